@@ -1,0 +1,3 @@
+"""iosat: a disk monitor that compares each device's latency with its own low-load baseline."""
+
+__version__ = "0.1.0"

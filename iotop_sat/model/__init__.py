@@ -1,0 +1,1 @@
+"""The arithmetic and the judgement. Nothing here does I/O or reads a clock."""

@@ -1,0 +1,205 @@
+"""One device over time: activities in, readings out."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from iotop_sat.events import Baseline, Capacity, DeviceFacts, Direction
+from iotop_sat.frames import Activity, LimitUse, Spreads
+from iotop_sat.model.baseline import (
+    LOW_BUSY_DEPTH,
+    LOW_QUEUE,
+    busy_depth,
+    directions_of,
+    is_flushing,
+    since_boot_baseline,
+    waiting_depth,
+)
+from iotop_sat.model.findings import BUSY_QUEUE, STATE_OF, finding_for
+from iotop_sat.model.judge import Judge
+from iotop_sat.model.lane import Lane
+from iotop_sat.model.limits import CeilingWatch
+from iotop_sat.model.reading import Finding, Onset, Reading, Side, State
+
+STALLED_AFTER_S = 0.9
+STUCK_UTIL_PCT = 95
+MINOR_SHARE = 0.1  # a direction with less than this of both the requests and the waiting has no vote
+
+_NO_SPREADS = Spreads()
+_UNKNOWN_ACTIVITY = Activity(0, None)
+
+
+class Moment(NamedTuple):
+    """The interval being judged."""
+
+    began: Onset
+    now_s: float
+    elapsed_s: float
+    wall_s: float | None
+
+
+class Device:
+    def __init__(self, facts: DeviceFacts, began: Onset) -> None:
+        self.facts = facts
+        self.capacity: Capacity | None = None
+        self._lanes: dict[Direction, Lane] = {"read": Lane("read"), "write": Lane("write")}
+        self._judge = Judge(began)
+        self._ceiling = CeilingWatch()
+        self._stall: Onset | None = None
+        self._throttle: Onset | None = None
+        self._resting: Reading | None = None
+        self._has_worked = False
+
+    def _lane(self, direction: Direction) -> Lane:
+        if direction not in self._lanes:
+            self._lanes[direction] = Lane(direction)
+        return self._lanes[direction]
+
+    def describe(self, facts: DeviceFacts) -> None:
+        self.facts, self._resting = facts, None
+
+    def adopt(self, baselines: tuple[Baseline, ...], capacity: Capacity | None = None) -> None:
+        for baseline in baselines:
+            if baseline.await_ms > 1e-6:
+                self._lane(baseline.direction).adopt(baseline)
+        self.capacity, self._resting = capacity or self.capacity, None
+
+    def offer_since_boot(self, totals: Activity) -> None:
+        # A loop device's counters outlive its backing file, so their average may be another disk's.
+        if self.facts.kind == "loop" and self.facts.diskseq is not None:
+            return
+        for direction in directions_of(totals):
+            baseline = since_boot_baseline(totals, direction)
+            if baseline and not self._lane(direction).baselines:
+                self.adopt((baseline,))
+
+    def step(
+        self,
+        activity: Activity | None,
+        moment: Moment,
+        spreads: Spreads | None = None,
+        held: tuple[LimitUse, float] | None = None,
+        may_learn: bool = True,
+    ) -> Reading:
+        resting = self._resting
+        if resting is not None and activity is resting.activity and held is None:
+            return resting
+        began, now_s, elapsed_s, _ = moment
+        work = activity or _UNKNOWN_ACTIVITY
+        depth = waiting_depth(work, elapsed_s)
+        flushing = is_flushing(work, "write")
+        read_spread, write_spread = spreads or _NO_SPREADS
+        lanes = self._lanes
+        read = lanes["read"].side(
+            work.reads, work.read_bytes, work.read_ms, False, depth, now_s, elapsed_s, read_spread
+        )
+        write = lanes["write"].side(
+            work.writes, work.write_bytes, work.write_ms, flushing, depth, now_s, elapsed_s, write_spread
+        )
+        if work.stated_sizes:
+            read = read._replace(size_bytes=work.stated_sizes[0])
+            write = write._replace(size_bytes=work.stated_sizes[1])
+        mixed = None
+        if work.read_ms is None and work.waited_ms is not None:
+            mixed = self._lane("mixed").side(
+                work.requests, work.total_bytes, work.waited_ms, False, depth, now_s, elapsed_s, None
+            )
+            read, write = _sole_direction(read, write, mixed), _sole_direction(write, read, mixed)
+
+        queue = None if work.weighted_ms is None else work.weighted_ms / (1000 * elapsed_s)
+        util_pct = None if work.busy_ms is None else min(100.0, work.busy_ms / (10 * elapsed_s))
+        blamed = ceiling = None
+        finding = Finding.RESET if activity is None else self._without_completions(work, util_pct, moment)
+        if finding is None:
+            sides = (mixed,) if mixed else (read, write)
+            finding, blamed = self._weigh(sides, work, flushing, depth, moment, may_learn)
+            if depth >= BUSY_QUEUE:
+                bytes_s = (work.total_bytes or 0) / elapsed_s
+                ceiling = self._ceiling.update(work.requests / elapsed_s, bytes_s, depth, elapsed_s)
+
+        state, onset = self._state(finding, held, moment)
+        reading = Reading(
+            self.facts.name, self.facts, state, onset, finding, activity, queue, util_pct,
+            read, write, mixed, blamed, held[0] if held else None, ceiling, self.capacity,
+        )  # fmt: skip
+        at_rest = state is State.IDLE and not (read.recent or write.recent or (mixed and mixed.recent))
+        self._resting = reading if at_rest and not began.at_launch else None
+        return reading
+
+    def _without_completions(self, work: Activity, util_pct: float | None, moment: Moment) -> Finding | None:
+        """The finding for an interval whose awaits say nothing, or None if they do."""
+        if work.requests or work.flushes:
+            self._has_worked = True
+            stall, self._stall = self._stall, None
+            if stall and moment.began.clock_s - stall.clock_s >= STALLED_AFTER_S:
+                return Finding.STALL_ENDED  # the whole wait lands here, and is no news
+            return Finding.NO_TIMES if work.waited_ms is None else None
+
+        if work.in_flight is None:
+            # Logs have no in-flight figure. Some idle NVMe disks read 100%, but never after working.
+            stuck = self._has_worked and (util_pct or 0) >= STUCK_UTIL_PCT
+        else:
+            stuck = bool(work.in_flight and work.was_in_flight)
+        if not stuck:
+            self._stall = None
+        elif self._stall is None:
+            self._stall = moment.began
+        if self._stall and moment.now_s - self._stall.clock_s >= STALLED_AFTER_S:
+            return Finding.STALL
+        if work.in_flight:
+            return Finding.OUTSTANDING
+        self._judge.idle(moment.elapsed_s, moment.began)
+        return Finding.NOTHING_DONE if self.facts.accounted else Finding.NOT_ACCOUNTED
+
+    def _weigh(
+        self, sides: tuple[Side, ...], work: Activity, flushing: bool, depth: float, moment: Moment, may_learn: bool
+    ) -> tuple[Finding, Direction | None]:
+        """Let the worst direction that matters vote, and learn from the interval if its load is low."""
+        judge, elapsed_s, while_busy = self._judge, moment.elapsed_s, busy_depth(work)
+        learning = may_learn and depth <= LOW_QUEUE and while_busy <= LOW_BUSY_DEPTH
+        finding, blamed, worst = Finding.NO_BASELINE, None, (-1, 0.0)
+        for side in sides:
+            if side.await_ms is None or side.iops is None:
+                continue
+            side_flushing = flushing and side.direction == "write"
+            waiting = side.iops * side.await_ms / 1000
+            if side.iops * elapsed_s >= MINOR_SHARE * work.requests or waiting >= MINOR_SHARE * depth:
+                found = finding_for(side, side_flushing, depth, while_busy, judge.state)
+                # At low load, a side with a baseline speaks for one that has none yet.
+                lacking = found is Finding.NO_BASELINE and depth < BUSY_QUEUE
+                rank = (0 if lacking else int(STATE_OF[found]), waiting)
+                if rank > worst:
+                    finding, blamed, worst = found, side.direction, rank
+            if learning:
+                lane = self._lanes[side.direction]
+                kind = (side.size_bytes, side_flushing)
+                learned = lane.learner.offer(work, elapsed_s, kind, lane.baselines, moment.wall_s)
+                if learned:
+                    lane.adopt(learned)
+        judge.vote(STATE_OF[finding], elapsed_s, work.requests, depth, moment.began)
+        return finding, blamed
+
+    def _state(self, finding: Finding, held: tuple[LimitUse, float] | None, moment: Moment) -> tuple[State, Onset]:
+        judge = self._judge
+        if held is None:
+            self._throttle = None
+        elif self._throttle is None:
+            wall_s = None if moment.wall_s is None else moment.wall_s - held[1]
+            clock_s = moment.now_s - held[1]
+            self._throttle = Onset(clock_s, wall_s, clock_s < STALLED_AFTER_S)
+        if self._stall and finding is Finding.STALL:
+            return State.STALLED, self._stall
+        if self._throttle and judge.state is not State.SATURATED:
+            return State.THROTTLED, self._throttle
+        if finding in (Finding.RESET, Finding.NO_TIMES, Finding.NOT_ACCOUNTED):
+            return State.UNKNOWN, judge.onset
+        if judge.state is State.IDLE and finding is not Finding.NOTHING_DONE:
+            return State.UNKNOWN, moment.began
+        return judge.state, judge.onset
+
+
+def _sole_direction(side: Side, other: Side, mixed: Side) -> Side:
+    """A combined await belongs to a direction when nothing else was going on."""
+    if side.bytes_s and other.bytes_s == 0 and side.iops and side.iops == mixed.iops:
+        return mixed._replace(direction=side.direction)
+    return side
