@@ -1,0 +1,1 @@
+"""Per-request latency from one BPF raw tracepoint, loaded without a compiler."""

@@ -1,0 +1,79 @@
+"""Field offsets from the running kernel's own type information (Documentation/bpf/btf.rst)."""
+
+from __future__ import annotations
+
+import struct
+from array import array
+from collections.abc import Iterator
+
+_HEADER = struct.Struct("=HBBIIIII")
+_MAGIC = 0xEB9F
+_STRUCT, _UNION = 4, 5
+_ALIASES = (8, 9, 10, 11, 18)  # typedef, volatile, const, restrict, type tag
+_RECORD_WORDS = 3
+# What follows a type's record, by kind: words once, and words for each member.
+_EXTRA_WORDS = {
+    1: (1, 0),
+    3: (3, 0),
+    4: (0, 3),
+    5: (0, 3),
+    6: (0, 2),
+    13: (0, 2),
+    14: (1, 0),
+    15: (0, 3),
+    17: (1, 0),
+    19: (0, 3),
+}
+
+
+class Btf:
+    """Raises ValueError if the data is not BTF."""
+
+    def __init__(self, data: bytes) -> None:
+        if len(data) < _HEADER.size or _HEADER.unpack_from(data)[0] != _MAGIC:
+            raise ValueError("not BTF")
+        _, _, _, start, types_at, types_length, strings_at, strings_length = _HEADER.unpack_from(data)
+        self._words = words = array("I", data[start + types_at : start + types_at + types_length])
+        self._strings = data[start + strings_at : start + strings_at + strings_length]
+        self._records = array("I", [0])  # type 0 is void
+        self._structs: list[int] = []
+        at = 0
+        while at + _RECORD_WORDS <= len(words):
+            kind, members = self._kind(at), words[at + 1] & 0xFFFF
+            self._records.append(at)
+            if kind == _STRUCT and members:
+                self._structs.append(at)
+            once, each = _EXTRA_WORDS.get(kind, (0, 0))
+            at += _RECORD_WORDS + once + each * members
+
+    def offset(self, struct_name: str, field: str) -> int | None:
+        """Where a field is, in bytes from the start of its struct, or None if it has no such field."""
+        for record in self._structs:
+            if self._is_named(self._words[record], struct_name):
+                for name, bits in self._fields(record):
+                    if self._is_named(name, field):
+                        return bits // 8
+        return None
+
+    def _kind(self, record: int) -> int:
+        return self._words[record + 1] >> 24 & 0x1F
+
+    def _is_named(self, name_at: int, name: str) -> bool:
+        return self._strings.startswith(name.encode() + b"\0", name_at)
+
+    def _fields(self, record: int) -> Iterator[tuple[int, int]]:
+        """(name, offset in bits) of each member, and of those in anonymous structs and unions."""
+        words = self._words
+        has_bitfields = words[record + 1] >> 31
+        for index in range(words[record + 1] & 0xFFFF):
+            at = record + _RECORD_WORDS * (index + 1)
+            name, type_id, bits = words[at : at + 3]
+            bits = bits & 0xFFFFFF if has_bitfields else bits
+            if name:
+                yield name, bits
+                continue
+            inner = self._records[type_id]
+            while self._kind(inner) in _ALIASES:
+                inner = self._records[words[inner + 2]]
+            if self._kind(inner) in (_STRUCT, _UNION):
+                yield from ((name, bits + within) for name, within in self._fields(inner))
