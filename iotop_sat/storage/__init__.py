@@ -1,0 +1,1 @@
+"""The files that iosat keeps. Each format is versioned, with its reader beside its writer."""

@@ -1,0 +1,94 @@
+"""Named tuples to JSON values and back, checked against their annotations.
+
+Every stored number is finite and not negative. Unknown keys are ignored, so a format can gain them.
+"""
+
+from __future__ import annotations
+
+import functools
+import typing
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar, Union
+
+T = TypeVar("T")
+Decoder = Callable[[Any], Any]
+
+_LARGEST = 1 << 64
+_SIGNED_FIELDS = {"utc_offset_s": 86_400}
+
+
+def encode(value: object) -> Any:
+    """Fields that hold their default are left out."""
+    if not isinstance(value, tuple):
+        return value
+    fields = getattr(value, "_fields", None)
+    if fields is None:
+        return [encode(item) for item in value]
+    defaults = value._field_defaults  # type: ignore[attr-defined]
+    pairs = zip(fields, value)
+    return {name: encode(item) for name, item in pairs if name not in defaults or defaults[name] != item}
+
+
+def decode(kind: type[T], value: object) -> T:
+    """Raises ValueError if the value does not fit."""
+    result: T = _decoder(kind)(value)  # type: ignore[arg-type]
+    return result
+
+
+def _checked(is_right: Callable[[Any], bool], what: object) -> Decoder:
+    def check(value: object) -> object:
+        if not is_right(value):
+            raise ValueError(f"not {what}")
+        return value
+
+    return check
+
+
+@functools.cache
+def _decoder(kind: Any) -> Decoder:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is Union:  # only Optional is stored
+        inner = _decoder(arguments[0])
+        return lambda value: None if value is None else inner(value)
+    if origin is Literal:
+        return _checked(lambda value: value in arguments, arguments)
+    if origin is tuple:
+        return _tuple_decoder(arguments)
+    if kind in (int, float):
+        return _checked(lambda value: type(value) in (int, kind) and 0 <= value < _LARGEST, "a number")
+    if kind in (str, bool):
+        return _checked(lambda value: type(value) is kind, kind)
+    return _record_decoder(kind)
+
+
+def _tuple_decoder(arguments: tuple[Any, ...]) -> Decoder:
+    repeats = arguments[-1] is Ellipsis
+    decoders = [_decoder(argument) for argument in arguments if argument is not Ellipsis]
+
+    def decode_tuple(value: object) -> tuple[object, ...]:
+        if not isinstance(value, list) or not (repeats or len(value) == len(decoders)):
+            raise ValueError("not a list of the right length")
+        if repeats:
+            return tuple(map(decoders[0], value))
+        return tuple(decoder(item) for decoder, item in zip(decoders, value))
+
+    return decode_tuple
+
+
+def _record_decoder(kind: Any) -> Decoder:
+    decoders = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
+    for name, most in _SIGNED_FIELDS.items():
+        if name in decoders:
+            decoders[name] = _checked(functools.partial(_is_within, most), name)
+    required = decoders.keys() - kind._field_defaults.keys()
+
+    def decode_record(value: object) -> object:
+        if not isinstance(value, dict) or not required <= value.keys():
+            raise ValueError(f"not a {kind.__name__}")
+        return kind(**{name: decoders[name](item) for name, item in value.items() if name in decoders})
+
+    return decode_record
+
+
+def _is_within(most: int, value: object) -> bool:
+    return value is None or (type(value) is int and abs(value) < most)
