@@ -1,0 +1,107 @@
+"""Measuring an idle disk's baselines: one request at a time, on a scratch file."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import time
+from collections.abc import Generator
+from typing import NamedTuple
+
+from iotop_sat import units
+from iotop_sat.errors import IosatError
+from iotop_sat.events import Baseline, BaselinesSet, Direction
+from iotop_sat.isolation import Send
+from iotop_sat.load.following import GIVE_UP_S, follow, percentile_ms
+from iotop_sat.load.place import Meter, Place, refuse_if_loaded
+from iotop_sat.load.scratch import random_buffer, scratch_file
+from iotop_sat.load.sweep import open_direct
+from iotop_sat.model.baseline import MIN_REQUESTS, Pool, busy_depth
+from iotop_sat.model.knee import shape_of
+
+# Each size serves requests within a factor of two, and the smallest serves all below it.
+SIZES = (4 * units.KIB, 32 * units.KIB, 128 * units.KIB)
+DIRECTIONS: tuple[Direction, ...] = ("read", "write")
+FILE_BYTES = 64 * units.MIB
+MAX_STEP_BYTES = 128 * units.MIB
+PATIENCE = 4  # times its share of the time that a step may take to reach enough requests
+
+
+class ActiveUpdate(NamedTuple):
+    device: str
+    progress: float = 0.0
+    found: tuple[BaselinesSet, ...] = ()  # for the device, and those below it
+    done: bool = False
+    error: str | None = None
+
+
+class ActivePlan(NamedTuple):
+    place: Place
+    seconds: float = 6.0
+
+    def describe(self) -> str:
+        most = units.size(FILE_BYTES + len(SIZES) * MAX_STEP_BYTES)
+        return (
+            f"Reads and writes a {units.size(FILE_BYTES)} scratch file in {self.place.directory}, one request at "
+            f"a time, for about {units.duration(self.seconds)}: at most {most} written. The file is then removed."
+        )
+
+
+def _latencies_ns(file: int, direction: Direction, size_bytes: int, seconds: float) -> list[int]:
+    transfer, buffers = os.preadv if direction == "read" else os.pwritev, [random_buffer(size_bytes)]
+    most = MAX_STEP_BYTES // size_bytes if direction == "write" else 1 << 20
+    latencies: list[int] = []
+    start_ns = time.perf_counter_ns()
+    while len(latencies) < most:
+        offset = random.randrange(FILE_BYTES // size_bytes) * size_bytes
+        began_ns = time.perf_counter_ns()
+        if began_ns - start_ns > 1e9 * seconds * (1 if len(latencies) > MIN_REQUESTS else PATIENCE) and latencies:
+            break
+        transfer(file, buffers, offset)
+        latencies.append(time.perf_counter_ns() - began_ns)
+    return latencies
+
+
+def _step(file: int, place: Place, direction: Direction, size_bytes: int, seconds: float) -> dict[str, Baseline]:
+    """The kernel's own await is the baseline, since that is what it will be compared with."""
+    meter = Meter(place.roots)
+    ordered = sorted(_latencies_ns(file, direction, size_bytes, seconds))
+    activities = meter.read()
+    found = {}
+    for name in activities.keys() & place.stack:
+        pool = Pool(direction)
+        pool.add(activities[name], meter.elapsed_s)
+        if pool.is_enough and busy_depth(activities[name]) <= 2:
+            baseline = pool.baseline("probed", time.time())
+            mean_ms = sum(ordered) / len(ordered) / 1e6
+            found[name] = baseline._replace(p95_ratio=shape_of(percentile_ms(ordered, 95), mean_ms, baseline.await_ms))
+    return found
+
+
+def _measure(plan: ActivePlan, update: ActiveUpdate, send: Send) -> None:
+    place = plan.place
+    refuse_if_loaded(place, "capture without a scratch file, or wait until it is idle")
+    steps = [(direction, size_bytes) for size_bytes in SIZES for direction in DIRECTIONS]
+    found: dict[str, list[Baseline]] = {}
+    with scratch_file(place.directory, FILE_BYTES) as scratch:
+        file = open_direct(scratch, SIZES[0], place)
+        for number, (direction, size_bytes) in enumerate(steps, 1):
+            for name, baseline in _step(file, place, direction, size_bytes, plan.seconds / len(steps)).items():
+                found.setdefault(name, []).append(baseline)
+            send(update._replace(progress=number / len(steps)))
+    if not found:
+        raise IosatError(f"too few requests reached {update.device}, or it books no times; try more --seconds")
+    sets = tuple(BaselinesSet(name, tuple(baselines)) for name, baselines in sorted(found.items()))
+    send(update._replace(progress=1.0, found=sets, done=True))
+
+
+def run_active(plan: ActivePlan) -> Generator[ActiveUpdate, None, None]:
+    if plan.place.device is None:
+        raise IosatError(f"{plan.place.directory} is on no block device; name a directory on a disk")
+    first = ActiveUpdate(plan.place.device)
+    with contextlib.closing(follow(lambda send: _measure(plan, first, send), first)) as updates:
+        for update, silent_s in updates:
+            if silent_s > GIVE_UP_S + PATIENCE * plan.seconds:
+                raise IosatError(f"{update.device} stopped answering; try again when it is healthy")
+            yield update

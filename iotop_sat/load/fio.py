@@ -1,0 +1,114 @@
+"""Running one job on the real fio, and reading its results."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from iotop_sat.errors import IosatError
+from iotop_sat.histogram import Histogram, bucket_of
+from iotop_sat.kernel.syscalls import die_with_parent
+from iotop_sat.load.following import POLL_S
+from iotop_sat.load.scratch import Scratch
+
+Options = Mapping[str, object]
+
+_COMMON: Options = {
+    # fio reads colons, spaces and newlines in a file name as syntax, so it is handed a descriptor.
+    "filename": "${SCRATCH}",
+    "allow_file_create": 0,
+    "direct": 1,
+    "thread": 1,  # forked jobs start sessions of their own, and would outlive a killed fio
+    "time_based": 1,
+    "group_reporting": 1,
+    "lat_percentiles": 1,
+    "norandommap": 1,
+    "randrepeat": 0,
+}
+
+
+class FioResult(NamedTuple):
+    iops: float
+    bytes_s: float
+    mean_ms: float
+    min_ms: float
+    max_ms: float
+    stdev_ms: float
+    p95_ms: float
+    p99_ms: float
+    bins: list[tuple[int, int]]  # (nanoseconds, requests)
+    cpu_pct: float
+
+    @property
+    def histogram(self) -> Histogram:
+        parts = (Histogram(((bucket_of(ns), requests),), ns * requests) for ns, requests in self.bins)
+        return Histogram.merged(parts)
+
+
+def find_fio() -> str:
+    path = shutil.which("fio")
+    if path is None:
+        raise IosatError("fio is not installed; install it with `apt install fio` or `dnf install fio`")
+    return os.path.abspath(path)
+
+
+def job_text(name: str, options: Options) -> str:
+    lines = [f"{key}={value}" for key, value in {**_COMMON, **options}.items()]
+    return "\n".join(["; run with: SCRATCH=/path/to/a/file/of/your/own fio THIS-FILE", f"[{name}]", *lines, ""])
+
+
+def run_job(fio: str, job: str, scratch: Scratch, folder: str, on_wait: Callable[[], None]) -> str:
+    """fio's JSON. Any logs that the job asks for land in `folder`."""
+    process = subprocess.Popen(
+        [fio, "--output-format=json+", "-"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        cwd=folder,
+        env={**os.environ, "SCRATCH": scratch.path},
+        pass_fds=[scratch.descriptor],
+        preexec_fn=lambda: die_with_parent(signal.SIGKILL),
+    )
+    unsent: bytes | None = job.encode()
+    try:
+        while True:
+            try:
+                output, errors = process.communicate(unsent, timeout=POLL_S)
+                break
+            except subprocess.TimeoutExpired:
+                unsent = None
+                on_wait()
+    finally:
+        process.kill()
+    text = output.decode(errors="replace")
+    if process.returncode or "{" not in text:
+        complaint = (errors.decode(errors="replace").strip() or text.strip() or "it was killed").splitlines()[0]
+        raise IosatError(f"fio failed: {complaint}")
+    return text[text.index("{") :]  # it may print notes first
+
+
+def parse_result(text: str) -> FioResult:
+    try:
+        job: Any = json.loads(text)["jobs"][0]
+        side = max(job["read"], job["write"], key=lambda side: side["total_ios"])
+        wait = side["lat_ns"]
+        percentiles = wait["percentile"]
+        return FioResult(
+            side["iops"],
+            side["bw_bytes"],
+            mean_ms=wait["mean"] / 1e6,
+            min_ms=wait["min"] / 1e6,
+            max_ms=wait["max"] / 1e6,
+            stdev_ms=wait["stddev"] / 1e6,
+            p95_ms=percentiles["95.000000"] / 1e6,
+            p99_ms=percentiles["99.000000"] / 1e6,
+            bins=[(int(ns), requests) for ns, requests in wait["bins"].items()],
+            cpu_pct=job["usr_cpu"] + job["sys_cpu"],
+        )
+    except (ValueError, LookupError, TypeError):
+        raise IosatError("fio timed no requests, or is older than 3.19; run longer, or upgrade it") from None

@@ -1,0 +1,126 @@
+"""A named file of random data that is ours alone, and is removed whatever happens.
+
+It is named because btrfs issues no flush for an unlinked file, and written in full because
+appending, or writing into space that is only allocated, doubles the flushes.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import mmap
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+
+from iotop_sat import units
+from iotop_sat.errors import IosatError
+from iotop_sat.isolation import uninterrupted
+
+_NAME = re.compile(r"\.iosat-scratch-[0-9a-f]{16}")
+_FILL_BYTES = units.MIB
+_PAGE_BYTES = 4096
+MIN_MARGIN_BYTES = 32 * units.MIB
+O_DIRECT: int = getattr(os, "O_DIRECT", 0)
+
+
+def random_buffer(size_bytes: int) -> mmap.mmap:
+    """Page-aligned, as direct I/O needs, and beyond compression."""
+    buffer = mmap.mmap(-1, size_bytes)
+    buffer.write(os.urandom(size_bytes))
+    return buffer
+
+
+def remove_leftovers(directory: str) -> None:
+    """A scratch file is locked while in use, so an unlocked one of ours was left by a kill -9."""
+    with contextlib.suppress(OSError), os.scandir(directory) as entries:
+        for entry in (entry for entry in entries if _NAME.fullmatch(entry.name)):
+            with contextlib.suppress(OSError):
+                file = os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+                try:
+                    status = os.fstat(file)
+                    if stat.S_ISREG(status.st_mode) and status.st_uid == os.geteuid():
+                        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        os.unlink(entry.path)
+                finally:
+                    os.close(file)
+
+
+def check_space(directory: str, size_bytes: int) -> None:
+    space = os.statvfs(directory)
+    free_bytes = space.f_bavail * space.f_frsize
+    margin_bytes = max(MIN_MARGIN_BYTES, min(space.f_blocks * space.f_frsize // 20, 10 * size_bytes))
+    if space.f_blocks and free_bytes < size_bytes + margin_bytes:
+        remedy = "free some space" + (", or use a smaller --file-size" if size_bytes > margin_bytes / 4 else "")
+        raise IosatError(
+            f"{directory} is too full: {units.size(free_bytes)} free, and iosat needs "
+            f"{units.size(size_bytes)} plus a margin of {units.size(margin_bytes)}; {remedy}"
+        )
+
+
+class Scratch:
+    def __init__(self, descriptor: int, size_bytes: int) -> None:
+        self.descriptor = descriptor
+        self.size_bytes = size_bytes
+
+    @property
+    def path(self) -> str:
+        """Leads to this very file, even if its name is swapped, in any process that inherits it."""
+        return f"/proc/self/fd/{self.descriptor}"
+
+    def open_direct(self, block_bytes: int, flags: int = 0) -> int | None:
+        """A new descriptor, or None if the filesystem refuses direct I/O of this size."""
+        file = None
+        try:
+            file = os.open(self.path, os.O_RDWR | O_DIRECT | flags)
+            os.preadv(file, [mmap.mmap(-1, block_bytes)], 0)
+        except OSError as error:
+            if file is not None:
+                os.close(file)
+            if error.errno != errno.EINVAL:
+                raise
+            return None
+        return file
+
+    def fill(self, on_progress: Callable[[float], None]) -> None:
+        direct = self.open_direct(_PAGE_BYTES)  # so as not to push a server's data out of its page cache
+        buffer = mmap.mmap(-1, _FILL_BYTES)
+        for offset in range(0, self.size_bytes, _FILL_BYTES):
+            on_progress(offset / self.size_bytes)
+            buffer[:] = os.urandom(_FILL_BYTES)
+            if os.pwrite(self.descriptor if direct is None else direct, buffer, offset) < _FILL_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        os.fsync(self.descriptor)
+        if direct is not None:
+            os.close(direct)
+
+
+def whole_size(size_bytes: int) -> int:
+    return -(-size_bytes // _FILL_BYTES) * _FILL_BYTES
+
+
+@contextlib.contextmanager
+def scratch_file(
+    directory: str, size_bytes: int, on_progress: Callable[[float], None] = lambda share: None
+) -> Iterator[Scratch]:
+    size_bytes = whole_size(size_bytes)
+    path = os.path.join(directory, f".iosat-scratch-{os.urandom(8).hex()}")
+    file = None
+    try:
+        remove_leftovers(directory)
+        check_space(directory, size_bytes)
+        with uninterrupted():
+            file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+            with contextlib.suppress(OSError):  # some network filesystems have no locks
+                fcntl.flock(file, fcntl.LOCK_EX)
+        scratch = Scratch(file, size_bytes)
+        scratch.fill(on_progress)
+        yield scratch
+    except OSError as error:
+        raise IosatError(f"I/O in {directory} failed: {error.strerror}; choose another directory") from None
+    finally:
+        if file is not None:
+            with uninterrupted(), contextlib.suppress(OSError):
+                os.unlink(path)

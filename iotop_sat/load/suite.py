@@ -1,0 +1,130 @@
+"""Running a suite: each run on fio, with its job file and results kept as soon as it ends."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import json
+import os
+import statistics
+import time
+from collections.abc import Generator
+from pathlib import Path
+from typing import NamedTuple
+
+from iotop_sat import units
+from iotop_sat.errors import IosatError
+from iotop_sat.isolation import Send
+from iotop_sat.load import fio, matrices
+from iotop_sat.load.following import Pacer, follow
+from iotop_sat.load.place import Place
+from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
+from iotop_sat.load.sweep import open_direct
+from iotop_sat.storage.results import CLASS_EDGES_MS, Machine, Outcome, Run, SuiteResult, write_result
+
+FIO_OVERHEAD_S = 0.5
+_EXAMPLE_BYTES_S = 200 * units.MIB
+
+
+class SuiteUpdate(NamedTuple):
+    doing: str
+    result: SuiteResult | None = None
+    done: bool = False
+
+
+class SuitePlan(NamedTuple):
+    suite: str
+    place: Place
+    folder: str
+    fio_path: str
+    seconds: float
+    file_bytes: int
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        return matrices.SUITES[self.suite]
+
+    def describe(self) -> str:
+        writes = [run for run in self.runs if matrices.is_write(run)]
+        paced_bytes = sum((run.rate_iops or 0) * run.jobs * run.size_bytes * self.seconds for run in writes)
+        unpaced_s = sum(self.seconds for run in writes if not run.rate_iops)
+        paced = f", up to {units.size(paced_bytes)} in the paced runs," if paced_bytes else ""
+        return (
+            f"Suite {self.suite}: {len(self.runs)} runs of {units.duration(self.seconds)}, about "
+            f"{units.duration(len(self.runs) * (self.seconds + FIO_OVERHEAD_S))} in all, and they will saturate the "
+            f"disk. Writes a {units.size(whole_size(self.file_bytes))} scratch file in {self.place.directory}{paced} "
+            f"and all that the disk takes for {units.duration(unpaced_s)} ({units.size(unpaced_s * _EXAMPLE_BYTES_S)} "
+            f"at {units.throughput(_EXAMPLE_BYTES_S)}). The file is then removed."
+        )
+
+
+def _machine(place: Place) -> Machine:
+    space, system = os.statvfs(place.directory), os.uname()
+    full_pct = 100 * (1 - space.f_bfree / space.f_blocks) if space.f_blocks else None
+    memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return Machine(
+        system.nodename, system.release, os.cpu_count(), memory_bytes, "", place.directory, place.filesystem, full_pct
+    )._replace(disks=place.disks)
+
+
+def _over_time(log: Path, step_ms: int, scale: float) -> tuple[tuple[float, float], ...]:
+    """The mean over the jobs at each step of a fio log, whose lines begin `time_ms, value`."""
+    values: dict[int, list[float]] = {}
+    for line in log.read_text().splitlines() if log.exists() else ():
+        time_ms, value = map(int, line.split(",")[:2])
+        values.setdefault(round(time_ms / step_ms), []).append(value)
+    return tuple((step * step_ms / 1000, scale * statistics.fmean(values[step])) for step in sorted(values) if step)
+
+
+def _class_shares_pct(bins: list[tuple[int, int]]) -> tuple[float, ...]:
+    counts = [0] * (len(CLASS_EDGES_MS) + 1)
+    for latency_ns, requests in bins:
+        counts[bisect.bisect(CLASS_EDGES_MS, latency_ns / 1e6)] += requests
+    return tuple(100 * count / max(1, sum(counts)) for count in counts)
+
+
+def _run(plan: SuitePlan, run: Run, scratch: Scratch) -> tuple[Outcome, str]:
+    folder = Path(plan.folder, "fio")
+    folder.mkdir(exist_ok=True)
+    job = fio.job_text(run.name, matrices.options_for(run, plan.seconds, scratch.size_bytes))
+    (folder / f"{run.name}.fio").write_text(job)
+    os.close(open_direct(scratch, run.size_bytes, plan.place))
+    text = fio.run_job(plan.fio_path, job, scratch, str(folder), lambda: None)
+    (folder / f"{run.name}.json").write_text(text)
+    result, step_ms = fio.parse_result(text), matrices.log_step_ms(plan.seconds)
+    outcome = Outcome(
+        run, result.iops, result.bytes_s, result.mean_ms, result.min_ms, result.max_ms, result.stdev_ms,
+        result.p95_ms, result.p99_ms, _class_shares_pct(result.bins), result.histogram,
+        _over_time(folder / f"{run.name}_iops.log", step_ms, run.jobs),
+        _over_time(folder / f"{run.name}_lat.log", step_ms, 1e-6),
+    )  # fmt: skip
+    return outcome, json.loads(text)["fio version"]
+
+
+def _run_all(plan: SuitePlan, send: Send) -> None:
+    pacer = Pacer()
+
+    def filling(share: float) -> None:
+        if pacer.is_due():
+            send(SuiteUpdate(f"writing the scratch file, {share:.0%}"))
+
+    with scratch_file(plan.place.directory, plan.file_bytes, filling) as scratch:
+        os.close(open_direct(scratch, 4 * units.KIB, plan.place))
+        result = SuiteResult(
+            plan.suite, time.time(), plan.seconds, scratch.size_bytes, len(plan.runs), _machine(plan.place)
+        )
+        for number, run in enumerate(plan.runs, 1):
+            send(SuiteUpdate(f"run {number} of {len(plan.runs)}: {run.name}", result))
+            try:
+                outcome, version = _run(plan, run, scratch)
+                machine = result.machine._replace(fio_version=version)
+                result = result._replace(outcomes=(*result.outcomes, outcome), machine=machine)
+            except IosatError as error:  # such as 1K writes to 4K sectors; the other runs still stand
+                result = result._replace(failures=(*result.failures, (run.name, str(error))))
+            write_result(plan.folder, result)
+    send(SuiteUpdate("", result, done=True))
+
+
+def run_suite(plan: SuitePlan) -> Generator[SuiteUpdate, None, None]:
+    with contextlib.closing(follow(lambda send: _run_all(plan, send), SuiteUpdate("starting"))) as updates:
+        yield from (update for update, _ in updates)
