@@ -1,0 +1,117 @@
+"""The text of `iostat -x`, from sysstat 9 to 12. Columns are found by name in each header."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from iotop_sat.events import DeviceFacts, DevicesSeen
+from iotop_sat.frames import Interval
+from iotop_sat.sources.logs.reports import Reports, Tally
+from iotop_sat.sources.logs.rows import is_cut, is_number, parse_row
+from iotop_sat.sources.logs.text import PAUSE
+
+_TELLING_TITLES = frozenset({"%util", "r_await", "w_await", "d_await"})
+
+
+class Header(NamedTuple):
+    titles: list[str]
+    name_is_last: bool
+    prefix: list[str]  # what a terminal or `ts` put before each line
+    indent: int
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def header_of(line: str) -> Header | None:
+    if "Device" not in line:
+        return None
+    tokens = line.replace("Device:", "Device").split()
+    if "Device" not in tokens or _TELLING_TITLES.isdisjoint(tokens):
+        return None
+    at = tokens.index("Device")
+    if at < len(tokens) - 1:
+        return Header(tokens[at + 1 :], False, tokens[:at], _indent(line))
+    first = next((index for index, token in enumerate(tokens) if token.endswith(("/s", "tps", "-sz"))), 0)
+    return Header(tokens[first:at], True, tokens[:first], _indent(line))
+
+
+class IostatReader:
+    def __init__(self, tally: Tally, keep_first: bool) -> None:
+        self._reports = Reports(tally, keep_first)
+        self._header: Header | None = None
+        self._titles_seen: set[str] = set()
+        self._wrapped_name: str | None = None
+        self._in_cpu_table = self._after_blank = False
+        self._names: set[str] = set()
+        self._groups: set[str] = set()
+
+    def intervals(self, lines: Iterable[str]) -> Iterator[Interval]:
+        reports = self._reports
+        for line in lines:
+            if line == PAUSE:
+                if self._after_blank and "%util" in self._titles_seen:
+                    yield from self._end()
+            elif (ended := reports.end_at_banner(line)) is not None:
+                self._titles_seen, self._header = set(), None
+                yield from ended
+            else:
+                yield from self._read(line)
+        if reports.rows or self._after_blank:
+            yield from self._end()
+
+    def _end(self) -> Iterator[Interval]:
+        self._titles_seen = set()
+        return self._reports.end()
+
+    def _read(self, line: str) -> Iterator[Interval]:
+        reports = self._reports
+        tokens = line.split()[len(self._header.prefix) if self._header else 0 :]
+        self._after_blank = not tokens
+        if not tokens or self._take_row(line, tokens):
+            return
+        if header := header_of(line):
+            # `iostat -h` spreads one report over four tables; a title that comes again begins the next.
+            if "%util" in self._titles_seen or self._titles_seen.intersection(header.titles):
+                yield from self._end()
+            self._titles_seen.update(header.titles)
+            self._header, self._wrapped_name, reports.is_open = header, None, True
+            if header.prefix and (stamp := reports.clock.read(" ".join(header.prefix))):
+                reports.stamp(stamp)
+        elif "avg-cpu:" in tokens:
+            self._in_cpu_table = True
+        elif self._in_cpu_table and is_number(tokens[-1]):
+            self._in_cpu_table = False
+        elif stamp := reports.clock.read(" ".join(tokens)):
+            yield from self._end()
+            reports.stamp(stamp)
+        elif len(tokens) == 1 and self._titles_seen and line.endswith("\n"):
+            reports.tally.skipped_lines += self._wrapped_name is not None
+            self._wrapped_name = tokens[0]  # older `iostat -h` puts a name on a line of its own
+        else:
+            reports.tally.skipped_lines += 1
+
+    def _take_row(self, line: str, tokens: list[str]) -> bool:
+        header = self._header
+        if header is None or not self._titles_seen:
+            return False
+        if self._wrapped_name and len(tokens) == len(header.titles):
+            name, numbers = self._wrapped_name, tokens
+        else:
+            name, numbers = (tokens[-1], tokens[:-1]) if header.name_is_last else (tokens[0], tokens[1:])
+        row = parse_row(header.titles, numbers)
+        name_is_cut = header.name_is_last and not line.endswith("\n") and name not in self._names
+        if row is None or name_is_cut or (not header.name_is_last and is_cut(line, numbers)):
+            return False
+        # `iostat -g` indents the row that adds up the others.
+        is_group = not (header.name_is_last or self._wrapped_name) and _indent(line) > header.indent
+        if is_group and name not in self._groups:
+            self._groups.add(name)
+            self._reports.events.append(DevicesSeen((DeviceFacts(name, "stacked", passes_on=True),)))
+        if header.name_is_last:
+            self._names.add(name)
+        self._wrapped_name = None
+        self._reports.add(name, row)
+        return True

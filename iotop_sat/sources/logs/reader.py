@@ -1,0 +1,114 @@
+"""Recognising a recording or a log by its content, and reading it as ticks."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import stat
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from iotop_sat.errors import IosatError
+from iotop_sat.frames import Tick
+from iotop_sat.kernel.diskstats import parse_line
+from iotop_sat.sources.logs import capture, iostat, iostat_json, sar
+from iotop_sat.sources.logs.reports import Tally, check_device_count
+from iotop_sat.sources.logs.text import lines_of
+from iotop_sat.storage import recording
+from iotop_sat.storage.results import RECORDING_FILE
+
+MAX_PREAMBLE_LINES = 300_000  # `sar -A` has many tables before that of the disks
+_KEPT_PREAMBLE = 40
+MAKE_A_LOG = "make a usable log with `iostat -xt 1 60`"
+
+
+def open_input(path: str) -> int:
+    """A descriptor for a file, the recording in a suite's folder, or `-`."""
+    if path == "-":
+        if os.isatty(0):
+            raise IosatError("standard input is a terminal; pipe a log in, as in `iostat -xt 1 | iosat replay -`")
+        return 0
+    inner = os.path.join(path, RECORDING_FILE)
+    try:
+        descriptor = os.open(inner if os.path.isfile(inner) else path, os.O_RDONLY)
+    except (OSError, ValueError) as error:
+        raise IosatError(f"cannot read {path}: {getattr(error, 'strerror', error)}; check the path") from None
+    if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+        raise IosatError(f"{path} is a folder; name a log or a recording in it")
+    return descriptor
+
+
+def _diagnosis(preamble: Iterable[str]) -> str:
+    lines = list(preamble)
+    text = "".join(lines)
+    if not text.strip():
+        return f"it is empty; {MAKE_A_LOG}"
+    if "Device" in text and "tps" in text:
+        return f"it is iostat output without -x, which has no waits; {MAKE_A_LOG} (BusyBox's iostat cannot)"
+    if any(map(parse_line, lines)):
+        return (
+            "it has diskstats lines but no TS stamps; capture with "
+            "`while sleep 1; do date '+TS %s.%N'; cat /proc/diskstats; done`"
+        )
+    if "%idle" in text or ";interval;" in text:
+        return "it has no table of disks; use `sar -d -p 1 60` or `iostat -xt 1 60`"
+    return f"it is no iostat, sar or diskstats log, nor a recording; {MAKE_A_LOG}"
+
+
+class LogReader:
+    def __init__(self, name: str, keep_first: bool = False) -> None:
+        self.name = "standard input" if name == "-" else name
+        self.tally = Tally()
+        self._keep_first = keep_first
+
+    def ticks(self, chunks: Iterable[bytes]) -> Iterator[Tick]:
+        self.tally = tally = Tally()
+        try:
+            yield from self._recognised(lines_of(chunks, tally.warnings.append))
+        except IosatError as error:
+            raise IosatError(f"cannot replay {self.name}: {error}") from None
+        except OSError as error:
+            raise IosatError(f"cannot read {self.name}: {error.strerror}; check the file") from None
+
+    def nothing_usable(self) -> IosatError:
+        """The error for a log that was recognised but gave no interval."""
+        if self.tally.since_boot_reports:
+            why = f"it has only the since-boot report; {MAKE_A_LOG}, or add --keep-first if it was made with -y"
+        else:
+            why = f"it holds no complete interval; {MAKE_A_LOG}"
+        return IosatError(f"cannot replay {self.name}: {why}")
+
+    def remarks(self) -> list[str]:
+        count = self.tally.skipped_lines
+        skipped = [f"skipped {count} line{'s' * (count > 1)} that could not be read"] if count else []
+        return [f"{self.name}: {remark}" for remark in (*self.tally.warnings, *skipped)]
+
+    def _recognised(self, lines: Iterator[str]) -> Iterator[Tick]:
+        tally = self.tally
+        preamble: deque[str] = deque(maxlen=_KEPT_PREAMBLE)
+        banner: list[str] = []
+        for line in itertools.islice(filter(None, lines), MAX_PREAMBLE_LINES):
+            if len(preamble) == _KEPT_PREAMBLE and preamble[0].startswith("Linux "):
+                banner = [preamble[0]]
+            preamble.append(line)
+            if recording.is_header(line):
+                return self._recorded(lines)
+            if capture.is_stamp(line):
+                return capture.frames(itertools.chain(preamble, lines), tally)
+            if iostat.header_of(line):
+                reader = iostat.IostatReader(tally, self._keep_first)
+                return reader.intervals(itertools.chain(banner, preamble, lines))
+            if '"disk_device"' in line:
+                return iostat_json.intervals(itertools.chain(preamble, lines), tally, self._keep_first)
+            if sar.is_sar_header(line):
+                return sar.sar_intervals(itertools.chain(banner, preamble, lines), tally)
+            if sar.is_sadf_header(line):
+                return sar.sadf_intervals(itertools.chain(preamble, lines), tally)
+        raise IosatError("; ".join([*tally.warnings, _diagnosis(preamble)]))
+
+    def _recorded(self, lines: Iterator[str]) -> Iterator[Tick]:
+        decoder = recording.Decoder()
+        for frame in decoder.frames(lines):
+            check_device_count(len(frame.counters))
+            yield frame
+        self.tally.skipped_lines += decoder.skipped

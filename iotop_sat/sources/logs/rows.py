@@ -1,0 +1,111 @@
+"""One row of iostat or sar, by column name, as an activity."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+
+from iotop_sat.frames import SECTOR_BYTES, Activity
+from iotop_sat.model.rates import is_plausible
+from iotop_sat.units import GIB, KIB, MIB
+
+Row = dict[str, float]  # by canonical column name; sizes and throughputs are in bytes
+
+MAX_UTIL_PCT = 1e5  # an old kernel books a whole stall's busy time at once; more is a wrapped counter
+UNTIMED_FROM_IOPS = 200  # so many requests cannot all round to no time at all
+
+_NUMBER = re.compile(r"(-?\d{1,30}(?:[.,]\d{1,9})?)([BkMGTP%]?)")
+_SUFFIXES = {"B": 1, "k": KIB, "M": MIB, "G": GIB, "T": GIB * KIB, "P": GIB * MIB}
+_THROUGHPUT = re.compile(r"([rwd]?)(?:d_|r_|c_)?(sec|kB|MB|GB)(?:/s)?")
+_UNITS = {"sec": SECTOR_BYTES, "kB": KIB, "MB": MIB, "GB": GIB}
+_ALIASES = {"r": "r/s", "w": "w/s", "avgqu-sz": "aqu-sz", "%util": "util"}
+
+
+@functools.lru_cache(maxsize=256)
+def column(title: str) -> tuple[str, float]:
+    """A column's canonical name, and what its numbers are multiplied by.
+
+    >>> column("rd_sec/s"), column("wMB/s"), column("avgqu-sz")
+    (('r_bytes', 512), ('w_bytes', 1048576), ('aqu-sz', 1))
+    """
+    if throughput := _THROUGHPUT.fullmatch(title):
+        return f"{throughput[1]}_bytes", _UNITS[throughput[2]]
+    if title.endswith("areq-sz"):
+        return title, KIB
+    return ("areq-sz", SECTOR_BYTES) if title == "avgrq-sz" else (_ALIASES.get(title, title), 1)
+
+
+def is_number(token: str) -> bool:
+    return _NUMBER.fullmatch(token) is not None
+
+
+def parse_row(titles: Sequence[str], tokens: Sequence[str]) -> Row | None:
+    if len(titles) != len(tokens):
+        return None
+    row = {}
+    for title, token in zip(titles, tokens):
+        number = _NUMBER.fullmatch(token)
+        if number is None:
+            return None
+        name, unit = column(title)
+        row[name] = float(number[1].replace(",", ".")) * _SUFFIXES.get(number[2], unit)
+    return row
+
+
+def is_cut(line: str, tokens: Sequence[str]) -> bool:
+    """Whether a last line with the right number of columns stops in the middle of its last."""
+    if line.endswith("\n") or len(tokens) < 2 or tokens[-1].endswith("%"):
+        return False
+    before, last = (len(token.replace(",", ".").partition(".")[2]) for token in tokens[-2:])
+    return last < before
+
+
+def _bytes_s(row: Row, side: str) -> float | None:
+    """In MB/s a light load rounds to nothing, and the request size then gives it better."""
+    stated, rate, size = row.get(f"{side}_bytes"), row.get(f"{side}/s"), row.get(f"{side}areq-sz")
+    return rate * size if stated == 0 and rate and size else stated
+
+
+def activity_of(row: Row, elapsed_s: float) -> Activity | None:
+    """None for a row that no device could have produced, as when iostat subtracts across a reset."""
+
+    def over_interval(rate: float | None, scale: float = 1) -> float | None:
+        return None if rate is None else rate * scale * elapsed_s
+
+    def waited_ms(requests: float | None, title: str) -> float | None:
+        return None if requests is None or title not in row or untimed else requests * row[title]
+
+    reads, writes, discards, flushes = (over_interval(row.get(f"{side}/s")) for side in "rwdf")
+    if ("tps" not in row and (reads is None or writes is None)) or min(row.values()) < 0:
+        return None
+    requests = over_interval(row.get("tps")) or sum(filter(None, (reads, writes, discards)))
+    untimed = requests > UNTIMED_FROM_IOPS * elapsed_s and not any(
+        row.get(title) for title in ("await", "r_await", "w_await", "aqu-sz", "util")
+    )
+    read_ms, write_ms = waited_ms(reads, "r_await"), waited_ms(writes, "w_await")
+    discard_ms = waited_ms(discards, "d_await")
+    read_bytes, write_bytes = over_interval(_bytes_s(row, "r")), over_interval(_bytes_s(row, "w"))
+    if read_ms is None or write_ms is None:
+        read_ms = write_ms = None
+    sizes = (row.get("rareq-sz") if reads else None, row.get("wareq-sz") if writes else None)
+    activity = Activity(
+        requests,
+        waited_ms(requests, "await") if read_ms is None or write_ms is None else read_ms + write_ms + (discard_ms or 0),
+        reads,
+        read_bytes,
+        read_ms,
+        writes,
+        write_bytes,
+        write_ms,
+        discards,
+        discard_ms,
+        flushes,
+        waited_ms(flushes, "f_await"),
+        busy_ms=None if untimed else over_interval(row.get("util"), 10),
+        weighted_ms=None if untimed else over_interval(row.get("aqu-sz"), 1000),
+        total_bytes=over_interval(row.get("_bytes")) if read_bytes is None else read_bytes + (write_bytes or 0),
+        stated_sizes=sizes if "rareq-sz" in row else None,
+    )
+    sane = row.get("util", 0) <= MAX_UTIL_PCT and max(size or 0 for size in sizes) <= GIB
+    return activity if sane and is_plausible(activity, elapsed_s) else None

@@ -1,0 +1,127 @@
+"""A recording or a log on the screen. It is judged in the background, so that it opens at once."""
+
+from __future__ import annotations
+
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator
+
+from iotop_sat.engine import Engine
+from iotop_sat.errors import IosatError
+from iotop_sat.events import BaselinesSet, CaptureAsked
+from iotop_sat.frames import Frame, Tick
+from iotop_sat.history import History
+from iotop_sat.model.capture import DEFAULT_SECONDS, Capture
+from iotop_sat.snapshot import Scope, Snapshot
+from iotop_sat.sources.logs.reader import LogReader
+from iotop_sat.sources.rereadable import Rereadable
+from iotop_sat.sources.source import Source
+
+HEAD_START = 120  # intervals judged before the screen is up; the rest would only slow its start
+NOTIFY_S = 0.25
+
+
+def _with_baselines(ticks: Iterable[Tick], chosen: dict[str, BaselinesSet]) -> Iterator[Tick]:
+    """Put the chosen baselines in force throughout, in place of any that were recorded."""
+    present: set[str] = set()
+    for tick in ticks:
+        names = chosen.keys() & (tick.counters if isinstance(tick, Frame) else tick.activities).keys()
+        kept = [e for e in tick.events if not (isinstance(e, (BaselinesSet, CaptureAsked)) and e.device in chosen)]
+        yield tick._replace(events=(*kept, *(chosen[name] for name in sorted(names - present))))
+        present = names
+
+
+def _new_history() -> History:
+    try:
+        return History(tempfile.TemporaryFile(prefix="iosat-"))
+    except OSError as error:
+        raise IosatError(f"cannot make a temporary file: {error.strerror}; set TMPDIR, or use --plain") from None
+
+
+class ReplaySource(Source):
+    def __init__(self, descriptor: int, reader: LogReader, scope: Scope) -> None:
+        super().__init__(scope, _new_history())
+        self._input, self._reader = Rereadable(descriptor), reader
+        self.plays = not self._input.is_pipe
+        self.label = "REPLAY" if self.plays else "FOLLOWING"
+        self._chosen: dict[str, BaselinesSet] = {}
+        self._closed = False
+        self._begun, self._released = threading.Event(), threading.Event()
+
+    def start(self) -> None:
+        self._scan_in_background()
+
+    def wait_for_first(self) -> None:
+        """Raises IosatError if the input has nothing usable."""
+        self._begun.wait()
+        if self.failure:
+            raise self.failure
+
+    def attend(self, device: str | None, wants_who: bool) -> None:
+        self._released.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._released.set()
+
+    def take_baseline(self, device: str, at: Snapshot) -> None:
+        """From the stretch that ends at the cursor; then everything is judged again."""
+        stretch = self._stretch(at)
+        capture = Capture(device, sum(snapshot.interval_s or 1 for snapshot in stretch))
+        for snapshot in stretch:
+            reading = snapshot.readings.get(device)
+            capture.add(reading.activity if reading else None, snapshot.interval_s or 1)
+        status = capture.status(at.wall_s)
+        if status.refusal:
+            self.tell(f"{status.refusal.partition('; try again')[0]}; move the cursor to a lightly loaded stretch")
+            return
+        earlier = self._chosen[device].baselines if device in self._chosen else ()
+        self._chosen[device] = BaselinesSet(device, earlier + status.baselines)
+        self.history, self.complete = _new_history(), False
+        self._scan_in_background()
+        self.tell(f"The baseline of {device} now comes from the {len(stretch)} intervals at the cursor.")
+
+    def _stretch(self, at: Snapshot) -> list[Snapshot]:
+        count = max(1, round(DEFAULT_SECONDS / (at.interval_s or 1)))
+        first = max(0, at.tick + 1 - count)
+        found = {each.tick: each for tick in range(first, first + count) if (each := self.history.at(tick))}
+        return list(found.values())
+
+    def _scan_in_background(self) -> None:
+        threading.Thread(target=self._scan, args=(self.history, dict(self._chosen)), daemon=True).start()
+
+    def _scan(self, history: History, chosen: dict[str, BaselinesSet]) -> None:
+        ticks = self._reader.ticks(self._chunks())
+        notified_s = 0.0
+        try:
+            for snapshot in Engine().run(_with_baselines(ticks, chosen) if chosen else ticks):
+                if self._closed or history is not self.history:
+                    return
+                history.add(snapshot)
+                self._begun.set()
+                if snapshot.tick * len(snapshot.readings) >= 10 * HEAD_START or snapshot.tick >= HEAD_START:
+                    self._released.wait()
+                if time.monotonic() - notified_s >= NOTIFY_S:
+                    notified_s = time.monotonic()
+                    self.on_change()
+            if history.latest is None:
+                raise self._reader.nothing_usable()
+            for remark in self._reader.remarks():
+                self.tell(remark)
+        except (IosatError, OSError) as error:
+            if history.latest is None:
+                self.failure = error
+            else:
+                self.tell(f"Reading stopped here: {error}")
+        except Exception as error:
+            self.failure = error
+        self.complete = True
+        self._begun.set()
+        self.on_change()
+
+    def _chunks(self) -> Iterator[bytes]:
+        for chunk in self._input.chunks():
+            yield chunk
+            if not chunk:  # whatever the pause completed is now in the history
+                self.on_change()

@@ -1,0 +1,92 @@
+"""What the screen can ask of any source. Sources differ by what they can do, never by what they are."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from typing import Literal, NamedTuple, Protocol
+
+from iotop_sat.events import BaselinesSet, ProbeUpdate, SweepUpdate
+from iotop_sat.history import History
+from iotop_sat.snapshot import Scope, Snapshot
+
+LoadKind = Literal["probe", "sweep", "baseline"]
+
+
+class Offer(NamedTuple):
+    """A load that is ready to start, once the user has seen what it will do."""
+
+    description: str
+    start: Callable[[], None]
+
+
+class Loads(Protocol):
+    """The ability to put load on a device."""
+
+    running: LoadKind | None
+    latest: ProbeUpdate | SweepUpdate | None  # fresher than the one in the last snapshot
+    keepable: BaselinesSet | None  # what the last sweep found
+
+    def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
+        """May take a few seconds, and raises IosatError."""
+
+    def stop(self) -> None: ...
+
+    def keep(self) -> None: ...
+
+    def close(self) -> None:
+        """Stop, and wait a moment for the scratch file to go."""
+
+
+class Controls(Protocol):
+    """The ability to change the workload or the device, as only a simulation has."""
+
+    def caption(self) -> tuple[str, str]:
+        """What is being simulated, and a line of narration."""
+
+    def change_threads(self, steps: int) -> None: ...
+
+    def next_device(self) -> None: ...
+
+    def next_step(self) -> None: ...
+
+
+class Source:
+    """Fills a history with snapshots, from a thread of its own."""
+
+    label = ""
+    plays = False  # its snapshots are there to be played, and do not just arrive
+    loads: Loads | None = None
+    controls: Controls | None = None
+    can_trace = False
+    tracing = False
+
+    def __init__(self, scope: Scope, history: History) -> None:
+        self.scope = scope
+        self.history = history
+        self.notices: deque[str] = deque(maxlen=20)
+        self.on_change: Callable[[], None] = lambda: None
+        self.failure: Exception | None = None
+        self.complete = False  # no more snapshots will come
+
+    def start(self) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def take_baseline(self, device: str, at: Snapshot) -> None:
+        raise NotImplementedError
+
+    def cancel_baseline(self) -> None:
+        """Stop a capture that is under way, or dismiss its outcome."""
+
+    def attend(self, device: str | None, wants_who: bool) -> None:
+        """Learn what the user is looking at, to collect no more than that."""
+
+    def toggle_trace(self) -> None:
+        self.tell("Only a live device can be traced.")
+
+    def tell(self, notice: str) -> None:
+        self.notices.append(notice)
+        self.on_change()
