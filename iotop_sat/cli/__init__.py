@@ -1,0 +1,1 @@
+"""The command line: parse, import only the chosen mode, wire it up."""

@@ -1,0 +1,132 @@
+"""`iosat baseline capture | show | clear`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import time
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from iotop_sat import isolation, units
+from iotop_sat.cli import console
+from iotop_sat.errors import IosatError
+from iotop_sat.events import BaselinesSet, Origin
+from iotop_sat.kernel import targets
+from iotop_sat.kernel.files import Roots
+from iotop_sat.kernel.survey import Survey
+from iotop_sat.kernel.sysfs import read_identity
+from iotop_sat.load.active import ActivePlan, run_active
+from iotop_sat.load.place import Meter, find_place
+from iotop_sat.model.capture import Capture, CaptureStatus
+from iotop_sat.output.stream import warn
+from iotop_sat.render import times
+from iotop_sat.render.evidence import describe_baseline, describe_capacity
+from iotop_sat.render.reasons import SUBJECTS
+from iotop_sat.storage.baselines import VERSION, BaselineStore, Saved, state_folder
+
+T = TypeVar("T")
+STORE_TIMEOUT_S = 10.0
+
+
+def _with_store(work: Callable[[BaselineStore], T]) -> T:
+    store = BaselineStore(state_folder())
+    result, warning = isolation.call(lambda: (work(store), store.warning), STORE_TIMEOUT_S, store.path)
+    if warning:
+        warn(warning)
+    return result
+
+
+def _print(heading: str, found: BaselinesSet | Saved) -> None:
+    lines = [
+        heading,
+        *(f"  {SUBJECTS[each.direction]:<7}{describe_baseline(each, time.time())}" for each in found.baselines),
+    ]
+    lines += [f"  {describe_capacity(found.capacity)}"] if found.capacity else []
+    console.say("\n".join(map(units.printable, lines)))
+
+
+def save(sets: Sequence[BaselinesSet], roots: Roots) -> None:
+    def save_all(store: BaselineStore) -> None:
+        for each in sets:
+            store.save(read_identity(each.device, roots), each)
+
+    _with_store(save_all)
+
+
+def _watch(device: str, seconds: float, roots: Roots) -> CaptureStatus:
+    capture, status = Capture(device, seconds), CaptureStatus(device, 0)
+    with console.Progress() as progress:
+        while not status.done:
+            progress.update(f"capturing a baseline for {device}: {status.progress:.0%}")
+            meter = Meter(roots)
+            time.sleep(seconds / math.ceil(seconds))
+            capture.add(meter.read().get(device), meter.elapsed_s)
+            status = capture.status(time.time())
+    return status
+
+
+def _measure(plan: ActivePlan) -> Sequence[BaselinesSet]:
+    with console.Progress() as progress, contextlib.closing(run_active(plan)) as updates:
+        for update in updates:
+            progress.update(f"measuring {update.device}: {update.progress:.0%}")
+    return update.found
+
+
+def _capture(options: Namespace) -> None:
+    survey = Survey.taken(Roots.from_environment())
+    if options.active:
+        plan = ActivePlan(find_place(options.target, survey), options.seconds)
+        console.mention(plan.describe())
+        sets = _measure(plan)
+    else:
+        status = _watch(targets.resolve_one(options.target, survey), options.seconds, survey.roots)
+        if status.refusal:
+            raise IosatError(status.refusal + "; add --active to measure it with a scratch file" * status.too_thin)
+        sets = [BaselinesSet(status.device, status.baselines)]
+    for each in sets:
+        _print(each.device, each)
+    save(sets, survey.roots)
+
+
+def _show(options: Namespace) -> None:
+    devices = _with_store(BaselineStore.load).values()
+    if options.json:
+        listed = [
+            {
+                **saved._asdict(),
+                "baselines": [
+                    {**each._asdict(), "time": times.iso(each.taken_s, Origin())} for each in saved.baselines
+                ],
+                "capacity": saved.capacity and saved.capacity._asdict(),
+            }
+            for saved in devices
+        ]
+        print(json.dumps({"schema": VERSION, "devices": listed}))
+        return
+    for saved in devices:
+        _print(f"{saved.name} ({saved.identity})", saved)
+    if not devices:
+        print("No baselines are saved; make one with `iosat baseline capture TARGET`.")
+
+
+def _clear(options: Namespace) -> None:
+    def chosen(store: BaselineStore) -> list[str]:
+        """A device that has gone can still be named as `show` names it."""
+        try:
+            survey = Survey.taken(Roots.from_environment())
+            return [read_identity(name, survey.roots) for name in targets.resolve(options.target, survey)]
+        except IosatError:
+            if gone := [saved.identity for saved in store.load().values() if saved.name == options.target]:
+                return gone
+            raise
+
+    count = _with_store(lambda store: store.clear(None if options.target is None else chosen(store)))
+    print(f"Cleared the baselines of {count} device{'s' * (count != 1)}.")
+
+
+def run(options: Namespace) -> int:
+    {"capture": _capture, "show": _show, "clear": _clear}[options.action](options)
+    return 0

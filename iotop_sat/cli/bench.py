@@ -1,0 +1,86 @@
+"""`iosat bench SUITE TARGET -o FOLDER`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+
+from iotop_sat import isolation, units
+from iotop_sat.cli import console
+from iotop_sat.errors import IosatError
+from iotop_sat.events import Note, OwnLoad
+from iotop_sat.kernel.files import Roots
+from iotop_sat.kernel.survey import Survey
+from iotop_sat.load.fio import find_fio
+from iotop_sat.load.place import find_place, refuse_if_loaded
+from iotop_sat.load.scratch import check_space, remove_leftovers
+from iotop_sat.load.suite import SuitePlan, run_suite
+from iotop_sat.render import suites
+from iotop_sat.snapshot import Scope
+from iotop_sat.sources.live import LiveSource
+from iotop_sat.storage.recorder import Recorder
+from iotop_sat.storage.results import RECORDING_FILE, SuiteResult
+
+
+def _prepare(plan: SuitePlan) -> None:
+    remove_leftovers(plan.place.directory)
+    check_space(plan.place.directory, plan.file_bytes)
+    try:
+        os.makedirs(plan.folder, exist_ok=True)
+        if os.listdir(plan.folder):
+            raise IosatError(f"{plan.folder} is not empty, and results are never overwritten; name a new folder")
+    except OSError as error:
+        raise IosatError(f"cannot use {plan.folder}: {error.strerror}; name another folder") from None
+
+
+@contextlib.contextmanager
+def _recording(plan: SuitePlan, survey: Survey) -> Iterator[LiveSource]:
+    with contextlib.closing(LiveSource(survey, Scope(), 1.0)) as source:
+        source.scans_processes, source.deliver = False, lambda snapshot: None
+        source.recorder = Recorder(os.path.join(plan.folder, RECORDING_FILE))
+        source.post(OwnLoad(plan.place.neighbours))
+        source.start()
+        yield source
+
+
+def _print(result: SuiteResult) -> None:
+    parts = [units.printable(suites.describe_machine(result)), *(table.as_text() for table in suites.tables(result))]
+    console.say("\n\n".join([*parts, "\n".join(map(units.printable, suites.conclusions(result)))]))
+
+
+def run(options: Namespace) -> int:
+    fio_path, survey = find_fio(), Survey.taken(Roots.from_environment())
+    place = find_place(options.target, survey)
+    plan = SuitePlan(
+        options.suite, place, os.path.abspath(options.output), fio_path, options.seconds, options.file_size
+    )
+    console.mention(plan.describe())
+    if options.dry_run:
+        print("\n".join(run.name for run in plan.runs))
+        return 0
+    if not options.force:
+        refuse_if_loaded(place, "wait until it is quiet, or add --force")
+    isolation.call(lambda: _prepare(plan), 30, f"preparing {options.output}")
+
+    result, doing = None, ""
+    try:
+        with (
+            _recording(plan, survey) as source,
+            console.Progress() as progress,
+            contextlib.closing(run_suite(plan)) as updates,
+        ):
+            for update in updates:
+                result = update.result
+                if update.doing != doing and result and not update.done:
+                    source.post(Note(update.doing))
+                progress.update(doing := update.doing, is_stage=result is not None and not update.done)
+    finally:
+        if result and result.outcomes:
+            with contextlib.suppress(OSError):
+                _print(result)
+                console.mention(f"Results are in {options.output}; `iosat report` draws them.")
+    if result and not result.outcomes:
+        raise IosatError(f"no run succeeded: {result.failures[0][1]}")
+    return 0

@@ -1,0 +1,72 @@
+"""`iosat [TARGET ...] [INTERVAL [COUNT]]`."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+from argparse import Namespace
+from collections.abc import Sequence
+
+from iotop_sat.cli import console, showing
+from iotop_sat.errors import IosatError
+from iotop_sat.kernel.files import Roots
+from iotop_sat.kernel.survey import Survey
+from iotop_sat.kernel.targets import matcher
+from iotop_sat.output.stream import print_samples, warn
+from iotop_sat.snapshot import Scope
+from iotop_sat.sources.live import LiveSource
+
+
+def live_source(
+    targets: Sequence[str], interval_s: float, count: int | None = None, show_all: bool = False
+) -> LiveSource:
+    survey = Survey.taken(Roots.from_environment())
+    gc.set_threshold(20_000)  # samples hold no cycles, and collecting after every few devices is dear
+    return LiveSource(survey, Scope(matcher(targets, survey), show_all), interval_s, count)
+
+
+def try_to_trace(source: LiveSource) -> str | None:
+    """Say on stderr why not, and give that too."""
+    try:
+        source.start_trace()
+    except IosatError as error:
+        warn(why := f"p95 stays estimated: {error}")
+        return why
+    return None
+
+
+def _on_screen(source: LiveSource, options: Namespace) -> None:
+    from iotop_sat.sources.live_loads import LiveLoads
+
+    source.loads = LiveLoads(source)
+    source.first_interval_s = min(source.interval_s, showing.FIRST_INTERVAL_S)
+    source.start()
+    showing.show_screen(source, options, stop_when_complete=options.count is not None)
+    source.close()
+    _farewell(source, options)
+
+
+def _farewell(source: LiveSource, options: Namespace) -> None:
+    from iotop_sat.render.summary import incident_summary
+
+    history = source.history
+    if history.latest and options.count:
+        showing.leave_in_scrollback(showing.formatter(options, source.scope)(history.latest).rstrip())
+    if account := incident_summary(history, source.scope):
+        showing.leave_in_scrollback(account)
+
+
+def run(options: Namespace) -> int:
+    source = live_source(options.targets, options.interval_s, options.count, options.all)
+    with contextlib.closing(source), contextlib.suppress(console.Interrupted):
+        if options.record is not None:
+            from iotop_sat.storage.recorder import Recorder
+
+            source.recorder = Recorder(options.record)
+        why_not_traced = try_to_trace(source) if options.trace else None
+        if showing.wants_screen(options):
+            source.notices.extend(filter(None, [why_not_traced]))
+            _on_screen(source, options)
+        else:
+            print_samples(source, showing.formatter(options, source.scope))
+    return 0

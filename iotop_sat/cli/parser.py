@@ -1,0 +1,228 @@
+"""The command line's grammar. The man page and the completions are generated from it."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from iotop_sat import __version__
+from iotop_sat.cli import values
+from iotop_sat.errors import UsageError
+from iotop_sat.units import GIB, MIB
+
+DESCRIPTION = (
+    "Compare each disk's latency with its own low-load baseline, and say whether the disk is the problem, "
+    "how badly, since when, and who is doing it."
+)
+USAGE = "iosat [TARGET ...] [INTERVAL [COUNT]] [options]\n       iosat COMMAND ..."
+TARGET = "a device (sda, /dev/mapper/vg-data), a glob, or any path on a mounted filesystem"
+SCENARIOS = ("util", "knee", "tail", "neighbour", "stall", "fsync")
+DAY_S = 86_400
+
+Parser = argparse.ArgumentParser
+
+
+class _OneLineParser(Parser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def _add_formats(parser: Parser) -> None:
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--plain", action="store_true", help="print text instead of showing the screen")
+    formats.add_argument("--json", action="store_true", help="print one JSON object for each interval")
+    parser.add_argument("--all", action="store_true", help="show idle devices, partitions and hidden paths too")
+    parser.add_argument("--ascii", action="store_true", help="use only ASCII characters")
+
+
+def _add_trace(parser: Parser) -> None:
+    parser.add_argument("--trace", action="store_true", help="measure each request with BPF; needs root")
+
+
+def _add_seconds(parser: Parser, default_s: float | None, least_s: float, meaning: str) -> None:
+    default = f" (default: {default_s:g})" if default_s else ""
+    parser.add_argument(
+        "--seconds", type=values.duration(least_s, DAY_S), default=default_s, metavar="N", help=meaning + default
+    )
+
+
+def _add_load(parser: Parser, default_s: float, step: str) -> None:
+    parser.add_argument("target", metavar="TARGET", help=TARGET)
+    _add_seconds(parser, default_s, 0.1, f"length of each {step}")
+    parser.add_argument(
+        "--file-size",
+        type=values.size(MIB, 16384 * GIB),
+        default=GIB,
+        metavar="SIZE",
+        help="of the scratch file (default: 1G)",
+    )
+    parser.add_argument("--force", action="store_true", help="run even if the device is already under load")
+
+
+def _monitor(parser: Parser) -> None:
+    _add_formats(parser)
+    _add_trace(parser)
+    parser.add_argument("--record", metavar="FILE", help="also write a recording, which must not exist yet")
+    parser.add_argument("--version", action="version", version=f"iosat {__version__}")
+
+
+def _baseline(parser: Parser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="capture|show|clear", required=True)
+    capture = actions.add_parser("capture", help="pool some seconds of low load into a saved baseline")
+    capture.add_argument("target", metavar="TARGET", help=TARGET)
+    _add_seconds(capture, 10, 0.5, "how long to watch")
+    capture.add_argument("--active", action="store_true", help="on an idle disk, make the requests with a scratch file")
+    show = actions.add_parser("show", help="list the saved baselines")
+    show.add_argument("--json", action="store_true", help="print them as one JSON object")
+    clear = actions.add_parser("clear", help="forget one device's baselines, or all")
+    clear.add_argument("target", nargs="?", metavar="TARGET", help=TARGET)
+
+
+def _probe(parser: Parser) -> None:
+    parser.add_argument("target", metavar="TARGET", help=TARGET)
+    modes = ("fsync", "fdatasync", "dsync", "sync", "direct", "all")
+    parser.add_argument(
+        "--mode", choices=modes, default="fsync", help="how each write is made durable (default: fsync)"
+    )
+    parser.add_argument("--size", type=values.size(1, 16 * MIB), default=4096, help="of each write (default: 4k)")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--count", type=values.whole_number(200_000), metavar="N", help="calls in each mode")
+    length.add_argument(
+        "--seconds", type=values.duration(0.05, 600), metavar="N", help="length of each mode (default: 5, or 2 for all)"
+    )
+    parser.add_argument(
+        "--rate",
+        type=values.whole_number(10**7),
+        default=1000,
+        metavar="N",
+        help="commits a second to size for (default: 1000)",
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
+
+
+def _add_keep_first(parser: Parser) -> None:
+    parser.add_argument(
+        "--keep-first", action="store_true", help="the log was made with iostat -y, so keep its first report"
+    )
+
+
+def _replay(parser: Parser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="a recording, or an iostat, sar or diskstats log; - is standard input"
+    )
+    _add_formats(parser)
+    _add_keep_first(parser)
+
+
+def _report(parser: Parser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="anything that replay reads, or a folder from bench")
+    parser.add_argument("-o", "--output", required=True, metavar="OUT.html", help="the page to write")
+    _add_keep_first(parser)
+
+
+def _check(parser: Parser) -> None:
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help=TARGET)
+    _add_seconds(parser, 5, 0.5, "how long to watch")
+    wait = values.duration(1e-6, 3600, bare="ms")
+    for flag, level in (("-w", "warning"), ("-c", "critical")):
+        default = " (default: when saturated or slow)" if level == "warning" else ""
+        parser.add_argument(
+            flag, f"--{level}", type=values.multiple, metavar="X", help=f"{level} from this multiple{default}"
+        )
+        parser.add_argument(f"--{level}-await", type=wait, metavar="MS", help=f"{level} from this await")
+
+
+def _export(parser: Parser) -> None:
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help=TARGET)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--listen", type=values.address, default="127.0.0.1:9955", metavar="HOST:PORT", help="(default: 127.0.0.1:9955)"
+    )
+    where.add_argument("--textfile", metavar="FILE", help="keep this file current for node_exporter instead")
+    _add_trace(parser)
+
+
+def _sweep(parser: Parser) -> None:
+    _add_load(parser, 5, "step")
+    parser.add_argument("--depths", type=values.depths, default="1,4,16,64,256", help="(default: 1,4,16,64,256)")
+    parser.add_argument("--size", type=values.size(512, 4 * MIB), default="16k", help="of each request (default: 16k)")
+    parser.add_argument("--operation", choices=("read", "write"), default="read", help="(default: read)")
+    parser.add_argument("--engine", choices=("builtin", "fio"), default="builtin", help="(default: builtin)")
+    parser.add_argument(
+        "--keep", action="store_true", help="save depth 1 as the baseline, and the knee as the capacity"
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
+
+
+def _bench(parser: Parser) -> None:
+    parser.add_argument("suite", choices=("database", "commit", "sync-async"), help="the matrix to run")
+    _add_load(parser, 30, "run")
+    parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="for the results; new or empty")
+    parser.add_argument("--dry-run", action="store_true", help="show the plan and stop")
+
+
+def _demo(parser: Parser) -> None:
+    parser.add_argument("scenario", nargs="?", choices=SCENARIOS, help="a guided scenario; without one, free play")
+    _add_formats(parser)
+
+
+COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
+    "baseline": ("capture, show or clear saved baselines", _baseline),
+    "probe": ("time writes and their fsync on a scratch file", _probe),
+    "replay": ("judge a recording, or anyone's iostat or sar log", _replay),
+    "report": ("write one HTML page about recordings, logs or suites", _report),
+    "check": ("watch briefly and exit as a monitoring plugin", _check),
+    "export": ("publish Prometheus metrics", _export),
+    "sweep": ("find a disk's knee by raising the queue depth", _sweep),
+    "bench": ("run a database storage suite on fio", _bench),
+    "demo": ("a simulated disk, for teaching", _demo),
+}
+
+
+def whole_parser() -> Parser:
+    """Everything at once, for generators. It cannot parse the monitor's bare words."""
+    parser = _OneLineParser(prog="iosat", usage=USAGE, description=DESCRIPTION)
+    _monitor(parser)
+    commands = parser.add_subparsers(prog="iosat", title="commands")
+    for name, (summary, add_arguments) in COMMANDS.items():
+        add_arguments(commands.add_parser(name, help=summary, description=summary))
+    return parser
+
+
+def _parse_monitor(words: Sequence[str]) -> argparse.Namespace:
+    commands = "\n".join(f"  {name:<10}{summary}" for name, (summary, _) in COMMANDS.items())
+    parser = _OneLineParser(
+        prog="iosat",
+        usage=USAGE,
+        description=DESCRIPTION.replace("whether ", "whether\n"),
+        epilog=f"commands:\n{commands}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "targets", nargs="*", metavar="TARGET", help=f"{TARGET}; then seconds between samples, and how many"
+    )
+    _monitor(parser)
+    options = parser.parse_intermixed_args(words)
+    numbers: list[str] = []
+    while options.targets and len(numbers) < 2 and values.is_duration(options.targets[-1].lstrip("-")):
+        numbers.insert(0, options.targets.pop())
+    try:
+        options.interval_s = values.duration(0.05, DAY_S)(numbers[0]) if numbers else 1.0
+        options.count = values.whole_number(10**12)(numbers[1]) if len(numbers) > 1 else None
+    except argparse.ArgumentTypeError as error:
+        parser.error(f"INTERVAL and COUNT: {error}")
+    options.command = "monitor"
+    return options
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    if not words or words[0] not in COMMANDS:
+        return _parse_monitor(words)
+    summary, add_arguments = COMMANDS[words[0]]
+    parser = _OneLineParser(prog=f"iosat {words[0]}", description=summary)
+    add_arguments(parser)
+    return parser.parse_args(words[1:], argparse.Namespace(command=words[0]))

@@ -1,0 +1,66 @@
+"""`iosat probe TARGET`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from argparse import Namespace
+
+from iotop_sat import units
+from iotop_sat.cli import console
+from iotop_sat.errors import IosatError, UsageError
+from iotop_sat.events import ProbeUpdate
+from iotop_sat.kernel.files import Roots
+from iotop_sat.kernel.survey import Survey
+from iotop_sat.load import probe
+from iotop_sat.load.following import GIVE_UP_S
+from iotop_sat.load.place import find_place
+from iotop_sat.output.as_json import SCHEMA, buckets_of
+from iotop_sat.render.probe import figures, meaning, probe_page
+
+
+def _as_json(update: ProbeUpdate, target_per_s: int) -> str:
+    results = [
+        {
+            "mode": result.mode,
+            "count": result.calls,
+            **{key: getattr(result, key) for key in ("rate_per_s", "mean_ms", "p50_ms", "p95_ms", "p99_ms", "max_ms")},
+            "durable": result.mode != "direct",
+            "direct": result.direct,
+            "flushes": result.flushes,
+            "histogram": buckets_of(result.histogram),
+        }
+        for result in update.results
+    ]
+    where = {"device": update.device, "directory": update.directory, "size_bytes": update.size_bytes}
+    return json.dumps(
+        {"schema": SCHEMA, **where, "results": results, "notes": [*update.notes, *meaning(update, target_per_s)]}
+    )
+
+
+def _plan(options: Namespace) -> probe.ProbePlan:
+    if options.count and options.count * options.size > probe.MAX_BYTES:
+        raise UsageError(f"that would write more than {units.size(probe.MAX_BYTES)}; lower --count or --size")
+    modes = probe.MODES if options.mode == "all" else (options.mode,)
+    seconds = probe.MAX_SECONDS if options.count else options.seconds or probe.usual_seconds(modes)
+    place = find_place(options.target, Survey.taken(Roots.from_environment()))
+    return probe.ProbePlan(place, modes, options.size, seconds, options.count)
+
+
+def run(options: Namespace) -> int:
+    plan = _plan(options)
+    console.mention(plan.describe())
+    with console.Progress() as progress, contextlib.closing(probe.run_probe(plan)) as updates:
+        for update in updates:
+            if update.blocked_s:
+                blocked = f"one call has been blocked for {units.duration(update.blocked_s)}"
+                if update.blocked_s >= GIVE_UP_S:
+                    raise IosatError(f"{blocked}, so the disk is stalled; the scratch file goes when it answers")
+                progress.update(blocked)
+            elif update.results:
+                progress.update(f"{update.results[-1].mode} {figures(update.results[-1])}")
+    if options.json:
+        print(_as_json(update, options.rate))
+    else:
+        console.show(probe_page(update, console.width(), options.rate))
+    return 0

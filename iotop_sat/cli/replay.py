@@ -1,0 +1,58 @@
+"""`iosat replay FILE`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+
+from iotop_sat.cli import console, showing
+from iotop_sat.engine import Engine
+from iotop_sat.output.stream import warn
+from iotop_sat.snapshot import Scope, Snapshot
+from iotop_sat.sources.logs.reader import LogReader, open_input
+from iotop_sat.sources.logs.text import chunks_of
+
+
+def _share_read(descriptor: int) -> str:
+    status = os.fstat(descriptor)
+    sized = stat.S_ISREG(status.st_mode) and status.st_size
+    return f", {os.lseek(descriptor, 0, os.SEEK_CUR) / status.st_size:.0%}" if sized else ""
+
+
+def snapshots_of(descriptor: int, reader: LogReader, progress: console.Progress | None) -> Iterator[Snapshot]:
+    snapshot = None
+    for snapshot in Engine().run(reader.ticks(chunks_of(descriptor))):
+        if progress and snapshot.tick % 2000 == 1999:
+            is_stage = snapshot.tick % 20_000 == 19_999
+            progress.update(f"reading {reader.name}: {snapshot.tick + 1} intervals{_share_read(descriptor)}", is_stage)
+        yield snapshot
+    if snapshot is None:
+        raise reader.nothing_usable()
+
+
+def run(options: Namespace) -> int:
+    descriptor, reader = open_input(options.file), LogReader(options.file, options.keep_first)
+    scope = Scope(show_all=options.all)
+    if showing.wants_screen(options):
+        from iotop_sat.sources.replay import ReplaySource
+
+        with contextlib.closing(ReplaySource(descriptor, reader, scope)) as source:
+            source.start()
+            if source.plays:
+                source.wait_for_first()
+            showing.show_screen(source, options)
+        return 0
+
+    format_one = showing.formatter(options, scope)
+    with console.Progress() as progress:
+        wanted = progress if sys.stderr.isatty() and not sys.stdout.isatty() else None
+        for snapshot in snapshots_of(descriptor, reader, wanted):
+            sys.stdout.write(format_one(snapshot))
+            sys.stdout.flush()
+    for remark in reader.remarks():
+        warn(remark)
+    return 0

@@ -1,0 +1,74 @@
+"""`iosat sweep TARGET`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import time
+from argparse import Namespace
+
+from iotop_sat import units
+from iotop_sat.cli import baseline, console
+from iotop_sat.errors import UsageError
+from iotop_sat.events import SweepUpdate
+from iotop_sat.kernel.files import Roots
+from iotop_sat.kernel.survey import Survey
+from iotop_sat.load.fio import find_fio
+from iotop_sat.load.place import find_place
+from iotop_sat.load.sweep import SweepPlan, run_sweep
+from iotop_sat.model import knee
+from iotop_sat.output.as_json import SCHEMA
+from iotop_sat.render.sweep import limits, sweep_page
+
+MAX_BUFFER_BYTES = 256 * units.MIB
+
+
+def _as_json(sweep: SweepUpdate, engine: str) -> str:
+    found = knee.knee_of(sweep.steps)
+    return json.dumps(
+        {
+            "schema": SCHEMA,
+            **{key: getattr(sweep, key) for key in ("device", "directory", "operation", "size_bytes")},
+            "engine": engine,
+            "knee_depth": found and found.depth,
+            "steps": [{**step._asdict(), "saturation": knee.multiple_of(step, sweep.steps)} for step in sweep.steps],
+            "notes": limits(sweep),
+        }
+    )
+
+
+def _plan(options: Namespace) -> SweepPlan:
+    if max(options.depths) * options.size > MAX_BUFFER_BYTES:
+        raise UsageError(f"that needs more than {units.size(MAX_BUFFER_BYTES)} of buffers; lower --depths or --size")
+    fio_path = find_fio() if options.engine == "fio" else None
+    place = find_place(options.target, Survey.taken(Roots.from_environment()))
+    return SweepPlan(
+        place,
+        options.depths,
+        options.seconds,
+        options.file_size,
+        options.size,
+        options.operation,
+        fio_path,
+        options.force,
+    )
+
+
+def run(options: Namespace) -> int:
+    plan = _plan(options)
+    console.mention(plan.describe())
+    with console.Progress() as progress, contextlib.closing(run_sweep(plan)) as updates:
+        for sweep in updates:
+            progress.update(sweep.doing)
+    if options.json:
+        print(_as_json(sweep, options.engine), flush=True)
+    else:
+        console.show(sweep_page(sweep, console.width()))
+    found = knee.worth_keeping(sweep, time.time())
+    question = "Keep depth 1 as the baseline, and the knee as the capacity?"
+    if found and (options.keep or (not options.json and console.confirm(question))):
+        baseline.save([found], plan.place.roots)
+        console.mention(f"Kept for {found.device}.")
+    elif options.keep:
+        console.mention("Nothing was kept: the disk itself did not set these results.")
+    return 0

@@ -1,0 +1,92 @@
+"""Sizes, durations and other values, as people type them."""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+
+from iotop_sat import units
+
+_NUMBER = r"(\d{1,15}(?:\.\d{0,9})?|\.\d{1,9})\s*"
+_SIZE = re.compile(_NUMBER + r"(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE)
+_DURATION = re.compile(_NUMBER + r"(us|ms|s|sec|m|min|h|d)?", re.IGNORECASE)
+_SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+MAX_DEPTH = 4096
+
+
+def size(least: int, most: int) -> Callable[[str], int]:
+    """Multiples are binary, as in fio.
+
+    >>> [size(1, 1 << 40)(text) for text in ("512", "16k", "16KiB", "1.5 MB")]
+    [512, 16384, 16384, 1572864]
+    """
+
+    def parse(text: str) -> int:
+        found = _SIZE.fullmatch(text.strip())
+        if found is None:
+            raise ArgumentTypeError(f"{text!r} is not a size such as 4k or 1G")
+        value = round(float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower()))
+        if not least <= value <= most:
+            raise ArgumentTypeError(f"{text} is not between {units.size(least)} and {units.size(most)}")
+        return int(value)
+
+    return parse
+
+
+def is_duration(text: str) -> bool:
+    return _DURATION.fullmatch(text) is not None
+
+
+def duration(least_s: float, most_s: float, bare: str = "s") -> Callable[[str], float]:
+    """In seconds. `bare` is the unit of a number that has none.
+
+    >>> [duration(0, 600)(text) for text in ("2", "500ms", "2m")]
+    [2.0, 0.5, 120.0]
+    """
+
+    def parse(text: str) -> float:
+        found = _DURATION.fullmatch(text.strip())
+        if found is None:
+            raise ArgumentTypeError(f"{text!r} is not a duration such as 5, 500ms or 2m")
+        seconds = float(found[1]) * _SECONDS[(found[2] or bare).lower()]
+        if not least_s <= seconds <= most_s:
+            raise ArgumentTypeError(f"{text} is not between {least_s:g} and {most_s:g} seconds")
+        return seconds
+
+    return parse
+
+
+def whole_number(most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (re.fullmatch(r"[0-9]{1,15}", text.strip()) and 1 <= int(text) <= most):
+            raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to {most}")
+        return int(text)
+
+    return parse
+
+
+def depths(text: str) -> tuple[int, ...]:
+    """
+    >>> depths("16, 1,4,4")
+    (1, 4, 16)
+    """
+    return tuple(sorted(set(map(whole_number(MAX_DEPTH), text.split(",")))))
+
+
+def multiple(text: str) -> float:
+    found = re.fullmatch(_NUMBER + "x?", text.strip())
+    if found is None or not float(found[1]):
+        raise ArgumentTypeError(f"{text!r} is not a multiple such as 3 or 2.5x")
+    return float(found[1])
+
+
+def address(text: str) -> tuple[str, int]:
+    """
+    >>> address("9955"), address(":80"), address("[::1]:80")
+    (('127.0.0.1', 9955), ('127.0.0.1', 80), ('::1', 80))
+    """
+    host, _, port = text.rpartition(":")
+    if not (re.fullmatch(r"[0-9]{1,5}", port) and int(port) < 1 << 16):
+        raise ArgumentTypeError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:9955")
+    return host.strip("[]") or "127.0.0.1", int(port)

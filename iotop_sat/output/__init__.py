@@ -1,0 +1,1 @@
+"""Everything that shows snapshots other than the screen."""

@@ -1,0 +1,101 @@
+"""What node_exporter lacks, as Prometheus metrics in base units."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from iotop_sat.histogram import BUCKETS, STEPS, Histogram, lower_edge_ms
+from iotop_sat.model.reading import Reading, State
+from iotop_sat.snapshot import Scope, Snapshot
+from iotop_sat.units import printable
+
+
+class SnapshotCollector(Collector):
+    """`add` is called by the sampler and `collect` by the server; each sees whole values only."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._latest: tuple[Snapshot, dict[tuple[str, str], Histogram]] | None = None
+
+    @property
+    def has_sample(self) -> bool:
+        return self._latest is not None
+
+    def add(self, snapshot: Snapshot) -> None:
+        before = self._latest[1] if self._latest else {}
+        totals = {key: total for key, total in before.items() if key[0] in snapshot.readings}
+        for name, reading in snapshot.readings.items():
+            if reading.measured and reading.measured.disks == (name,):
+                latest = reading.measured.latest
+                for operation, histogram in zip(latest._fields, latest):
+                    totals[name, operation] = Histogram.merged([totals.get((name, operation), Histogram()), histogram])
+        self._latest = (snapshot, totals)
+
+    def collect(self) -> Iterator[Metric]:
+        if self._latest is None:
+            return
+        snapshot, totals = self._latest
+        yield GaugeMetricFamily(
+            "iosat_last_sample_timestamp_seconds", "When the counters were last read.", snapshot.wall_s
+        )
+        if snapshot.io_load is not None:
+            yield GaugeMetricFamily(
+                "iosat_io_load_requests", "Requests waiting on all disks, each counted once.", snapshot.io_load
+            )
+        watched = self._scope.watched(snapshot)
+        yield from _states(watched, snapshot)
+        yield from _latencies(watched)
+        yield _histograms(totals)
+
+
+def _states(readings: list[Reading], snapshot: Snapshot) -> Iterator[Metric]:
+    states = GaugeMetricFamily(
+        "iosat_device_state", "1 for the state that the device is in.", labels=["device", "state"]
+    )
+    lasted = GaugeMetricFamily(
+        "iosat_state_duration_seconds", "How long the device has been in that state.", labels=["device"]
+    )
+    for reading in readings:
+        name = printable(reading.name)
+        for state in State:
+            states.add_metric([name, state.word], reading.state is state)
+        lasted.add_metric([name], snapshot.clock_s - reading.onset.clock_s)
+    yield from (states, lasted)
+
+
+def _latencies(readings: list[Reading]) -> Iterator[Metric]:
+    """An unknown figure has no series, rather than a zero."""
+    labels = ["device", "direction", "source"]
+    baselines = GaugeMetricFamily("iosat_baseline_seconds", "The low-load mean wait in use.", labels=labels)
+    multiples = GaugeMetricFamily("iosat_saturation_ratio", "Mean wait divided by the baseline.", labels=labels[:2])
+    tails = GaugeMetricFamily("iosat_latency_p95_seconds", "p95 of single requests over the last 10 s.", labels=labels)
+    for reading in readings:
+        for side in reading.sides:
+            known_by = [printable(reading.name), side.direction]
+            if side.baseline:
+                baselines.add_metric([*known_by, side.baseline.source], side.baseline.await_ms / 1000)
+            if side.saturation is not None:
+                multiples.add_metric(known_by, side.saturation)
+            if tail := reading.tail(side):
+                tails.add_metric([*known_by, "measured" if tail.measured else "estimated"], tail.p95_ms / 1000)
+    yield from (baselines, multiples, tails)
+
+
+def _histograms(totals: dict[tuple[str, str], Histogram]) -> Metric:
+    """A bucket for each doubling, to keep the number of series modest."""
+    family = HistogramMetricFamily(
+        "iosat_request_duration_seconds", "Waits of traced requests.", labels=["device", "operation"]
+    )
+    edges = [f"{lower_edge_ms(bucket) / 1000:.9g}" for bucket in range(STEPS, BUCKETS, STEPS)] + ["+Inf"]
+    for (name, operation), histogram in totals.items():
+        counts = [0] * len(edges)
+        for bucket, requests in histogram.buckets:
+            counts[min(bucket // STEPS, len(edges) - 1)] += requests
+        family.add_metric(
+            [printable(name), operation], list(zip(edges, itertools.accumulate(counts))), histogram.total_ns / 1e9
+        )
+    return family

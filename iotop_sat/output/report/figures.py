@@ -1,0 +1,194 @@
+"""The report's charts, each as an SVG image in a data URI."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib import dates, ticker
+from matplotlib.figure import Figure
+
+from iotop_sat import units
+from iotop_sat.events import Direction, Origin, SweepUpdate
+from iotop_sat.histogram import Histogram, lower_edge_ms
+from iotop_sat.model.reading import Onset, State
+from iotop_sat.output.report.digest import Episode, Series
+from iotop_sat.render import times
+from iotop_sat.render.reasons import SUBJECTS
+from iotop_sat.storage.results import Outcome
+
+WIDTH_IN = 10
+_DIRECTION_COLOURS: dict[Direction, str] = {"read": "#1f6fb2", "write": "#c2571a", "mixed": "#5b4b9a"}
+_STYLE: Any = {
+    "font.size": 9,
+    "text.parse_math": False,  # names are untrusted, and `$` would begin a formula
+    "svg.fonttype": "none",
+    "svg.hashsalt": "iosat",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3,
+}
+matplotlib.rcParams.update(_STYLE)
+
+
+def _figure(height_in: float, rows: int = 1, columns: int = 1, **shared: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(WIDTH_IN, height_in), layout="constrained")
+    return figure, figure.subplots(rows, columns, **shared)
+
+
+def _as_uri(figure: Figure) -> str:
+    for axes in figure.axes:
+        if axes.get_legend_handles_labels()[1]:
+            axes.legend(fontsize=8)
+    image = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about glyphs that the browser, not matplotlib, will draw
+        figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def _as_latency(axis: Any) -> None:
+    """Label a logarithmic axis of milliseconds."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
+    axis.set_major_formatter(lambda ms, _: units.latency(ms))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _log_latency(axes: Any, values: Sequence[float]) -> None:
+    known = [value for value in values if value > 0] or [1]
+    axes.set_ylim(min(known) / 2, max(known) * 2)
+    axes.set_yscale("log")
+    _as_latency(axes.yaxis)
+
+
+def _from_zero(axes: Any, label: str) -> None:
+    axes.set_ylabel(label)
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter(lambda value, _: units.count(value))
+
+
+def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> str:
+    """Await against baseline, queue, IOPS and util, with the episodes shaded."""
+    moments = [times.moment_of(point.at.wall_s, origin.utc_offset_s) for point in series.points]
+    dated = all(moment and 1970 < moment.year < 2200 for moment in moments)
+
+    def place(at: Onset) -> Any:
+        moment = times.moment_of(at.wall_s, origin.utc_offset_s) if dated else None
+        return moment.replace(tzinfo=None) if moment else at.clock_s
+
+    figure, (waits, queue, iops, util) = _figure(6, 4, sharex=True, height_ratios=[2, 1, 1, 1])
+    points, all_waits = series.points, []
+    xs, marker = [place(point.at) for point in points], "." if len(points) < 200 else ""
+    for direction, colour in _DIRECTION_COLOURS.items():
+        sides = [point.sides.get(direction) for point in points]
+        if any(side and side.iops for side in sides):
+            awaits = [(side and side.await_ms) or math.nan for side in sides]
+            baselines = [(side and side.baseline_ms) or math.nan for side in sides]
+            waits.plot(xs, awaits, color=colour, marker=".", markersize=3 if marker else 1, label=SUBJECTS[direction])
+            waits.plot(xs, baselines, color=colour, linestyle=":", label="their baseline")
+            iops.plot(xs, [side.iops if side else None for side in sides], color=colour, marker=marker)
+            all_waits += awaits + baselines
+    queue.plot(xs, [point.queue for point in points], color="#444", marker=marker)
+    util.plot(xs, [point.util_pct for point in points], color="#444", marker=marker)
+    waits.set_ylabel("await")
+    _log_latency(waits, all_waits)
+    for axes, label in ((queue, "queue"), (iops, "IOPS"), (util, "util %")):
+        _from_zero(axes, label)
+    util.set_ylim(0, 105)
+    for episode in episodes:
+        colour = "#d11" if episode.worst.state is State.STALLED else "#f90"
+        for axes in (waits, queue, iops, util):
+            axes.axvspan(place(episode.worst.onset), place(episode.end), color=colour, alpha=0.15, linewidth=0)
+    if dated:
+        util.xaxis.set_major_formatter(dates.ConciseDateFormatter(util.xaxis.get_major_locator()))  # type: ignore[no-untyped-call, unused-ignore]
+    else:
+        util.set_xlabel("interval")
+    return _as_uri(figure)
+
+
+def against_queue(series: Series) -> str:
+    figure, axes = _figure(2.8)
+    all_waits: list[float] = []
+    for direction, colour in _DIRECTION_COLOURS.items():
+        pairs = [
+            (p.queue, side.await_ms)
+            for p in series.points
+            if (side := p.sides.get(direction)) and side.await_ms and p.queue
+        ]
+        if pairs:
+            axes.scatter(*zip(*pairs), s=12, color=colour, alpha=0.5, linewidths=0, label=SUBJECTS[direction])
+            all_waits += [await_ms for _, await_ms in pairs]
+    axes.set(xlabel="queue depth", ylabel="await", xlim=(0, None))
+    _log_latency(axes, all_waits)
+    return _as_uri(figure)
+
+
+def _draw_histograms(axes: Any, named: Sequence[tuple[str, Histogram]]) -> None:
+    for name, histogram in named:
+        counts = {bucket: requests for bucket, requests in histogram.buckets if bucket < 256}
+        if total := sum(counts.values()):
+            buckets = range(min(counts), max(counts) + 1)
+            shares = [100 * counts.get(bucket, 0) / total for bucket in buckets]
+            edges = [lower_edge_ms(bucket) for bucket in (*buckets, buckets.stop)]
+            axes.stairs(shares, edges, fill=True, alpha=0.5, label=units.printable(name))
+    if axes.has_data():
+        axes.set_xscale("log")
+        low, high = axes.get_xlim()
+        axes.set_xlim(low / 1.5, high * 1.5)
+        _as_latency(axes.xaxis)
+        axes.tick_params(axis="x", labelrotation=45 if high / low > 20 else 0)
+    axes.set_ylabel("% of requests")
+
+
+def histograms(named: Sequence[tuple[str, Histogram]]) -> str:
+    figure, axes = _figure(2.4)
+    _draw_histograms(axes, named)
+    return _as_uri(figure)
+
+
+def scaling(curves: Sequence[tuple[str, Sequence[tuple[int, float, float]]]], counted: str) -> str:
+    """Throughput and latency against concurrency. A curve's points are (concurrency, IOPS, mean ms)."""
+    figure, (throughput, latency) = _figure(2.6, 1, 2)
+    for name, points in curves:
+        xs, iops, means_ms = zip(*points)
+        throughput.plot(xs, iops, marker="o", label=units.printable(name))
+        latency.plot(xs, means_ms, marker="o")
+    ticks = sorted({max(1, point[0]) for _, points in curves for point in points})
+    for axes in (throughput, latency):
+        axes.set_xscale("log", base=2)
+        axes.set_xticks(ticks, list(map(str, ticks)))
+        axes.set_xlabel(counted)
+    _from_zero(throughput, "IOPS")
+    latency.set_ylabel("mean latency")
+    _log_latency(latency, [point[2] for _, points in curves for point in points])
+    return _as_uri(figure)
+
+
+def sweep_curve(sweep: SweepUpdate) -> str:
+    return scaling(
+        [(f"{units.size(sweep.size_bytes)} {sweep.operation}s", [step[:3] for step in sweep.steps])], "depth"
+    )
+
+
+def run_views(named: Sequence[tuple[str, Outcome]]) -> str:
+    """One run on one or more systems: IOPS over time, latency over time, and a histogram."""
+    figure, (iops, latency, histogram) = _figure(2.1, 1, 3)
+    for _, outcome in named:
+        for axes, points in ((iops, outcome.iops_over_time), (latency, outcome.latency_over_time)):
+            axes.plot([at for at, _ in points], [value for _, value in points], marker=".")
+            axes.set_xlabel("seconds")
+    _from_zero(iops, "IOPS")
+    latency.set_ylabel("mean latency")
+    _log_latency(latency, [ms for _, outcome in named for _, ms in outcome.latency_over_time])
+    _draw_histograms(histogram, [(name, outcome.histogram) for name, outcome in named])
+    return _as_uri(figure)

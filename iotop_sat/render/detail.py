@@ -1,0 +1,134 @@
+"""The pane about the selected device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from iotop_sat import units
+from iotop_sat.histogram import Histogram
+from iotop_sat.history import Trend
+from iotop_sat.model.reading import Reading, Side, State
+from iotop_sat.render import charts, evidence
+from iotop_sat.render.columns import tail_text
+from iotop_sat.render.reasons import SUBJECTS
+from iotop_sat.render.table import scale_of
+from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STATE_ROLES, WARNING, Line, rule
+from iotop_sat.snapshot import Snapshot
+
+LABEL_WIDTH = 17
+ASIDE_WIDTH = 22
+
+
+def chart_width(width: int) -> int:
+    return max(1, width - LABEL_WIDTH - ASIDE_WIDTH)
+
+
+def heading(reading: Reading, width: int, span: str) -> Line:
+    facts = reading.facts
+    size = units.size(facts.size_bytes) if facts.size_bytes else None
+    return rule("  ".join(filter(None, (reading.name, facts.label, size, facts.model))), width, span)
+
+
+def _against_baseline(side: Side) -> str:
+    if side.baseline is None:
+        return ""
+    multiple = f" = {units.multiple(side.saturation)}" if side.saturation is not None else ""
+    return f"base {units.latency(side.baseline.await_ms)}{'?' * (side.baseline.source == 'since-boot')}{multiple}"
+
+
+def _coloured(text: str, states: Sequence[float]) -> Line:
+    """A chart's row in runs, so that each bar has the colour of its moment."""
+    alarms = [state >= State.SLOW for state in states]
+    line, start = [], 0
+    for at in range(1, len(alarms) + 1):
+        if at == len(alarms) or alarms[at] != alarms[start]:
+            line.append((text[start:at], WARNING if alarms[start] else CHART))
+            start = at
+    return line
+
+
+def _total(parts: list[float | None]) -> float | None:
+    return None if None in parts else sum(filter(None, parts))
+
+
+def trend_charts(reading: Reading, trend: Trend, rows: int) -> list[Line]:
+    sides = reading.sides
+    iops, bytes_s = _total([side.iops for side in sides]), _total([side.bytes_s for side in sides])
+    rate = f"{units.count(iops)} IOPS, {units.throughput(bytes_s)}"
+    in_flight = "" if reading.in_flight is None else f"{reading.in_flight} in flight"
+    series = [
+        ("util", "util_pct", units.percent, reading.util_pct, rate),
+        ("avgqu-sz", "queue", units.queue, reading.queue, in_flight),
+        *(
+            (title, name, units.latency, side.await_ms, _against_baseline(side))
+            for title, name, side in zip(
+                ("await",) if reading.mixed else ("r_await", "w_await"), ("read_await_ms", "write_await_ms"), sides
+            )
+        ),
+    ]
+    lines = []
+    for title, name, unit, now, aside in series:
+        values = getattr(trend, name)
+        top = scale_of(name, values, reading)
+        *upper, bottom = charts.bars(values, top, rows)
+        for index, text in enumerate(upper):
+            scale = f"to {unit(top)}" if index == 0 and charts.peak(values) else ""
+            lines.append([(f"{scale:>{LABEL_WIDTH - 1}} ", FAINT), *_coloured(text, trend.state)])
+        lines.append([(f" {title:<8} {unit(now):>6} ", PLAIN), *_coloured(bottom, trend.state), (f"  {aside}", PLAIN)])
+    return lines
+
+
+def _histogram_line(title: str, histogram: Histogram, width: int) -> Line:
+    percentiles = " ".join(f"p{p:g} {units.latency(histogram.percentile_ms(p))}" for p in (50, 95, 99, 99.9))
+    text = f" {title} {units.count(histogram.requests)}: {percentiles} "
+    low_ms, bars, high_ms = charts.histogram_bars(histogram, width - len(text) - 14)
+    return [(text, PLAIN), (f" {units.latency(low_ms)} ", FAINT), (bars, CHART), (f" {units.latency(high_ms)}", FAINT)]
+
+
+def _tails(reading: Reading, width: int) -> list[Line]:
+    if measured := reading.measured:
+        titled = zip(("reads", "writes", "flushes"), measured.recent)
+        lines = [_histogram_line(title, histogram, width) for title, histogram in titled if histogram.buckets]
+        if measured.disks != (reading.name,):
+            lines.append([(f" measured on {', '.join(measured.disks)}, below this device", FAINT)])
+        return lines
+    parts = [
+        f"{SUBJECTS[side.direction]} {tail_text(tail)} ({' to '.join(map(units.latency, tail.range_ms or ()))})"
+        for side in reading.sides
+        if (tail := reading.tail(side))
+    ]
+    return [[(f" estimated p95: {', '.join(parts)}", PLAIN)]] if parts else []
+
+
+def notes(reading: Reading, snapshot: Snapshot, width: int) -> list[Line]:
+    """Most important first: as many are shown as there is room for."""
+    first_baseline, *other_baselines = evidence.baseline_lines(reading, snapshot)
+    waits = [("f_await", reading.flush_await_ms), ("d_await", reading.discard_await_ms)]
+    figures = [f"{title} {units.latency(ms)}" for title, ms in waits if ms is not None]
+    figures += [
+        f"{SUBJECTS[s.direction]} of {units.size(s.size_bytes)}" for s in reading.sides if s.size_bytes is not None
+    ]
+    mounts = reading.facts.mounts
+    laggard = evidence.laggard_line(reading, snapshot)
+    rest = (
+        evidence.headroom_line(reading),
+        evidence.stack_line(reading, snapshot),
+        ", ".join(figures),
+        *other_baselines,
+        f"mounted on {', '.join(mounts)}" if len(mounts) > 1 else None,
+    )
+    return [
+        *([[(f" {laggard}", NOTICE)]] if laggard else []),
+        [(f" {first_baseline}", PLAIN)],
+        *_tails(reading, width),
+        *([(f" {text}", PLAIN)] for text in rest if text),
+    ]
+
+
+def heat_map(reading: Reading, columns: Sequence[Histogram], rows: int) -> list[Line]:
+    role = STATE_ROLES[reading.state] if reading.state.is_alarm else CHART
+    lines = []
+    for index, (upper_ms, shades) in enumerate(charts.heat_map(columns, rows)):
+        aside = "  heat map of waits" if index == 0 else ""
+        lines.append([(f"{'< ' + units.latency(upper_ms):>{LABEL_WIDTH - 1}} ", FAINT), (shades, role), (aside, FAINT)])
+    return lines

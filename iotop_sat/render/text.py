@@ -1,0 +1,130 @@
+"""Lines of spans. A span is text and a role; only the screen turns roles into colours."""
+
+from __future__ import annotations
+
+import textwrap
+import unicodedata
+from collections.abc import Iterable
+
+from iotop_sat.model.reading import State
+from iotop_sat.units import printable
+
+Span = tuple[str, str]  # text, role
+Line = list[Span]
+
+PLAIN, FAINT, STRONG, KEY, CHART = "", "faint", "strong", "key", "chart"
+GOOD, NOTICE, WARNING, CRITICAL = "good", "notice", "warning", "critical"
+
+STATE_ROLES = {
+    State.IDLE: FAINT,
+    State.OK: GOOD,
+    State.UNKNOWN: PLAIN,
+    State.BUSY: NOTICE,
+    State.SLOW: WARNING,
+    State.THROTTLED: WARNING,
+    State.SATURATED: WARNING,
+    State.STALLED: CRITICAL,
+}
+
+_OURS = "µ▁▂▃▄▅▆▇█░▒▓·─…←→↑↓"
+_TO_ASCII = str.maketrans(_OURS, "u_.-=+*%#:+%.-~<>^v")
+_NARROW = frozenset(_OURS + "".join(map(chr, range(32, 127))))
+
+
+def _is_simple(text: str) -> bool:
+    """Printable, with a cell for each character."""
+    return (text.isascii() and text.isprintable()) or _NARROW.issuperset(text)
+
+
+def _cells(char: str) -> int:
+    if unicodedata.category(char) in ("Mn", "Me"):
+        return 0
+    return 2 if unicodedata.east_asian_width(char) in "WF" else 1
+
+
+def width_of(text: str) -> int:
+    return len(text) if _is_simple(text) else sum(map(_cells, printable(text)))
+
+
+def clipped(text: str, width: int) -> str:
+    """Made printable, and no wider than `width`.
+
+    >>> clipped("/var/lib/postgresql", 8), clipped("日本語", 4)
+    ('/var/li…', '日…')
+    """
+    if _is_simple(text):
+        return text if len(text) <= width else text[: width - 1] + "…" if width > 0 else ""
+    text = printable(text)
+    if width_of(text) <= width:
+        return text
+    kept, used = "", 1
+    for char in text:
+        used += _cells(char)
+        if used > width:
+            break
+        kept += char
+    return kept + "…" if width > 0 else ""
+
+
+def tail_of(path: str, width: int) -> str:
+    """A path says most at its end.
+
+    >>> tail_of("/var/lib/postgresql", 12)
+    '…/postgresql'
+    """
+    return clipped(printable(path)[::-1], width)[::-1]
+
+
+def left(text: str, width: int) -> str:
+    text = clipped(text, width)
+    return text + " " * (width - width_of(text))
+
+
+def fitted(line: Line, width: int) -> Line:
+    """Every line passes through here on its way to a terminal, so no name can carry an escape code."""
+    kept = []
+    for text, role in line:
+        if text and width > 0:
+            text = clipped(text, width)
+            width -= width_of(text)
+            kept.append((text, role))
+    return kept
+
+
+def line_width(line: Line) -> int:
+    return sum(width_of(text) for text, _ in line)
+
+
+def ends(start: Line, end: Line, width: int, filler: Span = (" ", PLAIN)) -> Line:
+    """One line with `start` on the left and `end` on the right. The left gives way."""
+    room = width - line_width(end)
+    start = fitted(start, room - 1)
+    return [*start, (filler[0] * (room - line_width(start)), filler[1]), *end]
+
+
+def rule(title: str, width: int, end: str = "") -> Line:
+    start = [("─ ", FAINT), (title, STRONG), (" ", PLAIN)]
+    return ends(start, [(f" {end}" if end else "", FAINT)], width, ("─", FAINT))
+
+
+def wrapped(text: str, width: int, role: str = PLAIN, indent: str = " ") -> list[Line]:
+    text = printable(text)
+    if len(indent) + width_of(text) <= width:
+        return [[(indent + text, role)]]
+    lines = textwrap.wrap(text, max(1, width - len(indent) - 1), break_on_hyphens=False)
+    return [[(indent + line, role)] for line in lines]
+
+
+def to_ascii(text: str) -> str:
+    """The same width in ASCII.
+
+    >>> to_ascii("130µs ▁█ 日")
+    '130us _# ??'
+    """
+    if not text.isascii():
+        text = text.translate(_TO_ASCII)
+    return text if text.isascii() else "".join(char if char.isascii() else "?" * _cells(char) for char in text)
+
+
+def as_text(lines: Iterable[Line]) -> str:
+    return "\n".join(printable("".join(text for text, _ in line)).rstrip() for line in lines)

@@ -1,0 +1,24 @@
+"""The timeline of state changes."""
+
+from __future__ import annotations
+
+from iotop_sat.events import Origin
+from iotop_sat.render import times
+from iotop_sat.render.reasons import reason
+from iotop_sat.render.text import FAINT, PLAIN, STATE_ROLES, Line
+from iotop_sat.snapshot import Entry
+
+
+def describe_entry(entry: Entry) -> str:
+    if entry.state is None or entry.reading is None:
+        return entry.text
+    if not entry.state.is_alarm:
+        return f"{entry.device} recovered, and is {entry.state.word}"
+    launch = " (already so at launch)" if entry.onset.at_launch else ""
+    return f"{entry.device} {entry.state.word}{launch}: {reason(entry.reading)}"
+
+
+def entry_line(entry: Entry, origin: Origin) -> Line:
+    role = STATE_ROLES[entry.state] if entry.state and entry.state.is_alarm else PLAIN
+    head, colon, tail = describe_entry(entry).partition(": ")
+    return [(f" {times.time_of_day(entry.onset, origin)} ", FAINT), (head, role), (colon + tail, PLAIN)]

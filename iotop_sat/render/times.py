@@ -1,0 +1,46 @@
+"""Wall times, in the zone of the machine that they come from."""
+
+from __future__ import annotations
+
+import datetime
+
+from iotop_sat import units
+from iotop_sat.events import Origin
+from iotop_sat.model.reading import Onset
+
+
+def moment_of(wall_s: float | None, utc_offset_s: int | None) -> datetime.datetime | None:
+    """Without a zone if the offset is unknown; None if the time is, or lies beyond the calendar."""
+    if wall_s is None:
+        return None
+    try:
+        zone = datetime.timezone(datetime.timedelta(seconds=utc_offset_s or 0))
+        moment = datetime.datetime.fromtimestamp(wall_s, zone)
+    except (OverflowError, OSError, ValueError):
+        return None
+    return moment.replace(tzinfo=None) if utc_offset_s is None else moment
+
+
+def iso(wall_s: float | None, origin: Origin) -> str | None:
+    moment = moment_of(wall_s, origin.utc_offset_s)
+    return moment.isoformat(timespec="milliseconds") if moment else None
+
+
+def time_of_day(at: Onset, origin: Origin) -> str:
+    """Or the time into a log that has no stamps."""
+    moment = moment_of(at.wall_s, origin.utc_offset_s)
+    return f"{moment:%H:%M:%S}" if moment else f"#{at.clock_s:.0f}"
+
+
+def utc(at: Onset, origin: Origin) -> str:
+    known = origin.utc_offset_s is not None
+    moment = moment_of(at.wall_s, 0 if known else None)
+    if moment is None:
+        return f"interval {at.clock_s:.0f}"
+    return f"{moment:%Y-%m-%d %H:%M:%S} " + ("UTC" if known else "(log time)")
+
+
+def age(then_s: float | None, now_s: float | None) -> str:
+    if then_s is None or now_s is None or now_s < then_s - 1:
+        return ""
+    return "just now" if now_s - then_s < 60 else f"{units.duration(now_s - then_s)} ago"

@@ -1,0 +1,88 @@
+"""The answer to "is the disk the problem?", in one sentence."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from iotop_sat import units
+from iotop_sat.model import stack
+from iotop_sat.model.blame import Blame, blame
+from iotop_sat.model.reading import Finding, Reading, State
+from iotop_sat.render.reasons import is_unconfirmed, reason
+from iotop_sat.snapshot import Snapshot, concern
+
+MATERIAL_QUEUE = 0.1  # below this, whatever a device is doing, nobody spends much time waiting for it
+
+
+class Verdict(NamedTuple):
+    state: State
+    sentence: str
+    reading: Reading | None = None
+
+
+def title(reading: Reading) -> str:
+    """The kernel's name, with the friendly one and the first mount."""
+    also = [name for name in (reading.facts.label, *reading.facts.mounts[:1]) if name]
+    return f"{reading.name} ({', '.join(also)})" if also else reading.name
+
+
+def lasted(reading: Reading, snapshot: Snapshot) -> str:
+    ticks = snapshot.clock_s - reading.onset.clock_s
+    length = units.duration(max(1, ticks)) if snapshot.interval_s else f"{ticks:.0f} intervals"
+    return f"for {length} or more (already so at launch)" if reading.onset.at_launch else f"for {length}"
+
+
+def blame_for(reading: Reading, snapshot: Snapshot) -> Blame | None:
+    if snapshot.who is None:
+        return None
+    devices = stack.sharing_disks(reading.name, snapshot.facts)
+    return blame(snapshot.who, devices, sum(side.bytes_s or 0 for side in reading.sides))
+
+
+def _is_in_doubt(reading: Reading) -> bool:
+    if reading.finding is Finding.NOT_ACCOUNTED:
+        return False
+    doubtful = reading.state is State.UNKNOWN or is_unconfirmed(reading)
+    return doubtful and reading.queue is not None and reading.queue >= MATERIAL_QUEUE
+
+
+def _all_clear(active: list[Reading]) -> Verdict:
+    judged = [reading for reading in active if reading.queue is not None]
+    if not judged:
+        if active:
+            return Verdict(State.UNKNOWN, f"{title(active[0])}: {reason(active[0])}", active[0])
+        return Verdict(State.IDLE, "The disks are not the problem: they are idle.")
+    busiest = max(judged, key=lambda reading: reading.queue or 0)
+    side = busiest.main_side
+    if (busiest.queue or 0) < MATERIAL_QUEUE:
+        return Verdict(State.OK, "The disks are not the problem: almost nothing is waiting for them.", busiest)
+    evidence = f"{title(busiest)}: {reason(busiest)}, at {units.percent(busiest.util_pct)} util"
+    if rests_on_this_run(busiest) and side.baseline:
+        return Verdict(
+            State.OK,
+            f"No disk is saturated. {evidence}. It cannot be ruled out that it was slow from the start.",
+            busiest,
+        )
+    return Verdict(State.OK, f"The disks are not the problem. {evidence}.", busiest)
+
+
+def rests_on_this_run(reading: Reading) -> bool:
+    """Its baseline was learned with nothing earlier to check it against."""
+    baseline = reading.main_side.baseline
+    return baseline is not None and baseline.source == "learned" and not baseline.corroborated
+
+
+def verdict(snapshot: Snapshot, watched: list[Reading]) -> Verdict:
+    active = [reading for reading in watched if reading.state is not State.IDLE]
+    alarms = [reading for reading in active if reading.state >= State.SLOW]
+    if alarms:
+        worst = min(alarms, key=concern)
+        others = f" (and {len(alarms) - 1} more)" if len(alarms) > 1 else ""
+        return Verdict(worst.state, f"{title(worst)}: {reason(worst)}, {lasted(worst, snapshot)}{others}", worst)
+    unsettled = [reading for reading in active if reading.state is State.BUSY or _is_in_doubt(reading)]
+    if not unsettled:
+        return _all_clear(active) if watched else Verdict(State.UNKNOWN, "No device to watch is listed now.")
+    worst = max(unsettled, key=lambda reading: reading.queue or 0)
+    if _is_in_doubt(worst):
+        return Verdict(State.UNKNOWN, f"{title(worst)}: {reason(worst)}", worst)
+    return Verdict(State.BUSY, f"{title(worst)} has begun to queue, with headroom left: {reason(worst)}", worst)

@@ -1,0 +1,169 @@
+"""The terminal and its signals.
+
+Textual's own driver blocks the event loop when the terminal stops reading, spins when it hangs
+up, and wakes ten times a second. This one never blocks, and sleeps until something happens.
+"""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import os
+import select
+import signal
+import termios
+import time
+import tty
+from typing import Any
+
+from textual import events
+from textual._xterm_parser import XTermParser
+from textual.app import App
+from textual.driver import Driver
+from textual.geometry import Size
+
+from iotop_sat.isolation import STOP_SIGNALS
+
+# Alternate screen, cursor hidden, no wrapping; and back.
+ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l"
+LEAVE = "\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l"
+ESCAPE_WAIT_S = 0.11  # for the rest of a sequence; the parser gives up at 0.1 s
+LEAVE_WAIT_S = 0.3
+_STANDARD_OUTPUT = 1
+
+
+def _open_terminal() -> int:
+    """Opened afresh, so that being non-blocking does not affect the shell, and stdin may be a pipe."""
+    for path in (os.ttyname(_STANDARD_OUTPUT) if os.isatty(_STANDARD_OUTPUT) else "", "/dev/tty"):
+        with contextlib.suppress(OSError):  # after `su`, the terminal's own node belongs to someone else
+            return os.open(path, os.O_RDWR | os.O_NOCTTY)
+    return os.dup(_STANDARD_OUTPUT)
+
+
+class TerminalDriver(Driver):
+    def __init__(self, app: App[Any], **options: Any) -> None:
+        super().__init__(app, **options)
+        self._terminal = _open_terminal()
+        self._saved: list[Any] | None = None
+        self._unsent = b""
+        self._missed_output = False
+        self._parser = XTermParser()
+        self._decode = codecs.getincrementaldecoder("utf-8")(errors="ignore").decode
+
+    def write(self, data: str) -> None:
+        """While the terminal is not reading, output is dropped, and the screen is redrawn afterwards."""
+        if self._saved is None:
+            return
+        if self._unsent:
+            self._missed_output = True
+            return
+        self._unsent = data.encode(errors="replace")
+        self._send()
+        if self._unsent:
+            self._loop.add_writer(self._terminal, self._on_writable)
+
+    def start_application_mode(self) -> None:
+        for number in STOP_SIGNALS:  # SIGHUP too, even under nohup: a screen is no use without its terminal
+            self._loop.add_signal_handler(number, self._app.exit)
+        self._loop.add_signal_handler(signal.SIGWINCH, self._announce_size)
+        self._loop.add_signal_handler(signal.SIGTSTP, self._suspend)
+        self._loop.add_signal_handler(signal.SIGCONT, self._resume)
+        self._take_terminal()
+        self._loop.add_reader(self._terminal, self._on_readable)
+        self._announce_size()
+
+    def disable_input(self) -> None:
+        self._loop.remove_reader(self._terminal)
+
+    def stop_application_mode(self) -> None:
+        self.disable_input()
+        self._give_back_terminal()
+
+    def _take_terminal(self) -> None:
+        with contextlib.suppress(termios.error):
+            self._saved = self._saved or termios.tcgetattr(self._terminal)
+            mode = termios.tcgetattr(self._terminal)
+            mode[tty.IFLAG] &= ~(termios.IXON | termios.ICRNL)
+            mode[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
+            mode[tty.CC][termios.VMIN], mode[tty.CC][termios.VTIME] = 1, 0
+            termios.tcsetattr(self._terminal, termios.TCSANOW, mode)
+        os.set_blocking(self._terminal, False)
+        self.write(ENTER)
+
+    def _give_back_terminal(self) -> None:
+        saved, self._saved = self._saved, None
+        if saved is None:
+            return
+        self._loop.remove_writer(self._terminal)
+        self._unsent += LEAVE.encode()
+        deadline_s = time.monotonic() + LEAVE_WAIT_S
+        while self._unsent and select.select([], [self._terminal], [], max(0, deadline_s - time.monotonic()))[1]:
+            self._send()
+        with contextlib.suppress(termios.error):
+            if self._unsent:  # make room for the one sequence that matters
+                termios.tcflush(self._terminal, termios.TCOFLUSH)
+                self._unsent = LEAVE.encode()
+                self._send()
+            termios.tcsetattr(self._terminal, termios.TCSANOW, saved)
+        self._unsent = b""
+        os.set_blocking(self._terminal, True)
+
+    def _suspend(self) -> None:
+        self._give_back_terminal()
+        # The whole job stops, as it would for the terminal's own Ctrl-Z, and only if a shell can resume it.
+        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        os.kill(0, signal.SIGTSTP)
+        signal.signal(signal.SIGTSTP, handler)
+        self._resume()
+
+    def _resume(self) -> None:
+        self._take_terminal()
+        self._announce_size()
+        self._app.refresh()
+
+    def _announce_size(self) -> None:
+        try:
+            columns, lines = os.get_terminal_size(self._terminal)
+        except OSError:
+            columns = lines = 0
+        size = Size(columns or 80, lines or 24)
+        self._app.post_message(events.Resize(size, size))
+
+    def _send(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._terminal, self._unsent) :]
+        except BlockingIOError:
+            pass
+        except OSError:  # it has hung up
+            self._unsent = b""
+            self._app.exit()
+
+    def _on_writable(self) -> None:
+        self._send()
+        if not self._unsent:
+            self._loop.remove_writer(self._terminal)
+            if self._missed_output:
+                self._missed_output = False
+                self._app.refresh()
+
+    def _on_readable(self) -> None:
+        try:
+            data = os.read(self._terminal, 4096)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self.disable_input()
+            self._app.exit()
+        elif b"\x1a" in data:  # Ctrl-Z
+            self._suspend()
+        elif typed := self._decode(data):
+            self._dispatch(self._parser.feed(typed))
+            if "\x1b" in typed:
+                self._loop.call_later(ESCAPE_WAIT_S, lambda: self._dispatch(self._parser.tick()))
+
+    def _dispatch(self, messages: Any) -> None:
+        for message in messages:
+            if isinstance(message, events.Key):
+                self._app.post_message(message)
