@@ -12,7 +12,7 @@ from iotop_sat.model.device import Device, Moment
 from iotop_sat.model.limits import Throttles
 from iotop_sat.model.measured import Measured, TraceWindow, combined
 from iotop_sat.model.rates import Differ
-from iotop_sat.model.reading import Finding, Onset, Reading, State
+from iotop_sat.model.reading import ALARMS, Finding, Onset, Reading, State
 from iotop_sat.snapshot import Entry, Snapshot
 
 WHO_FRESH_S = 8.0
@@ -26,6 +26,7 @@ class Engine:
         self._throttles = Throttles()
         self._devices: dict[str, Device] = {}
         self._facts: dict[str, events.DeviceFacts] = {}
+        self._facts_copy: dict[str, events.DeviceFacts] = {}
         self._traces: dict[str, TraceWindow] = {}
         self._alarms: dict[str, State] = {}
         self._origin = events.Origin()
@@ -88,6 +89,7 @@ class Engine:
             readings,
             _io_load(readings),
             interval.system,
+            self._shared_facts(),
             tuple(self._entries),
             self._who,
             self._probe,
@@ -99,18 +101,23 @@ class Engine:
         self._entries.clear()
         return snapshot
 
+    def _shared_facts(self) -> dict[str, events.DeviceFacts]:
+        """A copy that snapshots share until something changes."""
+        if self._facts != self._facts_copy:
+            self._facts_copy = dict(self._facts)
+        return self._facts_copy
+
     def _judge(self, interval: Interval, moment: Moment) -> dict[str, Reading]:
         for name, totals in interval.since_boot.items():
             self._device(name, interval).offer_since_boot(totals)
         held = self._throttles.update(interval.limits, interval.elapsed_s)
-        readings = {}
+        readings, devices, spreads, tainted = {}, self._devices, interval.spreads, self._tainted
         for name, activity in interval.activities.items():
-            device = self._devices.get(name) or self._device(name, interval)
+            device = devices.get(name) or self._device(name, interval)
             limit = held.get(name) if held else None
             if held and limit is None and device.facts.kind == "partition":  # limits are set on whole disks
                 limit = next((held[disk] for disk in device.facts.members if disk in held), None)
-            spreads = interval.spreads.get(name)
-            readings[name] = device.step(activity, moment, spreads, limit, name not in self._tainted)
+            readings[name] = device.step(activity, moment, spreads.get(name), limit, name not in tainted)
         return readings
 
     def _device(self, name: str, interval: Interval) -> Device:
@@ -211,7 +218,7 @@ class Engine:
 
     def _note_changes(self, readings: dict[str, Reading]) -> None:
         """Alarms begin, change and end on the timeline. Going idle and back is not worth a line."""
-        alarms = {name: reading.state for name, reading in readings.items() if reading.state >= State.SLOW}
+        alarms = {name: reading.state for name, reading in readings.items() if reading.state in ALARMS}
         if alarms != self._alarms:
             for name in sorted(alarms.keys() | self._alarms.keys()):
                 reading = readings.get(name)
@@ -230,9 +237,7 @@ class Engine:
 
 def _io_load(readings: dict[str, Reading]) -> float | None:
     """The sum of the bottom devices' queues. A stalled one books nothing, so its backlog stands in."""
-    for counted in ([r for r in readings.values() if not r.facts.passes_on], list(readings.values())):
-        depths = [r.in_flight if r.state is State.STALLED else r.queue for r in counted]
-        known = [depth for depth in depths if depth is not None]
-        if known:
-            return float(sum(known))
-    return None
+    counted = [reading for reading in readings.values() if not reading.facts.passes_on] or readings.values()
+    stalled = State.STALLED
+    depths = [reading.in_flight if reading.state is stalled else reading.queue for reading in counted]
+    return None if depths.count(None) == len(depths) else float(sum(filter(None, depths)))

@@ -16,6 +16,9 @@ from iotop_sat.histogram import Histogram
 SECTOR_BYTES = 512  # diskstats sectors are 512 bytes on every device
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
+# record(Kind, every_field) is Kind(*every_field) in a third of the time, for what is made per device per interval.
+record = tuple.__new__
+
 
 class Counters(NamedTuple):
     """One line of /proc/diskstats, in the order of Documentation/admin-guide/iostats.rst."""

@@ -13,10 +13,10 @@ import threading
 import zlib
 from array import array
 from collections import deque
-from collections.abc import Callable
 from typing import IO, NamedTuple
 
 from iotop_sat.histogram import Histogram
+from iotop_sat.model import stack
 from iotop_sat.model.reading import Reading, State
 from iotop_sat.snapshot import Entry, Snapshot, concern
 
@@ -64,16 +64,16 @@ class _Points:
             values.extend(_IDLE * missed)
         elif missed:
             self.first = tick
-        _, _, state, _, _, _, queue, util_pct, read, write, mixed = reading[:11]
-        read_ms, write_ms = (mixed or read).await_ms, write.await_ms
-        values.extend(
-            (
+        queue, util_pct = reading.queue, reading.util_pct
+        read_ms, write_ms = (reading.mixed or reading.read).await_ms, reading.write.await_ms
+        values.fromlist(
+            [
                 nan if util_pct is None else util_pct,
                 nan if queue is None else queue,
                 nan if read_ms is None else read_ms,
                 nan if write_ms is None else write_ms,
-                state,
-            )
+                reading.state,
+            ]
         )
         if most is not None and len(values) > (most + CHUNK) * _SERIES:
             excess = len(values) // _SERIES - most
@@ -96,7 +96,7 @@ class History:
     def __init__(self, spool: IO[bytes] | None = None) -> None:
         self.latest: Snapshot | None = None
         self.first_tick = 0
-        self.favourite: Callable[[str], bool] = lambda name: False
+        self.favourite = ""  # a device to keep, however quiet it is
         self._spool = spool
         self._first_clock_s = 0.0
         self._lock = threading.Lock()
@@ -108,7 +108,7 @@ class History:
         self._entries: deque[Entry] = deque(maxlen=None if spool else KEPT_ENTRIES)
 
     def add(self, snapshot: Snapshot) -> None:
-        active = [reading for reading in snapshot.readings.values() if reading.state is not State.IDLE]
+        active = [reading for reading in snapshot.readings.values() if reading.state]  # idle is 0
         with self._lock:
             self._add_points(snapshot, active)
             self._entries.extend(snapshot.entries)
@@ -170,8 +170,8 @@ class History:
             if tick % CHUNK == 0:
                 for name in points.keys() - snapshot.readings.keys():
                     del points[name]
-        for name in snapshot.readings.keys() - points.keys():
-            points[name] = _Points(tick)
+        if not points.keys() >= snapshot.readings.keys():
+            points.update((name, _Points(tick)) for name in snapshot.readings.keys() - points.keys())
         for reading in active:
             points[reading.name].add(tick, reading, most)
 
@@ -179,11 +179,19 @@ class History:
         readings = snapshot.readings
         if len(readings) <= KEPT_DEVICES:
             return snapshot
-        kept = heapq.nsmallest(KEPT_DEVICES, (r for r in active if r.facts.kind != "partition"), key=concern)
-        kept += [reading for name, reading in readings.items() if self.favourite(name)][:KEPT_DEVICES]
-        chosen = {reading.name: reading for reading in kept}
-        left_out = sum(r.name not in chosen and r.facts.kind != "partition" for r in active)
-        return snapshot._replace(readings=chosen, left_out=left_out)
+        whole = [reading for reading in active if reading.facts.kind != "partition"]
+        chosen = {reading.name: reading for reading in heapq.nsmallest(KEPT_DEVICES, whole, key=concern)}
+        left_out = len(whole) - len(chosen)
+        if self.favourite in readings and self.favourite not in chosen:
+            chosen[self.favourite] = readings[self.favourite]
+            left_out -= readings[self.favourite] in whole
+        facts = {
+            below: snapshot.facts[below]
+            for name in chosen
+            for below in stack.below(name, snapshot.facts)
+            if below in snapshot.facts
+        }
+        return snapshot._replace(readings=chosen, facts=facts, left_out=left_out)
 
     def _close_chunk(self, clock_s: float) -> None:
         packed = zlib.compress(pickle.dumps(self._open, pickle.HIGHEST_PROTOCOL), 1)

@@ -32,6 +32,7 @@ class Snapshot(NamedTuple):
     readings: Mapping[str, Reading]
     io_load: float | None  # requests waiting in the whole system, each counted once
     system: SystemLoad
+    facts: Mapping[str, DeviceFacts]
     entries: tuple[Entry, ...] = ()  # new in this interval
     who: WhoScanned | None = None
     probe: ProbeUpdate | None = None
@@ -39,10 +40,6 @@ class Snapshot(NamedTuple):
     sweep: SweepUpdate | None = None
     capture: CaptureStatus | None = None
     left_out: int = 0  # devices that the history did not keep
-
-    @property
-    def facts(self) -> dict[str, DeviceFacts]:
-        return {name: reading.facts for name, reading in self.readings.items()}
 
     def is_hidden(self, reading: Reading) -> bool:
         """Whether another row already shows this device's requests."""
@@ -71,7 +68,7 @@ class Scope(NamedTuple):
             return [reading for reading in readings if self.named(reading.facts)]
         if self.show_all:
             return list(readings)
-        return [reading for reading in readings if not snapshot.is_hidden(reading)]
+        return [reading for reading in readings if reading.facts.kind == "disk" or not snapshot.is_hidden(reading)]
 
     def shown(self, snapshot: Snapshot) -> list[Reading]:
         """The devices that get a row."""

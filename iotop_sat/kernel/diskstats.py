@@ -6,12 +6,12 @@ import sys
 from collections.abc import Iterable
 
 from iotop_sat.errors import IosatError
-from iotop_sat.frames import Counters
+from iotop_sat.frames import Counters, record
 from iotop_sat.kernel.files import Roots, read_whole
 
 _FIELDS = len(Counters._fields)
 _OLD_PARTITION_FIELDS = 4  # before Linux 2.6.25
-_KNOWN_FIELDS = (11, 15, _FIELDS)
+_OLDER_FIELDS = (11, 15)
 
 
 def parse_line(line: str) -> tuple[str, Counters] | None:
@@ -21,12 +21,14 @@ def parse_line(line: str) -> tuple[str, Counters] | None:
         numbers = list(map(int, tokens[3 : 3 + _FIELDS]))
     except ValueError:
         return None
-    if not numbers or not (tokens[0].isdecimal() and tokens[1].isdecimal()):
+    if not numbers or not (tokens[0] + tokens[1]).isdecimal():
         return None
     # Only the in-flight gauge was ever printed with a sign.
-    if max(numbers) >> 64 or ("-" in line and min(numbers[:8] + numbers[9:]) < 0):
+    if sum(numbers) >> 68 or ("-" in line and min(numbers[:8] + numbers[9:]) < 0):
         return None
-    if len(numbers) in _KNOWN_FIELDS:
+    if len(numbers) == _FIELDS:
+        return tokens[2], record(Counters, numbers)
+    if len(numbers) in _OLDER_FIELDS:
         return tokens[2], Counters(*numbers)
     if len(numbers) == _OLD_PARTITION_FIELDS:
         reads, read_sectors, writes, write_sectors = numbers

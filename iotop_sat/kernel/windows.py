@@ -8,9 +8,10 @@ from collections.abc import Collection
 
 from iotop_sat.frames import Spreads
 from iotop_sat.kernel.files import Roots
-from iotop_sat.model.tail import spread_of
+from iotop_sat.model.tail import is_even, spread_of
 
 WINDOW_S = 0.05
+STEADY_WINDOW_S = 0.125  # each waking costs CPU, and a load without bursts needs fewer
 MAX_WINDOWS = 200  # in one interval; longer intervals get longer windows
 
 _READS, _READ_MS, _WRITES, _WRITE_MS = 0, 3, 4, 7  # sysfs `stat` has the diskstats counters
@@ -25,6 +26,7 @@ def _windows(rows: list[list[bytes]], count_field: int, ms_field: int) -> list[t
 class WindowReader:
     def __init__(self, roots: Roots) -> None:
         self._roots = roots
+        self.window_s = WINDOW_S
         self._open: dict[str, tuple[int, list[bytes]]] = {}
 
     @property
@@ -59,4 +61,6 @@ class WindowReader:
             write = spread_of(_windows(rows, _WRITES, _WRITE_MS))
             if read or write:
                 found[name] = Spreads(read, write)
+        spreads = [spread for pair in found.values() for spread in pair if spread]
+        self.window_s = STEADY_WINDOW_S if all(map(is_even, spreads)) else WINDOW_S
         return found

@@ -42,6 +42,14 @@ def size_ratio(size_bytes: float | None, baseline: Baseline) -> float:
     )
 
 
+def like_sizes(baseline: Baseline) -> tuple[float, float]:
+    """The smallest and largest requests that are like a baseline's."""
+    if baseline.size_bytes is None:
+        return 0.0, math.inf
+    size_bytes = max(baseline.size_bytes, SMALL_BYTES)
+    return size_bytes / LIKE_SIZE if size_bytes / LIKE_SIZE > SMALL_BYTES else 0.0, size_bytes * LIKE_SIZE
+
+
 def fit_of(size_bytes: float | None, flushing: bool, baseline: Baseline) -> Fit:
     ratio = size_ratio(size_bytes, baseline)
     if ratio > LIKE_SIZE or (flushing and not baseline.flushing):

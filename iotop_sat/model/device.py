@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from iotop_sat.events import Baseline, Capacity, DeviceFacts, Direction
-from iotop_sat.frames import Activity, LimitUse, Spreads
+from iotop_sat.frames import Activity, LimitUse, Spreads, record
 from iotop_sat.model.baseline import (
     LOW_BUSY_DEPTH,
     LOW_QUEUE,
@@ -19,7 +19,7 @@ from iotop_sat.model.findings import BUSY_QUEUE, STATE_OF, finding_for
 from iotop_sat.model.judge import Judge
 from iotop_sat.model.lane import Lane
 from iotop_sat.model.limits import CeilingWatch
-from iotop_sat.model.reading import Finding, Onset, Reading, Side, State
+from iotop_sat.model.reading import Ceiling, Finding, Onset, Reading, Side, State
 
 STALLED_AFTER_S = 0.9
 STUCK_UTIL_PCT = 95
@@ -27,6 +27,8 @@ MINOR_SHARE = 0.1  # a direction with less than this of both the requests and th
 
 _NO_SPREADS = Spreads()
 _UNKNOWN_ACTIVITY = Activity(0, None)
+_OK, _NEAR_BASELINE = State.OK, Finding.NEAR_BASELINE  # looking up an enum's member is slow
+_Status = tuple[State, Onset, Finding, Optional[Direction], Optional[LimitUse], Optional[Ceiling]]
 
 
 class Moment(NamedTuple):
@@ -84,47 +86,75 @@ class Device:
         resting = self._resting
         if resting is not None and activity is resting.activity and held is None:
             return resting
-        began, now_s, elapsed_s, _ = moment
+        _, now_s, elapsed_s, _ = moment
         work = activity or _UNKNOWN_ACTIVITY
-        depth = waiting_depth(work, elapsed_s)
-        flushing = is_flushing(work, "write")
+        depth, flushing = waiting_depth(work, elapsed_s), is_flushing(work, "write")
         read_spread, write_spread = spreads or _NO_SPREADS
-        lanes = self._lanes
-        read = lanes["read"].side(
-            work.reads, work.read_bytes, work.read_ms, False, depth, now_s, elapsed_s, read_spread
-        )
-        write = lanes["write"].side(
+        reads, writes = self._lanes["read"], self._lanes["write"]
+        read = reads.side(work.reads, work.read_bytes, work.read_ms, False, depth, now_s, elapsed_s, read_spread)
+        write = writes.side(
             work.writes, work.write_bytes, work.write_ms, flushing, depth, now_s, elapsed_s, write_spread
         )
-        if work.stated_sizes:
-            read = read._replace(size_bytes=work.stated_sizes[0])
-            write = write._replace(size_bytes=work.stated_sizes[1])
-        mixed = None
-        if work.read_ms is None and work.waited_ms is not None:
-            mixed = self._lane("mixed").side(
-                work.requests, work.total_bytes, work.waited_ms, False, depth, now_s, elapsed_s, None
-            )
-            read, write = _sole_direction(read, write, mixed), _sole_direction(write, read, mixed)
-
         queue = None if work.weighted_ms is None else work.weighted_ms / (1000 * elapsed_s)
         util_pct = None if work.busy_ms is None else min(100.0, work.busy_ms / (10 * elapsed_s))
-        blamed = ceiling = None
-        finding = Finding.RESET if activity is None else self._without_completions(work, util_pct, moment)
-        if finding is None:
-            sides = (mixed,) if mixed else (read, write)
-            finding, blamed = self._weigh(sides, work, flushing, depth, moment, may_learn)
-            if depth >= BUSY_QUEUE:
-                bytes_s = (work.total_bytes or 0) / elapsed_s
-                ceiling = self._ceiling.update(work.requests / elapsed_s, bytes_s, depth, elapsed_s)
 
-        state, onset = self._state(finding, held, moment)
+        # Most working devices are near their baselines most of the time, and need no more thought.
+        is_routine = (work.read_ms or work.write_ms) and not (
+            held or work.stated_sizes or self._stall or self._throttle
+        )
+        if is_routine and reads.is_calm and writes.is_calm and self._judge.stays_ok():
+            self._resting = None
+            status: _Status = (_OK, self._judge.onset, _NEAR_BASELINE, None, None, None)
+            return record(
+                Reading,
+                (
+                    self.facts.name,
+                    self.facts,
+                    activity,
+                    queue,
+                    util_pct,
+                    read,
+                    write,
+                    None,
+                    *status,
+                    self.capacity,
+                    None,
+                ),
+            )
+
+        mixed = None
+        if work.stated_sizes:
+            read, write = (side._replace(size_bytes=size) for side, size in zip((read, write), work.stated_sizes))
+        if work.read_ms is None and work.waited_ms is not None:
+            lane = self._lane("mixed")
+            mixed = lane.side(work.requests, work.total_bytes, work.waited_ms, False, depth, now_s, elapsed_s, None)
+            read, write = _sole_direction(read, write, mixed), _sole_direction(write, read, mixed)
+        status = self._status(activity, (mixed,) if mixed else (read, write), util_pct, moment, held, may_learn)
         reading = Reading(
-            self.facts.name, self.facts, state, onset, finding, activity, queue, util_pct,
-            read, write, mixed, blamed, held[0] if held else None, ceiling, self.capacity,
-        )  # fmt: skip
-        at_rest = state is State.IDLE and not (read.recent or write.recent or (mixed and mixed.recent))
-        self._resting = reading if at_rest and not began.at_launch else None
+            self.facts.name, self.facts, activity, queue, util_pct, read, write, mixed, *status, self.capacity
+        )
+        at_rest = reading.state is State.IDLE and not any(side.recent for side in reading.sides)
+        self._resting = reading if at_rest else None
         return reading
+
+    def _status(
+        self,
+        activity: Activity | None,
+        sides: tuple[Side, ...],
+        util_pct: float | None,
+        moment: Moment,
+        held: tuple[LimitUse, float] | None,
+        may_learn: bool,
+    ) -> _Status:
+        blamed = ceiling = None
+        if activity is None:
+            finding = Finding.RESET
+        elif found := self._without_completions(activity, util_pct, moment):
+            finding = found
+        else:
+            finding, blamed = self._weigh(sides, activity, moment, may_learn)
+            ceiling = self._ceiling.update(activity, moment.elapsed_s)
+        return (*self._state(finding, held, moment), finding, blamed, held[0] if held else None, ceiling)
 
     def _without_completions(self, work: Activity, util_pct: float | None, moment: Moment) -> Finding | None:
         """The finding for an interval whose awaits say nothing, or None if they do."""
@@ -152,30 +182,27 @@ class Device:
         return Finding.NOTHING_DONE if self.facts.accounted else Finding.NOT_ACCOUNTED
 
     def _weigh(
-        self, sides: tuple[Side, ...], work: Activity, flushing: bool, depth: float, moment: Moment, may_learn: bool
+        self, sides: tuple[Side, ...], work: Activity, moment: Moment, may_learn: bool
     ) -> tuple[Finding, Direction | None]:
         """Let the worst direction that matters vote, and learn from the interval if its load is low."""
-        judge, elapsed_s, while_busy = self._judge, moment.elapsed_s, busy_depth(work)
+        judge, elapsed_s = self._judge, moment.elapsed_s
+        depth, while_busy = waiting_depth(work, elapsed_s), busy_depth(work)
         learning = may_learn and depth <= LOW_QUEUE and while_busy <= LOW_BUSY_DEPTH
         finding, blamed, worst = Finding.NO_BASELINE, None, (-1, 0.0)
         for side in sides:
             if side.await_ms is None or side.iops is None:
                 continue
-            side_flushing = flushing and side.direction == "write"
+            flushing = is_flushing(work, side.direction)
             waiting = side.iops * side.await_ms / 1000
             if side.iops * elapsed_s >= MINOR_SHARE * work.requests or waiting >= MINOR_SHARE * depth:
-                found = finding_for(side, side_flushing, depth, while_busy, judge.state)
+                found = finding_for(side, flushing, depth, while_busy, judge.state)
                 # At low load, a side with a baseline speaks for one that has none yet.
                 lacking = found is Finding.NO_BASELINE and depth < BUSY_QUEUE
                 rank = (0 if lacking else int(STATE_OF[found]), waiting)
                 if rank > worst:
                     finding, blamed, worst = found, side.direction, rank
             if learning:
-                lane = self._lanes[side.direction]
-                kind = (side.size_bytes, side_flushing)
-                learned = lane.learner.offer(work, elapsed_s, kind, lane.baselines, moment.wall_s)
-                if learned:
-                    lane.adopt(learned)
+                self._lanes[side.direction].learn(work, side, flushing, elapsed_s, moment.wall_s)
         judge.vote(STATE_OF[finding], elapsed_s, work.requests, depth, moment.began)
         return finding, blamed
 

@@ -8,7 +8,8 @@ from iotop_sat.model.reading import SATURATED_QUEUE, Finding, Side, State
 
 ALARM_MULTIPLE = 3.0
 BUSY_MULTIPLE = 1.4
-HYSTERESIS = 0.8  # a state ends only at this share of the multiple that began it
+NEAR_MULTIPLE = 1.25  # at which busy ends
+HYSTERESIS = 0.8  # an alarm ends only at this share of the multiple that began it
 
 BUSY_QUEUE = 1.5
 DEEP_QUEUE = 8.0
@@ -63,7 +64,7 @@ def finding_for(side: Side, flushing: bool, queue: float, busy_depth: float, sta
     if provisional and queue >= SATURATED_QUEUE and multiple * (baseline.queue or 1) >= alarm:
         return Finding.DOUBTFUL_BASELINE
 
-    if multiple < (BUSY_MULTIPLE * 0.9 if state >= State.BUSY else BUSY_MULTIPLE):
+    if multiple < (NEAR_MULTIPLE if state >= State.BUSY else BUSY_MULTIPLE):
         return Finding.NEAR_BASELINE
     return Finding.QUEUEING if queue >= BUSY_QUEUE else Finding.SMALL_RISE
 

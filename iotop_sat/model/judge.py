@@ -9,6 +9,8 @@ MIN_REQUESTS = 20
 WAITING_SHARE = 0.5  # a few requests are evidence enough if something waits this much of the time
 IDLE_DRAIN = 0.5  # idle time counts this much against a change, so that periodic bursts never add up
 
+_OK = State.OK
+
 
 class Judge:
     """Each interval votes for a state. A rival state takes over once it has lasted."""
@@ -36,6 +38,11 @@ class Judge:
         self._lead_s -= IDLE_DRAIN * elapsed_s
         if self.state is not State.IDLE and (self.state < State.SLOW or self._idle_s >= CONFIRM_S):
             self.state, self.onset = State.IDLE, began
+
+    def stays_ok(self) -> bool:
+        """Count an interval near the baseline, if that is all there is to do."""
+        self._idle_s = 0.0
+        return self.state is _OK and self._lead_s <= 0
 
     def vote(self, vote: State, elapsed_s: float, requests: float, queue: float, began: Onset) -> None:
         """`began` is the start of the interval."""

@@ -3,27 +3,38 @@
 from __future__ import annotations
 
 from iotop_sat.events import Baseline, Direction
-from iotop_sat.frames import Spread
-from iotop_sat.model.baseline import Fit, best_baseline, with_baseline
-from iotop_sat.model.findings import DEEP_QUEUE
-from iotop_sat.model.learning import Learner
+from iotop_sat.frames import Activity, Spread, record
+from iotop_sat.model.baseline import Fit, best_baseline, like_sizes, with_baseline
+from iotop_sat.model.findings import DEEP_QUEUE, NEAR_MULTIPLE
+from iotop_sat.model.learning import LOWER_BELOW, Learner
 from iotop_sat.model.reading import Side
 from iotop_sat.model.tail import WINDOW_S, Slice
 
+_KEPT_S = WINDOW_S - 0.1  # so that jitter does not make it ten intervals or eleven by turns
+_LIKE = Fit.LIKE
+
 
 class Lane:
-    __slots__ = ("_recent", "baselines", "direction", "in_use", "learner")
+    __slots__ = ("_in_use", "_learner", "_recent", "_usual_sizes", "baselines", "direction", "is_calm")
 
     def __init__(self, direction: Direction) -> None:
         self.direction = direction
         self.baselines: tuple[Baseline, ...] = ()
-        self.in_use: Baseline | None = None
-        self.learner = Learner(direction)
+        self.is_calm = True  # the last interval gave nothing to judge and nothing to learn
+        self._in_use: Baseline | None = None
+        self._usual_sizes = (0.0, 0.0)  # those that the most trusted baseline serves
+        self._learner = Learner(direction)
         self._recent: tuple[Slice, ...] = ()
 
     def adopt(self, baseline: Baseline) -> None:
         self.baselines = with_baseline(self.baselines, baseline)
-        self.in_use = baseline if baseline in self.baselines else self.baselines[0]
+        self._in_use = baseline if baseline in self.baselines else self.baselines[0]
+        self._usual_sizes = like_sizes(self.baselines[0])
+
+    def learn(self, work: Activity, side: Side, flushing: bool, elapsed_s: float, wall_s: float | None) -> None:
+        """From an interval of low load."""
+        if learned := self._learner.offer(work, elapsed_s, (side.size_bytes, flushing), self.baselines, wall_s):
+            self.adopt(learned)
 
     def side(
         self,
@@ -37,23 +48,32 @@ class Lane:
         spread: Spread | None,
     ) -> Side:
         recent = self._recent
-        while recent and recent[0][0] <= now_s - WINDOW_S + 0.1:
+        while recent and recent[0][0] <= now_s - _KEPT_S:
             recent = recent[1:]
         iops = None if requests is None else requests / elapsed_s
         bytes_s = None if moved_bytes is None else moved_bytes / elapsed_s
         size_bytes = moved_bytes / requests if requests and moved_bytes is not None else None
         if not requests or waited_ms is None:
-            self._recent = recent
-            return Side(self.direction, iops, bytes_s, size_bytes, None, self.in_use, recent=recent)
+            self._recent, self.is_calm = recent, True
+            return Side(self.direction, iops, bytes_s, size_bytes, None, self._in_use, recent=recent)
 
-        self._recent = recent = (*recent, (now_s, requests, waited_ms, spread))
-        await_ms = waited_ms / requests
+        self._recent = recent = recent + ((now_s, requests, waited_ms, spread),)  # noqa: RUF005 (twice as fast)
+        await_ms, self.is_calm = waited_ms / requests, False
         if not self.baselines:
             return Side(self.direction, iops, bytes_s, size_bytes, await_ms, recent=recent)
-        baseline, fit = best_baseline(self.baselines, size_bytes, flushing)
-        self.in_use = baseline
-        # Heavier requests take longer on a healthy disk, so without a queue their multiple would mislead.
-        comparable = await_ms and (fit is not Fit.HEAVIER or queue >= DEEP_QUEUE)
-        saturation = await_ms / baseline.await_ms if comparable else None
-        usual_bytes = self.baselines[0].size_bytes
-        return Side(self.direction, iops, bytes_s, size_bytes, await_ms, baseline, fit, saturation, usual_bytes, recent)
+        usual, (least_bytes, most_bytes) = self.baselines[0], self._usual_sizes
+        if size_bytes is not None and least_bytes <= size_bytes <= most_bytes and flushing == usual.flushing:
+            baseline, fit = usual, _LIKE
+        else:
+            baseline, fit = best_baseline(self.baselines, size_bytes, flushing)
+        self._in_use = baseline
+
+        saturation: float | None = await_ms / baseline.await_ms
+        if fit is _LIKE and saturation and LOWER_BELOW <= saturation < NEAR_MULTIPLE:
+            self.is_calm = self._learner.rests_on(baseline)
+        elif not saturation or (fit is Fit.HEAVIER and queue < DEEP_QUEUE):
+            saturation = None  # heavier requests take longer on a healthy disk, so the multiple would mislead
+        return record(
+            Side,
+            (self.direction, iops, bytes_s, size_bytes, await_ms, baseline, fit, saturation, usual.size_bytes, recent),
+        )

@@ -35,6 +35,12 @@ class Learner:
         self._refined_s = 0.0
         self._lower: list[float] = []
 
+    def rests_on(self, baseline: Baseline) -> bool:
+        """Note an interval near this baseline, and say whether there is nothing more to learn from such."""
+        if self._lower:
+            self._lower = []
+        return self._refined_s >= SETTLED_AFTER_S if baseline.source == "learned" else baseline.source != "since-boot"
+
     def offer(
         self,
         activity: Activity,

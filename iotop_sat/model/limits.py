@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from iotop_sat.frames import LimitUse
+from iotop_sat.frames import Activity, LimitUse
+from iotop_sat.model.baseline import waiting_depth
+from iotop_sat.model.findings import BUSY_QUEUE
 from iotop_sat.model.reading import Ceiling
 
 AT_LIMIT = 0.9
@@ -60,7 +62,12 @@ class CeilingWatch:
     def __init__(self) -> None:
         self._iops, self._bytes = _Plateau(), _Plateau()
 
-    def update(self, iops: float, bytes_s: float, queue: float, elapsed_s: float) -> Ceiling | None:
+    def update(self, activity: Activity, elapsed_s: float) -> Ceiling | None:
+        queue = waiting_depth(activity, elapsed_s)
+        if queue < BUSY_QUEUE:
+            self._iops.rate = self._bytes.rate = 0.0
+            return None
+        iops, bytes_s = activity.requests / elapsed_s, (activity.total_bytes or 0) / elapsed_s
         iops_flat = self._iops.is_ceiling(iops, queue, elapsed_s)
         bytes_flat = self._bytes.is_ceiling(bytes_s, queue, elapsed_s)
         if not (iops_flat or bytes_flat):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from operator import sub
 from typing import Any
 
-from iotop_sat.frames import SECTOR_BYTES, Activity, Counters, Frame, Interval, SystemCounters, SystemLoad
+from iotop_sat.frames import SECTOR_BYTES, Activity, Counters, Frame, Interval, SystemCounters, SystemLoad, record
 
 WRAP = 1 << 32
 MAX_IOPS = 1e8
 MAX_BYTES_S = 1e12
-MAX_QUEUE = 1e6
+MAX_QUEUE = 1_000_000
 
 _IN_FLIGHT = Counters._fields.index("in_flight")
 _ZERO = Counters._make([0] * len(Counters._fields))
@@ -52,36 +52,25 @@ def _changes(old: Counters, new: Counters, elapsed_s: float) -> list[Any] | None
     return changes if min(changes) >= 0 else _unwrapped(old, changes, elapsed_s)
 
 
-def _gauge(in_flight: int | None) -> int | None:
-    """Old kernels could drive the gauge below zero, which prints as nearly 2^32."""
-    return in_flight if in_flight is not None and 0 <= in_flight < MAX_QUEUE else None
-
-
 def _activity(changes: list[Any], old: Counters, new: Counters) -> Activity:
-    reads, _, read_sectors, read_ms, writes, _, write_sectors, write_ms = changes[:8]
-    busy_ms, weighted_ms, discards, _, _, discard_ms, flushes, flush_ms = changes[9:]
+    (
+        reads, _, read_sectors, read_ms, writes, _, write_sectors, write_ms,
+        _, busy_ms, weighted_ms, discards, _, _, discard_ms, flushes, flush_ms,
+    ) = changes  # fmt: skip
     if not (new.read_ms or new.write_ms or new.busy_ms) and (new.reads or new.writes):
         # Counts have risen and times never have, as on older md: they are not measured.
         read_ms = write_ms = discard_ms = flush_ms = busy_ms = weighted_ms = None
-    return Activity(
-        reads + writes + (discards or 0),
-        None if read_ms is None or write_ms is None else read_ms + write_ms + (discard_ms or 0),
-        reads,
-        read_sectors * SECTOR_BYTES,
-        read_ms,
-        writes,
-        write_sectors * SECTOR_BYTES,
-        write_ms,
-        discards,
-        discard_ms,
-        flushes,
-        flush_ms,
-        busy_ms,
-        weighted_ms,
-        _gauge(new.in_flight),
-        _gauge(old.in_flight),
-        (read_sectors + write_sectors) * SECTOR_BYTES,
-    )
+    requests = reads + writes + (discards or 0)
+    waited_ms = None if read_ms is None or write_ms is None else read_ms + write_ms + (discard_ms or 0)
+    read_bytes, write_bytes = read_sectors * SECTOR_BYTES, write_sectors * SECTOR_BYTES
+    # Old kernels could drive the gauge below zero, which prints as nearly 2^32.
+    in_flight = new.in_flight if 0 <= (new.in_flight or 0) < MAX_QUEUE else None
+    was_in_flight = old.in_flight if 0 <= (old.in_flight or 0) < MAX_QUEUE else None
+    fields = (
+        requests, waited_ms, reads, read_bytes, read_ms, writes, write_bytes, write_ms, discards, discard_ms,
+        flushes, flush_ms, busy_ms, weighted_ms, in_flight, was_in_flight, read_bytes + write_bytes, None,
+    )  # fmt: skip
+    return record(Activity, fields)
 
 
 def is_plausible(activity: Activity, elapsed_s: float) -> bool:

@@ -32,7 +32,10 @@ class State(enum.IntEnum):
 
     @property
     def is_alarm(self) -> bool:
-        return self >= State.SLOW
+        return self in ALARMS
+
+
+ALARMS = frozenset({State.SLOW, State.THROTTLED, State.SATURATED, State.STALLED})
 
 
 class Finding(enum.Enum):
@@ -90,15 +93,15 @@ class Onset(NamedTuple):
 class Reading(NamedTuple):
     name: str
     facts: DeviceFacts
-    state: State
-    onset: Onset
-    finding: Finding
     activity: Activity | None
     queue: float | None
     util_pct: float | None
     read: Side
     write: Side
-    mixed: Side | None = None  # only for logs with a combined await
+    mixed: Side | None  # only for logs with a combined await
+    state: State
+    onset: Onset
+    finding: Finding
     blamed: Direction | None = None  # the side that the finding is about
     limit: LimitUse | None = None
     ceiling: Ceiling | None = None
@@ -111,12 +114,12 @@ class Reading(NamedTuple):
 
     @property
     def main_side(self) -> Side:
-        """The side that the finding is about, or else the busier one."""
+        """The side that the finding is about, or else the one that waits more."""
         sides = self.sides
         for side in sides:
             if side.direction == self.blamed:
                 return side
-        return max(sides, key=lambda side: (side.iops or 0, len(side.recent)))
+        return max(sides, key=lambda side: ((side.iops or 0) * (side.await_ms or 0), side.iops or 0, len(side.recent)))
 
     @property
     def is_bad_now(self) -> bool:

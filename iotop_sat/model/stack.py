@@ -51,6 +51,11 @@ def below(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
     return found
 
 
+def above(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
+    """All that is built on a device."""
+    return [other for other, each in facts.items() if each.members and name in below(other, facts)[1:]]
+
+
 def disks_of(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
     """The bottom of a device's stack."""
     return [device for device in below(name, facts) if device not in facts or not facts[device].members]
@@ -58,5 +63,5 @@ def disks_of(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
 
 def sharing_disks(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
     """Every device whose requests can meet this one's, itself included."""
-    disks = set(disks_of(name, facts))
-    return [other for other in facts if not disks.isdisjoint(disks_of(other, facts))] or [name]
+    disks = disks_of(name, facts)
+    return list(dict.fromkeys([name, *disks, *(other for disk in disks for other in above(disk, facts))]))

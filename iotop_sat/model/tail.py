@@ -64,6 +64,12 @@ def spread_of(windows: Sequence[tuple[int, int]]) -> Spread | None:
     return Spread(tuple(groups[key] for key in sorted(groups)), _variation(joined), steady)
 
 
+def is_even(spread: Spread) -> bool:
+    """Whether all windows were alike, so that longer ones would lose nothing."""
+    means_ms = [waited_ms / requests for requests, waited_ms, _ in spread.groups]
+    return spread.steady and max(means_ms) < 2 * min(means_ms)
+
+
 def _variation(windows: list[tuple[int, int]]) -> float | None:
     """A sum of n waits varies n times as much as one, and rounding both ends adds 1/6 ms²."""
     if len(windows) < _MIN_WINDOWS:
@@ -86,47 +92,37 @@ def _sigma_for(ratio: float) -> float:
     return _Z95 - math.sqrt(max(0.0, _Z95**2 - 2 * math.log(min(max(ratio, 1.0), _MAX_RATIO))))
 
 
-def _sigma(mean_ms: float, per_window: float, spread: Spread | None, baseline: Baseline | None) -> float:
-    sigma = _sigma_for(split_ratio(mean_ms, baseline))
+def _widest_sigma(spread: Spread | None, per_window: float) -> float:
+    """What the windows themselves allow for the spread of the requests within one of them."""
     if spread is None:
-        return sigma
+        return _Z95
     if not spread.steady and per_window >= MIN_REQUESTS:
-        sigma = min(sigma, _sigma_for(BURST_RATIO))
-    elif spread.variation is not None:
-        sigma = min(sigma, math.sqrt(math.log1p(spread.variation**2)))
-    # A window of one request has no spread left within it: its mean is that request.
-    return sigma * math.sqrt(max(0.0, 1 - 1 / per_window))
+        return _sigma_for(BURST_RATIO)
+    return _Z95 if spread.variation is None else math.sqrt(math.log1p(spread.variation**2))
 
 
 def _components(slices: Sequence[Slice], baseline: Baseline | None) -> list[tuple[float, float, float]]:
     """(requests, mean of log, sigma) for each group of like windows."""
-    sums: dict[int, list[float]] = {}
-    unplaced_requests = 0.0
+    sums: dict[int | None, list[float]] = {}
     for _, slice_requests, slice_ms, spread in slices:
-        groups: Sequence[tuple[float, float, float]]
-        if spread:
-            groups = spread.groups
-        elif slice_ms < _MIN_WINDOW_MS:
-            groups = ()
-            unplaced_requests += slice_requests
-        else:
-            groups = ((slice_requests, slice_ms, 1),)
+        groups: Sequence[tuple[float, float, float]] = spread.groups if spread else ((slice_requests, slice_ms, 1),)
         for requests, waited_ms, windows in groups:
-            if requests and waited_ms and windows:
-                mean_ms = waited_ms / requests
-                total = sums.setdefault(_group_of(mean_ms), [0.0, 0.0, 0.0])
+            if requests and windows:
+                # Sums that are mostly rounding are pooled.
+                group = _group_of(waited_ms / requests) if waited_ms >= _MIN_WINDOW_MS else None
+                total = sums.setdefault(group, [0.0, 0.0, 0.0, 0.0])
                 total[0] += requests
                 total[1] += waited_ms
-                total[2] += requests * _sigma(mean_ms, requests / windows, spread, baseline) ** 2
-    totals = list(sums.values())
-    if unplaced_requests:  # sums too small to stand alone are pooled
-        waited_ms = max(0.5, sum(ms for _, _, ms, spread in slices if not spread and ms < _MIN_WINDOW_MS))
-        sigma = _sigma(waited_ms / unplaced_requests, unplaced_requests, None, baseline)
-        totals.append([unplaced_requests, waited_ms, unplaced_requests * sigma**2])
-    return [
-        (requests, math.log(waited_ms / requests) - weight / requests / 2, math.sqrt(weight / requests) + 1e-3)
-        for requests, waited_ms, weight in totals
-    ]
+                total[2] += windows if group is not None else 0
+                total[3] += requests * _widest_sigma(spread, requests / windows)
+    components = []
+    for requests, waited_ms, windows, widest in sums.values():
+        mean_ms = (waited_ms or 0.5) / requests
+        sigma = min(_sigma_for(split_ratio(mean_ms, baseline)), widest / requests)
+        # A window of one request has no spread left within it: its mean is that request.
+        sigma *= math.sqrt(max(0.0, 1 - windows / requests))
+        components.append((requests, math.log(mean_ms) - sigma**2 / 2, sigma + 1e-3))
+    return components
 
 
 def estimate(slices: Sequence[Slice], baseline: Baseline | None) -> Tail | None:

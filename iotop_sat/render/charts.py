@@ -13,7 +13,7 @@ NO_VALUE = "·"
 
 
 def peak(values: Sequence[float]) -> float:
-    return max((value for value in values if value == value), default=0.0)  # NaN is not equal to itself
+    return max([value for value in values if value == value], default=0.0)  # NaN is not equal to itself
 
 
 def condensed(values: Sequence[float], factor: int) -> list[float]:
@@ -32,11 +32,13 @@ def bars(values: Sequence[float], top: float, rows: int = 1) -> list[str]:
     """
     most = 8 * rows - rows  # short of the top, so that charts above one another stay apart
     scale = most / top if top > 0 else 0
-    levels = [min(most, int(value * scale + 0.5)) or 1 if value == value else 0 for value in values]
+    levels = bytes(
+        [int((value if value < top else top) * scale + 0.5) or 1 if value == value else 0 for value in values]
+    ).decode()
     lines = []
     for row in reversed(range(rows)):
         glyphs = (NO_VALUE if row == 0 else " ") + " " * (8 * row) + _LEVELS[1:] + "█" * most
-        lines.append("".join([glyphs[level] for level in levels]))
+        lines.append(levels.translate(glyphs))
     return lines
 
 

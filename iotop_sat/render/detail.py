@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from iotop_sat import units
 from iotop_sat.histogram import Histogram
 from iotop_sat.history import Trend
-from iotop_sat.model.reading import Reading, Side, State
+from iotop_sat.model.reading import ALARMS, Reading, Side
 from iotop_sat.render import charts, evidence
 from iotop_sat.render.columns import tail_text
 from iotop_sat.render.reasons import SUBJECTS
@@ -36,15 +37,14 @@ def _against_baseline(side: Side) -> str:
     return f"base {units.latency(side.baseline.await_ms)}{'?' * (side.baseline.source == 'since-boot')}{multiple}"
 
 
-def _coloured(text: str, states: Sequence[float]) -> Line:
-    """A chart's row in runs, so that each bar has the colour of its moment."""
-    alarms = [state >= State.SLOW for state in states]
-    line, start = [], 0
-    for at in range(1, len(alarms) + 1):
-        if at == len(alarms) or alarms[at] != alarms[start]:
-            line.append((text[start:at], WARNING if alarms[start] else CHART))
-            start = at
-    return line
+def _runs(states: Sequence[float]) -> list[tuple[slice, str]]:
+    """Stretches of a chart and their roles, so that each bar has the colour of its moment."""
+    runs, start = [], 0
+    for is_alarm, stretch in itertools.groupby(map(ALARMS.__contains__, states)):
+        end = start + len(list(stretch))
+        runs.append((slice(start, end), WARNING if is_alarm else CHART))
+        start = end
+    return runs
 
 
 def _total(parts: list[float | None]) -> float | None:
@@ -66,15 +66,21 @@ def trend_charts(reading: Reading, trend: Trend, rows: int) -> list[Line]:
             )
         ),
     ]
-    lines = []
+    lines, runs = [], _runs(trend.state)
     for title, name, unit, now, aside in series:
         values = getattr(trend, name)
         top = scale_of(name, values, reading)
         *upper, bottom = charts.bars(values, top, rows)
         for index, text in enumerate(upper):
             scale = f"to {unit(top)}" if index == 0 and charts.peak(values) else ""
-            lines.append([(f"{scale:>{LABEL_WIDTH - 1}} ", FAINT), *_coloured(text, trend.state)])
-        lines.append([(f" {title:<8} {unit(now):>6} ", PLAIN), *_coloured(bottom, trend.state), (f"  {aside}", PLAIN)])
+            lines.append([(f"{scale:>{LABEL_WIDTH - 1}} ", FAINT), *((text[run], role) for run, role in runs)])
+        lines.append(
+            [
+                (f" {title:<8} {unit(now):>6} ", PLAIN),
+                *((bottom[run], role) for run, role in runs),
+                (f"  {aside}", PLAIN),
+            ]
+        )
     return lines
 
 

@@ -38,7 +38,7 @@ def baseline_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
 
 def stack_line(reading: Reading, snapshot: Snapshot) -> str | None:
     facts = snapshot.facts
-    above = [name for name in facts if name != reading.name and reading.name in stack.below(name, facts)]
+    above = stack.above(reading.name, facts)
     top = max(above, key=lambda name: (bool(facts[name].mounts), len(stack.below(name, facts))), default=reading.name)
     layers, names = list(facts.get(top, reading.facts).mounts[:1]), [top]
     while names and len(layers) < 8:
@@ -78,9 +78,9 @@ def _laggard_among(members: list[Reading]) -> str | None:
 def laggard_line(reading: Reading, snapshot: Snapshot) -> str | None:
     """One member much slower than the others, in any array that this device is part of or built on."""
     facts = snapshot.facts
-    disks = set(stack.disks_of(reading.name, facts))
-    for name, array in facts.items():
-        if len(array.members) > 1 and disks.intersection(stack.disks_of(name, facts)):
+    for name in stack.sharing_disks(reading.name, facts):
+        array = facts.get(name)
+        if array and len(array.members) > 1:
             members = [snapshot.readings[member] for member in array.members if member in snapshot.readings]
             if found := _laggard_among(members):
                 return f"in {name}, {found}"

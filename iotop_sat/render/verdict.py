@@ -7,7 +7,7 @@ from typing import NamedTuple
 from iotop_sat import units
 from iotop_sat.model import stack
 from iotop_sat.model.blame import Blame, blame
-from iotop_sat.model.reading import Finding, Reading, State
+from iotop_sat.model.reading import ALARMS, Finding, Reading, State
 from iotop_sat.render.reasons import is_unconfirmed, reason
 from iotop_sat.snapshot import Snapshot, concern
 
@@ -73,13 +73,15 @@ def rests_on_this_run(reading: Reading) -> bool:
 
 
 def verdict(snapshot: Snapshot, watched: list[Reading]) -> Verdict:
-    active = [reading for reading in watched if reading.state is not State.IDLE]
-    alarms = [reading for reading in active if reading.state >= State.SLOW]
+    active = [reading for reading in watched if reading.state]  # idle is 0
+    alarms = [reading for reading in active if reading.state in ALARMS]
     if alarms:
         worst = min(alarms, key=concern)
         others = f" (and {len(alarms) - 1} more)" if len(alarms) > 1 else ""
         return Verdict(worst.state, f"{title(worst)}: {reason(worst)}, {lasted(worst, snapshot)}{others}", worst)
-    unsettled = [reading for reading in active if reading.state is State.BUSY or _is_in_doubt(reading)]
+    ok, near = State.OK, Finding.NEAR_BASELINE
+    unusual = [reading for reading in active if reading.state is not ok or reading.finding is not near]
+    unsettled = [reading for reading in unusual if reading.state is State.BUSY or _is_in_doubt(reading)]
     if not unsettled:
         return _all_clear(active) if watched else Verdict(State.UNKNOWN, "No device to watch is listed now.")
     worst = max(unsettled, key=lambda reading: reading.queue or 0)

@@ -17,9 +17,9 @@ from iotop_sat.kernel.pressure import read_system
 from iotop_sat.kernel.survey import Survey
 from iotop_sat.kernel.throttling import LimitWatch
 from iotop_sat.kernel.trace.support import obstacle
-from iotop_sat.kernel.windows import MAX_WINDOWS, WINDOW_S, WindowReader
+from iotop_sat.kernel.windows import MAX_WINDOWS, WindowReader
 from iotop_sat.model.capture import CaptureStatus
-from iotop_sat.model.reading import State
+from iotop_sat.model.reading import ALARMS, State
 from iotop_sat.snapshot import Scope, Snapshot, concern
 from iotop_sat.sources.keeper import Keeper
 from iotop_sat.sources.sampled import SampledSource
@@ -59,7 +59,6 @@ class LiveSource(SampledSource):
         self._who_started = threading.Lock()
         self._saved_capture: CaptureStatus | None = None
         self._utc_offset_s: int | None = None
-        self.history.favourite = lambda name: name == self._selected
 
     def start(self) -> None:
         self._surveyor.start()
@@ -82,7 +81,7 @@ class LiveSource(SampledSource):
         self.keeper.save(found)
 
     def attend(self, device: str | None, wants_who: bool) -> None:
-        self._selected, self._who_is_open = device, wants_who
+        self._selected, self._who_is_open, self.history.favourite = device, wants_who, device or ""
         self._decide_who()
 
     def start_trace(self) -> None:
@@ -114,7 +113,7 @@ class LiveSource(SampledSource):
     def sleep_until(self, deadline_s: float) -> bool:
         sleep_until = super().sleep_until
         if self._windows.is_watching:
-            window_s = max(WINDOW_S, self.interval_s / MAX_WINDOWS)
+            window_s = max(self._windows.window_s, self.interval_s / MAX_WINDOWS)
             for left in range(round((deadline_s - time.monotonic()) / window_s) - 1, 0, -1):
                 if not sleep_until(deadline_s - left * window_s):
                     return False
@@ -173,9 +172,9 @@ class LiveSource(SampledSource):
         return {name: each for name, each in counters.items() if self._is_traceable(name)}
 
     def _choose_what_to_watch(self, snapshot: Snapshot) -> None:
-        watched = self.scope.watched(snapshot)
+        watched, unknown = self.scope.watched(snapshot), State.UNKNOWN
         # An unknown device with a deep queue may well be in trouble.
-        unhealthy = [r for r in watched if r.state >= State.SLOW or (r.state is State.UNKNOWN and r.is_queueing)]
+        unhealthy = [r for r in watched if r.state in ALARMS or (r.state is unknown and r.is_queueing)]
         close = [r for r in watched if r.state is not State.IDLE] if self.scope.named else unhealthy
         names = [reading.name for reading in heapq.nsmallest(MAX_CLOSELY_WATCHED, close, key=concern)]
         selected = snapshot.readings.get(self._selected or "")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from iotop_sat import units
 from iotop_sat.model.reading import Onset
 from iotop_sat.render import text, times
@@ -144,14 +146,17 @@ def _hints(source: Source, view: View) -> Hints:
     ]
 
 
-def footer(source: Source, view: View, width: int) -> Line:
-    always: Hints = [] if view.typing else [("?", "help"), ("q", "")]
+@functools.lru_cache(maxsize=1)
+def _fitted_hints(hints: tuple[tuple[str, str], ...], always: tuple[tuple[str, str], ...], width: int) -> Line:
     kept: Hints = []
-    for hint in _hints(source, view):
+    for hint in hints:
         if sum(len(key) + len(meaning) + 3 for key, meaning in (*kept, hint, *always)) <= width + 1:
             kept.append(hint)
-    return [
-        span
-        for key, meaning in kept + always
-        for span in ((f" {key}", KEY), (f" {meaning} ".rstrip() + " " * bool(meaning), FAINT))
-    ]
+    line = []
+    for key, meaning in (*kept, *always):
+        line += [(f" {key}", KEY), (f" {meaning} " if meaning else "", FAINT)]
+    return line
+
+
+def footer(source: Source, view: View, width: int) -> Line:
+    return _fitted_hints(tuple(_hints(source, view)), () if view.typing else (("?", "help"), ("q", "")), width)

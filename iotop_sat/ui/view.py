@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from typing import Literal
 
 from iotop_sat.model.reading import Reading, State
@@ -14,6 +13,7 @@ Page = Literal["help", "who", "explain", "summary", "events"]
 Field = Literal["filter", "time", "directory"]
 ZOOMS = (1, 5, 15, 60)  # intervals to a chart's column
 SPEEDS = (1, 2, 5, 10, 30, 100, 600)  # intervals played in a second
+_OK, _UNKNOWN = State.OK, State.UNKNOWN
 
 
 @dataclasses.dataclass
@@ -57,7 +57,7 @@ class View:
             if wanted and wanted not in _searchable(reading):
                 continue
             # A device that works every few seconds keeps its row, instead of blinking.
-            if unfolded or reading.state is not State.IDLE or reading.read.recent or reading.write.recent:
+            if unfolded or reading.state or reading.read.recent or reading.write.recent:
                 rows.append(reading)
             else:
                 folded.append(reading)
@@ -83,8 +83,8 @@ def _searchable(reading: Reading) -> str:
 
 def _steady_order(reading: Reading) -> tuple[int, int, bool, int, str]:
     """Queues are compared coarsely, so that like devices do not swap places every second."""
-    depth = int(math.log(1 + 2 * reading.queue, 4)) if reading.queue else 0
-    state = State.OK if reading.state is State.UNKNOWN and not reading.is_queueing else reading.state
+    depth = (int(2 * (reading.queue or 0)).bit_length()) // 2
+    state = _OK if not depth and reading.state is _UNKNOWN else reading.state
     return -state, -depth, not reading.facts.mounts, len(reading.name), reading.name
 
 
