@@ -39,6 +39,11 @@ class Trend(NamedTuple):
     write_await_ms: list[float]
     state: list[float]
 
+    @property
+    def unwatched(self) -> int:
+        """The points from before the device was first seen."""
+        return next((index for index, state in enumerate(self.state) if state == state), len(self.state))
+
 
 _SERIES = len(Trend._fields)
 _ABSENT = array("f", [math.nan] * _SERIES)
@@ -157,9 +162,9 @@ class History:
         reading = snapshot.readings.get(name) if snapshot else None
         return Histogram.merged(reading.measured.latest[:2]) if reading and reading.measured else Histogram()
 
-    def entries(self) -> list[Entry]:
+    def entries(self, until_tick: float = math.inf) -> list[Entry]:
         with self._lock:
-            return list(self._entries)
+            return [entry for entry in self._entries if entry.tick <= until_tick]
 
     def _add_points(self, snapshot: Snapshot, active: list[Reading]) -> None:
         points, tick = self._points, snapshot.tick

@@ -30,6 +30,7 @@ class _Stat(NamedTuple):
 
 
 class _Seen(NamedTuple):
+    process: psutil.Process | None
     stat: _Stat
     moved: Bytes | None
     by_thread: dict[str, Bytes] | None
@@ -83,21 +84,21 @@ class ProcessScanner:
     def scan(self, now_s: float) -> list[ProcessIo]:
         """The processes that moved bytes since the last scan, or are blocked now. Names only."""
         found, seen = [], {}
-        for process in psutil.process_iter():
-            folder = f"{self._roots.proc}/{process.pid}"
+        for pid in psutil.pids():
+            folder = f"{self._roots.proc}/{pid}"
             stat = _read_stat(folder)
             if stat is None:
                 continue
-            before = self._seen.get(process.pid)
+            before = self._seen.get(pid)
             before = before if before and before.stat.started == stat.started else None
-            now = seen[process.pid] = self._look(process, folder, stat, before)
+            now = seen[pid] = self._look(pid, folder, stat, before)
             moved = None if self._scanned_s is None else _own_bytes(before, now)
             blocked = self._blocked_threads(folder, stat)
             if blocked or (moved and max(moved) > 0):
                 elapsed_s = now_s - (self._scanned_s or 0)
                 read, written = (round(max(0, part) / elapsed_s) for part in moved) if moved else (None, None)
                 found.append(
-                    ProcessIo(process.pid, stat.name, read_bytes_s=read, write_bytes_s=written)._replace(
+                    ProcessIo(pid, stat.name, read_bytes_s=read, write_bytes_s=written)._replace(
                         blocked_threads=blocked, kernel_thread=stat.kernel_thread
                     )
                 )
@@ -108,15 +109,16 @@ class ProcessScanner:
         return found
 
     @staticmethod
-    def _look(process: psutil.Process, folder: str, stat: _Stat, before: _Seen | None) -> _Seen:
+    def _look(pid: int, folder: str, stat: _Stat, before: _Seen | None) -> _Seen:
         try:
+            process = (before and before.process) or psutil.Process(pid)
             counters = process.io_counters()
         except (psutil.Error, OSError, AttributeError, ValueError):  # not ours, gone, or not accounted
-            return _Seen(stat, None, None)
+            return _Seen(None, stat, None, None)
         moved = (counters.read_bytes, counters.write_bytes)
         if before and before.moved == moved:
-            return _Seen(stat, moved, before.by_thread)
-        return _Seen(stat, moved, _bytes_by_thread(folder) if stat.children_faults != "0" else None)
+            return _Seen(process, stat, moved, before.by_thread)
+        return _Seen(process, stat, moved, _bytes_by_thread(folder) if stat.children_faults != "0" else None)
 
     @staticmethod
     def _blocked_threads(folder: str, stat: _Stat) -> int:

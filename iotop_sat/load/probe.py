@@ -18,7 +18,7 @@ from iotop_sat.load.place import Meter, Place
 from iotop_sat.load.scratch import Scratch, random_buffer, scratch_file, whole_size
 
 MODES = ("fsync", "fdatasync", "dsync", "sync", "direct")
-MAX_BYTES = 512 * units.MIB  # in each mode
+MAX_BYTES = 256 * units.MIB  # in each mode
 MAX_CALLS = 200_000
 MAX_SECONDS = 600.0
 BLOCKED_AFTER_S = 1.0

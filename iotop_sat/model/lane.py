@@ -66,6 +66,7 @@ class Lane:
             baseline, fit = usual, _LIKE
         else:
             baseline, fit = best_baseline(self.baselines, size_bytes, flushing)
+            usual = usual if baseline.source == "learned" else baseline  # a probe's other sizes never were the load
         self._in_use = baseline
 
         saturation: float | None = await_ms / baseline.await_ms

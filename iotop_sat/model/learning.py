@@ -10,6 +10,11 @@ MIN_SECONDS = 1.9
 SUSPECT = 2.5  # a low-load await this far above what is known is a slow disk, not a baseline
 FLUSH_ALLOWANCE_MS = 30  # what a cache flush may add to a write on a healthy spinning disk
 
+# No healthy device takes longer for a lone request, so such a wait is never learned, even with
+# nothing to compare it with. `iosat baseline capture` will still accept it.
+SLOWEST_HEALTHY_MS = 30
+SLOWEST_HEALTHY_BYTES_MS = 20_000
+
 # A first estimate is refined for a while, and after that only ever comes down.
 SETTLED_AFTER_S = 20
 REFINE_WITHIN = 1.5
@@ -62,6 +67,10 @@ class Learner:
         return self._accept(pool.baseline("learned", wall_s), pool.seconds, known)
 
     def _accept(self, new: Baseline, seconds: float, known: tuple[Baseline, ...]) -> Baseline | None:
+        transfer_ms = (new.size_bytes or 0) / SLOWEST_HEALTHY_BYTES_MS
+        flush_ms = FLUSH_ALLOWANCE_MS * (new.flushing or new.direction == "mixed")
+        if new.await_ms > SLOWEST_HEALTHY_MS + transfer_ms + flush_ms:
+            return None
         if known:
             old, fit = best_baseline(known, new.size_bytes, new.flushing)
             if fit is Fit.LIKE and old.source != "since-boot":
@@ -83,10 +92,10 @@ class Learner:
             return old._replace(await_ms=waited_ms / requests, requests=requests)
         self._lower = [*self._lower, new.await_ms] if ratio < LOWER_BELOW else []
         # A far lower level shows at once that the disk was already slow when it was first seen.
-        needed = 2 if ratio < 1 / SUSPECT and self._refined_s < SETTLED_AFTER_S else LOWER_AFTER_POOLS
+        needed = 3 if ratio < 1 / SUSPECT and self._refined_s < SETTLED_AFTER_S else LOWER_AFTER_POOLS
         if len(self._lower) < needed:
             return None
-        await_ms, self._lower = max(self._lower), []
+        await_ms, self._lower = sorted(self._lower)[needed // 2], []
         return new._replace(await_ms=await_ms, corroborated=old.corroborated)
 
 

@@ -70,7 +70,7 @@ class Side(NamedTuple):
     baseline: Baseline | None = None
     fit: Fit = Fit.LIKE
     saturation: float | None = None
-    usual_size_bytes: float | None = None  # that of its most trusted baseline
+    usual_size_bytes: float | None = None  # what the size is said to have changed from
     recent: tuple[Slice, ...] = ()
 
 

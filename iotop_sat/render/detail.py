@@ -70,7 +70,7 @@ def trend_charts(reading: Reading, trend: Trend, rows: int) -> list[Line]:
     for title, name, unit, now, aside in series:
         values = getattr(trend, name)
         top = scale_of(name, values, reading)
-        *upper, bottom = charts.bars(values, top, rows)
+        *upper, bottom = (text.rjust(len(values)) for text in charts.bars(values[trend.unwatched :], top, rows))
         for index, text in enumerate(upper):
             scale = f"to {unit(top)}" if index == 0 and charts.peak(values) else ""
             lines.append([(f"{scale:>{LABEL_WIDTH - 1}} ", FAINT), *((text[run], role) for run, role in runs)])

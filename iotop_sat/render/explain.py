@@ -6,9 +6,9 @@ from iotop_sat import units
 from iotop_sat.model.reading import Finding, Reading, Side, State
 from iotop_sat.render import evidence
 from iotop_sat.render.columns import tail_text
-from iotop_sat.render.reasons import SUBJECTS, reason
+from iotop_sat.render.reasons import SUBJECTS, reason, rests_on_this_run
 from iotop_sat.render.text import STATE_ROLES, STRONG, Line, wrapped
-from iotop_sat.render.verdict import lasted, rests_on_this_run, title
+from iotop_sat.render.verdict import lasted, title
 from iotop_sat.snapshot import Snapshot
 
 MEANINGS = {

@@ -85,20 +85,29 @@ def is_unconfirmed(reading: Reading) -> bool:
     return reading.is_bad_now and not reading.state.is_alarm
 
 
-def reason(reading: Reading) -> str:
+def rests_on_this_run(reading: Reading) -> bool:
+    """Its baseline was learned with nothing earlier to check it against."""
+    baseline = reading.main_side.baseline
+    return baseline is not None and baseline.source == "learned" and not baseline.corroborated
+
+
+def reason(reading: Reading, aside: str = "") -> str:
+    """`aside` is put at the end of the main clause."""
     held = reading.limit and f"cgroup {reading.limit.cgroup} is held at its limit of {describe_limit(reading.limit)}"
     if reading.state is State.STALLED:
-        return _stall(reading)
+        return _stall(reading) + aside
     if reading.state is State.THROTTLED and held:
-        return held
+        return held + aside
     side, finding = reading.main_side, reading.finding
-    parts = [_FIXED.get(finding) or _from_waits(reading)]
+    parts = [(_FIXED.get(finding) or _from_waits(reading)) + aside]
     if is_unconfirmed(reading):
         parts.append("too brief or too few to call")
     elif reading.state.is_alarm and not reading.is_bad_now:
         parts.insert(0, "easing")
     if finding is not Finding.HEAVIER_REQUESTS and (change := size_change(side)):
         parts.append(change)
+    if reading.state is State.OK and finding is Finding.NEAR_BASELINE and rests_on_this_run(reading):
+        parts.append("slowness from the start cannot be ruled out")
     if reading.ceiling:
         parts.append(_ceiling(reading.ceiling, reading.queue))
     if held:

@@ -89,9 +89,11 @@ def _database(result: SuiteResult) -> list[str]:
     return found
 
 
-def _carries(outcome: Outcome, seconds: float) -> bool:
+def _carries(outcome: Outcome, unpaced: Outcome | None, seconds: float) -> bool:
     """Poisson arrivals themselves fall short of their rate by chance, and more so in a short run."""
     offered = (outcome.run.rate_iops or 0) * outcome.run.jobs
+    if unpaced and unpaced.iops < offered:
+        return False
     return outcome.iops >= offered * (CARRIED_SHARE - min(0.2, 2 / math.sqrt(max(1.0, offered * seconds))))
 
 
@@ -113,7 +115,7 @@ def _commit(result: SuiteResult) -> list[str]:
             runway = f" with {units.multiple(most.iops / ((rate or 1) * max(1, jobs)))} runway" if most else ""
             parts.append(
                 f"carries {rate}/s a job{runway}"
-                if _carries(each, result.seconds)
+                if _carries(each, most, result.seconds)
                 else f"does NOT carry {rate}/s a job"
             )
         if most:

@@ -72,7 +72,7 @@ def _place(reading: Reading) -> str:
 
 def _sparkline(series: str, trend: Trend, reading: Reading) -> str:
     values = getattr(trend, series)
-    return charts.bars(values, scale_of(series, values, reading))[0]
+    return charts.bars(values[trend.unwatched :], scale_of(series, values, reading))[0].rjust(len(values))
 
 
 def _row(reading: Reading, snapshot: Snapshot, layout: _Layout, trend_of: TrendOf, selected: bool) -> Line:

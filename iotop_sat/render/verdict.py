@@ -8,7 +8,7 @@ from iotop_sat import units
 from iotop_sat.model import stack
 from iotop_sat.model.blame import Blame, blame
 from iotop_sat.model.reading import ALARMS, Finding, Reading, State
-from iotop_sat.render.reasons import is_unconfirmed, reason
+from iotop_sat.render.reasons import is_unconfirmed, reason, rests_on_this_run
 from iotop_sat.snapshot import Snapshot, concern
 
 MATERIAL_QUEUE = 0.1  # below this, whatever a device is doing, nobody spends much time waiting for it
@@ -53,23 +53,11 @@ def _all_clear(active: list[Reading]) -> Verdict:
             return Verdict(State.UNKNOWN, f"{title(active[0])}: {reason(active[0])}", active[0])
         return Verdict(State.IDLE, "The disks are not the problem: they are idle.")
     busiest = max(judged, key=lambda reading: reading.queue or 0)
-    side = busiest.main_side
     if (busiest.queue or 0) < MATERIAL_QUEUE:
         return Verdict(State.OK, "The disks are not the problem: almost nothing is waiting for them.", busiest)
-    evidence = f"{title(busiest)}: {reason(busiest)}, at {units.percent(busiest.util_pct)} util"
-    if rests_on_this_run(busiest) and side.baseline:
-        return Verdict(
-            State.OK,
-            f"No disk is saturated. {evidence}. It cannot be ruled out that it was slow from the start.",
-            busiest,
-        )
-    return Verdict(State.OK, f"The disks are not the problem. {evidence}.", busiest)
-
-
-def rests_on_this_run(reading: Reading) -> bool:
-    """Its baseline was learned with nothing earlier to check it against."""
-    baseline = reading.main_side.baseline
-    return baseline is not None and baseline.source == "learned" and not baseline.corroborated
+    opening = "No disk is saturated" if rests_on_this_run(busiest) else "The disks are not the problem"
+    evidence = reason(busiest, f", at {units.percent(busiest.util_pct)} util")
+    return Verdict(State.OK, f"{opening}: on {title(busiest)}, {evidence}.", busiest)
 
 
 def verdict(snapshot: Snapshot, watched: list[Reading]) -> Verdict:
@@ -77,8 +65,9 @@ def verdict(snapshot: Snapshot, watched: list[Reading]) -> Verdict:
     alarms = [reading for reading in active if reading.state in ALARMS]
     if alarms:
         worst = min(alarms, key=concern)
-        others = f" (and {len(alarms) - 1} more)" if len(alarms) > 1 else ""
-        return Verdict(worst.state, f"{title(worst)}: {reason(worst)}, {lasted(worst, snapshot)}{others}", worst)
+        evidence = reason(worst, f", {lasted(worst, snapshot)}")
+        others = f" (and {len(alarms) - 1} more in trouble)" if len(alarms) > 1 else ""
+        return Verdict(worst.state, f"{title(worst)}: {evidence}{others}", worst)
     ok, near = State.OK, Finding.NEAR_BASELINE
     unusual = [reading for reading in active if reading.state is not ok or reading.finding is not near]
     unsettled = [reading for reading in unusual if reading.state is State.BUSY or _is_in_doubt(reading)]

@@ -136,7 +136,7 @@ class Controller:
 
     def _hand_over(self) -> None:
         if snapshot := self.playback.snapshot():
-            entries = [entry for entry in self.source.history.entries() if entry.tick <= snapshot.tick]
+            entries = self.source.history.entries(until_tick=snapshot.tick)
             self.view.summary = summary(snapshot, self.view.scope, entries)
             self.view.page, self.view.scroll = "summary", 0
             self._copy(self.view.summary)

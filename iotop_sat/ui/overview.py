@@ -55,7 +55,8 @@ def _who_pane(found: Verdict, snapshot: Snapshot, width: int) -> list[Line]:
 
 
 def _events_pane(history: History, snapshot: Snapshot, width: int) -> list[Line]:
-    entries = [entry for entry in history.entries() if entry.tick <= snapshot.tick][-MAX_EVENTS:]
+    entries = history.entries(until_tick=snapshot.tick)[-MAX_EVENTS:]
+    entries.sort(key=lambda entry: entry.onset.clock_s)
     return (
         [rule("events", width), *(entry_line(entry, snapshot.origin) for entry in reversed(entries))] if entries else []
     )
