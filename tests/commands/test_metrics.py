@@ -1,0 +1,43 @@
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+
+from iotop_sat.frames import Traced
+from iotop_sat.histogram import Histogram
+from iotop_sat.output.prometheus import SnapshotCollector
+from iotop_sat.snapshot import Scope
+from tests.support.needs import need_linux
+from tests.support.running import eventually, started
+from tests.support.synthetic import Rig
+
+
+def test_metrics_are_in_base_units_and_unknown_is_absent():
+    name = 'a"b\\c}'
+    rig, registry, collector = Rig(name), CollectorRegistry(), SnapshotCollector(Scope())
+    registry.register(collector)
+    for _ in range(4):
+        rig.work(name, reads=200, read_ms=5)
+        collector.add(rig.tick(traced={name: Traced(Histogram.of([5_000_000] * 200))}))
+    families = text_string_to_metric_families(generate_latest(registry).decode())
+    samples = [sample for family in families for sample in family.samples if sample.labels.get("device") == name]
+
+    def values(metric, **labels):
+        return [
+            each.value for each in samples if each.name == f"iosat_{metric}" and each.labels.items() >= labels.items()
+        ]
+
+    assert values("baseline_seconds", source="learned") == [0.005]
+    assert (values("saturation_ratio", direction="read"), values("saturation_ratio", direction="write")) == ([1], [])
+    assert (values("device_state", state="ok"), sum(values("device_state"))) == ([1], 1)
+    assert values("request_duration_seconds_count", operation="read") == [800]
+    assert values("request_duration_seconds_bucket", operation="read", le="0.004194304") == [0]
+    assert values("request_duration_seconds_bucket", operation="read", le="0.008388608") == [800]
+
+
+def test_the_textfile_appears_whole_and_nothing_else_is_left(tmp_path):
+    need_linux()
+    with started("export", "--textfile", tmp_path / "iosat.prom") as process:
+        eventually((tmp_path / "iosat.prom").exists)
+        assert "iosat_device_state{" in (tmp_path / "iosat.prom").read_text()
+        process.terminate()
+        assert process.wait(5) == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["iosat.prom"]

@@ -1,0 +1,31 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.needs import need_programs, need_slow_disk
+from tests.support.slowdisk import slow_disk
+from tests.support.workloads import filled
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    for name in ("NO_COLOR", "IOSAT_PROC", "IOSAT_SYS", "COLUMNS", "LINES"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def disk():
+    """5 ms and 4 slots, with ext4."""
+    need_slow_disk()
+    with slow_disk(ext4=True) as made:
+        yield made
+
+
+@pytest.fixture
+def data_file(disk):
+    need_programs("fio")
+    return filled(disk.mount / "data")

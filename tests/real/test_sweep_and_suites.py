@@ -1,0 +1,109 @@
+import json
+import signal
+
+import psutil
+import pytest
+
+from iotop_sat.load.matrices import SUITES
+from iotop_sat.storage.results import read_result
+from tests.support.needs import need_programs, need_slow_disk
+from tests.support.running import eventually, iosat, refusal, scratch_files, started
+from tests.support.slowdisk import slow_disk
+from tests.support.workloads import fio_running
+
+
+def swept(target, *words):
+    return json.loads(iosat("sweep", target, "--file-size", "16M", "--json", *words).stdout)
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_the_full_matrices():
+    assert {suite: len({run.name for run in runs}) for suite, runs in SUITES.items()} == {
+        "database": 22,
+        "commit": 12,
+        "sync-async": 30,
+    }
+
+
+@pytest.mark.parametrize("slots", [1, 4, 16])
+def test_the_knee_is_the_slot_count_and_both_engines_agree(slots):
+    need_slow_disk()
+    need_programs("fio")
+    with slow_disk(read_ms=10, write_ms=1, flush_ms=1, slots=slots, ext4=True) as disk:
+        ours = swept(disk.name, "--seconds", 1.5, "--depths", "1,4,16,64")
+        theirs = swept(disk.name, "--seconds", 3, "--depths", f"{slots},{2 * slots * 2}", "--engine", "fio")
+    assert ours["knee_depth"] == theirs["knee_depth"] == slots
+    steps = {step["depth"]: step for step in ours["steps"]}
+    assert steps[64]["queue"] == pytest.approx(64, rel=0.1)
+    assert steps[64]["saturation"] == pytest.approx(64 / slots, rel=0.15)
+    for step in theirs["steps"]:
+        assert (steps[step["depth"]]["iops"], steps[step["depth"]]["mean_ms"]) == pytest.approx(
+            (step["iops"], step["mean_ms"]), rel=0.1
+        )
+
+
+def test_a_knee_beyond_the_depths_is_not_reached_and_depth_1_can_be_kept(disk):
+    assert (
+        swept(disk.mount, "--seconds", 0.5, "--depths", "1,2", "--operation", "write", "--keep")["knee_depth"] is None
+    )
+    assert "at 16K, probed" in iosat("baseline", "show").stdout
+
+
+def test_a_loaded_disk_is_refused_unless_forced(disk, data_file, tmp_path):
+    with fio_running(data_file, iodepth=2):
+        assert "--force" in refusal("sweep", disk.mount)
+        assert "--force" in refusal("bench", "commit", disk.mount, "-o", tmp_path / "out")
+        assert len(swept(disk.mount, "--seconds", 0.2, "--depths", 1, "--force")["steps"]) == 1
+
+
+def test_a_file_too_large_for_the_disk_is_refused(disk):
+    assert "--file-size" in refusal("sweep", disk.mount, "--file-size", "1.9G")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_child_outlives_iosat(disk, number):
+    need_programs("fio")
+    with started("sweep", disk.mount, "--file-size", "4M", "--seconds", 60, "--engine", "fio") as process:
+        parent = psutil.Process(process.pid)
+        eventually(lambda: any(child.name() == "fio" for child in parent.children(recursive=True) if is_running(child)))
+        children = parent.children(recursive=True)
+        process.send_signal(number)
+        eventually(lambda: not any(map(is_running, children)), timeout_s=2)
+    assert scratch_files(disk.mount) == []
+
+
+@pytest.mark.parametrize(
+    ("suite", "conclusion"),
+    [("database", "flattens at"), ("commit", "does NOT carry 2000/s"), ("sync-async", "O_SYNC")],
+)
+def test_a_short_form_of_each_suite_in_awkward_folders(tmp_path, suite, conclusion):
+    need_slow_disk()
+    need_programs("fio")
+    with slow_disk(read_ms=1, write_ms=1, flush_ms=1, ext4=True) as disk:
+        target, folder = disk.mount / "a b:c\nd", tmp_path / "out: 1\n2"
+        target.mkdir()
+        run = iosat("bench", suite, target, "--seconds", "300ms", "--file-size", "64M", "-o", folder)
+        assert list(target.iterdir()) == []
+    result = read_result(str(folder))
+    assert (len(result.outcomes), result.failures) == (len(SUITES[suite]), ())
+    assert len(list(folder.glob("fio/*.fio"))) == len(list(folder.glob("fio/*.json"))) == len(SUITES[suite])
+    assert conclusion in run.stdout
+    assert disk.name in iosat("replay", folder, "--plain").stdout
+
+
+def test_an_interrupted_suite_keeps_its_finished_runs_and_they_can_be_drawn(disk, tmp_path):
+    need_programs("fio")
+    folder = tmp_path / "out"
+    with started("bench", "commit", disk.mount, "--seconds", 1, "--file-size", "4M", "-o", folder) as process:
+        eventually(lambda: "run 3" in process.stderr.readline())
+        process.send_signal(signal.SIGINT)
+        assert "Interrupted after 2 of 12" in process.stdout.read()
+    iosat("report", folder, "-o", tmp_path / "out.html")
+    assert "Interrupted after 2 of 12" in (tmp_path / "out.html").read_text("utf-8")
+    assert "not empty" in refusal("bench", "commit", disk.mount, "--file-size", "4M", "-o", folder)

@@ -1,0 +1,24 @@
+import pytest
+
+from iotop_sat.sources.demo.hardware import NVME
+from iotop_sat.sources.demo.scenarios import Step, readers
+from iotop_sat.sources.demo.source import DemoSource
+
+
+class Stepped(DemoSource):
+    """The demo with no thread: a test says when a second passes."""
+
+    def __init__(self, steps):
+        super().__init__(steps, started_s=1.7e9)
+        self.sample()
+
+    def run(self, seconds):
+        for _ in range(seconds):
+            self.history.add(self.sample())
+        self.on_change()
+        return self
+
+
+@pytest.fixture
+def demo():
+    return Stepped([Step("", NVME, readers(1))]).run(5)

@@ -1,0 +1,251 @@
+"""The real app under Textual's pilot."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+from iotop_sat.events import DeviceFacts, DevicesSeen, ProcessIo, WhoScanned
+from iotop_sat.history import History
+from iotop_sat.render.text import width_of
+from iotop_sat.snapshot import Scope
+from iotop_sat.sources.demo.scenarios import SCENARIOS
+from iotop_sat.sources.logs.reader import LogReader
+from iotop_sat.sources.replay import ReplaySource
+from iotop_sat.sources.source import Source
+from iotop_sat.ui.app import IosatApp
+from iotop_sat.ui.controller import Controller
+from tests.screen.conftest import Stepped
+from tests.support.running import eventually
+from tests.support.synthetic import Rig
+
+SCREENS = Path(__file__).with_name("screens")
+
+
+class Screen:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    async def after(self, *keys):
+        await self.pilot.press(*keys)
+        await self.pilot.pause()
+        return "\n".join(row.rstrip() for row in self.app.canvas.rows) + "\n"
+
+
+@contextlib.asynccontextmanager
+async def shown(source, size=(80, 24), **options):
+    async with IosatApp(source, **options).run_test(size=size) as pilot:
+        yield Screen(pilot)
+
+
+def source_of(rig):
+    source = Source(Scope(), History())
+    for snapshot in rig.snapshots:
+        source.history.add(snapshot)
+    return source
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 40), (170, 30)], ids=str)
+async def test_an_incident_looks_as_it_should(size):
+    """To accept a change: IOSAT_UPDATE_SCREENS=1 pytest tests/screen, and read the diff."""
+    async with shown(Stepped(SCENARIOS["neighbour"]).run(22), size) as screen:
+        text = await screen.after()
+    path = SCREENS / "incident-{}x{}.txt".format(*size)
+    if os.environ.get("IOSAT_UPDATE_SCREENS"):
+        path.write_text(text, "utf-8")
+    assert text == path.read_text("utf-8")
+
+
+def test_every_page_fits_any_size():
+    controller = Controller(Stepped(SCENARIOS["neighbour"]).run(20), lambda text: None)
+    for key in ("t", "z", "?", "w", "e", "l", "c", "escape", "f", "enter", "escape", "a", "/"):
+        controller.press(key)
+        controller.source.run(1)
+        for width in (0, 1, 7, 30, 79, 100, 151, 300):
+            for height in (0, 1, 3, 9, 24, 90):
+                assert len(controller.lines(width, height)) == height
+
+
+async def test_it_survives_a_resize(demo):
+    async with shown(demo) as screen:
+        for size in ((10, 3), (200, 60), (80, 24)):
+            await screen.pilot.resize_terminal(*size)
+            await screen.after()
+            assert [width_of(row) for row in screen.app.canvas.rows] == [size[0]] * size[1]
+        assert "avgqu-sz" in await screen.after()
+
+
+async def test_idle_devices_fold_and_the_filter_finds_them(demo):
+    async with shown(demo) as screen:
+        assert "+ 3 idle" in await screen.after()
+        assert "xvdf" in await screen.after("a")
+        filtered = await screen.after("a", "/", "a", "r", "c", "enter")
+        assert ">sda" in filtered
+        assert "nvme0n1 /data" not in filtered
+        assert "no device matches" in await screen.after("/", "q")
+        assert "nvme0n1 /data" in await screen.after("escape")
+
+
+async def test_the_selection_stays_on_its_device():
+    rig = Rig("sda", "sdb")
+    source = Source(Scope(), History())
+
+    def second(sda_ms):
+        rig.work("sda", reads=200, read_ms=sda_ms)
+        rig.work("sdb", reads=200, read_ms=4)
+        source.history.add(rig.tick())
+
+    for _ in range(4):
+        second(4)
+    async with shown(source) as screen:
+        assert ">sdb" in await screen.after("j")
+        for _ in range(4):
+            second(90)
+        source.on_change()
+        text = await screen.after()
+        assert "SATURATED" in text
+        assert ">sdb" in text
+
+
+async def test_help_explains_each_column(demo):
+    async with shown(demo) as screen:
+        text = await screen.after("?")
+        assert all(f" {title} " in text for title in ("util", "avgqu-sz", "r_await", "w_await", "sat", "p95"))
+        assert "quit" in await screen.after("pagedown", "pagedown")
+
+
+async def test_pausing_and_stepping_while_sampling_goes_on(demo):
+    async with shown(demo) as screen:
+        assert "22:13:25" in await screen.after("space")
+        demo.run(10)
+        assert "22:13:25" in await screen.after()
+        assert "PAUSED -12s" in await screen.after("left", "left")
+        assert "22:13:30" in await screen.after("g", *"22:13:30", "enter")
+        assert "22:13:35" in await screen.after("space")
+        assert "last 3m" in await screen.after("z")
+
+
+async def test_b_captures_a_baseline_with_progress(demo):
+    async with shown(demo) as screen:
+        await screen.after("b")
+        demo.run(5)
+        assert "50%" in await screen.after()
+        demo.run(6)
+        assert "captured just now" in await screen.after()
+
+
+async def test_b_under_load_is_refused(demo):
+    async with shown(demo) as screen:
+        await screen.after(*"++++", "b")
+        demo.run(5)
+        assert "under load" in await screen.after()
+
+
+async def test_f_asks_first_and_then_says_what_the_result_means(demo):
+    async with shown(demo) as screen:
+        assert "Enter start" in await screen.after("f")
+        await screen.after("escape")
+        assert demo.loads.running is None
+        await screen.after("f", "enter")
+        demo.run(6)
+        text = await screen.after()
+        assert "Nearest published class" in text
+        assert "etcd" in text
+
+
+async def test_a_sweep_finds_the_knee_and_it_can_be_kept(demo):
+    async with shown(demo, (120, 40)) as screen:
+        await screen.after("s", "enter")
+        demo.run(22)
+        assert "Knee: depth 64" in await screen.after()
+        await screen.after("enter")
+        demo.run(3)
+        assert "headroom 9" in await screen.after()
+
+
+async def test_escape_stops_a_load(demo):
+    async with shown(demo) as screen:
+        await screen.after("s", "enter")
+        demo.run(2)
+        await screen.after("escape")
+        demo.run(1)
+        assert "stopped" in await screen.after()
+
+
+async def test_t_takes_the_tilde_off_p95_and_adds_the_distribution(demo):
+    async with shown(demo, (120, 40)) as screen:
+        assert "~" in await screen.after("t")
+        demo.run(3)
+        text = await screen.after()
+        assert "~" not in text
+        assert "p99.9" in text
+        assert "heat map" in text
+
+
+async def test_explain_who_and_copy():
+    async with shown(Stepped(SCENARIOS["neighbour"]).run(20)) as screen:
+        assert "What to look at next" in await screen.after("e")
+        assert "backup.service" in await screen.after("w")
+        assert "SATURATED: sdb" in await screen.after("c")
+        assert all(
+            part in screen.app.clipboard for part in ("UTC", "baseline", "Causing: backup_job", "Waiting: walwriter")
+        )
+
+
+async def test_a_stall_leads_the_screen():
+    async with shown(Stepped(SCENARIOS["stall"]).run(16), ascii_only=True) as screen:
+        text = await screen.after()
+    assert text.splitlines()[1].startswith(" STALLED")
+    assert "2 stuck" in text
+    assert text.isascii()
+
+
+async def test_hostile_names_stay_text():
+    name = "[bold]\x1b[2J日本"
+    process = ProcessIo(7, name, name, f"{name} --password=x", name, 1e9, 0, 1, devices=(name,))
+    rig = Rig(name)
+    rig.run(
+        4,
+        name,
+        events=[DevicesSeen((DeviceFacts(name, label=name, model=name, mounts=(name,)),))],
+        reads=200,
+        read_ms=5,
+    )
+    rig.run(4, name, events=[WhoScanned((process,))], reads=800, read_ms=40)
+    async with shown(source_of(rig), (120, 40)) as screen:
+        for key in ("escape", "w", "e", "l", "c"):
+            text = await screen.after(key)
+            assert r"[bold]\x1b[2J" in text
+            assert "\x1b" not in text
+            assert {width_of(row) for row in screen.app.canvas.rows} == {120}
+        assert "password" not in screen.app.clipboard
+
+
+async def test_a_replay_steps_jumps_and_takes_a_baseline_from_the_cursor(tmp_path):
+    rig = Rig()
+    rig.run(20, reads=200, read_ms=2)
+    rig.run(20, reads=200, read_ms=4)
+    rig.run(20, reads=800, read_ms=20)
+    (tmp_path / "log").write_text(rig.as_capture())
+    source = ReplaySource(os.open(tmp_path / "log", os.O_RDONLY), LogReader("log"), Scope())
+    source.start()
+    eventually(lambda: source.complete)
+    async with shown(source) as screen:
+        assert "paused 1/60" in await screen.after("home")
+        assert "10x" in await screen.after("n")
+        assert "not a live disk" in await screen.after("f")
+        assert "under load" in await screen.after("end", "b")
+        await screen.after("g", *"22:13:58", "enter", "b")
+        eventually(lambda: source.complete)
+        assert "5.0x" in await screen.after("end")
+        await screen.after("home", *"++++++", "space")
+        await screen.pilot.pause(1.5)
+        assert "paused 60/60" in await screen.after()
+
+
+@pytest.mark.parametrize("key", ["q", "ctrl+c"])
+async def test_quitting(demo, key):
+    async with shown(demo) as screen:
+        await screen.pilot.press(key)
+    assert screen.app.return_code == 0

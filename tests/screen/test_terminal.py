@@ -1,0 +1,164 @@
+"""Bad terminals, on a real pty."""
+
+import base64
+import os
+import re
+import signal
+import subprocess
+import termios
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from iotop_sat.ui.terminal import ENTER, LEAVE
+from tests.support.needs import need_linux, need_programs
+from tests.support.running import IOSAT, eventually, replayed
+from tests.support.terminal import Terminal
+
+COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:[349][0-8]|10[0-7])[;m]")
+
+
+@pytest.fixture(autouse=True)
+def _on_linux():
+    need_linux()
+
+
+def up(*words, **options):
+    terminal = Terminal([*IOSAT, *words], **options)
+    terminal.wait_for("avgqu-sz")
+    return terminal
+
+
+def assert_restored(terminal):
+    assert terminal.wait_for_exit() == 0
+    assert terminal.output.rfind(LEAVE.encode()) > terminal.output.rfind(ENTER.encode())
+    assert termios.tcgetattr(terminal.slave) == terminal.mode_before
+
+
+@pytest.mark.parametrize("keys", ["q", "\x03", b"\xff\xfe\xc3q"])
+def test_quitting_restores_the_terminal(keys):
+    with up() as terminal:
+        terminal.send(keys)
+        assert_restored(terminal)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_restores_the_terminal(number):
+    with up() as terminal:
+        terminal.process.send_signal(number)
+        assert_restored(terminal)
+
+
+@pytest.mark.parametrize("prefix", ["", "trap '' HUP;"], ids=["plain", "nohup"])
+def test_a_hang_up_ends_it(prefix):
+    with Terminal(["sh", "-c", f'{prefix} exec "$@"', "sh", *IOSAT]) as terminal:
+        terminal.wait_for("avgqu-sz")
+        terminal.hang_up()
+        assert terminal.process.wait(2) == 0
+
+
+def test_a_link_that_stops_reading_loses_no_samples(tmp_path):
+    with up("0.1", "--record", tmp_path / "r", "--all", size=(250, 70)) as terminal:
+        termios.tcflow(terminal.slave, termios.TCOOFF)
+        time.sleep(3)
+        terminal.send("?")
+        termios.tcflow(terminal.slave, termios.TCOON)
+        terminal.wait_for("Columns", "States")
+        termios.tcflow(terminal.slave, termios.TCOOFF)
+        terminal.send("?q")
+        assert terminal.process.wait(5) == 0
+    intervals = [sample["interval_s"] for sample in replayed((tmp_path / "r").read_bytes())]
+    assert len(intervals) >= 25
+    assert max(intervals) < 1
+
+
+def test_keys_work_with_stdin_at_its_end():
+    with up(stdin=subprocess.DEVNULL) as terminal:
+        terminal.send("q")
+        assert_restored(terminal)
+
+
+@pytest.mark.parametrize("options", [{"env": {"TERM": "dumb"}}, {"stderr": subprocess.DEVNULL}], ids=["dumb", "stderr"])
+def test_without_a_usable_terminal_it_prints_text(options):
+    with Terminal([*IOSAT, "--all", "0.1", "2"], **options) as terminal:
+        assert terminal.wait_for_exit() == 0
+        assert terminal.output.count(b"DEVICE") == 2
+        assert b"\x1b" not in terminal.output
+
+
+def test_ctrl_z_gives_the_terminal_back_and_resuming_makes_no_short_intervals(tmp_path):
+    need_programs("bash")
+    with Terminal(["bash", "--norc", "-i"], env={"HISTFILE": os.devnull}) as terminal:
+        terminal.send(f"{' '.join(IOSAT)} 0.4 --record {tmp_path}/r\n")
+        terminal.wait_for("avgqu-sz")
+        terminal.send("\x1a")
+        terminal.wait_for("Stopped")
+        assert LEAVE.encode() in terminal.output
+        terminal.read_for(2)
+        terminal.screen.reset()
+        terminal.send("fg\n")
+        terminal.wait_for("avgqu-sz", "help")
+        terminal.read_for(1.5)
+        terminal.send("q")
+        eventually(lambda: terminal.read_once(0.05) is None or not psutil.Process(terminal.process.pid).children())
+    intervals = [sample["interval_s"] for sample in replayed((tmp_path / "r").read_bytes())]
+    assert max(intervals) >= 2
+    assert min(intervals[1:]) >= 0.19
+
+
+def test_it_follows_a_resize():
+    with up("--all") as terminal:
+        terminal.resize(130, 30)
+        terminal.wait_for("rB/s")
+
+
+@pytest.mark.parametrize(
+    ("words", "env"), [(["--ascii"], {}), ([], {"LC_ALL": "C"}), ([], {"LC_ALL": "en_US.ISO-8859-1"})]
+)
+def test_ascii(words, env):
+    with up("demo", *words, env=env) as terminal:
+        terminal.wait_for("us")
+        assert terminal.output.isascii()
+        assert b"\\u" not in terminal.output
+
+
+def test_no_color_means_none():
+    with up("demo", env={"NO_COLOR": "1"}) as terminal:
+        assert not COLOUR.search(terminal.output)
+
+
+def test_only_the_terminals_own_colours_and_background_are_used():
+    with up("demo", env={"TERM": "xterm"}) as terminal:
+        assert COLOUR.search(terminal.output)
+        assert not re.search(rb"\x1b\[(?:\d+;)*(?:38|4[0-8]|3[07]|97)[;m]", terminal.output)
+
+
+def test_copying_goes_through_the_terminal():
+    with up("demo") as terminal:
+        terminal.send("c")
+        terminal.wait_for("summary")
+        assert base64.b64decode(re.search(rb"\x1b\]52;c;([^\a]*)", terminal.output)[1]).startswith(b"iosat on demo")
+
+
+def test_a_piped_log_is_shown_and_keys_come_from_the_terminal():
+    log = Path(__file__).parents[1] / "cases/log-v12-idle-await.txt"
+    with Terminal(["sh", "-c", 'cat "$0" | "$@" replay -', log, *IOSAT]) as terminal:
+        terminal.wait_for("nvme1n1", "FOLLOWING")
+        terminal.send("q")
+        assert_restored(terminal)
+
+
+def test_inside_tmux(tmp_path):
+    need_programs("tmux")
+    tmux = ["tmux", "-u", "-f", os.devnull, "-S", str(tmp_path / "socket")]
+    subprocess.run([*tmux, "new", "-d", "-x80", "-y24", " ".join([*IOSAT, "demo"])], check=True)
+    try:
+        pane = eventually(
+            lambda: "r_await" in (text := subprocess.check_output([*tmux, "capture-pane", "-p"]).decode()) and text
+        )
+    finally:
+        subprocess.run([*tmux, "kill-server"], check=True)
+    assert "µs" in pane
+    assert "? help" in pane.splitlines()[23]

@@ -1,0 +1,97 @@
+import gzip
+import json
+import os
+import random
+import signal
+from pathlib import Path
+
+import pytest
+
+from iotop_sat.errors import IosatError
+from iotop_sat.events import Gap, ProcessIo, WhoScanned
+from iotop_sat.frames import Frame, LimitUse, Spread, Spreads
+from iotop_sat.sources.demo.scenarios import SCENARIOS
+from iotop_sat.sources.demo.source import DemoSource
+from iotop_sat.storage.recorder import Recorder
+from iotop_sat.storage.recording import HEADER, Decoder, Encoder
+from iotop_sat.storage.results import read_result
+from tests.support.running import by_name, replayed
+from tests.support.synthetic import Disks, Rig
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def decoded(lines):
+    return list(Decoder().frames(line.decode() for line in lines))
+
+
+def test_version_1_opens_whole():
+    path = SAMPLES / "recording-v1.iosat"
+    samples = replayed(path.read_bytes())
+    assert len(samples) == len(gzip.decompress(path.read_bytes()).splitlines()) - 2
+    last = by_name(samples[-1])["sdb"]
+    assert (last["state"], last["mounts"], last["p95_source"]) == ("saturated", ["/srv"], "measured")
+    assert [process["name"] for process in samples[-1]["processes"]][:2] == ["walwriter", "backup_job"]
+
+
+def test_version_1_of_suite_results_opens_whole():
+    result = read_result(str(SAMPLES / "suite-v1"))
+    assert (result.suite, len(result.outcomes), result.machine.filesystem) == ("commit", 12, "ext4")
+    assert all(each.histogram.requests and each.iops_over_time for each in result.outcomes)
+
+
+def test_every_kind_of_content_survives():
+    source, frames = DemoSource([*SCENARIOS["fsync"], *SCENARIOS["tail"]]), []
+    source.sampled = lambda frame, snapshot: frames.append(frame)
+    list(source.play())
+    spreads = {"sda": Spreads(Spread(((5, 40, 2),), 0.3, True), None)}
+    frames.append(Frame(999, 999, {}, limits=(LimitUse("sda", "/a", "wbps", 9, 9),), spreads=spreads))
+    for before, after in zip(frames, decoded(map(Encoder().line, frames))):
+        scans = [event for event in before.events if isinstance(event, WhoScanned)]
+        assert after._replace(events=()) == before._replace(events=())
+        assert [event for event in after.events if not isinstance(event, WhoScanned)] == [
+            e for e in before.events if e not in scans
+        ]
+
+
+def test_command_lines_are_not_recorded():
+    scan = WhoScanned((ProcessIo(1, "mysql", command="mysql -psecret"),))
+    assert b"secret" not in Encoder().line(Frame(0, 0, {}, events=(scan,)))
+
+
+def test_a_lost_line_is_a_gap_and_not_a_wrong_rate():
+    rig = Rig()
+    rig.run(6, reads=100, read_ms=1)
+    lines = list(map(Encoder().line, rig.frames))
+    lines[3] = b"garbage\n"
+    samples = replayed(HEADER + b"".join(lines))
+    assert [by_name(sample)["sda"]["r_iops"] for sample in samples] == [100] * 4
+    assert "gap" in samples[2]["events"][0]
+
+
+def test_a_newer_version_is_refused_with_the_remedy():
+    with pytest.raises(IosatError, match="upgrade"):
+        replayed(json.dumps({"format": "iosat-recording", "version": 2}).encode() + b"\n")
+
+
+def test_frames_that_a_blocked_writer_cannot_take_become_a_marked_gap(tmp_path):
+    disks, path, chance = Disks(), tmp_path / "out.iosat", random.Random(1)
+    recorder = Recorder(str(path), backlog_bytes=1000)
+    writer = recorder._child.pid
+
+    def add(seconds):
+        for second in seconds:
+            for number in range(50):
+                disks.work(f"vol{number}x", reads=chance.randint(90, 110), read_ms=1)
+            recorder.add(Frame(second, second, disks.counters()))
+
+    os.kill(writer, signal.SIGSTOP)
+    add(range(200))
+    os.kill(writer, signal.SIGCONT)
+    add(range(200, 400))
+    recorder.close()
+    frames = decoded(gzip.decompress(path.read_bytes()).splitlines()[1:])
+    dropped = sum(event.frames for frame in frames for event in frame.events if isinstance(event, Gap))
+    assert dropped > 100
+    assert len(frames) + dropped == frames[-1].monotonic_s + 1
+    assert all(90 <= by_name(sample)["vol0x"]["r_iops"] <= 110 for sample in replayed(path.read_bytes()))

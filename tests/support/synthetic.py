@@ -1,0 +1,82 @@
+"""Counters for invented disks, kept as the kernel keeps them."""
+
+from iotop_sat.engine import Engine
+from iotop_sat.frames import Counters, Frame
+
+EPOCH_S = 1_700_000_000
+
+
+class Disks:
+    def __init__(self):
+        self._totals = {}
+
+    def work(
+        self,
+        name="sda",
+        reads=0,
+        read_ms=0.0,
+        writes=0,
+        write_ms=0.0,
+        size=4096,
+        in_flight=None,
+        flushes=0,
+        busy_ms=None,
+    ):
+        """One second's work. The waits are means for one request."""
+        totals = self._totals.setdefault(name, dict.fromkeys(Counters._fields, 0.0))
+        waited_ms = reads * read_ms + writes * write_ms
+        for side, requests, each_ms in (("read", reads, read_ms), ("write", writes, write_ms)):
+            totals[f"{side}s"] += requests
+            totals[f"{side}_sectors"] += requests * size / 512
+            totals[f"{side}_ms"] += requests * each_ms
+        totals["in_flight"] = round(waited_ms / 1000) if in_flight is None else in_flight
+        totals["busy_ms"] += min(1000, waited_ms or 1000 * bool(in_flight)) if busy_ms is None else busy_ms
+        totals["weighted_ms"] += waited_ms
+        totals["flushes"] += flushes
+
+    def remove(self, name):
+        self._totals.pop(name, None)
+
+    def counters(self):
+        return {name: Counters._make(map(int, totals.values())) for name, totals in self._totals.items()}
+
+    def diskstats(self):
+        lines = (
+            f"8 {minor} {name} {' '.join(map(str, each))}\n"
+            for minor, (name, each) in enumerate(self.counters().items())
+        )
+        return "".join(lines)
+
+
+class Rig(Disks):
+    """Invented disks under a real engine."""
+
+    def __init__(self, *names, past=None):
+        super().__init__()
+        self.engine, self.second, self.frames, self.snapshots = Engine(), 0, [], []
+        for name in names or ("sda",):
+            self.work(name, **(past or {}))
+        self.tick()
+
+    def tick(self, **frame_fields):
+        frame = Frame(self.second, EPOCH_S + self.second, self.counters(), **frame_fields)
+        self.second += 1
+        self.frames.append(frame)
+        if snapshot := self.engine.feed(frame):
+            self.snapshots.append(snapshot)
+        return snapshot
+
+    def run(self, seconds, name="sda", events=(), limits=(), **work):
+        """The device's reading for each second of steady work."""
+        readings = []
+        for second in range(seconds):
+            self.work(name, **work)
+            readings.append(self.tick(events=() if second else tuple(events), limits=tuple(limits)).readings[name])
+        return readings
+
+    def as_capture(self):
+        return "".join(
+            f"TS {frame.wall_s}\n"
+            + "".join(f"8 0 {name} {' '.join(map(str, each))}\n" for name, each in frame.counters.items())
+            for frame in self.frames
+        )
