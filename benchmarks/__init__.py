@@ -1,0 +1,1 @@
+"""Speed and accuracy, each as a ratio to a peer in the same run. Run as `python -m benchmarks.NAME`."""

@@ -1,0 +1,79 @@
+"""Tracing, kernel AIO and a cgroup v2 limit on Debian's own kernels, under QEMU.
+
+Each guest is a Debian release's cloud kernel and Python, unpacked by mmdebstrap, with one emulated NVMe disk.
+Needs root, mmdebstrap, cpio, and qemu-system-x86 or qemu-system-arm.
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import iotop_sat
+from benchmarks.measuring import print_table
+
+GUESTS = ("bullseye:amd64", "bookworm:amd64", "trixie:amd64", "trixie:arm64")
+MACHINES = {
+    "amd64": (["qemu-system-x86_64", "-cpu", "max"], "ttyS0"),
+    "arm64": (["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a57"], "ttyAMA0"),
+}
+INIT = """#!/usr/bin/python3
+import subprocess
+subprocess.run('''
+    /busybox mkdir -p /proc /sys /dev /tmp
+    /busybox mount -t proc proc /proc; /busybox mount -t sysfs sys /sys; /busybox mount -t devtmpfs dev /dev
+    /busybox ln -s /proc/self/fd /dev/fd; /busybox mount -t cgroup2 cgroup /sys/fs/cgroup
+    /busybox depmod; /busybox modprobe nvme; /busybox sleep 3
+    cd /; python3 /guest.py; /busybox poweroff -f
+''', shell=True, executable="/ash")
+"""
+
+
+def build_guest(release, architecture, root):
+    packages = f"python3,python3-psutil,busybox-static,linux-image-cloud-{architecture}"
+    options = ["--quiet", "--variant=extract", f"--architectures={architecture}", f"--include={packages}"]
+    subprocess.run(["mmdebstrap", *options, release, root], check=True)
+    for folder in ("bin", "lib", "lib64"):  # unpacking alone does not make the links of a merged /usr
+        if not (root / folder).exists() and (root / "usr" / folder).exists():
+            (root / folder).symlink_to(f"usr/{folder}")
+    for name in ("busybox", "ash"):
+        (root / name).symlink_to("bin/busybox")
+    shutil.rmtree(root / "usr/share")
+    shutil.copytree(Path(iotop_sat.__file__).parent, root / "iotop_sat")
+    shutil.copy(Path(__file__).with_name("kernels_guest.py"), root / "guest.py")
+    (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
+    subprocess.run("find . ! -path './boot/*' | cpio -o --quiet -H newc > ../initrd", shell=True, cwd=root, check=True)
+    return next(root.glob("boot/vmlinuz-*")), root.parent / "initrd"
+
+
+def run_guest(release, architecture):
+    with tempfile.TemporaryDirectory() as folder:
+        kernel, initrd = build_guest(release, architecture, Path(folder, "root"))
+        qemu, console = MACHINES[architecture]
+        disk = [
+            "-blockdev",
+            "null-co,node-name=d,size=1073741824,latency-ns=20000000",
+            "-device",
+            "nvme,drive=d,serial=1",
+        ]
+        boot = ["-kernel", kernel, "-initrd", initrd, "-append", f"console={console} quiet panic=-1"]
+        command = [*qemu, "-m", "2048", "-nographic", "-nic", "none", "-no-reboot", *disk, *boot]
+        output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=900, check=True).stdout
+    _, found, rest = output.decode(errors="replace").partition("RESULT ")
+    if not found:
+        raise SystemExit(output.decode(errors="replace")[-3000:])
+    return json.loads(rest.splitlines()[0])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("guests", nargs="*", default=GUESTS, metavar="RELEASE:ARCHITECTURE")
+    results = [run_guest(*guest.split(":")) for guest in parser.parse_args().guests]
+    print_table(list(results[0]), [result.values() for result in results])
+
+
+if __name__ == "__main__":
+    main()

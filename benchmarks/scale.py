@@ -1,0 +1,83 @@
+"""The screen on 200 and 2,000 busy devices, and memory over a simulated week with devices coming and going."""
+
+import argparse
+import os
+import random
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.measuring import IOSAT, cpu_ms, print_table, rss_mib
+from iotop_sat.engine import Engine
+from iotop_sat.frames import Frame
+from iotop_sat.history import History
+from tests.support.synthetic import Disks
+from tests.support.terminal import Terminal
+
+DAY_S = 86_400
+
+
+def screen_cost(devices, seconds):
+    """CPU ms/s and MiB, through a /proc of our own."""
+    disks, chance = Disks(), random.Random(devices)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as proc:
+
+        def second():
+            for number in range(devices):
+                disks.work(
+                    f"vol{number}x",
+                    reads=chance.randint(300, 500),
+                    read_ms=1.0,
+                    writes=chance.randint(80, 120),
+                    write_ms=2.0,
+                )
+            Path(proc, "next").write_text(disks.diskstats())
+            os.replace(Path(proc, "next"), Path(proc, "diskstats"))
+
+        def run(terminal, seconds):
+            start_s = time.monotonic()
+            for tick in range(1, seconds + 1):
+                second()
+                terminal.read_for(start_s + tick - time.monotonic())
+
+        second()
+        env = {"IOSAT_PROC": proc, "IOSAT_SYS": proc, "XDG_STATE_HOME": proc}
+        with Terminal([IOSAT], (120, 40), env, emulate=False) as terminal:
+            run(terminal, 25)
+            before_ms = cpu_ms(terminal.process.pid)
+            run(terminal, seconds)
+            return (cpu_ms(terminal.process.pid) - before_ms) / seconds, rss_mib(terminal.process.pid)
+
+
+def week(days):
+    """MiB at the end of each day, with the screen's modules loaded. One of four disks is replaced each minute."""
+    import iotop_sat.ui.app  # noqa: F401
+
+    disks, chance, engine, history = Disks(), random.Random(7), Engine(), History()
+    for second in range(days * DAY_S + 1):
+        disks.remove(f"temp{second // 60 - 1}x")
+        for name in ("sda", "sdb", "sdc", f"temp{second // 60}x"):
+            saturated = name == "sda" and second % 600 > 540
+            disks.work(name, reads=chance.randint(700, 900), read_ms=20.0 if saturated else 1.0)
+        if snapshot := engine.feed(Frame(second, 1.7e9 + second, disks.counters())):
+            history.add(snapshot)
+        if second and second % DAY_S == 0:
+            yield rss_mib(os.getpid())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=150)
+    parser.add_argument("--days", type=int, default=7)
+    options = parser.parse_args()
+    (few_ms, few_mib), (many_ms, many_mib) = (screen_cost(devices, options.seconds) for devices in (200, 2000))
+    rows = [
+        [200, f"{few_ms:.1f}", f"{few_mib:.0f}"],
+        [2000, f"{many_ms:.1f} ({many_ms / few_ms:.1f}x)", f"{many_mib:.0f}"],
+    ]
+    print_table(["busy devices", "CPU ms/s", "MiB"], rows)
+    print_table(["day", "MiB"], [[day, f"{mib:.1f}"] for day, mib in enumerate(week(options.days), 1)])
+
+
+if __name__ == "__main__":
+    main()

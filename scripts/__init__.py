@@ -1,0 +1,1 @@
+"""Remaking what is generated. Run as `python -m scripts.NAME`."""

@@ -1,0 +1,54 @@
+"""Remake the man page, the shell completions and the reference's table of keys, from the code."""
+
+import re
+from pathlib import Path
+
+import shtab
+from argparse_manpage.manpage import Manpage
+
+from iotop_sat import __version__
+from iotop_sat.cli.parser import whole_parser
+from iotop_sat.render.columns import COLUMNS
+
+ROOT = Path(__file__).parents[1]
+PATH_ARGUMENTS = {"target", "targets", "file", "files", "output", "record", "textfile"}
+SECTIONS = {
+    "exit status": "0 done, 1 failed, 2 wrong usage. iosat check: 0 ok, 1 warning, 2 critical, 3 unknown.",
+    "files": "$XDG_STATE_HOME/iosat/baselines.json holds the saved baselines.",
+    "see also": "iostat(1), sar(1), fio(1). Press ? on the screen for its keys and columns.",
+}
+
+
+def with_path_completion(parser):
+    for action in parser._actions:
+        if action.dest in PATH_ARGUMENTS:
+            action.complete = shtab.FILE
+        for inner in action.choices.values() if isinstance(action.choices, dict) else ():
+            with_path_completion(inner)
+    return parser
+
+
+def man_page():
+    parser = whole_parser()
+    parser.man_short_description = "a disk monitor that compares latency with each device's own baseline"
+    page = Manpage(parser, format="single-commands-section", _data={"project_name": "iosat", "version": __version__})
+    for title, text in SECTIONS.items():
+        page.add_section(title, ">", text)
+    return re.sub(r'"\d{4}\\-\d\d\\-\d\d"', '""', str(page), count=1)  # no date, so that it is reproducible
+
+
+def key_table():
+    rows = [f"| `{column.key}` | {column.title or ''} | {column.meaning} |" for column in COLUMNS if column.key]
+    return "\n".join(["| Device key | Column | Meaning |", "|---|---|---|", *rows, ""])
+
+
+def main():
+    (ROOT / "packaging/iosat.1").write_text(man_page())
+    for shell, name in (("bash", "iosat.bash"), ("zsh", "_iosat")):
+        (ROOT / "packaging" / name).write_text(shtab.complete(with_path_completion(whole_parser()), shell))
+    reference = ROOT / "docs/reference.md"
+    reference.write_text(re.sub(r"\| Device key .*\n(?:\|.*\n)*", lambda _: key_table(), reference.read_text()))
+
+
+if __name__ == "__main__":
+    main()

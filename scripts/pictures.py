@@ -1,0 +1,42 @@
+"""A terminal's screen as a picture. Needs Debian's fonts-dejavu-core."""
+
+import re
+
+from PIL import Image, ImageDraw, ImageFont
+
+from tests.support.terminal import Terminal
+
+CELL = (10, 20)
+MARGIN = 12
+BACKGROUND, FOREGROUND, FAINT = "#14171c", "#d5dae0", "#7d8590"
+COLOURS = {"red": "#ff6b62", "green": "#5fd07a", "cyan": "#4fc1d8", "magenta": "#d79bf2"}
+BLOCKS = "▁▂▃▄▅▆▇█"
+FONTS = [ImageFont.truetype(name, 16) for name in ("DejaVuSansMono.ttf", "DejaVuSansMono-Bold.ttf")]
+
+
+class PicturedTerminal(Terminal):
+    def feed(self, data):
+        """The emulator has no faint text, so italics stand in for it."""
+        super().feed(re.sub(rb"(?<=\x1b\[)2(?=[;m])", b"3", data))
+
+    def picture(self):
+        width, height = CELL
+        image = Image.new(
+            "RGB", (self.screen.columns * width + 2 * MARGIN, self.screen.lines * height + 2 * MARGIN), BACKGROUND
+        )
+        draw = ImageDraw.Draw(image)
+        for row in range(self.screen.lines):
+            for column in range(self.screen.columns):
+                cell, x, y = self.screen.buffer[row][column], MARGIN + column * width, MARGIN + row * height
+                ink = FAINT if cell.italics else COLOURS.get(cell.fg, FOREGROUND)
+                if cell.reverse:
+                    draw.rectangle((x, y, x + width - 1, y + height - 1), ink)
+                    ink = BACKGROUND
+                if cell.data and cell.data in BLOCKS:
+                    draw.rectangle(
+                        (x, y + height - height * (BLOCKS.index(cell.data) + 1) // 8, x + width - 1, y + height - 1),
+                        ink,
+                    )
+                else:
+                    draw.text((x, y), cell.data, ink, FONTS[cell.bold])
+        return image

@@ -1,0 +1,132 @@
+"""Remake screenshots/ from the real app, on loop devices under real load.
+
+Needs root, fio, chromium and fonts-dejavu-core. It runs in namespaces of its own, for short mount
+points and an example host name.
+"""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from scripts.pictures import PicturedTerminal
+from tests.support.browser import chromium
+from tests.support.running import IOSAT, iosat
+from tests.support.slowdisk import slow_disk
+from tests.support.workloads import filled, fio_running
+
+FOLDER = Path(__file__).parents[1] / "screenshots"
+
+
+@contextlib.contextmanager
+def mounted_at(point, **options):
+    with slow_disk(ext4=True, jitter=0.35, **options) as disk:
+        os.mkdir(point)
+        subprocess.run(["mount", "--move", disk.mount, point], check=True)
+        try:
+            yield disk
+        finally:
+            subprocess.run(["mount", "--move", point, disk.mount], check=True)
+
+
+def shoot(terminal, name):
+    terminal.wait_for("help")
+    terminal.picture().save(FOLDER / f"{name}.png", optimize=True)
+
+
+def incident(work):
+    def as_program(name, path, **job):
+        (work / name).symlink_to(shutil.which("fio"))
+        return fio_running(path, work / name, **job)
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mounted_at("/srv/pg", read_ms=1, write_ms=1, flush_ms=2))
+        logs = stack.enter_context(mounted_at("/srv/log", read_ms=2))
+        wal, backup, log = (filled(Path(path)) for path in ("/srv/pg/wal", "/srv/pg/backup", "/srv/log/app"))
+        stack.enter_context(as_program("walwriter", wal, rw="randwrite", bs="8k", ioengine="psync", fdatasync=1))
+        stack.enter_context(as_program("indexer", log, ioengine="psync"))
+        small = stack.enter_context(PicturedTerminal([*IOSAT, "--record", work / "incident.iosat"]))
+        large = stack.enter_context(PicturedTerminal([*IOSAT, "--trace"], (150, 46)))
+
+        def watch(seconds):
+            for _ in range(5 * seconds):
+                small.read_for(0.1)
+                large.read_for(0.1)
+
+        watch(2)
+        small.send("/pg\r\x1b")
+        watch(18)
+        small.send("f")
+        watch(1)
+        small.send("\r")
+        watch(7)
+        shoot(small, "probe")
+        small.send("\x1b")
+        with as_program("backup_job", backup, rw="randwrite", bs="64k", iodepth=60):
+            watch(14)
+            shoot(small, "saturated")
+            shoot(large, "traced")
+            for key, name in (("e", "explain"), ("w", "who")):
+                small.send(key)
+                watch(1)
+                shoot(small, name)
+        small.send("\x1b")
+        watch(8)
+        with logs.stalled():
+            watch(6)
+            small.send("k")
+            watch(1)
+            shoot(small, "stalled")
+        watch(6)
+        small.send("q")
+        small.wait_for_exit()
+
+
+def sweep():
+    with (
+        mounted_at("/srv/new", read_ms=2, write_ms=0.1, slots=16) as disk,
+        PicturedTerminal([*IOSAT, disk.name], (110, 26)) as terminal,
+    ):
+        terminal.wait_for("avgqu-sz")
+        terminal.send("s")
+        terminal.wait_for("Enter start")
+        terminal.send("\r")
+        terminal.wait_for("Knee", timeout_s=180)
+        shoot(terminal, "sweep")
+
+
+def report(work):
+    iosat("report", "incident.iosat", "-o", "report.html", cwd=work)
+    flags = [f"--screenshot={FOLDER / 'report.png'}", "--window-size=1100,1300", "--hide-scrollbars"]
+    subprocess.run(chromium(work / "profile", *flags, (work / "report.html").as_uri()), check=True, capture_output=True)
+
+
+def demo():
+    frames = []
+    with PicturedTerminal([*IOSAT, "demo", "knee"], (100, 20)) as terminal:
+        terminal.wait_for("avgqu-sz")
+        for _ in range(58):
+            terminal.read_for(1)
+            frames.append(terminal.picture().quantize(32))
+    frames[0].save(FOLDER / "demo.gif", save_all=True, append_images=frames[1:], duration=400, loop=0, optimize=True)
+
+
+def main():
+    if "--inside" not in sys.argv:
+        os.execvp("unshare", ["unshare", "--mount", "--uts", sys.executable, "-m", "scripts.screenshots", "--inside"])
+    socket.sethostname("db-07")
+    subprocess.run(["mount", "-t", "tmpfs", "scratch", "/srv"], check=True)
+    with tempfile.TemporaryDirectory(dir="/srv") as os.environ["XDG_STATE_HOME"]:
+        work = Path(os.environ["XDG_STATE_HOME"])
+        incident(work)
+        report(work)
+        sweep()
+        demo()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""Build one file that runs on any Linux server with Python 3.9 or later, and needs no network there."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import zipapp
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*command):
+    subprocess.run([sys.executable, "-m", *map(str, command)], check=True, stdout=subprocess.DEVNULL)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", nargs="?", type=Path, default=ROOT / "dist/iosat.pyz")
+    parser.add_argument("--machine", default=os.uname().machine, help="of the server: x86_64 or aarch64")
+    options = parser.parse_args()
+    options.output.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run("pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+        oldest = ["--python-version=3.9", f"--platform=manylinux2014_{options.machine}", "--only-binary=:all:"]
+        wheel = f"{next(folder.glob('*.whl'))}[export]"
+        run("shiv", "--entry-point=iotop_sat.cli.main:run", "-o", folder / "shiv.pyz", wheel, "--no-compile", *oldest)
+        # shiv would unpack to the home directory, which may be on the sick disk.
+        with zipfile.ZipFile(folder / "shiv.pyz") as archive:
+            archive.extractall(folder / "app")
+        (folder / "app/__main__.py").write_bytes(Path(__file__).with_name("single_file_main.py").read_bytes())
+        zipapp.create_archive(folder / "app", options.output, "/usr/bin/env python3", compressed=True)
+    options.output.chmod(0o755)
+    print(options.output)
+
+
+if __name__ == "__main__":
+    main()
