@@ -7,7 +7,7 @@ import shtab
 from argparse_manpage.manpage import Manpage
 
 from iotop_sat import __version__
-from iotop_sat.cli.parser import whole_parser
+from iotop_sat.cli.parser import USAGE, whole_parser
 from iotop_sat.render.columns import COLUMNS
 
 ROOT = Path(__file__).parents[1]
@@ -31,7 +31,9 @@ def with_path_completion(parser):
 def man_page():
     parser = whole_parser()
     parser.man_short_description = "a disk monitor that compares latency with each device's own baseline"
-    page = Manpage(parser, format="single-commands-section", _data={"project_name": "iosat", "version": __version__})
+    about = {"project_name": "iosat", "version": __version__, "manual_title": "User Commands"}
+    page = Manpage(parser, format="single-commands-section", _data=about)
+    page.add_section("synopsis", "=", "\n.br\n".join(map(str.strip, USAGE.splitlines())))
     for title, text in SECTIONS.items():
         page.add_section(title, ">", text)
     return re.sub(r'"\d{4}\\-\d\d\\-\d\d"', '""', str(page), count=1)  # no date, so that it is reproducible
