@@ -36,6 +36,8 @@ class Engine:
         self._entries: list[Entry] = []
         self._own_load: frozenset[str] = frozenset()
         self._tainted: frozenset[str] = frozenset()
+        self._load_began_calm = False
+        self._readings: dict[str, Reading] = {}
         self._capture: Capture | None = None
         self._capture_status: CaptureStatus | None = None
         self._who: events.WhoScanned | None = None
@@ -74,7 +76,7 @@ class Engine:
             self._apply(event, interval)
         self._waiting_events.clear()
 
-        readings = self._judge(interval, moment)
+        self._readings = readings = self._judge(interval, moment)
         self._attach_traces(interval, readings)
         self._advance_capture(interval)
         self._note_changes(readings)
@@ -117,6 +119,8 @@ class Engine:
             limit = held.get(name) if held else None
             if held and limit is None and device.facts.kind == "partition":  # limits are set on whole disks
                 limit = next((held[disk] for disk in device.facts.members if disk in held), None)
+            if device.facts.passes_on:
+                activity = stack.with_flushes_below(name, interval.activities, self._facts)
             readings[name] = device.step(activity, moment, spreads.get(name), limit, name not in tainted)
         return readings
 
@@ -149,6 +153,9 @@ class Engine:
         elif isinstance(event, events.OwnLoad):
             self._own_load = frozenset(event.devices)
             self._tainted |= self._own_load
+            if event.devices:
+                loaded = (self._readings[name] for name in event.devices if name in self._readings)
+                self._load_began_calm = not any(each.state.is_alarm or each.is_queueing for each in loaded)
         elif isinstance(event, events.WhoScanned):
             self._who, self._who_at_s = event, self._now.clock_s
         elif isinstance(event, events.ProbeUpdate):
@@ -177,7 +184,7 @@ class Engine:
         self._quiet_probe = quiet if quiet and quiet.device == probe.device else None
         if probe.done and probe.results:
             self._note(f"fsync probe of {probe.device or probe.directory} ended")
-            if self._alarms.keys().isdisjoint(stack.below(probe.device or "", self._facts)):
+            if self._load_began_calm and self._alarms.keys().isdisjoint(stack.below(probe.device or "", self._facts)):
                 self._last_quiet_probe = probe
 
     def _note(self, text: str) -> None:
@@ -188,7 +195,9 @@ class Engine:
         if capture is None:
             return
         name = capture.device
-        capture.add(interval.activities.get(name), interval.elapsed_s, name in self._tainted)
+        capture.add(
+            stack.with_flushes_below(name, interval.activities, self._facts), interval.elapsed_s, name in self._tainted
+        )
         self._capture_status = status = capture.status(interval.wall_s)
         if status.done:
             self._capture = None

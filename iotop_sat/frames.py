@@ -127,6 +127,7 @@ class Activity(NamedTuple):
     total_bytes: Optional[float] = None
     # Mean read and write sizes as a log states them; its rounded rates would give them less exactly.
     stated_sizes: Optional[tuple[Optional[float], Optional[float]]] = None
+    flushes_below: float = 0  # partitions, dm and md wait for flushes, but only their disks book them
 
 
 class Interval(NamedTuple):

@@ -13,8 +13,10 @@ import threading
 import zlib
 from array import array
 from collections import deque
+from collections.abc import Callable
 from typing import IO, NamedTuple
 
+from iotop_sat.events import DeviceFacts
 from iotop_sat.histogram import Histogram
 from iotop_sat.model import stack
 from iotop_sat.model.reading import Reading, State
@@ -102,6 +104,7 @@ class History:
         self.latest: Snapshot | None = None
         self.first_tick = 0
         self.favourite = ""  # a device to keep, however quiet it is
+        self.named: Callable[[DeviceFacts], bool] | None = None  # and so are these
         self._spool = spool
         self._first_clock_s = 0.0
         self._lock = threading.Lock()
@@ -186,10 +189,9 @@ class History:
             return snapshot
         whole = [reading for reading in active if reading.facts.kind != "partition"]
         chosen = {reading.name: reading for reading in heapq.nsmallest(KEPT_DEVICES, whole, key=concern)}
-        left_out = len(whole) - len(chosen)
-        if self.favourite in readings and self.favourite not in chosen:
-            chosen[self.favourite] = readings[self.favourite]
-            left_out -= readings[self.favourite] in whole
+        wanted = [name for name, reading in readings.items() if self.named(reading.facts)] if self.named else []
+        chosen.update((name, readings[name]) for name in (*wanted[:KEPT_DEVICES], self.favourite) if name in readings)
+        left_out = len(whole) - sum(bool(each.state) and each.facts.kind != "partition" for each in chosen.values())
         facts = {
             below: snapshot.facts[below]
             for name in chosen

@@ -21,6 +21,7 @@ from iotop_sat.kernel.sysfs import read_identity
 from iotop_sat.load.active import ActivePlan, run_active
 from iotop_sat.load.place import Meter, find_place
 from iotop_sat.model.capture import Capture, CaptureStatus
+from iotop_sat.model.stack import with_flushes_below
 from iotop_sat.output.stream import warn
 from iotop_sat.render import times
 from iotop_sat.render.evidence import describe_baseline, describe_capacity
@@ -56,14 +57,14 @@ def save(sets: Sequence[BaselinesSet], roots: Roots) -> None:
     _with_store(save_all)
 
 
-def _watch(device: str, seconds: float, roots: Roots) -> CaptureStatus:
+def _watch(device: str, seconds: float, survey: Survey) -> CaptureStatus:
     capture, status = Capture(device, seconds), CaptureStatus(device, 0)
     with console.Progress() as progress:
         while not status.done:
             progress.update(f"capturing a baseline for {device}: {status.progress:.0%}")
-            meter = Meter(roots)
+            meter = Meter(survey.roots)
             time.sleep(seconds / math.ceil(seconds))
-            capture.add(meter.read().get(device), meter.elapsed_s)
+            capture.add(with_flushes_below(device, meter.read(), survey.facts), meter.elapsed_s)
             status = capture.status(time.time())
     return status
 
@@ -82,7 +83,7 @@ def _capture(options: Namespace) -> None:
         console.mention(plan.describe())
         sets = _measure(plan)
     else:
-        status = _watch(targets.resolve_one(options.target, survey), options.seconds, survey.roots)
+        status = _watch(targets.resolve_one(options.target, survey), options.seconds, survey)
         if status.refusal:
             raise IosatError(status.refusal + "; add --active to measure it with a scratch file" * status.too_thin)
         sets = [BaselinesSet(status.device, status.baselines)]

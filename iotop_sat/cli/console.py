@@ -26,6 +26,10 @@ def _interrupt(number: int, _: object) -> NoReturn:
     raise Interrupted(number)
 
 
+def was_interrupted() -> bool:
+    return signal.getsignal(signal.SIGTERM) is signal.SIG_IGN
+
+
 def raise_on_stop_signals() -> None:
     for number in STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup is obeyed

@@ -33,7 +33,8 @@ def main(words: Sequence[str]) -> int:
     try:
         options = parser.parse(words)
         status: int = importlib.import_module(f"iotop_sat.cli.{options.command}").run(options)
-        sys.stdout.flush()
+        if not console.was_interrupted():  # the reader may be what was stuck
+            sys.stdout.flush()
     except console.Interrupted as interruption:
         return interruption.exit_status
     except BrokenPipeError:

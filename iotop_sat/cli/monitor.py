@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ from iotop_sat.kernel.targets import matcher
 from iotop_sat.output.stream import print_samples, warn
 from iotop_sat.snapshot import Scope
 from iotop_sat.sources.live import LiveSource
+from iotop_sat.units import printable
 
 
 def live_source(
@@ -69,4 +71,6 @@ def run(options: Namespace) -> int:
             _on_screen(source, options)
         else:
             print_samples(source, showing.formatter(options, source.scope))
+    for notice in source.notices:
+        showing.leave_in_scrollback(f"iosat: {printable(notice)}", sys.stderr)
     return 0

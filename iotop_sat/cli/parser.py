@@ -126,7 +126,7 @@ def _report(parser: Parser) -> None:
 
 def _check(parser: Parser) -> None:
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=TARGET)
-    _add_seconds(parser, 5, 0.5, "how long to watch")
+    _add_seconds(parser, 5, 1, "how long to watch")
     wait = values.duration(1e-6, 3600, bare="ms")
     for flag, level in (("-w", "warning"), ("-c", "critical")):
         default = " (default: when saturated or slow)" if level == "warning" else ""

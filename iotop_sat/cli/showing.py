@@ -8,6 +8,7 @@ import select
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from typing import TextIO
 
 from iotop_sat.cli import console
 from iotop_sat.errors import IosatError
@@ -50,10 +51,10 @@ def show_screen(source: Source, options: Namespace, stop_when_complete: bool = F
         raise IosatError("the screen failed, as shown above; --plain works without it")
 
 
-def leave_in_scrollback(words: str) -> None:
+def leave_in_scrollback(words: str, stream: TextIO = sys.stdout) -> None:
     """Unless the terminal has gone or is not reading: that must not keep iosat from ending."""
     try:
-        if select.select([], [sys.stdout], [], 0.2)[1]:
-            console.say(words)
+        if select.select([], [stream], [], 0.2)[1]:
+            print(words if console.is_unicode() else to_ascii(words), file=stream, flush=True)
     except OSError:
         pass

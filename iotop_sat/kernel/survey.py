@@ -25,12 +25,12 @@ class Survey:
         survey.refresh(Diskstats(roots).read().keys())
         return survey
 
-    def refresh(self, names: Collection[str]) -> list[DeviceFacts]:
+    def refresh(self, names: Collection[str], doubted: Collection[str] = ()) -> list[DeviceFacts]:
         """Bring the facts up to date, and give those that changed."""
         own = {}
         for name in names:
-            old = self._own.get(name)
-            # A stack can be reshaped in place; anything else changes only by being replaced.
+            old = None if name in doubted else self._own.get(name)
+            # A stack can be reshaped in place; anything else seldom changes but by being replaced.
             current = old and old.kind != "stacked" and old.diskseq == read_diskseq(name, self.roots)
             own[name] = old if old and current else read_facts(name, names, self.roots)
         self._own = own

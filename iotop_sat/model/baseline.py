@@ -99,7 +99,9 @@ def directions_of(activity: Activity) -> tuple[Direction, ...]:
 
 
 def is_flushing(activity: Activity, direction: Direction) -> bool:
-    return direction == "write" and (activity.flushes or 0) > FLUSHING_SHARE * (activity.writes or 0)
+    return direction == "write" and (activity.flushes or activity.flushes_below) > FLUSHING_SHARE * (
+        activity.writes or 0
+    )
 
 
 def waiting_depth(activity: Activity, elapsed_s: float) -> float:
@@ -130,7 +132,7 @@ class Pool:
             return
         self.requests += requests
         self.waited_ms += waited_ms
-        self.flushes += activity.flushes or 0
+        self.flushes += activity.flushes or activity.flushes_below
         known = moved_bytes is not None and self.sized_bytes is not None
         self.sized_bytes = (self.sized_bytes or 0) + (moved_bytes or 0) if known else None
 

@@ -17,6 +17,7 @@ from iotop_sat.model.baseline import (
     directions_of,
     waiting_depth,
 )
+from iotop_sat.model.stalls import STALLED_AFTER_S
 
 DEFAULT_SECONDS = 10.0
 MAX_LOADED_SHARE = 0.25  # loaded intervals are left out; more than this refuses the window
@@ -51,7 +52,7 @@ class Capture:
             self._spoilt = "iosat itself is loading it; try again when that has ended"
         elif activity.waited_ms is None:
             self._spoilt = "it books no times; capture the disks below it instead"
-        elif activity.in_flight and activity.was_in_flight and not activity.requests and elapsed_s > 0.9:
+        elif activity.in_flight and activity.was_in_flight and not activity.requests and elapsed_s > STALLED_AFTER_S:
             self._spoilt = "it stalled during the capture; try again when it is healthy"
         elif is_low_load(activity, elapsed_s):
             for direction in directions_of(activity):

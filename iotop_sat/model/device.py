@@ -20,9 +20,8 @@ from iotop_sat.model.judge import Judge
 from iotop_sat.model.lane import Lane
 from iotop_sat.model.limits import CeilingWatch
 from iotop_sat.model.reading import Ceiling, Finding, Onset, Reading, Side, State
+from iotop_sat.model.stalls import MIN_BACKLOG, STALLED_AFTER_S, StallWatch, has_backlog
 
-STALLED_AFTER_S = 0.9
-STUCK_UTIL_PCT = 95
 MINOR_SHARE = 0.1  # a direction with less than this of both the requests and the waiting has no vote
 
 _NO_SPREADS = Spreads()
@@ -47,10 +46,9 @@ class Device:
         self._lanes: dict[Direction, Lane] = {"read": Lane("read"), "write": Lane("write")}
         self._judge = Judge(began)
         self._ceiling = CeilingWatch()
-        self._stall: Onset | None = None
+        self._stalls = StallWatch()
         self._throttle: Onset | None = None
         self._resting: Reading | None = None
-        self._has_worked = False
 
     def _lane(self, direction: Direction) -> Lane:
         if direction not in self._lanes:
@@ -100,7 +98,7 @@ class Device:
 
         # Most working devices are near their baselines most of the time, and need no more thought.
         is_routine = (work.read_ms or work.write_ms) and not (
-            held or work.stated_sizes or self._stall or self._throttle
+            held or work.stated_sizes or self._stalls.onset or self._throttle or (work.in_flight or 0) >= MIN_BACKLOG
         )
         if is_routine and reads.is_calm and writes.is_calm and self._judge.stays_ok():
             self._resting = None
@@ -158,26 +156,10 @@ class Device:
 
     def _without_completions(self, work: Activity, util_pct: float | None, moment: Moment) -> Finding | None:
         """The finding for an interval whose awaits say nothing, or None if they do."""
+        if finding := self._stalls.update(work, util_pct, moment.began, moment.now_s):
+            return finding
         if work.requests or work.flushes:
-            self._has_worked = True
-            stall, self._stall = self._stall, None
-            if stall and moment.began.clock_s - stall.clock_s >= STALLED_AFTER_S:
-                return Finding.STALL_ENDED  # the whole wait lands here, and is no news
             return Finding.NO_TIMES if work.waited_ms is None else None
-
-        if work.in_flight is None:
-            # Logs have no in-flight figure. Some idle NVMe disks read 100%, but never after working.
-            stuck = self._has_worked and (util_pct or 0) >= STUCK_UTIL_PCT
-        else:
-            stuck = bool(work.in_flight and work.was_in_flight)
-        if not stuck:
-            self._stall = None
-        elif self._stall is None:
-            self._stall = moment.began
-        if self._stall and moment.now_s - self._stall.clock_s >= STALLED_AFTER_S:
-            return Finding.STALL
-        if work.in_flight:
-            return Finding.OUTSTANDING
         self._judge.idle(moment.elapsed_s, moment.began)
         return Finding.NOTHING_DONE if self.facts.accounted else Finding.NOT_ACCOUNTED
 
@@ -203,6 +185,8 @@ class Device:
                     finding, blamed, worst = found, side.direction, rank
             if learning:
                 self._lanes[side.direction].learn(work, side, flushing, elapsed_s, moment.wall_s)
+        if has_backlog(work, depth) and not STATE_OF[finding].is_alarm:
+            finding = Finding.BACKLOG
         judge.vote(STATE_OF[finding], elapsed_s, work.requests, depth, moment.began)
         return finding, blamed
 
@@ -214,10 +198,12 @@ class Device:
             wall_s = None if moment.wall_s is None else moment.wall_s - held[1]
             clock_s = moment.now_s - held[1]
             self._throttle = Onset(clock_s, wall_s, clock_s < STALLED_AFTER_S)
-        if self._stall and finding is Finding.STALL:
-            return State.STALLED, self._stall
+        if self._stalls.onset and self._stalls.is_stalled(finding):
+            return State.STALLED, self._stalls.onset
         if self._throttle and judge.state is not State.SATURATED:
             return State.THROTTLED, self._throttle
+        if finding is Finding.STALL_ENDED and not judge.state.is_alarm:
+            return State.UNKNOWN, moment.began
         if finding in (Finding.RESET, Finding.NO_TIMES, Finding.NOT_ACCOUNTED):
             return State.UNKNOWN, judge.onset
         if judge.state is State.IDLE and finding is not Finding.NOTHING_DONE:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from iotop_sat.model.baseline import LOW_BUSY_DEPTH, Fit
-from iotop_sat.model.learning import allowed_await_ms
+from iotop_sat.model.baseline import Fit
+from iotop_sat.model.learning import allowance
 from iotop_sat.model.reading import SATURATED_QUEUE, Finding, Side, State
 
 ALARM_MULTIPLE = 3.0
@@ -27,6 +27,8 @@ STATE_OF = {
     Finding.SLOWNESS: State.SLOW,
     Finding.STALL: State.STALLED,
     Finding.STALL_ENDED: State.UNKNOWN,
+    Finding.BACKLOG: State.UNKNOWN,
+    Finding.SILENTLY_BUSY: State.UNKNOWN,
     Finding.NO_BASELINE: State.UNKNOWN,
     Finding.DOUBTFUL_BASELINE: State.UNKNOWN,
     Finding.NO_TIMES: State.UNKNOWN,
@@ -48,13 +50,15 @@ def finding_for(side: Side, flushing: bool, queue: float, busy_depth: float, sta
         if provisional and queue < SATURATED_QUEUE:
             return Finding.NO_BASELINE
         if side.fit is Fit.HEAVIER:
-            allowed_ms = allowed_await_ms(baseline, side.size_bytes, flushing)
-            return _with_heavier_requests(await_ms, baseline.await_ms, allowed_ms, queue, alarm)
+            allowed = allowance(baseline, side.size_bytes, flushing)
+            return _with_heavier_requests(await_ms, baseline.await_ms, allowed, queue, alarm)
 
     if multiple >= alarm:
-        if queue >= DEEP_QUEUE or queue >= max(SATURATED_QUEUE, multiple / 2):
-            return Finding.SATURATION
-        if busy_depth > LOW_BUSY_DEPTH and busy_depth >= min(DEEP_QUEUE, multiple / 2):
+        depth = max(queue, busy_depth)
+        # A queue multiplies a wait by about its length at most, give or take the mix of requests.
+        if depth >= SATURATED_QUEUE and multiple <= depth * (8 if depth >= DEEP_QUEUE else 2):
+            return Finding.SATURATION if queue >= SATURATED_QUEUE else Finding.BURST
+        if depth >= DEEP_QUEUE and queue < SATURATED_QUEUE:
             return Finding.BURST
         return Finding.SLOWNESS if await_ms - baseline.await_ms >= SLOW_EXCESS_MS else Finding.SMALL_RISE
 
@@ -70,13 +74,17 @@ def finding_for(side: Side, flushing: bool, queue: float, busy_depth: float, sta
 
 
 def _with_heavier_requests(
-    await_ms: float, baseline_ms: float, allowed_ms: float, queue: float, alarm: float
+    await_ms: float, baseline_ms: float, allowed: tuple[float, float], queue: float, alarm: float
 ) -> Finding:
+    transfer_ms, flush_ms = allowed
+    allowed_ms = transfer_ms + flush_ms
     if queue >= DEEP_QUEUE:
         # await/queue is the time between completions. Alone, one such request could take no longer
         # than a small one plus that, so what is left over is queueing.
         alone_ms = min(allowed_ms, baseline_ms + await_ms / queue)
         return Finding.SATURATION if await_ms >= alarm * alone_ms else Finding.DOUBTFUL_BASELINE
-    if await_ms >= alarm * allowed_ms and await_ms - allowed_ms >= SLOW_EXCESS_MS:
+    excess_ms = await_ms - allowed_ms
+    if await_ms >= alarm * transfer_ms + 2 * flush_ms and excess_ms >= SLOW_EXCESS_MS:
         return Finding.SATURATION if queue >= max(SATURATED_QUEUE, await_ms / allowed_ms / 2) else Finding.SLOWNESS
-    return Finding.HEAVIER_REQUESTS if queue < SATURATED_QUEUE else Finding.DOUBTFUL_BASELINE
+    is_explained = queue < SATURATED_QUEUE and excess_ms < max(SLOW_EXCESS_MS, transfer_ms / 2)
+    return Finding.HEAVIER_REQUESTS if is_explained else Finding.DOUBTFUL_BASELINE

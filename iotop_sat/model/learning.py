@@ -22,10 +22,11 @@ LOWER_BELOW = 0.7
 LOWER_AFTER_POOLS = 15
 
 
-def allowed_await_ms(baseline: Baseline, size_bytes: float | None, flushing: bool) -> float:
-    """The most that heavier requests could take on the same healthy device."""
-    flush_ms = FLUSH_ALLOWANCE_MS if flushing and not baseline.flushing else 0
-    return baseline.await_ms * max(1.0, size_ratio(size_bytes, baseline)) + flush_ms
+def allowance(baseline: Baseline, size_bytes: float | None, flushing: bool) -> tuple[float, float]:
+    """The most that heavier requests could take on the same healthy device: to transfer, and to flush."""
+    in_proportion_ms = baseline.await_ms * max(1.0, size_ratio(size_bytes, baseline))
+    transfer_ms = min(in_proportion_ms, baseline.await_ms + (size_bytes or 0) / SLOWEST_HEALTHY_BYTES_MS)
+    return transfer_ms, FLUSH_ALLOWANCE_MS if flushing and not baseline.flushing else 0
 
 
 class Learner:
@@ -79,7 +80,8 @@ class Learner:
             comparable = fit is Fit.LIKE or old.source != "since-boot"
             if comparable and _is_suspect(new, old):
                 return None
-            new = new._replace(corroborated=comparable and (old.source != "learned" or old.corroborated))
+            like_mix = new.flushing == old.flushing
+            new = new._replace(corroborated=comparable and like_mix and (old.source != "learned" or old.corroborated))
         self._refined_s, self._lower = seconds, []
         return new
 
@@ -90,9 +92,12 @@ class Learner:
             requests = old.requests + new.requests
             waited_ms = old.await_ms * old.requests + new.await_ms * new.requests
             return old._replace(await_ms=waited_ms / requests, requests=requests)
-        self._lower = [*self._lower, new.await_ms] if ratio < LOWER_BELOW else []
-        # A far lower level shows at once that the disk was already slow when it was first seen.
-        needed = 3 if ratio < 1 / SUSPECT and self._refined_s < SETTLED_AFTER_S else LOWER_AFTER_POOLS
+        # A far lower level, seen early, shows that the disk was already slow at launch. Seen later, it
+        # is another kind of request, such as reads from a cache, and would make normal work look slow.
+        is_far = ratio < 1 / SUSPECT
+        is_lower = ratio < LOWER_BELOW and not (is_far and self._refined_s >= SETTLED_AFTER_S)
+        self._lower = [*self._lower, new.await_ms] if is_lower else []
+        needed = 3 if is_far else LOWER_AFTER_POOLS
         if len(self._lower) < needed:
             return None
         await_ms, self._lower = sorted(self._lower)[needed // 2], []
@@ -100,6 +105,6 @@ class Learner:
 
 
 def _is_suspect(new: Baseline, old: Baseline) -> bool:
-    allowed_ms = allowed_await_ms(old, new.size_bytes, new.flushing)
+    transfer_ms, flush_ms = allowance(old, new.size_bytes, new.flushing)
     # Idle fast devices wake slowly, so a fraction of a millisecond is no sign of trouble.
-    return new.await_ms >= SUSPECT * allowed_ms and new.await_ms - allowed_ms >= 0.5
+    return new.await_ms - flush_ms >= max(SUSPECT * transfer_ms, transfer_ms + 0.5)

@@ -68,7 +68,7 @@ def _activity(changes: list[Any], old: Counters, new: Counters) -> Activity:
     was_in_flight = old.in_flight if 0 <= (old.in_flight or 0) < MAX_QUEUE else None
     fields = (
         requests, waited_ms, reads, read_bytes, read_ms, writes, write_bytes, write_ms, discards, discard_ms,
-        flushes, flush_ms, busy_ms, weighted_ms, in_flight, was_in_flight, read_bytes + write_bytes, None,
+        flushes, flush_ms, busy_ms, weighted_ms, in_flight, was_in_flight, read_bytes + write_bytes, None, 0,
     )  # fmt: skip
     return record(Activity, fields)
 

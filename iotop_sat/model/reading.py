@@ -52,6 +52,8 @@ class Finding(enum.Enum):
     SLOWNESS = enum.auto()
     STALL = enum.auto()
     STALL_ENDED = enum.auto()
+    BACKLOG = enum.auto()  # far more is outstanding than the completions account for
+    SILENTLY_BUSY = enum.auto()  # in a log: full util and no completions, from the start
     NO_BASELINE = enum.auto()
     DOUBTFUL_BASELINE = enum.auto()
     NO_TIMES = enum.auto()

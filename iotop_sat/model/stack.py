@@ -6,6 +6,7 @@ import re
 from collections.abc import Container, Mapping
 
 from iotop_sat.events import DeviceFacts
+from iotop_sat.frames import Activity
 
 _PARTITION = re.compile(r"(.*\d)p\d+|(.*\D)\d+")
 _NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
@@ -59,6 +60,19 @@ def above(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
 def disks_of(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
     """The bottom of a device's stack."""
     return [device for device in below(name, facts) if device not in facts or not facts[device].members]
+
+
+def with_flushes_below(
+    name: str, activities: Mapping[str, Activity | None], facts: Mapping[str, DeviceFacts]
+) -> Activity | None:
+    """A device's activity, with the flushes of its disks; of all disks, if a log does not say which they are."""
+    activity = activities.get(name)
+    if activity is None or not activity.writes or activity.flushes or name not in facts or not facts[name].passes_on:
+        return activity
+    disks = disks_of(name, facts) if facts[name].members else activities if facts[name].kind == "stacked" else ()
+    return activity._replace(
+        flushes_below=max((each.flushes or 0 for disk in disks if (each := activities.get(disk))), default=0)
+    )
 
 
 def sharing_disks(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:

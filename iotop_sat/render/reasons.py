@@ -13,6 +13,8 @@ _FIXED = {
     Finding.NOTHING_DONE: "nothing done, nothing outstanding",
     Finding.OUTSTANDING: "requests are outstanding, and none has had time to complete",
     Finding.STALL_ENDED: "requests complete again, and the whole wait of the stall lands in this interval",
+    Finding.BACKLOG: "far more requests stay outstanding than those that complete explain, so some may be hung",
+    Finding.SILENTLY_BUSY: "it is busy and nothing completes: a stall, or the util bug of some old kernels",
     Finding.NO_TIMES: "this device books no times, so only its throughput is known",
     Finding.NOT_ACCOUNTED: "its accounting is off (queue/iostats is 0), so it only looks idle",
     Finding.RESET: "its counters were reset or are implausible, so this interval is unknown",
@@ -64,17 +66,22 @@ def _from_waits(reading: Reading) -> str:
         return f"{waits}, {queue}, and there is no baseline yet to tell whether that is normal"
     if finding is Finding.DOUBTFUL_BASELINE:
         doubt = "is of unlike requests" if side.fit is not Fit.LIKE else "was itself taken under load"
-        return f"{waits}, {queue}, but the baseline {doubt}, so saturation cannot be ruled out"
+        return f"{waits}, {queue}, but the baseline {doubt}, so trouble cannot be ruled out"
     if finding is Finding.HEAVIER_REQUESTS:
         change = size_change(side) or "cache flushes are now mixed in with the writes"
         return f"{change}, which explains their wait of {units.latency(side.await_ms)}"
-    ending = {Finding.SLOWNESS: f"with no queue to explain it ({queue})", Finding.BURST: "in a short burst"}.get(
-        finding, queue
-    )
+    ending = {
+        Finding.SLOWNESS: f"far more than {queue} explains"
+        if reading.is_queueing
+        else f"with no queue to explain it ({queue})",
+        Finding.BURST: "in a short burst",
+    }.get(finding, queue)
     return f"{waits}, {ending}"
 
 
 def _stall(reading: Reading) -> str:
+    if reading.finding is Finding.STALL_ENDED:
+        return "requests complete only in fits, a second or more apart"
     if reading.in_flight is None:
         return "it is busy and nothing completes (inferred: the log has no in-flight figure)"
     return f"{reading.in_flight} request{'s' * (reading.in_flight != 1)} in flight, none completing"

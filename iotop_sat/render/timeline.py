@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.events import Origin
+from iotop_sat.model.reading import Finding, State
 from iotop_sat.render import times
 from iotop_sat.render.reasons import reason
 from iotop_sat.render.text import FAINT, PLAIN, STATE_ROLES, Line
@@ -12,6 +13,10 @@ from iotop_sat.snapshot import Entry
 def describe_entry(entry: Entry) -> str:
     if entry.state is None or entry.reading is None:
         return entry.text
+    if entry.reading.finding is Finding.STALL_ENDED and not entry.state.is_alarm:
+        return f"{entry.device} completes requests again"
+    if entry.state is State.UNKNOWN:
+        return f"{entry.device} can no longer be judged: {reason(entry.reading)}"
     if not entry.state.is_alarm:
         return f"{entry.device} recovered, and is {entry.state.word}"
     launch = " (already so at launch)" if entry.onset.at_launch else ""

@@ -40,14 +40,16 @@ def blame_for(reading: Reading, snapshot: Snapshot) -> Blame | None:
 
 
 def _is_in_doubt(reading: Reading) -> bool:
-    if reading.finding is Finding.NOT_ACCOUNTED:
-        return False
+    if reading.finding in (Finding.BACKLOG, Finding.SILENTLY_BUSY, Finding.STALL_ENDED):
+        return True
+    if reading.finding is Finding.OUTSTANDING:
+        return bool(reading.activity and reading.activity.was_in_flight)
     doubtful = reading.state is State.UNKNOWN or is_unconfirmed(reading)
     return doubtful and reading.queue is not None and reading.queue >= MATERIAL_QUEUE
 
 
 def _all_clear(active: list[Reading]) -> Verdict:
-    judged = [reading for reading in active if reading.queue is not None]
+    judged = [reading for reading in active if reading.queue is not None and reading.facts.accounted]
     if not judged:
         if active:
             return Verdict(State.UNKNOWN, f"{title(active[0])}: {reason(active[0])}", active[0])

@@ -21,6 +21,7 @@ from iotop_sat.kernel.windows import MAX_WINDOWS, WindowReader
 from iotop_sat.model.capture import CaptureStatus
 from iotop_sat.model.reading import ALARMS, State
 from iotop_sat.snapshot import Scope, Snapshot, concern
+from iotop_sat.sources import who  # now, since by the first alarm the disk that holds psutil may be the sick one
 from iotop_sat.sources.keeper import Keeper
 from iotop_sat.sources.sampled import SampledSource
 from iotop_sat.sources.surveyor import Surveyor
@@ -58,6 +59,7 @@ class LiveSource(SampledSource):
         self._who_wanted = threading.Event()
         self._who_started = threading.Lock()
         self._saved_capture: CaptureStatus | None = None
+        self.history.named = scope.named
         self._utc_offset_s: int | None = None
 
     def start(self) -> None:
@@ -73,8 +75,8 @@ class LiveSource(SampledSource):
         self._windows.watch(())
         self.stop_trace()
         recorder, self.recorder = self.recorder, None
-        if recorder:
-            recorder.close()
+        if recorder and (loss := recorder.close()):
+            self.tell(loss)
 
     def adopt(self, found: BaselinesSet) -> None:
         self.post(found)
@@ -190,9 +192,6 @@ class LiveSource(SampledSource):
             return
         self._who_wanted.set()
         if self._who_started.acquire(blocking=False):
-            threading.Thread(target=self._watch_who, name="who", daemon=True).start()
-
-    def _watch_who(self) -> None:
-        from iotop_sat.sources import who  # psutil is slow to import, and a healthy host never needs it
-
-        who.watch(self.survey, self.post, self._who_wanted)
+            threading.Thread(
+                target=who.watch, args=(self.survey, self.post, self._who_wanted), name="who", daemon=True
+            ).start()

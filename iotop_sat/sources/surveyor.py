@@ -16,7 +16,8 @@ from iotop_sat.kernel.survey import Survey
 from iotop_sat.kernel.sysfs import read_diskseq
 
 REST_FACTOR = 20  # on a host with constant churn, survey for at most a twentieth of the time
-MAX_RECHECKED = 16  # devices that woke in one interval
+MAX_RECHECKED = 16  # devices at a time
+RECHECK_S = 30  # a working device can be resized or retuned with no other sign
 
 
 class Surveyor:
@@ -24,6 +25,7 @@ class Surveyor:
         self._survey, self._post, self._on_new = survey, post, on_new
         self._counters: Mapping[str, Counters] = {}
         self._active: set[str] = set()
+        self._due_s = time.monotonic() + RECHECK_S
         self._wanted = threading.Event()
         self._thread = threading.Thread(target=self._run, name="surveyor", daemon=True)
         self._mounts_changed = select.poll()
@@ -43,6 +45,7 @@ class Surveyor:
         facts, roots = self._survey.facts, self._survey.roots
         if (
             self._mounts_changed.poll(0)
+            or (time.monotonic() > self._due_s and 0 < len(active) <= MAX_RECHECKED)
             or counters.keys() != facts.keys()
             or any(name in facts and facts[name].diskseq != read_diskseq(name, roots) for name in woken)
         ):
@@ -59,8 +62,9 @@ class Surveyor:
         while self._wanted.wait():
             self._wanted.clear()
             began_s, before = time.monotonic(), self._survey.facts
+            self._due_s = began_s + RECHECK_S
             with contextlib.suppress(IosatError):  # the sampler meets the same failure, and reports it
-                self._announce(self._survey.refresh(self._counters.keys()), before)
+                self._announce(self._survey.refresh(self._counters.keys(), list(self._active)[:MAX_RECHECKED]), before)
             time.sleep(REST_FACTOR * (time.monotonic() - began_s))
 
     def _announce(self, changed: list[DeviceFacts], before: Mapping[str, DeviceFacts]) -> None:

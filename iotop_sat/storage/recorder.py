@@ -102,10 +102,13 @@ class Recorder:
             while self._backlog:
                 del self._backlog[: os.write(self._pipe, self._backlog)]
 
-    def close(self) -> None:
+    def close(self) -> str | None:
+        """Say what was lost, if anything was."""
         deadline_s = time.monotonic() + 0.3
         while self._backlog and time.monotonic() < deadline_s:
             self._push()
             time.sleep(0.005)
         os.close(self._pipe)
         self._child.close(grace_s=0.4)
+        lost = self._dropped + self._backlog.count(b"\n")
+        return f"the last {lost} frames were not recorded, as their disk was blocked or full" if lost else None

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -122,6 +123,15 @@ def test_a_closed_pipe_ends_it_quietly(words):
         assert (process.wait(20), process.stderr.read()) == (0, "")
 
 
+def test_sigterm_ends_it_while_nobody_reads_its_output():
+    need_linux()
+    with started("demo", "--json") as process:
+        process.stdout.readline()
+        time.sleep(2)  # long enough to fill the pipe
+        process.terminate()
+        assert process.wait(5) == 0
+
+
 @pytest.mark.parametrize("output", ["--json", "--plain"])
 def test_text_output_imports_nothing_heavy(container, output):
     command = [sys.executable, "-X", "importtime", *IOSAT[1:], output, "0.1", "1"]
@@ -131,7 +141,6 @@ def test_text_output_imports_nothing_heavy(container, output):
     assert not {line.split()[-1] for line in imports.splitlines()} & {
         "textual",
         "rich",
-        "psutil",
         "matplotlib",
         "jinja2",
     }

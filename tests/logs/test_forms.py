@@ -51,6 +51,10 @@ def test_a_stall_in_a_log_is_inferred_and_said_to_be():
     assert "inferred" in last["reason"]
 
 
+def test_a_log_that_begins_in_a_stall_does_not_clear_the_disk():
+    assert replayed((BANNER + report(200, 5) + report(0, 0) * 3).encode())[-1]["state"] == "unknown"
+
+
 def test_times_put_before_each_line_are_the_stamps():
     text = "".join(f"2024-03-14 10:00:0{2 * n} {line}\n" for n in range(3) for line in report(20, 5).splitlines())
     assert [(each["time"], each["interval_s"]) for each in replayed(text.encode())][-1] == (

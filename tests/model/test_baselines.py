@@ -87,6 +87,13 @@ def test_a_wait_that_no_healthy_disk_has_is_not_learned_even_as_a_first_baseline
     assert Rig().run(60, reads=10, read_ms=100)[-1].state is State.UNKNOWN
 
 
+def test_a_spell_of_cached_reads_does_not_make_normal_work_slow():
+    rig = Rig()
+    rig.run(60, reads=100, read_ms=8)
+    rig.run(120, reads=3000, read_ms=0.25)
+    assert rig.run(10, reads=100, read_ms=8)[-1].state is State.OK
+
+
 def test_our_own_load_teaches_nothing():
     rig = Rig()
     rig.run(20, events=[OwnLoad(("sda",))], writes=100, write_ms=9)

@@ -109,7 +109,7 @@ def test_a_stall_has_no_await_and_its_end_is_no_saturation(rig):
     assert states(stalled) == ["stalled"] * 3
     assert (stalled[-1].read.await_ms, stalled[-1].tail(stalled[-1].read)) == (None, None)
     assert rig.snapshots[-1].io_load == 24
-    assert states(rig.run(1, reads=24, read_ms=3000, in_flight=1) + rig.run(3, **ALONE)) == ["ok"] * 4
+    assert states(rig.run(1, reads=24, read_ms=3000, in_flight=1) + rig.run(3, **ALONE)) == ["unknown"] + ["ok"] * 3
 
 
 def test_a_request_caught_in_flight_once_is_no_stall():
@@ -152,3 +152,48 @@ def test_trouble_from_the_first_interval_is_marked_as_already_so():
     rig = Rig(past={"reads": 10_000, "read_ms": 5, "busy_ms": 50_000, "in_flight": 0})
     assert rig.run(3, **DEEP)[-1].onset.at_launch
     assert rig.snapshots[-1].entries[0].state is State.SATURATED
+
+
+def headline(rig):
+    return verdict(rig.snapshots[-1], list(rig.snapshots[-1].readings.values())).state
+
+
+def test_a_disk_that_completes_only_in_fits_stays_stalled(rig):
+    readings = [r for _ in range(10) for r in rig.run(1, in_flight=4) + rig.run(1, reads=4, read_ms=2000, in_flight=4)]
+    assert set(states(readings[2:])) == {"stalled"}
+    assert rig.run(2, **ALONE)[-1].state is State.OK
+
+
+def test_requests_that_hang_while_others_flow_do_not_clear_the_disk(rig):
+    assert rig.run(5, reads=5, read_ms=5, in_flight=64, busy_ms=1000)[-1].state is State.UNKNOWN
+    assert headline(rig) is State.UNKNOWN
+
+
+def test_saturation_at_less_than_full_util_is_no_burst(rig):
+    assert rig.run(3, reads=100, read_ms=70, busy_ms=700)[-1].state is State.SATURATED
+
+
+def test_a_wait_far_beyond_what_its_queue_explains_is_slow(rig):
+    assert rig.run(3, reads=9, read_ms=1000)[-1].state is State.SLOW
+
+
+@pytest.mark.parametrize(
+    ("work", "state"),
+    [
+        ({"writes": 2, "write_ms": 500, "size": 256 * 1024}, State.SLOW),
+        ({"writes": 12, "write_ms": 80, "flushes": 12}, State.SLOW),
+        ({"writes": 22, "write_ms": 45, "flushes": 22}, State.UNKNOWN),
+    ],
+)
+def test_heavier_requests_do_not_excuse_any_wait(work, state):
+    rig = Rig()
+    rig.run(30, writes=500, write_ms=1)
+    assert rig.run(60, **work)[-1].state is state
+
+
+def test_fsyncs_do_not_make_a_volume_slow_because_only_its_disk_books_the_flushes():
+    rig = Rig("sda", "dm-0")
+    for second in range(40):
+        work = {"writes": 2000, "write_ms": 0.2} if second < 30 else {"writes": 200, "write_ms": 4}
+        rig.work("sda", flushes=100 * (second >= 30), **work)
+        assert not rig.run(1, "dm-0", **work)[0].state.is_alarm
