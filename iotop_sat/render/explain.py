@@ -50,16 +50,21 @@ def side_sentence(side: Side, reading: Reading, snapshot: Snapshot) -> str:
     return f"{text}, p95 {tail_text(reading.tail(side))}; baseline {baseline}"
 
 
-def system_sentence(snapshot: Snapshot) -> str | None:
+def system_figures(snapshot: Snapshot) -> list[str]:
+    """Those that the kernel has, the most telling first."""
     system = snapshot.system
     figures = (
-        ("I/O pressure", system.pressure_pct, units.percent),
+        ("pressure", system.pressure_pct, units.percent),
         ("iowait", system.iowait_pct, units.percent),
-        ("blocked tasks", system.blocked_tasks, units.count),
+        ("blocked", system.blocked_tasks, units.count),
         ("dirty", system.dirty_bytes, units.size),
         ("writeback", system.writeback_bytes, units.size),
     )
-    return ", ".join(f"{name} {unit(value)}" for name, value, unit in figures if value is not None) or None
+    return [f"{name} {unit(value)}" for name, value, unit in figures if value is not None]
+
+
+def system_sentence(snapshot: Snapshot) -> str:
+    return ", ".join(system_figures(snapshot))
 
 
 def explain_page(reading: Reading, snapshot: Snapshot, width: int) -> list[Line]:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 MAX_CLOSELY_WATCHED = 4  # devices read in short windows
 READ_WITHIN_S = 0.05
 WAITING_PRESSURE_PCT = 1.0
+NOTICED_IOPS = 10
 
 
 class LiveSource(SampledSource):
@@ -51,7 +52,7 @@ class LiveSource(SampledSource):
         self._windows = WindowReader(roots)
         hierarchy = Hierarchy.find(roots)
         self._limits = LimitWatch(hierarchy) if hierarchy else None
-        self._tasks_waiting = False
+        self._limits_suspected, self._iops = False, 0.0
         self._tracer: Tracer | None = None
         self._trace_lock = threading.Lock()
         self._selected: str | None = None
@@ -128,7 +129,7 @@ class LiveSource(SampledSource):
         counters = self._diskstats.parse(lines)
         with self._trace_lock:
             traced = self._tracer.take(self._traceable(counters)) if self._tracer else NOTHING
-        limits = self._limits.uses(now_s, self.survey.numbers, self._tasks_waiting) if self._limits else ()
+        limits = self._limits.uses(now_s, self.survey.numbers, self._limits_suspected) if self._limits else ()
         system = read_system(self.survey.roots)
         return Frame(round(now_s, 6), round(wall_s, 3), counters, system, self._origin(), limits, spreads, traced)
 
@@ -140,8 +141,7 @@ class LiveSource(SampledSource):
         self._surveyor.notice(frame.counters)
         if snapshot is None:
             return
-        pressure_pct = snapshot.system.pressure_pct
-        self._tasks_waiting = bool(snapshot.system.blocked_tasks) or (pressure_pct or 0) >= WAITING_PRESSURE_PCT
+        self._suspect_limits(snapshot)
         self._choose_what_to_watch(snapshot)
         capture = snapshot.capture
         if capture and capture.baselines and capture is not self._saved_capture:
@@ -172,6 +172,14 @@ class LiveSource(SampledSource):
 
     def _traceable(self, counters: dict[str, Counters]) -> dict[str, Counters]:
         return {name: each for name, each in counters.items() if self._is_traceable(name)}
+
+    def _suspect_limits(self, snapshot: Snapshot) -> None:
+        """A throttled program waits. If it is asynchronous it does not, and only its change of pace shows."""
+        requests = sum(reading.activity.requests for reading in snapshot.readings.values() if reading.activity)
+        before, self._iops = self._iops, requests / (snapshot.interval_s or 1)
+        slower, faster = sorted((before, self._iops))
+        waiting = snapshot.system.blocked_tasks or (snapshot.system.pressure_pct or 0) >= WAITING_PRESSURE_PCT
+        self._limits_suspected = bool(waiting) or faster > 2 * slower + NOTICED_IOPS
 
     def _choose_what_to_watch(self, snapshot: Snapshot) -> None:
         watched, unknown = self.scope.watched(snapshot), State.UNKNOWN

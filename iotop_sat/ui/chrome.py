@@ -7,6 +7,7 @@ import functools
 from iotop_sat import units
 from iotop_sat.model.reading import Onset
 from iotop_sat.render import text, times
+from iotop_sat.render.explain import system_figures
 from iotop_sat.render.probe import MODE_TITLES
 from iotop_sat.render.text import CHART, FAINT, KEY, NOTICE, PLAIN, STATE_ROLES, STRONG, WARNING, Line
 from iotop_sat.render.verdict import Verdict
@@ -33,24 +34,15 @@ def _mode(source: Source, view: View, snapshot: Snapshot) -> tuple[str, str]:
 
 
 def header(source: Source, view: View, snapshot: Snapshot, width: int) -> Line:
-    system = snapshot.system
     now = times.time_of_day(Onset(snapshot.clock_s, snapshot.wall_s), snapshot.origin)
     mode, role = _mode(source, view, snapshot)
     line = [
         (" iosat ", STRONG),
         (f"{text.clipped(snapshot.origin.host or '', max(12, width // 6))}  {now}".lstrip(), PLAIN),
     ]
-    figures = (
-        ("io load", snapshot.io_load, units.queue),
-        ("pressure", system.pressure_pct, units.percent),
-        ("iowait", system.iowait_pct, units.percent),
-        ("blocked", system.blocked_tasks, units.count),
-        ("dirty", system.dirty_bytes, units.size),
-        ("writeback", system.writeback_bytes, units.size),
-    )
     room, shown = width - text.line_width(line) - len(mode) - 2, ""
-    for name, value, unit in figures:
-        if value is not None and len(longer := f"{shown}  {name} {unit(value)}") <= room:
+    for figure in (f"io load {units.queue(snapshot.io_load)}", *system_figures(snapshot)):
+        if len(longer := f"{shown}  {figure}") <= room:
             shown = longer
     return text.ends([*line, (shown, PLAIN)], [(f"{mode} ", role)], width)
 

@@ -52,7 +52,7 @@ class Stage:
         yield
 
     @contextlib.contextmanager
-    def limit(self):
+    def limit(self, engine="psync"):
         hierarchy = Hierarchy.find(Roots())
         need(hierarchy and os.access(hierarchy.root, os.W_OK), "a writable cgroup I/O controller")
         cgroup, number = (
@@ -63,9 +63,7 @@ class Stage:
         try:
             file, limit = ("io.max", "riops=50") if hierarchy.unified else ("blkio.throttle.read_iops_device", "50")
             (cgroup / file).write_text(f"{number} {limit}")
-            with fio_running(
-                self.data_file, ioengine="psync", before=lambda: (cgroup / "cgroup.procs").write_text("0")
-            ):
+            with fio_running(self.data_file, ioengine=engine, before=lambda: (cgroup / "cgroup.procs").write_text("0")):
                 yield
         finally:
             cgroup.rmdir()
@@ -144,3 +142,10 @@ def test_the_screen_names_both_unasked_and_leaves_a_summary(stage):
     summary = terminal.output.rpartition(b"\x1b[?1049l")[2].decode()
     assert "Causing: backup_job" in summary
     assert "--filename" not in summary
+
+
+def test_a_limit_is_found_on_a_program_that_never_blocks(stage):
+    with watching(stage.disk) as watch:
+        watch.take(3)
+        with stage.limit(engine="libaio"):
+            assert "50 read IOPS" in watch.until("throttled", 5)["reason"]
