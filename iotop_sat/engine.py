@@ -9,6 +9,7 @@ from iotop_sat.frames import Frame, Interval, Tick
 from iotop_sat.model import stack
 from iotop_sat.model.capture import Capture, CaptureStatus
 from iotop_sat.model.device import Device, Moment
+from iotop_sat.model.knee import worth_keeping
 from iotop_sat.model.limits import Throttles
 from iotop_sat.model.measured import Measured, TraceWindow, combined
 from iotop_sat.model.rates import Differ
@@ -161,9 +162,7 @@ class Engine:
         elif isinstance(event, events.ProbeUpdate):
             self._follow_probe(event)
         elif isinstance(event, events.SweepUpdate):
-            if event.done and event.steps:
-                self._note(f"sweep of {event.device or event.directory} ended")
-            self._sweep = event
+            self._follow_sweep(event)
         elif isinstance(event, events.Gap):
             cause = "damaged in the file" if event.damaged else "not recorded: its disk was blocked or full"
             self._note(f"gap: {event.frames or 'some'} frames {cause}")
@@ -186,6 +185,15 @@ class Engine:
             self._note(f"fsync probe of {probe.device or probe.directory} ended")
             if self._load_began_calm and self._alarms.keys().isdisjoint(stack.below(probe.device or "", self._facts)):
                 self._last_quiet_probe = probe
+
+    def _follow_sweep(self, sweep: events.SweepUpdate) -> None:
+        """While it runs, its own first step is what the deeper ones are judged by."""
+        self._sweep = sweep
+        found = None if sweep.done else worth_keeping(sweep, self._now.wall_s)
+        if device := self._devices.get(sweep.device or ""):
+            device.lend(found.baselines if found else ())
+        if sweep.done and sweep.steps:
+            self._note(f"sweep of {sweep.device or sweep.directory} ended")
 
     def _note(self, text: str) -> None:
         self._entries.append(Entry(self._tick, self._now, text=text))

@@ -138,7 +138,8 @@ def user_of(pid: int) -> str | None:
 def command_of(pid: int) -> str:
     """This takes the process's memory lock, which a process stuck in a page fault may hold."""
     try:
-        return " ".join(psutil.Process(pid).cmdline())[:MAX_COMMAND]
+        program, *arguments = psutil.Process(pid).cmdline() or [""]
+        return " ".join([os.path.basename(program) if program.startswith("/") else program, *arguments])[:MAX_COMMAND]
     except (psutil.Error, OSError):
         return ""
 

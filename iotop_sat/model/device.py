@@ -64,6 +64,14 @@ class Device:
                 self._lane(baseline.direction).adopt(baseline)
         self.capacity, self._resting = capacity or self.capacity, None
 
+    def lend(self, baselines: tuple[Baseline, ...]) -> None:
+        """For the moment only; an empty tuple ends the loan."""
+        for lane in self._lanes.values():
+            lane.lend(
+                next((each for each in baselines if each.direction == lane.direction and each.await_ms > 1e-6), None)
+            )
+        self._resting = None
+
     def offer_since_boot(self, totals: Activity) -> None:
         # A loop device's counters outlive its backing file, so their average may be another disk's.
         if self.facts.kind == "loop" and self.facts.diskseq is not None:

@@ -15,13 +15,14 @@ _LIKE = Fit.LIKE
 
 
 class Lane:
-    __slots__ = ("_in_use", "_learner", "_recent", "_usual_sizes", "baselines", "direction", "is_calm")
+    __slots__ = ("_before_loan", "_in_use", "_learner", "_recent", "_usual_sizes", "baselines", "direction", "is_calm")
 
     def __init__(self, direction: Direction) -> None:
         self.direction = direction
         self.baselines: tuple[Baseline, ...] = ()
         self.is_calm = True  # the last interval gave nothing to judge and nothing to learn
         self._in_use: Baseline | None = None
+        self._before_loan: tuple[Baseline, ...] | None = None
         self._usual_sizes = (0.0, 0.0)  # those that the most trusted baseline serves
         self._learner = Learner(direction)
         self._recent: tuple[Slice, ...] = ()
@@ -30,6 +31,17 @@ class Lane:
         self.baselines = with_baseline(self.baselines, baseline)
         self._in_use = baseline if baseline in self.baselines else self.baselines[0]
         self._usual_sizes = like_sizes(self.baselines[0])
+
+    def lend(self, baseline: Baseline | None) -> None:
+        """Use a baseline for the moment, until this is called with None."""
+        if baseline and self._before_loan is None:
+            self._before_loan = self.baselines
+            self.adopt(baseline)
+        elif baseline is None and self._before_loan is not None:
+            kept, self._before_loan = self._before_loan, None
+            self.baselines, self._in_use = (), None
+            for each in kept:
+                self.adopt(each)
 
     def learn(self, work: Activity, side: Side, flushing: bool, elapsed_s: float, wall_s: float | None) -> None:
         """From an interval of low load."""

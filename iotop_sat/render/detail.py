@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from iotop_sat import units
 from iotop_sat.histogram import Histogram
 from iotop_sat.history import Trend
-from iotop_sat.model.reading import ALARMS, Reading, Side
+from iotop_sat.model.reading import ALARMS, Reading, Side, State
 from iotop_sat.render import charts, evidence
 from iotop_sat.render.columns import tail_text
 from iotop_sat.render.reasons import SUBJECTS
 from iotop_sat.render.table import scale_of
-from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STATE_ROLES, WARNING, Line, rule
+from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, WARNING, Line, rule
 from iotop_sat.snapshot import Snapshot
 
 LABEL_WIDTH = 17
@@ -58,7 +58,7 @@ def trend_charts(reading: Reading, trend: Trend, rows: int) -> list[Line]:
     in_flight = "" if reading.in_flight is None else f"{reading.in_flight} in flight"
     series = [
         ("util", "util_pct", units.percent, reading.util_pct, rate),
-        ("avgqu-sz", "queue", units.queue, reading.queue, in_flight),
+        ("avgqu-sz", "queue", units.queue, None if reading.state is State.STALLED else reading.queue, in_flight),
         *(
             (title, name, units.latency, side.await_ms, _against_baseline(side))
             for title, name, side in zip(
@@ -131,10 +131,11 @@ def notes(reading: Reading, snapshot: Snapshot, width: int) -> list[Line]:
     ]
 
 
-def heat_map(reading: Reading, columns: Sequence[Histogram], rows: int) -> list[Line]:
-    role = STATE_ROLES[reading.state] if reading.state.is_alarm else CHART
+def heat_map(columns: Sequence[Histogram], rows: int) -> list[Line]:
     lines = []
     for index, (upper_ms, shades) in enumerate(charts.heat_map(columns, rows)):
         aside = "  heat map of waits" if index == 0 else ""
-        lines.append([(f"{'< ' + units.latency(upper_ms):>{LABEL_WIDTH - 1}} ", FAINT), (shades, role), (aside, FAINT)])
+        lines.append(
+            [(f"{'< ' + units.latency(upper_ms):>{LABEL_WIDTH - 1}} ", FAINT), (shades, CHART), (aside, FAINT)]
+        )
     return lines

@@ -36,7 +36,9 @@ def blame_for(reading: Reading, snapshot: Snapshot) -> Blame | None:
     if snapshot.who is None:
         return None
     devices = stack.sharing_disks(reading.name, snapshot.facts)
-    return blame(snapshot.who, devices, sum(side.bytes_s or 0 for side in reading.sides))
+    found = blame(snapshot.who, devices, sum(side.bytes_s or 0 for side in reading.sides))
+    # When the device itself has failed, its users are all victims.
+    return found._replace(causing=[], cgroups=[]) if reading.state in (State.STALLED, State.SLOW) else found
 
 
 def _is_in_doubt(reading: Reading) -> bool:

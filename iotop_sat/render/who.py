@@ -50,7 +50,7 @@ def blame_lines(found: Blame, who: WhoScanned, most: int) -> list[Line]:
     waits = [line("WAITING", NOTICE, process_name(p), _blocked(p), _whose(p)) for p in victims[:most]]
     hidden = [[(f" {text}", FAINT)]] if (text := unseen(who)) else []
     return causes[:1] + waits[:1] + hidden + causes[1:] + waits[1:] or [
-        [(" no process in sight is doing I/O on it", FAINT)]
+        [(" no process in sight is causing this or waiting on it", FAINT)]
     ]
 
 

@@ -96,7 +96,8 @@ class LiveLoads:
             self.latest = update
             if isinstance(update, SweepUpdate) and update.done:
                 self.keepable = worth_keeping(update, time.time())
-            if update.done or time.monotonic() - self._posted_s >= source.interval_s / 2:
+            is_step = isinstance(update, SweepUpdate) and update.steps
+            if update.done or is_step or time.monotonic() - self._posted_s >= source.interval_s / 2:
                 self._posted_s = time.monotonic()
                 source.post(update)
             source.on_change()

@@ -132,6 +132,6 @@ def overview(history: History, view: View, snapshot: Snapshot, found: Verdict, w
             *detail.trend_charts(selected, trend_of(selected.name, columns), chart_rows),
         ]
         if heat_rows:
-            lines += detail.heat_map(selected, _heat_columns(history, selected, snapshot, view, columns), heat_rows)
+            lines += detail.heat_map(_heat_columns(history, selected, snapshot, view, columns), heat_rows)
         lines += notes[:note_rows]
     return lines + load[:load_rows] + blamed[:who_rows] + events[:event_rows]

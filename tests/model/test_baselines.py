@@ -1,6 +1,6 @@
 import pytest
 
-from iotop_sat.events import Baseline, BaselinesSet, Capacity, CaptureAsked, OwnLoad
+from iotop_sat.events import Baseline, BaselinesSet, Capacity, CaptureAsked, OwnLoad, SweepStep, SweepUpdate
 from iotop_sat.model.reading import State
 from iotop_sat.render.reasons import reason
 from tests.support.synthetic import Rig
@@ -92,6 +92,14 @@ def test_a_spell_of_cached_reads_does_not_make_normal_work_slow():
     rig.run(60, reads=100, read_ms=8)
     rig.run(120, reads=3000, read_ms=0.25)
     assert rig.run(10, reads=100, read_ms=8)[-1].state is State.OK
+
+
+def test_a_sweep_is_judged_by_its_first_step_only_while_it_runs():
+    rig = Rig()
+    sweep = SweepUpdate("sda", "/", "read", 4096, (1, 16), 5, (SweepStep(1, 200, 5, 6, 7, await_ms=5),))
+    rig.run(1, events=[OwnLoad(("sda",))], reads=200, read_ms=5)
+    assert rig.run(3, events=[sweep], reads=800, read_ms=20)[-1].read.saturation == 4
+    assert rig.run(1, events=[sweep._replace(done=True)], reads=800, read_ms=20)[-1].read.baseline is None
 
 
 def test_our_own_load_teaches_nothing():
