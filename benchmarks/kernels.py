@@ -31,10 +31,10 @@ subprocess.run('''
 """
 
 
-def build_guest(release, architecture, root):
+def build_guest(release, architecture, mirrors, root):
     packages = f"python3,python3-psutil,busybox-static,linux-image-cloud-{architecture}"
     options = ["--quiet", "--variant=extract", f"--architectures={architecture}", f"--include={packages}"]
-    subprocess.run(["mmdebstrap", *options, release, root], check=True)
+    subprocess.run(["mmdebstrap", *options, release, root, *mirrors], check=True)
     for folder in ("bin", "lib", "lib64"):  # unpacking alone does not make the links of a merged /usr
         if not (root / folder).exists() and (root / "usr" / folder).exists():
             (root / folder).symlink_to(f"usr/{folder}")
@@ -49,9 +49,9 @@ def build_guest(release, architecture, root):
     return next(root.glob("boot/vmlinuz-*")), root.parent / "initrd"
 
 
-def run_guest(release, architecture):
+def run_guest(release, architecture, mirrors):
     with tempfile.TemporaryDirectory() as folder:
-        kernel, initrd = build_guest(release, architecture, Path(folder, "root"))
+        kernel, initrd = build_guest(release, architecture, mirrors, Path(folder, "root"))
         qemu, console = MACHINES[architecture]
         disk = [
             "-blockdev",
@@ -71,7 +71,9 @@ def run_guest(release, architecture):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("guests", nargs="*", default=GUESTS, metavar="RELEASE:ARCHITECTURE")
-    results = [run_guest(*guest.split(":")) for guest in parser.parse_args().guests]
+    parser.add_argument("--mirror", action="append", default=[], help="for a release whose security archive has closed")
+    options = parser.parse_args()
+    results = [run_guest(*guest.split(":"), options.mirror) for guest in options.guests]
     print_table(list(results[0]), [result.values() for result in results])
 
 

@@ -17,7 +17,7 @@ FONTS = [ImageFont.truetype(name, 16) for name in ("DejaVuSansMono.ttf", "DejaVu
 class PicturedTerminal(Terminal):
     def feed(self, data):
         """The emulator has no faint text, so italics stand in for it."""
-        super().feed(re.sub(rb"(?<=\x1b\[)2(?=[;m])", b"3", data))
+        super().feed(re.sub(rb"(?<=\x1b\[)2(?=(;\d+)*m)", b"3", data))
 
     def picture(self):
         width, height = CELL

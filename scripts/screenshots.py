@@ -50,7 +50,7 @@ def incident(work):
         stack.enter_context(as_program("walwriter", wal, rw="randwrite", bs="8k", ioengine="psync", fdatasync=1))
         stack.enter_context(as_program("indexer", log, ioengine="psync"))
         small = stack.enter_context(PicturedTerminal([*IOSAT, "--record", work / "incident.iosat"]))
-        large = stack.enter_context(PicturedTerminal([*IOSAT, "--trace"], (150, 46)))
+        large = stack.enter_context(PicturedTerminal([*IOSAT, "--trace"], (150, 42)))
 
         def watch(seconds):
             for _ in range(5 * seconds):
@@ -58,7 +58,7 @@ def incident(work):
                 large.read_for(0.1)
 
         watch(2)
-        small.send("/pg\r\x1b")
+        small.send("/pg\r\x1b")  # to select that disk
         watch(18)
         small.send("f")
         watch(1)
@@ -117,7 +117,21 @@ def demo():
 
 def main():
     if "--inside" not in sys.argv:
-        os.execvp("unshare", ["unshare", "--mount", "--uts", sys.executable, "-m", "scripts.screenshots", "--inside"])
+        os.execvp(
+            "unshare",
+            [
+                "unshare",
+                "--mount",
+                "--uts",
+                "--pid",
+                "--fork",
+                "--mount-proc",
+                sys.executable,
+                "-m",
+                "scripts.screenshots",
+                "--inside",
+            ],
+        )
     socket.sethostname("db-07")
     subprocess.run(["mount", "-t", "tmpfs", "scratch", "/srv"], check=True)
     with tempfile.TemporaryDirectory(dir="/srv") as os.environ["XDG_STATE_HOME"]:
