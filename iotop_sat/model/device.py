@@ -104,29 +104,11 @@ class Device:
         queue = None if work.weighted_ms is None else work.weighted_ms / (1000 * elapsed_s)
         util_pct = None if work.busy_ms is None else min(100.0, work.busy_ms / (10 * elapsed_s))
 
-        # Most working devices are near their baselines most of the time, and need no more thought.
-        is_routine = (work.read_ms or work.write_ms) and not (
-            held or work.stated_sizes or self._stalls.onset or self._throttle or (work.in_flight or 0) >= MIN_BACKLOG
-        )
-        if is_routine and reads.is_calm and writes.is_calm and self._judge.stays_ok():
+        figures = (self.facts.name, self.facts, activity, queue, util_pct)
+        if reads.is_calm and writes.is_calm and held is None and self._is_routine(work):
             self._resting = None
             status: _Status = (_OK, self._judge.onset, _NEAR_BASELINE, None, None, None)
-            return record(
-                Reading,
-                (
-                    self.facts.name,
-                    self.facts,
-                    activity,
-                    queue,
-                    util_pct,
-                    read,
-                    write,
-                    None,
-                    *status,
-                    self.capacity,
-                    None,
-                ),
-            )
+            return record(Reading, (*figures, read, write, None, *status, self.capacity, None))
 
         mixed = None
         if work.stated_sizes:
@@ -136,12 +118,16 @@ class Device:
             mixed = lane.side(work.requests, work.total_bytes, work.waited_ms, False, depth, now_s, elapsed_s, None)
             read, write = _sole_direction(read, write, mixed), _sole_direction(write, read, mixed)
         status = self._status(activity, (mixed,) if mixed else (read, write), util_pct, moment, held, may_learn)
-        reading = Reading(
-            self.facts.name, self.facts, activity, queue, util_pct, read, write, mixed, *status, self.capacity
-        )
+        reading = Reading(*figures, read, write, mixed, *status, self.capacity)
         at_rest = reading.state is State.IDLE and not any(side.recent for side in reading.sides)
         self._resting = reading if at_rest else None
         return reading
+
+    def _is_routine(self, work: Activity) -> bool:
+        """Most working devices are near their baselines most of the time, and need no more thought."""
+        if self._stalls.onset or self._throttle or work.stated_sizes or (work.in_flight or 0) >= MIN_BACKLOG:
+            return False
+        return bool(work.read_ms or work.write_ms) and self._judge.stays_ok()
 
     def _status(
         self,
@@ -155,14 +141,14 @@ class Device:
         blamed = ceiling = None
         if activity is None:
             finding = Finding.RESET
-        elif found := self._without_completions(activity, util_pct, moment):
+        elif found := self._unweighed(activity, util_pct, moment):
             finding = found
         else:
             finding, blamed = self._weigh(sides, activity, moment, may_learn)
             ceiling = self._ceiling.update(activity, moment.elapsed_s)
         return (*self._state(finding, held, moment), finding, blamed, held[0] if held else None, ceiling)
 
-    def _without_completions(self, work: Activity, util_pct: float | None, moment: Moment) -> Finding | None:
+    def _unweighed(self, work: Activity, util_pct: float | None, moment: Moment) -> Finding | None:
         """The finding for an interval whose awaits say nothing, or None if they do."""
         if finding := self._stalls.update(work, util_pct, moment.began, moment.now_s):
             return finding

@@ -81,6 +81,7 @@ VERDICTS = {"healthy": "ok", "neighbour": "saturated", "limit": "throttled", "st
 def assert_evidence(incident, found, watch):
     if incident == "healthy":
         assert watch.next()["util_pct"] > 85
+        assert watch.samples[-1]["processes"] is None  # nothing is scanned while all is well
     elif incident == "limit":
         assert f"iosat-test-{os.getpid()} is held at its limit of 50 read IOPS" in found["reason"]
     elif incident == "neighbour":
