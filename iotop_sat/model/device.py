@@ -118,7 +118,7 @@ class Device:
             mixed = lane.side(work.requests, work.total_bytes, work.waited_ms, False, depth, now_s, elapsed_s, None)
             read, write = _sole_direction(read, write, mixed), _sole_direction(write, read, mixed)
         status = self._status(activity, (mixed,) if mixed else (read, write), util_pct, moment, held, may_learn)
-        reading = Reading(*figures, read, write, mixed, *status, self.capacity)
+        reading = record(Reading, (*figures, read, write, mixed, *status, self.capacity, None))
         at_rest = reading.state is State.IDLE and not any(side.recent for side in reading.sides)
         self._resting = reading if at_rest else None
         return reading

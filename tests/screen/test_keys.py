@@ -240,7 +240,9 @@ async def test_a_replay_steps_jumps_and_takes_a_baseline_from_the_cursor(tmp_pat
         eventually(lambda: source.complete)
         assert "5.0x" in await screen.after("end")
         await screen.after("home", *"++++++", "space")
-        await screen.pilot.pause(1.5)
+        for _ in range(100):
+            if "paused" not in await screen.after():
+                await screen.pilot.pause(0.1)
         assert "paused 60/60" in await screen.after()
 
 

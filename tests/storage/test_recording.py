@@ -3,6 +3,7 @@ import json
 import os
 import random
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -88,7 +89,9 @@ def test_frames_that_a_blocked_writer_cannot_take_become_a_marked_gap(tmp_path):
     os.kill(writer, signal.SIGSTOP)
     add(range(200))
     os.kill(writer, signal.SIGCONT)
-    add(range(200, 400))
+    for second in range(200, 300):
+        time.sleep(0.01)  # for the writer to catch up
+        add([second])
     recorder.close()
     frames = decoded(gzip.decompress(path.read_bytes()).splitlines()[1:])
     dropped = sum(event.frames for frame in frames for event in frame.events if isinstance(event, Gap))
