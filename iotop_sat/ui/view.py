@@ -83,7 +83,7 @@ def _searchable(reading: Reading) -> str:
 
 def _steady_order(reading: Reading) -> tuple[int, int, bool, int, str]:
     """Queues are compared coarsely, so that like devices do not swap places every second."""
-    depth = (int(2 * (reading.queue or 0)).bit_length()) // 2
+    depth = int(3 * (reading.queue or 0)).bit_length() // 2  # steps at 0.7, 2.7, 11: between the usual depths
     state = _OK if not depth and reading.state is _UNKNOWN else reading.state
     return -state, -depth, not reading.facts.mounts, len(reading.name), reading.name
 
