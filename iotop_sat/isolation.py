@@ -43,6 +43,15 @@ def uninterrupted() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def notice_stop() -> None:
+    """Call often in a child's long loops.
+
+    Python 3.13 does not interrupt running code for a signal in a child that was forked from a
+    thread, but it does run the handlers whenever the signal mask is set.
+    """
+    signal.pthread_sigmask(signal.SIG_BLOCK, ())
+
+
 def _raise_stopped(*_: object) -> NoReturn:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
@@ -70,6 +79,7 @@ def _stop_with_parent(lifeline: int) -> None:
 
 def _live(work: Callable[[Send], None], results: int, lifeline: int, kept: list[int], stoppable: bool) -> None:
     def send(message: object) -> None:
+        notice_stop()
         data = pickle.dumps(message)
         pending = memoryview(_LENGTH.pack(len(data)) + data)
         with contextlib.suppress(BrokenPipeError):

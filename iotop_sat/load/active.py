@@ -12,7 +12,7 @@ from typing import NamedTuple
 from iotop_sat import units
 from iotop_sat.errors import IosatError
 from iotop_sat.events import Baseline, BaselinesSet, Direction
-from iotop_sat.isolation import Send
+from iotop_sat.isolation import Send, notice_stop
 from iotop_sat.load.following import GIVE_UP_S, follow, percentile_ms
 from iotop_sat.load.place import Meter, Place, refuse_if_loaded
 from iotop_sat.load.scratch import random_buffer, scratch_file
@@ -54,6 +54,7 @@ def _latencies_ns(file: int, direction: Direction, size_bytes: int, seconds: flo
     latencies: list[int] = []
     start_ns = time.perf_counter_ns()
     while len(latencies) < most:
+        notice_stop()
         offset = random.randrange(FILE_BYTES // size_bytes) * size_bytes
         began_ns = time.perf_counter_ns()
         if began_ns - start_ns > 1e9 * seconds * (1 if len(latencies) > MIN_REQUESTS else PATIENCE) and latencies:

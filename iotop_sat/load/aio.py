@@ -13,6 +13,7 @@ import time
 from array import array
 from typing import NamedTuple
 
+from iotop_sat.isolation import notice_stop
 from iotop_sat.kernel.syscalls import system_call
 from iotop_sat.load.scratch import random_buffer
 
@@ -90,6 +91,7 @@ class AioLoad:
                 while sent < done:
                     sent += submit(context, done - sent, pointers_at + 8 * sent)
             sample.take(fresh)
+            notice_stop()
         elapsed_s = (now_ns - start_ns) / 1e9
         cpu_pct = 100 * (time.process_time() - cpu_s) / elapsed_s
         return Timings(sample.count / elapsed_s, sample.total_ns / sample.count / 1e6, sample.kept, cpu_pct)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from iotop_sat.errors import IosatError
 from iotop_sat.histogram import Histogram, bucket_of
+from iotop_sat.isolation import notice_stop
 from iotop_sat.kernel.syscalls import die_with_parent
 from iotop_sat.load.following import POLL_S
 from iotop_sat.load.scratch import Scratch
@@ -82,6 +83,7 @@ def run_job(fio: str, job: str, scratch: Scratch, folder: str, on_wait: Callable
                 break
             except subprocess.TimeoutExpired:
                 unsent = None
+                notice_stop()
                 on_wait()
     finally:
         process.kill()

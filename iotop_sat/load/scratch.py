@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 
 from iotop_sat import units
 from iotop_sat.errors import IosatError
-from iotop_sat.isolation import uninterrupted
+from iotop_sat.isolation import notice_stop, uninterrupted
 
 _NAME = re.compile(r"\.iosat-scratch-[0-9a-f]{16}")
 _FILL_BYTES = units.MIB
@@ -88,6 +88,7 @@ class Scratch:
         direct = self.open_direct(_PAGE_BYTES)  # so as not to push a server's data out of its page cache
         buffer = mmap.mmap(-1, _FILL_BYTES)
         for offset in range(0, self.size_bytes, _FILL_BYTES):
+            notice_stop()
             on_progress(offset / self.size_bytes)
             buffer[:] = os.urandom(_FILL_BYTES)
             if os.pwrite(self.descriptor if direct is None else direct, buffer, offset) < _FILL_BYTES:

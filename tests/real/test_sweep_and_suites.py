@@ -1,10 +1,17 @@
+import contextlib
+import itertools
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from iotop_sat.kernel.files import Roots
+from iotop_sat.kernel.survey import Survey
 from iotop_sat.load.matrices import SUITES
+from iotop_sat.load.place import find_place
+from iotop_sat.load.sweep import SweepPlan, run_sweep
 from iotop_sat.storage.results import read_result
 from tests.support.needs import need_programs, need_slow_disk
 from tests.support.running import eventually, iosat, refusal, scratch_files, started
@@ -53,6 +60,20 @@ def test_a_knee_beyond_the_depths_is_not_reached_and_depth_1_can_be_kept(disk):
         swept(disk.mount, "--seconds", 0.5, "--depths", "1,2", "--operation", "write", "--keep")["knee_depth"] is None
     )
     assert "at 16K, probed" in iosat("baseline", "show").stdout
+
+
+def test_a_sweep_that_was_started_from_a_thread_stops_at_once(disk):
+    """As the screen starts it."""
+
+    def start_and_stop():
+        plan = SweepPlan(find_place(disk.name, Survey.taken(Roots())), (4,), 60, 1 << 20, force=True)
+        with contextlib.closing(run_sweep(plan)) as updates:
+            deep = (update for update in updates if update.doing.startswith("depth"))
+            return len(list(itertools.islice(deep, 10)))
+
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(start_and_stop).result() == 10
+    assert scratch_files(disk.mount) == []
 
 
 def test_a_loaded_disk_is_refused_unless_forced(disk, data_file, tmp_path):
