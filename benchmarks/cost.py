@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 from benchmarks.measuring import IOSAT, cpu_ms, print_table, rss_mib
 from tests.support.slowdisk import slow_disk
 from tests.support.terminal import Terminal
@@ -99,6 +101,7 @@ def main():
         env = {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home, "ATOPACCT": ""}
         os.mkdir(Path(home, "btop"))
         Path(home, "btop", "btop.conf").write_text("update_ms = 1000\n")
+        print(f"{len(psutil.pids())} processes are running")  # the peers' costs depend on it
         quiet = steady_costs(env, seconds)
         with sleepers(2000):
             crowded = steady_costs(env, seconds)

@@ -43,7 +43,7 @@ def limits(sweep: SweepUpdate) -> list[str]:
 
 
 def _bar(value: float, top: float, width: int) -> str:
-    return ("▆" * math.ceil(width * value / top) if top else "").ljust(width)
+    return ("▆" * min(width, math.ceil(width * value / top)) if top else "").ljust(width)
 
 
 def sweep_table(sweep: SweepUpdate, width: int) -> list[Line]:

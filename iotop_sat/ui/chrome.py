@@ -54,7 +54,10 @@ def verdict_lines(found: Verdict, width: int) -> list[Line]:
     second, third = [line[0][0] for line in rest[:1]], [line[0][0] for line in rest[1:]]
     # The second row is kept even when empty, so that the table seldom moves.
     more = [" ".join(second), *([" ".join(third)] if third else [])]
-    return [[(word, f"badge-{role}"), (first[0][len(word) :], body_role)], *([(f" {row}", body_role)] for row in more)]
+    return [
+        [(word, f"badge-{role}"), (first[0][len(word) :], body_role)],
+        *([(row and f" {row}", body_role)] for row in more),
+    ]
 
 
 def caption_lines(source: Source, width: int) -> list[Line]:
