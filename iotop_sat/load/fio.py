@@ -44,6 +44,7 @@ class FioResult(NamedTuple):
     p99_ms: float
     bins: list[tuple[int, int]]  # (nanoseconds, requests)
     cpu_pct: float
+    version: str
 
     @property
     def histogram(self) -> Histogram:
@@ -96,7 +97,8 @@ def run_job(fio: str, job: str, scratch: Scratch, folder: str, on_wait: Callable
 
 def parse_result(text: str) -> FioResult:
     try:
-        job: Any = json.loads(text)["jobs"][0]
+        document: Any = json.loads(text)
+        job = document["jobs"][0]
         side = max(job["read"], job["write"], key=lambda side: side["total_ios"])
         wait = side["lat_ns"]
         percentiles = wait["percentile"]
@@ -111,6 +113,7 @@ def parse_result(text: str) -> FioResult:
             p99_ms=percentiles["99.000000"] / 1e6,
             bins=[(int(ns), requests) for ns, requests in wait["bins"].items()],
             cpu_pct=job["usr_cpu"] + job["sys_cpu"],
+            version=document["fio version"],
         )
     except (ValueError, LookupError, TypeError):
         raise IosatError("fio timed no requests, or is older than 3.19; run longer, or upgrade it") from None

@@ -35,18 +35,17 @@ def follow(work: Callable[[Send], None], first: Any) -> Generator[tuple[Any, flo
     yield latest, 0.0
 
 
-class Pacer:
-    """Lets a child report progress no more often than is useful."""
+def fill_reporter(report: Callable[[str], None]) -> Callable[[float], None]:
+    """Tells how far a scratch file is written, no more often than is useful."""
+    next_s = 0.0
 
-    def __init__(self) -> None:
-        self._next_s = 0.0
+    def on_progress(share: float) -> None:
+        nonlocal next_s
+        if (now_s := time.monotonic()) >= next_s:
+            next_s = now_s + REPORT_S
+            report(f"writing the scratch file, {share:.0%}")
 
-    def is_due(self) -> bool:
-        now_s = time.monotonic()
-        if now_s < self._next_s:
-            return False
-        self._next_s = now_s + REPORT_S
-        return True
+    return on_progress
 
 
 def percentile_ms(ordered_ns: list[int], percent: int) -> float:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-import json
 import os
 import statistics
 import time
@@ -16,7 +15,7 @@ from iotop_sat import units
 from iotop_sat.errors import IosatError
 from iotop_sat.isolation import Send
 from iotop_sat.load import fio, matrices
-from iotop_sat.load.following import Pacer, follow
+from iotop_sat.load.following import fill_reporter, follow
 from iotop_sat.load.place import Place
 from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
 from iotop_sat.load.sweep import open_direct
@@ -98,16 +97,11 @@ def _run(plan: SuitePlan, run: Run, scratch: Scratch) -> tuple[Outcome, str]:
         _over_time(folder / f"{run.name}_iops.log", step_ms, run.jobs),
         _over_time(folder / f"{run.name}_lat.log", step_ms, 1e-6),
     )  # fmt: skip
-    return outcome, json.loads(text)["fio version"]
+    return outcome, result.version
 
 
 def _run_all(plan: SuitePlan, send: Send) -> None:
-    pacer = Pacer()
-
-    def filling(share: float) -> None:
-        if pacer.is_due():
-            send(SuiteUpdate(f"writing the scratch file, {share:.0%}"))
-
+    filling = fill_reporter(lambda doing: send(SuiteUpdate(doing)))
     with scratch_file(plan.place.directory, plan.file_bytes, filling) as scratch:
         os.close(open_direct(scratch, 4 * units.KIB, plan.place))
         result = SuiteResult(

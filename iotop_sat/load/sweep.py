@@ -14,7 +14,7 @@ from iotop_sat.events import SweepStep, SweepUpdate
 from iotop_sat.isolation import Send
 from iotop_sat.load import fio
 from iotop_sat.load.aio import AioLoad
-from iotop_sat.load.following import Pacer, follow, percentile_ms
+from iotop_sat.load.following import fill_reporter, follow, percentile_ms
 from iotop_sat.load.place import Meter, Place, refuse_if_loaded
 from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
 from iotop_sat.model.knee import DEPTHS
@@ -117,12 +117,7 @@ def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
 def _sweep(plan: SweepPlan, update: SweepUpdate, send: Send) -> None:
     if not plan.force:
         refuse_if_loaded(plan.place, "wait until it is quiet, or run `iosat sweep --force`")
-    pacer = Pacer()
-
-    def filling(share: float) -> None:
-        if pacer.is_due():
-            send(update._replace(doing=f"writing the scratch file, {share:.0%}"))
-
+    filling = fill_reporter(lambda doing: send(update._replace(doing=doing)))
     run_step = _fio_step if plan.fio_path else _builtin_step
     with scratch_file(plan.place.directory, max(plan.file_bytes, plan.size_bytes), filling) as scratch:
         for number, depth in enumerate(plan.depths, 1):

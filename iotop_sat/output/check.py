@@ -50,8 +50,7 @@ def _worst(readings: Sequence[Reading]) -> Reading:
     return worst._replace(state=STATE_OF[worst.finding]) if all_bad and not worst.state.is_alarm else worst
 
 
-def _status(readings: Sequence[Reading], limits: Thresholds) -> Status:
-    state = _worst(readings).state
+def _status(state: State, readings: Sequence[Reading], limits: Thresholds) -> Status:
     if state is State.STALLED or any(
         (
             _reaches(readings, "saturation", limits.critical_multiple),
@@ -97,7 +96,8 @@ def check(snapshots: Sequence[Snapshot], scope: Scope, limits: Thresholds) -> tu
         for reading in scope.watched(snapshot):
             by_device.setdefault(reading.name, []).append(reading)
     last = snapshots[-1]
-    judged = [(_status(readings, limits), _worst(readings)) for readings in by_device.values()]
+    worst = map(_worst, by_device.values())
+    judged = [(_status(reading.state, by_device[reading.name], limits), reading) for reading in worst]
     failing = sorted((pair for pair in judged if pair[0]), key=lambda pair: (-pair[0], concern(pair[1])))
     if failing:
         status, text = (
