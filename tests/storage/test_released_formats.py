@@ -1,0 +1,91 @@
+"""Files that release 0.1.0 wrote must always open whole.
+
+The samples hold every kind of record, with every field away from its default, and the expected figures beside them
+are what 0.1.0 read from them. Never remake either. Keys that are added later do not fail these tests.
+"""
+
+import gzip
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import pytest
+
+from iotop_sat.storage.baselines import BaselineStore
+from iotop_sat.storage.recording import Decoder
+from iotop_sat.storage.results import read_result
+from tests.support.running import by_name, iosat, json_lines
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+RECORDING = SAMPLES / "recording-v1-complete.iosat"
+
+
+def plain(value):
+    """Decoded records as JSON values, with every field spelled out and each event under its stored tag.
+
+    Only this knows how records are held in memory. When that changes, adapt it and not the expected figures.
+    """
+    if hasattr(value, "_asdict"):
+        fields = plain(value._asdict())
+        if "events" in fields:
+            fields["events"] = [{type(event).__name__: plain(event)} for event in value.events]
+        return fields
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, (tuple, list)):
+        return [plain(item) for item in value]
+    return value
+
+
+def expected(name):
+    return json.loads((SAMPLES / name).read_text())
+
+
+def assert_holds(found, wanted, where):
+    """`found` has all of `wanted`. Its objects may have more keys."""
+    if isinstance(wanted, dict):
+        assert isinstance(found, dict), where
+        for key, item in wanted.items():
+            assert key in found, f"{where} has lost {key}"
+            assert_holds(found[key], item, f"{where}.{key}")
+    elif isinstance(wanted, list):
+        assert isinstance(found, list), where
+        assert len(found) == len(wanted), where
+        for index, item in enumerate(wanted):
+            assert_holds(found[index], item, f"{where}[{index}]")
+    elif isinstance(wanted, bool):
+        assert found is wanted, where
+    elif isinstance(wanted, float):
+        assert found == pytest.approx(wanted, rel=1e-12), where
+    else:
+        assert found == wanted, where
+
+
+def test_a_recording_decodes_whole():
+    _header, *lines = gzip.decompress(RECORDING.read_bytes()).decode().splitlines()
+    frames = plain(list(Decoder().frames(lines)))
+    wanted = expected("recording-v1-complete.records.json")
+    assert_holds(frames, wanted, "frames")
+    # Devices are keys too, and one that has gone must not pass as an addition.
+    assert [set(frame["counters"]) for frame in frames] == [set(frame["counters"]) for frame in wanted]
+
+
+def test_a_recording_replays_to_the_same_figures():
+    """Sentences are not held, and states only where they are plain, so that verdicts can improve."""
+    samples = json_lines(iosat("replay", RECORDING, "--json", "--all").stdout)
+    found = [{**sample, "devices": by_name(sample)} for sample in samples]
+    wanted = expected("recording-v1-complete.replay.json")
+    assert_holds(found, wanted, "samples")
+    assert [set(sample["devices"]) for sample in found] == [set(sample["devices"]) for sample in wanted]
+
+
+def test_saved_baselines_open_whole(tmp_path):
+    shutil.copy(SAMPLES / "baselines-v1-complete.json", tmp_path / "baselines.json")
+    saved = BaselineStore(str(tmp_path)).load()
+    assert_holds(plain(saved), expected("baselines-v1-complete.records.json"), "baselines")
+
+
+def test_suite_results_open_whole():
+    result = read_result(str(SAMPLES / "suite-v1-complete"))
+    assert_holds(plain(result), expected("suite-v1-complete.records.json"), "result")
