@@ -8,9 +8,9 @@ import subprocess
 import time
 
 from benchmarks.measuring import IOSAT, print_table
-from iotop_sat.kernel.diskstats import Diskstats
-from iotop_sat.kernel.files import Roots
-from iotop_sat.kernel.trace.tracer import Tracer
+from iotop_sat.collect.diskstats import Diskstats
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.trace.tracer import Tracer
 
 ROUNDS = 5
 

@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 from benchmarks.measuring import IOSAT, print_table
-from iotop_sat.frames import Counters, Frame, SystemCounters
+from iotop_sat.data.frames import Counters, Frame, SystemCounters
 from iotop_sat.storage.recording import HEADER, Encoder
 from tests.support.terminal import Terminal
 

@@ -10,22 +10,23 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from iotop_sat import isolation, units
+from iotop_sat.base import isolation, units
+from iotop_sat.base.errors import IosatError
 from iotop_sat.cli import console
-from iotop_sat.errors import IosatError
-from iotop_sat.events import BaselinesSet, Origin
-from iotop_sat.kernel import targets
-from iotop_sat.kernel.files import Roots
-from iotop_sat.kernel.survey import Survey
-from iotop_sat.kernel.sysfs import read_identity
+from iotop_sat.collect import targets
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.sysfs import read_identity
+from iotop_sat.data.events import BaselinesSet
+from iotop_sat.data.facts import Origin
 from iotop_sat.load.active import ActivePlan, run_active
-from iotop_sat.load.place import Meter, find_place
-from iotop_sat.model.capture import Capture, CaptureStatus
-from iotop_sat.model.stack import with_flushes_below
+from iotop_sat.load.target import Meter, find_load_target
+from iotop_sat.measure.capture import Capture, CaptureStatus
+from iotop_sat.measure.stack import with_flushes_below
 from iotop_sat.output.stream import warn
 from iotop_sat.render import times
-from iotop_sat.render.evidence import describe_baseline, describe_capacity
-from iotop_sat.render.reasons import SUBJECTS
+from iotop_sat.render.device_notes import describe_baseline, describe_capacity
+from iotop_sat.render.device_reason import SUBJECTS
 from iotop_sat.storage.baselines import VERSION, BaselineStore, Saved, state_folder
 
 T = TypeVar("T")
@@ -79,7 +80,7 @@ def _measure(plan: ActivePlan) -> Sequence[BaselinesSet]:
 def _capture(options: Namespace) -> None:
     survey = Survey.taken(Roots.from_environment())
     if options.active:
-        plan = ActivePlan(find_place(options.target, survey), options.seconds)
+        plan = ActivePlan(find_load_target(options.target, survey), options.seconds)
         console.mention(plan.describe())
         sets = _measure(plan)
     else:

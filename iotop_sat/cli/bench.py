@@ -7,19 +7,19 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 
-from iotop_sat import isolation, units
+from iotop_sat.base import isolation, units
+from iotop_sat.base.errors import IosatError
 from iotop_sat.cli import console
-from iotop_sat.errors import IosatError
-from iotop_sat.events import Note, OwnLoad
-from iotop_sat.kernel.files import Roots
-from iotop_sat.kernel.survey import Survey
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.survey import Survey
+from iotop_sat.data.events import Note, OwnLoad
+from iotop_sat.judge.snapshot import Scope
 from iotop_sat.load.fio import find_fio
-from iotop_sat.load.place import find_place, refuse_if_loaded
 from iotop_sat.load.scratch import check_space, remove_leftovers
 from iotop_sat.load.suite import SuitePlan, run_suite
+from iotop_sat.load.target import find_load_target, refuse_if_loaded
 from iotop_sat.render import suites
-from iotop_sat.snapshot import Scope
-from iotop_sat.sources.live import LiveSource
+from iotop_sat.sources.live.source import LiveSource
 from iotop_sat.storage.recorder import Recorder
 from iotop_sat.storage.results import RECORDING_FILE, SuiteResult
 
@@ -52,7 +52,7 @@ def _print(result: SuiteResult) -> None:
 
 def run(options: Namespace) -> int:
     fio_path, survey = find_fio(), Survey.taken(Roots.from_environment())
-    place = find_place(options.target, survey)
+    place = find_load_target(options.target, survey)
     plan = SuitePlan(
         options.suite, place, os.path.abspath(options.output), fio_path, options.seconds, options.file_size
     )

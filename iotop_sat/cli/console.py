@@ -10,8 +10,8 @@ import sys
 from collections.abc import Iterable
 from typing import NoReturn
 
-from iotop_sat import units
-from iotop_sat.isolation import STOP_SIGNALS
+from iotop_sat.base import units
+from iotop_sat.base.isolation import STOP_SIGNALS
 from iotop_sat.render import text
 
 

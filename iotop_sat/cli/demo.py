@@ -7,8 +7,8 @@ import sys
 import time
 from argparse import Namespace
 
-from iotop_sat.cli import console, showing
-from iotop_sat.snapshot import Scope
+from iotop_sat.cli import console, output_mode
+from iotop_sat.judge.snapshot import Scope
 from iotop_sat.sources.demo.scenarios import FREE_PLAY, SCENARIOS
 from iotop_sat.sources.demo.source import DemoSource
 
@@ -16,13 +16,13 @@ from iotop_sat.sources.demo.source import DemoSource
 def run(options: Namespace) -> int:
     scope, chosen = Scope(show_all=options.all), SCENARIOS.get(options.scenario)
     with contextlib.suppress(console.Interrupted):
-        if showing.wants_screen(options):
+        if output_mode.wants_screen(options):
             with contextlib.closing(DemoSource(chosen or [FREE_PLAY], scope)) as source:
-                source.first_interval_s = showing.FIRST_INTERVAL_S
+                source.first_interval_s = output_mode.FIRST_INTERVAL_S
                 source.start()
-                showing.show_screen(source, options)
+                output_mode.show_screen(source, options)
             return 0
-        format_one = showing.formatter(options, scope)
+        format_one = output_mode.formatter(options, scope)
         for snapshot in DemoSource(chosen or [step for steps in SCENARIOS.values() for step in steps], scope).play():
             sys.stdout.write(format_one(snapshot))
             sys.stdout.flush()

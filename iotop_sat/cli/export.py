@@ -8,10 +8,10 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 
-from iotop_sat import isolation
+from iotop_sat.base import isolation
+from iotop_sat.base.errors import IosatError
 from iotop_sat.cli import console, extras
 from iotop_sat.cli.monitor import live_source, try_to_trace
-from iotop_sat.errors import IosatError
 from iotop_sat.output.stream import warn
 from iotop_sat.storage.atomic import write_atomically
 

@@ -6,7 +6,7 @@ import importlib.util
 import os
 import stat
 
-from iotop_sat.errors import IosatError
+from iotop_sat.base.errors import IosatError
 
 
 def require(extra: str, *modules: str) -> None:

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from iotop_sat.errors import IosatError
-from iotop_sat.units import printable
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.units import printable
 
 _PLUGIN_UNKNOWN = 3
 

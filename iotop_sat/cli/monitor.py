@@ -8,15 +8,15 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from iotop_sat.cli import console, showing
-from iotop_sat.errors import IosatError
-from iotop_sat.kernel.files import Roots
-from iotop_sat.kernel.survey import Survey
-from iotop_sat.kernel.targets import matcher
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.units import printable
+from iotop_sat.cli import console, output_mode
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.targets import matcher
+from iotop_sat.judge.snapshot import Scope
 from iotop_sat.output.stream import print_samples, warn
-from iotop_sat.snapshot import Scope
-from iotop_sat.sources.live import LiveSource
-from iotop_sat.units import printable
+from iotop_sat.sources.live.source import LiveSource
 
 
 def live_source(
@@ -38,12 +38,12 @@ def try_to_trace(source: LiveSource) -> str | None:
 
 
 def _on_screen(source: LiveSource, options: Namespace) -> None:
-    from iotop_sat.sources.live_loads import LiveLoads
+    from iotop_sat.sources.live.loads import LiveLoads
 
     source.loads = LiveLoads(source)
-    source.first_interval_s = min(source.interval_s, showing.FIRST_INTERVAL_S)
+    source.first_interval_s = min(source.interval_s, output_mode.FIRST_INTERVAL_S)
     source.start()
-    showing.show_screen(source, options, stop_when_complete=options.count is not None)
+    output_mode.show_screen(source, options, stop_when_complete=options.count is not None)
     source.close()
     _farewell(source, options)
 
@@ -53,9 +53,9 @@ def _farewell(source: LiveSource, options: Namespace) -> None:
 
     history = source.history
     if history.latest and options.count:
-        showing.leave_in_scrollback(showing.formatter(options, source.scope)(history.latest).rstrip())
+        output_mode.leave_in_scrollback(output_mode.formatter(options, source.scope)(history.latest).rstrip())
     if account := incident_summary(history, source.scope):
-        showing.leave_in_scrollback(account)
+        output_mode.leave_in_scrollback(account)
 
 
 def run(options: Namespace) -> int:
@@ -66,11 +66,11 @@ def run(options: Namespace) -> int:
 
             source.recorder = Recorder(options.record)
         why_not_traced = try_to_trace(source) if options.trace else None
-        if showing.wants_screen(options):
+        if output_mode.wants_screen(options):
             source.notices.extend(filter(None, [why_not_traced]))
             _on_screen(source, options)
         else:
-            print_samples(source, showing.formatter(options, source.scope))
+            print_samples(source, output_mode.formatter(options, source.scope))
     for notice in source.notices:
-        showing.leave_in_scrollback(f"iosat: {printable(notice)}", sys.stderr)
+        output_mode.leave_in_scrollback(f"iosat: {printable(notice)}", sys.stderr)
     return 0

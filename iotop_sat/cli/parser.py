@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from iotop_sat import __version__
+from iotop_sat.base.errors import UsageError
+from iotop_sat.base.units import GIB, MIB
 from iotop_sat.cli import values
-from iotop_sat.errors import UsageError
-from iotop_sat.units import GIB, MIB
 
 DESCRIPTION = (
     "Compare each disk's latency with its own low-load baseline, and say whether the disk is the problem, "

@@ -6,15 +6,15 @@ import contextlib
 import json
 from argparse import Namespace
 
-from iotop_sat import units
+from iotop_sat.base import units
+from iotop_sat.base.errors import IosatError, UsageError
 from iotop_sat.cli import console
-from iotop_sat.errors import IosatError, UsageError
-from iotop_sat.events import ProbeUpdate
-from iotop_sat.kernel.files import Roots
-from iotop_sat.kernel.survey import Survey
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.survey import Survey
+from iotop_sat.data.loads import ProbeUpdate
 from iotop_sat.load import probe
-from iotop_sat.load.following import GIVE_UP_S
-from iotop_sat.load.place import find_place
+from iotop_sat.load.child_progress import GIVE_UP_S
+from iotop_sat.load.target import find_load_target
 from iotop_sat.output.as_json import SCHEMA, buckets_of
 from iotop_sat.render.probe import figures, meaning, probe_page
 
@@ -43,7 +43,7 @@ def _plan(options: Namespace) -> probe.ProbePlan:
         raise UsageError(f"that would write more than {units.size(probe.MAX_BYTES)}; lower --count or --size")
     modes = probe.MODES if options.mode == "all" else (options.mode,)
     seconds = probe.MAX_SECONDS if options.count else options.seconds or probe.usual_seconds(modes)
-    place = find_place(options.target, Survey.taken(Roots.from_environment()))
+    place = find_load_target(options.target, Survey.taken(Roots.from_environment()))
     return probe.ProbePlan(place, modes, options.size, seconds, options.count)
 
 

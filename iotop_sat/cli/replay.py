@@ -9,10 +9,10 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
-from iotop_sat.cli import console, showing
-from iotop_sat.engine import Engine
+from iotop_sat.cli import console, output_mode
+from iotop_sat.judge.engine import Engine
+from iotop_sat.judge.snapshot import Scope, Snapshot
 from iotop_sat.output.stream import warn
-from iotop_sat.snapshot import Scope, Snapshot
 from iotop_sat.sources.logs.reader import LogReader, open_input
 from iotop_sat.sources.logs.text import chunks_of
 
@@ -37,17 +37,17 @@ def snapshots_of(descriptor: int, reader: LogReader, progress: console.Progress 
 def run(options: Namespace) -> int:
     descriptor, reader = open_input(options.file), LogReader(options.file, options.keep_first)
     scope = Scope(show_all=options.all)
-    if showing.wants_screen(options):
+    if output_mode.wants_screen(options):
         from iotop_sat.sources.replay import ReplaySource
 
         with contextlib.closing(ReplaySource(descriptor, reader, scope)) as source:
             source.start()
             if source.plays:
                 source.wait_for_first()
-            showing.show_screen(source, options)
+            output_mode.show_screen(source, options)
         return 0
 
-    format_one = showing.formatter(options, scope)
+    format_one = output_mode.formatter(options, scope)
     with console.Progress() as progress:
         wanted = progress if sys.stderr.isatty() and not sys.stdout.isatty() else None
         for snapshot in snapshots_of(descriptor, reader, wanted):

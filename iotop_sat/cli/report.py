@@ -6,9 +6,9 @@ import itertools
 import os
 from argparse import Namespace
 
+from iotop_sat.base.errors import IosatError
 from iotop_sat.cli import console, extras
 from iotop_sat.cli.replay import snapshots_of
-from iotop_sat.errors import IosatError
 from iotop_sat.output.report.digest import Digest
 from iotop_sat.sources.logs.reader import LogReader, open_input
 from iotop_sat.storage.atomic import write_atomically

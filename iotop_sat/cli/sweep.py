@@ -7,16 +7,16 @@ import json
 import time
 from argparse import Namespace
 
-from iotop_sat import units
+from iotop_sat.base import units
+from iotop_sat.base.errors import UsageError
 from iotop_sat.cli import baseline, console
-from iotop_sat.errors import UsageError
-from iotop_sat.events import SweepUpdate
-from iotop_sat.kernel.files import Roots
-from iotop_sat.kernel.survey import Survey
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.survey import Survey
+from iotop_sat.data.loads import SweepUpdate
 from iotop_sat.load.fio import find_fio
-from iotop_sat.load.place import find_place
 from iotop_sat.load.sweep import SweepPlan, run_sweep
-from iotop_sat.model import knee
+from iotop_sat.load.target import find_load_target
+from iotop_sat.measure import knee
 from iotop_sat.output.as_json import SCHEMA
 from iotop_sat.render.sweep import limits, sweep_page
 
@@ -41,7 +41,7 @@ def _plan(options: Namespace) -> SweepPlan:
     if max(options.depths) * options.size > MAX_BUFFER_BYTES:
         raise UsageError(f"that needs more than {units.size(MAX_BUFFER_BYTES)} of buffers; lower --depths or --size")
     fio_path = find_fio() if options.engine == "fio" else None
-    place = find_place(options.target, Survey.taken(Roots.from_environment()))
+    place = find_load_target(options.target, Survey.taken(Roots.from_environment()))
     return SweepPlan(
         place,
         options.depths,

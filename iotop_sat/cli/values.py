@@ -6,7 +6,7 @@ import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 
-from iotop_sat import units
+from iotop_sat.base import units
 
 _NUMBER = r"(\d{1,15}(?:\.\d{0,9})?|\.\d{1,9})\s*"
 _SIZE = re.compile(_NUMBER + r"(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE)

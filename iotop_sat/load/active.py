@@ -9,16 +9,17 @@ import time
 from collections.abc import Generator
 from typing import NamedTuple
 
-from iotop_sat import units
-from iotop_sat.errors import IosatError
-from iotop_sat.events import Baseline, BaselinesSet, Direction
-from iotop_sat.isolation import Send, notice_stop
-from iotop_sat.load.following import GIVE_UP_S, follow, percentile_ms
-from iotop_sat.load.place import Meter, Place, refuse_if_loaded
+from iotop_sat.base import units
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.isolation import Send, notice_stop
+from iotop_sat.data.baselines import Baseline, Direction
+from iotop_sat.data.events import BaselinesSet
+from iotop_sat.load.child_progress import GIVE_UP_S, follow, percentile_ms
 from iotop_sat.load.scratch import random_buffer, scratch_file
 from iotop_sat.load.sweep import open_direct
-from iotop_sat.model.baseline import MIN_REQUESTS, Pool, busy_depth
-from iotop_sat.model.knee import shape_of
+from iotop_sat.load.target import LoadTarget, Meter, refuse_if_loaded
+from iotop_sat.measure.baseline import MIN_REQUESTS, Pool, busy_depth
+from iotop_sat.measure.knee import shape_of
 
 # Each size serves requests within a factor of two, and the smallest serves all below it.
 SIZES = (4 * units.KIB, 32 * units.KIB, 128 * units.KIB)
@@ -37,7 +38,7 @@ class ActiveUpdate(NamedTuple):
 
 
 class ActivePlan(NamedTuple):
-    place: Place
+    place: LoadTarget
     seconds: float = 6.0
 
     def describe(self) -> str:
@@ -64,7 +65,7 @@ def _latencies_ns(file: int, direction: Direction, size_bytes: int, seconds: flo
     return latencies
 
 
-def _step(file: int, place: Place, direction: Direction, size_bytes: int, seconds: float) -> dict[str, Baseline]:
+def _step(file: int, place: LoadTarget, direction: Direction, size_bytes: int, seconds: float) -> dict[str, Baseline]:
     """The kernel's own await is the baseline, since that is what it will be compared with."""
     meter = Meter(place.roots)
     ordered = sorted(_latencies_ns(file, direction, size_bytes, seconds))

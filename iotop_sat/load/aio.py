@@ -13,8 +13,8 @@ import time
 from array import array
 from typing import NamedTuple
 
-from iotop_sat.isolation import notice_stop
-from iotop_sat.kernel.syscalls import system_call
+from iotop_sat.base.isolation import notice_stop
+from iotop_sat.collect.syscalls import system_call
 from iotop_sat.load.scratch import random_buffer
 
 # Submitting more at once lets the device's queue drain while the batch is prepared.

@@ -10,11 +10,11 @@ import subprocess
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from iotop_sat.errors import IosatError
-from iotop_sat.histogram import Histogram, bucket_of
-from iotop_sat.isolation import notice_stop
-from iotop_sat.kernel.syscalls import die_with_parent
-from iotop_sat.load.following import POLL_S
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.histogram import Histogram, bucket_of
+from iotop_sat.base.isolation import notice_stop
+from iotop_sat.collect.syscalls import die_with_parent
+from iotop_sat.load.child_progress import POLL_S
 from iotop_sat.load.scratch import Scratch
 
 Options = Mapping[str, object]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from iotop_sat.base.units import KIB, MIB
 from iotop_sat.storage.results import Run
-from iotop_sat.units import KIB, MIB
 
 SUITES: dict[str, tuple[Run, ...]] = {
     "database": (

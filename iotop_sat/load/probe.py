@@ -8,14 +8,14 @@ import time
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
-from iotop_sat import units
-from iotop_sat.errors import IosatError
-from iotop_sat.events import ProbeResult, ProbeUpdate
-from iotop_sat.histogram import Histogram
-from iotop_sat.isolation import Send
-from iotop_sat.load.following import REPORT_S, follow, percentile_ms
-from iotop_sat.load.place import Meter, Place
+from iotop_sat.base import units
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.base.isolation import Send
+from iotop_sat.data.loads import ProbeResult, ProbeUpdate
+from iotop_sat.load.child_progress import REPORT_S, follow, percentile_ms
 from iotop_sat.load.scratch import Scratch, random_buffer, scratch_file, whole_size
+from iotop_sat.load.target import LoadTarget, Meter
 
 MODES = ("fsync", "fdatasync", "dsync", "sync", "direct")
 MAX_BYTES = 256 * units.MIB  # in each mode
@@ -29,7 +29,7 @@ def usual_seconds(modes: tuple[str, ...]) -> float:
 
 
 class ProbePlan(NamedTuple):
-    place: Place
+    place: LoadTarget
     modes: tuple[str, ...] = ("fsync",)
     size_bytes: int = 4096
     seconds: float = 5.0  # in each mode
@@ -71,7 +71,7 @@ def _timed_calls(file: int, mode: str, plan: ProbePlan, file_bytes: int) -> Iter
         yield batch
 
 
-def _flushes(meter: Meter, place: Place) -> int | None:
+def _flushes(meter: Meter, place: LoadTarget) -> int | None:
     activities = meter.read()
     counts = [activities[disk.name].flushes if disk.name in activities else None for disk in place.disks]
     return round(sum(filter(None, counts))) if counts and None not in counts else None

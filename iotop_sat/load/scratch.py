@@ -15,9 +15,9 @@ import re
 import stat
 from collections.abc import Callable, Iterator
 
-from iotop_sat import units
-from iotop_sat.errors import IosatError
-from iotop_sat.isolation import notice_stop, uninterrupted
+from iotop_sat.base import units
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.isolation import notice_stop, uninterrupted
 
 _NAME = re.compile(r"\.iosat-scratch-[0-9a-f]{16}")
 _FILL_BYTES = units.MIB

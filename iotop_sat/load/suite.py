@@ -11,14 +11,14 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import NamedTuple
 
-from iotop_sat import units
-from iotop_sat.errors import IosatError
-from iotop_sat.isolation import Send
+from iotop_sat.base import units
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.isolation import Send
 from iotop_sat.load import fio, matrices
-from iotop_sat.load.following import fill_reporter, follow
-from iotop_sat.load.place import Place
+from iotop_sat.load.child_progress import fill_reporter, follow
 from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
 from iotop_sat.load.sweep import open_direct
+from iotop_sat.load.target import LoadTarget
 from iotop_sat.storage.results import CLASS_EDGES_MS, Machine, Outcome, Run, SuiteResult, write_result
 
 FIO_OVERHEAD_S = 0.5
@@ -33,7 +33,7 @@ class SuiteUpdate(NamedTuple):
 
 class SuitePlan(NamedTuple):
     suite: str
-    place: Place
+    place: LoadTarget
     folder: str
     fio_path: str
     seconds: float
@@ -57,7 +57,7 @@ class SuitePlan(NamedTuple):
         )
 
 
-def _machine(place: Place) -> Machine:
+def _machine(place: LoadTarget) -> Machine:
     space, system = os.statvfs(place.directory), os.uname()
     full_pct = 100 * (1 - space.f_bfree / space.f_blocks) if space.f_blocks else None
     memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

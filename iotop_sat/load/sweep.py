@@ -8,22 +8,22 @@ import time
 from collections.abc import Generator
 from typing import NamedTuple
 
-from iotop_sat import units
-from iotop_sat.errors import IosatError
-from iotop_sat.events import SweepStep, SweepUpdate
-from iotop_sat.isolation import Send
+from iotop_sat.base import units
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.isolation import Send
+from iotop_sat.data.loads import SweepStep, SweepUpdate
 from iotop_sat.load import fio
 from iotop_sat.load.aio import AioLoad
-from iotop_sat.load.following import fill_reporter, follow, percentile_ms
-from iotop_sat.load.place import Meter, Place, refuse_if_loaded
+from iotop_sat.load.child_progress import fill_reporter, follow, percentile_ms
 from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
-from iotop_sat.model.knee import DEPTHS
+from iotop_sat.load.target import LoadTarget, Meter, refuse_if_loaded
+from iotop_sat.measure.knee import DEPTHS
 
 WARM_UP_S = 0.3
 
 
 class SweepPlan(NamedTuple):
-    place: Place
+    place: LoadTarget
     depths: tuple[int, ...] = DEPTHS
     seconds: float = 5.0  # at each depth
     file_bytes: int = units.GIB
@@ -41,7 +41,7 @@ class SweepPlan(NamedTuple):
         )
 
 
-def open_direct(scratch: Scratch, block_bytes: int, place: Place) -> int:
+def open_direct(scratch: Scratch, block_bytes: int, place: LoadTarget) -> int:
     file = scratch.open_direct(block_bytes)
     if file is None:
         raise IosatError(

@@ -6,14 +6,14 @@ import json
 from operator import attrgetter
 from typing import Any
 
-from iotop_sat.histogram import Histogram, lower_edge_ms
-from iotop_sat.model.measured import Measured
-from iotop_sat.model.reading import Reading
+from iotop_sat.base.histogram import Histogram, lower_edge_ms
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.measure.traces import Measured
 from iotop_sat.render import times
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, Row
+from iotop_sat.render.headline import verdict
 from iotop_sat.render.timeline import describe_entry
-from iotop_sat.render.verdict import verdict
-from iotop_sat.snapshot import Scope, Snapshot
 
 SCHEMA = 1
 _KEYS = [column.key for column in COLUMNS if column.key]

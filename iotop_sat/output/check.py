@@ -7,15 +7,15 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from iotop_sat import units
-from iotop_sat.model.findings import STATE_OF
-from iotop_sat.model.judge import WAITING_SHARE
-from iotop_sat.model.reading import Reading, State
-from iotop_sat.render.reasons import reason
+from iotop_sat.base import units
+from iotop_sat.judge.debouncer import WAITING_SHARE
+from iotop_sat.judge.findings import STATE_OF
+from iotop_sat.judge.reading import Reading, State
+from iotop_sat.judge.snapshot import Scope, Snapshot, concern
+from iotop_sat.render.device_reason import reason
+from iotop_sat.render.headline import MATERIAL_QUEUE, blame_for, title, verdict
 from iotop_sat.render.text import to_ascii
-from iotop_sat.render.verdict import MATERIAL_QUEUE, blame_for, title, verdict
 from iotop_sat.render.who import process_name
-from iotop_sat.snapshot import Scope, Snapshot, concern
 
 MAX_DEVICES = 20  # with performance data; Nagios truncates long output
 
@@ -39,7 +39,7 @@ def _reaches(readings: Sequence[Reading], figure: str, threshold: float | None) 
     if threshold is None:
         return False
     material = (reading for reading in readings if (reading.queue or 0) >= MATERIAL_QUEUE)
-    over = sum(any((getattr(side, figure) or 0) >= threshold for side in reading.sides) for reading in material)
+    over = sum(any((getattr(side, figure) or 0) >= threshold for side in reading.directions) for reading in material)
     return over > len(readings) / 2
 
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from iotop_sat import units
-from iotop_sat.model.reading import Onset, Reading
+from iotop_sat.base import units
+from iotop_sat.judge.reading import Onset, Reading
+from iotop_sat.judge.snapshot import Scope, Snapshot, concern
 from iotop_sat.render import times
 from iotop_sat.render.columns import COLUMNS, Row, for_combined_await
-from iotop_sat.render.explain import system_sentence
+from iotop_sat.render.explain_page import system_sentence
+from iotop_sat.render.headline import blame_for, verdict
 from iotop_sat.render.probe import MODE_TITLES, figures
 from iotop_sat.render.text import as_text
 from iotop_sat.render.timeline import describe_entry
-from iotop_sat.render.verdict import blame_for, verdict
 from iotop_sat.render.who import blame_lines
-from iotop_sat.snapshot import Scope, Snapshot, concern
 
 _COLUMNS = [column for column in COLUMNS if column.title and column.key]
 _COMBINED_COLUMNS = for_combined_await(_COLUMNS)

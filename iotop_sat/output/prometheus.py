@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from iotop_sat.histogram import BUCKETS, STEPS, Histogram, lower_edge_ms
-from iotop_sat.model.reading import Reading, State
-from iotop_sat.snapshot import Scope, Snapshot
-from iotop_sat.units import printable
+from iotop_sat.base.histogram import BUCKETS, STEPS, Histogram, lower_edge_ms
+from iotop_sat.base.units import printable
+from iotop_sat.judge.reading import Reading, State
+from iotop_sat.judge.snapshot import Scope, Snapshot
 
 
 class SnapshotCollector(Collector):
@@ -74,7 +74,7 @@ def _latencies(readings: list[Reading]) -> Iterator[Metric]:
     multiples = GaugeMetricFamily("iosat_saturation_ratio", "Mean wait divided by the baseline.", labels=labels[:2])
     tails = GaugeMetricFamily("iosat_latency_p95_seconds", "p95 of single requests over the last 10 s.", labels=labels)
     for reading in readings:
-        for side in reading.sides:
+        for side in reading.directions:
             known_by = [printable(reading.name), side.direction]
             if side.baseline:
                 baselines.add_metric([*known_by, side.baseline.source], side.baseline.await_ms / 1000)

@@ -6,9 +6,9 @@ import queue
 import sys
 from collections.abc import Callable
 
-from iotop_sat.snapshot import Snapshot
+from iotop_sat.base.units import MIB, printable
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.sources.sampled import SampledSource
-from iotop_sat.units import MIB, printable
 
 MAX_BACKLOG_CHARS = 16 * MIB
 

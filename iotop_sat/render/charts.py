@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from iotop_sat.histogram import Histogram, lower_edge_ms
+from iotop_sat.base.histogram import Histogram, lower_edge_ms
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _SHADES = " ░▒▓█"

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from iotop_sat import units
-from iotop_sat.model.reading import Reading, Side, State
-from iotop_sat.model.tail import Tail
-from iotop_sat.render.reasons import reason
-from iotop_sat.units import count, latency, multiple, size
+from iotop_sat.base import units
+from iotop_sat.base.units import count, latency, multiple, size
+from iotop_sat.judge.reading import DirectionReading, Reading, State
+from iotop_sat.measure.tail import Tail
+from iotop_sat.render.device_reason import reason
 
 ANY_WIDTH = 10_000
 
@@ -20,7 +20,7 @@ def tail_text(tail: Tail | None) -> str:
 
 
 class _SideRow:
-    def __init__(self, reading: Reading, side: Side) -> None:
+    def __init__(self, reading: Reading, side: DirectionReading) -> None:
         self.side = side
         self.baseline_ms = side.baseline.await_ms if side.baseline else None
         self.source = side.baseline.source if side.baseline else None
@@ -35,11 +35,11 @@ class Row:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self.read, self.write = _SideRow(reading, reading.read), _SideRow(reading, reading.write)
-        self.mixed = _SideRow(reading, reading.mixed or Side("mixed"))
+        self.mixed = _SideRow(reading, reading.mixed or DirectionReading("mixed"))
 
     @property
     def main(self) -> _SideRow:
-        found: _SideRow = getattr(self, self.reading.main_side.direction)
+        found: _SideRow = getattr(self, self.reading.main_direction.direction)
         return found
 
     @property

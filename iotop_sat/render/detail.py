@@ -5,16 +5,16 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from iotop_sat import units
-from iotop_sat.histogram import Histogram
-from iotop_sat.history import Trend
-from iotop_sat.model.reading import ALARMS, Reading, Side, State
-from iotop_sat.render import charts, evidence
+from iotop_sat.base import units
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.judge.history import Trend
+from iotop_sat.judge.reading import ALARMS, DirectionReading, Reading, State
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.render import charts, device_notes
 from iotop_sat.render.columns import tail_text
-from iotop_sat.render.reasons import SUBJECTS
+from iotop_sat.render.device_reason import SUBJECTS
 from iotop_sat.render.table import scale_of
 from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, WARNING, Line, rule
-from iotop_sat.snapshot import Snapshot
 
 LABEL_WIDTH = 17
 ASIDE_WIDTH = 22
@@ -30,7 +30,7 @@ def heading(reading: Reading, width: int, span: str) -> Line:
     return rule("  ".join(filter(None, (reading.name, facts.label, size, facts.model))), width, span)
 
 
-def _against_baseline(side: Side) -> str:
+def _against_baseline(side: DirectionReading) -> str:
     if side.baseline is None:
         return ""
     multiple = f" = {units.multiple(side.saturation)}" if side.saturation is not None else ""
@@ -52,7 +52,7 @@ def _total(parts: list[float | None]) -> float | None:
 
 
 def trend_charts(reading: Reading, trend: Trend, rows: int) -> list[Line]:
-    sides = reading.sides
+    sides = reading.directions
     iops, bytes_s = _total([side.iops for side in sides]), _total([side.bytes_s for side in sides])
     rate = f"{units.count(iops)} IOPS, {units.throughput(bytes_s)}"
     in_flight = "" if reading.in_flight is None else f"{reading.in_flight} in flight"
@@ -100,7 +100,7 @@ def _tails(reading: Reading, width: int) -> list[Line]:
         return lines
     parts = [
         f"{SUBJECTS[side.direction]} {tail_text(tail)} ({' to '.join(map(units.latency, tail.range_ms or ()))})"
-        for side in reading.sides
+        for side in reading.directions
         if (tail := reading.tail(side))
     ]
     return [[(f" estimated p95: {', '.join(parts)}", PLAIN)]] if parts else []
@@ -108,17 +108,17 @@ def _tails(reading: Reading, width: int) -> list[Line]:
 
 def notes(reading: Reading, snapshot: Snapshot, width: int) -> list[Line]:
     """Most important first: as many are shown as there is room for."""
-    first_baseline, *other_baselines = evidence.baseline_lines(reading, snapshot)
+    first_baseline, *other_baselines = device_notes.baseline_lines(reading, snapshot)
     waits = [("f_await", reading.flush_await_ms), ("d_await", reading.discard_await_ms)]
     figures = [f"{title} {units.latency(ms)}" for title, ms in waits if ms is not None]
     figures += [
-        f"{SUBJECTS[s.direction]} of {units.size(s.size_bytes)}" for s in reading.sides if s.size_bytes is not None
+        f"{SUBJECTS[s.direction]} of {units.size(s.size_bytes)}" for s in reading.directions if s.size_bytes is not None
     ]
     mounts = reading.facts.mounts
-    laggard = evidence.laggard_line(reading, snapshot)
+    laggard = device_notes.laggard_line(reading, snapshot)
     rest = (
-        evidence.headroom_line(reading),
-        evidence.stack_line(reading, snapshot),
+        device_notes.headroom_line(reading),
+        device_notes.stack_line(reading, snapshot),
         ", ".join(figures),
         *other_baselines,
         f"mounted on {', '.join(mounts)}" if len(mounts) > 1 else None,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from iotop_sat import units
-from iotop_sat.events import ProbeResult, ProbeUpdate
+from iotop_sat.base import units
+from iotop_sat.data.loads import ProbeResult, ProbeUpdate
 from iotop_sat.render import charts
 from iotop_sat.render.text import CHART, CRITICAL, FAINT, NOTICE, PLAIN, WARNING, Line, wrapped
 

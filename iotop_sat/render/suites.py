@@ -7,8 +7,8 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from iotop_sat import units
-from iotop_sat.model.knee import NEAR_PEAK
+from iotop_sat.base import units
+from iotop_sat.measure.knee import NEAR_PEAK
 from iotop_sat.storage.results import CLASS_EDGES_MS, Outcome, SuiteResult
 
 DIP_SHARE = 0.8  # of the median

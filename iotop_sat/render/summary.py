@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from iotop_sat import units
-from iotop_sat.history import History
-from iotop_sat.model.reading import Onset, Reading
+from iotop_sat.base import units
+from iotop_sat.judge.history import History
+from iotop_sat.judge.reading import Onset, Reading
+from iotop_sat.judge.snapshot import Entry, Scope, Snapshot
 from iotop_sat.render import times, who
-from iotop_sat.render.explain import side_sentence, system_sentence
+from iotop_sat.render.explain_page import side_sentence, system_sentence
+from iotop_sat.render.headline import blame_for, verdict
 from iotop_sat.render.probe import MODE_TITLES, figures
 from iotop_sat.render.text import to_ascii
 from iotop_sat.render.timeline import describe_entry
-from iotop_sat.render.verdict import blame_for, verdict
-from iotop_sat.snapshot import Entry, Scope, Snapshot
 
 MAX_ENTRIES = 6
 MAX_PROCESSES = 3
@@ -24,7 +24,7 @@ def _device_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
     lines = [f"{reading.name}: util {units.percent(reading.util_pct)}, queue {units.queue(reading.queue)}"]
     if reading.state.is_alarm:
         lines[0] += f", {reading.state.word} since {times.utc(reading.onset, snapshot.origin)}"
-    lines += [f"  {side_sentence(side, reading, snapshot)}" for side in reading.sides if side.iops]
+    lines += [f"  {side_sentence(side, reading, snapshot)}" for side in reading.directions if side.iops]
     if found := blame_for(reading, snapshot):
         causing = [f"{who.process_name(p)} {who.moved(p)}" for p in found.causing[:MAX_PROCESSES]]
         waiting = [who.process_name(p) for p in found.waiting if p not in found.causing][:MAX_PROCESSES]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from iotop_sat import units
-from iotop_sat.events import SweepUpdate
-from iotop_sat.model import knee
+from iotop_sat.base import units
+from iotop_sat.data.loads import SweepUpdate
+from iotop_sat.measure import knee
 from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STRONG, WARNING, Line, wrapped
 
 _TABLE_WIDTH = 52

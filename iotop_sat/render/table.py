@@ -6,14 +6,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from iotop_sat import units
-from iotop_sat.history import Trend
-from iotop_sat.model.findings import ALARM_MULTIPLE
-from iotop_sat.model.reading import Reading, State
+from iotop_sat.base import units
+from iotop_sat.judge.findings import ALARM_MULTIPLE
+from iotop_sat.judge.history import Trend
+from iotop_sat.judge.reading import Reading, State
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import charts
 from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
 from iotop_sat.render.text import CHART, FAINT, PLAIN, STATE_ROLES, STRONG, Line, left, tail_of, width_of
-from iotop_sat.snapshot import Snapshot
 
 STATE_WIDTH = 11
 MIN_TREND = 5
@@ -96,7 +96,7 @@ def _row(reading: Reading, snapshot: Snapshot, layout: _Layout, trend_of: TrendO
             figures = ""
     line.append((figures + " ", body_role))
     if not layout.trends_inline:
-        series = "write_await_ms" if reading.main_side.direction == "write" else "read_await_ms"
+        series = "write_await_ms" if reading.main_direction.direction == "write" else "read_await_ms"
         line.append((_sparkline(series, trend, reading), chart_role))
     return line
 

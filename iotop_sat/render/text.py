@@ -6,8 +6,8 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 
-from iotop_sat.model.reading import State
-from iotop_sat.units import printable
+from iotop_sat.base.units import printable
+from iotop_sat.judge.reading import State
 
 Span = tuple[str, str]  # text, role
 Line = list[Span]

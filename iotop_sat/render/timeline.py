@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from iotop_sat.events import Origin
-from iotop_sat.model.reading import Finding, State
+from iotop_sat.data.facts import Origin
+from iotop_sat.judge.reading import Finding, State
+from iotop_sat.judge.snapshot import Entry
 from iotop_sat.render import times
-from iotop_sat.render.reasons import reason
+from iotop_sat.render.device_reason import reason
 from iotop_sat.render.text import FAINT, PLAIN, STATE_ROLES, Line
-from iotop_sat.snapshot import Entry
 
 
 def describe_entry(entry: Entry) -> str:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import datetime
 
-from iotop_sat import units
-from iotop_sat.events import Origin
-from iotop_sat.model.reading import Onset
+from iotop_sat.base import units
+from iotop_sat.data.facts import Origin
+from iotop_sat.judge.reading import Onset
 
 
 def moment_of(wall_s: float | None, utc_offset_s: int | None) -> datetime.datetime | None:

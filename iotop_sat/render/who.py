@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from iotop_sat import units
-from iotop_sat.events import ProcessIo, WhoScanned
-from iotop_sat.model.blame import Blame, blame, moved_bytes_s
+from iotop_sat.base import units
+from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.judge.blame import Blame, blame, moved_bytes_s
 from iotop_sat.render.text import FAINT, NOTICE, PLAIN, WARNING, Line, left, rule, wrapped
 
 

@@ -7,13 +7,13 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from iotop_sat.engine import Engine
-from iotop_sat.errors import IosatError
-from iotop_sat.events import BaselinesSet, CaptureAsked
-from iotop_sat.frames import Frame, Tick
-from iotop_sat.history import History
-from iotop_sat.model.capture import DEFAULT_SECONDS, Capture
-from iotop_sat.snapshot import Scope, Snapshot
+from iotop_sat.base.errors import IosatError
+from iotop_sat.data.events import BaselinesSet, CaptureAsked
+from iotop_sat.data.frames import Frame, Tick
+from iotop_sat.judge.engine import Engine
+from iotop_sat.judge.history import History
+from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.measure.capture import DEFAULT_SECONDS, Capture
 from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.sources.rereadable import Rereadable
 from iotop_sat.sources.source import Source

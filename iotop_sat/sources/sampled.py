@@ -7,13 +7,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from iotop_sat import units
-from iotop_sat.engine import Engine
-from iotop_sat.events import CaptureAsked, Event
-from iotop_sat.frames import Frame
-from iotop_sat.history import History
-from iotop_sat.model.capture import DEFAULT_SECONDS
-from iotop_sat.snapshot import Scope, Snapshot
+from iotop_sat.base import units
+from iotop_sat.data.events import CaptureAsked, Event
+from iotop_sat.data.frames import Frame
+from iotop_sat.judge.engine import Engine
+from iotop_sat.judge.history import History
+from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.measure.capture import DEFAULT_SECONDS
 from iotop_sat.sources.source import Source
 
 

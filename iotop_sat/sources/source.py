@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
-from iotop_sat.events import BaselinesSet, ProbeUpdate, SweepUpdate
-from iotop_sat.history import History
-from iotop_sat.snapshot import Scope, Snapshot
+from iotop_sat.data.events import BaselinesSet
+from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.judge.history import History
+from iotop_sat.judge.snapshot import Scope, Snapshot
 
 LoadKind = Literal["probe", "sweep", "baseline"]
 

@@ -13,9 +13,10 @@ import time
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, Optional
 
-from iotop_sat.errors import IosatError
-from iotop_sat.events import Baseline, BaselinesSet, Capacity
-from iotop_sat.model.baseline import with_baseline
+from iotop_sat.base.errors import IosatError
+from iotop_sat.data.baselines import Baseline, Capacity
+from iotop_sat.data.events import BaselinesSet
+from iotop_sat.measure.baseline import with_baseline
 from iotop_sat.storage import codec
 from iotop_sat.storage.atomic import write_atomically
 

@@ -8,10 +8,11 @@ import select
 import time
 import zlib
 
-from iotop_sat import events
-from iotop_sat.errors import IosatError
-from iotop_sat.frames import Frame
-from iotop_sat.isolation import Child, Send
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.isolation import Child, Send
+from iotop_sat.data import events
+from iotop_sat.data.facts import Origin
+from iotop_sat.data.frames import Frame
 from iotop_sat.storage.recording import HEADER, Encoder
 
 BACKLOG_BYTES = 2 << 20  # beyond this, frames are dropped
@@ -19,7 +20,7 @@ OPEN_TIMEOUT_S = 1.0
 RETRY_S = 0.5
 _GZIP = 16 + zlib.MAX_WBITS
 # What later frames cannot be understood without.
-_LASTING = (events.Origin, events.DevicesSeen, events.BaselinesSet, events.OwnLoad, events.CaptureAsked)
+_LASTING = (Origin, events.DevicesSeen, events.BaselinesSet, events.OwnLoad, events.CaptureAsked)
 _MAX_CARRIED = 1000
 
 

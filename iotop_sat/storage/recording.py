@@ -11,9 +11,10 @@ import typing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Optional
 
-from iotop_sat import events
-from iotop_sat.errors import IosatError
-from iotop_sat.frames import Counters, Frame, LimitUse, Spread, Spreads, SystemCounters, Traced
+from iotop_sat.base.errors import IosatError
+from iotop_sat.data import events
+from iotop_sat.data.frames import Counters, Frame, LimitUse, Spread, Spreads, SystemCounters, Traced
+from iotop_sat.data.processes import WhoScanned
 from iotop_sat.storage import codec
 
 FORMAT = "iosat-recording"
@@ -47,7 +48,7 @@ def _sum(old: _Numbers | None, changes: object, length: int) -> list[Any]:
 
 
 def _without_arguments(event: events.Event) -> events.Event:
-    if isinstance(event, events.WhoScanned):
+    if isinstance(event, WhoScanned):
         return event._replace(processes=tuple(process._replace(command="") for process in event.processes))
     return event
 

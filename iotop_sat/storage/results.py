@@ -6,9 +6,9 @@ import json
 import os
 from typing import NamedTuple, Optional
 
-from iotop_sat.errors import IosatError
-from iotop_sat.events import DeviceFacts
-from iotop_sat.histogram import Histogram
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.storage import codec
 from iotop_sat.storage.atomic import write_atomically
 

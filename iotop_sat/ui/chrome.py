@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 
-from iotop_sat import units
-from iotop_sat.model.reading import Onset
+from iotop_sat.base import units
+from iotop_sat.judge.reading import Onset
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import text, times
-from iotop_sat.render.explain import system_figures
+from iotop_sat.render.explain_page import system_figures
+from iotop_sat.render.headline import Verdict
 from iotop_sat.render.probe import MODE_TITLES
 from iotop_sat.render.text import CHART, FAINT, KEY, NOTICE, PLAIN, STATE_ROLES, STRONG, WARNING, Line
-from iotop_sat.render.verdict import Verdict
-from iotop_sat.snapshot import Snapshot
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import Proposal, View
 

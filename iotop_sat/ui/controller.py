@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from iotop_sat.model.capture import CaptureStatus
-from iotop_sat.render.evidence import describe_baseline
-from iotop_sat.render.reasons import SUBJECTS
+from iotop_sat.measure.capture import CaptureStatus
+from iotop_sat.render.device_notes import describe_baseline
+from iotop_sat.render.device_reason import SUBJECTS
 from iotop_sat.render.summary import summary
 from iotop_sat.render.text import Line
 from iotop_sat.sources.source import LoadKind, Source

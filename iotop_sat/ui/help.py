@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.render.columns import COLUMNS
-from iotop_sat.render.explain import MEANINGS
+from iotop_sat.render.explain_page import MEANINGS
 from iotop_sat.render.text import KEY, PLAIN, STATE_ROLES, STRONG, Line, wrapped
 
 KEYS = (

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import text
-from iotop_sat.render.explain import explain_page
+from iotop_sat.render.explain_page import explain_page
+from iotop_sat.render.headline import verdict
 from iotop_sat.render.text import FAINT, Line
 from iotop_sat.render.timeline import entry_line
-from iotop_sat.render.verdict import verdict
 from iotop_sat.render.who import who_page
-from iotop_sat.snapshot import Snapshot
 from iotop_sat.sources.source import Source
 from iotop_sat.ui import chrome
 from iotop_sat.ui.help import help_page

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from iotop_sat import units
-from iotop_sat.histogram import Histogram
-from iotop_sat.history import History, Trend
-from iotop_sat.model.reading import Reading, State
+from iotop_sat.base import units
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.judge.history import History, Trend
+from iotop_sat.judge.reading import Reading, State
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import charts, detail, probe, sweep, table, who
+from iotop_sat.render.headline import Verdict, blame_for
 from iotop_sat.render.text import FAINT, Line, rule
 from iotop_sat.render.timeline import entry_line
-from iotop_sat.render.verdict import Verdict, blame_for
-from iotop_sat.snapshot import Snapshot
 from iotop_sat.ui.view import View
 
 CHARTS = 4

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from iotop_sat.events import ProbeUpdate, SweepUpdate
+from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import times
-from iotop_sat.snapshot import Snapshot
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import SPEEDS, View
 

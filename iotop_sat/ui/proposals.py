@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 
-from iotop_sat.errors import IosatError
+from iotop_sat.base.errors import IosatError
 from iotop_sat.render.probe import MODE_TITLES
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import Proposal, View

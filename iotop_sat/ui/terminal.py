@@ -22,7 +22,7 @@ from textual.app import App
 from textual.driver import Driver
 from textual.geometry import Size
 
-from iotop_sat.isolation import STOP_SIGNALS
+from iotop_sat.base.isolation import STOP_SIGNALS
 
 # Alternate screen, cursor hidden, no wrapping; and back.
 ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import Literal
 
-from iotop_sat.model.reading import Reading, State
-from iotop_sat.snapshot import Scope, Snapshot
+from iotop_sat.judge.reading import Reading, State
+from iotop_sat.judge.snapshot import Scope, Snapshot
 from iotop_sat.sources.source import LoadKind, Offer
 
 Page = Literal["help", "who", "explain", "summary", "events"]

@@ -1,6 +1,6 @@
 import pytest
 
-from iotop_sat.render.verdict import verdict
+from iotop_sat.render.headline import verdict
 from iotop_sat.sources.demo.hardware import CLOUD
 from iotop_sat.sources.demo.scenarios import SCENARIOS, Step, readers
 from iotop_sat.sources.demo.source import DemoSource

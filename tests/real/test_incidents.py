@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from iotop_sat.kernel.cgroups import Hierarchy
-from iotop_sat.kernel.files import Roots
+from iotop_sat.collect.cgroups import Hierarchy
+from iotop_sat.collect.files import Roots
 from tests.support.needs import need
 from tests.support.running import IOSAT, iosat, watching
 from tests.support.terminal import Terminal

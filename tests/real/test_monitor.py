@@ -11,7 +11,7 @@ import time
 import psutil
 import pytest
 
-from iotop_sat.kernel.syscalls import system_call
+from iotop_sat.collect.syscalls import system_call
 from tests.support.needs import need_programs, need_slow_disk, need_tracing
 from tests.support.running import by_name, eventually, iosat, json_lines, refusal, replayed, started, watching
 from tests.support.slowdisk import slow_disk

@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from iotop_sat.events import ProbeResult, ProbeUpdate
-from iotop_sat.histogram import Histogram
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.loads import ProbeResult, ProbeUpdate
 from iotop_sat.render.probe import meaning
 from tests.support.running import IOSAT, eventually, iosat, refusal, scratch_files, started
 from tests.support.terminal import Terminal

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from iotop_sat.kernel.files import Roots
-from iotop_sat.kernel.survey import Survey
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.survey import Survey
 from iotop_sat.load.matrices import SUITES
-from iotop_sat.load.place import find_place
 from iotop_sat.load.sweep import SweepPlan, run_sweep
+from iotop_sat.load.target import find_load_target
 from iotop_sat.storage.results import read_result
 from tests.support.needs import need_programs, need_slow_disk
 from tests.support.running import eventually, iosat, refusal, scratch_files, started
@@ -66,7 +66,7 @@ def test_a_sweep_that_was_started_from_a_thread_stops_at_once(disk):
     """As the screen starts it."""
 
     def start_and_stop():
-        plan = SweepPlan(find_place(disk.name, Survey.taken(Roots())), (4,), 60, 1 << 20, force=True)
+        plan = SweepPlan(find_load_target(disk.name, Survey.taken(Roots())), (4,), 60, 1 << 20, force=True)
         with contextlib.closing(run_sweep(plan)) as updates:
             deep = (update for update in updates if update.doing.startswith("depth"))
             return len(list(itertools.islice(deep, 10)))

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from iotop_sat.errors import IosatError
-from iotop_sat.events import Baseline, BaselinesSet, Capacity
+from iotop_sat.base.errors import IosatError
+from iotop_sat.data.baselines import Baseline, Capacity
+from iotop_sat.data.events import BaselinesSet
 from iotop_sat.storage.baselines import BaselineStore
 
 SAMPLES = Path(__file__).parents[1] / "samples"

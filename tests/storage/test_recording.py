@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from iotop_sat.errors import IosatError
-from iotop_sat.events import Gap, ProcessIo, WhoScanned
-from iotop_sat.frames import Frame, LimitUse, Spread, Spreads
+from iotop_sat.base.errors import IosatError
+from iotop_sat.data.events import Gap
+from iotop_sat.data.frames import Frame, LimitUse, Spread, Spreads
+from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.sources.demo.source import DemoSource
 from iotop_sat.storage.recorder import Recorder

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from iotop_sat.kernel.files import Roots
-from iotop_sat.kernel.trace.support import obstacle
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.trace.support import obstacle
 
 
 def need(is_there, what):

@@ -7,9 +7,9 @@ import subprocess
 import sys
 import time
 
-from iotop_sat.engine import Engine
+from iotop_sat.judge.engine import Engine
+from iotop_sat.judge.snapshot import Scope
 from iotop_sat.output.as_json import json_line
-from iotop_sat.snapshot import Scope
 from iotop_sat.sources.logs.reader import LogReader
 
 IOSAT = [sys.executable, "-m", "iotop_sat"]

@@ -1,7 +1,7 @@
 """Counters for invented disks, kept as the kernel keeps them."""
 
-from iotop_sat.engine import Engine
-from iotop_sat.frames import Counters, Frame
+from iotop_sat.data.frames import Counters, Frame
+from iotop_sat.judge.engine import Engine
 
 EPOCH_S = 1_700_000_000
 

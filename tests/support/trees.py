@@ -1,6 +1,6 @@
 """Invented /proc and /sys trees."""
 
-from iotop_sat.kernel.files import Roots
+from iotop_sat.collect.files import Roots
 
 
 class Tree:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import dataclasses
 from typing import NamedTuple
 
-from iotop_sat.events import Baseline, Direction, ProbeUpdate, ProcessIo, SweepUpdate
-from iotop_sat.frames import Traced
-from iotop_sat.model.blame import moved_bytes_s
-from iotop_sat.model.measured import merged
-from iotop_sat.model.reading import Onset, Reading, State
-from iotop_sat.render.verdict import MATERIAL_QUEUE, blame_for
-from iotop_sat.snapshot import Snapshot
+from iotop_sat.data.baselines import Baseline, Direction
+from iotop_sat.data.frames import Traced
+from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.data.processes import ProcessIo
+from iotop_sat.judge.blame import moved_bytes_s
+from iotop_sat.judge.reading import Onset, Reading, State
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.measure.traces import merged
+from iotop_sat.render.headline import MATERIAL_QUEUE, blame_for
 
 MAX_POINTS = 1200  # for each device
 MAX_KEPT = 500  # episodes, notes or processes
@@ -50,7 +52,9 @@ class Series:
         self._in_last_point = 0
 
     def add(self, reading: Reading, snapshot: Snapshot) -> None:
-        sides = {s.direction: SidePoint(s.iops, s.await_ms, s.baseline and s.baseline.await_ms) for s in reading.sides}
+        sides = {
+            s.direction: SidePoint(s.iops, s.await_ms, s.baseline and s.baseline.await_ms) for s in reading.directions
+        }
         point = Point(Onset(snapshot.clock_s, snapshot.wall_s), reading.state, reading.queue, reading.util_pct, sides)
         if 0 < self._in_last_point < self.stride:
             self.points[-1] = max(self.points[-1], point, key=_badness)
@@ -65,7 +69,7 @@ class Series:
         self.waited_s += (reading.queue or 0) * (snapshot.interval_s or 1)
         if reading.state is State.UNKNOWN and (reading.queue or 0) >= MATERIAL_QUEUE:
             self.unjudged_s += snapshot.interval_s or 1
-        self.baselines.update((side.direction, side.baseline) for side in reading.sides if side.baseline)
+        self.baselines.update((side.direction, side.baseline) for side in reading.directions if side.baseline)
         if reading.measured:
             self.traced = merged([self.traced or Traced(), reading.measured.latest])
 
@@ -92,7 +96,7 @@ class ProcessTotal:
 
 
 def _severity(reading: Reading) -> tuple[bool, float]:
-    return reading.is_bad_now, reading.main_side.saturation or reading.in_flight or 0
+    return reading.is_bad_now, reading.main_direction.saturation or reading.in_flight or 0
 
 
 class Digest:

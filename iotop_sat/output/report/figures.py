@@ -13,13 +13,15 @@ import matplotlib
 from matplotlib import dates, ticker
 from matplotlib.figure import Figure
 
-from iotop_sat import units
-from iotop_sat.events import Direction, Origin, SweepUpdate
-from iotop_sat.histogram import Histogram, lower_edge_ms
-from iotop_sat.model.reading import Onset, State
+from iotop_sat.base import units
+from iotop_sat.base.histogram import Histogram, lower_edge_ms
+from iotop_sat.data.baselines import Direction
+from iotop_sat.data.facts import Origin
+from iotop_sat.data.loads import SweepUpdate
+from iotop_sat.judge.reading import Onset, State
 from iotop_sat.output.report.digest import Episode, Series
 from iotop_sat.render import times
-from iotop_sat.render.reasons import SUBJECTS
+from iotop_sat.render.device_reason import SUBJECTS
 from iotop_sat.storage.results import Outcome
 
 WIDTH_IN = 10

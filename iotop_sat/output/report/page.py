@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import jinja2
 
-from iotop_sat import __version__, units
-from iotop_sat.events import Origin
-from iotop_sat.model.reading import Onset, State
+from iotop_sat import __version__
+from iotop_sat.base import units
+from iotop_sat.data.facts import Origin
+from iotop_sat.judge.reading import Onset, State
 from iotop_sat.output.report import figures
 from iotop_sat.output.report.digest import Digest, Episode, Series
 from iotop_sat.render import probe, suites, sweep, times, who
-from iotop_sat.render.evidence import describe_baseline
-from iotop_sat.render.reasons import SUBJECTS, reason
+from iotop_sat.render.device_notes import describe_baseline
+from iotop_sat.render.device_reason import SUBJECTS, reason
+from iotop_sat.render.headline import title
 from iotop_sat.render.suites import Table
-from iotop_sat.render.verdict import title
 from iotop_sat.storage.results import SuiteResult
 
 MAX_CHARTED = 12  # devices in one input

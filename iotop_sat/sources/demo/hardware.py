@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from iotop_sat.events import DeviceFacts
-from iotop_sat.units import GIB, KIB
+from iotop_sat.base.units import GIB, KIB
+from iotop_sat.data.facts import DeviceFacts
 
 
 class Hardware(NamedTuple):

@@ -5,15 +5,16 @@ from __future__ import annotations
 import statistics
 from collections.abc import Callable, Generator
 
-from iotop_sat.errors import IosatError
-from iotop_sat.events import BaselinesSet, Event, OwnLoad, ProbeResult, ProbeUpdate, SweepStep, SweepUpdate
-from iotop_sat.histogram import Histogram
-from iotop_sat.load.following import percentile_ms
-from iotop_sat.model.knee import DEPTHS, worth_keeping
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.base.units import KIB
+from iotop_sat.data.events import BaselinesSet, Event, OwnLoad
+from iotop_sat.data.loads import ProbeResult, ProbeUpdate, SweepStep, SweepUpdate
+from iotop_sat.load.child_progress import percentile_ms
+from iotop_sat.measure.knee import DEPTHS, worth_keeping
 from iotop_sat.sources.demo.hardware import HARDWARE, Hardware, Tenant
 from iotop_sat.sources.demo.simulation import Served
 from iotop_sat.sources.source import LoadKind, Offer
-from iotop_sat.units import KIB
 
 NAME = "iosat"
 PROBE_TICKS = 5

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from iotop_sat.base.units import KIB
 from iotop_sat.sources.demo.hardware import CLOUD, NVME, SATA_SSD, SPINNING, Hardware, Tenant
-from iotop_sat.units import KIB
 
 
 class Step(NamedTuple):

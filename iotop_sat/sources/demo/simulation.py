@@ -6,9 +6,9 @@ import heapq
 import random
 from typing import NamedTuple
 
-from iotop_sat.frames import SECTOR_BYTES, Counters
+from iotop_sat.base.units import KIB
+from iotop_sat.data.frames import SECTOR_BYTES, Counters
 from iotop_sat.sources.demo.hardware import Hardware, Tenant
-from iotop_sat.units import KIB
 
 THINK_MS = 0.002  # between a thread's requests
 # A fast device does too much in a second to follow each request, so a stretch of

@@ -5,10 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 
-from iotop_sat.events import DevicesSeen, Note, Origin, ProcessIo, WhoScanned
-from iotop_sat.frames import Frame, Traced
-from iotop_sat.histogram import Histogram
-from iotop_sat.snapshot import Scope, Snapshot
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.events import DevicesSeen, Note
+from iotop_sat.data.facts import Origin
+from iotop_sat.data.frames import Frame, Traced
+from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.judge.snapshot import Scope, Snapshot
 from iotop_sat.sources.demo.hardware import HARDWARE, Tenant
 from iotop_sat.sources.demo.loads import NAME, SimulatedLoads
 from iotop_sat.sources.demo.scenarios import Step, readers

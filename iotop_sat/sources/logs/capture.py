@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from iotop_sat.frames import Frame
-from iotop_sat.kernel.diskstats import Parser
+from iotop_sat.collect.diskstats import Parser
+from iotop_sat.data.frames import Frame
 from iotop_sat.sources.logs.reports import MAX_DEVICES, Tally, check_device_count
 from iotop_sat.sources.logs.text import PAUSE
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from iotop_sat.events import DeviceFacts, DevicesSeen
-from iotop_sat.frames import Interval
+from iotop_sat.data.events import DevicesSeen
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.frames import Interval
 from iotop_sat.sources.logs.reports import Reports, Tally
 from iotop_sat.sources.logs.rows import is_cut, is_number, parse_row
 from iotop_sat.sources.logs.text import PAUSE

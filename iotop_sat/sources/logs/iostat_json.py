@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from iotop_sat.frames import Interval
+from iotop_sat.data.frames import Interval
 from iotop_sat.sources.logs.reports import Reports, Tally
 from iotop_sat.sources.logs.rows import parse_row
 

@@ -8,9 +8,9 @@ import stat
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from iotop_sat.errors import IosatError
-from iotop_sat.frames import Tick
-from iotop_sat.kernel.diskstats import parse_line
+from iotop_sat.base.errors import IosatError
+from iotop_sat.collect.diskstats import parse_line
+from iotop_sat.data.frames import Tick
 from iotop_sat.sources.logs import capture, iostat, iostat_json, sar
 from iotop_sat.sources.logs.reports import Tally, check_device_count
 from iotop_sat.sources.logs.text import lines_of

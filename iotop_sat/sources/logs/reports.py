@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from iotop_sat.errors import IosatError
-from iotop_sat.events import Event, Origin
-from iotop_sat.frames import Activity, Interval
+from iotop_sat.base.errors import IosatError
+from iotop_sat.data.events import Event
+from iotop_sat.data.facts import Origin
+from iotop_sat.data.frames import Activity, Interval
 from iotop_sat.sources.logs.rows import Row, activity_of
 from iotop_sat.sources.logs.stamps import DAY_S, Clock
 

@@ -6,9 +6,9 @@ import functools
 import re
 from collections.abc import Sequence
 
-from iotop_sat.frames import SECTOR_BYTES, Activity
-from iotop_sat.model.rates import is_plausible
-from iotop_sat.units import GIB, KIB, MIB
+from iotop_sat.base.units import GIB, KIB, MIB
+from iotop_sat.data.frames import SECTOR_BYTES, Activity
+from iotop_sat.measure.rates import is_plausible
 
 Row = dict[str, float]  # by canonical column name; sizes and throughputs are in bytes
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from iotop_sat.frames import Interval
+from iotop_sat.data.frames import Interval
 from iotop_sat.sources.logs.reports import Reports, Tally
 from iotop_sat.sources.logs.rows import is_cut, is_number, parse_row
 from iotop_sat.sources.logs.stamps import starts_with_time

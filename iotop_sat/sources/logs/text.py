@@ -10,8 +10,8 @@ import select
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
-from iotop_sat import units
-from iotop_sat.errors import IosatError
+from iotop_sat.base import units
+from iotop_sat.base.errors import IosatError
 
 MAX_LINE_CHARS = 4 * units.MIB
 MAX_UNPACKED_BYTES = 16 * units.GIB

@@ -1,0 +1,173 @@
+"""Child processes that block on a sick disk in iosat's stead.
+
+A thread in uninterruptible sleep keeps its whole process from exiting, so nothing that can touch
+a disk runs in a thread. A forked child can be left behind: it ends, and tidies up, when the disk
+answers. Work done in a child must not import anything, as another thread may hold that lock.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import pickle
+import select
+import signal
+import struct
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn, TypeVar
+
+from iotop_sat.base.errors import IosatError
+
+T = TypeVar("T")
+Send = Callable[[object], None]
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_LENGTH = struct.Struct("=I")
+_unreaped: list[int] = []
+
+
+class Stopped(BaseException):
+    """Raised in a child that has been told to stop, or whose parent has gone."""
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Stopped, so that something cannot be made without being noted for removal."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def notice_stop() -> None:
+    """Call often in a child's long loops.
+
+    Python 3.13 does not interrupt running code for a signal in a child that was forked from a
+    thread, but it does run the handlers whenever the signal mask is set.
+    """
+    signal.pthread_sigmask(signal.SIG_BLOCK, ())
+
+
+def _raise_stopped(*_: object) -> NoReturn:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise Stopped
+
+
+def _detach(kept: list[int]) -> None:
+    """Let go of the terminal and of the parent's pipes, which a blocked child would hold open."""
+    gc.freeze()  # the parent's file objects must not close numbers that are reused here
+    os.setsid()
+    signal.set_wakeup_fd(-1)
+    null = os.open(os.devnull, os.O_RDWR)
+    for standard in range(3):
+        if standard not in kept:
+            os.dup2(null, standard)
+    edges = [2, *sorted(kept), max(map(int, os.listdir("/dev/fd"))) + 1]
+    for low, high in zip(edges, edges[1:]):
+        os.closerange(low + 1, high)
+
+
+def _stop_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
+def _live(work: Callable[[Send], None], results: int, lifeline: int, kept: list[int], stoppable: bool) -> None:
+    def send(message: object) -> None:
+        notice_stop()
+        data = pickle.dumps(message)
+        pending = memoryview(_LENGTH.pack(len(data)) + data)
+        with contextlib.suppress(BrokenPipeError):
+            while pending:
+                pending = pending[os.write(results, pending) :]
+
+    _detach([results, lifeline, *kept])
+    for number in STOP_SIGNALS:
+        signal.signal(number, _raise_stopped if stoppable else signal.SIG_IGN)
+    if stoppable:
+        threading.Thread(target=_stop_with_parent, args=(lifeline,), daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    try:
+        work(send)
+    except IosatError as error:
+        send(error)
+    except Exception as error:
+        send(IosatError(str(error) or repr(error)))
+
+
+class Child:
+    """Runs `work(send)` in a forked process. An error there is raised again by `receive`."""
+
+    def __init__(self, work: Callable[[Send], None], keep_fds: tuple[int, ...] = (), stoppable: bool = True):
+        _unreaped[:] = [pid for pid in _unreaped if not _reap(pid)]
+        self._results, results = os.pipe()
+        lifeline, self._lifeline = os.pipe()
+        self._buffer = b""
+        self._closed = False
+        with uninterrupted():
+            self.pid = os.fork()
+            if self.pid == 0:
+                try:
+                    _live(work, results, lifeline, list(keep_fds), stoppable)
+                finally:
+                    os._exit(0)
+        os.close(results)
+        os.close(lifeline)
+
+    def receive(self, timeout_s: float | None) -> Any:
+        """The next message. Raises TimeoutError if none comes, and EOFError once the child has ended."""
+        poll = select.poll()
+        poll.register(self._results, select.POLLIN)
+        while True:
+            if len(self._buffer) >= _LENGTH.size:
+                end = _LENGTH.size + _LENGTH.unpack_from(self._buffer)[0]
+                if len(self._buffer) >= end:
+                    message, self._buffer = pickle.loads(self._buffer[_LENGTH.size : end]), self._buffer[end:]
+                    if isinstance(message, IosatError):
+                        raise message
+                    return message
+            if not poll.poll(None if timeout_s is None else timeout_s * 1000):
+                raise TimeoutError
+            data = os.read(self._results, 1 << 16)
+            if not data:
+                raise EOFError
+            self._buffer += data
+
+    def close(self, grace_s: float = 0.8) -> bool:
+        """Stop the child and wait a little for it. False means that the disk still holds it."""
+        if self._closed:
+            return self.pid not in _unreaped
+        self._closed = True
+        os.close(self._lifeline)
+        os.close(self._results)
+        deadline_s = time.monotonic() + grace_s
+        while not _reap(self.pid):
+            if time.monotonic() >= deadline_s:
+                _unreaped.append(self.pid)
+                return False
+            time.sleep(0.002)
+        return True
+
+
+def _reap(pid: int) -> bool:
+    try:
+        return os.waitpid(pid, os.WNOHANG)[0] != 0
+    except ChildProcessError:
+        return True
+
+
+def call(function: Callable[[], T], timeout_s: float, what: str) -> T:
+    """The result of `function`, computed in a child. `what` names it if it does not return in time."""
+    child = Child(lambda send: send(function()))
+    try:
+        result: T = child.receive(timeout_s)
+    except (TimeoutError, EOFError):
+        raise IosatError(f"{what} got no answer in {timeout_s:g} s; its disk may be stalled") from None
+    finally:
+        child.close(grace_s=0.05)
+    return result

@@ -1,0 +1,86 @@
+"""/proc/diskstats: `major minor name` and then 4, 11, 15 or 17 counters, by kernel version."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+
+from iotop_sat.base.errors import IosatError
+from iotop_sat.collect.files import Roots, read_whole
+from iotop_sat.data.frames import Counters, record
+
+_FIELDS = len(Counters._fields)
+_OLD_PARTITION_FIELDS = 4  # before Linux 2.6.25
+_OLDER_FIELDS = (11, 15)
+
+
+def parse_line(line: str) -> tuple[str, Counters] | None:
+    """The device on a line, or None if it is no diskstats line."""
+    tokens = line.split()
+    try:
+        numbers = list(map(int, tokens[3 : 3 + _FIELDS]))
+    except ValueError:
+        return None
+    if not numbers or not (tokens[0] + tokens[1]).isdecimal():
+        return None
+    # Only the in-flight gauge was ever printed with a sign.
+    if sum(numbers) >> 68 or ("-" in line and min(numbers[:8] + numbers[9:]) < 0):
+        return None
+    if len(numbers) == _FIELDS:
+        return tokens[2], record(Counters, numbers)
+    if len(numbers) in _OLDER_FIELDS:
+        return tokens[2], Counters(*numbers)
+    if len(numbers) == _OLD_PARTITION_FIELDS:
+        reads, read_sectors, writes, write_sectors = numbers
+        return tokens[2], Counters(reads, None, read_sectors, None, writes, None, write_sectors, None)
+    return None
+
+
+class Parser:
+    """Parses one snapshot after another. An unchanged line costs a lookup and gives the same object."""
+
+    def __init__(self) -> None:
+        self._parsed: dict[str, tuple[str, Counters]] = {}
+        self.skipped = 0
+
+    def parse(self, lines: Iterable[str]) -> dict[str, Counters]:
+        before, parsed = self._parsed, {}
+        for line in lines:
+            if device := before.get(line) or parse_line(line):
+                parsed[line] = device
+            else:
+                self.skipped += 1
+        self._parsed = parsed
+        return dict(parsed.values())
+
+
+class Diskstats:
+    def __init__(self, roots: Roots) -> None:
+        self._path = f"{roots.proc}/diskstats"
+        self._parser = Parser()
+
+    def read_lines(self) -> list[str]:
+        try:
+            return read_whole(self._path).splitlines()
+        except OSError as error:
+            if not sys.platform.startswith("linux"):
+                raise IosatError(
+                    "live monitoring needs Linux; `iosat demo` and `iosat replay FILE` work here"
+                ) from None
+            raise IosatError(
+                f"cannot read {self._path}: {error.strerror}; mount /proc, or run iosat on the host"
+            ) from None
+
+    def parse(self, lines: list[str]) -> dict[str, Counters]:
+        return self._parser.parse(lines)
+
+    def read(self) -> dict[str, Counters]:
+        counters = self.parse(self.read_lines())
+        if not counters:
+            raise IosatError(f"{self._path} lists no block devices, as in some containers; run iosat on the host")
+        return counters
+
+    def numbers(self) -> dict[str, str]:
+        """Device names by `major:minor`. Hidden NVMe paths all claim 0:0, and are left out."""
+        rows = (line.split(None, 3) for line in self.read_lines())
+        return {f"{row[0]}:{row[1]}": row[2] for row in rows if len(row) == 4 and row[0] != "0"}

@@ -1,0 +1,31 @@
+"""System-wide signs of waiting for I/O, where the kernel has them."""
+
+from __future__ import annotations
+
+from iotop_sat.collect.files import Roots, read_text
+from iotop_sat.data.frames import SystemCounters
+
+_IOWAIT_FIELD = 4
+_OWN_CPU_FIELDS = 8  # the guest fields after these are already counted in user and nice
+
+
+def _number_after(label: str, text: str, scale: int = 1) -> int | None:
+    start = text.find(label)
+    words = text[start + len(label) : start + len(label) + 40].split(None, 1) if start >= 0 else ()
+    return int(words[0]) * scale if words and words[0].isdecimal() else None
+
+
+def read_system(roots: Roots) -> SystemCounters:
+    stat = read_text(f"{roots.proc}/stat") or ""
+    meminfo = read_text(f"{roots.proc}/meminfo") or ""
+    fields = stat.partition("\n")[0].split()[1 : 1 + _OWN_CPU_FIELDS]
+    ticks = list(map(int, fields)) if len(fields) > _IOWAIT_FIELD and "".join(fields).isdecimal() else None
+    return SystemCounters(
+        # The first total is that of the "some" line.
+        pressure_us=_number_after("total=", read_text(f"{roots.proc}/pressure/io") or ""),
+        cpu_ticks=sum(ticks) if ticks else None,
+        iowait_ticks=ticks[_IOWAIT_FIELD] if ticks else None,
+        blocked_tasks=_number_after("\nprocs_blocked", stat),
+        dirty_bytes=_number_after("\nDirty:", meminfo, 1024),
+        writeback_bytes=_number_after("\nWriteback:", meminfo, 1024),
+    )

@@ -1,0 +1,111 @@
+"""What sysfs says each device is, how the devices are stacked, and where they are mounted."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+
+from iotop_sat.collect.files import Roots, names_in, read_int, read_text
+from iotop_sat.collect.mounts import Mount, devices_of, mount_of
+from iotop_sat.data.facts import DeviceFacts, DeviceKind
+from iotop_sat.data.frames import SECTOR_BYTES
+from iotop_sat.measure import stack
+
+MAX_MOUNTS = 16  # for one device; a container host binds the same filesystem hundreds of times
+
+
+def read_diskseq(name: str, roots: Roots) -> int | None:
+    """Differs for each new disk, medium or loop backing file (Linux 5.15)."""
+    return read_int(f"{roots.block(name)}/diskseq")
+
+
+def _parent_of(folder: str) -> str:
+    return os.path.basename(os.path.dirname(os.path.realpath(folder))).replace("!", "/")
+
+
+def _chosen(options: str | None) -> str | None:
+    """
+    >>> _chosen("mq-deadline [bfq] none"), _chosen("none")
+    ('bfq', 'none')
+    """
+    return options.partition("[")[2].partition("]")[0] or options if options else None
+
+
+def read_facts(name: str, names: Collection[str], roots: Roots) -> DeviceFacts:
+    """One device by itself; `with_surroundings` adds what depends on the others."""
+    folder = roots.block(name)
+    if not os.path.isdir(folder):
+        return stack.guess_facts(name, names)
+    sectors = read_int(f"{folder}/size")
+    size_bytes = None if sectors is None else sectors * SECTOR_BYTES
+    if os.path.exists(f"{folder}/partition"):
+        return DeviceFacts(name, "partition", size_bytes=size_bytes, members=(_parent_of(folder),), passes_on=True)
+
+    members = tuple(member.replace("!", "/") for member in names_in(f"{folder}/slaves"))
+    backing_file = read_text(f"{folder}/loop/backing_file") if name.startswith("loop") else None
+    kind: DeviceKind = "stacked" if members else "path" if stack.nvme_head_of(name) else "disk"
+    virtio = name.startswith("vd")
+    # Every virtio disk claims to rotate, and a loop device repeats what its backing disk claims.
+    rotational = None if virtio or name.startswith("loop") else read_int(f"{folder}/queue/rotational")
+    return DeviceFacts(
+        name,
+        "loop" if name.startswith("loop") else kind,
+        label=read_text(f"{folder}/dm/name") if members else None,
+        model=backing_file
+        or read_text(f"{folder}/device/model")
+        or read_text(f"{folder}/md/level")
+        or ("virtio" if virtio else None),
+        size_bytes=size_bytes,
+        rotational=None if rotational is None else bool(rotational),
+        scheduler=_chosen(read_text(f"{folder}/queue/scheduler")),
+        write_cache=read_text(f"{folder}/queue/write_cache"),
+        members=members,
+        passes_on=bool(members),
+        accounted=bool(members) or name.startswith(("ram", "zram")) or read_int(f"{folder}/queue/iostats") != 0,
+        diskseq=read_diskseq(name, roots),
+    )
+
+
+def with_surroundings(
+    devices: Mapping[str, DeviceFacts], mounts: list[Mount], numbers: Mapping[str, str], roots: Roots
+) -> dict[str, DeviceFacts]:
+    """Join NVMe heads to their paths, and give each device the mounts of everything above it."""
+    facts = dict(devices)
+    for name in devices:
+        if (head := stack.nvme_head_of(name)) in facts and head:
+            facts[head] = facts[head]._replace(members=(*facts[head].members, name), passes_on=True)
+
+    points: dict[str, list[str]] = {}
+    visible = {mount.point: mount for mount in mounts}.values()
+    for mount in sorted(visible, key=lambda mount: (mount.subtree != "/", len(mount.point))):
+        for top in devices_of(mount, numbers, roots):
+            for name in stack.below(top, facts):
+                if mount.point not in points.setdefault(name, []):
+                    points[name].append(mount.point)
+
+    for name, device in facts.items():
+        backing = mount_of(device.model, mounts) if device.kind == "loop" and device.model else None
+        passes_on = device.passes_on or bool(backing and devices_of(backing, numbers, roots))
+        facts[name] = device._replace(mounts=tuple(points.get(name, ())[:MAX_MOUNTS]), passes_on=passes_on)
+    return facts
+
+
+def read_identity(name: str, roots: Roots) -> str:
+    """A name for the device that outlasts a reboot.
+
+    Reading a virtio serial sends a request to the device, so call this only in a child process.
+    """
+    folder = roots.block(name)
+    if number := read_text(f"{folder}/partition"):
+        return f"{read_identity(_parent_of(folder), roots)} partition {number}"
+    # Every path to an NVMe namespace shares its wwid.
+    route = f" path {name}" if stack.nvme_head_of(name) else ""
+    for attribute in ("dm/uuid", "md/uuid", "wwid", "device/wwid"):
+        if value := read_text(f"{folder}/{attribute}"):
+            return f"{attribute} {value}{route}"
+    # The rest is unique on one machine at best, and a home directory may be shared between several.
+    host = f"host {os.uname().nodename}"
+    for attribute in ("loop/backing_file", "serial", "device/serial", "dm/name"):
+        if value := read_text(f"{folder}/{attribute}"):
+            return f"{host} {attribute} {value}"
+    return f"{host} name {name} sectors {read_text(f'{folder}/size')}"

@@ -1,0 +1,1 @@
+"""Plain records: what is collected, stored and fed to the engine."""

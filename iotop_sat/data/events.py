@@ -1,0 +1,53 @@
+"""What happens besides counting. Events travel with frames, so they are recorded and replayed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Optional, Union
+
+from iotop_sat.data.baselines import Baseline, Capacity
+from iotop_sat.data.facts import DeviceFacts, Origin
+from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.data.processes import WhoScanned
+
+
+class DevicesSeen(NamedTuple):
+    """Facts that are new or have changed."""
+
+    facts: tuple[DeviceFacts, ...]
+
+
+class BaselinesSet(NamedTuple):
+    """Baselines that come from outside the stream: saved earlier, or measured with a scratch file."""
+
+    device: str
+    baselines: tuple[Baseline, ...] = ()
+    capacity: Optional[Capacity] = None
+
+
+class CaptureAsked(NamedTuple):
+    """Pool the next seconds of a device into a baseline. Zero seconds cancels."""
+
+    device: str
+    seconds: float
+
+
+class OwnLoad(NamedTuple):
+    """The devices that iosat itself is loading from now on."""
+
+    devices: tuple[str, ...]
+
+
+class Gap(NamedTuple):
+    """Frames are missing before this one."""
+
+    frames: int
+    damaged: bool = False  # the counters do not continue from the frame before
+
+
+class Note(NamedTuple):
+    """A line for the timeline."""
+
+    text: str
+
+
+Event = Union[Origin, DevicesSeen, BaselinesSet, CaptureAsked, OwnLoad, ProbeUpdate, SweepUpdate, WhoScanned, Gap, Note]

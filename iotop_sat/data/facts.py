@@ -1,0 +1,34 @@
+"""What a machine and its devices are, as opposed to what they do."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple, Optional
+
+DeviceKind = Literal["disk", "partition", "stacked", "loop", "path"]
+
+
+class Origin(NamedTuple):
+    """The machine that the figures describe."""
+
+    host: Optional[str] = None
+    kernel: Optional[str] = None
+    utc_offset_s: Optional[int] = 0  # None: times are as a log wrote them, in an unknown zone
+    simulated: bool = False
+
+
+class DeviceFacts(NamedTuple):
+    """What a device is and where it sits. Devices are always referred to by kernel name."""
+
+    name: str
+    kind: DeviceKind = "disk"
+    label: Optional[str] = None  # the LVM, LUKS or md name
+    model: Optional[str] = None
+    size_bytes: Optional[int] = None
+    rotational: Optional[bool] = None
+    scheduler: Optional[str] = None
+    write_cache: Optional[str] = None
+    members: tuple[str, ...] = ()  # the devices directly below it
+    mounts: tuple[str, ...] = ()  # its own, then those of everything above it
+    passes_on: bool = False  # its requests are counted again by a device below it
+    accounted: bool = True  # False when queue/iostats is 0
+    diskseq: Optional[int] = None

@@ -1,0 +1,146 @@
+"""The two forms of input: frames of raw counters, and intervals of differences.
+
+The kernel, recordings and the demo give frames. iostat and sar logs hold only rounded rates,
+so they enter one stage later, as intervals. Whatever a source lacks is None.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple, Optional, Union
+
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.events import Event
+
+SECTOR_BYTES = 512  # diskstats sectors are 512 bytes on every device
+NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+# record(Kind, every_field) is Kind(*every_field) in a third of the time, for what is made per device per interval.
+record = tuple.__new__
+
+
+class Counters(NamedTuple):
+    """One line of /proc/diskstats, in the order of Documentation/admin-guide/iostats.rst."""
+
+    reads: int
+    reads_merged: Optional[int]
+    read_sectors: int
+    read_ms: Optional[int]
+    writes: int
+    writes_merged: Optional[int]
+    write_sectors: int
+    write_ms: Optional[int]
+    in_flight: Optional[int] = None  # a gauge, never differenced
+    busy_ms: Optional[int] = None
+    weighted_ms: Optional[int] = None
+    discards: Optional[int] = None  # from Linux 4.19
+    discards_merged: Optional[int] = None
+    discard_sectors: Optional[int] = None
+    discard_ms: Optional[int] = None
+    flushes: Optional[int] = None  # from Linux 5.5
+    flush_ms: Optional[int] = None
+
+
+class SystemCounters(NamedTuple):
+    pressure_us: Optional[int] = None  # time in which some task waited for I/O
+    cpu_ticks: Optional[int] = None
+    iowait_ticks: Optional[int] = None
+    blocked_tasks: Optional[int] = None
+    dirty_bytes: Optional[int] = None
+    writeback_bytes: Optional[int] = None
+
+
+class SystemLoad(NamedTuple):
+    pressure_pct: Optional[float] = None
+    iowait_pct: Optional[float] = None
+    blocked_tasks: Optional[int] = None
+    dirty_bytes: Optional[int] = None
+    writeback_bytes: Optional[int] = None
+
+
+LimitKind = Literal["riops", "wiops", "rbps", "wbps"]
+
+
+class LimitUse(NamedTuple):
+    """One limit of one cgroup on one device, and the rate that the cgroup reached under it."""
+
+    device: str
+    cgroup: str
+    kind: LimitKind
+    limit: int
+    rate: int
+
+
+class Spread(NamedTuple):
+    """How one direction's waits varied between the short windows of an interval."""
+
+    groups: tuple[tuple[int, int, int], ...]  # (requests, ms, windows) for windows of like mean
+    variation: Optional[float]  # a single request's standard deviation over the mean
+    steady: bool  # requests completed throughout, not in bursts
+
+
+class Spreads(NamedTuple):
+    read: Optional[Spread] = None
+    write: Optional[Spread] = None
+
+
+class Traced(NamedTuple):
+    """The requests that one disk completed."""
+
+    read: Histogram = Histogram()
+    write: Histogram = Histogram()
+    flush: Histogram = Histogram()
+
+
+class Frame(NamedTuple):
+    monotonic_s: float
+    wall_s: float
+    counters: Mapping[str, Counters]
+    system: SystemCounters = SystemCounters()
+    events: tuple[Event, ...] = ()
+    # These three cover the time since the frame before.
+    limits: tuple[LimitUse, ...] = ()
+    spreads: Mapping[str, Spreads] = NOTHING
+    traced: Mapping[str, Traced] = NOTHING
+
+
+class Activity(NamedTuple):
+    """What one device did in one interval."""
+
+    requests: float  # reads, writes and discards
+    waited_ms: Optional[float]  # by those requests
+    reads: Optional[float] = None
+    read_bytes: Optional[float] = None
+    read_ms: Optional[float] = None
+    writes: Optional[float] = None
+    write_bytes: Optional[float] = None
+    write_ms: Optional[float] = None
+    discards: Optional[float] = None
+    discard_ms: Optional[float] = None
+    flushes: Optional[float] = None
+    flush_ms: Optional[float] = None
+    busy_ms: Optional[float] = None
+    weighted_ms: Optional[float] = None
+    in_flight: Optional[int] = None
+    was_in_flight: Optional[int] = None
+    total_bytes: Optional[float] = None
+    # Mean read and write sizes as a log states them; its rounded rates would give them less exactly.
+    stated_sizes: Optional[tuple[Optional[float], Optional[float]]] = None
+    flushes_below: float = 0  # partitions, dm and md wait for flushes, but only their disks book them
+
+
+class Interval(NamedTuple):
+    wall_s: Optional[float]
+    elapsed_s: float
+    activities: Mapping[str, Optional[Activity]]  # None: its counters were reset
+    system: SystemLoad = SystemLoad()
+    events: tuple[Event, ...] = ()
+    limits: tuple[LimitUse, ...] = ()
+    spreads: Mapping[str, Spreads] = NOTHING
+    traced: Mapping[str, Traced] = NOTHING
+    since_boot: Mapping[str, Activity] = NOTHING  # for devices that have just appeared
+    timed: bool = True  # False: the log has no stamps, and elapsed_s is a nominal second
+
+
+Tick = Union[Frame, Interval]

@@ -1,0 +1,165 @@
+"""From two readings of cumulative counters to what happened between them."""
+
+from __future__ import annotations
+
+from operator import sub
+from typing import Any
+
+from iotop_sat.data.frames import SECTOR_BYTES, Activity, Counters, Frame, Interval, SystemCounters, SystemLoad, record
+
+WRAP = 1 << 32
+MAX_IOPS = 1e8
+MAX_BYTES_S = 1e12
+MAX_QUEUE = 1_000_000
+
+_IN_FLIGHT = Counters._fields.index("in_flight")
+_ZERO = Counters._make([0] * len(Counters._fields))
+
+
+def _wrap_allowance(field: str) -> tuple[float, float]:
+    """How far a counter can plausibly move across a wrap: a fixed part, and a part per second."""
+    if field == "busy_ms":
+        return 60e3, 2e3
+    if field.endswith("_ms"):
+        return 1e7, 1e7  # a stall's whole wait lands at once
+    return (0, 4e7) if field.endswith("_sectors") else (0, 5e6)
+
+
+_WRAP_ALLOWANCES = [_wrap_allowance(field) for field in Counters._fields]
+
+
+def _unwrapped(old: Counters, changes: list[Any], elapsed_s: float) -> list[Any] | None:
+    """Read each fall as a 32-bit wrap, or give None if any of them must be a reset."""
+    for index, change in enumerate(changes):
+        if change is not None and change < 0:
+            fixed, per_s = _WRAP_ALLOWANCES[index]
+            plausible = min(fixed + per_s * elapsed_s, WRAP / 2)
+            if (old[index] or 0) >= WRAP or change + WRAP > plausible:
+                return None
+            changes[index] = change + WRAP
+    return changes
+
+
+def _changes(old: Counters, new: Counters, elapsed_s: float) -> list[Any] | None:
+    changes: list[Any]
+    try:
+        changes = list(map(sub, new, old))
+    except TypeError:  # an older kernel, which lacks some fields
+        changes = [None if a is None or b is None else b - a for a, b in zip(old, new)]
+        changes[_IN_FLIGHT] = 0
+        return _unwrapped(old, changes, elapsed_s)
+    changes[_IN_FLIGHT] = 0
+    return changes if min(changes) >= 0 else _unwrapped(old, changes, elapsed_s)
+
+
+def _activity(changes: list[Any], old: Counters, new: Counters) -> Activity:
+    (
+        reads, _, read_sectors, read_ms, writes, _, write_sectors, write_ms,
+        _, busy_ms, weighted_ms, discards, _, _, discard_ms, flushes, flush_ms,
+    ) = changes  # fmt: skip
+    if not (new.read_ms or new.write_ms or new.busy_ms) and (new.reads or new.writes):
+        # Counts have risen and times never have, as on older md: they are not measured.
+        read_ms = write_ms = discard_ms = flush_ms = busy_ms = weighted_ms = None
+    requests = reads + writes + (discards or 0)
+    waited_ms = None if read_ms is None or write_ms is None else read_ms + write_ms + (discard_ms or 0)
+    read_bytes, write_bytes = read_sectors * SECTOR_BYTES, write_sectors * SECTOR_BYTES
+    # Old kernels could drive the gauge below zero, which prints as nearly 2^32.
+    in_flight = new.in_flight if 0 <= (new.in_flight or 0) < MAX_QUEUE else None
+    was_in_flight = old.in_flight if 0 <= (old.in_flight or 0) < MAX_QUEUE else None
+    fields = (
+        requests, waited_ms, reads, read_bytes, read_ms, writes, write_bytes, write_ms, discards, discard_ms,
+        flushes, flush_ms, busy_ms, weighted_ms, in_flight, was_in_flight, read_bytes + write_bytes, None, 0,
+    )  # fmt: skip
+    return record(Activity, fields)
+
+
+def is_plausible(activity: Activity, elapsed_s: float) -> bool:
+    """Whether any real device could have done this. Garbled input and unseen resets could not."""
+    span_s = elapsed_s if elapsed_s > 0.01 else 0.01
+    most_ms = MAX_QUEUE * 1e3 * span_s
+    return (
+        activity.requests + (activity.flushes or 0) <= MAX_IOPS * span_s
+        and (activity.total_bytes or 0) <= MAX_BYTES_S * span_s
+        and (activity.waited_ms or 0) + (activity.flush_ms or 0) <= most_ms
+        and (activity.weighted_ms or 0) <= most_ms
+    )
+
+
+def activity_between(old: Counters, new: Counters, elapsed_s: float) -> Activity | None:
+    """What a device did, or None if its counters were reset."""
+    changes = _changes(old, new, elapsed_s)
+    if changes is None:
+        return None
+    activity = _activity(changes, old, new)
+    return activity if is_plausible(activity, elapsed_s) else None
+
+
+def activity_since_boot(counters: Counters) -> Activity:
+    return _activity(list(counters), _ZERO, counters)
+
+
+def _share_pct(old: int | None, new: int | None, whole: float | None) -> float | None:
+    if old is None or new is None or not whole or whole < 0 or new < old:
+        return None
+    return min(100.0, 100 * (new - old) / whole)
+
+
+def system_load(old: SystemCounters, new: SystemCounters, elapsed_s: float) -> SystemLoad:
+    cpu_ticks = None if old.cpu_ticks is None or new.cpu_ticks is None else new.cpu_ticks - old.cpu_ticks
+    return SystemLoad(
+        _share_pct(old.pressure_us, new.pressure_us, elapsed_s * 1e6),
+        _share_pct(old.iowait_ticks, new.iowait_ticks, cpu_ticks),
+        new.blocked_tasks,
+        new.dirty_bytes,
+        new.writeback_bytes,
+    )
+
+
+class Differ:
+    """Turns a stream of frames into a stream of intervals."""
+
+    SHORTEST_S = 0.001
+    # One frame from the past is a capture written out of order. More are a clock that stepped back.
+    STEPPED_BACK_AFTER = 2
+
+    def __init__(self) -> None:
+        self._last: Frame | None = None
+        self._still: dict[str, Activity | None] = {}
+        self._known: set[str] = set()
+        self._stale_frames = 0
+
+    def forget(self) -> None:
+        """Form no interval between the last frame and the next."""
+        self._last = None
+
+    def interval_to(self, frame: Frame) -> Interval | None:
+        last = self._last
+        elapsed_s = round(frame.monotonic_s - last.monotonic_s, 6) if last else 0
+        if last is None or elapsed_s < self.SHORTEST_S:
+            self._stale_frames += 1
+            if last is None or self._stale_frames >= self.STEPPED_BACK_AFTER:
+                self._last, self._stale_frames = frame, 0
+            return None
+        self._last, self._stale_frames = frame, 0
+
+        activities: dict[str, Activity | None] = {}
+        still: dict[str, Activity | None] = {}
+        for name, new in frame.counters.items():
+            old = last.counters.get(name)
+            if old is new:  # readers pass an unchanged line on as the same object
+                activity = self._still.get(name) or activity_between(new, new, elapsed_s)
+                activities[name] = still[name] = activity
+            elif old is not None:
+                activities[name] = activity_between(old, new, elapsed_s)
+        appeared = activities.keys() - self._known
+        self._still, self._known = still, set(activities)
+        return Interval(
+            frame.wall_s,
+            elapsed_s,
+            activities,
+            system_load(last.system, frame.system, elapsed_s),
+            limits=frame.limits,
+            spreads=frame.spreads,
+            traced=frame.traced,
+            since_boot={name: activity_since_boot(last.counters[name]) for name in appeared},
+        )

@@ -1,0 +1,81 @@
+"""How devices are built on one another."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Mapping
+
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.frames import Activity
+
+_PARTITION = re.compile(r"(.*\d)p\d+|(.*\D)\d+")
+_NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
+_SAR_NAME = re.compile(r"dev(\d+)-(\d+)")
+_STACKED = re.compile(r"md\d|bcache|drbd|mpath|.*-")
+_SCSI_MAJOR, _STACKED_MAJORS = 8, (9, 253)
+
+
+def nvme_head_of(name: str) -> str | None:
+    """
+    >>> nvme_head_of("nvme0c1n2"), nvme_head_of("nvme0n2")
+    ('nvme0n2', None)
+    """
+    path = _NVME_PATH.fullmatch(name)
+    return path[1] + path[2] if path else None
+
+
+def guess_facts(name: str, names: Container[str]) -> DeviceFacts:
+    """What a name suggests, for logs and for machines whose sysfs is hidden."""
+    if nvme_head_of(name):
+        return DeviceFacts(name, "path")
+    if numbered := _SAR_NAME.fullmatch(name):
+        major, minor = int(numbered[1][:9]), int(numbered[2][:9])
+        disk = f"dev{major}-{minor - minor % 16}"
+        if major == _SCSI_MAJOR and disk != name and disk in names:
+            return DeviceFacts(name, "partition", members=(disk,), passes_on=True)
+        stacked = major in _STACKED_MAJORS
+        return DeviceFacts(name, "stacked" if stacked else "disk", passes_on=stacked)
+    partition = _PARTITION.fullmatch(name)
+    if partition and (disk := partition[1] or partition[2]) in names:
+        return DeviceFacts(name, "partition", members=(disk,), passes_on=True)
+    if _STACKED.match(name):
+        return DeviceFacts(name, "stacked", passes_on=True)
+    return DeviceFacts(name, "loop" if name.startswith("loop") else "disk")
+
+
+def below(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
+    """The device and all that it is built on, top first."""
+    found = [name]
+    for device in found:
+        members = facts[device].members if device in facts else ()
+        found.extend(member for member in members if member not in found)
+    return found
+
+
+def above(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
+    """All that is built on a device."""
+    return [other for other, each in facts.items() if each.members and name in below(other, facts)[1:]]
+
+
+def disks_of(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
+    """The bottom of a device's stack."""
+    return [device for device in below(name, facts) if device not in facts or not facts[device].members]
+
+
+def with_flushes_below(
+    name: str, activities: Mapping[str, Activity | None], facts: Mapping[str, DeviceFacts]
+) -> Activity | None:
+    """A device's activity, with the flushes of its disks; of all disks, if a log does not say which they are."""
+    activity = activities.get(name)
+    if activity is None or not activity.writes or activity.flushes or name not in facts or not facts[name].passes_on:
+        return activity
+    disks = disks_of(name, facts) if facts[name].members else activities if facts[name].kind == "stacked" else ()
+    return activity._replace(
+        flushes_below=max((each.flushes or 0 for disk in disks if (each := activities.get(disk))), default=0)
+    )
+
+
+def sharing_disks(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
+    """Every device whose requests can meet this one's, itself included."""
+    disks = disks_of(name, facts)
+    return list(dict.fromkeys([name, *disks, *(other for disk in disks for other in above(disk, facts))]))

@@ -1,1 +1,0 @@
-"""The arithmetic and the judgement. Nothing here does I/O or reads a clock."""

@@ -1,0 +1,109 @@
+"""Probes, sweeps and active baselines beside a running monitor, reported as events in its stream."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Generator
+from typing import Any
+
+from iotop_sat.base.errors import IosatError
+from iotop_sat.data.events import BaselinesSet, OwnLoad
+from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.measure.knee import worth_keeping
+from iotop_sat.sources.live.source import LiveSource
+from iotop_sat.sources.source import LoadKind, Offer
+
+Updates = Generator[Any, None, None]
+
+
+class LiveLoads:
+    def __init__(self, source: LiveSource) -> None:
+        self.running: LoadKind | None = None
+        self.latest: ProbeUpdate | SweepUpdate | None = None
+        self.keepable: BaselinesSet | None = None
+        self._source = source
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._posted_s = 0.0
+
+    def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
+        from iotop_sat.load import (
+            active,
+            probe,
+            sweep,  # most runs never load anything
+        )
+        from iotop_sat.load import target as load_target
+
+        where = load_target.find_load_target(target, self._source.survey)
+
+        def offer_of(description: str, run: Callable[[], Updates]) -> Offer:
+            return Offer(description, lambda: self._start(kind, where.neighbours, run))
+
+        if kind == "probe":
+            probe_plan = probe.ProbePlan(where, modes, seconds=probe.usual_seconds(modes))
+            return offer_of(probe_plan.describe(), lambda: probe.run_probe(probe_plan))
+        if kind == "sweep":
+            sweep_plan = sweep.SweepPlan(where)
+            return offer_of(sweep_plan.describe(), lambda: sweep.run_sweep(sweep_plan))
+        active_plan = active.ActivePlan(where)
+        return offer_of(active_plan.describe(), lambda: active.run_active(active_plan))
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def close(self) -> None:
+        self.stop()
+        if self._thread:
+            self._thread.join(1.0)
+
+    def keep(self) -> None:
+        found, self.keepable = self.keepable, None
+        if found:
+            self._source.adopt(found)
+            self._source.tell(f"Kept for {found.device}.")
+
+    def _start(self, kind: LoadKind, loaded: tuple[str, ...], run: Callable[[], Updates]) -> None:
+        if self.running is None:
+            self.running, self.latest, self.keepable = kind, None, None
+            self._stopping.clear()
+            self._source.post(OwnLoad(loaded))
+            self._thread = threading.Thread(target=self._follow, args=(run,), name="load", daemon=True)
+            self._thread.start()
+
+    def _follow(self, run: Callable[[], Updates]) -> None:
+        update, error = None, None
+        try:
+            with contextlib.closing(run()) as updates:
+                for update in updates:
+                    if self._stopping.is_set() and not update.done:
+                        error = "stopped"
+                        break
+                    self._report(update)
+        except (IosatError, OSError) as failure:
+            error = str(failure)
+        if error and update is not None:
+            self._report(update._replace(done=True, error=error))
+        elif error:
+            self._source.tell(error)
+        self._source.post(OwnLoad(()))
+        self.running = None
+        self._source.on_change()
+
+    def _report(self, update: Any) -> None:
+        source = self._source
+        if not isinstance(update, (ProbeUpdate, SweepUpdate)):
+            for found in update.found:
+                source.adopt(found)
+            ending = f"No baseline: {update.error}" if update.error else f"Baseline of {update.device} measured."
+            source.tell(ending if update.done else f"Measuring {update.device}: {update.progress:.0%}. Esc stops.")
+        elif update != self.latest:
+            self.latest = update
+            if isinstance(update, SweepUpdate) and update.done:
+                self.keepable = worth_keeping(update, time.time())
+            is_step = isinstance(update, SweepUpdate) and update.steps
+            if update.done or is_step or time.monotonic() - self._posted_s >= source.interval_s / 2:
+                self._posted_s = time.monotonic()
+                source.post(update)
+            source.on_change()

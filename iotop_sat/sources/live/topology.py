@@ -1,0 +1,78 @@
+"""Keeping the facts of the devices current, off the sampling thread."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import threading
+import time
+from collections.abc import Callable, Mapping
+
+from iotop_sat.base.errors import IosatError
+from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.sysfs import read_diskseq
+from iotop_sat.data.events import DevicesSeen
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.frames import Counters
+
+REST_FACTOR = 20  # on a host with constant churn, survey for at most a twentieth of the time
+MAX_RECHECKED = 16  # devices at a time
+RECHECK_S = 30  # a working device can be resized or retuned with no other sign
+
+
+class TopologyWatcher:
+    def __init__(self, survey: Survey, post: Callable[[DevicesSeen], None], on_new: Callable[[list[str]], None]):
+        self._survey, self._post, self._on_new = survey, post, on_new
+        self._counters: Mapping[str, Counters] = {}
+        self._active: set[str] = set()
+        self._due_s = time.monotonic() + RECHECK_S
+        self._wanted = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="surveyor", daemon=True)
+        self._mounts_changed = select.poll()
+        self._mountinfo: int | None = None
+        with contextlib.suppress(OSError):
+            self._mountinfo = os.open(f"{survey.roots.proc}/self/mountinfo", os.O_RDONLY)
+            self._mounts_changed.register(self._mountinfo, select.POLLPRI)
+
+    def start(self) -> None:
+        self._announce(list(self._survey.facts.values()), {})
+
+    def notice(self, counters: Mapping[str, Counters]) -> None:
+        """Ask for a survey if a device has come, gone, been mounted or been replaced while at rest."""
+        before, self._counters = self._counters, counters
+        active = {name for name, now in counters.items() if now is not before.get(name)}
+        woken, self._active = list(active - self._active)[:MAX_RECHECKED], active
+        facts, roots = self._survey.facts, self._survey.roots
+        if (
+            self._mounts_changed.poll(0)
+            or (time.monotonic() > self._due_s and 0 < len(active) <= MAX_RECHECKED)
+            or counters.keys() != facts.keys()
+            or any(name in facts and facts[name].diskseq != read_diskseq(name, roots) for name in woken)
+        ):
+            self._wanted.set()
+            if self._thread.ident is None:
+                self._thread.start()
+
+    def close(self) -> None:
+        if self._mountinfo is not None:
+            os.close(self._mountinfo)
+            self._mountinfo = None
+
+    def _run(self) -> None:
+        while self._wanted.wait():
+            self._wanted.clear()
+            began_s, before = time.monotonic(), self._survey.facts
+            self._due_s = began_s + RECHECK_S
+            with contextlib.suppress(IosatError):  # the sampler meets the same failure, and reports it
+                self._announce(self._survey.refresh(self._counters.keys(), list(self._active)[:MAX_RECHECKED]), before)
+            time.sleep(REST_FACTOR * (time.monotonic() - began_s))
+
+    def _announce(self, changed: list[DeviceFacts], before: Mapping[str, DeviceFacts]) -> None:
+        if changed:
+            self._post(DevicesSeen(tuple(changed)))
+        new = [
+            facts.name for facts in changed if facts.name not in before or before[facts.name].diskseq != facts.diskseq
+        ]
+        if new:
+            self._on_new(new)

@@ -1,0 +1,78 @@
+import pytest
+
+from iotop_sat.collect.cgroups import Hierarchy
+from iotop_sat.collect.throttling import LimitWatch
+from iotop_sat.data.frames import LimitUse
+from iotop_sat.sources.live.who import cgroup_rates
+from tests.support.trees import Tree
+
+NAMES = {"8:0": "sda"}
+APP = "/system.slice/app.service"
+
+
+class V2(Tree):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.write("sys/fs/cgroup/cgroup.controllers", "cpu io memory")
+
+    def limit(self, cgroup, iops):
+        self.write(f"sys/fs/cgroup{cgroup}/io.max", f"8:0 rbps=max wbps=max riops={iops or 'max'} wiops=max")
+
+    def count(self, cgroup, reads):
+        self.write(f"sys/fs/cgroup{cgroup}/io.stat", f"7:0\n8:0 wios=0 rios={reads} rbytes={4096 * reads} wbytes=0")
+
+
+class V1(Tree):
+    def limit(self, cgroup, iops):
+        self.write(f"sys/fs/cgroup/blkio{cgroup}/blkio.throttle.read_iops_device", f"8:0 {iops}" if iops else "")
+
+    def count(self, cgroup, reads):
+        self.write(
+            f"sys/fs/cgroup/blkio{cgroup}/blkio.throttle.io_serviced",
+            f"8:0 Read {reads}\n8:0 Total {reads}\nTotal {reads}",
+        )
+
+
+@pytest.fixture(params=[V1, V2])
+def tree(request, tmp_path):
+    return request.param(tmp_path)
+
+
+def test_a_limit_and_the_rate_under_it_are_found_and_forgotten(tree):
+    tree.limit(APP, 50)
+    tree.count(APP, 1000)
+    watch = LimitWatch(Hierarchy.find(tree.roots))
+    assert watch.uses(0, NAMES, False) == ()
+    tree.count(APP, 1098)
+    assert watch.uses(2, NAMES, False) == (LimitUse("sda", APP, "riops", 50, 49),)
+    tree.limit(APP, None)
+    tree.count(APP, 5000)
+    assert watch.uses(3, NAMES, False) == ()
+
+
+def test_a_limit_set_later_among_many_cgroups_is_found_soon_once_tasks_wait(tree):
+    for number in range(200):
+        tree.count(f"/system.slice/unit{number}.service", 0)
+    watch = LimitWatch(Hierarchy.find(tree.roots))
+    assert not any(watch.uses(second, NAMES, False) for second in range(3))
+    tree.limit(APP, 50)
+    found = []
+    for second in range(3, 6):
+        tree.count(APP, 50 * second)
+        found += watch.uses(second, NAMES, True)
+    assert found[-1].cgroup == APP
+
+
+def test_a_parent_is_not_blamed_for_its_children():
+    def counters(reads):
+        return {path: {"8:0": {"riops": reads, "rbps": 10 * reads}} for path in ("/", "/system.slice", APP)}
+
+    assert [(each.path, each.iops) for each in cgroup_rates(counters(0), counters(100), NAMES, 2, nested=True)] == [
+        (APP, 50)
+    ]
+
+
+def test_no_io_controller_is_no_hierarchy(tmp_path):
+    tree = Tree(tmp_path)
+    tree.write("sys/fs/cgroup/cgroup.controllers", "cpu memory")
+    assert Hierarchy.find(tree.roots) is None

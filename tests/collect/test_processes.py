@@ -1,0 +1,70 @@
+import psutil
+import pytest
+
+from iotop_sat.collect.processes import PF_KTHREAD, ProcessScanner
+from tests.support.needs import need_linux
+from tests.support.trees import Tree
+
+
+class Processes(Tree):
+    def put(self, pid, name, written=0, own=None, states="S", flags=0, children_faults=0):
+        """A thread for each letter of `states`. `own` is what they wrote themselves."""
+
+        def stat(state):
+            return (
+                f"{pid} ({name}) {state} 1 1 1 0 0 {flags} 0 {children_faults}"
+                + " 0" * 8
+                + f" {len(states)} 0 77"
+                + " 0" * 30
+            )
+
+        def io(count):
+            return f"rchar: 0\nwchar: 0\nsyscr: 0\nsyscw: 0\nread_bytes: 0\nwrite_bytes: {count}"
+
+        self.write(f"proc/{pid}/stat", stat(states[0]))
+        if written is not None:
+            self.write(f"proc/{pid}/io", io(written))
+        for index, state in enumerate(states):
+            self.write(f"proc/{pid}/task/{pid + index}/stat", stat(state))
+            self.write(f"proc/{pid}/task/{pid + index}/io", io(0 if index else written if own is None else own))
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    need_linux()
+    monkeypatch.setattr(psutil, "PROCFS_PATH", "/proc")
+    made = Processes(tmp_path)
+    made.write("proc/stat", "btime 1700000000")
+    return made
+
+
+def rates(scanner, now_s):
+    return {process.name: process.write_bytes_s for process in scanner.scan(now_s)}
+
+
+def test_only_a_process_that_did_the_io_itself_is_blamed(tree):
+    tree.put(900010, "a) [bold] (b", written=100)
+    tree.put(900020, "bash")
+    tree.put(900030, "kworker/u4:1", flags=PF_KTHREAD)
+    scanner = ProcessScanner(tree.roots)
+    assert rates(scanner, 0) == {}
+    tree.put(900010, "a) [bold] (b", written=2100)
+    tree.put(900020, "bash", written=10**9, own=0, children_faults=90)
+    tree.put(900030, "kworker/u4:1", written=10**9, flags=PF_KTHREAD)
+    tree.put(900040, "newborn", written=600)
+    assert rates(scanner, 2) == {"a) [bold] (b": 1000, "newborn": 300}
+
+
+def test_a_server_that_reaps_children_still_shows_its_own_io(tree):
+    tree.put(900010, "server", written=500, own=100, children_faults=1)
+    scanner = ProcessScanner(tree.roots)
+    scanner.scan(0)
+    tree.put(900010, "server", written=9000, own=300, children_faults=2)
+    assert rates(scanner, 1) == {"server": 200}
+
+
+def test_blocked_threads_count_even_where_the_io_is_hidden(tree):
+    tree.put(900010, "mysqld", written=None, states="SDDS")
+    scanner = ProcessScanner(tree.roots)
+    (found,) = scanner.scan(0)
+    assert (found.blocked_threads, found.write_bytes_s, scanner.unreadable) == (2, None, 1)

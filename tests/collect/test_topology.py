@@ -1,0 +1,124 @@
+import pytest
+
+from iotop_sat.base.errors import IosatError
+from iotop_sat.collect import targets
+from iotop_sat.collect.pressure import read_system
+from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.sysfs import read_identity
+from iotop_sat.data.events import DevicesSeen
+from iotop_sat.judge.snapshot import Scope
+from iotop_sat.render.device_notes import laggard_line, stack_line
+from tests.support.synthetic import Rig
+from tests.support.trees import Tree
+
+
+@pytest.fixture
+def tree(tmp_path):
+    made = Tree(tmp_path)
+    for index, disk in enumerate(("sda", "sdb")):
+        made.device(disk, f"8:{16 * index}", device__wwid=f"naa.{index}", queue__scheduler="[mq-deadline] none")
+        made.device(f"{disk}1", f"8:{16 * index + 1}", parent=disk)
+    made.device("md0", "9:0", slaves=["sda1", "sdb1"], md__level="raid1")
+    made.device("dm-0", "253:0", slaves=["md0"], dm__name="crypt", dm__uuid="CRYPT-1")
+    made.device("dm-1", "253:1", slaves=["dm-0"], dm__name="vg-data", dm__uuid="LVM-1")
+    made.mount("253:1", "/mnt/bound", subtree="/sub")
+    made.mount("253:1", r"/srv/my\040data", source="/dev/mapper/vg-data")
+    for index, disk in enumerate(("sdc", "sdaa")):
+        made.device(disk, f"65:{16 * index}")
+        made.write(f"sys/fs/btrfs/abcd/devices/{disk}", "")
+    made.mount("0:41", "/pool", "btrfs", "/dev/sdc")
+    made.device("nvme0n1", "259:0", wwid="eui.1")
+    for path in ("nvme0c0n1", "nvme0c1n1"):
+        made.device(path, "0:0", wwid="eui.1")
+    made.mount("259:0", "/")
+    made.device("cciss/c0d0", "104:0")
+    made.device("cciss/c0d0p1", "104:1", parent="cciss/c0d0")
+    made.mount("0:20", "/run", "tmpfs", "tmpfs")
+    made.mount("0:50", "/box", "overlay", "overlay", options="rw,upperdir=/pool/upper")
+    return made
+
+
+@pytest.fixture
+def survey(tree):
+    return Survey.taken(tree.roots)
+
+
+def test_mounts_reach_the_disks_through_lvm_luks_md_and_partitions(survey):
+    for name in ("dm-1", "dm-0", "md0", "sdb1", "sda"):
+        assert survey.facts[name].mounts == ("/srv/my data", "/mnt/bound")
+    assert survey.facts["dm-1"].label == "vg-data"
+
+
+def test_every_btrfs_member_and_nvme_path_has_the_mount(survey):
+    assert [survey.facts[name].mounts for name in ("sdc", "sdaa", "nvme0c1n1")] == [("/pool",), ("/pool",), ("/",)]
+
+
+def test_only_the_bottom_of_each_stack_counts(survey):
+    counted = {name for name, facts in survey.facts.items() if not facts.passes_on}
+    assert counted == {"sda", "sdb", "sdc", "sdaa", "nvme0c0n1", "nvme0c1n1", "cciss/c0d0"}
+    assert survey.facts["cciss/c0d0p1"].members == ("cciss/c0d0",)
+
+
+@pytest.mark.parametrize(
+    ("target", "names"),
+    [
+        ("sda", ["sda"]),
+        ("/dev/sda", ["sda"]),
+        ("/dev/mapper/vg-data", ["dm-1"]),
+        ("vg-*", ["dm-1"]),
+        ("sd[ab]", ["sda", "sdb"]),
+        ("/srv/my data", ["dm-1"]),
+        ("/box", ["sdaa", "sdc"]),
+        ("/usr", ["nvme0n1"]),
+    ],
+)
+def test_targets(survey, target, names):
+    assert targets.resolve(target, survey) == names
+
+
+@pytest.mark.parametrize(("target", "why"), [("sdzz", "no device or path"), ("/run", "tmpfs")])
+def test_targets_that_are_no_disk(survey, target, why):
+    with pytest.raises(IosatError, match=why):
+        targets.resolve(target, survey)
+
+
+def test_identities_do_not_depend_on_names(tree):
+    names = ("sdb1", "dm-1", "nvme0n1", "nvme0c0n1")
+    assert [read_identity(name, tree.roots) for name in names] == [
+        "device/wwid naa.1 partition 1",
+        "dm/uuid LVM-1",
+        "wwid eui.1",
+        "wwid eui.1 path nvme0c0n1",
+    ]
+
+
+def snapshot_of(survey, **read_ms):
+    rig = Rig(*survey.facts)
+    for name, wait_ms in read_ms.items():
+        rig.work(name, reads=100, read_ms=wait_ms)
+    return rig.tick(events=(DevicesSeen(tuple(survey.facts.values())),))
+
+
+def test_the_stack_and_its_slow_member_are_pointed_out(survey):
+    snapshot = snapshot_of(survey, sda1=1, sdb1=9, md0=5)
+    top = snapshot.readings["dm-1"]
+    assert stack_line(top, snapshot).startswith(
+        "/srv/my data > dm-1 (vg-data) > dm-0 (crypt) > md0 > sda1 + sdb1 > sda + sdb"
+    )
+    assert "sdb1 is 9.0x slower than its siblings" in laggard_line(top, snapshot)
+
+
+def test_nvme_paths_show_only_where_their_head_counts_nothing(survey):
+    def shown(**read_ms):
+        return [reading.name for reading in Scope().shown(snapshot_of(survey, **read_ms))]
+
+    assert shown(nvme0c0n1=1) == ["nvme0c0n1"]
+    assert shown(nvme0c0n1=1, nvme0n1=1) == ["nvme0n1"]
+
+
+def test_system_figures_are_unknown_where_files_are_hidden(tree):
+    assert set(read_system(tree.roots)) == {None}
+    tree.write("proc/stat", "cpu 1 2 3 4 5 6 7 8 100 100\nprocs_blocked 3")
+    tree.write("proc/pressure/io", "some avg10=0.00 total=77\nfull avg10=0.00 total=5")
+    tree.write("proc/meminfo", "MemTotal: 9 kB\nDirty:   2 kB\nWriteback:   1 kB\nWritebackTmp: 8 kB")
+    assert read_system(tree.roots) == (77, 36, 5, 3, 2048, 1024)

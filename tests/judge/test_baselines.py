@@ -1,0 +1,116 @@
+import pytest
+
+from iotop_sat.data.baselines import Baseline, Capacity
+from iotop_sat.data.events import BaselinesSet, CaptureAsked, OwnLoad
+from iotop_sat.data.loads import SweepStep, SweepUpdate
+from iotop_sat.judge.reading import State
+from iotop_sat.render.device_reason import reason
+from tests.support.synthetic import Rig
+
+QUIET_PAST = {"reads": 10_000, "read_ms": 5, "busy_ms": 50_000, "in_flight": 0}
+
+
+def captured(rig, **work):
+    rig.run(10, events=[CaptureAsked("sda", 10)], **work)
+    return rig.snapshots[-1].capture
+
+
+def test_time_is_pooled_over_requests_on_a_disk_too_fast_for_whole_milliseconds():
+    (baseline,) = captured(Rig(), reads=30, read_ms=0.08).baselines
+    assert (baseline.await_ms, baseline.source) == (pytest.approx(0.08, rel=0.05), "captured")
+
+
+def test_reads_and_writes_are_apart():
+    found = captured(Rig(), reads=100, read_ms=1, writes=100, write_ms=4).baselines
+    assert [(each.direction, each.await_ms) for each in found] == [("read", 1), ("write", 4)]
+
+
+@pytest.mark.parametrize(
+    ("work", "why"),
+    [
+        ({"reads": 800, "read_ms": 20}, "under load"),
+        ({"reads": 100, "read_ms": 5, "busy_ms": 20}, "under load"),
+        ({"reads": 2, "read_ms": 5}, "too little I/O"),
+        ({"in_flight": 3}, "stalled"),
+    ],
+)
+def test_an_unfit_window_is_refused_with_the_reason(work, why):
+    assert why in captured(Rig(), **work).refusal
+
+
+def test_the_average_since_boot_serves_until_one_is_learned():
+    readings = Rig(past=QUIET_PAST).run(4, reads=200, read_ms=4)
+    assert [reading.read.baseline.source for reading in readings] == ["since-boot"] * 2 + ["learned"] * 2
+    assert "provisional" in reason(readings[0])
+
+
+@pytest.mark.parametrize(
+    "past",
+    [
+        {"reads": 20, "read_ms": 5, "busy_ms": 100},
+        {"reads": 10**6, "read_ms": 20, "busy_ms": 10**6},
+        {"reads": 10**9, "read_ms": 0.001, "busy_ms": 10**9},
+    ],
+    ids=["thin", "mostly loaded", "wrapped"],
+)
+def test_an_implausible_average_since_boot_is_not_used(past):
+    reading = Rig(past={**past, "in_flight": 0}).run(5, reads=800, read_ms=20)[-1]
+    assert (reading.state, reading.read.baseline, reading.read.saturation) == (State.UNKNOWN, None, None)
+    assert "no baseline" in reason(reading)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "state"),
+    [({"reads": 800, "read_ms": 20}, State.SATURATED), ({"reads": 40, "read_ms": 25}, State.SLOW)],
+)
+@pytest.mark.parametrize("known_from", ["boot", "learning"])
+def test_an_hour_of_trouble_does_not_become_normal(known_from, trouble, state):
+    rig = Rig(past=QUIET_PAST if known_from == "boot" else None)
+    rig.run(5 * (known_from == "learning"), reads=200, read_ms=5)
+    last = rig.run(3600, **trouble)[-1]
+    assert (last.state, last.read.baseline.await_ms) == (state, pytest.approx(5))
+
+
+def test_a_disk_that_degrades_by_degrees_does_not_drag_its_baseline_along():
+    rig = Rig()
+    for step in range(200):
+        last = rig.run(5, reads=30, read_ms=5 * 1.01**step)[-1]
+    assert last.state is State.SLOW
+    assert last.read.baseline.await_ms < 5.5
+
+
+def test_a_baseline_learned_from_a_sick_disk_comes_down_when_it_recovers():
+    rig = Rig()
+    rig.run(10, reads=40, read_ms=25)
+    assert rig.run(10, reads=200, read_ms=5)[-1].read.baseline.await_ms == pytest.approx(5)
+
+
+def test_a_wait_that_no_healthy_disk_has_is_not_learned_even_as_a_first_baseline():
+    assert Rig().run(60, reads=10, read_ms=100)[-1].state is State.UNKNOWN
+
+
+def test_a_spell_of_cached_reads_does_not_make_normal_work_slow():
+    rig = Rig()
+    rig.run(60, reads=100, read_ms=8)
+    rig.run(120, reads=3000, read_ms=0.25)
+    assert rig.run(10, reads=100, read_ms=8)[-1].state is State.OK
+
+
+def test_a_sweep_is_judged_by_its_first_step_only_while_it_runs():
+    rig = Rig()
+    sweep = SweepUpdate("sda", "/", "read", 4096, (1, 16), 5, (SweepStep(1, 200, 5, 6, 7, await_ms=5),))
+    rig.run(1, events=[OwnLoad(("sda",))], reads=200, read_ms=5)
+    assert rig.run(3, events=[sweep], reads=800, read_ms=20)[-1].read.saturation == 4
+    assert rig.run(1, events=[sweep._replace(done=True)], reads=800, read_ms=20)[-1].read.baseline is None
+
+
+def test_our_own_load_teaches_nothing():
+    rig = Rig()
+    rig.run(20, events=[OwnLoad(("sda",))], writes=100, write_ms=9)
+    assert rig.run(2, events=[OwnLoad(())], writes=100, write_ms=9)[-1].write.baseline is None
+
+
+def test_a_saved_baseline_outranks_learning_and_gives_headroom():
+    saved = BaselinesSet("sda", (Baseline("read", 2, 4096, "captured", 500),), Capacity("read", 4096, 4, 1000))
+    reading = Rig().run(60, events=[saved], reads=250, read_ms=1)[-1]
+    assert (reading.read.saturation, reading.headroom_pct) == (0.5, 75)

@@ -1,0 +1,49 @@
+import math
+import tempfile
+
+from iotop_sat.judge import history
+from iotop_sat.judge.history import History
+from tests.support.synthetic import Rig
+
+
+def filled(kept, seconds, names=("sda",)):
+    rig = Rig(*names)
+    for second in range(seconds):
+        for depth, name in enumerate(names, 1):
+            rig.work(name, reads=1000 + second, read_ms=depth)
+        kept.add(rig.tick())
+    return rig
+
+
+def test_an_hour_is_kept_and_no_more():
+    kept = History()
+    rig = filled(kept, 4000)
+    assert 3600 <= kept.latest.tick - kept.first_tick < 3700
+    assert kept.at(500) == rig.snapshots[500]
+    assert kept.at(0).tick == kept.first_tick
+
+
+def test_with_a_spool_everything_is_kept():
+    with tempfile.TemporaryFile() as spool:
+        kept = History(spool)
+        rig = filled(kept, 4000)
+        assert kept.at(3) == rig.snapshots[3]
+
+
+def test_of_many_devices_the_worst_and_the_favourite_are_kept():
+    kept = History()
+    kept.favourite = "vol0x"
+    filled(kept, 40, [f"vol{number}x" for number in range(30)])
+    past = kept.at(5)
+    assert {"vol0x", "vol29x"} <= past.readings.keys()
+    assert (len(past.readings), past.left_out) == (history.KEPT_DEVICES + 1, 30 - history.KEPT_DEVICES - 1)
+
+
+def test_a_trend_tells_unknown_from_idle():
+    kept, rig = History(), Rig()
+    for work in ({}, {"reads": 500, "read_ms": 1}, {}, {"reads": 250, "read_ms": 2}, {}):
+        rig.work(**work)
+        kept.add(rig.tick())
+    trend = kept.trend("sda", 4, 6)
+    assert [None if math.isnan(value) else value for value in trend.util_pct] == [None, 0, 50, 0, 50, 0]
+    assert [None if math.isnan(value) else value for value in trend.read_await_ms] == [None, None, 1, None, 2, None]
