@@ -101,6 +101,15 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f}s"
 
 
+def plural(count: int, noun: str) -> str:
+    """For nouns whose plural ends in a plain s.
+
+    >>> [plural(n, "job") for n in (0, 1, 2)]
+    ['0 jobs', '1 job', '2 jobs']
+    """
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def printable(text: str) -> str:
     r"""Untrusted text with everything that a terminal could act on spelled out.
 
