@@ -12,6 +12,7 @@ from iotop_sat.cli import console
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.loads import ProbeUpdate
+from iotop_sat.judge.loads.probe import is_durable
 from iotop_sat.load import probe
 from iotop_sat.load.child_progress import GIVE_UP_S
 from iotop_sat.load.target import find_load_target
@@ -25,7 +26,7 @@ def _as_json(update: ProbeUpdate, target_per_s: int) -> str:
             "mode": result.mode,
             "count": result.calls,
             **{key: getattr(result, key) for key in ("rate_per_s", "mean_ms", "p50_ms", "p95_ms", "p99_ms", "max_ms")},
-            "durable": result.mode != "direct",
+            "durable": is_durable(result),
             "direct": result.direct,
             "flushes": result.flushes,
             "histogram": buckets_of(result.histogram),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base.units import KIB, MIB
-from iotop_sat.storage.results import Run
+from iotop_sat.data.suites import Run
 
 SUITES: dict[str, tuple[Run, ...]] = {
     "database": (

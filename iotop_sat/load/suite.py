@@ -14,12 +14,13 @@ from typing import NamedTuple
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import Send
+from iotop_sat.data.suites import CLASS_EDGES_MS, Machine, Outcome, Run, SuiteResult
 from iotop_sat.load import fio, matrices
 from iotop_sat.load.child_progress import fill_reporter, follow
 from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
 from iotop_sat.load.sweep import open_direct
 from iotop_sat.load.target import LoadTarget
-from iotop_sat.storage.results import CLASS_EDGES_MS, Machine, Outcome, Run, SuiteResult, write_result
+from iotop_sat.storage.results import write_result
 
 FIO_OVERHEAD_S = 0.5
 _EXAMPLE_BYTES_S = 200 * units.MIB

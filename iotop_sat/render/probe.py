@@ -1,85 +1,113 @@
-"""An fsync probe's figures, and what they mean."""
+"""An fsync probe's figures and findings, in words."""
 
 from __future__ import annotations
 
-import math
-
 from iotop_sat.base import units
 from iotop_sat.data.loads import ProbeResult, ProbeUpdate
+from iotop_sat.judge.loads.probe import (
+    ETCD_P99_MS,
+    TARGET_COMMITS_S,
+    Caution,
+    Hardware,
+    MissingFlushes,
+    PublishedClass,
+    TooFast,
+    comparable_results,
+    findings_of,
+    is_durable,
+)
 from iotop_sat.render import charts
-from iotop_sat.render.text import CHART, CRITICAL, FAINT, NOTICE, PLAIN, WARNING, Line, wrapped
+from iotop_sat.render.text import CHART, CRITICAL, FAINT, NOTICE, PLAIN, WARNING, Line, Span, wrapped
 
 MODE_TITLES = {"fsync": "fsync", "fdatasync": "fdatasync", "dsync": "O_DSYNC", "sync": "O_SYNC", "direct": "O_DIRECT"}
-TARGET_COMMITS_S = 1000
-ETCD_P99_MS = 10
 
-# Milliseconds for an fsync, from "Fsync Performance on Storage Devices" (Percona, 2018).
-_CLASSES = (
-    ("a 5,400 rpm disk", 45, 66),
-    ("a 7,200 rpm disk", 17, 25),
-    ("a consumer SSD", 3.8, 9.6),
-    ("an Intel 520 or 750 SSD", 0.49, 0.49),
-    ("an enterprise NVMe SSD", 0.14, 0.14),
-    ("a RAID controller with a battery-backed cache", 0.04, 0.04),
-)
-_FASTEST_PLATTER_MS = 2.0  # half a turn at 15,000 rpm
-_FASTEST_UNPROTECTED_MS = 1.0
+_HARDWARE: dict[Hardware, str] = {
+    "disk-5400": "a 5,400 rpm disk",
+    "disk-7200": "a 7,200 rpm disk",
+    "consumer-ssd": "a consumer SSD",
+    "intel-ssd": "an Intel 520 or 750 SSD",
+    "enterprise-nvme": "an enterprise NVMe SSD",
+    "battery-raid": "a RAID controller with a battery-backed cache",
+}
+_PREPARING: Span = (" preparing the scratch file", FAINT)
 
 
-def nearest_class(mean_ms: float) -> str:
-    """
-    >>> nearest_class(18)
-    'a 7,200 rpm disk (17ms to 25ms)'
-    """
-    name, low, high = min(_CLASSES, key=lambda each: max(each[1] / max(mean_ms, 1e-6), mean_ms / each[2]))
-    return f"{name} ({' to '.join(dict.fromkeys(map(units.latency, (low, high))))})"
+def _title(result: ProbeResult) -> str:
+    return MODE_TITLES.get(result.mode, result.mode)
+
+
+def _waits(result: ProbeResult) -> dict[str, str]:
+    return {
+        "mean": units.latency(result.mean_ms),
+        "p50": units.latency(result.p50_ms),
+        "p95": units.latency(result.p95_ms),
+        "p99": units.latency(result.p99_ms),
+        "max": units.latency(result.max_ms),
+    }
 
 
 def figures(result: ProbeResult) -> str:
-    named = (
-        ("mean", result.mean_ms),
-        ("p50", result.p50_ms),
-        ("p95", result.p95_ms),
-        ("p99", result.p99_ms),
-        ("max", result.max_ms),
+    waits = "  ".join(f"{name} {wait}" for name, wait in _waits(result).items())
+    return f"{units.count(result.rate_per_s)}/s  {waits}"
+
+
+def _describe_class(published: PublishedClass) -> str:
+    """
+    >>> from iotop_sat.judge.loads.probe import nearest_class
+    >>> _describe_class(nearest_class(18))
+    'a 7,200 rpm disk (17ms to 25ms)'
+    """
+    low, high = units.latency(published.low_ms), units.latency(published.high_ms)
+    span = low if low == high else f"{low} to {high}"
+    return f"{_HARDWARE[published.hardware]} ({span})"
+
+
+def _describe_missing_flushes(caution: MissingFlushes) -> str:
+    reached = f"Only {caution.flushes} flushes" if caution.flushes else "No flush"
+    if caution.write_through:
+        why = "the disk says that it has no volatile cache, and durability rests on that being true"
+    else:
+        why = "it wrote with FUA instead, or barriers are off and the data is not durable"
+    return f"{reached} reached the disk in {caution.calls} calls: {why}."
+
+
+def _describe_too_fast(caution: TooFast) -> str:
+    hardware = "a spinning disk" if caution.rotational else "flash without a cache"
+    return (
+        f"this is too fast for {hardware}. Either its cache is protected against power loss, "
+        "or it does not persist each write; software cannot tell which."
     )
-    return f"{units.count(result.rate_per_s)}/s  " + "  ".join(f"{name} {units.latency(ms)}" for name, ms in named)
 
 
-def _cautions(result: ProbeResult, probe: ProbeUpdate) -> list[str]:
-    found = []
-    if result.flushes is not None and result.flushes < result.calls / 2:
-        reached = f"Only {result.flushes} flushes" if result.flushes else "No flush"
-        why = (
-            "the disk says that it has no volatile cache, and durability rests on that being true"
-            if probe.write_cache == "write through"
-            else "it wrote with FUA instead, or barriers are off and the data is not durable"
-        )
-        found.append(f"Caution: {reached} reached the disk in {result.calls} calls: {why}.")
-    if result.p50_ms < (_FASTEST_PLATTER_MS if probe.rotational else _FASTEST_UNPROTECTED_MS):
-        hardware = "a spinning disk" if probe.rotational else "flash without a cache"
-        found.append(
-            f"Caution: this is too fast for {hardware}. Either its cache is protected against power loss, "
-            "or it does not persist each write; software cannot tell which."
-        )
-    return found
+def _describe_caution(caution: Caution) -> str:
+    if isinstance(caution, MissingFlushes):
+        return f"Caution: {_describe_missing_flushes(caution)}"
+    return f"Caution: {_describe_too_fast(caution)}"
+
+
+def _sentences(probe: ProbeUpdate, target_per_s: int) -> list[Span]:
+    """The findings, each with the role that it is shown in."""
+    if not probe.results:
+        return []
+    found = findings_of(probe, target_per_s)
+    if found is None:
+        return [("O_DIRECT alone is not durable: it bypasses the page cache, but not the disk's.", PLAIN)]
+    nearest = f"Nearest published class: {_describe_class(found.nearest_class)}, by Percona's 2018 figures."
+    connections = (
+        f"One connection commits at most {units.count(found.result.rate_per_s)} times a second, so {target_per_s} "
+        f"commits a second need at least {units.plural(found.connections_needed, 'connection')}."
+    )
+    tested = found.etcd.result
+    etcd = (
+        f"etcd wants an fdatasync p99 under {ETCD_P99_MS}ms: {'met' if found.etcd.met else 'NOT met'} "
+        f"({_title(tested)} p99 {units.latency(tested.p99_ms)}, of {tested.calls} calls)."
+    )
+    cautions = [(_describe_caution(caution), NOTICE) for caution in found.cautions]
+    return [(nearest, PLAIN), (connections, PLAIN), (etcd, PLAIN), *cautions]
 
 
 def meaning(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_S) -> list[str]:
-    durable = {result.mode: result for result in probe.results if result.mode != "direct"}
-    if not durable:
-        return ["O_DIRECT alone is not durable: it bypasses the page cache, but not the disk's."] * bool(probe.results)
-    result = next(iter(durable.values()))
-    connections = math.ceil(target_per_s * result.mean_ms / 1000)
-    for_etcd = durable.get("fdatasync", result)
-    return [
-        f"Nearest published class: {nearest_class(result.mean_ms)}, by Percona's 2018 figures.",
-        f"One connection commits at most {units.count(result.rate_per_s)} times a second, so {target_per_s} "
-        f"commits a second need at least {connections} connection{'s' * (connections != 1)}.",
-        f"etcd wants an fdatasync p99 under {ETCD_P99_MS}ms: {'met' if for_etcd.p99_ms < ETCD_P99_MS else 'NOT met'} "
-        f"({MODE_TITLES.get(for_etcd.mode)} p99 {units.latency(for_etcd.p99_ms)}, of {for_etcd.calls} calls).",
-        *_cautions(result, probe),
-    ]
+    return [sentence for sentence, _ in _sentences(probe, target_per_s)]
 
 
 def trouble_lines(probe: ProbeUpdate, width: int) -> list[Line]:
@@ -89,38 +117,56 @@ def trouble_lines(probe: ProbeUpdate, width: int) -> list[Line]:
 
 
 def comparison(probe: ProbeUpdate, quiet: ProbeUpdate | None) -> list[Line]:
-    modes = {result.mode for result in probe.results[-1:]}
-    earlier = [result for result in quiet.results if result.mode in modes] if quiet and quiet != probe else []
     return [
-        [(f" an earlier probe, while the disk was healthy, had p99 {units.latency(each.p99_ms)}", PLAIN)]
-        for each in earlier
+        [(f" an earlier probe, while the disk was healthy, had p99 {units.latency(earlier.p99_ms)}", PLAIN)]
+        for earlier in comparable_results(probe, quiet)
     ]
 
 
 def probe_panel(probe: ProbeUpdate, quiet: ProbeUpdate | None, width: int) -> list[Line]:
     lines = trouble_lines(probe, width)
-    for result in probe.results[-1:]:
-        text = f" {figures(result)}  "
-        lines.append([(text, PLAIN), (charts.histogram_bars(result.histogram, width - len(text) - 1)[1], CHART)])
-    return lines + comparison(probe, quiet) or [[(" preparing the scratch file", FAINT)]]
+    if probe.results:
+        latest = probe.results[-1]
+        text = f" {figures(latest)}  "
+        _, bars, _ = charts.histogram_bars(latest.histogram, width - len(text) - 1)
+        lines.append([(text, PLAIN), (bars, CHART)])
+    lines += comparison(probe, quiet)
+    return lines or [[_PREPARING]]
+
+
+def _table(results: tuple[ProbeResult, ...]) -> list[Line]:
+    if not results:
+        return []
+    titles = "".join(f"{title:>7}" for title in ("calls", "rate/s", *_waits(results[0])))
+    lines: list[Line] = [[(f" {'mode':<10}{titles} flushes", FAINT)]]
+    for result in results:
+        values = (result.calls, units.count(result.rate_per_s), *_waits(result).values())
+        cells = "".join(f"{value:>7}" for value in values)
+        flushes = units.UNKNOWN if result.flushes is None else result.flushes
+        label = "" if is_durable(result) else " not durable"
+        lines.append([(f" {_title(result):<10}{cells}{flushes:>8}", PLAIN), (label, NOTICE)])
+    return lines
+
+
+_MAX_HISTOGRAMS = 2  # with more modes only the last is drawn, to leave room for the sentences
+_HISTOGRAM_LABELS_WIDTH = 28
+
+
+def _histograms(results: tuple[ProbeResult, ...], width: int) -> list[Line]:
+    drawn = results if len(results) <= _MAX_HISTOGRAMS else results[-1:]
+    lines: list[Line] = []
+    for result in drawn:
+        low_ms, bars, high_ms = charts.histogram_bars(result.histogram, width - _HISTOGRAM_LABELS_WIDTH)
+        label = f" {_title(result):<10}{units.latency(low_ms):>7} "
+        lines.append([(label, FAINT), (bars, CHART), (f" {units.latency(high_ms)}", FAINT)])
+    return lines
 
 
 def probe_page(probe: ProbeUpdate, width: int, target_per_s: int = TARGET_COMMITS_S) -> list[Line]:
-    titles = "".join(f"{title:>7}" for title in ("calls", "rate/s", "mean", "p50", "p95", "p99", "max"))
-    lines: list[Line] = [[(f" {'mode':<10}{titles} flushes", FAINT)]] * bool(probe.results)
-    for result in probe.results:
-        waits = (result.mean_ms, result.p50_ms, result.p95_ms, result.p99_ms, result.max_ms)
-        cells = "".join(
-            f"{cell:>7}" for cell in (result.calls, units.count(result.rate_per_s), *map(units.latency, waits))
-        )
-        flushes = units.UNKNOWN if result.flushes is None else result.flushes
-        label = " not durable" * (result.mode == "direct")
-        lines.append([(f" {MODE_TITLES.get(result.mode, result.mode):<10}{cells}{flushes:>8}", PLAIN), (label, NOTICE)])
-    for result in probe.results if len(probe.results) < 3 else probe.results[-1:]:
-        low_ms, bars, high_ms = charts.histogram_bars(result.histogram, width - 28)
-        label = f" {MODE_TITLES.get(result.mode, result.mode):<10}{units.latency(low_ms):>7} "
-        lines.append([(label, FAINT), (bars, CHART), (f" {units.latency(high_ms)}", FAINT)])
-    lines += trouble_lines(probe, width)
-    for sentence in (*probe.notes, *meaning(probe, target_per_s)) if probe.done else ():
-        lines += wrapped(sentence, width, NOTICE if sentence.startswith("Caution") else PLAIN)
-    return lines or [[(" preparing the scratch file", FAINT)]]
+    lines = _table(probe.results) + _histograms(probe.results, width) + trouble_lines(probe, width)
+    if probe.done:
+        for note in probe.notes:
+            lines += wrapped(note, width)
+        for sentence, role in _sentences(probe, target_per_s):
+            lines += wrapped(sentence, width, role)
+    return lines or [[_PREPARING]]

@@ -1,22 +1,17 @@
-"""A suite's table and its conclusions."""
+"""A suite's tables and findings, in words."""
 
 from __future__ import annotations
 
-import math
-import statistics
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from iotop_sat.base import units
-from iotop_sat.measure.knee import NEAR_PEAK
-from iotop_sat.storage.results import CLASS_EDGES_MS, Outcome, SuiteResult
-
-DIP_SHARE = 0.8  # of the median
-CARRIED_SHARE = 0.95
-SCALES_FROM = 2.0
+from iotop_sat.data.suites import CLASS_EDGES_MS, Outcome, SuiteResult
+from iotop_sat.judge.loads import suites as judged
 
 
 class Table(NamedTuple):
+    """Cells that are worded already, for the terminal or the report to lay out."""
+
     titles: list[str]
     rows: list[list[str]]
 
@@ -31,7 +26,8 @@ def _label(outcome: Outcome) -> list[str]:
     return [outcome.run.test, units.size(outcome.run.size_bytes), str(outcome.run.jobs)]
 
 
-def tables(result: SuiteResult) -> list[Table]:
+def _figures_table(result: SuiteResult) -> Table:
+    titles = ["test", "size", "jobs", "depth", "pace", "MB/s", "IOPS", "mean", "min", "p99", "max", "sd"]
     rows = [
         [
             *_label(each),
@@ -43,118 +39,28 @@ def tables(result: SuiteResult) -> list[Table]:
         ]
         for each in result.outcomes
     ]
-    titles = ["test", "size", "jobs", "depth", "pace", "MB/s", "IOPS", "mean", "min", "p99", "max", "sd"]
-    found = [Table(titles, rows)]
+    return Table(titles, rows)
+
+
+def _share(pct: float) -> str:
+    """
+    >>> [_share(pct) for pct in (0, 0.2, 12.6)]
+    ['0', '<1', '13']
+    """
+    return "<1" if 0 < pct < 0.5 else f"{pct:.0f}"
+
+
+def _classes_table(result: SuiteResult) -> Table:
+    edges = [f"<{units.latency(edge_ms).replace('.0', '')}" for edge_ms in CLASS_EDGES_MS]
+    rows = [[*_label(each), *map(_share, each.class_shares_pct)] for each in result.outcomes]
+    return Table(["% of requests", "size", "jobs", *edges, "more"], rows)
+
+
+def tables(result: SuiteResult) -> list[Table]:
+    found = [_figures_table(result)]
     if result.suite == "database":
-        edges = [f"<{units.latency(edge_ms).replace('.0', '')}" for edge_ms in CLASS_EDGES_MS]
-        shares = [
-            _label(each) + [f"{pct:.0f}" if pct >= 0.5 else "<1" if pct else "0" for pct in each.class_shares_pct]
-            for each in result.outcomes
-        ]
-        found.append(Table(["% of requests", "size", "jobs", *edges, "more"], shares))
+        found.append(_classes_table(result))
     return found
-
-
-def series_of(result: SuiteResult) -> dict[str, list[Outcome]]:
-    """Runs that differ only in their number of jobs."""
-    found: dict[str, list[Outcome]] = {}
-    for each in result.outcomes:
-        run = each.run
-        if not run.rate_iops:
-            depth = f" depth {run.depth}" if run.test == "commit" else ""
-            found.setdefault(f"{run.test} {units.size(run.size_bytes)}{depth}", []).append(each)
-    return {name: runs for name, runs in found.items() if len(runs) > 1 and all(each.iops for each in runs)}
-
-
-def _flattening(runs: Sequence[Outcome], unit: str) -> str:
-    peak = max(runs, key=lambda each: each.iops)
-    knee = next(each for each in runs if each.iops >= NEAR_PEAK * peak.iops)
-    reach = f"{units.count(knee.iops)} IOPS, {knee.bytes_s / 1e6:.0f} MB/s, mean {units.latency(knee.mean_ms)}"
-    if knee is runs[-1]:
-        return f"still rising at {knee.run.jobs} {unit}s ({reach})"
-    later = [each for each in runs[runs.index(peak) :] if each.iops < DIP_SHARE * peak.iops]
-    drop = f", and drops by {1 - later[0].iops / peak.iops:.0%} at {later[0].run.jobs}" if later else ""
-    return f"flattens at {knee.run.jobs} {unit}{'s' * (knee.run.jobs > 1)} ({reach}){drop}"
-
-
-def _database(result: SuiteResult) -> list[str]:
-    found = [f"{name}: throughput {_flattening(runs, 'user')}." for name, runs in series_of(result).items()]
-    for each in result.outcomes:
-        if each.run.test == "rand-read" and each.run.jobs == 1:
-            fast_pct = sum(each.class_shares_pct[:2])
-            found.append(
-                f"One user's 8K random read takes {units.latency(each.mean_ms)}, and {fast_pct:.0f}% take under 1ms: "
-                + ("flash, or a cache that holds the file." if fast_pct > 50 else "a 15,000 rpm disk takes about 6ms.")
-            )
-    return found
-
-
-def _carries(outcome: Outcome, unpaced: Outcome | None, seconds: float) -> bool:
-    """Poisson arrivals themselves fall short of their rate by chance, and more so in a short run."""
-    offered = (outcome.run.rate_iops or 0) * outcome.run.jobs
-    if unpaced and unpaced.iops < offered:
-        return False
-    return outcome.iops >= offered * (CARRIED_SHARE - min(0.2, 2 / math.sqrt(max(1.0, offered * seconds))))
-
-
-def _steadiness(outcome: Outcome) -> str:
-    rates = [iops for _, iops in outcome.iops_over_time]
-    if len(rates) < 4:
-        return "too short to judge steadiness"
-    usual = statistics.median(rates)
-    dips = [rate for rate in rates if rate < DIP_SHARE * usual]
-    return f"dips to {units.count(min(dips))} in {len(dips)} of {len(rates)} samples" if dips else "steady"
-
-
-def _commit(result: SuiteResult) -> list[str]:
-    found = []
-    for jobs, depth in dict.fromkeys((each.run.jobs, each.run.depth) for each in result.outcomes):
-        runs = {each.run.rate_iops: each for each in result.outcomes if each.run[2:4] == (jobs, depth)}
-        most, parts = runs.pop(None, None), []
-        for rate, each in runs.items():
-            runway = f" with {units.multiple(most.iops / ((rate or 1) * max(1, jobs)))} runway" if most else ""
-            parts.append(
-                f"carries {rate}/s a job{runway}"
-                if _carries(each, most, result.seconds)
-                else f"does NOT carry {rate}/s a job"
-            )
-        if most:
-            parts.append(f"at most {units.count(most.iops)} IOPS at {units.latency(most.mean_ms)}, {_steadiness(most)}")
-        found.append(f"{jobs} job{'s' * (jobs > 1)} at depth {depth}: {'; '.join(parts)}.")
-    return found
-
-
-def _sync_async(result: SuiteResult) -> list[str]:
-    series, found = series_of(result), []
-    for size in dict.fromkeys(units.size(each.run.size_bytes) for each in result.outcomes):
-        peaks = {
-            mode: max(each.iops for each in series[f"{mode} {size}"])
-            for mode in ("sync", "async", "async-osync")
-            if f"{mode} {size}" in series
-        }
-        if runs := series.get(f"sync {size}"):
-            gain = peaks["sync"] / runs[0].iops
-            verb = "scale" if gain >= SCALES_FROM else "do NOT scale"
-            found.append(
-                f"{size} synchronous writes {verb} with threads ({units.multiple(gain)} at best): "
-                f"{_flattening(runs, 'thread')}."
-            )
-        if {"sync", "async"} <= peaks.keys():
-            gain, flattening = peaks["async"] / peaks["sync"], _flattening(series[f"async {size}"], "thread")
-            found.append(f"{size} asynchronous writes reach {units.multiple(gain)} the synchronous peak: {flattening}.")
-        if {"async", "async-osync"} <= peaks.keys():
-            change = peaks["async-osync"] / peaks["async"] - 1
-            found.append(
-                f"{size} with O_SYNC: {abs(change):.0%} {'less' if change < 0 else 'more'} throughput at the peak."
-            )
-    return found
-
-
-_CONCLUDERS: dict[str, Callable[[SuiteResult], list[str]]] = {
-    "database": _database,
-    "commit": _commit,
-    "sync-async": _sync_async,
-}
 
 
 def describe_machine(result: SuiteResult) -> str:
@@ -167,8 +73,85 @@ def describe_machine(result: SuiteResult) -> str:
     )
 
 
+def _series_name(series: judged.Series) -> str:
+    name = f"{series.test} {units.size(series.size_bytes)}"
+    return name if series.depth is None else f"{name} depth {series.depth}"
+
+
+def series_of(result: SuiteResult) -> dict[str, list[Outcome]]:
+    """Runs that differ only in their number of jobs, by the name that a chart gives them."""
+    return {_series_name(series): runs for series, runs in judged.series_of(result).items()}
+
+
+def _describe_flattening(flattening: judged.Flattening, job_noun: str) -> str:
+    knee, drop = flattening.knee, flattening.drop
+    jobs = units.plural(knee.run.jobs, job_noun)
+    reach = f"{units.count(knee.iops)} IOPS, {knee.bytes_s / 1e6:.0f} MB/s, mean {units.latency(knee.mean_ms)}"
+    if flattening.still_rising:
+        return f"still rising at {jobs} ({reach})"
+    then = f", and drops by {drop.lost_share:.0%} at {drop.jobs}" if drop else ""
+    return f"flattens at {jobs} ({reach}){then}"
+
+
+def _describe_lone_read(read: judged.LoneRead) -> str:
+    if read.too_fast_for_platter:
+        meaning = "flash, or a cache that holds the file"
+    else:
+        meaning = "a 15,000 rpm disk takes about 6ms"
+    return (
+        f"One user's 8K random read takes {units.latency(read.mean_ms)}, "
+        f"and {read.fast_pct:.0f}% take under {judged.FAST_READ_MS}ms: {meaning}."
+    )
+
+
+def _describe_pace(pace: judged.Pace) -> str:
+    if not pace.carried:
+        return f"does NOT carry {pace.rate_iops}/s a job"
+    runway = "" if pace.runway is None else f" with {units.multiple(pace.runway)} runway"
+    return f"carries {pace.rate_iops}/s a job{runway}"
+
+
+def _describe_steadiness(steadiness: judged.Steadiness | None) -> str:
+    if steadiness is None:
+        return "too short to judge steadiness"
+    dips = steadiness.dips_iops
+    return f"dips to {units.count(min(dips))} in {len(dips)} of {steadiness.samples} samples" if dips else "steady"
+
+
+def _describe_commits(capacity: judged.CommitCapacity) -> str:
+    parts = [_describe_pace(pace) for pace in capacity.paces]
+    if unpaced := capacity.unpaced:
+        most = f"at most {units.count(unpaced.iops)} IOPS at {units.latency(unpaced.mean_ms)}"
+        parts.append(f"{most}, {_describe_steadiness(capacity.steadiness)}")
+    return f"{units.plural(capacity.jobs, 'job')} at depth {capacity.depth}: {'; '.join(parts)}."
+
+
+def _describe(finding: judged.SuiteFinding) -> str:
+    if isinstance(finding, judged.UserScaling):
+        return f"{_series_name(finding.series)}: throughput {_describe_flattening(finding.flattening, 'user')}."
+    if isinstance(finding, judged.LoneRead):
+        return _describe_lone_read(finding)
+    if isinstance(finding, judged.CommitCapacity):
+        return _describe_commits(finding)
+    size = units.size(finding.size_bytes)
+    if isinstance(finding, judged.SyncScaling):
+        return (
+            f"{size} synchronous writes {'scale' if finding.scales else 'do NOT scale'} with threads "
+            f"({units.multiple(finding.gain)} at best): {_describe_flattening(finding.flattening, 'thread')}."
+        )
+    if isinstance(finding, judged.AsyncGain):
+        return (
+            f"{size} asynchronous writes reach {units.multiple(finding.gain)} the synchronous peak: "
+            f"{_describe_flattening(finding.flattening, 'thread')}."
+        )
+    less_or_more = "less" if finding.change < 0 else "more"
+    return f"{size} with O_SYNC: {abs(finding.change):.0%} {less_or_more} throughput at the peak."
+
+
 def conclusions(result: SuiteResult) -> list[str]:
-    found = _CONCLUDERS[result.suite](result) if result.suite in _CONCLUDERS else []
-    found += [f"{name} did not run: {why}" for name, why in result.failures]
+    sentences = [_describe(finding) for finding in judged.findings_of(result)]
+    sentences += [f"{name} did not run: {why}" for name, why in result.failures]
     ran = len(result.outcomes) + len(result.failures)
-    return found + [f"Interrupted after {ran} of {result.planned_runs} runs."] * (ran < result.planned_runs)
+    if ran < result.planned_runs:
+        sentences.append(f"Interrupted after {ran} of {result.planned_runs} runs.")
+    return sentences

@@ -18,11 +18,11 @@ from iotop_sat.base.histogram import Histogram, lower_edge_ms
 from iotop_sat.data.baselines import Direction
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.loads import SweepUpdate
+from iotop_sat.data.suites import Outcome
 from iotop_sat.judge.reading import Onset, State
 from iotop_sat.output.report.digest import Episode, Series
 from iotop_sat.render import times
 from iotop_sat.render.device_reason import SUBJECTS
-from iotop_sat.storage.results import Outcome
 
 WIDTH_IN = 10
 _DIRECTION_COLOURS: dict[Direction, str] = {"read": "#1f6fb2", "write": "#c2571a", "mixed": "#5b4b9a"}

@@ -11,6 +11,7 @@ import jinja2
 from iotop_sat import __version__
 from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
+from iotop_sat.data.suites import SuiteResult
 from iotop_sat.judge.reading import Onset, State
 from iotop_sat.output.report import figures
 from iotop_sat.output.report.digest import Digest, Episode, Series
@@ -19,7 +20,6 @@ from iotop_sat.render.device_notes import describe_baseline
 from iotop_sat.render.device_reason import SUBJECTS, reason
 from iotop_sat.render.headline import title
 from iotop_sat.render.suites import Table
-from iotop_sat.storage.results import SuiteResult
 
 MAX_CHARTED = 12  # devices in one input
 MAX_PROCESSES = 15
