@@ -1,4 +1,4 @@
-"""Small inputs with known answers. A null is also met by the device being absent from that sample."""
+"""Small inputs with known answers. A null is also met by a device that is only in the other samples."""
 
 import gzip
 import json
@@ -6,9 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS
+from iotop_sat.sources.logs.formats import FORMATS
 from tests.support.running import by_name, replayed
 
 CASES = sorted((Path(__file__).parents[1] / "cases").glob("*.txt"))
+
+PRINTABLE_KEYS = {column.key for column in (*COLUMNS, *MIXED_COLUMNS) if column.key}
 
 SAVINGS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -26,14 +30,48 @@ SAVINGS = {
 }
 
 
+def verify(check, samples):
+    """A check with `"absent": true` means that its device is in no sample at all."""
+    assert check["field"] in PRINTABLE_KEYS, f"iosat prints no such field: {check}"
+    if check.get("absent"):
+        assert all(check["device"] not in sample for sample in samples), f"the device is in a sample: {check}"
+    else:
+        assert any(check["device"] in sample for sample in samples), f"the device is in no sample: {check}"
+    got = samples[check["sample"]].get(check["device"], {}).get(check["field"])
+    assert got == (None if check["value"] is None else pytest.approx(check["value"], rel=1e-5, abs=1e-6)), check
+
+
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_case(path):
     expected = json.loads(path.with_suffix(".expect.json").read_text())
     samples = [by_name(sample) for sample in replayed(path.read_bytes())]
     assert len(samples) == expected["samples"]
     for check in expected["checks"]:
-        got = samples[check["sample"]].get(check["device"], {}).get(check["field"])
-        assert got == (None if check["value"] is None else pytest.approx(check["value"], rel=1e-5, abs=1e-6)), check
+        verify(check, samples)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "complaint"),
+    [
+        ({"field": "r_awiat_ms"}, "no such field"),
+        ({"device": "sad"}, "in no sample"),
+        ({"absent": True}, "in a sample"),
+    ],
+)
+def test_a_mistaken_null_check_fails(mistake, complaint):
+    samples = [{"sda": {"r_await_ms": None}}]
+    check = {"sample": 0, "device": "sda", "field": "r_await_ms", "value": None}
+    verify(check, samples)
+    verify({**check, "device": "sdb", "absent": True}, samples)
+    with pytest.raises(AssertionError, match=complaint):
+        verify({**check, **mistake}, samples)
+
+
+def test_no_format_claims_a_line_of_another():
+    for path in CASES:
+        lines = path.read_text().splitlines()
+        claimants = [log_format.name for log_format in FORMATS if any(map(log_format.recognises, lines))]
+        assert len(claimants) == 1, (path.stem, claimants)
 
 
 @pytest.mark.parametrize("saving", SAVINGS)

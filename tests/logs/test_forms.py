@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from iotop_sat.sources.logs.reports import MAX_DEVICES
+from iotop_sat.sources.logs.log import MAX_DEVICES
 from iotop_sat.sources.logs.stamps import Clock
 from iotop_sat.sources.logs.text import MAX_LINE_CHARS
 from tests.support.running import by_name, iosat, json_lines, refusal, replayed, started
@@ -84,14 +84,14 @@ def test_a_group_row_is_not_counted_twice():
     ],
 )
 def test_stamps(stamp):
-    assert Clock().read(stamp)[1] == 1798214405
+    assert Clock().read(stamp).wall_s == 1798214405
 
 
 @pytest.mark.parametrize("after", ["04/04/24 00:00:01", "03/05/24 00:00:01", "00:00:01"])
 def test_midnight_is_two_seconds_on_whichever_way_the_date_is_written(after):
     clock = Clock()
-    before_s = clock.read("03/04/24 23:59:59")[0]
-    assert clock.read(after)[0] - before_s == 2
+    before_s = clock.read("03/04/24 23:59:59").running_s
+    assert clock.read(after).running_s - before_s == 2
 
 
 def test_skipped_lines_are_counted():

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Interval
-from iotop_sat.sources.logs.reports import Reports, Tally
+from iotop_sat.sources.logs.log import Log, Tally
+from iotop_sat.sources.logs.reports import Reports
 from iotop_sat.sources.logs.rows import is_cut, is_number, parse_row
 from iotop_sat.sources.logs.text import PAUSE
 
-_TELLING_TITLES = frozenset({"%util", "r_await", "w_await", "d_await"})
+_TELLING_TITLES = frozenset({"%util", "r_await", "w_await", "d_await"})  # only -x prints these
 
 
 class Header(NamedTuple):
@@ -34,19 +35,29 @@ def header_of(line: str) -> Header | None:
         return None
     at = tokens.index("Device")
     if at < len(tokens) - 1:
-        return Header(tokens[at + 1 :], False, tokens[:at], _indent(line))
+        return Header(titles=tokens[at + 1 :], name_is_last=False, prefix=tokens[:at], indent=_indent(line))
     first = next((index for index, token in enumerate(tokens) if token.endswith(("/s", "tps", "-sz"))), 0)
-    return Header(tokens[first:at], True, tokens[:first], _indent(line))
+    return Header(titles=tokens[first:at], name_is_last=True, prefix=tokens[:first], indent=_indent(line))
 
 
-class IostatReader:
+def is_header(line: str) -> bool:
+    return header_of(line) is not None
+
+
+def read(log: Log) -> Iterator[Interval]:
+    return _IostatReader(log.tally, log.keep_first).intervals(log.lines_with_banner())
+
+
+class _IostatReader:
+    """Follows the text line by line. It owns the header in force, and passes rows and stamps to `Reports`."""
+
     def __init__(self, tally: Tally, keep_first: bool) -> None:
         self._reports = Reports(tally, keep_first)
         self._header: Header | None = None
-        self._titles_seen: set[str] = set()
+        self._titles_seen: set[str] = set()  # in the report so far
         self._wrapped_name: str | None = None
         self._in_cpu_table = self._after_blank = False
-        self._names: set[str] = set()
+        self._names: set[str] = set()  # by which a cut name at the end of a row is told
         self._groups: set[str] = set()
 
     def intervals(self, lines: Iterable[str]) -> Iterator[Interval]:
@@ -69,7 +80,8 @@ class IostatReader:
 
     def _read(self, line: str) -> Iterator[Interval]:
         reports = self._reports
-        tokens = line.split()[len(self._header.prefix) if self._header else 0 :]
+        prefix_tokens = len(self._header.prefix) if self._header else 0
+        tokens = line.split()[prefix_tokens:]
         self._after_blank = not tokens
         if not tokens or self._take_row(line, tokens):
             return
@@ -89,10 +101,16 @@ class IostatReader:
             yield from self._end()
             reports.stamp(stamp)
         elif len(tokens) == 1 and self._titles_seen and line.endswith("\n"):
-            reports.tally.skipped_lines += self._wrapped_name is not None
+            if self._wrapped_name is not None:  # no figures followed it
+                reports.tally.skipped_lines += 1
             self._wrapped_name = tokens[0]  # older `iostat -h` puts a name on a line of its own
         else:
             reports.tally.skipped_lines += 1
+
+    def _was_cut(self, line: str, header: Header, name: str, numbers: list[str]) -> bool:
+        if header.name_is_last:
+            return not line.endswith("\n") and name not in self._names
+        return is_cut(line, numbers)
 
     def _take_row(self, line: str, tokens: list[str]) -> bool:
         header = self._header
@@ -100,11 +118,12 @@ class IostatReader:
             return False
         if self._wrapped_name and len(tokens) == len(header.titles):
             name, numbers = self._wrapped_name, tokens
+        elif header.name_is_last:
+            name, numbers = tokens[-1], tokens[:-1]
         else:
-            name, numbers = (tokens[-1], tokens[:-1]) if header.name_is_last else (tokens[0], tokens[1:])
+            name, numbers = tokens[0], tokens[1:]
         row = parse_row(header.titles, numbers)
-        name_is_cut = header.name_is_last and not line.endswith("\n") and name not in self._names
-        if row is None or name_is_cut or (not header.name_is_last and is_cut(line, numbers)):
+        if row is None or self._was_cut(line, header, name, numbers):
             return False
         # `iostat -g` indents the row that adds up the others.
         is_group = not (header.name_is_last or self._wrapped_name) and _indent(line) > header.indent

@@ -8,17 +8,17 @@ import stat
 from collections import deque
 from collections.abc import Iterable, Iterator
 
+from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.diskstats import parse_line
 from iotop_sat.data.frames import Tick
-from iotop_sat.sources.logs import capture, iostat, iostat_json, sar
-from iotop_sat.sources.logs.reports import Tally, check_device_count
+from iotop_sat.sources.logs.formats import format_of
+from iotop_sat.sources.logs.log import Log, Tally
 from iotop_sat.sources.logs.text import lines_of
-from iotop_sat.storage import recording
 from iotop_sat.storage.results import RECORDING_FILE
 
 MAX_PREAMBLE_LINES = 300_000  # `sar -A` has many tables before that of the disks
-_KEPT_PREAMBLE = 40
+_KEPT_PREAMBLE = 40  # lines; enough for the stamp and the CPU table that come before a header
 MAKE_A_LOG = "make a usable log with `iostat -xt 1 60`"
 
 
@@ -39,6 +39,7 @@ def open_input(path: str) -> int:
 
 
 def _diagnosis(preamble: Iterable[str]) -> str:
+    """What a file that no format recognised seems to be, and how to make a better one."""
     lines = list(preamble)
     text = "".join(lines)
     if not text.strip():
@@ -56,6 +57,8 @@ def _diagnosis(preamble: Iterable[str]) -> str:
 
 
 class LogReader:
+    """Reads one input for `replay` or `report`. It owns the tally of what was left out."""
+
     def __init__(self, name: str, keep_first: bool = False) -> None:
         self.name = "standard input" if name == "-" else name
         self.tally = Tally()
@@ -79,36 +82,19 @@ class LogReader:
         return IosatError(f"cannot replay {self.name}: {why}")
 
     def remarks(self) -> list[str]:
-        count = self.tally.skipped_lines
-        skipped = [f"skipped {count} line{'s' * (count > 1)} that could not be read"] if count else []
-        return [f"{self.name}: {remark}" for remark in (*self.tally.warnings, *skipped)]
+        remarks = list(self.tally.warnings)
+        if self.tally.skipped_lines:
+            remarks.append(f"skipped {units.plural(self.tally.skipped_lines, 'line')} that could not be read")
+        return [f"{self.name}: {remark}" for remark in remarks]
 
     def _recognised(self, lines: Iterator[str]) -> Iterator[Tick]:
-        tally = self.tally
         preamble: deque[str] = deque(maxlen=_KEPT_PREAMBLE)
-        banner: list[str] = []
+        banner = None
         for line in itertools.islice(filter(None, lines), MAX_PREAMBLE_LINES):
             if len(preamble) == _KEPT_PREAMBLE and preamble[0].startswith("Linux "):
-                banner = [preamble[0]]
+                banner = preamble[0]  # it is about to be pushed out
             preamble.append(line)
-            if recording.is_header(line):
-                return self._recorded(lines)
-            if capture.is_stamp(line):
-                return capture.frames(itertools.chain(preamble, lines), tally)
-            if iostat.header_of(line):
-                reader = iostat.IostatReader(tally, self._keep_first)
-                return reader.intervals(itertools.chain(banner, preamble, lines))
-            if '"disk_device"' in line:
-                return iostat_json.intervals(itertools.chain(preamble, lines), tally, self._keep_first)
-            if sar.is_sar_header(line):
-                return sar.sar_intervals(itertools.chain(banner, preamble, lines), tally)
-            if sar.is_sadf_header(line):
-                return sar.sadf_intervals(itertools.chain(preamble, lines), tally)
-        raise IosatError("; ".join([*tally.warnings, _diagnosis(preamble)]))
-
-    def _recorded(self, lines: Iterator[str]) -> Iterator[Tick]:
-        decoder = recording.Decoder()
-        for frame in decoder.frames(lines):
-            check_device_count(len(frame.counters))
-            yield frame
-        self.tally.skipped_lines += decoder.skipped
+            if log_format := format_of(line):
+                log = Log(preamble, rest=lines, banner=banner, tally=self.tally, keep_first=self._keep_first)
+                return log_format.read(log)
+        raise IosatError("; ".join([*self.tally.warnings, _diagnosis(preamble)]))

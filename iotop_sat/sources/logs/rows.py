@@ -12,9 +12,6 @@ from iotop_sat.measure.rates import is_plausible
 
 Row = dict[str, float]  # by canonical column name; sizes and throughputs are in bytes
 
-MAX_UTIL_PCT = 1e5  # an old kernel books a whole stall's busy time at once; more is a wrapped counter
-UNTIMED_FROM_IOPS = 200  # so many requests cannot all round to no time at all
-
 _NUMBER = re.compile(r"(-?\d{1,30}(?:[.,]\d{1,9})?)([BkMGTP%]?)")
 _SUFFIXES = {"B": 1, "k": KIB, "M": MIB, "G": GIB, "T": GIB * KIB, "P": GIB * MIB}
 _THROUGHPUT = re.compile(r"([rwd]?)(?:d_|r_|c_)?(sec|kB|MB|GB)(?:/s)?")
@@ -33,7 +30,9 @@ def column(title: str) -> tuple[str, float]:
         return f"{throughput[1]}_bytes", _UNITS[throughput[2]]
     if title.endswith("areq-sz"):
         return title, KIB
-    return ("areq-sz", SECTOR_BYTES) if title == "avgrq-sz" else (_ALIASES.get(title, title), 1)
+    if title == "avgrq-sz":
+        return "areq-sz", SECTOR_BYTES
+    return _ALIASES.get(title, title), 1
 
 
 def is_number(token: str) -> bool:
@@ -67,6 +66,18 @@ def _bytes_s(row: Row, side: str) -> float | None:
     return rate * size if stated == 0 and rate and size else stated
 
 
+UNTIMED_FROM_IOPS = 200  # so many requests cannot all round to no time at all
+_TIME_TITLES = ("await", "r_await", "w_await", "aqu-sz", "util")
+
+
+def _books_no_times(row: Row, requests: float, elapsed_s: float) -> bool:
+    return requests > UNTIMED_FROM_IOPS * elapsed_s and not any(row.get(title) for title in _TIME_TITLES)
+
+
+MAX_UTIL_PCT = 1e5  # an old kernel books a whole stall's busy time at once; more is a wrapped counter
+MAX_REQUEST_BYTES = GIB  # far beyond what any driver takes at once
+
+
 def activity_of(row: Row, elapsed_s: float) -> Activity | None:
     """None for a row that no device could have produced, as when iostat subtracts across a reset."""
 
@@ -80,32 +91,33 @@ def activity_of(row: Row, elapsed_s: float) -> Activity | None:
     if ("tps" not in row and (reads is None or writes is None)) or min(row.values()) < 0:
         return None
     requests = over_interval(row.get("tps")) or sum(filter(None, (reads, writes, discards)))
-    untimed = requests > UNTIMED_FROM_IOPS * elapsed_s and not any(
-        row.get(title) for title in ("await", "r_await", "w_await", "aqu-sz", "util")
-    )
+    untimed = _books_no_times(row, requests, elapsed_s)
     read_ms, write_ms = waited_ms(reads, "r_await"), waited_ms(writes, "w_await")
     discard_ms = waited_ms(discards, "d_await")
-    read_bytes, write_bytes = over_interval(_bytes_s(row, "r")), over_interval(_bytes_s(row, "w"))
-    if read_ms is None or write_ms is None:
+    if read_ms is None or write_ms is None:  # the log has one await for both directions
         read_ms = write_ms = None
+        total_ms = waited_ms(requests, "await")
+    else:
+        total_ms = read_ms + write_ms + (discard_ms or 0)
+    read_bytes, write_bytes = over_interval(_bytes_s(row, "r")), over_interval(_bytes_s(row, "w"))
     sizes = (row.get("rareq-sz") if reads else None, row.get("wareq-sz") if writes else None)
     activity = Activity(
-        requests,
-        waited_ms(requests, "await") if read_ms is None or write_ms is None else read_ms + write_ms + (discard_ms or 0),
-        reads,
-        read_bytes,
-        read_ms,
-        writes,
-        write_bytes,
-        write_ms,
-        discards,
-        discard_ms,
-        flushes,
-        waited_ms(flushes, "f_await"),
-        busy_ms=None if untimed else over_interval(row.get("util"), 10),
-        weighted_ms=None if untimed else over_interval(row.get("aqu-sz"), 1000),
+        requests=requests,
+        waited_ms=total_ms,
+        reads=reads,
+        read_bytes=read_bytes,
+        read_ms=read_ms,
+        writes=writes,
+        write_bytes=write_bytes,
+        write_ms=write_ms,
+        discards=discards,
+        discard_ms=discard_ms,
+        flushes=flushes,
+        flush_ms=waited_ms(flushes, "f_await"),
+        busy_ms=None if untimed else over_interval(row.get("util"), scale=1000 / 100),
+        weighted_ms=None if untimed else over_interval(row.get("aqu-sz"), scale=1000),
         total_bytes=over_interval(row.get("_bytes")) if read_bytes is None else read_bytes + (write_bytes or 0),
         stated_sizes=sizes if "rareq-sz" in row else None,
     )
-    sane = row.get("util", 0) <= MAX_UTIL_PCT and max(size or 0 for size in sizes) <= GIB
+    sane = row.get("util", 0) <= MAX_UTIL_PCT and max(size or 0 for size in sizes) <= MAX_REQUEST_BYTES
     return activity if sane and is_plausible(activity, elapsed_s) else None

@@ -13,9 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 
-MAX_LINE_CHARS = 4 * units.MIB
-MAX_UNPACKED_BYTES = 16 * units.GIB
-MAX_EXPANSION = 500  # no log compresses so well
+MAX_LINE_CHARS = 4 * units.MIB  # a line is held whole, so this bounds memory
 CHUNK_BYTES = 64 * units.KIB
 
 # A line always ends in a newline, unless it is the last and was cut. So the empty string is free
@@ -24,7 +22,7 @@ PAUSE = ""
 PAUSE_S = 0.15
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_HEAD_BYTES = 8
+_HEAD_BYTES = 8  # enough for any magic number or byte order mark
 _OTHER_FORMATS = {
     b"\xfd7zXZ": "xz; try `xzcat FILE | iosat replay -`",
     b"BZh9": "bzip2; try `bzcat FILE | iosat replay -`",
@@ -57,24 +55,35 @@ def _with_head(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
     return head, itertools.chain([head], chunks)
 
 
+MAX_EXPANSION = 500  # no log compresses so well
+ALWAYS_UNPACKED_BYTES = 8 * units.MIB  # so little is harmless, however well it was compressed
+MAX_UNPACKED_BYTES = 16 * units.GIB
+_PIECE_BYTES = 4 * units.KIB  # unpacked at a time, as each byte may become a thousand
+_GZIP_WBITS = 16 + zlib.MAX_WBITS
+
+
+def _most_unpacked_bytes(packed_bytes: int) -> int:
+    return min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * packed_bytes))
+
+
 def _unpacked(chunks: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[bytes]:
     """A stream with no end is normal: it is what a running or killed recorder leaves."""
-    unpacker, packed_bytes, unpacked_bytes = zlib.decompressobj(31), 0, 0
+    unpacker, packed_bytes, unpacked_bytes = zlib.decompressobj(_GZIP_WBITS), 0, 0
     for data in chunks:
         if not data:
             yield data
         packed_bytes += len(data)
         while data:
             if unpacker.eof:  # several gzip files joined
-                unpacker = zlib.decompressobj(31)
+                unpacker = zlib.decompressobj(_GZIP_WBITS)
             try:
-                chunk = unpacker.decompress(data[: 4 * units.KIB])
+                chunk = unpacker.decompress(data[:_PIECE_BYTES])
             except zlib.error:
                 warn("the gzip stream is damaged, and was read only up to that point")
                 return
-            data = unpacker.unused_data + data[4 * units.KIB :]
+            data = unpacker.unused_data + data[_PIECE_BYTES:]
             unpacked_bytes += len(chunk)
-            if unpacked_bytes > min(MAX_UNPACKED_BYTES, max(8 * units.MIB, MAX_EXPANSION * (packed_bytes - len(data)))):
+            if unpacked_bytes > _most_unpacked_bytes(packed_bytes - len(data)):
                 raise IosatError(
                     f"it unpacks to more than {MAX_EXPANSION} times its size or {units.size(MAX_UNPACKED_BYTES)}; "
                     "if it really is a log, try `zcat FILE | iosat replay -`"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from iotop_sat.collect.diskstats import Parser
 from iotop_sat.data.frames import Frame
-from iotop_sat.sources.logs.reports import MAX_DEVICES, Tally, check_device_count
+from iotop_sat.sources.logs.log import MAX_DEVICES, Log, check_device_count
 from iotop_sat.sources.logs.text import PAUSE
 
+_MAX_COPY_LINES = 2 * MAX_DEVICES  # any more cannot belong to the same stamp
 _STAMP = re.compile(r"\s*TS\s+(\d{1,11}(?:[.,]\d{1,12})?)(?:\s|$)")
 
 
@@ -19,29 +20,32 @@ def is_stamp(line: str) -> bool:
 
 def _is_cut(last: str, earlier: list[str]) -> bool:
     """A line cut short can pass for one from an older kernel, so compare it with its device's earlier one."""
+    if last.endswith("\n"):
+        return False
     tokens = last.split()
-    same = [line.split() for line in earlier if line.split()[2:3] == tokens[2:3]]
-    return not last.endswith("\n") and (not same or len(same[0]) != len(tokens) or len(same[0][-1]) > len(tokens[-1]))
+    device = tokens[2:3]  # empty, if the line stops before its name
+    whole = next((before for before in map(str.split, earlier) if before[2:3] == device), None)
+    return whole is None or len(whole) != len(tokens) or len(whole[-1]) > len(tokens[-1])
 
 
-def frames(lines: Iterable[str], tally: Tally) -> Iterator[Frame]:
+def read(log: Log) -> Iterator[Frame]:
     parser = Parser()
     stamp_s: float | None = None
     collected: list[str] = []
-    earlier: list[str] = []
+    earlier: list[str] = []  # the lines of the copy before
 
     def end() -> Iterator[Frame]:
         nonlocal stamp_s, collected, earlier
         counters = parser.parse(collected)
-        tally.skipped_lines += parser.skipped
+        log.tally.skipped_lines += parser.skipped
         parser.skipped = 0
         if counters and stamp_s is not None:
             check_device_count(len(counters))
             earlier = collected
-            yield Frame(stamp_s, stamp_s, counters)
+            yield Frame(monotonic_s=stamp_s, wall_s=stamp_s, counters=counters)
         stamp_s, collected = None, []
 
-    for line in lines:
+    for line in log.lines():
         if line == PAUSE:
             if earlier and len(collected) >= len(earlier):
                 yield from end()
@@ -50,10 +54,10 @@ def frames(lines: Iterable[str], tally: Tally) -> Iterator[Frame]:
             stamp_s = float(stamp[1].replace(",", "."))
         elif line.isspace():
             continue
-        elif stamp_s is None or (not line.endswith("\n") and _is_cut(line, earlier)):
-            tally.skipped_lines += 1
+        elif stamp_s is None or _is_cut(line, earlier):
+            log.tally.skipped_lines += 1
         else:
             collected.append(line)
-            if len(collected) > 2 * MAX_DEVICES:  # the rest cannot belong to this stamp
+            if len(collected) > _MAX_COPY_LINES:
                 yield from end()
     yield from end()

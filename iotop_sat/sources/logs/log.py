@@ -1,0 +1,41 @@
+"""What the reader hands to a format: the lines of one log, and where to note what was left out."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from iotop_sat.base.errors import IosatError
+
+MAX_DEVICES = 8192  # in one report; more than any server has, and it bounds the memory that a wrong file can take
+
+
+def check_device_count(count: int) -> None:
+    if count > MAX_DEVICES:
+        raise IosatError(f"it lists more than {MAX_DEVICES} devices at once; keep only those of interest, with grep")
+
+
+class Tally:
+    """What reading a log left out. Its format counts here, and `LogReader` tells the user."""
+
+    def __init__(self) -> None:
+        self.skipped_lines = 0
+        self.since_boot_reports = 0
+        self.warnings: list[str] = []
+
+
+class Log(NamedTuple):
+    """A log whose format has just been recognised. Its lines can be read once, and may include `text.PAUSE`."""
+
+    preamble: Sequence[str]  # the last lines so far, ending with the one that was recognised
+    rest: Iterator[str]
+    banner: str | None  # sysstat's first line, if it is too far back to be in the preamble
+    tally: Tally
+    keep_first: bool  # the user says that the first report is not the one since boot
+
+    def lines(self) -> Iterator[str]:
+        return itertools.chain(self.preamble, self.rest)
+
+    def lines_with_banner(self) -> Iterator[str]:
+        return itertools.chain([self.banner], self.lines()) if self.banner else self.lines()

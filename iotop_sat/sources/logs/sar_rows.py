@@ -1,0 +1,35 @@
+"""What `sar` and `sadf` share: each row has its own time, and nothing marks the end of a report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from iotop_sat.data.frames import Interval
+from iotop_sat.sources.logs.log import Tally
+from iotop_sat.sources.logs.reports import Reports
+from iotop_sat.sources.logs.rows import Row
+
+
+class TimedRows:
+    """Makes one interval of the rows that share a time. There is no since-boot report to leave out."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.reports = Reports(tally, keep_first=True)
+        self.names: set[str] = set()  # of the devices in the last report
+        self._time: str | None = None
+        self._elapsed_s: float | None = None
+
+    def end(self) -> Iterator[Interval]:
+        self.names = set(self.reports.rows) or self.names
+        return self.reports.end(self._elapsed_s)
+
+    def end_if_complete(self) -> Iterator[Interval]:
+        if len(self.reports.rows) >= len(self.names):
+            yield from self.end()
+
+    def add(self, time: str, name: str, row: Row, elapsed_s: float | None = None) -> Iterator[Interval]:
+        if time != self._time or name in self.reports.rows or not self.reports.is_open:
+            yield from self.end()
+            self._time, self._elapsed_s = time, elapsed_s
+            self.reports.stamp(self.reports.clock.read(time))
+        self.reports.add(name, row)
