@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from iotop_sat.load.aio import AioLoad
-from iotop_sat.load.child_progress import percentile_ms
+from iotop_sat.load.timings import percentile_ms
 
 DISK = "nvme0n1"
 

@@ -20,7 +20,8 @@ from iotop_sat.collect.sysfs import read_identity
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.data.facts import Origin
 from iotop_sat.load.active import ActivePlan, run_active
-from iotop_sat.load.target import Meter, find_load_target
+from iotop_sat.load.meter import Meter
+from iotop_sat.load.target import find_load_target
 from iotop_sat.measure.capture import Capture, CaptureStatus
 from iotop_sat.measure.stack import with_flushes_below
 from iotop_sat.output.stream import warn

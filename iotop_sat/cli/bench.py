@@ -16,18 +16,21 @@ from iotop_sat.data.events import Note, OwnLoad
 from iotop_sat.data.suites import SuiteResult
 from iotop_sat.judge.snapshot import Scope
 from iotop_sat.load.fio import find_fio
+from iotop_sat.load.meter import refuse_if_loaded
 from iotop_sat.load.scratch import check_space, remove_leftovers
 from iotop_sat.load.suite import SuitePlan, run_suite
-from iotop_sat.load.target import find_load_target, refuse_if_loaded
+from iotop_sat.load.target import find_load_target
 from iotop_sat.render import suites
 from iotop_sat.sources.live.source import LiveSource
 from iotop_sat.storage.recorder import Recorder
 from iotop_sat.storage.results import RECORDING_FILE
 
+PREPARE_TIMEOUT_S = 30  # removing a large scratch file that was left behind can take many seconds
+
 
 def _prepare(plan: SuitePlan) -> None:
-    remove_leftovers(plan.place.directory)
-    check_space(plan.place.directory, plan.file_bytes)
+    remove_leftovers(plan.target.directory)
+    check_space(plan.target.directory, plan.file_bytes)
     try:
         os.makedirs(plan.folder, exist_ok=True)
         if os.listdir(plan.folder):
@@ -41,7 +44,7 @@ def _recording(plan: SuitePlan, survey: Survey) -> Iterator[LiveSource]:
     with contextlib.closing(LiveSource(survey, Scope(), 1.0)) as source:
         source.scans_processes, source.deliver = False, lambda snapshot: None
         source.recorder = Recorder(os.path.join(plan.folder, RECORDING_FILE))
-        source.post(OwnLoad(plan.place.neighbours))
+        source.post(OwnLoad(plan.target.neighbours))
         source.start()
         yield source
 
@@ -53,17 +56,22 @@ def _print(result: SuiteResult) -> None:
 
 def run(options: Namespace) -> int:
     fio_path, survey = find_fio(), Survey.taken(Roots.from_environment())
-    place = find_load_target(options.target, survey)
+    target = find_load_target(options.target, survey)
     plan = SuitePlan(
-        options.suite, place, os.path.abspath(options.output), fio_path, options.seconds, options.file_size
+        suite=options.suite,
+        target=target,
+        folder=os.path.abspath(options.output),
+        fio_path=fio_path,
+        seconds=options.seconds,
+        file_bytes=options.file_size,
     )
     console.mention(plan.describe())
     if options.dry_run:
         print("\n".join(run.name for run in plan.runs))
         return 0
     if not options.force:
-        refuse_if_loaded(place, "wait until it is quiet, or add --force")
-    isolation.call(lambda: _prepare(plan), 30, f"preparing {options.output}")
+        refuse_if_loaded(target, "wait until it is quiet, or add --force")
+    isolation.call(lambda: _prepare(plan), timeout_s=PREPARE_TIMEOUT_S, what=f"preparing {options.output}")
 
     result, doing = None, ""
     try:
@@ -74,14 +82,17 @@ def run(options: Namespace) -> int:
         ):
             for update in updates:
                 result = update.result
-                if update.doing != doing and result and not update.done:
+                is_in_a_run = result is not None and not update.done
+                if is_in_a_run and update.doing != doing:
                     source.post(Note(update.doing))
-                progress.update(doing := update.doing, is_stage=result is not None and not update.done)
+                doing = update.doing
+                progress.update(doing, is_stage=is_in_a_run)
     finally:
         if result and result.outcomes:
             with contextlib.suppress(OSError):
                 _print(result)
                 console.mention(f"Results are in {options.output}; `iosat report` draws them.")
     if result and not result.outcomes:
-        raise IosatError(f"no run succeeded: {result.failures[0][1]}")
+        _, why = result.failures[0]
+        raise IosatError(f"no run succeeded: {why}")
     return 0

@@ -16,6 +16,8 @@ from iotop_sat.render import text
 
 
 class Interrupted(BaseException):
+    """A signal asked the command to stop. It exits as a shell reports death by that signal."""
+
     def __init__(self, number: int) -> None:
         self.exit_status = 128 + number
 
@@ -46,13 +48,20 @@ def has_screen() -> bool:
     return sys.stdout.isatty() and sys.stderr.isatty() and os.environ.get("TERM", "dumb") not in ("", "dumb", "unknown")
 
 
+MAX_WIDTH = 120  # longer lines of prose are hard to read
+
+
 def width() -> int:
-    return min(120, shutil.get_terminal_size((100, 24)).columns)
+    return min(MAX_WIDTH, shutil.get_terminal_size(fallback=(100, 24)).columns)
+
+
+def _encodable(words: str) -> str:
+    return words if is_unicode() else text.to_ascii(words)
 
 
 def say(words: str) -> None:
     """`words` must be safe already, or hold nothing untrusted."""
-    print(words if is_unicode() else text.to_ascii(words), flush=True)
+    print(_encodable(words), flush=True)
 
 
 def show(lines: Iterable[text.Line]) -> None:
@@ -61,8 +70,7 @@ def show(lines: Iterable[text.Line]) -> None:
 
 def mention(words: str) -> None:
     """On stderr, so that results stay clean."""
-    words = units.printable(words)
-    print(words if is_unicode() else text.to_ascii(words), file=sys.stderr, flush=True)
+    print(_encodable(units.printable(words)), file=sys.stderr, flush=True)
 
 
 class Progress:
@@ -85,7 +93,7 @@ class Progress:
         self._last = words
         if self._is_terminal:
             line = text.clipped(words, width() - 1)
-            print(f"\r{line if is_unicode() else text.to_ascii(line)}\x1b[K", end="", file=sys.stderr, flush=True)
+            print(f"\r{_encodable(line)}\x1b[K", end="", file=sys.stderr, flush=True)
         elif is_stage:
             mention(words)
 

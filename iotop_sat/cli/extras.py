@@ -14,6 +14,9 @@ def require(extra: str, *modules: str) -> None:
         raise IosatError(f"this needs {' and '.join(missing)}; install iosat with its extra, as `iosat[{extra}]`")
 
 
+_HEAD_BYTES = 200  # enough to tell what kind of file it is
+
+
 def replaceable_path(path: str, beginnings: tuple[bytes, ...], kind: str) -> str:
     """The real path of an output file, unless writing it would destroy something of another kind."""
     real = os.path.realpath(path)
@@ -23,7 +26,7 @@ def replaceable_path(path: str, beginnings: tuple[bytes, ...], kind: str) -> str
         if not stat.S_ISREG(os.stat(real).st_mode):
             raise IosatError(f"{path} is not an ordinary file; choose another name")
         with open(real, "rb") as file:
-            head = file.read(200).lstrip().lower()
+            head = file.read(_HEAD_BYTES).lstrip().lower()
         if head and not head.startswith(beginnings):
             raise IosatError(f"{path} exists and is not {kind}; choose another name, or remove it")
     return real

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -19,11 +20,14 @@ USAGE = "iosat [TARGET ...] [INTERVAL [COUNT]] [options]\n       iosat COMMAND .
 TARGET = "a device (sda, /dev/mapper/vg-data), a glob, or any path on a mounted filesystem"
 SCENARIOS = ("util", "knee", "tail", "neighbour", "stall", "fsync")
 DAY_S = 86_400
+_HELP_WIDTH = 78  # as argparse wraps for 80 columns
 
 Parser = argparse.ArgumentParser
 
 
 class _OneLineParser(Parser):
+    """Raises one line for a mistake, where argparse would print the whole usage and exit."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options, allow_abbrev=False)
 
@@ -43,7 +47,7 @@ def _add_trace(parser: Parser) -> None:
     parser.add_argument("--trace", action="store_true", help="measure each request with BPF; needs root")
 
 
-def _add_seconds(parser: Parser, default_s: float | None, least_s: float, meaning: str) -> None:
+def _add_seconds(parser: Parser, *, default_s: float | None, least_s: float, meaning: str) -> None:
     default = f" (default: {default_s:g})" if default_s else ""
     parser.add_argument(
         "--seconds", type=values.duration(least_s, DAY_S), default=default_s, metavar="N", help=meaning + default
@@ -52,7 +56,7 @@ def _add_seconds(parser: Parser, default_s: float | None, least_s: float, meanin
 
 def _add_load(parser: Parser, default_s: float, step: str) -> None:
     parser.add_argument("target", metavar="TARGET", help=TARGET)
-    _add_seconds(parser, default_s, 0.1, f"length of each {step}")
+    _add_seconds(parser, default_s=default_s, least_s=0.1, meaning=f"length of each {step}")
     parser.add_argument(
         "--file-size",
         type=values.size(MIB, 16384 * GIB),
@@ -74,7 +78,7 @@ def _baseline(parser: Parser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="capture|show|clear", required=True)
     capture = actions.add_parser("capture", help="pool some seconds of low load into a saved baseline")
     capture.add_argument("target", metavar="TARGET", help=TARGET)
-    _add_seconds(capture, 10, 0.5, "how long to watch")
+    _add_seconds(capture, default_s=10, least_s=0.5, meaning="how long to watch")
     capture.add_argument("--active", action="store_true", help="on an idle disk, make the requests with a scratch file")
     show = actions.add_parser("show", help="list the saved baselines")
     show.add_argument("--json", action="store_true", help="print them as one JSON object")
@@ -126,7 +130,7 @@ def _report(parser: Parser) -> None:
 
 def _check(parser: Parser) -> None:
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=TARGET)
-    _add_seconds(parser, 5, 1, "how long to watch")
+    _add_seconds(parser, default_s=5, least_s=1, meaning="how long to watch")
     wait = values.duration(1e-6, 3600, bare="ms")
     for flag, level in (("-w", "warning"), ("-c", "critical")):
         default = " (default: when saturated or slow)" if level == "warning" else ""
@@ -147,7 +151,7 @@ def _export(parser: Parser) -> None:
 
 
 def _sweep(parser: Parser) -> None:
-    _add_load(parser, 5, "step")
+    _add_load(parser, default_s=5, step="step")
     parser.add_argument("--depths", type=values.depths, default="1,4,16,64,256", help="(default: 1,4,16,64,256)")
     parser.add_argument("--size", type=values.size(512, 4 * MIB), default="16k", help="of each request (default: 16k)")
     parser.add_argument("--operation", choices=("read", "write"), default="read", help="(default: read)")
@@ -160,7 +164,7 @@ def _sweep(parser: Parser) -> None:
 
 def _bench(parser: Parser) -> None:
     parser.add_argument("suite", choices=("database", "commit", "sync-async"), help="the matrix to run")
-    _add_load(parser, 30, "run")
+    _add_load(parser, default_s=30, step="run")
     parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="for the results; new or empty")
     parser.add_argument("--dry-run", action="store_true", help="show the plan and stop")
 
@@ -198,7 +202,7 @@ def _parse_monitor(words: Sequence[str]) -> argparse.Namespace:
     parser = _OneLineParser(
         prog="iosat",
         usage=USAGE,
-        description=DESCRIPTION.replace("whether ", "whether\n"),
+        description=textwrap.fill(DESCRIPTION, _HELP_WIDTH),
         epilog=f"commands:\n{commands}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

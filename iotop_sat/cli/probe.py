@@ -44,8 +44,8 @@ def _plan(options: Namespace) -> probe.ProbePlan:
         raise UsageError(f"that would write more than {units.size(probe.MAX_BYTES)}; lower --count or --size")
     modes = probe.MODES if options.mode == "all" else (options.mode,)
     seconds = probe.MAX_SECONDS if options.count else options.seconds or probe.usual_seconds(modes)
-    place = find_load_target(options.target, Survey.taken(Roots.from_environment()))
-    return probe.ProbePlan(place, modes, options.size, seconds, options.count)
+    target = find_load_target(options.target, Survey.taken(Roots.from_environment()))
+    return probe.ProbePlan(target, modes=modes, size_bytes=options.size, seconds=seconds, calls=options.count)
 
 
 def run(options: Namespace) -> int:

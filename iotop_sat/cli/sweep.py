@@ -20,7 +20,7 @@ from iotop_sat.measure import knee
 from iotop_sat.output.as_json import SCHEMA
 from iotop_sat.render.sweep import limits, sweep_page
 
-MAX_BUFFER_BYTES = 256 * units.MIB
+MAX_BUFFER_BYTES = 256 * units.MIB  # each request in flight has a buffer of its own
 
 
 def _as_json(sweep: SweepUpdate, engine: str) -> str:
@@ -30,7 +30,7 @@ def _as_json(sweep: SweepUpdate, engine: str) -> str:
             "schema": SCHEMA,
             **{key: getattr(sweep, key) for key in ("device", "directory", "operation", "size_bytes")},
             "engine": engine,
-            "knee_depth": found and found.depth,
+            "knee_depth": found.depth if found else None,
             "steps": [{**step._asdict(), "saturation": knee.multiple_of(step, sweep.steps)} for step in sweep.steps],
             "notes": limits(sweep),
         }
@@ -41,16 +41,16 @@ def _plan(options: Namespace) -> SweepPlan:
     if max(options.depths) * options.size > MAX_BUFFER_BYTES:
         raise UsageError(f"that needs more than {units.size(MAX_BUFFER_BYTES)} of buffers; lower --depths or --size")
     fio_path = find_fio() if options.engine == "fio" else None
-    place = find_load_target(options.target, Survey.taken(Roots.from_environment()))
+    target = find_load_target(options.target, Survey.taken(Roots.from_environment()))
     return SweepPlan(
-        place,
-        options.depths,
-        options.seconds,
-        options.file_size,
-        options.size,
-        options.operation,
-        fio_path,
-        options.force,
+        target,
+        depths=options.depths,
+        seconds=options.seconds,
+        file_bytes=options.file_size,
+        size_bytes=options.size,
+        operation=options.operation,
+        fio_path=fio_path,
+        force=options.force,
     )
 
 
@@ -67,7 +67,7 @@ def run(options: Namespace) -> int:
     found = knee.worth_keeping(sweep, time.time())
     question = "Keep depth 1 as the baseline, and the knee as the capacity?"
     if found and (options.keep or (not options.json and console.confirm(question))):
-        baseline.save([found], plan.place.roots)
+        baseline.save([found], plan.target.roots)
         console.mention(f"Kept for {found.device}.")
     elif options.keep:
         console.mention("Nothing was kept: the disk itself did not set these results.")

@@ -11,8 +11,8 @@ from iotop_sat.base import units
 _NUMBER = r"(\d{1,15}(?:\.\d{0,9})?|\.\d{1,9})\s*"
 _SIZE = re.compile(_NUMBER + r"(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE)
 _DURATION = re.compile(_NUMBER + r"(us|ms|s|sec|m|min|h|d)?", re.IGNORECASE)
+_BYTES = {"b": 1, "k": units.KIB, "m": units.MIB, "g": units.GIB, "t": 1024 * units.GIB}
 _SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-MAX_DEPTH = 4096
 
 
 def size(least: int, most: int) -> Callable[[str], int]:
@@ -26,10 +26,10 @@ def size(least: int, most: int) -> Callable[[str], int]:
         found = _SIZE.fullmatch(text.strip())
         if found is None:
             raise ArgumentTypeError(f"{text!r} is not a size such as 4k or 1G")
-        value = round(float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower()))
+        value = round(float(found[1]) * _BYTES[(found[2] or "b").lower()])
         if not least <= value <= most:
             raise ArgumentTypeError(f"{text} is not between {units.size(least)} and {units.size(most)}")
-        return int(value)
+        return value
 
     return parse
 
@@ -66,6 +66,9 @@ def whole_number(most: int) -> Callable[[str], int]:
     return parse
 
 
+MAX_DEPTH = 4096  # beyond the queue of any device that a sweep is meant for
+
+
 def depths(text: str) -> tuple[int, ...]:
     """
     >>> depths("16, 1,4,4")
@@ -81,12 +84,15 @@ def multiple(text: str) -> float:
     return float(found[1])
 
 
+_MAX_PORT = 65535
+
+
 def address(text: str) -> tuple[str, int]:
     """
     >>> address("9955"), address(":80"), address("[::1]:80")
     (('127.0.0.1', 9955), ('127.0.0.1', 80), ('::1', 80))
     """
     host, _, port = text.rpartition(":")
-    if not (re.fullmatch(r"[0-9]{1,5}", port) and int(port) < 1 << 16):
+    if not (re.fullmatch(r"[0-9]{1,5}", port) and int(port) <= _MAX_PORT):
         raise ArgumentTypeError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:9955")
     return host.strip("[]") or "127.0.0.1", int(port)

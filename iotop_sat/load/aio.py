@@ -23,6 +23,8 @@ MAX_KEPT = 400_000  # latencies; beyond this they are thinned evenly
 _IOCB_WORDS, _EVENT_WORDS = 8, 4  # struct iocb and struct io_event in linux/aio_abi.h
 _DATA, _OPCODE_AND_FILE, _BUFFER, _LENGTH, _OFFSET = 0, 2, 3, 4, 5
 _RESULT = 2
+_WORD_BYTES = 8
+_STRETCH_NS = 2e8  # between pauses to put latencies away and to notice a stop
 _PREAD, _PWRITE = 0, 1
 
 
@@ -38,7 +40,7 @@ def _address(words: array[int]) -> int:
 
 
 class AioLoad:
-    """Keeps `depth` requests in flight, from when it is made until `finish`."""
+    """Keeps `depth` requests in flight, from when it is made until `finish`. The sweep makes one for each step."""
 
     def __init__(self, file: int, file_bytes: int, block_bytes: int, depth: int, writing: bool) -> None:
         self._submit, self._wait = system_call("io_submit"), system_call("io_getevents")
@@ -48,7 +50,7 @@ class AioLoad:
         self._context = context[0]
         self._buffer = random_buffer(depth * block_bytes)
         buffer_at = ctypes.addressof(ctypes.c_char.from_buffer(self._buffer))
-        self._iocbs = iocbs = array("Q", bytes(8 * _IOCB_WORDS * depth))
+        self._iocbs = iocbs = array("Q", bytes(_WORD_BYTES * _IOCB_WORDS * depth))
         self._began_ns = [0] * depth
         for slot in range(depth):
             at = slot * _IOCB_WORDS
@@ -56,14 +58,15 @@ class AioLoad:
             iocbs[at + _OPCODE_AND_FILE] = (_PWRITE if writing else _PREAD) | file << 32
             iocbs[at + _BUFFER], iocbs[at + _LENGTH] = buffer_at + slot * block_bytes, block_bytes
             iocbs[at + _OFFSET] = random.randrange(self._blocks) * block_bytes
-            pointer = array("Q", [_address(iocbs) + 8 * at])
+            pointer = array("Q", [_address(iocbs) + _WORD_BYTES * at])
             self._began_ns[slot] = time.perf_counter_ns()
             self._submit(self._context, 1, _address(pointer))
 
     def run(self, seconds: float) -> Timings:
         """Time the requests that complete in the next `seconds`: at least one."""
-        events, pointers = array("q", bytes(8 * _EVENT_WORDS * BATCH)), array("Q", bytes(8 * BATCH))
+        events, pointers = array("q", bytes(_WORD_BYTES * _EVENT_WORDS * BATCH)), array("Q", bytes(_WORD_BYTES * BATCH))
         events_at, pointers_at, iocbs_at = _address(events), _address(pointers), _address(self._iocbs)
+        # Locals are quicker than attributes, and this loop sets the most IOPS that a sweep can show.
         context, submit, wait, iocbs, began = (self._context, self._submit, self._wait, self._iocbs, self._began_ns)
         block_bytes, blocks, clock, chance = (self._block_bytes, self._blocks, time.perf_counter_ns, random.random)
         fresh: list[int] = []
@@ -71,7 +74,7 @@ class AioLoad:
         cpu_s, start_ns = time.process_time(), clock()
         end_ns, now_ns = start_ns + seconds * 1e9, start_ns
         while now_ns < end_ns:
-            pause_ns = min(end_ns, now_ns + 2e8)
+            pause_ns = min(end_ns, now_ns + _STRETCH_NS)
             while now_ns < pause_ns:
                 try:
                     done = wait(context, 1, BATCH, events_at, 0)
@@ -86,15 +89,20 @@ class AioLoad:
                     fresh.append(now_ns - began[slot])
                     began[slot] = now_ns
                     iocbs[slot * _IOCB_WORDS + _OFFSET] = int(chance() * blocks) * block_bytes
-                    pointers[index] = iocbs_at + 8 * _IOCB_WORDS * slot
+                    pointers[index] = iocbs_at + _WORD_BYTES * _IOCB_WORDS * slot
                 sent = 0
                 while sent < done:
-                    sent += submit(context, done - sent, pointers_at + 8 * sent)
+                    sent += submit(context, done - sent, pointers_at + _WORD_BYTES * sent)
             sample.take(fresh)
             notice_stop()
         elapsed_s = (now_ns - start_ns) / 1e9
         cpu_pct = 100 * (time.process_time() - cpu_s) / elapsed_s
-        return Timings(sample.count / elapsed_s, sample.total_ns / sample.count / 1e6, sample.kept, cpu_pct)
+        return Timings(
+            iops=sample.count / elapsed_s,
+            mean_ms=sample.total_ns / sample.count / 1e6,
+            sample_ns=sample.kept,
+            cpu_pct=cpu_pct,
+        )
 
     def finish(self) -> None:
         """Wait for the requests in flight."""

@@ -9,7 +9,7 @@ from typing import Any
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import Child, Send
 
-POLL_S = 0.1
+POLL_S = 0.1  # the longest that a request to stop goes unnoticed
 GIVE_UP_S = 10.0  # on a blocked call, when nobody is there to press Escape
 REPORT_S = 0.25  # how often a child reports progress
 
@@ -46,8 +46,3 @@ def fill_reporter(report: Callable[[str], None]) -> Callable[[float], None]:
             report(f"writing the scratch file, {share:.0%}")
 
     return on_progress
-
-
-def percentile_ms(ordered_ns: list[int], percent: int) -> float:
-    """By nearest rank, so that it is a latency that really happened."""
-    return ordered_ns[-(-len(ordered_ns) * percent // 100) - 1] / 1e6

@@ -64,7 +64,7 @@ def job_text(name: str, options: Options) -> str:
     return "\n".join(["; run with: SCRATCH=/path/to/a/file/of/your/own fio THIS-FILE", f"[{name}]", *lines, ""])
 
 
-def run_job(fio: str, job: str, scratch: Scratch, folder: str, on_wait: Callable[[], None]) -> str:
+def run_job(fio: str, job: str, scratch: Scratch, *, folder: str, on_wait: Callable[[], None] = lambda: None) -> str:
     """fio's JSON. Any logs that the job asks for land in `folder`."""
     process = subprocess.Popen(
         [fio, "--output-format=json+", "-"],
@@ -103,8 +103,8 @@ def parse_result(text: str) -> FioResult:
         wait = side["lat_ns"]
         percentiles = wait["percentile"]
         return FioResult(
-            side["iops"],
-            side["bw_bytes"],
+            iops=side["iops"],
+            bytes_s=side["bw_bytes"],
             mean_ms=wait["mean"] / 1e6,
             min_ms=wait["min"] / 1e6,
             max_ms=wait["max"] / 1e6,

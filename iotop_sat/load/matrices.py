@@ -8,15 +8,18 @@ from iotop_sat.data.suites import Run
 SUITES: dict[str, tuple[Run, ...]] = {
     "database": (
         *(Run("seq-read", size) for size in (8 * KIB, 32 * KIB, 128 * KIB, MIB)),
-        *(Run("seq-read", MIB, users) for users in (8, 16, 32, 64)),
-        *(Run("rand-read", 8 * KIB, users) for users in (1, 8, 16, 32, 64)),
-        *(Run("sync-write", size, users) for size in (KIB, 8 * KIB, 128 * KIB) for users in (1, 4, 16)),
+        *(Run("seq-read", MIB, jobs=users) for users in (8, 16, 32, 64)),
+        *(Run("rand-read", 8 * KIB, jobs=users) for users in (1, 8, 16, 32, 64)),
+        *(Run("sync-write", size, jobs=users) for size in (KIB, 8 * KIB, 128 * KIB) for users in (1, 4, 16)),
     ),
     "commit": tuple(
-        Run("commit", 16 * KIB, jobs, depth, rate) for jobs in (1, 8) for depth in (1, 2) for rate in (200, 2000, None)
+        Run("commit", 16 * KIB, jobs=jobs, depth=depth, rate_iops=rate)
+        for jobs in (1, 8)
+        for depth in (1, 2)
+        for rate in (200, 2000, None)
     ),
     "sync-async": tuple(
-        Run(mode, size, threads, 1 if mode == "sync" else 128)
+        Run(mode, size, jobs=threads, depth=1 if mode == "sync" else 128)
         for size in (4 * KIB, 16 * KIB)
         for mode in ("sync", "async", "async-osync")
         for threads in (1, 2, 4, 8, 16)
@@ -35,12 +38,15 @@ _TESTS: dict[str, dict[str, object]] = {
 
 
 def is_write(run: Run) -> bool:
-    return "write" in str(_TESTS[run.test]["rw"])
+    return _TESTS[run.test]["rw"] in ("write", "randwrite")
+
+
+LOG_POINTS = 120  # in a long run; enough for a chart
+MIN_LOG_STEP_MS = 250  # shorter steps hold too few requests to mean much
 
 
 def log_step_ms(seconds: float) -> int:
-    """About 120 points in a long run, and four a second in a short one."""
-    return max(250, round(seconds * 1000 / 120))
+    return max(MIN_LOG_STEP_MS, round(seconds * 1000 / LOG_POINTS))
 
 
 def options_for(run: Run, seconds: float, file_bytes: int) -> dict[str, object]:
@@ -56,7 +62,8 @@ def options_for(run: Run, seconds: float, file_bytes: int) -> dict[str, object]:
         "per_job_logs": 0,
     }
     region_bytes = file_bytes // run.jobs // MIB * MIB
-    if options["rw"] in ("read", "write") and run.jobs > 1 and region_bytes:
+    is_sequential = options["rw"] in ("read", "write")
+    if is_sequential and run.jobs > 1 and region_bytes:
         # Users that start at the same offset would share each other's requests.
         options |= {"size": region_bytes, "offset_increment": region_bytes}
     if is_write(run):

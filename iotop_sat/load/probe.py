@@ -13,23 +13,28 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.base.isolation import Send
 from iotop_sat.data.loads import ProbeResult, ProbeUpdate
-from iotop_sat.load.child_progress import REPORT_S, follow, percentile_ms
+from iotop_sat.load.child_progress import REPORT_S, follow
+from iotop_sat.load.meter import Meter
 from iotop_sat.load.scratch import Scratch, random_buffer, scratch_file, whole_size
-from iotop_sat.load.target import LoadTarget, Meter
+from iotop_sat.load.target import LoadTarget
+from iotop_sat.load.timings import probe_result
 
 MODES = ("fsync", "fdatasync", "dsync", "sync", "direct")
-MAX_BYTES = 256 * units.MIB  # in each mode
+# In each mode. They bound the wear on the disk, the latencies held in memory, and the wait for --count.
+MAX_BYTES = 256 * units.MIB
 MAX_CALLS = 200_000
 MAX_SECONDS = 600.0
-BLOCKED_AFTER_S = 1.0
 
 
 def usual_seconds(modes: tuple[str, ...]) -> float:
+    """In each mode; less when there are several, so that all of them take about ten seconds."""
     return 5.0 if len(modes) == 1 else 2.0
 
 
 class ProbePlan(NamedTuple):
-    place: LoadTarget
+    """All that a probe will do. The command or the screen shows its description, then gives it to `run_probe`."""
+
+    target: LoadTarget
     modes: tuple[str, ...] = ("fsync",)
     size_bytes: int = 4096
     seconds: float = 5.0  # in each mode
@@ -43,7 +48,7 @@ class ProbePlan(NamedTuple):
         length = f"{self.calls} times" if self.calls else f"for {units.duration(self.seconds)}"
         return (
             f"Overwrites {units.size(self.size_bytes)} at a time {length} with {', '.join(self.modes)}, in a "
-            f"{units.size(whole_size(self.size_bytes))} scratch file in {self.place.directory}: at most "
+            f"{units.size(whole_size(self.size_bytes))} scratch file in {self.target.directory}: at most "
             f"{units.size(self.most_calls * self.size_bytes * len(self.modes))} in all. The file is then removed."
         )
 
@@ -71,9 +76,9 @@ def _timed_calls(file: int, mode: str, plan: ProbePlan, file_bytes: int) -> Iter
         yield batch
 
 
-def _flushes(meter: Meter, place: LoadTarget) -> int | None:
+def _flushes(meter: Meter, target: LoadTarget) -> int | None:
     activities = meter.read()
-    counts = [activities[disk.name].flushes if disk.name in activities else None for disk in place.disks]
+    counts = [activities[disk.name].flushes if disk.name in activities else None for disk in target.disks]
     return round(sum(filter(None, counts))) if counts and None not in counts else None
 
 
@@ -84,29 +89,32 @@ def _results(scratch: Scratch, mode: str, plan: ProbePlan) -> Iterator[ProbeResu
     if direct is None and mode == "direct":
         return
     file = os.open(scratch.path, os.O_RDWR | flags) if direct is None else direct
-    meter, histogram = Meter(plan.place.roots), Histogram()
+    meter, histogram = Meter(plan.target.roots), Histogram()
     ordered: list[int] = []
     for batch in _timed_calls(file, mode, plan, scratch.size_bytes):
         ordered += batch
         ordered.sort()
         histogram = Histogram.merged([histogram, Histogram.of(batch)])
-        mean_ms = histogram.total_ns / len(ordered) / 1e6
-        p50, p95, p99, most = (percentile_ms(ordered, percent) for percent in (50, 95, 99, 100))
-        flushes = _flushes(meter, plan.place)
-        yield ProbeResult(
-            mode, len(ordered), 1000 / mean_ms, mean_ms, p50, p95, p99, most, histogram, flushes, direct is not None
+        yield probe_result(
+            mode,
+            ordered,
+            calls=len(ordered),
+            mean_ms=histogram.total_ns / len(ordered) / 1e6,
+            histogram=histogram,
+            flushes=_flushes(meter, plan.target),
+            direct=direct is not None,
         )
     os.close(file)
 
 
 def _probe(plan: ProbePlan, update: ProbeUpdate, send: Send) -> None:
-    with scratch_file(plan.place.directory, plan.size_bytes) as scratch:
+    with scratch_file(plan.target.directory, plan.size_bytes) as scratch:
         for mode in plan.modes:
             earlier = update.results
             for result in _results(scratch, mode, plan):
                 update = update._replace(results=(*earlier, result))
                 send(update)
-    refusal = f"{plan.place.filesystem} here refuses O_DIRECT writes of {units.size(plan.size_bytes)}"
+    refusal = f"{plan.target.filesystem} here refuses O_DIRECT writes of {units.size(plan.size_bytes)}"
     if not update.results:
         raise IosatError(f"{refusal}; try --size 4k, or --mode fdatasync")
     notes = []
@@ -118,10 +126,17 @@ def _probe(plan: ProbePlan, update: ProbeUpdate, send: Send) -> None:
     send(update._replace(notes=tuple(notes), done=True))
 
 
+BLOCKED_AFTER_S = 1.0  # far beyond any healthy disk's fsync
+
+
 def run_probe(plan: ProbePlan) -> Generator[ProbeUpdate, None, None]:
-    disks = plan.place.disks
-    first = ProbeUpdate(plan.place.device, plan.place.directory, plan.size_bytes)._replace(
-        rotational=plan.place.rotational, write_cache=disks[0].write_cache if disks else None
+    target = plan.target
+    first = ProbeUpdate(
+        device=target.device,
+        directory=target.directory,
+        size_bytes=plan.size_bytes,
+        rotational=target.rotational,
+        write_cache=target.disks[0].write_cache if target.disks else None,
     )
     with contextlib.closing(follow(lambda send: _probe(plan, first, send), first)) as updates:
         for update, silent_s in updates:

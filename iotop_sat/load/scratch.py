@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import fcntl
+import math
 import mmap
 import os
 import re
@@ -18,11 +19,11 @@ from collections.abc import Callable, Iterator
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import notice_stop, uninterrupted
+from iotop_sat.load.target import LoadTarget
 
 _NAME = re.compile(r"\.iosat-scratch-[0-9a-f]{16}")
 _FILL_BYTES = units.MIB
 _PAGE_BYTES = 4096
-MIN_MARGIN_BYTES = 32 * units.MIB
 O_DIRECT: int = getattr(os, "O_DIRECT", 0)
 
 
@@ -48,12 +49,22 @@ def remove_leftovers(directory: str) -> None:
                     os.close(file)
 
 
+# What must stay free, so that the server's own writes do not fail: a twentieth of the filesystem,
+# but a small file is not refused for the sake of a margin far larger than itself.
+MARGIN_PARTS = 20
+MAX_MARGIN_FILES = 10
+MIN_MARGIN_BYTES = 32 * units.MIB
+_SHRINKING_HELPS_FROM = 0.25  # of the margin; a smaller file is not what stands in the way
+
+
 def check_space(directory: str, size_bytes: int) -> None:
     space = os.statvfs(directory)
-    free_bytes = space.f_bavail * space.f_frsize
-    margin_bytes = max(MIN_MARGIN_BYTES, min(space.f_blocks * space.f_frsize // 20, 10 * size_bytes))
-    if space.f_blocks and free_bytes < size_bytes + margin_bytes:
-        remedy = "free some space" + (", or use a smaller --file-size" if size_bytes > margin_bytes / 4 else "")
+    free_bytes, total_bytes = space.f_bavail * space.f_frsize, space.f_blocks * space.f_frsize
+    margin_bytes = max(MIN_MARGIN_BYTES, min(total_bytes // MARGIN_PARTS, MAX_MARGIN_FILES * size_bytes))
+    if space.f_blocks and free_bytes < size_bytes + margin_bytes:  # some filesystems state no size
+        remedy = "free some space"
+        if size_bytes > _SHRINKING_HELPS_FROM * margin_bytes:
+            remedy += ", or use a smaller --file-size"
         raise IosatError(
             f"{directory} is too full: {units.size(free_bytes)} free, and iosat needs "
             f"{units.size(size_bytes)} plus a margin of {units.size(margin_bytes)}; {remedy}"
@@ -61,6 +72,8 @@ def check_space(directory: str, size_bytes: int) -> None:
 
 
 class Scratch:
+    """An open scratch file. `scratch_file` makes and removes it, and a load opens it again as it needs."""
+
     def __init__(self, descriptor: int, size_bytes: int) -> None:
         self.descriptor = descriptor
         self.size_bytes = size_bytes
@@ -84,6 +97,16 @@ class Scratch:
             return None
         return file
 
+    def require_direct(self, block_bytes: int, target: LoadTarget) -> int:
+        """As `open_direct`, for loads that mean nothing without it."""
+        file = self.open_direct(block_bytes)
+        if file is None:
+            raise IosatError(
+                f"{target.filesystem} in {target.directory} refuses O_DIRECT at {units.size(block_bytes)}, so this "
+                "would measure the page cache; use a multiple of 4k, or another filesystem"
+            )
+        return file
+
     def fill(self, on_progress: Callable[[float], None]) -> None:
         direct = self.open_direct(_PAGE_BYTES)  # so as not to push a server's data out of its page cache
         buffer = mmap.mmap(-1, _FILL_BYTES)
@@ -99,7 +122,8 @@ class Scratch:
 
 
 def whole_size(size_bytes: int) -> int:
-    return -(-size_bytes // _FILL_BYTES) * _FILL_BYTES
+    """The size of the file that is made when this much is asked for."""
+    return math.ceil(size_bytes / _FILL_BYTES) * _FILL_BYTES
 
 
 @contextlib.contextmanager

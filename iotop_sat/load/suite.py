@@ -18,12 +18,11 @@ from iotop_sat.data.suites import CLASS_EDGES_MS, Machine, Outcome, Run, SuiteRe
 from iotop_sat.load import fio, matrices
 from iotop_sat.load.child_progress import fill_reporter, follow
 from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
-from iotop_sat.load.sweep import open_direct
 from iotop_sat.load.target import LoadTarget
 from iotop_sat.storage.results import write_result
 
-FIO_OVERHEAD_S = 0.5
-_EXAMPLE_BYTES_S = 200 * units.MIB
+FIO_OVERHEAD_S = 0.5  # to start and end a run
+_EXAMPLE_BYTES_S = 200 * units.MIB  # the disk's own speed is not known before it is run
 
 
 class SuiteUpdate(NamedTuple):
@@ -33,8 +32,10 @@ class SuiteUpdate(NamedTuple):
 
 
 class SuitePlan(NamedTuple):
+    """All that a suite will do. `iosat bench` shows its description, then gives it to `run_suite`."""
+
     suite: str
-    place: LoadTarget
+    target: LoadTarget
     folder: str
     fio_path: str
     seconds: float
@@ -52,25 +53,33 @@ class SuitePlan(NamedTuple):
         return (
             f"Suite {self.suite}: {len(self.runs)} runs of {units.duration(self.seconds)}, about "
             f"{units.duration(len(self.runs) * (self.seconds + FIO_OVERHEAD_S))} in all, and they will saturate the "
-            f"disk. Writes a {units.size(whole_size(self.file_bytes))} scratch file in {self.place.directory}{paced} "
+            f"disk. Writes a {units.size(whole_size(self.file_bytes))} scratch file in {self.target.directory}{paced} "
             f"and all that the disk takes for {units.duration(unpaced_s)} ({units.size(unpaced_s * _EXAMPLE_BYTES_S)} "
             f"at {units.throughput(_EXAMPLE_BYTES_S)}). The file is then removed."
         )
 
 
-def _machine(place: LoadTarget) -> Machine:
-    space, system = os.statvfs(place.directory), os.uname()
-    full_pct = 100 * (1 - space.f_bfree / space.f_blocks) if space.f_blocks else None
-    memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+def _machine(target: LoadTarget) -> Machine:
+    space, system = os.statvfs(target.directory), os.uname()
     return Machine(
-        system.nodename, system.release, os.cpu_count(), memory_bytes, "", place.directory, place.filesystem, full_pct
-    )._replace(disks=place.disks)
+        host=system.nodename,
+        kernel=system.release,
+        cpus=os.cpu_count(),
+        memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        fio_version="",  # until the first run tells it
+        directory=target.directory,
+        filesystem=target.filesystem,
+        full_pct=100 * (1 - space.f_bfree / space.f_blocks) if space.f_blocks else None,
+        disks=target.disks,
+    )
 
 
 def _over_time(log: Path, step_ms: int, scale: float) -> tuple[tuple[float, float], ...]:
     """The mean over the jobs at each step of a fio log, whose lines begin `time_ms, value`."""
+    if not log.exists():
+        return ()
     values: dict[int, list[float]] = {}
-    for line in log.read_text().splitlines() if log.exists() else ():
+    for line in log.read_text().splitlines():
         time_ms, value = map(int, line.split(",")[:2])
         values.setdefault(round(time_ms / step_ms), []).append(value)
     return tuple((step * step_ms / 1000, scale * statistics.fmean(values[step])) for step in sorted(values) if step)
@@ -84,29 +93,44 @@ def _class_shares_pct(bins: list[tuple[int, int]]) -> tuple[float, ...]:
 
 
 def _run(plan: SuitePlan, run: Run, scratch: Scratch) -> tuple[Outcome, str]:
+    """The outcome, and the version of fio that gave it."""
     folder = Path(plan.folder, "fio")
     folder.mkdir(exist_ok=True)
     job = fio.job_text(run.name, matrices.options_for(run, plan.seconds, scratch.size_bytes))
     (folder / f"{run.name}.fio").write_text(job)
-    os.close(open_direct(scratch, run.size_bytes, plan.place))
-    text = fio.run_job(plan.fio_path, job, scratch, str(folder), lambda: None)
+    os.close(scratch.require_direct(run.size_bytes, plan.target))
+    text = fio.run_job(plan.fio_path, job, scratch, folder=str(folder))
     (folder / f"{run.name}.json").write_text(text)
     result, step_ms = fio.parse_result(text), matrices.log_step_ms(plan.seconds)
     outcome = Outcome(
-        run, result.iops, result.bytes_s, result.mean_ms, result.min_ms, result.max_ms, result.stdev_ms,
-        result.p95_ms, result.p99_ms, _class_shares_pct(result.bins), result.histogram,
-        _over_time(folder / f"{run.name}_iops.log", step_ms, run.jobs),
-        _over_time(folder / f"{run.name}_lat.log", step_ms, 1e-6),
-    )  # fmt: skip
+        run=run,
+        iops=result.iops,
+        bytes_s=result.bytes_s,
+        mean_ms=result.mean_ms,
+        min_ms=result.min_ms,
+        max_ms=result.max_ms,
+        stdev_ms=result.stdev_ms,
+        p95_ms=result.p95_ms,
+        p99_ms=result.p99_ms,
+        class_shares_pct=_class_shares_pct(result.bins),
+        histogram=result.histogram,
+        iops_over_time=_over_time(folder / f"{run.name}_iops.log", step_ms, scale=run.jobs),
+        latency_over_time=_over_time(folder / f"{run.name}_lat.log", step_ms, scale=1e-6),
+    )
     return outcome, result.version
 
 
 def _run_all(plan: SuitePlan, send: Send) -> None:
     filling = fill_reporter(lambda doing: send(SuiteUpdate(doing)))
-    with scratch_file(plan.place.directory, plan.file_bytes, filling) as scratch:
-        os.close(open_direct(scratch, 4 * units.KIB, plan.place))
+    with scratch_file(plan.target.directory, plan.file_bytes, filling) as scratch:
+        os.close(scratch.require_direct(4 * units.KIB, plan.target))
         result = SuiteResult(
-            plan.suite, time.time(), plan.seconds, scratch.size_bytes, len(plan.runs), _machine(plan.place)
+            suite=plan.suite,
+            started_s=time.time(),
+            seconds=plan.seconds,
+            file_bytes=scratch.size_bytes,
+            planned_runs=len(plan.runs),
+            machine=_machine(plan.target),
         )
         for number, run in enumerate(plan.runs, 1):
             send(SuiteUpdate(f"run {number} of {len(plan.runs)}: {run.name}", result))

@@ -14,16 +14,20 @@ from iotop_sat.base.isolation import Send
 from iotop_sat.data.loads import SweepStep, SweepUpdate
 from iotop_sat.load import fio
 from iotop_sat.load.aio import AioLoad
-from iotop_sat.load.child_progress import fill_reporter, follow, percentile_ms
+from iotop_sat.load.child_progress import fill_reporter, follow
+from iotop_sat.load.meter import Meter, refuse_if_loaded
 from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
-from iotop_sat.load.target import LoadTarget, Meter, refuse_if_loaded
+from iotop_sat.load.target import LoadTarget
+from iotop_sat.load.timings import percentile_ms
 from iotop_sat.measure.knee import DEPTHS
 
-WARM_UP_S = 0.3
+WARM_UP_S = 0.3  # not measured, as the queue is still filling
 
 
 class SweepPlan(NamedTuple):
-    place: LoadTarget
+    """All that a sweep will do. The command or the screen shows its description, then gives it to `run_sweep`."""
+
+    target: LoadTarget
     depths: tuple[int, ...] = DEPTHS
     seconds: float = 5.0  # at each depth
     file_bytes: int = units.GIB
@@ -35,24 +39,14 @@ class SweepPlan(NamedTuple):
     def describe(self) -> str:
         then = "reads it" if self.operation == "read" else "overwrites it as fast as the disk allows,"
         return (
-            f"Writes a {units.size(whole_size(self.file_bytes))} scratch file in {self.place.directory}, then "
+            f"Writes a {units.size(whole_size(self.file_bytes))} scratch file in {self.target.directory}, then "
             f"{then} at random, {units.size(self.size_bytes)} at a time, for {units.duration(self.seconds)} at each "
             f"of depths {', '.join(map(str, self.depths))}. This will saturate the disk. The file is then removed."
         )
 
 
-def open_direct(scratch: Scratch, block_bytes: int, place: LoadTarget) -> int:
-    file = scratch.open_direct(block_bytes)
-    if file is None:
-        raise IosatError(
-            f"{place.filesystem} in {place.directory} refuses O_DIRECT at {units.size(block_bytes)}, so this "
-            "would measure the page cache; use a multiple of 4k, or another filesystem"
-        )
-    return file
-
-
 def _device_figures(meter: Meter, plan: SweepPlan) -> dict[str, float | None]:
-    activity = meter.read().get(plan.place.device or "")
+    activity = meter.read().get(plan.target.device or "")
     if activity is None:
         return {}
     reading = plan.operation == "read"
@@ -67,26 +61,40 @@ def _device_figures(meter: Meter, plan: SweepPlan) -> dict[str, float | None]:
 
 
 def _builtin_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
-    file = open_direct(scratch, plan.size_bytes, plan.place)
+    file = scratch.require_direct(plan.size_bytes, plan.target)
     try:
-        load = AioLoad(file, scratch.size_bytes, plan.size_bytes, depth, writing=plan.operation == "write")
+        load = AioLoad(
+            file,
+            file_bytes=scratch.size_bytes,
+            block_bytes=plan.size_bytes,
+            depth=depth,
+            writing=plan.operation == "write",
+        )
     except OSError as error:
         raise IosatError(f"kernel AIO is not available: {error.strerror}; try --engine fio") from None
     # The first requests found an empty queue, so wait until all of them have passed through it.
     warm_up = load.run(WARM_UP_S)
-    load.run(min(plan.seconds, max(0.001, depth / warm_up.iops - WARM_UP_S)))
-    meter = Meter(plan.place.roots)
+    passage_s = depth / warm_up.iops
+    load.run(min(plan.seconds, max(0.001, passage_s - WARM_UP_S)))
+    meter = Meter(plan.target.roots)
     timings = load.run(plan.seconds)
     figures = _device_figures(meter, plan)
     load.finish()
     os.close(file)
     ordered = sorted(timings.sample_ns)
-    p95_ms, p99_ms = percentile_ms(ordered, 95), percentile_ms(ordered, 99)
-    return SweepStep(depth, timings.iops, timings.mean_ms, p95_ms, p99_ms, engine_cpu_pct=timings.cpu_pct, **figures)
+    return SweepStep(
+        depth=depth,
+        iops=timings.iops,
+        mean_ms=timings.mean_ms,
+        p95_ms=percentile_ms(ordered, 95),
+        p99_ms=percentile_ms(ordered, 99),
+        engine_cpu_pct=timings.cpu_pct,
+        **figures,
+    )
 
 
 def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
-    os.close(open_direct(scratch, plan.size_bytes, plan.place))
+    os.close(scratch.require_direct(plan.size_bytes, plan.target))
     options = {
         "ioengine": "libaio",
         "rw": f"rand{plan.operation}",
@@ -96,30 +104,37 @@ def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
         "runtime": f"{plan.seconds * 1000:.0f}ms",
     }
     began_s = time.monotonic()
-    meters: list[Meter] = []
+    meter: Meter | None = None
     figures: dict[str, float | None] = {}
 
     def meter_the_middle() -> None:
         """fio takes a moment to start and to stop, and the device is idle then."""
+        nonlocal meter
         elapsed_s = time.monotonic() - began_s
-        if not meters and elapsed_s >= 2 * WARM_UP_S:
-            meters.append(Meter(plan.place.roots))
-        elif meters and elapsed_s <= WARM_UP_S + plan.seconds:
-            figures.update(_device_figures(meters[0], plan))
+        if meter is None and elapsed_s >= 2 * WARM_UP_S:
+            meter = Meter(plan.target.roots)
+        elif meter and elapsed_s <= WARM_UP_S + plan.seconds:
+            figures.update(_device_figures(meter, plan))
 
     job = fio.job_text("sweep", options)
-    result = fio.parse_result(fio.run_job(plan.fio_path or "fio", job, scratch, "/", meter_the_middle))
+    result = fio.parse_result(fio.run_job(plan.fio_path or "fio", job, scratch, folder="/", on_wait=meter_the_middle))
     return SweepStep(
-        depth, result.iops, result.mean_ms, result.p95_ms, result.p99_ms, engine_cpu_pct=result.cpu_pct, **figures
+        depth=depth,
+        iops=result.iops,
+        mean_ms=result.mean_ms,
+        p95_ms=result.p95_ms,
+        p99_ms=result.p99_ms,
+        engine_cpu_pct=result.cpu_pct,
+        **figures,
     )
 
 
 def _sweep(plan: SweepPlan, update: SweepUpdate, send: Send) -> None:
     if not plan.force:
-        refuse_if_loaded(plan.place, "wait until it is quiet, or run `iosat sweep --force`")
+        refuse_if_loaded(plan.target, "wait until it is quiet, or run `iosat sweep --force`")
     filling = fill_reporter(lambda doing: send(update._replace(doing=doing)))
     run_step = _fio_step if plan.fio_path else _builtin_step
-    with scratch_file(plan.place.directory, max(plan.file_bytes, plan.size_bytes), filling) as scratch:
+    with scratch_file(plan.target.directory, max(plan.file_bytes, plan.size_bytes), filling) as scratch:
         for number, depth in enumerate(plan.depths, 1):
             update = update._replace(doing=f"depth {depth}, step {number} of {len(plan.depths)}")
             send(update)
@@ -129,8 +144,15 @@ def _sweep(plan: SweepPlan, update: SweepUpdate, send: Send) -> None:
 
 
 def run_sweep(plan: SweepPlan) -> Generator[SweepUpdate, None, None]:
-    place = plan.place
-    first = SweepUpdate(place.device, place.directory, plan.operation, plan.size_bytes, plan.depths, plan.seconds)
-    first = first._replace(doing="checking that the disk is quiet", rotational=place.rotational)
+    first = SweepUpdate(
+        device=plan.target.device,
+        directory=plan.target.directory,
+        operation=plan.operation,
+        size_bytes=plan.size_bytes,
+        depths=plan.depths,
+        seconds=plan.seconds,
+        doing="checking that the disk is quiet",
+        rotational=plan.target.rotational,
+    )
     with contextlib.closing(follow(lambda send: _sweep(plan, first, send), first)) as updates:
         yield from (update for update, _ in updates)

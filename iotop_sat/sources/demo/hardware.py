@@ -26,15 +26,63 @@ class Hardware(NamedTuple):
     @property
     def facts(self) -> DeviceFacts:
         return DeviceFacts(
-            self.name, model=self.title, size_bytes=400 * GIB, rotational=self.rotational, mounts=(self.mount,)
-        )._replace(write_cache="write back")
+            self.name,
+            model=self.title,
+            size_bytes=400 * GIB,
+            rotational=self.rotational,
+            write_cache="write back",
+            mounts=(self.mount,),
+        )
 
 
-SPINNING = Hardware("sda", "spinning disk", "/archive", 1, 8.0, 8.5, 11.0, 0.4, 150e6, rotational=True)
-SATA_SSD = Hardware("sdb", "SATA SSD", "/srv", 6, 0.22, 0.26, 4.0, 0.25, 85e6)
+SPINNING = Hardware(
+    name="sda",
+    title="spinning disk",
+    mount="/archive",
+    channels=1,
+    read_ms=8.0,
+    write_ms=8.5,
+    flush_ms=11.0,
+    sigma=0.4,
+    channel_bytes_s=150e6,
+    rotational=True,
+)
+SATA_SSD = Hardware(
+    name="sdb",
+    title="SATA SSD",
+    mount="/srv",
+    channels=6,
+    read_ms=0.22,
+    write_ms=0.26,
+    flush_ms=4.0,
+    sigma=0.25,
+    channel_bytes_s=85e6,
+)
 # Sized after the Intel 750 in Peter Zaitsev's measurements (Percona, 2017).
-NVME = Hardware("nvme0n1", "NVMe SSD", "/data", 21, 0.138, 0.16, 0.33, 0.13, 130e6, 131_000)
-CLOUD = Hardware("xvdf", "cloud volume, capped at 3000 IOPS", "/cloud", 64, 0.8, 1.0, 0.05, 0.3, 60e6, 3000)
+NVME = Hardware(
+    name="nvme0n1",
+    title="NVMe SSD",
+    mount="/data",
+    channels=21,
+    read_ms=0.138,
+    write_ms=0.16,
+    flush_ms=0.33,
+    sigma=0.13,
+    channel_bytes_s=130e6,
+    iops_quota=131_000,
+)
+CLOUD = Hardware(
+    name="xvdf",
+    title="cloud volume, capped at 3000 IOPS",
+    mount="/cloud",
+    channels=64,
+    read_ms=0.8,
+    write_ms=1.0,
+    flush_ms=0.05,
+    sigma=0.3,
+    channel_bytes_s=60e6,
+    iops_quota=3000,
+)
 HARDWARE = (NVME, SATA_SSD, SPINNING, CLOUD)
 
 

@@ -10,15 +10,15 @@ from iotop_sat.base.histogram import Histogram
 from iotop_sat.base.units import KIB
 from iotop_sat.data.events import BaselinesSet, Event, OwnLoad
 from iotop_sat.data.loads import ProbeResult, ProbeUpdate, SweepStep, SweepUpdate
-from iotop_sat.load.child_progress import percentile_ms
+from iotop_sat.load.timings import percentile_ms, probe_result
 from iotop_sat.measure.knee import DEPTHS, worth_keeping
 from iotop_sat.sources.demo.hardware import HARDWARE, Hardware, Tenant
 from iotop_sat.sources.demo.simulation import Served
 from iotop_sat.sources.source import LoadKind, Offer
 
 NAME = "iosat"
-PROBE_TICKS = 5
-SWEEP_TICKS = 4  # at each depth; the first lets the queue settle
+PROBE_TICKS = 5  # in which calls completed
+SWEEP_STEP_S = 3  # at each depth, after one interval that lets the queue settle
 
 # A task is sent what its tenant got in each interval, and that interval's length.
 Task = Generator[None, tuple[Served, float], None]
@@ -28,7 +28,37 @@ def _ordered_ns(waits_ms: list[float]) -> list[int]:
     return sorted(round(wait_ms * 1e6) for wait_ms in waits_ms)
 
 
+def _probe_result(waits_ms: list[float], calls: int) -> ProbeResult:
+    ordered = _ordered_ns(waits_ms)
+    return probe_result(
+        "fsync",
+        ordered,
+        calls=calls,
+        mean_ms=statistics.fmean(waits_ms),
+        histogram=Histogram.of(ordered),
+        flushes=calls,
+        direct=True,
+    )
+
+
+def _sweep_step(depth: int, waits_ms: list[float], iops: float) -> SweepStep:
+    ordered, mean_ms = _ordered_ns(waits_ms), statistics.fmean(waits_ms)
+    queue = iops * mean_ms / 1000
+    return SweepStep(
+        depth=depth,
+        iops=iops,
+        mean_ms=mean_ms,
+        p95_ms=percentile_ms(ordered, 95),
+        p99_ms=percentile_ms(ordered, 99),
+        queue=queue,
+        util_pct=100 * min(1.0, queue),
+        await_ms=mean_ms,
+    )
+
+
 class SimulatedLoads:
+    """The demo's `Loads`. It owns the running task, which `DemoSource` advances with what `tenant` was served."""
+
     def __init__(self, post: Callable[[Event], None]) -> None:
         self.running: LoadKind | None = None
         self.latest: ProbeUpdate | SweepUpdate | None = None
@@ -70,7 +100,7 @@ class SimulatedLoads:
             return
         try:
             if not self._stopping:
-                self._task.send((served or Served(0, [], []), seconds))
+                self._task.send((served or Served.nothing(), seconds))
                 return
             if self.latest:
                 self._report(self.latest._replace(done=True, error="stopped"))
@@ -85,46 +115,46 @@ class SimulatedLoads:
 
     def _probe(self) -> Task:
         hardware = self.hardware
-        self.tenant = Tenant(NAME, 1, "commit", 4 * KIB)
-        update = ProbeUpdate(hardware.name, hardware.mount, 4 * KIB, rotational=hardware.rotational)
+        self.tenant = Tenant(NAME, threads=1, operation="commit", size_bytes=4 * KIB)
+        update = ProbeUpdate(hardware.name, hardware.mount, size_bytes=4 * KIB, rotational=hardware.rotational)
         waits_ms: list[float] = []
         calls = blocked_s = 0.0
         ticks = 0
         while not update.done:
             self._report(update)
             served, seconds = yield
-            waits_ms, calls = waits_ms + served.waits_ms, calls + served.requests
-            blocked_s = 0 if served.waits_ms else blocked_s + seconds
-            ticks += bool(served.waits_ms)
-            update = update._replace(blocked_s=blocked_s or None, done=ticks >= PROBE_TICKS)
-            if waits_ms:
-                ordered, mean_ms = _ordered_ns(waits_ms), statistics.fmean(waits_ms)
-                p50, p95, p99, most = (percentile_ms(ordered, percent) for percent in (50, 95, 99, 100))
-                result = ProbeResult(
-                    "fsync", round(calls), 1000 / mean_ms, mean_ms, p50, p95, p99, most, Histogram.of(ordered)
-                )
-                update = update._replace(results=(result._replace(flushes=round(calls)),))
+            waits_ms += served.waits_ms
+            calls += served.requests
+            if served.waits_ms:
+                ticks += 1
+                blocked_s = 0
+            else:
+                blocked_s += seconds
+            results = (_probe_result(waits_ms, round(calls)),) if waits_ms else ()
+            update = update._replace(results=results, blocked_s=blocked_s or None, done=ticks >= PROBE_TICKS)
         self._report(update)
 
     def _sweep(self) -> Task:
-        update = SweepUpdate(self.hardware.name, self.hardware.mount, "read", 16 * KIB, DEPTHS, SWEEP_TICKS - 1)
+        update = SweepUpdate(
+            device=self.hardware.name,
+            directory=self.hardware.mount,
+            operation="read",
+            size_bytes=16 * KIB,
+            depths=DEPTHS,
+            seconds=SWEEP_STEP_S,
+        )
         for depth in DEPTHS:
-            self.tenant = Tenant(NAME, depth)
+            self.tenant = Tenant(NAME, threads=depth)
             self._report(update._replace(doing=f"depth {depth}"))
             yield
             waits_ms: list[float] = []
             requests = elapsed_s = 0.0
-            while elapsed_s < SWEEP_TICKS - 1 or not waits_ms:
+            while elapsed_s < SWEEP_STEP_S or not waits_ms:
                 served, seconds = yield
-                waits_ms, requests, elapsed_s = (
-                    waits_ms + served.waits_ms,
-                    requests + served.requests,
-                    elapsed_s + seconds,
-                )
-            ordered, mean_ms, iops = _ordered_ns(waits_ms), statistics.fmean(waits_ms), requests / elapsed_s
-            queue = iops * mean_ms / 1000
-            step = SweepStep(depth, iops, mean_ms, percentile_ms(ordered, 95), percentile_ms(ordered, 99), queue)
-            step = step._replace(util_pct=100 * min(1.0, queue), await_ms=mean_ms)
+                waits_ms += served.waits_ms
+                requests += served.requests
+                elapsed_s += seconds
+            step = _sweep_step(depth, waits_ms, iops=requests / elapsed_s)
             update = update._replace(steps=(*update.steps, step))
-        self.keepable = worth_keeping(update, None)
+        self.keepable = worth_keeping(update, wall_s=None)
         self._report(update._replace(done=True))

@@ -22,8 +22,8 @@ def readers(threads: int) -> tuple[Tenant, ...]:
     return (Tenant("app", threads, unit="app.service"),)
 
 
-_COMMITTER = Tenant("walwriter", 1, "commit", 8 * KIB, "postgresql.service")
-_BACKUP = Tenant("backup_job", 64, "write", 256 * KIB, "backup.service")
+_COMMITTER = Tenant("walwriter", threads=1, operation="commit", size_bytes=8 * KIB, unit="postgresql.service")
+_BACKUP = Tenant("backup_job", threads=64, operation="write", size_bytes=256 * KIB, unit="backup.service")
 
 FREE_PLAY = Step("Add threads and watch util, then sat. Which of them tells you that it is full?", NVME, readers(1))
 
@@ -42,17 +42,36 @@ SCENARIOS: dict[str, tuple[Step, ...]] = {
     ),
     "tail": (
         Step("With no queue, p95 sits just above the mean. Here it is measured.", NVME, readers(1), traced=True),
-        Step("Some requests now land behind others. Compare p95 with r_await.", NVME, readers(16), 14, traced=True),
-        Step("The unlucky wait far longer than the mean, and users notice them.", NVME, readers(64), 14, traced=True),
+        Step(
+            "Some requests now land behind others. Compare p95 with r_await.",
+            NVME,
+            readers(16),
+            seconds=14,
+            traced=True,
+        ),
+        Step(
+            "The unlucky wait far longer than the mean, and users notice them.",
+            NVME,
+            readers(64),
+            seconds=14,
+            traced=True,
+        ),
     ),
     "neighbour": (
         Step("A database commits, one small write and a flush at a time.", SATA_SSD, (_COMMITTER,)),
-        Step("A backup starts on the same disk. See who causes, and who waits.", SATA_SSD, (_COMMITTER, _BACKUP), 16),
+        Step(
+            "A backup starts on the same disk. See who causes, and who waits.",
+            SATA_SSD,
+            (_COMMITTER, _BACKUP),
+            seconds=16,
+        ),
         Step("The backup ends. The timeline keeps when it happened.", SATA_SSD, (_COMMITTER,)),
     ),
     "stall": (
         Step("A cloud volume serves two threads.", CLOUD, readers(2)),
-        Step("Its network hangs. iostat would now print an await of 0.00.", CLOUD, readers(2), 10, stalled=True),
+        Step(
+            "Its network hangs. iostat would now print an await of 0.00.", CLOUD, readers(2), seconds=10, stalled=True
+        ),
         Step("It is back, and the whole wait lands in a single interval.", CLOUD, readers(2)),
     ),
     "fsync": (

@@ -23,42 +23,73 @@ class Served(NamedTuple):
     waits_ms: list[float]  # of those that were followed
     flush_waits_ms: list[float]
 
+    @classmethod
+    def nothing(cls) -> Served:
+        return cls(requests=0, waits_ms=[], flush_waits_ms=[])
+
+
+class _Thread(NamedTuple):
+    """One of a tenant's threads. It stays the same thread when the tenant gains or loses others."""
+
+    tenant_name: str
+    number: int
+    operation: str
+    size_bytes: int
+
+
+_RESTING = -1.0
+
 
 class _Event(NamedTuple):
+    """The next thing that happens to a thread: its request completes, or it makes a new one."""
+
     at_ms: float
-    tenant: Tenant  # its `threads` is the number of this thread
-    issued_ms: float  # negative while the thread is between requests
-    flush_ms: float
+    thread: _Thread
+    issued_ms: float = _RESTING
+    flush_ms: float = 0.0
+
+    @property
+    def is_in_flight(self) -> bool:
+        return self.issued_ms != _RESTING
 
 
 class SimulatedDisk:
+    """Owns one device's clock, threads and counters. `DemoSource` sets its tenants and advances it."""
+
     def __init__(self, hardware: Hardware, seed: int) -> None:
         self.hardware = hardware
         self.stalled = False
         self._random = random.Random(f"{seed} {hardware.name}")
-        self._now_ms = self._quota_ms = 0.0
-        self._free_ms = [0.0] * hardware.channels
+        self._now_ms = 0.0
+        self._quota_ms = 0.0  # when the quota let the last request start
+        self._free_ms = [0.0] * hardware.channels  # when each channel is next free
         self._events: list[_Event] = []
-        self._wanted: set[Tenant] = set()
+        self._wanted: set[_Thread] = set()
         self._in_flight = 0
         self._totals = dict.fromkeys(Counters._fields, 0.0)
         self._stalled_ms = 0.0
 
     @property
     def counters(self) -> Counters:
-        return Counters._make(map(int, self._totals.values()))._replace(in_flight=self._in_flight)
+        totals = {**self._totals, "in_flight": self._in_flight}
+        return Counters(**{name: int(total) for name, total in totals.items()})
 
     def set_tenants(self, tenants: tuple[Tenant, ...]) -> None:
         """A thread that is no longer wanted ends when its request does."""
-        self._wanted = {tenant._replace(threads=number) for tenant in tenants for number in range(tenant.threads)}
-        for thread in sorted(self._wanted - {event.tenant for event in self._events}, key=repr):
-            heapq.heappush(self._events, _Event(self._now_ms + self._random.random() * THINK_MS, thread, -1, 0))
+        self._wanted = {
+            _Thread(tenant.name, number, tenant.operation, tenant.size_bytes)
+            for tenant in tenants
+            for number in range(tenant.threads)
+        }
+        for thread in sorted(self._wanted - {event.thread for event in self._events}, key=repr):
+            heapq.heappush(self._events, _Event(self._now_ms + self._random.random() * THINK_MS, thread))
 
     def advance(self, seconds: float) -> dict[str, Served]:
         """By tenant name."""
         if self.stalled:
             self._in_flight += self._issue_all()
-            self._totals["busy_ms"] += 1000 * seconds * bool(self._in_flight)
+            if self._in_flight:
+                self._totals["busy_ms"] += 1000 * seconds
             self._stalled_ms += 1000 * seconds
             return {}
         self._book_stall()
@@ -69,32 +100,35 @@ class SimulatedDisk:
         served: dict[str, Served] = {}
         for event in done:
             self._book(event, scale)
-            so_far = served.setdefault(event.tenant.name, Served(0, [], []))
+            so_far = served.setdefault(event.thread.tenant_name, Served.nothing())
             so_far.waits_ms.append(event.at_ms - event.issued_ms)
             if event.flush_ms:
                 so_far.flush_waits_ms.append(event.flush_ms)
         return {name: each._replace(requests=scale * len(each.waits_ms)) for name, each in served.items()}
 
     def _run_until(self, end_ms: float) -> tuple[list[_Event], float]:
+        """The requests that completed, and the time for which any was in flight."""
         events, busy_ms = self._events, 0.0
         done: list[_Event] = []
         while events and events[0].at_ms <= end_ms and len(done) < MAX_REQUESTS:
             event = heapq.heappop(events)
-            busy_ms += (event.at_ms - self._now_ms) * bool(self._in_flight)
+            if self._in_flight:
+                busy_ms += event.at_ms - self._now_ms
             self._now_ms = event.at_ms
-            if event.issued_ms >= 0:
+            if event.is_in_flight:
                 self._in_flight -= 1
                 done.append(event)
-                heapq.heappush(events, _Event(event.at_ms + THINK_MS, event.tenant, -1, 0))
-            elif event.tenant in self._wanted:
+                heapq.heappush(events, _Event(event.at_ms + THINK_MS, event.thread))
+            elif event.thread in self._wanted:
                 self._in_flight += 1
-                heapq.heappush(events, self._issue(event.tenant))
+                heapq.heappush(events, self._issue(event.thread))
         if len(done) < MAX_REQUESTS:
-            busy_ms += (end_ms - self._now_ms) * bool(self._in_flight)
+            if self._in_flight:
+                busy_ms += end_ms - self._now_ms
             self._now_ms = end_ms
         return done, busy_ms
 
-    def _issue(self, thread: Tenant) -> _Event:
+    def _issue(self, thread: _Thread) -> _Event:
         hardware, chance = self.hardware, self._random
         service_ms = hardware.read_ms if thread.operation == "read" else hardware.write_ms
         service_ms += 1000 * max(0, thread.size_bytes - 16 * KIB) / hardware.channel_bytes_s
@@ -106,29 +140,32 @@ class SimulatedDisk:
             self._quota_ms = max(self._now_ms, self._quota_ms + 1000 / hardware.iops_quota)
             start_ms = max(start_ms, self._quota_ms)
         self._free_ms[channel] = start_ms + service_ms * luck
-        return _Event(self._free_ms[channel] + flush_ms, thread, self._now_ms, flush_ms)
+        return _Event(self._free_ms[channel] + flush_ms, thread, issued_ms=self._now_ms, flush_ms=flush_ms)
 
     def _issue_all(self) -> int:
         """Every thread between requests makes its next one, and is stuck too."""
-        resting = [event for event in self._events if event.issued_ms < 0]
-        issued = [self._issue(event.tenant) for event in resting if event.tenant in self._wanted]
-        self._events = sorted([event for event in self._events if event.issued_ms >= 0] + issued)
+        resting = [event for event in self._events if not event.is_in_flight]
+        issued = [self._issue(event.thread) for event in resting if event.thread in self._wanted]
+        self._events = sorted([event for event in self._events if event.is_in_flight] + issued)
         return len(issued)
 
     def _book(self, event: _Event, scale: float) -> None:
         totals, wait_ms = self._totals, scale * (event.at_ms - event.issued_ms)
-        side = "read" if event.tenant.operation == "read" else "write"
+        side = "read" if event.thread.operation == "read" else "write"
         totals[f"{side}s"] += scale
-        totals[f"{side}_sectors"] += scale * event.tenant.size_bytes / SECTOR_BYTES
+        totals[f"{side}_sectors"] += scale * event.thread.size_bytes / SECTOR_BYTES
         totals[f"{side}_ms"] += wait_ms
         totals["weighted_ms"] += wait_ms + scale * event.flush_ms
-        totals["flushes"] += scale * bool(event.flush_ms)
-        totals["flush_ms"] += scale * event.flush_ms
+        if event.flush_ms:
+            totals["flushes"] += scale
+            totals["flush_ms"] += scale * event.flush_ms
 
     def _book_stall(self) -> None:
         """The kernel books a wait only when it ends, so the whole stall lands in one interval."""
-        for event in self._events if self._stalled_ms else ():
-            if event.issued_ms >= 0:
-                self._totals["read_ms" if event.tenant.operation == "read" else "write_ms"] += self._stalled_ms
+        if not self._stalled_ms:
+            return
+        for event in self._events:
+            if event.is_in_flight:
+                self._totals["read_ms" if event.thread.operation == "read" else "write_ms"] += self._stalled_ms
                 self._totals["weighted_ms"] += self._stalled_ms
         self._stalled_ms = 0.0

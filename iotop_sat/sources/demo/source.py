@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 
+from iotop_sat.base import units
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.events import DevicesSeen, Note
 from iotop_sat.data.facts import Origin
@@ -31,15 +32,21 @@ def _histogram(waits_ms: list[float], requests: float) -> Histogram:
 
 
 def _traced(tenants: Sequence[Tenant], served: dict[str, Served]) -> Traced:
-    got = [(tenant, served[tenant.name]) for tenant in tenants if tenant.name in served]
-    return Traced(
-        Histogram.merged(_histogram(s.waits_ms, s.requests) for tenant, s in got if tenant.operation == "read"),
-        Histogram.merged(_histogram(s.waits_ms, s.requests) for tenant, s in got if tenant.operation != "read"),
-        Histogram.merged(_histogram(s.flush_waits_ms, s.requests) for _, s in got),
-    )
+    reads, writes, flushes = [], [], []
+    for tenant in tenants:
+        if got := served.get(tenant.name):
+            waits = _histogram(got.waits_ms, got.requests)
+            if tenant.operation == "read":
+                reads.append(waits)
+            else:
+                writes.append(waits)
+            flushes.append(_histogram(got.flush_waits_ms, got.requests))
+    return Traced(read=Histogram.merged(reads), write=Histogram.merged(writes), flush=Histogram.merged(flushes))
 
 
 class DemoSource(SampledSource):
+    """Owns the simulated disks, their clock and the scenario's step. It is also the screen's `Controls`."""
+
     word = "SIMULATED"
     can_trace = True
 
@@ -58,7 +65,9 @@ class DemoSource(SampledSource):
             disk.advance(3)
             disk.set_tenants(())
             disk.advance(0.1)
-        self.post(Origin("demo", None, time.localtime().tm_gmtoff if started_s is None else 0, simulated=True))
+        self.post(
+            Origin(host="demo", utc_offset_s=time.localtime().tm_gmtoff if started_s is None else 0, simulated=True)
+        )
         self.post(DevicesSeen(tuple(hardware.facts for hardware in HARDWARE)))
         self._begin(0)
 
@@ -72,8 +81,8 @@ class DemoSource(SampledSource):
     def caption(self) -> tuple[str, str]:
         step = self._step
         threads = sum(tenant.threads for tenant in step.tenants)
-        place = f"step {self._index + 1} of {len(self._steps)}: " if self._guided else ""
-        return f"{place}{step.hardware.title}, {threads} thread{'s' * (threads != 1)}", step.narration
+        progress = f"step {self._index + 1} of {len(self._steps)}: " if self._guided else ""
+        return f"{progress}{step.hardware.title}, {units.plural(threads, 'thread')}", step.narration
 
     def change_threads(self, steps: int) -> None:
         *others, last = self._step.tenants or readers(0)
@@ -104,7 +113,9 @@ class DemoSource(SampledSource):
             self._clock_s += seconds
             traced = self._advance(seconds)
         counters = {hardware.name: disk.counters for hardware, disk in self._disks.items()}
-        return Frame(self._clock_s, self._started_s + self._clock_s, counters, traced=traced)
+        return Frame(
+            monotonic_s=self._clock_s, wall_s=self._started_s + self._clock_s, counters=counters, traced=traced
+        )
 
     def _take_over(self, step: Step) -> None:
         narration = "Your turn: change the threads or the device." if self._guided else step.narration
@@ -144,8 +155,21 @@ def _processes(
 ) -> list[ProcessIo]:
     found = []
     for pid, tenant in enumerate(tenants, FIRST_PID):
+        if not tenant.threads:
+            continue
         bytes_s = served[tenant.name].requests * tenant.size_bytes / seconds if tenant.name in served else 0
-        read, written = (bytes_s, 0.0) if tenant.operation == "read" else (0.0, bytes_s)
-        process = ProcessIo(pid, tenant.name, "demo", tenant.name, tenant.unit or None, read, written, tenant.threads)
-        found.append(process._replace(devices=(disk.hardware.name,), inferred=False))
-    return [process for process in found if process.blocked_threads]
+        is_reader = tenant.operation == "read"
+        process = ProcessIo(
+            pid=pid,
+            name=tenant.name,
+            user="demo",
+            command=tenant.name,
+            unit=tenant.unit or None,
+            read_bytes_s=bytes_s if is_reader else 0.0,
+            write_bytes_s=0.0 if is_reader else bytes_s,
+            blocked_threads=tenant.threads,
+            devices=(disk.hardware.name,),
+            inferred=False,
+        )
+        found.append(process)
+    return found

@@ -6,7 +6,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.data.events import BaselinesSet, OwnLoad
@@ -15,10 +15,17 @@ from iotop_sat.measure.knee import worth_keeping
 from iotop_sat.sources.live.source import LiveSource
 from iotop_sat.sources.source import LoadKind, Offer
 
+if TYPE_CHECKING:
+    from iotop_sat.load.active import ActiveUpdate
+
 Updates = Generator[Any, None, None]
+
+CLOSE_WAIT_S = 1.0  # for the scratch file to go; a stalled disk must not keep iosat from ending
 
 
 class LiveLoads:
+    """The screen's `Loads` on a real disk. It owns the one running load, and the thread that follows it."""
+
     def __init__(self, source: LiveSource) -> None:
         self.running: LoadKind | None = None
         self.latest: ProbeUpdate | SweepUpdate | None = None
@@ -29,25 +36,22 @@ class LiveLoads:
         self._posted_s = 0.0
 
     def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
-        from iotop_sat.load import (
-            active,
-            probe,
-            sweep,  # most runs never load anything
-        )
-        from iotop_sat.load import target as load_target
+        # Imported here, as most runs never load anything.
+        from iotop_sat.load import active, probe, sweep
+        from iotop_sat.load.target import find_load_target
 
-        where = load_target.find_load_target(target, self._source.survey)
+        load_target = find_load_target(target, self._source.survey)
 
         def offer_of(description: str, run: Callable[[], Updates]) -> Offer:
-            return Offer(description, lambda: self._start(kind, where.neighbours, run))
+            return Offer(description, lambda: self._start(kind, load_target.neighbours, run))
 
         if kind == "probe":
-            probe_plan = probe.ProbePlan(where, modes, seconds=probe.usual_seconds(modes))
+            probe_plan = probe.ProbePlan(load_target, modes, seconds=probe.usual_seconds(modes))
             return offer_of(probe_plan.describe(), lambda: probe.run_probe(probe_plan))
         if kind == "sweep":
-            sweep_plan = sweep.SweepPlan(where)
+            sweep_plan = sweep.SweepPlan(load_target)
             return offer_of(sweep_plan.describe(), lambda: sweep.run_sweep(sweep_plan))
-        active_plan = active.ActivePlan(where)
+        active_plan = active.ActivePlan(load_target)
         return offer_of(active_plan.describe(), lambda: active.run_active(active_plan))
 
     def stop(self) -> None:
@@ -56,7 +60,7 @@ class LiveLoads:
     def close(self) -> None:
         self.stop()
         if self._thread:
-            self._thread.join(1.0)
+            self._thread.join(CLOSE_WAIT_S)
 
     def keep(self) -> None:
         found, self.keepable = self.keepable, None
@@ -91,19 +95,30 @@ class LiveLoads:
         self.running = None
         self._source.on_change()
 
-    def _report(self, update: Any) -> None:
-        source = self._source
+    def _report(self, update: ProbeUpdate | SweepUpdate | ActiveUpdate) -> None:
         if not isinstance(update, (ProbeUpdate, SweepUpdate)):
-            for found in update.found:
-                source.adopt(found)
-            ending = f"No baseline: {update.error}" if update.error else f"Baseline of {update.device} measured."
-            source.tell(ending if update.done else f"Measuring {update.device}: {update.progress:.0%}. Esc stops.")
+            self._report_baseline(update)
         elif update != self.latest:
-            self.latest = update
-            if isinstance(update, SweepUpdate) and update.done:
-                self.keepable = worth_keeping(update, time.time())
-            is_step = isinstance(update, SweepUpdate) and update.steps
-            if update.done or is_step or time.monotonic() - self._posted_s >= source.interval_s / 2:
-                self._posted_s = time.monotonic()
-                source.post(update)
-            source.on_change()
+            self._report_results(update)
+
+    def _report_baseline(self, update: ActiveUpdate) -> None:
+        for found in update.found:
+            self._source.adopt(found)
+        if not update.done:
+            self._source.tell(f"Measuring {update.device}: {update.progress:.0%}. Esc stops.")
+        elif update.error:
+            self._source.tell(f"No baseline: {update.error}")
+        else:
+            self._source.tell(f"Baseline of {update.device} measured.")
+
+    def _report_results(self, update: ProbeUpdate | SweepUpdate) -> None:
+        self.latest = update
+        if isinstance(update, SweepUpdate) and update.done:
+            self.keepable = worth_keeping(update, time.time())
+        is_step = isinstance(update, SweepUpdate) and update.steps
+        # Twice an interval gives every frame a fresh update, without swelling a recording.
+        is_due = time.monotonic() - self._posted_s >= self._source.interval_s / 2
+        if update.done or is_step or is_due:
+            self._posted_s = time.monotonic()
+            self._source.post(update)
+        self._source.on_change()
