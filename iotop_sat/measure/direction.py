@@ -71,7 +71,7 @@ class DirectionTracker:
             self._recent, self.is_calm = recent, True
             return DirectionReading(self.direction, iops, bytes_s, size_bytes, None, self._in_use, recent=recent)
 
-        self._recent = recent = recent + ((now_s, requests, waited_ms, spread),)  # noqa: RUF005 (twice as fast)
+        self._recent = recent = recent + (Slice(now_s, requests, waited_ms, spread),)  # noqa: RUF005 (twice as fast)
         await_ms, self.is_calm = waited_ms / requests, False
         if not self.baselines:
             return DirectionReading(self.direction, iops, bytes_s, size_bytes, await_ms, recent=recent)

@@ -3,30 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.frames import Spread
 
-WINDOW_S = 10.0
-MIN_REQUESTS = 10
-MIN_WAITED_MS = 4
+WINDOW_S = 10.0  # what a p95 covers: enough requests to have a tail, and still about now
 
-# p95 over mean for the service part of a wait, from flash to spinning disks, and for the queueing part.
-FAST_MS, FAST_RATIO = 0.5, 1.3
-SLOW_MS, SLOW_RATIO = 3.0, 2.3
-QUEUE_RATIO = 2.5
-BURST_RATIO = 1.9  # a burst drains in order, so its waits are spread evenly from 0 to twice the mean
-RANGE = (0.6, 1.75)  # truth over estimate, about the 10th and 90th percentiles
+_Z95 = 1.6449  # standard deviations to the p95 of a normal distribution
 
-_Z95 = 1.6449
-_MAX_RATIO = math.exp(_Z95**2 / 2)  # no log-normal has a p95 further above its mean
-_GROUPS_PER_OCTAVE = 3
-_MIN_WINDOW_MS = 8  # shorter sums are mostly rounding
-_MIN_WINDOWS = 6
 
-Slice = tuple[float, float, float, "Spread | None"]  # end time, requests, ms waited, spread
+class Slice(NamedTuple):
+    """What one direction of a device did in one interval."""
+
+    end_s: float
+    requests: float
+    waited_ms: float
+    spread: Spread | None
 
 
 class Tail(NamedTuple):
@@ -38,12 +33,18 @@ class Tail(NamedTuple):
         return self.range_ms is None
 
 
+# From the short windows of an interval to its spread.
+
+_GROUPS_PER_OCTAVE = 3  # windows whose means are within about a quarter of each other count as alike
+_MIN_WINDOW_MS = 8  # shorter sums are mostly rounding
+
+
 def _group_of(mean_ms: float) -> int:
     return round(_GROUPS_PER_OCTAVE * math.log2(mean_ms))
 
 
-def spread_of(windows: Sequence[tuple[int, int]]) -> Spread | None:
-    """Condense the (requests, ms) of consecutive short windows into what the estimate needs."""
+def _joined(windows: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Neighbouring windows, added up until each sum is more than rounding."""
     joined: list[tuple[int, int]] = []
     requests = waited_ms = 0
     for window_requests, window_ms in windows:
@@ -51,23 +52,13 @@ def spread_of(windows: Sequence[tuple[int, int]]) -> Spread | None:
         if requests and waited_ms >= _MIN_WINDOW_MS:
             joined.append((requests, waited_ms))
             requests = waited_ms = 0
-    if not joined:
-        return None
-    joined[-1] = (joined[-1][0] + requests, joined[-1][1] + waited_ms)
-
-    groups: dict[int, tuple[int, int, int]] = {}
-    for requests, waited_ms in joined:
-        key = _group_of(waited_ms / requests)
-        so_far = groups.get(key, (0, 0, 0))
-        groups[key] = (so_far[0] + requests, so_far[1] + waited_ms, so_far[2] + 1)
-    steady = sum(1 for requests, _ in windows if requests) >= 0.8 * len(windows)
-    return Spread(tuple(groups[key] for key in sorted(groups)), _variation(joined), steady)
+    if joined:  # what is left over goes to the last
+        last_requests, last_ms = joined.pop()
+        joined.append((last_requests + requests, last_ms + waited_ms))
+    return joined
 
 
-def is_even(spread: Spread) -> bool:
-    """Whether all windows were alike, so that longer ones would lose nothing."""
-    means_ms = [waited_ms / requests for requests, waited_ms, _ in spread.groups]
-    return spread.steady and max(means_ms) < 2 * min(means_ms)
+_MIN_WINDOWS = 6  # the scatter of fewer says little
 
 
 def _variation(windows: list[tuple[int, int]]) -> float | None:
@@ -79,12 +70,55 @@ def _variation(windows: list[tuple[int, int]]) -> float | None:
     return round(math.sqrt(max(0.0, scatter) / (len(windows) - 1)) / mean_ms, 2)
 
 
+_STEADY_SHARE = 0.8  # of the windows, that must complete a request; a load with more gaps comes in bursts
+
+
+def spread_of(windows: Sequence[tuple[int, int]]) -> Spread | None:
+    """Condense the (requests, ms) of consecutive short windows into what the estimate needs."""
+    joined = _joined(windows)
+    if not joined:
+        return None
+    groups: dict[int, tuple[int, int, int]] = {}
+    for requests, waited_ms in joined:
+        key = _group_of(waited_ms / requests)
+        group_requests, group_ms, group_windows = groups.get(key, (0, 0, 0))
+        groups[key] = (group_requests + requests, group_ms + waited_ms, group_windows + 1)
+    return Spread(
+        groups=tuple(groups[key] for key in sorted(groups)),
+        variation=_variation(joined),
+        steady=sum(1 for requests, _ in windows if requests) >= _STEADY_SHARE * len(windows),
+    )
+
+
+_EVEN_WITHIN = 2  # slowest window over fastest; this much is ordinary scatter, and no burst
+
+
+def is_even(spread: Spread) -> bool:
+    """Whether all windows were alike, so that longer ones would lose nothing."""
+    means_ms = [waited_ms / requests for requests, waited_ms, _ in spread.groups]
+    return spread.steady and max(means_ms) < _EVEN_WITHIN * min(means_ms)
+
+
+# From the spreads to a p95.
+
+# p95 over mean for the service part of a wait, from flash to spinning disks, and for the queueing part.
+FAST_MS, FAST_RATIO = 0.5, 1.3
+SLOW_MS, SLOW_RATIO = 3.0, 2.3
+QUEUE_RATIO = 2.5
+
+
 def split_ratio(await_ms: float, baseline: Baseline | None) -> float:
     """p95 over mean, when the wait is split at the baseline into service and queueing."""
     service_ms = min(await_ms, baseline.await_ms) if baseline else await_ms
-    slowness = min(1.0, max(0.0, math.log(service_ms / FAST_MS) / math.log(SLOW_MS / FAST_MS)))
-    service_ratio = (baseline and baseline.p95_ratio) or FAST_RATIO + slowness * (SLOW_RATIO - FAST_RATIO)
+    if baseline and baseline.p95_ratio:
+        service_ratio = baseline.p95_ratio
+    else:
+        slowness = min(1.0, max(0.0, math.log(service_ms / FAST_MS) / math.log(SLOW_MS / FAST_MS)))
+        service_ratio = FAST_RATIO + slowness * (SLOW_RATIO - FAST_RATIO)
     return (service_ms * service_ratio + (await_ms - service_ms) * QUEUE_RATIO) / await_ms
+
+
+_MAX_RATIO = math.exp(_Z95**2 / 2)  # no log-normal has a p95 further above its mean
 
 
 def _sigma_for(ratio: float) -> float:
@@ -92,52 +126,92 @@ def _sigma_for(ratio: float) -> float:
     return _Z95 - math.sqrt(max(0.0, _Z95**2 - 2 * math.log(min(max(ratio, 1.0), _MAX_RATIO))))
 
 
+BURST_RATIO = 1.9  # a burst drains in order, so its waits are spread evenly from 0 to twice the mean
+MIN_BURST_REQUESTS = 10  # in a window; fewer are just a sparse load
+
+
 def _widest_sigma(spread: Spread | None, per_window: float) -> float:
     """What the windows themselves allow for the spread of the requests within one of them."""
     if spread is None:
         return _Z95
-    if not spread.steady and per_window >= MIN_REQUESTS:
+    if not spread.steady and per_window >= MIN_BURST_REQUESTS:
         return _sigma_for(BURST_RATIO)
     return _Z95 if spread.variation is None else math.sqrt(math.log1p(spread.variation**2))
 
 
-def _components(slices: Sequence[Slice], baseline: Baseline | None) -> list[tuple[float, float, float]]:
-    """(requests, mean of log, sigma) for each group of like windows."""
-    sums: dict[int | None, list[float]] = {}
-    for _, slice_requests, slice_ms, spread in slices:
-        groups: Sequence[tuple[float, float, float]] = spread.groups if spread else ((slice_requests, slice_ms, 1),)
-        for requests, waited_ms, windows in groups:
-            if requests and windows:
-                # Sums that are mostly rounding are pooled.
-                group = _group_of(waited_ms / requests) if waited_ms >= _MIN_WINDOW_MS else None
-                total = sums.setdefault(group, [0.0, 0.0, 0.0, 0.0])
-                total[0] += requests
-                total[1] += waited_ms
-                total[2] += windows if group is not None else 0
-                total[3] += requests * _widest_sigma(spread, requests / windows)
-    components = []
-    for requests, waited_ms, windows, widest in sums.values():
-        mean_ms = (waited_ms or 0.5) / requests
-        sigma = min(_sigma_for(split_ratio(mean_ms, baseline)), widest / requests)
-        # A window of one request has no spread left within it: its mean is that request.
-        sigma *= math.sqrt(max(0.0, 1 - windows / requests))
-        components.append((requests, math.log(mean_ms) - sigma**2 / 2, sigma + 1e-3))
-    return components
+class _Group:
+    """Sums over the windows of like mean, in all slices."""
+
+    __slots__ = ("requests", "waited_ms", "weighted_sigma", "windows")
+
+    def __init__(self) -> None:
+        self.requests = self.waited_ms = self.windows = 0.0
+        self.weighted_sigma = 0.0  # the widest that each window allows, times its requests
+
+
+def _groups(slices: Sequence[Slice]) -> Iterable[_Group]:
+    groups: defaultdict[int | None, _Group] = defaultdict(_Group)
+    for part in slices:
+        as_one_window = ((part.requests, part.waited_ms, 1),)
+        sums: Sequence[tuple[float, float, float]] = part.spread.groups if part.spread else as_one_window
+        for requests, waited_ms, windows in sums:
+            if not (requests and windows):
+                continue
+            if waited_ms >= _MIN_WINDOW_MS:
+                group = groups[_group_of(waited_ms / requests)]
+                group.windows += windows
+            else:  # sums that are mostly rounding are pooled
+                group = groups[None]
+            group.requests += requests
+            group.waited_ms += waited_ms
+            group.weighted_sigma += requests * _widest_sigma(part.spread, requests / windows)
+    return groups.values()
+
+
+class _LogNormal(NamedTuple):
+    requests: float
+    centre: float  # the mean of the logarithm of the wait
+    sigma: float
+
+
+_UNBOOKED_MS = 0.5  # the kernel books whole milliseconds, so a sum of zero is anything below one
+_LEAST_SIGMA = 1e-3  # added to each, since it is divided by
+
+
+def _log_normal(group: _Group, baseline: Baseline | None) -> _LogNormal:
+    mean_ms = (group.waited_ms or _UNBOOKED_MS) / group.requests
+    sigma = min(_sigma_for(split_ratio(mean_ms, baseline)), group.weighted_sigma / group.requests)
+    # A window of one request has no spread left within it: its mean is that request.
+    sigma *= math.sqrt(max(0.0, 1 - group.windows / group.requests))
+    return _LogNormal(group.requests, centre=math.log(mean_ms) - sigma**2 / 2, sigma=sigma + _LEAST_SIGMA)
+
+
+_PRECISION = 0.01  # of the logarithm, so 1%: far finer than the model is right
+
+
+def _mixture_p95_ms(parts: list[_LogNormal]) -> float:
+    """By bisection, as it lies between the parts' own p95s."""
+    wanted = 0.05 * sum(part.requests for part in parts)
+    own_p95s = [part.centre + _Z95 * part.sigma for part in parts]
+    low, high = min(own_p95s), max(own_p95s)
+    while high - low > _PRECISION:
+        middle = (low + high) / 2
+        slower = sum(part.requests * math.erfc((middle - part.centre) / (part.sigma * 2**0.5)) for part in parts) / 2
+        low, high = (middle, high) if slower > wanted else (low, middle)
+    return math.exp((low + high) / 2)
+
+
+MIN_REQUESTS = 10  # fewer have no tail to speak of
+MIN_WAITED_MS = 4  # less is mostly rounding
+RANGE_LOW, RANGE_HIGH = 0.6, 1.75  # truth over estimate, about the 10th and 90th percentiles
 
 
 def estimate(slices: Sequence[Slice], baseline: Baseline | None) -> Tail | None:
     """The p95 of a mixture of log-normals, one for each group of windows, weighted by requests."""
-    if sum(part[1] for part in slices) < MIN_REQUESTS or sum(part[2] for part in slices) < MIN_WAITED_MS:
+    if sum(part.requests for part in slices) < MIN_REQUESTS or sum(part.waited_ms for part in slices) < MIN_WAITED_MS:
         return None
-    components = _components(slices, baseline)
-    if not components:
+    parts = [_log_normal(group, baseline) for group in _groups(slices)]
+    if not parts:
         return None
-    wanted = 0.05 * sum(requests for requests, _, _ in components)
-    own_p95s = [centre + _Z95 * sigma for _, centre, sigma in components]
-    low, high = min(own_p95s), max(own_p95s)
-    while high - low > 0.01:
-        middle = (low + high) / 2
-        slower = sum(n * math.erfc((middle - centre) / (sigma * 2**0.5)) for n, centre, sigma in components)
-        low, high = (middle, high) if slower / 2 > wanted else (low, middle)
-    p95_ms = math.exp((low + high) / 2)
-    return Tail(p95_ms, (p95_ms * RANGE[0], p95_ms * RANGE[1]))
+    p95_ms = _mixture_p95_ms(parts)
+    return Tail(p95_ms, range_ms=(p95_ms * RANGE_LOW, p95_ms * RANGE_HIGH))
