@@ -26,6 +26,8 @@ def lower_edge_ms(bucket: int) -> float:
 
 
 class Histogram(NamedTuple):
+    """Latencies as tracing and the loads count them. It is stored, so its buckets may never change."""
+
     buckets: tuple[tuple[int, int], ...] = ()  # (bucket, requests), ascending, empty ones left out
     total_ns: int = 0
 

@@ -25,8 +25,10 @@ T = TypeVar("T")
 Send = Callable[[object], None]
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_LENGTH = struct.Struct("=I")
-_unreaped: list[int] = []
+_LENGTH = struct.Struct("=I")  # comes before each pickled message
+_READ_BYTES = 1 << 16  # all that a pipe holds
+_REAP_POLL_S = 0.002
+_unreaped: list[int] = []  # children that a disk still held when they were closed
 
 
 class Stopped(BaseException):
@@ -77,7 +79,9 @@ def _stop_with_parent(lifeline: int) -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
-def _live(work: Callable[[Send], None], results: int, lifeline: int, kept: list[int], stoppable: bool) -> None:
+def _run_in_child(
+    work: Callable[[Send], None], *, results: int, lifeline: int, kept: list[int], stoppable: bool
+) -> None:
     def send(message: object) -> None:
         notice_stop()
         data = pickle.dumps(message)
@@ -101,7 +105,10 @@ def _live(work: Callable[[Send], None], results: int, lifeline: int, kept: list[
 
 
 class Child:
-    """Runs `work(send)` in a forked process. An error there is raised again by `receive`."""
+    """Runs `work(send)` in a forked process. An error there is raised again by `receive`.
+
+    It owns two pipes: one brings the child's messages, and the closing of the other, its lifeline, stops it.
+    """
 
     def __init__(self, work: Callable[[Send], None], keep_fds: tuple[int, ...] = (), stoppable: bool = True):
         _unreaped[:] = [pid for pid in _unreaped if not _reap(pid)]
@@ -113,7 +120,7 @@ class Child:
             self.pid = os.fork()
             if self.pid == 0:
                 try:
-                    _live(work, results, lifeline, list(keep_fds), stoppable)
+                    _run_in_child(work, results=results, lifeline=lifeline, kept=list(keep_fds), stoppable=stoppable)
                 finally:
                     os._exit(0)
         os.close(results)
@@ -133,7 +140,7 @@ class Child:
                     return message
             if not poll.poll(None if timeout_s is None else timeout_s * 1000):
                 raise TimeoutError
-            data = os.read(self._results, 1 << 16)
+            data = os.read(self._results, _READ_BYTES)
             if not data:
                 raise EOFError
             self._buffer += data
@@ -150,7 +157,7 @@ class Child:
             if time.monotonic() >= deadline_s:
                 _unreaped.append(self.pid)
                 return False
-            time.sleep(0.002)
+            time.sleep(_REAP_POLL_S)
         return True
 
 

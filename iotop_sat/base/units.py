@@ -1,4 +1,7 @@
-"""Numbers and names as people read them. Unknown is a dash."""
+"""Numbers and names as people read them. Unknown is a dash.
+
+Bounds such as 9.95 and 999.5 are where rounding would add a digit, so the next form takes over there.
+"""
 
 from __future__ import annotations
 
@@ -81,7 +84,9 @@ def queue(depth: float | None) -> str:
     """
     if depth is None:
         return UNKNOWN
-    return f"{depth:.2f}" if 0 < depth < 0.1 else f"{depth:.1f}" if depth < 99.95 else count(depth)
+    if 0 < depth < 0.1:
+        return f"{depth:.2f}"
+    return f"{depth:.1f}" if depth < 99.95 else count(depth)
 
 
 def percent(value: float | None) -> str:

@@ -41,7 +41,7 @@ def _v2_table(path: str, kinds: dict[str, LimitKind]) -> PerDevice:
 
 
 class Hierarchy(NamedTuple):
-    """Cgroups are named by their path from the root, such as /system.slice/backup.service."""
+    """The tree that accounts I/O. Cgroups are named by their path in it, such as /system.slice/backup.service."""
 
     root: str
     unified: bool
@@ -75,9 +75,9 @@ class Hierarchy(NamedTuple):
             return _v2_table(f"{self.root}{cgroup}/io.max", _V2_LIMITS)
         table: PerDevice = {}
         for file, kind in _V1_LIMITS.items():
-            for row in _rows(f"{self.root}{cgroup}/blkio.throttle.{file}"):
-                if len(row) == 2 and row[1].isdecimal():
-                    table.setdefault(row[0], {})[kind] = int(row[1])
+            for number, limit in self._v1_rows(cgroup, file, columns=2):
+                if limit.isdecimal():
+                    table.setdefault(number, {})[kind] = int(limit)
         return table
 
     def counters(self, cgroup: str) -> PerDevice:
@@ -86,16 +86,20 @@ class Hierarchy(NamedTuple):
             return _v2_table(f"{self.root}{cgroup}/io.stat", _V2_COUNTERS)
         table: PerDevice = {}
         for file, kinds in _V1_COUNTERS.items():
-            for row in _rows(f"{self.root}{cgroup}/blkio.throttle.{file}"):
-                if len(row) == 3 and row[1] in kinds and row[2].isdecimal():
-                    table.setdefault(row[0], {})[kinds[row[1]]] = int(row[2])
+            for number, operation, count in self._v1_rows(cgroup, file, columns=3):
+                if operation in kinds and count.isdecimal():
+                    table.setdefault(number, {})[kinds[operation]] = int(count)
         return table
+
+    def _v1_rows(self, cgroup: str, file: str, columns: int) -> list[list[str]]:
+        return [row for row in _rows(f"{self.root}{cgroup}/blkio.throttle.{file}") if len(row) == columns]
 
 
 def cgroups_of(pid: int, roots: Roots) -> dict[str, str]:
     """A process's cgroup by controller; that of v2 is under the empty name."""
     rows = (line.split(":", 2) for line in (read_text(f"{roots.proc}/{pid}/cgroup") or "").split("\n"))
-    return {controller: row[2] for row in rows if len(row) == 3 for controller in row[1].split(",")}
+    whole_rows = (row for row in rows if len(row) == 3)
+    return {controller: path for _, controllers, path in whole_rows for controller in controllers.split(",")}
 
 
 def unit_of(cgroup: str) -> str | None:
@@ -108,4 +112,5 @@ def unit_of(cgroup: str) -> str | None:
         return f"{container[1]} {container[2]}"
     parts = [part for part in cgroup.split("/") if part]
     units = [part for part in parts if part.endswith((".service", ".scope"))]
-    return (units or parts or [""])[-1] or None
+    candidates = units or parts
+    return candidates[-1] if candidates else None

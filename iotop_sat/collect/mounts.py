@@ -27,17 +27,30 @@ def _unescaped(field: str) -> str:
     return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field) if "\\" in field else field
 
 
+def _parse_mount(line: str) -> Mount | None:
+    """The fields are those of proc_pid_mountinfo(5). A variable number of optional ones comes before the dash."""
+    before, _, after = line.partition(" - ")
+    try:
+        mount_id, _parent_id, number, subtree, point, mount_options, *_ = before.split(" ")
+        filesystem, source, options, *_ = after.split(" ")
+    except ValueError:
+        return None
+    if not mount_id.isdecimal():
+        return None
+    return Mount(
+        id=int(mount_id),
+        number=number,
+        subtree=_unescaped(subtree),
+        point=_unescaped(point),
+        read_only="ro" in f"{mount_options},{options}".split(","),
+        filesystem=filesystem,
+        source=_unescaped(source),
+        options=options,
+    )
+
+
 def parse_mountinfo(text: str) -> list[Mount]:
-    mounts = []
-    for line in text.split("\n"):
-        # A variable number of optional fields comes before the dash.
-        before, _, after = line.partition(" - ")
-        head, tail = before.split(" "), after.split(" ")
-        if len(head) >= 6 and len(tail) >= 3 and head[0].isdecimal():
-            read_only = "ro" in f"{head[5]},{tail[2]}".split(",")
-            subtree, point, source = map(_unescaped, (head[3], head[4], tail[1]))
-            mounts.append(Mount(int(head[0]), head[2], subtree, point, read_only, tail[0], source, tail[2]))
-    return mounts
+    return [mount for line in text.split("\n") if (mount := _parse_mount(line))]
 
 
 def read_mounts(roots: Roots, process: int | str = "self") -> list[Mount]:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from iotop_sat.base.units import KIB
 from iotop_sat.collect.files import Roots, read_text
 from iotop_sat.data.frames import SystemCounters
 
 _IOWAIT_FIELD = 4
 _OWN_CPU_FIELDS = 8  # the guest fields after these are already counted in user and nice
+_NUMBER_CHARS = 40  # room for a number and its padding; the rest of the file need not be copied
 
 
 def _number_after(label: str, text: str, scale: int = 1) -> int | None:
     start = text.find(label)
-    words = text[start + len(label) : start + len(label) + 40].split(None, 1) if start >= 0 else ()
+    if start < 0:
+        return None
+    start += len(label)
+    words = text[start : start + _NUMBER_CHARS].split(None, 1)
     return int(words[0]) * scale if words and words[0].isdecimal() else None
 
 
@@ -26,6 +31,6 @@ def read_system(roots: Roots) -> SystemCounters:
         cpu_ticks=sum(ticks) if ticks else None,
         iowait_ticks=ticks[_IOWAIT_FIELD] if ticks else None,
         blocked_tasks=_number_after("\nprocs_blocked", stat),
-        dirty_bytes=_number_after("\nDirty:", meminfo, 1024),
-        writeback_bytes=_number_after("\nWriteback:", meminfo, 1024),
+        dirty_bytes=_number_after("\nDirty:", meminfo, scale=KIB),
+        writeback_bytes=_number_after("\nWriteback:", meminfo, scale=KIB),
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import psutil
@@ -13,11 +13,17 @@ from iotop_sat.collect.files import Roots, names_in, read_text
 from iotop_sat.collect.mounts import devices_of, read_mounts
 from iotop_sat.data.processes import ProcessIo
 
-PF_KTHREAD = 0x00200000
-MAX_OPEN_FILES = 256  # looked at in one process
-MAX_COMMAND = 200
+PF_KTHREAD = 0x00200000  # include/linux/sched.h
+# In /proc/PID/stat, counted from the field after the name; see proc_pid_stat(5).
+_STATE, _FLAGS, _CHILDREN_FAULTS, _THREADS, _STARTED = 0, 6, 8, 17, 19
 
-Bytes = tuple[int, int]  # read, written
+
+class Moved(NamedTuple):
+    read_bytes: int = 0
+    write_bytes: int = 0
+
+    def since(self, earlier: Moved) -> Moved:
+        return Moved(self.read_bytes - earlier.read_bytes, self.write_bytes - earlier.write_bytes)
 
 
 class _Stat(NamedTuple):
@@ -25,55 +31,75 @@ class _Stat(NamedTuple):
     blocked: bool
     kernel_thread: bool
     threads: int
-    started: str
+    started: str  # tells it from an earlier process with the same pid
     children_faults: str  # rises whenever a child is reaped
 
 
 class _Seen(NamedTuple):
     process: psutil.Process | None
     stat: _Stat
-    moved: Bytes | None
-    by_thread: dict[str, Bytes] | None
+    moved: Moved | None
+    by_thread: dict[str, Moved] | None
 
 
 def _read_stat(folder: str) -> _Stat | None:
     # The name may hold anything, parentheses included.
     head, _, tail = (read_text(f"{folder}/stat") or "").rpartition(") ")
     fields = tail.split()
-    if len(fields) < 20 or not (fields[6] + fields[17]).isdecimal():
+    if len(fields) <= _STARTED or not (fields[_FLAGS].isdecimal() and fields[_THREADS].isdecimal()):
         return None
-    kernel_thread = bool(int(fields[6]) & PF_KTHREAD)
-    return _Stat(head.partition("(")[2], fields[0] == "D", kernel_thread, int(fields[17]), fields[19], fields[8])
+    _pid, _, name = head.partition("(")
+    return _Stat(
+        name=name,
+        blocked=fields[_STATE] == "D",
+        kernel_thread=bool(int(fields[_FLAGS]) & PF_KTHREAD),
+        threads=int(fields[_THREADS]),
+        started=fields[_STARTED],
+        children_faults=fields[_CHILDREN_FAULTS],
+    )
 
 
-def _bytes_by_thread(folder: str) -> dict[str, Bytes]:
+def _bytes_by_thread(folder: str) -> dict[str, Moved]:
     """Unlike a process's counters, its threads' leave out the children that it has reaped."""
     found = {}
     for thread in names_in(f"{folder}/task"):
         words = (read_text(f"{folder}/task/{thread}/io") or "").split()
         values = dict(zip(words[::2], words[1::2]))
         if "read_bytes:" in values and "write_bytes:" in values:
-            found[thread] = (int(values["read_bytes:"]), int(values["write_bytes:"]))
+            found[thread] = Moved(int(values["read_bytes:"]), int(values["write_bytes:"]))
     return found
 
 
-def _own_bytes(before: _Seen | None, now: _Seen) -> Bytes | None:
+def _own_bytes(before: _Seen | None, now: _Seen) -> Moved | None:
     """What a process itself moved between two scans."""
     if now.moved is None:
         return None
     if now.stat.kernel_thread:  # it does the I/O that somebody else asked for
-        return 0, 0
+        return Moved()
     if now.by_thread is not None and (before is None or before.stat.children_faults != now.stat.children_faults):
         earlier = before.by_thread if before else {}
         if earlier is None:
             return None
-        pairs = [(earlier.get(thread, (0, 0)), moved) for thread, moved in now.by_thread.items()]
-        return sum(new[0] - old[0] for old, new in pairs), sum(new[1] - old[1] for old, new in pairs)
-    old = before.moved if before and before.moved else (0, 0)
-    return now.moved[0] - old[0], now.moved[1] - old[1]
+        parts = [moved.since(earlier.get(thread, Moved())) for thread, moved in now.by_thread.items()]
+        return Moved(sum(part.read_bytes for part in parts), sum(part.write_bytes for part in parts))
+    return now.moved.since(before.moved) if before and before.moved else now.moved
+
+
+def _rate(moved_bytes: int, elapsed_s: float) -> int:
+    return round(max(0, moved_bytes) / elapsed_s)
+
+
+ROOT_REFUSED_SHARE = 0.1  # even root is refused a protected process or two, and can do nothing about that
+
+
+def _count_unreadable(seen: Collection[_Seen]) -> int:
+    hidden = sum(1 for each in seen if each.moved is None and not each.stat.kernel_thread)
+    return 0 if os.geteuid() == 0 and hidden < ROOT_REFUSED_SHARE * len(seen) else hidden
 
 
 class ProcessScanner:
+    """Owns each process's counters from the scan before. The live source's thread for processes calls `scan`."""
+
     def __init__(self, roots: Roots) -> None:
         self._roots = roots
         self._seen: dict[int, _Seen] = {}
@@ -94,17 +120,18 @@ class ProcessScanner:
             now = seen[pid] = self._look(pid, folder, stat, before)
             moved = None if self._scanned_s is None else _own_bytes(before, now)
             blocked = self._blocked_threads(folder, stat)
-            if blocked or (moved and max(moved) > 0):
+            if blocked or (moved and (moved.read_bytes > 0 or moved.write_bytes > 0)):
                 elapsed_s = now_s - (self._scanned_s or 0)
-                read, written = (round(max(0, part) / elapsed_s) for part in moved) if moved else (None, None)
-                found.append(
-                    ProcessIo(pid, stat.name, read_bytes_s=read, write_bytes_s=written)._replace(
-                        blocked_threads=blocked, kernel_thread=stat.kernel_thread
-                    )
+                process = ProcessIo(
+                    pid=pid,
+                    name=stat.name,
+                    read_bytes_s=_rate(moved.read_bytes, elapsed_s) if moved else None,
+                    write_bytes_s=_rate(moved.write_bytes, elapsed_s) if moved else None,
+                    blocked_threads=blocked,
+                    kernel_thread=stat.kernel_thread,
                 )
-        hidden = sum(now.moved is None and not now.stat.kernel_thread for now in seen.values())
-        # Even root is refused a protected process or two, and can do nothing about that.
-        self.unreadable = 0 if os.geteuid() == 0 and hidden < len(seen) / 10 else hidden
+                found.append(process)
+        self.unreadable = _count_unreadable(seen.values())
         self._seen, self._scanned_s = seen, now_s
         return found
 
@@ -114,18 +141,19 @@ class ProcessScanner:
             process = (before and before.process) or psutil.Process(pid)
             counters = process.io_counters()
         except (psutil.Error, OSError, AttributeError, ValueError):  # not ours, gone, or not accounted
-            return _Seen(None, stat, None, None)
-        moved = (counters.read_bytes, counters.write_bytes)
+            return _Seen(process=None, stat=stat, moved=None, by_thread=None)
+        moved = Moved(counters.read_bytes, counters.write_bytes)
         if before and before.moved == moved:
-            return _Seen(process, stat, moved, before.by_thread)
-        return _Seen(process, stat, moved, _bytes_by_thread(folder) if stat.children_faults != "0" else None)
+            return _Seen(process, stat, moved, by_thread=before.by_thread)
+        has_reaped = stat.children_faults != "0"
+        return _Seen(process, stat, moved, by_thread=_bytes_by_thread(folder) if has_reaped else None)
 
     @staticmethod
     def _blocked_threads(folder: str, stat: _Stat) -> int:
         if stat.threads == 1:
-            return int(stat.blocked)
+            return 1 if stat.blocked else 0
         stats = (_read_stat(f"{folder}/task/{thread}") for thread in names_in(f"{folder}/task"))
-        return sum(thread.blocked for thread in stats if thread)
+        return sum(1 for thread in stats if thread and thread.blocked)
 
 
 def user_of(pid: int) -> str | None:
@@ -135,6 +163,9 @@ def user_of(pid: int) -> str | None:
         return None
 
 
+MAX_COMMAND = 200  # characters; more than a line of the screen shows
+
+
 def command_of(pid: int) -> str:
     """This takes the process's memory lock, which a process stuck in a page fault may hold."""
     try:
@@ -142,6 +173,9 @@ def command_of(pid: int) -> str:
         return " ".join([os.path.basename(program) if program.startswith("/") else program, *arguments])[:MAX_COMMAND]
     except (psutil.Error, OSError):
         return ""
+
+
+MAX_OPEN_FILES = 256  # looked at in one process; a server may have many thousands, and each costs two reads
 
 
 def devices_open_in(pid: int, names: Mapping[str, str], roots: Roots) -> set[str]:
@@ -156,7 +190,9 @@ def devices_open_in(pid: int, names: Mapping[str, str], roots: Roots) -> set[str
             elif path.startswith("/"):
                 info = read_text(f"{folder}/fdinfo/{descriptor}") or ""
                 mount_ids.update(info.partition("mnt_id:")[2].split()[:1])
-    for mount in read_mounts(roots, pid) if mount_ids else ():
+    if not mount_ids:
+        return devices
+    for mount in read_mounts(roots, pid):
         if str(mount.id) in mount_ids:
             devices.update(devices_of(mount, names, roots))
     return devices

@@ -12,12 +12,14 @@ from iotop_sat.data.facts import DeviceFacts
 
 
 class Survey:
+    """Owns the devices' facts, numbers and mounts. A command takes one, and the monitor keeps refreshing it."""
+
     def __init__(self, roots: Roots) -> None:
         self.roots = roots
         self.facts: dict[str, DeviceFacts] = {}
         self.mounts: list[Mount] = []
         self.numbers: dict[str, str] = {}  # device names by major:minor
-        self._own: dict[str, DeviceFacts] = {}
+        self._own: dict[str, DeviceFacts] = {}  # each device by itself, before mounts and paths are joined to it
 
     @classmethod
     def taken(cls, roots: Roots) -> Survey:
@@ -26,7 +28,7 @@ class Survey:
         return survey
 
     def refresh(self, names: Collection[str], doubted: Collection[str] = ()) -> list[DeviceFacts]:
-        """Bring the facts up to date, and give those that changed."""
+        """Bring the facts up to date, and give those that changed. The `doubted` are read again in any case."""
         own = {}
         for name in names:
             old = None if name in doubted else self._own.get(name)

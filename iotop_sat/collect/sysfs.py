@@ -28,7 +28,36 @@ def _chosen(options: str | None) -> str | None:
     >>> _chosen("mq-deadline [bfq] none"), _chosen("none")
     ('bfq', 'none')
     """
-    return options.partition("[")[2].partition("]")[0] or options if options else None
+    if not options:
+        return None
+    _, _, after_bracket = options.partition("[")
+    chosen, _, _ = after_bracket.partition("]")
+    return chosen or options
+
+
+def _kind_of(name: str, members: tuple[str, ...]) -> DeviceKind:
+    if name.startswith("loop"):
+        return "loop"
+    if members:
+        return "stacked"
+    return "path" if stack.nvme_head_of(name) else "disk"
+
+
+def _read_model(name: str, folder: str) -> str | None:
+    """Or whatever else best says what the device is."""
+    if name.startswith("loop") and (backing_file := read_text(f"{folder}/loop/backing_file")):
+        return backing_file
+    if model := read_text(f"{folder}/device/model") or read_text(f"{folder}/md/level"):
+        return model
+    return "virtio" if name.startswith("vd") else None
+
+
+def _read_rotational(name: str, folder: str) -> bool | None:
+    # Every virtio disk claims to rotate, and a loop device repeats what its backing disk claims.
+    if name.startswith(("vd", "loop")):
+        return None
+    claimed = read_int(f"{folder}/queue/rotational")
+    return None if claimed is None else bool(claimed)
 
 
 def read_facts(name: str, names: Collection[str], roots: Roots) -> DeviceFacts:
@@ -39,24 +68,16 @@ def read_facts(name: str, names: Collection[str], roots: Roots) -> DeviceFacts:
     sectors = read_int(f"{folder}/size")
     size_bytes = None if sectors is None else sectors * SECTOR_BYTES
     if os.path.exists(f"{folder}/partition"):
-        return DeviceFacts(name, "partition", size_bytes=size_bytes, members=(_parent_of(folder),), passes_on=True)
+        return DeviceFacts(name, kind="partition", size_bytes=size_bytes, members=(_parent_of(folder),), passes_on=True)
 
     members = tuple(member.replace("!", "/") for member in names_in(f"{folder}/slaves"))
-    backing_file = read_text(f"{folder}/loop/backing_file") if name.startswith("loop") else None
-    kind: DeviceKind = "stacked" if members else "path" if stack.nvme_head_of(name) else "disk"
-    virtio = name.startswith("vd")
-    # Every virtio disk claims to rotate, and a loop device repeats what its backing disk claims.
-    rotational = None if virtio or name.startswith("loop") else read_int(f"{folder}/queue/rotational")
     return DeviceFacts(
         name,
-        "loop" if name.startswith("loop") else kind,
+        kind=_kind_of(name, members),
         label=read_text(f"{folder}/dm/name") if members else None,
-        model=backing_file
-        or read_text(f"{folder}/device/model")
-        or read_text(f"{folder}/md/level")
-        or ("virtio" if virtio else None),
+        model=_read_model(name, folder),
         size_bytes=size_bytes,
-        rotational=None if rotational is None else bool(rotational),
+        rotational=_read_rotational(name, folder),
         scheduler=_chosen(read_text(f"{folder}/queue/scheduler")),
         write_cache=read_text(f"{folder}/queue/write_cache"),
         members=members,
@@ -72,7 +93,8 @@ def with_surroundings(
     """Join NVMe heads to their paths, and give each device the mounts of everything above it."""
     facts = dict(devices)
     for name in devices:
-        if (head := stack.nvme_head_of(name)) in facts and head:
+        head = stack.nvme_head_of(name)
+        if head and head in facts:
             facts[head] = facts[head]._replace(members=(*facts[head].members, name), passes_on=True)
 
     points: dict[str, list[str]] = {}

@@ -21,11 +21,13 @@ from iotop_sat.storage import codec
 from iotop_sat.storage.atomic import write_atomically
 
 VERSION = 1
-MAX_BYTES = 16 << 20
+MAX_BYTES = 16 << 20  # far beyond any real file, so that a wrong one cannot fill memory
 
 
 class Saved(NamedTuple):
-    identity: str
+    """All that is kept of one device."""
+
+    identity: str  # outlasts a reboot
     name: str  # what the kernel called the device at the time
     baselines: tuple[Baseline, ...] = ()
     capacity: Optional[Capacity] = None
@@ -37,10 +39,12 @@ def state_folder() -> str:
 
 
 class BaselineStore:
+    """Owns the file and its lock. The monitor and the commands load and save through it."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self.path = os.path.join(folder, "baselines.json")
-        self.warning: str | None = None
+        self.warning: str | None = None  # for the user, once a damaged file has been set aside
 
     def load(self) -> dict[str, Saved]:
         try:
@@ -58,7 +62,9 @@ class BaselineStore:
             baselines = old.baselines
             for baseline in new.baselines:
                 baselines = with_baseline(baselines, baseline)
-            saved[identity] = Saved(identity, new.device, baselines, new.capacity or old.capacity)
+            saved[identity] = Saved(
+                identity, name=new.device, baselines=baselines, capacity=new.capacity or old.capacity
+            )
 
     def clear(self, identities: Collection[str] | None) -> int:
         """Forget these devices, or all of them; give how many there were."""

@@ -13,10 +13,17 @@ def btf_path(roots: Roots) -> str:
     return f"{roots.sys}/kernel/btf/vmlinux"
 
 
+def _capabilities() -> int:
+    """Those that this process holds. Where /proc does not say, root is taken to hold enough."""
+    _, _, after_label = (read_text("/proc/self/status") or "").partition("CapEff:")
+    if words := after_label.split():
+        return int(words[0], 16)
+    return _CAP_SYS_ADMIN if os.geteuid() == 0 else 0
+
+
 def obstacle(roots: Roots) -> str | None:
     """Why tracing cannot work, or None if it should."""
-    status = (read_text("/proc/self/status") or "").partition("CapEff:")[2].split()
-    held = int(status[0], 16) if status else _CAP_SYS_ADMIN * (os.geteuid() == 0)
+    held = _capabilities()
     if not (held & _CAP_SYS_ADMIN or (held & _CAP_PERFMON and held & _CAP_BPF)):
         return "tracing needs root, or CAP_BPF and CAP_PERFMON"
     if not os.path.exists(btf_path(roots)):
