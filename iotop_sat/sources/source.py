@@ -33,7 +33,8 @@ class Loads(Protocol):
 
     def stop(self) -> None: ...
 
-    def keep(self) -> None: ...
+    def keep(self) -> None:
+        """Adopt `keepable` as the device's baseline and capacity."""
 
     def close(self) -> None:
         """Stop, and wait a moment for the scratch file to go."""
@@ -53,7 +54,10 @@ class Controls(Protocol):
 
 
 class Source:
-    """Fills a history with snapshots, from a thread of its own."""
+    """Owns a history, and fills it with snapshots from a thread of its own.
+
+    A command starts and closes it. The screen reads the history, and calls the rest from its event loop.
+    """
 
     label = ""
     plays = False  # its snapshots are there to be played, and do not just arrive
@@ -61,6 +65,11 @@ class Source:
     controls: Controls | None = None
     can_trace = False
     tracing = False
+    workload_moves = False  # from one device to another by itself, so the selection must stay free to follow
+    # What its loads can do, if it has any.
+    can_choose_directory = True
+    can_choose_probe_mode = True
+    can_load_for_baseline = True  # when a device is too quiet to give one
 
     def __init__(self, scope: Scope, history: History) -> None:
         self.scope = scope
