@@ -49,6 +49,8 @@ class DemoSource(SampledSource):
 
     word = "SIMULATED"
     can_trace = True
+    workload_moves = True
+    can_choose_directory = can_choose_probe_mode = can_load_for_baseline = False
 
     def __init__(self, steps: Sequence[Step], scope: Scope | None = None, started_s: float | None = None) -> None:
         super().__init__(scope or Scope(), 1.0)
