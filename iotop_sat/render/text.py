@@ -31,6 +31,11 @@ _TO_ASCII = str.maketrans(_OURS, "u_.-=+*%#:+%.-~<>^v")
 _NARROW = frozenset(_OURS + "".join(map(chr, range(32, 127))))
 
 
+def badge(role: str) -> str:
+    """The role of a word that stands out as a block of that role's colour."""
+    return f"badge-{role}"
+
+
 def _is_simple(text: str) -> bool:
     """Printable, with a cell for each character."""
     return (text.isascii() and text.isprintable()) or _NARROW.issuperset(text)
@@ -107,12 +112,20 @@ def rule(title: str, width: int, end: str = "") -> Line:
     return ends(start, [(f" {end}" if end else "", FAINT)], width, ("─", FAINT))
 
 
-def wrapped(text: str, width: int, role: str = PLAIN, indent: str = " ") -> list[Line]:
+def wrapped_rows(text: str, width: int) -> list[str]:
+    """Made printable. Text that has to be broken leaves the last column free.
+
+    >>> wrapped_rows("one two three", 8)
+    ['one two', 'three']
+    """
     text = printable(text)
-    if len(indent) + width_of(text) <= width:
-        return [[(indent + text, role)]]
-    lines = textwrap.wrap(text, max(1, width - len(indent) - 1), break_on_hyphens=False)
-    return [[(indent + line, role)] for line in lines]
+    if width_of(text) <= width:
+        return [text]
+    return textwrap.wrap(text, max(1, width - 1), break_on_hyphens=False)
+
+
+def wrapped(text: str, width: int, role: str = PLAIN, indent: str = " ") -> list[Line]:
+    return [[(indent + row, role)] for row in wrapped_rows(text, width - len(indent))]
 
 
 def to_ascii(text: str) -> str:

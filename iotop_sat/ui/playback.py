@@ -5,16 +5,20 @@ from __future__ import annotations
 import re
 
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
-from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.snapshot import Entry, Snapshot
 from iotop_sat.render import times
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import SPEEDS, View
 
 DAY_S = 86_400
-FRAMES_PER_S = 10
+MAX_FRAMES_PER_S = 10  # a faster replay skips snapshots, instead of drawing more than anyone can read
+CLOCK_SLACK_S = 0.5  # samples come a little early or late, and the one that shows the typed second must be found
+_TIME_OF_DAY = re.compile(r"\s*([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s*")
 
 
 class Playback:
+    """Owns the view's cursor and speed, and so which moment is shown. Keys move it, and so does the app's timer."""
+
     def __init__(self, source: Source, view: View) -> None:
         self._source, self._view = source, view
         if source.plays:
@@ -28,11 +32,13 @@ class Playback:
         latest, load = history.latest, loads.latest if loads else None
         if latest and isinstance(load, ProbeUpdate):
             return latest._replace(probe=load)
-        return latest._replace(sweep=load) if latest and isinstance(load, SweepUpdate) else latest
+        if latest and isinstance(load, SweepUpdate):
+            return latest._replace(sweep=load)
+        return latest
 
     @property
     def period_s(self) -> float:
-        return 1 / min(self._view.speed, FRAMES_PER_S)
+        return 1 / min(self._view.speed, MAX_FRAMES_PER_S)
 
     def advance(self) -> None:
         """Play one frame."""
@@ -77,34 +83,64 @@ class Playback:
     def change_speed(self, steps: int) -> None:
         self._view.speed = SPEEDS[max(0, min(len(SPEEDS) - 1, SPEEDS.index(self._view.speed) + steps))]
 
-    def to_event(self, forwards: bool) -> None:
-        history, now = self._source.history, self._tick()
-        kept = [entry for entry in history.entries() if entry.tick >= history.first_tick]
-        ahead = [entry for entry in kept if entry.tick > now] if forwards else [e for e in kept[::-1] if e.tick < now]
-        if not ahead:
-            yet = " so far" if forwards and not self._source.complete else ""
-            self._view.notice = f"There is no {'later' if forwards else 'earlier'} event{yet}."
-            return
-        self.go_to(ahead[0].tick)
-        if ahead[0].device:
-            self._view.selected = ahead[0].device
+    def to_next_event(self) -> None:
+        now = self._tick()
+        later = [entry for entry in self._reachable_entries() if entry.tick > now]
+        if later:
+            self._to_entry(later[0])
+        else:
+            self._view.notice = (
+                "There is no later event." if self._source.complete else "There is no later event so far."
+            )
+
+    def to_previous_event(self) -> None:
+        now = self._tick()
+        earlier = [entry for entry in self._reachable_entries() if entry.tick < now]
+        if earlier:
+            self._to_entry(earlier[-1])
+        else:
+            self._view.notice = "There is no earlier event."
 
     def to_time(self, typed: str) -> None:
         """The nearest moment with that time of day, preferring one that the history has."""
-        parts = re.fullmatch(r"\s*([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s*", typed)
-        history, now = self._source.history, self.snapshot()
-        moment = times.moment_of(now.wall_s, now.origin.utc_offset_s) if now else None
-        if parts is None or now is None or moment is None or history.latest is None:
-            self._view.notice = "Give a time such as 03:15 or 03:15:40." if moment else "This log has no times."
+        shown, latest = self.snapshot(), self._source.history.latest
+        moment = times.moment_of(shown.wall_s, shown.origin.utc_offset_s) if shown else None
+        if shown is None or latest is None or moment is None:
+            self._view.notice = "This log has no times."
             return
-        wanted = moment.replace(hour=int(parts[1]), minute=int(parts[2]), second=int(parts[3] or 0))
-        today_s, end_s = now.clock_s + (wanted - moment).total_seconds(), history.latest.clock_s
-        clock_s = min((today_s, today_s + DAY_S, today_s - DAY_S), key=lambda at_s: max(0, -at_s, at_s - end_s))
-        low, high = history.first_tick, history.latest.tick
+        parts = _TIME_OF_DAY.fullmatch(typed)
+        if parts is None:
+            self._view.notice = "Give a time such as 03:15 or 03:15:40."
+            return
+        hour, minute, second = map(int, parts.groups("0"))
+        today_s = shown.clock_s + (moment.replace(hour=hour, minute=minute, second=second) - moment).total_seconds()
+
+        def outside_history_s(clock_s: float) -> float:
+            return max(0, -clock_s, clock_s - latest.clock_s)
+
+        wanted_s = min((today_s, today_s + DAY_S, today_s - DAY_S), key=outside_history_s)
+        self.go_to(self._first_tick_from(wanted_s - CLOCK_SLACK_S, latest))
+
+    def _first_tick_from(self, clock_s: float, latest: Snapshot) -> int:
+        history = self._source.history
+        low, high = history.first_tick, latest.tick
         while low < high:
-            middle = history.at((low + high) // 2) or now
-            low, high = (middle.tick + 1, high) if middle.clock_s < clock_s - 0.5 else (low, middle.tick)
-        self.go_to(low)
+            middle = history.at((low + high) // 2) or latest
+            if middle.clock_s < clock_s:
+                low = middle.tick + 1
+            else:
+                high = middle.tick
+        return low
+
+    def _reachable_entries(self) -> list[Entry]:
+        """The timeline can go back further than the snapshots do."""
+        history = self._source.history
+        return [entry for entry in history.entries() if entry.tick >= history.first_tick]
+
+    def _to_entry(self, entry: Entry) -> None:
+        self.go_to(entry.tick)
+        if entry.device:
+            self._view.selected = entry.device
 
     def _tick(self) -> int:
         return self._last_tick() if self._view.cursor is None else self._view.cursor

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 
 from iotop_sat.base.errors import IosatError
@@ -10,7 +11,7 @@ from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import Proposal, View
 
 PROMPT_ANSWER_S = 0.3  # a healthy disk answers in this time, and the question then appears whole
-_MODE_CHOICES = [*((mode,) for mode in MODE_TITLES), tuple(MODE_TITLES)]
+_MODE_CHOICES = [*((mode,) for mode in MODE_TITLES), tuple(MODE_TITLES)]  # each alone, then all
 
 
 def propose(source: Source, view: View, proposal: Proposal) -> None:
@@ -22,7 +23,7 @@ def propose(source: Source, view: View, proposal: Proposal) -> None:
         view.notice = f"A {loads.running} is running; Esc stops it."
         return
 
-    def look() -> None:
+    def fetch_offer() -> None:
         try:
             proposal.offer = loads.offer(proposal.kind, proposal.target, proposal.modes)
         except (IosatError, OSError) as error:
@@ -30,20 +31,37 @@ def propose(source: Source, view: View, proposal: Proposal) -> None:
         source.on_change()
 
     view.proposal, view.page = proposal, None
-    thread = threading.Thread(target=look, daemon=True)
+    thread = threading.Thread(target=fetch_offer, daemon=True)
     thread.start()
     thread.join(PROMPT_ANSWER_S)
 
 
-def answer(source: Source, view: View, proposal: Proposal, key: str) -> None:
-    if key == "enter" and proposal.offer:
+def accept(view: View) -> None:
+    proposal = view.proposal
+    if proposal and proposal.offer:
         proposal.offer.start()
         view.proposal = view.cursor = None
         view.pane = None if proposal.kind == "baseline" else proposal.kind
-    elif key == "escape":
-        view.proposal = None
-    elif key == "d" and source.controls is None:
-        view.typing, view.typed = "directory", ""
-    elif key == "m" and proposal.kind == "probe" and source.controls is None:
-        modes = _MODE_CHOICES[(_MODE_CHOICES.index(proposal.modes) + 1) % len(_MODE_CHOICES)]
-        propose(source, view, Proposal(proposal.kind, proposal.target, modes))
+
+
+def decline(view: View) -> None:
+    view.proposal = None
+
+
+def changeable_modes(source: Source, view: View) -> tuple[str, ...] | None:
+    """The proposed probe's modes, if there is one and they can be chosen."""
+    proposal = view.proposal
+    return proposal.modes if proposal and proposal.kind == "probe" and source.can_choose_probe_mode else None
+
+
+def next_mode(source: Source, view: View) -> None:
+    modes = changeable_modes(source, view)
+    if modes and view.proposal:
+        modes = _MODE_CHOICES[(_MODE_CHOICES.index(modes) + 1) % len(_MODE_CHOICES)]
+        propose(source, view, Proposal("probe", view.proposal.target, modes))
+
+
+def change_directory(source: Source, view: View, typed: str) -> None:
+    if view.proposal and typed:
+        directory = os.path.abspath(os.path.expanduser(typed))
+        propose(source, view, Proposal(view.proposal.kind, directory, view.proposal.modes))

@@ -1,0 +1,114 @@
+"""What keys can do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from iotop_sat.sources.source import LoadKind, Source
+from iotop_sat.ui import devices, proposals
+from iotop_sat.ui.page import Arrows, Page
+from iotop_sat.ui.playback import Playback
+from iotop_sat.ui.prompt import Prompt
+from iotop_sat.ui.view import ZOOMS, Proposal, View
+
+# What PgUp and PgDn move by.
+PAGE_STEPS = 60  # a minute of history, at the usual interval
+PAGE_LINES = 15  # less than a page shows on a screen of 24 rows, so that none is skipped
+
+
+class Actions:
+    """Changes the view and instructs the source. Only the table in `keys` calls it, and it draws nothing."""
+
+    def __init__(self, source: Source, view: View, copy: Callable[[str], None]) -> None:
+        self.source, self.view = source, view
+        self.playback = Playback(source, view)
+        self.prompt = Prompt(source, view, self.playback)
+        self.has_quit = False
+        self._copy = copy
+
+    def quit(self) -> None:
+        self.has_quit = True
+
+    def move(self, steps: int) -> None:
+        view = self.view
+        if view.page and view.page.arrows is Arrows.SCROLL:
+            view.scroll += steps
+        elif snapshot := self.playback.snapshot():
+            devices.move_selection(view, devices.listed(view, snapshot), steps)
+
+    def move_far(self, pages: int) -> None:
+        if self.view.page:
+            self.view.scroll += PAGE_LINES * pages
+        else:
+            self.playback.step(PAGE_STEPS * pages)
+
+    def open_page(self, page: Page) -> None:
+        """A page's key closes it again, unless it copies: then it copies afresh."""
+        view = self.view
+        if page.to_copy is None:
+            view.page, view.scroll = (None if view.page is page else page), 0
+        elif snapshot := self.playback.snapshot():
+            view.page, view.scroll = page, 0
+            view.copied = page.to_copy(self.source, view, snapshot)
+            self._copy(view.copied)
+
+    def toggle_all(self) -> None:
+        devices.toggle_all(self.view, self.source.scope)
+
+    def zoom(self) -> None:
+        self.view.zoom = ZOOMS[(ZOOMS.index(self.view.zoom) + 1) % len(ZOOMS)]
+
+    def take_baseline(self) -> None:
+        view, snapshot = self.view, self.playback.snapshot()
+        if snapshot and view.selected:
+            view.pinned, view.page = True, None
+            view.notice = f"Capturing a baseline for {view.selected}; Esc cancels."
+            self.source.take_baseline(view.selected, snapshot)
+            view.held = None
+
+    def propose(self, kind: LoadKind) -> None:
+        if self.view.selected:
+            self.view.pinned = not self.source.workload_moves
+            proposals.propose(self.source, self.view, Proposal(kind, self.view.selected))
+
+    def ask_for_directory(self) -> None:
+        if self.source.can_choose_directory:
+            self.prompt.ask("directory")
+
+    def change_threads_or_speed(self, steps: int) -> None:
+        if self.source.controls:
+            self.source.controls.change_threads(steps)
+        else:
+            self.playback.change_speed(steps)
+
+    def next_device(self) -> None:
+        if self.source.controls:
+            self.source.controls.next_device()
+
+    def keep_sweep_or_go_on(self) -> None:
+        source = self.source
+        if source.loads and can_keep_sweep(source, self.view):
+            source.loads.keep()
+            self.view.pane = None
+        elif source.controls:
+            source.controls.next_step()
+
+    def back_out(self) -> None:
+        """Of one thing at a time. Stopping a load comes before anything else."""
+        view, source, latest = self.view, self.source, self.source.history.latest
+        if source.loads and source.loads.running:
+            source.loads.stop()
+        elif view.page:
+            view.page = None
+        elif view.pane:
+            view.pane = None
+        elif latest and latest.capture and not latest.capture.done:
+            source.cancel_baseline()
+        else:
+            view.filter = ""
+            if not source.plays:
+                self.playback.to_end()
+
+
+def can_keep_sweep(source: Source, view: View) -> bool:
+    return view.pane == "sweep" and source.loads is not None and source.loads.keepable is not None

@@ -1,0 +1,104 @@
+"""Which devices are listed, in what order, and which of them is selected."""
+
+from __future__ import annotations
+
+import bisect
+from typing import NamedTuple
+
+from iotop_sat.judge.reading import Reading, State
+from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.ui.view import View
+
+# Queues are compared in steps, so that like devices do not swap places every second. Each step is four times
+# the last, and lies between the depths that programs usually keep: 1, 4, 16 and so on.
+QUEUE_STEPS = tuple(2 / 3 * 4**step for step in range(12))
+# With no alarm, the selection leaves only a quiet device, and only for a working one. The gap keeps it from flitting.
+QUIET_QUEUE = 0.1
+WORKING_QUEUE = 0.5
+
+
+class DeviceList(NamedTuple):
+    rows: list[Reading]  # worst first
+    folded: list[Reading]  # idle, and only counted
+
+    @property
+    def in_order(self) -> list[Reading]:
+        return self.rows + self.folded
+
+    def with_row_for(self, wanted: Reading) -> DeviceList:
+        folded = [reading for reading in self.folded if reading is not wanted]
+        return self if len(folded) == len(self.folded) else DeviceList([*self.rows, wanted], folded)
+
+
+def listed(view: View, snapshot: Snapshot) -> DeviceList:
+    wanted = view.filter.lower()
+    folds_idle = not (view.scope.named or view.scope.show_all or wanted)
+    rows, folded = [], []
+    for reading in view.scope.watched(snapshot):
+        if wanted and wanted not in _searchable(reading):
+            continue
+        if folds_idle and _is_long_idle(reading):
+            folded.append(reading)
+        else:
+            rows.append(reading)
+    return DeviceList(sorted(rows, key=_steady_order), sorted(folded, key=_steady_order))
+
+
+def toggle_all(view: View, usual: Scope) -> None:
+    if view.scope.show_all:
+        view.scope = usual._replace(show_all=False)
+    else:
+        view.scope = usual._replace(named=None, show_all=True)
+
+
+def move_selection(view: View, devices: DeviceList, steps: int) -> None:
+    names = [reading.name for reading in devices.in_order]
+    if names:
+        index = names.index(view.selected) + steps if view.selected in names else 0
+        view.selected = names[max(0, min(index, len(names) - 1))]
+        view.pinned = True
+
+
+def settle_selection(view: View, devices: DeviceList) -> Reading | None:
+    """The selection stays on its device, unless the user never chose and another needs attention."""
+    readings = devices.in_order
+    if not readings:
+        return None
+    first = readings[0]
+    current = next((reading for reading in readings if reading.name == view.selected), first)
+    if not view.pinned and _outranks(first, current):
+        current = first
+    # A past moment may lack the chosen device. The choice is kept for when it is back.
+    if not view.pinned or view.cursor is None:
+        view.selected = current.name
+    return current
+
+
+def _is_long_idle(reading: Reading) -> bool:
+    """A device that works every few seconds keeps its row, instead of blinking."""
+    return reading.state is State.IDLE and not (reading.read.recent or reading.write.recent)
+
+
+def _searchable(reading: Reading) -> str:
+    facts = reading.facts
+    return " ".join((reading.name, facts.label or "", reading.state.word, *facts.mounts)).lower()
+
+
+def _severity(state: State) -> int:
+    """Higher is worse."""
+    return state.value
+
+
+def _steady_order(reading: Reading) -> tuple[int, int, bool, int, str]:
+    """Worst first, then deepest, then those with a mount, then by name, with sdz before sdaa."""
+    queue_step = bisect.bisect(QUEUE_STEPS, reading.queue or 0)
+    state = reading.state
+    if state is State.UNKNOWN and queue_step == 0:  # with next to no queue, the doubt matters to nobody
+        state = State.OK
+    return -_severity(state), -queue_step, not reading.facts.mounts, len(reading.name), reading.name
+
+
+def _outranks(other: Reading, current: Reading) -> bool:
+    if other.state.is_alarm:
+        return _severity(other.state) > _severity(current.state)
+    return (current.queue or 0) < QUIET_QUEUE and (other.queue or 0) >= WORKING_QUEUE

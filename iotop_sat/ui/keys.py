@@ -1,0 +1,266 @@
+"""The one table of keys. What a key does, its line on the help page and its hints in the footer all come from here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from iotop_sat.render.probe import MODE_TITLES
+from iotop_sat.sources.source import Source
+from iotop_sat.ui import proposals
+from iotop_sat.ui.actions import PAGE_STEPS, Actions, can_keep_sweep
+from iotop_sat.ui.hints import Hint, Mode, essential_hint
+from iotop_sat.ui.page import Page
+from iotop_sat.ui.pages import PAGES
+from iotop_sat.ui.view import View
+
+Action = Callable[[Actions], None]
+
+OVERVIEW = (Mode.LIVE, Mode.PAUSED, Mode.REPLAY)
+BROWSING = (*OVERVIEW, Mode.PAGE)  # no question is waiting for an answer
+ALIASES = {"=": "+", "h": "?", "f1": "?"}  # habits from other programs: they work, but are not listed
+
+
+class Binding(NamedTuple):
+    """A key, or a few that share a line of help."""
+
+    label: str
+    help: str | None  # None for the answer to a question, which the footer names instead
+    actions: Mapping[str, Action]  # by the key's character, or by Textual's name for it, such as "enter"
+    hints: Sequence[Hint] = ()
+    modes: Sequence[Mode] = BROWSING  # in which it works
+
+
+def _page_binding(page: Page) -> Binding:
+    hints = [page.hint] if page.hint else []
+    return Binding(page.key, page.help, {page.key: lambda do: do.open_page(page)}, hints)
+
+
+def _if_loads(words: str) -> Callable[[Source, View], str | None]:
+    return lambda source, view: words if source.loads else None
+
+
+def _if_controls(words: str) -> Callable[[Source, View], str | None]:
+    return lambda source, view: words if source.controls else None
+
+
+def _filter_words(source: Source, view: View) -> str | None:
+    return f"filter: {view.filter}" if view.filter else None
+
+
+def _keep_words(source: Source, view: View) -> str | None:
+    return "keep as baseline and capacity" if can_keep_sweep(source, view) else None
+
+
+def _escape_words(source: Source, view: View) -> str | None:
+    if source.loads and source.loads.running:
+        return "stop"
+    return "close" if view.pane else None
+
+
+def _start_words(source: Source, view: View) -> str | None:
+    return "start" if view.proposal and view.proposal.offer else None
+
+
+def _directory_words(source: Source, view: View) -> str | None:
+    return "another directory" if source.can_choose_directory else None
+
+
+def _probe_mode_words(source: Source, view: View) -> str | None:
+    modes = proposals.changeable_modes(source, view)
+    if modes is None:
+        return None
+    return f"mode: {MODE_TITLES[modes[0]]}" if len(modes) == 1 else "mode: all"
+
+
+# In the order of the help page. Hints' places go in tens, to leave room; those below 10 say what is going on now.
+KEYS = (
+    Binding(
+        "↑ ↓ j k",
+        "select a device, or scroll a page",
+        {
+            "up": lambda do: do.move(-1),
+            "down": lambda do: do.move(1),
+            "j": lambda do: do.move(1),
+            "k": lambda do: do.move(-1),
+        },
+        hints=[Hint("scroll", {Mode.PAGE: 10}, label="↑↓")],
+    ),
+    Binding(
+        "/",
+        "filter by name, mount or state",
+        {"/": lambda do: do.prompt.ask("filter")},
+        hints=[Hint(_filter_words, dict.fromkeys(OVERVIEW, 3)), Hint("filter", {Mode.LIVE: 120})],
+    ),
+    Binding(
+        "a",
+        "show all devices: idle ones, partitions, hidden paths",
+        {"a": lambda do: do.toggle_all()},
+        hints=[Hint("all", {Mode.LIVE: 130})],
+    ),
+    *map(_page_binding, PAGES),
+    Binding(
+        "b",
+        "capture a baseline; in a replay, from the stretch under the cursor",
+        {"b": lambda do: do.take_baseline()},
+        hints=[Hint("baseline", {Mode.LIVE: 40, Mode.REPLAY: 50})],
+    ),
+    Binding(
+        "f",
+        "fsync probe; it says what it will write, then Enter starts it",
+        {"f": lambda do: do.propose("probe")},
+        hints=[Hint(_if_loads("fsync"), {Mode.LIVE: 50})],
+    ),
+    Binding(
+        "s",
+        "concurrency sweep, to find the knee",
+        {"s": lambda do: do.propose("sweep")},
+        hints=[Hint(_if_loads("sweep"), {Mode.LIVE: 60})],
+    ),
+    Binding(
+        "t",
+        "trace each request, for a measured p95",
+        {"t": lambda do: do.source.toggle_trace()},
+        hints=[Hint(lambda source, view: "trace" if source.can_trace else None, {Mode.LIVE: 80})],
+    ),
+    Binding(
+        "space",
+        "pause or resume; sampling goes on",
+        {" ": lambda do: do.playback.toggle()},
+        hints=[
+            Hint("pause", {Mode.LIVE: 110}),
+            Hint("resume", {Mode.PAUSED: 10}),
+            Hint(lambda source, view: "pause" if view.playing else "play", {Mode.REPLAY: 10}),
+        ],
+    ),
+    Binding(
+        "← →",
+        f"step through history; PgUp and PgDn take {PAGE_STEPS} steps, Home and End all",
+        {
+            "left": lambda do: do.playback.step(-1),
+            "right": lambda do: do.playback.step(1),
+            "pageup": lambda do: do.move_far(-1),
+            "pagedown": lambda do: do.move_far(1),
+            "home": lambda do: do.playback.go_to(0),
+            "end": lambda do: do.playback.to_end(),
+        },
+        hints=[Hint("step", {Mode.PAUSED: 20, Mode.REPLAY: 20}, label="←→")],
+    ),
+    Binding(
+        "n p",
+        "jump to the next or previous event",
+        {"n": lambda do: do.playback.to_next_event(), "p": lambda do: do.playback.to_previous_event()},
+        hints=[Hint("events", {Mode.PAUSED: 30}), Hint("next event", {Mode.REPLAY: 30}, label="n")],
+    ),
+    Binding(
+        "g",
+        "go to a time of day",
+        {"g": lambda do: do.prompt.ask("time")},
+        hints=[Hint("go to", {Mode.REPLAY: 60})],
+    ),
+    Binding(
+        "z",
+        "zoom the charts out",
+        {"z": lambda do: do.zoom()},
+        hints=[Hint("zoom", {Mode.LIVE: 140, Mode.PAUSED: 40, Mode.REPLAY: 80})],
+    ),
+    Binding(
+        "+ -",
+        "replay speed; in the demo, the number of threads",
+        {"+": lambda do: do.change_threads_or_speed(1), "-": lambda do: do.change_threads_or_speed(-1)},
+        hints=[
+            Hint(_if_controls("threads"), {Mode.LIVE: 10}, label="+-"),
+            Hint("speed", {Mode.REPLAY: 40}, label="+-"),
+        ],
+    ),
+    Binding(
+        "d Enter",
+        "in the demo: the next device, and the next step",
+        {"d": lambda do: do.next_device(), "enter": lambda do: do.keep_sweep_or_go_on()},
+        hints=[
+            Hint(_keep_words, dict.fromkeys(OVERVIEW, 2), label="Enter"),
+            Hint(_if_controls("device"), {Mode.LIVE: 20}, label="d"),
+            Hint(_if_controls("next"), {Mode.LIVE: 30}, label="Enter"),
+        ],
+    ),
+    Binding(
+        "Esc",
+        "close, cancel or stop",
+        {"escape": lambda do: do.back_out()},
+        hints=[Hint(_escape_words, dict.fromkeys(OVERVIEW, 1)), Hint("back", {Mode.PAGE: 20})],
+    ),
+    Binding(
+        "q",
+        "quit; Ctrl-C does too",
+        {"q": lambda do: do.quit()},
+        hints=[essential_hint("", place=20)],
+        modes=[*BROWSING, Mode.ASKING],
+    ),
+    # While a load waits for consent.
+    Binding(
+        "Enter",
+        help=None,
+        actions={"enter": lambda do: proposals.accept(do.view)},
+        hints=[Hint(_start_words, {Mode.ASKING: 10})],
+        modes=[Mode.ASKING],
+    ),
+    Binding(
+        "m",
+        help=None,
+        actions={"m": lambda do: proposals.next_mode(do.source, do.view)},
+        hints=[Hint(_probe_mode_words, {Mode.ASKING: 20})],
+        modes=[Mode.ASKING],
+    ),
+    Binding(
+        "d",
+        help=None,
+        actions={"d": lambda do: do.ask_for_directory()},
+        hints=[Hint(_directory_words, {Mode.ASKING: 30})],
+        modes=[Mode.ASKING],
+    ),
+    Binding(
+        "Esc",
+        help=None,
+        actions={"escape": lambda do: proposals.decline(do.view)},
+        hints=[Hint("cancel", {Mode.ASKING: 40})],
+        modes=[Mode.ASKING],
+    ),
+    # While typing.
+    Binding(
+        "Enter",
+        help=None,
+        actions={"enter": lambda do: do.prompt.accept()},
+        hints=[Hint("accept", {Mode.TYPING: 10})],
+        modes=[Mode.TYPING],
+    ),
+    Binding(
+        "Esc",
+        help=None,
+        actions={"escape": lambda do: do.prompt.cancel()},
+        hints=[Hint("cancel", {Mode.TYPING: 20})],
+        modes=[Mode.TYPING],
+    ),
+)
+
+
+def _actions_in(mode: Mode) -> dict[str, Action]:
+    return {key: action for binding in KEYS if mode in binding.modes for key, action in binding.actions.items()}
+
+
+def _hints_in(mode: Mode) -> list[tuple[str, Hint]]:
+    hints = [(hint.label or binding.label, hint) for binding in KEYS for hint in binding.hints if mode in hint.places]
+    return sorted(hints, key=lambda labelled: labelled[1].places[mode])
+
+
+_ACTIONS = {mode: _actions_in(mode) for mode in Mode}
+HINTS = {mode: _hints_in(mode) for mode in Mode}  # with their labels, in the footer's order
+HELP = [(binding.label, binding.help) for binding in KEYS if binding.help]
+
+
+def dispatch(key: str, mode: Mode, actions: Actions) -> None:
+    if key == "ctrl+c":  # in place of the terminal's own, so no mode may take it
+        actions.quit()
+    elif action := _ACTIONS[mode].get(ALIASES.get(key, key)):
+        action(actions)
+    elif mode is Mode.TYPING:
+        actions.prompt.edit(key)

@@ -1,0 +1,62 @@
+"""The lines between the body of the screen and the footer."""
+
+from __future__ import annotations
+
+from iotop_sat.measure.capture import CaptureStatus
+from iotop_sat.render import text
+from iotop_sat.render.text import CHART, FAINT, KEY, NOTICE, PLAIN, WARNING, Line
+from iotop_sat.ui.page import Context
+from iotop_sat.ui.view import Field, Proposal
+
+_LOAD_TITLES = {"probe": "fsync probe", "sweep": "sweep", "baseline": "baseline"}
+_PROMPTS = {"filter": "filter", "time": "go to (HH:MM or HH:MM:SS)", "directory": "directory"}
+PROMPT_WIDTH = 32  # the longest prompt and the cursor; what was typed scrolls in the rest
+PROGRESS_BAR_WIDTH = 20
+
+
+def caption_lines(context: Context) -> list[Line]:
+    controls = context.source.controls
+    if controls is None:
+        return []
+    what, narration = controls.caption()
+    return [text.rule(what, context.width, "simulated"), *text.wrapped(narration, context.width, KEY)]
+
+
+def message_lines(context: Context) -> list[Line]:
+    """Whatever is asking for the user's attention."""
+    view, capture, width = context.view, context.snapshot.capture, context.width
+    lines = []
+    if view.proposal:
+        lines += _proposal_lines(view.proposal, width)
+    if capture and not capture.done:
+        lines.append(_progress_line(capture))
+    if view.notice:
+        lines += text.wrapped(view.notice, width, NOTICE)
+    if view.typing:
+        lines.append(_prompt_line(view.typing, view.typed, width))
+    return lines
+
+
+def _proposal_lines(proposal: Proposal, width: int) -> list[Line]:
+    lines = [text.rule(f"{_LOAD_TITLES[proposal.kind]} on {proposal.target}", width)]
+    if proposal.preface:
+        lines += text.wrapped(proposal.preface, width)
+    if proposal.offer:
+        return lines + text.wrapped(proposal.offer.description, width, NOTICE)
+    if proposal.error:
+        return lines + text.wrapped(proposal.error, width, WARNING)
+    return lines + text.wrapped("Looking for a writable directory…", width, FAINT)
+
+
+def _progress_line(capture: CaptureStatus) -> Line:
+    done = round(PROGRESS_BAR_WIDTH * capture.progress)
+    return [
+        (f" capturing a baseline for {capture.device} ", NOTICE),
+        (("█" * done).ljust(PROGRESS_BAR_WIDTH, "░"), CHART),
+        (f" {capture.progress:.0%}", PLAIN),
+    ]
+
+
+def _prompt_line(field: Field, typed: str, width: int) -> Line:
+    room = max(1, width - PROMPT_WIDTH)
+    return [(f" {_PROMPTS[field]}: ", KEY), (typed[-room:], PLAIN), ("█", FAINT)]

@@ -1,0 +1,57 @@
+"""News from the source, put before the user for a while."""
+
+from __future__ import annotations
+
+import time
+
+from iotop_sat.measure.capture import CaptureStatus
+from iotop_sat.render.device_notes import describe_baseline
+from iotop_sat.render.device_reason import SUBJECTS
+from iotop_sat.sources.source import Source
+from iotop_sat.ui import proposals
+from iotop_sat.ui.view import Proposal, View
+
+NOTICE_S = 12.0  # long enough to read two lines; any key clears it sooner
+
+
+class Notices:
+    """Owns the age of the view's notice, and which capture it last reported. The controller updates it each frame."""
+
+    def __init__(self, source: Source, view: View) -> None:
+        self._source, self._view = source, view
+        self._shown, self._shown_since_s = "", 0.0
+        self._reported_capture: CaptureStatus | None = None
+
+    def update(self) -> None:
+        source = self._source
+        while source.notices:
+            self._view.notice = source.notices.popleft()
+        latest = source.history.latest
+        # Where nothing can be loaded the source is a log, and its captures are old news.
+        capture = latest.capture if latest and source.loads else None
+        if capture and capture.done and capture is not self._reported_capture:
+            self._reported_capture = capture
+            self._report(capture)
+        self._expire()
+
+    def _expire(self) -> None:
+        if self._view.notice != self._shown:
+            self._shown, self._shown_since_s = self._view.notice, time.monotonic()
+        elif time.monotonic() - self._shown_since_s > NOTICE_S:
+            self._view.notice = ""
+
+    def _report(self, capture: CaptureStatus) -> None:
+        view, outcome = self._view, _outcome(capture)
+        would_interrupt = view.typing or view.proposal
+        if capture.too_thin and self._source.can_load_for_baseline and not would_interrupt:
+            preface = f"{outcome} iosat can make the requests itself:"
+            proposals.propose(self._source, view, Proposal("baseline", capture.device, preface=preface))
+        else:
+            view.notice = outcome
+
+
+def _outcome(capture: CaptureStatus) -> str:
+    if refusal := capture.refusal:
+        return f"There is {refusal}."
+    found = "; ".join(f"{SUBJECTS[each.direction]} {describe_baseline(each, None)}" for each in capture.baselines)
+    return f"Baseline of {capture.device}: {found}."

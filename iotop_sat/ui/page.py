@@ -1,0 +1,47 @@
+"""What a page is, and what it is drawn from."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.render.headline import Verdict
+from iotop_sat.render.text import Line
+from iotop_sat.sources.source import Source
+from iotop_sat.ui.hints import Hint
+from iotop_sat.ui.view import View
+
+
+class Context(NamedTuple):
+    """Everything that one frame is drawn from. `layout` makes it once, and hands it to each part of the screen."""
+
+    source: Source
+    view: View
+    snapshot: Snapshot  # the moment shown, which need not be the latest
+    verdict: Verdict
+    key_help: Sequence[tuple[str, str]]  # handed in, because the table of keys imports the pages
+    width: int
+    height: int  # of the part that is being drawn
+
+
+class Arrows(enum.Enum):
+    """What up and down do."""
+
+    SCROLL = enum.auto()
+    SELECT_DEVICE = enum.auto()
+
+
+class Page(NamedTuple):
+    """A page that opens in place of the overview. Its key, help line and hint join the table in `keys`."""
+
+    key: str
+    title: str
+    help: str
+    lines: Callable[[Context], list[Line]]  # all of them: `layout` adds the title, and scrolls
+    hint: Hint | None = None
+    arrows: Arrows = Arrows.SCROLL
+    needs_process_scans: bool = False
+    # Text for the clipboard, made each time that the key is pressed and kept in `View.copied`.
+    to_copy: Callable[[Source, View, Snapshot], str] | None = None

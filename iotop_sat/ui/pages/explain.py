@@ -1,0 +1,26 @@
+"""The evidence for the selected device's state."""
+
+from __future__ import annotations
+
+from iotop_sat.render.explain_page import explain_page
+from iotop_sat.render.text import FAINT, Line
+from iotop_sat.ui import devices
+from iotop_sat.ui.hints import Hint, Mode
+from iotop_sat.ui.page import Arrows, Context, Page
+
+
+def _lines(context: Context) -> list[Line]:
+    selected = devices.settle_selection(context.view, devices.listed(context.view, context.snapshot))
+    if selected is None:
+        return [[(" no device is selected", FAINT)]]
+    return explain_page(selected, context.snapshot, context.width)
+
+
+PAGE = Page(
+    key="e",
+    title="explain",
+    help="explain the selected verdict",
+    lines=_lines,
+    hint=Hint("explain", {Mode.LIVE: 90, Mode.PAUSED: 50, Mode.REPLAY: 70}),
+    arrows=Arrows.SELECT_DEVICE,
+)

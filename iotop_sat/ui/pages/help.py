@@ -1,0 +1,58 @@
+"""What the columns, states, keys and marks mean."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from iotop_sat.render.columns import COLUMNS
+from iotop_sat.render.explain_page import MEANINGS
+from iotop_sat.render.text import KEY, PLAIN, STATE_ROLES, STRONG, Line, wrapped_rows
+from iotop_sat.ui.hints import essential_hint
+from iotop_sat.ui.page import Context, Page
+
+_TERM_WIDTH = 12
+
+
+class _Term(NamedTuple):
+    name: str
+    meaning: str
+    role: str = KEY
+
+
+_MARKS = [
+    _Term("-", "unknown, such as the await of a second with no reads; a dot in a chart"),
+    _Term("~", "an estimate"),
+    _Term("?", "after a baseline: provisional, from the average since boot"),
+    _Term("io load", "requests waiting on all disks, each counted once"),
+    _Term("pressure", "share of the time in which some task waited for I/O"),
+]
+
+
+def _term_lines(term: _Term, width: int) -> list[Line]:
+    first, *rest = wrapped_rows(term.meaning, width - _TERM_WIDTH)
+    return [
+        [(f" {term.name}".ljust(_TERM_WIDTH), term.role), (first, PLAIN)],
+        *([(" " * _TERM_WIDTH + row, PLAIN)] for row in rest),
+    ]
+
+
+def _lines(context: Context) -> list[Line]:
+    columns = sorted(COLUMNS, key=lambda column: column.from_width)
+    sections = {
+        "Columns": [_Term(each.title, each.meaning) for each in columns if each.title and each.from_width == 0],
+        "States": [_Term(state.word, meaning, STATE_ROLES[state]) for state, meaning in MEANINGS.items()],
+        "Keys": [_Term(label, meaning) for label, meaning in context.key_help],
+        "Marks and headline figures": _MARKS,
+        "On wider screens": [_Term(each.title, each.meaning) for each in columns if each.title and each.from_width > 0],
+    }
+    lines: list[Line] = []
+    for heading, terms in sections.items():
+        if lines:
+            lines.append([])
+        lines.append([(f" {heading}", STRONG)])
+        for term in terms:
+            lines += _term_lines(term, context.width)
+    return lines
+
+
+PAGE = Page(key="?", title="help", help="this help", lines=_lines, hint=essential_hint("help", place=10))

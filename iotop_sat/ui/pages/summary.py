@@ -1,0 +1,29 @@
+"""The account for a ticket, as it was when it was copied."""
+
+from __future__ import annotations
+
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.render.summary import summary
+from iotop_sat.render.text import Line, wrapped
+from iotop_sat.sources.source import Source
+from iotop_sat.ui.hints import Hint, Mode
+from iotop_sat.ui.page import Context, Page
+from iotop_sat.ui.view import View
+
+
+def _text(source: Source, view: View, snapshot: Snapshot) -> str:
+    return summary(snapshot, view.scope, source.history.entries(until_tick=snapshot.tick))
+
+
+def _lines(context: Context) -> list[Line]:
+    return [line for row in context.view.copied.splitlines() for line in wrapped(row, context.width)]
+
+
+PAGE = Page(
+    key="c",
+    title="summary, sent to the clipboard",
+    help="copy a summary through the terminal, and show it",
+    lines=_lines,
+    hint=Hint("copy", {Mode.LIVE: 100, Mode.PAUSED: 60, Mode.REPLAY: 100}),
+    to_copy=_text,
+)

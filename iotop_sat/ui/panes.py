@@ -1,0 +1,52 @@
+"""The overview's panes. Each is a title and lines, most important first, or empty if it has nothing to say."""
+
+from __future__ import annotations
+
+from iotop_sat.base import units
+from iotop_sat.judge.reading import State
+from iotop_sat.render import probe, sweep
+from iotop_sat.render.headline import blame_for
+from iotop_sat.render.text import Line, rule
+from iotop_sat.render.who import blame_lines
+from iotop_sat.ui.page import Context
+from iotop_sat.ui.pages.timeline import latest_first
+
+# The who page and the timeline have the rest.
+MAX_PROCESSES = 3
+MAX_EVENTS = 8
+
+
+def load(context: Context) -> list[Line]:
+    """The probe or the sweep: in full while its pane is open, and afterwards only the probe, in brief."""
+    snapshot, width = context.snapshot, context.width
+    if context.view.pane == "sweep" and (run := snapshot.sweep):
+        title = f"sweep of {units.size(run.size_bytes)} random {run.operation}s in {run.directory}"
+        return [rule(title, width), *sweep.sweep_page(run, width)]
+    update = snapshot.probe
+    if update is None:
+        return []
+    calls = sum(result.calls for result in update.results)
+    heading = rule(f"fsync probe in {update.directory}", width, f"{calls} calls" if update.done else "running")
+    if context.view.pane == "probe":
+        return [heading, *probe.probe_page(update, width), *probe.comparison(update, snapshot.quiet_probe)]
+    return [heading, *probe.probe_panel(update, snapshot.quiet_probe, width)]
+
+
+def who(context: Context) -> list[Line]:
+    """Who causes the headline's trouble, and who waits."""
+    state, reading, scan = context.verdict.state, context.verdict.reading, context.snapshot.who
+    if reading is None or scan is None:
+        return []
+    in_trouble = state.is_alarm or (state is State.UNKNOWN and reading.is_queueing)
+    blame = blame_for(reading, context.snapshot) if in_trouble else None
+    if blame is None:
+        return []
+    return [rule(f"who, on {reading.name}", context.width), *blame_lines(blame, scan, most=MAX_PROCESSES)]
+
+
+def events(context: Context) -> list[Line]:
+    entries = context.source.history.entries(until_tick=context.snapshot.tick)[-MAX_EVENTS:]
+    if not entries:
+        return []
+    entries.sort(key=lambda entry: entry.onset.clock_s)
+    return [rule("events", context.width), *latest_first(entries, context.snapshot)]

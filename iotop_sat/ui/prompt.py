@@ -1,0 +1,43 @@
+"""Typing a filter, a time or a directory."""
+
+from __future__ import annotations
+
+from iotop_sat.sources.source import Source
+from iotop_sat.ui import proposals
+from iotop_sat.ui.playback import Playback
+from iotop_sat.ui.view import Field, View
+
+
+class Prompt:
+    """Owns the view's `typing` and `typed`, and passes the answer on. It gets every key while the user is typing."""
+
+    def __init__(self, source: Source, view: View, playback: Playback) -> None:
+        self._source, self._view, self._playback = source, view, playback
+
+    def ask(self, field: Field) -> None:
+        view = self._view
+        view.typing, view.page = field, None
+        view.typed = view.filter if field == "filter" else ""
+
+    def edit(self, key: str) -> None:
+        if key == "backspace":
+            self._change_to(self._view.typed[:-1])
+        elif len(key) == 1:  # a character, and not the name of a key
+            self._change_to(self._view.typed + key)
+
+    def cancel(self) -> None:
+        self._change_to("")
+        self._view.typing = None
+
+    def accept(self) -> None:
+        view = self._view
+        field, view.typing = view.typing, None
+        if field == "time":
+            self._playback.to_time(view.typed)
+        elif field == "directory":
+            proposals.change_directory(self._source, view, view.typed)
+
+    def _change_to(self, typed: str) -> None:
+        self._view.typed = typed
+        if self._view.typing == "filter":  # it acts as it is typed
+            self._view.filter = typed
