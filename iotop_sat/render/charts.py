@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import math
 from collections.abc import Sequence
 
 from iotop_sat.base.histogram import Histogram, lower_edge_ms
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
-_SHADES = " ░▒▓█"
+_LEVELS_IN_A_ROW = len(_LEVELS) - 1
 NO_VALUE = "·"
+MAX_BIN_WIDTH = 3  # a histogram of few bins is widened to be legible, but not into slabs
+
+_SHADES = " ░▒▓█"
+# A cell is a shade darker for each of these shares of its column that it exceeds. So even one slow request shows.
+_SHADE_SHARES = (0, 0.05, 0.2, 0.5)
 
 
-def peak(values: Sequence[float]) -> float:
-    return max([value for value in values if value == value], default=0.0)  # NaN is not equal to itself
+def peak(values: Sequence[float], default: float = 0.0) -> float:
+    """The highest of those that are known. An unknown value is NaN."""
+    return max(itertools.filterfalse(math.isnan, values), default=default)
 
 
 def condensed(values: Sequence[float], factor: int) -> list[float]:
     """The worst of each `factor` values, so that zooming out never hides a spike."""
-    if factor == 1:
-        return list(values)
-    groups = ([v for v in values[at : at + factor] if v == v] for at in range(0, len(values), factor))
-    return [max(group, default=math.nan) for group in groups]
+    return [peak(values[start : start + factor], default=math.nan) for start in range(0, len(values), factor)]
 
 
 def bars(values: Sequence[float], top: float, rows: int = 1) -> list[str]:
@@ -30,50 +35,55 @@ def bars(values: Sequence[float], top: float, rows: int = 1) -> list[str]:
     >>> bars([0, 1, 4, 8, math.nan], 8)
     ['▁▁▄▇·']
     """
-    most = 8 * rows - rows  # short of the top, so that charts above one another stay apart
-    scale = most / top if top > 0 else 0
-    levels = bytes(
-        [int((value if value < top else top) * scale + 0.5) or 1 if value == value else 0 for value in values]
-    ).decode()
+    highest = (_LEVELS_IN_A_ROW - 1) * rows  # short of the top, so that charts above one another stay apart
+    scale = highest / top if top > 0 else 0
+    # Level 0 is for an unknown value, so the lowest bar has level 1.
+    levels = [0 if math.isnan(value) else int((value if value < top else top) * scale + 0.5) or 1 for value in values]
     lines = []
     for row in reversed(range(rows)):
-        glyphs = (NO_VALUE if row == 0 else " ") + " " * (8 * row) + _LEVELS[1:] + "█" * most
-        lines.append(levels.translate(glyphs))
+        unknown = NO_VALUE if row == 0 else " "
+        glyph_of_level = unknown + " " * (_LEVELS_IN_A_ROW * row) + _LEVELS[1:] + "█" * highest
+        lines.append("".join([glyph_of_level[level] for level in levels]))
     return lines
 
 
-def span_of(histograms: Sequence[Histogram]) -> tuple[int, int]:
-    """The first bucket in use, and the one after the last."""
-    used = [bucket for histogram in histograms for bucket, _ in histogram.buckets[:1] + histogram.buckets[-1:]]
-    return (min(used), max(used) + 1) if used else (0, 1)
+def _buckets_in_use(histograms: Sequence[Histogram]) -> range:
+    used = [histogram.buckets for histogram in histograms if histogram.buckets]
+    if not used:
+        return range(1)
+    return range(min(buckets[0][0] for buckets in used), max(buckets[-1][0] for buckets in used) + 1)
 
 
-def _binned(histogram: Histogram, span: tuple[int, int], bins: int) -> list[int]:
-    per_bin = max(1, math.ceil((span[1] - span[0]) / bins))
-    counts = [0] * math.ceil((span[1] - span[0]) / per_bin)
+def _bins(buckets: range, most: int) -> range:
+    """The first bucket of each bin. The step is the buckets in a bin."""
+    return range(buckets.start, buckets.stop, math.ceil(len(buckets) / max(1, most)))
+
+
+def _binned(histogram: Histogram, bins: range) -> list[int]:
+    counts = [0] * len(bins)
     for bucket, requests in histogram.buckets:
-        if span[0] <= bucket < span[1]:
-            counts[(bucket - span[0]) // per_bin] += requests
+        counts[(bucket - bins.start) // bins.step] += requests
     return counts
 
 
 def histogram_bars(histogram: Histogram, width: int) -> tuple[float, str, float]:
     """The lowest latency, the bars on a logarithmic axis, and the highest latency."""
-    span = span_of([histogram])
-    counts = _binned(histogram, span, max(1, width))
-    stretch = max(1, min(3, width // max(1, len(counts))))
-    glyphs = "".join(_LEVELS[math.ceil(8 * count / max(1, *counts))] * stretch for count in counts)
-    return lower_edge_ms(span[0]), glyphs, lower_edge_ms(span[1])
+    buckets = _buckets_in_use([histogram])
+    counts = _binned(histogram, _bins(buckets, width))
+    bin_width = max(1, min(MAX_BIN_WIDTH, width // len(counts)))
+    fullest = max(1, *counts)
+    glyphs = "".join(_LEVELS[math.ceil(_LEVELS_IN_A_ROW * count / fullest)] * bin_width for count in counts)
+    return lower_edge_ms(buckets.start), glyphs, lower_edge_ms(buckets.stop)
+
+
+def _shades(counts: list[int]) -> list[str]:
+    total = max(1, sum(counts))
+    return [_SHADES[bisect.bisect_left(_SHADE_SHARES, count / total)] for count in counts]
 
 
 def heat_map(columns: Sequence[Histogram], rows: int) -> list[tuple[float, str]]:
     """Each row's upper latency and its shades, slowest first. A shade is a share of its column."""
-    span = span_of(columns)
-    per_row = max(1, math.ceil((span[1] - span[0]) / rows))
-    shaded = []
-    for column in columns:
-        counts = _binned(column, span, rows)
-        total = max(1, sum(counts))
-        shaded.append([_SHADES[(n > 0) + (n > total / 20) + (n > total / 5) + (n > total / 2)] for n in counts])
-    lines = [(lower_edge_ms(span[0] + per_row * (row + 1)), "".join(cells)) for row, cells in enumerate(zip(*shaded))]
+    bins = _bins(_buckets_in_use(columns), rows)
+    shaded_rows = zip(*(_shades(_binned(column, bins)) for column in columns))
+    lines = [(lower_edge_ms(first + bins.step), "".join(cells)) for first, cells in zip(bins, shaded_rows)]
     return lines[::-1]

@@ -26,6 +26,7 @@ STATE_ROLES = {
     State.STALLED: CRITICAL,
 }
 
+# The characters beyond ASCII that iosat itself draws with. Each takes one cell.
 _OURS = "µ▁▂▃▄▅▆▇█░▒▓·─…←→↑↓"
 _TO_ASCII = str.maketrans(_OURS, "u_.-=+*%#:+%.-~<>^v")
 _NARROW = frozenset(_OURS + "".join(map(chr, range(32, 127))))
@@ -42,7 +43,7 @@ def _is_simple(text: str) -> bool:
 
 
 def _cells(char: str) -> int:
-    if unicodedata.category(char) in ("Mn", "Me"):
+    if unicodedata.category(char) in ("Mn", "Me"):  # marks that combine with the character before
         return 0
     return 2 if unicodedata.east_asian_width(char) in "WF" else 1
 
@@ -57,18 +58,18 @@ def clipped(text: str, width: int) -> str:
     >>> clipped("/var/lib/postgresql", 8), clipped("日本語", 4)
     ('/var/li…', '日…')
     """
-    if _is_simple(text):
-        return text if len(text) <= width else text[: width - 1] + "…" if width > 0 else ""
     text = printable(text)
     if width_of(text) <= width:
         return text
-    kept, used = "", 1
+    if width <= 0:
+        return ""
+    kept, used = "", len("…")
     for char in text:
         used += _cells(char)
         if used > width:
             break
         kept += char
-    return kept + "…" if width > 0 else ""
+    return kept + "…"
 
 
 def tail_of(path: str, width: int) -> str:
@@ -85,8 +86,15 @@ def left(text: str, width: int) -> str:
     return text + " " * (width - width_of(text))
 
 
+def _joined(line: Line) -> str:
+    return "".join([text for text, _ in line])
+
+
 def fitted(line: Line, width: int) -> Line:
     """Every line passes through here on its way to a terminal, so no name can carry an escape code."""
+    whole = _joined(line)
+    if len(whole) <= width and _is_simple(whole):  # nearly every line, and far cheaper than measuring each span
+        return [(text, role) for text, role in line if text]
     kept = []
     for text, role in line:
         if text and width > 0:
@@ -97,14 +105,15 @@ def fitted(line: Line, width: int) -> Line:
 
 
 def line_width(line: Line) -> int:
-    return sum(width_of(text) for text, _ in line)
+    return width_of(_joined(line))
 
 
 def ends(start: Line, end: Line, width: int, filler: Span = (" ", PLAIN)) -> Line:
     """One line with `start` on the left and `end` on the right. The left gives way."""
     room = width - line_width(end)
     start = fitted(start, room - 1)
-    return [*start, (filler[0] * (room - line_width(start)), filler[1]), *end]
+    character, role = filler
+    return [*start, (character * (room - line_width(start)), role), *end]
 
 
 def rule(title: str, width: int, end: str = "") -> Line:
@@ -140,4 +149,4 @@ def to_ascii(text: str) -> str:
 
 
 def as_text(lines: Iterable[Line]) -> str:
-    return "\n".join(printable("".join(text for text, _ in line)).rstrip() for line in lines)
+    return "\n".join(printable(_joined(line)).rstrip() for line in lines)
