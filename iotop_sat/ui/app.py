@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import contextvars
 import os
 
 from textual import events
@@ -17,6 +18,11 @@ from iotop_sat.ui.terminal import TerminalDriver
 
 
 class IosatApp(App[None], inherit_bindings=False):
+    """Owns the controller and the canvas, and draws a frame after each key, resize or piece of news from the source.
+
+    A command runs it, on a source that is already started.
+    """
+
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
 
@@ -25,7 +31,7 @@ class IosatApp(App[None], inherit_bindings=False):
         super().__init__(driver_class=TerminalDriver, ansi_color=True)
         self.source = source
         self.controller = Controller(source, self.copy_to_clipboard)
-        self.canvas = Canvas(ascii_only, colour)
+        self.canvas = Canvas(ascii_only=ascii_only, colour=colour)
         self._stop_when_complete = stop_when_complete
         self._terminal_size: Size | None = None
         self._next_frame: asyncio.TimerHandle | None = None
@@ -35,10 +41,11 @@ class IosatApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         loop = asyncio.get_running_loop()
+        context = contextvars.copy_context()  # Textual finds the running app in it; the source's thread has none
 
         def wake() -> None:
             with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(self._on_news)
+                loop.call_soon_threadsafe(self._on_news, context=context)
 
         self.source.on_change = wake
         self._on_news()
@@ -56,7 +63,9 @@ class IosatApp(App[None], inherit_bindings=False):
         """Keys are taken here, before Textual would route them through focus and bindings."""
         if not isinstance(event, events.Key):
             await super().on_event(event)
-        elif self.controller.press(event.character if event.is_printable and event.character else event.key):
+            return
+        key = event.character if event.is_printable and event.character else event.key
+        if self.controller.press(key):
             self._draw()
         else:
             self.exit()
@@ -73,8 +82,7 @@ class IosatApp(App[None], inherit_bindings=False):
 
     def _draw(self) -> None:
         width, height = self._terminal_size or self.size
-        with self._context():
-            self.canvas.show(self.controller.lines(width, height), width)
+        self.canvas.show(self.controller.lines(width, height), width)
         if self.controller.view.playing and self._next_frame is None:
             self._next_frame = asyncio.get_running_loop().call_later(self.controller.playback.period_s, self._play)
 

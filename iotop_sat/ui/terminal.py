@@ -6,6 +6,7 @@ up, and wakes ten times a second. This one never blocks, and sleeps until someth
 
 from __future__ import annotations
 
+import asyncio
 import codecs
 import contextlib
 import os
@@ -17,18 +18,19 @@ import tty
 from typing import Any
 
 from textual import events
-from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.driver import Driver
 from textual.geometry import Size
 
 from iotop_sat.base.isolation import STOP_SIGNALS
+from iotop_sat.ui.textual_private import ESCAPE_WAIT_S, KeyParser
 
 # Alternate screen, cursor hidden, no wrapping; and back.
 ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l"
 LEAVE = "\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l"
-ESCAPE_WAIT_S = 0.11  # for the rest of a sequence; the parser gives up at 0.1 s
-LEAVE_WAIT_S = 0.3
+LEAVE_WAIT_S = 0.3  # for a slow terminal to take LEAVE; a stalled one must not keep iosat from ending
+USUAL_SIZE = Size(80, 24)  # for a terminal that does not say, such as a serial line
+_CTRL_Z = b"\x1a"
 _STANDARD_OUTPUT = 1
 
 
@@ -41,18 +43,21 @@ def _open_terminal() -> int:
 
 
 class TerminalDriver(Driver):
+    """Owns the terminal's mode, its input and output, and the signals. Textual makes and calls it, on its loop."""
+
     def __init__(self, app: App[Any], **options: Any) -> None:
         super().__init__(app, **options)
+        self._owner, self._event_loop = app, asyncio.get_running_loop()
         self._terminal = _open_terminal()
-        self._saved: list[Any] | None = None
+        self._saved_mode: list[Any] | None = None  # the mode to restore; None while the terminal is not ours
         self._unsent = b""
         self._missed_output = False
-        self._parser = XTermParser()
+        self._parser = KeyParser()
         self._decode = codecs.getincrementaldecoder("utf-8")(errors="ignore").decode
 
     def write(self, data: str) -> None:
         """While the terminal is not reading, output is dropped, and the screen is redrawn afterwards."""
-        if self._saved is None:
+        if self._saved_mode is None:
             return
         if self._unsent:
             self._missed_output = True
@@ -60,20 +65,20 @@ class TerminalDriver(Driver):
         self._unsent = data.encode(errors="replace")
         self._send()
         if self._unsent:
-            self._loop.add_writer(self._terminal, self._on_writable)
+            self._event_loop.add_writer(self._terminal, self._on_writable)
 
     def start_application_mode(self) -> None:
         for number in STOP_SIGNALS:  # SIGHUP too, even under nohup: a screen is no use without its terminal
-            self._loop.add_signal_handler(number, self._app.exit)
-        self._loop.add_signal_handler(signal.SIGWINCH, self._announce_size)
-        self._loop.add_signal_handler(signal.SIGTSTP, self._suspend)
-        self._loop.add_signal_handler(signal.SIGCONT, self._resume)
+            self._event_loop.add_signal_handler(number, self._owner.exit)
+        self._event_loop.add_signal_handler(signal.SIGWINCH, self._announce_size)
+        self._event_loop.add_signal_handler(signal.SIGTSTP, self._suspend)
+        self._event_loop.add_signal_handler(signal.SIGCONT, self._resume)
         self._take_terminal()
-        self._loop.add_reader(self._terminal, self._on_readable)
+        self._event_loop.add_reader(self._terminal, self._on_readable)
         self._announce_size()
 
     def disable_input(self) -> None:
-        self._loop.remove_reader(self._terminal)
+        self._event_loop.remove_reader(self._terminal)
 
     def stop_application_mode(self) -> None:
         self.disable_input()
@@ -81,7 +86,7 @@ class TerminalDriver(Driver):
 
     def _take_terminal(self) -> None:
         with contextlib.suppress(termios.error):
-            self._saved = self._saved or termios.tcgetattr(self._terminal)
+            self._saved_mode = self._saved_mode or termios.tcgetattr(self._terminal)
             mode = termios.tcgetattr(self._terminal)
             mode[tty.IFLAG] &= ~(termios.IXON | termios.ICRNL)
             mode[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
@@ -91,10 +96,10 @@ class TerminalDriver(Driver):
         self.write(ENTER)
 
     def _give_back_terminal(self) -> None:
-        saved, self._saved = self._saved, None
+        saved, self._saved_mode = self._saved_mode, None
         if saved is None:
             return
-        self._loop.remove_writer(self._terminal)
+        self._event_loop.remove_writer(self._terminal)
         self._unsent += LEAVE.encode()
         deadline_s = time.monotonic() + LEAVE_WAIT_S
         while self._unsent and select.select([], [self._terminal], [], max(0, deadline_s - time.monotonic()))[1]:
@@ -119,15 +124,15 @@ class TerminalDriver(Driver):
     def _resume(self) -> None:
         self._take_terminal()
         self._announce_size()
-        self._app.refresh()
+        self._owner.refresh()
 
     def _announce_size(self) -> None:
         try:
             columns, lines = os.get_terminal_size(self._terminal)
         except OSError:
             columns = lines = 0
-        size = Size(columns or 80, lines or 24)
-        self._app.post_message(events.Resize(size, size))
+        size = Size(columns or USUAL_SIZE.width, lines or USUAL_SIZE.height)
+        self._owner.post_message(events.Resize(size, size))
 
     def _send(self) -> None:
         try:
@@ -136,15 +141,15 @@ class TerminalDriver(Driver):
             pass
         except OSError:  # it has hung up
             self._unsent = b""
-            self._app.exit()
+            self._owner.exit()
 
     def _on_writable(self) -> None:
         self._send()
         if not self._unsent:
-            self._loop.remove_writer(self._terminal)
+            self._event_loop.remove_writer(self._terminal)
             if self._missed_output:
                 self._missed_output = False
-                self._app.refresh()
+                self._owner.refresh()
 
     def _on_readable(self) -> None:
         try:
@@ -155,15 +160,14 @@ class TerminalDriver(Driver):
             data = b""
         if not data:
             self.disable_input()
-            self._app.exit()
-        elif b"\x1a" in data:  # Ctrl-Z
+            self._owner.exit()
+        elif _CTRL_Z in data:
             self._suspend()
         elif typed := self._decode(data):
-            self._dispatch(self._parser.feed(typed))
+            self._post_keys(self._parser.feed(typed))
             if "\x1b" in typed:
-                self._loop.call_later(ESCAPE_WAIT_S, lambda: self._dispatch(self._parser.tick()))
+                self._event_loop.call_later(ESCAPE_WAIT_S, lambda: self._post_keys(self._parser.overdue()))
 
-    def _dispatch(self, messages: Any) -> None:
-        for message in messages:
-            if isinstance(message, events.Key):
-                self._app.post_message(message)
+    def _post_keys(self, keys: list[events.Key]) -> None:
+        for key in keys:
+            self._owner.post_message(key)

@@ -108,6 +108,21 @@ def test_ctrl_z_gives_the_terminal_back_and_resuming_makes_no_short_intervals(tm
     assert min(intervals[1:]) >= 0.19
 
 
+def test_repainting_the_changed_rows_leaves_what_a_whole_repaint_does():
+    def cells():
+        return [[terminal.screen.buffer[y][x] for x in range(80)] for y in range(24)]
+
+    with up("demo") as terminal:
+        for key, words in ((" ", "PAUSED"), ("?", "Columns"), ("e", "Evidence"), ("\x1b", "DEVICE")):
+            terminal.send(key)
+            terminal.wait_for(words)
+        row_by_row = cells()
+        terminal.screen.reset()
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.wait_for("PAUSED", "help")
+        assert cells()[1:] == row_by_row[1:]  # the first row counts the seconds since the pause
+
+
 def test_it_follows_a_resize():
     with up("--all") as terminal:
         terminal.resize(130, 30)

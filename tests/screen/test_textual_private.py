@@ -1,0 +1,55 @@
+"""A failure here means that Textual has changed something private: mend iotop_sat/ui/textual_private.py."""
+
+import ast
+import time
+from pathlib import Path
+
+from textual.app import App
+from textual.drivers.headless_driver import HeadlessDriver
+from textual.widget import Widget
+
+import iotop_sat.ui
+from iotop_sat.ui.textual_private import ESCAPE_WAIT_S, KeyParser, write_to_terminal
+
+
+def is_private(name):
+    return name.startswith("_") and not name.startswith("__")
+
+
+def test_the_private_parser_still_gives_keys():
+    keys = [event.key for event in KeyParser().feed("q\r\x1b[A\x1b[6~\x03")]
+    assert keys == ["q", "enter", "up", "pagedown", "ctrl+c"], "XTermParser.feed has changed"
+
+
+def test_the_private_parser_still_gives_up_on_a_lone_escape_in_time():
+    parser = KeyParser()
+    assert parser.feed("\x1b") == [], "XTermParser no longer waits for the rest of a sequence"
+    time.sleep(ESCAPE_WAIT_S)
+    assert [event.key for event in parser.overdue()] == ["escape"], "XTermParser.tick or its delay has changed"
+
+
+async def test_the_app_still_keeps_its_driver_under_the_same_name(monkeypatch):
+    written = []
+    monkeypatch.setattr(HeadlessDriver, "write", lambda driver, output: written.append(output))
+    async with App().run_test() as pilot:
+        assert hasattr(pilot.app, "_driver"), "App._driver is gone"
+        write_to_terminal(pilot.app, "a row")
+    assert "a row" in written, "App._driver is no longer the running driver"
+
+
+async def test_no_other_file_uses_a_private_name_or_overrides_one_by_accident():
+    async with App().run_test() as pilot:
+        theirs = {name for each in (pilot.app, Widget(), HeadlessDriver(pilot.app)) for name in dir(each)}
+    found = []
+    for path in Path(iotop_sat.ui.__file__).parent.rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        imported = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+        imported += [f"{n.module}.{alias.name}" for n in nodes if isinstance(n, ast.ImportFrom) for alias in n.names]
+        from_textual = [name for name in imported if name.startswith("textual")]
+        if path.name == "textual_private.py" or not from_textual:
+            continue
+        names = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        names |= {node.name for node in nodes if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))}
+        found += [f"{path.name}: {name}" for name in names & theirs if is_private(name)]
+        found += [f"{path.name}: {name}" for name in from_textual if any(map(is_private, name.split(".")))]
+    assert found == []
