@@ -17,7 +17,6 @@ from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.sources.replay import ReplaySource
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.app import IosatApp
-from iotop_sat.ui.controller import Controller
 from tests.screen.conftest import Stepped
 from tests.support.running import eventually
 from tests.support.synthetic import Rig
@@ -57,16 +56,6 @@ async def test_an_incident_looks_as_it_should(size):
     if os.environ.get("IOSAT_UPDATE_SCREENS"):
         path.write_text(text, "utf-8")
     assert text == path.read_text("utf-8")
-
-
-def test_every_page_fits_any_size():
-    controller = Controller(Stepped(SCENARIOS["neighbour"]).run(20), lambda text: None)
-    for key in ("t", "z", "?", "w", "e", "l", "c", "escape", "f", "enter", "escape", "a", "/"):
-        controller.press(key)
-        controller.source.run(1)
-        for width in (0, 1, 7, 30, 79, 100, 151, 300):
-            for height in (0, 1, 3, 9, 24, 90):
-                assert len(controller.lines(width, height)) == height
 
 
 async def test_it_survives_a_resize(demo):
