@@ -10,7 +10,8 @@ from pathlib import Path
 
 from benchmarks.measuring import IOSAT, print_table
 from iotop_sat.data.frames import Counters, Frame, SystemCounters
-from iotop_sat.storage.recording import HEADER, Encoder
+from iotop_sat.storage.recording.encoder import Encoder
+from iotop_sat.storage.recording.format import HEADER
 from tests.support.terminal import Terminal
 
 DAY_S = 86_400

@@ -19,16 +19,18 @@ from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.sysfs import read_identity
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.data.facts import Origin
+from iotop_sat.judge.capture import Capture, CaptureStatus
 from iotop_sat.load.active import ActivePlan, run_active
 from iotop_sat.load.meter import Meter
 from iotop_sat.load.target import find_load_target
-from iotop_sat.measure.capture import Capture, CaptureStatus
 from iotop_sat.measure.stack import with_flushes_below
+from iotop_sat.output.as_json import SCHEMA
 from iotop_sat.output.stream import warn
 from iotop_sat.render import times
+from iotop_sat.render.capture import describe_refusal
 from iotop_sat.render.device_notes import describe_baseline, describe_capacity
-from iotop_sat.render.device_reason import SUBJECTS
-from iotop_sat.storage.baselines import VERSION, BaselineStore, Saved, state_folder
+from iotop_sat.render.words.latency import SUBJECTS
+from iotop_sat.storage.baselines import BaselineStore, Saved, state_folder
 
 T = TypeVar("T")
 STORE_TIMEOUT_S = 10.0
@@ -87,7 +89,8 @@ def _capture(options: Namespace) -> None:
     else:
         status = _watch(targets.resolve_one(options.target, survey), options.seconds, survey)
         if status.refusal:
-            raise IosatError(status.refusal + "; add --active to measure it with a scratch file" * status.too_thin)
+            remedy = "add --active to measure it with a scratch file" if status.too_thin else None
+            raise IosatError(describe_refusal(status, remedy))
         sets = [BaselinesSet(status.device, status.baselines)]
     for each in sets:
         _print(each.device, each)
@@ -107,7 +110,7 @@ def _show(options: Namespace) -> None:
             }
             for saved in devices
         ]
-        print(json.dumps({"schema": VERSION, "devices": listed}))
+        print(json.dumps({"schema": SCHEMA, "devices": listed}))
         return
     for saved in devices:
         _print(f"{saved.name} ({saved.identity})", saved)
@@ -127,7 +130,7 @@ def _clear(options: Namespace) -> None:
             raise
 
     count = _with_store(lambda store: store.clear(None if options.target is None else chosen(store)))
-    print(f"Cleared the baselines of {count} device{'s' * (count != 1)}.")
+    print(f"Cleared the baselines of {units.plural(count, 'device')}.")
 
 
 def run(options: Namespace) -> int:

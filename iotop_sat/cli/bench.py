@@ -14,7 +14,7 @@ from iotop_sat.collect.files import Roots
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.events import Note, OwnLoad
 from iotop_sat.data.suites import SuiteResult
-from iotop_sat.judge.snapshot import Scope
+from iotop_sat.judge.scope import Scope
 from iotop_sat.load.fio import find_fio
 from iotop_sat.load.meter import refuse_if_loaded
 from iotop_sat.load.scratch import check_space, remove_leftovers
@@ -22,7 +22,7 @@ from iotop_sat.load.suite import SuitePlan, run_suite
 from iotop_sat.load.target import find_load_target
 from iotop_sat.render import suites
 from iotop_sat.sources.live.source import LiveSource
-from iotop_sat.storage.recorder import Recorder
+from iotop_sat.storage.recording.recorder import Recorder
 from iotop_sat.storage.results import RECORDING_FILE
 
 PREPARE_TIMEOUT_S = 30  # removing a large scratch file that was left behind can take many seconds

@@ -8,8 +8,9 @@ import threading
 from argparse import Namespace
 
 from iotop_sat.cli.monitor import live_source
+from iotop_sat.judge.check import Thresholds
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.output.check import Thresholds, check
+from iotop_sat.output.check import check
 
 MAX_INTERVALS = 300
 

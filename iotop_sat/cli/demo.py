@@ -8,7 +8,7 @@ import time
 from argparse import Namespace
 
 from iotop_sat.cli import console, output_mode
-from iotop_sat.judge.snapshot import Scope
+from iotop_sat.judge.scope import Scope
 from iotop_sat.sources.demo.scenarios import FREE_PLAY, SCENARIOS
 from iotop_sat.sources.demo.source import DemoSource
 

@@ -12,14 +12,15 @@ from typing import NoReturn
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.units import printable
 
-_PLUGIN_UNKNOWN = 3
-
 
 def _fail(words: Sequence[str], message: str, status: int) -> int:
     with contextlib.suppress(OSError):
         if words[:1] == ["check"]:  # a plugin reports on stdout, and its status 2 would mean critical
-            print(f"IOSAT UNKNOWN - {printable(message).replace('|', '/')}", flush=True)
-            return _PLUGIN_UNKNOWN
+            from iotop_sat.judge.check import Status
+            from iotop_sat.output.check import status_line
+
+            print(status_line(Status.UNKNOWN, message), flush=True)
+            return Status.UNKNOWN
         print(f"iosat: {printable(message)}", file=sys.stderr)
     return status
 

@@ -13,8 +13,8 @@ from iotop_sat.base.units import printable
 from iotop_sat.cli import console, output_mode
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.survey import Survey
-from iotop_sat.collect.targets import matcher
-from iotop_sat.judge.snapshot import Scope
+from iotop_sat.collect.targets import resolve_all
+from iotop_sat.judge.scope import Scope
 from iotop_sat.output.stream import print_samples, warn
 from iotop_sat.sources.live.source import LiveSource
 
@@ -24,7 +24,7 @@ def live_source(
 ) -> LiveSource:
     survey = Survey.taken(Roots.from_environment())
     gc.set_threshold(20_000)  # samples hold no cycles, and collecting after every few devices is dear
-    return LiveSource(survey, Scope(matcher(targets, survey), show_all), interval_s, count)
+    return LiveSource(survey, Scope(resolve_all(targets, survey), show_all), interval_s, count)
 
 
 def try_to_trace(source: LiveSource) -> str | None:
@@ -62,7 +62,7 @@ def run(options: Namespace) -> int:
     source = live_source(options.targets, options.interval_s, options.count, options.all)
     with contextlib.closing(source), contextlib.suppress(console.Interrupted):
         if options.record is not None:
-            from iotop_sat.storage.recorder import Recorder
+            from iotop_sat.storage.recording.recorder import Recorder
 
             source.recorder = Recorder(options.record)
         why_not_traced = try_to_trace(source) if options.trace else None

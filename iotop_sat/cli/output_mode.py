@@ -12,7 +12,8 @@ from typing import TextIO
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.cli import console
-from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.text import to_ascii
 from iotop_sat.sources.source import Source
 

@@ -11,10 +11,14 @@ from collections.abc import Iterator
 
 from iotop_sat.cli import console, output_mode
 from iotop_sat.judge.engine import Engine
-from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.output.stream import warn
 from iotop_sat.sources.logs.reader import LogReader, open_input
 from iotop_sat.sources.logs.text import chunks_of
+
+PROGRESS_TICKS = 2000  # about a second's work
+STAGE_TICKS = 20_000  # off a terminal each is a line, so they are fewer
 
 
 def _share_read(descriptor: int) -> str:
@@ -26,9 +30,10 @@ def _share_read(descriptor: int) -> str:
 def snapshots_of(descriptor: int, reader: LogReader, progress: console.Progress | None) -> Iterator[Snapshot]:
     snapshot = None
     for snapshot in Engine().run(reader.ticks(chunks_of(descriptor))):
-        if progress and snapshot.tick % 2000 == 1999:
-            is_stage = snapshot.tick % 20_000 == 19_999
-            progress.update(f"reading {reader.name}: {snapshot.tick + 1} intervals{_share_read(descriptor)}", is_stage)
+        count = snapshot.tick + 1
+        if progress and count % PROGRESS_TICKS == 0:
+            words = f"reading {reader.name}: {count} intervals{_share_read(descriptor)}"
+            progress.update(words, is_stage=count % STAGE_TICKS == 0)
         yield snapshot
     if snapshot is None:
         raise reader.nothing_usable()

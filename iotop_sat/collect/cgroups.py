@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from iotop_sat.collect.files import Roots, read_text
-from iotop_sat.data.frames import LimitKind
 
+LimitKind = Literal["riops", "wiops", "rbps", "wbps"]
 PerDevice = dict[str, dict[LimitKind, int]]  # by major:minor, then by kind
 
 _V2_LIMITS: dict[str, LimitKind] = {"riops": "riops", "wiops": "wiops", "rbps": "rbps", "wbps": "wbps"}

@@ -7,11 +7,13 @@ from collections.abc import Iterable
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.files import Roots, read_whole
-from iotop_sat.data.frames import Counters, record
+from iotop_sat.data.frames import Counters
 
 _FIELDS = len(Counters._fields)
 _OLD_PARTITION_FIELDS = 4  # before Linux 2.6.25
-_OLDER_FIELDS = (11, 15)
+_FIELD_COUNTS = (11, 15, 17)  # discards came in 4.19, and flushes in 5.5
+_IN_FLIGHT = Counters._fields.index("in_flight")
+_LARGEST_SUM = 1 << 68  # of 17 counters of 64 bits
 
 
 def parse_line(line: str) -> tuple[str, Counters] | None:
@@ -23,12 +25,12 @@ def parse_line(line: str) -> tuple[str, Counters] | None:
         return None
     if not numbers or not (tokens[0] + tokens[1]).isdecimal():
         return None
-    # Only the in-flight gauge was ever printed with a sign.
-    if sum(numbers) >> 68 or ("-" in line and min(numbers[:8] + numbers[9:]) < 0):
+    if sum(numbers) >= _LARGEST_SUM:
         return None
-    if len(numbers) == _FIELDS:
-        return tokens[2], record(Counters, numbers)
-    if len(numbers) in _OLDER_FIELDS:
+    # Only the in-flight gauge was ever printed with a sign.
+    if "-" in line and min(numbers[:_IN_FLIGHT] + numbers[_IN_FLIGHT + 1 :]) < 0:
+        return None
+    if len(numbers) in _FIELD_COUNTS:
         return tokens[2], Counters(*numbers)
     if len(numbers) == _OLD_PARTITION_FIELDS:
         reads, read_sectors, writes, write_sectors = numbers
@@ -55,6 +57,8 @@ class Parser:
 
 
 class Diskstats:
+    """Reads the file, and explains a failure in a line for the user."""
+
     def __init__(self, roots: Roots) -> None:
         self._path = f"{roots.proc}/diskstats"
         self._parser = Parser()

@@ -4,21 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Sequence
 
 from iotop_sat.base import isolation
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.mounts import Mount, device_behind, devices_of, mount_of
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.targets import Targets, is_called
 
 PATH_TIMEOUT_S = 1.0
-
-
-def _matches(pattern: str, facts: DeviceFacts) -> bool:
-    pattern = pattern.removeprefix("/dev/").removeprefix("mapper/")
-    return fnmatchcase(facts.name, pattern) or (facts.label is not None and fnmatchcase(facts.label, pattern))
 
 
 def is_glob(target: str) -> bool:
@@ -44,7 +38,7 @@ def devices_behind(mount: Mount, survey: Survey) -> list[str]:
 
 def named_devices(target: str, survey: Survey) -> list[str]:
     """The devices that a target names outright, and not as a path on one of them."""
-    names = [name for name, facts in survey.facts.items() if _matches(target, facts)]
+    names = [name for name, facts in survey.facts.items() if is_called(target, facts)]
     if not names and target.startswith("/dev/"):
         node = device_behind(target, survey.facts, survey.roots)
         return [node] if node else []
@@ -73,10 +67,8 @@ def resolve_one(target: str, survey: Survey) -> str:
     return names[0]
 
 
-def matcher(targets: Sequence[str], survey: Survey) -> Callable[[DeviceFacts], bool] | None:
-    """A test for the devices named. A glob also matches devices that appear later."""
+def resolve_all(targets: Sequence[str], survey: Survey) -> Targets | None:
     if not targets:
         return None
     names = {name for target in targets for name in resolve(target, survey)}
-    globs = [target for target in targets if is_glob(target)]
-    return lambda facts: facts.name in names or any(_matches(glob, facts) for glob in globs)
+    return Targets(tuple(sorted(names)), tuple(filter(is_glob, targets)))

@@ -8,6 +8,7 @@ from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.facts import DeviceFacts, Origin
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.targets import Targets
 
 
 class DevicesSeen(NamedTuple):
@@ -45,9 +46,11 @@ class Gap(NamedTuple):
 
 
 class Note(NamedTuple):
-    """A line for the timeline."""
+    """A source's own line for the timeline."""
 
     text: str
 
 
-Event = Union[Origin, DevicesSeen, BaselinesSet, CaptureAsked, OwnLoad, ProbeUpdate, SweepUpdate, WhoScanned, Gap, Note]
+Event = Union[
+    Origin, Targets, DevicesSeen, BaselinesSet, CaptureAsked, OwnLoad, ProbeUpdate, SweepUpdate, WhoScanned, Gap, Note
+]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, Optional, Union
+from typing import Any, NamedTuple, Optional, Union
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.events import Event
@@ -16,8 +16,7 @@ from iotop_sat.data.events import Event
 SECTOR_BYTES = 512  # diskstats sectors are 512 bytes on every device
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
-# record(Kind, every_field) is Kind(*every_field) in a third of the time, for what is made per device per interval.
-record = tuple.__new__
+Records = Mapping[str, Any]  # what the collectors read, by their keys
 
 
 class Counters(NamedTuple):
@@ -46,6 +45,7 @@ class SystemCounters(NamedTuple):
     pressure_us: Optional[int] = None  # time in which some task waited for I/O
     cpu_ticks: Optional[int] = None
     iowait_ticks: Optional[int] = None
+    # The rest are gauges.
     blocked_tasks: Optional[int] = None
     dirty_bytes: Optional[int] = None
     writeback_bytes: Optional[int] = None
@@ -57,19 +57,6 @@ class SystemLoad(NamedTuple):
     blocked_tasks: Optional[int] = None
     dirty_bytes: Optional[int] = None
     writeback_bytes: Optional[int] = None
-
-
-LimitKind = Literal["riops", "wiops", "rbps", "wbps"]
-
-
-class LimitUse(NamedTuple):
-    """One limit of one cgroup on one device, and the rate that the cgroup reached under it."""
-
-    device: str
-    cgroup: str
-    kind: LimitKind
-    limit: int
-    rate: int
 
 
 class Spread(NamedTuple):
@@ -99,10 +86,10 @@ class Frame(NamedTuple):
     counters: Mapping[str, Counters]
     system: SystemCounters = SystemCounters()
     events: tuple[Event, ...] = ()
-    # These three cover the time since the frame before.
-    limits: tuple[LimitUse, ...] = ()
+    # These two cover the time since the frame before.
     spreads: Mapping[str, Spreads] = NOTHING
     traced: Mapping[str, Traced] = NOTHING
+    records: Records = NOTHING
 
 
 class Activity(NamedTuple):
@@ -129,6 +116,15 @@ class Activity(NamedTuple):
     stated_sizes: Optional[tuple[Optional[float], Optional[float]]] = None
     flushes_below: float = 0  # partitions, dm and md wait for flushes, but only their disks book them
 
+    @property
+    def has_completions(self) -> bool:
+        return bool(self.requests or self.flushes)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Requests were outstanding at both ends of the interval, and none completed in it."""
+        return bool(self.in_flight and self.was_in_flight) and not self.has_completions
+
 
 class Interval(NamedTuple):
     wall_s: Optional[float]
@@ -136,9 +132,9 @@ class Interval(NamedTuple):
     activities: Mapping[str, Optional[Activity]]  # None: its counters were reset
     system: SystemLoad = SystemLoad()
     events: tuple[Event, ...] = ()
-    limits: tuple[LimitUse, ...] = ()
     spreads: Mapping[str, Spreads] = NOTHING
     traced: Mapping[str, Traced] = NOTHING
+    records: Records = NOTHING
     since_boot: Mapping[str, Activity] = NOTHING  # for devices that have just appeared
     timed: bool = True  # False: the log has no stamps, and elapsed_s is a nominal second
 

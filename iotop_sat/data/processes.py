@@ -18,6 +18,10 @@ class ProcessIo(NamedTuple):
     devices: tuple[str, ...] = ()
     inferred: bool = True  # devices come from its open files, not from its cgroup's counters
 
+    @property
+    def moved_bytes_s(self) -> float:
+        return (self.read_bytes_s or 0) + (self.write_bytes_s or 0)
+
 
 class CgroupIo(NamedTuple):
     path: str
@@ -25,6 +29,10 @@ class CgroupIo(NamedTuple):
     read_bytes_s: float
     write_bytes_s: float
     iops: float
+
+    @property
+    def moved_bytes_s(self) -> float:
+        return self.read_bytes_s + self.write_bytes_s
 
 
 class WhoScanned(NamedTuple):

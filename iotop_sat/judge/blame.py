@@ -7,39 +7,49 @@ from typing import NamedTuple
 
 from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
 
-CAUSE_SHARE = 0.25  # of the heaviest process's bytes
+LEAST_OF_HEAVIEST = 1 / 4  # a process that moves less, beside the heaviest, is a bystander
+LEAST_OF_DEVICE = 1 / 16  # if all the heavy ones together move less of the device's bytes, the cause is out of sight
 
 
 class Blame(NamedTuple):
-    causing: list[ProcessIo]
-    waiting: list[ProcessIo]
-    cgroups: list[CgroupIo]
+    causing: list[ProcessIo]  # heaviest first
+    waiting: list[ProcessIo]  # never one that is causing
+    cgroup: CgroupIo | None = None  # the cause, where no process in sight is
+    device_bytes_s: float = 0.0
+
+    def share_of(self, process: ProcessIo) -> float | None:
+        """Of the device's bytes. Writes to the page cache can run ahead of the device, so it is capped."""
+        return min(1.0, process.moved_bytes_s / self.device_bytes_s) if self.device_bytes_s else None
 
 
-def moved_bytes_s(process: ProcessIo) -> float:
-    return (process.read_bytes_s or 0) + (process.write_bytes_s or 0)
+def _processes_on(who: WhoScanned, devices: Collection[str]) -> list[ProcessIo]:
+    """Heaviest first. A process whose device is unknown may be on any."""
+    there = [each for each in who.processes if not each.devices or any(name in devices for name in each.devices)]
+    return sorted(there, key=lambda process: -process.moved_bytes_s)
 
 
-def blame(who: WhoScanned, devices: Collection[str] | None = None, device_bytes_s: float | None = None) -> Blame:
-    """For the given devices, or for all. A process whose device is unknown may be on any.
+def _causes_among(there: list[ProcessIo], device_bytes_s: float) -> list[ProcessIo]:
+    movers = [process for process in there if process.moved_bytes_s]
+    movers = [process for process in movers if process.devices] or movers
+    heavy = [process for process in movers if process.moved_bytes_s >= LEAST_OF_HEAVIEST * movers[0].moved_bytes_s]
+    return heavy if sum(process.moved_bytes_s for process in heavy) >= LEAST_OF_DEVICE * device_bytes_s else []
 
-    A process that moves a sliver of `device_bytes_s` is no cause, even if it is the heaviest in sight.
-    """
 
-    def is_there(process: ProcessIo) -> bool:
-        return devices is None or not process.devices or any(name in devices for name in process.devices)
+def _waiters_among(there: list[ProcessIo]) -> list[ProcessIo]:
+    """Users' processes come before the kernel's, and those known to be on the device first."""
+    blocked = (process for process in there if process.blocked_threads)
+    return sorted(blocked, key=lambda process: (process.kernel_thread, not process.devices))
 
-    there = sorted(filter(is_there, who.processes), key=lambda process: -moved_bytes_s(process))
-    placed = [process for process in there if process.devices and moved_bytes_s(process)]
-    movers = (devices is not None and placed) or there
-    least = CAUSE_SHARE * moved_bytes_s(movers[0]) if movers else 0
-    causing = [process for process in movers if moved_bytes_s(process) >= least > 0]
-    if sum(map(moved_bytes_s, causing)) < CAUSE_SHARE**2 * (device_bytes_s or 0):
-        causing = []
-    # Victims come before causes that block on their own I/O, and users' processes before the kernel's.
-    waiting = sorted(
-        (process for process in there if process.blocked_threads),
-        key=lambda process: (process.kernel_thread, process in causing, not process.devices),
-    )
-    cgroups = [cgroup for cgroup in who.cgroups if devices is None or cgroup.device in devices]
-    return Blame(causing, waiting, sorted(cgroups, key=lambda group: -group.read_bytes_s - group.write_bytes_s))
+
+def blame(who: WhoScanned, devices: Collection[str], device_bytes_s: float) -> Blame:
+    """For devices that are overloaded."""
+    there = _processes_on(who, devices)
+    causing = _causes_among(there, device_bytes_s)
+    waiting = _waiters_among([process for process in there if process not in causing])
+    cgroups = [] if causing else [cgroup for cgroup in who.cgroups if cgroup.device in devices]
+    return Blame(causing, waiting, max(cgroups, key=lambda cgroup: cgroup.moved_bytes_s, default=None), device_bytes_s)
+
+
+def victims(who: WhoScanned, devices: Collection[str]) -> Blame:
+    """For devices whose trouble is none of their users' doing."""
+    return Blame([], _waiters_among(_processes_on(who, devices)))

@@ -1,41 +1,23 @@
-"""Limits that hold I/O back: a cgroup's, which is declared, and a volume's, which must be inferred."""
+"""A rate that stays flat while the queue grows, as a cloud volume's does at its quota."""
 
 from __future__ import annotations
 
-from iotop_sat.data.frames import Activity, LimitUse
-from iotop_sat.judge.findings import BUSY_QUEUE
-from iotop_sat.judge.reading import Ceiling
-from iotop_sat.measure.baseline import waiting_depth
+from typing import NamedTuple
 
-AT_LIMIT = 0.9
-STILL_AT_LIMIT = 0.7
-HELD_AFTER_S = 1.9
+from iotop_sat.data.frames import Activity
+from iotop_sat.measure.work import BUSY_QUEUE, waiting_depth
 
-FLAT_WITHIN = 0.04
+FLAT_WITHIN = 0.04  # a quota holds a rate this steady, and a real disk's own limit seldom does
 FLAT_FOR_S = 4.0
-QUEUE_GROWTH = 1.5
+QUEUE_GROWTH = 1.5  # demand has clearly risen, and bought nothing
 
 
-class Throttles:
-    """Which cgroups are being held at a limit."""
+class Ceiling(NamedTuple):
+    """The rates that stayed flat."""
 
-    def __init__(self) -> None:
-        self._held_s: dict[tuple[str, str, str], float] = {}
-
-    def update(self, uses: tuple[LimitUse, ...], elapsed_s: float) -> dict[str, tuple[LimitUse, float]]:
-        """For each device, the limit that has held longest, and for how long."""
-        held_s: dict[tuple[str, str, str], float] = {}
-        found: dict[str, tuple[LimitUse, float]] = {}
-        for use in uses:
-            key = (use.device, use.cgroup, use.kind)
-            so_far_s = self._held_s.get(key, 0.0)
-            share = STILL_AT_LIMIT if so_far_s >= HELD_AFTER_S else AT_LIMIT
-            if use.limit and use.rate >= share * use.limit:
-                held_s[key] = so_far_s = so_far_s + elapsed_s
-                if so_far_s >= max(HELD_AFTER_S, found[use.device][1] if use.device in found else 0):
-                    found[use.device] = (use, so_far_s)
-        self._held_s = held_s
-        return found
+    iops: float | None
+    bytes_s: float | None
+    from_queue: float
 
 
 class _Plateau:
@@ -49,13 +31,12 @@ class _Plateau:
             self.rate, self.seconds, self.least_queue = rate, elapsed_s, queue
             return False
         self.seconds += elapsed_s
-        if queue < self.least_queue:
-            self.least_queue = queue
+        self.least_queue = min(self.least_queue, queue)
         return self.seconds >= FLAT_FOR_S and queue >= QUEUE_GROWTH * self.least_queue
 
 
 class CeilingWatch:
-    """Notices a rate that stays flat while the queue grows, as a cloud volume's does at its quota."""
+    """Follows one device's IOPS and throughput, for its DeviceJudge."""
 
     __slots__ = ("_bytes", "_iops")
 

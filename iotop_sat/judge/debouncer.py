@@ -2,76 +2,92 @@
 
 from __future__ import annotations
 
-from iotop_sat.judge.reading import Onset, State
+import dataclasses
+
+from iotop_sat.judge.states import State
+from iotop_sat.measure.instants import Instant, Period
 
 CONFIRM_S = 2.2  # three one-second intervals, or two after the screen's short first one
-MIN_REQUESTS = 20
-WAITING_SHARE = 0.5  # a few requests are evidence enough if something waits this much of the time
 IDLE_DRAIN = 0.5  # idle time counts this much against a change, so that periodic bursts never add up
+_BEFORE_CONFIRMATION = {State.SATURATED: State.BUSY, State.SLOW: State.OK}
 
-_OK = State.OK
+WAITING_SHARE = 0.5  # a few requests are evidence enough if something waits this much of the time
+MIN_REQUESTS = 20  # otherwise, fewer can be slow by chance
+# One outlier can triple the mean of a single long, light interval, so it takes several, or some real waiting.
+MIN_INTERVALS = 3
+LIGHT_WAITING_SHARE = 0.1
+
+
+@dataclasses.dataclass
+class _Challenge:
+    """The case for another state than the present one."""
+
+    state: State
+    onset: Instant
+    lead_s: float = 0.0  # the time that spoke for it, less the time that spoke against
+    waited_s: float = 0.0
+    requests: float = 0.0
+    intervals: int = 0
+
+    @property
+    def is_won(self) -> bool:
+        if self.lead_s < CONFIRM_S:
+            return False
+        waiting = self.waited_s / self.lead_s
+        if not self.state.is_alarm or waiting >= WAITING_SHARE:
+            return True
+        return self.requests >= MIN_REQUESTS and (self.intervals >= MIN_INTERVALS or waiting >= LIGHT_WAITING_SHARE)
 
 
 class Debouncer:
-    """Each interval votes for a state. A rival state takes over once it has lasted."""
+    """Owns one device's state. Its DeviceJudge votes each interval, and another state takes over once it has lasted."""
 
-    __slots__ = (
-        "_idle_s",
-        "_intervals",
-        "_lead_s",
-        "_requests",
-        "_rival",
-        "_rival_onset",
-        "_waited_s",
-        "onset",
-        "state",
-    )
+    __slots__ = ("_challenge", "_idle_s", "onset", "state")
 
-    def __init__(self, onset: Onset) -> None:
-        self.state = self._rival = State.IDLE
-        self.onset = self._rival_onset = onset
-        self._lead_s = self._idle_s = self._waited_s = self._requests = 0.0
-        self._intervals = 0
-
-    def idle(self, elapsed_s: float, began: Onset) -> None:
-        self._idle_s += elapsed_s
-        self._lead_s -= IDLE_DRAIN * elapsed_s
-        if self.state is not State.IDLE and (self.state < State.SLOW or self._idle_s >= CONFIRM_S):
-            self.state, self.onset = State.IDLE, began
-
-    def stays_ok(self) -> bool:
-        """Count an interval near the baseline, if that is all there is to do."""
+    def __init__(self, onset: Instant) -> None:
+        self.state = State.IDLE
+        self.onset = onset
+        self._challenge: _Challenge | None = None
         self._idle_s = 0.0
-        return self.state is _OK and self._lead_s <= 0
 
-    def vote(self, vote: State, elapsed_s: float, requests: float, queue: float, began: Onset) -> None:
-        """`began` is the start of the interval."""
+    @property
+    def is_firmly_ok(self) -> bool:
+        return self.state is State.OK and self._challenge is None
+
+    def idle(self, period: Period) -> None:
+        self._idle_s += period.elapsed_s
+        self._weaken_challenge(IDLE_DRAIN * period.elapsed_s)
+        if self.state is not State.IDLE and (not self.state.is_alarm or self._idle_s >= CONFIRM_S):
+            self.state, self.onset = State.IDLE, period.began
+
+    def vote(self, vote: State, period: Period, requests: float, queue: float) -> None:
         self._idle_s = 0.0
         if self.state is State.IDLE or (self.state is State.UNKNOWN and vote is not State.UNKNOWN):
             # There is no state to defend. An alarm must still earn its place.
-            self.state = {State.SATURATED: State.BUSY, State.SLOW: State.OK}.get(vote, vote)
-            self.onset = began
+            self.state, self.onset = _BEFORE_CONFIRMATION.get(vote, vote), period.began
         if vote is self.state:
-            self._lead_s -= elapsed_s
-            self._requests /= 2
+            if self._challenge:
+                self._challenge.requests /= 2
+            self._weaken_challenge(period.elapsed_s)
             return
 
-        # Two alarms are one case against a healthy state, and two healthy states one against an alarm.
-        same_case = vote is self._rival or vote.is_alarm == self._rival.is_alarm != self.state.is_alarm
-        if self._lead_s <= 0 or not same_case:
-            self._lead_s = self._waited_s = self._requests = 0.0
-            self._intervals, self._rival_onset = 0, began
-        self._rival = vote
-        self._lead_s += elapsed_s
-        self._requests += requests
-        self._waited_s += queue * elapsed_s
-        self._intervals += 1
-        if self._lead_s >= CONFIRM_S and (not vote.is_alarm or self._is_enough_for_alarm()):
-            self.state, self.onset, self._lead_s = vote, self._rival_onset, 0.0
+        challenge = self._challenge
+        if challenge is None or not self._is_same_case(vote, challenge.state):
+            challenge = self._challenge = _Challenge(vote, period.began)
+        challenge.state = vote
+        challenge.lead_s += period.elapsed_s
+        challenge.requests += requests
+        challenge.waited_s += queue * period.elapsed_s
+        challenge.intervals += 1
+        if challenge.is_won:
+            self.state, self.onset, self._challenge = vote, challenge.onset, None
 
-    def _is_enough_for_alarm(self) -> bool:
-        waiting = self._waited_s / self._lead_s
-        if waiting >= WAITING_SHARE:
-            return True
-        # One outlier can triple the mean of a single long, light interval.
-        return self._requests >= MIN_REQUESTS and (self._intervals >= 3 or waiting >= WAITING_SHARE / 5)
+    def _is_same_case(self, vote: State, earlier: State) -> bool:
+        """Two alarms are one case against a healthy state, and two healthy states one against an alarm."""
+        return vote is earlier or (vote.is_alarm == earlier.is_alarm and vote.is_alarm != self.state.is_alarm)
+
+    def _weaken_challenge(self, seconds: float) -> None:
+        if self._challenge:
+            self._challenge.lead_s -= seconds
+            if self._challenge.lead_s <= 0:
+                self._challenge = None

@@ -1,7 +1,4 @@
-"""Past snapshots and the series behind the sparklines, in bounded memory.
-
-One thread adds and any other reads.
-"""
+"""Past snapshots, in bounded memory."""
 
 from __future__ import annotations
 
@@ -11,17 +8,18 @@ import os
 import pickle
 import threading
 import zlib
-from array import array
 from collections import deque
-from collections.abc import Callable
 from typing import IO, NamedTuple
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.judge.reading import Reading, State
-from iotop_sat.judge.snapshot import Entry, Snapshot, concern
+from iotop_sat.judge.reading import Reading, concern
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.timeline import Entry, ProblemBegan
+from iotop_sat.judge.trends import Trend, TrendPoints
 from iotop_sat.measure import stack
 
+# These keep a week-long run within the screen's memory budget.
 KEPT_S = 3600
 MAX_TICKS = 36_000
 KEPT_DEVICES = 12  # in each past snapshot, worst first
@@ -31,96 +29,46 @@ TREND_BUDGET = 250_000  # points, shared between the devices
 MIN_TREND = 120
 HEAT_TICKS = 600
 
-
-class Trend(NamedTuple):
-    """A value for each tick; NaN where it is unknown."""
-
-    util_pct: list[float]
-    queue: list[float]
-    read_await_ms: list[float]
-    write_await_ms: list[float]
-    state: list[float]
-
-    @property
-    def unwatched(self) -> int:
-        """The points from before the device was first seen."""
-        return next((index for index, state in enumerate(self.state) if state == state), len(self.state))
+LOOK_BACK_TICKS = 60  # from a problem's end to its last bad interval, which is seldom more than a few
 
 
-_SERIES = len(Trend._fields)
-_ABSENT = array("f", [math.nan] * _SERIES)
-_IDLE = array("f", [0, 0, math.nan, math.nan, State.IDLE])
+class _Spooled(NamedTuple):
+    offset: int
+    length: int
 
 
-class _Points:
-    """One device's series, interleaved. Idle ticks at the end take no room."""
-
-    __slots__ = ("born", "first", "values")
-
-    def __init__(self, tick: int) -> None:
-        self.born = self.first = tick
-        self.values = array("f")
-
-    def add(self, tick: int, reading: Reading, most: int | None) -> None:
-        values, nan = self.values, math.nan
-        missed = tick - self.first - len(values) // _SERIES
-        if most is not None and missed >= most:
-            del values[:]
-            self.born, self.first = tick - most, tick
-        elif missed and values:
-            values.extend(_IDLE * missed)
-        elif missed:
-            self.first = tick
-        queue, util_pct = reading.queue, reading.util_pct
-        read_ms, write_ms = (reading.mixed or reading.read).await_ms, reading.write.await_ms
-        values.fromlist(
-            [
-                nan if util_pct is None else util_pct,
-                nan if queue is None else queue,
-                nan if read_ms is None else read_ms,
-                nan if write_ms is None else write_ms,
-                reading.state,
-            ]
-        )
-        if most is not None and len(values) > (most + CHUNK) * _SERIES:
-            excess = len(values) // _SERIES - most
-            del values[: excess * _SERIES]
-            self.born = self.first = self.first + excess
-
-    def between(self, start: int, end: int) -> array[float]:
-        def ticks(low: int, high: int) -> int:
-            return max(0, min(high, end) - max(low, start))
-
-        stored_end = self.first + len(self.values) // _SERIES
-        stored = self.values[max(0, start - self.first) * _SERIES : max(0, end - self.first) * _SERIES]
-        before = _ABSENT * ticks(start, self.born) + _IDLE * ticks(self.born, self.first)
-        return before + stored + _IDLE * ticks(stored_end, end)
+class _Chunk(NamedTuple):
+    end_clock_s: float
+    packed: bytes | _Spooled
 
 
 class History:
-    """The last hour. Given a `spool` file, it keeps everything instead, and holds little in memory."""
+    """Owns the last hour of snapshots, their trends and the timeline. A source's thread adds, and any other reads.
+
+    Given a `spool` file, it keeps everything instead, and holds little in memory.
+    """
 
     def __init__(self, spool: IO[bytes] | None = None) -> None:
         self.latest: Snapshot | None = None
         self.first_tick = 0
-        self.favourite = ""  # a device to keep, however quiet it is
-        self.named: Callable[[DeviceFacts], bool] | None = None  # and so are these
+        self.favourite = ""  # a device to keep, however quiet it is, as the targets are
         self._spool = spool
         self._first_clock_s = 0.0
         self._lock = threading.Lock()
-        self._chunks: deque[tuple[float, bytes | tuple[int, int]]] = deque()
+        self._chunks: deque[_Chunk] = deque()
         self._open: list[Snapshot] = []
-        self._unpacked: tuple[int, list[Snapshot]] = (-1, [])
-        self._points: dict[str, _Points] = {}
-        self._heat: tuple[str, dict[int, Histogram]] = ("", {})
+        self._unpacked: list[Snapshot] = []
+        self._points: dict[str, TrendPoints] = {}
+        self._heat_device = ""
+        self._heat: dict[int, Histogram] = {}
         self._entries: deque[Entry] = deque(maxlen=None if spool else KEPT_ENTRIES)
 
     def add(self, snapshot: Snapshot) -> None:
-        active = [reading for reading in snapshot.readings.values() if reading.state]  # idle is 0
+        active = [reading for reading in snapshot.readings.values() if not reading.is_idle]
         with self._lock:
             self._add_points(snapshot, active)
             self._entries.extend(snapshot.entries)
-            self._open.append(snapshot if self._spool else self._trimmed(snapshot, active))
+            self._open.append(snapshot if self._spool else _trimmed(snapshot, active, self.favourite))
             if len(self._open) == CHUNK:
                 self._close_chunk(snapshot.clock_s)
             self._first_clock_s = self._first_clock_s or snapshot.clock_s
@@ -140,65 +88,64 @@ class History:
             index, offset = divmod(max(0, tick - self.first_tick), CHUNK)
             if index == len(self._chunks):
                 return self._open[offset]
-            start = self.first_tick + index * CHUNK
-            if self._unpacked[0] != start:
-                self._unpacked = (start, pickle.loads(zlib.decompress(self._packed(index))))
-            return self._unpacked[1][offset]
+            if not self._unpacked or self._unpacked[0].tick != self.first_tick + index * CHUNK:
+                self._unpacked = pickle.loads(zlib.decompress(self._packed(index)))
+            return self._unpacked[offset]
+
+    def last_troubled(self, scope: Scope) -> Snapshot | None:
+        """The last moment at which something in scope was wrong, or None if nothing ever was."""
+        latest = self.latest
+        if latest is None:
+            return None
+        changes = [entry for entry in scope.entries_of(self.entries(), latest) if entry.problem]
+        if not changes:
+            return None
+        goes_on = isinstance(changes[-1].news, ProblemBegan) or scope.covered(latest.problems, latest)
+        end = latest.tick if goes_on else changes[-1].tick
+        for tick in range(end, max(-1, end - LOOK_BACK_TICKS), -1):
+            snapshot = self.at(tick) or latest
+            if any(not problem.easing for problem in scope.covered(snapshot.problems, snapshot)):
+                return snapshot
+        return latest
 
     def trend(self, name: str, end_tick: int, ticks: int) -> Trend:
         """The `ticks` points up to and including `end_tick`."""
         with self._lock:
             points = self._points.get(name)
-            values = points.between(end_tick + 1 - ticks, end_tick + 1) if points else _ABSENT * ticks
-        return Trend(*(values[index::_SERIES].tolist() for index in range(_SERIES)))
+            return points.between(end_tick + 1 - ticks, end_tick + 1) if points else Trend.absent(ticks)
 
     def traced(self, name: str, end_tick: int, ticks: int) -> list[Histogram]:
         """The waits of a device's reads and writes at each tick, as far back as a heat map needs."""
-        known = self._heat[1] if self._heat[0] == name else {}
+        known = self._heat if self._heat_device == name else {}
         wanted = range(max(self.first_tick, end_tick + 1 - min(ticks, HEAT_TICKS)), end_tick + 1)
         known = {tick: known[tick] if tick in known else self._traced_at(name, tick) for tick in wanted}
-        self._heat = (name, known)
+        self._heat_device, self._heat = name, known
         return [Histogram()] * (ticks - len(known)) + list(known.values())
-
-    def _traced_at(self, name: str, tick: int) -> Histogram:
-        snapshot = self.at(tick)
-        reading = snapshot.readings.get(name) if snapshot else None
-        return Histogram.merged(reading.measured.latest[:2]) if reading and reading.measured else Histogram()
 
     def entries(self, until_tick: float = math.inf) -> list[Entry]:
         with self._lock:
             return [entry for entry in self._entries if entry.tick <= until_tick]
 
+    def _traced_at(self, name: str, tick: int) -> Histogram:
+        snapshot = self.at(tick)
+        reading = snapshot.readings.get(name) if snapshot else None
+        if reading is None or reading.measured is None:
+            return Histogram()
+        return Histogram.merged([reading.measured.latest.read, reading.measured.latest.write])
+
     def _add_points(self, snapshot: Snapshot, active: list[Reading]) -> None:
         points, tick = self._points, snapshot.tick
-        most = None
+        most_ticks = None
         if self._spool is None:
             hour = min(MAX_TICKS, math.ceil(KEPT_S / min(1.0, snapshot.interval_s or 1)))
-            most = max(MIN_TREND, min(hour, TREND_BUDGET // max(1, len(active))))
+            most_ticks = max(MIN_TREND, min(hour, TREND_BUDGET // max(1, len(active))))
             if tick % CHUNK == 0:
                 for name in points.keys() - snapshot.readings.keys():
                     del points[name]
-        if not points.keys() >= snapshot.readings.keys():
-            points.update((name, _Points(tick)) for name in snapshot.readings.keys() - points.keys())
+        for name in snapshot.readings.keys() - points.keys():
+            points[name] = TrendPoints(tick)
         for reading in active:
-            points[reading.name].add(tick, reading, most)
-
-    def _trimmed(self, snapshot: Snapshot, active: list[Reading]) -> Snapshot:
-        readings = snapshot.readings
-        if len(readings) <= KEPT_DEVICES:
-            return snapshot
-        whole = [reading for reading in active if reading.facts.kind != "partition"]
-        chosen = {reading.name: reading for reading in heapq.nsmallest(KEPT_DEVICES, whole, key=concern)}
-        wanted = [name for name, reading in readings.items() if self.named(reading.facts)] if self.named else []
-        chosen.update((name, readings[name]) for name in (*wanted[:KEPT_DEVICES], self.favourite) if name in readings)
-        left_out = len(whole) - sum(bool(each.state) and each.facts.kind != "partition" for each in chosen.values())
-        facts = {
-            below: snapshot.facts[below]
-            for name in chosen
-            for below in stack.below(name, snapshot.facts)
-            if below in snapshot.facts
-        }
-        return snapshot._replace(readings=chosen, facts=facts, left_out=left_out)
+            points[reading.name].add(tick, reading, most_ticks)
 
     def _close_chunk(self, clock_s: float) -> None:
         packed = zlib.compress(pickle.dumps(self._open, pickle.HIGHEST_PROTOCOL), 1)
@@ -207,17 +154,39 @@ class History:
             offset = self._spool.tell()
             self._spool.write(packed)
             self._spool.flush()
-            self._chunks.append((clock_s, (offset, len(packed))))
+            self._chunks.append(_Chunk(clock_s, _Spooled(offset, len(packed))))
             return
-        self._chunks.append((clock_s, packed))
-        too_many = len(self._chunks) * CHUNK > MAX_TICKS
-        if too_many or (len(self._chunks) * CHUNK > KEPT_S and self._chunks[0][0] < clock_s - KEPT_S):
+        self._chunks.append(_Chunk(clock_s, packed))
+        ticks = len(self._chunks) * CHUNK
+        if ticks > MAX_TICKS or (ticks > KEPT_S and self._chunks[0].end_clock_s < clock_s - KEPT_S):
             self._chunks.popleft()
             self.first_tick += CHUNK
 
     def _packed(self, index: int) -> bytes:
-        _, chunk = self._chunks[index]
-        if isinstance(chunk, bytes):
-            return chunk
+        packed = self._chunks[index].packed
+        if isinstance(packed, bytes):
+            return packed
         assert self._spool is not None
-        return os.pread(self._spool.fileno(), chunk[1], chunk[0])
+        return os.pread(self._spool.fileno(), packed.length, packed.offset)
+
+
+def _trimmed(snapshot: Snapshot, active: list[Reading], favourite: str) -> Snapshot:
+    """With only the worst devices, the targets and the favourite."""
+    readings, targets = snapshot.readings, snapshot.targets
+    if len(readings) <= KEPT_DEVICES:
+        return snapshot
+    whole = [reading for reading in active if reading.facts.kind != "partition"]
+    wanted = [reading.name for reading in heapq.nsmallest(KEPT_DEVICES, whole, key=concern)]
+    if targets:
+        wanted += [name for name, reading in readings.items() if targets.include(reading.facts)][:KEPT_DEVICES]
+    kept = {name: readings[name] for name in (*wanted, favourite) if name in readings}
+    stacks = {below for name in kept for below in stack.below(name, snapshot.facts)}
+    return snapshot._replace(
+        readings=kept,
+        facts={name: snapshot.facts[name] for name in stacks if name in snapshot.facts},
+        problems=tuple(
+            problem for rank, problem in enumerate(snapshot.problems) if rank < KEPT_DEVICES or problem.device in stacks
+        ),
+        suspicions=snapshot.suspicions[:KEPT_DEVICES],
+        left_out=len([reading for reading in whole if reading.name not in kept]),
+    )

@@ -19,8 +19,9 @@ from iotop_sat.load.meter import Meter, refuse_if_loaded
 from iotop_sat.load.scratch import random_buffer, scratch_file
 from iotop_sat.load.target import LoadTarget
 from iotop_sat.load.timings import percentile_ms
-from iotop_sat.measure.baseline import MIN_REQUESTS, Pool, busy_depth
+from iotop_sat.measure.baseline import MIN_REQUESTS, Pool
 from iotop_sat.measure.knee import shape_of
+from iotop_sat.measure.work import busy_depth
 
 # Each size serves requests within a factor of two, and the smallest serves all below it.
 SIZES = (4 * units.KIB, 32 * units.KIB, 128 * units.KIB)

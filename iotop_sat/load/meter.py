@@ -10,8 +10,8 @@ from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.data.frames import Activity
 from iotop_sat.load.target import LoadTarget
-from iotop_sat.measure.baseline import waiting_depth
 from iotop_sat.measure.rates import activity_between
+from iotop_sat.measure.work import waiting_depth
 
 
 class Meter:
@@ -41,7 +41,7 @@ def refuse_if_loaded(target: LoadTarget, remedy: str) -> None:
     activities = meter.read()
     for name in target.stack:
         if activity := activities.get(name):
-            if activity.in_flight and activity.was_in_flight and not activity.requests:
+            if activity.is_stuck:
                 raise IosatError(f"{name} is stalled; {remedy}")
             if (queue := waiting_depth(activity, meter.elapsed_s)) > QUIET_QUEUE:
                 iops = units.count(activity.requests / meter.elapsed_s)

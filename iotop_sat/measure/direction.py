@@ -2,35 +2,62 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from iotop_sat.data.baselines import Baseline, Direction
-from iotop_sat.data.frames import Activity, Spread, record
-from iotop_sat.judge.findings import DEEP_QUEUE, NEAR_MULTIPLE
-from iotop_sat.judge.reading import DirectionReading
-from iotop_sat.measure.baseline import Fit, best_baseline, like_sizes, with_baseline
+from iotop_sat.data.frames import Activity, Spread
+from iotop_sat.measure.baseline import Fit, are_like_sizes, best_baseline, with_baseline
+from iotop_sat.measure.instants import Period
 from iotop_sat.measure.learning import LOWER_BELOW, Learner
 from iotop_sat.measure.tail import WINDOW_S, Slice
+from iotop_sat.measure.work import DEEP_QUEUE, waiting_depth, work_of
 
 _KEPT_S = WINDOW_S - 0.1  # so that jitter does not make it ten intervals or eleven by turns
-_LIKE = Fit.LIKE
+LEAST_BASELINE_MS = 1e-6  # a baseline is divided by, and one from a file may hold anything
+
+
+class DirectionReading(NamedTuple):
+    """One direction of one device in one interval."""
+
+    name: Direction
+    iops: float | None = None
+    bytes_s: float | None = None
+    size_bytes: float | None = None
+    await_ms: float | None = None
+    flushing: bool = False
+    baseline: Baseline | None = None
+    fit: Fit = Fit.LIKE
+    saturation: float | None = None  # await over baseline
+    usual_size_bytes: float | None = None  # what the size may be said to have changed from
+    recent: tuple[Slice, ...] = ()
+
+    @property
+    def waiting(self) -> float:
+        """This direction's part of the mean queue."""
+        return (self.iops or 0) * (self.await_ms or 0) / 1000
+
+    @property
+    def size_changed_from_bytes(self) -> float | None:
+        return None if are_like_sizes(self.size_bytes, self.usual_size_bytes) else self.usual_size_bytes
 
 
 class DirectionTracker:
-    __slots__ = ("_before_loan", "_in_use", "_learner", "_recent", "_usual_sizes", "baselines", "direction", "is_calm")
+    """Owns one direction's baselines and recent intervals. Its DeviceJudge says when it may learn."""
+
+    __slots__ = ("_before_loan", "_in_use", "_learner", "_recent", "baselines", "direction")
 
     def __init__(self, direction: Direction) -> None:
         self.direction = direction
         self.baselines: tuple[Baseline, ...] = ()
-        self.is_calm = True  # the last interval gave nothing to judge and nothing to learn
         self._in_use: Baseline | None = None
         self._before_loan: tuple[Baseline, ...] | None = None
-        self._usual_sizes = (0.0, 0.0)  # those that the most trusted baseline serves
         self._learner = Learner(direction)
         self._recent: tuple[Slice, ...] = ()
 
     def adopt(self, baseline: Baseline) -> None:
-        self.baselines = with_baseline(self.baselines, baseline)
-        self._in_use = baseline if baseline in self.baselines else self.baselines[0]
-        self._usual_sizes = like_sizes(self.baselines[0])
+        if baseline.await_ms > LEAST_BASELINE_MS:
+            self.baselines = with_baseline(self.baselines, baseline)
+            self._in_use = baseline if baseline in self.baselines else self.baselines[0]
 
     def lend(self, baseline: Baseline | None) -> None:
         """Use a baseline for the moment, until this is called with None."""
@@ -43,52 +70,44 @@ class DirectionTracker:
             for each in kept:
                 self.adopt(each)
 
-    def learn(
-        self, work: Activity, side: DirectionReading, flushing: bool, elapsed_s: float, wall_s: float | None
-    ) -> None:
+    def learn(self, activity: Activity, period: Period) -> None:
         """From an interval of low load."""
-        if learned := self._learner.offer(work, elapsed_s, (side.size_bytes, flushing), self.baselines, wall_s):
+        if learned := self._learner.offer(activity, period, self.baselines):
             self.adopt(learned)
 
-    def side(
-        self,
-        requests: float | None,
-        moved_bytes: float | None,
-        waited_ms: float | None,
-        flushing: bool,
-        queue: float,
-        now_s: float,
-        elapsed_s: float,
-        spread: Spread | None,
-    ) -> DirectionReading:
-        recent = self._recent
-        while recent and recent[0][0] <= now_s - _KEPT_S:
-            recent = recent[1:]
-        iops = None if requests is None else requests / elapsed_s
-        bytes_s = None if moved_bytes is None else moved_bytes / elapsed_s
-        size_bytes = moved_bytes / requests if requests and moved_bytes is not None else None
-        if not requests or waited_ms is None:
-            self._recent, self.is_calm = recent, True
-            return DirectionReading(self.direction, iops, bytes_s, size_bytes, None, self._in_use, recent=recent)
+    def has_nothing_to_learn(self, reading: DirectionReading) -> bool:
+        if reading.baseline is None or reading.saturation is None or reading.fit is not Fit.LIKE:
+            return False
+        return reading.saturation >= LOWER_BELOW and self._learner.is_settled_on(reading.baseline)
 
-        self._recent = recent = recent + (Slice(now_s, requests, waited_ms, spread),)  # noqa: RUF005 (twice as fast)
-        await_ms, self.is_calm = waited_ms / requests, False
-        if not self.baselines:
-            return DirectionReading(self.direction, iops, bytes_s, size_bytes, await_ms, recent=recent)
-        usual, (least_bytes, most_bytes) = self.baselines[0], self._usual_sizes
-        if size_bytes is not None and least_bytes <= size_bytes <= most_bytes and flushing == usual.flushing:
-            baseline, fit = usual, _LIKE
-        else:
-            baseline, fit = best_baseline(self.baselines, size_bytes, flushing)
-            usual = usual if baseline.source == "learned" else baseline  # a probe's other sizes never were the load
-        self._in_use = baseline
-
-        saturation: float | None = await_ms / baseline.await_ms
-        if fit is _LIKE and saturation and LOWER_BELOW <= saturation < NEAR_MULTIPLE:
-            self.is_calm = self._learner.rests_on(baseline)
-        elif not saturation or (fit is Fit.HEAVIER and queue < DEEP_QUEUE):
-            saturation = None  # heavier requests take longer on a healthy disk, so the multiple would mislead
-        return record(
-            DirectionReading,
-            (self.direction, iops, bytes_s, size_bytes, await_ms, baseline, fit, saturation, usual.size_bytes, recent),
+    def read(self, activity: Activity, period: Period, spread: Spread | None = None) -> DirectionReading:
+        work, now_s = work_of(activity, self.direction), period.ended.clock_s
+        while self._recent and self._recent[0].end_s <= now_s - _KEPT_S:
+            self._recent = self._recent[1:]
+        size_bytes = work.size_bytes
+        await_ms = saturation = usual_size_bytes = None
+        fit = Fit.LIKE
+        if work.requests and work.waited_ms is not None:
+            await_ms = work.waited_ms / work.requests
+            self._recent += (Slice(now_s, work.requests, work.waited_ms, spread),)
+        if await_ms is not None and self.baselines:
+            baseline, fit = best_baseline(self.baselines, size_bytes, work.flushing)
+            self._in_use = baseline
+            # A probe's other sizes never were the real load, so only a learned one is a change from the first.
+            usual_size_bytes = (self.baselines[0] if baseline.source == "learned" else baseline).size_bytes
+            # Heavier requests take longer on a healthy disk, so without a deep queue the multiple would mislead.
+            if await_ms and (fit is not Fit.HEAVIER or waiting_depth(activity, period.elapsed_s) >= DEEP_QUEUE):
+                saturation = await_ms / baseline.await_ms
+        return DirectionReading(
+            name=self.direction,
+            iops=None if work.requests is None else work.requests / period.elapsed_s,
+            bytes_s=None if work.moved_bytes is None else work.moved_bytes / period.elapsed_s,
+            size_bytes=size_bytes,
+            await_ms=await_ms,
+            flushing=work.flushing,
+            baseline=self._in_use,
+            fit=fit,
+            saturation=saturation,
+            usual_size_bytes=usual_size_bytes,
+            recent=self._recent,
         )

@@ -2,75 +2,96 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from iotop_sat.data.baselines import Baseline, Direction
 from iotop_sat.data.frames import Activity
-from iotop_sat.measure.baseline import LIKE_SIZE, SMALL_BYTES, Fit, Pool, best_baseline, size_ratio
+from iotop_sat.measure.baseline import Fit, Pool, are_like_sizes, best_baseline, size_ratio
+from iotop_sat.measure.instants import Period
+from iotop_sat.measure.work import work_of
 
-MIN_SECONDS = 1.9
-SUSPECT = 2.5  # a low-load await this far above what is known is a slow disk, not a baseline
+SLOWEST_HEALTHY_BYTES_MS = 20_000  # 20 MB/s: any healthy disk transfers faster
 FLUSH_ALLOWANCE_MS = 30  # what a cache flush may add to a write on a healthy spinning disk
+
+
+class Allowance(NamedTuple):
+    """The most that heavier requests could take on the same healthy device."""
+
+    transfer_ms: float
+    flush_ms: float
+
+
+def allowance(baseline: Baseline, size_bytes: float | None, flushing: bool) -> Allowance:
+    in_proportion_ms = baseline.await_ms * max(1.0, size_ratio(size_bytes, baseline.size_bytes))
+    transfer_ms = min(in_proportion_ms, baseline.await_ms + (size_bytes or 0) / SLOWEST_HEALTHY_BYTES_MS)
+    return Allowance(transfer_ms, FLUSH_ALLOWANCE_MS if flushing and not baseline.flushing else 0)
+
 
 # No healthy device takes longer for a lone request, so such a wait is never learned, even with
 # nothing to compare it with. `iosat baseline capture` will still accept it.
 SLOWEST_HEALTHY_MS = 30
-SLOWEST_HEALTHY_BYTES_MS = 20_000
 
-# A first estimate is refined for a while, and after that only ever comes down.
+
+def _is_beyond_any_healthy_disk(new: Baseline) -> bool:
+    most_ms = SLOWEST_HEALTHY_MS + (new.size_bytes or 0) / SLOWEST_HEALTHY_BYTES_MS
+    if new.flushing or new.direction == "mixed":
+        most_ms += FLUSH_ALLOWANCE_MS
+    return new.await_ms > most_ms
+
+
+SUSPECT = 2.5  # a low-load await this far above what is known is a slow disk, not a baseline
+WAKING_MS = 0.5  # idle fast devices wake slowly, so this much more is no sign of trouble
+
+
+def _is_suspect(new: Baseline, old: Baseline) -> bool:
+    allowed = allowance(old, new.size_bytes, new.flushing)
+    return new.await_ms - allowed.flush_ms >= max(SUSPECT * allowed.transfer_ms, allowed.transfer_ms + WAKING_MS)
+
+
+POOLED_S = 1.9  # two one-second intervals, so that one odd second makes no baseline
+
+# A first estimate is refined for a while, by waits close to it, and after that only ever comes down.
 SETTLED_AFTER_S = 20
 REFINE_WITHIN = 1.5
-LOWER_BELOW = 0.7
-LOWER_AFTER_POOLS = 15
-
-
-def allowance(baseline: Baseline, size_bytes: float | None, flushing: bool) -> tuple[float, float]:
-    """The most that heavier requests could take on the same healthy device: to transfer, and to flush."""
-    in_proportion_ms = baseline.await_ms * max(1.0, size_ratio(size_bytes, baseline))
-    transfer_ms = min(in_proportion_ms, baseline.await_ms + (size_bytes or 0) / SLOWEST_HEALTHY_BYTES_MS)
-    return transfer_ms, FLUSH_ALLOWANCE_MS if flushing and not baseline.flushing else 0
+LOWER_BELOW = 0.7  # a smaller difference is noise
+LOWER_AFTER_POOLS = 15  # half a minute of it
+FAR_LOWER_AFTER_POOLS = 3  # a disk that was sick at launch should not stay so by its own account
 
 
 class Learner:
-    """Watches one direction of one device."""
+    """Pools the low-load intervals of one direction of one device, for its DirectionTracker."""
 
-    __slots__ = ("_direction", "_kind", "_lower", "_pool", "_refined_s")
+    __slots__ = ("_direction", "_lower_ms", "_pool", "_pooled_bytes", "_pooled_flushing", "_refined_s")
 
     def __init__(self, direction: Direction) -> None:
         self._direction = direction
         self._pool = Pool(direction)
-        self._kind = (0.0, False)
+        self._pooled_bytes: float | None = None
+        self._pooled_flushing: bool | None = None
         self._refined_s = 0.0
-        self._lower: list[float] = []
+        self._lower_ms: list[float] = []  # an unbroken run of pools well below the baseline
 
-    def rests_on(self, baseline: Baseline) -> bool:
-        """Note an interval near this baseline, and say whether there is nothing more to learn from such."""
-        if self._lower:
-            self._lower = []
-        return self._refined_s >= SETTLED_AFTER_S if baseline.source == "learned" else baseline.source != "since-boot"
+    def is_settled_on(self, baseline: Baseline) -> bool:
+        """Whether waits near this baseline have nothing more to teach."""
+        if baseline.source == "learned":
+            return self._refined_s >= SETTLED_AFTER_S and not self._lower_ms
+        return baseline.source != "since-boot"
 
-    def offer(
-        self,
-        activity: Activity,
-        elapsed_s: float,
-        kind: tuple[float | None, bool],
-        known: tuple[Baseline, ...],
-        wall_s: float | None,
-    ) -> Baseline | None:
-        """Take a low-load interval of one request size and flush mix; give a baseline worth keeping."""
-        size_bytes, flushing = max(kind[0] or 0, SMALL_BYTES), kind[1]
-        pooled_bytes, pooled_flushing = self._kind
-        if flushing != pooled_flushing or not 1 / LIKE_SIZE <= pooled_bytes / size_bytes <= LIKE_SIZE:
-            self._pool, self._kind = Pool(self._direction), (size_bytes, flushing)
+    def offer(self, activity: Activity, period: Period, known: tuple[Baseline, ...]) -> Baseline | None:
+        """Take a low-load interval, and give a baseline when there is one worth keeping."""
+        work = work_of(activity, self._direction)
+        if work.flushing != self._pooled_flushing or not are_like_sizes(work.size_bytes, self._pooled_bytes):
+            self._pool = Pool(self._direction)
+            self._pooled_bytes, self._pooled_flushing = work.size_bytes, work.flushing
         pool = self._pool
-        pool.add(activity, elapsed_s)
-        if pool.seconds < MIN_SECONDS or not pool.is_enough:
+        pool.add(activity, period.elapsed_s)
+        if pool.seconds < POOLED_S or not pool.is_enough:
             return None
         self._pool = Pool(self._direction)
-        return self._accept(pool.baseline("learned", wall_s), pool.seconds, known)
+        return self._accept(pool.baseline("learned", period.ended.wall_s), pool.seconds, known)
 
     def _accept(self, new: Baseline, seconds: float, known: tuple[Baseline, ...]) -> Baseline | None:
-        transfer_ms = (new.size_bytes or 0) / SLOWEST_HEALTHY_BYTES_MS
-        flush_ms = FLUSH_ALLOWANCE_MS * (new.flushing or new.direction == "mixed")
-        if new.await_ms > SLOWEST_HEALTHY_MS + transfer_ms + flush_ms:
+        if _is_beyond_any_healthy_disk(new):
             return None
         if known:
             old, fit = best_baseline(known, new.size_bytes, new.flushing)
@@ -82,12 +103,13 @@ class Learner:
                 return None
             like_mix = new.flushing == old.flushing
             new = new._replace(corroborated=comparable and like_mix and (old.source != "learned" or old.corroborated))
-        self._refined_s, self._lower = seconds, []
+        self._refined_s, self._lower_ms = seconds, []
         return new
 
     def _revised(self, old: Baseline, new: Baseline, seconds: float) -> Baseline | None:
         ratio = new.await_ms / old.await_ms
-        if self._refined_s < SETTLED_AFTER_S and 1 / REFINE_WITHIN <= ratio <= REFINE_WITHIN:
+        is_settled = self._refined_s >= SETTLED_AFTER_S
+        if not is_settled and 1 / REFINE_WITHIN <= ratio <= REFINE_WITHIN:
             self._refined_s += seconds
             requests = old.requests + new.requests
             waited_ms = old.await_ms * old.requests + new.await_ms * new.requests
@@ -95,16 +117,11 @@ class Learner:
         # A far lower level, seen early, shows that the disk was already slow at launch. Seen later, it
         # is another kind of request, such as reads from a cache, and would make normal work look slow.
         is_far = ratio < 1 / SUSPECT
-        is_lower = ratio < LOWER_BELOW and not (is_far and self._refined_s >= SETTLED_AFTER_S)
-        self._lower = [*self._lower, new.await_ms] if is_lower else []
-        needed = 3 if is_far else LOWER_AFTER_POOLS
-        if len(self._lower) < needed:
+        if ratio >= LOWER_BELOW or (is_far and is_settled):
+            self._lower_ms = []
             return None
-        await_ms, self._lower = sorted(self._lower)[needed // 2], []
+        self._lower_ms.append(new.await_ms)
+        if len(self._lower_ms) < (FAR_LOWER_AFTER_POOLS if is_far else LOWER_AFTER_POOLS):
+            return None
+        await_ms, self._lower_ms = sorted(self._lower_ms)[len(self._lower_ms) // 2], []
         return new._replace(await_ms=await_ms, corroborated=old.corroborated)
-
-
-def _is_suspect(new: Baseline, old: Baseline) -> bool:
-    transfer_ms, flush_ms = allowance(old, new.size_bytes, new.flushing)
-    # Idle fast devices wake slowly, so a fraction of a millisecond is no sign of trouble.
-    return new.await_ms - flush_ms >= max(SUSPECT * transfer_ms, transfer_ms + 0.5)

@@ -5,12 +5,15 @@ from __future__ import annotations
 from operator import sub
 from typing import Any
 
-from iotop_sat.data.frames import SECTOR_BYTES, Activity, Counters, Frame, Interval, SystemCounters, SystemLoad, record
+from iotop_sat.data.frames import SECTOR_BYTES, Activity, Counters, Frame, Interval, SystemCounters, SystemLoad
 
 WRAP = 1 << 32
+
+# A hundred times what any device does: beyond these, the input is garbled or a reset went unseen.
 MAX_IOPS = 1e8
 MAX_BYTES_S = 1e12
 MAX_QUEUE = 1_000_000
+LEAST_SPAN_S = 0.01  # counters move in clock ticks, so a shorter interval may hold a whole tick's work
 
 _IN_FLIGHT = Counters._fields.index("in_flight")
 _ZERO = Counters._make([0] * len(Counters._fields))
@@ -52,30 +55,48 @@ def _changes(old: Counters, new: Counters, elapsed_s: float) -> list[Any] | None
     return changes if min(changes) >= 0 else _unwrapped(old, changes, elapsed_s)
 
 
-def _activity(changes: list[Any], old: Counters, new: Counters) -> Activity:
-    (
-        reads, _, read_sectors, read_ms, writes, _, write_sectors, write_ms,
-        _, busy_ms, weighted_ms, discards, _, _, discard_ms, flushes, flush_ms,
-    ) = changes  # fmt: skip
-    if not (new.read_ms or new.write_ms or new.busy_ms) and (new.reads or new.writes):
-        # Counts have risen and times never have, as on older md: they are not measured.
-        read_ms = write_ms = discard_ms = flush_ms = busy_ms = weighted_ms = None
-    requests = reads + writes + (discards or 0)
-    waited_ms = None if read_ms is None or write_ms is None else read_ms + write_ms + (discard_ms or 0)
-    read_bytes, write_bytes = read_sectors * SECTOR_BYTES, write_sectors * SECTOR_BYTES
-    # Old kernels could drive the gauge below zero, which prints as nearly 2^32.
-    in_flight = new.in_flight if 0 <= (new.in_flight or 0) < MAX_QUEUE else None
-    was_in_flight = old.in_flight if 0 <= (old.in_flight or 0) < MAX_QUEUE else None
-    fields = (
-        requests, waited_ms, reads, read_bytes, read_ms, writes, write_bytes, write_ms, discards, discard_ms,
-        flushes, flush_ms, busy_ms, weighted_ms, in_flight, was_in_flight, read_bytes + write_bytes, None, 0,
-    )  # fmt: skip
-    return record(Activity, fields)
+def _believed(in_flight: int | None) -> int | None:
+    """Old kernels could drive the gauge below zero, which prints as nearly 2^32."""
+    return in_flight if in_flight is not None and 0 <= in_flight < MAX_QUEUE else None
+
+
+def _books_no_times(totals: Counters) -> bool:
+    """Counts have risen and times never have, as on older md."""
+    return bool(totals.reads or totals.writes) and not (totals.read_ms or totals.write_ms or totals.busy_ms)
+
+
+def _activity(done: Counters, old: Counters, new: Counters) -> Activity:
+    if _books_no_times(new):
+        done = done._replace(
+            read_ms=None, write_ms=None, discard_ms=None, flush_ms=None, busy_ms=None, weighted_ms=None
+        )
+    waited_ms = None
+    if done.read_ms is not None and done.write_ms is not None:
+        waited_ms = done.read_ms + done.write_ms + (done.discard_ms or 0)
+    return Activity(
+        requests=done.reads + done.writes + (done.discards or 0),
+        waited_ms=waited_ms,
+        reads=done.reads,
+        read_bytes=done.read_sectors * SECTOR_BYTES,
+        read_ms=done.read_ms,
+        writes=done.writes,
+        write_bytes=done.write_sectors * SECTOR_BYTES,
+        write_ms=done.write_ms,
+        discards=done.discards,
+        discard_ms=done.discard_ms,
+        flushes=done.flushes,
+        flush_ms=done.flush_ms,
+        busy_ms=done.busy_ms,
+        weighted_ms=done.weighted_ms,
+        in_flight=_believed(new.in_flight),
+        was_in_flight=_believed(old.in_flight),
+        total_bytes=(done.read_sectors + done.write_sectors) * SECTOR_BYTES,
+    )
 
 
 def is_plausible(activity: Activity, elapsed_s: float) -> bool:
     """Whether any real device could have done this. Garbled input and unseen resets could not."""
-    span_s = elapsed_s if elapsed_s > 0.01 else 0.01
+    span_s = max(elapsed_s, LEAST_SPAN_S)
     most_ms = MAX_QUEUE * 1e3 * span_s
     return (
         activity.requests + (activity.flushes or 0) <= MAX_IOPS * span_s
@@ -90,12 +111,12 @@ def activity_between(old: Counters, new: Counters, elapsed_s: float) -> Activity
     changes = _changes(old, new, elapsed_s)
     if changes is None:
         return None
-    activity = _activity(changes, old, new)
+    activity = _activity(Counters._make(changes), old, new)
     return activity if is_plausible(activity, elapsed_s) else None
 
 
 def activity_since_boot(counters: Counters) -> Activity:
-    return _activity(list(counters), _ZERO, counters)
+    return _activity(counters, _ZERO, counters)
 
 
 def _share_pct(old: int | None, new: int | None, whole: float | None) -> float | None:
@@ -116,7 +137,7 @@ def system_load(old: SystemCounters, new: SystemCounters, elapsed_s: float) -> S
 
 
 class Differ:
-    """Turns a stream of frames into a stream of intervals."""
+    """Turns the engine's stream of frames into a stream of intervals. It owns the frame before."""
 
     SHORTEST_S = 0.001
     # One frame from the past is a capture written out of order. More are a clock that stepped back.
@@ -158,8 +179,8 @@ class Differ:
             elapsed_s,
             activities,
             system_load(last.system, frame.system, elapsed_s),
-            limits=frame.limits,
             spreads=frame.spreads,
             traced=frame.traced,
+            records=frame.records,
             since_boot={name: activity_since_boot(last.counters[name]) for name in appeared},
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Activity
@@ -12,7 +12,9 @@ _PARTITION = re.compile(r"(.*\d)p\d+|(.*\D)\d+")
 _NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
 _SAR_NAME = re.compile(r"dev(\d+)-(\d+)")
 _STACKED = re.compile(r"md\d|bcache|drbd|mpath|.*-")
-_SCSI_MAJOR, _STACKED_MAJORS = 8, (9, 253)
+_SCSI_MAJOR = 8
+_SCSI_MINORS = 16  # to each disk: its own, and those of its partitions
+_STACKED_MAJORS = (9, 253)  # md, and usually device-mapper
 
 
 def nvme_head_of(name: str) -> str | None:
@@ -30,7 +32,7 @@ def guess_facts(name: str, names: Container[str]) -> DeviceFacts:
         return DeviceFacts(name, "path")
     if numbered := _SAR_NAME.fullmatch(name):
         major, minor = int(numbered[1][:9]), int(numbered[2][:9])
-        disk = f"dev{major}-{minor - minor % 16}"
+        disk = f"dev{major}-{minor - minor % _SCSI_MINORS}"
         if major == _SCSI_MAJOR and disk != name and disk in names:
             return DeviceFacts(name, "partition", members=(disk,), passes_on=True)
         stacked = major in _STACKED_MAJORS
@@ -69,10 +71,15 @@ def with_flushes_below(
     activity = activities.get(name)
     if activity is None or not activity.writes or activity.flushes or name not in facts or not facts[name].passes_on:
         return activity
-    disks = disks_of(name, facts) if facts[name].members else activities if facts[name].kind == "stacked" else ()
-    return activity._replace(
-        flushes_below=max((each.flushes or 0 for disk in disks if (each := activities.get(disk))), default=0)
-    )
+    disks: Iterable[str]
+    if facts[name].members:
+        disks = disks_of(name, facts)
+    elif facts[name].kind == "stacked":
+        disks = activities.keys()
+    else:
+        return activity
+    flushes = [each.flushes or 0 for disk in disks if (each := activities.get(disk))]
+    return activity._replace(flushes_below=max(flushes, default=0))
 
 
 def sharing_disks(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.frames import Activity, Traced
+from iotop_sat.data.frames import Activity, Interval, Traced
 from iotop_sat.measure.tail import WINDOW_S
 
 # The two are not read at the same instant, so a few requests fall on either side.
@@ -37,22 +37,60 @@ def _differ(traced: float, counted: float) -> bool:
     return abs(traced - counted) > SLACK_REQUESTS + TOLERANCE * counted
 
 
+class _Part(NamedTuple):
+    end_s: float
+    traced: Traced
+    counted: Activity
+
+
 class TraceWindow:
+    """The last ten seconds of one disk, as traced and as diskstats counted them."""
+
     def __init__(self, disk: str) -> None:
         self._disk = disk
-        self._parts: deque[tuple[float, Traced, Activity]] = deque()
-        self.parted = False
+        self._parts: deque[_Part] = deque()
+        self.disagrees = False
 
     def add(self, now_s: float, traced: Traced, activity: Activity) -> Measured | None:
         parts = self._parts
-        parts.append((now_s, traced, activity))
-        while parts[0][0] <= now_s - WINDOW_S:
+        parts.append(_Part(now_s, traced, activity))
+        while parts[0].end_s <= now_s - WINDOW_S:
             parts.popleft()
-        recent = merged(traced for _, traced, _ in parts)
-        writes = sum(counted.writes or 0 for _, _, counted in parts)
-        if any(counted.flushes != 0 for _, _, counted in parts) and recent.flush.buckets:
+        recent = merged(part.traced for part in parts)
+        writes = sum(part.counted.writes or 0 for part in parts)
+        if any(part.counted.flushes != 0 for part in parts) and recent.flush.buckets:
             # diskstats counts every empty flush request as a write, and the trace does not.
             writes = min(writes, recent.write.requests)
-        reads = sum(counted.reads or 0 for _, _, counted in parts)
-        self.parted = _differ(recent.read.requests, reads) or _differ(recent.write.requests, writes)
-        return None if self.parted else Measured((self._disk,), traced, recent)
+        reads = sum(part.counted.reads or 0 for part in parts)
+        self.disagrees = _differ(recent.read.requests, reads) or _differ(recent.write.requests, writes)
+        return None if self.disagrees else Measured((self._disk,), traced, recent)
+
+
+class Traces:
+    """Owns the window of each traced disk. The engine updates it once an interval."""
+
+    def __init__(self) -> None:
+        self._windows: dict[str, TraceWindow] = {}
+        self._measured: dict[str, Measured] = {}
+
+    def update(self, interval: Interval, now_s: float) -> list[str]:
+        """Give the disks whose trace has just begun to disagree with diskstats."""
+        before, self._windows, self._measured = self._windows, {}, {}
+        newly_disagreeing = []
+        for disk, traced in interval.traced.items():
+            activity = interval.activities.get(disk)
+            if activity is None:
+                continue
+            window = self._windows[disk] = before.get(disk) or TraceWindow(disk)
+            disagreed = window.disagrees
+            if measured := window.add(now_s, traced, activity):
+                self._measured[disk] = measured
+            elif not disagreed:
+                newly_disagreeing.append(disk)
+        return newly_disagreeing
+
+    def measured_on(self, disks: list[str]) -> Measured | None:
+        """Only if every one of the disks can be trusted."""
+        if disks and all(disk in self._measured for disk in disks):
+            return combined([self._measured[disk] for disk in disks])
+        return None

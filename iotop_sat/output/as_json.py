@@ -7,12 +7,20 @@ from operator import attrgetter
 from typing import Any
 
 from iotop_sat.base.histogram import Histogram, lower_edge_ms
+from iotop_sat.data.facts import Origin
+from iotop_sat.data.processes import ProcessIo
+from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.blame import Blame
+from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.traces import Measured
+from iotop_sat.output.evidence import as_plain_data
 from iotop_sat.render import times
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, Row
-from iotop_sat.render.headline import verdict
+from iotop_sat.render.headline import headline
+from iotop_sat.render.problems import describe_problem
 from iotop_sat.render.timeline import describe_entry
 
 SCHEMA = 1
@@ -58,21 +66,46 @@ def _device(reading: Reading) -> dict[str, Any]:
     return figures
 
 
+def _process(process: ProcessIo, **more: object) -> dict[str, object]:
+    return {"name": process.name, "pid": process.pid, "unit": process.unit, **more}
+
+
+def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
+    blame = problem.blame or Blame([], [])
+    return {
+        "kind": problem.kind.name,
+        "severity": problem.kind.severity.word,
+        "device": problem.device,
+        "mount": problem.mount,
+        "since": times.iso(problem.since.wall_s, origin),
+        "text": describe_problem(problem),
+        "basis": problem.basis,
+        "cause": problem.cause,
+        "causing": [_process(each, file=None, share=blame.share_of(each)) for each in blame.causing],
+        "waiting": [_process(each, waits_for=None) for each in blame.waiting],
+        "felt_on": problem.felt_on,
+        "easing": problem.easing,
+        "evidence": as_plain_data(problem.evidence),
+    }
+
+
 def json_line(snapshot: Snapshot, scope: Scope) -> str:
-    found = verdict(snapshot, scope.watched(snapshot))
-    record = {
+    assessment, processes = assess(snapshot, scope), None
+    if snapshot.who:
+        processes = [{key: getattr(each, key) for key in _PROCESS_KEYS} for each in snapshot.who.processes]
+    line = {
         "schema": SCHEMA,
         "time": times.iso(snapshot.wall_s, snapshot.origin),
         "interval_s": snapshot.interval_s,
         "host": snapshot.origin.host,
         "simulated": snapshot.origin.simulated,
-        "state": found.state.word,
-        "verdict": found.sentence,
+        "state": assessment.state.word,
+        "verdict": headline(assessment, snapshot),
+        "problems": [_problem(problem, snapshot.origin) for problem in assessment.problems],
         "io_load": snapshot.io_load,
         **snapshot.system._asdict(),
-        "events": [describe_entry(entry) for entry in snapshot.entries],
-        "processes": snapshot.who
-        and [{key: getattr(each, key) for key in _PROCESS_KEYS} for each in snapshot.who.processes],
+        "events": [describe_entry(entry) for entry in scope.entries_of(snapshot.entries, snapshot)],
+        "processes": processes,
         "devices": [_device(reading) for reading in scope.shown(snapshot)],
     }
-    return _encode(record) + "\n"
+    return _encode(line) + "\n"

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.reading import Onset, Reading
-from iotop_sat.judge.snapshot import Scope, Snapshot, concern
+from iotop_sat.data.loads import ProbeUpdate
+from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.reading import Reading, concern
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import times
 from iotop_sat.render.columns import COLUMNS, Row, for_combined_await
-from iotop_sat.render.explain_page import system_sentence
-from iotop_sat.render.headline import blame_for, verdict
+from iotop_sat.render.figures import system_sentence
+from iotop_sat.render.headline import headline
 from iotop_sat.render.probe import MODE_TITLES, figures
+from iotop_sat.render.problems import problem_line
 from iotop_sat.render.text import as_text
 from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.who import blame_lines
@@ -31,19 +35,29 @@ def _table(readings: list[Reading]) -> list[str]:
     return lines
 
 
-def plain_block(snapshot: Snapshot, scope: Scope) -> str:
-    origin, found = snapshot.origin, verdict(snapshot, scope.watched(snapshot))
+def _heading(snapshot: Snapshot) -> str:
+    origin = snapshot.origin
     moment = times.moment_of(snapshot.wall_s, origin.utc_offset_s)
-    now = moment.isoformat(" ", "seconds") if moment else times.time_of_day(Onset(snapshot.clock_s, None), origin)
-    load = f"io load {units.queue(snapshot.io_load)}"
-    heading = (now, origin.host, "SIMULATED" * origin.simulated, load, system_sentence(snapshot))
-    lines = ["  ".join(filter(None, heading)), f"{found.state.name}  {found.sentence}"]
+    parts = (
+        moment.isoformat(" ", "seconds") if moment else times.time_of_day(snapshot.now, origin),
+        origin.host,
+        "SIMULATED" if origin.simulated else None,
+        f"io load {units.queue(snapshot.io_load)}",
+        system_sentence(snapshot),
+    )
+    return "  ".join(filter(None, parts))
+
+
+def plain_block(snapshot: Snapshot, scope: Scope) -> str:
+    assessment = assess(snapshot, scope)
+    lines = [_heading(snapshot), f"{assessment.state.name}  {headline(assessment, snapshot)}"]
     if shown := scope.shown(snapshot):
         lines += _table(sorted(shown, key=concern))
-    blamed = blame_for(found.reading, snapshot) if found.reading and found.state.is_alarm else None
-    if blamed and snapshot.who:
-        lines += as_text(blame_lines(blamed, snapshot.who, most=1)).splitlines()
-    lines += [f"event: {describe_entry(entry)}" for entry in snapshot.entries]
-    if snapshot.probe and any(entry.text.startswith("fsync probe") for entry in snapshot.entries):
-        lines += [f"{MODE_TITLES.get(result.mode)}: {figures(result)}" for result in snapshot.probe.results]
+    if assessment.problems and assessment.blame and snapshot.who:
+        lines += as_text(blame_lines(assessment.blame, snapshot.who, most=1)).splitlines()
+    lines += [f"also: {problem_line(problem)}" for problem in assessment.problems[1:]]
+    for entry in scope.entries_of(snapshot.entries, snapshot):
+        lines.append(f"event: {describe_entry(entry)}")
+        if isinstance(entry.news, ProbeUpdate):
+            lines += [f"{MODE_TITLES.get(result.mode)}: {figures(result)}" for result in entry.news.results]
     return "\n".join(map(units.printable, lines)) + "\n\n"

@@ -10,8 +10,12 @@ from prometheus_client.registry import Collector
 
 from iotop_sat.base.histogram import BUCKETS, STEPS, Histogram, lower_edge_ms
 from iotop_sat.base.units import printable
-from iotop_sat.judge.reading import Reading, State
-from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.judge.assessment import Assessment, assess
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
+from iotop_sat.output.evidence import figures_of
 
 
 class SnapshotCollector(Collector):
@@ -47,9 +51,27 @@ class SnapshotCollector(Collector):
                 "iosat_io_load_requests", "Requests waiting on all disks, each counted once.", snapshot.io_load
             )
         watched = self._scope.watched(snapshot)
+        yield from _assessment(assess(snapshot, self._scope), snapshot)
         yield from _states(watched, snapshot)
         yield from _latencies(watched)
         yield _histograms(totals)
+
+
+def _assessment(assessment: Assessment, snapshot: Snapshot) -> Iterator[Metric]:
+    headline = GaugeMetricFamily("iosat_state", "1 for the state of the headline.", labels=["state"])
+    for state in State:
+        headline.add_metric([state.word], float(assessment.state is state))
+    labels = ["kind", "device", "mount"]
+    present = GaugeMetricFamily("iosat_problem", "1 for each problem that there is now.", labels=[*labels, "severity"])
+    lasted = GaugeMetricFamily("iosat_problem_duration_seconds", "How long the problem has lasted.", labels=labels)
+    evidence = GaugeMetricFamily("iosat_problem_evidence", "The figures behind a problem.", labels=[*labels, "figure"])
+    for problem in assessment.problems:
+        known_by = [problem.kind.name, printable(problem.device or ""), printable(problem.mount or "")]
+        present.add_metric([*known_by, problem.kind.severity.word], 1)
+        lasted.add_metric(known_by, snapshot.clock_s - problem.since.clock_s)
+        for figure, value in figures_of(problem.evidence):
+            evidence.add_metric([*known_by, figure], value)
+    yield from (headline, present, lasted, evidence)
 
 
 def _states(readings: list[Reading], snapshot: Snapshot) -> Iterator[Metric]:
@@ -62,7 +84,7 @@ def _states(readings: list[Reading], snapshot: Snapshot) -> Iterator[Metric]:
     for reading in readings:
         name = printable(reading.name)
         for state in State:
-            states.add_metric([name, state.word], reading.state is state)
+            states.add_metric([name, state.word], float(reading.state is state))
         lasted.add_metric([name], snapshot.clock_s - reading.onset.clock_s)
     yield from (states, lasted)
 
@@ -74,13 +96,13 @@ def _latencies(readings: list[Reading]) -> Iterator[Metric]:
     multiples = GaugeMetricFamily("iosat_saturation_ratio", "Mean wait divided by the baseline.", labels=labels[:2])
     tails = GaugeMetricFamily("iosat_latency_p95_seconds", "p95 of single requests over the last 10 s.", labels=labels)
     for reading in readings:
-        for side in reading.directions:
-            known_by = [printable(reading.name), side.direction]
-            if side.baseline:
-                baselines.add_metric([*known_by, side.baseline.source], side.baseline.await_ms / 1000)
-            if side.saturation is not None:
-                multiples.add_metric(known_by, side.saturation)
-            if tail := reading.tail(side):
+        for direction in reading.directions:
+            known_by = [printable(reading.name), direction.name]
+            if direction.baseline:
+                baselines.add_metric([*known_by, direction.baseline.source], direction.baseline.await_ms / 1000)
+            if direction.saturation is not None:
+                multiples.add_metric(known_by, direction.saturation)
+            if tail := reading.tail(direction):
                 tails.add_metric([*known_by, "measured" if tail.measured else "estimated"], tail.p95_ms / 1000)
     yield from (baselines, multiples, tails)
 

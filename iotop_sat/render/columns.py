@@ -1,4 +1,4 @@
-"""The one table of figures. It drives the screen, plain text, JSON, help and the reference."""
+"""The table of a device's figures. It drives the screen's table, plain text, JSON, help and the reference."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from iotop_sat.base import units
-from iotop_sat.base.units import count, latency, multiple, size
-from iotop_sat.judge.reading import DirectionReading, Reading, State
+from iotop_sat.data.baselines import Direction
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.states import State
+from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.tail import Tail
 from iotop_sat.render.device_reason import reason
 
@@ -16,15 +18,17 @@ ANY_WIDTH = 10_000
 
 
 def tail_text(tail: Tail | None) -> str:
-    return units.UNKNOWN if tail is None else "~" * (not tail.measured) + latency(tail.p95_ms)
+    if tail is None:
+        return units.UNKNOWN
+    return units.latency(tail.p95_ms) if tail.measured else f"~{units.latency(tail.p95_ms)}"
 
 
-class _SideRow:
-    def __init__(self, reading: Reading, side: DirectionReading) -> None:
-        self.side = side
-        self.baseline_ms = side.baseline.await_ms if side.baseline else None
-        self.source = side.baseline.source if side.baseline else None
-        self.tail = reading.tail(side)
+class _DirectionRow:
+    def __init__(self, reading: Reading, figures: DirectionReading) -> None:
+        self.figures = figures
+        self.baseline_ms = figures.baseline.await_ms if figures.baseline else None
+        self.source = figures.baseline.source if figures.baseline else None
+        self.tail = reading.tail(figures)
         self.p95_ms = self.tail.p95_ms if self.tail else None
         self.range_ms = self.tail.range_ms if self.tail else None
 
@@ -34,13 +38,13 @@ class Row:
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        self.read, self.write = _SideRow(reading, reading.read), _SideRow(reading, reading.write)
-        self.mixed = _SideRow(reading, reading.mixed or DirectionReading("mixed"))
+        self.read = _DirectionRow(reading, reading.read)
+        self.write = _DirectionRow(reading, reading.write)
+        self.mixed = _DirectionRow(reading, reading.mixed or DirectionReading("mixed"))
 
     @property
-    def main(self) -> _SideRow:
-        found: _SideRow = getattr(self, self.reading.main_direction.direction)
-        return found
+    def main(self) -> _DirectionRow:
+        return {"read": self.read, "write": self.write, "mixed": self.mixed}[self.reading.main_direction.name]
 
     @property
     def reason(self) -> str:
@@ -49,18 +53,20 @@ class Row:
     @property
     def p95_source(self) -> str | None:
         tail = self.read.tail or self.write.tail or self.mixed.tail
-        return None if tail is None else "measured" if tail.measured else "estimated"
+        if tail is None:
+            return None
+        return "measured" if tail.measured else "estimated"
 
 
 def _queue_text(reading: Reading) -> str:
     """A stall books no queue, so its backlog is shown instead."""
     stuck = reading.state is State.STALLED and reading.in_flight
-    return f"{count(reading.in_flight)} stuck" if stuck else units.queue(reading.queue)
+    return f"{units.count(reading.in_flight)} stuck" if stuck else units.queue(reading.queue)
 
 
 class Column(NamedTuple):
     key: str | None  # in JSON
-    path: str
+    path: str  # of the value, from a Row
     meaning: str
     title: str | None = None  # on the screen and in plain text
     unit: Callable[[Any], str] = str
@@ -78,35 +84,82 @@ class Column(NamedTuple):
         return self.unit(attrgetter(self.shown_path or self.path)(row)).rjust(self.width)
 
 
-# One for each direction: {p} is the key's prefix, {d} the row's attribute, and {what} its requests.
-_IOPS = Column("{p}iops", "{d}.side.iops", "{what} completed per second", "{r}/s", count, 96)
-_BYTES = Column("{p}bytes_s", "{d}.side.bytes_s", "bytes per second of {what}", "{r}B/s", size, 118)
-_SIZE = Column("{p}size_bytes", "{d}.side.size_bytes", "mean size of {what}", "{p}size", size, 180)
-_AWAIT = Column("{p}await_ms", "{d}.side.await_ms", "mean wait of {what}, queueing included", "{p}await", latency)
-_BASE = Column("{p}baseline_ms", "{d}.baseline_ms", "the low-load await in use for {what}", "{p}base", latency, 226)
-_SOURCE = Column("{p}baseline_source", "{d}.source", "captured, probed, learned or since-boot")
-_SAT = Column("{p}saturation", "{d}.side.saturation", "await of {what} over their baseline", "{p}sat", multiple, 108)
-_P95 = Column("{p}p95_ms", "{d}.p95_ms", "p95 of single {what} over the last 10 s", "{p}p95", tail_text, 196)
-_RANGE = Column("{p}p95_range_ms", "{d}.range_ms", "[low, high] around an estimated p95")
+class _DirectionColumns:
+    """The columns that each direction has."""
 
-_READS = {"p": "r_", "r": "r", "d": "read", "what": "reads"}
-_WRITES = {"p": "w_", "r": "w", "d": "write", "what": "writes"}
-_MIXED = {"p": "", "r": "io", "d": "mixed", "what": "reads and writes together"}
+    def __init__(self, direction: Direction, prefix: str, letter: str, requests: str) -> None:
+        """`prefix` begins its keys, `letter` begins the titles of its rates, and `requests` is what it counts."""
+        self.iops = Column(
+            key=f"{prefix}iops",
+            path=f"{direction}.figures.iops",
+            meaning=f"{requests} completed per second",
+            title=f"{letter}/s",
+            unit=units.count,
+            from_width=96,
+        )
+        self.bytes_s = Column(
+            key=f"{prefix}bytes_s",
+            path=f"{direction}.figures.bytes_s",
+            meaning=f"bytes per second of {requests}",
+            title=f"{letter}B/s",
+            unit=units.size,
+            from_width=118,
+        )
+        self.size = Column(
+            key=f"{prefix}size_bytes",
+            path=f"{direction}.figures.size_bytes",
+            meaning=f"mean size of {requests}",
+            title=f"{prefix}size",
+            unit=units.size,
+            from_width=180,
+        )
+        self.wait = Column(
+            key=f"{prefix}await_ms",
+            path=f"{direction}.figures.await_ms",
+            meaning=f"mean wait of {requests}, queueing included",
+            title=f"{prefix}await",
+            unit=units.latency,
+            trend="write_await_ms" if direction == "write" else "read_await_ms",
+        )
+        self.baseline = Column(
+            key=f"{prefix}baseline_ms",
+            path=f"{direction}.baseline_ms",
+            meaning=f"the low-load await in use for {requests}",
+            title=f"{prefix}base",
+            unit=units.latency,
+            from_width=226,
+        )
+        self.source = Column(
+            f"{prefix}baseline_source", f"{direction}.source", "captured, probed, learned or since-boot"
+        )
+        self.saturation = Column(
+            key=f"{prefix}saturation",
+            path=f"{direction}.figures.saturation",
+            meaning=f"await of {requests} over their baseline",
+            title=f"{prefix}sat",
+            unit=units.multiple,
+            from_width=108,
+        )
+        self.p95 = Column(
+            key=f"{prefix}p95_ms",
+            path=f"{direction}.p95_ms",
+            meaning=f"p95 of single {requests} over the last 10 s",
+            title=f"{prefix}p95",
+            unit=tail_text,
+            from_width=196,
+            shown_path=f"{direction}.tail",
+        )
+        self.p95_range = Column(f"{prefix}p95_range_ms", f"{direction}.range_ms", "[low, high] around an estimated p95")
+
+    @property
+    def needing_own_await(self) -> tuple[Column, ...]:
+        """Those that a log with one await for both directions cannot fill."""
+        return self.iops, self.wait, self.baseline, self.source, self.saturation, self.p95, self.p95_range
 
 
-def _of(column: Column, words: dict[str, str]) -> Column:
-    filled = Column._make(field.format(**words) if isinstance(field, str) else field for field in column)
-    return filled._replace(shown_path=f"{words['d']}.tail") if column is _P95 else filled
-
-
-def _both(*columns: Column) -> list[Column]:
-    return [_of(column, words) for column in columns for words in (_READS, _WRITES)]
-
-
-_UTIL = "share of the time with any request outstanding; 100% is not saturation"
-_QUEUE = "mean number of requests outstanding (iostat's aqu-sz)"
-_MAIN_SAT = "await over baseline, for the worse of reads and writes"
-_MAIN_P95 = "p95 of single requests on that side over 10 s; ~ marks an estimate"
+_READS = _DirectionColumns("read", prefix="r_", letter="r", requests="reads")
+_WRITES = _DirectionColumns("write", prefix="w_", letter="w", requests="writes")
+_MIXED = _DirectionColumns("mixed", prefix="", letter="io", requests="reads and writes together")
 
 COLUMNS = (
     Column("name", "reading.name", "the kernel's name"),
@@ -114,30 +167,79 @@ COLUMNS = (
     Column("mounts", "reading.facts.mounts", "mount points on it, or on anything built on it"),
     Column("state", "reading.state.word", "one of the states"),
     Column("reason", "reason", "one sentence of evidence"),
-    *_both(_IOPS, _BYTES, _SIZE),
-    Column("util_pct", "reading.util_pct", _UTIL, "util", units.percent, least_width=4, trend="util_pct"),
-    Column("queue", "reading.queue", _QUEUE, "avgqu-sz", _queue_text, 0, ANY_WIDTH, 9, "reading", trend="queue"),
-    Column("in_flight", "reading.in_flight", "requests outstanding at the end of the interval", "flight", count, 242),
-    _of(_AWAIT, _READS)._replace(trend="read_await_ms"),
-    _of(_AWAIT, _WRITES)._replace(trend="write_await_ms"),
-    Column("f_await_ms", "reading.flush_await_ms", "mean wait of cache flushes", "f_await", latency, 210),
-    Column("d_await_ms", "reading.discard_await_ms", "mean wait of discards", "d_await", latency, 250),
-    *_both(_BASE, _SOURCE, _SAT),
-    Column(None, "main.side.saturation", _MAIN_SAT, "sat", multiple, until_width=_SAT.from_width, least_width=5),
-    *_both(_P95, _RANGE),
-    Column(None, "main.tail", _MAIN_P95, "p95", tail_text, until_width=_P95.from_width),
+    *(_READS.iops, _WRITES.iops, _READS.bytes_s, _WRITES.bytes_s, _READS.size, _WRITES.size),
+    Column(
+        key="util_pct",
+        path="reading.util_pct",
+        meaning="share of the time with any request outstanding; 100% is not saturation",
+        title="util",
+        unit=units.percent,
+        least_width=4,
+        trend="util_pct",
+    ),
+    Column(
+        key="queue",
+        path="reading.queue",
+        meaning="mean number of requests outstanding (iostat's aqu-sz)",
+        title="avgqu-sz",
+        unit=_queue_text,
+        least_width=9,
+        shown_path="reading",
+        trend="queue",
+    ),
+    Column(
+        key="in_flight",
+        path="reading.in_flight",
+        meaning="requests outstanding at the end of the interval",
+        title="flight",
+        unit=units.count,
+        from_width=242,
+    ),
+    *(_READS.wait, _WRITES.wait),
+    Column(
+        key="f_await_ms",
+        path="reading.flush_await_ms",
+        meaning="mean wait of cache flushes",
+        title="f_await",
+        unit=units.latency,
+        from_width=210,
+    ),
+    Column(
+        key="d_await_ms",
+        path="reading.discard_await_ms",
+        meaning="mean wait of discards",
+        title="d_await",
+        unit=units.latency,
+        from_width=250,
+    ),
+    *(_READS.baseline, _WRITES.baseline, _READS.source, _WRITES.source, _READS.saturation, _WRITES.saturation),
+    Column(
+        key=None,
+        path="main.figures.saturation",
+        meaning="await over baseline, for the worse of reads and writes",
+        title="sat",
+        unit=units.multiple,
+        until_width=_READS.saturation.from_width,
+        least_width=5,
+    ),
+    *(_READS.p95, _WRITES.p95, _READS.p95_range, _WRITES.p95_range),
+    Column(
+        key=None,
+        path="main.tail",
+        meaning="p95 of single requests on that side over 10 s; ~ marks an estimate",
+        title="p95",
+        unit=tail_text,
+        until_width=_READS.p95.from_width,
+    ),
     Column("p95_source", "p95_source", "estimated or measured"),
     Column("headroom_pct", "reading.headroom_pct", "what is left of the capacity that a sweep found"),
 )
 
 # For logs that have one await for both directions.
-_COMBINED = (_IOPS, _AWAIT, _BASE, _SOURCE, _SAT, _P95, _RANGE)
-MIXED_COLUMNS = tuple(_of(column, _MIXED) for column in _COMBINED)
+MIXED_COLUMNS = _MIXED.needing_own_await
 
 
 def for_combined_await(columns: list[Column]) -> list[Column]:
     """The same table, with one column in place of each pair that such a log cannot fill."""
-    replaced = {_of(column, _READS).key: _of(column, _MIXED) for column in _COMBINED}
-    dropped = {_of(column, _WRITES).key for column in _COMBINED}
-    kept = (column for column in columns if column.key not in dropped)
-    return [replaced.get(column.key, column)._replace(trend=column.trend) for column in kept]
+    replacements = dict(zip(_READS.needing_own_await, MIXED_COLUMNS))
+    return [replacements.get(column, column) for column in columns if column not in _WRITES.needing_own_await]

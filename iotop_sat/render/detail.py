@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.judge.history import Trend
-from iotop_sat.judge.reading import ALARMS, DirectionReading, Reading, State
+from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
+from iotop_sat.judge.trends import ALARM, Trend
+from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.render import charts, device_notes
 from iotop_sat.render.columns import tail_text
-from iotop_sat.render.device_reason import SUBJECTS
 from iotop_sat.render.table import scale_of
 from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, WARNING, Line, rule
+from iotop_sat.render.words.latency import SUBJECTS
 
 LABEL_WIDTH = 17
 ASIDE_WIDTH = 22
@@ -30,17 +33,18 @@ def heading(reading: Reading, width: int, span: str) -> Line:
     return rule("  ".join(filter(None, (reading.name, facts.label, size, facts.model))), width, span)
 
 
-def _against_baseline(side: DirectionReading) -> str:
-    if side.baseline is None:
+def _against_baseline(direction: DirectionReading) -> str:
+    if direction.baseline is None:
         return ""
-    multiple = f" = {units.multiple(side.saturation)}" if side.saturation is not None else ""
-    return f"base {units.latency(side.baseline.await_ms)}{'?' * (side.baseline.source == 'since-boot')}{multiple}"
+    provisional = "?" if direction.baseline.source == "since-boot" else ""
+    multiple = f" = {units.multiple(direction.saturation)}" if direction.saturation is not None else ""
+    return f"base {units.latency(direction.baseline.await_ms)}{provisional}{multiple}"
 
 
-def _runs(states: Sequence[float]) -> list[tuple[slice, str]]:
+def _runs(alarms: Sequence[float]) -> list[tuple[slice, str]]:
     """Stretches of a chart and their roles, so that each bar has the colour of its moment."""
     runs, start = [], 0
-    for is_alarm, stretch in itertools.groupby(map(ALARMS.__contains__, states)):
+    for is_alarm, stretch in itertools.groupby([value == ALARM for value in alarms]):
         end = start + len(list(stretch))
         runs.append((slice(start, end), WARNING if is_alarm else CHART))
         start = end
@@ -51,36 +55,42 @@ def _total(parts: list[float | None]) -> float | None:
     return None if None in parts else sum(filter(None, parts))
 
 
-def trend_charts(reading: Reading, trend: Trend, rows: int) -> list[Line]:
-    sides = reading.directions
-    iops, bytes_s = _total([side.iops for side in sides]), _total([side.bytes_s for side in sides])
+class _Chart(NamedTuple):
+    title: str
+    series: str  # of the Trend
+    unit: Callable[[float | None], str]
+    now: float | None
+    aside: str
+
+
+def _charts_of(reading: Reading) -> list[_Chart]:
+    iops = _total([direction.iops for direction in reading.directions])
+    bytes_s = _total([direction.bytes_s for direction in reading.directions])
     rate = f"{units.count(iops)} IOPS, {units.throughput(bytes_s)}"
     in_flight = "" if reading.in_flight is None else f"{reading.in_flight} in flight"
-    series = [
-        ("util", "util_pct", units.percent, reading.util_pct, rate),
-        ("avgqu-sz", "queue", units.queue, None if reading.state is State.STALLED else reading.queue, in_flight),
-        *(
-            (title, name, units.latency, side.await_ms, _against_baseline(side))
-            for title, name, side in zip(
-                ("await",) if reading.mixed else ("r_await", "w_await"), ("read_await_ms", "write_await_ms"), sides
-            )
-        ),
+    queue = None if reading.state is State.STALLED else reading.queue
+    found = [
+        _Chart("util", "util_pct", units.percent, now=reading.util_pct, aside=rate),
+        _Chart("avgqu-sz", "queue", units.queue, now=queue, aside=in_flight),
     ]
-    lines, runs = [], _runs(trend.state)
-    for title, name, unit, now, aside in series:
-        values = getattr(trend, name)
-        top = scale_of(name, values, reading)
-        *upper, bottom = (text.rjust(len(values)) for text in charts.bars(values[trend.unwatched :], top, rows))
+    for each in reading.directions:
+        title = {"read": "r_await", "write": "w_await", "mixed": "await"}[each.name]
+        series = "write_await_ms" if each.name == "write" else "read_await_ms"
+        found.append(_Chart(title, series, units.latency, now=each.await_ms, aside=_against_baseline(each)))
+    return found
+
+
+def trend_charts(reading: Reading, trend: Trend, rows: int) -> list[Line]:
+    lines, runs, unwatched = [], _runs(trend.alarm), trend.unwatched
+    for chart in _charts_of(reading):
+        values = getattr(trend, chart.series)
+        top = scale_of(chart.series, values, reading)
+        *upper, bottom = (text.rjust(len(values)) for text in charts.bars(values[unwatched:], top, rows))
         for index, text in enumerate(upper):
-            scale = f"to {unit(top)}" if index == 0 and charts.peak(values) else ""
+            scale = f"to {chart.unit(top)}" if index == 0 and charts.peak(values) else ""
             lines.append([(f"{scale:>{LABEL_WIDTH - 1}} ", FAINT), *((text[run], role) for run, role in runs)])
-        lines.append(
-            [
-                (f" {title:<8} {unit(now):>6} ", PLAIN),
-                *((bottom[run], role) for run, role in runs),
-                (f"  {aside}", PLAIN),
-            ]
-        )
+        label = (f" {chart.title:<8} {chart.unit(chart.now):>6} ", PLAIN)
+        lines.append([label, *((bottom[run], role) for run, role in runs), (f"  {chart.aside}", PLAIN)])
     return lines
 
 
@@ -99,36 +109,36 @@ def _tails(reading: Reading, width: int) -> list[Line]:
             lines.append([(f" measured on {', '.join(measured.disks)}, below this device", FAINT)])
         return lines
     parts = [
-        f"{SUBJECTS[side.direction]} {tail_text(tail)} ({' to '.join(map(units.latency, tail.range_ms or ()))})"
-        for side in reading.directions
-        if (tail := reading.tail(side))
+        f"{SUBJECTS[direction.name]} {tail_text(tail)} ({' to '.join(map(units.latency, tail.range_ms or ()))})"
+        for direction in reading.directions
+        if (tail := reading.tail(direction))
     ]
     return [[(f" estimated p95: {', '.join(parts)}", PLAIN)]] if parts else []
 
 
-def notes(reading: Reading, snapshot: Snapshot, width: int) -> list[Line]:
-    """Most important first: as many are shown as there is room for."""
-    first_baseline, *other_baselines = device_notes.baseline_lines(reading, snapshot)
+def _minor_figures(reading: Reading) -> str:
     waits = [("f_await", reading.flush_await_ms), ("d_await", reading.discard_await_ms)]
     figures = [f"{title} {units.latency(ms)}" for title, ms in waits if ms is not None]
-    figures += [
-        f"{SUBJECTS[s.direction]} of {units.size(s.size_bytes)}" for s in reading.directions if s.size_bytes is not None
-    ]
+    sized = (direction for direction in reading.directions if direction.size_bytes is not None)
+    return ", ".join(figures + [f"{SUBJECTS[each.name]} of {units.size(each.size_bytes)}" for each in sized])
+
+
+def notes(reading: Reading, snapshot: Snapshot, width: int) -> list[Line]:
+    """Most important first: as many are shown as there is room for."""
+    lines: list[Line] = []
+    if laggard := device_notes.laggard_line(reading, snapshot):
+        lines.append([(f" {laggard}", NOTICE)])
+    first_baseline, *other_baselines = device_notes.baseline_lines(reading, snapshot)
+    lines += [[(f" {first_baseline}", PLAIN)], *_tails(reading, width)]
     mounts = reading.facts.mounts
-    laggard = device_notes.laggard_line(reading, snapshot)
     rest = (
         device_notes.headroom_line(reading),
         device_notes.stack_line(reading, snapshot),
-        ", ".join(figures),
+        _minor_figures(reading),
         *other_baselines,
         f"mounted on {', '.join(mounts)}" if len(mounts) > 1 else None,
     )
-    return [
-        *([[(f" {laggard}", NOTICE)]] if laggard else []),
-        [(f" {first_baseline}", PLAIN)],
-        *_tails(reading, width),
-        *([(f" {text}", PLAIN)] for text in rest if text),
-    ]
+    return lines + [[(f" {text}", PLAIN)] for text in rest if text]
 
 
 def heat_map(columns: Sequence[Histogram], rows: int) -> list[Line]:

@@ -2,89 +2,78 @@
 
 from __future__ import annotations
 
-import statistics
+from collections.abc import Mapping
 
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Baseline, Capacity
-from iotop_sat.judge.reading import DirectionReading, Reading, State
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.judge.peers import StalledMembers, laggard_near
+from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure import stack
 from iotop_sat.render import times
-from iotop_sat.render.device_reason import SUBJECTS, size_change
+from iotop_sat.render.words.latency import SUBJECTS, describe_size_change
 
-LAGGARD_MULTIPLE = 3.0
-LAGGARD_REQUESTS = 20
+MAX_LAYERS = 8  # more than a line can hold, and an end to a damaged file's stack that loops
 
 
 def describe_baseline(baseline: Baseline, now_s: float | None) -> str:
     size = f" at {units.size(baseline.size_bytes)}" if baseline.size_bytes is not None else ""
+    flushes = " with flushes" if baseline.flushing else ""
     if baseline.source == "since-boot":
         origin = "provisional: the average since boot"
     else:
         origin = f"{baseline.source} {times.age(baseline.taken_s, now_s)}".rstrip()
-    return f"{units.latency(baseline.await_ms)}{size}{' with flushes' * baseline.flushing}, {origin}"
+    return f"{units.latency(baseline.await_ms)}{size}{flushes}, {origin}"
 
 
 def baseline_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
-    sides = sorted(reading.directions, key=lambda side: side is not reading.main_direction)
-    lines = [
-        f"baseline for {SUBJECTS[side.direction]} {describe_baseline(side.baseline, snapshot.wall_s)}"
-        + (f"; {change}" if (change := size_change(side)) else "")
-        for side in sides
-        if side.baseline
-    ]
+    lines, main = [], reading.main_direction
+    for direction in sorted(reading.directions, key=lambda each: each is not main):
+        if direction.baseline:
+            line = f"baseline for {SUBJECTS[direction.name]} {describe_baseline(direction.baseline, snapshot.wall_s)}"
+            change = describe_size_change(direction.name, direction.size_changed_from_bytes, direction.size_bytes)
+            lines.append(f"{line}; {change}" if change else line)
     return lines or ["no baseline yet: it is learned at low load, or press b"]
+
+
+def _layers_through(reading: Reading, facts: Mapping[str, DeviceFacts]) -> list[str]:
+    """From the mount down to the disks."""
+    above = stack.above(reading.name, facts)
+    top = max(above, key=lambda name: (bool(facts[name].mounts), len(stack.below(name, facts))), default=reading.name)
+    layers, names = list(facts.get(top, reading.facts).mounts[:1]), [top]
+    while names and len(layers) < MAX_LAYERS:
+        labels = [f"{name} ({facts[name].label})" if name in facts and facts[name].label else name for name in names]
+        layers.append(" + ".join(labels))
+        names = list(dict.fromkeys(member for name in names if name in facts for member in facts[name].members))
+    return layers
 
 
 def stack_line(reading: Reading, snapshot: Snapshot) -> str | None:
     facts = snapshot.facts
-    above = stack.above(reading.name, facts)
-    top = max(above, key=lambda name: (bool(facts[name].mounts), len(stack.below(name, facts))), default=reading.name)
-    layers, names = list(facts.get(top, reading.facts).mounts[:1]), [top]
-    while names and len(layers) < 8:
-        labels = [f"{name} ({facts[name].label})" if name in facts and facts[name].label else name for name in names]
-        layers.append(" + ".join(labels))
-        names = list(dict.fromkeys(member for name in names if name in facts for member in facts[name].members))
-    disk = facts.get((stack.disks_of(reading.name, facts) or [reading.name])[0], reading.facts)
-    parts = [" > ".join(layers)] * (len(layers) > 1)
-    parts += [f"scheduler {disk.scheduler}"] * bool(disk.scheduler) + [f"cache {disk.write_cache}"] * bool(
-        disk.write_cache
-    )
+    layers = _layers_through(reading, facts)
+    disk = facts.get(next(iter(stack.disks_of(reading.name, facts)), reading.name), reading.facts)
+    parts = []
+    if len(layers) > 1:
+        parts.append(" > ".join(layers))
+    if disk.scheduler:
+        parts.append(f"scheduler {disk.scheduler}")
+    if disk.write_cache:
+        parts.append(f"cache {disk.write_cache}")
     return "; ".join(parts) or None
 
 
-def _recent_await_ms(side: DirectionReading) -> float | None:
-    requests = sum(part[1] for part in side.recent)
-    return sum(part[2] for part in side.recent) / requests if requests >= LAGGARD_REQUESTS else None
-
-
-def _laggard_among(members: list[Reading]) -> str | None:
-    stalled = [member.name for member in members if member.state is State.STALLED]
-    if 0 < len(stalled) < len(members):
-        return f"{', '.join(stalled)} is stalled while its siblings are not"
-    for direction in ("read", "write"):
-        waits = {member.name: ms for member in members if (ms := _recent_await_ms(getattr(member, direction)))}
-        if len(waits) > 1:
-            slowest = max(waits, key=waits.__getitem__)
-            usual_ms = statistics.median(ms for name, ms in waits.items() if name != slowest)
-            if waits[slowest] >= LAGGARD_MULTIPLE * usual_ms:
-                return (
-                    f"{slowest} is {units.multiple(waits[slowest] / usual_ms)} slower than its siblings: "
-                    f"{SUBJECTS[direction]} wait {units.latency(waits[slowest])} against {units.latency(usual_ms)}"
-                )
-    return None
-
-
 def laggard_line(reading: Reading, snapshot: Snapshot) -> str | None:
-    """One member much slower than the others, in any array that this device is part of or built on."""
-    facts = snapshot.facts
-    for name in stack.sharing_disks(reading.name, facts):
-        array = facts.get(name)
-        if array and len(array.members) > 1:
-            members = [snapshot.readings[member] for member in array.members if member in snapshot.readings]
-            if found := _laggard_among(members):
-                return f"in {name}, {found}"
-    return None
+    found = laggard_near(reading, snapshot)
+    if found is None:
+        return None
+    if isinstance(found, StalledMembers):
+        return f"in {found.array}, {', '.join(found.names)} is stalled while its siblings are not"
+    return (
+        f"in {found.array}, {found.name} is {units.multiple(found.await_ms / found.others_await_ms)} slower than its "
+        f"siblings: {SUBJECTS[found.direction]} wait {units.latency(found.await_ms)} "
+        f"against {units.latency(found.others_await_ms)}"
+    )
 
 
 def describe_capacity(capacity: Capacity) -> str:

@@ -1,90 +1,104 @@
-"""The evidence for a device's verdict, and what to look at next, in plain words."""
+"""The evidence for a device's state, and what to look at next, in plain words."""
 
 from __future__ import annotations
 
-from iotop_sat.base import units
-from iotop_sat.judge.reading import DirectionReading, Finding, Reading, State
-from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.render import device_notes
-from iotop_sat.render.columns import tail_text
-from iotop_sat.render.device_reason import SUBJECTS, reason, rests_on_this_run
-from iotop_sat.render.headline import lasted, title
-from iotop_sat.render.text import STATE_ROLES, STRONG, Line, wrapped
+from collections.abc import Sequence
 
-MEANINGS = {
+from iotop_sat.base import units
+from iotop_sat.judge.problem import Problem
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import Finding, State
+from iotop_sat.render import device_notes
+from iotop_sat.render.device_reason import reason
+from iotop_sat.render.figures import direction_sentence, system_sentence
+from iotop_sat.render.problems import describe_problem, device_title, lasted, problem_title, words_of
+from iotop_sat.render.roles import role_of_kind, role_of_state
+from iotop_sat.render.text import STRONG, Line, wrapped
+from iotop_sat.render.words import words_by_kind
+
+_CALM_MEANINGS = {
     State.IDLE: "nothing done, nothing outstanding",
     State.OK: "near its baseline, whatever util says",
     State.BUSY: "queueing has begun; there is still headroom",
-    State.SATURATED: "latency is a multiple of the baseline because requests queue",
-    State.SLOW: "latency is a multiple of the baseline with no queue to explain it",
-    State.STALLED: "requests are outstanding and none completes",
-    State.THROTTLED: "a cgroup is held at its limit on this device",
     State.UNKNOWN: "no baseline yet, or the device books no times",
 }
-
-_NEXT = {
+_CALM_NEXT_STEPS = {
     State.IDLE: "This device is not the problem. Look at the others, or at CPU, memory, locks and the network.",
     State.OK: "This device answers as fast as it ever does. A program that is still slow makes too many requests "
     "one after another, or waits on something else. Press f to see what a commit costs.",
     State.BUSY: "Nothing is wrong yet. Press w to see whose load is growing. When it is quiet, s finds the knee.",
-    State.SATURATED: "More is being asked than the device can serve at once. Press w for the heaviest process; "
-    "pause it, move it or limit it (io.max). If that is the real workload, it needs a faster or wider device.",
-    State.SLOW: "The device itself has become slower. Check dmesg, SMART and any RAID rebuild; on a virtual or cloud "
-    "disk, check its burst credits and the host. If the hardware was changed on purpose, press b.",
-    State.STALLED: "Check dmesg for timeouts and resets, then the path to the device: cable, controller, multipath, "
-    "or the storage network. Killing the waiting processes will not help. Write nothing more to it.",
-    State.THROTTLED: "The disk is not the limit: the cgroup's setting is, and that wait never shows in await. Raise "
-    "io.max (systemd's IOReadIOPSMax and its kin, or the container's limit), or do less I/O.",
     State.UNKNOWN: "A wait is only long or short against the same device at low load. One is learned in a few quiet "
     "seconds. To be ready next time, run `iosat baseline capture --active` while the device is healthy.",
 }
-_NO_TIMES_NEXT = "Press a, and look at the disks below it."
+_NO_TIMES_NEXT_STEP = "Press a, and look at the disks below it."
 
 
-def side_sentence(side: DirectionReading, reading: Reading, snapshot: Snapshot) -> str:
-    text = f"{SUBJECTS[side.direction]}: {units.count(side.iops)}/s of {units.size(side.size_bytes)}"
-    text += f", await {units.latency(side.await_ms)}"
-    if side.saturation is not None:
-        text += f" = {units.multiple(side.saturation)}"
-    baseline = device_notes.describe_baseline(side.baseline, snapshot.wall_s) if side.baseline else "none"
-    return f"{text}, p95 {tail_text(reading.tail(side))}; baseline {baseline}"
+def glossary() -> list[tuple[str, str, str]]:
+    """Each calm state and each kind of problem: its word, its role and its meaning."""
+    calm = [(state.word, role_of_state(state), meaning) for state, meaning in _CALM_MEANINGS.items()]
+    return calm + [(name, role_of_kind(words.kind), words.meaning) for name, words in words_by_kind().items()]
 
 
-def system_figures(snapshot: Snapshot) -> list[str]:
-    """Those that the kernel has, the most telling first."""
-    system = snapshot.system
-    figures = (
-        ("pressure", system.pressure_pct, units.percent),
-        ("iowait", system.iowait_pct, units.percent),
-        ("blocked", system.blocked_tasks, units.count),
-        ("dirty", system.dirty_bytes, units.size),
-        ("writeback", system.writeback_bytes, units.size),
-    )
-    return [f"{name} {unit(value)}" for name, value, unit in figures if value is not None]
+def _opening(reading: Reading, width: int) -> list[Line]:
+    if reading.problems:
+        problem = reading.problems[0]
+        word, role, meaning = problem.kind.name, role_of_kind(problem.kind), words_of(problem).meaning
+    else:
+        word, role, meaning = reading.state.word, role_of_state(reading.state), _CALM_MEANINGS[reading.state]
+    return wrapped(f"{device_title(reading)} is {word}: {meaning}.", width, role)
 
 
-def system_sentence(snapshot: Snapshot) -> str:
-    return ", ".join(system_figures(snapshot))
-
-
-def explain_page(reading: Reading, snapshot: Snapshot, width: int) -> list[Line]:
-    state = reading.state
-    facts = [
-        f"{reason(reading)}; {state.word} {lasted(reading, snapshot)}",
-        *(side_sentence(side, reading, snapshot) for side in reading.directions if side.iops),
-        f"util is {units.percent(reading.util_pct)}, which says only how often the queue was not empty",
-        "its baseline was learned in this run, so a disk that was already slow would look the same"
-        if rests_on_this_run(reading)
-        else None,
+def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
+    points = [f"{reason(reading)}; {reading.state.word} {lasted(reading.onset, snapshot)}"]
+    points += [direction_sentence(direction, reading, snapshot) for direction in reading.directions if direction.iops]
+    points.append(f"util is {units.percent(reading.util_pct)}, which says only how often the queue was not empty")
+    if reading.rests_on_this_run:
+        points.append("its baseline was learned in this run, so a disk that was already slow would look the same")
+    notes = (
         device_notes.laggard_line(reading, snapshot),
         device_notes.headroom_line(reading),
         device_notes.stack_line(reading, snapshot),
-        (system := system_sentence(snapshot)) and f"the whole system: {system}",
+    )
+    points += filter(None, notes)
+    if system := system_sentence(snapshot):
+        points.append(f"the whole system: {system}")
+    return points
+
+
+def _next_steps(reading: Reading) -> list[str]:
+    if reading.problems:
+        return [words_of(problem).next_step for problem in reading.problems]
+    if reading.finding in (Finding.NO_TIMES, Finding.NOT_ACCOUNTED):
+        return [_NO_TIMES_NEXT_STEP]
+    return [_CALM_NEXT_STEPS[reading.state]]
+
+
+def _bullet(text: str, width: int) -> list[Line]:
+    ((first, role),), *rest = wrapped(text, width, indent="   ")
+    return [[(" - " + first.lstrip(), role)], *rest]
+
+
+def _elsewhere(problem: Problem, snapshot: Snapshot, width: int) -> list[Line]:
+    words = words_of(problem)
+    return [
+        *wrapped(f"{problem_title(problem)}, {problem.kind.name}: {words.meaning}.", width, role_of_kind(problem.kind)),
+        *_bullet(describe_problem(problem, f", {lasted(problem.since, snapshot)}"), width),
+        *wrapped(words.next_step, width),
+        [],
     ]
-    lines = wrapped(f"{title(reading)} is {state.word}: {MEANINGS[state]}.", width, STATE_ROLES[state])
-    lines += [[], [(" Evidence", STRONG)]]
-    for fact in filter(None, facts):
-        (first,), *rest = wrapped(fact, width, indent="   ")
-        lines += [[(" - " + first[0][3:], first[1])], *rest]
-    advice = _NO_TIMES_NEXT if reading.finding in (Finding.NO_TIMES, Finding.NOT_ACCOUNTED) else _NEXT[state]
-    return [*lines, [], [(" What to look at next", STRONG)], *wrapped(advice, width)]
+
+
+def explain_page(reading: Reading, problems: Sequence[Problem], snapshot: Snapshot, width: int) -> list[Line]:
+    """Of `problems`, those that lie below this device or on no device at all come first, as they explain more."""
+    lines: list[Line] = []
+    for problem in problems:
+        if problem.device is None or reading.name in problem.felt_on:
+            lines += _elsewhere(problem, snapshot, width)
+    lines += [*_opening(reading, width), [], [(" Evidence", STRONG)]]
+    for point in _evidence(reading, snapshot):
+        lines += _bullet(point, width)
+    lines += [[], [(" What to look at next", STRONG)]]
+    for step in _next_steps(reading):
+        lines += wrapped(step, width)
+    return lines

@@ -8,18 +8,23 @@ from typing import NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.judge.findings import ALARM_MULTIPLE
-from iotop_sat.judge.history import Trend
-from iotop_sat.judge.reading import Reading, State
+from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
+from iotop_sat.judge.trends import Trend
 from iotop_sat.render import charts
 from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
-from iotop_sat.render.text import CHART, FAINT, PLAIN, STATE_ROLES, STRONG, Line, left, tail_of, width_of
+from iotop_sat.render.roles import role_of_state
+from iotop_sat.render.text import CHART, FAINT, PLAIN, STRONG, Line, left, tail_of, width_of
 
+# Widths, in cells.
+MARGINS = 2  # the selection mark, and the space after the name
 STATE_WIDTH = 11
-MIN_TREND = 5
-MAX_TREND = 24
+MIN_NAME, MAX_NAME = 6, 20
+USEFUL_MOUNT, MAX_MOUNT = 8, 28
+MIN_TREND, MAX_TREND = 5, 24
 TRENDS_FROM = 150  # the terminal width from which each of the four has a sparkline
-DEEP_SCALE = 4.0  # the least queue that fills a sparkline
+KEPT_COLUMNS = 2  # however narrow the terminal: the multiple and the p95
 
 TrendOf = Callable[[str, int], Trend]  # a device's last so many points
 
@@ -31,21 +36,28 @@ class _Layout(NamedTuple):
     trend_width: int
     trends_inline: bool
 
+    def mount_cell(self, text: str) -> str:
+        return left(text, self.mount_width) + " " if self.mount_width else ""
+
 
 @functools.lru_cache(maxsize=8)
 def _layout(width: int, name_wanted: int, mount_wanted: int, combined: bool) -> _Layout:
     columns = [column for column in COLUMNS if column.title and column.from_width <= width < column.until_width]
     columns = for_combined_await(columns) if combined else columns
-    room = width - (2 + STATE_WIDTH) - sum(column.width + 1 for column in columns)
-    while room < 7 and len(columns) > 2:  # narrower than 80: keep the multiple and the p95 longest
+    room = width - MARGINS - STATE_WIDTH - sum(column.width + 1 for column in columns)
+    while room <= MIN_NAME and len(columns) > KEPT_COLUMNS:
         room += columns.pop(0).width + 1
     inline = width >= TRENDS_FROM
-    trends = sum(bool(column.trend) for column in columns) if inline else 1
+    trends = len([column for column in columns if column.trend]) if inline else 1
     spare = room - trends * (MIN_TREND + 1)
-    name_width = max(6, min(name_wanted, 20, spare - min(mount_wanted, 8) - 1, room))
-    mount_width = max(0, min(mount_wanted, 28, spare - name_width - 1, max(8, (spare - name_width) // 2)))
-    trend_width = min(MAX_TREND, (room - name_width - mount_width - 1) // trends - 1)
-    return _Layout(name_width, mount_width, tuple(columns), max(0, trend_width), inline)
+    name_width = max(MIN_NAME, min(name_wanted, MAX_NAME, spare - min(mount_wanted, USEFUL_MOUNT) - 1, room))
+    spare -= name_width
+    mount_width = max(0, min(mount_wanted, MAX_MOUNT, spare - 1, max(USEFUL_MOUNT, spare // 2)))
+    trend_width = max(0, min(MAX_TREND, (room - name_width - mount_width - 1) // trends - 1))
+    return _Layout(name_width, mount_width, tuple(columns), trend_width, trends_inline=inline)
+
+
+DEEP_SCALE = 4.0  # the least queue that fills a sparkline
 
 
 def scale_of(series: str, values: Sequence[float], reading: Reading) -> float:
@@ -65,9 +77,11 @@ def state_text(reading: Reading, snapshot: Snapshot) -> str:
     return reading.state.name if reading.state.is_alarm else reading.state.word
 
 
-def _place(reading: Reading) -> str:
-    mounts = reading.facts.mounts
-    return (mounts[0] + f" +{len(mounts) - 1}" * (len(mounts) > 1)) if mounts else reading.facts.label or ""
+def _mounts_text(reading: Reading) -> str:
+    if not reading.facts.mounts:
+        return reading.facts.label or ""
+    first, *others = reading.facts.mounts
+    return f"{first} +{len(others)}" if others else first
 
 
 def _sparkline(series: str, trend: Trend, reading: Reading) -> str:
@@ -75,44 +89,49 @@ def _sparkline(series: str, trend: Trend, reading: Reading) -> str:
     return charts.bars(values[trend.unwatched :], scale_of(series, values, reading))[0].rjust(len(values))
 
 
-def _row(reading: Reading, snapshot: Snapshot, layout: _Layout, trend_of: TrendOf, selected: bool) -> Line:
-    role, row = STATE_ROLES[reading.state], Row(reading)
-    trend = trend_of(reading.name, layout.trend_width)
-    line = [
-        (f"{'>' if selected else ' '}{left(reading.name, layout.name_width)} ", STRONG if selected else PLAIN),
-        (
-            left(tail_of(_place(reading), layout.mount_width), layout.mount_width) + " " * bool(layout.mount_width),
-            PLAIN,
-        ),
-        (left(state_text(reading, snapshot), STATE_WIDTH), role),
-    ]
+def _figures(reading: Reading, layout: _Layout, trend: Trend) -> Line:
+    role, row = role_of_state(reading.state), Row(reading)
     body_role = role if reading.state in (State.IDLE, State.STALLED) else PLAIN
-    chart_role = role if reading.state.is_alarm or reading.state is State.IDLE else CHART
-    figures = ""
+    chart_role = role if reading.state.is_alarm or reading.is_idle else CHART
+    line, cells = [], ""
     for column in layout.columns:
-        figures += f" {column.cell(row)}"
+        cells += f" {column.cell(row)}"
         if column.trend and layout.trends_inline:
-            line += [(figures + " ", body_role), (_sparkline(column.trend, trend, reading), chart_role)]
-            figures = ""
-    line.append((figures + " ", body_role))
+            line += [(cells + " ", body_role), (_sparkline(column.trend, trend, reading), chart_role)]
+            cells = ""
+    line.append((cells + " ", body_role))
     if not layout.trends_inline:
-        series = "write_await_ms" if reading.main_direction.direction == "write" else "read_await_ms"
+        series = "write_await_ms" if reading.main_direction.name == "write" else "read_await_ms"
         line.append((_sparkline(series, trend, reading), chart_role))
     return line
+
+
+def _header(layout: _Layout) -> Line:
+    header = f" {left('DEVICE', layout.name_width)} {layout.mount_cell('MOUNT')}{left('STATE', STATE_WIDTH)}"
+    for column in layout.columns:
+        header += f" {column.title:>{column.width}}"
+        if column.trend and layout.trends_inline:
+            header += " " * (layout.trend_width + 1)
+    if not layout.trends_inline and layout.trend_width >= MIN_TREND:
+        header += " await"
+    return [(header, FAINT)]
 
 
 def table(
     readings: Sequence[Reading], snapshot: Snapshot, selected: str | None, trend_of: TrendOf, width: int
 ) -> list[Line]:
     name_wanted = max((width_of(reading.name) for reading in readings), default=0)
-    mount_wanted = max([5, *(width_of(_place(reading)) for reading in readings)])
-    layout = _layout(width, name_wanted, mount_wanted, any(reading.mixed for reading in readings))
-    header = f" {left('DEVICE', layout.name_width)} {left('MOUNT', layout.mount_width)}{' ' * bool(layout.mount_width)}"
-    header += left("STATE", STATE_WIDTH)
-    for column in layout.columns:
-        header += f" {column.title:>{column.width}}" + " " * (layout.trend_width + 1) * bool(
-            column.trend and layout.trends_inline
+    mount_wanted = max([len("MOUNT"), *(width_of(_mounts_text(reading)) for reading in readings)])
+    layout = _layout(width, name_wanted, mount_wanted, combined=any(reading.mixed for reading in readings))
+    lines = [_header(layout)]
+    for reading in readings:
+        mark, name_role = (">", STRONG) if reading.name == selected else (" ", PLAIN)
+        lines.append(
+            [
+                (f"{mark}{left(reading.name, layout.name_width)} ", name_role),
+                (layout.mount_cell(tail_of(_mounts_text(reading), layout.mount_width)), PLAIN),
+                (left(state_text(reading, snapshot), STATE_WIDTH), role_of_state(reading.state)),
+                *_figures(reading, layout, trend_of(reading.name, layout.trend_width)),
+            ]
         )
-    header += "" if layout.trends_inline or layout.trend_width < MIN_TREND else " await"
-    rows = [_row(reading, snapshot, layout, trend_of, reading.name == selected) for reading in readings]
-    return [[(header, FAINT)], *rows]
+    return lines

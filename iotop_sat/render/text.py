@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Iterable
 
 from iotop_sat.base.units import printable
-from iotop_sat.judge.reading import State
 
 Span = tuple[str, str]  # text, role
 Line = list[Span]
@@ -15,16 +14,6 @@ Line = list[Span]
 PLAIN, FAINT, STRONG, KEY, CHART = "", "faint", "strong", "key", "chart"
 GOOD, NOTICE, WARNING, CRITICAL = "good", "notice", "warning", "critical"
 
-STATE_ROLES = {
-    State.IDLE: FAINT,
-    State.OK: GOOD,
-    State.UNKNOWN: PLAIN,
-    State.BUSY: NOTICE,
-    State.SLOW: WARNING,
-    State.THROTTLED: WARNING,
-    State.SATURATED: WARNING,
-    State.STALLED: CRITICAL,
-}
 
 # The characters beyond ASCII that iosat itself draws with. Each takes one cell.
 _OURS = "µ▁▂▃▄▅▆▇█░▒▓·─…←→↑↓"

@@ -1,29 +1,63 @@
-"""The timeline of state changes."""
+"""The timeline in words."""
 
 from __future__ import annotations
 
+from iotop_sat.data.events import Gap
 from iotop_sat.data.facts import Origin
-from iotop_sat.judge.reading import Finding, State
-from iotop_sat.judge.snapshot import Entry
+from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.judge.states import Finding, State
+from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded, TraceDisagrees
 from iotop_sat.render import times
 from iotop_sat.render.device_reason import reason
-from iotop_sat.render.text import FAINT, PLAIN, STATE_ROLES, Line
+from iotop_sat.render.problems import describe_problem, place_of
+from iotop_sat.render.roles import role_of_kind
+from iotop_sat.render.text import FAINT, PLAIN, Line
+
+
+def _beginning(began: ProblemBegan) -> tuple[str, str]:
+    """What began, and its evidence."""
+    problem = began.problem
+    launch = " (already so at launch)" if problem.since.at_launch else ""
+    return f"{place_of(problem)} {problem.kind.name}{launch}", f": {describe_problem(problem)}"
+
+
+def _ending(ended: ProblemEnded) -> str:
+    problem, reading = ended
+    place = place_of(problem)
+    if problem.device and reading is None:
+        return f"{place} is no longer listed"
+    if reading is None or reading.problems or problem.kind.state is None:
+        return f"{place}: {problem.kind.name} has ended"
+    if reading.finding is Finding.STALL_ENDED:
+        return f"{place} completes requests again"
+    if reading.state is State.UNKNOWN:
+        return f"{place} can no longer be judged: {reason(reading)}"
+    return f"{place} recovered, and is {reading.state.word}"
 
 
 def describe_entry(entry: Entry) -> str:
-    if entry.state is None or entry.reading is None:
-        return entry.text
-    if entry.reading.finding is Finding.STALL_ENDED and not entry.state.is_alarm:
-        return f"{entry.device} completes requests again"
-    if entry.state is State.UNKNOWN:
-        return f"{entry.device} can no longer be judged: {reason(entry.reading)}"
-    if not entry.state.is_alarm:
-        return f"{entry.device} recovered, and is {entry.state.word}"
-    launch = " (already so at launch)" if entry.onset.at_launch else ""
-    return f"{entry.device} {entry.state.word}{launch}: {reason(entry.reading)}"
+    news = entry.news
+    if isinstance(news, ProblemBegan):
+        return "".join(_beginning(news))
+    if isinstance(news, ProblemEnded):
+        return _ending(news)
+    if isinstance(news, ProbeUpdate):
+        return f"fsync probe of {news.device or news.directory} ended"
+    if isinstance(news, SweepUpdate):
+        return f"sweep of {news.device or news.directory} ended"
+    if isinstance(news, BaselineCaptured):
+        return f"baseline of {news.device} captured"
+    if isinstance(news, TraceDisagrees):
+        return f"the trace of {news.disk} disagrees with diskstats, so its p95 is estimated"
+    if isinstance(news, Gap):
+        cause = "damaged in the file" if news.damaged else "not recorded: its disk was blocked or full"
+        return f"gap: {news.frames or 'some'} frames {cause}"
+    return news.text
 
 
 def entry_line(entry: Entry, origin: Origin) -> Line:
-    role = STATE_ROLES[entry.state] if entry.state and entry.state.is_alarm else PLAIN
-    head, colon, tail = describe_entry(entry).partition(": ")
-    return [(f" {times.time_of_day(entry.onset, origin)} ", FAINT), (head, role), (colon + tail, PLAIN)]
+    time = (f" {times.time_of_day(entry.onset, origin)} ", FAINT)
+    if isinstance(entry.news, ProblemBegan):
+        what, evidence = _beginning(entry.news)
+        return [time, (what, role_of_kind(entry.news.problem.kind)), (evidence, PLAIN)]
+    return [time, (describe_entry(entry), PLAIN)]

@@ -6,7 +6,7 @@ import datetime
 
 from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
-from iotop_sat.judge.reading import Onset
+from iotop_sat.measure.instants import Instant
 
 
 def moment_of(wall_s: float | None, utc_offset_s: int | None) -> datetime.datetime | None:
@@ -26,13 +26,13 @@ def iso(wall_s: float | None, origin: Origin) -> str | None:
     return moment.isoformat(timespec="milliseconds") if moment else None
 
 
-def time_of_day(at: Onset, origin: Origin) -> str:
+def time_of_day(at: Instant, origin: Origin) -> str:
     """Or the time into a log that has no stamps."""
     moment = moment_of(at.wall_s, origin.utc_offset_s)
     return f"{moment:%H:%M:%S}" if moment else f"#{at.clock_s:.0f}"
 
 
-def utc(at: Onset, origin: Origin) -> str:
+def utc(at: Instant, origin: Origin) -> str:
     known = origin.utc_offset_s is not None
     moment = moment_of(at.wall_s, 0 if known else None)
     if moment is None:

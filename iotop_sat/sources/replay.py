@@ -10,15 +10,19 @@ from collections.abc import Iterable, Iterator
 from iotop_sat.base.errors import IosatError
 from iotop_sat.data.events import BaselinesSet, CaptureAsked
 from iotop_sat.data.frames import Frame, Tick
+from iotop_sat.judge.capture import DEFAULT_SECONDS, Capture
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.history import History
-from iotop_sat.judge.snapshot import Scope, Snapshot
-from iotop_sat.measure.capture import DEFAULT_SECONDS, Capture
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.render.capture import describe_refusal
 from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.sources.rereadable import Rereadable
 from iotop_sat.sources.source import Source
 
-HEAD_START = 120  # intervals judged before the screen is up; the rest would only slow its start
+# What is judged before the screen is up; the rest would only slow its start.
+HEAD_START_TICKS = 120
+HEAD_START_READINGS = 1200
 NOTIFY_S = 0.25
 
 
@@ -40,6 +44,8 @@ def _new_history() -> History:
 
 
 class ReplaySource(Source):
+    """Owns the input and the thread that judges it into the history, again from the start if a baseline is chosen."""
+
     def __init__(self, descriptor: int, reader: LogReader, scope: Scope) -> None:
         super().__init__(scope, _new_history())
         self._input, self._reader = Rereadable(descriptor), reader
@@ -74,7 +80,7 @@ class ReplaySource(Source):
             capture.add(reading.activity if reading else None, snapshot.interval_s or 1)
         status = capture.status(at.wall_s)
         if status.refusal:
-            self.tell(f"{status.refusal.partition('; try again')[0]}; move the cursor to a lightly loaded stretch")
+            self.tell(describe_refusal(status, remedy="move the cursor to a lightly loaded stretch"))
             return
         earlier = self._chosen[device].baselines if device in self._chosen else ()
         self._chosen[device] = BaselinesSet(device, earlier + status.baselines)
@@ -100,7 +106,7 @@ class ReplaySource(Source):
                     return
                 history.add(snapshot)
                 self._begun.set()
-                if snapshot.tick * len(snapshot.readings) >= 10 * HEAD_START or snapshot.tick >= HEAD_START:
+                if snapshot.tick * len(snapshot.readings) >= HEAD_START_READINGS or snapshot.tick >= HEAD_START_TICKS:
                     self._released.wait()
                 if time.monotonic() - notified_s >= NOTIFY_S:
                     notified_s = time.monotonic()

@@ -10,14 +10,19 @@ from collections.abc import Callable
 from iotop_sat.base import units
 from iotop_sat.data.events import CaptureAsked, Event
 from iotop_sat.data.frames import Frame
+from iotop_sat.judge.capture import DEFAULT_SECONDS
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.history import History
-from iotop_sat.judge.snapshot import Scope, Snapshot
-from iotop_sat.measure.capture import DEFAULT_SECONDS
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.sources.source import Source
+
+LAST_SAMPLE_S = 0.3  # how long closing waits for a sample that is under way
 
 
 class SampledSource(Source):
+    """Owns the sampling thread and its Engine. The live monitor and the demo supply `read_frame`."""
+
     word = ""
 
     def __init__(self, scope: Scope, interval_s: float, count: int | None = None) -> None:
@@ -45,7 +50,7 @@ class SampledSource(Source):
             self._closed = True
             self._running.release()
             if self._thread.is_alive():
-                self._thread.join(0.3)
+                self._thread.join(LAST_SAMPLE_S)
 
     def take_baseline(self, device: str, at: Snapshot) -> None:
         self.post(CaptureAsked(device, DEFAULT_SECONDS))

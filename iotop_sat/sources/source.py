@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple, Protocol
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.history import History
-from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
 
 LoadKind = Literal["probe", "sweep", "baseline"]
 

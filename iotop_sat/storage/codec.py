@@ -1,5 +1,6 @@
 """Named tuples to JSON values and back, checked against their annotations.
 
+A field may be an int, float, str, bool, Literal, Optional, tuple, dict with str keys, or another named tuple.
 Every stored number is finite and not negative. Unknown keys are ignored, so a format can gain them.
 """
 
@@ -7,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, Union
 
 T = TypeVar("T")
@@ -19,6 +20,8 @@ _SIGNED_FIELDS = {"utc_offset_s": 86_400}
 
 def encode(value: object) -> Any:
     """Fields that hold their default are left out."""
+    if isinstance(value, Mapping):
+        return {key: encode(item) for key, item in value.items()}
     if not isinstance(value, tuple):
         return value
     fields = getattr(value, "_fields", None)
@@ -54,6 +57,8 @@ def _decoder(kind: Any) -> Decoder:
         return _checked(lambda value: value in arguments, arguments)
     if origin is tuple:
         return _tuple_decoder(arguments)
+    if origin is dict:
+        return _dict_decoder(arguments[1])
     if kind in (int, float):
         return _checked(lambda value: type(value) in (int, kind) and 0 <= value < _LARGEST, "a number")
     if kind in (str, bool):
@@ -73,6 +78,17 @@ def _tuple_decoder(arguments: tuple[Any, ...]) -> Decoder:
         return tuple(decoder(item) for decoder, item in zip(decoders, value))
 
     return decode_tuple
+
+
+def _dict_decoder(kind: Any) -> Decoder:
+    decoder = _decoder(kind)
+
+    def decode_dict(value: object) -> dict[str, object]:
+        if not isinstance(value, dict):
+            raise ValueError("not an object")
+        return {key: decoder(item) for key, item in value.items()}
+
+    return decode_dict
 
 
 def _record_decoder(kind: Any) -> Decoder:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import bisect
 from typing import NamedTuple
 
-from iotop_sat.judge.reading import Reading, State
-from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
 from iotop_sat.ui.view import View
 
 # Queues are compared in steps, so that like devices do not swap places every second. Each step is four times
@@ -32,7 +34,7 @@ class DeviceList(NamedTuple):
 
 def listed(view: View, snapshot: Snapshot) -> DeviceList:
     wanted = view.filter.lower()
-    folds_idle = not (view.scope.named or view.scope.show_all or wanted)
+    folds_idle = not (view.scope.shows_idle(snapshot) or wanted)
     rows, folded = [], []
     for reading in view.scope.watched(snapshot):
         if wanted and wanted not in _searchable(reading):
@@ -48,7 +50,7 @@ def toggle_all(view: View, usual: Scope) -> None:
     if view.scope.show_all:
         view.scope = usual._replace(show_all=False)
     else:
-        view.scope = usual._replace(named=None, show_all=True)
+        view.scope = usual._replace(targets=None, show_all=True)
 
 
 def move_selection(view: View, devices: DeviceList, steps: int) -> None:
@@ -76,17 +78,12 @@ def settle_selection(view: View, devices: DeviceList) -> Reading | None:
 
 def _is_long_idle(reading: Reading) -> bool:
     """A device that works every few seconds keeps its row, instead of blinking."""
-    return reading.state is State.IDLE and not (reading.read.recent or reading.write.recent)
+    return reading.is_idle and not (reading.has_worked_lately or reading.problems)
 
 
 def _searchable(reading: Reading) -> str:
     facts = reading.facts
     return " ".join((reading.name, facts.label or "", reading.state.word, *facts.mounts)).lower()
-
-
-def _severity(state: State) -> int:
-    """Higher is worse."""
-    return state.value
 
 
 def _steady_order(reading: Reading) -> tuple[int, int, bool, int, str]:
@@ -95,10 +92,10 @@ def _steady_order(reading: Reading) -> tuple[int, int, bool, int, str]:
     state = reading.state
     if state is State.UNKNOWN and queue_step == 0:  # with next to no queue, the doubt matters to nobody
         state = State.OK
-    return -_severity(state), -queue_step, not reading.facts.mounts, len(reading.name), reading.name
+    return -state.rank, -queue_step, not reading.facts.mounts, len(reading.name), reading.name
 
 
 def _outranks(other: Reading, current: Reading) -> bool:
     if other.state.is_alarm:
-        return _severity(other.state) > _severity(current.state)
+        return other.state.rank > current.state.rank
     return (current.queue or 0) < QUIET_QUEUE and (other.queue or 0) >= WORKING_QUEUE

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.reading import Onset
 from iotop_sat.render import text, times
-from iotop_sat.render.explain_page import system_figures
-from iotop_sat.render.text import NOTICE, PLAIN, STATE_ROLES, STRONG, Line, Span
+from iotop_sat.render.figures import system_figures
+from iotop_sat.render.headline import headline
+from iotop_sat.render.roles import role_of_kind, role_of_state
+from iotop_sat.render.text import NOTICE, PLAIN, STRONG, Line, Span
 from iotop_sat.ui.page import Context
 
 # A long host name gives way to the figures.
@@ -17,7 +18,7 @@ HOST_ONE_COLUMN_IN = 6
 def status_line(context: Context) -> Line:
     snapshot, width = context.snapshot, context.width
     host = text.clipped(snapshot.origin.host or "", max(LEAST_HOST_WIDTH, width // HOST_ONE_COLUMN_IN))
-    now = times.time_of_day(Onset(snapshot.clock_s, snapshot.wall_s), snapshot.origin)
+    now = times.time_of_day(snapshot.now, snapshot.origin)
     start = [(" iosat ", STRONG), (f"{host}  {now}".lstrip(), PLAIN)]
     status, role = _source_status(context)
     room = width - text.line_width(start) - len(f" {status} ")
@@ -28,12 +29,12 @@ def status_line(context: Context) -> Line:
     return text.ends([*start, (figures, PLAIN)], [(f"{status} ", role)], width)
 
 
-def headline(context: Context) -> list[Line]:
+def headline_lines(context: Context) -> list[Line]:
     """Two rows, or three. The second is kept even when empty, so that the table seldom moves."""
-    state = context.verdict.state
-    badge, role = f" {state.name} ", STATE_ROLES[state]
-    sentence_role = role if state.is_alarm else PLAIN
-    first, *rest = text.wrapped_rows(f"{badge} {context.verdict.sentence}", context.width)
+    assessment = context.assessment
+    badge, role = f" {assessment.state.name} ", role_of_state(assessment.state)
+    sentence_role = role_of_kind(assessment.problems[0].kind) if assessment.problems else PLAIN
+    first, *rest = text.wrapped_rows(f"{badge} {headline(assessment, context.snapshot)}", context.width)
     lines = [[(badge, text.badge(role)), (first[len(badge) :], sentence_role)]]
     lines.append([(f" {rest[0]}", sentence_role)] if rest else [])
     if len(rest) > 1:

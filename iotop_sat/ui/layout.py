@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from iotop_sat.judge.assessment import assess
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import text
-from iotop_sat.render.headline import verdict
 from iotop_sat.render.text import FAINT, Line
 from iotop_sat.sources.source import Source
 from iotop_sat.ui import header, keys, messages
@@ -22,12 +22,12 @@ def screen_lines(source: Source, view: View, snapshot: Snapshot | None, *, width
         source=source,
         view=view,
         snapshot=snapshot,
-        verdict=verdict(snapshot, view.scope.watched(snapshot)),
+        assessment=assess(snapshot, view.scope),
         key_help=keys.HELP,
         width=width,
         height=height,
     )
-    top = [header.status_line(context), *header.headline(context)]
+    top = [header.status_line(context), *header.headline_lines(context)]
     caption = [] if view.page else messages.caption_lines(context)
     bottom = [*caption, *messages.message_lines(context), footer(context)]
     context = context._replace(height=max(0, height - len(top) - len(bottom)))

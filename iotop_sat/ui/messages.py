@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from iotop_sat.measure.capture import CaptureStatus
+from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.render import text
 from iotop_sat.render.text import CHART, FAINT, KEY, NOTICE, PLAIN, WARNING, Line
 from iotop_sat.ui.page import Context

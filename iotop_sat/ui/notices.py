@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 
-from iotop_sat.measure.capture import CaptureStatus
+from iotop_sat.judge.capture import CaptureStatus
+from iotop_sat.render.capture import describe_refusal
 from iotop_sat.render.device_notes import describe_baseline
-from iotop_sat.render.device_reason import SUBJECTS
+from iotop_sat.render.words.latency import SUBJECTS
 from iotop_sat.sources.source import Source
 from iotop_sat.ui import proposals
 from iotop_sat.ui.view import Proposal, View
@@ -51,7 +52,7 @@ class Notices:
 
 
 def _outcome(capture: CaptureStatus) -> str:
-    if refusal := capture.refusal:
-        return f"There is {refusal}."
+    if capture.refusal:
+        return f"There is {describe_refusal(capture)}."
     found = "; ".join(f"{SUBJECTS[each.direction]} {describe_baseline(each, None)}" for each in capture.baselines)
     return f"Baseline of {capture.device}: {found}."

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from iotop_sat.judge.assessment import Assessment
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.render.headline import Verdict
+from iotop_sat.judge.timeline import Entry
 from iotop_sat.render.text import Line
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.hints import Hint
@@ -20,10 +22,14 @@ class Context(NamedTuple):
     source: Source
     view: View
     snapshot: Snapshot  # the moment shown, which need not be the latest
-    verdict: Verdict
+    assessment: Assessment
     key_help: Sequence[tuple[str, str]]  # handed in, because the table of keys imports the pages
     width: int
     height: int  # of the part that is being drawn
+
+    def timeline(self, until_tick: float = math.inf) -> list[Entry]:
+        """The entries that are in scope."""
+        return self.view.scope.entries_of(self.source.history.entries(until_tick), self.snapshot)
 
 
 class Arrows(enum.Enum):

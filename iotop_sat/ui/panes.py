@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.reading import State
 from iotop_sat.render import probe, sweep
-from iotop_sat.render.headline import blame_for
 from iotop_sat.render.text import Line, rule
 from iotop_sat.render.who import blame_lines
 from iotop_sat.ui.page import Context
@@ -34,18 +32,14 @@ def load(context: Context) -> list[Line]:
 
 def who(context: Context) -> list[Line]:
     """Who causes the headline's trouble, and who waits."""
-    state, reading, scan = context.verdict.state, context.verdict.reading, context.snapshot.who
-    if reading is None or scan is None:
-        return []
-    in_trouble = state.is_alarm or (state is State.UNKNOWN and reading.is_queueing)
-    blame = blame_for(reading, context.snapshot) if in_trouble else None
-    if blame is None:
+    reading, blame, scan = context.assessment.reading, context.assessment.blame, context.snapshot.who
+    if reading is None or blame is None or scan is None:
         return []
     return [rule(f"who, on {reading.name}", context.width), *blame_lines(blame, scan, most=MAX_PROCESSES)]
 
 
 def events(context: Context) -> list[Line]:
-    entries = context.source.history.entries(until_tick=context.snapshot.tick)[-MAX_EVENTS:]
+    entries = context.timeline(until_tick=context.snapshot.tick)[-MAX_EVENTS:]
     if not entries:
         return []
     entries.sort(key=lambda entry: entry.onset.clock_s)

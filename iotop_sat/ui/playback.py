@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
-from iotop_sat.judge.snapshot import Entry, Snapshot
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.timeline import Entry
 from iotop_sat.render import times
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import SPEEDS, View
@@ -135,7 +136,8 @@ class Playback:
     def _reachable_entries(self) -> list[Entry]:
         """The timeline can go back further than the snapshots do."""
         history = self._source.history
-        return [entry for entry in history.entries() if entry.tick >= history.first_tick]
+        kept = [entry for entry in history.entries() if entry.tick >= history.first_tick]
+        return self._view.scope.entries_of(kept, history.latest) if history.latest else []
 
     def _to_entry(self, entry: Entry) -> None:
         self.go_to(entry.tick)

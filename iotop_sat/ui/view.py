@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import TYPE_CHECKING, Literal
 
-from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.sources.source import LoadKind, Offer
 
 if TYPE_CHECKING:

@@ -1,9 +1,8 @@
 import pytest
 
 from iotop_sat.collect.cgroups import Hierarchy
-from iotop_sat.collect.throttling import LimitWatch
-from iotop_sat.data.frames import LimitUse
-from iotop_sat.sources.live.who import cgroup_rates
+from iotop_sat.collect.collectors.limits import LimitUse, LimitWatch
+from iotop_sat.collect.who import cgroup_rates
 from tests.support.trees import Tree
 
 NAMES = {"8:0": "sda"}

@@ -6,7 +6,7 @@ from iotop_sat.collect.pressure import read_system
 from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.sysfs import read_identity
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.judge.snapshot import Scope
+from iotop_sat.judge.scope import Scope
 from iotop_sat.render.device_notes import laggard_line, stack_line
 from tests.support.synthetic import Rig
 from tests.support.trees import Tree

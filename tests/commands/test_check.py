@@ -2,8 +2,9 @@ import re
 
 import pytest
 
-from iotop_sat.judge.snapshot import Scope
-from iotop_sat.output.check import Status, Thresholds, check
+from iotop_sat.judge.check import Status, Thresholds
+from iotop_sat.judge.scope import Scope
+from iotop_sat.output.check import check
 from tests.support.synthetic import Rig
 
 PAST = {"reads": 10_000, "read_ms": 5, "busy_ms": 50_000, "in_flight": 0}

@@ -1,6 +1,7 @@
 import pytest
 
-from iotop_sat.render.headline import verdict
+from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.scope import Scope
 from iotop_sat.sources.demo.hardware import CLOUD
 from iotop_sat.sources.demo.scenarios import SCENARIOS, Step, readers
 from iotop_sat.sources.demo.source import DemoSource
@@ -26,7 +27,7 @@ def test_the_simulated_nvme_reproduces_the_intel_750():
 )
 def test_a_scenario_shows_what_it_narrates(scenario, states):
     ends = step_ends(SCENARIOS[scenario])
-    assert [verdict(end, list(end.readings.values())).state.word for end in ends] == states.split()
+    assert [assess(end, Scope()).state.word for end in ends] == states.split()
 
 
 def test_the_tail_outgrows_the_mean():

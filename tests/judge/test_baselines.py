@@ -3,7 +3,8 @@ import pytest
 from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, OwnLoad
 from iotop_sat.data.loads import SweepStep, SweepUpdate
-from iotop_sat.judge.reading import State
+from iotop_sat.judge.states import State
+from iotop_sat.render.capture import describe_refusal
 from iotop_sat.render.device_reason import reason
 from tests.support.synthetic import Rig
 
@@ -35,7 +36,7 @@ def test_reads_and_writes_are_apart():
     ],
 )
 def test_an_unfit_window_is_refused_with_the_reason(work, why):
-    assert why in captured(Rig(), **work).refusal
+    assert why in describe_refusal(captured(Rig(), **work))
 
 
 def test_the_average_since_boot_serves_until_one_is_learned():

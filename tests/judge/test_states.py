@@ -2,10 +2,11 @@ import random
 
 import pytest
 
-from iotop_sat.data.frames import LimitUse
-from iotop_sat.judge.reading import State
+from iotop_sat.collect.collectors.limits import LimitUse
+from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.states import State
 from iotop_sat.render.device_reason import reason
-from iotop_sat.render.headline import verdict
 from tests.support.running import by_name, replayed
 from tests.support.synthetic import Rig
 
@@ -61,7 +62,7 @@ def test_saturation_is_called_in_three_seconds_and_dated_from_the_first(rig):
 def test_an_unconfirmed_alarm_does_not_clear_the_disk(rig):
     rig.run(1, **DEEP)
     snapshot = rig.snapshots[-1]
-    assert verdict(snapshot, list(snapshot.readings.values())).state is State.UNKNOWN
+    assert assess(snapshot, Scope()).state is State.UNKNOWN
 
 
 def test_a_long_wait_with_no_queue_is_slow(rig):
@@ -155,7 +156,7 @@ def test_trouble_from_the_first_interval_is_marked_as_already_so():
 
 
 def headline(rig):
-    return verdict(rig.snapshots[-1], list(rig.snapshots[-1].readings.values())).state
+    return assess(rig.snapshots[-1], Scope()).state
 
 
 def test_a_disk_that_completes_only_in_fits_stays_stalled(rig):

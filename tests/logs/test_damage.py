@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.judge.engine import Engine
-from iotop_sat.judge.snapshot import Scope
+from iotop_sat.judge.scope import Scope
 from iotop_sat.measure.rates import MAX_BYTES_S, MAX_IOPS, MAX_QUEUE
 from iotop_sat.output.plain import plain_block
 from iotop_sat.sources.logs.reader import LogReader

@@ -9,13 +9,16 @@ from pathlib import Path
 import pytest
 
 from iotop_sat.base.errors import IosatError
+from iotop_sat.collect.collectors.limits import LimitUse
 from iotop_sat.data.events import Gap
-from iotop_sat.data.frames import Frame, LimitUse, Spread, Spreads
+from iotop_sat.data.frames import Frame, Spread, Spreads
 from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.sources.demo.source import DemoSource
-from iotop_sat.storage.recorder import Recorder
-from iotop_sat.storage.recording import HEADER, Decoder, Encoder
+from iotop_sat.storage.recording.decoder import Decoder
+from iotop_sat.storage.recording.encoder import Encoder
+from iotop_sat.storage.recording.format import HEADER, VERSION
+from iotop_sat.storage.recording.recorder import Recorder
 from iotop_sat.storage.results import read_result
 from tests.support.running import by_name, replayed
 from tests.support.synthetic import Disks, Rig
@@ -47,7 +50,7 @@ def test_every_kind_of_content_survives():
     source.sampled = lambda frame, snapshot: frames.append(frame)
     list(source.play())
     spreads = {"sda": Spreads(Spread(((5, 40, 2),), 0.3, True), None)}
-    frames.append(Frame(999, 999, {}, limits=(LimitUse("sda", "/a", "wbps", 9, 9),), spreads=spreads))
+    frames.append(Frame(999, 999, {}, records={"limits": (LimitUse("sda", "/a", "wbps", 9, 9),)}, spreads=spreads))
     for before, after in zip(frames, decoded(map(Encoder().line, frames))):
         scans = [event for event in before.events if isinstance(event, WhoScanned)]
         assert after._replace(events=()) == before._replace(events=())
@@ -73,7 +76,7 @@ def test_a_lost_line_is_a_gap_and_not_a_wrong_rate():
 
 def test_a_newer_version_is_refused_with_the_remedy():
     with pytest.raises(IosatError, match="upgrade"):
-        replayed(json.dumps({"format": "iosat-recording", "version": 2}).encode() + b"\n")
+        replayed(json.dumps({"format": "iosat-recording", "version": VERSION + 1}).encode() + b"\n")
 
 
 def test_frames_that_a_blocked_writer_cannot_take_become_a_marked_gap(tmp_path):

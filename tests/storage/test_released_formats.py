@@ -13,11 +13,13 @@ from pathlib import Path
 import pytest
 
 from iotop_sat.storage.baselines import BaselineStore
-from iotop_sat.storage.recording import Decoder
+from iotop_sat.storage.recording.decoder import Decoder
+from iotop_sat.storage.recording.format import EVENT_TYPES
 from iotop_sat.storage.results import read_result
 from tests.support.running import by_name, iosat, json_lines
 
 SAMPLES = Path(__file__).parents[1] / "samples"
+TAGS = {event_type: tag for tag, event_type in EVENT_TYPES.items()}
 RECORDING = SAMPLES / "recording-v1-complete.iosat"
 
 
@@ -29,7 +31,8 @@ def plain(value):
     if hasattr(value, "_asdict"):
         fields = plain(value._asdict())
         if "events" in fields:
-            fields["events"] = [{type(event).__name__: plain(event)} for event in value.events]
+            fields["events"] = [{TAGS[type(event)]: plain(event)} for event in value.events]
+            fields["limits"] = fields["records"].get("limits", [])
         return fields
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
@@ -63,7 +66,7 @@ def assert_holds(found, wanted, where):
 
 
 def test_a_recording_decodes_whole():
-    _header, *lines = gzip.decompress(RECORDING.read_bytes()).decode().splitlines()
+    lines = gzip.decompress(RECORDING.read_bytes()).decode().splitlines()
     frames = plain(list(Decoder().frames(lines)))
     wanted = expected("recording-v1-complete.records.json")
     assert_holds(frames, wanted, "frames")

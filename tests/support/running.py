@@ -8,7 +8,7 @@ import sys
 import time
 
 from iotop_sat.judge.engine import Engine
-from iotop_sat.judge.snapshot import Scope
+from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
 from iotop_sat.sources.logs.reader import LogReader
 

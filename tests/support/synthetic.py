@@ -68,10 +68,10 @@ class Rig(Disks):
 
     def run(self, seconds, name="sda", events=(), limits=(), **work):
         """The device's reading for each second of steady work."""
-        readings = []
+        readings, records = [], {"limits": tuple(limits)} if limits else {}
         for second in range(seconds):
             self.work(name, **work)
-            readings.append(self.tick(events=() if second else tuple(events), limits=tuple(limits)).readings[name])
+            readings.append(self.tick(events=() if second else tuple(events), records=records).readings[name])
         return readings
 
     def as_capture(self):

@@ -19,10 +19,12 @@ from iotop_sat.data.baselines import Direction
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.loads import SweepUpdate
 from iotop_sat.data.suites import Outcome
-from iotop_sat.judge.reading import Onset, State
-from iotop_sat.output.report.digest import Episode, Series
+from iotop_sat.judge.problem import Severity
+from iotop_sat.judge.review import Episode
+from iotop_sat.measure.instants import Instant
+from iotop_sat.output.report.digest import Series
 from iotop_sat.render import times
-from iotop_sat.render.device_reason import SUBJECTS
+from iotop_sat.render.words.latency import SUBJECTS
 
 WIDTH_IN = 10
 _DIRECTION_COLOURS: dict[Direction, str] = {"read": "#1f6fb2", "write": "#c2571a", "mixed": "#5b4b9a"}
@@ -84,7 +86,7 @@ def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> st
     moments = [times.moment_of(point.at.wall_s, origin.utc_offset_s) for point in series.points]
     dated = all(moment and 1970 < moment.year < 2200 for moment in moments)
 
-    def place(at: Onset) -> Any:
+    def place(at: Instant) -> Any:
         moment = times.moment_of(at.wall_s, origin.utc_offset_s) if dated else None
         return moment.replace(tzinfo=None) if moment else at.clock_s
 
@@ -92,13 +94,13 @@ def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> st
     points, all_waits = series.points, []
     xs, marker = [place(point.at) for point in points], "." if len(points) < 200 else ""
     for direction, colour in _DIRECTION_COLOURS.items():
-        sides = [point.sides.get(direction) for point in points]
-        if any(side and side.iops for side in sides):
-            awaits = [(side and side.await_ms) or math.nan for side in sides]
-            baselines = [(side and side.baseline_ms) or math.nan for side in sides]
+        figures = [point.directions.get(direction) for point in points]
+        if any(each and each.iops for each in figures):
+            awaits = [(each and each.await_ms) or math.nan for each in figures]
+            baselines = [(each and each.baseline_ms) or math.nan for each in figures]
             waits.plot(xs, awaits, color=colour, marker=".", markersize=3 if marker else 1, label=SUBJECTS[direction])
             waits.plot(xs, baselines, color=colour, linestyle=":", label="their baseline")
-            iops.plot(xs, [side.iops if side else None for side in sides], color=colour, marker=marker)
+            iops.plot(xs, [each.iops if each else None for each in figures], color=colour, marker=marker)
             all_waits += awaits + baselines
     queue.plot(xs, [point.queue for point in points], color="#444", marker=marker)
     util.plot(xs, [point.util_pct for point in points], color="#444", marker=marker)
@@ -108,9 +110,9 @@ def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> st
         _from_zero(axes, label)
     util.set_ylim(0, 105)
     for episode in episodes:
-        colour = "#d11" if episode.worst.state is State.STALLED else "#f90"
+        colour = "#d11" if episode.worst.kind.severity is Severity.CRITICAL else "#f90"
         for axes in (waits, queue, iops, util):
-            axes.axvspan(place(episode.worst.onset), place(episode.end), color=colour, alpha=0.15, linewidth=0)
+            axes.axvspan(place(episode.worst.since), place(episode.end), color=colour, alpha=0.15, linewidth=0)
     if dated:
         util.xaxis.set_major_formatter(dates.ConciseDateFormatter(util.xaxis.get_major_locator()))  # type: ignore[no-untyped-call, unused-ignore]
     else:
@@ -123,9 +125,9 @@ def against_queue(series: Series) -> str:
     all_waits: list[float] = []
     for direction, colour in _DIRECTION_COLOURS.items():
         pairs = [
-            (p.queue, side.await_ms)
-            for p in series.points
-            if (side := p.sides.get(direction)) and side.await_ms and p.queue
+            (point.queue, each.await_ms)
+            for point in series.points
+            if (each := point.directions.get(direction)) and each.await_ms and point.queue
         ]
         if pairs:
             axes.scatter(*zip(*pairs), s=12, color=colour, alpha=0.5, linewidths=0, label=SUBJECTS[direction])
@@ -177,9 +179,8 @@ def scaling(curves: Sequence[tuple[str, Sequence[tuple[int, float, float]]]], co
 
 
 def sweep_curve(sweep: SweepUpdate) -> str:
-    return scaling(
-        [(f"{units.size(sweep.size_bytes)} {sweep.operation}s", [step[:3] for step in sweep.steps])], "depth"
-    )
+    points = [(step.depth, step.iops, step.mean_ms) for step in sweep.steps]
+    return scaling([(f"{units.size(sweep.size_bytes)} {sweep.operation}s", points)], "depth")
 
 
 def run_views(named: Sequence[tuple[str, Outcome]]) -> str:

@@ -12,83 +12,102 @@ from iotop_sat import __version__
 from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.suites import SuiteResult
-from iotop_sat.judge.reading import Onset, State
+from iotop_sat.judge.review import Episode, Outcome
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
 from iotop_sat.output.report import figures
-from iotop_sat.output.report.digest import Digest, Episode, Series
+from iotop_sat.output.report.digest import Digest, Series
 from iotop_sat.render import probe, suites, sweep, times, who
 from iotop_sat.render.device_notes import describe_baseline
-from iotop_sat.render.device_reason import SUBJECTS, reason
-from iotop_sat.render.headline import title
+from iotop_sat.render.headline import headline
+from iotop_sat.render.problems import describe_problem, device_title, problem_title
 from iotop_sat.render.suites import Table
+from iotop_sat.render.timeline import describe_entry
+from iotop_sat.render.words.latency import SUBJECTS
 
 MAX_CHARTED = 12  # devices in one input
-MAX_PROCESSES = 15
-UNJUDGED_S = 10  # under load with no baseline for longer than this, a device cannot be cleared
+MAX_HEAVIEST = 15  # processes
+MAX_BLOCKED = 5
+
+
+class Banner(NamedTuple):
+    state: str
+    sentence: str
+    style: str  # a class of the page's style sheet
 
 
 class Section(NamedTuple):
     heading: str
     level: int = 3
-    verdict: tuple[str, str] | None = None  # state, sentence
+    banner: Banner | None = None
     sentences: Sequence[str] = ()
     tables: Sequence[Table] = ()
     images: Sequence[tuple[str, str]] = ()  # description, data URI
 
 
 def _length(episode: Episode) -> str:
-    open_ended = episode.worst.onset.at_launch or not episode.ended
-    return units.duration(max(1, episode.seconds)) + " or more" * open_ended
+    length = units.duration(max(1, episode.seconds))
+    return length if episode.ended and not episode.worst.since.at_launch else f"{length} or more"
 
 
-def _verdict(digest: Digest, origin: Origin, span_s: float) -> tuple[str, str]:
-    if digest.episodes:
-        episode = max(digest.episodes, key=lambda each: (each.worst.state, each.seconds))
+def banner_of(outcome: Outcome) -> Banner:
+    snapshot, assessment = outcome.moment
+    if outcome.episodes:
+        episode, *others = outcome.episodes
         worst = episode.worst
-        cause = f" The top cause was {who.process_name(episode.cause)}." if episode.cause else ""
-        when = f"from {times.utc(worst.onset, origin)} for {_length(episode)}"
-        return (
-            worst.state.word,
-            f"{title(worst)} was {worst.state.word} {when}. At its worst, {reason(worst)}.{cause}",
+        sentence = (
+            f"{problem_title(worst)} was {worst.kind.name} from {times.utc(worst.since, snapshot.origin)} "
+            f"for {_length(episode)}. At its worst, {describe_problem(worst)}."
         )
-    unjudged = [name for name, series in digest.series.items() if series.unjudged_s > min(UNJUDGED_S, span_s / 2)]
-    if unjudged:
-        return (
-            "unknown",
-            f"No alarm was raised, but {', '.join(unjudged[:5])} had load and no baseline to judge it by.",
+        if episode.culprit:
+            sentence += f" The top cause was {who.process_name(episode.culprit)}."
+        if others:
+            sentence += f" The table has {units.plural(len(others), 'more episode')}."
+        return Banner(outcome.state.word, sentence, worst.kind.severity.word)
+    if outcome.state is State.UNKNOWN:
+        sentence = (
+            f"No alarm was raised, but the disks could not be cleared for {units.duration(outcome.doubt_s)} of it. "
+            f"At {times.utc(snapshot.now, snapshot.origin)}, {headline(assessment, snapshot)}"
         )
-    return "ok", "The disks were not the problem: none was saturated, slow, stalled or throttled."
+        return Banner(outcome.state.word, sentence, "unknown")
+    return Banner(outcome.state.word, "The disks were not the problem: no alarm was raised.", "ok")
 
 
-def _episode_table(digest: Digest, origin: Origin) -> Table:
-    rows = [
-        [
-            times.utc(each.worst.onset, origin) + " (already so at the start)" * each.worst.onset.at_launch,
-            _length(each),
-            title(each.worst),
-            each.worst.state.word,
-            reason(each.worst),
-            who.process_name(each.cause) if each.cause else units.UNKNOWN,
-        ]
-        for each in digest.episodes
+def _episode_row(episode: Episode, origin: Origin) -> list[str]:
+    worst = episode.worst
+    began = times.utc(worst.since, origin)
+    return [
+        f"{began} (already so at the start)" if worst.since.at_launch else began,
+        _length(episode),
+        problem_title(worst),
+        worst.kind.name,
+        describe_problem(worst),
+        who.process_name(episode.culprit) if episode.culprit else units.UNKNOWN,
     ]
-    return Table(["began", "lasted", "device", "state", "at its worst", "top cause"], rows)
 
 
-def _device_section(series: Series, digest: Digest, origin: Origin) -> Section:
-    episodes = [episode for episode in digest.episodes if episode.worst.name == series.last.name]
+def _episodes_section(episodes: Sequence[Episode], left_out: int, origin: Origin) -> Section:
+    rows = [_episode_row(each, origin) for each in sorted(episodes, key=lambda each: each.worst.since.clock_s)]
+    table = Table(["began", "lasted", "device", "problem", "at its worst", "top cause"], rows)
+    sentences = [f"{left_out} shorter episodes are left out."] if left_out else []
+    return Section("Episodes", sentences=sentences, tables=[table])
+
+
+def _device_section(series: Series, episodes: Sequence[Episode], origin: Origin) -> Section:
+    felt = [episode for episode in episodes if series.last.name in episode.worst.devices]
     sentences = [
-        f"Baseline for {SUBJECTS[side]}: {describe_baseline(each, None)}." for side, each in series.baselines.items()
+        f"Baseline for {SUBJECTS[direction]}: {describe_baseline(baseline, None)}."
+        for direction, baseline in series.baselines.items()
     ]
-    sentences += [f"Each point is the worst of {series.stride} intervals."] * (series.stride > 1)
+    if series.stride > 1:
+        sentences.append(f"Each point is the worst of {series.stride} intervals.")
     images = [
-        ("Await against baseline, queue, IOPS and util over time", figures.over_time(series, episodes, origin)),
+        ("Await against baseline, queue, IOPS and util over time", figures.over_time(series, felt, origin)),
         ("Latency against queue depth", figures.against_queue(series)),
     ]
     if series.traced:
-        images.append(
-            ("Waits of all traced requests", figures.histograms(list(zip(series.traced._fields, series.traced))))
-        )
-    return Section(title(series.last), sentences=sentences, images=images)
+        images.append(("Waits of all traced requests", figures.histograms(list(series.traced._asdict().items()))))
+    return Section(device_title(series.last), sentences=sentences, images=images)
 
 
 def _load_sections(digest: Digest) -> Iterator[Section]:
@@ -106,43 +125,54 @@ def _load_sections(digest: Digest) -> Iterator[Section]:
 
 def _process_table(digest: Digest) -> Table:
     totals = list(digest.processes.values())
-    chosen = sorted(totals, key=lambda total: -total.peak_bytes_s)[:MAX_PROCESSES]
-    chosen += [total for total in sorted(totals, key=lambda total: -total.scans_blocked)[:5] if total not in chosen]
+    chosen = sorted(totals, key=lambda total: -total.peak_bytes_s)[:MAX_HEAVIEST]
+    blocked = sorted(totals, key=lambda total: -total.scans_blocked)[:MAX_BLOCKED]
+    chosen += [total for total in blocked if total not in chosen]
     rows = [
         [
-            who.process_name(t.process),
-            t.process.user or "-",
-            t.process.unit or "-",
-            units.throughput(t.peak_bytes_s),
-            str(t.scans_blocked),
+            who.process_name(total.process),
+            total.process.user or units.UNKNOWN,
+            total.process.unit or units.UNKNOWN,
+            units.throughput(total.peak_bytes_s),
+            str(total.scans_blocked),
         ]
-        for t in chosen
+        for total in chosen
     ]
     return Table(["process", "user", "unit", "peak rate", "scans that found it blocked"], rows)
 
 
-def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]:
-    assert digest.first is not None and digest.last is not None  # noqa: PT018
-    origin = digest.last.origin
-    start, end = (times.utc(Onset(each.clock_s, each.wall_s), origin) for each in (digest.first, digest.last))
-    ranked = sorted(digest.series.values(), key=lambda s: (-s.worst if s.worst >= State.SLOW else 0, -s.waited_s))
-    sentences = [f"{origin.host or 'An unnamed host'}{' (simulated)' * origin.simulated}, {start} to {end}.", *remarks]
+def _introduction(first: Snapshot, last: Snapshot) -> list[str]:
+    origin = last.origin
+    host = origin.host or "An unnamed host"
+    if origin.simulated:
+        host += " (simulated)"
+    sentences = [f"{host}, {times.utc(first.now, origin)} to {times.utc(last.now, origin)}."]
+    if last.targets:
+        sentences.append(f"The verdict is about the recording's targets: {', '.join(last.targets.devices)}.")
     if origin.utc_offset_s:
         sentences.append(f"Charts are in the host's own time, UTC{origin.utc_offset_s / 3600:+g}.")
-    sentences += [f"{len(ranked) - MAX_CHARTED} quieter devices are not charted."] * (len(ranked) > MAX_CHARTED)
-    yield Section(digest.name, 2, _verdict(digest, origin, digest.last.clock_s), sentences)
-    if digest.episodes:
-        left_out = [f"{digest.episodes_left_out} shorter episodes are left out."] * bool(digest.episodes_left_out)
-        yield Section("Episodes", sentences=left_out, tables=[_episode_table(digest, origin)])
+    return sentences
+
+
+def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]:
+    assert digest.first is not None
+    assert digest.last is not None
+    origin, outcome = digest.last.origin, digest.review.outcome()
+    ranked = sorted(digest.series.values(), key=lambda series: series.interest, reverse=True)
+    sentences = [*_introduction(digest.first, digest.last), *remarks]
+    if len(ranked) > MAX_CHARTED:
+        sentences.append(f"{len(ranked) - MAX_CHARTED} quieter devices are not charted.")
+    yield Section(digest.name, level=2, banner=banner_of(outcome), sentences=sentences)
+    if outcome.episodes:
+        yield _episodes_section(outcome.episodes, digest.review.episodes_left_out, origin)
     for series in ranked[:MAX_CHARTED]:
-        yield _device_section(series, digest, origin)
+        yield _device_section(series, outcome.episodes, origin)
     yield from _load_sections(digest)
     if digest.processes:
         yield Section("Top processes", tables=[_process_table(digest)])
     if digest.notes:
-        yield Section(
-            "Notes", tables=[Table(["time", "note"], [[times.utc(at, origin), text] for at, text in digest.notes])]
-        )
+        rows = [[times.utc(entry.onset, origin), describe_entry(entry)] for entry in digest.notes]
+        yield Section("Notes", tables=[Table(["time", "note"], rows)])
 
 
 def suite_sections(results: Sequence[tuple[str, SuiteResult]]) -> Iterator[Section]:

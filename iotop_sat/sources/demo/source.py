@@ -11,7 +11,8 @@ from iotop_sat.data.events import DevicesSeen, Note
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Frame, Traced
 from iotop_sat.data.processes import ProcessIo, WhoScanned
-from iotop_sat.judge.snapshot import Scope, Snapshot
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.sources.demo.hardware import HARDWARE, Tenant
 from iotop_sat.sources.demo.loads import NAME, SimulatedLoads
 from iotop_sat.sources.demo.scenarios import Step, readers

@@ -17,6 +17,8 @@ MAX_WAITING = 4  # children that a stalled state directory may hold
 
 
 class BaselineSync:
+    """Owns the children that read and write the saved baselines for a LiveSource, and passes on what they find."""
+
     def __init__(self, roots: Roots, post: Callable[[BaselinesSet], None], tell: Callable[[str], None]) -> None:
         self._roots, self._post, self._tell = roots, post, tell
         self._store = BaselineStore(state_folder())

@@ -22,13 +22,15 @@ RECHECK_S = 30  # a working device can be resized or retuned with no other sign
 
 
 class TopologyWatcher:
+    """Owns the thread that refreshes the Survey. The sampler shows it each frame, and it posts what changed."""
+
     def __init__(self, survey: Survey, post: Callable[[DevicesSeen], None], on_new: Callable[[list[str]], None]):
         self._survey, self._post, self._on_new = survey, post, on_new
         self._counters: Mapping[str, Counters] = {}
         self._active: set[str] = set()
         self._due_s = time.monotonic() + RECHECK_S
         self._wanted = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="surveyor", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="topology", daemon=True)
         self._mounts_changed = select.poll()
         self._mountinfo: int | None = None
         with contextlib.suppress(OSError):

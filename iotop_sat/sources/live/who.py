@@ -1,133 +1,42 @@
-"""Scanning processes and cgroups while somebody wants to know, on a thread of its own."""
+"""Scanning processes and cgroups while somebody wants to know."""
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Mapping
-from itertools import islice
+from collections.abc import Callable
 
-from iotop_sat.collect import cgroups, processes
-from iotop_sat.collect.cgroups import Hierarchy, PerDevice
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
-from iotop_sat.judge.blame import moved_bytes_s
-from iotop_sat.measure import stack
+from iotop_sat.collect.who import WhoScanner  # now, since by the first alarm psutil's disk may be the sick one
+from iotop_sat.data.processes import WhoScanned
 
-FIRST_PERIOD_S = 0.5
+FIRST_PERIOD_S = 0.5  # rates need two scans, and the first answer should come with the alarm
 PERIOD_S = 2.0
 REST_FACTOR = 10  # on a host with very many processes, scan for at most a tenth of the time
-KEPT = 12  # each of the heaviest processes, the blocked ones and the cgroups
-MAX_CGROUPS = 2000
-COMMAND_TIMEOUT_S = 0.1
-BLOCKED_FOR_SCANS = 2  # a committer is out of its wait now and then, and is still a victim
 
 
-def cgroup_rates(
-    before: Mapping[str, PerDevice],
-    now: Mapping[str, PerDevice],
-    names: Mapping[str, str],
-    elapsed_s: float,
-    nested: bool,
-) -> list[CgroupIo]:
-    """Each cgroup's own rates. With `nested`, a cgroup's counters include those of its children."""
-    own: dict[tuple[str, str], list[float]] = {}
-    for path in now.keys() & before.keys():
-        for number, counters in now[path].items():
-            done = {kind: max(0, total - before[path].get(number, {}).get(kind, 0)) for kind, total in counters.items()}
-            figures = (done.get("rbps", 0), done.get("wbps", 0), done.get("riops", 0) + done.get("wiops", 0))
-            owners = [(path, 1)] + ([(path.rpartition("/")[0] or "/", -1)] if nested and path != "/" else [])
-            for owner, sign in owners:
-                so_far = own.get((owner, number), [0, 0, 0])
-                own[owner, number] = [total + sign * figure for total, figure in zip(so_far, figures)]
-    return [
-        CgroupIo(path, names[number], *(round(max(0, figure) / elapsed_s) for figure in figures))
-        for (path, number), figures in own.items()
-        # The root's share is whatever no other cgroup claims, which names nobody.
-        if path != "/" and number in names and figures[2] > 0
-    ]
+class WhoWatcher:
+    """Owns the scanning thread, which starts when it is first wanted. Any thread may say whether it is."""
 
+    def __init__(self, survey: Survey, post: Callable[[WhoScanned], None]) -> None:
+        self._survey, self._post = survey, post
+        self._wanted = threading.Event()
+        self._started = threading.Lock()
 
-class WhoScanner:
-    """One run of scans, each measured from the one before."""
-
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        self._processes = processes.ProcessScanner(survey.roots)
-        self._hierarchy = Hierarchy.find(survey.roots)
-        self._counters: dict[str, PerDevice] = {}
-        self._scanned_s = 0.0
-        self._blocked: dict[int, tuple[int, int]] = {}  # by pid: threads, and scans since
-        self._commands: dict[tuple[int, str], str] = {}
-        self._command_reader: threading.Thread | None = None
-
-    def scan(self) -> WhoScanned:
-        now_s = time.monotonic()
-        groups = self._scan_cgroups(now_s)
-        found = self._with_recently_blocked(self._processes.scan(now_s))
-        heaviest = sorted(filter(moved_bytes_s, found), key=lambda process: -moved_bytes_s(process))[:KEPT]
-        blocked = [process for process in found if process.blocked_threads and process not in heaviest]
-        kept = heaviest + sorted(blocked, key=lambda process: process.kernel_thread)[:KEPT]
-        self._read_commands(kept)
-        described = tuple(self._described(process, groups) for process in kept)
-        groups.sort(key=lambda group: -group.read_bytes_s - group.write_bytes_s)
-        return WhoScanned(described, tuple(groups[:KEPT]), self._processes.unreadable)
-
-    def _scan_cgroups(self, now_s: float) -> list[CgroupIo]:
-        hierarchy = self._hierarchy
-        if hierarchy is None:
-            return []
-        before, elapsed_s = self._counters, now_s - self._scanned_s
-        self._counters = {path: hierarchy.counters(path) for path in islice(hierarchy.walk(), MAX_CGROUPS)}
-        self._scanned_s = now_s
-        return cgroup_rates(before, self._counters, self._survey.numbers, elapsed_s, hierarchy.unified)
-
-    def _with_recently_blocked(self, found: list[ProcessIo]) -> list[ProcessIo]:
-        recent = {pid: (threads, age + 1) for pid, (threads, age) in self._blocked.items() if age < BLOCKED_FOR_SCANS}
-        self._blocked = recent | {each.pid: (each.blocked_threads, 0) for each in found if each.blocked_threads}
-        return [each._replace(blocked_threads=self._blocked.get(each.pid, (0, 0))[0]) for each in found]
-
-    def _read_commands(self, kept: list[ProcessIo]) -> None:
-        """On yet another thread: the process most worth naming may be the one that blocks the reader."""
-        if self._command_reader and self._command_reader.is_alive():
+    def want(self, wanted: bool) -> None:
+        if not wanted:
+            self._wanted.clear()
             return
-        keys = [(process.pid, process.name) for process in kept if not process.kernel_thread]
-        self._commands = commands = {key: self._commands[key] for key in keys if key in self._commands}
+        self._wanted.set()
+        if self._started.acquire(blocking=False):
+            threading.Thread(target=self._run, name="who", daemon=True).start()
 
-        def read() -> None:
-            for key in keys:
-                commands[key] = commands.get(key) or processes.command_of(key[0])
-
-        self._command_reader = threading.Thread(target=read, daemon=True)
-        self._command_reader.start()
-        self._command_reader.join(COMMAND_TIMEOUT_S)
-
-    def _described(self, process: ProcessIo, groups: list[CgroupIo]) -> ProcessIo:
-        survey, pid = self._survey, process.pid
-        paths = cgroups.cgroups_of(pid, survey.roots)
-        io_path = paths.get("" if self._hierarchy and self._hierarchy.unified else "blkio")
-        units = (cgroups.unit_of(paths.get(controller, "")) for controller in ("", "name=systemd", "blkio"))
-        counted = {group.device for group in groups if group.path == io_path}
-        opened = processes.devices_open_in(pid, survey.numbers, survey.roots)
-        # The cgroup's counters are proof only if all of its I/O went to one set of disks.
-        certain = len({tuple(stack.disks_of(name, survey.facts)) for name in counted}) == 1
-        certain = certain and bool(moved_bytes_s(process))
-        agreed = {name for name in opened if counted.intersection(stack.below(name, survey.facts))}
-        return process._replace(
-            user=processes.user_of(pid),
-            command=self._commands.get((pid, process.name), ""),
-            unit=next(filter(None, units), None),
-            devices=tuple(sorted(counted if certain else agreed or opened or counted)),
-            inferred=not certain,
-        )
-
-
-def watch(survey: Survey, post: Callable[[WhoScanned], None], wanted: threading.Event) -> None:
-    while wanted.wait():
-        scanner = WhoScanner(survey)
-        scanner.scan()
-        time.sleep(FIRST_PERIOD_S)
-        while wanted.is_set():
-            cpu_s = time.thread_time()
-            post(scanner.scan())
-            time.sleep(max(PERIOD_S, REST_FACTOR * (time.thread_time() - cpu_s)))
+    def _run(self) -> None:
+        while self._wanted.wait():
+            scanner = WhoScanner(self._survey)
+            scanner.scan()
+            time.sleep(FIRST_PERIOD_S)
+            while self._wanted.is_set():
+                cpu_s = time.thread_time()
+                self._post(scanner.scan())
+                time.sleep(max(PERIOD_S, REST_FACTOR * (time.thread_time() - cpu_s)))

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
+from iotop_sat.base import units
 from iotop_sat.data.frames import Frame
 from iotop_sat.sources.logs.log import Log, check_device_count
-from iotop_sat.storage import recording
+from iotop_sat.storage.recording.decoder import Decoder
+from iotop_sat.storage.recording.format import version_of
+
+LONGEST_TAG = 40  # a damaged file's may be any length
 
 
 def is_header(line: str) -> bool:
-    return recording.is_header(line)
+    return version_of(line) is not None
 
 
 def read(log: Log) -> Iterator[Frame]:
-    decoder = recording.Decoder()
-    for frame in decoder.frames(log.rest):
+    decoder, header = Decoder(), log.preamble[-1]
+    for frame in decoder.frames(itertools.chain([header], log.rest)):
         check_device_count(len(frame.counters))
         yield frame
     log.tally.skipped_lines += decoder.skipped
+    if decoder.unknown:
+        count = units.plural(sum(decoder.unknown.values()), "record")
+        tags = ", ".join(tag[:LONGEST_TAG] for tag in decoder.unknown)
+        log.tally.warnings.append(f"left out {count} that this iosat does not know ({tags}); upgrade to use them")

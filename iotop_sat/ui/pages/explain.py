@@ -13,7 +13,7 @@ def _lines(context: Context) -> list[Line]:
     selected = devices.settle_selection(context.view, devices.listed(context.view, context.snapshot))
     if selected is None:
         return [[(" no device is selected", FAINT)]]
-    return explain_page(selected, context.snapshot, context.width)
+    return explain_page(selected, context.assessment.problems, context.snapshot, context.width)
 
 
 PAGE = Page(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from iotop_sat.render.columns import COLUMNS
-from iotop_sat.render.explain_page import MEANINGS
-from iotop_sat.render.text import KEY, PLAIN, STATE_ROLES, STRONG, Line, wrapped_rows
+from iotop_sat.render.explain_page import glossary
+from iotop_sat.render.text import KEY, PLAIN, STRONG, Line, wrapped_rows
 from iotop_sat.ui.hints import essential_hint
 from iotop_sat.ui.page import Context, Page
 
@@ -31,7 +31,7 @@ _MARKS = [
 def _term_lines(term: _Term, width: int) -> list[Line]:
     first, *rest = wrapped_rows(term.meaning, width - _TERM_WIDTH)
     return [
-        [(f" {term.name}".ljust(_TERM_WIDTH), term.role), (first, PLAIN)],
+        [(f" {term.name} ".ljust(_TERM_WIDTH), term.role), (first, PLAIN)],
         *([(" " * _TERM_WIDTH + row, PLAIN)] for row in rest),
     ]
 
@@ -40,7 +40,7 @@ def _lines(context: Context) -> list[Line]:
     columns = sorted(COLUMNS, key=lambda column: column.from_width)
     sections = {
         "Columns": [_Term(each.title, each.meaning) for each in columns if each.title and each.from_width == 0],
-        "States": [_Term(state.word, meaning, STATE_ROLES[state]) for state, meaning in MEANINGS.items()],
+        "States": [_Term(word, meaning, role) for word, role, meaning in glossary()],
         "Keys": [_Term(label, meaning) for label, meaning in context.key_help],
         "Marks and headline figures": _MARKS,
         "On wider screens": [_Term(each.title, each.meaning) for each in columns if each.title and each.from_width > 0],

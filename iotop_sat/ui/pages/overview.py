@@ -6,8 +6,8 @@ import functools
 
 from iotop_sat.base import units
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.judge.history import Trend
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.trends import Trend
 from iotop_sat.render import charts, detail, table
 from iotop_sat.render.text import FAINT, Line
 from iotop_sat.ui import devices, panes

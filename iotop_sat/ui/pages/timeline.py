@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from iotop_sat.judge.snapshot import Entry, Snapshot
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.timeline import Entry
 from iotop_sat.render.text import FAINT, Line
 from iotop_sat.render.timeline import entry_line
 from iotop_sat.ui.page import Context, Page
@@ -17,7 +18,7 @@ def latest_first(entries: Sequence[Entry], snapshot: Snapshot) -> list[Line]:
 
 
 def _lines(context: Context) -> list[Line]:
-    entries = context.source.history.entries()[-MAX_ENTRIES:]
+    entries = context.timeline()[-MAX_ENTRIES:]
     return latest_first(entries, context.snapshot) or [[(" nothing has happened yet", FAINT)]]
 
 

@@ -9,7 +9,7 @@ from iotop_sat.ui.page import Context, Page
 
 
 def _lines(context: Context) -> list[Line]:
-    return who_page(context.snapshot.who, context.width)
+    return who_page(context.snapshot.who, context.assessment.causing, context.width)
 
 
 PAGE = Page(

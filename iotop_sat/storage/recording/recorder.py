@@ -13,14 +13,19 @@ from iotop_sat.base.isolation import Child, Send
 from iotop_sat.data import events
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Frame
-from iotop_sat.storage.recording import HEADER, Encoder
+from iotop_sat.data.targets import Targets
+from iotop_sat.storage.recording.encoder import Encoder
+from iotop_sat.storage.recording.format import HEADER
 
 BACKLOG_BYTES = 2 << 20  # beyond this, frames are dropped
 OPEN_TIMEOUT_S = 1.0
 RETRY_S = 0.5
+# Quitting takes less than a second, even when the disk has hung.
+LAST_PUSH_S = 0.3
+LAST_WRITE_S = 0.4
 _GZIP = 16 + zlib.MAX_WBITS
 # What later frames cannot be understood without.
-_LASTING = (Origin, events.DevicesSeen, events.BaselinesSet, events.OwnLoad, events.CaptureAsked)
+_LASTING = (Origin, Targets, events.DevicesSeen, events.BaselinesSet, events.OwnLoad, events.CaptureAsked)
 _MAX_CARRIED = 1000
 
 
@@ -56,6 +61,8 @@ def _write_recording(path: str, source: int, send: Send) -> None:
 
 
 class Recorder:
+    """Owns the child that writes, and the frames that wait for it. The sampler adds to it."""
+
     def __init__(self, path: str, backlog_bytes: int = BACKLOG_BYTES) -> None:
         source, self._pipe = os.pipe()
         os.set_blocking(self._pipe, False)
@@ -105,11 +112,11 @@ class Recorder:
 
     def close(self) -> str | None:
         """Say what was lost, if anything was."""
-        deadline_s = time.monotonic() + 0.3
+        deadline_s = time.monotonic() + LAST_PUSH_S
         while self._backlog and time.monotonic() < deadline_s:
             self._push()
             time.sleep(0.005)
         os.close(self._pipe)
-        self._child.close(grace_s=0.4)
+        self._child.close(grace_s=LAST_WRITE_S)
         lost = self._dropped + self._backlog.count(b"\n")
         return f"the last {lost} frames were not recorded, as their disk was blocked or full" if lost else None

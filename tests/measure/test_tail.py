@@ -9,6 +9,7 @@ from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.frames import Traced
 from iotop_sat.measure.tail import Slice, estimate, spread_of
+from iotop_sat.render.timeline import describe_entry
 from tests.support.synthetic import Rig
 
 BASELINE = Baseline("read", 1.0, 4096, "captured", 1000)
@@ -85,4 +86,4 @@ def test_a_trace_that_parts_from_diskstats_is_not_trusted():
     snapshot = traced_second(Rig("sda", "sda1"), 200)
     disk = snapshot.readings["sda"]
     assert not disk.tail(disk.read).measured
-    assert "disagrees" in snapshot.entries[0].text
+    assert "disagrees" in describe_entry(snapshot.entries[0])

@@ -6,7 +6,7 @@ from iotop_sat.base.histogram import BUCKETS, Histogram, bucket_of, lower_edge_m
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Counters, Frame, SystemCounters
-from iotop_sat.judge.reading import State
+from iotop_sat.judge.states import State
 from iotop_sat.measure.rates import WRAP, Differ, activity_between, system_load
 from tests.support.synthetic import Rig
 

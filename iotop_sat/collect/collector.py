@@ -1,0 +1,38 @@
+"""What a collector is. Each lives in a file of its own in `collectors/`."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from iotop_sat.collect.survey import Survey
+from iotop_sat.data.frames import Counters, Records, SystemCounters
+
+Record = TypeVar("Record")
+Read = TypeVar("Read", covariant=True)
+
+
+class Sample(NamedTuple):
+    """What has been read already for the frame that is being made."""
+
+    now_s: float  # monotonic
+    counters: Mapping[str, Counters]
+    system: SystemCounters
+
+
+class Reader(Protocol[Read]):
+    def read(self, sample: Sample) -> Read | None:
+        """The record for this frame, or None. The sampler calls it, so it must be cheap and must never block."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Collector(Generic[Record]):
+    key: str  # its tag in recordings, so it can never change
+    record_type: type[Record]  # anything that `storage.codec` can store
+    reader: Callable[[Survey], Reader[Record]]  # called once, when a live monitor starts
+
+    def record_in(self, records: Records) -> Record | None:
+        """None where the reader had nothing to say, and in logs and the demo."""
+        record: Record | None = records.get(self.key)
+        return record

@@ -1,0 +1,93 @@
+"""Capturing a baseline on request, or finding why the window will not do."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from iotop_sat.data.baselines import Baseline, Direction
+from iotop_sat.data.frames import Activity
+from iotop_sat.judge.stalls import STALLED_AFTER_S
+from iotop_sat.measure.baseline import Pool
+from iotop_sat.measure.work import busy_depth, directions_of, is_low_load, waiting_depth
+
+DEFAULT_SECONDS = 10.0
+MAX_LOADED_SHARE = 0.25  # loaded intervals are left out; with more than this, the rest is not typical
+COMPLETE_SHARE = 0.98  # so that jitter does not cost another whole interval
+
+
+class Refusal(enum.Enum):
+    RESET = enum.auto()
+    OWN_LOAD = enum.auto()
+    NO_TIMES = enum.auto()
+    STALLED = enum.auto()
+    LOADED = enum.auto()
+    TOO_THIN = enum.auto()  # a scratch file would supply the missing requests
+
+
+class CaptureStatus(NamedTuple):
+    device: str
+    progress: float  # 0 to 1
+    done: bool = False
+    baselines: tuple[Baseline, ...] = ()
+    refusal: Refusal | None = None
+    # What a refusal rests on.
+    peak_depth: float = 0.0
+    requests: float = 0.0
+    waited_ms: float = 0.0
+
+    @property
+    def too_thin(self) -> bool:
+        return self.refusal is Refusal.TOO_THIN
+
+
+class Capture:
+    """Pools one device's intervals for some seconds. The engine, a replay and `baseline capture` each run one."""
+
+    def __init__(self, device: str, seconds: float) -> None:
+        self.device = device
+        self._wanted_s = seconds
+        self._seen_s = self._loaded_s = self._peak_depth = 0.0
+        self._pools: dict[Direction, Pool] = {}
+        self._spoilt: Refusal | None = None
+
+    def add(self, activity: Activity | None, elapsed_s: float, own_load: bool = False) -> None:
+        self._seen_s += elapsed_s
+        if activity is None:
+            self._spoilt = Refusal.RESET
+        elif own_load:
+            self._spoilt = Refusal.OWN_LOAD
+        elif activity.waited_ms is None:
+            self._spoilt = Refusal.NO_TIMES
+        elif activity.is_stuck and elapsed_s > STALLED_AFTER_S:
+            self._spoilt = Refusal.STALLED
+        elif is_low_load(activity, elapsed_s):
+            for direction in directions_of(activity):
+                self._pools.setdefault(direction, Pool(direction)).add(activity, elapsed_s)
+        else:
+            self._loaded_s += elapsed_s
+            self._peak_depth = max(self._peak_depth, waiting_depth(activity, elapsed_s), busy_depth(activity))
+
+    def status(self, wall_s: float | None) -> CaptureStatus:
+        if self._spoilt:
+            return self._refused(self._spoilt)
+        if self._loaded_s > MAX_LOADED_SHARE * self._wanted_s:
+            return self._refused(Refusal.LOADED)
+        if self._seen_s < COMPLETE_SHARE * self._wanted_s:
+            return CaptureStatus(self.device, self._seen_s / self._wanted_s)
+        baselines = tuple(pool.baseline("captured", wall_s) for pool in self._pools.values() if pool.is_enough)
+        if not baselines:
+            return self._refused(Refusal.TOO_THIN)
+        return CaptureStatus(self.device, progress=1.0, done=True, baselines=baselines)
+
+    def _refused(self, why: Refusal) -> CaptureStatus:
+        pools = self._pools.values()
+        return CaptureStatus(
+            self.device,
+            progress=1.0,
+            done=True,
+            refusal=why,
+            peak_depth=self._peak_depth,
+            requests=max((pool.requests for pool in pools), default=0),
+            waited_ms=max((pool.waited_ms for pool in pools), default=0),
+        )

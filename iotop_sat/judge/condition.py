@@ -1,0 +1,29 @@
+"""What a condition is, and what it is shown. Each lives in a file of its own in `conditions/`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, Protocol
+
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.frames import Records, SystemLoad
+from iotop_sat.judge.problem import Problem
+from iotop_sat.judge.reading import Reading
+from iotop_sat.measure.instants import Period
+
+
+class Observation(NamedTuple):
+    """One interval of the whole machine."""
+
+    period: Period
+    readings: Mapping[str, Reading]  # by device, each judged by its own counters
+    facts: Mapping[str, DeviceFacts]
+    system: SystemLoad
+    records: Records
+
+
+class Condition(Protocol):
+    """An engine makes one of each, with no arguments, so it may remember earlier intervals."""
+
+    def find(self, seen: Observation) -> Iterable[Problem]:
+        """The problems that hold now. One that is no longer given has ended."""

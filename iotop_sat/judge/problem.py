@@ -1,0 +1,64 @@
+"""A problem: one thing that is wrong, with its evidence. Every output is drawn from the list of them."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any, Literal, NamedTuple
+
+from iotop_sat.judge.blame import Blame
+from iotop_sat.judge.states import State
+from iotop_sat.measure.instants import Instant
+
+Basis = Literal["baseline", "earlier", "peers", "limits"]
+Cause = Literal["process", "writeback", "discards", "rebuild", "swap", "limit", "quota", "device"]
+
+
+class Severity(enum.IntEnum):
+    WARNING = 1
+    CRITICAL = 2
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+class Kind(NamedTuple):
+    """A kind of problem. The condition that finds it defines it."""
+
+    name: str  # in JSON and metrics, so it can never change
+    severity: Severity
+    state: State | None = None  # what it makes of the headline and of its device's row; None leaves them as they are
+    is_felt_above: bool = False  # devices built on this one suffer it too, and theirs is then the same problem
+    has_culprits: bool = False  # the heaviest users of the device are its cause, and not its victims
+
+
+class Problem(NamedTuple):
+    kind: Kind
+    evidence: Any  # a named tuple of the condition's own, which the kind's words describe
+    since: Instant  # a problem that goes on keeps the one that it began with
+    device: str | None = None
+    mount: str | None = None  # if left out, the device's first
+    basis: Basis | None = None  # for a verdict on latency: what the wait was compared with
+    cause: Cause | None = None
+    magnitude: float = 0.0  # among problems of one kind, the larger is the worse
+    confirmed: bool = True  # False: it has not lasted long enough yet, and is only a suspicion
+    easing: bool = False  # this interval looks well, but the problem is not over until more do
+    # The tracker adds the rest.
+    label: str | None = None  # the device's LVM or LUKS name
+    felt_on: tuple[str, ...] = ()  # devices above it that suffer it too
+    blame: Blame | None = None  # None until processes have been scanned
+
+    @property
+    def key(self) -> tuple[str, str | None]:
+        """What makes it the same problem from one interval to the next."""
+        return self.kind.name, self.device or self.mount
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return (self.device, *self.felt_on) if self.device else ()
+
+
+def gravity(problem: Problem) -> tuple[int, int, bool, float]:
+    """A sort key: the worst problem has the greatest."""
+    kind = problem.kind
+    return kind.severity, kind.state.rank if kind.state else 0, not problem.easing, problem.magnitude

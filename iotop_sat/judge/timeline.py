@@ -1,0 +1,54 @@
+"""What the timeline can hold. `render/timeline` has the words."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Union
+
+from iotop_sat.data.events import Gap, Note
+from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.judge.problem import Problem
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.states import State
+from iotop_sat.measure.instants import Instant
+
+
+class ProblemBegan(NamedTuple):
+    problem: Problem
+
+
+class ProblemEnded(NamedTuple):
+    problem: Problem
+    reading: Reading | None  # of its device afterwards, if it has one and that is still listed
+
+
+class BaselineCaptured(NamedTuple):
+    device: str
+
+
+class TraceDisagrees(NamedTuple):
+    disk: str
+
+
+# A probe or a sweep is here when it has ended.
+News = Union[ProblemBegan, ProblemEnded, ProbeUpdate, SweepUpdate, BaselineCaptured, TraceDisagrees, Gap, Note]
+
+
+class Entry(NamedTuple):
+    """A line of the timeline."""
+
+    tick: int  # of the interval in which it became known
+    onset: Instant
+    news: News
+
+    @property
+    def problem(self) -> Problem | None:
+        return self.news.problem if isinstance(self.news, (ProblemBegan, ProblemEnded)) else None
+
+    @property
+    def device(self) -> str | None:
+        return self.problem.device if self.problem else None
+
+    @property
+    def state(self) -> State | None:
+        """The alarm that begins here, if one does."""
+        return self.news.problem.kind.state if isinstance(self.news, ProblemBegan) else None

@@ -1,0 +1,32 @@
+"""Why a baseline could not be captured, and what to do about it."""
+
+from __future__ import annotations
+
+from iotop_sat.base import units
+from iotop_sat.judge.capture import CaptureStatus, Refusal
+from iotop_sat.measure.baseline import MIN_REQUESTS, MIN_WAITED_MS
+
+_REMEDIES = {
+    Refusal.RESET: "try again",
+    Refusal.OWN_LOAD: "try again when that has ended",
+    Refusal.NO_TIMES: "capture the disks below it instead",
+    Refusal.STALLED: "try again when it is healthy",
+    Refusal.LOADED: "try again when it is quiet",
+}
+
+
+def describe_refusal(status: CaptureStatus, remedy: str | None = None) -> str:
+    """`remedy` stands in place of the usual one."""
+    assert status.refusal is not None
+    why = {
+        Refusal.RESET: "it was reset or removed during the capture",
+        Refusal.OWN_LOAD: "iosat itself is loading it",
+        Refusal.NO_TIMES: "it books no times",
+        Refusal.STALLED: "it stalled during the capture",
+        Refusal.LOADED: f"it is under load (queue up to {units.queue(status.peak_depth)}, "
+        "and a baseline needs about 1)",
+        Refusal.TOO_THIN: f"too little I/O ({status.requests:.0f} requests that waited {status.waited_ms:.0f} ms; "
+        f"it needs {MIN_REQUESTS} and {MIN_WAITED_MS} ms)",
+    }[status.refusal]
+    remedy = remedy or _REMEDIES.get(status.refusal)
+    return f"no baseline for {status.device}: {why}" + (f"; {remedy}" if remedy else "")

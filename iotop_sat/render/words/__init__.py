@@ -1,0 +1,13 @@
+"""The words of each condition, in a file of the same name, as a list called WORDS."""
+
+from __future__ import annotations
+
+import functools
+
+from iotop_sat.base.discovery import offered_by
+from iotop_sat.render.wording import Words
+
+
+@functools.cache
+def words_by_kind() -> dict[str, Words]:
+    return {words.kind.name: words for offered in offered_by(__name__, "WORDS") for words in offered}

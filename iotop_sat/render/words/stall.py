@@ -1,0 +1,26 @@
+"""Words for `judge/conditions/stall`."""
+
+from __future__ import annotations
+
+from iotop_sat.base import units
+from iotop_sat.judge.conditions.stall import STALLED, Stall
+from iotop_sat.render.wording import Words
+
+
+def _claim(stall: Stall) -> str:
+    if stall.in_fits:
+        return "requests complete only in fits, a second or more apart"
+    if stall.in_flight is None:
+        return "it is busy and nothing completes (inferred: the log has no in-flight figure)"
+    return f"{units.plural(stall.in_flight, 'request')} in flight, none completing"
+
+
+WORDS = [
+    Words(
+        STALLED,
+        meaning="requests are outstanding and none completes",
+        next_step="Check dmesg for timeouts and resets, then the path to the device: cable, controller, multipath, "
+        "or the storage network. Killing the waiting processes will not help. Write nothing more to it.",
+        claim=_claim,
+    )
+]

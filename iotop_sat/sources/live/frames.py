@@ -1,0 +1,89 @@
+"""Reading one frame of this machine."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from iotop_sat.collect.collector import Sample
+from iotop_sat.collect.collectors import all_collectors
+from iotop_sat.collect.diskstats import Diskstats
+from iotop_sat.collect.pressure import read_system
+from iotop_sat.collect.subsample import Subsampler
+from iotop_sat.collect.survey import Survey
+from iotop_sat.data.facts import Origin
+from iotop_sat.data.frames import Frame
+from iotop_sat.sources.live.tracing import TraceSwitch
+
+# A pause between reading the counters and the clock, as from Ctrl-Z, would make a false spike.
+READ_WITHIN_S = 0.05
+READ_ATTEMPTS = 3
+
+
+class FrameReader:
+    """Owns everything that is read for each frame: the counters, the subsampler, the tracer and the collectors."""
+
+    def __init__(self, survey: Survey, tell: Callable[[str], None]) -> None:
+        self.subsampler = Subsampler(survey.roots)
+        self.trace = TraceSwitch(survey)
+        self._roots, self._tell = survey.roots, tell
+        self._diskstats = Diskstats(survey.roots)
+        self._readers = {collector.key: collector.reader(survey) for collector in all_collectors()}
+        self._failed: set[str] = set()
+        self._utc_offset_s: int | None = None
+
+    def read(self) -> Frame:
+        now_s, lines = self._read_diskstats()
+        wall_s, spreads = time.time(), self.subsampler.take()
+        counters = self._diskstats.parse(lines)
+        traced = self.trace.take(counters)
+        system = read_system(self._roots)
+        return Frame(
+            monotonic_s=round(now_s, 6),
+            wall_s=round(wall_s, 3),
+            counters=counters,
+            system=system,
+            events=self._origin(),
+            spreads=spreads,
+            traced=traced,
+            records=self._collect(Sample(now_s, counters, system)),
+        )
+
+    def close(self) -> None:
+        self.subsampler.watch(())
+        self.trace.stop()
+
+    def _read_diskstats(self) -> tuple[float, list[str]]:
+        """Counters and their time."""
+        for _ in range(READ_ATTEMPTS):
+            before_s = time.monotonic()
+            lines = self._diskstats.read_lines()
+            after_s = time.monotonic()
+            if after_s - before_s < READ_WITHIN_S:
+                break
+        return (before_s + after_s) / 2, lines
+
+    def _collect(self, sample: Sample) -> dict[str, Any]:
+        """A collector that meets a file that it cannot read or parse costs only its own record."""
+        records = {}
+        for key, reader in self._readers.items():
+            try:
+                record = reader.read(sample)
+            except (OSError, ValueError, LookupError) as error:
+                if key not in self._failed:
+                    self._failed.add(key)
+                    self._tell(f"cannot collect {key}, so problems of that kind may go unseen: {error}")
+                continue
+            if record is not None:
+                records[key] = record
+        return records
+
+    def _origin(self) -> tuple[Origin, ...]:
+        """At the start, and again when daylight saving begins or ends."""
+        before, self._utc_offset_s = self._utc_offset_s, time.localtime().tm_gmtoff
+        if before == self._utc_offset_s:
+            return ()
+        system = os.uname()
+        return (Origin(system.nodename, system.release, self._utc_offset_s),)

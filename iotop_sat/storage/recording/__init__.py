@@ -1,0 +1,1 @@
+"""The recording: a header line, then a JSON object for each frame, in a gzip stream. docs/formats.md has the keys."""

@@ -1,0 +1,60 @@
+"""Frames as lines of the present version."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Sequence
+
+from iotop_sat.data.events import Event
+from iotop_sat.data.frames import Frame
+from iotop_sat.data.processes import WhoScanned
+from iotop_sat.storage import codec
+from iotop_sat.storage.recording.format import DEVICE_GAUGES, EVENT_TYPES, SYSTEM_GAUGES
+
+_TAGS = {event_type: tag for tag, event_type in EVENT_TYPES.items()}
+
+
+def _row(old: Sequence[int | None] | None, new: Sequence[int | None], gauges: Collection[int]) -> list[int | None]:
+    """Counters as differences and gauges as they are, without the zeros at the end."""
+    row = list(new)
+    for index, (before, after) in enumerate(zip(old or (), new)):
+        if before is not None and after is not None and index not in gauges:
+            row[index] = after - before
+    while row and row[-1] == 0:
+        row.pop()
+    return row
+
+
+def _without_arguments(event: Event) -> Event:
+    if isinstance(event, WhoScanned):
+        return event._replace(processes=tuple(process._replace(command="") for process in event.processes))
+    return event
+
+
+class Encoder:
+    """Owns the frame before, which each line's differences are taken from."""
+
+    def __init__(self) -> None:
+        self._last = Frame(0, 0, {})
+        self._number = 0
+
+    def line(self, frame: Frame) -> bytes:
+        last, self._last = self._last, frame
+        optional = {
+            # A device that is left out has nothing in flight, so a lost line cannot leave it looking stuck.
+            "c": {
+                name: _row(last.counters.get(name), counters, DEVICE_GAUGES)
+                for name, counters in frame.counters.items()
+                if counters != last.counters.get(name) or counters.in_flight
+            },
+            "gone": sorted(last.counters.keys() - frame.counters.keys()),
+            "s": _row(last.system, frame.system, SYSTEM_GAUGES),
+            "spreads": dict(frame.spreads),
+            "traced": codec.encode(frame.traced),
+            "records": codec.encode(frame.records),
+            "events": [{_TAGS[type(event)]: codec.encode(_without_arguments(event))} for event in frame.events],
+        }
+        line = {"n": self._number, "t": [frame.monotonic_s, frame.wall_s]}
+        self._number += 1
+        kept = {key: value for key, value in optional.items() if value}
+        return json.dumps({**line, **kept}, separators=(",", ":")).encode() + b"\n"

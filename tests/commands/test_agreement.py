@@ -1,0 +1,153 @@
+"""Whatever happens, every output tells the same story, because each only shows the one list of problems."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from iotop_sat.collect.collectors.limits import LimitUse
+from iotop_sat.data.events import DevicesSeen
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.targets import Targets
+from iotop_sat.judge.check import Status, Thresholds
+from iotop_sat.judge.history import History
+from iotop_sat.judge.scope import Scope
+from iotop_sat.output.as_json import json_line
+from iotop_sat.output.check import check
+from iotop_sat.output.plain import plain_block
+from iotop_sat.output.prometheus import SnapshotCollector
+from iotop_sat.output.report.digest import Digest
+from iotop_sat.output.report.page import banner_of
+from iotop_sat.render.summary import incident_summary, summary
+from iotop_sat.render.text import as_text, to_ascii
+from iotop_sat.sources.source import Source
+from iotop_sat.ui.controller import Controller
+from tests.support.running import iosat
+from tests.support.synthetic import Rig
+
+WORK = {
+    "idle": {},
+    "healthy": {"reads": 200, "read_ms": 5},
+    "busy": {"reads": 400, "read_ms": 8},
+    "saturated": {"reads": 800, "read_ms": 40},
+    "slow": {"reads": 20, "read_ms": 50},
+    "stalled": {"in_flight": 12},
+    "partly hung": {"reads": 5, "read_ms": 5, "in_flight": 64, "busy_ms": 1000},
+    "throttled": {"reads": 50, "read_ms": 5},
+}
+FACTS = DevicesSeen(
+    (
+        DeviceFacts("sda", mounts=("/data",)),
+        DeviceFacts("dm-0", "stacked", "vg-data", members=("sda",), mounts=("/data",), passes_on=True),
+        DeviceFacts("sdb", mounts=("/",)),
+    )
+)
+SCAN = WhoScanned(
+    (
+        ProcessIo(11, "backup", read_bytes_s=3e6, devices=("sda",)),
+        ProcessIo(12, "shop", read_bytes_s=1e4, blocked_threads=1, devices=("sda",)),
+    )
+)
+STATUSES = {None: (Status.OK, Status.UNKNOWN), "warning": (Status.WARNING,), "critical": (Status.CRITICAL,)}
+
+spells = st.tuples(st.sampled_from(sorted(WORK)), st.sampled_from(sorted(WORK)), st.integers(1, 6))
+stories = st.tuples(st.sampled_from([0, 5]), st.lists(spells, min_size=1, max_size=5))
+targets = st.sampled_from([(), ("dm-0",), ("sdb",)])
+
+
+def played(story, names):
+    healthy_s, later = story
+    rig = Rig("sda", "dm-0", "sdb")
+    for stack_work, other_work, seconds in [("healthy", "healthy", healthy_s), *later]:
+        doing = {"sda": stack_work, "dm-0": stack_work, "sdb": other_work}
+        limits = tuple(LimitUse(name, "/app", "riops", 50, 50) for name in ("sda", "sdb") if doing[name] == "throttled")
+        for _ in range(seconds):
+            for name, work in doing.items():
+                rig.work(name, **WORK[work])
+            rig.tick(events=(FACTS, SCAN, Targets(names)), records={"limits": limits})
+    return rig.snapshots
+
+
+def metrics_of(snapshot):
+    collector = SnapshotCollector(Scope())
+    collector.add(snapshot)
+    return [sample for family in collector.collect() for sample in family.samples if sample.value]
+
+
+@given(stories, targets)
+def test_each_moment_is_told_alike(story, names):
+    source = Source(Scope(), History())
+    screen = Controller(source, lambda text: None)
+    for snapshot in played(story, names):
+        line = json.loads(json_line(snapshot, Scope()))
+        state, sentence, problems = line["state"].upper(), line["verdict"], line["problems"]
+        source.history.add(snapshot)
+        shown, plain = as_text(screen.lines(400, 50)), plain_block(snapshot, Scope())
+        pasted, metrics = summary(snapshot, Scope(), []), metrics_of(snapshot)
+
+        assert shown.splitlines()[1] == f" {state}  {sentence}"
+        assert plain.splitlines()[1] == f"{state}  {sentence}"
+        assert pasted.splitlines()[1] == to_ascii(f"{state}: {sentence}")
+        assert [each.labels["state"] for each in metrics if each.name == "iosat_state"] == [line["state"]]
+        assert [each.labels for each in metrics if each.name == "iosat_problem"] == [
+            {key: problem[key] for key in ("kind", "device", "mount", "severity")} for problem in problems
+        ]
+
+        assert line["state"] == problems[0]["kind"] if problems else line["state"] in ("idle", "ok", "busy", "unknown")
+        assert (
+            not any(each["state"] in ("slow", "saturated", "stalled", "throttled") for each in line["devices"])
+            or problems
+        )
+        assert all(problem["text"] in plain for problem in problems[1:])
+        culprits = [each["name"] for problem in problems[:1] for each in problem["causing"]]
+        if problems:
+            for text, mark in ((shown, "CAUSING  "), (plain, "CAUSING  "), (pasted, "Causing: ")):
+                assert [name for name in ("backup", "shop") if mark + name in text] == culprits
+
+
+@given(stories, targets)
+def test_each_span_is_told_alike(story, names):
+    snapshots, digest, history = played(story, names), Digest("log"), History()
+    for snapshot in snapshots:
+        digest.add(snapshot)
+        history.add(snapshot)
+    lines = [json.loads(json_line(snapshot, Scope())) for snapshot in snapshots]
+    problems = [problem for line in lines for problem in line["problems"]]
+    status, plugin_line = check(snapshots, Scope(), Thresholds())
+    banner = banner_of(digest.review.outcome())
+
+    assert (incident_summary(history, Scope()) is not None) == bool(problems)
+    assert (banner.state == "ok") == (status is Status.OK)
+    assert (banner.state == "unknown") == (status is Status.UNKNOWN)
+    if banner.state == "ok":
+        assert lines[-1]["state"] != "unknown"
+    if problems:
+        severity = "critical" if any(problem["severity"] == "critical" for problem in problems) else "warning"
+        assert status in STATUSES[severity]
+        assert (banner.state, severity) in {(problem["kind"], problem["severity"]) for problem in problems}
+        assert f" {banner.state}: " in plugin_line
+    elif len(snapshots) >= 3:  # a shorter span cannot confirm a problem, and counts one that it suspects throughout
+        assert status in STATUSES[None]
+
+
+def partly_hung():
+    rig = Rig()
+    rig.run(30, **WORK["healthy"])
+    rig.run(300, **WORK["partly hung"])
+    rig.run(5, **WORK["healthy"])
+    return rig.as_capture()
+
+
+def hung_from_the_start():
+    return "Device r/s w/s r_await w_await aqu-sz %util\nsda 0.00 0.00 0.00 0.00 0.00 100.00\n\n" * 30
+
+
+@pytest.mark.parametrize("log", [partly_hung, hung_from_the_start])
+def test_the_report_does_not_clear_a_disk_that_may_be_hung(tmp_path, log):
+    (tmp_path / "log").write_text(log())
+    iosat("report", tmp_path / "log", "-o", tmp_path / "out.html")
+    page = (tmp_path / "out.html").read_text("utf-8")
+    assert "not the problem" not in page
+    assert "hung" in page or "stall" in page.partition("</style>")[2]

@@ -1,0 +1,132 @@
+"""The list of problems, as scripts see it."""
+
+import json
+
+import pytest
+
+from iotop_sat.collect.collectors.limits import LimitUse
+from iotop_sat.data.events import DevicesSeen
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.targets import Targets
+from iotop_sat.judge.scope import Scope
+from iotop_sat.output.as_json import json_line
+from tests.support.synthetic import Rig
+
+ALONE = {"reads": 200, "read_ms": 5}
+DEEP = {"reads": 800, "read_ms": 20}
+SLOW = {"reads": 20, "read_ms": 50}
+HUNG = {"in_flight": 8}
+STACK = (
+    DeviceFacts("sda", mounts=("/data",)),
+    DeviceFacts("sda1", "partition", members=("sda",), mounts=("/data",), passes_on=True),
+    DeviceFacts("dm-0", "stacked", "vg-data", members=("sda1",), mounts=("/data",), passes_on=True),
+    DeviceFacts("sdb", mounts=("/",)),
+)
+SCAN = WhoScanned(
+    (
+        ProcessIo(11, "backup", unit="backup.service", read_bytes_s=800 * 4096 * 0.9, devices=("dm-0",)),
+        ProcessIo(12, "shop", read_bytes_s=4096, blocked_threads=1, devices=("dm-0",)),
+    )
+)
+
+
+class Host(Rig):
+    """A volume on a partition of sda, and sdb by itself, with their baselines known."""
+
+    def __init__(self):
+        super().__init__(*(facts.name for facts in STACK))
+        self.seconds(5, ALONE, ALONE, events=(DevicesSeen(STACK),))
+
+    def seconds(self, count, stack, sdb=ALONE, volume=None, **frame_fields):
+        for _ in range(count):
+            for name, work in (("sda", stack), ("sda1", stack), ("dm-0", volume or stack), ("sdb", sdb)):
+                self.work(name, **work)
+            self.tick(**frame_fields)
+
+    def line(self, *targets):
+        return json.loads(json_line(self.snapshots[-1], Scope(Targets(targets) if targets else None)))
+
+    def events(self, *targets):
+        scope = Scope(Targets(targets) if targets else None)
+        return [event for each in self.snapshots for event in json.loads(json_line(each, scope))["events"]]
+
+
+@pytest.fixture
+def host():
+    return Host()
+
+
+def test_a_healthy_host_has_none(host):
+    assert host.line()["problems"] == []
+
+
+def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host):
+    host.seconds(4, DEEP, events=(SCAN,))
+    (problem,) = host.line()["problems"]
+    evidence = problem.pop("evidence")
+    assert problem == {
+        "kind": "saturated",
+        "severity": "warning",
+        "device": "sda",
+        "mount": "/data",
+        "since": "2023-11-14T22:13:25.000+00:00",
+        "text": "reads wait 20ms, 4.0x their baseline, queue 16.0",
+        "basis": "baseline",
+        "cause": "process",
+        "causing": [{"name": "backup", "pid": 11, "unit": "backup.service", "file": None, "share": pytest.approx(0.9)}],
+        "waiting": [{"name": "shop", "pid": 12, "unit": None, "waits_for": None}],
+        "felt_on": ["sda1", "dm-0"],
+        "easing": False,
+    }
+    assert (evidence["finding"], evidence["await_ms"], evidence["multiple"]) == ("saturation", 20, 4)
+
+
+@pytest.mark.parametrize(
+    ("work", "limits", "expected"),
+    [
+        (SLOW, (), ("slow", "warning", "device")),
+        (HUNG, (), ("stalled", "critical", "device")),
+        (ALONE, (LimitUse("sda", "/shop", "riops", 200, 200),), ("throttled", "warning", "limit")),
+    ],
+)
+def test_nobody_is_blamed_for_the_device_or_for_a_limit(host, work, limits, expected):
+    host.seconds(4, work, events=(SCAN,), records={"limits": limits})
+    (problem,) = host.line()["problems"]
+    assert (problem["kind"], problem["severity"], problem["cause"]) == expected
+    assert (problem["causing"], [each["name"] for each in problem["waiting"]]) == ([], ["shop"])
+
+
+def test_whoever_is_left_as_the_load_ends_is_not_blamed(host):
+    host.seconds(4, DEEP, events=(SCAN,))
+    host.seconds(1, {"reads": 1, "read_ms": 5}, events=(WhoScanned(SCAN.processes[1:]),))
+    (problem,) = host.line()["problems"]
+    assert (problem["easing"], problem["causing"]) == (True, [])
+
+
+def test_the_worst_comes_first_and_a_target_has_only_its_own_and_those_below_it(host):
+    host.seconds(4, DEEP, sdb=HUNG)
+    assert [each["device"] for each in host.line()["problems"]] == ["sdb", "sda"]
+    assert [each["device"] for each in host.line("dm-0")["problems"]] == ["sda"]
+    assert [event.split(":")[0] for event in host.events("dm-0")] == ["sda saturated"]
+
+
+def test_a_slow_disk_does_not_explain_away_a_stalled_volume(host):
+    host.seconds(4, SLOW, volume=HUNG)
+    assert [(each["kind"], each["device"]) for each in host.line()["problems"]] == [
+        ("stalled", "dm-0"),
+        ("slow", "sda"),
+    ]
+
+
+def test_the_timeline_has_one_line_for_each_change(host):
+    for work in (DEEP, HUNG, DEEP, ALONE):
+        host.seconds(5, work)
+    assert [event.split(":")[0] for event in host.events()] == [
+        "sda saturated",
+        "sda stalled",
+        "sda saturated",
+        "sda recovered, and is ok",
+    ]
+    onsets_s = [entry.onset.clock_s for snapshot in host.snapshots for entry in snapshot.entries]
+    assert onsets_s == sorted(onsets_s)
