@@ -1,0 +1,147 @@
+"""The apps that benchmarks.screen compares. Each shows the same frames of the demo: one healthy, busy disk."""
+
+import asyncio
+import gc
+import os
+import re
+import sys
+
+os.environ["TEXTUAL_FPS"] = "500"  # as iosat sets it, before Textual is imported
+
+from rich.text import Text
+from textual.app import App
+from textual.geometry import Region
+from textual.widgets import DataTable, Static
+
+from benchmarks.cost import SIZE
+from iotop_sat.render.text import as_text, fitted
+from iotop_sat.sources.demo.hardware import HARDWARE, NVME
+from iotop_sat.sources.demo.scenarios import Step, readers
+from iotop_sat.sources.demo.source import DemoSource
+from iotop_sat.ui.canvas import Canvas, role_styles
+from iotop_sat.ui.controller import Controller
+from iotop_sat.ui.terminal import TerminalDriver
+
+WIDTH, HEIGHT = SIZE
+FRAMES = 120  # enough for the others to start, and for the longest measurement
+STYLES = role_styles(colour=True)
+
+
+def demo_frames():
+    source = DemoSource([Step("", NVME, readers(1))], started_s=1.7e9)
+    controller = Controller(source, lambda text: None)
+    controller.press("a")  # a row for each device
+    source.sample()
+    for _ in range(FRAMES):
+        source.history.add(source.sample())
+        yield controller.lines(WIDTH, HEIGHT)
+
+
+def rich_text(lines):
+    rows = (Text.assemble(*((words, STYLES[role]) for words, role in fitted(line, WIDTH))) for line in lines)
+    return Text("\n", no_wrap=True).join(rows)
+
+
+class Player(App):
+    """Shows the first frame, and then one a second if it `plays`."""
+
+    CSS = "Static { text-wrap: nowrap; } DataTable { height: auto; overflow: hidden hidden; }"
+    AUTO_FOCUS = None
+
+    def __init__(self, frames, driver_class=TerminalDriver, plays=True):
+        super().__init__(driver_class=driver_class, ansi_color=True)
+        self.frames, self.plays = frames, plays
+
+    def on_mount(self):
+        self.play(0)
+
+    def play(self, index):
+        self.paint(self.frames[index], self.frames[index - 1] if index else None)
+        if self.plays:
+            asyncio.get_running_loop().call_later(1, self.play, index + 1)
+
+
+class OnCanvas(Player):
+    canvas_class = Canvas
+
+    def compose(self):
+        self.canvas = self.canvas_class(ascii_only=False, colour=True)
+        yield self.canvas
+
+    def paint(self, lines, before):
+        self.canvas.show(lines, WIDTH)
+
+
+class RefreshedCanvas(Canvas):
+    def repaint_rows(self, rows):
+        self.refresh(*(Region(0, y, WIDTH, 1) for y in rows))
+
+
+class OnRefreshedCanvas(OnCanvas):
+    canvas_class = RefreshedCanvas
+
+
+class OnOneStatic(Player):
+    def compose(self):
+        self.static = Static()
+        yield self.static
+
+    def paint(self, lines, before):
+        self.static.update(rich_text(lines), layout=before is None)
+
+
+class OnWidgets(Player):
+    """A DataTable for the devices, and a Static for each other part. Only changed cells and parts are updated."""
+
+    def compose(self):
+        rows = as_text(self.frames[0]).split("\n")
+        heading = next(y for y, row in enumerate(rows) if row.startswith(" DEVICE"))
+        rules = [y for y, row in enumerate(rows) if row.startswith("─")]
+        self.table_rows = slice(heading, heading + 1 + len(HARDWARE))
+        # Cells end where the figures' titles do, from the state's on.
+        self.cuts = [title.end() for title in re.finditer(r"\S+", rows[heading])][2:-1]
+        starts = [0, 1, heading, self.table_rows.stop, *rules, HEIGHT - 1, HEIGHT]
+        self.table = DataTable(show_header=False, show_cursor=False, cell_padding=0)
+        self.statics = []
+        for start, stop in zip(starts, starts[1:]):
+            if start == heading:
+                yield self.table
+            else:
+                static = Static()
+                static.styles.height = stop - start
+                self.statics.append((slice(start, stop), static))
+                yield static
+
+    def paint(self, lines, before):
+        for rows, static in self.statics:
+            if before is None or lines[rows] != before[rows]:
+                static.update(rich_text(lines[rows]), layout=False)
+        if before is None:
+            for start, stop in zip([0, *self.cuts], [*self.cuts, WIDTH]):
+                self.table.add_column("", width=stop - start)
+            self.table.add_rows(self.cells(line) for line in lines[self.table_rows])
+            return
+        for y, (old, new) in enumerate(zip(before[self.table_rows], lines[self.table_rows])):
+            for x, cell in enumerate(self.cells(new) if old != new else ()):
+                if cell != self.table.get_cell_at((y, x)):
+                    self.table.update_cell_at((y, x), cell)
+
+    def cells(self, line):
+        return list(rich_text([line]).divide(self.cuts))
+
+
+DRIVERS = {
+    "iosat's driver": lambda frames: OnCanvas(frames, plays=False),
+    "Textual's driver": lambda frames: OnCanvas(frames, driver_class=None, plays=False),
+}
+PAINTERS = {
+    "canvas": OnCanvas,
+    "canvas, through refresh()": OnRefreshedCanvas,
+    "one Static": OnOneStatic,
+    "DataTable and Statics": OnWidgets,
+}
+
+if __name__ == "__main__":
+    app = {**DRIVERS, **PAINTERS}[sys.argv[1]](list(demo_frames()))
+    gc.freeze()  # as iosat does
+    app.run(mouse=False)
