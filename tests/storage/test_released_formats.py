@@ -74,6 +74,15 @@ def test_a_recording_decodes_whole():
     assert [set(frame["counters"]) for frame in frames] == [set(frame["counters"]) for frame in wanted]
 
 
+def test_version_2_decodes_whole():
+    """Its sample holds the frames of version 1's, and the targets."""
+    lines = gzip.decompress((SAMPLES / "recording-v2-complete.iosat").read_bytes()).decode().splitlines()
+    frames = plain(list(Decoder().frames(lines)))
+    assert json.loads(lines[0])["version"] == 2
+    assert frames[0]["events"].pop() == {"Targets": {"devices": ["sda"], "globs": ["nvme*"]}}
+    assert_holds(frames, expected("recording-v1-complete.records.json"), "frames")
+
+
 def test_a_recording_replays_to_the_same_figures():
     """Sentences are not held, and states only where they are plain, so that verdicts can improve."""
     samples = json_lines(iosat("replay", RECORDING, "--json", "--all").stdout)
