@@ -47,7 +47,7 @@ def _with_store(work: Callable[[BaselineStore], T]) -> T:
 def _print(heading: str, found: BaselinesSet | Saved) -> None:
     lines = [
         heading,
-        *(f"  {SUBJECTS[each.direction]:<7}{describe_baseline(each, time.time())}" for each in found.baselines),
+        *(f"  {SUBJECTS[each.direction]:<8}{describe_baseline(each, time.time())}" for each in found.baselines),
     ]
     lines += [f"  {describe_capacity(found.capacity)}"] if found.capacity else []
     console.say("\n".join(map(units.printable, lines)))

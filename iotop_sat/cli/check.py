@@ -12,11 +12,12 @@ from iotop_sat.judge.check import Thresholds
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.output.check import check
 
-MAX_INTERVALS = 300
+INTERVAL_S = 0.5  # so that a stall of a second and a half is seen, wherever it falls
+MAX_INTERVALS = 600
 
 
 def run(options: Namespace) -> int:
-    count = min(MAX_INTERVALS, max(2, math.ceil(options.seconds)))
+    count = min(MAX_INTERVALS, math.ceil(options.seconds / INTERVAL_S))
     snapshots: list[Snapshot] = []
     ended = threading.Event()
     with contextlib.closing(live_source(options.targets, options.seconds / count, count)) as source:

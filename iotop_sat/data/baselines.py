@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Literal, NamedTuple, Optional
 
 # "mixed" is reads and writes together, for logs that do not tell them apart.
-Direction = Literal["read", "write", "mixed"]
+# "flush" is cache flushes, whose waits the kernel also counts among the writes'.
+Direction = Literal["read", "write", "mixed", "flush"]
 
 BaselineSource = Literal["captured", "probed", "learned", "since-boot"]
 
@@ -23,6 +24,11 @@ class Baseline(NamedTuple):
     taken_s: Optional[float] = None  # wall time
     p95_ratio: Optional[float] = None  # p95 over mean, where single requests were timed
     corroborated: bool = False  # learned, and in keeping with one from before this run
+
+    @property
+    def is_saved(self) -> bool:
+        """The user asked for it, and so vouches for the device's health at the time."""
+        return self.source in ("captured", "probed")
 
 
 class Capacity(NamedTuple):

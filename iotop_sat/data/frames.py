@@ -136,6 +136,7 @@ class Interval(NamedTuple):
     traced: Mapping[str, Traced] = NOTHING
     records: Records = NOTHING
     since_boot: Mapping[str, Activity] = NOTHING  # for devices that have just appeared
+    is_report: bool = False  # of iostat or sar, which may be all that there is to judge
     timed: bool = True  # False: the log has no stamps, and elapsed_s is a nominal second
 
 

@@ -6,7 +6,7 @@ import enum
 from typing import NamedTuple
 
 from iotop_sat.data.processes import ProcessIo
-from iotop_sat.judge.blame import Blame, blame
+from iotop_sat.judge.blame import Blame, victims
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
@@ -19,7 +19,9 @@ from iotop_sat.measure.work import MATERIAL_QUEUE
 class Conclusion(enum.Enum):
     PROBLEM = enum.auto()
     IN_DOUBT = enum.auto()  # a device may be in trouble, so none is cleared
+    PENDING = enum.auto()  # an alarm follows if this lasts
     QUEUEING = enum.auto()
+    NO_HARM = enum.auto()  # waits are long, but too few or too brief to hold anybody up
     CLEAR = enum.auto()
     CLEAR_SINCE_LAUNCH = enum.auto()  # as good as when iosat began, which is all that it knows
     LITTLE_WAITING = enum.auto()
@@ -33,37 +35,40 @@ class Assessment(NamedTuple):
     reading: Reading | None = None  # of the device that the conclusion is about
     problems: tuple[Problem, ...] = ()  # those in scope, worst first
     blame: Blame | None = None  # for that device, where its users are worth naming
+    doubted: Reading | None = None  # a device that may be in trouble too, whatever the conclusion
 
     @property
     def causing(self) -> list[ProcessIo]:
         """The causes of every problem, and not only of the worst."""
-        blames = [problem.blame for problem in self.problems] or [self.blame]
-        return [process for each in blames if each for process in each.causing]
+        return [process for problem in self.problems if problem.blame for process in problem.blame.causing]
 
 
 def assess(snapshot: Snapshot, scope: Scope) -> Assessment:
-    problems = scope.covered(snapshot.problems, snapshot)
+    problems, otherwise = scope.covered(snapshot.problems, snapshot), _without_problems(snapshot, scope)
     if not problems:
-        return _without_problems(snapshot, scope)
+        return otherwise
     worst = problems[0]
     states = (problem.kind.state for problem in problems if problem.kind.state)
     return Assessment(
-        state=next(states, None) or _without_problems(snapshot, scope).state,
+        state=next(states, otherwise.state),
         conclusion=Conclusion.PROBLEM,
         reading=snapshot.readings.get(worst.device or ""),
         problems=problems,
         blame=worst.blame,
+        doubted=otherwise.doubted,
     )
 
 
 def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
-    watched = scope.watched(snapshot)
-    if not watched:
+    judged = scope.judged(snapshot)
+    if not judged:
         return Assessment(State.UNKNOWN, Conclusion.NOTHING_WATCHED)
-    active = [reading for reading in watched if not reading.is_idle]
-    if doubted := [reading for reading in active if _is_in_doubt(reading)]:
-        worst = max(doubted, key=_depth)
-        return Assessment(State.UNKNOWN, Conclusion.IN_DOUBT, worst, blame=_users_of(worst, snapshot))
+    active = [reading for reading in judged if not (reading.is_idle or reading.state.is_alarm)]
+    if unsettled := [reading for reading in active if reading.has_alarm_pending or _is_in_doubt(reading)]:
+        worst = max(unsettled, key=lambda reading: (not reading.facts.passes_on, _depth(reading)))
+        conclusion = Conclusion.PENDING if worst.has_alarm_pending else Conclusion.IN_DOUBT
+        doubted = max(filter(_is_in_doubt, unsettled), key=_depth, default=None)
+        return Assessment(worst.state, conclusion, worst, blame=_users_of(worst, snapshot), doubted=doubted)
     if busy := [reading for reading in active if reading.state is State.BUSY]:
         return Assessment(State.BUSY, Conclusion.QUEUEING, max(busy, key=_depth))
     return _all_clear(active)
@@ -73,31 +78,31 @@ def _depth(reading: Reading) -> float:
     return reading.queue or 0
 
 
-_MAY_BE_HUNG = (Finding.BACKLOG, Finding.SILENTLY_BUSY, Finding.STALL_ENDED)
-
-
 def _is_in_doubt(reading: Reading) -> bool:
-    if reading.finding in _MAY_BE_HUNG:
-        return True
-    if reading.finding is Finding.OUTSTANDING:
-        return reading.activity is not None and reading.activity.is_stuck
-    return (reading.state is State.UNKNOWN or reading.is_unconfirmed) and _depth(reading) >= MATERIAL_QUEUE
+    if reading.state is not State.UNKNOWN:
+        return False
+    if reading.finding is Finding.NOT_ACCOUNTED:
+        return bool(reading.facts.mounts)  # otherwise nothing suggests that it is in use
+    # The disks below it speak for a volume that has no figures of its own.
+    return reading.queue is not None or not reading.facts.passes_on
 
 
 def _users_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
+    """Until there is an alarm, a slow device cannot be told from an overloaded one, so nobody is the cause."""
     if snapshot.who is None or not reading.may_be_overloaded:
         return None
-    return blame(snapshot.who, stack.sharing_disks(reading.name, snapshot.facts), reading.bytes_s)
+    return victims(snapshot.who, stack.Stacks(snapshot.facts).sharing_disks(reading.name))
 
 
 def _all_clear(active: list[Reading]) -> Assessment:
     if not active:
         return Assessment(State.IDLE, Conclusion.IDLE)
-    timed = [reading for reading in active if reading.queue is not None and reading.facts.accounted]
-    if not timed:
-        return Assessment(State.UNKNOWN, Conclusion.IN_DOUBT, active[0])
-    busiest = max(timed, key=_depth)
-    if _depth(busiest) < MATERIAL_QUEUE:
-        return Assessment(State.OK, Conclusion.LITTLE_WAITING, busiest)
-    conclusion = Conclusion.CLEAR_SINCE_LAUNCH if busiest.rests_on_this_run else Conclusion.CLEAR
-    return Assessment(State.OK, conclusion, busiest)
+    well = [reading for reading in active if reading.state is State.OK]
+    if not well:
+        return Assessment(State.UNKNOWN, Conclusion.IN_DOUBT, active[0], doubted=active[0])
+    material = [reading for reading in well if _depth(reading) >= MATERIAL_QUEUE]
+    if strained := [reading for reading in material if reading.finding in (Finding.HARMLESS, Finding.BURST)]:
+        return Assessment(State.OK, Conclusion.NO_HARM, max(strained, key=_depth))
+    if unproven := [reading for reading in material if reading.is_unproven]:
+        return Assessment(State.OK, Conclusion.CLEAR_SINCE_LAUNCH, max(unproven, key=_depth))
+    return Assessment(State.OK, Conclusion.CLEAR if material else Conclusion.LITTLE_WAITING, max(well, key=_depth))

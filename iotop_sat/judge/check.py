@@ -71,7 +71,13 @@ def _breaches(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Threshold
 
 def _is_left_to_the_user(episode: Episode, thresholds: Thresholds) -> bool:
     evidence = episode.worst.evidence
-    return thresholds.warning_multiple is not None and isinstance(evidence, Waits) and evidence.multiple is not None
+    return (
+        thresholds.warning_multiple is not None
+        and isinstance(evidence, Waits)
+        and evidence.multiple is not None
+        and evidence.basis == "baseline"
+        and evidence.direction != "flush"
+    )
 
 
 def severity_of(complaint: Episode | Breach) -> Severity:
@@ -94,5 +100,5 @@ def run_check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Threshold
     if complaints:
         status = Status[severity_of(complaints[0]).name]
     else:
-        status = Status.UNKNOWN if outcome.state is State.UNKNOWN else Status.OK
+        status = Status.UNKNOWN if outcome.doubt or outcome.state is State.UNKNOWN else Status.OK
     return CheckResult(status, complaints, outcome)

@@ -2,42 +2,60 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Container
 from typing import NamedTuple
 
 from iotop_sat.data.baselines import Baseline, Capacity, Direction
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Activity, Spreads
-from iotop_sat.judge.ceilings import Ceiling, CeilingWatch
-from iotop_sat.judge.debouncer import Debouncer
-from iotop_sat.judge.findings import BUSY_ENDS_MULTIPLE, Load, finding_for
+from iotop_sat.data.frames import Activity, Interval, Spreads
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.stalls import MIN_BACKLOG, StallWatch, has_backlog
+from iotop_sat.judge.stalls import BacklogWatch, StallWatch
 from iotop_sat.judge.states import Finding, State
+from iotop_sat.judge.waits.ceilings import Ceiling, CeilingWatch
+from iotop_sat.judge.waits.comparison import Comparison
+from iotop_sat.judge.waits.debouncer import Debouncer
+from iotop_sat.judge.waits.load import Load
+from iotop_sat.judge.waits.peers import Peers
+from iotop_sat.judge.waits.weighing import Knowledge, is_mostly_discards, is_plain, weigh
+from iotop_sat.measure import device_class
 from iotop_sat.measure.baseline import since_boot_baseline
 from iotop_sat.measure.direction import DirectionReading, DirectionTracker
 from iotop_sat.measure.instants import Instant, Period
-from iotop_sat.measure.work import (
-    BUSY_QUEUE,
-    busy_depth,
-    directions_of,
-    has_combined_await,
-    is_low_load,
-    waiting_depth,
-)
-
-MINOR_SHARE = 0.1  # a direction with less than this of both the requests and the waiting has no vote
+from iotop_sat.measure.work import directions_of, has_combined_await
 
 _NO_SPREADS = Spreads()
 _UNKNOWN_ACTIVITY = Activity(requests=0, waited_ms=None)
 
 
+class Surroundings(NamedTuple):
+    """What all the devices share in one interval."""
+
+    interval: Interval
+    period: Period
+    peers: Peers
+    loaded_by_us: Container[str]
+
+    @property
+    def is_first_report(self) -> bool:
+        return self.interval.is_report and self.period.began.clock_s == 0
+
+
+class _Directions(NamedTuple):
+    read: DirectionReading
+    write: DirectionReading
+    mixed: DirectionReading | None  # where a log has only one await for the two
+    flush: DirectionReading | None
+
+    @property
+    def of_requests(self) -> tuple[DirectionReading, ...]:
+        return (self.mixed,) if self.mixed else (self.read, self.write)
+
+
 class _Judgement(NamedTuple):
     finding: Finding
-    direction: Direction | None = None
+    comparison: Comparison | None = None
     ceiling: Ceiling | None = None
-
-
-_ROUTINE = _Judgement(Finding.NEAR_BASELINE)
 
 
 class DeviceJudge:
@@ -48,11 +66,13 @@ class DeviceJudge:
 
     def __init__(self, facts: DeviceFacts, began: Instant) -> None:
         self.facts = facts
+        self.device_class = device_class.UNKNOWN
         self._capacity: Capacity | None = None
         self._trackers: dict[Direction, DirectionTracker] = {}
         self._debouncer = Debouncer(began)
         self._ceiling = CeilingWatch()
         self._stalls = StallWatch()
+        self._backlog = BacklogWatch()
         self._at_rest: Reading | None = None  # most devices are idle, and this is their reading until they stir
 
     def describe(self, facts: DeviceFacts) -> None:
@@ -79,39 +99,35 @@ class DeviceJudge:
             if baseline and not self._tracker(direction).baselines:
                 self.adopt((baseline,))
 
-    def step(self, activity: Activity | None, period: Period, spreads: Spreads | None, may_learn: bool) -> Reading:
+    def step(self, activity: Activity | None, around: Surroundings) -> Reading:
         if self._at_rest is not None and activity is self._at_rest.activity:
             return self._at_rest
-        known = activity or _UNKNOWN_ACTIVITY
-        read, write, mixed = self._measure(known, period, spreads or _NO_SPREADS)
+        known, period = activity or _UNKNOWN_ACTIVITY, around.period
+        directions = self._measure(known, period, around.interval.spreads.get(self.facts.name, _NO_SPREADS))
         util_pct = None if known.busy_ms is None else min(100.0, known.busy_ms / (10 * period.elapsed_s))
-        directions = (mixed,) if mixed else (read, write)
 
         if activity is None:
             judgement = _Judgement(Finding.RESET)
-        elif self._is_routine(activity, directions):
-            judgement = _ROUTINE
         elif finding := self._finding_without_awaits(activity, util_pct, period):
             judgement = _Judgement(finding)
         else:
-            judgement = self._weigh(directions, activity, period)
-            if may_learn and is_low_load(activity, period.elapsed_s):
-                self._learn(directions, activity, period)
+            judgement = self._judge_waits(directions, activity, util_pct, around)
 
         state, onset = self._state(judgement.finding, period)
         reading = Reading(
             name=self.facts.name,
             facts=self.facts,
+            device_class=self.device_class,
             activity=activity,
             queue=None if known.weighted_ms is None else known.weighted_ms / (1000 * period.elapsed_s),
             util_pct=util_pct,
-            read=read,
-            write=write,
-            mixed=mixed,
+            read=directions.read,
+            write=directions.write,
+            mixed=directions.mixed,
             state=state,
             onset=onset,
             finding=judgement.finding,
-            judged=judgement.direction,
+            comparison=judgement.comparison,
             ceiling=judgement.ceiling,
             capacity=self._capacity,
         )
@@ -123,30 +139,19 @@ class DeviceJudge:
             self._trackers[direction] = DirectionTracker(direction)
         return self._trackers[direction]
 
-    def _measure(
-        self, activity: Activity, period: Period, spreads: Spreads
-    ) -> tuple[DirectionReading, DirectionReading, DirectionReading | None]:
-        """Reads, writes, and the two together where a log has only one await for them."""
+    def _measure(self, activity: Activity, period: Period, spreads: Spreads) -> _Directions:
         read = self._tracker("read").read(activity, period, spreads.read)
         write = self._tracker("write").read(activity, period, spreads.write)
+        flush = self._tracker("flush").read(activity, period) if activity.flushes else None
+        if flush and flush.baseline and write.iops:
+            write = write._replace(usual_flush_ms=min(1.0, (flush.iops or 0) / write.iops) * flush.baseline.await_ms)
         if activity.stated_sizes:
             read_bytes, write_bytes = activity.stated_sizes
             read, write = read._replace(size_bytes=read_bytes), write._replace(size_bytes=write_bytes)
         if not has_combined_await(activity):
-            return read, write, None
+            return _Directions(read, write, None, flush)
         mixed = self._tracker("mixed").read(activity, period)
-        return _if_alone(read, write, mixed), _if_alone(write, read, mixed), mixed
-
-    def _is_routine(self, activity: Activity, directions: tuple[DirectionReading, ...]) -> bool:
-        """Most working devices are near their baselines most of the time, and this halves what they cost."""
-        if not self._debouncer.is_firmly_ok or self._stalls.onset or (activity.in_flight or 0) >= MIN_BACKLOG:
-            return False
-        working = [direction for direction in directions if direction.await_ms is not None]
-        for direction in working:
-            is_near = direction.saturation is not None and direction.saturation < BUSY_ENDS_MULTIPLE
-            if not (is_near and self._trackers[direction.name].has_nothing_to_learn(direction)):
-                return False
-        return bool(working)
+        return _Directions(_if_alone(read, write, mixed), _if_alone(write, read, mixed), mixed, flush)
 
     def _finding_without_awaits(self, activity: Activity, util_pct: float | None, period: Period) -> Finding | None:
         """For an interval whose awaits say nothing; None if they do."""
@@ -155,47 +160,52 @@ class DeviceJudge:
         if activity.has_completions:
             return Finding.NO_TIMES if activity.waited_ms is None else None
         self._debouncer.idle(period)
-        return Finding.NOTHING_DONE if self.facts.accounted else Finding.NOT_ACCOUNTED
+        self._backlog.onset = None
+        # An NVMe head may count nothing by design, and leave it to its paths.
+        return Finding.NOTHING_DONE if self.facts.accounted or self.facts.members else Finding.NOT_ACCOUNTED
 
-    def _weigh(self, directions: tuple[DirectionReading, ...], activity: Activity, period: Period) -> _Judgement:
-        """The worst direction that matters votes."""
-        load = Load(waiting_depth(activity, period.elapsed_s), busy_depth(activity))
-        iops = activity.requests / period.elapsed_s
-        finding, judged, worst = Finding.NO_BASELINE, None, (-1, 0.0)
-        for direction in directions:
-            if direction.await_ms is None or direction.iops is None:
-                continue
-            if direction.iops < MINOR_SHARE * iops and direction.waiting < MINOR_SHARE * load.queue:
-                continue
-            found = finding_for(direction, load, self._debouncer.state)
-            # At low load, a direction with a baseline speaks for one that has none yet.
-            abstains = found is Finding.NO_BASELINE and load.queue < BUSY_QUEUE
-            weight = (0 if abstains else found.state.rank, direction.waiting)
-            if weight > worst:
-                finding, judged, worst = found, direction.name, weight
-        if has_backlog(activity, load.queue) and not finding.state.is_alarm:
-            finding = Finding.BACKLOG
+    def _judge_waits(
+        self, directions: _Directions, activity: Activity, util_pct: float | None, around: Surroundings
+    ) -> _Judgement:
+        period, load = around.period, Load.of(activity, around.period.elapsed_s)
+        peer_waits = functools.partial(around.peers.waits, self.facts.name, activities=around.interval.activities)
+        known = Knowledge(self.device_class, self._trackers, peer_waits)
+        comparison = weigh(directions.of_requests, directions.flush, load, known, self._debouncer.state)
+        finding = comparison.finding if comparison else Finding.LITTLE_WAITING
+        backlog = self._backlog.update(activity, util_pct, period, at_once=around.is_first_report)
+        if backlog is Finding.PARTIAL_STALL:
+            return _Judgement(backlog)
+        if not finding.state.is_alarm and (backlog or is_mostly_discards(activity, load)):
+            finding = backlog or Finding.DISCARDING
+
+        if comparison and is_plain(comparison, load, around.interval, around.is_first_report):
+            self._debouncer.decide(finding.state, period)
         self._debouncer.vote(finding.state, period, activity.requests, load.queue)
-        return _Judgement(finding, judged, self._ceiling.update(activity, period.elapsed_s))
+        if finding not in _NOTHING_TO_LEARN_FROM and self.facts.name not in around.loaded_by_us:
+            self._learn(directions, activity, period)
+        return _Judgement(finding, comparison, self._ceiling.update(activity, period.elapsed_s))
 
-    def _learn(self, directions: tuple[DirectionReading, ...], activity: Activity, period: Period) -> None:
-        for direction in directions:
-            if direction.await_ms is not None:
-                self._trackers[direction.name].learn(activity, period)
+    def _learn(self, directions: _Directions, activity: Activity, period: Period) -> None:
+        for direction in (*directions.of_requests, directions.flush):
+            if direction and direction.await_ms is not None:
+                self._trackers[direction.name].learn(direction, activity, period, self.device_class)
 
     def _state(self, finding: Finding, period: Period) -> tuple[State, Instant]:
         debouncer = self._debouncer
-        if finding is Finding.NEAR_BASELINE:
-            return debouncer.state, debouncer.onset
         if self._stalls.onset and self._stalls.is_stalled(finding):
             return State.STALLED, self._stalls.onset
-        if finding is Finding.STALL_ENDED and not debouncer.state.is_alarm:
-            return State.UNKNOWN, period.began
-        if finding in (Finding.RESET, Finding.NO_TIMES, Finding.NOT_ACCOUNTED):
+        if self._backlog.onset and finding is Finding.PARTIAL_STALL:
+            return State.STALLED, self._backlog.onset
+        if finding in _BLIND:
             return State.UNKNOWN, debouncer.onset
-        if debouncer.state is State.IDLE and finding is not Finding.NOTHING_DONE:
-            return State.UNKNOWN, period.began
+        if finding in _NOT_VOTED_ON and not debouncer.state.is_alarm:
+            debouncer.decide(finding.state, period)
         return debouncer.state, debouncer.onset
+
+
+_NOTHING_TO_LEARN_FROM = (Finding.SATURATION, Finding.SLOWNESS, Finding.HARMLESS, Finding.BURST, Finding.BACKLOG)
+_BLIND = (Finding.RESET, Finding.NO_TIMES, Finding.NOT_ACCOUNTED)
+_NOT_VOTED_ON = (Finding.OUTSTANDING, Finding.STUCK, Finding.STALL_ENDED, Finding.SILENTLY_BUSY)
 
 
 def _if_alone(direction: DirectionReading, other: DirectionReading, mixed: DirectionReading) -> DirectionReading:

@@ -6,9 +6,11 @@ from collections.abc import Collection, Container, Iterable, Mapping
 
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Interval
-from iotop_sat.judge.device import DeviceJudge
+from iotop_sat.judge.device import DeviceJudge, Surroundings
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.waits.peers import Peers
 from iotop_sat.measure import stack
+from iotop_sat.measure.device_class import class_of
 from iotop_sat.measure.instants import Period
 
 MAX_ABSENT = 1024  # devices remembered though missing, as `iostat -z` leaves idle ones out
@@ -21,6 +23,8 @@ class Devices:
         self._judges: dict[str, DeviceJudge] = {}
         self._facts: dict[str, DeviceFacts] = {}
         self._shared_facts: Mapping[str, DeviceFacts] | None = None
+        self._peers = Peers({})
+        self._classed_facts: Mapping[str, DeviceFacts] | None = None
 
     @property
     def facts(self) -> Mapping[str, DeviceFacts]:
@@ -41,18 +45,21 @@ class Devices:
         if name not in self._judges:
             if name not in self._facts:
                 self.describe(stack.guess_facts(name, interval.activities))
-            self._judges[name] = DeviceJudge(self._facts[name], period.ended)
+            self._judges[name], self._classed_facts = DeviceJudge(self._facts[name], period.ended), None
         return self._judges[name]
 
     def step(self, interval: Interval, period: Period, loaded_by_us: Container[str]) -> dict[str, Reading]:
         for name, totals in interval.since_boot.items():
             self.judge_of(name, interval, period).offer_since_boot(totals)
-        readings = {}
+        for name in sorted(interval.activities.keys() - self._judges.keys()):
+            self.judge_of(name, interval, period)
+        self._classify()
+        around, readings = Surroundings(interval, period, self._peers, loaded_by_us), {}
         for name, activity in interval.activities.items():
-            judge = self._judges.get(name) or self.judge_of(name, interval, period)
+            judge = self._judges[name]
             if judge.facts.passes_on:
                 activity = stack.with_flushes_below(name, interval.activities, self._facts)
-            readings[name] = judge.step(activity, period, interval.spreads.get(name), name not in loaded_by_us)
+            readings[name] = judge.step(activity, around)
         if len(self._judges) > len(readings) + MAX_ABSENT:
             self._forget(self._judges.keys() - readings.keys())
         return readings
@@ -60,6 +67,13 @@ class Devices:
     def keep_only(self, present: Collection[str]) -> None:
         if len(self._facts) > len(present):
             self._forget([name for name in self._facts if name not in present])
+
+    def _classify(self) -> None:
+        """A device's class and its peers depend on the other devices too."""
+        if self._classed_facts is not self.facts:
+            self._classed_facts, self._peers = self.facts, Peers(self.facts)
+            for name, judge in self._judges.items():
+                judge.device_class = class_of(name, self.facts)
 
     def _forget(self, names: Iterable[str]) -> None:
         for name in names:

@@ -16,7 +16,6 @@ from iotop_sat.judge.devices import Devices
 from iotop_sat.judge.own_loads import OwnLoads
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.judge.states import State
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, News, TraceDisagrees
 from iotop_sat.judge.tracker import ProblemTracker
 from iotop_sat.measure import stack
@@ -171,8 +170,17 @@ class Engine:
 
 
 def _io_load(readings: Mapping[str, Reading]) -> float | None:
-    """The sum of the bottom devices' queues. A stalled one books nothing, so its backlog stands in."""
+    """The sum of the bottom devices' queues."""
     counted = [reading for reading in readings.values() if not reading.facts.passes_on] or readings.values()
-    depths = [reading.in_flight if reading.state is State.STALLED else reading.queue for reading in counted]
+    depths = [_depth_of(reading) for reading in counted]
     known = [depth for depth in depths if depth is not None]
     return float(sum(known)) if known else None
+
+
+def _depth_of(reading: Reading) -> float | None:
+    """A stuck request books nothing on newer kernels, so the backlog stands in where it is known."""
+    if reading.has_stuck_requests and reading.in_flight is not None:
+        return reading.in_flight
+    if reading.has_stuck_requests:
+        return reading.queue or None
+    return reading.queue

@@ -2,34 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.judge.problem import Problem, gravity
 from iotop_sat.measure import stack
 
+Facts = Mapping[str, DeviceFacts]
+
+# A device's waits explain those above it if it always has something outstanding, or has a fair part of their queue.
+BOTTLENECK_QUEUE = 0.8
+FAIR_PART = 0.25
+
 
 def _explains(lower: Problem, upper: Problem) -> bool:
-    """A milder problem below is no explanation: a slow disk does not stall the volume on it."""
-    return lower.kind.is_felt_above and upper.kind.is_felt_above and lower.kind.severity >= upper.kind.severity
+    if not (lower.kind.is_felt_above and upper.kind.is_felt_above):
+        return False
+    if lower.bouts > 1 and lower.easing and not upper.easing:
+        return False
+    if upper.cause == "limit":  # nothing but the same limit, on the disk of a partition
+        return bool(lower.evidence == upper.evidence)
+    if lower.cause == "limit":  # a volume counts the requests that a limit on its disk holds back
+        return upper.direction in (lower.direction, "mixed", None)
+    if lower.basis and upper.basis:
+        return lower.magnitude >= min(BOTTLENECK_QUEUE, FAIR_PART * upper.magnitude) or lower.easing
+    return lower.kind.severity >= upper.kind.severity  # a slow disk does not stall the volume on it
 
 
-def at_lowest_layers(problems: Sequence[Problem], facts: Mapping[str, DeviceFacts]) -> list[Problem]:
-    """Those that nothing below explains, each with the devices above it that feel it."""
+def _explanations(problems: Sequence[Problem], candidates: Sequence[Problem], facts: Facts) -> Iterator[list[Problem]]:
+    """For each problem, the candidates below it that explain it."""
     by_device: dict[str | None, list[Problem]] = {}
+    for candidate in candidates:
+        by_device.setdefault(candidate.device, []).append(candidate)
+    on_disks = [each for each in candidates if each.device in facts and facts[each.device or ""].kind == "disk"]
+    on_disks.sort(key=gravity, reverse=True)
     for problem in problems:
-        by_device.setdefault(problem.device, []).append(problem)
+        device = facts.get(problem.device or "")
+        if device is None:
+            yield []
+        elif device.kind == "stacked" and not device.members:  # a log does not say which disks a volume is on
+            yield list(itertools.islice((lower for lower in on_disks if _explains(lower, problem)), 1))
+        else:
+            # In a stack that loops, as only a damaged file has, two problems must not explain each other away.
+            names = (name for name in stack.below(device.name, facts) if device.name not in stack.below(name, facts))
+            yield [lower for name in names for lower in by_device.get(name, ()) if _explains(lower, problem)]
 
+
+def confirmed_from_above(confirmed: Sequence[Problem], suspicions: Sequence[Problem], facts: Facts) -> list[Problem]:
+    """Suspicions that explain a problem of a higher layer. Waiting for them would name the wrong layer first."""
+    promoted = {}
+    for upper, lowers in zip(confirmed, _explanations(confirmed, suspicions, facts)):
+        promoted.update({lower.key: lower._replace(confirmed=True, since=upper.since) for lower in lowers})
+    return list(promoted.values())
+
+
+def at_lowest_layers(problems: Sequence[Problem], facts: Facts) -> list[Problem]:
+    """Those that nothing below explains, each with the other devices that feel it. Worst first."""
     roots: list[Problem] = []
     felt_on: dict[tuple[str, str | None], list[str]] = {}
-    for problem in problems:
-        lower_devices = stack.below(problem.device, facts)[1:] if problem.device else []
-        lower = [each for name in lower_devices for each in by_device.get(name, ()) if _explains(each, problem)]
-        # In a stack that loops, as only a damaged file has, two problems must not explain each other away.
-        lower = [each for each in lower if problem.device not in stack.below(each.device or "", facts)]
-        if not lower:
+    for problem, lowers in zip(problems, _explanations(problems, problems, facts)):
+        if not lowers:
             roots.append(problem)
-        for each in lower:
-            felt_on.setdefault(each.key, []).append(problem.device or "")
-    merged = (root._replace(felt_on=tuple(dict.fromkeys(felt_on.get(root.key, ())))) for root in roots)
-    return sorted(merged, key=gravity, reverse=True)
+        for lower in lowers:
+            felt_on.setdefault(lower.key, []).append(problem.device or "")
+    roots = [root._replace(felt_on=tuple(dict.fromkeys(felt_on.get(root.key, ())))) for root in roots]
+    return sorted(_with_whole_arrays(roots, facts), key=gravity, reverse=True)
+
+
+def _with_whole_arrays(roots: list[Problem], facts: Facts) -> list[Problem]:
+    """When every member of an array has the same trouble, no one of them explains it: it is the array's."""
+    if len(roots) < 2:
+        return roots
+    by_device: dict[str | None, list[Problem]] = {}
+    for root in roots:
+        by_device.setdefault(root.device if root.kind.is_felt_above else None, []).append(root)
+    arrays = [name for name, device in facts.items() if len(device.members) > 1]
+    for array in sorted(arrays, key=lambda name: len(stack.below(name, facts))):
+        troubled = [by_device.keys() & stack.below(member, facts) for member in facts[array].members]
+        names = sorted(set().union(*troubled), key=str)
+        within = [root for name in names for root in by_device[name]]
+        if all(troubled) and len(names) > 1 and len({root.kind for root in within}) == 1:
+            for name in names:
+                del by_device[name]
+            by_device.setdefault(array, []).append(_as_one(within, facts[array]))
+    return [root for each in by_device.values() for root in each]
+
+
+def _as_one(problems: list[Problem], array: DeviceFacts) -> Problem:
+    felt_on = dict.fromkeys(name for problem in problems for name in problem.devices if name != array.name)
+    since = min((problem.since for problem in problems), key=lambda instant: instant.clock_s)
+    return max(problems, key=gravity)._replace(device=array.name, since=since, felt_on=tuple(felt_on))

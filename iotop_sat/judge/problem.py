@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Any, Literal, NamedTuple
 
+from iotop_sat.data.baselines import Direction
 from iotop_sat.judge.blame import Blame
 from iotop_sat.judge.states import State
 from iotop_sat.measure.instants import Instant
@@ -29,6 +30,7 @@ class Kind(NamedTuple):
     severity: Severity
     state: State | None = None  # what it makes of the headline and of its device's row; None leaves them as they are
     is_felt_above: bool = False  # devices built on this one suffer it too, and theirs is then the same problem
+    recurs: bool = False  # short bouts of it that keep coming back add up to one lasting problem
     has_culprits: bool = False  # the heaviest users of the device are its cause, and not its victims
 
 
@@ -37,15 +39,17 @@ class Problem(NamedTuple):
     evidence: Any  # a named tuple of the condition's own, which the kind's words describe
     since: Instant  # a problem that goes on keeps the one that it began with
     device: str | None = None
-    mount: str | None = None  # if left out, the device's first
+    mount: str | None = None  # if left out, the busiest on the device
     basis: Basis | None = None  # for a verdict on latency: what the wait was compared with
+    direction: Direction | None = None  # if only one suffers
     cause: Cause | None = None
     magnitude: float = 0.0  # among problems of one kind, the larger is the worse
     confirmed: bool = True  # False: it has not lasted long enough yet, and is only a suspicion
-    easing: bool = False  # this interval looks well, but the problem is not over until more do
+    easing: bool = False  # this interval does not show it, but it is not over until more do not
     # The tracker adds the rest.
+    bouts: int = 1  # more, if it keeps coming back; between them it is easing
     label: str | None = None  # the device's LVM or LUKS name
-    felt_on: tuple[str, ...] = ()  # devices above it that suffer it too
+    felt_on: tuple[str, ...] = ()  # other devices of its stack that suffer it too
     blame: Blame | None = None  # None until processes have been scanned
 
     @property

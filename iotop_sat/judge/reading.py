@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from iotop_sat.data.baselines import Capacity, Direction
+from iotop_sat.data.baselines import Capacity
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Activity
-from iotop_sat.judge.ceilings import Ceiling
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.states import Finding, State
+from iotop_sat.judge.waits.ceilings import Ceiling
+from iotop_sat.judge.waits.comparison import Comparison
 from iotop_sat.measure.baseline import are_like_sizes
+from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.tail import Tail, estimate
@@ -23,6 +25,7 @@ MIXED_IN_SHARE = 0.1  # with more requests in the other direction, a one-way swe
 class Reading(NamedTuple):
     name: str
     facts: DeviceFacts
+    device_class: DeviceClass
     activity: Activity | None
     queue: float | None
     util_pct: float | None
@@ -32,11 +35,11 @@ class Reading(NamedTuple):
     state: State
     onset: Instant  # of the state
     finding: Finding
-    judged: Direction | None = None  # the direction that the finding is about
+    comparison: Comparison | None = None  # of the direction that the finding is about
     ceiling: Ceiling | None = None
     capacity: Capacity | None = None
     measured: Measured | None = None
-    problems: tuple[Problem, ...] = ()  # found on this device, worst first, whichever layer explains them
+    problems: tuple[Problem, ...] = ()  # that it has or suffers from, worst first
 
     @property
     def directions(self) -> tuple[DirectionReading, ...]:
@@ -45,9 +48,9 @@ class Reading(NamedTuple):
     @property
     def main_direction(self) -> DirectionReading:
         """The one that the finding is about, or else the one that waits more."""
-        for direction in self.directions:
-            if direction.name == self.judged:
-                return direction
+        if self.comparison:
+            judged = self.comparison.direction
+            return self.write if judged.name == "flush" else judged
         return max(self.directions, key=lambda each: (each.waiting, each.iops or 0, len(each.recent)))
 
     @property
@@ -63,20 +66,26 @@ class Reading(NamedTuple):
         return (self.queue or 0) >= SATURATED_QUEUE
 
     @property
-    def is_unconfirmed(self) -> bool:
-        """This interval looks bad, but not yet for long enough to change the state."""
-        return self.finding.state.is_alarm and not self.state.is_alarm
+    def has_alarm_pending(self) -> bool:
+        """This interval looks bad, but not yet for long enough."""
+        return (self.finding.state.is_alarm or self.finding is Finding.STUCK) and not self.state.is_alarm
+
+    @property
+    def has_stuck_requests(self) -> bool:
+        """Now, and not only in the stalls that keep coming back."""
+        return self.finding.state is State.STALLED or (
+            self.state is State.STALLED and self.finding is Finding.STALL_ENDED
+        )
 
     @property
     def may_be_overloaded(self) -> bool:
-        """It cannot be judged, but its queue is long enough for its users to be worth naming."""
-        return self.state is State.UNKNOWN and self.is_queueing
+        """It has no alarm yet, but its queue is long enough for its users to be worth naming."""
+        return (self.state is State.UNKNOWN or self.has_alarm_pending) and self.is_queueing
 
     @property
-    def rests_on_this_run(self) -> bool:
-        """Its baseline was learned with nothing earlier to check it against."""
-        baseline = self.main_direction.baseline
-        return baseline is not None and baseline.source == "learned" and not baseline.corroborated
+    def is_unproven(self) -> bool:
+        """It does as it did when iosat began, and nothing shows that it was well then."""
+        return self.comparison is not None and self.comparison.unproven
 
     @property
     def bytes_s(self) -> float:
@@ -96,7 +105,7 @@ class Reading(NamedTuple):
 
     def tail(self, direction: DirectionReading) -> Tail | None:
         """The p95 of the last ten seconds. It is worked out on demand: few are ever looked at."""
-        if self.state is State.STALLED:  # the slowest requests are the ones that have not ended
+        if self.has_stuck_requests:  # the slowest requests are the ones that have not ended
             return None
         if self.measured and direction.name != "mixed":
             recent = self.measured.recent

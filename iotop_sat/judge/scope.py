@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from iotop_sat.data.targets import Targets
@@ -16,10 +16,10 @@ from iotop_sat.measure import stack
 class Scope(NamedTuple):
     targets: Targets | None = None
     show_all: bool = False
+    follows_recording: bool = True  # with no targets of its own, it takes those that were recorded
 
     def targets_in(self, snapshot: Snapshot) -> Targets | None:
-        """A replay follows the targets that were recorded, unless it is told to show everything."""
-        if self.targets or self.show_all:
+        if self.targets or self.show_all or not self.follows_recording:
             return self.targets
         return snapshot.targets
 
@@ -30,10 +30,18 @@ class Scope(NamedTuple):
         """The devices in scope, idle or not."""
         readings = snapshot.readings.values()
         if targets := self.targets_in(snapshot):
-            return [reading for reading in readings if targets.include(reading.facts)]
+            named = [reading for reading in readings if targets.include(reading.facts)]
+            return named + _standing_in_for(named, snapshot)
         if self.show_all:
             return list(readings)
         return [reading for reading in readings if not snapshot.is_hidden(reading)]
+
+    def judged(self, snapshot: Snapshot) -> list[Reading]:
+        """The devices that an all-clear speaks for: a target includes what is below it."""
+        watched = self.watched(snapshot)
+        if self.targets_in(snapshot) is None:
+            return watched
+        return watched + [reading for reading in _below(watched, snapshot) if not snapshot.is_hidden(reading)]
 
     def shown(self, snapshot: Snapshot) -> list[Reading]:
         """The devices that get a row."""
@@ -42,26 +50,64 @@ class Scope(NamedTuple):
             return watched
         return [reading for reading in watched if reading.problems or not reading.is_idle]
 
-    def covers(self, problem: Problem, snapshot: Snapshot) -> bool:
-        """A target includes the devices below it, its mounts, and whatever is wrong with the whole machine."""
-        targets = self.targets_in(snapshot)
-        if targets is None:
-            return self.show_all or not _is_only_on_partitions(problem, snapshot)
-        named = [facts for facts in snapshot.facts.values() if targets.include(facts)]
-        if problem.device is None:
-            return problem.mount is None or any(problem.mount in facts.mounts for facts in named)
-        below = (name for facts in named for name in stack.below(facts.name, snapshot.facts))
-        return not {*targets.devices, *below}.isdisjoint(problem.devices)
+    def covered(self, problems: Sequence[Problem], snapshot: Snapshot) -> tuple[Problem, ...]:
+        """Each with the target's own mount, if that suffers it too."""
+        if not problems:
+            return ()
+        reach = _Reach(self, snapshot)
+        return tuple(reach.with_own_mount(problem) for problem in problems if reach.covers(problem))
 
-    def covered(self, problems: Iterable[Problem], snapshot: Snapshot) -> tuple[Problem, ...]:
-        return tuple(problem for problem in problems if self.covers(problem, snapshot))
-
-    def entries_of(self, entries: Iterable[Entry], snapshot: Snapshot) -> list[Entry]:
+    def entries_of(self, entries: Sequence[Entry], snapshot: Snapshot) -> list[Entry]:
         """The timeline, less other devices' problems."""
-        return [entry for entry in entries if entry.problem is None or self.covers(entry.problem, snapshot)]
+        if not entries:
+            return []
+        reach = _Reach(self, snapshot)
+        return [entry for entry in entries if entry.problem is None or reach.covers(entry.problem)]
 
 
-def _is_only_on_partitions(problem: Problem, snapshot: Snapshot) -> bool:
-    """A partition has no row, and its disk's counters say all that its own can."""
-    kinds = {snapshot.facts[name].kind if name in snapshot.facts else None for name in problem.devices}
-    return problem.kind.is_felt_above and kinds == {"partition"}
+class _Reach:
+    """What a scope takes in at one moment: its targets, the devices below them, their mounts, and the whole machine."""
+
+    def __init__(self, scope: Scope, snapshot: Snapshot) -> None:
+        self._scope, self._facts = scope, snapshot.facts
+        self._targets = targets = scope.targets_in(snapshot)
+        self._named = {name: facts for name, facts in self._facts.items() if targets.include(facts)} if targets else {}
+        self._devices = {lower for name in self._named for lower in stack.below(name, self._facts)}
+        self._devices.update(targets.devices if targets else ())  # they may have gone
+        self._mounts = {mount for facts in self._named.values() for mount in facts.mounts}
+
+    def covers(self, problem: Problem) -> bool:
+        if self._targets is None:
+            return self._scope.show_all or not self._is_only_on_partitions(problem)
+        if problem.device is None:
+            return problem.mount is None or problem.mount in self._mounts
+        return not self._devices.isdisjoint(problem.devices)
+
+    def with_own_mount(self, problem: Problem) -> Problem:
+        if problem.mount in self._mounts or not problem.kind.is_felt_above:
+            return problem
+        mounts = (mount for name in problem.felt_on if name in self._named for mount in self._named[name].mounts)
+        return problem._replace(mount=next(mounts, problem.mount))
+
+    def _is_only_on_partitions(self, problem: Problem) -> bool:
+        """A partition has no row, and its disk's counters say all that its own can."""
+        kinds = {self._facts[name].kind if name in self._facts else None for name in problem.devices}
+        return problem.kind.is_felt_above and kinds == {"partition"}
+
+
+def _below(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
+    """Less the named ones themselves."""
+    names = dict.fromkeys(name for reading in named for name in stack.below(reading.name, snapshot.facts))
+    for reading in named:
+        del names[reading.name]
+    return [snapshot.readings[name] for name in names if name in snapshot.readings]
+
+
+def _standing_in_for(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
+    """Devices below the targets that need a row: one that has the problem, or a path whose head counts nothing."""
+    return [
+        reading
+        for reading in _below(named, snapshot)
+        if any(problem.device == reading.name for problem in reading.problems)
+        or (reading.facts.kind == "path" and not snapshot.is_hidden(reading))
+    ]

@@ -5,18 +5,20 @@ from __future__ import annotations
 from iotop_sat.data.frames import Activity
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.instants import Instant, Period
-
-MIN_BACKLOG = 8  # fewer can be caught in flight twice by chance
-BACKLOG_FACTOR = 10  # over the mean queue of the requests that did complete, which no ordinary burst reaches twice
-
-
-def has_backlog(activity: Activity, queue: float) -> bool:
-    """Some requests hang while others flow, as when one path or queue of several has died."""
-    return min(activity.in_flight or 0, activity.was_in_flight or 0) >= max(MIN_BACKLOG, BACKLOG_FACTOR * queue)
-
+from iotop_sat.measure.work import waiting_depth
 
 STALLED_AFTER_S = 0.9  # one second, less the jitter of sampling
-STUCK_UTIL_PCT = 95  # logs have no in-flight figure, and this stands in for it
+STANDING_QUEUE = 0.9  # in a log: at least one request was outstanding throughout
+STUCK_UTIL_PCT = 95  # a newer kernel books no queue for a hung request, and in a log this is all that shows
+
+
+def _standing_queue(activity: Activity, elapsed_s: float) -> float:
+    """The requests that stayed outstanding throughout the interval."""
+    if activity.in_flight is not None:
+        return min(activity.in_flight, activity.was_in_flight or 0)
+    # Logs have no in-flight figure, but before Linux 5.7 the queue grew while a request waited.
+    booked_ms = (activity.waited_ms or 0) + (activity.flush_ms or 0)
+    return ((activity.weighted_ms or 0) - booked_ms) / (1000 * elapsed_s)
 
 
 class StallWatch:
@@ -44,11 +46,11 @@ class StallWatch:
 
         # Some idle NVMe disks read 100%, but never after working.
         looks_stuck = activity.in_flight is None and (util_pct or 0) >= STUCK_UTIL_PCT
-        if activity.is_stuck or (looks_stuck and self._has_worked):
+        if _standing_queue(activity, period.elapsed_s) >= STANDING_QUEUE or (looks_stuck and self._has_worked):
             self.onset = self.onset or period.began
             self._in_fits, self._just_ended = self._in_fits or self._just_ended, False
             lasted_s = period.ended.clock_s - self.onset.clock_s
-            return Finding.STALL if lasted_s >= STALLED_AFTER_S else Finding.OUTSTANDING
+            return Finding.STALL if lasted_s >= STALLED_AFTER_S else Finding.STUCK
         self._clear()
         if activity.in_flight:
             return Finding.OUTSTANDING
@@ -57,3 +59,27 @@ class StallWatch:
     def _clear(self) -> None:
         self.onset = None
         self._just_ended = self._in_fits = False
+
+
+MIN_BACKLOG = 8  # fewer can be caught in flight twice by chance
+BACKLOG_FACTOR = 10  # over the mean queue of the requests that did complete, which no ordinary burst reaches twice
+BACKLOG_STALLS_AFTER_S = 1.9  # a burst that begins late in one interval books its waits in the next
+BACKLOG_UTIL_PCT = 90  # a device that rests between two samples was only caught in two bursts
+
+
+class BacklogWatch:
+    """Knows since when some of a device's requests have hung while others flow, as when one path of several dies."""
+
+    __slots__ = ("onset",)
+
+    def __init__(self) -> None:
+        self.onset: Instant | None = None
+
+    def update(self, activity: Activity, util_pct: float | None, period: Period, at_once: bool) -> Finding | None:
+        standing = _standing_queue(activity, period.elapsed_s)
+        if standing < MIN_BACKLOG or standing < BACKLOG_FACTOR * waiting_depth(activity, period.elapsed_s):
+            self.onset = None
+            return None
+        self.onset = self.onset or period.began
+        has_lasted = at_once or period.ended.clock_s - self.onset.clock_s >= BACKLOG_STALLS_AFTER_S
+        return Finding.PARTIAL_STALL if has_lasted and (util_pct or 0) >= BACKLOG_UTIL_PCT else Finding.BACKLOG

@@ -27,20 +27,25 @@ class Finding(enum.Enum):
     """What a single interval shows of a device, and the state that it leads to if it lasts."""
 
     NOTHING_DONE = ("nothing-done", State.IDLE)
-    OUTSTANDING = ("outstanding", State.UNKNOWN)  # requests have just been made, and none has ended yet
+    OUTSTANDING = ("outstanding", State.OK)  # requests have just been made, and none has ended yet
     NEAR_BASELINE = ("near-baseline", State.OK)
+    WITHIN_LIMITS = ("within-limits", State.OK)
     SMALL_RISE = ("small-rise", State.OK)  # above the baseline, but by too little to matter
-    BURST = ("burst", State.OK)
     HEAVIER_REQUESTS = ("heavier-requests", State.OK)
+    LITTLE_WAITING = ("little-waiting", State.OK)  # the wait cannot be judged, and hardly anything has it
+    BURST = ("burst", State.OK)
+    HARMLESS = ("harmless", State.OK)  # a long wait, for too few requests or by too little to hold anybody up
     QUEUEING = ("queueing", State.BUSY)
+    STUCK = ("stuck", State.BUSY)  # nothing has completed, but not yet for long enough to be a stall
     SATURATION = ("saturation", State.SATURATED)
     SLOWNESS = ("slowness", State.SLOW)
     STALL = ("stall", State.STALLED)
+    PARTIAL_STALL = ("partial-stall", State.STALLED)  # a backlog that has lasted
     STALL_ENDED = ("stall-ended", State.UNKNOWN)
     BACKLOG = ("backlog", State.UNKNOWN)  # far more is outstanding than the completions account for
     SILENTLY_BUSY = ("silently-busy", State.UNKNOWN)  # in a log: full util and no completions, from the start
-    NO_BASELINE = ("no-baseline", State.UNKNOWN)
-    DOUBTFUL_BASELINE = ("doubtful-baseline", State.UNKNOWN)
+    UNDECIDED = ("undecided", State.UNKNOWN)  # no reference either clears the wait or finds it too long
+    DISCARDING = ("discarding", State.UNKNOWN)  # most of the waiting is for discards, which have no reference
     NO_TIMES = ("no-times", State.UNKNOWN)
     NOT_ACCOUNTED = ("not-accounted", State.UNKNOWN)
     RESET = ("reset", State.UNKNOWN)

@@ -9,9 +9,10 @@ from iotop_sat.data.processes import WhoScanned
 from iotop_sat.judge.blame import blame, victims
 from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.conditions import new_conditions
-from iotop_sat.judge.layers import at_lowest_layers
-from iotop_sat.judge.problem import Problem, gravity
+from iotop_sat.judge.layers import at_lowest_layers, confirmed_from_above
+from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.recurrence import Recurrences
 from iotop_sat.judge.timeline import News, ProblemBegan, ProblemEnded
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Instant
@@ -31,51 +32,74 @@ class ProblemTracker:
 
     def __init__(self) -> None:
         self._conditions = new_conditions()
+        self._recurrences = Recurrences()
+        self._stacks = stack.Stacks({})
         self._since: dict[_Key, Instant] = {}
         self._listed: dict[_Key, Problem] = {}
 
     def diagnose(self, seen: Observation, who: WhoScanned | None) -> Diagnosis:
-        found = [_placed(problem, seen) for condition in self._conditions for problem in condition.find(seen)]
-        if not found and not self._since:
+        found = [problem for condition in self._conditions for problem in condition.find(seen)]
+        if not (found or self._listed or self._since) and self._recurrences.is_empty:
             return Diagnosis(problems=(), suspicions=(), readings=seen.readings, changes=[])
-        confirmed = [each._replace(since=self._since.get(each.key, each.since)) for each in found if each.confirmed]
-        self._since = {problem.key: problem.since for problem in confirmed}
-        problems = tuple(_with_blame(problem, seen, who) for problem in at_lowest_layers(confirmed, seen.facts))
-        suspicions = tuple(at_lowest_layers([each for each in found if not each.confirmed], seen.facts))
-        readings = _with_problems(seen.readings, confirmed)
+        found = self._recurrences.merged(self._with_first_onsets(found), seen)
+        confirmed = [problem for problem in found if problem.confirmed]
+        suspicions = [problem for problem in found if not problem.confirmed]
+        confirmed += confirmed_from_above(confirmed, suspicions, seen.facts)
+        if self._stacks.facts is not seen.facts:
+            self._stacks = stack.Stacks(seen.facts)
+        roots = (self._placed(problem, seen) for problem in at_lowest_layers(confirmed, seen.facts))
+        problems = tuple(self._with_blame(problem, seen, who) for problem in roots)
+        suspicions = [self._placed(problem, seen) for problem in at_lowest_layers(suspicions, seen.facts)]
+        readings = _with_problems(seen.readings, problems)
         before, self._listed = self._listed, {problem.key: problem for problem in problems}
         changes = list(_changes(before, self._listed, readings, seen.period.ended))
-        return Diagnosis(problems, suspicions, readings, changes)
+        return Diagnosis(problems, tuple(suspicions), readings, changes)
+
+    def _with_first_onsets(self, found: list[Problem]) -> list[Problem]:
+        dated = [each._replace(since=self._since.get(each.key, each.since)) for each in found]
+        self._since = {problem.key: problem.since for problem in dated if problem.confirmed}
+        return dated
+
+    def _placed(self, problem: Problem, seen: Observation) -> Problem:
+        """Of a disk's several mounts, the one that suffers is the one with the most waiting when the problem begins."""
+        facts = seen.facts.get(problem.device or "")
+        if facts is None:
+            return problem
+        mount = problem.mount or (self._listed[problem.key].mount if problem.key in self._listed else None)
+        if mount is None and facts.mounts:
+            above = (seen.readings.get(name) for name in self._stacks.above(facts.name))
+            tops = [each for each in above if each and each.facts.mounts and not self._stacks.above(each.name)]
+            busiest = max(tops, key=lambda reading: max(reading.queue or 0, reading.in_flight or 0), default=None)
+            mount = (busiest.facts if busiest else facts).mounts[0]
+        return problem._replace(label=facts.label, mount=mount)
+
+    def _with_blame(self, problem: Problem, seen: Observation, who: WhoScanned | None) -> Problem:
+        reading = seen.readings.get(problem.device or "")
+        if who is None or reading is None:
+            return problem
+        devices = self._stacks.sharing_disks(reading.name)
+        if problem.kind.has_culprits and not problem.easing:
+            found = blame(who, devices, reading.bytes_s)
+        elif problem.bouts > 1 and problem.key in self._listed and (earlier := self._listed[problem.key].blame):
+            found = earlier  # between bouts, whoever caused the last
+        else:  # as a load ends, the heaviest user that is left may well be its victim
+            found = victims(who, devices)
+        return problem._replace(blame=found, cause=problem.cause or ("process" if found.causing else None))
 
 
-def _placed(problem: Problem, seen: Observation) -> Problem:
-    facts = seen.facts.get(problem.device or "")
-    if facts is None:
-        return problem
-    return problem._replace(label=facts.label, mount=problem.mount or next(iter(facts.mounts), None))
-
-
-def _with_blame(problem: Problem, seen: Observation, who: WhoScanned | None) -> Problem:
-    reading = seen.readings.get(problem.device or "")
-    if who is None or reading is None:
-        return problem
-    devices = stack.sharing_disks(reading.name, seen.facts)
-    # As a load ends, the heaviest user that is left may well be its victim.
-    if not problem.kind.has_culprits or problem.easing:
-        return problem._replace(blame=victims(who, devices))
-    found = blame(who, devices, reading.bytes_s)
-    return problem._replace(blame=found, cause=problem.cause or ("process" if found.causing else None))
-
-
-def _with_problems(readings: Mapping[str, Reading], problems: list[Problem]) -> dict[str, Reading]:
+def _with_problems(readings: Mapping[str, Reading], problems: tuple[Problem, ...]) -> dict[str, Reading]:
+    """A device that suffers from a problem has that problem's state, whatever its own counters made of it."""
+    by_device: dict[str, list[Problem]] = {}
+    for problem in problems:
+        for name in problem.devices:
+            by_device.setdefault(name, []).append(problem)
     updated = dict(readings)
-    for problem in sorted(problems, key=gravity, reverse=True):
-        reading, state = updated.get(problem.device or ""), problem.kind.state
-        if reading is None:
-            continue
-        if state and state.rank > reading.state.rank:
-            reading = reading._replace(state=state, onset=problem.since)
-        updated[reading.name] = reading._replace(problems=(*reading.problems, problem))
+    for name in by_device.keys() & readings.keys():
+        reading = readings[name]._replace(problems=tuple(by_device[name]))
+        worst = reading.problems[0]
+        if worst.kind.state and (worst.kind.is_felt_above or worst.kind.state.rank > reading.state.rank):
+            reading = reading._replace(state=worst.kind.state, onset=worst.since)
+        updated[name] = reading
     return updated
 
 
@@ -84,17 +108,24 @@ def _changes(
 ) -> Iterator[tuple[Instant, News]]:
     begun = [problem for key, problem in now.items() if key not in before]
     ended = [problem for key, problem in before.items() if key not in now]
+    taken_over, ended_since_s = _devices_of(begun), _latest_onsets_s(ended)
     for problem in ended:
         # An alarm that turns into another, here or on another layer, is one line and not two.
-        if not any(_takes_over(successor, problem) for successor in begun):
+        if taken_over.isdisjoint(_devices_of([problem])):
             reading = readings.get(problem.device or "")
             has_recovered = reading is not None and reading.onset.clock_s > problem.since.clock_s
             yield reading.onset if reading and has_recovered else at, ProblemEnded(problem, reading)
     for problem in begun:
         # What a stall was hiding has an onset from before it, and would come first on the timeline.
-        was_hidden = any(_takes_over(problem, old) and old.since.clock_s > problem.since.clock_s for old in ended)
-        yield at if was_hidden else problem.since, ProblemBegan(problem)
+        was_hidden = any(ended_since_s.get(name, 0) > problem.since.clock_s for name in _devices_of([problem]))
+        yield at if was_hidden or problem.bouts > 1 else problem.since, ProblemBegan(problem)
 
 
-def _takes_over(new: Problem, old: Problem) -> bool:
-    return new.kind.is_felt_above and old.kind.is_felt_above and not set(new.devices).isdisjoint(old.devices)
+def _devices_of(problems: list[Problem]) -> set[str]:
+    """Of those that are about a device's waits, of which it has one at a time."""
+    return {name for problem in problems if problem.kind.is_felt_above for name in problem.devices}
+
+
+def _latest_onsets_s(problems: list[Problem]) -> dict[str, float]:
+    in_order = sorted(problems, key=lambda problem: problem.since.clock_s)
+    return {name: problem.since.clock_s for problem in in_order for name in _devices_of([problem])}

@@ -6,7 +6,7 @@ import contextlib
 import os
 import random
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 from iotop_sat.base import units
@@ -19,13 +19,25 @@ from iotop_sat.load.meter import Meter, refuse_if_loaded
 from iotop_sat.load.scratch import random_buffer, scratch_file
 from iotop_sat.load.target import LoadTarget
 from iotop_sat.load.timings import percentile_ms
-from iotop_sat.measure.baseline import MIN_REQUESTS, Pool
+from iotop_sat.measure.baseline import MIN_REQUESTS, Pool, with_baseline
 from iotop_sat.measure.knee import shape_of
 from iotop_sat.measure.work import busy_depth
 
-# Each size serves requests within a factor of two, and the smallest serves all below it.
-SIZES = (4 * units.KIB, 32 * units.KIB, 128 * units.KIB)
-DIRECTIONS: tuple[Direction, ...] = ("read", "write")
+_READ_AND_WRITE: tuple[Direction, ...] = ("read", "write")
+
+
+class _Step(NamedTuple):
+    direction: Direction
+    size_bytes: int
+    commits: bool = False  # each write is followed by fdatasync, as a database's are
+
+
+# Each size serves requests within a factor of two, and the smallest serves all below it. The kernel counts
+# a flush as a write of no bytes, so commits of 8K and 64K stand for mean sizes of 4K and 32K.
+STEPS = (
+    *(_Step(direction, size_kib * units.KIB) for size_kib in (4, 32, 128) for direction in _READ_AND_WRITE),
+    *(_Step("write", size_kib * units.KIB, commits=True) for size_kib in (64, 8)),
+)
 FILE_BYTES = 64 * units.MIB
 MAX_STEP_BYTES = 128 * units.MIB  # written; it bounds the wear on a fast disk
 MAX_STEP_READS = 1 << 20  # it bounds the latencies held in memory
@@ -44,30 +56,33 @@ class ActivePlan(NamedTuple):
     """All that an active capture will do. Its description is shown, and then it is given to `run_active`."""
 
     target: LoadTarget
-    seconds: float = 6.0
+    seconds: float = 8.0
 
     def describe(self) -> str:
-        most = units.size(FILE_BYTES + len(SIZES) * MAX_STEP_BYTES)
+        most = units.size(FILE_BYTES + sum(MAX_STEP_BYTES for step in STEPS if step.direction == "write"))
         return (
             f"Reads and writes a {units.size(FILE_BYTES)} scratch file in {self.target.directory}, one request at "
-            f"a time, for about {units.duration(self.seconds)}: at most {most} written. The file is then removed."
+            f"a time, some with fdatasync, for about {units.duration(self.seconds)}: at most {most} written. "
+            "The file is then removed."
         )
 
 
-def _latencies_ns(file: int, direction: Direction, size_bytes: int, seconds: float) -> list[int]:
-    transfer = os.preadv if direction == "read" else os.pwritev
-    buffers = [random_buffer(size_bytes)]
-    most = MAX_STEP_BYTES // size_bytes if direction == "write" else MAX_STEP_READS
+def _latencies_ns(file: int, step: _Step, seconds: float) -> list[int]:
+    transfer = os.preadv if step.direction == "read" else os.pwritev
+    buffers = [random_buffer(step.size_bytes)]
+    most = MAX_STEP_BYTES // step.size_bytes if step.direction == "write" else MAX_STEP_READS
     latencies: list[int] = []
     start_ns = time.perf_counter_ns()
     while len(latencies) < most:
         notice_stop()
-        offset = random.randrange(FILE_BYTES // size_bytes) * size_bytes
+        offset = random.randrange(FILE_BYTES // step.size_bytes) * step.size_bytes
         allowed_s = seconds if len(latencies) > MIN_REQUESTS else PATIENCE * seconds
         began_ns = time.perf_counter_ns()
         if latencies and began_ns - start_ns > 1e9 * allowed_s:
             break
         transfer(file, buffers, offset)
+        if step.commits:
+            os.fdatasync(file)
         latencies.append(time.perf_counter_ns() - began_ns)
     return latencies
 
@@ -75,41 +90,46 @@ def _latencies_ns(file: int, direction: Direction, size_bytes: int, seconds: flo
 MAX_BUSY_DEPTH = 2  # ours is one request; with more, somebody else's were in its way
 
 
-def _step(
-    file: int, target: LoadTarget, *, direction: Direction, size_bytes: int, seconds: float
-) -> dict[str, Baseline]:
-    """The kernel's own await is the baseline, since that is what it will be compared with."""
+def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) -> Iterator[tuple[str, Baseline]]:
+    """By device. The kernel's own await is the baseline, since that is what it will be compared with."""
+    if step.commits:
+        os.fdatasync(file)  # what the earlier steps left in the cache is no part of a commit
     meter = Meter(target.roots)
-    ordered = sorted(_latencies_ns(file, direction, size_bytes, seconds))
+    ordered = sorted(_latencies_ns(file, step, seconds))
     activities = meter.read()
-    found = {}
+    flushes = max((activities[disk.name].flushes or 0 for disk in target.disks if disk.name in activities), default=0)
+    directions: tuple[Direction, ...] = ("write", "flush") if step.commits else (step.direction,)
     for name in activities.keys() & target.stack:
-        pool = Pool(direction)
-        pool.add(activities[name], meter.elapsed_s)
-        if pool.is_enough and busy_depth(activities[name]) <= MAX_BUSY_DEPTH:
+        activity = activities[name]._replace(flushes_below=flushes)
+        for direction in directions:
+            pool = Pool(direction)
+            pool.add(activity, meter.elapsed_s)
+            if not pool.is_enough or busy_depth(activity) > MAX_BUSY_DEPTH:
+                continue
             baseline = pool.baseline("probed", time.time())
-            mean_ms = sum(ordered) / len(ordered) / 1e6
-            found[name] = baseline._replace(p95_ratio=shape_of(percentile_ms(ordered, 95), mean_ms, baseline.await_ms))
-    return found
+            if not step.commits:
+                mean_ms = sum(ordered) / len(ordered) / 1e6
+                yield (
+                    name,
+                    baseline._replace(p95_ratio=shape_of(percentile_ms(ordered, 95), mean_ms, baseline.await_ms)),
+                )
+            elif baseline.flushing or direction == "flush":  # a disk with no volatile cache is sent no flushes
+                yield name, baseline
 
 
 def _measure(plan: ActivePlan, update: ActiveUpdate, send: Send) -> None:
     target = plan.target
     refuse_if_loaded(target, "capture without a scratch file, or wait until it is idle")
-    steps = [(direction, size_bytes) for size_bytes in SIZES for direction in DIRECTIONS]
-    found: dict[str, list[Baseline]] = {}
+    found: dict[str, tuple[Baseline, ...]] = {}
     with scratch_file(target.directory, FILE_BYTES) as scratch:
-        file = scratch.require_direct(SIZES[0], target)
-        for number, (direction, size_bytes) in enumerate(steps, 1):
-            baselines = _step(
-                file, target, direction=direction, size_bytes=size_bytes, seconds=plan.seconds / len(steps)
-            )
-            for name, baseline in baselines.items():
-                found.setdefault(name, []).append(baseline)
-            send(update._replace(progress=number / len(steps)))
+        file = scratch.require_direct(STEPS[0].size_bytes, target)
+        for number, step in enumerate(STEPS, 1):
+            for name, baseline in _baselines_of(step, file, target, plan.seconds / len(STEPS)):
+                found[name] = with_baseline(found.get(name, ()), baseline)
+            send(update._replace(progress=number / len(STEPS)))
     if not found:
         raise IosatError(f"too few requests reached {update.device}, or it books no times; try more --seconds")
-    sets = tuple(BaselinesSet(name, tuple(baselines)) for name, baselines in sorted(found.items()))
+    sets = tuple(BaselinesSet(name, baselines) for name, baselines in sorted(found.items()))
     send(update._replace(progress=1.0, found=sets, done=True))
 
 

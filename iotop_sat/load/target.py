@@ -110,5 +110,5 @@ def find_load_target(wanted: str, survey: Survey) -> LoadTarget:
         device=named[0] if named else tops[0],
         stack=tuple(below),
         disks=tuple(facts[name] for name in below if name in facts and not facts[name].members),
-        neighbours=tuple(sorted({name for top in tops for name in stack.sharing_disks(top, facts)})),
+        neighbours=tuple(sorted({name for top in tops for name in stack.Stacks(facts).sharing_disks(top)})),
     )

@@ -103,15 +103,23 @@ class Pool:
     def is_enough(self) -> bool:
         return self.requests >= MIN_REQUESTS and self.waited_ms >= MIN_WAITED_MS
 
+    @property
+    def size_bytes(self) -> float | None:
+        return None if self.sized_bytes is None else self.sized_bytes / self.requests
+
+    @property
+    def is_flushing(self) -> bool:
+        return self.direction == "write" and are_flushing(self.requests, self.flushes)
+
     def baseline(self, source: BaselineSource, taken_s: float | None) -> Baseline:
         return Baseline(
             direction=self.direction,
             await_ms=self.waited_ms / self.requests,
-            size_bytes=None if self.sized_bytes is None else self.sized_bytes / self.requests,
+            size_bytes=self.size_bytes,
             source=source,
             requests=round(self.requests),
             queue=self.weighted_ms / (1000 * self.seconds) if self.seconds else None,
-            flushing=self.direction == "write" and are_flushing(self.requests, self.flushes),
+            flushing=self.is_flushing,
             taken_s=taken_s,
         )
 

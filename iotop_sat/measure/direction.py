@@ -7,10 +7,12 @@ from typing import NamedTuple
 from iotop_sat.data.baselines import Baseline, Direction
 from iotop_sat.data.frames import Activity, Spread
 from iotop_sat.measure.baseline import Fit, are_like_sizes, best_baseline, with_baseline
+from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.learning import LOWER_BELOW, Learner
+from iotop_sat.measure.spells import Spells
 from iotop_sat.measure.tail import WINDOW_S, Slice
-from iotop_sat.measure.work import DEEP_QUEUE, waiting_depth, work_of
+from iotop_sat.measure.work import DEEP_QUEUE, SATURATED_QUEUE, is_low_load, waiting_depth, work_of
 
 _KEPT_S = WINDOW_S - 0.1  # so that jitter does not make it ten intervals or eleven by turns
 LEAST_BASELINE_MS = 1e-6  # a baseline is divided by, and one from a file may hold anything
@@ -30,6 +32,8 @@ class DirectionReading(NamedTuple):
     saturation: float | None = None  # await over baseline
     usual_size_bytes: float | None = None  # what the size may be said to have changed from
     recent: tuple[Slice, ...] = ()
+    is_baseline_usable: bool = True
+    usual_flush_ms: float = 0.0  # what the flushes among these writes add to their mean wait on the healthy device
 
     @property
     def waiting(self) -> float:
@@ -42,13 +46,14 @@ class DirectionReading(NamedTuple):
 
 
 class DirectionTracker:
-    """Owns one direction's baselines and recent intervals. Its DeviceJudge says when it may learn."""
+    """Owns one direction's baselines, spells and recent intervals. Its DeviceJudge says when it may learn."""
 
-    __slots__ = ("_before_loan", "_in_use", "_learner", "_recent", "baselines", "direction")
+    __slots__ = ("_before_loan", "_in_use", "_learner", "_recent", "baselines", "direction", "spells")
 
     def __init__(self, direction: Direction) -> None:
         self.direction = direction
         self.baselines: tuple[Baseline, ...] = ()
+        self.spells = Spells(direction)
         self._in_use: Baseline | None = None
         self._before_loan: tuple[Baseline, ...] | None = None
         self._learner = Learner(direction)
@@ -70,12 +75,15 @@ class DirectionTracker:
             for each in kept:
                 self.adopt(each)
 
-    def learn(self, activity: Activity, period: Period) -> None:
-        """From an interval of low load."""
-        if learned := self._learner.offer(activity, period, self.baselines):
+    def learn(self, reading: DirectionReading, activity: Activity, period: Period, device_class: DeviceClass) -> None:
+        """From an interval that raised no alarm."""
+        self.spells.offer(work_of(activity, self.direction), activity, period)
+        if self._has_nothing_to_learn(reading) or not is_low_load(activity, period.elapsed_s):
+            return
+        if learned := self._learner.offer(activity, period, self.baselines, device_class):
             self.adopt(learned)
 
-    def has_nothing_to_learn(self, reading: DirectionReading) -> bool:
+    def _has_nothing_to_learn(self, reading: DirectionReading) -> bool:
         if reading.baseline is None or reading.saturation is None or reading.fit is not Fit.LIKE:
             return False
         return reading.saturation >= LOWER_BELOW and self._learner.is_settled_on(reading.baseline)
@@ -86,7 +94,7 @@ class DirectionTracker:
             self._recent = self._recent[1:]
         size_bytes = work.size_bytes
         await_ms = saturation = usual_size_bytes = None
-        fit = Fit.LIKE
+        fit, is_usable, is_misleading = Fit.LIKE, True, False
         if work.requests and work.waited_ms is not None:
             await_ms = work.waited_ms / work.requests
             self._recent += (Slice(now_s, work.requests, work.waited_ms, spread),)
@@ -95,8 +103,13 @@ class DirectionTracker:
             self._in_use = baseline
             # A probe's other sizes never were the real load, so only a learned one is a change from the first.
             usual_size_bytes = (self.baselines[0] if baseline.source == "learned" else baseline).size_bytes
-            # Heavier requests take longer on a healthy disk, so without a deep queue the multiple would mislead.
-            if await_ms and (fit is not Fit.HEAVIER or waiting_depth(activity, period.elapsed_s) >= DEEP_QUEUE):
+            if fit is not Fit.LIKE:
+                queue = waiting_depth(activity, period.elapsed_s)
+                # An average of unlike requests since boot is too rough for anything short of a queue.
+                is_usable = baseline.source != "since-boot" or queue >= SATURATED_QUEUE
+                # Heavier requests take longer on a healthy disk, so without a deep queue the multiple would mislead.
+                is_misleading = not is_usable or (fit is Fit.HEAVIER and queue < DEEP_QUEUE)
+            if await_ms and not is_misleading:
                 saturation = await_ms / baseline.await_ms
         return DirectionReading(
             name=self.direction,
@@ -110,4 +123,5 @@ class DirectionTracker:
             saturation=saturation,
             usual_size_bytes=usual_size_bytes,
             recent=self._recent,
+            is_baseline_usable=is_usable,
         )

@@ -16,9 +16,6 @@ class Instant(NamedTuple):
         """What began this early was already under way."""
         return self.clock_s < LAUNCH_S
 
-    def less(self, seconds: float) -> Instant:
-        return Instant(self.clock_s - seconds, None if self.wall_s is None else self.wall_s - seconds)
-
 
 class Period(NamedTuple):
     """The time that one interval covers."""

@@ -54,11 +54,6 @@ def below(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
     return found
 
 
-def above(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
-    """All that is built on a device."""
-    return [other for other, each in facts.items() if each.members and name in below(other, facts)[1:]]
-
-
 def disks_of(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
     """The bottom of a device's stack."""
     return [device for device in below(name, facts) if device not in facts or not facts[device].members]
@@ -82,7 +77,21 @@ def with_flushes_below(
     return activity._replace(flushes_below=max(flushes, default=0))
 
 
-def sharing_disks(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
-    """Every device whose requests can meet this one's, itself included."""
-    disks = disks_of(name, facts)
-    return list(dict.fromkeys([name, *disks, *(other for disk in disks for other in above(disk, facts))]))
+class Stacks:
+    """Answers questions that look upwards, which the facts alone answer only by a search of every device."""
+
+    def __init__(self, facts: Mapping[str, DeviceFacts]) -> None:
+        self.facts = facts
+        self._above: dict[str, list[str]] = {}
+        for name, device in facts.items():
+            for lower in below(name, facts)[1:] if device.members else ():
+                self._above.setdefault(lower, []).append(name)
+
+    def above(self, name: str) -> list[str]:
+        """All that is built on a device."""
+        return self._above.get(name, [])
+
+    def sharing_disks(self, name: str) -> list[str]:
+        """Every device whose requests can meet this one's, itself included."""
+        disks = disks_of(name, self.facts)
+        return list(dict.fromkeys([name, *disks, *(other for disk in disks for other in self.above(disk))]))

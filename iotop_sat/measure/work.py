@@ -20,6 +20,11 @@ class Work(NamedTuple):
     def size_bytes(self) -> float | None:
         return self.moved_bytes / self.requests if self.requests and self.moved_bytes is not None else None
 
+    @property
+    def await_ms(self) -> float:
+        """Only for work that has requests and times."""
+        return (self.waited_ms or 0) / (self.requests or 1)
+
 
 FLUSHING_SHARE = 0.1  # flushes per write, from which their waits dominate w_await
 
@@ -31,6 +36,8 @@ def are_flushing(writes: float, flushes: float) -> bool:
 def work_of(activity: Activity, direction: Direction) -> Work:
     if direction == "read":
         return Work(activity.reads, activity.read_bytes, activity.read_ms)
+    if direction == "flush":
+        return Work(activity.flushes, None, activity.flush_ms)
     if direction == "write":
         flushing = are_flushing(activity.writes or 0, activity.flushes or activity.flushes_below)
         return Work(activity.writes, activity.write_bytes, activity.write_ms, flushing)
@@ -43,7 +50,9 @@ def has_combined_await(activity: Activity) -> bool:
 
 
 def directions_of(activity: Activity) -> tuple[Direction, ...]:
-    return ("mixed",) if has_combined_await(activity) else ("read", "write")
+    if has_combined_await(activity):
+        return ("mixed",)
+    return ("read", "write", "flush") if activity.flushes else ("read", "write")
 
 
 def waiting_depth(activity: Activity, elapsed_s: float) -> float:

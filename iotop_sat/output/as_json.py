@@ -84,6 +84,7 @@ def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
         "causing": [_process(each, file=None, share=blame.share_of(each)) for each in blame.causing],
         "waiting": [_process(each, waits_for=None) for each in blame.waiting],
         "felt_on": problem.felt_on,
+        "count": problem.bouts,
         "easing": problem.easing,
         "evidence": as_plain_data(problem.evidence),
     }

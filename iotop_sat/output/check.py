@@ -50,10 +50,12 @@ def _text(result: CheckResult) -> str:
     if result.complaints:
         worst, *others = result.complaints
         return _describe(worst) + (f" (and {len(others)} more)" if others else "")
-    if result.outcome.episodes:
-        return f"under the thresholds given, though {_describe(result.outcome.episodes[0])}"
-    moment = result.outcome.moment
-    return headline(moment.assessment, moment.snapshot)
+    outcome = result.outcome
+    if outcome.doubt:
+        return f"{device_title(outcome.doubt.reading)}: {reason(outcome.doubt.reading)}"
+    if outcome.episodes:
+        return f"under the thresholds given, though {_describe(outcome.episodes[0])}"
+    return headline(outcome.assessment, outcome.last)
 
 
 def check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Thresholds) -> tuple[Status, str]:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Direction
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.states import State
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.tail import Tail
 from iotop_sat.render.device_reason import reason
@@ -60,7 +59,7 @@ class Row:
 
 def _queue_text(reading: Reading) -> str:
     """A stall books no queue, so its backlog is shown instead."""
-    stuck = reading.state is State.STALLED and reading.in_flight
+    stuck = reading.has_stuck_requests and reading.in_flight
     return f"{units.count(reading.in_flight)} stuck" if stuck else units.queue(reading.queue)
 
 

@@ -10,7 +10,6 @@ from iotop_sat.base import units
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.judge.states import State
 from iotop_sat.judge.trends import ALARM, Trend
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.render import charts, device_notes
@@ -68,7 +67,7 @@ def _charts_of(reading: Reading) -> list[_Chart]:
     bytes_s = _total([direction.bytes_s for direction in reading.directions])
     rate = f"{units.count(iops)} IOPS, {units.throughput(bytes_s)}"
     in_flight = "" if reading.in_flight is None else f"{reading.in_flight} in flight"
-    queue = None if reading.state is State.STALLED else reading.queue
+    queue = None if reading.has_stuck_requests and not reading.queue else reading.queue
     found = [
         _Chart("util", "util_pct", units.percent, now=reading.util_pct, aside=rate),
         _Chart("avgqu-sz", "queue", units.queue, now=queue, aside=in_flight),

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.judge.peers import StalledMembers, laggard_near
+from iotop_sat.judge.laggards import StalledMembers, laggard_near
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure import stack
@@ -39,7 +39,7 @@ def baseline_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
 
 def _layers_through(reading: Reading, facts: Mapping[str, DeviceFacts]) -> list[str]:
     """From the mount down to the disks."""
-    above = stack.above(reading.name, facts)
+    above = stack.Stacks(facts).above(reading.name)
     top = max(above, key=lambda name: (bool(facts[name].mounts), len(stack.below(name, facts))), default=reading.name)
     layers, names = list(facts.get(top, reading.facts).mounts[:1]), [top]
     while names and len(layers) < MAX_LAYERS:

@@ -12,24 +12,25 @@ from iotop_sat.judge.states import Finding, State
 from iotop_sat.render import device_notes
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.figures import direction_sentence, system_sentence
-from iotop_sat.render.problems import describe_problem, device_title, lasted, problem_title, words_of
+from iotop_sat.render.problems import describe_problem, device_title, lasted, problem_name, words_of
+from iotop_sat.render.reference_note import reference_points
 from iotop_sat.render.roles import role_of_kind, role_of_state
 from iotop_sat.render.text import STRONG, Line, wrapped
 from iotop_sat.render.words import words_by_kind
 
 _CALM_MEANINGS = {
     State.IDLE: "nothing done, nothing outstanding",
-    State.OK: "near its baseline, whatever util says",
-    State.BUSY: "queueing has begun; there is still headroom",
-    State.UNKNOWN: "no baseline yet, or the device books no times",
+    State.OK: "no wait is long enough to do harm, whatever util says",
+    State.BUSY: "waits have begun to rise, and there is no alarm yet",
+    State.UNKNOWN: "nothing at hand either clears it or blames it",
 }
 _CALM_NEXT_STEPS = {
     State.IDLE: "This device is not the problem. Look at the others, or at CPU, memory, locks and the network.",
-    State.OK: "This device answers as fast as it ever does. A program that is still slow makes too many requests "
+    State.OK: "This device holds nobody up for long. A program that is still slow makes too many requests "
     "one after another, or waits on something else. Press f to see what a commit costs.",
-    State.BUSY: "Nothing is wrong yet. Press w to see whose load is growing. When it is quiet, s finds the knee.",
-    State.UNKNOWN: "A wait is only long or short against the same device at low load. One is learned in a few quiet "
-    "seconds. To be ready next time, run `iosat baseline capture --active` while the device is healthy.",
+    State.BUSY: "Press w to see whose load is growing. When it is quiet, s finds the knee.",
+    State.UNKNOWN: "Compare the figures with what this hardware should do. A baseline settles it, and is learned in a "
+    "few quiet seconds. To be ready next time, run `iosat baseline capture --active` while the device is healthy.",
 }
 _NO_TIMES_NEXT_STEP = "Press a, and look at the disks below it."
 
@@ -51,10 +52,11 @@ def _opening(reading: Reading, width: int) -> list[Line]:
 
 def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
     points = [f"{reason(reading)}; {reading.state.word} {lasted(reading.onset, snapshot)}"]
+    points += reference_points(reading, snapshot)
     points += [direction_sentence(direction, reading, snapshot) for direction in reading.directions if direction.iops]
     points.append(f"util is {units.percent(reading.util_pct)}, which says only how often the queue was not empty")
-    if reading.rests_on_this_run:
-        points.append("its baseline was learned in this run, so a disk that was already slow would look the same")
+    if reading.is_unproven:
+        points.append("its baseline may itself be too high, so a disk that was already slow would look the same")
     notes = (
         device_notes.laggard_line(reading, snapshot),
         device_notes.headroom_line(reading),
@@ -66,9 +68,9 @@ def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
     return points
 
 
-def _next_steps(reading: Reading) -> list[str]:
-    if reading.problems:
-        return [words_of(problem).next_step for problem in reading.problems]
+def _next_steps(reading: Reading, elsewhere: Sequence[Problem]) -> list[str]:
+    if problems := (*reading.problems, *elsewhere):
+        return [words_of(problem).next_step for problem in problems]
     if reading.finding in (Finding.NO_TIMES, Finding.NOT_ACCOUNTED):
         return [_NO_TIMES_NEXT_STEP]
     return [_CALM_NEXT_STEPS[reading.state]]
@@ -82,23 +84,22 @@ def _bullet(text: str, width: int) -> list[Line]:
 def _elsewhere(problem: Problem, snapshot: Snapshot, width: int) -> list[Line]:
     words = words_of(problem)
     return [
-        *wrapped(f"{problem_title(problem)}, {problem.kind.name}: {words.meaning}.", width, role_of_kind(problem.kind)),
+        *wrapped(f"{problem_name(problem)}: {words.meaning}.", width, role_of_kind(problem.kind)),
         *_bullet(describe_problem(problem, f", {lasted(problem.since, snapshot)}"), width),
-        *wrapped(words.next_step, width),
         [],
     ]
 
 
 def explain_page(reading: Reading, problems: Sequence[Problem], snapshot: Snapshot, width: int) -> list[Line]:
-    """Of `problems`, those that lie below this device or on no device at all come first, as they explain more."""
+    """Of `problems`, those that are on no device come first, as no other page has them."""
     lines: list[Line] = []
-    for problem in problems:
-        if problem.device is None or reading.name in problem.felt_on:
-            lines += _elsewhere(problem, snapshot, width)
+    elsewhere = [problem for problem in problems if problem.device is None]
+    for problem in elsewhere:
+        lines += _elsewhere(problem, snapshot, width)
     lines += [*_opening(reading, width), [], [(" Evidence", STRONG)]]
     for point in _evidence(reading, snapshot):
         lines += _bullet(point, width)
     lines += [[], [(" What to look at next", STRONG)]]
-    for step in _next_steps(reading):
+    for step in _next_steps(reading, elsewhere):
         lines += wrapped(step, width)
     return lines

@@ -15,7 +15,8 @@ _FIXED = {
 }
 _OPENINGS = {
     Conclusion.CLEAR: "The disks are not the problem",
-    Conclusion.CLEAR_SINCE_LAUNCH: "No disk is saturated",
+    Conclusion.CLEAR_SINCE_LAUNCH: "No disk has got worse",
+    Conclusion.NO_HARM: "No alarm",
 }
 
 
@@ -25,12 +26,15 @@ def headline(assessment: Assessment, snapshot: Snapshot) -> str:
         worst, *others = assessment.problems
         evidence = describe_problem(worst, f", {lasted(worst.since, snapshot)}")
         more = f" (and {units.plural(len(others), 'more problem')})" if others else ""
-        return f"{problem_title(worst)}: {evidence}{more}"
+        # A kind that leaves the badge as it is must not read as all being well.
+        opening = "" if worst.kind.state else f"{worst.kind.severity.word.capitalize()}, {worst.kind.name}. "
+        return f"{opening}{problem_title(worst)}: {evidence}{more}"
     if conclusion in _FIXED or reading is None:
         return _FIXED[conclusion]
-    if conclusion is Conclusion.IN_DOUBT:
+    if conclusion in (Conclusion.IN_DOUBT, Conclusion.PENDING):
         return f"{device_title(reading)}: {reason(reading)}"
     if conclusion is Conclusion.QUEUEING:
         return f"{device_title(reading)} has begun to queue, with headroom left: {reason(reading)}"
-    evidence = reason(reading, f", at {units.percent(reading.util_pct)} util")
+    util = "" if conclusion is Conclusion.NO_HARM else f", at {units.percent(reading.util_pct)} util"
+    evidence = reason(reading, util)
     return f"{_OPENINGS[conclusion]}: on {device_title(reading)}, {evidence}."

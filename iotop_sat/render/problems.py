@@ -25,12 +25,13 @@ def device_title(reading: Reading) -> str:
     return _title(reading.name, reading.facts.label, *reading.facts.mounts[:1])
 
 
-def place_of(problem: Problem) -> str:
-    return problem.device or problem.mount or "this machine"
-
-
 def problem_title(problem: Problem) -> str:
-    return _title(problem.device, problem.label, problem.mount) if problem.device else place_of(problem)
+    return _title(problem.device, problem.label, problem.mount) if problem.device else problem.mount or "The machine"
+
+
+def problem_name(problem: Problem) -> str:
+    """Its kind, after the device or mount that has it."""
+    return " ".join(filter(None, (problem.device or problem.mount, problem.kind.name)))
 
 
 def lasted(since: Instant, snapshot: Snapshot) -> str:
@@ -42,9 +43,13 @@ def lasted(since: Instant, snapshot: Snapshot) -> str:
 def describe_problem(problem: Problem, aside: str = "") -> str:
     """One sentence of evidence. `aside` is put at the end of its main clause."""
     words = words_of(problem)
-    clauses = [words.claim(problem.evidence) + aside]
-    if problem.easing:
-        clauses.insert(0, "easing")
+    claim = words.claim(problem.evidence)
+    if problem.bouts > 1:
+        clauses = [f"{problem.bouts} bouts so far{aside}", f"{'in the last' if problem.easing else 'now'}, {claim}"]
+    elif problem.easing:
+        clauses = [f"it may be ending{aside}", f"a moment ago, {claim}"]
+    else:
+        clauses = [claim + aside]
     if words.details:
         clauses += words.details(problem.evidence)
     return "; ".join(clauses)
@@ -52,4 +57,5 @@ def describe_problem(problem: Problem, aside: str = "") -> str:
 
 def problem_line(problem: Problem) -> str:
     """Where, what, and the evidence."""
-    return f"{problem_title(problem)} {problem.kind.name}: {describe_problem(problem)}"
+    name = f"{problem_title(problem)} {problem.kind.name}" if problem.device else problem_name(problem)
+    return f"{name}: {describe_problem(problem)}"

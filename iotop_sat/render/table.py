@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from iotop_sat.base import units
-from iotop_sat.judge.findings import ALARM_MULTIPLE
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.judge.trends import Trend
+from iotop_sat.judge.waits.references import ALARM_MULTIPLE
 from iotop_sat.render import charts
 from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
 from iotop_sat.render.roles import role_of_state
@@ -72,7 +72,7 @@ def scale_of(series: str, values: Sequence[float], reading: Reading) -> float:
 
 def state_text(reading: Reading, snapshot: Snapshot) -> str:
     """Alarms are in capitals, so that they stand out without colour."""
-    if reading.state is State.STALLED:
+    if reading.state is State.STALLED and not any(problem.bouts > 1 for problem in reading.problems):
         return f"STALLED {units.duration(max(1, snapshot.clock_s - reading.onset.clock_s))}"
     return reading.state.name if reading.state.is_alarm else reading.state.word
 

@@ -9,7 +9,7 @@ from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded, TraceDisagrees
 from iotop_sat.render import times
 from iotop_sat.render.device_reason import reason
-from iotop_sat.render.problems import describe_problem, place_of
+from iotop_sat.render.problems import describe_problem, problem_name
 from iotop_sat.render.roles import role_of_kind
 from iotop_sat.render.text import FAINT, PLAIN, Line
 
@@ -18,16 +18,16 @@ def _beginning(began: ProblemBegan) -> tuple[str, str]:
     """What began, and its evidence."""
     problem = began.problem
     launch = " (already so at launch)" if problem.since.at_launch else ""
-    return f"{place_of(problem)} {problem.kind.name}{launch}", f": {describe_problem(problem)}"
+    return f"{problem_name(problem)}{launch}", f": {describe_problem(problem)}"
 
 
 def _ending(ended: ProblemEnded) -> str:
     problem, reading = ended
-    place = place_of(problem)
+    place = problem.device
     if problem.device and reading is None:
         return f"{place} is no longer listed"
     if reading is None or reading.problems or problem.kind.state is None:
-        return f"{place}: {problem.kind.name} has ended"
+        return f"{problem_name(problem)} has ended"
     if reading.finding is Finding.STALL_ENDED:
         return f"{place} completes requests again"
     if reading.state is State.UNKNOWN:

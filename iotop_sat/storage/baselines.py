@@ -33,6 +33,29 @@ class Saved(NamedTuple):
     capacity: Optional[Capacity] = None
 
 
+class _Stored(NamedTuple):
+    """Flushes have a key of their own, so that an iosat that does not know them can still read the rest."""
+
+    identity: str
+    name: str
+    baselines: tuple[Baseline, ...] = ()
+    flush_baselines: tuple[Baseline, ...] = ()
+    capacity: Optional[Capacity] = None
+
+    @classmethod
+    def of(cls, saved: Saved) -> _Stored:
+        return cls(
+            identity=saved.identity,
+            name=saved.name,
+            baselines=tuple(each for each in saved.baselines if each.direction != "flush"),
+            flush_baselines=tuple(each for each in saved.baselines if each.direction == "flush"),
+            capacity=saved.capacity,
+        )
+
+    def as_saved(self) -> Saved:
+        return Saved(self.identity, self.name, self.baselines + self.flush_baselines, self.capacity)
+
+
 def state_folder() -> str:
     base = os.environ.get("XDG_STATE_HOME", "")
     return os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.local/state"), "iosat")
@@ -90,7 +113,7 @@ class BaselineStore:
             with self._locked():
                 saved = self._read_or_set_aside()
                 yield saved
-                document = {"version": VERSION, "devices": codec.encode(tuple(saved.values()))}
+                document = {"version": VERSION, "devices": codec.encode(tuple(map(_Stored.of, saved.values())))}
                 write_atomically(self.path, json.dumps(document, indent=1).encode() + b"\n", durable=True)
         except OSError as error:
             raise IosatError(
@@ -110,8 +133,8 @@ class BaselineStore:
             raise IosatError(f"{self.path} is from a newer iosat (version {version}); upgrade to use it")
         if version != VERSION:
             raise ValueError("no version")
-        devices = codec.decode(tuple[Saved, ...], document.get("devices"))
-        return {saved.identity: saved for saved in devices}
+        devices = codec.decode(tuple[_Stored, ...], document.get("devices"))
+        return {stored.identity: stored.as_saved() for stored in devices}
 
     def _read_or_set_aside(self) -> dict[str, Saved]:
         try:

@@ -13,12 +13,12 @@ from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.check import Status, Thresholds
 from iotop_sat.judge.history import History
+from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
 from iotop_sat.output.check import check
 from iotop_sat.output.plain import plain_block
 from iotop_sat.output.prometheus import SnapshotCollector
-from iotop_sat.output.report.digest import Digest
 from iotop_sat.output.report.page import banner_of
 from iotop_sat.render.summary import incident_summary, summary
 from iotop_sat.render.text import as_text, to_ascii
@@ -76,6 +76,16 @@ def metrics_of(snapshot):
     return [sample for family in collector.collect() for sample in family.samples if sample.value]
 
 
+def assert_the_badge_fits_the_sentence_and_the_rows(line):
+    rows = {each["state"] for each in line["devices"]}
+    if line["state"] in ("idle", "ok"):
+        assert rows <= {"idle", "ok"}
+        assert "cannot tell" not in line["verdict"]
+    else:
+        assert line["state"] in rows
+        assert "not the problem" not in line["verdict"]
+
+
 @given(stories, targets)
 def test_each_moment_is_told_alike(story, names):
     source = Source(Scope(), History())
@@ -100,6 +110,7 @@ def test_each_moment_is_told_alike(story, names):
             not any(each["state"] in ("slow", "saturated", "stalled", "throttled") for each in line["devices"])
             or problems
         )
+        assert_the_badge_fits_the_sentence_and_the_rows(line)
         assert all(problem["text"] in plain for problem in problems[1:])
         culprits = [each["name"] for problem in problems[:1] for each in problem["causing"]]
         if problems:
@@ -109,17 +120,17 @@ def test_each_moment_is_told_alike(story, names):
 
 @given(stories, targets)
 def test_each_span_is_told_alike(story, names):
-    snapshots, digest, history = played(story, names), Digest("log"), History()
+    snapshots, review, history = played(story, names), Review(Scope()), History()
     for snapshot in snapshots:
-        digest.add(snapshot)
+        review.add(snapshot)
         history.add(snapshot)
     lines = [json.loads(json_line(snapshot, Scope())) for snapshot in snapshots]
     problems = [problem for line in lines for problem in line["problems"]]
     status, plugin_line = check(snapshots, Scope(), Thresholds())
-    banner = banner_of(digest.review.outcome())
+    banner = banner_of(review.outcome())
 
     assert (incident_summary(history, Scope()) is not None) == bool(problems)
-    assert (banner.state == "ok") == (status is Status.OK)
+    assert (banner.state in ("ok", "busy")) == (status is Status.OK)
     assert (banner.state == "unknown") == (status is Status.UNKNOWN)
     if banner.state == "ok":
         assert lines[-1]["state"] != "unknown"

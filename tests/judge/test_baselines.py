@@ -87,7 +87,8 @@ def test_a_baseline_learned_from_a_sick_disk_comes_down_when_it_recovers():
 
 
 def test_a_wait_that_no_healthy_disk_has_is_not_learned_even_as_a_first_baseline():
-    assert Rig().run(60, reads=10, read_ms=100)[-1].state is State.UNKNOWN
+    last = Rig().run(60, reads=10, read_ms=100)[-1]
+    assert (last.state, last.read.baseline) == (State.SLOW, None)
 
 
 def test_a_spell_of_cached_reads_does_not_make_normal_work_slow():

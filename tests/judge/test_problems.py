@@ -77,6 +77,7 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
         "causing": [{"name": "backup", "pid": 11, "unit": "backup.service", "file": None, "share": pytest.approx(0.9)}],
         "waiting": [{"name": "shop", "pid": 12, "unit": None, "waits_for": None}],
         "felt_on": ["sda1", "dm-0"],
+        "count": 1,
         "easing": False,
     }
     assert (evidence["finding"], evidence["await_ms"], evidence["multiple"]) == ("saturation", 20, 4)

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from iotop_sat.collect.collectors.limits import LimitUse
-from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.assessment import Conclusion, assess
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.states import State
 from iotop_sat.render.device_reason import reason
@@ -54,15 +54,15 @@ def test_full_util_at_depth_one_is_ok(rig):
 
 def test_saturation_is_called_in_three_seconds_and_dated_from_the_first(rig):
     readings = rig.run(3, **DEEP)
-    assert states(readings) == ["ok", "ok", "saturated"]
+    assert states(readings) == ["busy", "busy", "saturated"]
     assert readings[-1].onset.clock_s == 30
-    assert "too brief" in reason(readings[0])
+    assert "an alarm follows if this lasts" in reason(readings[0])
 
 
 def test_an_unconfirmed_alarm_does_not_clear_the_disk(rig):
     rig.run(1, **DEEP)
     snapshot = rig.snapshots[-1]
-    assert assess(snapshot, Scope()).state is State.UNKNOWN
+    assert assess(snapshot, Scope()).conclusion is Conclusion.PENDING
 
 
 def test_a_long_wait_with_no_queue_is_slow(rig):
@@ -166,8 +166,8 @@ def test_a_disk_that_completes_only_in_fits_stays_stalled(rig):
 
 
 def test_requests_that_hang_while_others_flow_do_not_clear_the_disk(rig):
-    assert rig.run(5, reads=5, read_ms=5, in_flight=64, busy_ms=1000)[-1].state is State.UNKNOWN
-    assert headline(rig) is State.UNKNOWN
+    assert rig.run(5, reads=5, read_ms=5, in_flight=64, busy_ms=1000)[-1].state is State.STALLED
+    assert headline(rig) is State.STALLED
 
 
 def test_saturation_at_less_than_full_util_is_no_burst(rig):

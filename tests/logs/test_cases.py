@@ -48,6 +48,8 @@ def test_case(path):
     assert len(samples) == expected["samples"]
     for check in expected["checks"]:
         verify(check, samples)
+    for verdict in expected.get("verdicts", ()):
+        assert samples[verdict["sample"]][verdict["device"]]["state"] in verdict["state_in"], verdict
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class Stage:
 
     @contextlib.contextmanager
     def slow(self):
-        self.disk.slow_down(8)
+        self.disk.set(read_ms=40, write_ms=40, flush_ms=80)
         yield
 
     @contextlib.contextmanager
@@ -116,11 +116,11 @@ def test_arriving_late_with_a_saved_baseline(stage, incident):
 @pytest.mark.parametrize(
     ("incident", "state", "admission"),
     [
-        ("healthy", "ok", "cannot be ruled out"),
-        ("neighbour", "unknown", "no baseline yet"),
+        ("healthy", "ok", "The disks are not the problem"),
+        ("neighbour", "saturated", "too long for any disk"),
         ("limit", "throttled", "held at its limit"),
         ("stall", "stalled", "none completing"),
-        ("slow", "unknown", "no baseline yet"),
+        ("slow", "unknown", "there is no baseline, and a healthy disk takes"),
     ],
 )
 def test_arriving_late_with_no_baseline_it_says_what_it_cannot_know(stage, incident, state, admission):

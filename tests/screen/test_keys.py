@@ -82,8 +82,8 @@ async def test_the_selection_stays_on_its_device():
     rig = Rig("sda", "sdb")
     source = Source(Scope(), History())
 
-    def second(sda_ms):
-        rig.work("sda", reads=200, read_ms=sda_ms)
+    def second(sda_ms, sda_reads=200):
+        rig.work("sda", reads=sda_reads, read_ms=sda_ms)
         rig.work("sdb", reads=200, read_ms=4)
         source.history.add(rig.tick())
 
@@ -92,7 +92,7 @@ async def test_the_selection_stays_on_its_device():
     async with shown(source) as screen:
         assert ">sdb" in await screen.after("j")
         for _ in range(4):
-            second(90)
+            second(90, sda_reads=600)
         source.on_change()
         text = await screen.after()
         assert "SATURATED" in text

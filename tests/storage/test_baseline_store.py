@@ -1,3 +1,4 @@
+import json
 import multiprocessing
 import shutil
 from pathlib import Path
@@ -30,6 +31,14 @@ def test_a_new_baseline_replaces_only_its_like(store):
     store.save("id", BaselinesSet("sda", (READ, *others)))
     store.save("id", BaselinesSet("sdb", (READ._replace(await_ms=0.7),)))
     assert set(store.load()["id"].baselines) == {READ._replace(await_ms=0.7), *others}
+
+
+def test_flushes_are_kept_where_release_0_1_does_not_look(store):
+    flush = READ._replace(direction="flush", size_bytes=None)
+    store.save("id", BaselinesSet("sda", (READ, flush)))
+    assert store.load()["id"].baselines == (READ, flush)
+    (stored,) = json.loads(Path(store.path).read_text())["devices"]
+    assert [each["direction"] for each in stored["baselines"]] == ["read"]
 
 
 def save_many(folder, copy):

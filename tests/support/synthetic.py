@@ -20,6 +20,7 @@ class Disks:
         size=4096,
         in_flight=None,
         flushes=0,
+        flush_ms=0.0,
         busy_ms=None,
     ):
         """One second's work. The waits are means for one request."""
@@ -31,7 +32,8 @@ class Disks:
             totals[f"{side}_ms"] += requests * each_ms
         totals["in_flight"] = round(waited_ms / 1000) if in_flight is None else in_flight
         totals["busy_ms"] += min(1000, waited_ms or 1000 * bool(in_flight)) if busy_ms is None else busy_ms
-        totals["weighted_ms"] += waited_ms
+        totals["weighted_ms"] += waited_ms + flushes * flush_ms
+        totals["flush_ms"] += flushes * flush_ms
         totals["flushes"] += flushes
 
     def remove(self, name):

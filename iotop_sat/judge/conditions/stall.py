@@ -9,11 +9,13 @@ from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.states import Finding, State
 
-STALLED = Kind("stalled", Severity.CRITICAL, State.STALLED, is_felt_above=True)
+STALLED = Kind("stalled", Severity.CRITICAL, State.STALLED, is_felt_above=True, recurs=True)
 
 
 class Stall(NamedTuple):
-    in_flight: int | None  # None in a log, where the stall is inferred from util
+    in_flight: int | None  # None in a log, where the stall is inferred
+    queue: float | None
+    iops: float  # of the requests that still complete, when only some hang
     in_fits: bool  # something did complete in this interval, between two stalls
 
 
@@ -23,7 +25,12 @@ class Stalls:
             if reading.state is State.STALLED:
                 yield Problem(
                     STALLED,
-                    Stall(reading.in_flight, in_fits=reading.finding is Finding.STALL_ENDED),
+                    Stall(
+                        in_flight=reading.in_flight,
+                        queue=reading.queue,
+                        iops=reading.activity.requests / seen.period.elapsed_s if reading.activity else 0,
+                        in_fits=reading.finding is Finding.STALL_ENDED,
+                    ),
                     since=reading.onset,
                     device=reading.name,
                     cause="device",

@@ -103,7 +103,7 @@ class Digest:
         self.name = name
         self.first: Snapshot | None = None
         self.last: Snapshot | None = None
-        self.review = Review(Scope())
+        self.review = Review(Scope(follows_recording=False))
         self.series: dict[str, Series] = {}
         self.notes: list[Entry] = []
         self.probes: deque[ProbeUpdate] = deque(maxlen=MAX_LOADS)

@@ -112,7 +112,7 @@ def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> st
     for episode in episodes:
         colour = "#d11" if episode.worst.kind.severity is Severity.CRITICAL else "#f90"
         for axes in (waits, queue, iops, util):
-            axes.axvspan(place(episode.worst.since), place(episode.end), color=colour, alpha=0.15, linewidth=0)
+            axes.axvspan(place(episode.began), place(episode.end), color=colour, alpha=0.15, linewidth=0)
     if dated:
         util.xaxis.set_major_formatter(dates.ConciseDateFormatter(util.xaxis.get_major_locator()))  # type: ignore[no-untyped-call, unused-ignore]
     else:

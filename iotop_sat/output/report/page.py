@@ -12,6 +12,8 @@ from iotop_sat import __version__
 from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.suites import SuiteResult
+from iotop_sat.judge.assessment import Conclusion
+from iotop_sat.judge.doubts import Doubt
 from iotop_sat.judge.review import Episode, Outcome
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
@@ -19,6 +21,7 @@ from iotop_sat.output.report import figures
 from iotop_sat.output.report.digest import Digest, Series
 from iotop_sat.render import probe, suites, sweep, times, who
 from iotop_sat.render.device_notes import describe_baseline
+from iotop_sat.render.device_reason import reason
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import describe_problem, device_title, problem_title
 from iotop_sat.render.suites import Table
@@ -47,37 +50,51 @@ class Section(NamedTuple):
 
 def _length(episode: Episode) -> str:
     length = units.duration(max(1, episode.seconds))
-    return length if episode.ended and not episode.worst.since.at_launch else f"{length} or more"
+    return length if episode.ended and not episode.began.at_launch else f"{length} or more"
+
+
+def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
+    episode, *others = episodes
+    worst = episode.worst
+    sentence = (
+        f"{problem_title(worst)} was {worst.kind.name} from {times.utc(episode.began, origin)} "
+        f"for {_length(episode)}. At its worst, {describe_problem(worst)}."
+    )
+    if episode.culprit:
+        sentence += f" The top cause was {who.process_name(episode.culprit)}."
+    if others:
+        sentence += f" The table has {units.plural(len(others), 'more episode')}."
+    return sentence
+
+
+def _doubt(doubt: Doubt, origin: Origin) -> str:
+    return (
+        f"{device_title(doubt.reading)} could not be cleared for {units.duration(doubt.seconds)}. "
+        f"At {times.utc(doubt.at, origin)}, {reason(doubt.reading)}."
+    )
 
 
 def banner_of(outcome: Outcome) -> Banner:
-    snapshot, assessment = outcome.moment
+    origin, word = outcome.last.origin, outcome.state.word
     if outcome.episodes:
-        episode, *others = outcome.episodes
-        worst = episode.worst
-        sentence = (
-            f"{problem_title(worst)} was {worst.kind.name} from {times.utc(worst.since, snapshot.origin)} "
-            f"for {_length(episode)}. At its worst, {describe_problem(worst)}."
-        )
-        if episode.culprit:
-            sentence += f" The top cause was {who.process_name(episode.culprit)}."
-        if others:
-            sentence += f" The table has {units.plural(len(others), 'more episode')}."
-        return Banner(outcome.state.word, sentence, worst.kind.severity.word)
-    if outcome.state is State.UNKNOWN:
-        sentence = (
-            f"No alarm was raised, but the disks could not be cleared for {units.duration(outcome.doubt_s)} of it. "
-            f"At {times.utc(snapshot.now, snapshot.origin)}, {headline(assessment, snapshot)}"
-        )
-        return Banner(outcome.state.word, sentence, "unknown")
-    return Banner(outcome.state.word, "The disks were not the problem: no alarm was raised.", "ok")
+        sentence = _worst_episode(outcome.episodes, origin)
+        if outcome.doubt:
+            sentence += f" {_doubt(outcome.doubt, origin)}"
+        return Banner(word, sentence, outcome.episodes[0].worst.kind.severity.word)
+    if outcome.doubt:
+        return Banner(word, f"No alarm was raised, but {_doubt(outcome.doubt, origin)}", "unknown")
+    if outcome.state is not State.OK:
+        return Banner(word, f"No alarm was raised. At the end: {headline(outcome.assessment, outcome.last)}", "unknown")
+    if outcome.assessment.conclusion is Conclusion.CLEAR_SINCE_LAUNCH:
+        return Banner(word, headline(outcome.assessment, outcome.last), "ok")
+    return Banner(word, "The disks were not the problem: no alarm was raised.", "ok")
 
 
 def _episode_row(episode: Episode, origin: Origin) -> list[str]:
     worst = episode.worst
-    began = times.utc(worst.since, origin)
+    began = times.utc(episode.began, origin)
     return [
-        f"{began} (already so at the start)" if worst.since.at_launch else began,
+        f"{began} (already so at the start)" if episode.began.at_launch else began,
         _length(episode),
         problem_title(worst),
         worst.kind.name,
@@ -87,7 +104,7 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
 
 
 def _episodes_section(episodes: Sequence[Episode], left_out: int, origin: Origin) -> Section:
-    rows = [_episode_row(each, origin) for each in sorted(episodes, key=lambda each: each.worst.since.clock_s)]
+    rows = [_episode_row(each, origin) for each in sorted(episodes, key=lambda each: each.began.clock_s)]
     table = Table(["began", "lasted", "device", "problem", "at its worst", "top cause"], rows)
     sentences = [f"{left_out} shorter episodes are left out."] if left_out else []
     return Section("Episodes", sentences=sentences, tables=[table])
@@ -148,7 +165,7 @@ def _introduction(first: Snapshot, last: Snapshot) -> list[str]:
         host += " (simulated)"
     sentences = [f"{host}, {times.utc(first.now, origin)} to {times.utc(last.now, origin)}."]
     if last.targets:
-        sentences.append(f"The verdict is about the recording's targets: {', '.join(last.targets.devices)}.")
+        sentences.append(f"It was recorded for {', '.join(last.targets.devices)}, and this page covers every device.")
     if origin.utc_offset_s:
         sentences.append(f"Charts are in the host's own time, UTC{origin.utc_offset_s / 3600:+g}.")
     return sentences

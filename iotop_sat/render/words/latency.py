@@ -4,17 +4,27 @@ from __future__ import annotations
 
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Direction
-from iotop_sat.judge.ceilings import Ceiling
 from iotop_sat.judge.conditions.latency import SATURATED, SLOW, Waits
 from iotop_sat.judge.states import Finding
+from iotop_sat.judge.waits.ceilings import Ceiling
 from iotop_sat.measure.baseline import Fit
+from iotop_sat.measure.device_class import BY_NAME, ClassName
 from iotop_sat.render.wording import Words
 
-SUBJECTS: dict[Direction, str] = {"read": "reads", "write": "writes", "mixed": "requests"}
+SUBJECTS: dict[Direction, str] = {"read": "reads", "write": "writes", "mixed": "requests", "flush": "flushes"}
+CLASSES: dict[ClassName, str] = {
+    "nvme": "NVMe SSD",
+    "ssd": "SSD",
+    "cloud": "cloud volume",
+    "spinning": "spinning disk",
+    "unknown": "disk",
+}
 
 _WITHOUT_FIGURES = {
     Finding.NOTHING_DONE: "nothing done, nothing outstanding",
     Finding.OUTSTANDING: "requests are outstanding, and none has had time to complete",
+    Finding.STUCK: "requests are outstanding, and none has completed for a moment",
+    Finding.DISCARDING: "most of its waiting is for discards, and iosat cannot tell how long those should take",
     Finding.STALL_ENDED: "requests complete again, and the whole wait of the stall lands in this interval",
     Finding.BACKLOG: "far more requests stay outstanding than those that complete explain, so some may be hung",
     Finding.SILENTLY_BUSY: "it is busy and nothing completes: a stall, or the util bug of some old kernels",
@@ -47,13 +57,37 @@ def _ceiling(ceiling: Ceiling, queue: float | None) -> str:
     )
 
 
-def _compared(waits: Waits) -> str:
-    wait = f"{SUBJECTS[waits.direction]} wait {units.latency(waits.await_ms)}"
-    if waits.multiple is None:
-        return wait
-    bound = "at least " if waits.fit is Fit.LIGHTER and waits.multiple >= 1 else ""
+def usual_range(name: ClassName) -> str:
+    least_ms, most_ms = BY_NAME[name].usual_ms
+    return f"a healthy {CLASSES[name]} takes {units.latency(least_ms)} to {units.latency(most_ms)}"
+
+
+def describe_peers(names: tuple[str, ...]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} and {units.plural(len(names) - 1, 'other')}"
+
+
+def _against_baseline(waits: Waits) -> str:
     baseline = "provisional baseline" if waits.baseline_source == "since-boot" else "baseline"
-    return f"{wait}, {bound}{units.multiple(waits.multiple)} their {baseline}"
+    if waits.multiple is None and waits.fit is Fit.HEAVIER:
+        return f", against a {baseline} of {units.latency(waits.reference_ms)} for lighter ones"
+    if waits.multiple is None:
+        return ""
+    bound = "at least " if waits.fit is Fit.LIGHTER and waits.multiple >= 1 else ""
+    return f", {bound}{units.multiple(waits.multiple)} their {baseline}"
+
+
+def _against_reference(waits: Waits) -> str:
+    if waits.basis == "baseline":
+        return _against_baseline(waits)
+    if waits.basis == "earlier":
+        return f", up from {units.latency(waits.reference_ms)} earlier"
+    if waits.basis == "peers":
+        return f", against {units.latency(waits.reference_ms)} for like work on {describe_peers(waits.peers)}"
+    if waits.finding is Finding.WITHIN_LIMITS:
+        return f", which is fine for any {CLASSES[waits.device_class]}"
+    if waits.finding in (Finding.SATURATION, Finding.SLOWNESS, Finding.HARMLESS):
+        return f", too long for any {CLASSES[waits.device_class]}"
+    return ""
 
 
 def claim(waits: Waits) -> str:
@@ -62,26 +96,30 @@ def claim(waits: Waits) -> str:
         return _WITHOUT_FIGURES[finding]
     if waits.await_ms is None:
         return "only flushes or discards completed"
-    compared, queue = _compared(waits), f"queue {units.queue(waits.queue)}"
-    if finding is Finding.NO_BASELINE:
-        return f"{compared}, {queue}, and there is no baseline yet to tell whether that is normal"
-    if finding is Finding.DOUBTFUL_BASELINE:
-        doubt = "was itself taken under load" if waits.fit is Fit.LIKE else "is of unlike requests"
-        return f"{compared}, {queue}, but the baseline {doubt}, so trouble cannot be ruled out"
     if finding is Finding.HEAVIER_REQUESTS:
-        change = _size_change(waits) or "cache flushes are now mixed in with the writes"
+        change = _size_change(waits) or ("more of the writes are cache flushes" if waits.flushing else None)
+        change = change or f"{SUBJECTS[waits.direction]} are larger than the baseline's"
         return f"{change}, which explains their wait of {units.latency(waits.await_ms)}"
+    compared = f"{SUBJECTS[waits.direction]} wait {units.latency(waits.await_ms)}{_against_reference(waits)}"
+    queue = f"queue {units.queue(waits.queue)}"
     if finding is Finding.SLOWNESS and waits.is_queueing:
-        return f"{compared}, far more than {queue} explains"
+        return f"{compared}, and it completes only {units.count(waits.iops)} a second ({queue})"
     if finding is Finding.SLOWNESS:
         return f"{compared}, with no queue to explain it ({queue})"
     if finding is Finding.BURST:
-        return f"{compared}, in a short burst"
+        return f"{compared}, but only in a short burst"
+    if finding is Finding.HARMLESS:
+        return f"{compared}, but that holds little up ({units.count(waits.iops)} a second, {queue})"
+    if finding is Finding.LITTLE_WAITING:
+        return f"{compared}, and little waits for them ({queue})"
     return f"{compared}, {queue}"
 
 
 def details(waits: Waits) -> list[str]:
     clauses = []
+    if waits.finding is Finding.UNDECIDED:
+        lack = "there is no baseline" if waits.baseline_source is None else "the baseline cannot tell"
+        clauses.append(f"{lack}, and {usual_range(waits.device_class)} for a small request")
     if waits.finding is not Finding.HEAVIER_REQUESTS and (change := _size_change(waits)):
         clauses.append(change)
     if waits.ceiling:
@@ -92,7 +130,7 @@ def details(waits: Waits) -> list[str]:
 WORDS = [
     Words(
         SATURATED,
-        meaning="latency is a multiple of the baseline because requests queue",
+        meaning="waits are far longer than they should be, because requests queue",
         next_step="More is being asked than the device can serve at once. Press w for the heaviest process; pause it, "
         "move it or limit it (io.max). If that is the real workload, it needs a faster or wider device.",
         claim=claim,
@@ -100,7 +138,7 @@ WORDS = [
     ),
     Words(
         SLOW,
-        meaning="latency is a multiple of the baseline with no queue to explain it",
+        meaning="waits are far longer than they should be, and no queue explains it",
         next_step="The device itself has become slower. Check dmesg, SMART and any RAID rebuild; on a virtual or cloud "
         "disk, check its burst credits and the host. If the hardware was changed on purpose, press b.",
         claim=claim,

@@ -10,6 +10,11 @@ from iotop_sat.render.wording import Words
 def _claim(stall: Stall) -> str:
     if stall.in_fits:
         return "requests complete only in fits, a second or more apart"
+    if stall.iops:
+        outstanding = units.count(stall.queue if stall.in_flight is None else stall.in_flight)
+        return f"about {outstanding} requests hang, while only {units.count(stall.iops)} a second complete"
+    if stall.in_flight is None and stall.queue:
+        return f"a queue of {units.queue(stall.queue)} stands, and nothing completes"
     if stall.in_flight is None:
         return "it is busy and nothing completes (inferred: the log has no in-flight figure)"
     return f"{units.plural(stall.in_flight, 'request')} in flight, none completing"
@@ -18,7 +23,7 @@ def _claim(stall: Stall) -> str:
 WORDS = [
     Words(
         STALLED,
-        meaning="requests are outstanding and none completes",
+        meaning="requests are outstanding and do not complete",
         next_step="Check dmesg for timeouts and resets, then the path to the device: cable, controller, multipath, "
         "or the storage network. Killing the waiting processes will not help. Write nothing more to it.",
         claim=_claim,

@@ -95,6 +95,7 @@ class Reports:
             activities={name: activity_of(row, span_s) for name, row in rows.items()},
             events=self._take_events(),
             since_boot=since_boot,
+            is_report=True,
             timed=self._elapsed_s is not None,
         )
 

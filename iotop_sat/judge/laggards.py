@@ -8,7 +8,6 @@ from typing import NamedTuple
 from iotop_sat.data.baselines import Direction
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.judge.states import State
 from iotop_sat.measure import stack
 from iotop_sat.measure.direction import DirectionReading
 
@@ -35,7 +34,7 @@ def _recent_await_ms(direction: DirectionReading) -> float | None:
 
 
 def _laggard_among(array: str, members: list[Reading]) -> StalledMembers | SlowMember | None:
-    stalled = [member.name for member in members if member.state is State.STALLED]
+    stalled = [member.name for member in members if member.has_stuck_requests]
     if 0 < len(stalled) < len(members):
         return StalledMembers(array, stalled)
     for directions in ([member.read for member in members], [member.write for member in members]):
@@ -50,7 +49,7 @@ def _laggard_among(array: str, members: list[Reading]) -> StalledMembers | SlowM
 
 def laggard_near(reading: Reading, snapshot: Snapshot) -> StalledMembers | SlowMember | None:
     """In any array that this device is part of or built on."""
-    for name in stack.sharing_disks(reading.name, snapshot.facts):
+    for name in stack.Stacks(snapshot.facts).sharing_disks(reading.name):
         array = snapshot.facts.get(name)
         if array and len(array.members) > 1:
             members = [snapshot.readings[member] for member in array.members if member in snapshot.readings]

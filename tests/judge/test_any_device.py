@@ -1,0 +1,100 @@
+"""Over simulated devices, sizes and loads: no alarm on a healthy one, and no all-clear at ten times the wait."""
+
+import random
+from typing import NamedTuple
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from iotop_sat.data.events import DevicesSeen
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.states import State
+from tests.support.synthetic import Rig
+
+
+class Hardware(NamedTuple):
+    facts: DeviceFacts
+    service_ms: tuple[float, float]
+    flush_ms: tuple[float, float]
+    slots: tuple[int, int]
+    stream_mb_s: tuple[float, float]
+
+
+HARDWARE = [
+    Hardware(DeviceFacts("nvme0n1", model="Flash 9000"), (0.02, 0.3), (0.02, 6), (8, 64), (400, 3000)),
+    Hardware(DeviceFacts("sda", model="Flash 500", rotational=False), (0.1, 1), (0.1, 9), (2, 16), (150, 500)),
+    Hardware(DeviceFacts("sda", model="Platter 4", rotational=True), (4, 20), (8, 25), (1, 1), (60, 250)),
+    Hardware(DeviceFacts("nvme1n1", model="Amazon Elastic Block Store"), (0.4, 8), (0.02, 1), (4, 64), (60, 250)),
+    Hardware(DeviceFacts("vda", model="virtio"), (0.1, 20), (0.1, 20), (1, 32), (50, 1000)),
+]
+
+
+class Load(NamedTuple):
+    operation: str
+    size_bytes: int
+    depth_share: float  # of the device's slots, so that it is never past its knee
+    duty: float
+
+
+class Device:
+    """A closed loop: each of `depth` threads makes one request after another, for a share of the time."""
+
+    def __init__(self, hardware, chance):
+        self.facts, self._chance = hardware.facts, chance
+        self._service_ms, self._flush_ms, self._stream_mb_s = (
+            low * (high / low) ** chance.random()
+            for low, high in (hardware.service_ms, hardware.flush_ms, hardware.stream_mb_s)
+        )
+        self._slots = chance.randint(*hardware.slots)
+        self.rig = Rig(self.facts.name)
+
+    def run(self, seconds, load, slowdown=1):
+        """The assessment of each second."""
+        depth = 1 if load.operation == "commit" else max(1, round(load.depth_share * self._slots))
+        for _ in range(seconds):
+            luck = slowdown * self._chance.uniform(0.85, 1.15)
+            wait_ms, flush_ms = (
+                luck * (self._service_ms + load.size_bytes / self._stream_mb_s / 1000),
+                luck * self._flush_ms,
+            )
+            if load.operation == "commit":  # the kernel counts each flush as a write of no bytes too
+                commits = max(1, round(1000 * load.duty / (wait_ms + flush_ms)))
+                work = {"writes": 2 * commits, "write_ms": (wait_ms + flush_ms) / 2, "size": load.size_bytes / 2}
+                work |= {"flushes": commits, "flush_ms": flush_ms}
+            else:
+                requests = max(1, round(1000 * load.duty * depth / wait_ms))
+                work = {f"{load.operation}s": requests, f"{load.operation}_ms": wait_ms, "size": load.size_bytes}
+            self.rig.work(self.facts.name, busy_ms=1000 * load.duty, in_flight=0, **work)
+            yield assess(self.rig.tick(events=(DevicesSeen((self.facts,)),)), Scope())
+
+
+devices = st.builds(Device, st.sampled_from(HARDWARE), st.integers(0, 10**6).map(random.Random))
+
+
+def loads(least_duty):
+    return st.builds(
+        Load,
+        st.sampled_from(["read", "write", "commit"]),
+        st.sampled_from([4096, 8192, 16384, 65536, 131072, 524288, 1048576]),
+        st.sampled_from([0, 0, 0.25, 0.5, 1]),
+        st.sampled_from([duty for duty in (0.01, 0.1, 0.3, 0.6, 1) if duty >= least_duty]),
+    )
+
+
+@settings(max_examples=300)
+@given(devices, st.lists(st.tuples(st.integers(1, 12), loads(0)), min_size=1, max_size=5))
+def test_a_healthy_device_raises_no_alarm(device, spells):
+    for seconds, load in spells:
+        for assessment in device.run(seconds, load):
+            assert assessment.problems == ()
+
+
+@settings(max_examples=300)
+@given(devices, loads(0.6))
+def test_ten_times_the_wait_is_never_cleared_and_soon_slow(device, load):
+    assert not any(assessment.problems for assessment in device.run(10, load))
+    states = [assessment.state for assessment in device.run(30, load, slowdown=10)]
+    assert State.OK not in states
+    assert set(states[4:]) == {State.SLOW}

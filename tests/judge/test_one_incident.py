@@ -1,0 +1,205 @@
+"""One incident is one problem: through the layers of a stack, and through time."""
+
+import json
+
+import pytest
+
+from iotop_sat.collect.collectors.limits import LimitUse
+from iotop_sat.data.events import DevicesSeen
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.targets import Targets
+from iotop_sat.judge.check import Status, Thresholds
+from iotop_sat.judge.review import Review
+from iotop_sat.judge.scope import Scope
+from iotop_sat.output.as_json import json_line
+from iotop_sat.output.check import check
+from tests.support.synthetic import Rig
+
+ALONE = {"reads": 200, "read_ms": 5}
+DEEP = {"reads": 800, "read_ms": 40}
+
+
+def volume(name, *members, mounts=("/data",), **facts):
+    return DeviceFacts(name, "stacked", members=members, mounts=mounts, passes_on=True, **facts)
+
+
+MIRROR = (
+    DeviceFacts("sda", mounts=("/data",)),
+    DeviceFacts("vdb", mounts=("/data",)),
+    volume("md0", "sda", "vdb", model="raid1"),
+    volume("dm-0", "md0", label="crypt"),
+    volume("dm-1", "dm-0", label="vg-data"),
+)
+VOLUMES = (DeviceFacts("sda", mounts=("/", "/data")), volume("dm-0", "sda", mounts=("/",)), volume("dm-1", "sda"))
+
+
+class Host(Rig):
+    def __init__(self, facts):
+        super().__init__(*(each.name for each in facts))
+        self._facts = DevicesSeen(facts)
+
+    def seconds(self, count, works, limits=(), events=()):
+        for _ in range(count):
+            for name, work in works.items():
+                self.work(name, **work)
+            self.tick(events=(self._facts, *events), records={"limits": tuple(limits)})
+
+    def lines(self, *targets):
+        scope = Scope(Targets(targets) if targets else None)
+        return [json.loads(json_line(snapshot, scope)) for snapshot in self.snapshots]
+
+    def problems(self, *targets):
+        return [(each["kind"], each["device"]) for each in self.lines(*targets)[-1]["problems"]]
+
+    def events(self, *targets):
+        return [event.split(":")[0] for line in self.lines(*targets) for event in line["events"]]
+
+
+def mirrored(sda_ms, vdb_ms, writes=40):
+    slower = {"writes": writes, "write_ms": max(sda_ms, vdb_ms)}
+    halves = {"sda": {"writes": writes, "write_ms": sda_ms}, "vdb": {"writes": writes, "write_ms": vdb_ms}}
+    return {**halves, "md0": slower, "dm-0": slower, "dm-1": slower}
+
+
+@pytest.mark.parametrize("healthy_s", [10, 0])
+@pytest.mark.parametrize("targets", [(), ("dm-1",)])
+def test_a_slow_mirror_half_is_named_once(healthy_s, targets):
+    host = Host(MIRROR)
+    host.seconds(healthy_s, mirrored(2, 2))
+    host.seconds(20, mirrored(25, 2))
+    line = host.lines(*targets)[-1]
+    assert (host.problems(*targets), line["problems"][0]["basis"]) == ([("slow", "sda")], "peers")
+    assert len(host.events(*targets)) == 1
+    assert line["verdict"].startswith("sda (/data): writes wait 25ms, against 2.0ms for like work on vdb")
+    assert {each["name"]: each["state"] for each in line["devices"]}["sda"] == "slow"
+
+
+def test_when_every_member_is_saturated_the_problem_is_the_arrays():
+    host = Host(MIRROR)
+    host.seconds(10, mirrored(2, 2))
+    host.seconds(5, mirrored(40, 40, writes=500))
+    assert host.problems() == host.problems("dm-1") == host.problems("sda") == [("saturated", "md0")]
+    assert host.events() == ["md0 saturated"]
+
+
+def test_a_limit_on_the_disk_explains_the_volumes_waits():
+    host = Host(VOLUMES)
+    host.seconds(10, {"sda": ALONE, "dm-1": ALONE})
+    held = {"sda": {"reads": 50, "read_ms": 5}, "dm-1": {"reads": 50, "read_ms": 160}}
+    host.seconds(8, held, [LimitUse("sda", "/backup", "riops", 50, 50)])
+    line = host.lines("dm-1")[-1]
+    assert (host.problems("dm-1"), host.events("dm-1")) == ([("throttled", "sda")], ["sda throttled"])
+    assert {each["state"] for each in line["devices"]} == {line["state"]} == {"throttled"}
+
+
+def test_a_limit_on_other_requests_does_not():
+    host = Host(VOLUMES)
+    host.seconds(10, {"sda": ALONE, "dm-1": ALONE})
+    host.seconds(8, {"sda": ALONE, "dm-1": DEEP}, [LimitUse("sda", "/other", "wiops", 10, 10)])
+    assert host.problems() == [("saturated", "dm-1"), ("throttled", "sda")]
+
+
+def test_a_saturated_disk_does_not_explain_a_limit_on_its_volume():
+    host = Host(VOLUMES)
+    host.seconds(10, {"sda": ALONE, "dm-0": ALONE})
+    host.seconds(8, {"sda": DEEP, "dm-0": DEEP}, [LimitUse("dm-1", "/app", "riops", 50, 50)])
+    assert host.problems() == [("saturated", "sda"), ("throttled", "dm-1")]
+
+
+def test_the_mount_is_the_one_that_suffers():
+    host = Host(VOLUMES)
+    host.seconds(10, {"sda": ALONE, "dm-1": ALONE})
+    host.seconds(5, {"sda": DEEP, "dm-1": DEEP})
+    assert host.lines()[-1]["problems"][0]["mount"] == "/data"
+
+
+def test_requests_larger_than_a_second_of_their_limit_are_throttled_without_a_break():
+    host, megabyte, let_through = Host(VOLUMES[:1]), 1 << 20, 0
+    for second in range(1, 31):
+        is_due = second * 400_000 >= (let_through + 1) * megabyte
+        let_through += 1 if is_due else 0
+        use = LimitUse("sda", "/dump", "wbps", 400_000, megabyte)
+        host.seconds(
+            1, {"sda": {"writes": 1, "write_ms": 8, "size": megabyte}} if is_due else {}, [use] if is_due else []
+        )
+    assert {line["state"] for line in host.lines()[5:]} == {"throttled"}
+    host.seconds(4, {})
+    assert host.problems() == []
+
+
+@pytest.mark.parametrize("targets", [(), ("nvme0n1",)])
+def test_a_multipath_head_that_counts_nothing_is_judged_by_its_path(targets):
+    head = DeviceFacts("nvme0n1", members=("nvme0c0n1",), mounts=("/",), passes_on=True, accounted=False)
+    host = Host((head, DeviceFacts("nvme0c0n1", "path", mounts=("/",))))
+    host.seconds(5, {"nvme0c0n1": ALONE})
+    line = host.lines(*targets)[-1]
+    assert (line["state"], line["devices"][-1]["name"], line["devices"][-1]["r_iops"]) == ("ok", "nvme0c0n1", 200)
+    host.seconds(3, {"nvme0c0n1": DEEP})
+    assert host.problems(*targets) == [("saturated", "nvme0c0n1")]
+
+
+def test_a_target_is_not_cleared_while_a_disk_below_it_is_in_doubt():
+    host = Host(VOLUMES)
+    host.seconds(5, {"sda": {"reads": 250, "read_ms": 16}, "dm-0": {"reads": 250, "read_ms": 16}})
+    assert host.lines("dm-1")[-1]["state"] == "unknown"
+
+
+@pytest.fixture
+def host():
+    made = Host(VOLUMES[:1])
+    made.seconds(10, {"sda": ALONE})
+    return made
+
+
+def test_two_seconds_in_every_five_are_one_problem_with_a_count_and_a_culprit(host):
+    cron = WhoScanned((ProcessIo(7, "cron", read_bytes_s=3e6, devices=("sda",)),))
+    shop = WhoScanned((ProcessIo(8, "shop", read_bytes_s=8e5, devices=("sda",)),))
+    for _ in range(4):
+        host.seconds(2, {"sda": DEEP}, events=[cron])
+        host.seconds(3, {"sda": ALONE}, events=[shop])
+    problems = [line["problems"][0] for line in host.lines()[16:]]
+    assert {(each["kind"], each["since"], each["causing"][0]["name"]) for each in problems} == {
+        ("saturated", "2023-11-14T22:13:30.000+00:00", "cron")
+    }
+    assert problems[-1]["text"].startswith("4 bouts so far; in the last, reads wait 40ms")
+    host.seconds(4, {"sda": ALONE})
+    assert host.events() == ["sda saturated", "sda recovered, and is ok"]
+
+
+def test_short_stalls_add_up_too(host):
+    review = Review(Scope())
+    for _ in range(4):
+        host.seconds(1, {"sda": {"in_flight": 1}})
+        host.seconds(9, {"sda": ALONE})
+    for snapshot in host.snapshots:
+        review.add(snapshot)
+    assert {line["state"] for line in host.lines()[20:]} == {"stalled"}
+    assert [(each.worst.bouts, each.began.clock_s) for each in review.episodes] == [(4, 10)]
+
+
+def test_long_incidents_stay_apart_and_end_promptly(host):
+    for _ in range(2):
+        host.seconds(10, {"sda": DEEP})
+        host.seconds(4, {"sda": ALONE})
+    assert host.events() == ["sda saturated", "sda recovered, and is ok"] * 2
+
+
+def test_check_reports_the_worst_of_its_window(host):
+    host.seconds(1, {"sda": {"in_flight": 1}})
+    host.seconds(4, {"sda": ALONE})
+    assert check(host.snapshots[-6:], Scope(), Thresholds())[0] is Status.CRITICAL
+
+
+def test_a_problem_that_the_user_excuses_does_not_hide_a_doubt():
+    host = Host((DeviceFacts("sda"), DeviceFacts("vdb")))
+    host.seconds(5, {"vdb": ALONE})
+    host.seconds(5, {"vdb": DEEP, "sda": {"reads": 250, "read_ms": 16}})
+    status, line = check(host.snapshots[-5:], Scope(), Thresholds(warning_multiple=20))
+    assert (status, "sda: reads wait 16ms" in line) == (Status.UNKNOWN, True)
+
+
+def test_the_seconds_spent_learning_a_baseline_are_no_doubt():
+    host = Host((DeviceFacts("sda"),))
+    host.seconds(5, {"sda": {"reads": 15, "read_ms": 8}})
+    assert check(host.snapshots, Scope(), Thresholds())[0] is Status.OK

@@ -1,0 +1,270 @@
+"""Each wait is compared with the best reference at hand, and the verdict names it."""
+
+import json
+
+import pytest
+
+from iotop_sat.data.baselines import Baseline
+from iotop_sat.data.events import BaselinesSet, DevicesSeen
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.judge.check import Status, Thresholds
+from iotop_sat.judge.scope import Scope
+from iotop_sat.measure.device_class import class_of
+from iotop_sat.output.as_json import json_line
+from iotop_sat.output.check import check
+from iotop_sat.render.explain_page import explain_page
+from iotop_sat.render.text import as_text
+from tests.support.running import replayed
+from tests.support.synthetic import Rig
+
+ALL_CLEAR = "The disks are not the problem"
+COMMITS = {"writes": 200, "write_ms": 1.75, "flushes": 100, "flush_ms": 2}
+SLOW_COMMITS = {"writes": 46, "write_ms": 21, "flushes": 23, "flush_ms": 24}
+NVME = DeviceFacts("nvme0n1", model="Flash 9000")
+SPINNING = DeviceFacts("sda", model="Platter 4", rotational=True)
+CLOUD = DeviceFacts("nvme1n1", model="Amazon Elastic Block Store")
+VIRTUAL = DeviceFacts("vda", model="virtio")
+
+
+def last_line(rig):
+    return json.loads(json_line(rig.snapshots[-1], Scope()))
+
+
+def verdict(rig):
+    """The state, and the basis of the worst problem."""
+    line = last_line(rig)
+    return line["state"], line["problems"][0]["basis"] if line["problems"] else None
+
+
+def status_of(rig, seconds=5):
+    return check(rig.snapshots[-seconds:], Scope(), Thresholds())[0]
+
+
+def saved(*baselines):
+    return [BaselinesSet("sda", baselines)]
+
+
+@pytest.mark.parametrize(
+    ("facts", "work", "expected"),
+    [
+        (VIRTUAL, {"reads": 40_000, "read_ms": 0.5}, ("ok", None)),
+        (VIRTUAL, {"reads": 1000, "read_ms": 4}, ("ok", None)),
+        (VIRTUAL, {"reads": 250, "read_ms": 16}, ("unknown", None)),
+        (VIRTUAL, {"reads": 10, "read_ms": 100}, ("slow", "limits")),
+        (VIRTUAL, {"reads": 30, "read_ms": 400}, ("saturated", "limits")),
+        (VIRTUAL, {"reads": 8, "read_ms": 1000}, ("slow", "limits")),
+        (VIRTUAL, {"reads": 1500, "read_ms": 4300}, ("saturated", "limits")),
+        (VIRTUAL, {"writes": 39, "write_ms": 1300}, ("saturated", "limits")),
+        (VIRTUAL, {"reads": 200, "read_ms": 14, "size": 1 << 20}, ("ok", None)),
+        (NVME, {"reads": 60, "read_ms": 15}, ("slow", "limits")),
+        (NVME, {"reads": 20_000, "read_ms": 6}, ("saturated", "limits")),
+        (SPINNING, {"reads": 200, "read_ms": 12}, ("ok", None)),
+        (CLOUD, {"reads": 500, "read_ms": 8}, ("ok", None)),
+        (CLOUD, {"reads": 3000, "read_ms": 40}, ("saturated", "limits")),
+    ],
+)
+def test_with_nothing_else_the_limits_of_its_class_decide(facts, work, expected):
+    rig = Rig(facts.name)
+    last = rig.run(5, facts.name, events=[DevicesSeen((facts,))], **work)[-1]
+    assert verdict(rig) == expected
+    assert (last.read.saturation, last.write.saturation) == (None, None)
+    assert status_of(rig) is {"ok": Status.OK, "unknown": Status.UNKNOWN}.get(expected[0], Status.WARNING)
+
+
+def test_between_the_limits_it_gives_the_figures_and_what_is_usual():
+    rig = Rig()
+    rig.run(5, reads=250, read_ms=16)
+    assert last_line(rig)["verdict"] == (
+        "sda: reads wait 16ms, queue 4.0; there is no baseline, "
+        "and a healthy disk takes 100µs to 22ms for a small request"
+    )
+
+
+@pytest.mark.parametrize(
+    ("devices", "name"),
+    [
+        ([NVME], "nvme"),
+        ([NVME._replace(model=None)], "unknown"),
+        ([NVME._replace(model="QEMU NVMe Ctrl")], "unknown"),
+        ([CLOUD], "cloud"),
+        ([SPINNING], "spinning"),
+        ([SPINNING._replace(rotational=False)], "ssd"),
+        ([SPINNING._replace(model="Virtual disk", rotational=False)], "unknown"),
+        ([DeviceFacts("sda1", "partition", members=("sda",)), SPINNING], "spinning"),
+        ([DeviceFacts("dm-0", "stacked", members=("nvme0n1",)), NVME], "unknown"),
+        ([DeviceFacts("md0", "stacked", members=("nvme1n1", "sda")), CLOUD, SPINNING], "unknown"),
+    ],
+)
+def test_the_class_comes_from_sysfs(devices, name):
+    assert class_of(devices[0].name, {each.name: each for each in devices}).name == name
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ({"reads": 214, "read_ms": 56}, ("slow", "earlier")),
+        ({"reads": 1350, "read_ms": 8}, ("saturated", "earlier")),
+        ({"reads": 4000, "read_ms": 5.5}, ("ok", None)),
+    ],
+    ids=["throughput falls", "stays flat", "rises in step"],
+)
+def test_an_earlier_spell_serves_though_it_was_loaded(later, expected):
+    rig = Rig()
+    rig.run(22, reads=1350, read_ms=2)
+    assert rig.run(3, **later)[-1].read.saturation is None
+    assert verdict(rig) == expected
+
+
+def test_a_slow_decline_under_load_does_not_drag_the_spell_along():
+    rig = Rig()
+    for step in range(200):
+        rig.run(3, reads=round(4000 / 1.01**step), read_ms=1.01**step)
+    assert verdict(rig) == ("slow", "earlier")
+
+
+def test_a_loaded_spell_of_cached_reads_does_not_make_normal_work_slow():
+    rig = Rig()
+    for seconds, wait_ms in ((60, 5), (60, 0.25), (10, 5)):
+        rig.run(seconds, reads=round(4000 / wait_ms), read_ms=wait_ms)
+    assert verdict(rig) == ("ok", None)
+
+
+def test_a_baseline_stays_settled_while_other_sizes_are_learned():
+    rig = Rig()
+    rig.run(60, reads=100, read_ms=8)
+    rig.run(3, reads=100, read_ms=9, size=128 * 1024)
+    rig.run(20, reads=3000, read_ms=0.25)
+    assert rig.run(10, reads=100, read_ms=8)[-1].read.saturation == pytest.approx(1)
+
+
+def test_a_disk_that_turns_slow_under_many_threads_is_not_called_saturated():
+    rig = Rig()
+    rig.run(10, reads=600, read_ms=1.5)
+    rig.run(3, reads=222, read_ms=54)
+    assert verdict(rig) == ("slow", "baseline")
+
+
+def run_together(rig, seconds, works, events=()):
+    for second in range(seconds):
+        for name, work in works.items():
+            rig.work(name, **work)
+        rig.tick(events=() if second else tuple(events))
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        ({"writes": 44, "write_ms": 2}, ("slow", "peers")),
+        ({"writes": 44, "write_ms": 15}, ("ok", None)),
+        ({"writes": 400, "write_ms": 2}, ("ok", None)),
+        ({"writes": 44, "write_ms": 2, "reads": 300, "read_ms": 1}, ("ok", None)),
+    ],
+    ids=["a twin", "a twin nearly as slow", "other work", "other work besides"],
+)
+def test_only_a_disk_with_like_work_is_a_peer(other, expected):
+    rig = Rig("sda", "sdb")
+    run_together(rig, 60, {"sda": {"writes": 44, "write_ms": 22}, "sdb": other})
+    assert verdict(rig) == expected
+
+
+def test_flash_is_no_peer_of_the_spinning_disk_that_it_mirrors():
+    facts = (SPINNING, NVME, DeviceFacts("md0", "stacked", model="raid1", members=("sda", "nvme0n1"), passes_on=True))
+    rig, platter = Rig("sda", "nvme0n1", "md0"), {"writes": 80, "write_ms": 9}
+    run_together(
+        rig, 9, {"sda": platter, "md0": platter, "nvme0n1": {"writes": 80, "write_ms": 0.1}}, [DevicesSeen(facts)]
+    )
+    assert verdict(rig) == ("ok", None)
+
+
+def test_a_baseline_with_flushes_protects_a_database_for_good():
+    rig = Rig()
+    rig.run(300, events=saved(Baseline("write", 1.75, 4096, "probed", 500, flushing=True)), **SLOW_COMMITS)
+    assert (verdict(rig), status_of(rig)) == (("slow", "baseline"), Status.WARNING)
+
+
+def test_one_saved_without_flushes_neither_clears_slow_commits_nor_learns_them():
+    rig = Rig()
+    last = rig.run(300, events=saved(Baseline("write", 1.5, 4096, "probed", 500)), **SLOW_COMMITS)[-1]
+    assert (verdict(rig), last.write.baseline.source) == (("unknown", None), "probed")
+
+
+def test_slow_flushes_are_found_among_many_plain_writes():
+    rig = Rig()
+    rig.run(10, writes=600, write_ms=1.5, flushes=20, flush_ms=1)
+    rig.run(5, writes=600, write_ms=2.5, flushes=20, flush_ms=30)
+    assert (verdict(rig), status_of(rig)) == (("slow", "baseline"), Status.WARNING)
+    assert "flushes wait 30ms, 30x their baseline" in last_line(rig)["verdict"]
+
+
+def test_a_greater_share_of_flushes_is_not_a_slower_disk():
+    rig = Rig()
+    rig.run(30, writes=400, write_ms=2, flushes=48, flush_ms=15)
+    rig.run(10, writes=120, write_ms=7.6, flushes=60, flush_ms=15)
+    assert verdict(rig) == ("ok", None)
+    assert "more of the writes are cache flushes" in last_line(rig)["verdict"]
+
+
+def test_larger_writes_that_queue_are_called_at_once_and_dated_from_their_start():
+    rig = Rig()
+    rig.run(20, **COMMITS)
+    readings = rig.run(3, writes=150, write_ms=30, size=400 * 1024, flushes=30, flush_ms=4)
+    assert [reading.state.word for reading in readings] == ["busy", "busy", "saturated"]
+    assert readings[-1].onset.clock_s == 20
+
+
+def test_reads_that_are_well_do_not_speak_for_writes_that_do_the_waiting():
+    rig = Rig(past={"reads": 10_000, "read_ms": 1, "busy_ms": 10_000, "in_flight": 0})
+    rig.run(5, reads=40, read_ms=1, writes=20, write_ms=50)
+    assert (verdict(rig), status_of(rig)) == (("unknown", None), Status.UNKNOWN)
+    assert last_line(rig)["verdict"].startswith("sda: writes wait 50ms")
+
+
+@pytest.mark.parametrize(("wait_ms", "has_caveat"), [(2, False), (20, True)])
+def test_the_caveat_is_kept_for_when_it_matters(wait_ms, has_caveat):
+    rig = Rig()
+    rig.run(5, reads=900 // wait_ms, read_ms=wait_ms)
+    sentence = last_line(rig)["verdict"]
+    assert ("cannot be ruled out" in sentence, sentence.startswith(ALL_CLEAR)) == (has_caveat, not has_caveat)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [{"reads": 3, "read_ms": 100}, {"reads": 2000, "read_ms": 60, "busy_ms": 80, "in_flight": 0}],
+    ids=["three a second", "a short burst"],
+)
+def test_long_waits_that_harm_nobody_are_no_alarm_and_no_all_clear(work):
+    rig = Rig()
+    rig.run(10, reads=200, read_ms=2)
+    rig.run(60, **work)
+    assert not any(snapshot.problems for snapshot in rig.snapshots)
+    assert last_line(rig)["verdict"].startswith("No alarm: ")
+
+
+def test_the_explain_page_has_the_reference_and_the_rule():
+    rig = Rig()
+    rig.run(22, reads=1350, read_ms=2)
+    reading = rig.run(3, reads=214, read_ms=56)[-1]
+    page = as_text(explain_page(reading, reading.problems, rig.snapshots[-1], 200))
+    assert "compared with an earlier steady spell of this run, when they waited 2.0ms" in page
+    assert "rule: from 6.0ms, saturated if a queue explains it and slow if not" in page
+
+
+HEADER = "Device r/s w/s r_await w_await aqu-sz %util\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "states"),
+    [
+        (["sda 300 0 200 0 60 100"], ["saturated"]),
+        (["sda 9 0 105 0 0.95 95"], ["slow"]),
+        (["sda 300 0 200 0 60 33"], ["saturated"]),
+        (["sda 0 0 0 0 12 100"], ["stalled"]),
+        (["sda 3 0 1 0 17 100"], ["stalled"]),
+        (["sda 0 0 0 0 0 100"], ["unknown"]),
+        (["sda 50 0 2 0 0.1 9", "sda 300 0 200 0 60 100"], ["ok", "saturated"]),
+        (["sda 50 0 2 0 0.1 9", "sda 300 0 50 0 15 30", "sda 50 0 2 0 0.1 9"], ["ok", "busy", "ok"]),
+    ],
+)
+def test_one_report_of_a_log_is_enough_when_it_is_plain(rows, states):
+    log = "".join(f"{HEADER}{row}\n\n" for row in rows)
+    assert [sample["state"] for sample in replayed(log.encode())] == states
