@@ -11,7 +11,7 @@ from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.judge.states import Finding, State
+from iotop_sat.judge.states import EXCUSED, Finding, State
 from iotop_sat.measure import stack
 from iotop_sat.measure.work import MATERIAL_QUEUE
 
@@ -94,6 +94,10 @@ def _users_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
     return victims(snapshot.who, stack.Stacks(snapshot.facts).sharing_disks(reading.name))
 
 
+def _is_strained(reading: Reading) -> bool:
+    return reading.finding in EXCUSED or (reading.is_unproven and reading.finding is Finding.SMALL_RISE)
+
+
 def _all_clear(active: list[Reading]) -> Assessment:
     if not active:
         return Assessment(State.IDLE, Conclusion.IDLE)
@@ -101,7 +105,7 @@ def _all_clear(active: list[Reading]) -> Assessment:
     if not well:
         return Assessment(State.UNKNOWN, Conclusion.IN_DOUBT, active[0], doubted=active[0])
     material = [reading for reading in well if _depth(reading) >= MATERIAL_QUEUE]
-    if strained := [reading for reading in material if reading.finding in (Finding.HARMLESS, Finding.BURST)]:
+    if strained := [reading for reading in material if _is_strained(reading)]:
         return Assessment(State.OK, Conclusion.NO_HARM, max(strained, key=_depth))
     if unproven := [reading for reading in material if reading.is_unproven]:
         return Assessment(State.OK, Conclusion.CLEAR_SINCE_LAUNCH, max(unproven, key=_depth))

@@ -11,7 +11,7 @@ from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Activity, Interval, Spreads
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.stalls import BacklogWatch, StallWatch
-from iotop_sat.judge.states import Finding, State
+from iotop_sat.judge.states import EXCUSED, Finding, State
 from iotop_sat.judge.waits.ceilings import Ceiling, CeilingWatch
 from iotop_sat.judge.waits.comparison import Comparison
 from iotop_sat.judge.waits.debouncer import Debouncer
@@ -143,6 +143,8 @@ class DeviceJudge:
         read = self._tracker("read").read(activity, period, spreads.read)
         write = self._tracker("write").read(activity, period, spreads.write)
         flush = self._tracker("flush").read(activity, period) if activity.flushes else None
+        if flush:
+            write = write._replace(flush_await_ms=flush.await_ms)
         if flush and flush.baseline and write.iops:
             write = write._replace(usual_flush_ms=min(1.0, (flush.iops or 0) / write.iops) * flush.baseline.await_ms)
         if activity.stated_sizes:
@@ -160,7 +162,7 @@ class DeviceJudge:
         if activity.has_completions:
             return Finding.NO_TIMES if activity.waited_ms is None else None
         self._debouncer.idle(period)
-        self._backlog.onset = None
+        self._backlog.clear()
         # An NVMe head may count nothing by design, and leave it to its paths.
         return Finding.NOTHING_DONE if self.facts.accounted or self.facts.members else Finding.NOT_ACCOUNTED
 
@@ -203,7 +205,7 @@ class DeviceJudge:
         return debouncer.state, debouncer.onset
 
 
-_NOTHING_TO_LEARN_FROM = (Finding.SATURATION, Finding.SLOWNESS, Finding.HARMLESS, Finding.BURST, Finding.BACKLOG)
+_NOTHING_TO_LEARN_FROM = (Finding.SATURATION, Finding.SLOWNESS, Finding.BACKLOG, *EXCUSED)
 _BLIND = (Finding.RESET, Finding.NO_TIMES, Finding.NOT_ACCOUNTED)
 _NOT_VOTED_ON = (Finding.OUTSTANDING, Finding.STUCK, Finding.STALL_ENDED, Finding.SILENTLY_BUSY)
 

@@ -16,6 +16,10 @@ BOTTLENECK_QUEUE = 0.8
 FAIR_PART = 0.25
 
 
+def _may_share_requests(one: Problem, other: Problem) -> bool:
+    return {one.direction, other.direction} != {"read", "write"}
+
+
 def _explains(lower: Problem, upper: Problem) -> bool:
     if not (lower.kind.is_felt_above and upper.kind.is_felt_above):
         return False
@@ -24,7 +28,7 @@ def _explains(lower: Problem, upper: Problem) -> bool:
     if upper.cause == "limit":  # nothing but the same limit, on the disk of a partition
         return bool(lower.evidence == upper.evidence)
     if lower.cause == "limit":  # a volume counts the requests that a limit on its disk holds back
-        return upper.direction in (lower.direction, "mixed", None)
+        return _may_share_requests(lower, upper)
     if lower.basis and upper.basis:
         return lower.magnitude >= min(BOTTLENECK_QUEUE, FAIR_PART * upper.magnitude) or lower.easing
     return lower.kind.severity >= upper.kind.severity  # a slow disk does not stall the volume on it
@@ -42,7 +46,8 @@ def _explanations(problems: Sequence[Problem], candidates: Sequence[Problem], fa
         if device is None:
             yield []
         elif device.kind == "stacked" and not device.members:  # a log does not say which disks a volume is on
-            yield list(itertools.islice((lower for lower in on_disks if _explains(lower, problem)), 1))
+            alike = (lower for lower in on_disks if _may_share_requests(lower, problem) and _explains(lower, problem))
+            yield list(itertools.islice(alike, 1))
         else:
             # In a stack that loops, as only a damaged file has, two problems must not explain each other away.
             names = (name for name in stack.below(device.name, facts) if device.name not in stack.below(name, facts))

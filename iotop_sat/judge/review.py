@@ -9,6 +9,7 @@ from iotop_sat.data.processes import ProcessIo
 from iotop_sat.judge.assessment import Assessment, Conclusion, assess
 from iotop_sat.judge.doubts import Doubt, Doubts
 from iotop_sat.judge.problem import Problem, gravity
+from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
@@ -48,10 +49,18 @@ class Episode:
             self.culprit = problem.blame.causing[0]
 
 
+class Strain(NamedTuple):
+    """An interval whose waits were too long, but too few or too brief for an alarm."""
+
+    reading: Reading
+    at: Instant
+
+
 class Outcome(NamedTuple):
     state: State
     episodes: list[Episode]  # worst first
     doubt: Doubt | None  # enough of it to deny an all-clear, whether or not there were episodes
+    strain: Strain | None  # the worst that raised no alarm
     last: Snapshot
     assessment: Assessment  # of the last
 
@@ -66,6 +75,7 @@ class Review:
         self._open: dict[object, Episode] = {}
         self._suspected_throughout: dict[object, Episode] = {}
         self._doubts = Doubts()
+        self._strain: Strain | None = None
         self._last: tuple[Snapshot, Assessment] | None = None
 
     def add(self, snapshot: Snapshot) -> None:
@@ -73,6 +83,9 @@ class Review:
         self._follow_problems(assessment.problems, snapshot)
         self._follow_suspicions(snapshot)
         self._doubts.add(snapshot, assessment.doubted)
+        if assessment.reading and assessment.conclusion in (Conclusion.NO_HARM, Conclusion.PENDING):
+            strains = filter(None, (self._strain, Strain(assessment.reading, snapshot.now)))
+            self._strain = max(strains, key=lambda strain: strain.reading.queue or 0)
         self._last = snapshot, assessment
 
     def outcome(self) -> Outcome:
@@ -88,7 +101,7 @@ class Review:
         else:
             otherwise = State.BUSY if assessment.conclusion is Conclusion.PENDING else State.OK
         states = (episode.worst.kind.state for episode in episodes if episode.worst.kind.state)
-        return Outcome(next(states, otherwise), episodes, doubt, last, assessment)
+        return Outcome(next(states, otherwise), episodes, doubt, self._strain, last, assessment)
 
     def _follow_problems(self, problems: tuple[Problem, ...], snapshot: Snapshot) -> None:
         before, self._open = self._open, {}

@@ -65,21 +65,41 @@ MIN_BACKLOG = 8  # fewer can be caught in flight twice by chance
 BACKLOG_FACTOR = 10  # over the mean queue of the requests that did complete, which no ordinary burst reaches twice
 BACKLOG_STALLS_AFTER_S = 1.9  # a burst that begins late in one interval books its waits in the next
 BACKLOG_UTIL_PCT = 90  # a device that rests between two samples was only caught in two bursts
+LOGGED_BACKLOG_UTIL_PCT = 99  # a log's queue also has the burst that began in this report
+
+# A smaller backlog is no stall, but denies an all-clear once chance is ruled out.
+SMALL_BACKLOG = 1.5
+SMALL_BACKLOG_FACTOR = 3
+SMALL_BACKLOG_AFTER_S = 4.9
+
+
+def _looks_hung(activity: Activity, standing: float, util_pct: float, elapsed_s: float) -> bool:
+    if activity.in_flight is not None:
+        return util_pct >= BACKLOG_UTIL_PCT
+    # A log's queue may be of discards that it has no column for, or a kernel's bug. Then much else completes.
+    return util_pct >= LOGGED_BACKLOG_UTIL_PCT and activity.requests / elapsed_s < standing
 
 
 class BacklogWatch:
     """Knows since when some of a device's requests have hung while others flow, as when one path of several dies."""
 
-    __slots__ = ("onset",)
+    __slots__ = ("_small_s", "onset")
 
     def __init__(self) -> None:
         self.onset: Instant | None = None
+        self._small_s = 0.0
+
+    def clear(self) -> None:
+        self.onset, self._small_s = None, 0.0
 
     def update(self, activity: Activity, util_pct: float | None, period: Period, at_once: bool) -> Finding | None:
-        standing = _standing_queue(activity, period.elapsed_s)
-        if standing < MIN_BACKLOG or standing < BACKLOG_FACTOR * waiting_depth(activity, period.elapsed_s):
+        standing, booked = _standing_queue(activity, period.elapsed_s), waiting_depth(activity, period.elapsed_s)
+        looks_hung = _looks_hung(activity, standing, util_pct or 0, period.elapsed_s)
+        is_small = looks_hung and standing >= SMALL_BACKLOG + SMALL_BACKLOG_FACTOR * booked
+        self._small_s = self._small_s + min(1.0, period.elapsed_s) if is_small else 0.0
+        if standing < MIN_BACKLOG or standing < BACKLOG_FACTOR * booked:
             self.onset = None
-            return None
+            return Finding.BACKLOG if self._small_s >= SMALL_BACKLOG_AFTER_S else None
         self.onset = self.onset or period.began
         has_lasted = at_once or period.ended.clock_s - self.onset.clock_s >= BACKLOG_STALLS_AFTER_S
-        return Finding.PARTIAL_STALL if has_lasted and (util_pct or 0) >= BACKLOG_UTIL_PCT else Finding.BACKLOG
+        return Finding.PARTIAL_STALL if has_lasted and looks_hung else Finding.BACKLOG

@@ -34,7 +34,9 @@ class Finding(enum.Enum):
     HEAVIER_REQUESTS = ("heavier-requests", State.OK)
     LITTLE_WAITING = ("little-waiting", State.OK)  # the wait cannot be judged, and hardly anything has it
     BURST = ("burst", State.OK)
-    HARMLESS = ("harmless", State.OK)  # a long wait, for too few requests or by too little to hold anybody up
+    HARMLESS = ("harmless", State.OK)  # a long wait, for too few requests to hold anybody up
+    SLIGHT = ("slight", State.OK)  # many times the reference, but longer by very little
+    SEEKING = ("seeking", State.OK)  # many times the reference, but only what a spinning disk takes to seek
     QUEUEING = ("queueing", State.BUSY)
     STUCK = ("stuck", State.BUSY)  # nothing has completed, but not yet for long enough to be a stall
     SATURATION = ("saturation", State.SATURATED)
@@ -53,3 +55,6 @@ class Finding(enum.Enum):
     def __init__(self, word: str, state: State) -> None:
         self.word = word
         self.state = state
+
+
+EXCUSED = (Finding.BURST, Finding.HARMLESS, Finding.SLIGHT, Finding.SEEKING)  # too long a wait, and yet no alarm

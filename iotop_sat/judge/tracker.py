@@ -10,7 +10,7 @@ from iotop_sat.judge.blame import blame, victims
 from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.conditions import new_conditions
 from iotop_sat.judge.layers import at_lowest_layers, confirmed_from_above
-from iotop_sat.judge.problem import Problem
+from iotop_sat.judge.problem import Problem, gravity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.recurrence import Recurrences
 from iotop_sat.judge.timeline import News, ProblemBegan, ProblemEnded
@@ -47,7 +47,7 @@ class ProblemTracker:
         confirmed += confirmed_from_above(confirmed, suspicions, seen.facts)
         if self._stacks.facts is not seen.facts:
             self._stacks = stack.Stacks(seen.facts)
-        roots = (self._placed(problem, seen) for problem in at_lowest_layers(confirmed, seen.facts))
+        roots = [self._placed(each, seen) for each in self._without_echoes(at_lowest_layers(confirmed, seen.facts))]
         problems = tuple(self._with_blame(problem, seen, who) for problem in roots)
         suspicions = [self._placed(problem, seen) for problem in at_lowest_layers(suspicions, seen.facts)]
         readings = _with_problems(seen.readings, problems)
@@ -59,6 +59,17 @@ class ProblemTracker:
         dated = [each._replace(since=self._since.get(each.key, each.since)) for each in found]
         self._since = {problem.key: problem.since for problem in dated if problem.confirmed}
         return dated
+
+    def _without_echoes(self, roots: list[Problem]) -> list[Problem]:
+        """A layer that is still easing when its cause has ended has no problem of its own: that one is ending."""
+        present = {root.key: root for root in roots}
+        ended = {name: each for key, each in self._listed.items() if key not in present for name in each.felt_on}
+        for root in roots:
+            cause = ended.get(root.device or "")
+            if cause and root.easing and root.kind.is_felt_above and root.key not in self._listed:
+                del present[root.key]
+                present[cause.key] = cause._replace(easing=True)
+        return sorted(present.values(), key=gravity, reverse=True)
 
     def _placed(self, problem: Problem, seen: Observation) -> Problem:
         """Of a disk's several mounts, the one that suffers is the one with the most waiting when the problem begins."""

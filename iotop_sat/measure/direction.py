@@ -33,12 +33,17 @@ class DirectionReading(NamedTuple):
     usual_size_bytes: float | None = None  # what the size may be said to have changed from
     recent: tuple[Slice, ...] = ()
     is_baseline_usable: bool = True
+    flush_await_ms: float | None = None  # of the flushes among these writes, where the device times them
     usual_flush_ms: float = 0.0  # what the flushes among these writes add to their mean wait on the healthy device
 
     @property
     def waiting(self) -> float:
         """This direction's part of the mean queue."""
         return (self.iops or 0) * (self.await_ms or 0) / 1000
+
+    @property
+    def is_plain_writes(self) -> bool:
+        return self.name == "write" and not self.flushing
 
     @property
     def size_changed_from_bytes(self) -> float | None:

@@ -28,12 +28,12 @@ def allowance(baseline: Baseline, size_bytes: float | None, flushing: bool) -> A
     return Allowance(transfer_ms, FLUSH_ALLOWANCE_MS if flushing and not baseline.flushing else 0)
 
 
-def _is_unbelievable(new: Baseline, device_class: DeviceClass) -> bool:
-    """Such a wait is never learned, even with nothing to compare it with. `iosat baseline capture` will accept it."""
-    most_ms = device_class.believable_ms + (new.size_bytes or 0) / SLOWEST_HEALTHY_BYTES_MS
-    if new.flushing or new.direction in ("mixed", "flush"):
-        most_ms += FLUSH_ALLOWANCE_MS
-    return new.await_ms > most_ms
+def is_believable(baseline: Baseline, device_class: DeviceClass) -> bool:
+    """No other wait is learned, even with nothing to compare it with. `iosat baseline capture` accepts any."""
+    most_ms = device_class.believable_ms + (baseline.size_bytes or 0) / SLOWEST_HEALTHY_BYTES_MS
+    if baseline.flushing or baseline.direction in ("mixed", "flush"):
+        most_ms += device_class.flush_ms
+    return baseline.await_ms <= most_ms
 
 
 SUSPECT = 2.5  # a low-load await this far above what is known is a slow disk, not a baseline
@@ -98,7 +98,7 @@ class Learner:
             return None
         self._pool = Pool(self._direction)
         new = pool.baseline("learned", period.ended.wall_s)
-        return None if _is_unbelievable(new, device_class) else self._accept(new, pool.seconds, known, device_class)
+        return self._accept(new, pool.seconds, known, device_class) if is_believable(new, device_class) else None
 
     def _accept(
         self, new: Baseline, seconds: float, known: tuple[Baseline, ...], device_class: DeviceClass

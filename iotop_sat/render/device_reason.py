@@ -24,6 +24,11 @@ def reason(reading: Reading, aside: str = "") -> str:
     return "; ".join(clauses)
 
 
+def brief_reason(reading: Reading) -> str:
+    """Only the figures, for a moment that is past."""
+    return latency.claim(Waits.of(reading))
+
+
 def _suffered(problem: Problem, reading: Reading, aside: str = "") -> str:
     evidence = describe_problem(problem, aside)
     return evidence if problem.device == reading.name else f"{problem.device} is {problem.kind.name}: {evidence}"

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.assessment import Conclusion, assess
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.states import State
+from iotop_sat.judge.waits.references import from_limits
 from tests.support.synthetic import Rig
 
 
@@ -98,3 +99,16 @@ def test_ten_times_the_wait_is_never_cleared_and_soon_slow(device, load):
     states = [assessment.state for assessment in device.run(30, load, slowdown=10)]
     assert State.OK not in states
     assert set(states[4:]) == {State.SLOW}
+
+
+@settings(max_examples=300)
+@given(devices, loads(0.1), st.sampled_from([0, 10]))
+def test_nor_is_it_cleared_under_a_light_load_or_with_no_history(device, load, healthy_s):
+    """Unless it is still as fast as other healthy devices of its class, or next to nothing waits for it."""
+    list(device.run(healthy_s, load))
+    for assessment in device.run(15, load, slowdown=10):
+        if assessment.conclusion is Conclusion.CLEAR:
+            direction, device_class = assessment.reading.main_direction, assessment.reading.device_class
+            limits = from_limits(direction, device_class, queue=0)
+            assert (direction.saturation or 0) < 3
+            assert direction.await_ms <= 1.4 * max(limits.well_ms, limits.spacing_ms)

@@ -93,6 +93,16 @@ def test_a_limit_on_the_disk_explains_the_volumes_waits():
     assert {each["state"] for each in line["devices"]} == {line["state"]} == {"throttled"}
 
 
+def test_a_limit_that_lets_lumps_through_is_one_problem_to_its_end():
+    host = Host(VOLUMES)
+    host.seconds(10, {"sda": ALONE, "dm-1": ALONE})
+    for halves in (3, 1, 3, 1, 2, 2, 0, 5, 1, 3):
+        uses = [LimitUse("sda", "/backup", "riops", 50, 25 * halves)] if halves else []
+        host.seconds(1, {"sda": {"reads": 50, "read_ms": 5}, "dm-1": {"reads": 50, "read_ms": 160}}, uses)
+    host.seconds(5, {"sda": ALONE, "dm-1": ALONE})
+    assert host.events() == ["sda throttled", "sda recovered, and is ok"]
+
+
 def test_a_limit_on_other_requests_does_not():
     host = Host(VOLUMES)
     host.seconds(10, {"sda": ALONE, "dm-1": ALONE})
@@ -165,6 +175,30 @@ def test_two_seconds_in_every_five_are_one_problem_with_a_count_and_a_culprit(ho
     assert problems[-1]["text"].startswith("4 bouts so far; in the last, reads wait 40ms")
     host.seconds(4, {"sda": ALONE})
     assert host.events() == ["sda saturated", "sda recovered, and is ok"]
+
+
+def test_trouble_in_every_other_second_is_one_problem(host):
+    for _ in range(30):
+        host.seconds(1, {"sda": DEEP})
+        host.seconds(1, {"sda": ALONE})
+    assert {line["state"] for line in host.lines()[18:]} == {"saturated"}
+    assert host.events() == ["sda saturated"]
+
+
+def test_one_stall_does_not_make_stalls_of_later_bursts(host):
+    host.seconds(1, {"sda": {"in_flight": 1}})
+    for _ in range(4):
+        host.seconds(6, {"sda": ALONE})
+        host.seconds(2, {"sda": DEEP})
+    (problem,) = host.lines()[-1]["problems"]
+    assert (problem["kind"], problem["count"]) == ("saturated", 4)
+
+
+def test_routine_writeback_adds_up_to_nothing(host):
+    for _ in range(12):
+        host.seconds(4, {"sda": {"writes": 60, "write_ms": 0.5}})
+        host.seconds(1, {"sda": {"writes": 4000, "write_ms": 12, "size": 65536, "busy_ms": 600, "in_flight": 0}})
+    assert host.events() == []
 
 
 def test_short_stalls_add_up_too(host):

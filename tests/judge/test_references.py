@@ -8,10 +8,12 @@ from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.events import BaselinesSet, DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.judge.check import Status, Thresholds
+from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.measure.device_class import class_of
 from iotop_sat.output.as_json import json_line
 from iotop_sat.output.check import check
+from iotop_sat.output.report.page import banner_of
 from iotop_sat.render.explain_page import explain_page
 from iotop_sat.render.text import as_text
 from tests.support.running import replayed
@@ -51,10 +53,15 @@ def saved(*baselines):
         (VIRTUAL, {"reads": 1000, "read_ms": 4}, ("ok", None)),
         (VIRTUAL, {"reads": 250, "read_ms": 16}, ("unknown", None)),
         (VIRTUAL, {"reads": 10, "read_ms": 100}, ("slow", "limits")),
-        (VIRTUAL, {"reads": 30, "read_ms": 400}, ("saturated", "limits")),
+        (VIRTUAL, {"reads": 30, "read_ms": 400}, ("slow", "limits")),
         (VIRTUAL, {"reads": 8, "read_ms": 1000}, ("slow", "limits")),
         (VIRTUAL, {"reads": 1500, "read_ms": 4300}, ("saturated", "limits")),
-        (VIRTUAL, {"writes": 39, "write_ms": 1300}, ("saturated", "limits")),
+        (VIRTUAL, {"writes": 39, "write_ms": 1300}, ("slow", "limits")),
+        (VIRTUAL, {"reads": 26, "read_ms": 150}, ("slow", "limits")),
+        (VIRTUAL, {"reads": 19, "read_ms": 100, "busy_ms": 900}, ("slow", "limits")),
+        (VIRTUAL, {"reads": 110, "read_ms": 60}, ("saturated", "limits")),
+        (VIRTUAL, {"reads": 3000, "read_ms": 26}, ("saturated", "limits")),
+        (NVME, {"reads": 150, "read_ms": 107}, ("slow", "limits")),
         (VIRTUAL, {"reads": 200, "read_ms": 14, "size": 1 << 20}, ("ok", None)),
         (NVME, {"reads": 60, "read_ms": 15}, ("slow", "limits")),
         (NVME, {"reads": 20_000, "read_ms": 6}, ("saturated", "limits")),
@@ -240,6 +247,65 @@ def test_long_waits_that_harm_nobody_are_no_alarm_and_no_all_clear(work):
     assert last_line(rig)["verdict"].startswith("No alarm: ")
 
 
+def story(facts, *phases, past=None):
+    rig = Rig(facts.name, past=past)
+    for seconds, work in phases:
+        rig.run(seconds, facts.name, events=[DevicesSeen((facts,))], **work)
+    return rig
+
+
+STREAM = {"writes": 5000, "write_ms": 3}
+FAN_OUT = {"reads": 40, "in_flight": 0}
+
+
+@pytest.mark.parametrize(
+    ("facts", "before", "after", "state"),
+    [
+        (VIRTUAL, {**STREAM, "reads": 40, "read_ms": 0.3}, {**STREAM, "reads": 16, "read_ms": 90}, "saturated"),
+        (NVME, {**FAN_OUT, "read_ms": 0.45, "busy_ms": 3}, {**FAN_OUT, "read_ms": 45, "busy_ms": 200}, "slow"),
+        (NVME, {"reads": 9000, "read_ms": 0.1}, {"reads": 1300, "read_ms": 0.75}, "slow"),
+        (NVME, {"writes": 2000, "write_ms": 0.05}, {**COMMITS, "write_ms": 4.5, "flush_ms": 0.1}, "slow"),
+        (SPINNING, {"reads": 8000, "read_ms": 0.4}, {"reads": 180, "read_ms": 11}, "ok"),
+        (VIRTUAL, {"reads": 100, "read_ms": 8}, {"reads": 42, "read_ms": 23}, "unknown"),
+        (VIRTUAL, {"reads": 2000, "read_ms": 4}, {"reads": 2000, "read_ms": 4, "in_flight": 72}, "unknown"),
+    ],
+    ids=[
+        "few reads starve beside many writes",
+        "slowness that comes in bursts",
+        "a busy fast disk, by under a millisecond",
+        "fast flushes excuse no slow writes",
+        "seeks after a sequential spell",
+        "a baseline that was only found clears no extraordinary wait",
+        "some requests hang beside a deep queue",
+    ],
+)
+def test_after_a_change_it_is_not_cleared(facts, before, after, state):
+    line = last_line(story(facts, (20, before), (20, after)))
+    assert line["state"] == state
+    assert not line["verdict"].startswith((ALL_CLEAR, "No disk has got worse"))
+
+
+@pytest.mark.parametrize(("since_boot_ms", "wait_ms"), [(25, 70), (9, 24), (4.5, 4.5)])
+def test_an_average_since_boot_that_no_such_device_has_proves_nothing(since_boot_ms, wait_ms):
+    past = {"reads": 100_000, "read_ms": since_boot_ms, "busy_ms": 100_000 * since_boot_ms, "in_flight": 0}
+    rig = story(NVME, (30, {"reads": 900 // wait_ms, "read_ms": wait_ms}), past=past)
+    assert not last_line(rig)["verdict"].startswith(ALL_CLEAR)
+
+
+def test_slow_commits_from_the_start_are_not_learned():
+    rig = story(VIRTUAL, (30, {"writes": 18, "write_ms": 58, "flushes": 9, "flush_ms": 42}))
+    assert verdict(rig) == ("unknown", None)
+
+
+def test_the_report_does_not_clear_what_was_only_no_alarm():
+    review = Review(Scope())
+    for snapshot in story(VIRTUAL, (5, {"reads": 3, "read_ms": 120}), (5, {})).snapshots:
+        review.add(snapshot)
+    sentence = banner_of(review.outcome()).sentence
+    assert sentence.startswith("No alarm was raised")
+    assert "reads wait 120ms" in sentence
+
+
 def test_the_explain_page_has_the_reference_and_the_rule():
     rig = Rig()
     rig.run(22, reads=1350, read_ms=2)
@@ -261,6 +327,11 @@ HEADER = "Device r/s w/s r_await w_await aqu-sz %util\n"
         (["sda 0 0 0 0 12 100"], ["stalled"]),
         (["sda 3 0 1 0 17 100"], ["stalled"]),
         (["sda 0 0 0 0 0 100"], ["unknown"]),
+        (["sda 0 40 0 30 95 92"], ["unknown"]),
+        (["sda 3000 0 0.3 0 60 100"], ["unknown"]),
+        (["dm-0 0 6000 0 35 210 12"], ["ok"]),
+        (["sda 150 0 3.5 0 0.5 40\nsdb 150 0 3.5 0 0.5 40\nsdc 90 0 62 0 5.6 100"], ["slow"]),
+        (["sda 0 80 0 0.2 0.02 2\nsdb 0 80 0 8 0.64 60"], ["unknown"]),
         (["sda 50 0 2 0 0.1 9", "sda 300 0 200 0 60 100"], ["ok", "saturated"]),
         (["sda 50 0 2 0 0.1 9", "sda 300 0 50 0 15 30", "sda 50 0 2 0 0.1 9"], ["ok", "busy", "ok"]),
     ],
@@ -268,3 +339,20 @@ HEADER = "Device r/s w/s r_await w_await aqu-sz %util\n"
 def test_one_report_of_a_log_is_enough_when_it_is_plain(rows, states):
     log = "".join(f"{HEADER}{row}\n\n" for row in rows)
     assert [sample["state"] for sample in replayed(log.encode())] == states
+
+
+@pytest.mark.parametrize(
+    ("later", "state"),
+    [("60 900 54 9", "saturated"), ("6 300 1.8 21", "slow"), ("60 118 7 3", "ok"), ("60 7 0.42 25", "ok")],
+    ids=["a minute in ten", "two minutes in ten", "a short burst", "reads by day after writes by night"],
+)
+def test_ten_minute_averages(later, state):
+    rows = ["30 2 0.06 6"] * 3 + [later] * 2
+    log = "03:00:01 DEV tps await avgqu-sz %util\n"
+    log += "".join(f"03:{10 * number}:01 dev8-0 {row}\n" for number, row in enumerate(rows, 1))
+    assert replayed(log.encode())[-1]["state"] == state
+
+
+def test_a_volumes_writes_are_not_put_down_to_a_disks_reads():
+    (sample,) = replayed(f"{HEADER}sda 10 0 100 0 1 99\ndm-3 0 400 0 900 360 100\n".encode())
+    assert [problem["device"] for problem in sample["problems"]] == ["dm-3", "sda"]

@@ -45,9 +45,10 @@ def test_the_active_capture_protects_a_database(filesystem):
         assert stage.expect("slow", victim="shop")["basis"] == "baseline"
 
 
-def test_arriving_late_at_a_slow_disk(stage):
+@pytest.mark.parametrize("threads", [1, 4])
+def test_arriving_late_at_a_slow_disk(stage, threads):
     stage.behave(read_ms=130)
-    stage.program("api", "reads")
+    stage.program("api", "reads", threads=threads)
     time.sleep(2)
     stage.watch()
     assert stage.expect("slow", victim="api")["basis"] == "limits"

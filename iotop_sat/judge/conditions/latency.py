@@ -11,7 +11,7 @@ from iotop_sat.judge.problem import Basis, Cause, Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.waits.ceilings import Ceiling
-from iotop_sat.judge.waits.comparison import HELD_UP_SHARE
+from iotop_sat.judge.waits.harm import HELD_UP_QUEUE
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.device_class import ClassName
 
@@ -97,7 +97,7 @@ class Latency:
             if state is State.STALLED or not (state.is_alarm or found.is_alarm):
                 continue
             if not state.is_alarm:
-                if (reading.queue or 0) >= HELD_UP_SHARE:
+                if (reading.queue or 0) >= HELD_UP_QUEUE:
                     self._last[name] = _problem(reading, found, seen)
             elif found is state or name not in before or not before[name].confirmed:
                 self._last[name] = _problem(reading, state, seen)._replace(easing=not found.is_alarm)

@@ -19,7 +19,9 @@ AT_LIMIT = 0.9  # the kernel releases requests in slices, so one second falls a 
 STILL_AT_LIMIT = 0.7  # lower, so that an uneven second does not end it
 HELD_AFTER_S = 1.9  # two one-second intervals: one may be a burst that happens to match
 HELD_AFTER_RELEASES = 2  # likewise, one large request may be all that a program wanted
-LUMP = 1.2  # of the limit: an interval with more had a request so large that others after it will have none
+SPARE_S = 1.5  # that a steady run keeps in hand, since requests are let through in lumps
+
+_Key = tuple[str, str, str]  # the device, the cgroup and the kind of limit
 
 
 @dataclasses.dataclass
@@ -29,43 +31,46 @@ class _Run:
     use: LimitUse
     since: Instant
     releases: int = 0  # intervals in which anything was let through
-    paid_until_s: float = 0.0  # the limit allows nothing more until then
+    credit_s: float = 0.0  # for how long what was let through keeps it at its limit
 
     def is_held(self, now: Instant) -> bool:
         return self.releases >= HELD_AFTER_RELEASES and now.clock_s - self.since.clock_s >= HELD_AFTER_S
 
-    def release(self, use: LimitUse, period: Period) -> None:
-        self.use, self.paid_until_s = use, period.ended.clock_s
-        self.releases += 1
-        if use.rate > LUMP * use.limit:
-            self.paid_until_s += period.elapsed_s * use.rate / use.limit
+    def goes_on(self, use: LimitUse | None, period: Period) -> bool:
+        share = STILL_AT_LIMIT if use is None or self.is_held(period.began) else AT_LIMIT
+        if use:
+            self.use, self.releases = use, self.releases + 1
+            self.credit_s = min(self.credit_s, SPARE_S) + period.elapsed_s * use.rate / use.limit
+        self.credit_s -= share * period.elapsed_s
+        return self.credit_s >= 0
 
 
 class Throttle:
     def __init__(self) -> None:
-        self._runs: dict[tuple[str, str, str], _Run] = {}
+        self._runs: dict[_Key, _Run] = {}
 
     def find(self, seen: Observation) -> Iterator[Problem]:
         self._follow(limits.COLLECTOR.record_in(seen.records) or (), seen.period)
         longest: dict[str, _Run] = {}
         for run in sorted(self._runs.values(), key=lambda run: run.since.clock_s):
-            if run.is_held(seen.period.ended):
-                longest.setdefault(run.use.device, run)
+            longest.setdefault(run.use.device, run)
         for disk, run in longest.items():
             direction: Direction = "read" if run.use.kind in ("riops", "rbps") else "write"
             for device in _with_partitions(disk, seen):
-                yield Problem(THROTTLED, run.use, since=run.since, device=device, direction=direction, cause="limit")
+                yield Problem(
+                    THROTTLED,
+                    run.use,
+                    since=run.since,
+                    device=device,
+                    direction=direction,
+                    cause="limit",
+                    confirmed=run.is_held(seen.period.ended),
+                )
 
     def _follow(self, uses: tuple[LimitUse, ...], period: Period) -> None:
-        before = self._runs
-        self._runs = {key: run for key, run in before.items() if run.paid_until_s >= period.ended.clock_s}
-        for use in uses:
-            key = (use.device, use.cgroup, use.kind)
-            run = before.get(key) or _Run(use, period.began)
-            share = STILL_AT_LIMIT if run.is_held(period.began) else AT_LIMIT
-            if use.limit and use.rate >= share * use.limit:
-                run.release(use, period)
-                self._runs[key] = run
+        by_key: dict[_Key, LimitUse] = {(use.device, use.cgroup, use.kind): use for use in uses if use.limit}
+        runs = {key: _Run(use, period.began) for key, use in by_key.items()} | self._runs
+        self._runs = {key: run for key, run in runs.items() if run.goes_on(by_key.get(key), period)}
 
 
 def _with_partitions(disk: str, seen: Observation) -> list[str]:

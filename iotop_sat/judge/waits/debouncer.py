@@ -5,16 +5,16 @@ from __future__ import annotations
 import dataclasses
 
 from iotop_sat.judge.states import State
-from iotop_sat.judge.waits.comparison import HELD_UP_SHARE
+from iotop_sat.judge.waits.harm import HELD_UP_QUEUE
 from iotop_sat.measure.instants import Instant, Period
 
 CONFIRM_S = 2.2  # three one-second intervals, or two after the screen's short first one
-IDLE_DRAIN = 0.5  # idle time counts this much against a change, as bursts may come a second apart
+CALM_DRAIN = 0.5  # idle or healthy time counts this much against an alarm, as bursts may come a second apart
 
 MIN_REQUESTS = 20  # fewer can be slow by chance, unless something is held up by them
 # One outlier can triple the mean of a single long, light interval, so it takes several, or some real waiting.
 MIN_INTERVALS = 3
-LIGHT_WAITING_SHARE = 0.25
+LIGHT_QUEUE = 0.25
 
 
 @dataclasses.dataclass
@@ -33,9 +33,9 @@ class _Challenge:
         if self.lead_s < CONFIRM_S:
             return False
         waiting = self.waited_s / self.lead_s
-        if not self.state.is_alarm or waiting >= HELD_UP_SHARE:
+        if not self.state.is_alarm or waiting >= HELD_UP_QUEUE:
             return True
-        return self.requests >= MIN_REQUESTS and (self.intervals >= MIN_INTERVALS or waiting >= LIGHT_WAITING_SHARE)
+        return self.requests >= MIN_REQUESTS and (self.intervals >= MIN_INTERVALS or waiting >= LIGHT_QUEUE)
 
 
 class Debouncer:
@@ -55,7 +55,7 @@ class Debouncer:
 
     def idle(self, period: Period) -> None:
         self._idle_s += period.elapsed_s
-        self._weaken_challenge(IDLE_DRAIN * period.elapsed_s)
+        self._weaken_challenge(CALM_DRAIN * period.elapsed_s)
         if not self.state.is_alarm or self._idle_s >= CONFIRM_S:
             self.decide(State.IDLE, period)
 
@@ -70,7 +70,7 @@ class Debouncer:
             self.decide(vote, period)
             if self._challenge:
                 self._challenge.requests /= 2
-                self._weaken_challenge(period.elapsed_s)
+                self._weaken_challenge(period.elapsed_s if vote.is_alarm else CALM_DRAIN * period.elapsed_s)
             return
 
         challenge = self._challenge

@@ -20,9 +20,9 @@ MIN_REQUESTS = 5  # a peer's mean of fewer is luck
 # Members of a RAID get the same work, but a mirror sends more of the reads to its faster half.
 ARRAY_EXCESS = 2.0  # a member with more requests than this, beside a peer, may fairly wait longer
 # Other disks may be different hardware, so only work too alike for chance makes them peers.
-TWIN_WITHIN = 1.25  # for one or two of them, in requests and in bytes
+TWIN_WITHIN = 1.25  # for one of them, in requests and in bytes
 CROWD_WITHIN = 2.0  # for more
-CROWD = 3
+CROWD = 2
 
 _FAMILY = re.compile(r"dev\d+-|nvme|(?:s|v|h|xv)d")
 
@@ -30,6 +30,7 @@ _FAMILY = re.compile(r"dev\d+-|nvme|(?:s|v|h|xv)d")
 class PeerWaits(NamedTuple):
     names: tuple[str, ...]
     await_ms: float  # their median
+    are_like_hardware: bool  # a log does not say, and flash may mirror a spinning disk
 
 
 def _is_within(factor: float, one: float | None, other: float | None) -> bool:
@@ -40,6 +41,7 @@ class Peers:
     """Knows which devices may be each other's peers. `Devices` makes a new one whenever the facts change."""
 
     def __init__(self, facts: Mapping[str, DeviceFacts]) -> None:
+        self._facts = facts
         self._members: dict[str, list[str]] = {}
         self._family: dict[str, list[str]] = {}
         for device in facts.values():
@@ -80,7 +82,8 @@ class Peers:
                 chosen = [other for other in chosen if _are_alike(activity, others[other], direction, TWIN_WITHIN)]
         if not chosen:
             return None
-        return PeerWaits(tuple(chosen), statistics.median(works[other].await_ms for other in chosen))
+        await_ms = statistics.median(works[other].await_ms for other in chosen)
+        return PeerWaits(tuple(chosen), await_ms, name in self._members or self._facts[name].model is not None)
 
 
 def _is_comparable(work: Work, own: Work) -> bool:

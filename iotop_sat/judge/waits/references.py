@@ -7,15 +7,21 @@ from typing import NamedTuple
 
 from iotop_sat.data.baselines import Baseline
 from iotop_sat.judge.problem import Basis
+from iotop_sat.judge.waits.peers import PeerWaits
 from iotop_sat.measure.baseline import Fit, size_ratio
-from iotop_sat.measure.device_class import DeviceClass
+from iotop_sat.measure.device_class import SPINNING, DeviceClass
 from iotop_sat.measure.direction import DirectionReading
-from iotop_sat.measure.learning import FLUSH_ALLOWANCE_MS, SLOWEST_HEALTHY_BYTES_MS, allowance
+from iotop_sat.measure.learning import FLUSH_ALLOWANCE_MS, SLOWEST_HEALTHY_BYTES_MS, allowance, is_believable
 from iotop_sat.measure.spells import Spell
-from iotop_sat.measure.work import DEEP_QUEUE, SATURATED_QUEUE
+from iotop_sat.measure.work import BUSY_QUEUE, DEEP_QUEUE, SATURATED_QUEUE
 
 ALARM_MULTIPLE = 3.0  # past the knee of published curves, and beyond the noise of a mean
+BUSY_MULTIPLE = 1.4  # where those curves begin to bend
+# Under a queue, a healthy device does at least as much as it would one request at a time. This leaves room for error.
+PACE_SLACK = 2.0
+
 NEVER = math.inf
+CLEARS_NOTHING = 0.0
 
 
 class Reference(NamedTuple):
@@ -24,7 +30,7 @@ class Reference(NamedTuple):
     well_ms: float  # up to here the wait is no trouble
     queued_ms: float  # from here it is saturation, if a queue explains it
     slow_ms: float  # from here it is trouble, whatever the queue
-    alone_ms: float  # the most that one such request takes by itself on the healthy device
+    spacing_ms: float  # under a queue, the healthy device completes such requests at least this often
     fit: Fit = Fit.LIKE  # how the present requests compare with those that it was taken from
     is_proof: bool = False  # it is known to show the device healthy, and not merely as it was found
     peers: tuple[str, ...] = ()
@@ -34,23 +40,33 @@ def _transfer_ms(direction: DirectionReading, bytes_ms: float) -> float:
     return (direction.size_bytes or 0) / bytes_ms
 
 
-def _flush_ms(direction: DirectionReading, each_ms: float) -> float:
-    return each_ms if direction.flushing or direction.name == "flush" else 0.0
+FLUSHES_WAITED_FOR = 2  # a write that asks for a flush may first wait for the one under way
+
+
+def _flush_ms(direction: DirectionReading, most_ms: float) -> float:
+    """What flushes may add to the wait. Those that are measured to be fast excuse no more than they take."""
+    if direction.flushing and direction.flush_await_ms:
+        return min(most_ms, FLUSHES_WAITED_FOR * direction.flush_await_ms)
+    return most_ms if direction.flushing or direction.name == "flush" else 0.0
+
+
+# The deeper the queue, the surer it is that a wait is queueing: (least queue, factor for the class's `queued_ms`).
+QUEUED_FACTORS = ((32, 0.8), (DEEP_QUEUE, 1), (4, 5 / 3))
 
 
 def from_limits(direction: DirectionReading, device_class: DeviceClass, queue: float) -> Reference:
     transfer_ms = _transfer_ms(direction, device_class.stream_bytes_ms)
-    slowest_extra_ms = _transfer_ms(direction, SLOWEST_HEALTHY_BYTES_MS) + _flush_ms(direction, FLUSH_ALLOWANCE_MS)
+    slowest_transfer_ms = _transfer_ms(direction, SLOWEST_HEALTHY_BYTES_MS)
     flush_ms = _flush_ms(direction, device_class.flush_ms)
-    slow_ms = device_class.sick_ms + slowest_extra_ms
-    queued_ms = device_class.queued_ms + ALARM_MULTIPLE * transfer_ms + flush_ms
+    slow_ms = device_class.sick_ms + slowest_transfer_ms + _flush_ms(direction, FLUSH_ALLOWANCE_MS)
+    factor = next((factor for least, factor in QUEUED_FACTORS if queue >= least), NEVER)
     return Reference(
         basis="limits",
         usual_ms=None,
         well_ms=device_class.well_ms + transfer_ms + flush_ms,
-        queued_ms=min(queued_ms, slow_ms) if queue >= DEEP_QUEUE else slow_ms,
+        queued_ms=min(slow_ms, factor * device_class.queued_ms + ALARM_MULTIPLE * transfer_ms + flush_ms),
         slow_ms=slow_ms,
-        alone_ms=device_class.believable_ms + slowest_extra_ms,
+        spacing_ms=device_class.usual_ms[1] + slowest_transfer_ms + flush_ms,
         is_proof=True,
     )
 
@@ -64,15 +80,31 @@ def _scaled_up(basis: Basis, known: Baseline, direction: DirectionReading, devic
     slowest = allowance(known, direction.size_bytes, direction.flushing)
     in_proportion_ms = known.await_ms * max(1.0, size_ratio(direction.size_bytes, known.size_bytes))
     ordinary_ms = min(in_proportion_ms, known.await_ms + _transfer_ms(direction, device_class.stream_bytes_ms))
-    flush_ms = device_class.flush_ms if slowest.flush_ms else 0.0
+    slowest_flush_ms = _flush_ms(direction, slowest.flush_ms)
+    flush_ms = min(slowest_flush_ms, device_class.flush_ms)
     return Reference(
         basis=basis,
         usual_ms=known.await_ms,
         well_ms=TRANSFER_SLACK * slowest.transfer_ms + flush_ms,
         queued_ms=ALARM_MULTIPLE * (ordinary_ms + flush_ms),
-        slow_ms=ALARM_MULTIPLE * slowest.transfer_ms + FLUSH_ALARM_MULTIPLE * slowest.flush_ms,
-        alone_ms=slowest.transfer_ms + slowest.flush_ms,
+        slow_ms=ALARM_MULTIPLE * slowest.transfer_ms + FLUSH_ALARM_MULTIPLE * slowest_flush_ms,
+        spacing_ms=PACE_SLACK * (slowest.transfer_ms + slowest_flush_ms),
         fit=Fit.HEAVIER,
+    )
+
+
+def _multiples_of(basis: Basis, known: Baseline, direction: DirectionReading, fit: Fit, growth: float = 1) -> Reference:
+    """For requests that are no heavier than the known ones."""
+    expected_ms = max(known.await_ms, direction.usual_flush_ms)
+    alarm_ms = ALARM_MULTIPLE * growth * expected_ms
+    return Reference(
+        basis=basis,
+        usual_ms=known.await_ms,
+        well_ms=alarm_ms,
+        queued_ms=alarm_ms,
+        slow_ms=alarm_ms,
+        spacing_ms=PACE_SLACK * expected_ms,
+        fit=fit,
     )
 
 
@@ -80,31 +112,26 @@ def from_baseline(direction: DirectionReading, device_class: DeviceClass, queue:
     baseline = direction.baseline
     if baseline is None or not direction.is_baseline_usable:
         return None
-    is_believable = baseline.is_saved or baseline.await_ms <= from_limits(direction, device_class, 0).alone_ms
-    is_proof = is_believable and (baseline.source != "learned" or baseline.corroborated)
     if direction.fit is Fit.HEAVIER:
         reference = _scaled_up("baseline", baseline, direction, device_class)
-        # The allowance is the slowest disk's, so under it there is room for a queue's worth of trouble.
-        clears = is_believable and queue < SATURATED_QUEUE
-        return reference._replace(well_ms=reference.well_ms if clears else 0.0, is_proof=is_proof)
+    else:
+        reference = _multiples_of("baseline", baseline, direction, direction.fit)
+    limits = from_limits(direction, device_class, queue)
+    ordinary_ms = max(limits.well_ms, limits.spacing_ms)  # the slowest healthy device of the class takes no longer
+    is_borne_out = (baseline.source != "learned" or baseline.corroborated) and baseline.await_ms <= ordinary_ms
+    is_proof = (baseline.is_saved or is_borne_out) and direction.fit is not Fit.LIGHTER
 
-    expected_ms = max(baseline.await_ms, direction.usual_flush_ms)
-    alarm_ms = well_ms = ALARM_MULTIPLE * expected_ms
     # A baseline that may be too high can prove trouble, but cannot rule it out.
-    if not is_believable or (direction.fit is Fit.LIGHTER and queue >= DEEP_QUEUE):
-        well_ms = 0.0
+    well_ms = reference.well_ms
+    if not (baseline.is_saved or is_believable(baseline, device_class)):
+        well_ms = CLEARS_NOTHING
+    elif direction.fit is not Fit.LIKE and queue >= (SATURATED_QUEUE if direction.fit is Fit.HEAVIER else DEEP_QUEUE):
+        well_ms = CLEARS_NOTHING  # under its allowance there is room for a queue's worth of trouble
     elif baseline.source == "since-boot" and queue >= SATURATED_QUEUE:
         well_ms /= max(1.0, baseline.queue or 1)
-    return Reference(
-        basis="baseline",
-        usual_ms=baseline.await_ms,
-        well_ms=well_ms,
-        queued_ms=alarm_ms,
-        slow_ms=alarm_ms,
-        alone_ms=expected_ms,
-        fit=direction.fit,
-        is_proof=is_proof and direction.fit is Fit.LIKE,
-    )
+    elif not baseline.is_saved and queue < BUSY_QUEUE:
+        well_ms = min(well_ms, max(ordinary_ms, BUSY_MULTIPLE * baseline.await_ms))
+    return reference._replace(well_ms=well_ms, is_proof=is_proof)
 
 
 MAX_EXCUSED_GROWTH = 3  # more throughput excuses as much more waiting, but never ten times the wait
@@ -113,27 +140,25 @@ MAX_EXCUSED_GROWTH = 3  # more throughput excuses as much more waiting, but neve
 def from_spell(spell: Spell, fit: Fit, direction: DirectionReading, device_class: DeviceClass) -> Reference:
     """It clears nothing: the spell may itself have been trouble."""
     if fit is Fit.HEAVIER:
-        return _scaled_up("earlier", spell.waits, direction, device_class)._replace(well_ms=0.0)
-    growth = min(MAX_EXCUSED_GROWTH, max(1.0, (direction.iops or 0) / spell.iops))
-    expected_ms = max(spell.waits.await_ms, direction.usual_flush_ms)
-    alarm_ms = ALARM_MULTIPLE * growth * expected_ms
-    return Reference(
-        "earlier",
-        spell.waits.await_ms,
-        well_ms=0.0,
-        queued_ms=alarm_ms,
-        slow_ms=alarm_ms,
-        alone_ms=expected_ms,
-        fit=fit,
-    )
+        reference = _scaled_up("earlier", spell.waits, direction, device_class)
+    else:
+        growth = min(MAX_EXCUSED_GROWTH, max(1.0, (direction.iops or 0) / spell.iops))
+        reference = _multiples_of("earlier", spell.waits, direction, fit, growth)
+    return reference._replace(well_ms=CLEARS_NOTHING)
 
 
 PEER_MULTIPLE = 4.0  # more than for a baseline, as like work is never quite the same work
 
 
-def from_peers(names: tuple[str, ...], their_await_ms: float, limits: Reference) -> Reference:
+def from_peers(peers: PeerWaits, limits: Reference) -> Reference:
     """They clear nothing, as all may be in trouble together. A queue that they do not have is no excuse."""
-    slow_ms = max(PEER_MULTIPLE * their_await_ms, limits.well_ms)
+    least_ms = limits.well_ms if peers.are_like_hardware else max(limits.well_ms, SPINNING.well_ms)
     return Reference(
-        "peers", their_await_ms, well_ms=0.0, queued_ms=NEVER, slow_ms=slow_ms, alone_ms=limits.alone_ms, peers=names
+        basis="peers",
+        usual_ms=peers.await_ms,
+        well_ms=CLEARS_NOTHING,
+        queued_ms=NEVER,
+        slow_ms=max(PEER_MULTIPLE * peers.await_ms, least_ms),
+        spacing_ms=limits.spacing_ms,
+        peers=peers.names,
     )

@@ -9,7 +9,8 @@ from iotop_sat.data.baselines import Direction
 from iotop_sat.data.frames import Activity, Interval
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.waits import references
-from iotop_sat.judge.waits.comparison import HELD_UP_SHARE, Circumstances, Comparison, compare
+from iotop_sat.judge.waits.comparison import Circumstances, Comparison, compare
+from iotop_sat.judge.waits.harm import HELD_UP_QUEUE
 from iotop_sat.judge.waits.load import Load
 from iotop_sat.judge.waits.peers import PeerWaits
 from iotop_sat.judge.waits.references import Reference
@@ -43,25 +44,28 @@ def _references_for(direction: DirectionReading, load: Load, known: Knowledge) -
             found.append(references.from_spell(*nearest, direction, known.device_class))
     limits = references.from_limits(direction, known.device_class, load.queue)
     if (direction.await_ms or 0) > limits.well_ms and (peers := known.peer_waits(direction.name)):
-        found.append(references.from_peers(peers.names, peers.await_ms, limits))
+        found.append(references.from_peers(peers, limits))
     return [*found, limits]
 
 
 def _has_slowed(referenced: Sequence[tuple[DirectionReading, list[Reference]]], load: Load, known: Knowledge) -> bool:
-    serial_share = 0.0
+    """Whether it completes too little for its queue to explain anything."""
+    needed_share = 0.0  # of the interval: the most that the healthy device would need for all of this
     for direction, found in referenced:
-        serial_share += (direction.iops or 0) * min(each.alone_ms for each in found) / 1000
+        needed_share += (direction.iops or 0) * min(each.spacing_ms for each in found) / 1000
         nearest = known.trackers[direction.name].spells.nearest(direction.size_bytes, direction.flushing)
         if nearest and nearest[1] is Fit.LIKE and load.has_lost_pace(direction, nearest[0]):
             return True
-    return load.is_too_little_work(serial_share)
+    return needed_share < load.busy_share
 
 
-MINOR_SHARE = 0.1  # a direction with less than this of both the requests and the waiting has no say
+# A direction with less than this of both the requests and the waiting has no say, unless it is held up.
+MINOR_SHARE = 0.1
 
 
 def _has_a_say(direction: DirectionReading, load: Load) -> bool:
-    return (direction.iops or 0) >= MINOR_SHARE * load.iops or direction.waiting >= MINOR_SHARE * load.queue
+    least_waiting = min(HELD_UP_QUEUE, MINOR_SHARE * load.queue)
+    return (direction.iops or 0) >= MINOR_SHARE * load.iops or direction.waiting >= least_waiting
 
 
 def weigh(
@@ -70,7 +74,8 @@ def weigh(
     """Trouble in any direction decides. Otherwise only the one that does most of the waiting can clear the device."""
     working = [direction for direction in directions if direction.await_ms is not None]
     referenced = [(direction, _references_for(direction, load, known)) for direction in working]
-    around = Circumstances(load, has_slowed=load.has_queue and _has_slowed(referenced, load, known), state=state)
+    has_slowed = load.has_queue and _has_slowed(referenced, load, known)
+    around = Circumstances(known.device_class, load, has_slowed=has_slowed, state=state)
     compared = [compare(direction, found, around) for direction, found in referenced if _has_a_say(direction, load)]
     alarms = [each for each in compared if each.finding.state.is_alarm]
     if alarms:
@@ -91,7 +96,7 @@ def is_mostly_discards(activity: Activity, load: Load) -> bool:
 
 
 PLAIN_MULTIPLE = 6  # twice the line for an alarm
-THROUGHOUT_SHARE = 0.9  # of the interval, that the device was busy
+MOSTLY_BUSY_SHARE = 0.5  # of the interval, that the device was busy
 
 
 def is_plain(comparison: Comparison, load: Load, interval: Interval, is_first: bool) -> bool:
@@ -99,8 +104,8 @@ def is_plain(comparison: Comparison, load: Load, interval: Interval, is_first: b
 
     The first may be all that there is. One with no stamps may stand for minutes, but must then be more than a burst.
     """
-    if not comparison.finding.state.is_alarm or comparison.direction.waiting < HELD_UP_SHARE:
+    if not comparison.finding.state.is_alarm or comparison.direction.waiting < HELD_UP_QUEUE:
         return False
-    if not (is_first or (not interval.timed and load.busy_share >= THROUGHOUT_SHARE)):
+    if not (is_first or (not interval.timed and load.busy_share >= MOSTLY_BUSY_SHARE)):
         return False
     return (comparison.direction.await_ms or 0) >= PLAIN_MULTIPLE * (comparison.reference.usual_ms or 0)

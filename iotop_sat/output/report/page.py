@@ -21,7 +21,7 @@ from iotop_sat.output.report import figures
 from iotop_sat.output.report.digest import Digest, Series
 from iotop_sat.render import probe, suites, sweep, times, who
 from iotop_sat.render.device_notes import describe_baseline
-from iotop_sat.render.device_reason import reason
+from iotop_sat.render.device_reason import brief_reason, reason
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import describe_problem, device_title, problem_title
 from iotop_sat.render.suites import Table
@@ -85,6 +85,9 @@ def banner_of(outcome: Outcome) -> Banner:
         return Banner(word, f"No alarm was raised, but {_doubt(outcome.doubt, origin)}", "unknown")
     if outcome.state is not State.OK:
         return Banner(word, f"No alarm was raised. At the end: {headline(outcome.assessment, outcome.last)}", "unknown")
+    if strain := outcome.strain:
+        where = f"at {times.utc(strain.at, origin)}, on {device_title(strain.reading)}"
+        return Banner(word, f"No alarm was raised. The worst moment was {where}: {brief_reason(strain.reading)}.", "ok")
     if outcome.assessment.conclusion is Conclusion.CLEAR_SINCE_LAUNCH:
         return Banner(word, headline(outcome.assessment, outcome.last), "ok")
     return Banner(word, "The disks were not the problem: no alarm was raised.", "ok")

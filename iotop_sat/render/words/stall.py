@@ -12,7 +12,7 @@ def _claim(stall: Stall) -> str:
         return "requests complete only in fits, a second or more apart"
     if stall.iops:
         outstanding = units.count(stall.queue if stall.in_flight is None else stall.in_flight)
-        return f"about {outstanding} requests hang, while only {units.count(stall.iops)} a second complete"
+        return f"about {outstanding} requests hang, while {units.count(stall.iops)} a second complete"
     if stall.in_flight is None and stall.queue:
         return f"a queue of {units.queue(stall.queue)} stands, and nothing completes"
     if stall.in_flight is None:
