@@ -72,6 +72,7 @@ def from_limits(direction: DirectionReading, device_class: DeviceClass, queue: f
 
 
 FLUSH_ALARM_MULTIPLE = 2  # the allowance for a flush is the slowest healthy disk's already
+SCALED_ALARM_MULTIPLE = 2.5  # less than for like requests, as what is added for their size is a slow disk's already
 TRANSFER_SLACK = 1.5  # a mean size hides larger requests among the rest
 
 
@@ -86,7 +87,7 @@ def _scaled_up(basis: Basis, known: Baseline, direction: DirectionReading, devic
         basis=basis,
         usual_ms=known.await_ms,
         well_ms=TRANSFER_SLACK * slowest.transfer_ms + flush_ms,
-        queued_ms=ALARM_MULTIPLE * (ordinary_ms + flush_ms),
+        queued_ms=SCALED_ALARM_MULTIPLE * (ordinary_ms + flush_ms),
         slow_ms=ALARM_MULTIPLE * slowest.transfer_ms + FLUSH_ALARM_MULTIPLE * slowest_flush_ms,
         spacing_ms=PACE_SLACK * (slowest.transfer_ms + slowest_flush_ms),
         fit=Fit.HEAVIER,
