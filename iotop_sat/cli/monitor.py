@@ -68,6 +68,8 @@ def run(options: Namespace) -> int:
         why_not_traced = try_to_trace(source) if options.trace else None
         if output_mode.wants_screen(options):
             source.notices.extend(filter(None, [why_not_traced]))
+            if not (options.trace or options.no_trace):
+                source.trace_after_first_numbers()
             _on_screen(source, options)
         else:
             print_samples(source, output_mode.formatter(options, source.scope))

@@ -44,7 +44,9 @@ def _add_formats(parser: Parser) -> None:
 
 
 def _add_trace(parser: Parser) -> None:
-    parser.add_argument("--trace", action="store_true", help="measure each request with BPF; needs root")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--trace", action="store_true", help="measure each request, and whose it is; needs root")
+    choice.add_argument("--no-trace", action="store_true", help="do not trace, as the screen otherwise does as root")
 
 
 def _add_seconds(parser: Parser, *, default_s: float | None, least_s: float, meaning: str) -> None:

@@ -91,6 +91,12 @@ class Hierarchy(NamedTuple):
                     table.setdefault(number, {})[kinds[operation]] = int(count)
         return table
 
+    def pressure_us(self, cgroup: str) -> int | None:
+        """The time so far in which some task of it waited for I/O. Only v2 keeps it."""
+        rows = _rows(f"{self.root}{cgroup}/io.pressure") if self.unified else []
+        total = rows[0][-1].removeprefix("total=") if rows else ""
+        return int(total) if total.isdecimal() else None
+
     def _v1_rows(self, cgroup: str, file: str, columns: int) -> list[list[str]]:
         return [row for row in _rows(f"{self.root}{cgroup}/blkio.throttle.{file}") if len(row) == columns]
 

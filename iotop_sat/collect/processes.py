@@ -2,36 +2,48 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import psutil
 
 from iotop_sat.collect.files import Roots, names_in, read_text
-from iotop_sat.collect.mounts import devices_of, read_mounts
 from iotop_sat.data.processes import ProcessIo
 
 PF_KTHREAD = 0x00200000  # include/linux/sched.h
 # In /proc/PID/stat, counted from the field after the name; see proc_pid_stat(5).
-_STATE, _FLAGS, _CHILDREN_FAULTS, _THREADS, _STARTED = 0, 6, 8, 17, 19
+_STATE, _PARENT, _FLAGS, _CHILDREN_FAULTS, _MAJOR_FAULTS, _THREADS, _STARTED = 0, 1, 6, 8, 9, 17, 19
+_TICKS_S = os.sysconf("SC_CLK_TCK")
 
 
 class Moved(NamedTuple):
     read_bytes: int = 0
     write_bytes: int = 0
+    read_calls: int = 0
+    write_calls: int = 0
+
+    @classmethod
+    def total(cls, parts: Iterable[Moved]) -> Moved:
+        return cls(*map(sum, zip(*parts)))
+
+    @property
+    def has_bytes(self) -> bool:
+        return self.read_bytes > 0 or self.write_bytes > 0
 
     def since(self, earlier: Moved) -> Moved:
-        return Moved(self.read_bytes - earlier.read_bytes, self.write_bytes - earlier.write_bytes)
+        return Moved(*(now - before for now, before in zip(self, earlier)))
 
 
 class _Stat(NamedTuple):
     name: str
     blocked: bool
     kernel_thread: bool
+    parent: int
     threads: int
-    started: str  # tells it from an earlier process with the same pid
+    major_faults: int
+    started_s: float  # since boot; it tells this process from an earlier one with the same pid
     children_faults: str  # rises whenever a child is reaped
 
 
@@ -46,31 +58,33 @@ def _read_stat(folder: str) -> _Stat | None:
     # The name may hold anything, parentheses included.
     head, _, tail = (read_text(f"{folder}/stat") or "").rpartition(") ")
     fields = tail.split()
-    if len(fields) <= _STARTED or not (fields[_FLAGS].isdecimal() and fields[_THREADS].isdecimal()):
+    try:
+        return _Stat(
+            name=head.partition("(")[2],
+            blocked=fields[_STATE] == "D",
+            kernel_thread=bool(int(fields[_FLAGS]) & PF_KTHREAD),
+            parent=int(fields[_PARENT]),
+            threads=int(fields[_THREADS]),
+            major_faults=int(fields[_MAJOR_FAULTS]),
+            started_s=int(fields[_STARTED]) / _TICKS_S,
+            children_faults=fields[_CHILDREN_FAULTS],
+        )
+    except (IndexError, ValueError):
         return None
-    _pid, _, name = head.partition("(")
-    return _Stat(
-        name=name,
-        blocked=fields[_STATE] == "D",
-        kernel_thread=bool(int(fields[_FLAGS]) & PF_KTHREAD),
-        threads=int(fields[_THREADS]),
-        started=fields[_STARTED],
-        children_faults=fields[_CHILDREN_FAULTS],
-    )
 
 
-def _bytes_by_thread(folder: str) -> dict[str, Moved]:
+def _moved_by_thread(folder: str) -> dict[str, Moved]:
     """Unlike a process's counters, its threads' leave out the children that it has reaped."""
     found = {}
     for thread in names_in(f"{folder}/task"):
         words = (read_text(f"{folder}/task/{thread}/io") or "").split()
         values = dict(zip(words[::2], words[1::2]))
-        if "read_bytes:" in values and "write_bytes:" in values:
-            found[thread] = Moved(int(values["read_bytes:"]), int(values["write_bytes:"]))
+        if "write_bytes:" in values:
+            found[thread] = Moved(*(int(values[key]) for key in ("read_bytes:", "write_bytes:", "syscr:", "syscw:")))
     return found
 
 
-def _own_bytes(before: _Seen | None, now: _Seen) -> Moved | None:
+def _own(before: _Seen | None, now: _Seen) -> Moved | None:
     """What a process itself moved between two scans."""
     if now.moved is None:
         return None
@@ -80,13 +94,15 @@ def _own_bytes(before: _Seen | None, now: _Seen) -> Moved | None:
         earlier = before.by_thread if before else {}
         if earlier is None:
             return None
-        parts = [moved.since(earlier.get(thread, Moved())) for thread, moved in now.by_thread.items()]
-        return Moved(sum(part.read_bytes for part in parts), sum(part.write_bytes for part in parts))
+        return Moved.total(moved.since(earlier.get(thread, Moved())) for thread, moved in now.by_thread.items())
     return now.moved.since(before.moved) if before and before.moved else now.moved
 
 
-def _rate(moved_bytes: int, elapsed_s: float) -> int:
-    return round(max(0, moved_bytes) / elapsed_s)
+def _with_rates(process: ProcessIo, moved: Moved, elapsed_s: float) -> ProcessIo:
+    read_bytes_s, write_bytes_s, read_calls_s, write_calls_s = (round(max(0, each) / elapsed_s) for each in moved)
+    return process._replace(
+        read_bytes_s=read_bytes_s, write_bytes_s=write_bytes_s, read_calls_s=read_calls_s, write_calls_s=write_calls_s
+    )
 
 
 ROOT_REFUSED_SHARE = 0.1  # even root is refused a protected process or two, and can do nothing about that
@@ -97,6 +113,13 @@ def _count_unreadable(seen: Collection[_Seen]) -> int:
     return 0 if os.geteuid() == 0 and hidden < ROOT_REFUSED_SHARE * len(seen) else hidden
 
 
+class Brood(NamedTuple):
+    """A parent's brief children."""
+
+    reaped: ProcessIo  # what those that have ended moved, under the name of those that run now
+    running: list[int]
+
+
 class ProcessScanner:
     """Owns each process's counters from the scan before. The live source's thread for processes calls `scan`."""
 
@@ -104,36 +127,67 @@ class ProcessScanner:
         self._roots = roots
         self._seen: dict[int, _Seen] = {}
         self._scanned_s: float | None = None
+        # The rest is of the last scan.
         self.unreadable = 0
+        self.broods: list[Brood] = []
+        self.blocked_threads: dict[int, list[str]] = {}
+        self.faulting: set[int] = set()  # processes that read through mappings
         psutil.PROCFS_PATH = roots.proc
 
-    def scan(self, now_s: float) -> list[ProcessIo]:
-        """The processes that moved bytes since the last scan, or are blocked now. Names only."""
-        found, seen = [], {}
+    def scan(self, now_s: float, also: Collection[int] = ()) -> list[ProcessIo]:
+        """The processes that moved bytes since the last scan, are blocked now, or are asked for. No details."""
+        before, self._seen = self._seen, {}
+        elapsed_s, self._scanned_s = None if self._scanned_s is None else now_s - self._scanned_s, now_s
+        uptime_s = float((read_text(f"{self._roots.proc}/uptime") or "0").split()[0])
+        found, reaped, newborn = [], {}, defaultdict(list)
+        self.blocked_threads, self.faulting = {}, set()
         for pid in psutil.pids():
             folder = f"{self._roots.proc}/{pid}"
             stat = _read_stat(folder)
             if stat is None:
                 continue
-            before = self._seen.get(pid)
-            before = before if before and before.stat.started == stat.started else None
-            now = seen[pid] = self._look(pid, folder, stat, before)
-            moved = None if self._scanned_s is None else _own_bytes(before, now)
-            blocked = self._blocked_threads(folder, stat)
-            if blocked or (moved and (moved.read_bytes > 0 or moved.write_bytes > 0)):
-                elapsed_s = now_s - (self._scanned_s or 0)
-                process = ProcessIo(
-                    pid=pid,
-                    name=stat.name,
-                    read_bytes_s=_rate(moved.read_bytes, elapsed_s) if moved else None,
-                    write_bytes_s=_rate(moved.write_bytes, elapsed_s) if moved else None,
-                    blocked_threads=blocked,
-                    kernel_thread=stat.kernel_thread,
-                )
+            last = before[pid] if pid in before and before[pid].stat.started_s == stat.started_s else None
+            now = self._seen[pid] = self._look(pid, folder, stat, last)
+            own = _own(last, now) if elapsed_s else None
+            if last is None:
+                newborn[stat.parent].append(pid)
+            elif own and last.moved and now.moved and last.stat.children_faults != stat.children_faults:
+                reaped[pid] = now.moved.since(last.moved).since(own)
+            if blocked := self._blocked_in(pid, folder, stat):
+                self.blocked_threads[pid] = blocked
+            if blocked or pid in also or (own and own.has_bytes):
+                process = self._process(pid, now, uptime_s)
+                if own and elapsed_s:
+                    process = _with_rates(process, self._with_faults(pid, own, last), elapsed_s)
                 found.append(process)
-        self.unreadable = _count_unreadable(seen.values())
-        self._seen, self._scanned_s = seen, now_s
+        self.unreadable = _count_unreadable(self._seen.values())
+        parents = [pid for pid, moved in reaped.items() if moved.has_bytes and pid in newborn]
+        self.broods = [self._brood(pid, newborn[pid], reaped[pid], elapsed_s) for pid in parents if elapsed_s]
         return found
+
+    def _process(self, pid: int, seen: _Seen, uptime_s: float) -> ProcessIo:
+        age_s = round(uptime_s - seen.stat.started_s, 1)
+        lifetime = Moved.total(seen.by_thread.values()) if seen.by_thread else seen.moved
+        return ProcessIo(
+            pid=pid,
+            name=seen.stat.name,
+            blocked_threads=len(self.blocked_threads.get(pid, ())),
+            kernel_thread=seen.stat.kernel_thread,
+            age_s=age_s if age_s >= 0 else None,
+            lifetime_write_bytes_s=round(lifetime.write_bytes / age_s) if lifetime and age_s > 0 else None,
+        )
+
+    def _with_faults(self, pid: int, own: Moved, last: _Seen | None) -> Moved:
+        faults = self._seen[pid].stat.major_faults - (last.stat.major_faults if last else 0)
+        if faults > 0:
+            self.faulting.add(pid)
+        return own._replace(read_calls=own.read_calls + faults)
+
+    def _brood(self, parent: int, children: list[int], reaped: Moved, elapsed_s: float) -> Brood:
+        ((name, _),) = Counter(self._seen[child].stat.name for child in children).most_common(1)
+        process = ProcessIo(parent, name, parent=self._seen[parent].stat.name)
+        running = [child for child in reversed(children) if self._seen[child].stat.name == name]
+        return Brood(_with_rates(process, reaped, elapsed_s), running)
 
     @staticmethod
     def _look(pid: int, folder: str, stat: _Stat, before: _Seen | None) -> _Seen:
@@ -142,18 +196,18 @@ class ProcessScanner:
             counters = process.io_counters()
         except (psutil.Error, OSError, AttributeError, ValueError):  # not ours, gone, or not accounted
             return _Seen(process=None, stat=stat, moved=None, by_thread=None)
-        moved = Moved(counters.read_bytes, counters.write_bytes)
-        if before and before.moved == moved:
+        moved = Moved(counters.read_bytes, counters.write_bytes, counters.read_count, counters.write_count)
+        if before and before.moved and not moved.since(before.moved).has_bytes:
             return _Seen(process, stat, moved, by_thread=before.by_thread)
         has_reaped = stat.children_faults != "0"
-        return _Seen(process, stat, moved, by_thread=_bytes_by_thread(folder) if has_reaped else None)
+        return _Seen(process, stat, moved, by_thread=_moved_by_thread(folder) if has_reaped else None)
 
     @staticmethod
-    def _blocked_threads(folder: str, stat: _Stat) -> int:
+    def _blocked_in(pid: int, folder: str, stat: _Stat) -> list[str]:
         if stat.threads == 1:
-            return 1 if stat.blocked else 0
-        stats = (_read_stat(f"{folder}/task/{thread}") for thread in names_in(f"{folder}/task"))
-        return sum(1 for thread in stats if thread and thread.blocked)
+            return [str(pid)] if stat.blocked else []
+        stats = ((thread, _read_stat(f"{folder}/task/{thread}")) for thread in names_in(f"{folder}/task"))
+        return [thread for thread, each in stats if each and each.blocked]
 
 
 def user_of(pid: int) -> str | None:
@@ -173,26 +227,3 @@ def command_of(pid: int) -> str:
         return " ".join([os.path.basename(program) if program.startswith("/") else program, *arguments])[:MAX_COMMAND]
     except (psutil.Error, OSError):
         return ""
-
-
-MAX_OPEN_FILES = 256  # looked at in one process; a server may have many thousands, and each costs two reads
-
-
-def devices_open_in(pid: int, names: Mapping[str, str], roots: Roots) -> set[str]:
-    """The devices under a process's open files, found without touching the files themselves."""
-    folder = f"{roots.proc}/{pid}"
-    mount_ids, devices, known = set(), set(), set(names.values())
-    for descriptor in names_in(f"{folder}/fd")[:MAX_OPEN_FILES]:
-        with contextlib.suppress(OSError):
-            path = os.readlink(f"{folder}/fd/{descriptor}")
-            if path.removeprefix("/dev/") in known:
-                devices.add(path.removeprefix("/dev/"))
-            elif path.startswith("/"):
-                info = read_text(f"{folder}/fdinfo/{descriptor}") or ""
-                mount_ids.update(info.partition("mnt_id:")[2].split()[:1])
-    if not mount_ids:
-        return devices
-    for mount in read_mounts(roots, pid):
-        if str(mount.id) in mount_ids:
-            devices.update(devices_of(mount, names, roots))
-    return devices

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import islice
+from typing import NamedTuple
 
-from iotop_sat.collect import cgroups, processes
 from iotop_sat.collect.cgroups import Hierarchy, LimitKind, PerDevice
+from iotop_sat.collect.files import names_in
+from iotop_sat.collect.process_details import Describer
+from iotop_sat.collect.processes import ProcessScanner
 from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.wait_sites import commonest_site
 from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
-from iotop_sat.measure import stack
 
 KEPT = 12  # each of the heaviest processes, the blocked ones and the cgroups
+KEPT_BROODS = 3
+LOOKED_AT = 8  # threads of one process, or children of one parent
 MAX_CGROUPS = 2000
-COMMAND_TIMEOUT_S = 0.1
 BLOCKED_FOR_SCANS = 2  # a committer is out of its wait now and then, and is still a victim
+CALL_BYTES = 65536  # for ranking: a call that reaches a disk takes about as long as moving this much
 
 
 def _growth(before: Mapping[LimitKind, int], now: Mapping[LimitKind, int]) -> Counter[LimitKind]:
@@ -51,75 +55,92 @@ def cgroup_rates(
     ]
 
 
+def _weight(process: ProcessIo) -> float:
+    calls_s = min((process.read_calls_s or 0) + (process.write_calls_s or 0), process.moved_bytes_s / 512)
+    return process.moved_bytes_s + CALL_BYTES * calls_s
+
+
+class _Wait(NamedTuple):
+    threads: int
+    site: str | None
+    scans_ago: int = 0
+
+
 class WhoScanner:
     """One run of scans, each measured from the one before."""
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._processes = processes.ProcessScanner(survey.roots)
+        self._processes = ProcessScanner(survey.roots)
         self._hierarchy = Hierarchy.find(survey.roots)
+        self._describer = Describer(survey, self._hierarchy)
         self._counters: dict[str, PerDevice] = {}
+        self._pressures_us: dict[str, int | None] = {}
         self._scanned_s = 0.0
-        self._blocked: dict[int, tuple[int, int]] = {}  # by pid: threads, and scans since
-        self._commands: dict[tuple[int, str], str] = {}
-        self._command_reader: threading.Thread | None = None
+        self._waits: dict[int, _Wait] = {}
+        self._with_roles: dict[int, ProcessIo] = {}
 
-    def scan(self) -> WhoScanned:
-        now_s = time.monotonic()
+    def scan(self, traced_pids: Collection[int] = ()) -> WhoScanned:
+        """The processes that the trace has named are described too, whatever their counters say."""
+        now_s, describer = time.monotonic(), self._describer
         groups = self._scan_cgroups(now_s)
-        found = self._with_recently_blocked(self._processes.scan(now_s))
-        heaviest = sorted((each for each in found if each.moved_bytes_s), key=lambda each: -each.moved_bytes_s)[:KEPT]
-        blocked = [process for process in found if process.blocked_threads and process not in heaviest]
+        self._waits = {
+            pid: wait._replace(scans_ago=wait.scans_ago + 1)
+            for pid, wait in self._waits.items()
+            if wait.scans_ago < BLOCKED_FOR_SCANS
+        }
+        found = self._processes.scan(now_s, also={*traced_pids, *self._waits})
+        heaviest = sorted((each for each in found if each.moved_bytes_s), key=_weight, reverse=True)[:KEPT]
+        blocked = [each for each in found if (each.blocked_threads or each.pid in self._waits) and each not in heaviest]
         kept = heaviest + sorted(blocked, key=lambda process: process.kernel_thread)[:KEPT]
-        self._read_commands(kept)
-        described = tuple(self._described(process, groups) for process in kept)
-        groups.sort(key=lambda group: -group.moved_bytes_s)
-        return WhoScanned(described, tuple(groups[:KEPT]), self._processes.unreadable)
+        kept += [each for each in found if each.pid in traced_pids and each not in kept]
+        kept = [self._with_wait(process) for process in kept]
+        broods = sorted(self._processes.broods, key=lambda brood: -_weight(brood.reaped))[:KEPT_BROODS]
+        brief = tuple(describer.described(brood.reaped, brood.running[:LOOKED_AT], groups) for brood in broods)
+        describer.read_memory(kept, self._processes.faulting)
+        described = [describer.described(process, [process.pid], groups) for process in kept]
+        return WhoScanned(
+            processes=self._with_last_roles(described, traced_pids),
+            cgroups=tuple(sorted(groups, key=lambda group: -group.moved_bytes_s)[:KEPT]),
+            unreadable=self._processes.unreadable,
+            brief=brief,
+        )
+
+    def _with_last_roles(self, described: list[ProcessIo], traced_pids: Collection[int]) -> tuple[ProcessIo, ...]:
+        """What a process has dirtied is still its doing when it has gone back to idle, or has ended."""
+        last = {pid: process for pid, process in self._with_roles.items() if pid in traced_pids}
+        now = {process.pid: process for process in described}
+        for pid, process in last.items():
+            gone = ProcessIo(pid, process.name, user=process.user, unit=process.unit, devices=process.devices)
+            if now.setdefault(pid, gone).role is None and now[pid].name == process.name:
+                now[pid] = now[pid]._replace(role=process.role)
+        self._with_roles = {pid: process for pid, process in now.items() if process.role}
+        return tuple(now.values())
 
     def _scan_cgroups(self, now_s: float) -> list[CgroupIo]:
         hierarchy = self._hierarchy
         if hierarchy is None:
             return []
-        before, elapsed_s = self._counters, now_s - self._scanned_s
+        before, elapsed_s, self._scanned_s = self._counters, now_s - self._scanned_s, now_s
         self._counters = {path: hierarchy.counters(path) for path in islice(hierarchy.walk(), MAX_CGROUPS)}
-        self._scanned_s = now_s
-        return cgroup_rates(before, self._counters, self._survey.numbers, elapsed_s, hierarchy.unified)
-
-    def _with_recently_blocked(self, found: list[ProcessIo]) -> list[ProcessIo]:
-        recent = {pid: (threads, age + 1) for pid, (threads, age) in self._blocked.items() if age < BLOCKED_FOR_SCANS}
-        self._blocked = recent | {each.pid: (each.blocked_threads, 0) for each in found if each.blocked_threads}
-        return [each._replace(blocked_threads=self._blocked.get(each.pid, (0, 0))[0]) for each in found]
-
-    def _read_commands(self, kept: list[ProcessIo]) -> None:
-        """On yet another thread: the process most worth naming may be the one that blocks the reader."""
-        if self._command_reader and self._command_reader.is_alive():
-            return
-        keys = [(process.pid, process.name) for process in kept if not process.kernel_thread]
-        self._commands = commands = {key: self._commands[key] for key in keys if key in self._commands}
-
-        def read() -> None:
-            for key in keys:
-                commands[key] = commands.get(key) or processes.command_of(key[0])
-
-        self._command_reader = threading.Thread(target=read, daemon=True)
-        self._command_reader.start()
-        self._command_reader.join(COMMAND_TIMEOUT_S)
-
-    def _described(self, process: ProcessIo, groups: list[CgroupIo]) -> ProcessIo:
-        survey, pid = self._survey, process.pid
-        paths = cgroups.cgroups_of(pid, survey.roots)
-        io_path = paths.get("" if self._hierarchy and self._hierarchy.unified else "blkio")
-        units = (cgroups.unit_of(paths.get(controller, "")) for controller in ("", "name=systemd", "blkio"))
-        counted = {group.device for group in groups if group.path == io_path}
-        opened = processes.devices_open_in(pid, survey.numbers, survey.roots)
-        # The cgroup's counters are proof only if all of its I/O went to one set of disks.
-        certain = len({tuple(stack.disks_of(name, survey.facts)) for name in counted}) == 1
-        certain = certain and bool(process.moved_bytes_s)
-        agreed = {name for name in opened if counted.intersection(stack.below(name, survey.facts))}
-        return process._replace(
-            user=processes.user_of(pid),
-            command=self._commands.get((pid, process.name), ""),
-            unit=next(filter(None, units), None),
-            devices=tuple(sorted(counted if certain else agreed or opened or counted)),
-            inferred=not certain,
+        groups = cgroup_rates(before, self._counters, self._survey.numbers, elapsed_s, hierarchy.unified)
+        before_us, self._pressures_us = (
+            self._pressures_us,
+            {path: hierarchy.pressure_us(path) for path, counters in self._counters.items() if counters},
         )
+
+        def pressure_pct(path: str) -> float | None:
+            then_us, now_us = before_us.get(path), self._pressures_us.get(path)
+            if then_us is None or now_us is None or now_us < then_us:
+                return None
+            return min(100.0, round((now_us - then_us) / (1e4 * elapsed_s), 1))
+
+        return [group._replace(pressure_pct=pressure_pct(group.path)) for group in groups]
+
+    def _with_wait(self, process: ProcessIo) -> ProcessIo:
+        folder = f"{self._survey.roots.proc}/{process.pid}"
+        threads = self._processes.blocked_threads.get(process.pid) or names_in(f"{folder}/task")
+        site, last = commonest_site(folder, threads[:LOOKED_AT]), self._waits.get(process.pid, _Wait(0, None))
+        if process.blocked_threads or site:
+            last = self._waits[process.pid] = _Wait(process.blocked_threads or last.threads, site or last.site)
+        return process._replace(blocked_threads=last.threads, waits_in=last.site)

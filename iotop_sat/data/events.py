@@ -9,6 +9,7 @@ from iotop_sat.data.facts import DeviceFacts, Origin
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
+from iotop_sat.data.uses import UsesTraced
 
 
 class DevicesSeen(NamedTuple):
@@ -52,5 +53,16 @@ class Note(NamedTuple):
 
 
 Event = Union[
-    Origin, Targets, DevicesSeen, BaselinesSet, CaptureAsked, OwnLoad, ProbeUpdate, SweepUpdate, WhoScanned, Gap, Note
+    Origin,
+    Targets,
+    DevicesSeen,
+    BaselinesSet,
+    CaptureAsked,
+    OwnLoad,
+    ProbeUpdate,
+    SweepUpdate,
+    WhoScanned,
+    UsesTraced,
+    Gap,
+    Note,
 ]

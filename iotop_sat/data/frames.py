@@ -73,11 +73,12 @@ class Spreads(NamedTuple):
 
 
 class Traced(NamedTuple):
-    """The requests that one disk completed."""
+    """The requests that one device completed."""
 
     read: Histogram = Histogram()
     write: Histogram = Histogram()
     flush: Histogram = Histogram()
+    sync: Histogram = Histogram()  # not requests, but calls of fsync and fdatasync on its filesystems
 
 
 class Frame(NamedTuple):

@@ -6,6 +6,8 @@ from typing import NamedTuple, Optional
 
 from iotop_sat.base.histogram import Histogram
 
+SCRATCH_PREFIX = ".iosat-scratch-"  # of the only files that they write
+
 
 class ProbeResult(NamedTuple):
     mode: str

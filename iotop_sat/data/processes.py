@@ -17,6 +17,16 @@ class ProcessIo(NamedTuple):
     kernel_thread: bool = False
     devices: tuple[str, ...] = ()
     inferred: bool = True  # devices come from its open files, not from its cgroup's counters
+    role: Optional[str] = None  # one of a fixed list, such as "checkpointer", and so never a secret
+    waits_in: Optional[str] = None  # one of the sites of `collect/wait_sites`
+    age_s: Optional[float] = None
+    read_calls_s: Optional[float] = None  # system calls and major faults, whether or not they reach a disk
+    write_calls_s: Optional[float] = None
+    lifetime_write_bytes_s: Optional[float] = None
+    read_devices: tuple[str, ...] = ()  # of `devices`, by how its files are opened; both empty if that is unknown
+    write_devices: tuple[str, ...] = ()
+    only_files: tuple[tuple[str, str], ...] = ()  # (device, path), where it has just one file on a device
+    parent: Optional[str] = None  # its name, if this stands for the brief children of `pid`
 
     @property
     def moved_bytes_s(self) -> float:
@@ -29,6 +39,7 @@ class CgroupIo(NamedTuple):
     read_bytes_s: float
     write_bytes_s: float
     iops: float
+    pressure_pct: Optional[float] = None  # of the time, that some task of it waited for any I/O
 
     @property
     def moved_bytes_s(self) -> float:
@@ -39,3 +50,4 @@ class WhoScanned(NamedTuple):
     processes: tuple[ProcessIo, ...] = ()
     cgroups: tuple[CgroupIo, ...] = ()
     unreadable: int = 0  # processes whose counters this user may not read
+    brief: tuple[ProcessIo, ...] = ()  # children that came and went between scans, by parent

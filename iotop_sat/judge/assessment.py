@@ -5,14 +5,13 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from iotop_sat.data.processes import ProcessIo
-from iotop_sat.judge.blame import Blame, victims
+from iotop_sat.judge.blame.culprits import victims
+from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import EXCUSED, Finding, State
-from iotop_sat.measure import stack
 from iotop_sat.measure.work import MATERIAL_QUEUE
 
 
@@ -38,7 +37,7 @@ class Assessment(NamedTuple):
     doubted: Reading | None = None  # a device that may be in trouble too, whatever the conclusion
 
     @property
-    def causing(self) -> list[ProcessIo]:
+    def causing(self) -> list[Program]:
         """The causes of every problem, and not only of the worst."""
         return [process for problem in self.problems if problem.blame for process in problem.blame.causing]
 
@@ -89,9 +88,10 @@ def _is_in_doubt(reading: Reading) -> bool:
 
 def _users_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
     """Until there is an alarm, a slow device cannot be told from an overloaded one, so nobody is the cause."""
-    if snapshot.who is None or not reading.may_be_overloaded:
+    if not (reading.may_be_overloaded and (snapshot.who or snapshot.spans)):
         return None
-    return victims(snapshot.who, stack.Stacks(snapshot.facts).sharing_disks(reading.name))
+    hidden = snapshot.who.unreadable if snapshot.who and not snapshot.spans else 0
+    return Blame([], victims(snapshot.sight.programs(reading)), is_traced=bool(snapshot.spans), hidden=hidden)
 
 
 def _is_strained(reading: Reading) -> bool:

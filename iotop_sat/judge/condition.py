@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Records, SystemLoad
+from iotop_sat.data.uses import Use
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.instants import Period
@@ -20,6 +21,7 @@ class Observation(NamedTuple):
     facts: Mapping[str, DeviceFacts]
     system: SystemLoad
     records: Records
+    uses: Sequence[Use] = ()  # in this interval, if it was traced
 
 
 class Condition(Protocol):

@@ -10,6 +10,7 @@ from iotop_sat.data.frames import Interval, Tick
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
+from iotop_sat.data.uses import UsesTraced
 from iotop_sat.judge.capture import Capture, CaptureStatus
 from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.devices import Devices
@@ -23,6 +24,7 @@ from iotop_sat.measure.instants import Period
 from iotop_sat.measure.knee import worth_keeping
 from iotop_sat.measure.rates import Differ
 from iotop_sat.measure.traces import Traces
+from iotop_sat.measure.usage import RECENT_S, Span, Spans
 
 # Scans come every two seconds, or less often on a crowded host. An older one no longer describes the load.
 WHO_FRESH_S = 8.0
@@ -32,7 +34,7 @@ WHO_FRESH_INTERVALS = 2
 class Engine:
     """Owns the order in which an interval is judged, and hands each event to the part that it concerns.
 
-    Each source feeds one. The state itself is in its parts: Devices, Traces, OwnLoads and ProblemTracker.
+    Each source feeds one. The state itself is in its parts: Devices, Traces, Spans, OwnLoads and ProblemTracker.
     """
 
     def __init__(self) -> None:
@@ -40,7 +42,8 @@ class Engine:
         self._devices = Devices()
         self._traces = Traces()
         self._own_loads = OwnLoads()
-        self._tracker = ProblemTracker()
+        self._spans = Spans()
+        self._tracker = ProblemTracker(self._spans)
         self._waiting_events: list[Event] = []
         self._origin = Origin()
         self._targets: Targets | None = None
@@ -83,8 +86,10 @@ class Engine:
         if interval.traced:
             readings = {name: self._with_trace(reading) for name, reading in readings.items()}
         news += self._advance_capture(interval, period)
-        seen = Observation(period, readings, self._devices.facts, interval.system, interval.records)
-        diagnosis = self._tracker.diagnose(seen, self._who)
+        spans = self._recent_spans(events, period)
+        uses = spans[-1].traced.uses if spans else ()
+        seen = Observation(period, readings, self._devices.facts, interval.system, interval.records, uses)
+        diagnosis = self._tracker.diagnose(seen, self._who, spans)
 
         dated_news = [(now, each) for each in news] + diagnosis.changes
         snapshot = Snapshot(
@@ -103,6 +108,7 @@ class Engine:
             records=dict(interval.records),
             entries=tuple(Entry(self._tick, onset, each) for onset, each in dated_news),
             who=self._who,
+            spans=spans,
             probe=self._own_loads.probe,
             quiet_probe=self._own_loads.quiet_probe,
             sweep=self._own_loads.sweep,
@@ -127,6 +133,8 @@ class Engine:
             self._capture_status = None
         elif isinstance(event, WhoScanned):
             self._who, self._who_at_s = event, period.ended.clock_s
+        elif isinstance(event, UsesTraced):
+            self._spans.add(Span(period.began.clock_s, period.ended.clock_s, event))
         elif isinstance(event, OwnLoad):
             self._own_loads.follow_load(event, self._last_readings)
         elif isinstance(event, ProbeUpdate):
@@ -138,6 +146,11 @@ class Engine:
         else:
             return event
         return None
+
+    def _recent_spans(self, events: list[Event], period: Period) -> tuple[Span, ...]:
+        if not any(isinstance(event, UsesTraced) for event in events):  # the trace is off
+            self._spans.clear()
+        return self._spans.between(period.ended.clock_s - RECENT_S, period.ended.clock_s)
 
     def _was_in_trouble(self, device: str) -> bool:
         readings = (self._last_readings.get(name) for name in stack.below(device, self._devices.facts))
@@ -153,7 +166,8 @@ class Engine:
     def _with_trace(self, reading: Reading) -> Reading:
         if not reading.has_worked_lately:
             return reading
-        return reading._replace(measured=self._traces.measured_on(stack.disks_of(reading.name, self._devices.facts)))
+        disks = stack.disks_of(reading.name, self._devices.facts)
+        return reading._replace(measured=self._traces.measured_on([reading.name]) or self._traces.measured_on(disks))
 
     def _advance_capture(self, interval: Interval, period: Period) -> Iterator[BaselineCaptured]:
         capture = self._capture

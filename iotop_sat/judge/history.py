@@ -171,8 +171,10 @@ class History:
 
 
 def _trimmed(snapshot: Snapshot, active: list[Reading], favourite: str) -> Snapshot:
-    """With only the worst devices, the targets and the favourite."""
+    """With only the worst devices, the targets and the favourite. Of a calm moment, not who did what."""
     readings, targets = snapshot.readings, snapshot.targets
+    if snapshot.spans and not snapshot.problems:
+        snapshot = snapshot._replace(spans=())
     if len(readings) <= KEPT_DEVICES:
         return snapshot
     whole = [reading for reading in active if reading.facts.kind != "partition"]

@@ -6,7 +6,7 @@ import enum
 from typing import Any, Literal, NamedTuple
 
 from iotop_sat.data.baselines import Direction
-from iotop_sat.judge.blame import Blame
+from iotop_sat.judge.blame.program import Blame
 from iotop_sat.judge.states import State
 from iotop_sat.measure.instants import Instant
 
@@ -23,6 +23,14 @@ class Severity(enum.IntEnum):
         return self.name.lower()
 
 
+class Culprits(enum.Enum):
+    """Which users of a device can be the cause of a problem. The rest are its victims."""
+
+    NONE = enum.auto()
+    BULK = enum.auto()  # only a newcomer with huge requests
+    HEAVIEST = enum.auto()
+
+
 class Kind(NamedTuple):
     """A kind of problem. The condition that finds it defines it."""
 
@@ -31,7 +39,7 @@ class Kind(NamedTuple):
     state: State | None = None  # what it makes of the headline and of its device's row; None leaves them as they are
     is_felt_above: bool = False  # devices built on this one suffer it too, and theirs is then the same problem
     recurs: bool = False  # short bouts of it that keep coming back add up to one lasting problem
-    has_culprits: bool = False  # the heaviest users of the device are its cause, and not its victims
+    culprits: Culprits = Culprits.NONE
 
 
 class Problem(NamedTuple):

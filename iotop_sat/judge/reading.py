@@ -88,6 +88,11 @@ class Reading(NamedTuple):
         return self.comparison is not None and self.comparison.unproven
 
     @property
+    def is_traced(self) -> bool:
+        """Its own requests are measured, and not only those of the disks below it."""
+        return self.measured is not None and self.measured.disks == (self.name,)
+
+    @property
     def bytes_s(self) -> float:
         return sum(direction.bytes_s or 0 for direction in self.directions)
 
@@ -107,7 +112,7 @@ class Reading(NamedTuple):
         """The p95 of the last ten seconds. It is worked out on demand: few are ever looked at."""
         if self.has_stuck_requests:  # the slowest requests are the ones that have not ended
             return None
-        if self.measured and direction.name != "mixed":
+        if self.measured and self.is_traced and direction.name != "mixed":
             recent = self.measured.recent
             p95_ms = (recent.read if direction.name == "read" else recent.write).percentile_ms(95)
             return None if p95_ms is None else Tail(p95_ms)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import NamedTuple
 
-from iotop_sat.data.processes import ProcessIo
 from iotop_sat.judge.assessment import Assessment, Conclusion, assess
+from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.doubts import Doubt, Doubts
 from iotop_sat.judge.problem import Problem, gravity
 from iotop_sat.judge.reading import Reading
@@ -27,7 +27,11 @@ class Episode:
     began: Instant
     end: Instant
     ended: bool = False
-    culprit: ProcessIo | None = None  # the first to be named
+    blame: Blame | None = None  # when its culprits had the greatest share, or else the last
+
+    @property
+    def culprit(self) -> Program | None:
+        return self.blame.causing[0] if self.blame and self.blame.causing else None
 
     @property
     def seconds(self) -> float:
@@ -45,8 +49,12 @@ class Episode:
             self.began = problem.since
         if not problem.easing:
             self.end = now
-        if self.culprit is None and problem.blame and problem.blame.causing:
-            self.culprit = problem.blame.causing[0]
+        if problem.blame and (self.blame is None or _certainty(problem.blame) >= _certainty(self.blame)):
+            self.blame = problem.blame
+
+
+def _certainty(blame: Blame) -> float:
+    return sum(program.share or 0 for program in blame.causing)
 
 
 class Strain(NamedTuple):

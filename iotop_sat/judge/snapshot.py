@@ -10,12 +10,15 @@ from iotop_sat.data.frames import Records, SystemLoad
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
+from iotop_sat.data.uses import Stages
+from iotop_sat.judge.blame.users import Sight
 from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.measure.instants import Instant
-from iotop_sat.measure.stack import nvme_head_of
+from iotop_sat.measure.stack import Stacks, nvme_head_of
+from iotop_sat.measure.usage import Span, own_usage
 
 
 class Snapshot(NamedTuple):
@@ -34,6 +37,7 @@ class Snapshot(NamedTuple):
     records: Records
     entries: tuple[Entry, ...]  # new in this interval
     who: WhoScanned | None
+    spans: tuple[Span, ...]  # the last few traced intervals
     probe: ProbeUpdate | None
     quiet_probe: ProbeUpdate | None  # an earlier probe of the same device, while it was healthy
     sweep: SweepUpdate | None
@@ -43,6 +47,14 @@ class Snapshot(NamedTuple):
     @property
     def now(self) -> Instant:
         return Instant(self.clock_s, self.wall_s)
+
+    @property
+    def sight(self) -> Sight:
+        return Sight(self.who, self.spans, self.system, Stacks(self.facts))
+
+    def stages_of(self, reading: Reading) -> Stages:
+        """Where its requests have lately spent their time. Only a device with a queue of its own has stages."""
+        return own_usage(reading.name, self.spans, self.facts).stages
 
     def is_hidden(self, reading: Reading) -> bool:
         """Whether another row already shows this device's requests."""

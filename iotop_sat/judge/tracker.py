@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat.data.processes import WhoScanned
-from iotop_sat.judge.blame import blame, victims
+from iotop_sat.judge.blame.blamer import Blamer
+from iotop_sat.judge.blame.users import Sight
 from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.conditions import new_conditions
 from iotop_sat.judge.layers import at_lowest_layers, confirmed_from_above
@@ -16,6 +17,7 @@ from iotop_sat.judge.recurrence import Recurrences
 from iotop_sat.judge.timeline import News, ProblemBegan, ProblemEnded
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Instant
+from iotop_sat.measure.usage import Span, Spans
 
 _Key = tuple[str, "str | None"]
 
@@ -30,14 +32,15 @@ class Diagnosis(NamedTuple):
 class ProblemTracker:
     """Owns the conditions, and the problems of the interval before. The engine calls it once an interval."""
 
-    def __init__(self) -> None:
+    def __init__(self, spans: Spans) -> None:
+        self._blamer = Blamer(spans)
         self._conditions = new_conditions()
         self._recurrences = Recurrences()
         self._stacks = stack.Stacks({})
         self._since: dict[_Key, Instant] = {}
         self._listed: dict[_Key, Problem] = {}
 
-    def diagnose(self, seen: Observation, who: WhoScanned | None) -> Diagnosis:
+    def diagnose(self, seen: Observation, who: WhoScanned | None, spans: Sequence[Span]) -> Diagnosis:
         found = [problem for condition in self._conditions for problem in condition.find(seen)]
         if not (found or self._listed or self._since) and self._recurrences.is_empty:
             return Diagnosis(problems=(), suspicions=(), readings=seen.readings, changes=[])
@@ -48,7 +51,9 @@ class ProblemTracker:
         if self._stacks.facts is not seen.facts:
             self._stacks = stack.Stacks(seen.facts)
         roots = [self._placed(each, seen) for each in self._without_echoes(at_lowest_layers(confirmed, seen.facts))]
-        problems = tuple(self._with_blame(problem, seen, who) for problem in roots)
+        sight = Sight(who, spans, seen.system, self._stacks)
+        self._blamer.keep_only({root.device for root in roots})
+        problems = tuple(self._with_blame(root, seen, sight) for root in roots)
         suspicions = [self._placed(problem, seen) for problem in at_lowest_layers(suspicions, seen.facts)]
         readings = _with_problems(seen.readings, problems)
         before, self._listed = self._listed, {problem.key: problem for problem in problems}
@@ -84,18 +89,9 @@ class ProblemTracker:
             mount = (busiest.facts if busiest else facts).mounts[0]
         return problem._replace(label=facts.label, mount=mount)
 
-    def _with_blame(self, problem: Problem, seen: Observation, who: WhoScanned | None) -> Problem:
+    def _with_blame(self, problem: Problem, seen: Observation, sight: Sight) -> Problem:
         reading = seen.readings.get(problem.device or "")
-        if who is None or reading is None:
-            return problem
-        devices = self._stacks.sharing_disks(reading.name)
-        if problem.kind.has_culprits and not problem.easing:
-            found = blame(who, devices, reading.bytes_s)
-        elif problem.bouts > 1 and problem.key in self._listed and (earlier := self._listed[problem.key].blame):
-            found = earlier  # between bouts, whoever caused the last
-        else:  # as a load ends, the heaviest user that is left may well be its victim
-            found = victims(who, devices)
-        return problem._replace(blame=found, cause=problem.cause or ("process" if found.causing else None))
+        return self._blamer.blamed(problem, reading, sight, seen.period.ended.clock_s) if reading else problem
 
 
 def _with_problems(readings: Mapping[str, Reading], problems: tuple[Problem, ...]) -> dict[str, Reading]:

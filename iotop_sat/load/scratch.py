@@ -19,9 +19,10 @@ from collections.abc import Callable, Iterator
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import notice_stop, uninterrupted
+from iotop_sat.data.loads import SCRATCH_PREFIX
 from iotop_sat.load.target import LoadTarget
 
-_NAME = re.compile(r"\.iosat-scratch-[0-9a-f]{16}")
+_NAME = re.compile(re.escape(SCRATCH_PREFIX) + "[0-9a-f]{16}")
 _FILL_BYTES = units.MIB
 _PAGE_BYTES = 4096
 O_DIRECT: int = getattr(os, "O_DIRECT", 0)
@@ -131,7 +132,7 @@ def scratch_file(
     directory: str, size_bytes: int, on_progress: Callable[[float], None] = lambda share: None
 ) -> Iterator[Scratch]:
     size_bytes = whole_size(size_bytes)
-    path = os.path.join(directory, f".iosat-scratch-{os.urandom(8).hex()}")
+    path = os.path.join(directory, SCRATCH_PREFIX + os.urandom(8).hex())
     file = None
     try:
         remove_leftovers(directory)

@@ -91,6 +91,10 @@ class Stacks:
         """All that is built on a device."""
         return self._above.get(name, [])
 
+    def partitions(self, name: str) -> list[str]:
+        above = (self.facts[upper] for upper in self.above(name))
+        return [upper.name for upper in above if upper.kind == "partition" and name in upper.members]
+
     def sharing_disks(self, name: str) -> list[str]:
         """Every device whose requests can meet this one's, itself included."""
         disks = disks_of(name, self.facts)

@@ -44,7 +44,7 @@ class _Part(NamedTuple):
 
 
 class TraceWindow:
-    """The last ten seconds of one disk, as traced and as diskstats counted them."""
+    """The last ten seconds of one device, as traced and as diskstats counted them."""
 
     def __init__(self, disk: str) -> None:
         self._disk = disk
@@ -58,7 +58,7 @@ class TraceWindow:
             parts.popleft()
         recent = merged(part.traced for part in parts)
         writes = sum(part.counted.writes or 0 for part in parts)
-        if any(part.counted.flushes != 0 for part in parts) and recent.flush.buckets:
+        if recent.flush.buckets or recent.sync.buckets:
             # diskstats counts every empty flush request as a write, and the trace does not.
             writes = min(writes, recent.write.requests)
         reads = sum(part.counted.reads or 0 for part in parts)
@@ -67,7 +67,7 @@ class TraceWindow:
 
 
 class Traces:
-    """Owns the window of each traced disk. The engine updates it once an interval."""
+    """Owns the window of each traced device. The engine updates it once an interval."""
 
     def __init__(self) -> None:
         self._windows: dict[str, TraceWindow] = {}

@@ -8,9 +8,9 @@ from typing import Any
 
 from iotop_sat.base.histogram import Histogram, lower_edge_ms
 from iotop_sat.data.facts import Origin
-from iotop_sat.data.processes import ProcessIo
+from iotop_sat.data.uses import Stages
 from iotop_sat.judge.assessment import assess
-from iotop_sat.judge.blame import Blame
+from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
@@ -22,6 +22,8 @@ from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, Row
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import describe_problem
 from iotop_sat.render.timeline import describe_entry
+from iotop_sat.render.wait_sites import waits_for
+from iotop_sat.render.who import name_with_role
 
 SCHEMA = 1
 _KEYS = [column.key for column in COLUMNS if column.key]
@@ -56,18 +58,33 @@ def _traced(measured: Measured) -> dict[str, Any]:
     return found
 
 
-def _device(reading: Reading) -> dict[str, Any]:
+def _stages(stages: Stages) -> dict[str, float] | None:
+    if not stages.requests:
+        return None
+    names = ("before_ms", "scheduler_ms", "device_ms")
+    return {name: total_ns / stages.requests / 1e6 for name, total_ns in zip(names, stages[1:])}
+
+
+def _device(reading: Reading, snapshot: Snapshot) -> dict[str, Any]:
     row = Row(reading)
     figures = dict(zip(_KEYS, _values_of(row)))
     if reading.mixed:
         figures.update((column.key, attrgetter(column.path)(row)) for column in MIXED_COLUMNS if column.key)
     if reading.measured:
-        figures["traced"] = _traced(reading.measured)
+        figures["traced"] = {**_traced(reading.measured), "stages": _stages(snapshot.stages_of(reading))}
     return figures
 
 
-def _process(process: ProcessIo, **more: object) -> dict[str, object]:
-    return {"name": process.name, "pid": process.pid, "unit": process.unit, **more}
+def _program(program: Program, **more: object) -> dict[str, object]:
+    return {
+        "name": name_with_role(program),
+        "pid": program.pid,
+        "unit": program.unit,
+        **more,
+        "parent": program.parent,
+        "wait_p95_ms": program.wait_p95_ms,
+        "sync_p95_ms": program.sync_p95_ms,
+    }
 
 
 def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
@@ -81,8 +98,10 @@ def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
         "text": describe_problem(problem),
         "basis": problem.basis,
         "cause": problem.cause,
-        "causing": [_process(each, file=None, share=blame.share_of(each)) for each in blame.causing],
-        "waiting": [_process(each, waits_for=None) for each in blame.waiting],
+        "causing": [_program(each, file=each.file, share=each.share) for each in blame.causing],
+        "waiting": [_program(each, waits_for=waits_for(each.waits_in)) for each in blame.waiting],
+        "blame_source": None if problem.blame is None else "measured" if blame.is_traced else "estimated",
+        "commit_ms": blame.commit_ms,
         "felt_on": problem.felt_on,
         "count": problem.bouts,
         "easing": problem.easing,
@@ -107,6 +126,7 @@ def json_line(snapshot: Snapshot, scope: Scope) -> str:
         **snapshot.system._asdict(),
         "events": [describe_entry(entry) for entry in scope.entries_of(snapshot.entries, snapshot)],
         "processes": processes,
-        "devices": [_device(reading) for reading in scope.shown(snapshot)],
+        "untraced_requests": spans[-1].traced.unnamed + spans[-1].traced.lost if (spans := snapshot.spans) else None,
+        "devices": [_device(reading, snapshot) for reading in scope.shown(snapshot)],
     }
     return _encode(line) + "\n"

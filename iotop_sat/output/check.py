@@ -15,7 +15,7 @@ from iotop_sat.render.device_reason import reason
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import device_title, problem_line
 from iotop_sat.render.text import to_ascii
-from iotop_sat.render.who import process_name
+from iotop_sat.render.who import program_name
 
 MAX_DEVICES = 20  # with performance data; Nagios truncates long output
 
@@ -42,7 +42,7 @@ def _describe(complaint: Episode | Breach) -> str:
     if isinstance(complaint, Breach):
         reading = complaint.reading
         return f"{device_title(reading)} is past the {complaint.severity.word} threshold: {reason(reading)}"
-    cause = f"; top cause {process_name(complaint.culprit)}" if complaint.culprit else ""
+    cause = f"; top cause {program_name(complaint.culprit)}" if complaint.culprit else ""
     return problem_line(complaint.worst) + cause
 
 

@@ -18,6 +18,7 @@ from iotop_sat.render.text import as_text
 from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.who import blame_lines
 
+LINE_WIDTH = 165  # as wide as the table
 _COLUMNS = [column for column in COLUMNS if column.title and column.key]
 _COMBINED_COLUMNS = for_combined_await(_COLUMNS)
 
@@ -53,8 +54,8 @@ def plain_block(snapshot: Snapshot, scope: Scope) -> str:
     lines = [_heading(snapshot), f"{assessment.state.name}  {headline(assessment, snapshot)}"]
     if shown := scope.shown(snapshot):
         lines += _table(sorted(shown, key=concern))
-    if assessment.problems and assessment.blame and snapshot.who:
-        lines += as_text(blame_lines(assessment.blame, snapshot.who, most=1)).splitlines()
+    if assessment.problems and assessment.blame:
+        lines += as_text(blame_lines(assessment.blame, most=1, width=LINE_WIDTH)).splitlines()
     lines += [f"also: {problem_line(problem)}" for problem in assessment.problems[1:]]
     for entry in scope.entries_of(snapshot.entries, snapshot):
         lines.append(f"event: {describe_entry(entry)}")

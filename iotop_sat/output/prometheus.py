@@ -33,7 +33,7 @@ class SnapshotCollector(Collector):
         before = self._latest[1] if self._latest else {}
         totals = {key: total for key, total in before.items() if key[0] in snapshot.readings}
         for name, reading in snapshot.readings.items():
-            if reading.measured and reading.measured.disks == (name,):
+            if reading.measured and reading.is_traced:
                 latest = reading.measured.latest
                 for operation, histogram in zip(latest._fields, latest):
                     totals[name, operation] = Histogram.merged([totals.get((name, operation), Histogram()), histogram])

@@ -101,12 +101,9 @@ def _histogram_line(title: str, histogram: Histogram, width: int) -> Line:
 
 
 def _tails(reading: Reading, width: int) -> list[Line]:
-    if measured := reading.measured:
-        titled = zip(("reads", "writes", "flushes"), measured.recent)
-        lines = [_histogram_line(title, histogram, width) for title, histogram in titled if histogram.buckets]
-        if measured.disks != (reading.name,):
-            lines.append([(f" measured on {', '.join(measured.disks)}, below this device", FAINT)])
-        return lines
+    if reading.measured and reading.is_traced:
+        titled = zip(("reads", "writes", "flushes", "fsyncs"), reading.measured.recent)
+        return [_histogram_line(title, histogram, width) for title, histogram in titled if histogram.buckets]
     parts = [
         f"{SUBJECTS[direction.name]} {tail_text(tail)} ({' to '.join(map(units.latency, tail.range_ms or ()))})"
         for direction in reading.directions
@@ -131,6 +128,7 @@ def notes(reading: Reading, snapshot: Snapshot, width: int) -> list[Line]:
     lines += [[(f" {first_baseline}", PLAIN)], *_tails(reading, width)]
     mounts = reading.facts.mounts
     rest = (
+        device_notes.stages_line(reading, snapshot),
         device_notes.headroom_line(reading),
         device_notes.stack_line(reading, snapshot),
         _minor_figures(reading),

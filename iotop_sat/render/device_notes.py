@@ -76,6 +76,14 @@ def laggard_line(reading: Reading, snapshot: Snapshot) -> str | None:
     )
 
 
+def stages_line(reading: Reading, snapshot: Snapshot) -> str | None:
+    stages = snapshot.stages_of(reading)
+    if not stages.requests:
+        return None
+    before, scheduler, device = (units.latency(total_ns / stages.requests / 1e6) for total_ns in stages[1:])
+    return f"a request waits {before} for a free slot, {scheduler} in the scheduler, {device} in the device"
+
+
 def describe_capacity(capacity: Capacity) -> str:
     what = f"{units.size(capacity.size_bytes)} {SUBJECTS[capacity.direction]}"
     return f"capacity {units.count(capacity.iops)} IOPS of {what}, knee at depth {capacity.depth}"

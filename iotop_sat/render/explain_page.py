@@ -59,6 +59,7 @@ def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
         points.append("its baseline may itself be too high, so a disk that was already slow would look the same")
     notes = (
         device_notes.laggard_line(reading, snapshot),
+        device_notes.stages_line(reading, snapshot),
         device_notes.headroom_line(reading),
         device_notes.stack_line(reading, snapshot),
     )

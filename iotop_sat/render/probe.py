@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.data.loads import ProbeResult, ProbeUpdate
+from iotop_sat.data.loads import SCRATCH_PREFIX, ProbeResult, ProbeUpdate
 from iotop_sat.judge.loads.probe import (
     ETCD_P99_MS,
     TARGET_COMMITS_S,
@@ -16,6 +16,7 @@ from iotop_sat.judge.loads.probe import (
     findings_of,
     is_durable,
 )
+from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import charts
 from iotop_sat.render.text import CHART, CRITICAL, FAINT, NOTICE, PLAIN, WARNING, Line, Span, wrapped
 
@@ -121,6 +122,17 @@ def comparison(probe: ProbeUpdate, quiet: ProbeUpdate | None) -> list[Line]:
         [(f" an earlier probe, while the disk was healthy, had p99 {units.latency(earlier.p99_ms)}", PLAIN)]
         for earlier in comparable_results(probe, quiet)
     ]
+
+
+def others_syncs(probe: ProbeUpdate, snapshot: Snapshot) -> list[Line]:
+    """What real programs wait for the same thing."""
+    reading = snapshot.readings.get(probe.device or "")
+    usage = snapshot.sight.usage(reading) if reading else None
+    waits = usage.only("sync").by(lambda use: SCRATCH_PREFIX in (use.file or "")).get(False) if usage else None
+    if waits is None:
+        return []
+    mean, p95 = units.latency(waits.waits.mean_ms), units.latency(waits.waits.percentile_ms(95))
+    return [[(f" programs' own fsyncs now: {units.count(waits.rate)}/s  mean {mean}  p95 {p95}", PLAIN)]]
 
 
 def probe_panel(probe: ProbeUpdate, quiet: ProbeUpdate | None, width: int) -> list[Line]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
+from iotop_sat.judge.conditions.commits import Commits
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
@@ -50,6 +51,9 @@ def describe_problem(problem: Problem, aside: str = "") -> str:
         clauses = [f"it may be ending{aside}", f"a moment ago, {claim}"]
     else:
         clauses = [claim + aside]
+    commit_ms = problem.blame.commit_ms if problem.blame else None
+    if commit_ms is not None and not (problem.easing or isinstance(problem.evidence, Commits)):
+        clauses.append(f"commits take {units.latency(commit_ms)}")
     if words.details:
         clauses += words.details(problem.evidence)
     return "; ".join(clauses)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from iotop_sat.base import units
 from iotop_sat.judge.assessment import assess
-from iotop_sat.judge.blame import Blame
+from iotop_sat.judge.blame.program import Blame
 from iotop_sat.judge.history import History
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
@@ -36,12 +36,12 @@ def _device_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
 
 def _blame_lines(blame: Blame) -> list[str]:
     lines = []
-    if causing := blame.causing[:MAX_PROCESSES]:
-        names = "; ".join(f"{who.process_name(process)} {who.moved(process)}" for process in causing)
-        doubt = " (device inferred)" if any(process.inferred for process in causing) else ""
-        lines.append(f"Causing: {names}{doubt}")
-    if blame.waiting:
-        lines.append(f"Waiting: {', '.join(map(who.process_name, blame.waiting[:MAX_PROCESSES]))}")
+    for program in blame.causing[:MAX_PROCESSES]:
+        doubt = "device inferred" if program.is_device_inferred else None
+        details = filter(None, (who.doing(program), who.file_of(program), program.unit, doubt))
+        lines.append(f"Causing: {who.program_name(program)}: {'; '.join(details)}")
+    if waiting := blame.waiting[:MAX_PROCESSES]:
+        lines.append(f"Waiting: {'; '.join(f'{who.program_name(each)}: {who.suffering(each)}' for each in waiting)}")
     return lines
 
 

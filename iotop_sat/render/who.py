@@ -1,98 +1,111 @@
-"""Who causes the load and who waits on it."""
+"""Who causes the load and who waits on it, in a line each."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from iotop_sat.base import units
-from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
-from iotop_sat.judge.blame import Blame
-from iotop_sat.render.text import FAINT, NOTICE, PLAIN, WARNING, Line, Span, left, rule, wrapped
+from iotop_sat.judge.blame.program import Blame, Program
+from iotop_sat.render.text import FAINT, NOTICE, PLAIN, WARNING, Line, Span, left, tail_of, width_of
+from iotop_sat.render.wait_sites import waits_for
 
-MENTIONED_SHARE = 0.1  # of a process's bytes; a direction with less is not worth the room
-_CAUSING: Span = (" CAUSING", WARNING)
-_WAITING: Span = (" WAITING", NOTICE)
-
-
-def process_name(process: ProcessIo) -> str:
-    return f"{process.name}[{process.pid}]"
+MENTIONED_SHARE = 0.1  # of a program's bytes; a direction with less is not worth the room
+CAUSING: Span = (" CAUSING", WARNING)
+WAITING: Span = (" WAITING", NOTICE)
 
 
-def moved(process: ProcessIo) -> str:
-    rates = ((process.read_bytes_s, "read"), (process.write_bytes_s, "written"))
-    least_bytes_s = MENTIONED_SHARE * process.moved_bytes_s
-    return ", ".join(f"{units.throughput(rate)} {verb}" for rate, verb in rates if rate and rate >= least_bytes_s)
+def name_with_role(program: Program) -> str:
+    return f"{program.name}: {program.role}" if program.role else program.name
 
 
-def _blocked(process: ProcessIo) -> str:
-    threads = process.blocked_threads
-    return "blocked on I/O" if threads == 1 else f"{threads} threads blocked"
+def program_name(program: Program) -> str:
+    if not program.name:
+        return "(unknown)"
+    if program.pid is not None:
+        return f"{name_with_role(program)}[{program.pid}]"
+    return f"{program.name} (brief, from {program.parent})" if program.parent else f"{program.name} (several)"
 
 
-def _whose(process: ProcessIo) -> str:
-    owner = "kernel" if process.kernel_thread else process.unit or process.user or ""
-    if not process.devices:
+def share_text(program: Program) -> str:
+    if program.share is None:
+        return units.UNKNOWN
+    return ("" if program.is_traced else "~") + units.percent(100 * program.share)
+
+
+def _moved(program: Program) -> list[str]:
+    rates = ((program.read_bytes_s, "read"), (program.write_bytes_s, "written"))
+    least_bytes_s = MENTIONED_SHARE * program.moved_bytes_s
+    return [f"{units.throughput(rate)} {verb}" for rate, verb in rates if rate and rate >= least_bytes_s]
+
+
+def doing(program: Program) -> str:
+    """A culprit's load."""
+    return ", ".join([f"{share_text(program)} of its time", *_moved(program)])
+
+
+def suffering(program: Program) -> str:
+    """A victim's wait."""
+    threads = program.blocked_threads
+    parts = [waits_for(program.waits_in) or ("blocked on I/O" if threads else "its requests")]
+    if threads > 1:
+        parts.append(f"{threads} threads")
+    if program.sync_p95_ms is not None:
+        parts.append(f"fsync p95 {units.latency(program.sync_p95_ms)}")
+    elif program.wait_p95_ms is not None:
+        parts.append(f"p95 {units.latency(program.wait_p95_ms)}")
+    return ", ".join(parts)
+
+
+def file_of(program: Program) -> str | None:
+    through = "through writeback" if program.writeback else None
+    return ", ".join(filter(None, (program.file, through))) or None
+
+
+def _whose(program: Program) -> str:
+    owner = "kernel" if program.kernel_thread else program.unit or program.user or ""
+    if program.is_device_unknown:
         return f"{owner} (device unknown)".strip()
-    return f"{owner} (device inferred)".strip() if process.inferred else owner
+    return f"{owner} (device inferred)".strip() if program.is_device_inferred else owner
 
 
-def _unseen(who: WhoScanned) -> str:
-    processes = "1 process" if who.unreadable == 1 else f"{who.unreadable} processes"
+def what_root_adds(hidden: int) -> str:
+    processes = "1 process" if hidden == 1 else f"{hidden} processes"
     return f"the I/O of {processes} is hidden from this user; root can see it"
 
 
-def _blame_line(mark: Span, name: str, doing: str, whose: str) -> Line:
-    return [mark, (f"  {left(name, 23)} {doing:<18} ", PLAIN), (whose, FAINT)]
+def _unexplained(blame: Blame) -> str | None:
+    """Why a load has no name."""
+    if blame.hidden:
+        return what_root_adds(blame.hidden)
+    if not blame.is_writeback or blame.causing:
+        return None
+    if blame.is_traced:
+        return "the load is writeback of pages that were dirtied before tracing began"
+    return "the load is writeback of dirty pages; as root, a trace names who dirties them"
 
 
-def blame_lines(blame: Blame, who: WhoScanned, most: int) -> list[Line]:
+NAME_WIDTH = 23
+LEAST_FILE_WIDTH = 12
+
+
+def _line(mark: Span, name: str, what: str, whose: str) -> Line:
+    return [mark, (f"  {left(name, max(NAME_WIDTH, width_of(name)))} {what}  ", PLAIN), (whose, FAINT)]
+
+
+def _cause_line(program: Program, width: int) -> Line:
+    """The file comes before the owner, and gives way at its beginning."""
+    mark, figures, whose = _line(CAUSING, program_name(program), doing(program), _whose(program))
+    room = width - width_of(mark[0] + figures[0])
+    if program.file is None or room < LEAST_FILE_WIDTH:
+        return [mark, figures, whose]
+    file = tail_of(program.file, room)
+    return [mark, figures, (file, PLAIN), (f"  {whose[0]}" if width_of(f"{file}  {whose[0]}") <= room else "", FAINT)]
+
+
+def blame_lines(blame: Blame, most: int, width: int) -> list[Line]:
     """At most `most` of each kind, with the first of each at the top."""
-    causes = [_blame_line(_CAUSING, process_name(each), moved(each), _whose(each)) for each in blame.causing[:most]]
+    causes = [_cause_line(each, width) for each in blame.causing[:most]]
     if cgroup := blame.cgroup:
-        causes.append(_blame_line(_CAUSING, "a cgroup", units.throughput(cgroup.moved_bytes_s), cgroup.path))
-    waits = [_blame_line(_WAITING, process_name(each), _blocked(each), _whose(each)) for each in blame.waiting[:most]]
-    hidden: list[Line] = [[(f" {_unseen(who)}", FAINT)]] if who.unreadable else []
-    lines = causes[:1] + waits[:1] + hidden + causes[1:] + waits[1:]
+        causes.append(_line(CAUSING, "a cgroup", units.throughput(cgroup.moved_bytes_s), cgroup.path))
+    waits = [_line(WAITING, program_name(each), suffering(each), _whose(each)) for each in blame.waiting[:most]]
+    notes: list[Line] = [[(f" {note}", FAINT)]] if (note := _unexplained(blame)) else []
+    lines = causes[:1] + waits[:1] + notes + causes[1:] + waits[1:]
     return lines or [[(" no process in sight is causing this or waiting on it", FAINT)]]
-
-
-def _process_line(process: ProcessIo, causing: Sequence[ProcessIo]) -> Line:
-    mark = (" " * len(_CAUSING[0]), PLAIN)
-    if process in causing:
-        mark = _CAUSING
-    elif process.blocked_threads:
-        mark = _WAITING
-    device = ",".join(process.devices) or units.UNKNOWN
-    if process.devices and process.inferred:
-        device += "?"
-    rates = f"{units.size(process.read_bytes_s):>5} {units.size(process.write_bytes_s):>5}"
-    unit = "kernel" if process.kernel_thread else process.unit or units.UNKNOWN
-    text = (
-        f"{process.pid:>7} {left(process.user or units.UNKNOWN, 8)} {rates} {process.blocked_threads:>2} "
-        f"{left(device, 9)} {left(unit, 14)} "
-    )
-    return [mark, (text, PLAIN), (process.command or process.name, PLAIN)]
-
-
-def _cgroup_lines(cgroups: Sequence[CgroupIo], width: int) -> list[Line]:
-    lines = [rule("cgroups", width), [(f" {'DEVICE':<10} {'IOPS':>6} {'rB/s':>6} {'wB/s':>6}  CGROUP", FAINT)]]
-    for each in cgroups:
-        rates = f"{units.count(each.iops):>6} {units.size(each.read_bytes_s):>6} {units.size(each.write_bytes_s):>6}"
-        lines.append([(f" {left(each.device, 10)} {rates}  {each.path}", PLAIN)])
-    return lines
-
-
-def who_page(who: WhoScanned | None, causing: Sequence[ProcessIo], width: int) -> list[Line]:
-    if who is None:
-        text = "No scan of processes covers this moment. A live monitor takes a second to make one."
-        return wrapped(text, width, FAINT)
-    header = f" {'':<7}{'PID':>7} {'USER':<8} {'rB/s':>5} {'wB/s':>5} {'D':>2} {'DEVICE':<9} {'UNIT':<14} COMMAND"
-    lines: list[Line] = [[(header, FAINT)]]
-    lines += [_process_line(each, causing) for each in who.processes] or [[(" no process is doing I/O", FAINT)]]
-    legend = "D: threads in uninterruptible sleep. ?: the device is inferred, from open files or a shared cgroup."
-    lines += wrapped(legend, width, FAINT)
-    if who.unreadable:
-        lines += wrapped(f"Note: {_unseen(who)}.", width, NOTICE)
-    if who.cgroups:
-        lines += _cgroup_lines(who.cgroups, width)
-    return lines

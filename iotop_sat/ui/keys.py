@@ -119,7 +119,7 @@ KEYS = (
     ),
     Binding(
         "t",
-        "trace each request, for a measured p95",
+        "trace each request: its p95, program and file",
         {"t": lambda do: do.source.toggle_trace()},
         hints=[Hint(lambda source, view: "trace" if source.can_trace else None, {Mode.LIVE: 80})],
     ),

@@ -25,17 +25,18 @@ def load(context: Context) -> list[Line]:
         return []
     calls = sum(result.calls for result in update.results)
     heading = rule(f"fsync probe in {update.directory}", width, f"{calls} calls" if update.done else "running")
+    beside = probe.others_syncs(update, snapshot)
     if context.view.pane == "probe":
-        return [heading, *probe.probe_page(update, width), *probe.comparison(update, snapshot.quiet_probe)]
-    return [heading, *probe.probe_panel(update, snapshot.quiet_probe, width)]
+        return [heading, *probe.probe_page(update, width), *probe.comparison(update, snapshot.quiet_probe), *beside]
+    return [heading, *probe.probe_panel(update, snapshot.quiet_probe, width), *beside]
 
 
 def who(context: Context) -> list[Line]:
     """Who causes the headline's trouble, and who waits."""
-    reading, blame, scan = context.assessment.reading, context.assessment.blame, context.snapshot.who
-    if reading is None or blame is None or scan is None:
+    reading, blame = context.assessment.reading, context.assessment.blame
+    if reading is None or blame is None:
         return []
-    return [rule(f"who, on {reading.name}", context.width), *blame_lines(blame, scan, most=MAX_PROCESSES)]
+    return [rule(f"who, on {reading.name}", context.width), *blame_lines(blame, MAX_PROCESSES, context.width)]
 
 
 def events(context: Context) -> list[Line]:

@@ -33,7 +33,31 @@ def reads(path):
     return lambda: os.preadv(file, [buffer], random.randrange(blocks) * BLOCK_BYTES)
 
 
-KINDS = {"commits": commits, "appends": appends, "reads": reads}
+def syncs(path):
+    """Prints how long each fdatasync takes."""
+    file = os.open(path, os.O_WRONLY)
+
+    def sync():
+        os.pwrite(file, bytes(4096), 0)
+        began_s = time.monotonic()
+        os.fdatasync(file)
+        print(1000 * (time.monotonic() - began_s), flush=True)
+
+    return sync
+
+
+def mapped(path):
+    """Keeps no descriptor open, and faults outside the interpreter's lock."""
+    libc, size, scrap = ctypes.CDLL(None), os.path.getsize(path), ctypes.create_string_buffer(8)
+    libc.mmap.restype = ctypes.c_void_p
+    length, offset = ctypes.c_size_t(size), ctypes.c_long(0)
+    with open(path, "rb") as file:
+        start = libc.mmap(None, length, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), offset)
+    libc.madvise(ctypes.c_void_p(start), length, mmap.MADV_RANDOM)
+    return lambda: libc.memcpy(scrap, ctypes.c_void_p(start + random.randrange(size - 8)), 8)
+
+
+KINDS = {"commits": commits, "appends": appends, "reads": reads, "syncs": syncs, "mapped": mapped}
 
 
 def repeat(kind, path, rate):

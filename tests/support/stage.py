@@ -36,8 +36,9 @@ class Stage:
         self._undo.callback(self._end, process)
         return process
 
-    def program(self, name, kind, path="big", threads=1, rate=0):
-        return self.start(sys.executable, Path(__file__).with_name("programs.py"), name, kind, path, threads, rate)
+    def program(self, name, kind, path="big", threads=1, rate=0, **options):
+        script = Path(__file__).with_name("programs.py")
+        return self.start(sys.executable, script, name, kind, path, threads, rate, **options)
 
     def watch(self, *flags):
         self._monitor = self._undo.enter_context(started(self.mount, "--json", *flags))
@@ -59,6 +60,15 @@ class Stage:
         assert victim not in [each["name"] for problem in problems for each in problem["causing"]], told(early + later)
         return early[-1]["problems"][0]
 
+    def expect_culprit(self, culprit, victim, within=WITHIN_SAMPLES, then=4):
+        """In time, and in most of the samples that follow. Gives the problem as it was when the time was up."""
+        samples = self.samples(within + then)
+        named = [[each["name"] for problem in sample["problems"] for each in problem["causing"]] for sample in samples]
+        assert not any(victim in names for names in named), (named, told(samples))
+        assert named[within - 1][:1] == [culprit], (named, told(samples))
+        assert sum(names[:1] == [culprit] for names in named[within - 1 :]) >= MOSTLY * (then + 1), named
+        return samples[within - 1]["problems"][0]
+
     def _end(self, process):
         self.disk.set(**dict.fromkeys(HEALTHY, 0))
         if process.poll() is None:
@@ -71,7 +81,7 @@ def told(samples):
 
 
 @contextlib.contextmanager
-def staged(filesystem="ext4"):
+def staged(filesystem="ext4", big_mib=200):
     need_slow_disk()
     need_programs(MKFS[filesystem][0])
     with contextlib.ExitStack() as undo:
@@ -83,6 +93,6 @@ def staged(filesystem="ext4"):
         subprocess.run([*MKFS[filesystem], disk.device], check=True)
         subprocess.run(["mount", disk.device, mount], check=True)
         undo.callback(subprocess.run, ["umount", "--lazy", mount], check=True)
-        fill = ["dd", "if=/dev/zero", "of=big", "bs=4M", "count=50", "oflag=direct", "status=none"]
+        fill = ["dd", "if=/dev/zero", "of=big", "bs=4M", f"count={big_mib // 4}", "oflag=direct", "status=none"]
         subprocess.run(fill, cwd=mount, check=True)
         yield Stage(undo, disk, mount)

@@ -6,13 +6,31 @@ import contextlib
 import ctypes
 import resource
 import struct
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
 
 from iotop_sat.collect.syscalls import system_call
 
-_MAP_CREATE, _MAP_LOOKUP, _MAP_UPDATE, _MAP_DELETE, _PROG_LOAD, _RAW_TRACEPOINT_OPEN = 0, 1, 2, 3, 5, 17
-_HASH_MAP, _RAW_TRACEPOINT_PROGRAM = 1, 17
+Key = TypeVar("Key", bound=ctypes.Structure)
+Value = TypeVar("Value", bound=ctypes.Structure)
+
+_MAP_CREATE, _MAP_LOOKUP, _MAP_UPDATE, _PROG_LOAD, _RAW_TRACEPOINT_OPEN, _MAP_TAKE_BATCH = 0, 1, 2, 5, 17, 25
+_RAW_TRACEPOINT_PROGRAM = 17
 _NAME = b"iosat"
 _LICENCE = b"Dual MIT/GPL"  # the helpers that read kernel memory need a GPL-compatible one
+
+
+class MapShape(NamedTuple):
+    """As `struct map` in c/kernel.h."""
+
+    kind: int
+    key_bytes: int
+    value_bytes: int
+    entries: int
+
+
+_BATCH = struct.Struct("=QQQQIIQQ")  # from, to, keys, values, count, map, and two kinds of flags
+_BATCH_COUNT = 4
 
 
 class Bpf:
@@ -26,24 +44,32 @@ class Bpf:
         attributes = ctypes.create_string_buffer(struct.pack(f"={layout}", *fields))
         return self._call(command, ctypes.addressof(attributes), len(attributes) - 1)
 
-    def create_map(self, key_bytes: int, value_bytes: int, entries: int) -> int:
-        return self._command(_MAP_CREATE, "IIII12x16s", _HASH_MAP, key_bytes, value_bytes, entries, _NAME)
+    def create_map(self, shape: MapShape) -> int:
+        return self._command(_MAP_CREATE, "IIII12x16s", *shape, _NAME)
 
-    def _on_element(self, command: int, descriptor: int, key: bytes, value_address: int) -> None:
-        key_buffer = ctypes.create_string_buffer(key)
-        self._command(command, "I4xQQQ", descriptor, ctypes.addressof(key_buffer), value_address, 0)
+    def take_only_entry(self, descriptor: int, kind: type[Value]) -> Value:
+        """Of an array, leaving zeros in its place."""
+        index, value, zeros = ctypes.c_uint32(0), kind(), kind()
+        self._command(_MAP_LOOKUP, "I4xQQQ", descriptor, ctypes.addressof(index), ctypes.addressof(value), 0)
+        if bytes(value) != bytes(zeros):
+            self._command(_MAP_UPDATE, "I4xQQQ", descriptor, ctypes.addressof(index), ctypes.addressof(zeros), 0)
+        return value
 
-    def put(self, descriptor: int, key: bytes, value: bytes) -> None:
-        buffer = ctypes.create_string_buffer(value)
-        self._on_element(_MAP_UPDATE, descriptor, key, ctypes.addressof(buffer))
-
-    def get(self, descriptor: int, key: bytes, value_bytes: int) -> bytes:
-        buffer = ctypes.create_string_buffer(value_bytes)
-        self._on_element(_MAP_LOOKUP, descriptor, key, ctypes.addressof(buffer))
-        return buffer.raw
-
-    def delete(self, descriptor: int, key: bytes) -> None:
-        self._on_element(_MAP_DELETE, descriptor, key, 0)
+    def take_all(
+        self, descriptor: int, keys: ctypes.Array[Key], values: ctypes.Array[Value]
+    ) -> Iterator[tuple[Key, Value]]:
+        """Empty a hash map, through two buffers. Each entry is good only until the next is asked for."""
+        place, start, has_more = ctypes.c_uint64(0), 0, True
+        while has_more:
+            buffers = map(ctypes.addressof, (place, keys, values))
+            attributes = ctypes.create_string_buffer(_BATCH.pack(start, *buffers, len(keys), descriptor, 0, 0))
+            try:
+                self._call(_MAP_TAKE_BATCH, ctypes.addressof(attributes), _BATCH.size)
+            except FileNotFoundError:  # which is how it says that these are the last
+                has_more = False
+            start = ctypes.addressof(place)
+            for index in range(_BATCH.unpack_from(attributes)[_BATCH_COUNT]):
+                yield keys[index], values[index]
 
     def load_program(self, code: bytes) -> int:
         text, licence = ctypes.create_string_buffer(code), ctypes.create_string_buffer(_LICENCE)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 _HEADER = struct.Struct("=HBBIIIII")
 _MAGIC = 0xEB9F
-_STRUCT, _UNION = 4, 5
+_STRUCT, _UNION, _TYPEDEF = 4, 5, 8
 _ALIASES = (8, 9, 10, 11, 18)  # typedef, volatile, const, restrict, type tag
 _RECORD_WORDS = 3
 # What follows a type's record, by kind: words once, and words for each member.
@@ -36,30 +36,39 @@ class Btf:
         self._words = words = array("I", data[start + types_at : start + types_at + types_length])
         self._strings = data[start + strings_at : start + strings_at + strings_length]
         self._records = array("I", [0])  # type 0 is void
-        self._structs: list[int] = []
+        self._named: dict[tuple[int, bytes], list[int]] = {}  # structs and typedefs, by kind and name
         at = 0
         while at + _RECORD_WORDS <= len(words):
             kind, members = self._kind(at), words[at + 1] & 0xFFFF
             self._records.append(at)
-            if kind == _STRUCT and members:
-                self._structs.append(at)
+            if kind == _TYPEDEF or (kind == _STRUCT and members):
+                self._named.setdefault((kind, self._name(words[at])), []).append(at)
             once, each = _EXTRA_WORDS.get(kind, (0, 0))
             at += _RECORD_WORDS + once + each * members
 
     def offset(self, struct_name: str, field: str) -> int | None:
         """Where a field is, in bytes from the start of its struct, or None if it has no such field."""
-        for record in self._structs:
-            if self._is_named(self._words[record], struct_name):
-                for name, bits in self._fields(record):
-                    if self._is_named(name, field):
-                        return bits // 8
+        for record in self._named.get((_STRUCT, struct_name.encode()), ()):
+            for name, bits in self._fields(record):
+                if self._name(name) == field.encode():
+                    return bits // 8
         return None
+
+    def arguments(self, tracepoint: str) -> int | None:
+        """How many it has. Its typedef is of a pointer to a function, which takes one more of its own."""
+        for typedef in self._named.get((_TYPEDEF, f"btf_trace_{tracepoint}".encode()), ()):
+            function = self._referred_to(self._referred_to(typedef))
+            return (self._words[function + 1] & 0xFFFF) - 1
+        return None
+
+    def _referred_to(self, record: int) -> int:
+        return self._records[self._words[record + 2]]
 
     def _kind(self, record: int) -> int:
         return self._words[record + 1] >> 24 & 0x1F
 
-    def _is_named(self, name_at: int, name: str) -> bool:
-        return self._strings.startswith(name.encode() + b"\0", name_at)
+    def _name(self, name_at: int) -> bytes:
+        return self._strings[name_at : self._strings.find(b"\0", name_at)]
 
     def _fields(self, record: int) -> Iterator[tuple[int, int]]:
         """(name, offset in bits) of each member, and of those in anonymous structs and unions."""
@@ -74,6 +83,6 @@ class Btf:
                 continue
             inner = self._records[type_id]
             while self._kind(inner) in _ALIASES:
-                inner = self._records[words[inner + 2]]
+                inner = self._referred_to(inner)
             if self._kind(inner) in (_STRUCT, _UNION):
                 yield from ((name, bits + within) for name, within in self._fields(inner))

@@ -1,86 +1,93 @@
-"""Attaching the program, and reading its histograms."""
+"""The trace, as the sampler sees it."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-from array import array
-from collections.abc import Collection, Mapping
-from pathlib import Path
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from iotop_sat.base import isolation
 from iotop_sat.base.errors import IosatError
-from iotop_sat.base.histogram import BUCKETS, Histogram
-from iotop_sat.collect.files import Roots
-from iotop_sat.collect.trace import program
+from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.trace.bpf import Bpf
-from iotop_sat.collect.trace.btf import Btf
-from iotop_sat.collect.trace.support import btf_path, obstacle
+from iotop_sat.collect.trace.charges import Charges, Filesystems
+from iotop_sat.collect.trace.features import ISSUE_TIMES, SYNC_CALLS, Features
+from iotop_sat.collect.trace.probes import Probes
+from iotop_sat.collect.trace.rows import Charge, Row, Tally
+from iotop_sat.collect.trace.support import obstacle
 from iotop_sat.data.frames import Counters, Traced
+from iotop_sat.data.uses import UsesTraced
+from iotop_sat.measure.tail import WINDOW_S
 
-SPARE_DISKS = 64  # room for disks that are plugged in later
-_ROW_BYTES = 8 * program.ROW_WORDS
-_VALUE_BYTES = program.ROWS * _ROW_BYTES
+# Beyond the rows that have names, each device needs a few. A row takes 1.7 kB of the kernel's memory.
+LEAST_ROWS, ROWS_A_DEVICE, MOST_ROWS = 768, 4, 4096
+BATCH_ROWS = 32
 _NOTHING_TRACED = Traced()
 
 
-def _key(disk: str) -> bytes:
-    return os.fsencode(disk)[: program.KEY_BYTES - 1].ljust(program.KEY_BYTES, b"\0")
-
-
-def _growth(old: bytes, new: bytes) -> Histogram:
-    if old == new:
-        return Histogram()
-    changes = [after - before for before, after in zip(array("Q", old), array("Q", new))]
-    buckets = tuple((bucket, count) for bucket, count in enumerate(changes[:BUCKETS]) if count)
-    return Histogram(buckets, changes[BUCKETS] % (1 << 64))
+class Taken(NamedTuple):
+    traced: Mapping[str, Traced]
+    uses: UsesTraced | None  # None for the part of an interval in which tracing began
+    failures: list[str]  # features that have just turned out not to work
 
 
 class Tracer:
-    """Raises IosatError, with the reason, if tracing cannot start."""
+    """Owns all that is in the kernel. Raises IosatError, with the reason, if tracing cannot start."""
 
-    def __init__(self, roots: Roots, disks: Collection[str]) -> None:
-        if why := obstacle(roots):
+    def __init__(self, survey: Survey) -> None:
+        if why := obstacle(survey.roots):
             raise IosatError(why)
-        # In a child, so that the megabytes of type information are not kept.
-        offsets = isolation.call(lambda: program.Offsets.of(Btf(Path(btf_path(roots)).read_bytes())), 30, "reading BTF")
-        self._descriptors: list[int] = []
-        self._last: dict[str, tuple[Counters | None, bytes]] = {}
+        self._survey, self._filesystems = survey, Filesystems(survey)
+        self._keys, self._values = (Charge * BATCH_ROWS)(), (Row * BATCH_ROWS)()
+        self._counters: Mapping[str, Counters] | None = None
+        self._worked_s: dict[str, float] = {}
         try:
-            self._bpf = bpf = Bpf()
-            self._map = bpf.create_map(program.KEY_BYTES, _VALUE_BYTES, len(disks) + SPARE_DISKS)
-            self._descriptors.append(self._map)
-            self._descriptors.append(bpf.load_program(program.build(offsets, self._map)))
-            self._descriptors.append(bpf.attach(self._descriptors[-1], program.TRACEPOINT))
+            self._bpf = Bpf()
+            self._probes = Probes(survey.roots, self._bpf)
+            self._attach()
         except OSError as error:
-            self.close()
             raise IosatError(f"the kernel refused to trace: {error.strerror}") from None
 
-    def take(self, disks: Mapping[str, Counters]) -> dict[str, Traced]:
-        """What each disk completed since the last call. A disk is followed from the first that names it."""
-        for disk in self._last.keys() - disks.keys():
-            del self._last[disk]
-            with contextlib.suppress(OSError):
-                self._bpf.delete(self._map, _key(disk))
-        found = {}
-        for disk, counters in disks.items():
-            with contextlib.suppress(OSError):  # the map is full: this disk keeps its estimate
-                if disk in self._last:
-                    found[disk] = self._traced(disk, counters)
-                else:
-                    self._bpf.put(self._map, _key(disk), bytes(_VALUE_BYTES))
-                    self._last[disk] = (None, bytes(_VALUE_BYTES))
-        return found
+    def _attach(self) -> None:
+        try:
+            self._probes.create_maps(rows=min(MOST_ROWS, LEAST_ROWS + ROWS_A_DEVICE * len(self._survey.facts)))
+            self._take_charges()  # before Linux 5.6, this is what fails
+            self._features = Features(self._probes)
+            self._features.attach_absent(time.monotonic())
+        except BaseException:
+            self.close()
+            raise
 
-    def _traced(self, disk: str, counters: Counters) -> Traced:
-        last_counters, old = self._last[disk]
-        if counters is last_counters:
-            return _NOTHING_TRACED
-        new = self._bpf.get(self._map, _key(disk), _VALUE_BYTES)
-        self._last[disk] = (counters, new)
-        rows = range(0, _VALUE_BYTES, _ROW_BYTES)
-        return Traced(*(_growth(old[at : at + _ROW_BYTES], new[at : at + _ROW_BYTES]) for at in rows))
+    def take(self, counters: Mapping[str, Counters], wants_detail: bool) -> Taken:
+        """What has completed since the last call. The dear probes are used only if detail is wanted."""
+        tally, now_s = self._bpf.take_only_entry(self._probes.maps["tally"], Tally), time.monotonic()
+        charges, features = self._take_charges(), self._features
+        features.attach_absent(now_s)
+        features.demand(SYNC_CALLS, wants_detail and tally.untimed_syncs > 0, now_s)
+        features.demand(ISSUE_TIMES, wants_detail and (charges.has_unsplit_requests or self._stamps_issues), now_s)
+        failures, features.failures = features.failures, []
+        before, self._counters = self._counters, counters
+        if before is None:
+            return Taken({}, None, failures)
+
+        # A device that has long been idle is left out, as most are.
+        traced = charges.traced()
+        self._worked_s = {name: at_s for name, at_s in self._worked_s.items() if now_s - at_s <= WINDOW_S}
+        self._worked_s.update((name, now_s) for name, now in counters.items() if now != before.get(name, now))
+        traced = {name: traced.get(name, _NOTHING_TRACED) for name in (*self._worked_s, *traced) if name in counters}
+        return Taken(traced, UsesTraced(charges.uses(), unnamed=tally.unnamed, lost=tally.lost), failures)
+
+    @property
+    def _stamps_issues(self) -> bool:
+        """While it does, no request is unsplit, and so nothing shows that it is still needed."""
+        return self._features.is_on(ISSUE_TIMES)
+
+    def _take_charges(self) -> Charges:
+        if self._filesystems.mounts is not self._survey.mounts:
+            self._filesystems = Filesystems(self._survey)
+        charges = Charges(self._survey, self._filesystems)
+        for charge, row in self._bpf.take_all(self._probes.maps["rows"], self._keys, self._values):
+            charges.add(charge, row)
+        return charges
 
     def close(self) -> None:
-        while self._descriptors:
-            os.close(self._descriptors.pop())
+        self._probes.close()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from iotop_sat.data.baselines import BaselineSource, Direction
 from iotop_sat.judge.condition import Observation
-from iotop_sat.judge.problem import Basis, Cause, Kind, Problem, Severity
+from iotop_sat.judge.problem import Basis, Cause, Culprits, Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.waits.ceilings import Ceiling
@@ -15,8 +15,10 @@ from iotop_sat.judge.waits.harm import HELD_UP_QUEUE
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.device_class import ClassName
 
-SATURATED = Kind("saturated", Severity.WARNING, State.SATURATED, is_felt_above=True, recurs=True, has_culprits=True)
-SLOW = Kind("slow", Severity.WARNING, State.SLOW, is_felt_above=True, recurs=True)
+SATURATED = Kind(
+    "saturated", Severity.WARNING, State.SATURATED, is_felt_above=True, recurs=True, culprits=Culprits.HEAVIEST
+)
+SLOW = Kind("slow", Severity.WARNING, State.SLOW, is_felt_above=True, recurs=True, culprits=Culprits.BULK)
 
 
 class Waits(NamedTuple):

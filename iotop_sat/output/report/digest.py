@@ -85,7 +85,7 @@ class Series:
         self.last = reading
         self._waited_s += (reading.queue or 0) * (snapshot.interval_s or 1)
         self.baselines.update((each.name, each.baseline) for each in reading.directions if each.baseline)
-        if reading.measured:
+        if reading.measured and reading.is_traced:
             self.traced = merged([self.traced or Traced(), reading.measured.latest])
 
 

@@ -13,6 +13,7 @@ from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.suites import SuiteResult
 from iotop_sat.judge.assessment import Conclusion
+from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.doubts import Doubt
 from iotop_sat.judge.review import Episode, Outcome
 from iotop_sat.judge.snapshot import Snapshot
@@ -23,14 +24,16 @@ from iotop_sat.render import probe, suites, sweep, times, who
 from iotop_sat.render.device_notes import describe_baseline
 from iotop_sat.render.device_reason import brief_reason, reason
 from iotop_sat.render.headline import headline
-from iotop_sat.render.problems import describe_problem, device_title, problem_title
+from iotop_sat.render.problems import describe_problem, device_title, problem_name, problem_title
 from iotop_sat.render.suites import Table
 from iotop_sat.render.timeline import describe_entry
+from iotop_sat.render.wait_sites import waits_for
 from iotop_sat.render.words.latency import SUBJECTS
 
 MAX_CHARTED = 12  # devices in one input
 MAX_HEAVIEST = 15  # processes
 MAX_BLOCKED = 5
+MAX_BLAMED = 3  # episodes
 
 
 class Banner(NamedTuple):
@@ -61,7 +64,7 @@ def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
         f"for {_length(episode)}. At its worst, {describe_problem(worst)}."
     )
     if episode.culprit:
-        sentence += f" The top cause was {who.process_name(episode.culprit)}."
+        sentence += f" The top cause was {who.program_name(episode.culprit)}."
     if others:
         sentence += f" The table has {units.plural(len(others), 'more episode')}."
     return sentence
@@ -102,7 +105,7 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
         problem_title(worst),
         worst.kind.name,
         describe_problem(worst),
-        who.process_name(episode.culprit) if episode.culprit else units.UNKNOWN,
+        who.program_name(episode.culprit) if episode.culprit else units.UNKNOWN,
     ]
 
 
@@ -111,6 +114,21 @@ def _episodes_section(episodes: Sequence[Episode], left_out: int, origin: Origin
     table = Table(["began", "lasted", "device", "problem", "at its worst", "top cause"], rows)
     sentences = [f"{left_out} shorter episodes are left out."] if left_out else []
     return Section("Episodes", sentences=sentences, tables=[table])
+
+
+def _blame_row(mark: str, program: Program, what: str | None) -> list[str]:
+    figures = (who.share_text(program), units.latency(program.wait_p95_ms), units.latency(program.sync_p95_ms))
+    return [mark, who.program_name(program), program.unit or units.UNKNOWN, *figures, what or units.UNKNOWN]
+
+
+def _blame_sections(episodes: Sequence[Episode], origin: Origin) -> Iterator[Section]:
+    titles = ["", "program", "unit", "share of the time", "request p95", "fsync p95", "file, or what it waits for"]
+    for episode in episodes[:MAX_BLAMED]:
+        if (blame := episode.blame) and (blame.causing or blame.waiting):
+            rows = [_blame_row("causing", each, who.file_of(each)) for each in blame.causing[:MAX_BLOCKED]]
+            rows += [_blame_row("waiting", each, waits_for(each.waits_in)) for each in blame.waiting[:MAX_BLOCKED]]
+            heading = f"Who, while {problem_name(episode.worst)} from {times.utc(episode.began, origin)}"
+            yield Section(heading, tables=[Table(titles, rows)])
 
 
 def _device_section(series: Series, episodes: Sequence[Episode], origin: Origin) -> Section:
@@ -150,7 +168,7 @@ def _process_table(digest: Digest) -> Table:
     chosen += [total for total in blocked if total not in chosen]
     rows = [
         [
-            who.process_name(total.process),
+            f"{total.process.name}[{total.process.pid}]",
             total.process.user or units.UNKNOWN,
             total.process.unit or units.UNKNOWN,
             units.throughput(total.peak_bytes_s),
@@ -185,6 +203,7 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
     yield Section(digest.name, level=2, banner=banner_of(outcome), sentences=sentences)
     if outcome.episodes:
         yield _episodes_section(outcome.episodes, digest.review.episodes_left_out, origin)
+        yield from _blame_sections(outcome.episodes, origin)
     for series in ranked[:MAX_CHARTED]:
         yield _device_section(series, outcome.episodes, origin)
     yield from _load_sections(digest)

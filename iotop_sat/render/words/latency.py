@@ -1,9 +1,10 @@
-"""Words for `judge/conditions/latency`, and for the waits of a device that has no problem."""
+"""Words for `judge/conditions/latency` and `commits`, and for the waits of a device that has no problem."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Direction
+from iotop_sat.judge.conditions.commits import Commits
 from iotop_sat.judge.conditions.latency import SATURATED, SLOW, Waits
 from iotop_sat.judge.states import Finding
 from iotop_sat.judge.waits.ceilings import Ceiling
@@ -131,20 +132,27 @@ def details(waits: Waits) -> list[str]:
     return clauses
 
 
+def _saturation_claim(evidence: Waits | Commits) -> str:
+    if isinstance(evidence, Waits):
+        return claim(evidence)
+    return f"commits take {units.latency(evidence.commit_ms)}, up from {units.latency(evidence.reference_ms)} earlier"
+
+
 WORDS = [
     Words(
         SATURATED,
         meaning="waits are far longer than they should be, because requests queue",
         next_step="More is being asked than the device can serve at once. Press w for the heaviest process; pause it, "
         "move it or limit it (io.max). If that is the real workload, it needs a faster or wider device.",
-        claim=claim,
-        details=details,
+        claim=_saturation_claim,
+        details=lambda evidence: details(evidence) if isinstance(evidence, Waits) else [],
     ),
     Words(
         SLOW,
         meaning="waits are far longer than they should be, and no queue explains it",
-        next_step="The device itself has become slower. Check dmesg, SMART and any RAID rebuild; on a virtual or cloud "
-        "disk, check its burst credits and the host. If the hardware was changed on purpose, press b.",
+        next_step="If a program is named, its huge requests hold the others up: limit it. Otherwise the device itself "
+        "has become slower. Check dmesg, SMART and any RAID rebuild; on a virtual or cloud disk, check its burst "
+        "credits and the host. If the hardware was changed on purpose, press b.",
         claim=claim,
         details=details,
     ),

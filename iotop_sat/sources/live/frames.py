@@ -13,8 +13,9 @@ from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.pressure import read_system
 from iotop_sat.collect.subsample import Subsampler
 from iotop_sat.collect.survey import Survey
+from iotop_sat.data.events import Event
 from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Frame
+from iotop_sat.data.frames import NOTHING, Frame
 from iotop_sat.sources.live.tracing import TraceSwitch
 
 # A pause between reading the counters and the clock, as from Ctrl-Z, would make a false spike.
@@ -38,14 +39,20 @@ class FrameReader:
         now_s, lines = self._read_diskstats()
         wall_s, spreads = time.time(), self.subsampler.take()
         counters = self._diskstats.parse(lines)
-        traced = self.trace.take(counters)
+        events: list[Event] = [*self._origin()]
+        traced = NOTHING
+        if taken := self.trace.take(counters):
+            traced = taken.traced
+            events += [] if taken.uses is None else [taken.uses]
+            for failure in taken.failures:
+                self._tell(failure)
         system = read_system(self._roots)
         return Frame(
             monotonic_s=round(now_s, 6),
             wall_s=round(wall_s, 3),
             counters=counters,
             system=system,
-            events=self._origin(),
+            events=tuple(events),
             spreads=spreads,
             traced=traced,
             records=self._collect(Sample(now_s, counters, system)),

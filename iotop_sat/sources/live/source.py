@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,7 @@ class LiveSource(SampledSource):
         self._who = WhoWatcher(survey, self.post)
         self._selected: str | None = None
         self._user_wants_who = self._trouble_wants_who = False
+        self._user_wants_trace = self._traces_unasked = False
         self._saved_capture: CaptureStatus | None = None
         if scope.targets:
             self.post(scope.targets)
@@ -73,23 +75,32 @@ class LiveSource(SampledSource):
         self.history.favourite = device or ""
         self._scan_if_wanted()
 
-    def start_trace(self) -> None:
-        """Raises IosatError with the reason why not."""
+    def start_trace(self, is_asked_for: bool = True) -> None:
+        """Raises IosatError with the reason why not. A trace that nobody asked for costs a healthy host least."""
         self._reader.trace.start()
-        self.tracing = True
-        self.post(Note("tracing began"))
+        self.tracing, self._user_wants_trace = True, is_asked_for
+        self._scan_if_wanted()
+        if is_asked_for:
+            self.post(Note("tracing began"))
+
+    def trace_after_first_numbers(self) -> None:
+        self._traces_unasked = self.can_trace
 
     def toggle_trace(self) -> None:
+        self._traces_unasked = False
         if self.tracing:
             self._reader.trace.stop()
             self.tracing = False
-            self.tell("Tracing is off; p95 is estimated again.")
-            return
+            self.tell("Tracing is off; p95 and shares are estimated again.")
+        elif self._try_to_trace(is_asked_for=True):
+            self.tell("Tracing is on: each request is measured, and charged to its program.")
+
+    def _try_to_trace(self, is_asked_for: bool) -> bool:
         try:
-            self.start_trace()
-            self.tell("Tracing is on: p95 is measured per request.")
+            self.start_trace(is_asked_for)
         except IosatError as error:
             self.tell(f"p95 stays estimated: {error}")
+        return self.tracing
 
     def sleep_until(self, deadline_s: float) -> bool:
         """The sleep is broken into the subsampler's windows."""
@@ -115,11 +126,18 @@ class LiveSource(SampledSource):
             return
         self._reader.subsampler.watch(attention.devices_to_subsample(snapshot, self.scope, self._selected))
         self._trouble_wants_who = attention.needs_process_scans(snapshot, self.scope)
+        if self._trouble_wants_who or self._user_wants_who:
+            self._who.traced_pids = attention.pids_to_describe(snapshot)
         self._scan_if_wanted()
+        if self._traces_unasked:
+            self._traces_unasked = False
+            threading.Thread(target=self._try_to_trace, args=(False,), name="tracing", daemon=True).start()
         capture = snapshot.capture
         if capture and capture.baselines and capture is not self._saved_capture:
             self._saved_capture = capture
             self._baselines.save(BaselinesSet(capture.device, capture.baselines))
 
     def _scan_if_wanted(self) -> None:
-        self._who.want(self.scans_processes and (self._trouble_wants_who or self._user_wants_who))
+        is_wanted = self._trouble_wants_who or self._user_wants_who
+        self._who.want(self.scans_processes and is_wanted)
+        self._reader.trace.wants_detail = is_wanted or self._user_wants_trace

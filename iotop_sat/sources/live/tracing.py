@@ -7,16 +7,17 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.frames import NOTHING, Counters, Traced
+from iotop_sat.data.frames import Counters
 
 if TYPE_CHECKING:
-    from iotop_sat.collect.trace.tracer import Tracer
+    from iotop_sat.collect.trace.tracer import Taken, Tracer
 
 
 class TraceSwitch:
-    """Owns the Tracer, when there is one. The screen's thread switches it, and the sampler takes from it."""
+    """Owns the Tracer, when there is one. Another thread switches it, and the sampler takes from it."""
 
     def __init__(self, survey: Survey) -> None:
+        self.wants_detail = False
         self._survey = survey
         self._tracer: Tracer | None = None
         self._lock = threading.Lock()
@@ -25,22 +26,17 @@ class TraceSwitch:
         """Raises IosatError with the reason why not."""
         from iotop_sat.collect.trace.tracer import Tracer  # most runs never trace
 
-        tracer = Tracer(self._survey.roots, [name for name in self._survey.facts if self._is_traceable(name)])
-        self.stop()
-        self._tracer = tracer
+        self._replace(Tracer(self._survey))
 
     def stop(self) -> None:
-        with self._lock:
-            tracer, self._tracer = self._tracer, None
-            if tracer:
-                tracer.close()
+        self._replace(None)
 
-    def take(self, counters: Mapping[str, Counters]) -> Mapping[str, Traced]:
+    def take(self, counters: Mapping[str, Counters]) -> Taken | None:
         with self._lock:
-            if self._tracer is None:
-                return NOTHING
-            return self._tracer.take({name: each for name, each in counters.items() if self._is_traceable(name)})
+            return self._tracer.take(counters, self.wants_detail) if self._tracer else None
 
-    def _is_traceable(self, name: str) -> bool:
-        facts = self._survey.facts.get(name)
-        return facts is not None and not facts.members
+    def _replace(self, tracer: Tracer | None) -> None:
+        with self._lock:
+            old, self._tracer = self._tracer, tracer
+        if old:
+            old.close()

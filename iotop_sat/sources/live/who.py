@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.who import WhoScanner  # now, since by the first alarm psutil's disk may be the sick one
 from iotop_sat.data.processes import WhoScanned
 
-FIRST_PERIOD_S = 0.5  # rates need two scans, and the first answer should come with the alarm
+FIRST_PERIODS_S = (0.5, 1.0, 1.0, 1.0)  # rates need two scans, and the answer should come with the alarm
 PERIOD_S = 2.0
 REST_FACTOR = 10  # on a host with very many processes, scan for at most a tenth of the time
 
@@ -19,6 +20,7 @@ class WhoWatcher:
     """Owns the scanning thread, which starts when it is first wanted. Any thread may say whether it is."""
 
     def __init__(self, survey: Survey, post: Callable[[WhoScanned], None]) -> None:
+        self.traced_pids: Collection[int] = ()
         self._survey, self._post = survey, post
         self._wanted = threading.Event()
         self._started = threading.Lock()
@@ -34,9 +36,12 @@ class WhoWatcher:
     def _run(self) -> None:
         while self._wanted.wait():
             scanner = WhoScanner(self._survey)
-            scanner.scan()
-            time.sleep(FIRST_PERIOD_S)
-            while self._wanted.is_set():
+            for number, period_s in enumerate(itertools.chain(FIRST_PERIODS_S, itertools.repeat(PERIOD_S))):
+                if not self._wanted.is_set():
+                    break
                 cpu_s = time.thread_time()
-                self._post(scanner.scan())
-                time.sleep(max(PERIOD_S, REST_FACTOR * (time.thread_time() - cpu_s)))
+                found = scanner.scan(self.traced_pids)
+                if number:  # the first has no rates
+                    self._post(found)
+                    period_s = max(period_s, REST_FACTOR * (time.thread_time() - cpu_s))
+                time.sleep(period_s)

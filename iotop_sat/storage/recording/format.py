@@ -12,6 +12,7 @@ from iotop_sat.data.frames import Counters, SystemCounters
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
+from iotop_sat.data.uses import UsesTraced
 
 FORMAT = "iosat-recording"
 VERSION = 2
@@ -29,6 +30,7 @@ EVENT_TYPES: dict[str, Any] = {
     "ProbeUpdate": ProbeUpdate,
     "SweepUpdate": SweepUpdate,
     "WhoScanned": WhoScanned,
+    "UsesTraced": UsesTraced,
     "Gap": Gap,
     "Note": Note,
 }

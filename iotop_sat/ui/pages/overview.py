@@ -32,7 +32,7 @@ def overview(context: Context) -> list[Line]:
         load=len(load),
         who=len(who),
         events=len(events),
-        heat_map=bool(selected.measured),
+        heat_map=selected.is_traced,
         load_is_open=view.pane is not None,
     )
     shares = share_rows(wants, context.height)

@@ -1,22 +1,27 @@
-"""Processes and cgroups by I/O."""
+"""The selected device's users."""
 
 from __future__ import annotations
 
-from iotop_sat.render.text import Line
-from iotop_sat.render.who import who_page
+from iotop_sat.render.text import FAINT, Line
+from iotop_sat.render.who_page import who_page
+from iotop_sat.ui import devices
 from iotop_sat.ui.hints import Hint, Mode
-from iotop_sat.ui.page import Context, Page
+from iotop_sat.ui.page import Arrows, Context, Page
 
 
 def _lines(context: Context) -> list[Line]:
-    return who_page(context.snapshot.who, context.assessment.causing, context.width)
+    selected = devices.settle_selection(context.view, devices.listed(context.view, context.snapshot))
+    if selected is None:
+        return [[(" no device is selected", FAINT)]]
+    return who_page(selected, context.snapshot, context.width, context.height - 1)  # less the title
 
 
 PAGE = Page(
     key="w",
     title="who",
-    help="who: processes and cgroups by I/O",
+    help="who uses the selected device: by process, unit and file",
     lines=_lines,
     hint=Hint("who", {Mode.LIVE: 70, Mode.REPLAY: 90}),
+    arrows=Arrows.SELECT_DEVICE,
     needs_process_scans=True,
 )

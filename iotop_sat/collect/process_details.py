@@ -1,0 +1,83 @@
+"""All that is worth knowing of the few processes that matter."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from iotop_sat.collect import cgroups, processes
+from iotop_sat.collect.cgroups import Hierarchy
+from iotop_sat.collect.open_files import OpenFile, mapped_by, opened_by
+from iotop_sat.collect.roles import role_in
+from iotop_sat.collect.survey import Survey
+from iotop_sat.data.processes import CgroupIo, ProcessIo
+from iotop_sat.measure import stack
+
+MEMORY_TIMEOUT_S = 0.1
+
+
+class _FromMemory(NamedTuple):
+    command: str = ""
+    mapped: tuple[OpenFile, ...] = ()
+
+
+class Describer:
+    """Owns the thread that reads processes' memory: the one most worth naming may be the one that blocks the reader."""
+
+    def __init__(self, survey: Survey, hierarchy: Hierarchy | None) -> None:
+        self._survey = survey
+        self._controller = "" if hierarchy and hierarchy.unified else "blkio"
+        self._from_memory: dict[tuple[int, str], _FromMemory] = {}
+        self._reader: threading.Thread | None = None
+
+    def read_memory(self, kept: Sequence[ProcessIo], faulting: Collection[int]) -> None:
+        """Each time, since a title changes with what the process does. What is not read in time stays as it was."""
+        if self._reader and self._reader.is_alive():
+            return
+        keys, survey = [(process.pid, process.name) for process in kept if not process.kernel_thread], self._survey
+        self._from_memory = found = {key: self._from_memory[key] for key in keys if key in self._from_memory}
+
+        def read() -> None:
+            for pid, name in keys:
+                mapped = mapped_by(pid, survey.numbers, survey.roots) if pid in faulting else ()
+                found[pid, name] = _FromMemory(processes.command_of(pid), tuple(mapped))
+
+        self._reader = threading.Thread(target=read, daemon=True)
+        self._reader.start()
+        self._reader.join(MEMORY_TIMEOUT_S)
+
+    def described(self, process: ProcessIo, pids: Sequence[int], groups: Sequence[CgroupIo]) -> ProcessIo:
+        """`pids` are where to look for its files: its own, or those of the children that it stands for."""
+        survey, pid = self._survey, process.pid
+        command, mapped = self._from_memory.get((pid, process.name), _FromMemory())
+        paths = cgroups.cgroups_of(pid, survey.roots)
+        units = (cgroups.unit_of(paths.get(controller, "")) for controller in ("", "name=systemd", "blkio"))
+        files = [*mapped, *(file for each in pids for file in opened_by(each, survey.numbers, survey.roots))]
+        counted = {group.device for group in groups if group.path == paths.get(self._controller)}
+        return self._placed(process, files, counted)._replace(
+            user=processes.user_of(pid),
+            command=command,
+            role=role_in(command),
+            unit=next(filter(None, units), None),
+            only_files=_only_files(files),
+        )
+
+    def _placed(self, process: ProcessIo, files: list[OpenFile], counted: set[str]) -> ProcessIo:
+        """`counted` are the devices that its cgroup has used. They are proof only if they are one set of disks."""
+        facts = self._survey.facts
+        if process.moved_bytes_s and len({tuple(stack.disks_of(name, facts)) for name in counted}) == 1:
+            return process._replace(devices=tuple(sorted(counted)), inferred=False)
+        files = [file for file in files if counted.intersection(stack.below(file.device, facts))] or files
+        return process._replace(
+            devices=tuple(sorted({file.device for file in files} or counted)),
+            read_devices=tuple(sorted({file.device for file in files if file.is_read})),
+            write_devices=tuple(sorted({file.device for file in files if file.is_written})),
+        )
+
+
+def _only_files(files: list[OpenFile]) -> tuple[tuple[str, str], ...]:
+    paths: dict[str, set[str]] = {}
+    for file in files:
+        paths.setdefault(file.device, set()).add(file.path)
+    return tuple((device, min(each)) for device, each in sorted(paths.items()) if len(each) == 1)

@@ -1,0 +1,132 @@
+/* Whose request it is, and for which file. */
+#pragma once
+#include "records.h"
+
+#define PF_KTHREAD 0x00200000
+#define YOUNG_NS 1000000000ULL
+#define ROOT_CGROUP_ID 1
+#define TMPFS_MAGIC 0x01021994
+#define HUGETLBFS_MAGIC 0x958458f6
+
+INLINE u32 current_pid(void)
+{
+    return current_ids() >> 32;
+}
+
+INLINE void read_name(char *name, address task)
+{
+    __builtin_memset(name, 0, NAME_BYTES); /* all of a key is hashed, and not only up to the name's end */
+    read_string(name, NAME_BYTES, task + OFFSET(task_struct, comm));
+}
+
+INLINE void describe_current(struct process *process, u64 now)
+{
+    struct owner *owner = &process->owner;
+    address task = current_task();
+    u64 ids = current_ids();
+    address leader = (u32)ids == ids >> 32 ? task : FOLLOW(task, task_struct, group_leader);
+
+    __builtin_memset(process, 0, sizeof *process);
+    process->pid = owner->pid = ids >> 32;
+    read_name(owner->name, leader);
+    owner->is_kernel = (READ(u32, task, task_struct, flags) & PF_KTHREAD) != 0;
+    if (owner->is_kernel)
+        return;
+
+    u64 cgroup_id = current_cgroup_id();
+    if (cgroup_id > ROOT_CGROUP_ID) {
+        owner->cgroup = FOLLOW(FOLLOW(task, task_struct, cgroups), css_set, dfl_cgrp);
+        owner->cgroup_id = cgroup_id;
+    }
+    process->young_until_ns = READ(u64, leader, task_struct, start_time) + YOUNG_NS;
+    if (now < process->young_until_ns) {
+        address parent = FOLLOW(FOLLOW(leader, task_struct, real_parent), task_struct, group_leader);
+        owner->is_young = 1;
+        owner->pid = READ(u32, parent, task_struct, tgid);
+        read_name(owner->parent_name, parent);
+    }
+}
+
+INLINE u64 id_of_cgroup(address cgroup)
+{
+    return READ(u64, FOLLOW(cgroup, cgroup, kn), kernfs_node, id);
+}
+
+/* Under cgroup v1, or when a limit has held the bio back and a kernel worker submits it, only the bio knows. */
+INLINE void take_cgroup_of_bio(struct owner *owner, address bio)
+{
+    if (!HAS(bio, bi_blkg) || !HAS(blkcg_gq, blkcg) || !HAS(blkcg_gq, parent) || !HAS(blkcg, css))
+        return;
+    address group = FOLLOW(bio, bio, bi_blkg);
+    if (group && FOLLOW(group, blkcg_gq, parent)) {
+        owner->cgroup = FOLLOW(FOLLOW(group, blkcg_gq, blkcg) + OFFSET(blkcg, css), cgroup_subsys_state, cgroup);
+        owner->cgroup_id = id_of_cgroup(owner->cgroup);
+    }
+}
+
+/* A later page of a large folio holds the first one's address or, on the newest kernels, a mask that gives it. */
+INLINE address folio_of(address page)
+{
+    u64 link = HAS(page, compound_head) ? READ(u64, page, page, compound_head)
+             : HAS(page, compound_info) ? READ(u64, page, page, compound_info) : 0;
+    if (!(link & 1))
+        return page;
+    return link - 1 > page ? page & (link - 1) : link - 1;
+}
+
+INLINE u64 extent_of(address folio)
+{
+    u64 index = HAS(folio, index) ? READ(u64, folio, folio, index) : HAS(page, index) ? READ(u64, folio, page, index) : 0;
+    return index >> EXTENT_BITS;
+}
+
+/* The file whose page cache this is. None for a program's own memory, which is what direct I/O moves. */
+INLINE address cached_inode(address mapping)
+{
+    if (!mapping || mapping & 3) /* the low bits mark anonymous memory */
+        return 0;
+    address inode = FOLLOW(mapping, address_space, host);
+    if (FOLLOW(inode, inode, i_mapping) != mapping) /* the kernel's own pages keep other things in that word */
+        return 0;
+    u32 magic = READ(u64, FOLLOW(inode, inode, i_sb), super_block, s_magic);
+    return magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC ? 0 : inode;
+}
+
+/* Only a guess, as any driver may own `bi_private`. It is checked before a name is taken from it. */
+INLINE address direct_inode(address bio)
+{
+    address direct = FOLLOW(bio, bio, bi_private);
+    if (!direct || !HAS(iomap_dio, iocb))
+        return 0;
+    return FOLLOW(FOLLOW(FOLLOW(direct, iomap_dio, iocb), kiocb, ki_filp), file, f_inode);
+}
+
+INLINE struct process *dirtier_of(address mapping, address folio)
+{
+    struct extent extent = {mapping, extent_of(folio)};
+    struct process *dirtier = lookup(&dirtiers, &extent);
+    extent.index = WHOLE_FILE;
+    return dirtier ?: lookup(&dirtiers, &extent);
+}
+
+INLINE void find_owner_and_file(struct flight *flight, address bio)
+{
+    address folio = 0, mapping = 0;
+    if (flight->pages && flight->bytes) {
+        folio = folio_of(FOLLOW(flight->pages, bio_vec, bv_page));
+        mapping = FOLLOW(folio, page, mapping);
+    }
+    address cached = cached_inode(mapping);
+    flight->inode = cached ?: folio ? direct_inode(bio) : 0;
+
+    struct process *dirtier = cached && flight->operation == OP_WRITE ? dirtier_of(mapping, folio) : NULL;
+    if (dirtier) {
+        flight->process = *dirtier;
+        flight->process.owner.is_writeback = dirtier->pid != current_pid();
+    } else {
+        describe_current(&flight->process, flight->began_ns);
+        flight->process.owner.is_writeback = cached && flight->operation == OP_WRITE && flight->process.owner.is_kernel;
+    }
+    if (!flight->process.owner.cgroup)
+        take_cgroup_of_bio(&flight->process.owner, bio);
+}

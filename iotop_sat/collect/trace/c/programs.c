@@ -1,0 +1,231 @@
+/* The programs that iosat attaches. `python -m scripts.bpf` builds ../programs.o from this; docs/tracing.md has the method. */
+#include "rows.h"
+
+#define OPERATION_MASK 0xff
+
+/* Before Linux 5.11, these tracepoints had the queue as one more argument, in front. */
+#define SUBJECT(context, tracepoint, arguments_now) \
+    (ARGUMENTS(tracepoint) > arguments_now ? ARGUMENT(context, 1) : ARGUMENT(context, 0))
+
+/* Buffered writes. */
+
+ON("writeback_dirty_folio,writeback_dirty_page") int page_dirtied(void *context)
+{
+    struct extent extent = {ARGUMENT(context, 1), extent_of(ARGUMENT(context, 0))};
+    struct process *known = lookup(&dirtiers, &extent);
+    if (known && known->pid == current_pid() && (!known->owner.is_young || now_ns() < known->young_until_ns))
+        return 0;
+    struct process process;
+    describe_current(&process, now_ns());
+    update(&dirtiers, &extent, &process, ANY);
+    extent.index = WHOLE_FILE; /* for pages that were dirtied before tracing began, or whose extent is forgotten */
+    update(&dirtiers, &extent, &process, ANY);
+    return 0;
+}
+
+/* Bios. Their addresses are soon used again, so an entry is overwritten in place, which is cheaper than removing it. */
+
+INLINE u32 bytes_of(address bio)
+{
+    return READ(u32, bio + OFFSET(bio, bi_iter), bvec_iter, bi_size);
+}
+
+ON("block_bio_queue") int bio_queued(void *context)
+{
+    address bio = SUBJECT(context, block_bio_queue, 1);
+    struct flight flight = {
+        .pages = FOLLOW(bio, bio, bi_io_vec),
+        .began_ns = now_ns(),
+        .bytes = bytes_of(bio),
+        .operation = READ(u32, bio, bio, bi_opf) & OPERATION_MASK,
+    };
+    find_owner_and_file(&flight, bio);
+    struct flight *earlier = lookup(&bios, &bio);
+    if (earlier)
+        *earlier = flight;
+    else
+        update(&bios, &bio, &flight, ANY);
+    return 0;
+}
+
+/* The front part of a bio that was too large is a new one, which is never queued. */
+ON("block_split") int bio_split(void *context)
+{
+    address front = SUBJECT(context, block_split, 2), rest = FOLLOW(front, bio, bi_private);
+    struct flight *whole = lookup(&bios, &rest);
+    if (!whole || whole->pages != FOLLOW(front, bio, bi_io_vec))
+        return 0;
+    struct flight flight = *whole;
+    flight.bytes = bytes_of(front);
+    if (whole->bytes >= flight.bytes)
+        whole->bytes -= flight.bytes;
+    update(&bios, &front, &flight, ANY);
+    return 0;
+}
+
+INLINE u32 number_of(address partition)
+{
+    if (HAS(hd_struct, __dev)) /* before Linux 5.11 */
+        return READ(u32, partition + OFFSET(hd_struct, __dev), device, devt);
+    return READ(u32, partition, block_device, bd_dev);
+}
+
+/* Device-mapper and md have no requests, so their bios are timed. */
+ON("block_bio_complete") int bio_completed(void *context)
+{
+    address queue = ARGUMENT(context, 0), bio = ARGUMENT(context, 1);
+    struct flight *flight = lookup(&bios, &bio);
+    if (!flight || flight->operation > OP_DISCARD || FOLLOW(queue, request_queue, mq_ops))
+        return 0;
+    struct charge charge = {.operation = flight->operation == OP_WRITE && !flight->bytes ? OP_FLUSH : flight->operation};
+    if (HAS(bio, bi_disk)) { /* before Linux 5.12 */
+        charge.disk = FOLLOW(bio, bio, bi_disk);
+    } else if (HAS(bio, bi_bdev) && HAS(block_device, bd_disk)) {
+        address partition = FOLLOW(bio, bio, bi_bdev);
+        charge.disk = FOLLOW(partition, block_device, bd_disk);
+        charge.number = number_of(partition);
+    }
+    if (FOLLOW(charge.disk, gendisk, queue) != queue) { /* an NVMe head, whose bio now names one of its paths */
+        charge.disk = HAS(request_queue, disk) ? FOLLOW(queue, request_queue, disk) : 0;
+        charge.number = 0;
+    }
+    if (charge.disk)
+        add_completed(&charge, flight, now_ns() - flight->began_ns, flight->bytes);
+    return 0;
+}
+
+/* Requests. One that was merged from several bios is charged to the first. */
+
+INLINE struct flight *flight_of(address request)
+{
+    address bio = FOLLOW(request, request, bio);
+    struct flight *flight = bio ? lookup(&bios, &bio) : NULL;
+    /* A clone that was never queued may have the address of an earlier bio. */
+    return flight && flight->pages == FOLLOW(bio, bio, bi_io_vec) ? flight : NULL;
+}
+
+/* Attached only while it is needed: the kernel stamps this itself, if the queue keeps statistics. */
+ON("block_rq_issue") int request_issued(void *context)
+{
+    struct flight *flight = flight_of(SUBJECT(context, block_rq_issue, 1));
+    if (flight)
+        flight->issued_ns = now_ns();
+    return 0;
+}
+
+INLINE u64 elapsed_ns(u64 from_ns, u64 to_ns)
+{
+    return to_ns > from_ns ? to_ns - from_ns : 0; /* a plug caches the clock, so stamps can be out of order */
+}
+
+ON("block_rq_complete") int request_completed(void *context)
+{
+    address request = ARGUMENT(context, 0);
+    u32 bytes = ARGUMENT(context, 2);
+    struct charge charge = {.operation = READ(u32, request, request, cmd_flags) & OPERATION_MASK};
+    /* A write in a flush sequence completes a second time, with no bytes. */
+    if (charge.operation > OP_DISCARD || (!bytes && charge.operation != OP_FLUSH))
+        return 0;
+    u64 allocated_ns = READ(u64, request, request, start_time_ns); /* where await starts too */
+    if (!allocated_ns) /* the disk's accounting is off */
+        return 0;
+    if (HAS(request, rq_disk)) /* before Linux 5.17 */
+        charge.disk = FOLLOW(request, request, rq_disk);
+    else if (HAS(request_queue, disk))
+        charge.disk = FOLLOW(FOLLOW(request, request, q), request_queue, disk);
+    if (charge.operation != OP_FLUSH)
+        charge.number = number_of(FOLLOW(request, request, part));
+
+    struct flight *flight = flight_of(request);
+    u64 wait_ns = elapsed_ns(allocated_ns, now_ns());
+    struct row *row = add_completed(&charge, flight, wait_ns, bytes);
+    if (!row || !flight)
+        return 0;
+    u64 issued_ns = READ(u64, request, request, io_start_time_ns) ?: flight->issued_ns;
+    if (issued_ns) {
+        ADD(row->split_requests, 1);
+        ADD(row->split_wait_ns, wait_ns);
+        ADD(row->before_ns, elapsed_ns(flight->began_ns, allocated_ns));
+        ADD(row->scheduler_ns, elapsed_ns(allocated_ns, issued_ns));
+    }
+    return 0;
+}
+
+/* fsync and fdatasync. With both kinds of probe on, ext4's end the flight first, so a call is counted once. */
+
+INLINE int begin_sync(address file)
+{
+    u32 thread = current_ids();
+    struct flight flight = {.inode = FOLLOW(file, file, f_inode), .began_ns = now_ns(), .operation = OP_SYNC};
+    describe_current(&flight.process, flight.began_ns);
+    update(&syncs, &thread, &flight, ANY);
+    return 0;
+}
+
+INLINE int end_sync(void)
+{
+    u32 thread = current_ids();
+    struct flight *flight = lookup(&syncs, &thread);
+    if (!flight)
+        return 0;
+    struct charge charge = {.operation = OP_SYNC};
+    charge.number = READ(u32, FOLLOW(flight->inode, inode, i_sb), super_block, s_dev);
+    add_completed(&charge, flight, now_ns() - flight->began_ns, 0);
+    delete(&syncs, &thread);
+    return 0;
+}
+
+ON("ext4_sync_file_enter") int ext4_sync_began(void *context)
+{
+    return begin_sync(ARGUMENT(context, 0));
+}
+
+ON("ext4_sync_file_exit") int ext4_sync_ended(void *context)
+{
+    return end_sync();
+}
+
+/* These filesystems tell only that a sync begins. That says when the two probes below are worth their cost. */
+INLINE int count_untimed_sync(void)
+{
+    struct tally *counts = only_entry(&tally);
+    if (counts)
+        ADD(counts->untimed_syncs, 1);
+    return 0;
+}
+
+ON("xfs_file_fsync") int xfs_sync_seen(void *context)
+{
+    return count_untimed_sync();
+}
+
+ON("btrfs_sync_file") int btrfs_sync_seen(void *context)
+{
+    return count_untimed_sync();
+}
+
+ON("f2fs_sync_file_enter") int f2fs_sync_seen(void *context)
+{
+    return count_untimed_sync();
+}
+
+INLINE int is_sync(int call)
+{
+    return call == MACHINE(fsync) || call == MACHINE(fdatasync);
+}
+
+ON("sys_enter") int call_began(void *context)
+{
+    if (!is_sync(ARGUMENT(context, 1)))
+        return 0;
+    u32 descriptor = READ_AT(u32, ARGUMENT(context, 0) + MACHINE(first_argument));
+    address table = FOLLOW(FOLLOW(current_task(), task_struct, files), files_struct, fdt);
+    if (descriptor >= READ(u32, table, fdtable, max_fds))
+        return 0;
+    return begin_sync(READ_AT(address, FOLLOW(table, fdtable, fd) + descriptor * sizeof(address)));
+}
+
+ON("sys_exit") int call_ended(void *context)
+{
+    return is_sync(READ_AT(int, ARGUMENT(context, 0) + MACHINE(call_number))) ? end_sync() : 0;
+}

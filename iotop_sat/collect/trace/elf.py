@@ -1,0 +1,86 @@
+"""The programs and maps in the shipped object, which is a 64-bit little-endian ELF file (see elf(5))."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+from iotop_sat.collect.trace.bpf import MapShape
+
+_HEADER = struct.Struct("<6s34xQ12xHH")  # its kind; where the sections are, how many, and which has their names
+_SECTION = struct.Struct("<II16xQQII16x")
+_SYMBOL = struct.Struct("<IBxHQ8x")
+_RELOCATION = struct.Struct("<Q4xI")
+_MAP = struct.Struct("<IIII")
+_KIND = b"\x7fELF\x02\x01"
+_SYMBOL_TABLE, _RELOCATIONS = 2, 9
+_TYPE_MASK, _OBJECT, _FUNCTION = 0xF, 1, 2
+_PROGRAM_PREFIX = "on/"
+
+
+class Program(NamedTuple):
+    tracepoints: list[str]  # it goes on the first that the kernel has
+    code: bytes
+    holes: list[tuple[int, str]]  # where in the code, and the symbol whose value belongs there
+
+
+class BpfObject(NamedTuple):
+    programs: dict[str, Program]
+    maps: dict[str, MapShape]
+
+
+class _Section(NamedTuple):
+    name_at: int
+    kind: int
+    data: bytes
+    link: int  # for symbols, the section that has their names
+    applies_to: int  # for relocations
+
+
+class _Symbol(NamedTuple):
+    name: str
+    kind: int
+    section: int
+    offset: int
+
+
+def _string(table: _Section, at: int) -> str:
+    return table.data[at : table.data.index(b"\0", at)].decode()
+
+
+def _symbols(sections: list[_Section]) -> list[_Symbol]:
+    return [
+        _Symbol(_string(sections[table.link], name_at), info & _TYPE_MASK, section, offset)
+        for table in sections
+        if table.kind == _SYMBOL_TABLE
+        for name_at, info, section, offset in _SYMBOL.iter_unpack(table.data)
+    ]
+
+
+def _parse(data: bytes) -> BpfObject:
+    kind, sections_at, count, names_index = _HEADER.unpack_from(data)
+    if kind != _KIND:
+        raise ValueError("not a 64-bit ELF file")
+    headers = _SECTION.iter_unpack(data[sections_at : sections_at + count * _SECTION.size])
+    sections = [_Section(name, kind, data[at : at + size], link, info) for name, kind, at, size, link, info in headers]
+    symbols = _symbols(sections)
+    relocations = {each.applies_to: each.data for each in sections if each.kind == _RELOCATIONS}
+    found = BpfObject({}, {})
+    for symbol in symbols:
+        if symbol.kind == _OBJECT:
+            found.maps[symbol.name] = MapShape(*_MAP.unpack_from(sections[symbol.section].data, symbol.offset))
+        elif symbol.kind == _FUNCTION:
+            section = sections[symbol.section]
+            tracepoints = _string(sections[names_index], section.name_at).removeprefix(_PROGRAM_PREFIX).split(",")
+            rows = _RELOCATION.iter_unpack(relocations.get(symbol.section, b""))
+            holes = [(at, symbols[index].name) for at, index in rows]
+            found.programs[symbol.name] = Program(tracepoints, section.data, holes)
+    return found
+
+
+def parse_object(data: bytes) -> BpfObject:
+    """Raises ValueError if it is damaged."""
+    try:
+        return _parse(data)
+    except (struct.error, IndexError) as error:
+        raise ValueError(str(error)) from None

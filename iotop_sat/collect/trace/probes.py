@@ -1,0 +1,76 @@
+"""Loading the shipped programs, and attaching each by itself."""
+
+from __future__ import annotations
+
+import os
+from importlib import resources
+from pathlib import Path
+
+from iotop_sat.base import isolation
+from iotop_sat.base.errors import IosatError
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.trace import holes
+from iotop_sat.collect.trace.bpf import Bpf
+from iotop_sat.collect.trace.btf import Btf
+from iotop_sat.collect.trace.elf import BpfObject, parse_object
+from iotop_sat.collect.trace.support import btf_path
+
+BTF_TIMEOUT_S = 60  # it takes half a second, and far longer under emulation
+
+
+def shipped_object() -> BpfObject:
+    try:
+        return parse_object(resources.files("iotop_sat.collect.trace").joinpath("programs.o").read_bytes())
+    except (OSError, ValueError) as error:
+        raise IosatError(f"its BPF object cannot be read ({error}); install iosat again") from None
+
+
+class Probes:
+    """Owns the descriptors of the maps, programs and attachments. Nothing in the kernel outlives them."""
+
+    def __init__(self, roots: Roots, bpf: Bpf) -> None:
+        self.maps: dict[str, int] = {}
+        self._bpf, self._object = bpf, shipped_object()
+        self._loaded: dict[str, int] = {}
+        self._attached: dict[str, int] = {}
+        programs, machine = self._object.programs.values(), os.uname().machine
+        # In a child, so that the megabytes of type information are not kept.
+        self._values = isolation.call(
+            lambda: holes.values_for(programs, Btf(Path(btf_path(roots)).read_bytes()), machine),
+            BTF_TIMEOUT_S,
+            "reading BTF",
+        )
+
+    def create_maps(self, rows: int) -> None:
+        for name, shape in self._object.maps.items():
+            self.maps[name] = self._bpf.create_map(shape._replace(entries=rows) if name == "rows" else shape)
+
+    def attach(self, name: str) -> bool:
+        """False if the kernel has none of its tracepoints, as when a module is not loaded. Raises IosatError."""
+        program = self._object.programs[name]
+        try:
+            if name not in self._loaded:
+                self._loaded[name] = self._bpf.load_program(holes.filled(program, self._values, self.maps))
+            for tracepoint in program.tracepoints:
+                if name not in self._attached and (link := self._link(name, tracepoint)) is not None:
+                    self._attached[name] = link
+        except LookupError as missing:
+            raise IosatError(f"this kernel has no {missing.args[0]}") from None
+        except OSError as error:
+            raise IosatError(f"the kernel refused to trace: {error.strerror}") from None
+        return name in self._attached
+
+    def _link(self, name: str, tracepoint: str) -> int | None:
+        try:
+            return self._bpf.attach(self._loaded[name], tracepoint)
+        except FileNotFoundError:
+            return None
+
+    def detach(self, name: str) -> None:
+        if name in self._attached:
+            os.close(self._attached.pop(name))
+
+    def close(self) -> None:
+        for descriptors in (self._attached, self._loaded, self.maps):
+            while descriptors:
+                os.close(descriptors.popitem()[1])

@@ -1,0 +1,82 @@
+"""The records of c/records.h, and what they say."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Iterator
+from itertools import compress
+
+from iotop_sat.base.histogram import BUCKETS, Histogram
+from iotop_sat.data.uses import Stages
+
+OPERATIONS = ("read", "write", "flush", "discard", "sync")
+_MINOR_BITS = 20  # of the kernel's own dev_t
+
+
+def device_number(packed: int) -> str:
+    return f"{packed >> _MINOR_BITS}:{packed & (1 << _MINOR_BITS) - 1}"
+
+
+def _names(levels: Iterator[ctypes.Array[ctypes.c_char]]) -> list[str]:
+    """They are stored from the end of a path."""
+    return [os.fsdecode(name) for level in levels if (name := level.value)][::-1]
+
+
+class Charge(ctypes.Structure):
+    _fields_ = (
+        ("pid", ctypes.c_uint32),
+        ("is_young", ctypes.c_bool),
+        ("is_kernel", ctypes.c_bool),
+        ("is_writeback", ctypes.c_bool),
+        ("unused", ctypes.c_uint8),
+        ("name", ctypes.c_char * 16),
+        ("parent_name", ctypes.c_char * 16),
+        ("cgroup", ctypes.c_uint64),
+        ("cgroup_id", ctypes.c_uint64),
+        ("disk", ctypes.c_uint64),
+        ("inode", ctypes.c_uint64),
+        ("number", ctypes.c_uint32),
+        ("operation", ctypes.c_uint32),
+    )
+
+
+class Row(ctypes.Structure):
+    _fields_ = (
+        ("bytes", ctypes.c_uint64),
+        ("wait_ns", ctypes.c_uint64),
+        ("split_requests", ctypes.c_uint64),
+        ("split_wait_ns", ctypes.c_uint64),
+        ("before_ns", ctypes.c_uint64),
+        ("scheduler_ns", ctypes.c_uint64),
+        ("buckets", ctypes.c_uint32 * BUCKETS),
+        ("pid", ctypes.c_uint32),
+        ("has_several_pids", ctypes.c_uint32),
+        ("filesystem", ctypes.c_uint32),
+        ("is_whole_path", ctypes.c_uint32),
+        ("disk", ctypes.c_char * 32),
+        ("file", ctypes.c_char * 64 * 6),
+        ("cgroup", ctypes.c_char * 88 * 4),
+    )
+
+    @property
+    def waits(self) -> Histogram:
+        counts = self.buckets[:]
+        return Histogram(tuple(compress(enumerate(counts), counts)), self.wait_ns)
+
+    @property
+    def stages(self) -> Stages:
+        device_ns = max(0, self.split_wait_ns - self.scheduler_ns)
+        return Stages(self.split_requests, self.before_ns, self.scheduler_ns, device_ns)
+
+    @property
+    def file_names(self) -> list[str]:
+        return _names(iter(self.file))
+
+    @property
+    def cgroup_names(self) -> list[str]:
+        return _names(iter(self.cgroup))
+
+
+class Tally(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_uint64) for name in ("rows", "unnamed", "lost", "untimed_syncs"))

@@ -1,0 +1,50 @@
+"""What a task waits for, told from the kernel functions on its stack. `render/wait_sites` has the words."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from iotop_sat.collect.files import read_text
+
+# The first that matches anywhere on the stack decides, so a reason comes before the mechanism that it waits through.
+_SITES = {
+    "swap": r"do_swap_page|shmem_swapin",
+    "frozen": r"percpu_rwsem_wait|__sb_start_write",
+    "dirty": r"balance_dirty_pages",
+    "memory": r"reclaim_throttle|handle_over_high|try_to_free_",
+    "request": r"blk_mq_get_tag",
+    "queue-limit": r"rq_qos_wait|wbt_wait|ioc_rqos_throttle",
+    "raid": r"md_write_start|md_super_wait|wait_barrier|raid5_get_active_stripe",
+    "journal": r"jbd2_log_wait_commit|jbd2_journal_commit|do_get_write_access|wait_transaction_locked|xlog_"
+    r"|wait_current_trans|wait_log_commit|btrfs_commit_transaction",
+    "nfs": r"rpc_wait_bit|nfs_wait_",
+    "fuse": r"request_wait_answer",
+    "flush": r"blkdev_issue_flush",
+    "writeback": r"wait_writeback|wait_on_page_writeback|wb_wait_for_completion|filemap_fdatawait|wait_ordered_",
+    "page-read": r"filemap_read|filemap_fault|filemap_get_pages|generic_file_buffered_read",
+    "metadata": r"xfs_buf_|wait_on_buffer|lock_buffer",
+    "direct": r"iomap_dio_rw|submit_dio_bio_wait|blkdev_direct_IO",
+    "lock": r"rwsem_down_|\A\S* ?(ext4_file_write_iter|ext4_buffered_write_iter|xfs_ilock)",
+    "page": r"folio_wait_bit|wait_on_page_bit|lock_page|folio_lock",
+    "device": r"submit_bio_wait|io_schedule|io_getevents|read_events",
+}
+_PATTERNS = {site: re.compile(pattern) for site, pattern in _SITES.items()}
+
+
+def site_of(stack: str) -> str | None:
+    """From /proc/PID/stack, or from the one function in wchan.
+
+    >>> site_of("[<0>] folio_wait_bit_common+0x12a/0x310\\n[<0>] filemap_fault+0x5c0/0x9e0"), site_of("do_nanosleep")
+    ('page-read', None)
+    """
+    return next((site for site, pattern in _PATTERNS.items() if pattern.search(stack)), None)
+
+
+def commonest_site(process_folder: str, threads: Iterable[str]) -> str | None:
+    """Only root may read a stack. Others get wchan, for their own tasks, and on Linux 5.10 not even that."""
+    folders = (f"{process_folder}/task/{thread}" for thread in threads)
+    stacks = (read_text(f"{folder}/stack") or read_text(f"{folder}/wchan") or "" for folder in folders)
+    counts = Counter(filter(None, map(site_of, stacks)))
+    return max(counts, key=lambda site: counts[site], default=None)

@@ -1,0 +1,115 @@
+"""Which of a device's users cause its trouble, and which only suffer it. When in doubt, nobody is named."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from iotop_sat.base.units import KIB
+from iotop_sat.judge.blame.program import Program
+
+
+class _Family(NamedTuple):
+    """Processes of one name and role, which may make a load together that none makes alone."""
+
+    members: list[Program]
+
+    @property
+    def share(self) -> float:
+        return sum(member.share or 0 for member in self.members)
+
+    @property
+    def commits(self) -> bool:
+        return any(member.commits for member in self.members)
+
+    @property
+    def is_known_to_have_grown(self) -> bool:
+        return all(member.has_grown for member in self.members)
+
+    @property
+    def is_maintenance(self) -> bool:
+        return all(member.role and member.syncs and not member.commits for member in self.members)
+
+    @property
+    def is_bulk(self) -> bool:
+        requests = sum(member.iops or 0 for member in self.members)
+        moved_bytes_s = sum(member.moved_bytes_s for member in self.members)
+        return any(member.writeback for member in self.members) or moved_bytes_s >= BULK_BYTES * requests > 0
+
+
+BULK_BYTES = 32 * KIB  # for a mean request: several times a database's page
+
+# Shares of the device's time.
+NOTICEABLE = 0.1
+NEWCOMERS_SHARE = 0.15  # is enough for those that the trace shows to be what changed
+MAINTENANCE_SHARE = 0.05  # and this for a database's own chores, as others write most of the log that they make
+DOMINANT = 0.5  # is needed when it shows nothing of the kind
+BESIDE_COMMITTERS = 0.3  # or this, if all the other users of note only commit
+OF_THE_HEAVIEST = 0.25  # with less than this of the heaviest one's, a suspect is a bystander
+
+
+def _suspects(programs: Sequence[Program]) -> list[_Family]:
+    """Heaviest first."""
+    by_family: dict[object, list[Program]] = {}
+    for program in programs:
+        if program.name and program.share and not program.kernel_thread and program.has_grown is not False:
+            by_family.setdefault(program.family, []).append(program)
+    return sorted(map(_Family, by_family.values()), key=lambda family: -family.share)
+
+
+def _accounting_for_it(families: list[_Family]) -> list[_Family]:
+    # Those that commit wait for everybody's writes, and hold the device's time while they do.
+    others = [family for family in families if not family.commits]
+    suspects = others if others and others[0].share >= NOTICEABLE else families
+    if not suspects:
+        return []
+    heaviest = suspects[0]
+    if heaviest.is_known_to_have_grown and heaviest.members[0].is_traced:
+        heavy = [family for family in suspects if family.share >= OF_THE_HEAVIEST * heaviest.share]
+        least = MAINTENANCE_SHARE if heaviest.is_maintenance else NEWCOMERS_SHARE
+        return heavy if sum(family.share for family in heavy) >= least else []
+    has_rival = any(family.share >= NOTICEABLE for family in suspects[1:])
+    if has_rival and len(heaviest.members) > 1:  # a crowd holds much of the time even when it is the victim
+        return []
+    committing_share = sum(family.share for family in families if family not in suspects)
+    is_beside_committers = heaviest.share >= BESIDE_COMMITTERS and not has_rival
+    return [heaviest] if heaviest.share + (committing_share if is_beside_committers else 0) >= DOMINANT else []
+
+
+def _members_of(families: list[_Family]) -> list[Program]:
+    named = []
+    for family in families:
+        heaviest_share = max(member.share or 0 for member in family.members)
+        named += [member for member in family.members if (member.share or 0) >= OF_THE_HEAVIEST * heaviest_share]
+    return named
+
+
+def of_overload(programs: Sequence[Program]) -> list[Program]:
+    return _members_of(_accounting_for_it(_suspects(programs)))
+
+
+def of_slowness(programs: Sequence[Program]) -> list[Program]:
+    """A few huge requests make others wait with hardly any queue. Otherwise a slow device's users are its victims."""
+    heavy = _accounting_for_it(_suspects(programs))
+    named = _members_of([family for family in heavy if family.is_bulk and family.is_known_to_have_grown])
+    holds_others_up = any(not program.kernel_thread for program in victims(programs, named))
+    return named if holds_others_up else []
+
+
+LEAST_WAITING = 0.05  # of the time
+MAX_VICTIMS = 12
+
+
+def victims(programs: Sequence[Program], causing: Sequence[Program] = ()) -> list[Program]:
+    """Users' processes come before the kernel's, and those known to be on the device first."""
+    culprits = {program.family for program in causing if program.parent}
+    waiting = [
+        program
+        for program in programs
+        if program.name
+        and program not in causing
+        and program.family not in culprits
+        and (program.blocked_threads or program.waiting >= LEAST_WAITING)
+    ]
+    waiting.sort(key=lambda program: (program.kernel_thread, program.is_device_unknown, -program.waiting))
+    return waiting[:MAX_VICTIMS]

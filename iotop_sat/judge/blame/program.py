@@ -1,0 +1,63 @@
+"""A user of a device, whether the trace or a scan of /proc found it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from iotop_sat.data.processes import CgroupIo
+
+_COMMITTING_ROLES = (None, "walwriter", "wal writer", "walreceiver")
+
+
+class Program(NamedTuple):
+    """One process, or many brief ones of one name. Unless it is traced, its figures for this device are estimates."""
+
+    name: str  # empty for requests whose owner is unknown
+    pid: int | None = None
+    role: str | None = None
+    parent: str | None = None  # its name, for brief processes
+    user: str | None = None
+    unit: str | None = None
+    command: str = ""  # with its arguments: only ever on the screen
+    file: str | None = None  # the one that it uses most
+    kernel_thread: bool = False
+    is_traced: bool = False
+    is_device_inferred: bool = False
+    is_device_unknown: bool = False
+
+    share: float | None = None  # of the device's time
+    iops: float | None = None
+    read_bytes_s: float | None = None
+    write_bytes_s: float | None = None
+    wait_p95_ms: float | None = None
+    sync_p95_ms: float | None = None
+    writeback: bool = False  # most of its share is for pages that it dirtied, and that are written later
+    syncs: bool = False  # it keeps calling fsync
+    has_grown: bool | None = None  # it asks for more than before the problem began; None if that is unknown
+
+    blocked_threads: int = 0
+    waiting: float = 0.0  # the mean number of its requests or syncs outstanding
+    waits_in: str | None = None
+
+    @property
+    def family(self) -> tuple[str, str | None]:
+        return self.name, self.role
+
+    @property
+    def commits(self) -> bool:
+        """A checkpoint or a VACUUM calls fsync too, but nobody waits for its answer."""
+        return self.syncs and self.role in _COMMITTING_ROLES
+
+    @property
+    def moved_bytes_s(self) -> float:
+        return (self.read_bytes_s or 0) + (self.write_bytes_s or 0)
+
+
+class Blame(NamedTuple):
+    causing: list[Program]  # heaviest first
+    waiting: list[Program]  # never one that is causing
+    cgroup: CgroupIo | None = None  # the cause, where no process in sight is
+    is_writeback: bool = False  # the load is of dirty pages, whoever dirtied them
+    commit_ms: float | None = None  # the mean fsync of those that wait
+    is_traced: bool = False
+    hidden: int = 0  # processes whose I/O this user may not see

@@ -1,0 +1,128 @@
+"""Programs from a scan of /proc, which counts a process's bytes and calls, but not by device. Shares are estimates."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from iotop_sat.base.units import KIB, MIB
+from iotop_sat.data.frames import SystemLoad
+from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
+from iotop_sat.judge.blame.program import Program
+from iotop_sat.judge.reading import Reading
+from iotop_sat.measure.direction import DirectionReading
+
+
+class Scene(NamedTuple):
+    """A device, as a scan is set against it."""
+
+    reading: Reading
+    devices: Collection[str]  # all whose requests can meet its own
+    system: SystemLoad
+
+    @property
+    def is_writing_back(self) -> bool:
+        """Writes do most of the waiting, and a second's worth or more is dirty or on its way."""
+        write, pending_bytes = self.reading.write, (self.system.dirty_bytes or 0) + (self.system.writeback_bytes or 0)
+        return write.waiting > self.reading.read.waiting and pending_bytes >= max(write.bytes_s or 0, LEAST_FLOOD_BYTES)
+
+
+LEAST_FLOOD_BYTES = 16 * MIB  # a working host has some dirty pages at any time
+
+PAGE_BYTES = 4 * KIB
+READAHEAD_BYTES = 128 * KIB  # one large call becomes requests of about this size, or larger
+ELSEWHERE = 1.5  # with several devices open, a process that moves this much more than one is using another
+
+
+class _Part(NamedTuple):
+    """What one process asks of one direction of the device."""
+
+    iops: float = 0.0
+    share: float = 0.0
+
+
+def _part(bytes_s: float, calls_s: float | None, direction: DirectionReading, has_other_devices: bool) -> _Part:
+    if not (bytes_s and direction.iops and direction.bytes_s and direction.size_bytes):
+        return _Part()
+    if has_other_devices and bytes_s > ELSEWHERE * direction.bytes_s:
+        return _Part()
+    of_bytes = min(1.0, bytes_s / direction.bytes_s)
+    # Calls that move too few bytes each are mostly served by the cache, and say nothing of requests.
+    if calls_s is None or bytes_s < calls_s * min(PAGE_BYTES, direction.size_bytes) / 2:
+        return _Part(of_bytes * direction.iops, of_bytes)
+    iops = min(direction.iops, max(calls_s, bytes_s / max(READAHEAD_BYTES, direction.size_bytes)))
+    of_requests = iops / direction.iops
+    return _Part(iops, min(of_requests, of_bytes) if direction.name == "write" else of_requests)  # writes merge
+
+
+_WRITING_SITES = ("dirty", "writeback", "request", "queue-limit", None)
+_COMMITTING_SITES = ("journal", "flush")
+
+
+def _written_bytes_s(process: ProcessIo, scene: Scene) -> float:
+    """Pages are counted when they are dirtied. A writer that now waits for its own did that before the scan."""
+    is_held = process.blocked_threads and process.waits_in in _WRITING_SITES and scene.is_writing_back
+    return max(process.write_bytes_s or 0, (process.lifetime_write_bytes_s or 0) if is_held else 0)
+
+
+def _program(process: ProcessIo, scene: Scene) -> Program:
+    reading, is_known = scene.reading, bool(process.read_devices or process.write_devices)
+
+    def part(bytes_s: float, calls_s: float | None, direction: DirectionReading, opened: Sequence[str]) -> _Part:
+        here = [name in scene.devices for name in (opened if is_known else process.devices)]
+        return _part(bytes_s, calls_s, direction, has_other_devices=not all(here)) if any(here) else _Part()
+
+    read = part(process.read_bytes_s or 0, process.read_calls_s, reading.read, process.read_devices)
+    write = part(_written_bytes_s(process, scene), process.write_calls_s, reading.write, process.write_devices)
+    waiting = reading.read.waiting + reading.write.waiting
+    shares = (read.share * reading.read.waiting, write.share * reading.write.waiting)
+    is_estimable = bool(process.devices) and process.read_bytes_s is not None and waiting > 0
+    return Program(
+        name=process.name,
+        pid=None if process.parent else process.pid,
+        role=process.role,
+        parent=process.parent,
+        user=process.user,
+        unit=process.unit,
+        command=process.command,
+        file=next((path for device, path in process.only_files if device in scene.devices), None),
+        kernel_thread=process.kernel_thread,
+        is_device_inferred=process.inferred,
+        is_device_unknown=not process.devices,
+        share=sum(shares) / waiting if is_estimable else None,
+        iops=read.iops + write.iops if is_estimable else None,
+        read_bytes_s=process.read_bytes_s,
+        write_bytes_s=process.write_bytes_s,
+        writeback=scene.is_writing_back and shares[1] > shares[0],
+        syncs=process.waits_in in _COMMITTING_SITES,
+        blocked_threads=process.blocked_threads,
+        waits_in=process.waits_in,
+    )
+
+
+def scanned_programs(who: WhoScanned, scene: Scene) -> list[Program]:
+    """Heaviest first. A process whose device is unknown may be on any."""
+    there = (
+        process
+        for process in (*who.brief, *who.processes)
+        if not process.devices or any(name in scene.devices for name in process.devices)
+    )
+    programs = [_program(process, scene) for process in there]
+    return sorted(programs, key=lambda program: (-(program.share or 0), -program.moved_bytes_s))
+
+
+ACCOUNTS_FOR = 0.5  # of both the requests and the bytes
+
+
+def heavy_cgroup(who: WhoScanned, scene: Scene) -> CgroupIo | None:
+    """Any user can read a cgroup's counters. They are of requests before they are merged."""
+    reading = scene.reading
+    iops = sum(direction.iops or 0 for direction in reading.directions)
+    heavy = (
+        cgroup
+        for cgroup in who.cgroups
+        if cgroup.device in scene.devices
+        and cgroup.iops >= ACCOUNTS_FOR * iops
+        and cgroup.moved_bytes_s >= ACCOUNTS_FOR * reading.bytes_s
+    )
+    return max(heavy, key=lambda cgroup: cgroup.moved_bytes_s, default=None)

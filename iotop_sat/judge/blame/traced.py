@@ -1,0 +1,133 @@
+"""Programs from the trace, which is exact. A scan adds what only /proc knows of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from iotop_sat.data.processes import ProcessIo
+from iotop_sat.data.uses import Use
+from iotop_sat.judge.blame.program import Program
+from iotop_sat.measure.usage import Usage
+
+
+class _Identity(NamedTuple):
+    name: str
+    pid: int | None
+    parent: str | None = None
+
+
+def _identities(uses: Iterable[Use]) -> Callable[[Use], _Identity]:
+    """Brief processes of one name and parent are one program. One that is alone, or has lived on, is itself."""
+    uses = list(uses)
+    lasting = {use.pid for use in uses if use.parent is None and use.pid is not None}
+    broods: dict[tuple[str, str], set[int | None]] = {}
+    for use in uses:
+        if use.parent is not None and use.pid not in lasting:
+            broods.setdefault((use.name, use.parent), set()).add(use.pid)
+
+    def identity(use: Use) -> _Identity:
+        if use.kernel_thread and use.name.startswith("kworker/"):  # they are a pool
+            return _Identity("kworker", None)
+        if use.parent is None or use.pid in lasting:
+            return _Identity(use.name, use.pid)
+        pids = broods.get((use.name, use.parent), {None})
+        return _Identity(use.name, None, use.parent) if len(pids) > 1 or None in pids else _Identity(use.name, use.pid)
+
+    return identity
+
+
+MAIN_SHARE = 0.25  # of a program's time; a file with less is only one of many
+
+
+def _main_file(usage: Usage) -> str | None:
+    files = usage.requests.by(lambda use: use.file) or usage.by(lambda use: use.file)
+    waiting = {file: each.waiting for file, each in files.items()}
+    file = max(filter(None, waiting), key=lambda file: waiting[file], default=None)
+    return file if file and waiting[file] >= MAIN_SHARE * sum(waiting.values()) else None
+
+
+COMMITS_FROM = 2  # syncs in the window; a copy may end with one
+
+
+def _commits(usage: Usage) -> bool:
+    return usage.only("sync").waits.requests >= COMMITS_FROM
+
+
+def _site_of(usage: Usage) -> str | None:
+    """What the trace alone can tell. Nobody need be waiting for a write."""
+    waiting = {"sync": usage.only("sync").waiting, "read": usage.only("read").waiting}
+    site = max(waiting, key=lambda site: waiting[site])
+    return site if waiting[site] else None
+
+
+def _program(identity: _Identity, usage: Usage, whole_ns: int, process: ProcessIo | None) -> Program:
+    requests, syncs = usage.requests, usage.only("sync")
+    by_timing = requests.by(lambda use: use.writeback)
+    return Program(
+        *identity[:2],
+        parent=identity.parent,
+        role=process.role if process else None,
+        user=process.user if process else None,
+        command=process.command if process else "",
+        unit=next((use.unit for use in usage.uses if use.unit), process.unit if process else None),
+        file=_main_file(usage),
+        kernel_thread=usage.uses[0].kernel_thread,
+        is_traced=True,
+        share=usage.device_ns / whole_ns if whole_ns else None,
+        iops=requests.rate,
+        read_bytes_s=usage.only("read").bytes_s,
+        write_bytes_s=usage.only("write").bytes_s,
+        wait_p95_ms=requests.waits.percentile_ms(95),
+        sync_p95_ms=syncs.waits.percentile_ms(95),
+        writeback=by_timing.get(True, Usage()).device_ns > usage.device_ns / 2,
+        syncs=_commits(usage),
+        blocked_threads=process.blocked_threads if process else 0,
+        waiting=max(syncs.waiting, by_timing.get(False, Usage()).waiting),
+        waits_in=(process and process.waits_in) or _site_of(usage),
+    )
+
+
+# A victim's waits grow at the onset as much as anybody's, so what is compared is how much each asks for.
+MORE_REQUESTS = 1.25  # more than a steady load wanders
+MORE_BYTES = 2.0
+FEW_A_SECOND = 1.0  # a smaller difference is chance
+STANDS_OUT = 0.5  # of the device's time: a new process that takes this much is not one of the crowd
+
+
+def _is_more(now: Usage, before: Usage) -> bool:
+    return now.rate > MORE_REQUESTS * before.rate + FEW_A_SECOND or now.bytes_s > MORE_BYTES * before.bytes_s
+
+
+def _has_grown(now: Usage, before: Usage, is_crowd: bool) -> bool:
+    if any(_is_more(now.only(operation), before.only(operation)) for operation in ("read", "discard", "sync")):
+        return True
+    # Whoever commits next writes out what others have put in a shared log.
+    return _is_more(now.only("write"), before.only("write")) and not (is_crowd and _commits(now))
+
+
+def traced_programs(now: Usage, before: Usage | None, scanned: Mapping[int, ProcessIo]) -> list[Program]:
+    """Heaviest first. `before` is from before a problem began."""
+    identity = _identities([*now.uses, *(before.uses if before else ())])
+    usages, whole_ns = now.by(identity), now.device_ns
+
+    def process_of(each: _Identity) -> ProcessIo | None:
+        process = scanned.get(each.pid or 0)
+        return process if process and process.name == each.name else None  # pids may be of another namespace
+
+    def family(use: Use) -> tuple[str, str | None]:
+        process = process_of(identity(use))
+        return identity(use).name, process.role if process else None
+
+    programs = {each: _program(each, usage, whole_ns, process_of(each)) for each, usage in usages.items()}
+    if before is not None:
+        families, own_before, families_before = now.by(family), before.by(identity), before.by(family)
+        for each, program in programs.items():
+            kin = families[program.family]
+            stands_out = each not in own_before and (program.share or 0) >= STANDS_OUT
+            is_crowd = (each.pid is None or len(kin.by(identity)) > 1) and not stands_out
+            programs[each] = program._replace(
+                has_grown=_has_grown(usages[each], own_before.get(each, Usage()), is_crowd)
+                and _has_grown(kin, families_before.get(program.family, Usage()), is_crowd)
+            )
+    return sorted(programs.values(), key=lambda program: -(program.share or 0))

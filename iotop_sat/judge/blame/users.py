@@ -1,0 +1,49 @@
+"""A device's users at one moment, from the best that is known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from iotop_sat.data.frames import SystemLoad
+from iotop_sat.data.processes import WhoScanned
+from iotop_sat.judge.blame.program import Program
+from iotop_sat.judge.blame.scanned import Scene, scanned_programs
+from iotop_sat.judge.blame.traced import traced_programs
+from iotop_sat.judge.reading import Reading
+from iotop_sat.measure.stack import Stacks
+from iotop_sat.measure.usage import Span, Usage, usage_through
+
+OWNED_SHARE = 0.5  # of the device's time; a trace that has owners for less has lost that program
+
+
+class Sight(NamedTuple):
+    """What is known of processes."""
+
+    who: WhoScanned | None
+    spans: Sequence[Span]
+    system: SystemLoad
+    stacks: Stacks
+
+    def scene(self, reading: Reading) -> Scene:
+        return Scene(reading, self.stacks.sharing_disks(reading.name), self.system)
+
+    def usage(self, reading: Reading) -> Usage | None:
+        """None unless the trace knows whose the requests are."""
+        if not self.spans:
+            return None
+        usage = usage_through(reading.name, self.spans, self.stacks)
+        unowned = usage.by(lambda use: bool(use.name)).get(False, Usage())
+        return usage if unowned.device_ns <= (1 - OWNED_SHARE) * usage.device_ns else None
+
+    def programs(self, reading: Reading, before: Usage | None = None) -> list[Program]:
+        """Heaviest first."""
+        usage, who = self.usage(reading), self.who or WhoScanned()
+        scanned = scanned_programs(who, self.scene(reading))
+        if usage is None:
+            return scanned
+        traced = traced_programs(usage, before, {process.pid: process for process in who.processes})
+        # The trace sees only what completes, and so not those that are stuck.
+        known = {program.pid for program in traced} | {use.pid for use in usage.uses}
+        stuck = (program for program in scanned if program.blocked_threads and program.pid not in known)
+        return traced + [program._replace(share=None, iops=None) for program in stuck]

@@ -1,0 +1,30 @@
+"""Words for the sites of `collect/wait_sites`, and for the two that the trace alone can tell."""
+
+from __future__ import annotations
+
+_WORDS = {
+    "swap": "swap-in",
+    "frozen": "a frozen filesystem",
+    "dirty": "dirty throttling",
+    "memory": "free memory",
+    "request": "a free request",
+    "queue-limit": "the kernel's write or cost limit",
+    "raid": "the RAID array",
+    "journal": "journal commit",
+    "nfs": "the NFS server",
+    "fuse": "the FUSE server",
+    "flush": "cache flush",
+    "writeback": "writeback",
+    "page-read": "page read",
+    "metadata": "filesystem metadata",
+    "direct": "direct I/O",
+    "lock": "a file's lock",
+    "page": "page read or writeback",
+    "device": "its requests",
+    "sync": "fsync",
+    "read": "reads",
+}
+
+
+def waits_for(site: str | None) -> str | None:
+    return _WORDS.get(site or "")

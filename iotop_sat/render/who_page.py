@@ -1,0 +1,92 @@
+"""One device's users: by process, by unit or container, and by file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from iotop_sat.base import units
+from iotop_sat.judge.blame import groups
+from iotop_sat.judge.blame.culprits import victims
+from iotop_sat.judge.blame.groups import Group
+from iotop_sat.judge.blame.program import Program
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.render import who
+from iotop_sat.render.problems import device_title
+from iotop_sat.render.text import FAINT, NOTICE, PLAIN, STRONG, Line, Span, left, tail_of, wrapped
+from iotop_sat.render.wait_sites import waits_for
+
+NAME_WIDTHS = (22, 34)  # on a narrow screen, and from WIDE columns
+WIDE = 110
+MARK_WIDTH = len(who.CAUSING[0])
+_FIGURES = "{:>5} {:>5} {:>5} {:>6} {:>6}"
+_TITLES = _FIGURES.format("share", "IOPS", "B/s", "p95", "fsync")
+# Rows that are always shown; any other room goes to the processes.
+LEAST_PROCESSES, MOST_GROUPS = 6, 4
+
+
+def _figures(share: str, each: Program | Group, bytes_s: float | None, is_estimate: bool = False) -> str:
+    iops = ("~" if is_estimate and each.iops is not None else "") + units.count(each.iops)
+    waits = map(units.latency, (each.wait_p95_ms, each.sync_p95_ms))
+    return _FIGURES.format(share, iops, units.size(bytes_s), *waits)
+
+
+def _program_line(program: Program, mark: Span, name_width: int, room: int) -> Line:
+    bytes_s = None if program.read_bytes_s is None else program.moved_bytes_s
+    figures = _figures(who.share_text(program), program, bytes_s, is_estimate=not program.is_traced)
+    site = waits_for(program.waits_in) if mark is who.WAITING else None
+    what = site or tail_of(program.file or "", room)
+    whose = "kernel" if program.kernel_thread else program.unit or program.user
+    more = "  ".join(filter(None, (whose, "device unknown" if program.is_device_unknown else None, program.command)))
+    text = f" {left(who.program_name(program), name_width)} {figures}  {what}"
+    return [mark, (text, PLAIN), (f"  {more}" if what else more, FAINT)]
+
+
+def _group_lines(title: str, found: Sequence[Group], name_width: int) -> list[Line]:
+    if not found:
+        return []
+    width = MARK_WIDTH + name_width
+    lines: list[Line] = [[(f" {title:<{width}} {_TITLES}", FAINT)]]
+    for group in found[:MOST_GROUPS]:
+        share = units.percent(None if group.share is None else 100 * group.share)
+        pressure = "" if group.pressure_pct is None else f"  pressure {units.percent(group.pressure_pct)}"
+        name = left(tail_of(group.name, width), width)
+        lines.append([(f" {name} {_figures(share, group, group.bytes_s)}{pressure}", PLAIN)])
+    return lines
+
+
+def _notes(snapshot: Snapshot, is_traced: bool, width: int) -> list[Line]:
+    if is_traced:
+        missed = sum(span.traced.unnamed + span.traced.lost for span in snapshot.spans)
+        overflow = f"{units.plural(missed, 'request')} had no room in the trace, and are charged to nobody."
+        return wrapped(overflow, width, NOTICE) if missed else []
+    lines = wrapped("~: estimated from /proc. As root, a trace measures each request and its file.", width, FAINT)
+    if snapshot.who and snapshot.who.unreadable:
+        lines += wrapped(f"Note: {who.what_root_adds(snapshot.who.unreadable)}.", width, NOTICE)
+    return lines
+
+
+def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int) -> list[Line]:
+    if snapshot.who is None and not snapshot.spans:
+        text = "No scan of processes covers this moment. A live monitor takes a second to make one."
+        return wrapped(text, width, FAINT)
+    sight, name_width = snapshot.sight, NAME_WIDTHS[1] if width >= WIDE else NAME_WIDTHS[0]
+    is_traced, programs = sight.usage(reading) is not None, sight.programs(reading)
+    blames = [problem.blame for problem in reading.problems if problem.blame]
+    causing = {(each.name, each.pid) for blame in blames for each in blame.causing}
+    waiting = victims(programs) if reading.problems else [each for each in programs if each.blocked_threads]
+    rest = [
+        *_group_lines("UNIT OR CONTAINER", groups.by_unit(sight, reading), name_width),
+        *_group_lines("FILE", groups.by_file(sight, reading), name_width),
+        *_notes(snapshot, is_traced, width),
+    ]
+    heading = f" {'PROCESS':<{MARK_WIDTH + name_width}} {_TITLES}  "
+    lines: list[Line] = [
+        [(f" {device_title(reading)}", STRONG), (": shares of its time; ↑↓ for another device", FAINT)],
+        [(f"{heading}file, or waits for", FAINT)],
+    ]
+    for program in programs[: max(LEAST_PROCESSES, height - len(lines) - len(rest))]:
+        mark = who.WAITING if program in waiting else (" " * MARK_WIDTH, PLAIN)
+        mark = who.CAUSING if (program.name, program.pid) in causing else mark
+        lines.append(_program_line(program, mark, name_width, room=width - len(heading)))
+    return [*lines, *([] if programs else [[(" no process is using it", FAINT)]]), *rest]
