@@ -7,49 +7,84 @@ import subprocess
 import sys
 from pathlib import Path
 
+from attribution import is_charged
+
 from iotop_sat.load.aio import AioLoad
 from iotop_sat.load.timings import percentile_ms
 
-DISK = "nvme0n1"
+DISKS = {path.read_text().strip(): path.parts[3] for path in Path("/sys/block").glob("*/device/serial")}
+VOLUME = "dm-0"
+VOLUME_DELAY_MS = 40
+
+
+def make_volume():
+    """On the disk that has ext4."""
+    sectors = Path("/sys/block", DISKS["ext4"], "size").read_text().strip()
+    table = f"0 {sectors} delay /dev/{DISKS['ext4']} 0 {VOLUME_DELAY_MS}"
+    subprocess.run(["/sbin/dmsetup", "create", "volume", "--noudevsync", "--table", table], check=True)
+
+
+def attribution_on(filesystem, device):
+    folder = Path("/", filesystem)
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["/busybox", "mount", "-t", filesystem, f"/dev/{device}", folder], check=True)
+    found = is_charged(folder, device)
+    subprocess.run(["/busybox", "umount", folder], check=True)
+    missed = [deed for deed, is_right in found.items() if not is_right]
+    return f"missed: {', '.join(missed)}" if missed else "all"
+
+
+def load(device, seconds):
+    running = AioLoad(os.open(f"/dev/{device}", os.O_RDONLY | os.O_DIRECT), 1 << 28, 4096, 2, writing=False)
+    timings = running.run(seconds)
+    running.finish()
+    return timings
+
+
+class Monitor(subprocess.Popen):
+    def __init__(self, device):
+        super().__init__([sys.executable, "-m", "iotop_sat", device, "--json", "--trace"], stdout=subprocess.PIPE)
+        self._device = device
+        self.take(2)
+
+    def take(self, count):
+        samples = [json.loads(self.stdout.readline()) for _ in range(count)]
+        return [device for sample in samples for device in sample["devices"] if device["name"] == self._device]
+
+
+def timing_of(device):
+    """The traced mean over await, and the traced p95 over the program's."""
+    monitor = Monitor(device)
+    timings = load(device, 6)
+    seen = monitor.take(8)
+    monitor.terminate()
+    traced, requests = seen[-1]["traced"]["read"], sum(each["r_iops"] for each in seen)
+    await_ms = sum(each["r_iops"] * (each["r_await_ms"] or 0) for each in seen) / requests
+    return f"{traced['mean_ms'] / await_ms:.2f}, {traced['p95_ms'] / percentile_ms(sorted(timings.sample_ns), 95):.2f}"
+
+
+def state_under_a_limit(device):
+    monitor, cgroup = Monitor(device), Path("/sys/fs/cgroup/app")
+    load(device, 4)
+    monitor.take(4)
+    cgroup.with_name("cgroup.subtree_control").write_text("+io")
+    cgroup.mkdir()
+    (cgroup / "io.max").write_text(Path(f"/sys/block/{device}/dev").read_text().strip() + " riops=30")
+    (cgroup / "cgroup.procs").write_text("0")
+    load(device, 6)
+    state = monitor.take(5)[-1]["state"]
+    monitor.terminate()
+    return state
 
 
 def main():
-    command = [sys.executable, "-m", "iotop_sat", DISK, "--json", "--trace"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as monitor:
-
-        def take(count):
-            return [json.loads(monitor.stdout.readline())["devices"][0] for _ in range(count)]
-
-        def load(seconds):
-            running = AioLoad(os.open(f"/dev/{DISK}", os.O_RDONLY | os.O_DIRECT), 1 << 30, 4096, 2, writing=False)
-            timings = running.run(seconds)
-            running.finish()
-            return timings
-
-        take(2)
-        timings = load(6)
-        seen = take(8)
-        traced = seen[-1]["traced"]["read"]
-        await_ms = sum(each["r_iops"] * (each["r_await_ms"] or 0) for each in seen) / sum(
-            each["r_iops"] for each in seen
-        )
-
-        cgroup = Path("/sys/fs/cgroup/app")
-        cgroup.with_name("cgroup.subtree_control").write_text("+io")
-        cgroup.mkdir()
-        (cgroup / "io.max").write_text(Path(f"/sys/block/{DISK}/dev").read_text().strip() + " riops=30")
-        (cgroup / "cgroup.procs").write_text("0")
-        load(6)
-        limited = take(5)[-1]
-        monitor.terminate()
-
-    result = {
-        "kernel": platform.release(),
-        "Python": platform.python_version(),
-        "traced mean / await": f"{traced['mean_ms'] / await_ms:.3f}",
-        "traced p95 / the program's": f"{traced['p95_ms'] / percentile_ms(sorted(timings.sample_ns), 95):.3f}",
-        "5 s under a v2 io.max": limited["state"],
-    }
+    result = {"kernel": platform.release(), "Python": platform.python_version()}
+    result.update((f"charged on {name}", attribution_on(name, DISKS[name])) for name in ("ext4", "xfs"))
+    make_volume()
+    result["charged on dm"] = attribution_on("ext4", VOLUME)
+    result["NVMe: mean, p95"] = timing_of(DISKS["delayed"])
+    result["dm-delay: mean, p95"] = timing_of(VOLUME)
+    result["5 s under a v2 io.max"] = state_under_a_limit(DISKS["delayed"])
     print("RESULT", json.dumps(result))
 
 

@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import os
+import statistics
 import sys
 from pathlib import Path
 
@@ -16,6 +17,10 @@ def cpu_ms(pid):
 
 def rss_mib(pid):
     return psutil.Process(pid).memory_info().rss / 2**20
+
+
+def spread_row(name, values, digits=2):
+    return [name, *(f"{pick(values):.{digits}f}" for pick in (statistics.median, min, max))]
 
 
 def print_table(titles, rows):

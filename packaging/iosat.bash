@@ -16,11 +16,11 @@ _shtab_iosat_probe_option_strings=(-h --help --mode --size --count --seconds --r
 _shtab_iosat_replay_option_strings=(-h --help --plain --json --all --ascii --keep-first)
 _shtab_iosat_report_option_strings=(-h --help -o --output --keep-first)
 _shtab_iosat_check_option_strings=(-h --help --seconds -w --warning --warning-await -c --critical --critical-await)
-_shtab_iosat_export_option_strings=(-h --help --listen --textfile --trace)
+_shtab_iosat_export_option_strings=(-h --help --listen --textfile --trace --no-trace)
 _shtab_iosat_sweep_option_strings=(-h --help --seconds --file-size --force --depths --size --operation --engine --keep --json)
 _shtab_iosat_bench_option_strings=(-h --help --seconds --file-size --force -o --output --dry-run)
 _shtab_iosat_demo_option_strings=(-h --help --plain --json --all --ascii)
-_shtab_iosat_option_strings=(-h --help --plain --json --all --ascii --trace --record --version)
+_shtab_iosat_option_strings=(-h --help --plain --json --all --ascii --trace --no-trace --record --version)
 
 _shtab_iosat_baseline_capture_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_baseline_clear_pos_0_COMPGEN=_shtab_compgen_files
@@ -78,6 +78,7 @@ _shtab_iosat_export_pos_0_nargs='*'
 _shtab_iosat_export__h_nargs=0
 _shtab_iosat_export___help_nargs=0
 _shtab_iosat_export___trace_nargs=0
+_shtab_iosat_export___no_trace_nargs=0
 _shtab_iosat_sweep__h_nargs=0
 _shtab_iosat_sweep___help_nargs=0
 _shtab_iosat_sweep___force_nargs=0
@@ -101,6 +102,7 @@ _shtab_iosat___json_nargs=0
 _shtab_iosat___all_nargs=0
 _shtab_iosat___ascii_nargs=0
 _shtab_iosat___trace_nargs=0
+_shtab_iosat___no_trace_nargs=0
 _shtab_iosat___version_nargs=0
 
 

@@ -38,6 +38,8 @@ def _moved(program: Program) -> list[str]:
 
 def doing(program: Program) -> str:
     """A culprit's load."""
+    if program.fills_log:
+        return "fills the log that the commits write"
     return ", ".join([f"{share_text(program)} of its time", *_moved(program)])
 
 

@@ -2,9 +2,9 @@ import struct
 
 import pytest
 
-from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.trace.btf import Btf
-from iotop_sat.collect.trace.program import Offsets
+from iotop_sat.collect.trace.elf import Program
+from iotop_sat.collect.trace.holes import filled, values_for
 
 INT, STRUCT, UNION = 1, 4, 5
 
@@ -30,19 +30,33 @@ DISK = (STRUCT, "gendisk", [("major", 1, 0), ("disk_name", 1, 12)])
 TIMES = [("cmd_flags", 1, 24), ("start_time_ns", 1, 96)]
 
 
-def test_an_older_kernel_points_straight_at_the_disk():
-    assert Offsets.of(btf_of(DISK, (STRUCT, "request", [*TIMES, ("rq_disk", 1, 80)]))) == (24, 96, (80,), 12)
+def test_a_field_is_found_through_an_anonymous_union():
+    found = btf_of((UNION, "", [("disk", 1, 8)]), (STRUCT, "request_queue", [("", 2, 40)]), DISK)
+    assert (found.offset("request_queue", "disk"), found.offset("gendisk", "disk_name")) == (48, 12)
 
 
-def test_a_newer_one_goes_through_the_queue_and_an_anonymous_union():
-    queue = (STRUCT, "request_queue", [("", 2, 40)])
-    found = btf_of((UNION, "", [("disk", 1, 8)]), queue, DISK, (STRUCT, "request", [("q", 1, 0), *TIMES]))
-    assert Offsets.of(found).to_disk == (0, 48)
+def with_holes(*holes):
+    return Program(["block_rq_complete"], bytes(16 * len(holes)), [(16 * at, hole) for at, hole in enumerate(holes)])
+
+
+def fitted(program, btf):
+    code = filled(program, values_for([program], btf, "x86_64"), maps={"rows": 7})
+    return [value for (value,) in struct.iter_unpack("<4xI8x", code)]
+
+
+def test_holes_are_filled_with_offsets_maps_and_the_machines_numbers():
+    assert fitted(with_holes("offset.gendisk.disk_name", "rows", "machine.fsync"), btf_of(DISK)) == [12, 7, 74]
+
+
+def test_a_program_does_without_a_field_that_it_asks_about():
+    program = with_holes("has.request.rq_disk", "offset.request.rq_disk")
+    assert fitted(program, btf_of((STRUCT, "request", [*TIMES, ("rq_disk", 1, 80)]))) == [1, 80]
+    assert fitted(program, btf_of((STRUCT, "request", TIMES))) == [0, 0]
 
 
 def test_a_missing_field_is_named():
-    with pytest.raises(IosatError, match="struct request has no field cmd_flags"):
-        Offsets.of(btf_of(DISK, (STRUCT, "request", [("rq_disk", 1, 80)])))
+    with pytest.raises(LookupError, match=r"request\.cmd_flags"):
+        fitted(with_holes("offset.request.cmd_flags"), btf_of(DISK, (STRUCT, "request", [("rq_disk", 1, 80)])))
 
 
 def test_other_data_is_refused():

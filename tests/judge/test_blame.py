@@ -1,16 +1,119 @@
+"""Who is named, and who never is."""
+
+import pytest
+
+from iotop_sat.base.units import KIB, MIB
+from iotop_sat.data.frames import SystemCounters
 from iotop_sat.data.processes import ProcessIo, WhoScanned
-from iotop_sat.judge.blame import blame
+from iotop_sat.judge.blame.chores import SILENT_FOR_S
+from tests.support.charged import Charged, Load, committer
 
-BACKUP = ProcessIo(1, "backup", write_bytes_s=9e8, devices=("sda",))
-WAL = ProcessIo(2, "wal", write_bytes_s=1e5, blocked_threads=1, devices=("sda",))
+SHOP = Load("shop", 10, "read", 100)
+CRAWLER = Load("crawler", 20, "read", 1500, more=(("file", "/data/big"), ("unit", "crawl.service")))
+
+
+def clients(count, size=8 * KIB):
+    return [load for pid in range(100, 108) for load in committer("postgres", pid, count, size)]
+
+
+@pytest.fixture
+def disk():
+    return Charged()
+
+
+def names(programs):
+    return [each["name"] for each in programs]
+
+
+def test_the_newcomer_is_named_with_its_file_and_the_other_waits(disk):
+    disk.seconds(10, [SHOP], wait_ms=2)
+    disk.seconds(5, [SHOP, CRAWLER], wait_ms=20)
+    (culprit,), problem = disk.problem["causing"], disk.problem
+    assert (culprit["pid"], culprit["file"], culprit["unit"]) == (20, "/data/big", "crawl.service")
+    assert culprit["share"] == pytest.approx(1500 / 1600)
+    assert (names(problem["waiting"]), problem["blame_source"]) == (["shop"], "measured")
+    assert problem["waiting"][0]["wait_p95_ms"] == pytest.approx(20, rel=0.13)
+
+
+def test_a_heavier_user_that_has_not_changed_is_not_named(disk):
+    steady = Load("api", 11, "read", 900)
+    disk.seconds(10, [steady], wait_ms=1)
+    disk.seconds(5, [steady, CRAWLER._replace(count=600)], wait_ms=20)
+    assert disk.ever_named == {"crawler"}
+
+
+def test_brief_processes_are_one_culprit_with_their_parent(disk):
+    disk.seconds(10, [SHOP], wait_ms=2)
+    brief = [Load("dd", pid, "read", 50, more=(("parent", "xargs"),)) for pid in range(50, 80)]
+    disk.seconds(5, [SHOP, *brief], wait_ms=20)
+    assert [(each["name"], each["pid"], each["parent"]) for each in disk.problem["causing"]] == [("dd", None, "xargs")]
+
+
+def test_writeback_is_its_dirtiers_and_the_verdict_says_what_commits_take(disk):
+    disk.seconds(10, committer("shop", 10, 100), wait_ms=2)
+    copy = Load("cp", 30, "write", 60, MIB, more=(("writeback", True),))
+    disk.seconds(5, [*committer("shop", 10, 2), copy], wait_ms=600, sync_ms=1300)
+    assert (disk.ever_named, disk.problem["cause"]) == ({"cp"}, "writeback")
+    assert disk.problem["commit_ms"] == pytest.approx(1300)
+    assert "commits take 1.3s" in disk.problem["text"]
+
+
+@pytest.mark.parametrize("loads", [[Load("api", 11, "read", 900)], clients(60)], ids=["a reader", "committers"])
+def test_nobody_is_named_when_the_disk_turns_slow(disk, loads):
+    disk.seconds(10, loads, wait_ms=1)
+    disk.seconds(8, [load._replace(count=load.count // 2) for load in loads], wait_ms=30)
+    assert disk.problem["waiting"]
+    assert disk.ever_named == set()
+
+
+def test_a_writer_that_makes_no_queue_is_a_problem_when_it_holds_commits_up(disk):
+    disk.seconds(10, committer("shop", 10, 100), wait_ms=3, sync_ms=6)
+    disk.seconds(5, [*committer("shop", 10, 10), Load("dump", 30, "write", 12, MIB)], wait_ms=60, sync_ms=100)
+    assert (disk.problem["kind"], names(disk.problem["causing"])) == ("saturated", ["dump"])
+
+
+def test_one_program_whose_own_commits_grow_harms_nobody(disk):
+    disk.seconds(10, committer("loader", 10, 100), wait_ms=3, sync_ms=6)
+    disk.seconds(8, committer("loader", 10, 25, 4 * MIB), wait_ms=38, sync_ms=40)
+    assert disk.problems() == []
+
+
+def postgres(role, pid, written=0):
+    return ProcessIo(pid, "postgres", role=role, write_bytes_s=written, devices=("sda",))
+
+
+def test_a_chore_is_named_for_the_log_that_the_clients_write_until_it_ends(disk):
+    flood = [*clients(1, MIB), Load("postgres", 7, "write", 4, MIB)]
+    disk.seconds(10, clients(15), wait_ms=4, sync_ms=8)
+    scan = WhoScanned((postgres("walwriter", 7, 4 * MIB), postgres("VACUUM", 200, 10 * MIB)))
+    disk.seconds(6, flood, wait_ms=100, sync_ms=130, scan=scan)
+    assert names(disk.problem["causing"]) == ["postgres: VACUUM"]
+    disk.seconds(SILENT_FOR_S, flood, wait_ms=100, sync_ms=130, scan=WhoScanned(scan.processes[:1]))
+    assert (disk.problem["causing"], disk.ever_named) == ([], {"postgres: VACUUM"})
+
+
+BACKUP = ProcessIo(1, "backup", read_bytes_s=0, write_bytes_s=9e8, devices=("sda",))
+WAL = ProcessIo(2, "wal", read_bytes_s=0, write_bytes_s=1e5, blocked_threads=1, devices=("sda",), waits_in="journal")
 JOURNAL = ProcessIo(3, "jbd2", blocked_threads=1, kernel_thread=True)
-ELSEWHERE = ProcessIo(4, "other", write_bytes_s=5e9, devices=("sdb",))
+ELSEWHERE = ProcessIo(4, "other", read_bytes_s=0, write_bytes_s=5e9, devices=("sdb",))
 
 
-def test_the_heavy_writer_causes_and_the_committer_waits():
-    found = blame(WhoScanned((JOURNAL, WAL, ELSEWHERE, BACKUP)), ["sda"], 9e8)
-    assert (found.causing, found.waiting) == ([BACKUP], [WAL, JOURNAL])
+def flooded(disk, scan, **frame_fields):
+    disk.seconds(10, [Load("", 0, "write", 100, MIB)], wait_ms=2, is_traced=False)
+    disk.seconds(5, [Load("", 0, "write", 900, MIB)], wait_ms=40, is_traced=False, scan=scan, **frame_fields)
+    return disk.problem
 
 
-def test_a_small_writer_is_not_blamed_because_the_real_cause_is_hidden():
-    assert blame(WhoScanned((WAL,), unreadable=80), ["sda"], 9e8).causing == []
+def test_untraced_the_heavy_writer_causes_and_the_committer_waits(disk):
+    problem = flooded(disk, WhoScanned((JOURNAL, WAL, ELSEWHERE, BACKUP)))
+    assert (names(problem["causing"]), names(problem["waiting"])) == (["backup"], ["wal", "jbd2"])
+    assert (problem["waiting"][0]["waits_for"], problem["blame_source"]) == ("journal commit", "estimated")
+
+
+def test_a_small_writer_is_not_blamed_because_the_real_cause_is_hidden(disk):
+    assert flooded(disk, WhoScanned((WAL,), unreadable=80))["causing"] == []
+
+
+def test_untraced_a_flood_of_dirty_pages_is_writeback_even_with_nobody_to_name(disk):
+    problem = flooded(disk, WhoScanned((WAL,)), system=SystemCounters(dirty_bytes=4000 * MIB, writeback_bytes=0))
+    assert (problem["cause"], problem["causing"]) == ("writeback", [])

@@ -65,6 +65,8 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
     host.seconds(4, DEEP, events=(SCAN,))
     (problem,) = host.line()["problems"]
     evidence = problem.pop("evidence")
+    backup = {"name": "backup", "pid": 11, "unit": "backup.service", "file": None, "share": pytest.approx(0.9)}
+    untraced = dict.fromkeys(["parent", "wait_p95_ms", "sync_p95_ms"])
     assert problem == {
         "kind": "saturated",
         "severity": "warning",
@@ -74,8 +76,10 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
         "text": "reads wait 20ms, 4.0x their baseline, queue 16.0",
         "basis": "baseline",
         "cause": "process",
-        "causing": [{"name": "backup", "pid": 11, "unit": "backup.service", "file": None, "share": pytest.approx(0.9)}],
-        "waiting": [{"name": "shop", "pid": 12, "unit": None, "waits_for": None}],
+        "causing": [{**backup, **untraced}],
+        "waiting": [{"name": "shop", "pid": 12, "unit": None, "waits_for": None, **untraced}],
+        "blame_source": "estimated",
+        "commit_ms": None,
         "felt_on": ["sda1", "dm-0"],
         "count": 1,
         "easing": False,
@@ -102,7 +106,7 @@ def test_whoever_is_left_as_the_load_ends_is_not_blamed(host):
     host.seconds(4, DEEP, events=(SCAN,))
     host.seconds(1, {"reads": 1, "read_ms": 5}, events=(WhoScanned(SCAN.processes[1:]),))
     (problem,) = host.line()["problems"]
-    assert (problem["easing"], problem["causing"]) == (True, [])
+    assert (problem["easing"], [each["name"] for each in problem["causing"]]) == (True, ["backup"])
 
 
 def test_the_worst_comes_first_and_a_target_has_only_its_own_and_those_below_it(host):

@@ -76,10 +76,10 @@ def traced_second(rig, traced_reads):
     return rig.tick(traced={"sda": Traced(Histogram.of([2_000_000] * traced_reads))})
 
 
-def test_a_partition_shows_its_disks_traced_figures():
+def test_figures_that_are_borrowed_from_the_disk_below_are_not_called_measured():
     partition = traced_second(Rig("sda", "sda1"), 500).readings["sda1"]
     assert partition.measured.disks == ("sda",)
-    assert partition.tail(partition.read).measured
+    assert not partition.tail(partition.read).measured
 
 
 def test_a_trace_that_parts_from_diskstats_is_not_trusted():

@@ -10,11 +10,9 @@ import pytest
 
 from tests.support.needs import need_programs, need_tracing
 from tests.support.postgres import postgres
-from tests.support.stage import staged
+from tests.support.stage import BRIEF_READERS, STREAM, staged
 
 pytestmark = pytest.mark.slow
-
-BRIEF_READERS = "seq 0 40 200000 | xargs -P32 -I@ dd if=big of=/dev/null bs=1k skip=@ count=40 iflag=direct"
 
 
 @pytest.fixture(params=["ext4", "xfs"])
@@ -64,8 +62,7 @@ def test_processes_that_live_for_milliseconds(stage, flags):
 @pytest.mark.parametrize("flags", [["--trace"], []], ids=["traced", "untraced"])
 def test_many_requests_and_not_many_bytes(stage, flags):
     need_programs("fio")
-    job = "--name=stream --thread --filename=big --bs=128k --direct=1 --rate=20m --time_based --runtime=60"
-    stage.start("fio", *job.split())
+    stage.start("fio", *STREAM.split())
     stage.behave()
     stage.watch(*flags)
     stage.samples(5)

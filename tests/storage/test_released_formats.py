@@ -88,6 +88,13 @@ def test_a_recording_replays_to_the_same_figures():
     samples = json_lines(iosat("replay", RECORDING, "--json", "--all").stdout)
     found = [{**sample, "devices": by_name(sample)} for sample in samples]
     wanted = expected("recording-v1-complete.replay.json")
+    for before, now in zip(wanted, found):
+        # The release gave a volume the traced p95 of the disk below it, and wrongly called that measured.
+        if before["devices"].get("dm-0", {}).get("p95_source") == "measured":
+            assert now["devices"]["dm-0"]["p95_source"] == "estimated"
+            before["devices"]["dm-0"] = {
+                key: each for key, each in before["devices"]["dm-0"].items() if "p95" not in key
+            }
     assert_holds(found, wanted, "samples")
     assert [set(sample["devices"]) for sample in found] == [set(sample["devices"]) for sample in wanted]
 

@@ -18,6 +18,8 @@ MKFS = {"ext4": ["mkfs.ext4", "-q", "-m0", "-Enodiscard,lazy_itable_init=0"], "x
 CALM = {"idle", "ok", "busy"}
 WITHIN_SAMPLES = 5
 MOSTLY = 0.8
+BRIEF_READERS = "seq 0 40 200000 | xargs -P32 -I@ dd if=big of=/dev/null bs=1k skip=@ count=40 iflag=direct"
+STREAM = "--name=stream --thread --filename=big --bs=128k --direct=1 --rate=20m --time_based --runtime=60"  # for fio
 
 
 class Stage:

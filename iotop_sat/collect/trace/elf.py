@@ -61,6 +61,8 @@ def _parse(data: bytes) -> BpfObject:
     kind, sections_at, count, names_index = _HEADER.unpack_from(data)
     if kind != _KIND:
         raise ValueError("not a 64-bit ELF file")
+    if len(data) < sections_at + count * _SECTION.size:
+        raise ValueError("it is cut short")
     headers = _SECTION.iter_unpack(data[sections_at : sections_at + count * _SECTION.size])
     sections = [_Section(name, kind, data[at : at + size], link, info) for name, kind, at, size, link, info in headers]
     symbols = _symbols(sections)

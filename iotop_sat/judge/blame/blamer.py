@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection
 
-from iotop_sat.judge.blame import culprits
+from iotop_sat.judge.blame import chores, culprits
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.blame.scanned import heavy_cgroup
 from iotop_sat.judge.blame.users import Sight
@@ -67,7 +67,7 @@ class Blamer:
         # As a load ends or pauses, the heaviest user that is left may well be its victim.
         if not (problem.easing and case.last):
             sight = sight._replace(spans=self._spans.between(max(case.onset_s, now_s - RECENT_S), now_s))
-            case.last = self._blame(problem, reading, sight, case)
+            case.last = self._blame(problem, reading, sight, case, now_s)
         return problem._replace(blame=case.last, cause=_cause(problem, case.last))
 
     def _opened(self, problem: Problem, reading: Reading, now_s: float) -> _Case:
@@ -79,10 +79,12 @@ class Blamer:
             before.append(self._spans.between(earlier[0].began_s, earlier[0].began_s + RECENT_S))
         return _Case(onset_s, [spans for spans in before if spans], has_load_grown)
 
-    def _blame(self, problem: Problem, reading: Reading, sight: Sight, case: _Case) -> Blame:
+    def _blame(self, problem: Problem, reading: Reading, sight: Sight, case: _Case, now_s: float) -> Blame:
         usage, scene = sight.usage(reading), sight.scene(reading)
         rule = Culprits.NONE if problem.easing else problem.kind.culprits
         programs, causing = self._culprits(rule, reading, sight, case)
+        if usage is not None and not causing and rule is not Culprits.NONE and case.before:
+            causing = [chores.as_of_now(chore, programs) for chore in self._chores(reading, sight, case, now_s)]
         blame = Blame(causing, culprits.victims(programs, causing), is_traced=usage is not None)
         may_be_flooded = rule is Culprits.HEAVIEST or (rule is Culprits.BULK and case.has_load_grown is not False)
         if usage is not None:
@@ -116,6 +118,11 @@ class Blamer:
             return programs, []
         programs = [program._replace(has_grown=case.has_load_grown) for program in sight.programs(reading)]
         return programs, choose(programs)
+
+    def _chores(self, reading: Reading, sight: Sight, case: _Case, now_s: float) -> list[Program]:
+        windows = (sight.spans, self._spans.between(now_s - chores.SILENT_FOR_S, now_s), case.before[0])
+        usages = chores.Usages(*(usage_through(reading.name, spans, sight.stacks) for spans in windows))
+        return chores.filling_the_log(case.last.causing if case.last else (), sight.scanned(reading), usages)
 
 
 def _cause(problem: Problem, blame: Blame | None) -> Cause | None:

@@ -27,8 +27,8 @@ class _Family(NamedTuple):
         return all(member.has_grown for member in self.members)
 
     @property
-    def is_maintenance(self) -> bool:
-        return all(member.role and member.syncs and not member.commits for member in self.members)
+    def is_chore(self) -> bool:
+        return self.members[0].is_chore
 
     @property
     def is_bulk(self) -> bool:
@@ -42,7 +42,7 @@ BULK_BYTES = 32 * KIB  # for a mean request: several times a database's page
 # Shares of the device's time.
 NOTICEABLE = 0.1
 NEWCOMERS_SHARE = 0.15  # is enough for those that the trace shows to be what changed
-MAINTENANCE_SHARE = 0.05  # and this for a database's own chores, as others write most of the log that they make
+CHORES_SHARE = 0.05  # and this for a database's own chores, as others write most of the log that they make
 DOMINANT = 0.5  # is needed when it shows nothing of the kind
 BESIDE_COMMITTERS = 0.3  # or this, if all the other users of note only commit
 OF_THE_HEAVIEST = 0.25  # with less than this of the heaviest one's, a suspect is a bystander
@@ -52,7 +52,7 @@ def _suspects(programs: Sequence[Program]) -> list[_Family]:
     """Heaviest first."""
     by_family: dict[object, list[Program]] = {}
     for program in programs:
-        if program.name and program.share and not program.kernel_thread and program.has_grown is not False:
+        if program.name and program.share and not program.is_agent and program.has_grown is not False:
             by_family.setdefault(program.family, []).append(program)
     return sorted(map(_Family, by_family.values()), key=lambda family: -family.share)
 
@@ -60,13 +60,14 @@ def _suspects(programs: Sequence[Program]) -> list[_Family]:
 def _accounting_for_it(families: list[_Family]) -> list[_Family]:
     # Those that commit wait for everybody's writes, and hold the device's time while they do.
     others = [family for family in families if not family.commits]
-    suspects = others if others and others[0].share >= NOTICEABLE else families
+    is_noticeable = others and others[0].share >= (CHORES_SHARE if others[0].is_chore else NOTICEABLE)
+    suspects = others if is_noticeable else families
     if not suspects:
         return []
     heaviest = suspects[0]
     if heaviest.is_known_to_have_grown and heaviest.members[0].is_traced:
         heavy = [family for family in suspects if family.share >= OF_THE_HEAVIEST * heaviest.share]
-        least = MAINTENANCE_SHARE if heaviest.is_maintenance else NEWCOMERS_SHARE
+        least = CHORES_SHARE if heaviest.is_chore else NEWCOMERS_SHARE
         return heavy if sum(family.share for family in heavy) >= least else []
     has_rival = any(family.share >= NOTICEABLE for family in suspects[1:])
     if has_rival and len(heaviest.members) > 1:  # a crowd holds much of the time even when it is the victim
@@ -102,13 +103,14 @@ MAX_VICTIMS = 12
 
 def victims(programs: Sequence[Program], causing: Sequence[Program] = ()) -> list[Program]:
     """Users' processes come before the kernel's, and those known to be on the device first."""
-    culprits = {program.family for program in causing if program.parent}
+    broods = {program.family for program in causing if program.parent}
+    named = {(program.name, program.pid) for program in causing}
     waiting = [
         program
         for program in programs
         if program.name
-        and program not in causing
-        and program.family not in culprits
+        and (program.name, program.pid) not in named
+        and program.family not in broods
         and (program.blocked_threads or program.waiting >= LEAST_WAITING)
     ]
     waiting.sort(key=lambda program: (program.kernel_thread, program.is_device_unknown, -program.waiting))

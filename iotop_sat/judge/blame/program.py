@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from iotop_sat.data.processes import CgroupIo
 
-_COMMITTING_ROLES = (None, "walwriter", "wal writer", "walreceiver")
+# Clients wait for these. Any other role is a server's own chore.
+_AGENTS = ("walwriter", "wal writer", "walreceiver", "background writer", "io worker")  # they do others' I/O
+_SERVING_ROLES = (None, *_AGENTS, "startup", "parallel worker", "worker")
 
 
 class Program(NamedTuple):
@@ -33,6 +35,7 @@ class Program(NamedTuple):
     sync_p95_ms: float | None = None
     writeback: bool = False  # most of its share is for pages that it dirtied, and that are written later
     syncs: bool = False  # it keeps calling fsync
+    fills_log: bool = False  # most of its load is in a log that those who commit write out
     has_grown: bool | None = None  # it asks for more than before the problem began; None if that is unknown
 
     blocked_threads: int = 0
@@ -44,9 +47,17 @@ class Program(NamedTuple):
         return self.name, self.role
 
     @property
+    def is_chore(self) -> bool:
+        return self.role not in _SERVING_ROLES
+
+    @property
     def commits(self) -> bool:
         """A checkpoint or a VACUUM calls fsync too, but nobody waits for its answer."""
-        return self.syncs and self.role in _COMMITTING_ROLES
+        return self.syncs and not self.is_chore
+
+    @property
+    def is_agent(self) -> bool:
+        return self.kernel_thread or self.role in _AGENTS
 
     @property
     def moved_bytes_s(self) -> float:

@@ -36,10 +36,12 @@ class Sight(NamedTuple):
         unowned = usage.by(lambda use: bool(use.name)).get(False, Usage())
         return usage if unowned.device_ns <= (1 - OWNED_SHARE) * usage.device_ns else None
 
+    def scanned(self, reading: Reading) -> list[Program]:
+        return scanned_programs(self.who or WhoScanned(), self.scene(reading))
+
     def programs(self, reading: Reading, before: Usage | None = None) -> list[Program]:
         """Heaviest first."""
-        usage, who = self.usage(reading), self.who or WhoScanned()
-        scanned = scanned_programs(who, self.scene(reading))
+        usage, scanned, who = self.usage(reading), self.scanned(reading), self.who or WhoScanned()
         if usage is None:
             return scanned
         traced = traced_programs(usage, before, {process.pid: process for process in who.processes})

@@ -1,7 +1,8 @@
-"""Commits that a newcomer holds up. Only the trace sees it: one writer of huge requests makes hardly any queue."""
+"""Commits that a new load holds up. Only the trace sees it: one writer of huge requests makes hardly any queue."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ BUSY_UTIL_PCT = 80  # otherwise they wait for something else than this device
 NEW_FOR_S = 60  # a process is a newcomer for this long
 GONE_AFTER_S = 10  # and again, when it comes back after this long
 NEWCOMERS_SHARE = 0.05  # of the device's time
+MORE_BYTES = 3  # than usual: a new load too, which several committers write out for somebody else
 
 
 class Commits(NamedTuple):
@@ -49,7 +51,9 @@ class _Filesystem:
         self._began_s = period.began.clock_s
         self._first_syncs = Histogram()
         self._usual_ms: float | None = None
+        self._usual_bytes_s = 0.0
         self._settled_s = 0.0
+        self._held_up_s = -math.inf  # when a new load was last seen while commits were long
         self._stays: dict[object, tuple[float, float]] = {}  # by owner: first and last seen
 
     @property
@@ -67,15 +71,21 @@ class _Filesystem:
             self._first_syncs = pooled = Histogram.merged([self._first_syncs, waits])
             if pooled.requests >= USUAL_AFTER_SYNCS and period.ended.clock_s - self._began_s >= USUAL_AFTER_S:
                 self._usual_ms, self._settled_s = pooled.percentile_ms(50), period.ended.clock_s
+                self._usual_bytes_s = usage.bytes_s
         else:
             is_long = commit_ms >= max(HELD_UP_MULTIPLE * usual_ms, usual_ms + HELD_UP_EXCESS_MS)
             has_newcomer = newcomers.device_ns >= NEWCOMERS_SHARE * usage.device_ns > 0
-            self.is_bad_now = is_long and has_newcomer and util_pct >= BUSY_UTIL_PCT
+            has_log_grown = usage.bytes_s > MORE_BYTES * self._usual_bytes_s > 0 and len(syncs.by(_owner)) > 1
+            if is_long and (has_newcomer or has_log_grown):
+                self._held_up_s = period.ended.clock_s
+            has_new_load = period.ended.clock_s - self._held_up_s <= GONE_AFTER_S
+            self.is_bad_now = is_long and has_new_load and util_pct >= BUSY_UTIL_PCT
             self.debouncer.vote(State.SATURATED if self.is_bad_now else State.OK, period, waits.requests, syncs.waiting)
             if self.is_bad_now:
                 self.evidence = Commits(commit_ms, usual_ms)
             elif commit_ms < NEAR_USUAL * usual_ms:
                 self._usual_ms = usual_ms + FOLLOWING_WEIGHT * (commit_ms - usual_ms)
+                self._usual_bytes_s += FOLLOWING_WEIGHT * (usage.bytes_s - self._usual_bytes_s)
 
     def _novelty_test(self, usage: Usage, period: Period) -> Callable[[Use], bool]:
         now_s = period.ended.clock_s

@@ -92,13 +92,23 @@ INLINE address cached_inode(address mapping)
     return magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC ? 0 : inode;
 }
 
-/* Only a guess, as any driver may own `bi_private`. It is checked before a name is taken from it. */
-INLINE address direct_inode(address bio)
+INLINE address direct_call(address bio, u32 bytes)
 {
+    /* The newest kernels read a single block with a bio that is part of a smaller record. */
+    if (HAS(iomap_dio_simple, bio) && HAS(iomap_dio_simple, size) && HAS(iomap_dio_simple, iocb)) {
+        address simple = bio - OFFSET(iomap_dio_simple, bio);
+        if (READ(u64, simple, iomap_dio_simple, size) == bytes)
+            return FOLLOW(simple, iomap_dio_simple, iocb);
+    }
     address direct = FOLLOW(bio, bio, bi_private);
-    if (!direct || !HAS(iomap_dio, iocb))
-        return 0;
-    return FOLLOW(FOLLOW(FOLLOW(direct, iomap_dio, iocb), kiocb, ki_filp), file, f_inode);
+    return direct && HAS(iomap_dio, iocb) ? FOLLOW(direct, iomap_dio, iocb) : 0;
+}
+
+/* Only a guess, as any driver may own `bi_private`. It is checked before a name is taken from it. */
+INLINE address direct_inode(address bio, u32 bytes)
+{
+    address call = direct_call(bio, bytes);
+    return call ? FOLLOW(FOLLOW(call, kiocb, ki_filp), file, f_inode) : 0;
 }
 
 INLINE struct process *dirtier_of(address mapping, address folio)
@@ -117,7 +127,7 @@ INLINE void find_owner_and_file(struct flight *flight, address bio)
         mapping = FOLLOW(folio, page, mapping);
     }
     address cached = cached_inode(mapping);
-    flight->inode = cached ?: folio ? direct_inode(bio) : 0;
+    flight->inode = cached ?: folio ? direct_inode(bio, flight->bytes) : 0;
 
     struct process *dirtier = cached && flight->operation == OP_WRITE ? dirtier_of(mapping, folio) : NULL;
     if (dirtier) {

@@ -1,0 +1,85 @@
+"""Whom iosat names, beside whom bpftrace's biosnoop charges the most, in the same incidents.
+
+Needs root, fio, and the biosnoop.bt of bpftrace 0.21 or later, which uses tracepoints.
+"""
+
+import argparse
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections import Counter
+
+from benchmarks.measuring import print_table
+from tests.support.stage import BRIEF_READERS, STREAM, staged
+
+JUDGED_AFTER_S = 5
+
+
+def buffered_writer(stage):
+    stage.start("dd", "if=/dev/zero", "of=dump", "bs=1M", "count=700", "conv=fsync")
+
+
+def writer_that_has_gone(stage):
+    stage.behave(megabytes_s=12)
+    stage.start("sh", "-c", "head -c 150M /dev/zero >dump; exec sync -f .")
+
+
+# The title, the true culprit, what ran before, and the deed.
+INCIDENTS = (
+    ("a buffered writer", "dd", "commits", buffered_writer),
+    ("a writer that has exited", "head", "commits", writer_that_has_gone),
+    ("processes that live for milliseconds", "dd", "reads", lambda stage: stage.start("sh", "-c", BRIEF_READERS)),
+    ("small reads beside a stream", "crawler", "stream", lambda stage: stage.program("crawler", "reads", threads=32)),
+    ("a mapped file", "search", "reads", lambda stage: stage.program("search", "mapped", threads=32)),
+)
+
+
+def heaviest_in(lines, device, since_ms):
+    """By the sum of the waits. Its columns are the time, the device's two numbers, the name, the pid and the wait."""
+    number, waits_ms = os.stat(device).st_rdev, Counter()
+    for words in map(str.split, lines):
+        is_ours = words[1:3] == [str(os.major(number)), str(os.minor(number))]
+        if is_ours and int(words[0]) >= since_ms:
+            waits_ms[" ".join(words[3:-2]).partition("/")[0]] += int(words[-1])
+    ((name, ms),) = waits_ms.most_common(1)
+    return f"{name}, {ms / sum(waits_ms.values()):.0%}"
+
+
+def compared(before, deed, biosnoop):
+    with staged(big_mib=400) as stage, tempfile.TemporaryFile("w+") as output:
+        if before == "stream":
+            stage.start("fio", *STREAM.split())
+        else:
+            stage.program("shop", before, "db" if before == "commits" else "big", rate=25)
+        stage.behave()
+        peer = stage.start(*biosnoop, stdout=output, stderr=subprocess.STDOUT)
+        while not os.fstat(output.fileno()).st_size and peer.poll() is None:
+            time.sleep(0.1)
+        began_s = time.monotonic()
+        stage.watch("--trace")
+        stage.samples(6)
+        since_ms = 1000 * (time.monotonic() - began_s)
+        deed(stage)
+        culprits = [each for problem in stage.samples(JUDGED_AFTER_S)[-1]["problems"] for each in problem["causing"]]
+        os.killpg(peer.pid, signal.SIGINT)
+        peer.wait()
+        output.seek(0)
+        theirs = heaviest_in(output, stage.disk.device, since_ms)
+    if not culprits:
+        return "nobody", "-", theirs
+    return f"{culprits[0]['name']}, {culprits[0]['share']:.0%}", os.path.basename(culprits[0]["file"] or "-"), theirs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--biosnoop", type=shlex.split, default="biosnoop.bt", metavar="COMMAND")
+    biosnoop = parser.parse_args().biosnoop
+    rows = [[title, truth, *compared(before, deed, biosnoop)] for title, truth, before, deed in INCIDENTS]
+    print_table(["", "the culprit", "iosat names", "its file", "biosnoop's heaviest"], rows)
+
+
+if __name__ == "__main__":
+    main()

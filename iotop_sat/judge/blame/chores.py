@@ -1,0 +1,47 @@
+"""A database's chore fills a log that its clients then write out, so it may go on for seconds with no request."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from iotop_sat.judge.blame.program import Program
+from iotop_sat.judge.blame.traced import MORE_BYTES
+from iotop_sat.measure.usage import Usage
+
+SILENT_FOR_S = 15  # after this long without a request, a chore is taken to have ended
+DIRTYING_SHARE = 0.1  # of what the device writes; a chore changes about as many pages as it logs
+_LOGGING_NOTHING = ("checkpointer", "archiver", "walsender")
+
+
+class Usages(NamedTuple):
+    now: Usage
+    lately: Usage  # over SILENT_FOR_S
+    before: Usage  # the problem
+
+
+def _bytes_a_commit(name: str, usage: Usage) -> float | None:
+    own = usage.by(lambda use: use.name).get(name, Usage())
+    commits_s = own.only("sync").rate
+    return own.only("write").bytes_s / commits_s if commits_s else None
+
+
+def _has_log_grown(name: str, usages: Usages) -> bool:
+    now_bytes, usual_bytes = _bytes_a_commit(name, usages.now), _bytes_a_commit(name, usages.before)
+    return now_bytes is not None and usual_bytes is not None and now_bytes > MORE_BYTES * usual_bytes
+
+
+def filling_the_log(named: Sequence[Program], scanned: Sequence[Program], usages: Usages) -> list[Program]:
+    """One that was `named` a moment ago and has not ended, or else one that a scan finds dirtying pages."""
+    pids, least_bytes_s = {use.pid for use in usages.lately.uses}, DIRTYING_SHARE * usages.now.only("write").bytes_s
+    lasting = [each for each in named if each.pid in pids]
+    dirtying = [each for each in scanned if not each.is_device_unknown and (each.write_bytes_s or 0) > least_bytes_s]
+    chores = (each for each in (*lasting, *dirtying) if each.is_chore and each.role not in _LOGGING_NOTHING)
+    return [chore for chore in chores if _has_log_grown(chore.name, usages)][:1]
+
+
+def as_of_now(chore: Program, traced: Sequence[Program]) -> Program:
+    """With the figures of its own requests, which may be none."""
+    silent = Program(chore.name, chore.pid, user=chore.user, unit=chore.unit, is_traced=True, share=0, iops=0)
+    present = next((each for each in traced if (each.name, each.pid) == (chore.name, chore.pid)), silent)
+    return present._replace(role=chore.role, fills_log=True)
