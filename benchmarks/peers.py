@@ -1,6 +1,6 @@
-"""Whom iosat names, beside whom bpftrace's biosnoop charges the most, in the same incidents.
+"""Whom iosat names, beside whom bcc's biosnoop charges the most, in the same incidents.
 
-Needs root, fio, and the biosnoop.bt of bpftrace 0.21 or later, which uses tracepoints.
+Needs root, fio, and biosnoop from bcc's libbpf-tools, 0.31 or later.
 """
 
 import argparse
@@ -9,7 +9,6 @@ import shlex
 import signal
 import subprocess
 import tempfile
-import time
 from collections import Counter
 
 from benchmarks.measuring import print_table
@@ -37,13 +36,12 @@ INCIDENTS = (
 )
 
 
-def heaviest_in(lines, device, since_ms):
-    """By the sum of the waits. Its columns are the time, the device's two numbers, the name, the pid and the wait."""
-    number, waits_ms = os.stat(device).st_rdev, Counter()
+def heaviest_in(lines, disk):
+    """By the sum of the waits. Its columns are TIME COMM PID DISK T SECTOR BYTES LAT(ms)."""
+    waits_ms = Counter()
     for words in map(str.split, lines):
-        is_ours = words[1:3] == [str(os.major(number)), str(os.minor(number))]
-        if is_ours and int(words[0]) >= since_ms:
-            waits_ms[" ".join(words[3:-2]).partition("/")[0]] += int(words[-1])
+        if words[-5:-4] == [disk]:
+            waits_ms[" ".join(words[1:-6]).partition("/")[0]] += float(words[-1])
     ((name, ms),) = waits_ms.most_common(1)
     return f"{name}, {ms / sum(waits_ms.values()):.0%}"
 
@@ -55,19 +53,16 @@ def compared(before, deed, biosnoop):
         else:
             stage.program("shop", before, "db" if before == "commits" else "big", rate=25)
         stage.behave()
-        peer = stage.start(*biosnoop, stdout=output, stderr=subprocess.STDOUT)
-        while not os.fstat(output.fileno()).st_size and peer.poll() is None:
-            time.sleep(0.1)
-        began_s = time.monotonic()
         stage.watch("--trace")
-        stage.samples(6)
-        since_ms = 1000 * (time.monotonic() - began_s)
+        stage.samples(5)
+        peer = stage.start(*biosnoop, stdout=output, stderr=subprocess.STDOUT)
+        stage.samples(1)
         deed(stage)
         culprits = [each for problem in stage.samples(JUDGED_AFTER_S)[-1]["problems"] for each in problem["causing"]]
         os.killpg(peer.pid, signal.SIGINT)
         peer.wait()
         output.seek(0)
-        theirs = heaviest_in(output, stage.disk.device, since_ms)
+        theirs = heaviest_in(output, stage.disk.name)
     if not culprits:
         return "nobody", "-", theirs
     return f"{culprits[0]['name']}, {culprits[0]['share']:.0%}", os.path.basename(culprits[0]["file"] or "-"), theirs
@@ -75,7 +70,7 @@ def compared(before, deed, biosnoop):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--biosnoop", type=shlex.split, default="biosnoop.bt", metavar="COMMAND")
+    parser.add_argument("--biosnoop", type=shlex.split, default="biosnoop-libbpf", metavar="COMMAND")
     biosnoop = parser.parse_args().biosnoop
     rows = [[title, truth, *compared(before, deed, biosnoop)] for title, truth, before, deed in INCIDENTS]
     print_table(["", "the culprit", "iosat names", "its file", "biosnoop's heaviest"], rows)

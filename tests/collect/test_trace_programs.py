@@ -1,6 +1,7 @@
 """The shipped object, and the choice of what is attached, with no kernel."""
 
 import ctypes
+import struct
 from importlib import resources
 
 import pytest
@@ -24,6 +25,12 @@ def test_the_records_are_of_the_same_sizes_as_in_c():
 
 def test_every_program_belongs_to_a_feature():
     assert set(shipped_object().programs) == programs_of(WAITS, *ALWAYS, SYNC_CALLS, ISSUE_TIMES)
+
+
+def test_the_only_atomic_instruction_is_the_addition_that_linux_5_10_has():
+    code = b"".join(program.code for program in shipped_object().programs.values())
+    atomic_opcodes, addition = (0xC3, 0xDB), 0
+    assert {kind for opcode, kind in struct.iter_unpack("<B3xi", code) if opcode in atomic_opcodes} == {addition}
 
 
 @pytest.mark.parametrize("length", [0, 10, 64, 5000])

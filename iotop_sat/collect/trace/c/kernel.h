@@ -55,3 +55,21 @@ struct map {
 #define READ_AT(as, from) ({ as value; read_bytes(&value, sizeof value, (from)); value; })
 #define READ(as, object, type, field) READ_AT(as, (object) + OFFSET(type, field))
 #define FOLLOW(object, type, field) READ(address, object, type, field)
+
+/* Each call of a helper costs as much as copying this much, so a struct with several wanted fields is copied once. */
+struct copy {
+    address of;
+    u64 words[16];
+};
+
+INLINE void take_copy(struct copy *copy, address of)
+{
+    copy->of = of;
+    read_bytes(copy->words, sizeof copy->words, of);
+}
+
+#define COPIED_AT(as, copy, offset) ({ \
+    u64 at = (offset); \
+    at <= sizeof (copy)->words - sizeof(as) ? *(as *)((char *)(copy)->words + at) : READ_AT(as, (copy)->of + at); \
+})
+#define COPIED(as, copy, type, field) COPIED_AT(as, copy, OFFSET(type, field))

@@ -4,6 +4,7 @@
 
 #define PF_KTHREAD 0x00200000
 #define YOUNG_NS 1000000000ULL
+#define GOOD_FOR_NS 20000000ULL /* describing a process is dear, and a busy one makes thousands of requests in this time */
 #define ROOT_CGROUP_ID 1
 #define TMPFS_MAGIC 0x01021994
 #define HUGETLBFS_MAGIC 0x958458f6
@@ -28,6 +29,7 @@ INLINE void describe_current(struct process *process, u64 now)
 
     __builtin_memset(process, 0, sizeof *process);
     process->pid = owner->pid = ids >> 32;
+    process->thread = ids;
     read_name(owner->name, leader);
     owner->is_kernel = (READ(u32, task, task_struct, flags) & PF_KTHREAD) != 0;
     if (owner->is_kernel)
@@ -39,12 +41,19 @@ INLINE void describe_current(struct process *process, u64 now)
         owner->cgroup_id = cgroup_id;
     }
     process->young_until_ns = READ(u64, leader, task_struct, start_time) + YOUNG_NS;
-    if (now < process->young_until_ns) {
+    if (now >= process->young_until_ns) {
+        process->good_until_ns = now + GOOD_FOR_NS;
+    } else {
         address parent = FOLLOW(FOLLOW(leader, task_struct, real_parent), task_struct, group_leader);
         owner->is_young = 1;
         owner->pid = READ(u32, parent, task_struct, tgid);
         read_name(owner->parent_name, parent);
     }
+}
+
+INLINE int is_current(const struct process *process, u64 now)
+{
+    return now < process->good_until_ns && process->thread == (u32)current_ids();
 }
 
 INLINE u64 id_of_cgroup(address cgroup)
@@ -53,11 +62,11 @@ INLINE u64 id_of_cgroup(address cgroup)
 }
 
 /* Under cgroup v1, or when a limit has held the bio back and a kernel worker submits it, only the bio knows. */
-INLINE void take_cgroup_of_bio(struct owner *owner, address bio)
+INLINE void take_cgroup_of_bio(struct owner *owner, const struct copy *bio)
 {
     if (!HAS(bio, bi_blkg) || !HAS(blkcg_gq, blkcg) || !HAS(blkcg_gq, parent) || !HAS(blkcg, css))
         return;
-    address group = FOLLOW(bio, bio, bi_blkg);
+    address group = COPIED(address, bio, bio, bi_blkg);
     if (group && FOLLOW(group, blkcg_gq, parent)) {
         owner->cgroup = FOLLOW(FOLLOW(group, blkcg_gq, blkcg) + OFFSET(blkcg, css), cgroup_subsys_state, cgroup);
         owner->cgroup_id = id_of_cgroup(owner->cgroup);
@@ -92,20 +101,20 @@ INLINE address cached_inode(address mapping)
     return magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC ? 0 : inode;
 }
 
-INLINE address direct_call(address bio, u32 bytes)
+INLINE address direct_call(const struct copy *bio, u32 bytes)
 {
     /* The newest kernels read a single block with a bio that is part of a smaller record. */
     if (HAS(iomap_dio_simple, bio) && HAS(iomap_dio_simple, size) && HAS(iomap_dio_simple, iocb)) {
-        address simple = bio - OFFSET(iomap_dio_simple, bio);
+        address simple = bio->of - OFFSET(iomap_dio_simple, bio);
         if (READ(u64, simple, iomap_dio_simple, size) == bytes)
             return FOLLOW(simple, iomap_dio_simple, iocb);
     }
-    address direct = FOLLOW(bio, bio, bi_private);
+    address direct = COPIED(address, bio, bio, bi_private);
     return direct && HAS(iomap_dio, iocb) ? FOLLOW(direct, iomap_dio, iocb) : 0;
 }
 
 /* Only a guess, as any driver may own `bi_private`. It is checked before a name is taken from it. */
-INLINE address direct_inode(address bio, u32 bytes)
+INLINE address direct_inode(const struct copy *bio, u32 bytes)
 {
     address call = direct_call(bio, bytes);
     return call ? FOLLOW(FOLLOW(call, kiocb, ki_filp), file, f_inode) : 0;
@@ -119,7 +128,8 @@ INLINE struct process *dirtier_of(address mapping, address folio)
     return dirtier ?: lookup(&dirtiers, &extent);
 }
 
-INLINE void find_owner_and_file(struct flight *flight, address bio)
+/* `earlier` is the last bio at the same address, if any. */
+INLINE void find_owner_and_file(struct flight *flight, const struct copy *bio, const struct flight *earlier)
 {
     address folio = 0, mapping = 0;
     if (flight->pages && flight->bytes) {
@@ -133,6 +143,10 @@ INLINE void find_owner_and_file(struct flight *flight, address bio)
     if (dirtier) {
         flight->process = *dirtier;
         flight->process.owner.is_writeback = dirtier->pid != current_pid();
+        flight->process.good_until_ns = 0;
+    } else if (earlier && is_current(&earlier->process, flight->began_ns)) {
+        flight->process = earlier->process;
+        return;
     } else {
         describe_current(&flight->process, flight->began_ns);
         flight->process.owner.is_writeback = cached && flight->operation == OP_WRITE && flight->process.owner.is_kernel;

@@ -25,26 +25,24 @@ ON("writeback_dirty_folio,writeback_dirty_page") int page_dirtied(void *context)
 
 /* Bios. Their addresses are soon used again, so an entry is overwritten in place, which is cheaper than removing it. */
 
-INLINE u32 bytes_of(address bio)
-{
-    return READ(u32, bio + OFFSET(bio, bi_iter), bvec_iter, bi_size);
-}
+#define SIZE_IN_BIO (OFFSET(bio, bi_iter) + OFFSET(bvec_iter, bi_size))
 
 ON("block_bio_queue") int bio_queued(void *context)
 {
-    address bio = SUBJECT(context, block_bio_queue, 1);
+    struct copy bio;
+    take_copy(&bio, SUBJECT(context, block_bio_queue, 1));
     struct flight flight = {
-        .pages = FOLLOW(bio, bio, bi_io_vec),
+        .pages = COPIED(address, &bio, bio, bi_io_vec),
         .began_ns = now_ns(),
-        .bytes = bytes_of(bio),
-        .operation = READ(u32, bio, bio, bi_opf) & OPERATION_MASK,
+        .bytes = COPIED_AT(u32, &bio, SIZE_IN_BIO),
+        .operation = COPIED(u32, &bio, bio, bi_opf) & OPERATION_MASK,
     };
-    find_owner_and_file(&flight, bio);
-    struct flight *earlier = lookup(&bios, &bio);
+    struct flight *earlier = lookup(&bios, &bio.of);
+    find_owner_and_file(&flight, &bio, earlier);
     if (earlier)
         *earlier = flight;
     else
-        update(&bios, &bio, &flight, ANY);
+        update(&bios, &bio.of, &flight, ANY);
     return 0;
 }
 
@@ -56,7 +54,7 @@ ON("block_split") int bio_split(void *context)
     if (!whole || whole->pages != FOLLOW(front, bio, bi_io_vec))
         return 0;
     struct flight flight = *whole;
-    flight.bytes = bytes_of(front);
+    flight.bytes = READ_AT(u32, front + SIZE_IN_BIO);
     if (whole->bytes >= flight.bytes)
         whole->bytes -= flight.bytes;
     update(&bios, &front, &flight, ANY);
@@ -96,9 +94,8 @@ ON("block_bio_complete") int bio_completed(void *context)
 
 /* Requests. One that was merged from several bios is charged to the first. */
 
-INLINE struct flight *flight_of(address request)
+INLINE struct flight *flight_of(address bio)
 {
-    address bio = FOLLOW(request, request, bio);
     struct flight *flight = bio ? lookup(&bios, &bio) : NULL;
     /* A clone that was never queued may have the address of an earlier bio. */
     return flight && flight->pages == FOLLOW(bio, bio, bi_io_vec) ? flight : NULL;
@@ -107,7 +104,7 @@ INLINE struct flight *flight_of(address request)
 /* Attached only while it is needed: the kernel stamps this itself, if the queue keeps statistics. */
 ON("block_rq_issue") int request_issued(void *context)
 {
-    struct flight *flight = flight_of(SUBJECT(context, block_rq_issue, 1));
+    struct flight *flight = flight_of(FOLLOW(SUBJECT(context, block_rq_issue, 1), request, bio));
     if (flight)
         flight->issued_ns = now_ns();
     return 0;
@@ -120,28 +117,29 @@ INLINE u64 elapsed_ns(u64 from_ns, u64 to_ns)
 
 ON("block_rq_complete") int request_completed(void *context)
 {
-    address request = ARGUMENT(context, 0);
+    struct copy request;
+    take_copy(&request, ARGUMENT(context, 0));
     u32 bytes = ARGUMENT(context, 2);
-    struct charge charge = {.operation = READ(u32, request, request, cmd_flags) & OPERATION_MASK};
+    struct charge charge = {.operation = COPIED(u32, &request, request, cmd_flags) & OPERATION_MASK};
     /* A write in a flush sequence completes a second time, with no bytes. */
     if (charge.operation > OP_DISCARD || (!bytes && charge.operation != OP_FLUSH))
         return 0;
-    u64 allocated_ns = READ(u64, request, request, start_time_ns); /* where await starts too */
+    u64 allocated_ns = COPIED(u64, &request, request, start_time_ns); /* where await starts too */
     if (!allocated_ns) /* the disk's accounting is off */
         return 0;
     if (HAS(request, rq_disk)) /* before Linux 5.17 */
-        charge.disk = FOLLOW(request, request, rq_disk);
+        charge.disk = COPIED(address, &request, request, rq_disk);
     else if (HAS(request_queue, disk))
-        charge.disk = FOLLOW(FOLLOW(request, request, q), request_queue, disk);
+        charge.disk = FOLLOW(COPIED(address, &request, request, q), request_queue, disk);
     if (charge.operation != OP_FLUSH)
-        charge.number = number_of(FOLLOW(request, request, part));
+        charge.number = number_of(COPIED(address, &request, request, part));
 
-    struct flight *flight = flight_of(request);
+    struct flight *flight = flight_of(COPIED(address, &request, request, bio));
     u64 wait_ns = elapsed_ns(allocated_ns, now_ns());
     struct row *row = add_completed(&charge, flight, wait_ns, bytes);
     if (!row || !flight)
         return 0;
-    u64 issued_ns = READ(u64, request, request, io_start_time_ns) ?: flight->issued_ns;
+    u64 issued_ns = COPIED(u64, &request, request, io_start_time_ns) ?: flight->issued_ns;
     if (issued_ns) {
         ADD(row->split_requests, 1);
         ADD(row->split_wait_ns, wait_ns);

@@ -32,7 +32,8 @@ struct owner {
 struct process {
     struct owner owner;
     u64 young_until_ns;
-    u32 pid, unused;
+    u64 good_until_ns; /* for the same thread's next bios */
+    u32 pid, thread;
 };
 
 struct charge {

@@ -121,7 +121,8 @@ INLINE struct row *add_completed(struct charge *charge, const struct flight *fli
         return NULL;
     if (row->pid != pid)
         row->has_several_pids = 1;
-    ADD(row->bytes, bytes);
+    if (bytes) /* the compiler makes an atomic OR of adding a constant 0, and Linux 5.10 has none */
+        ADD(row->bytes, bytes);
     ADD(row->wait_ns, wait_ns);
     ADD(row->buckets[bucket_of(wait_ns)], 1);
     return row;
