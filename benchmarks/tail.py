@@ -28,6 +28,7 @@ LOADS = {
         {"iodepth": 1},
         {**_BURST, "iodepth": 100, "thinktime_blocks": 100, "thinktime": "1500ms"},
     ],
+    "small bursts over a steady reader": [{"iodepth": 1}, {**_BURST, "thinktime": "1500ms"}],
     "mixed 70/30, depth 8": [{"iodepth": 8, "rw": "randrw", "rwmixread": 70}],
     "reads under bursts of writes": [{"iodepth": 2}, {**_BURST, "rw": "randwrite"}],
 }

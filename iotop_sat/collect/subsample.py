@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections.abc import Collection
 from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots
 from iotop_sat.data.frames import Spreads
-from iotop_sat.measure.tail import is_even, spread_of
+from iotop_sat.measure.tail import SHORT_WINDOW_MS, condense
 
-WINDOW_S = 0.05  # short enough for a burst to have a window to itself
+WINDOW_S = SHORT_WINDOW_MS / 1000
 STEADY_WINDOW_S = 0.125  # each waking costs CPU, and a load without bursts needs fewer
 MAX_WINDOWS = 200  # in one interval; longer intervals get longer windows
+_LEAST_WINDOW_MS = 1.0  # it is divided by, and a coarse clock may not have moved
 
 _READS, _READ_MS, _WRITES, _WRITE_MS = 0, 3, 4, 7  # sysfs `stat` has the diskstats counters
 _STAT_BYTES = 512  # more than its line can take
@@ -29,6 +31,7 @@ def _windows(rows: list[list[bytes]], count_field: int, ms_field: int) -> list[t
 class _Watched(NamedTuple):
     descriptor: int  # of its `stat`
     lines: list[bytes]  # as read at the end of each window
+    began_s: float  # when the first of those was read
 
 
 class Subsampler:
@@ -49,7 +52,7 @@ class Subsampler:
         for name in set(names) - self._watched.keys():
             with contextlib.suppress(OSError):
                 descriptor = os.open(f"{self._roots.block(name)}/stat", os.O_RDONLY)
-                self._watched[name] = _Watched(descriptor, lines=[])
+                self._watched[name] = _Watched(descriptor, lines=[], began_s=time.monotonic())
                 self._watched[name].lines.append(os.pread(descriptor, _STAT_BYTES, 0))
 
     def read(self) -> None:
@@ -63,14 +66,17 @@ class Subsampler:
     def take(self) -> dict[str, Spreads]:
         """End the interval."""
         self.read()
-        found = {}
+        now_s, found, is_even = time.monotonic(), {}, True
         for name, watched in self._watched.items():
             rows = [row for row in map(bytes.split, watched.lines) if len(row) > _WRITE_MS]
-            del watched.lines[:-1]  # the last begins the next interval
-            read = spread_of(_windows(rows, _READS, _READ_MS))
-            write = spread_of(_windows(rows, _WRITES, _WRITE_MS))
-            if read or write:
-                found[name] = Spreads(read, write)
-        spreads = [spread for pair in found.values() for spread in pair if spread]
-        self.window_s = STEADY_WINDOW_S if all(map(is_even, spreads)) else WINDOW_S
+            # The last reading begins the next interval.
+            self._watched[name] = _Watched(watched.descriptor, watched.lines[-1:], began_s=now_s)
+            # Measured, since a long interval has longer windows than were asked for.
+            window_ms = max(_LEAST_WINDOW_MS, 1000 * (now_s - watched.began_s) / max(1, len(rows) - 1))
+            read = condense(_windows(rows, _READS, _READ_MS), window_ms)
+            write = condense(_windows(rows, _WRITES, _WRITE_MS), window_ms)
+            is_even = is_even and read.is_even and write.is_even
+            if read.spread or write.spread:
+                found[name] = Spreads(read.spread, write.spread)
+        self.window_s = STEADY_WINDOW_S if is_even else WINDOW_S
         return found

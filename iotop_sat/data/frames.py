@@ -62,9 +62,10 @@ class SystemLoad(NamedTuple):
 class Spread(NamedTuple):
     """How one direction's waits varied between the short windows of an interval."""
 
-    groups: tuple[tuple[int, int, int], ...]  # (requests, ms, windows) for windows of like mean
-    variation: Optional[float]  # a single request's standard deviation over the mean
-    steady: bool  # requests completed throughout, not in bursts
+    # (requests, ms, windows) for windows of like mean. Each request that a burst delayed counts as a window.
+    groups: tuple[tuple[int, int, int], ...]
+    variation: Optional[float]  # an ordinary request's standard deviation over the mean
+    steady: bool  # requests completed or were held up throughout, with few idle gaps
 
 
 class Spreads(NamedTuple):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.frames import Spread
+from iotop_sat.measure.bursts import Part, Window, added, separate
 
 WINDOW_S = 10.0  # what a p95 covers: enough requests to have a tail, and still about now
 
@@ -35,6 +36,7 @@ class Tail(NamedTuple):
 
 # From the short windows of an interval to its spread.
 
+SHORT_WINDOW_MS = 50  # short enough for a burst to stand out in it
 _GROUPS_PER_OCTAVE = 3  # windows whose means are within about a quarter of each other count as alike
 _MIN_WINDOW_MS = 8  # shorter sums are mostly rounding
 
@@ -43,60 +45,77 @@ def _group_of(mean_ms: float) -> int:
     return round(_GROUPS_PER_OCTAVE * math.log2(mean_ms))
 
 
-def _joined(windows: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+def _joined(windows: Sequence[tuple[int, int]], window_ms: float) -> list[Window]:
     """Neighbouring windows, added up until each sum is more than rounding."""
-    joined: list[tuple[int, int]] = []
-    requests = waited_ms = 0
-    for window_requests, window_ms in windows:
-        requests, waited_ms = requests + window_requests, waited_ms + window_ms
+    joined: list[Window] = []
+    requests = waited_ms = count = silent = 0
+    for window_requests, window_waited_ms in windows:
+        requests, waited_ms = requests + window_requests, waited_ms + window_waited_ms
+        count, silent = count + 1, silent + (not window_requests)
         if requests and waited_ms >= _MIN_WINDOW_MS:
-            joined.append((requests, waited_ms))
-            requests = waited_ms = 0
-    if joined:  # what is left over goes to the last
-        last_requests, last_ms = joined.pop()
-        joined.append((last_requests + requests, last_ms + waited_ms))
+            joined.append(Window(requests, waited_ms, count * window_ms, silent * window_ms))
+            requests = waited_ms = count = silent = 0
+    if joined and requests:  # what is left over goes to the last
+        joined.append(added([joined.pop(), Window(requests, waited_ms, count * window_ms, silent * window_ms)]))
     return joined
 
 
 _MIN_WINDOWS = 6  # the scatter of fewer says little
 
 
-def _variation(windows: list[tuple[int, int]]) -> float | None:
+def _variation(windows: Sequence[Window]) -> float | None:
     """A sum of n waits varies n times as much as one, and rounding both ends adds 1/6 ms²."""
     if len(windows) < _MIN_WINDOWS:
         return None
-    mean_ms = sum(ms for _, ms in windows) / sum(requests for requests, _ in windows)
-    scatter = sum(((ms - requests * mean_ms) ** 2 - 1 / 6) / requests for requests, ms in windows)
+    total = added(windows)
+    mean_ms = total.waited_ms / total.requests
+    scatter = sum(((ms - requests * mean_ms) ** 2 - 1 / 6) / requests for requests, ms, _, _ in windows)
     return round(math.sqrt(max(0.0, scatter) / (len(windows) - 1)) / mean_ms, 2)
 
 
-_STEADY_SHARE = 0.8  # of the windows, that must complete a request; a load with more gaps comes in bursts
-
-
-def spread_of(windows: Sequence[tuple[int, int]]) -> Spread | None:
-    """Condense the (requests, ms) of consecutive short windows into what the estimate needs."""
-    joined = _joined(windows)
-    if not joined:
-        return None
-    groups: dict[int, tuple[int, int, int]] = {}
-    for requests, waited_ms in joined:
+def _grouped(windows: Sequence[Window], parts: Sequence[Part] = ()) -> tuple[tuple[int, int, int], ...]:
+    """The (requests, ms, windows) of those of like mean, from the fastest to the slowest."""
+    sums: list[tuple[int, float, int]] = [(window.requests, window.waited_ms, 1) for window in windows]
+    sums += ((part.requests, part.requests * part.mean_ms, part.windows) for part in parts)
+    groups: dict[int, tuple[int, float, int]] = {}
+    for requests, waited_ms, count in sums:
         key = _group_of(waited_ms / requests)
-        group_requests, group_ms, group_windows = groups.get(key, (0, 0, 0))
-        groups[key] = (group_requests + requests, group_ms + waited_ms, group_windows + 1)
-    return Spread(
-        groups=tuple(groups[key] for key in sorted(groups)),
-        variation=_variation(joined),
-        steady=sum(1 for requests, _ in windows if requests) >= _STEADY_SHARE * len(windows),
-    )
+        group_requests, group_ms, group_count = groups.get(key, (0, 0, 0))
+        groups[key] = (group_requests + requests, group_ms + waited_ms, group_count + count)
+    return tuple((requests, round(ms), count) for _, (requests, ms, count) in sorted(groups.items()))
 
 
+_STEADY_SHARE = 0.8  # of the windows, that must complete a request; a load with more gaps comes in bursts
 _EVEN_WITHIN = 2  # slowest window over fastest; this much is ordinary scatter, and no burst
 
 
-def is_even(spread: Spread) -> bool:
-    """Whether all windows were alike, so that longer ones would lose nothing."""
-    means_ms = [waited_ms / requests for requests, waited_ms, _ in spread.groups]
-    return spread.steady and max(means_ms) < _EVEN_WITHIN * min(means_ms)
+class Condensed(NamedTuple):
+    spread: Spread | None
+    is_even: bool  # all windows were alike, so that longer ones would lose nothing
+
+
+def condense(windows: Sequence[tuple[int, int]], window_ms: float) -> Condensed:
+    """From the (requests, ms) of consecutive short windows, each `window_ms` long."""
+    joined = _joined(windows, window_ms)
+    if not joined:
+        return Condensed(None, is_even=True)
+    groups = _grouped(joined)
+    means_ms = [waited_ms / requests for requests, waited_ms, _ in groups]
+    active, least_active = sum(1 for requests, _ in windows if requests), _STEADY_SHARE * len(windows)
+    # Judged on the windows as they were read, so that the model of a burst never costs a waking.
+    is_even = active >= least_active and max(means_ms) < _EVEN_WITHIN * min(means_ms)
+    ordinary, others, stalled_ms = separate(joined, window_ms)
+    spread = Spread(
+        groups=_grouped(ordinary, others) if others else groups,
+        variation=_variation(ordinary),
+        steady=active + round(stalled_ms / window_ms) >= least_active,
+    )
+    return Condensed(spread, is_even)
+
+
+def spread_of(windows: Sequence[tuple[int, int]], window_ms: float = SHORT_WINDOW_MS) -> Spread | None:
+    """What the estimate needs of consecutive short windows."""
+    return condense(windows, window_ms).spread
 
 
 # From the spreads to a p95.
