@@ -46,7 +46,9 @@ def doing(program: Program) -> str:
 def suffering(program: Program) -> str:
     """A victim's wait."""
     threads = program.blocked_threads
-    parts = [waits_for(program.waits_in) or ("blocked on I/O" if threads else "its requests")]
+    is_told_by_its_p95 = program.waits_in == "sync" and program.sync_p95_ms is not None
+    site = waits_for(program.waits_in) or ("blocked on I/O" if threads else "its requests")
+    parts = [] if is_told_by_its_p95 else [site]
     if threads > 1:
         parts.append(f"{threads} threads")
     if program.sync_p95_ms is not None:

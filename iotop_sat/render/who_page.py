@@ -13,11 +13,12 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import who
 from iotop_sat.render.problems import device_title
-from iotop_sat.render.text import FAINT, NOTICE, PLAIN, STRONG, Line, Span, left, tail_of, wrapped
+from iotop_sat.render.text import FAINT, NOTICE, PLAIN, STRONG, Line, Span, left, tail_of, width_of, wrapped
 from iotop_sat.render.wait_sites import waits_for
 
 NAME_WIDTHS = (22, 34)  # on a narrow screen, and from WIDE columns
 WIDE = 110
+LEAST_MORE_WIDTH = 10  # for its owner and its command
 MARK_WIDTH = len(who.CAUSING[0])
 _FIGURES = "{:>5} {:>5} {:>5} {:>6} {:>6}"
 _TITLES = _FIGURES.format("share", "IOPS", "B/s", "p95", "fsync")
@@ -39,6 +40,8 @@ def _program_line(program: Program, mark: Span, name_width: int, room: int) -> L
     whose = "kernel" if program.kernel_thread else program.unit or program.user
     more = "  ".join(filter(None, (whose, "device unknown" if program.is_device_unknown else None, program.command)))
     text = f" {left(who.program_name(program), name_width)} {figures}  {what}"
+    if what and room - width_of(what) < LEAST_MORE_WIDTH:
+        return [mark, (text, PLAIN)]
     return [mark, (text, PLAIN), (f"  {more}" if what else more, FAINT)]
 
 
@@ -83,7 +86,7 @@ def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int) -> l
     heading = f" {'PROCESS':<{MARK_WIDTH + name_width}} {_TITLES}  "
     lines: list[Line] = [
         [(f" {device_title(reading)}", STRONG), (": shares of its time; ↑↓ for another device", FAINT)],
-        [(f"{heading}file, or waits for", FAINT)],
+        [(f"{heading}file or wait", FAINT)],
     ]
     for program in programs[: max(LEAST_PROCESSES, height - len(lines) - len(rest))]:
         mark = who.WAITING if program in waiting else (" " * MARK_WIDTH, PLAIN)

@@ -117,3 +117,10 @@ def test_a_small_writer_is_not_blamed_because_the_real_cause_is_hidden(disk):
 def test_untraced_a_flood_of_dirty_pages_is_writeback_even_with_nobody_to_name(disk):
     problem = flooded(disk, WhoScanned((WAL,)), system=SystemCounters(dirty_bytes=4000 * MIB, writeback_bytes=0))
     assert (problem["cause"], problem["causing"]) == ("writeback", [])
+
+
+def test_in_another_pid_namespace_the_culprit_is_not_also_a_victim(disk):
+    scan = WhoScanned((ProcessIo(3, "crawler", blocked_threads=30, devices=("sda",)),))
+    disk.seconds(10, [SHOP], wait_ms=2)
+    disk.seconds(5, [SHOP, CRAWLER], wait_ms=20, scan=scan)
+    assert (names(disk.problem["causing"]), names(disk.problem["waiting"])) == (["crawler"], ["shop"])

@@ -1,12 +1,15 @@
 """What the BPF programs charge to whom, on this machine's kernel."""
 
+import json
 import subprocess
 
 import pytest
 
 from tests.support import attribution
 from tests.support.needs import need_tracing
+from tests.support.running import IOSAT, started
 from tests.support.stage import staged
+from tests.support.terminal import Terminal
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +35,25 @@ def test_more_owners_than_rows_are_counted_and_reported():
     reads = [use for use in traced.uses if (use.device, use.operation) == (stage.disk.name, "read")]
     assert sum(use.waits.requests for use in reads) == 600
     assert 0 < sum(use.waits.requests for use in reads if not use.name) <= traced.unnamed
+
+
+def holds_a_program(pid):
+    return "prog_id:" in subprocess.getoutput(f"cat /proc/{pid}/fdinfo/*")
+
+
+@pytest.mark.parametrize(("flags", "is_traced"), [([], True), (["--no-trace"], False)])
+def test_as_root_the_screen_traces_unless_it_is_refused(flags, is_traced):
+    with Terminal([*IOSAT, *flags, "0.2"]) as terminal:
+        terminal.wait_for("LIVE")
+        if is_traced:
+            terminal.wait_for("traced")
+        else:
+            terminal.read_for(3)
+        assert holds_a_program(terminal.process.pid) == is_traced
+
+
+def test_other_outputs_trace_only_when_asked():
+    with started("--json", 0.2) as process:
+        samples = [json.loads(process.stdout.readline()) for _ in range(10)]
+        assert not holds_a_program(process.pid)
+    assert {sample["untraced_requests"] for sample in samples} == {None}

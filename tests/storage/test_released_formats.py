@@ -83,6 +83,16 @@ def test_version_2_decodes_whole():
     assert_holds(frames, expected("recording-v1-complete.records.json"), "frames")
 
 
+def test_version_2_keeps_who_did_what():
+    last = json_lines(iosat("replay", SAMPLES / "recording-v2-traced.iosat", "--json").stdout)[-1]
+    (problem,), (device,) = last["problems"], last["devices"]
+    (culprit,), (victim,) = problem["causing"], problem["waiting"]
+    assert_holds(culprit, {"name": "cp", "pid": 30, "unit": "backup.service", "file": "/data/copy"}, "culprit")
+    assert_holds(victim, {"name": "shop: walwriter", "waits_for": "journal commit"}, "victim")
+    assert (problem["cause"], problem["commit_ms"], device["traced"]["sync"]["count"]) == ("writeback", 1300, 10)
+    assert device["traced"]["stages"]["scheduler_ms"] == pytest.approx(1000 / 60)
+
+
 def test_a_recording_replays_to_the_same_figures():
     """Sentences are not held, and states only where they are plain, so that verdicts can improve."""
     samples = json_lines(iosat("replay", RECORDING, "--json", "--all").stdout)

@@ -88,12 +88,10 @@ class Blamer:
         blame = Blame(causing, culprits.victims(programs, causing), is_traced=usage is not None)
         may_be_flooded = rule is Culprits.HEAVIEST or (rule is Culprits.BULK and case.has_load_grown is not False)
         if usage is not None:
-            named = {(program.name, program.pid) for program in causing}
-            syncs = usage.only("sync").by(lambda use: bool({(use.name, use.pid), (use.name, None)} & named))
             flood = sum(program.share or 0 for program in programs if program.writeback) >= culprits.DOMINANT
             return blame._replace(
                 is_writeback=causing[0].writeback if causing else flood and may_be_flooded,
-                commit_ms=syncs[False].waits.mean_ms if False in syncs else None,
+                commit_ms=_commit_ms(reading, sight, causing),
             )
         who = sight.who
         is_unexplained = rule is Culprits.HEAVIEST and not causing and case.has_load_grown is not False
@@ -123,6 +121,16 @@ class Blamer:
         windows = (sight.spans, self._spans.between(now_s - chores.SILENT_FOR_S, now_s), case.before[0])
         usages = chores.Usages(*(usage_through(reading.name, spans, sight.stacks) for spans in windows))
         return chores.filling_the_log(case.last.causing if case.last else (), sight.scanned(reading), usages)
+
+
+def _commit_ms(reading: Reading, sight: Sight, causing: list[Program]) -> float | None:
+    """In the last interval in which a victim's commit ended. Quick ones are many, and would hide slow ones in a mean."""
+    named = {(program.name, program.pid) for program in causing}
+    for span in reversed(sight.spans):
+        syncs = usage_through(reading.name, [span], sight.stacks).only("sync")
+        if victims := syncs.by(lambda use: named.isdisjoint({(use.name, use.pid), (use.name, None)})).get(True):
+            return victims.waits.mean_ms
+    return None
 
 
 def _cause(problem: Problem, blame: Blame | None) -> Cause | None:

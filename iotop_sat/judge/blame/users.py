@@ -47,5 +47,9 @@ class Sight(NamedTuple):
         traced = traced_programs(usage, before, {process.pid: process for process in who.processes})
         # The trace sees only what completes, and so not those that are stuck.
         known = {program.pid for program in traced} | {use.pid for use in usage.uses}
-        stuck = (program for program in scanned if program.blocked_threads and program.pid not in known)
+        # In a pid namespace of its own, the scan has the same processes under other pids.
+        unmatched = {each.name for each in traced} - {each.name for each in who.processes if each.pid in known}
+        stuck = (
+            each for each in scanned if each.blocked_threads and each.pid not in known and each.name not in unmatched
+        )
         return traced + [program._replace(share=None, iops=None) for program in stuck]
