@@ -124,7 +124,7 @@ class Blamer:
 
 
 def _commit_ms(reading: Reading, sight: Sight, causing: list[Program]) -> float | None:
-    """In the last interval in which a victim's commit ended. Quick ones are many, and would hide slow ones in a mean."""
+    """In the last interval in which a victim's commit ended. Quick ones are many, and hide slow ones in a mean."""
     named = {(program.name, program.pid) for program in causing}
     for span in reversed(sight.spans):
         syncs = usage_through(reading.name, [span], sight.stacks).only("sync")
