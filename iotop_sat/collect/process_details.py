@@ -50,7 +50,8 @@ class Describer:
     def described(self, process: ProcessIo, pids: Sequence[int], groups: Sequence[CgroupIo]) -> ProcessIo:
         """`pids` are where to look for its files: its own, or those of the children that it stands for."""
         survey, pid = self._survey, process.pid
-        command, mapped = self._from_memory.get((pid, process.name), _FromMemory())
+        own_memory = None if process.parent else self._from_memory.get((pid, process.name))
+        command, mapped = own_memory or _FromMemory()
         paths = cgroups.cgroups_of(pid, survey.roots)
         units = (cgroups.unit_of(paths.get(controller, "")) for controller in ("", "name=systemd", "blkio"))
         files = [*mapped, *(file for each in pids for file in opened_by(each, survey.numbers, survey.roots))]

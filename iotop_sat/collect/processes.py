@@ -161,6 +161,9 @@ class ProcessScanner:
                     process = _with_rates(process, self._with_faults(pid, own, last), elapsed_s)
                 found.append(process)
         self.unreadable = _count_unreadable(self._seen.values())
+        for pid, ended in before.items():  # what an earlier scan has seen of a child is no news
+            if pid not in self._seen and ended.moved and ended.stat.parent in reaped:
+                reaped[ended.stat.parent] = reaped[ended.stat.parent].since(ended.moved)
         parents = [pid for pid, moved in reaped.items() if moved.has_bytes and pid in newborn]
         self.broods = [self._brood(pid, newborn[pid], reaped[pid], elapsed_s) for pid in parents if elapsed_s]
         return found

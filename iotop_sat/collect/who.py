@@ -79,6 +79,7 @@ class WhoScanner:
         self._scanned_s = 0.0
         self._waits: dict[int, _Wait] = {}
         self._with_roles: dict[int, ProcessIo] = {}
+        self._with_own_roles: set[int] = set()  # by their titles at the last scan
 
     def scan(self, traced_pids: Collection[int] = ()) -> WhoScanned:
         """The processes that the trace has named are described too, whatever their counters say."""
@@ -107,13 +108,16 @@ class WhoScanner:
         )
 
     def _with_last_roles(self, described: list[ProcessIo], traced_pids: Collection[int]) -> tuple[ProcessIo, ...]:
-        """What a process has dirtied is still its doing when it has gone back to idle, or has ended."""
+        """What a process has dirtied is still its doing once it is idle or has ended, but not if it works on."""
         last = {pid: process for pid, process in self._with_roles.items() if pid in traced_pids}
         now = {process.pid: process for process in described}
+        had_roles, self._with_own_roles = self._with_own_roles, {pid for pid, each in now.items() if each.role}
         for pid, process in last.items():
             gone = ProcessIo(pid, process.name, user=process.user, unit=process.unit, devices=process.devices)
-            if now.setdefault(pid, gone).role is None and now[pid].name == process.name:
-                now[pid] = now[pid]._replace(role=process.role)
+            present = now.setdefault(pid, gone)
+            works_on = present.moved_bytes_s and pid not in had_roles
+            if present.role is None and present.name == process.name and not works_on:
+                now[pid] = present._replace(role=process.role)
         self._with_roles = {pid: process for pid, process in now.items() if process.role}
         return tuple(now.values())
 

@@ -99,7 +99,10 @@ def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
         "basis": problem.basis,
         "cause": problem.cause,
         "causing": [_program(each, file=each.file, share=each.share) for each in blame.causing],
-        "waiting": [_program(each, waits_for=waits_for(each.waits_in)) for each in blame.waiting],
+        "waiting": [
+            _program(each, waits_for=waits_for(each.waits_in), device_known=not each.is_device_unknown)
+            for each in blame.waiting
+        ],
         "blame_source": None if problem.blame is None else "measured" if blame.is_traced else "estimated",
         "commit_ms": blame.commit_ms,
         "felt_on": problem.felt_on,

@@ -81,7 +81,7 @@ def stages_line(reading: Reading, snapshot: Snapshot) -> str | None:
     if not stages.requests:
         return None
     before, scheduler, device = (units.latency(total_ns / stages.requests / 1e6) for total_ns in stages[1:])
-    return f"a request waits {before} for a free slot, {scheduler} in the scheduler, {device} in the device"
+    return f"a request waits {before} for a free slot, {scheduler} in the kernel's queue, {device} in the device"
 
 
 def describe_capacity(capacity: Capacity) -> str:

@@ -49,6 +49,8 @@ def suffering(program: Program) -> str:
     is_told_by_its_p95 = program.waits_in == "sync" and program.sync_p95_ms is not None
     site = waits_for(program.waits_in) or ("blocked on I/O" if threads else "its requests")
     parts = [] if is_told_by_its_p95 else [site]
+    if program.is_device_unknown:
+        parts.append("device unknown")
     if threads > 1:
         parts.append(f"{threads} threads")
     if program.sync_p95_ms is not None:
@@ -65,9 +67,8 @@ def file_of(program: Program) -> str | None:
 
 def _whose(program: Program) -> str:
     owner = "kernel" if program.kernel_thread else program.unit or program.user or ""
-    if program.is_device_unknown:
-        return f"{owner} (device unknown)".strip()
-    return f"{owner} (device inferred)".strip() if program.is_device_inferred else owner
+    is_inferred = program.is_device_inferred and not program.is_device_unknown
+    return f"{owner} (device inferred)".strip() if is_inferred else owner
 
 
 def what_root_adds(hidden: int) -> str:

@@ -73,10 +73,13 @@ def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int) -> l
     if snapshot.who is None and not snapshot.spans:
         text = "No scan of processes covers this moment. A live monitor takes a second to make one."
         return wrapped(text, width, FAINT)
+    if reading.problems:  # all that share the layer with the trouble, such as the other partitions of a disk
+        reading = snapshot.readings.get(reading.problems[0].device or "", reading)
     sight, name_width = snapshot.sight, NAME_WIDTHS[1] if width >= WIDE else NAME_WIDTHS[0]
     is_traced, programs = sight.usage(reading) is not None, sight.programs(reading)
     blames = [problem.blame for problem in reading.problems if problem.blame]
-    causing = {(each.name, each.pid) for blame in blames for each in blame.causing}
+    causing = {(each.name, each.pid): each for blame in blames for each in blame.causing}
+    programs = [*causing.values(), *(each for each in programs if (each.name, each.pid) not in causing)]
     waiting = victims(programs) if reading.problems else [each for each in programs if each.blocked_threads]
     rest = [
         *_group_lines("UNIT OR CONTAINER", groups.by_unit(sight, reading), name_width),

@@ -1,3 +1,5 @@
+import shutil
+
 import psutil
 import pytest
 
@@ -7,12 +9,12 @@ from tests.support.trees import Tree
 
 
 class Processes(Tree):
-    def put(self, pid, name, written=0, own=None, states="S", flags=0, children_faults=0):
+    def put(self, pid, name, written=0, own=None, states="S", flags=0, children_faults=0, parent=1):
         """A thread for each letter of `states`. `own` is what they wrote themselves."""
 
         def stat(state):
             return (
-                f"{pid} ({name}) {state} 1 1 1 0 0 {flags} 0 {children_faults}"
+                f"{pid} ({name}) {state} {parent} 1 1 0 0 {flags} 0 {children_faults}"
                 + " 0" * 8
                 + f" {len(states)} 0 77"
                 + " 0" * 30
@@ -68,3 +70,16 @@ def test_blocked_threads_count_even_where_the_io_is_hidden(tree):
     scanner = ProcessScanner(tree.roots)
     (found,) = scanner.scan(0)
     assert (found.blocked_threads, found.write_bytes_s, scanner.unreadable) == (2, None, 1)
+
+
+@pytest.mark.parametrize(("reaped", "rates_found"), [(10**9, []), (10**9 + 500, [500])])
+def test_a_brood_has_only_what_no_scan_has_seen_of_its_members(tree, tmp_path, reaped, rates_found):
+    tree.put(900010, "xargs", children_faults=1)
+    tree.put(900020, "old", written=10**9, parent=900010)
+    scanner = ProcessScanner(tree.roots)
+    scanner.scan(0)
+    shutil.rmtree(tmp_path / "proc/900020")
+    tree.put(900010, "xargs", written=reaped, own=0, children_faults=5)
+    tree.put(900030, "new", parent=900010)
+    scanner.scan(1)
+    assert [brood.reaped.write_bytes_s for brood in scanner.broods] == rates_found

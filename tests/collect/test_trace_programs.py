@@ -55,6 +55,9 @@ class Kernel:
     def detach(self, name):
         self.attached.discard(name)
 
+    def empty(self, map_name):
+        assert map_name in shipped_object().maps
+
 
 def started(kernel):
     features = Features(kernel)

@@ -124,3 +124,48 @@ def test_in_another_pid_namespace_the_culprit_is_not_also_a_victim(disk):
     disk.seconds(10, [SHOP], wait_ms=2)
     disk.seconds(5, [SHOP, CRAWLER], wait_ms=20, scan=scan)
     assert (names(disk.problem["causing"]), names(disk.problem["waiting"])) == (["crawler"], ["shop"])
+
+
+def test_syncs_that_are_timed_only_from_the_onset_are_no_growth(disk):
+    broker = committer("broker", 12, 25, 128 * KIB)
+    disk.seconds(10, [SHOP, broker[0]], wait_ms=2)
+    disk.seconds(8, [SHOP._replace(count=20), *(load._replace(count=20) for load in broker)], wait_ms=45)
+    assert (disk.problem["kind"], disk.ever_named) == ("slow", set())
+
+
+def test_whoever_comes_to_a_disk_that_has_turned_slow_is_not_its_cause(disk):
+    disk.seconds(10, [SHOP], wait_ms=2)
+    disk.seconds(6, [SHOP._replace(count=20)], wait_ms=50)
+    disk.seconds(6, [SHOP._replace(count=20), Load("grep", 40, "read", 60, 128 * KIB)], wait_ms=50)
+    assert disk.problems()
+    assert disk.ever_named == set()
+
+
+def test_arriving_late_small_requests_behind_large_ones_are_not_blamed(disk):
+    disk.seconds(8, [Load("api", 11, "read", 80), *committer("loader", 12, 60, 512 * KIB)], wait_ms=150)
+    assert disk.problems()
+    assert "api" not in disk.ever_named
+
+
+def reader(name, pid, requests, age_s):
+    rates = {"read_bytes_s": 4096 * requests, "write_bytes_s": 0, "read_calls_s": requests}
+    return ProcessIo(pid, name, devices=("sda",), age_s=age_s, **rates)
+
+
+@pytest.mark.parametrize(("age_s", "named"), [(2, {"crawler"}), (9000, set())], ids=["new", "old"])
+def test_untraced_steady_production_is_not_blamed_for_being_the_heaviest(disk, age_s, named):
+    disk.seconds(10, [Load("", 0, "read", 320)], wait_ms=2, is_traced=False)
+    scan = WhoScanned((reader("api", 11, 320, age_s=9000), reader("crawler", 20, 180, age_s)))
+    disk.seconds(6, [Load("", 0, "read", 500)], wait_ms=30, is_traced=False, scan=scan)
+    assert disk.problems()
+    assert disk.ever_named == named
+
+
+def test_untraced_a_database_is_not_blamed_for_what_it_wrote_long_ago(disk):
+    database = WAL._replace(waits_in="writeback", age_s=600, lifetime_write_bytes_s=9e8)
+    assert flooded(disk, WhoScanned((database,)), system=SystemCounters(dirty_bytes=4000 * MIB))["causing"] == []
+
+
+def test_the_journal_of_another_disk_does_not_wait_for_this_one(disk):
+    journals = [JOURNAL._replace(pid=pid, name=name) for pid, name in enumerate(["jbd2/sdb1-8", "jbd2/sda-8"])]
+    assert names(flooded(disk, WhoScanned(tuple(journals)))["waiting"]) == ["jbd2/sda-8"]

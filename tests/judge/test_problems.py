@@ -77,7 +77,7 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
         "basis": "baseline",
         "cause": "process",
         "causing": [{**backup, **untraced}],
-        "waiting": [{"name": "shop", "pid": 12, "unit": None, "waits_for": None, **untraced}],
+        "waiting": [{"name": "shop", "pid": 12, "unit": None, "waits_for": None, "device_known": True, **untraced}],
         "blame_source": "estimated",
         "commit_ms": None,
         "felt_on": ["sda1", "dm-0"],

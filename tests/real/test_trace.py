@@ -57,3 +57,14 @@ def test_other_outputs_trace_only_when_asked():
         samples = [json.loads(process.stdout.readline()) for _ in range(10)]
         assert not holds_a_program(process.pid)
     assert {sample["untraced_requests"] for sample in samples} == {None}
+
+
+def test_one_line_added_to_a_file_does_not_take_over_its_dirty_pages():
+    with staged(big_mib=4) as stage:
+        attribution.do("writer", attribution.WRITE, stage.mount)
+        trace = attribution.Trace()
+        attribution.do("appender", "open('dump', 'a').write('one line')", stage.mount)
+        subprocess.run(["sync", "-f", stage.mount], check=True)
+        uses = trace.take().uses
+        trace.tracer.close()
+    assert sum(use.moved_bytes for use in uses if use.name == "appender") <= 1 << 20

@@ -60,7 +60,8 @@ def test_every_kind_of_content_survives():
 
 
 def test_command_lines_are_not_recorded():
-    scan = WhoScanned((ProcessIo(1, "mysql", command="mysql -psecret"),))
+    processes = (ProcessIo(1, "mysql", command="mysql -psecret"),)
+    scan = WhoScanned(processes, brief=processes)
     assert b"secret" not in Encoder().line(Frame(0, 0, {}, events=(scan,)))
 
 

@@ -71,6 +71,11 @@ class Bpf:
             for index in range(_BATCH.unpack_from(attributes)[_BATCH_COUNT]):
                 yield keys[index], values[index]
 
+    def empty(self, descriptor: int, shape: MapShape) -> None:
+        keys, values = ((ctypes.c_char * size * shape.entries)() for size in (shape.key_bytes, shape.value_bytes))
+        for _ in self.take_all(descriptor, keys, values):  # type: ignore[type-var]
+            pass
+
     def load_program(self, code: bytes) -> int:
         text, licence = ctypes.create_string_buffer(code), ctypes.create_string_buffer(_LICENCE)
         fields = (_RAW_TRACEPOINT_PROGRAM, len(code) // 8, ctypes.addressof(text), ctypes.addressof(licence))

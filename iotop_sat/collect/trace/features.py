@@ -82,3 +82,5 @@ class Features:
     def _detach(self, feature: Feature) -> None:
         for program in reversed(feature.programs):
             self._probes.detach(program)
+        if feature is SYNC_CALLS:  # or a call that has begun would be ended by a much later one
+            self._probes.empty("syncs")

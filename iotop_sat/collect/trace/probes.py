@@ -70,6 +70,9 @@ class Probes:
         if name in self._attached:
             os.close(self._attached.pop(name))
 
+    def empty(self, map_name: str) -> None:
+        self._bpf.empty(self.maps[map_name], self._object.maps[map_name])
+
     def close(self) -> None:
         for descriptors in (self._attached, self._loaded, self.maps):
             while descriptors:

@@ -19,8 +19,9 @@ def device_number(packed: int) -> str:
 
 
 def _names(levels: Iterator[ctypes.Array[ctypes.c_char]]) -> list[str]:
-    """They are stored from the end of a path."""
-    return [os.fsdecode(name) for level in levels if (name := level.value)][::-1]
+    """They are stored from the end of a path. One that fills its room has been cut."""
+    names = [(level.value, len(level.value) == len(level) - 1) for level in levels if level.value]
+    return [os.fsdecode(name) + ("..." if is_cut else "") for name, is_cut in reversed(names)]
 
 
 class Charge(ctypes.Structure):
@@ -55,7 +56,7 @@ class Row(ctypes.Structure):
         ("filesystem", ctypes.c_uint32),
         ("is_whole_path", ctypes.c_uint32),
         ("disk", ctypes.c_char * 32),
-        ("file", ctypes.c_char * 64 * 6),
+        ("file", ctypes.c_char * 96 * 6),
         ("cgroup", ctypes.c_char * 88 * 4),
     )
 

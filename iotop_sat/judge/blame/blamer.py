@@ -6,17 +6,13 @@ import dataclasses
 from collections.abc import Collection
 
 from iotop_sat.judge.blame import chores, culprits
+from iotop_sat.judge.blame.growth import RAMP_S, Past, past_of, with_growth
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.blame.scanned import heavy_cgroup
 from iotop_sat.judge.blame.users import Sight
 from iotop_sat.judge.problem import Cause, Culprits, Problem
 from iotop_sat.judge.reading import Reading
-from iotop_sat.measure.direction import DirectionReading
-from iotop_sat.measure.tail import WINDOW_S
 from iotop_sat.measure.usage import RECENT_S, Span, Spans, usage_through
-
-RAMP_S = 2  # a load may build up for this long before the waits show it
-MORE_IOPS = 1.1
 
 
 @dataclasses.dataclass
@@ -25,27 +21,14 @@ class _Case:
 
     onset_s: float
     before: list[tuple[Span, ...]]  # just before it, and perhaps long before; empty if the trace does not reach back
-    has_load_grown: bool | None
+    past: Past | None
+    is_the_devices_own: bool  # it began with no more load, so whoever comes later has not caused it
+    first_users: set[str] = dataclasses.field(default_factory=set)
     last: Blame | None = None
 
-
-MAJOR_SHARE = 0.25  # of the queue; a direction with less is not what fills it
-
-
-def _has_load_grown(reading: Reading, problem: Problem, now_s: float) -> bool | None:
-    """By the device's own counters. A disk that has turned slow never does more than it did."""
-    onset_s = problem.since.clock_s
-    known_before_s = onset_s - max(0.0, now_s - WINDOW_S)
-    if known_before_s < RAMP_S:
-        return None
-
-    def has_grown(direction: DirectionReading) -> bool:
-        requests_before = sum(part.requests for part in direction.recent if part.end_s <= onset_s)
-        usual_bytes = direction.size_changed_from_bytes
-        is_larger = usual_bytes is not None and (direction.size_bytes or 0) > usual_bytes
-        return is_larger or (direction.iops or 0) > MORE_IOPS * requests_before / known_before_s
-
-    return any(has_grown(each) for each in reading.directions if each.waiting >= MAJOR_SHARE * (reading.queue or 0))
+    @property
+    def may_have_more_load(self) -> bool:
+        return self.past is None or self.past.has_load_grown
 
 
 class Blamer:
@@ -66,35 +49,41 @@ class Blamer:
             return problem
         # As a load ends or pauses, the heaviest user that is left may well be its victim.
         if not (problem.easing and case.last):
-            sight = sight._replace(spans=self._spans.between(max(case.onset_s, now_s - RECENT_S), now_s))
+            spans = self._spans.between(max(case.onset_s, now_s - RECENT_S), now_s)
+            sight = sight._replace(spans=spans, new_within_s=now_s - case.onset_s + RAMP_S)
             case.last = self._blame(problem, reading, sight, case, now_s)
         return problem._replace(blame=case.last, cause=_cause(problem, case.last))
 
     def _opened(self, problem: Problem, reading: Reading, now_s: float) -> _Case:
         onset_s = problem.since.clock_s
-        has_load_grown = _has_load_grown(reading, problem, now_s)
-        before = [self._spans.between(onset_s - RAMP_S - RECENT_S, onset_s - RAMP_S)]
+        past, calm_s = past_of(reading, onset_s, now_s), onset_s - RAMP_S
+        long_interval = tuple(span for span in self._spans.between(calm_s, onset_s) if span.began_s < calm_s - RAMP_S)
+        before = [self._spans.between(calm_s - RECENT_S, calm_s) or long_interval]
         # The culprit may have run for a while before the cache filled. But so may a victim before its disk turned slow.
-        if has_load_grown and (earlier := self._spans.between(-1, onset_s - RAMP_S - RECENT_S)):
+        if past and past.has_load_grown and (earlier := self._spans.between(-1, calm_s - RECENT_S)):
             before.append(self._spans.between(earlier[0].began_s, earlier[0].began_s + RECENT_S))
-        return _Case(onset_s, [spans for spans in before if spans], has_load_grown)
+        is_the_devices_own = not past.has_load_grown if past else problem.kind.culprits is not Culprits.HEAVIEST
+        return _Case(onset_s, [spans for spans in before if spans], past, is_the_devices_own)
 
     def _blame(self, problem: Problem, reading: Reading, sight: Sight, case: _Case, now_s: float) -> Blame:
         usage, scene = sight.usage(reading), sight.scene(reading)
         rule = Culprits.NONE if problem.easing else problem.kind.culprits
         programs, causing = self._culprits(rule, reading, sight, case)
+        case.first_users = case.first_users or {program.name for program in programs}
+        if case.is_the_devices_own:
+            causing = [program for program in causing if program.name in case.first_users]
         if usage is not None and not causing and rule is not Culprits.NONE and case.before:
             causing = [chores.as_of_now(chore, programs) for chore in self._chores(reading, sight, case, now_s)]
         blame = Blame(causing, culprits.victims(programs, causing), is_traced=usage is not None)
-        may_be_flooded = rule is Culprits.HEAVIEST or (rule is Culprits.BULK and case.has_load_grown is not False)
+        may_be_flooded = rule is Culprits.HEAVIEST or (rule is Culprits.BULK and case.may_have_more_load)
         if usage is not None:
             flood = sum(program.share or 0 for program in programs if program.writeback) >= culprits.DOMINANT
             return blame._replace(
                 is_writeback=causing[0].writeback if causing else flood and may_be_flooded,
-                commit_ms=_commit_ms(reading, sight, causing),
+                commit_ms=_commit_ms(reading, sight, programs, causing),
             )
         who = sight.who
-        is_unexplained = rule is Culprits.HEAVIEST and not causing and case.has_load_grown is not False
+        is_unexplained = rule is Culprits.HEAVIEST and not causing and case.may_have_more_load
         return blame._replace(
             cgroup=heavy_cgroup(who, scene) if who and who.unreadable and is_unexplained else None,
             is_writeback=causing[0].writeback if causing else scene.is_writing_back and may_be_flooded,
@@ -114,7 +103,7 @@ class Blamer:
                 if causing := choose(programs):
                     return programs, causing
             return programs, []
-        programs = [program._replace(has_grown=case.has_load_grown) for program in sight.programs(reading)]
+        programs = with_growth(sight.programs(reading), case.past)
         return programs, choose(programs)
 
     def _chores(self, reading: Reading, sight: Sight, case: _Case, now_s: float) -> list[Program]:
@@ -123,12 +112,17 @@ class Blamer:
         return chores.filling_the_log(case.last.causing if case.last else (), sight.scanned(reading), usages)
 
 
-def _commit_ms(reading: Reading, sight: Sight, causing: list[Program]) -> float | None:
+def _is_copy(program: Program) -> bool:
+    """Its one fsync is for its own flood of pages, and is no commit."""
+    return not program.syncs and (program.share or 0) >= culprits.DOMINANT
+
+
+def _commit_ms(reading: Reading, sight: Sight, programs: list[Program], causing: list[Program]) -> float | None:
     """In the last interval in which a victim's commit ended. Quick ones are many, and hide slow ones in a mean."""
-    named = {(program.name, program.pid) for program in causing}
+    left_out = {(each.name, each.pid) for each in (*causing, *programs) if each in causing or _is_copy(each)}
     for span in reversed(sight.spans):
         syncs = usage_through(reading.name, [span], sight.stacks).only("sync")
-        if victims := syncs.by(lambda use: named.isdisjoint({(use.name, use.pid), (use.name, None)})).get(True):
+        if victims := syncs.by(lambda use: left_out.isdisjoint({(use.name, use.pid), (use.name, None)})).get(True):
             return victims.waits.mean_ms
     return None
 

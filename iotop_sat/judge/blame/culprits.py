@@ -43,8 +43,8 @@ BULK_BYTES = 32 * KIB  # for a mean request: several times a database's page
 NOTICEABLE = 0.1
 NEWCOMERS_SHARE = 0.15  # is enough for those that the trace shows to be what changed
 CHORES_SHARE = 0.05  # and this for a database's own chores, as others write most of the log that they make
-DOMINANT = 0.5  # is needed when it shows nothing of the kind
-BESIDE_COMMITTERS = 0.3  # or this, if all the other users of note only commit
+LIKELY_SHARE = 0.3  # with one more sign, such as that it is new
+DOMINANT = 0.5  # with no other sign
 OF_THE_HEAVIEST = 0.25  # with less than this of the heaviest one's, a suspect is a bystander
 
 
@@ -57,24 +57,40 @@ def _suspects(programs: Sequence[Program]) -> list[_Family]:
     return sorted(map(_Family, by_family.values()), key=lambda family: -family.share)
 
 
-def _accounting_for_it(families: list[_Family]) -> list[_Family]:
-    # Those that commit wait for everybody's writes, and hold the device's time while they do.
+def _before_committers(families: list[_Family]) -> list[_Family]:
+    """Those that commit wait for everybody's writes, and hold the device's time while they do."""
     others = [family for family in families if not family.commits]
     is_noticeable = others and others[0].share >= (CHORES_SHARE if others[0].is_chore else NOTICEABLE)
-    suspects = others if is_noticeable else families
+    return others if is_noticeable else families
+
+
+def _traced_newcomers(suspects: list[_Family]) -> list[_Family]:
+    heaviest = suspects[0]
+    heavy = [family for family in suspects if family.share >= OF_THE_HEAVIEST * heaviest.share]
+    least = CHORES_SHARE if heaviest.is_chore else NEWCOMERS_SHARE
+    return heavy if sum(family.share for family in heavy) >= least else []
+
+
+def _is_plainly_the_load(suspects: list[_Family], families: list[_Family]) -> bool:
+    """Of the heaviest. Victims hold the device's time too: a crowd does, and so do small requests behind large."""
+    heaviest, is_crowd = suspects[0], len(suspects[0].members) > 1
+    has_rival = any(family.share >= NOTICEABLE for family in suspects[1:])
+    large = (family for family in families if family.is_bulk and family.share >= OF_THE_HEAVIEST * heaviest.share)
+    if (is_crowd and has_rival) or (not heaviest.is_bulk and any(large)):
+        return False
+    committing_share = sum(family.share for family in families if family not in suspects)
+    holds_committers_up = heaviest.is_bulk and heaviest.share + committing_share >= DOMINANT
+    has_another_sign = holds_committers_up or (heaviest.is_known_to_have_grown and not is_crowd)
+    return heaviest.share >= (LIKELY_SHARE if has_another_sign and not has_rival else DOMINANT)
+
+
+def _accounting_for_it(families: list[_Family]) -> list[_Family]:
+    suspects = _before_committers(families)
     if not suspects:
         return []
-    heaviest = suspects[0]
-    if heaviest.is_known_to_have_grown and heaviest.members[0].is_traced:
-        heavy = [family for family in suspects if family.share >= OF_THE_HEAVIEST * heaviest.share]
-        least = CHORES_SHARE if heaviest.is_chore else NEWCOMERS_SHARE
-        return heavy if sum(family.share for family in heavy) >= least else []
-    has_rival = any(family.share >= NOTICEABLE for family in suspects[1:])
-    if has_rival and len(heaviest.members) > 1:  # a crowd holds much of the time even when it is the victim
-        return []
-    committing_share = sum(family.share for family in families if family not in suspects)
-    is_beside_committers = heaviest.share >= BESIDE_COMMITTERS and not has_rival
-    return [heaviest] if heaviest.share + (committing_share if is_beside_committers else 0) >= DOMINANT else []
+    if suspects[0].is_known_to_have_grown and suspects[0].members[0].is_traced:
+        return _traced_newcomers(suspects)
+    return suspects[:1] if _is_plainly_the_load(suspects, families) else []
 
 
 def _members_of(families: list[_Family]) -> list[Program]:

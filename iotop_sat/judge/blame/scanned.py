@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,10 @@ class Scene(NamedTuple):
     reading: Reading
     devices: Collection[str]  # all whose requests can meet its own
     system: SystemLoad
+    new_within_s: float  # a process that is no older began with the trouble
+
+    def is_new(self, process: ProcessIo) -> bool:
+        return process.age_s is not None and process.age_s <= self.new_within_s
 
     @property
     def is_writing_back(self) -> bool:
@@ -55,13 +60,14 @@ def _part(bytes_s: float, calls_s: float | None, direction: DirectionReading, ha
     return _Part(iops, min(of_requests, of_bytes) if direction.name == "write" else of_requests)  # writes merge
 
 
-_WRITING_SITES = ("dirty", "writeback", "request", "queue-limit", None)
+_WRITING_SITES = ("writeback", "request", "queue-limit", None)
 _COMMITTING_SITES = ("journal", "flush")
 
 
 def _written_bytes_s(process: ProcessIo, scene: Scene) -> float:
-    """Pages are counted when they are dirtied. A writer that now waits for its own did that before the scan."""
-    is_held = process.blocked_threads and process.waits_in in _WRITING_SITES and scene.is_writing_back
+    """Pages are counted when they are dirtied. A new writer that now waits for its own did that before the scan."""
+    is_its_own = process.waits_in == "dirty" or (process.waits_in in _WRITING_SITES and scene.is_new(process))
+    is_held = process.blocked_threads and is_its_own and scene.is_writing_back
     return max(process.write_bytes_s or 0, (process.lifetime_write_bytes_s or 0) if is_held else 0)
 
 
@@ -95,19 +101,25 @@ def _program(process: ProcessIo, scene: Scene) -> Program:
         write_bytes_s=process.write_bytes_s,
         writeback=scene.is_writing_back and shares[1] > shares[0],
         syncs=process.waits_in in _COMMITTING_SITES,
+        is_new=scene.is_new(process),
         blocked_threads=process.blocked_threads,
         waits_in=process.waits_in,
     )
 
 
+_JOURNAL_THREAD = re.compile(r"jbd2/(.+)-\d*|xfsaild/(.+)")
+
+
+def _may_be_there(process: ProcessIo, scene: Scene) -> bool:
+    """A process whose device is unknown may be on any."""
+    if process.kernel_thread and (journal := _JOURNAL_THREAD.fullmatch(process.name)):
+        return (journal[1] or journal[2]) in scene.devices
+    return not process.devices or any(name in scene.devices for name in process.devices)
+
+
 def scanned_programs(who: WhoScanned, scene: Scene) -> list[Program]:
-    """Heaviest first. A process whose device is unknown may be on any."""
-    there = (
-        process
-        for process in (*who.brief, *who.processes)
-        if not process.devices or any(name in scene.devices for name in process.devices)
-    )
-    programs = [_program(process, scene) for process in there]
+    """Heaviest first."""
+    programs = [_program(process, scene) for process in (*who.brief, *who.processes) if _may_be_there(process, scene)]
     return sorted(programs, key=lambda program: (-(program.share or 0), -program.moved_bytes_s))
 
 

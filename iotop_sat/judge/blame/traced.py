@@ -99,8 +99,10 @@ def _is_more(now: Usage, before: Usage) -> bool:
     return now.rate > MORE_REQUESTS * before.rate + FEW_A_SECOND or now.bytes_s > MORE_BYTES * before.bytes_s
 
 
-def _has_grown(now: Usage, before: Usage, is_crowd: bool) -> bool:
-    if any(_is_more(now.only(operation), before.only(operation)) for operation in ("read", "discard", "sync")):
+def _has_grown(now: Usage, before: Usage, is_crowd: bool, were_syncs_timed: bool) -> bool:
+    if any(_is_more(now.only(operation), before.only(operation)) for operation in ("read", "discard")):
+        return True
+    if were_syncs_timed and _is_more(now.only("sync"), before.only("sync")):
         return True
     # Whoever commits next writes out what others have put in a shared log.
     return _is_more(now.only("write"), before.only("write")) and not (is_crowd and _commits(now))
@@ -122,12 +124,13 @@ def traced_programs(now: Usage, before: Usage | None, scanned: Mapping[int, Proc
     programs = {each: _program(each, usage, whole_ns, process_of(each)) for each, usage in usages.items()}
     if before is not None:
         families, own_before, families_before = now.by(family), before.by(identity), before.by(family)
+        were_syncs_timed = before.only("sync").rate > 0  # outside ext4, their timing may begin only with the trouble
         for each, program in programs.items():
             kin = families[program.family]
             stands_out = each not in own_before and (program.share or 0) >= STANDS_OUT
             is_crowd = (each.pid is None or len(kin.by(identity)) > 1) and not stands_out
             programs[each] = program._replace(
-                has_grown=_has_grown(usages[each], own_before.get(each, Usage()), is_crowd)
-                and _has_grown(kin, families_before.get(program.family, Usage()), is_crowd)
+                has_grown=_has_grown(usages[each], own_before.get(each, Usage()), is_crowd, were_syncs_timed)
+                and _has_grown(kin, families_before.get(program.family, Usage()), is_crowd, were_syncs_timed)
             )
     return sorted(programs.values(), key=lambda program: -(program.share or 0))

@@ -12,7 +12,7 @@ from iotop_sat.judge.blame.scanned import Scene, scanned_programs
 from iotop_sat.judge.blame.traced import traced_programs
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.stack import Stacks
-from iotop_sat.measure.usage import Span, Usage, usage_through
+from iotop_sat.measure.usage import RECENT_S, Span, Usage, usage_through
 
 OWNED_SHARE = 0.5  # of the device's time; a trace that has owners for less has lost that program
 
@@ -24,9 +24,10 @@ class Sight(NamedTuple):
     spans: Sequence[Span]
     system: SystemLoad
     stacks: Stacks
+    new_within_s: float = RECENT_S
 
     def scene(self, reading: Reading) -> Scene:
-        return Scene(reading, self.stacks.sharing_disks(reading.name), self.system)
+        return Scene(reading, self.stacks.sharing_disks(reading.name), self.system, self.new_within_s)
 
     def usage(self, reading: Reading) -> Usage | None:
         """None unless the trace knows whose the requests are."""
@@ -49,7 +50,7 @@ class Sight(NamedTuple):
         known = {program.pid for program in traced} | {use.pid for use in usage.uses}
         # In a pid namespace of its own, the scan has the same processes under other pids.
         unmatched = {each.name for each in traced} - {each.name for each in who.processes if each.pid in known}
-        stuck = (
-            each for each in scanned if each.blocked_threads and each.pid not in known and each.name not in unmatched
-        )
-        return traced + [program._replace(share=None, iops=None) for program in stuck]
+        stuck = [each for each in scanned if each.blocked_threads and each.pid not in known]
+        if not reading.has_stuck_requests and usage.uses:  # then one that may be anywhere is most likely elsewhere
+            stuck = [each for each in stuck if not each.is_device_unknown]
+        return traced + [each._replace(share=None, iops=None) for each in stuck if each.name not in unmatched]

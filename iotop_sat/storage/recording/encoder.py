@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from iotop_sat.data.events import Event
 from iotop_sat.data.frames import Frame
-from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.storage import codec
 from iotop_sat.storage.recording.format import DEVICE_GAUGES, EVENT_TYPES, SYSTEM_GAUGES
 
@@ -26,8 +26,11 @@ def _row(old: Sequence[int | None] | None, new: Sequence[int | None], gauges: Co
 
 
 def _without_arguments(event: Event) -> Event:
+    def blanked(processes: tuple[ProcessIo, ...]) -> tuple[ProcessIo, ...]:
+        return tuple(process._replace(command="") for process in processes)
+
     if isinstance(event, WhoScanned):
-        return event._replace(processes=tuple(process._replace(command="") for process in event.processes))
+        return event._replace(processes=blanked(event.processes), brief=blanked(event.brief))
     return event
 
 

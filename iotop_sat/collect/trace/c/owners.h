@@ -120,12 +120,17 @@ INLINE address direct_inode(const struct copy *bio, u32 bytes)
     return call ? FOLLOW(FOLLOW(call, kiocb, ki_filp), file, f_inode) : 0;
 }
 
+#define MANY_EXTENTS 64 /* whoever has dirtied this many of a file's is taken to have dirtied the rest */
+
 INLINE struct process *dirtier_of(address mapping, address folio)
 {
     struct extent extent = {mapping, extent_of(folio)};
     struct process *dirtier = lookup(&dirtiers, &extent);
+    if (dirtier)
+        return dirtier;
     extent.index = WHOLE_FILE;
-    return dirtier ?: lookup(&dirtiers, &extent);
+    dirtier = lookup(&dirtiers, &extent);
+    return dirtier && dirtier->extents >= MANY_EXTENTS ? dirtier : NULL;
 }
 
 /* `earlier` is the last bio at the same address, if any. */

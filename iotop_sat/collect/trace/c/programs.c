@@ -19,6 +19,8 @@ ON("writeback_dirty_folio,writeback_dirty_page") int page_dirtied(void *context)
     describe_current(&process, now_ns());
     update(&dirtiers, &extent, &process, ANY);
     extent.index = WHOLE_FILE; /* for pages that were dirtied before tracing began, or whose extent is forgotten */
+    struct process *last = lookup(&dirtiers, &extent);
+    process.extents = last && last->pid == process.pid ? last->extents + 1 : 1;
     update(&dirtiers, &extent, &process, ANY);
     return 0;
 }

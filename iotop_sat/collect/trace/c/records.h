@@ -5,7 +5,7 @@
 #define NAME_BYTES 16      /* TASK_COMM_LEN */
 #define DISK_NAME_BYTES 32 /* DISK_NAME_LEN */
 #define FILE_LEVELS 6      /* of a path, from its end */
-#define FILE_NAME_BYTES 64
+#define FILE_NAME_BYTES 96 /* more than a container's id */
 #define CGROUP_LEVELS 4    /* enough to tell a Kubernetes container */
 #define CGROUP_NAME_BYTES 88
 
@@ -34,6 +34,7 @@ struct process {
     u64 young_until_ns;
     u64 good_until_ns; /* for the same thread's next bios */
     u32 pid, thread;
+    u64 extents; /* of one file, that it has dirtied with nobody else between */
 };
 
 struct charge {
