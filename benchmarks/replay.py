@@ -1,5 +1,6 @@
 """A day and ten days of ten busy devices: a recording's size, converting it to JSON, and opening it on the screen."""
 
+import argparse
 import os
 import random
 import subprocess
@@ -55,8 +56,10 @@ def open_s(path):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("days", nargs="*", type=int, default=[1, 10])
     rows = []
-    for days in (1, 10):
+    for days in parser.parse_args().days:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "recording.iosat")
             write_recording(path, days * DAY_S)
