@@ -104,7 +104,7 @@ def _all_clear(active: list[Reading]) -> Assessment:
     well = [reading for reading in active if reading.state is State.OK]
     if not well:
         return Assessment(State.UNKNOWN, Conclusion.IN_DOUBT, active[0], doubted=active[0])
-    material = [reading for reading in well if _depth(reading) >= MATERIAL_QUEUE]
+    material = [each for each in well if _depth(each) >= MATERIAL_QUEUE and each.finding is not Finding.LITTLE_WAITING]
     if strained := [reading for reading in material if _is_strained(reading)]:
         return Assessment(State.OK, Conclusion.NO_HARM, max(strained, key=_depth))
     if unproven := [reading for reading in material if reading.is_unproven]:

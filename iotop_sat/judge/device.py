@@ -182,7 +182,7 @@ class DeviceJudge:
 
         if comparison and is_plain(comparison, load, around.interval, around.is_first_report):
             self._debouncer.decide(finding.state, period)
-        self._debouncer.vote(finding.state, period, activity.requests, load.queue)
+        self._debouncer.vote(finding.state, period, activity.requests, load.with_unbooked(load.queue))
         if finding not in _NOTHING_TO_LEARN_FROM and self.facts.name not in around.loaded_by_us:
             self._learn(directions, activity, period)
         return _Judgement(finding, comparison, self._ceiling.update(activity, period.elapsed_s))

@@ -3,7 +3,7 @@
 import random
 from typing import NamedTuple
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from iotop_sat.data.events import DevicesSeen
@@ -94,6 +94,7 @@ def test_a_healthy_device_raises_no_alarm(device, spells):
 
 @settings(max_examples=300)
 @given(devices, loads(0.6))
+@example(Device(HARDWARE[2], random.Random(520655)), Load("read", 524288, 0, 0.6))  # two requests a second
 def test_ten_times_the_wait_is_never_cleared_and_soon_slow(device, load):
     assert not any(assessment.problems for assessment in device.run(10, load))
     states = [assessment.state for assessment in device.run(30, load, slowdown=10)]
@@ -103,6 +104,7 @@ def test_ten_times_the_wait_is_never_cleared_and_soon_slow(device, load):
 
 @settings(max_examples=300)
 @given(devices, loads(0.1), st.sampled_from([0, 10]))
+@example(Device(HARDWARE[1], random.Random(0)), Load("commit", 4096, 0, 0.1), 0)  # its flushes count twice in the queue
 def test_nor_is_it_cleared_under_a_light_load_or_with_no_history(device, load, healthy_s):
     """Unless it is still as fast as other healthy devices of its class, or next to nothing waits for it."""
     list(device.run(healthy_s, load))

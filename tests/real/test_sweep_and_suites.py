@@ -42,8 +42,9 @@ def test_the_full_matrices():
 def test_the_knee_is_the_slot_count_and_both_engines_agree(slots):
     need_slow_disk()
     need_programs("fio")
-    with slow_disk(read_ms=10, write_ms=1, flush_ms=1, slots=slots, ext4=True) as disk:
-        ours = swept(disk.name, "--seconds", 1.5, "--depths", "1,4,16,64")
+    # Slow enough that a busy machine's own delays stay far under the tenth that decides the knee.
+    with slow_disk(read_ms=20, write_ms=1, flush_ms=1, slots=slots, ext4=True) as disk:
+        ours = swept(disk.name, "--seconds", 3, "--depths", "1,4,16,64")
         theirs = swept(disk.name, "--seconds", 3, "--depths", f"{slots},{2 * slots * 2}", "--engine", "fio")
     assert ours["knee_depth"] == theirs["knee_depth"] == slots
     steps = {step["depth"]: step for step in ours["steps"]}

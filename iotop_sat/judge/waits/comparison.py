@@ -7,21 +7,11 @@ from typing import NamedTuple
 
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.waits.harm import excuse_for
-from iotop_sat.judge.waits.load import Load
+from iotop_sat.judge.waits.load import Circumstances
 from iotop_sat.judge.waits.references import BUSY_MULTIPLE, PACE_SLACK, Reference
 from iotop_sat.measure.baseline import Fit
-from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.work import BUSY_QUEUE, MATERIAL_QUEUE, SATURATED_QUEUE
-
-
-class Circumstances(NamedTuple):
-    """What is true of the whole device."""
-
-    device_class: DeviceClass
-    load: Load
-    has_slowed: bool  # it does too little for its queue to be the reason for anything
-    state: State  # its present one
 
 
 class Comparison(NamedTuple):
@@ -40,7 +30,7 @@ def compare(direction: DirectionReading, references: Sequence[Reference], around
         trouble = next((each for each in troubles if each.reference.basis == "peers"), troubles[0])
         if not trouble.finding.state.is_alarm:
             return trouble
-        excuse = excuse_for(trouble.finding, direction, trouble.reference, around.device_class, around.state)
+        excuse = excuse_for(trouble.finding, direction, trouble.reference, around)
         return trouble._replace(finding=excuse or trouble.finding)
     clearing = [each for each in references if _is_well(direction, each, around.state)]
     if clearing:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.judge.states import Finding, State
+from iotop_sat.judge.waits.load import Circumstances, Load
 from iotop_sat.judge.waits.references import Reference
 from iotop_sat.measure.device_class import SPINNING, DeviceClass
 from iotop_sat.measure.direction import DirectionReading
@@ -15,10 +16,11 @@ LEAST_IOPS = 5  # with less waiting, fewer requests than this are housekeeping
 COMBINED_MATERIAL_QUEUE = 0.25  # a combined await also rises when a few reads follow cached writes
 
 
-def _holds_little_up(direction: DirectionReading, state: State) -> bool:
+def _holds_little_up(direction: DirectionReading, load: Load, state: State) -> bool:
     if (direction.iops or 0) >= LEAST_IOPS:
         return direction.waiting < (COMBINED_MATERIAL_QUEUE if direction.name == "mixed" else MATERIAL_QUEUE)
-    return direction.waiting < (STILL_HELD_UP_QUEUE if state is State.BUSY or state.is_alarm else HELD_UP_QUEUE)
+    least_queue = STILL_HELD_UP_QUEUE if state is State.BUSY or state.is_alarm else HELD_UP_QUEUE
+    return load.with_unbooked(direction.waiting) < least_queue
 
 
 SLOW_EXCESS_MS = 1.0  # pacing or a power state can triple a fast device's wait by less than this,
@@ -45,12 +47,12 @@ def _may_be_seeking(direction: DirectionReading, reference: Reference, device_cl
 
 
 def excuse_for(
-    alarm: Finding, direction: DirectionReading, reference: Reference, device_class: DeviceClass, state: State
+    alarm: Finding, direction: DirectionReading, reference: Reference, around: Circumstances
 ) -> Finding | None:
-    if _holds_little_up(direction, state):
+    if _holds_little_up(direction, around.load, around.state):
         return Finding.HARMLESS
     if _is_slight(alarm, direction, reference.usual_ms or 0.0):
         return Finding.SLIGHT
-    if alarm is Finding.SLOWNESS and _may_be_seeking(direction, reference, device_class):
+    if alarm is Finding.SLOWNESS and _may_be_seeking(direction, reference, around.device_class):
         return Finding.SEEKING
     return None

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from iotop_sat.data.frames import Activity
+from iotop_sat.judge.states import State
+from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.spells import Spell
 from iotop_sat.measure.work import SATURATED_QUEUE, busy_depth, waiting_depth
@@ -14,6 +16,9 @@ BRIEF_SHARE = 0.1
 BRIEF_WRITEBACK_SHARE = 0.25  # nobody waits for writes that have no flush among them
 BRIEF_SHALLOW_SHARE = 0.5  # for queueing that leaves the mean queue short
 LONGEST_BURST_S = 30  # however long the interval
+
+FEW_IOPS = 5  # among fewer, the one request that has not ended is much of the waiting
+UNBOOKED_MULTIPLE = 2  # busy time beyond this multiple of the booked waits is more likely a fault of its counter
 
 FALLEN_PACE = 0.7  # of an earlier spell's; more load never makes a healthy device do this much less
 DOMINANT_SHARE = 0.8  # of the requests; otherwise the other direction may be what took its place
@@ -41,6 +46,12 @@ class Load(NamedTuple):
     def has_queue(self) -> bool:
         return self.depth >= SATURATED_QUEUE
 
+    def with_unbooked(self, waiting: float) -> float:
+        """A wait is booked only when it ends, and busy time as it passes."""
+        if self.iops >= FEW_IOPS:
+            return waiting
+        return max(waiting, min(self.busy_share, UNBOOKED_MULTIPLE * waiting))
+
     def is_burst(self, direction: DirectionReading, has_slowed: bool) -> bool:
         """The requests came all at once, and were over soon."""
         if not self.has_queue or self.busy_s >= LONGEST_BURST_S:
@@ -53,3 +64,12 @@ class Load(NamedTuple):
         """Whether the device, when it has work, does less of it than in an earlier spell of like requests."""
         iops = direction.iops or 0
         return iops >= DOMINANT_SHARE * self.iops and iops < FALLEN_PACE * spell.busy_iops * self.busy_share
+
+
+class Circumstances(NamedTuple):
+    """What is true of the whole device."""
+
+    device_class: DeviceClass
+    load: Load
+    has_slowed: bool  # it does too little for its queue to be the reason for anything
+    state: State  # its present one

@@ -9,9 +9,9 @@ from iotop_sat.data.baselines import Direction
 from iotop_sat.data.frames import Activity, Interval
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.waits import references
-from iotop_sat.judge.waits.comparison import Circumstances, Comparison, compare
+from iotop_sat.judge.waits.comparison import Comparison, compare
 from iotop_sat.judge.waits.harm import HELD_UP_QUEUE
-from iotop_sat.judge.waits.load import Load
+from iotop_sat.judge.waits.load import Circumstances, Load
 from iotop_sat.judge.waits.peers import PeerWaits
 from iotop_sat.judge.waits.references import Reference
 from iotop_sat.measure.baseline import Fit
