@@ -29,11 +29,11 @@ BUSY_UTIL_PCT = 80  # otherwise they wait for something else than this device
 NEW_FOR_S = 60  # a process is a newcomer for this long
 GONE_AFTER_S = 10  # and again, when it comes back after this long
 NEWCOMERS_SHARE = 0.05  # of the device's time
-MORE_BYTES = 3  # than usual: a new load too, which several committers write out for somebody else
+MORE_BYTES = 2  # than usual: a new load too, which several committers write out for somebody else
 
 
 class Commits(NamedTuple):
-    commit_ms: float  # the median, of the programs that were there before
+    commit_ms: float  # the mean, of the programs that were there before
     reference_ms: float
 
 
@@ -64,13 +64,13 @@ class _Filesystem:
         by_novelty = usage.by(self._novelty_test(usage, period))
         syncs, newcomers = by_novelty.get(False, Usage()).only("sync"), by_novelty.get(True, Usage())
         waits, usual_ms = syncs.waits, self._usual_ms
-        commit_ms, self.is_bad_now = waits.percentile_ms(50), False
+        commit_ms, self.is_bad_now = waits.mean_ms, False
         if commit_ms is None:
             self.debouncer.idle(period)
         elif usual_ms is None:
             self._first_syncs = pooled = Histogram.merged([self._first_syncs, waits])
             if pooled.requests >= USUAL_AFTER_SYNCS and period.ended.clock_s - self._began_s >= USUAL_AFTER_S:
-                self._usual_ms, self._settled_s = pooled.percentile_ms(50), period.ended.clock_s
+                self._usual_ms, self._settled_s = pooled.mean_ms, period.ended.clock_s
                 self._usual_bytes_s = usage.bytes_s
         else:
             is_long = commit_ms >= max(HELD_UP_MULTIPLE * usual_ms, usual_ms + HELD_UP_EXCESS_MS)
@@ -113,7 +113,7 @@ class HeldUpCommits:
             filesystem.step(usages.get(name, Usage()), reading.util_pct or 0 if reading else 0, seen.period)
             if not filesystem.is_in_use:
                 del self._filesystems[name]
-            elif filesystem.debouncer.state.is_alarm:
+            elif filesystem.debouncer.state.is_alarm or filesystem.is_bad_now:
                 yield from _problems(name, filesystem, seen)
 
 
@@ -122,11 +122,13 @@ def _problems(name: str, filesystem: _Filesystem, seen: Observation) -> Iterator
     layers = [seen.readings[each] for each in stack.below(name, seen.facts) if each in seen.readings]
     if not layers or any(layer.state.is_alarm for layer in layers):
         return
+    is_confirmed = filesystem.debouncer.state.is_alarm
     for layer in layers[:2] if layers[0].facts.kind == "partition" else layers[:1]:
         yield Problem(
             SATURATED,
             filesystem.evidence,
-            since=filesystem.debouncer.onset,
+            since=filesystem.debouncer.onset if is_confirmed else seen.period.began,
+            confirmed=is_confirmed,
             device=layer.name,
             basis="earlier",
             direction="write",

@@ -17,7 +17,7 @@ def _is_unhealthy(reading: Reading) -> bool:
 
 
 def needs_process_scans(snapshot: Snapshot, scope: Scope) -> bool:
-    problems = scope.covered(snapshot.problems, snapshot)
+    problems = scope.covered((*snapshot.problems, *snapshot.suspicions), snapshot)
     return any(problem.kind.state for problem in problems) or any(map(_is_unhealthy, scope.watched(snapshot)))
 
 
