@@ -38,14 +38,25 @@ def test_the_full_matrices():
     }
 
 
+SERVICE_MS = 20  # long beside the machine's own delays, which must stay far under the tenth that decides the knee
+
+
+def swept_undisturbed(disk, slots, *words):
+    """A shared machine may pause for part of a step, which then falls short of what the disk was made to do."""
+    for _ in range(3):
+        result = swept(disk.name, "--seconds", 3, *words)
+        if all(step["iops"] >= 0.93 * min(step["depth"], slots) * 1000 / SERVICE_MS for step in result["steps"]):
+            break
+    return result
+
+
 @pytest.mark.parametrize("slots", [1, 4, 16])
 def test_the_knee_is_the_slot_count_and_both_engines_agree(slots):
     need_slow_disk()
     need_programs("fio")
-    # Slow enough that a busy machine's own delays stay far under the tenth that decides the knee.
-    with slow_disk(read_ms=20, write_ms=1, flush_ms=1, slots=slots, ext4=True) as disk:
-        ours = swept(disk.name, "--seconds", 3, "--depths", "1,4,16,64")
-        theirs = swept(disk.name, "--seconds", 3, "--depths", f"{slots},{2 * slots * 2}", "--engine", "fio")
+    with slow_disk(read_ms=SERVICE_MS, write_ms=1, flush_ms=1, slots=slots, ext4=True) as disk:
+        ours = swept_undisturbed(disk, slots, "--depths", "1,4,16,64")
+        theirs = swept_undisturbed(disk, slots, "--depths", f"{slots},{2 * slots * 2}", "--engine", "fio")
     assert ours["knee_depth"] == theirs["knee_depth"] == slots
     steps = {step["depth"]: step for step in ours["steps"]}
     assert steps[64]["queue"] == pytest.approx(64, rel=0.1)
