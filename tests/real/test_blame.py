@@ -88,7 +88,7 @@ def test_bursts_have_one_culprit(stage):
 
 
 def test_a_disk_that_turns_slow_has_no_culprit(stage):
-    stage.program("api", "reads", threads=12, rate=100)
+    stage.program("api", "reads", threads=12, rate=30)  # light for the healthy disk, and too much for the slow one
     beside_a_shop(stage, "commits", "--trace")
     stage.behave(read_ms=18, write_ms=18, flush_ms=24)
     problem = stage.expect("slow", "saturated", victim="api")
@@ -115,7 +115,9 @@ def test_what_a_commit_costs(stage):
 def test_beside_postgresql_its_clients_are_never_named(chore, culprit):
     need_tracing()
     with staged() as stage, postgres(stage) as database:
-        database.run("psql", "-c", "create table junk as select repeat('x', 200) from generate_series(1, 600000)")
+        # An insert leaves its pages in the database's cache, which gives a checkpoint several seconds of work.
+        database.run("psql", "-c", "create table junk(x text) with (autovacuum_enabled = off)")
+        database.run("psql", "-c", "insert into junk select repeat('x', 200) from generate_series(1, 600000)")
         if chore != "checkpoint":
             database.run("psql", "-c", "checkpoint")
         subprocess.run(["sync", "-f", stage.mount], check=True)
