@@ -78,8 +78,8 @@ def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int) -> l
     sight, name_width = snapshot.sight, NAME_WIDTHS[1] if width >= WIDE else NAME_WIDTHS[0]
     is_traced, programs = sight.usage(reading) is not None, sight.programs(reading)
     blames = [problem.blame for problem in reading.problems if problem.blame]
-    causing = {(each.name, each.pid): each for blame in blames for each in blame.causing}
-    programs = [*causing.values(), *(each for each in programs if (each.name, each.pid) not in causing)]
+    causing = {each.key: each for blame in blames for each in blame.causing}
+    programs = [*causing.values(), *(each for each in programs if each.key not in causing)]
     waiting = victims(programs) if reading.problems else [each for each in programs if each.blocked_threads]
     rest = [
         *_group_lines("UNIT OR CONTAINER", groups.by_unit(sight, reading), name_width),
@@ -93,6 +93,6 @@ def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int) -> l
     ]
     for program in programs[: max(LEAST_PROCESSES, height - len(lines) - len(rest))]:
         mark = who.WAITING if program in waiting else (" " * MARK_WIDTH, PLAIN)
-        mark = who.CAUSING if (program.name, program.pid) in causing else mark
+        mark = who.CAUSING if program.key in causing else mark
         lines.append(_program_line(program, mark, name_width, room=width - len(heading)))
     return [*lines, *([] if programs else [[(" no process is using it", FAINT)]]), *rest]

@@ -119,7 +119,7 @@ def _is_copy(program: Program) -> bool:
 
 def _commit_ms(reading: Reading, sight: Sight, programs: list[Program], causing: list[Program]) -> float | None:
     """In the last interval in which a victim's commit ended. Quick ones are many, and hide slow ones in a mean."""
-    left_out = {(each.name, each.pid) for each in (*causing, *programs) if each in causing or _is_copy(each)}
+    left_out = {each.key for each in (*causing, *programs) if each in causing or _is_copy(each)}
     for span in reversed(sight.spans):
         syncs = usage_through(reading.name, [span], sight.stacks).only("sync")
         if victims := syncs.by(lambda use: left_out.isdisjoint({(use.name, use.pid), (use.name, None)})).get(True):

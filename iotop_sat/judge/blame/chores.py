@@ -43,5 +43,5 @@ def filling_the_log(named: Sequence[Program], scanned: Sequence[Program], usages
 def as_of_now(chore: Program, traced: Sequence[Program]) -> Program:
     """With the figures of its own requests, which may be none."""
     silent = Program(chore.name, chore.pid, user=chore.user, unit=chore.unit, is_traced=True, share=0, iops=0)
-    present = next((each for each in traced if (each.name, each.pid) == (chore.name, chore.pid)), silent)
+    present = next((each for each in traced if each.key == chore.key), silent)
     return present._replace(role=chore.role, fills_log=True)

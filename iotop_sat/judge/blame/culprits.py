@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from iotop_sat.base.units import KIB
-from iotop_sat.judge.blame.program import Program
+from iotop_sat.judge.blame.program import Program, by_family
 
 
 class _Family(NamedTuple):
@@ -50,11 +50,9 @@ OF_THE_HEAVIEST = 0.25  # with less than this of the heaviest one's, a suspect i
 
 def _suspects(programs: Sequence[Program]) -> list[_Family]:
     """Heaviest first."""
-    by_family: dict[object, list[Program]] = {}
-    for program in programs:
-        if program.name and program.share and not program.is_agent and program.has_grown is not False:
-            by_family.setdefault(program.family, []).append(program)
-    return sorted(map(_Family, by_family.values()), key=lambda family: -family.share)
+    working = (each for each in programs if each.name and each.share and not each.is_agent)
+    families = by_family(each for each in working if each.has_grown is not False)
+    return sorted(map(_Family, families.values()), key=lambda family: -family.share)
 
 
 def _before_committers(families: list[_Family]) -> list[_Family]:
@@ -120,12 +118,12 @@ MAX_VICTIMS = 12
 def victims(programs: Sequence[Program], causing: Sequence[Program] = ()) -> list[Program]:
     """Users' processes come before the kernel's, and those known to be on the device first."""
     broods = {program.family for program in causing if program.parent}
-    named = {(program.name, program.pid) for program in causing}
+    named = {program.key for program in causing}
     waiting = [
         program
         for program in programs
         if program.name
-        and (program.name, program.pid) not in named
+        and program.key not in named
         and program.family not in broods
         and (program.blocked_threads or program.waiting >= LEAST_WAITING)
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from iotop_sat.judge.blame.program import Program
+from iotop_sat.judge.blame.program import Program, by_family
 from iotop_sat.judge.blame.traced import MORE_BYTES
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.direction import DirectionReading
@@ -63,8 +63,5 @@ def with_growth(programs: Sequence[Program], past: Past | None) -> list[Program]
     """For programs of which nothing was known before."""
     if past is None:
         return list(programs)
-    families: dict[object, list[Program]] = {}
-    for program in programs:
-        families.setdefault(program.family, []).append(program)
-    grown = {key for key, family in families.items() if _exceeds(family, past)}
+    grown = {key for key, family in by_family(programs).items() if _exceeds(family, past)}
     return [each._replace(has_grown=past.has_load_grown and (each.is_new or each.family in grown)) for each in programs]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from iotop_sat.data.processes import CgroupIo
@@ -44,6 +45,10 @@ class Program(NamedTuple):
     waits_in: str | None = None
 
     @property
+    def key(self) -> tuple[str, int | None]:
+        return self.name, self.pid
+
+    @property
     def family(self) -> tuple[str, str | None]:
         return self.name, self.role
 
@@ -63,6 +68,13 @@ class Program(NamedTuple):
     @property
     def moved_bytes_s(self) -> float:
         return (self.read_bytes_s or 0) + (self.write_bytes_s or 0)
+
+
+def by_family(programs: Iterable[Program]) -> dict[tuple[str, str | None], list[Program]]:
+    families: dict[tuple[str, str | None], list[Program]] = {}
+    for program in programs:
+        families.setdefault(program.family, []).append(program)
+    return families
 
 
 class Blame(NamedTuple):
