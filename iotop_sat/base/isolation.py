@@ -145,10 +145,21 @@ class Child:
                 raise EOFError
             self._buffer += data
 
+    def kill(self) -> None:
+        """For a child with nothing to tidy up. Only this ends a wait for an NFS server."""
+        if not self._closed:
+            os.kill(self.pid, signal.SIGKILL)
+
+    def has_ended(self) -> bool:
+        """Of a child that has been closed."""
+        if self.pid in _unreaped and _reap(self.pid):
+            _unreaped.remove(self.pid)
+        return self.pid not in _unreaped
+
     def close(self, grace_s: float = 0.8) -> bool:
         """Stop the child and wait a little for it. False means that the disk still holds it."""
         if self._closed:
-            return self.pid not in _unreaped
+            return self.has_ended()
         self._closed = True
         os.close(self._lifeline)
         os.close(self._results)
@@ -168,7 +179,7 @@ def _reap(pid: int) -> bool:
         return True
 
 
-def call(function: Callable[[], T], timeout_s: float, what: str) -> T:
+def call(function: Callable[[], T], timeout_s: float, what: str, only_looks: bool = False) -> T:
     """The result of `function`, computed in a child. `what` names it if it does not return in time."""
     child = Child(lambda send: send(function()))
     try:
@@ -176,5 +187,7 @@ def call(function: Callable[[], T], timeout_s: float, what: str) -> T:
     except (TimeoutError, EOFError):
         raise IosatError(f"{what} got no answer in {timeout_s:g} s; its disk may be stalled") from None
     finally:
+        if only_looks:
+            child.kill()
         child.close(grace_s=0.05)
     return result

@@ -12,6 +12,8 @@ from iotop_sat.collect.files import Roots, read_text
 LimitKind = Literal["riops", "wiops", "rbps", "wbps"]
 PerDevice = dict[str, dict[LimitKind, int]]  # by major:minor, then by kind
 
+MAX_CGROUPS = 2000  # that one scan looks at
+
 _V2_LIMITS: dict[str, LimitKind] = {"riops": "riops", "wiops": "wiops", "rbps": "rbps", "wbps": "wbps"}
 _V2_COUNTERS: dict[str, LimitKind] = {"rios": "riops", "wios": "wiops", "rbytes": "rbps", "wbytes": "wbps"}
 _V1_LIMITS: dict[str, LimitKind] = {
@@ -120,3 +122,9 @@ def unit_of(cgroup: str) -> str | None:
     units = [part for part in parts if part.endswith((".service", ".scope"))]
     candidates = units or parts
     return candidates[-1] if candidates else None
+
+
+def unit_of_process(pid: int, roots: Roots) -> str | None:
+    paths = cgroups_of(pid, roots)
+    units = (unit_of(paths.get(controller, "")) for controller in ("", "name=systemd", "blkio"))
+    return next(filter(None, units), None)

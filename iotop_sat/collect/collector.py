@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from iotop_sat.collect.errands import Errand
+from iotop_sat.collect.nfs import NfsStats
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.frames import Counters, Records, SystemCounters
 
@@ -19,6 +21,8 @@ class Sample(NamedTuple):
     now_s: float  # monotonic
     counters: Mapping[str, Counters]
     system: SystemCounters
+    nfs: Mapping[str, NfsStats]  # by device
+    ask: Callable[[Errand], Any]  # for a read that may block: gives its latest answer, which is None at first
 
 
 class Reader(Protocol[Read]):

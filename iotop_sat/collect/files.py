@@ -15,6 +15,11 @@ class Roots(NamedTuple):
         """A container can watch its host through the host's /proc and /sys, mounted elsewhere."""
         return cls(os.environ.get("IOSAT_PROC") or "/proc", os.environ.get("IOSAT_SYS") or "/sys")
 
+    @property
+    def dev(self) -> str:
+        """It is beside /proc, wherever that is."""
+        return os.path.join(os.path.dirname(self.proc.rstrip("/")), "dev")
+
     def block(self, name: str) -> str:
         """A device's sysfs folder. `cciss/c0d0` is spelled `cciss!c0d0` there."""
         return f"{self.sys}/class/block/{name.replace('/', '!')}"

@@ -20,10 +20,11 @@ class Mount(NamedTuple):
     read_only: bool
     filesystem: str
     source: str
-    options: str
+    options: str  # the filesystem's, which all its mounts share
+    is_mounted_writable: bool = True  # though the filesystem may since have turned read-only
 
 
-def _unescaped(field: str) -> str:
+def unescaped(field: str) -> str:
     return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field) if "\\" in field else field
 
 
@@ -40,12 +41,13 @@ def _parse_mount(line: str) -> Mount | None:
     return Mount(
         id=int(mount_id),
         number=number,
-        subtree=_unescaped(subtree),
-        point=_unescaped(point),
+        subtree=unescaped(subtree),
+        point=unescaped(point),
         read_only="ro" in f"{mount_options},{options}".split(","),
         filesystem=filesystem,
-        source=_unescaped(source),
+        source=unescaped(source),
         options=options,
+        is_mounted_writable="ro" not in mount_options.split(","),
     )
 
 
@@ -78,6 +80,19 @@ def devices_of(mount: Mount, names: Mapping[str, str], roots: Roots) -> list[str
             if source in members:
                 return members
     return [source] if source else []
+
+
+def lost_device_of(mount: Mount, names: Mapping[str, str]) -> str | None:
+    """The name that a mount's block device had, if no device has its number now."""
+    is_on_a_device = mount.source.startswith("/dev/") and not mount.number.startswith("0:")
+    return os.path.basename(mount.source) if is_on_a_device and mount.number not in names else None
+
+
+def one_of_each(mounts: Iterable[Mount]) -> list[Mount]:
+    """For each filesystem that can be reached, the mount that best stands for it."""
+    visible = {mount.point: mount for mount in mounts}.values()
+    best_last = sorted(visible, key=lambda each: (each.subtree == "/", each.is_mounted_writable, -len(each.point)))
+    return list({mount.number: mount for mount in best_last}.values())
 
 
 def device_behind(node: str, names: Iterable[str], roots: Roots) -> str | None:

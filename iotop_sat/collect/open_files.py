@@ -21,7 +21,7 @@ class OpenFile(NamedTuple):
 MAX_OPEN_FILES = 256  # looked at in one process; a server may have many thousands, and each costs two reads
 
 
-def _field(info: str, name: str) -> str:
+def field_of(info: str, name: str) -> str:
     return next(iter(info.partition(f"{name}:")[2].split()), "0")
 
 
@@ -33,7 +33,7 @@ def opened_by(pid: int, names: Mapping[str, str], roots: Roots) -> list[OpenFile
         with contextlib.suppress(OSError, ValueError):
             path = os.readlink(f"{folder}/fd/{descriptor}")
             info = read_text(f"{folder}/fdinfo/{descriptor}") or "" if path.startswith("/") else ""
-            mount, access = mounts.get(_field(info, "mnt_id")), int(_field(info, "flags"), 8) & os.O_ACCMODE
+            mount, access = mounts.get(field_of(info, "mnt_id")), int(field_of(info, "flags"), 8) & os.O_ACCMODE
             if path.removeprefix("/dev/") in names.values():
                 devices = [path.removeprefix("/dev/")]
             else:

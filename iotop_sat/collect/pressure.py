@@ -11,7 +11,7 @@ _OWN_CPU_FIELDS = 8  # the guest fields after these are already counted in user 
 _NUMBER_CHARS = 40  # room for a number and its padding; the rest of the file need not be copied
 
 
-def _number_after(label: str, text: str, scale: int = 1) -> int | None:
+def number_after(label: str, text: str, scale: int = 1) -> int | None:
     start = text.find(label)
     if start < 0:
         return None
@@ -27,10 +27,10 @@ def read_system(roots: Roots) -> SystemCounters:
     ticks = list(map(int, fields)) if len(fields) > _IOWAIT_FIELD and "".join(fields).isdecimal() else None
     return SystemCounters(
         # The first total is that of the "some" line.
-        pressure_us=_number_after("total=", read_text(f"{roots.proc}/pressure/io") or ""),
+        pressure_us=number_after("total=", read_text(f"{roots.proc}/pressure/io") or ""),
         cpu_ticks=sum(ticks) if ticks else None,
         iowait_ticks=ticks[_IOWAIT_FIELD] if ticks else None,
-        blocked_tasks=_number_after("\nprocs_blocked", stat),
-        dirty_bytes=_number_after("\nDirty:", meminfo, scale=KIB),
-        writeback_bytes=_number_after("\nWriteback:", meminfo, scale=KIB),
+        blocked_tasks=number_after("\nprocs_blocked", stat),
+        dirty_bytes=number_after("\nDirty:", meminfo, scale=KIB),
+        writeback_bytes=number_after("\nWriteback:", meminfo, scale=KIB),
     )

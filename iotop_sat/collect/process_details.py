@@ -53,14 +53,13 @@ class Describer:
         own_memory = None if process.parent else self._from_memory.get((pid, process.name))
         command, mapped = own_memory or _FromMemory()
         paths = cgroups.cgroups_of(pid, survey.roots)
-        units = (cgroups.unit_of(paths.get(controller, "")) for controller in ("", "name=systemd", "blkio"))
         files = [*mapped, *(file for each in pids for file in opened_by(each, survey.numbers, survey.roots))]
         counted = {group.device for group in groups if group.path == paths.get(self._controller)}
         return self._placed(process, files, counted)._replace(
             user=processes.user_of(pid),
             command=command,
             role=role_in(command),
-            unit=next(filter(None, units), None),
+            unit=cgroups.unit_of_process(pid, survey.roots),
             only_files=_only_files(files),
         )
 

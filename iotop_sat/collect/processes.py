@@ -10,12 +10,8 @@ from typing import NamedTuple
 import psutil
 
 from iotop_sat.collect.files import Roots, names_in, read_text
+from iotop_sat.collect.task_stat import Stat, read_stat, thread_states
 from iotop_sat.data.processes import ProcessIo
-
-PF_KTHREAD = 0x00200000  # include/linux/sched.h
-# In /proc/PID/stat, counted from the field after the name; see proc_pid_stat(5).
-_STATE, _PARENT, _FLAGS, _CHILDREN_FAULTS, _MAJOR_FAULTS, _THREADS, _STARTED = 0, 1, 6, 8, 9, 17, 19
-_TICKS_S = os.sysconf("SC_CLK_TCK")
 
 
 class Moved(NamedTuple):
@@ -36,41 +32,11 @@ class Moved(NamedTuple):
         return Moved(*(now - before for now, before in zip(self, earlier)))
 
 
-class _Stat(NamedTuple):
-    name: str
-    blocked: bool
-    kernel_thread: bool
-    parent: int
-    threads: int
-    major_faults: int
-    started_s: float  # since boot; it tells this process from an earlier one with the same pid
-    children_faults: str  # rises whenever a child is reaped
-
-
 class _Seen(NamedTuple):
     process: psutil.Process | None
-    stat: _Stat
+    stat: Stat
     moved: Moved | None
     by_thread: dict[str, Moved] | None
-
-
-def _read_stat(folder: str) -> _Stat | None:
-    # The name may hold anything, parentheses included.
-    head, _, tail = (read_text(f"{folder}/stat") or "").rpartition(") ")
-    fields = tail.split()
-    try:
-        return _Stat(
-            name=head.partition("(")[2],
-            blocked=fields[_STATE] == "D",
-            kernel_thread=bool(int(fields[_FLAGS]) & PF_KTHREAD),
-            parent=int(fields[_PARENT]),
-            threads=int(fields[_THREADS]),
-            major_faults=int(fields[_MAJOR_FAULTS]),
-            started_s=int(fields[_STARTED]) / _TICKS_S,
-            children_faults=fields[_CHILDREN_FAULTS],
-        )
-    except (IndexError, ValueError):
-        return None
 
 
 def _moved_by_thread(folder: str) -> dict[str, Moved]:
@@ -143,7 +109,7 @@ class ProcessScanner:
         self.blocked_threads, self.faulting = {}, set()
         for pid in psutil.pids():
             folder = f"{self._roots.proc}/{pid}"
-            stat = _read_stat(folder)
+            stat = read_stat(folder)
             if stat is None:
                 continue
             last = before[pid] if pid in before and before[pid].stat.started_s == stat.started_s else None
@@ -153,7 +119,7 @@ class ProcessScanner:
                 newborn[stat.parent].append(pid)
             elif own and last.moved and now.moved and last.stat.children_faults != stat.children_faults:
                 reaped[pid] = now.moved.since(last.moved).since(own)
-            if blocked := self._blocked_in(pid, folder, stat):
+            if blocked := [thread for thread, state in thread_states(pid, folder, stat).items() if state == "D"]:
                 self.blocked_threads[pid] = blocked
             if blocked or pid in also or (own and own.has_bytes):
                 process = self._process(pid, now, uptime_s)
@@ -193,7 +159,7 @@ class ProcessScanner:
         return Brood(_with_rates(process, reaped, elapsed_s), running)
 
     @staticmethod
-    def _look(pid: int, folder: str, stat: _Stat, before: _Seen | None) -> _Seen:
+    def _look(pid: int, folder: str, stat: Stat, before: _Seen | None) -> _Seen:
         try:
             process = (before and before.process) or psutil.Process(pid)
             counters = process.io_counters()
@@ -204,13 +170,6 @@ class ProcessScanner:
             return _Seen(process, stat, moved, by_thread=before.by_thread)
         has_reaped = stat.children_faults != "0"
         return _Seen(process, stat, moved, by_thread=_moved_by_thread(folder) if has_reaped else None)
-
-    @staticmethod
-    def _blocked_in(pid: int, folder: str, stat: _Stat) -> list[str]:
-        if stat.threads == 1:
-            return [str(pid)] if stat.blocked else []
-        stats = ((thread, _read_stat(f"{folder}/task/{thread}")) for thread in names_in(f"{folder}/task"))
-        return [thread for thread, each in stats if each and each.blocked]
 
 
 def user_of(pid: int) -> str | None:

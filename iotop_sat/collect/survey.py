@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import NamedTuple
 
+from iotop_sat.collect import nfs
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.mounts import Mount, read_mounts
+from iotop_sat.collect.mounts import Mount, devices_of, one_of_each, read_mounts
 from iotop_sat.collect.sysfs import read_diskseq, read_facts, with_surroundings
 from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.measure.stack import is_nfs_name
+
+
+class Filesystem(NamedTuple):
+    mount: Mount
+    devices: tuple[str, ...]
 
 
 class Survey:
@@ -18,7 +26,9 @@ class Survey:
         self.roots = roots
         self.facts: dict[str, DeviceFacts] = {}
         self.mounts: list[Mount] = []
+        self.filesystems: list[Filesystem] = []
         self.numbers: dict[str, str] = {}  # device names by major:minor
+        self.nfs_points: dict[str, str] = {}  # device names by mount point
         self._own: dict[str, DeviceFacts] = {}  # each device by itself, before mounts and paths are joined to it
 
     @classmethod
@@ -29,14 +39,19 @@ class Survey:
 
     def refresh(self, names: Collection[str], doubted: Collection[str] = ()) -> list[DeviceFacts]:
         """Bring the facts up to date, and give those that changed. The `doubted` are read again in any case."""
-        own = {}
-        for name in names:
+        mounts = read_mounts(self.roots)
+        shares = nfs.device_names(mounts)
+        own = {name: DeviceFacts(name, kind="nfs", model="NFS") for name in shares.values()}
+        for name in (name for name in names if not is_nfs_name(name) and name not in own):
             old = None if name in doubted else self._own.get(name)
             # A stack can be reshaped in place; anything else seldom changes but by being replaced.
             current = old and old.kind != "stacked" and old.diskseq == read_diskseq(name, self.roots)
             own[name] = old if old and current else read_facts(name, names, self.roots)
         self._own = own
-        self.mounts = read_mounts(self.roots)
-        self.numbers = Diskstats(self.roots).numbers()
+        self.mounts, self.numbers = mounts, Diskstats(self.roots).numbers() | shares
+        self.nfs_points = {mount.point: shares[mount.number] for mount in mounts if mount.number in shares}
+        self.filesystems = [
+            Filesystem(mount, tuple(devices_of(mount, self.numbers, self.roots))) for mount in one_of_each(mounts)
+        ]
         before, self.facts = self.facts, with_surroundings(own, self.mounts, self.numbers, self.roots)
         return [facts for name, facts in self.facts.items() if before.get(name) != facts]

@@ -19,6 +19,12 @@ def read_diskseq(name: str, roots: Roots) -> int | None:
     return read_int(f"{roots.block(name)}/diskseq")
 
 
+def is_unplugged(mount: Mount, roots: Roots) -> bool:
+    """A container may only be hiding the device, so the others must be in sight."""
+    numbers = names_in(f"{roots.sys}/dev/block")
+    return bool(numbers) and mount.number not in numbers
+
+
 def _parent_of(folder: str) -> str:
     return os.path.basename(os.path.dirname(os.path.realpath(folder))).replace("!", "/")
 

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 from iotop_sat.base import isolation
 from iotop_sat.base.errors import IosatError
-from iotop_sat.collect.mounts import Mount, device_behind, devices_of, mount_of
+from iotop_sat.collect.mounts import Mount, device_behind, devices_of, lost_device_of, mount_of
 from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.sysfs import is_unplugged
 from iotop_sat.data.targets import Targets, is_called
 
 PATH_TIMEOUT_S = 1.0
@@ -23,7 +24,10 @@ def real_path(target: str) -> str | None:
     """The path without symlinks, or None if there is no such path."""
     try:
         return isolation.call(
-            lambda: os.path.realpath(target) if os.path.exists(target) else None, PATH_TIMEOUT_S, target
+            lambda: os.path.realpath(target) if os.path.exists(target) else None,
+            PATH_TIMEOUT_S,
+            target,
+            only_looks=True,
         )
     except IosatError:  # its disk is stalled, which is when it most needs watching
         return os.path.abspath(target)
@@ -54,6 +58,8 @@ def resolve(target: str, survey: Survey) -> list[str]:
         raise IosatError(f"no device or path matches {target}; `iosat --plain --all 1 1` lists the devices")
     mount = mount_of(path, survey.mounts)
     names = devices_behind(mount, survey) if mount else []
+    if not names and mount and (lost := lost_device_of(mount, survey.numbers)) and is_unplugged(mount, survey.roots):
+        return [lost]
     if not names:
         filesystem = mount.filesystem if mount else "a filesystem"
         raise IosatError(f"{target} is on {filesystem}, which has no block device here; name a disk instead")

@@ -11,15 +11,18 @@ from iotop_sat.collect.files import read_text
 # The first that matches anywhere on the stack decides, so a reason comes before the mechanism that it waits through.
 _SITES = {
     "swap": r"do_swap_page|shmem_swapin",
-    "frozen": r"percpu_rwsem_wait|__sb_start_write",
+    # Forks and exits wait on the same sort of lock as writes to a frozen filesystem do.
+    "frozen": r"(?s)\A(?!.*(cgroup|copy_process|exit_signals)).*(percpu_rwsem_wait|__sb_start_write)",
+    "discard": r"issue_discard|ext4_trim_|xfs_trim_|xfs_ioc_trim|btrfs_trim_|blk_ioctl_discard",
+    "cost": r"ioc_rqos_throttle|iolatency",
     "dirty": r"balance_dirty_pages",
     "memory": r"reclaim_throttle|handle_over_high|try_to_free_",
     "request": r"blk_mq_get_tag",
-    "queue-limit": r"rq_qos_wait|wbt_wait|ioc_rqos_throttle",
+    "queue-limit": r"rq_qos_wait|wbt_wait",
     "raid": r"md_write_start|md_super_wait|wait_barrier|raid5_get_active_stripe",
     "journal": r"jbd2_log_wait_commit|jbd2_journal_commit|do_get_write_access|wait_transaction_locked|xlog_"
     r"|wait_current_trans|wait_log_commit|btrfs_commit_transaction",
-    "nfs": r"rpc_wait_bit|nfs_wait_",
+    "nfs": r"rpc_wait_bit|nfs4?_\w*(wait|delay|read|write|lookup|revalidate)",
     "fuse": r"request_wait_answer",
     "flush": r"blkdev_issue_flush",
     "writeback": r"wait_writeback|wait_on_page_writeback|wb_wait_for_completion|filemap_fdatawait|wait_ordered_",
@@ -42,9 +45,13 @@ def site_of(stack: str) -> str | None:
     return next((site for site, pattern in _PATTERNS.items() if pattern.search(stack)), None)
 
 
-def commonest_site(process_folder: str, threads: Iterable[str]) -> str | None:
+def stack_of(thread_folder: str) -> str:
     """Only root may read a stack. Others get wchan, for their own tasks, and on Linux 5.10 not even that."""
-    folders = (f"{process_folder}/task/{thread}" for thread in threads)
-    stacks = (read_text(f"{folder}/stack") or read_text(f"{folder}/wchan") or "" for folder in folders)
+    stack = read_text(f"{thread_folder}/stack") or read_text(f"{thread_folder}/wchan") or ""
+    return "" if stack == "0" else stack
+
+
+def commonest_site(process_folder: str, threads: Iterable[str]) -> str | None:
+    stacks = (stack_of(f"{process_folder}/task/{thread}") for thread in threads)
     counts = Counter(filter(None, map(site_of, stacks)))
     return max(counts, key=lambda site: counts[site], default=None)

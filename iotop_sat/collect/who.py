@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from iotop_sat.collect.cgroups import Hierarchy, LimitKind, PerDevice
+from iotop_sat.collect.cgroups import MAX_CGROUPS, Hierarchy, LimitKind, PerDevice
 from iotop_sat.collect.files import names_in
 from iotop_sat.collect.process_details import Describer
 from iotop_sat.collect.processes import ProcessScanner
@@ -19,7 +19,6 @@ from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
 KEPT = 12  # each of the heaviest processes, the blocked ones and the cgroups
 KEPT_BROODS = 3
 LOOKED_AT = 8  # threads of one process, or children of one parent
-MAX_CGROUPS = 2000
 BLOCKED_FOR_SCANS = 2  # a committer is out of its wait now and then, and is still a victim
 CALL_BYTES = 65536  # for ranking: a call that reaches a disk takes about as long as moving this much
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, Optional
 
-DeviceKind = Literal["disk", "partition", "stacked", "loop", "path"]
+DeviceKind = Literal["disk", "partition", "stacked", "loop", "path", "nfs"]
+# What only root may read: the kernel's log, device-mapper's status, and where other users' tasks wait.
+Unseen = Literal["kernel-log", "volumes", "waits"]
 
 
 class Origin(NamedTuple):
@@ -14,6 +16,7 @@ class Origin(NamedTuple):
     kernel: Optional[str] = None
     utc_offset_s: Optional[int] = 0  # None: times are as a log wrote them, in an unknown zone
     simulated: bool = False
+    unseen: tuple[Unseen, ...] = ()
 
 
 class DeviceFacts(NamedTuple):

@@ -36,6 +36,7 @@ class Use(NamedTuple):
     file: Optional[str] = None
     kernel_thread: bool = False
     writeback: bool = False  # it dirtied pages, and they were written later by another
+    failed: int = 0  # of its requests
 
 
 class UsesTraced(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from iotop_sat.judge.blame.culprits import victims
+from iotop_sat.judge.blame.blamer import only_victims
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
@@ -88,10 +88,7 @@ def _is_in_doubt(reading: Reading) -> bool:
 
 def _users_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
     """Until there is an alarm, a slow device cannot be told from an overloaded one, so nobody is the cause."""
-    if not (reading.may_be_overloaded and (snapshot.who or snapshot.spans)):
-        return None
-    hidden = snapshot.who.unreadable if snapshot.who and not snapshot.spans else 0
-    return Blame([], victims(snapshot.sight.programs(reading)), is_traced=bool(snapshot.spans), hidden=hidden)
+    return only_victims(reading, snapshot.sight) if reading.may_be_overloaded else None
 
 
 def _is_strained(reading: Reading) -> bool:

@@ -22,6 +22,15 @@ class Observation(NamedTuple):
     system: SystemLoad
     records: Records
     uses: Sequence[Use] = ()  # in this interval, if it was traced
+    found: Sequence[Problem] = ()  # by the other conditions; given only to one whose class says `comes_last = True`
+
+
+def is_in_use(name: str, seen: Observation) -> bool:
+    """A stale LUN or an empty card reader is out of order by design."""
+    facts, reading = seen.facts.get(name), seen.readings.get(name)
+    if (facts and facts.mounts) or (reading and (reading.has_worked_lately or reading.in_flight)):
+        return True
+    return any(name in each.members and each.kind == "stacked" for each in seen.facts.values())
 
 
 class Condition(Protocol):

@@ -62,6 +62,28 @@ def confirmed_from_above(confirmed: Sequence[Problem], suspicions: Sequence[Prob
     return list(promoted.values())
 
 
+def without_consequences(problems: Sequence[Problem], facts: Facts) -> list[Problem]:
+    """A disk that has gone, say, fails requests and stops its filesystem. Those are then no problems of their own."""
+    if not any(problem.kind.explains for problem in problems):
+        return list(problems)
+    layers = {problem.key: stack.below(problem.device or "", facts) for problem in problems}
+    kept: list[Problem] = []
+    for problem in sorted(problems, key=lambda each: (len(layers[each.key]), -len(each.kind.explains))):
+        index = next((at for at, each in enumerate(kept) if _brings_about(each, problem, layers[problem.key])), None)
+        if index is None:
+            kept.append(problem)
+        else:
+            felt_on = dict.fromkeys((*kept[index].devices, *problem.devices))
+            kept[index] = kept[index]._replace(felt_on=tuple(felt_on)[1:])
+    return kept
+
+
+def _brings_about(first: Problem, other: Problem, layers: Sequence[str]) -> bool:
+    if other.kind.name not in first.kind.explains or (first.easing and not other.easing):
+        return False
+    return first.device in layers if other.device else other.mount in (first.mount, None)
+
+
 def at_lowest_layers(problems: Sequence[Problem], facts: Facts) -> list[Problem]:
     """Those that nothing below explains, each with the other devices that feel it. Worst first."""
     roots: list[Problem] = []
@@ -71,7 +93,7 @@ def at_lowest_layers(problems: Sequence[Problem], facts: Facts) -> list[Problem]
             roots.append(problem)
         for lower in lowers:
             felt_on.setdefault(lower.key, []).append(problem.device or "")
-    roots = [root._replace(felt_on=tuple(dict.fromkeys(felt_on.get(root.key, ())))) for root in roots]
+    roots = [root._replace(felt_on=tuple(dict.fromkeys((*root.felt_on, *felt_on.get(root.key, ()))))) for root in roots]
     return sorted(_with_whole_arrays(roots, facts), key=gravity, reverse=True)
 
 

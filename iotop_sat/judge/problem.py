@@ -6,6 +6,7 @@ import enum
 from typing import Any, Literal, NamedTuple
 
 from iotop_sat.data.baselines import Direction
+from iotop_sat.data.health import KernelLine
 from iotop_sat.judge.blame.program import Blame
 from iotop_sat.judge.states import State
 from iotop_sat.measure.instants import Instant
@@ -40,6 +41,8 @@ class Kind(NamedTuple):
     is_felt_above: bool = False  # devices built on this one suffer it too, and theirs is then the same problem
     recurs: bool = False  # short bouts of it that keep coming back add up to one lasting problem
     culprits: Culprits = Culprits.NONE
+    is_waited_for: bool = False  # it holds programs up now, so they are looked for, and it ranks above what does not
+    explains: tuple[str, ...] = ()  # the kinds that it brings about, on its own device or above
 
 
 class Problem(NamedTuple):
@@ -51,6 +54,7 @@ class Problem(NamedTuple):
     basis: Basis | None = None  # for a verdict on latency: what the wait was compared with
     direction: Direction | None = None  # if only one suffers
     cause: Cause | None = None
+    because: Any = None  # a named tuple with the evidence for that cause, where `judge/causes` found it
     magnitude: float = 0.0  # among problems of one kind, the larger is the worse
     confirmed: bool = True  # False: it has not lasted long enough yet, and is only a suspicion
     easing: bool = False  # this interval does not show it, but it is not over until more do not
@@ -59,6 +63,7 @@ class Problem(NamedTuple):
     label: str | None = None  # the device's LVM or LUKS name
     felt_on: tuple[str, ...] = ()  # other devices of its stack that suffer it too
     blame: Blame | None = None  # None until processes have been scanned
+    kernel_line: KernelLine | None = None
 
     @property
     def key(self) -> tuple[str, str | None]:
@@ -70,7 +75,13 @@ class Problem(NamedTuple):
         return (self.device, *self.felt_on) if self.device else ()
 
 
-def gravity(problem: Problem) -> tuple[int, int, bool, float]:
+def gravity(problem: Problem) -> tuple[int, bool, int, bool, float]:
     """A sort key: the worst problem has the greatest."""
     kind = problem.kind
-    return kind.severity, kind.state.rank if kind.state else 0, not problem.easing, problem.magnitude
+    return (
+        kind.severity,
+        kind.is_waited_for,
+        kind.state.rank if kind.state else 0,
+        not problem.easing,
+        problem.magnitude,
+    )

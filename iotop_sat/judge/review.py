@@ -38,10 +38,10 @@ class Episode:
         return self.end.clock_s - self.began.clock_s
 
     @property
-    def weight(self) -> tuple[int, int, float]:
+    def weight(self) -> tuple[int, bool, int, float]:
         """A sort key: the worst episode has the greatest."""
-        severity, rank, *_ = gravity(self.worst)
-        return severity, rank, self.seconds
+        severity, is_waited_for, rank, *_ = gravity(self.worst)
+        return severity, is_waited_for, rank, self.seconds
 
     def extend(self, problem: Problem, now: Instant) -> None:
         self.worst = max(problem, self.worst, key=gravity)._replace(bouts=problem.bouts)

@@ -81,10 +81,11 @@ class _Reach:
             return self._scope.show_all or not self._is_only_on_partitions(problem)
         if problem.device is None:
             return problem.mount is None or problem.mount in self._mounts
-        return not self._devices.isdisjoint(problem.devices)
+        is_on_own_mount = problem.mount in self._mounts and not problem.kind.is_felt_above
+        return is_on_own_mount or not self._devices.isdisjoint(problem.devices)
 
     def with_own_mount(self, problem: Problem) -> Problem:
-        if problem.mount in self._mounts or not problem.kind.is_felt_above:
+        if problem.mount in self._mounts:
             return problem
         mounts = (mount for name in problem.felt_on if name in self._named for mount in self._named[name].mounts)
         return problem._replace(mount=next(mounts, problem.mount))

@@ -15,7 +15,8 @@ class State(enum.Enum):
     SLOW = (4, True)
     THROTTLED = (5, True)
     SATURATED = (6, True)
-    STALLED = (7, True)
+    FAILING = (7, True)
+    STALLED = (8, True)
 
     def __init__(self, rank: int, is_alarm: bool) -> None:
         self.rank = rank

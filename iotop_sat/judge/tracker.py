@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat.data.processes import WhoScanned
-from iotop_sat.judge.blame.blamer import Blamer
+from iotop_sat.judge.blame.blamer import Blamer, only_victims
 from iotop_sat.judge.blame.users import Sight
-from iotop_sat.judge.condition import Observation
+from iotop_sat.judge.causes import Causes
+from iotop_sat.judge.condition import Condition, Observation
 from iotop_sat.judge.conditions import new_conditions
-from iotop_sat.judge.layers import at_lowest_layers, confirmed_from_above
+from iotop_sat.judge.kernel_lines import with_kernel_line
+from iotop_sat.judge.layers import at_lowest_layers, confirmed_from_above, without_consequences
 from iotop_sat.judge.problem import Problem, gravity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.recurrence import Recurrences
@@ -34,14 +36,17 @@ class ProblemTracker:
 
     def __init__(self, spans: Spans) -> None:
         self._blamer = Blamer(spans)
-        self._conditions = new_conditions()
+        self._causes = Causes()
+        self._conditions = sorted(new_conditions(), key=_comes_last)
         self._recurrences = Recurrences()
         self._stacks = stack.Stacks({})
         self._since: dict[_Key, Instant] = {}
         self._listed: dict[_Key, Problem] = {}
 
     def diagnose(self, seen: Observation, who: WhoScanned | None, spans: Sequence[Span]) -> Diagnosis:
-        found = [problem for condition in self._conditions for problem in condition.find(seen)]
+        found: list[Problem] = []
+        for condition in self._conditions:
+            found += condition.find(seen._replace(found=tuple(found)) if found and _comes_last(condition) else seen)
         if not (found or self._listed or self._since) and self._recurrences.is_empty:
             return Diagnosis(problems=(), suspicions=(), readings=seen.readings, changes=[])
         found = self._recurrences.merged(self._with_first_onsets(found), seen)
@@ -50,9 +55,10 @@ class ProblemTracker:
         confirmed += confirmed_from_above(confirmed, suspicions, seen.facts)
         if self._stacks.facts is not seen.facts:
             self._stacks = stack.Stacks(seen.facts)
-        roots = [self._placed(each, seen) for each in self._without_echoes(at_lowest_layers(confirmed, seen.facts))]
+        roots = self._without_echoes(at_lowest_layers(without_consequences(confirmed, seen.facts), seen.facts))
+        roots = [with_kernel_line(self._placed(each, seen), seen) for each in self._causes.added(roots, seen)]
         sight = Sight(who, spans, seen.system, self._stacks)
-        self._blamer.keep_only({root.device for root in roots})
+        self._blamer.keep_only({root.device for root in roots if root.kind.is_felt_above})
         problems = tuple(self._with_blame(root, seen, sight) for root in roots)
         suspicions = [self._placed(problem, seen) for problem in at_lowest_layers(suspicions, seen.facts)]
         readings = _with_problems(seen.readings, problems)
@@ -91,7 +97,15 @@ class ProblemTracker:
 
     def _with_blame(self, problem: Problem, seen: Observation, sight: Sight) -> Problem:
         reading = seen.readings.get(problem.device or "")
-        return self._blamer.blamed(problem, reading, sight, seen.period.ended.clock_s) if reading else problem
+        if reading is None or problem.blame or not problem.kind.is_waited_for:
+            return problem
+        if not problem.kind.is_felt_above:
+            return problem._replace(blame=only_victims(reading, sight))
+        return self._blamer.blamed(problem, reading, sight, seen.period.ended.clock_s)
+
+
+def _comes_last(condition: Condition) -> bool:
+    return getattr(condition, "comes_last", False)
 
 
 def _with_problems(readings: Mapping[str, Reading], problems: tuple[Problem, ...]) -> dict[str, Reading]:

@@ -6,9 +6,11 @@ import time
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
+from iotop_sat.collect import nfs
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
-from iotop_sat.data.frames import Activity
+from iotop_sat.collect.mounts import read_mounts
+from iotop_sat.data.frames import Activity, Counters
 from iotop_sat.load.target import LoadTarget
 from iotop_sat.measure.rates import activity_between
 from iotop_sat.measure.work import waiting_depth
@@ -19,15 +21,19 @@ class Meter:
 
     def __init__(self, roots: Roots) -> None:
         self._diskstats = Diskstats(roots)
-        self._before = self._diskstats.read()
+        self._roots, self._mounts = roots, read_mounts(roots)
+        self._before = self._counters()
         self._began_s = time.monotonic()
         self.elapsed_s = 0.0
 
     def read(self) -> dict[str, Activity]:
-        now = self._diskstats.read()
+        now = self._counters()
         self.elapsed_s = time.monotonic() - self._began_s
         pairs = ((name, self._before[name], now[name]) for name in now.keys() & self._before.keys())
         return {name: found for name, old, new in pairs if (found := activity_between(old, new, self.elapsed_s))}
+
+    def _counters(self) -> dict[str, Counters]:
+        return self._diskstats.read() | nfs.read_counters(self._roots, self._mounts)
 
 
 QUIET_FOR_S = 1.0  # long enough to see a steady load, and no burden to wait for

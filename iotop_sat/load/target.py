@@ -22,7 +22,7 @@ class LoadTarget(NamedTuple):
     directory: str
     filesystem: str
     roots: Roots
-    # These are empty on a filesystem with no block device, such as NFS.
+    # These are empty on a filesystem with no block device, such as ZFS.
     device: str | None = None
     stack: tuple[str, ...] = ()  # the device and all below it
     disks: tuple[DeviceFacts, ...] = ()  # the bottom of the stack
@@ -95,6 +95,7 @@ def find_load_target(wanted: str, survey: Survey) -> LoadTarget:
         lambda: _directory_on_device(named[0], survey) if named else _directory_at(wanted, survey),
         timeout_s=LOOK_TIMEOUT_S,
         what=f"looking for a writable directory on {wanted}",
+        only_looks=True,
     )
     mount = mount_of(directory, survey.mounts)
     filesystem = mount.filesystem if mount else "unknown"

@@ -26,8 +26,14 @@ def nvme_head_of(name: str) -> str | None:
     return path[1] + path[2] if path else None
 
 
+def is_nfs_name(name: str) -> bool:
+    return ":/" in name
+
+
 def guess_facts(name: str, names: Container[str]) -> DeviceFacts:
     """What a name suggests, for logs and for machines whose sysfs is hidden."""
+    if is_nfs_name(name):
+        return DeviceFacts(name, "nfs")
     if nvme_head_of(name):
         return DeviceFacts(name, "path")
     if numbered := _SAR_NAME.fullmatch(name):
@@ -43,6 +49,19 @@ def guess_facts(name: str, names: Container[str]) -> DeviceFacts:
     if _STACKED.match(name):
         return DeviceFacts(name, "stacked", passes_on=True)
     return DeviceFacts(name, "loop" if name.startswith("loop") else "disk")
+
+
+_NAMED_AS_PARTITION = re.compile(r"((?:sd|vd|xvd)[a-z]+)\d+|(.*\d)p\d+")
+
+
+def disk_by_name(name: str) -> str:
+    """For a device of which only the name is left.
+
+    >>> [disk_by_name(name) for name in ("sdb2", "nvme0n1p3", "nvme0n1")]
+    ['sdb', 'nvme0n1', 'nvme0n1']
+    """
+    partition = _NAMED_AS_PARTITION.fullmatch(name)
+    return partition[1] or partition[2] if partition else name
 
 
 def below(name: str, facts: Mapping[str, DeviceFacts]) -> list[str]:

@@ -98,6 +98,8 @@ def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
         "text": describe_problem(problem),
         "basis": problem.basis,
         "cause": problem.cause,
+        "cause_evidence": as_plain_data(problem.because),
+        "kernel_line": problem.kernel_line.text if problem.kernel_line else None,
         "causing": [_program(each, file=each.file, share=each.share) for each in blame.causing],
         "waiting": [
             _program(each, waits_for=waits_for(each.waits_in), device_known=not each.is_device_unknown)
@@ -125,6 +127,7 @@ def json_line(snapshot: Snapshot, scope: Scope) -> str:
         "state": assessment.state.word,
         "verdict": headline(assessment, snapshot),
         "problems": [_problem(problem, snapshot.origin) for problem in assessment.problems],
+        "unseen": snapshot.origin.unseen,
         "io_load": snapshot.io_load,
         **snapshot.system._asdict(),
         "events": [describe_entry(entry) for entry in scope.entries_of(snapshot.entries, snapshot)],

@@ -15,6 +15,7 @@ from iotop_sat.render.device_reason import reason
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import device_title, problem_line
 from iotop_sat.render.text import to_ascii
+from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.who import program_name
 
 MAX_DEVICES = 20  # with performance data; Nagios truncates long output
@@ -55,7 +56,7 @@ def _text(result: CheckResult) -> str:
         return f"{device_title(outcome.doubt.reading)}: {reason(outcome.doubt.reading)}"
     if outcome.episodes:
         return f"under the thresholds given, though {_describe(outcome.episodes[0])}"
-    return headline(outcome.assessment, outcome.last)
+    return " ".join(filter(None, (headline(outcome.assessment, outcome.last), unseen_sentence(outcome.last.origin))))
 
 
 def check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Thresholds) -> tuple[Status, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from iotop_sat.judge.conditions.latency import Waits
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
-from iotop_sat.render.problems import describe_problem
+from iotop_sat.render.problems import adjective, describe_problem
 from iotop_sat.render.words import latency
 
 
@@ -31,4 +31,4 @@ def brief_reason(reading: Reading) -> str:
 
 def _suffered(problem: Problem, reading: Reading, aside: str = "") -> str:
     evidence = describe_problem(problem, aside)
-    return evidence if problem.device == reading.name else f"{problem.device} is {problem.kind.name}: {evidence}"
+    return evidence if problem.device == reading.name else f"{problem.device} is {adjective(problem)}: {evidence}"

@@ -12,10 +12,19 @@ from iotop_sat.judge.states import Finding, State
 from iotop_sat.render import device_notes
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.figures import direction_sentence, system_sentence
-from iotop_sat.render.problems import describe_problem, device_title, lasted, problem_name, words_of
+from iotop_sat.render.problems import (
+    adjective,
+    describe_problem,
+    device_title,
+    lasted,
+    next_step,
+    problem_name,
+    words_of,
+)
 from iotop_sat.render.reference_note import reference_points
 from iotop_sat.render.roles import role_of_kind, role_of_state
 from iotop_sat.render.text import STRONG, Line, wrapped
+from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.words import words_by_kind
 
 _CALM_MEANINGS = {
@@ -33,6 +42,7 @@ _CALM_NEXT_STEPS = {
     "few quiet seconds. To be ready next time, run `iosat baseline capture --active` while the device is healthy.",
 }
 _NO_TIMES_NEXT_STEP = "Press a, and look at the disks below it."
+_ELSEWHERE_NEXT_STEP = "This device's own figures show no trouble. Begin with the problem above."
 
 
 def glossary() -> list[tuple[str, str, str]]:
@@ -44,7 +54,7 @@ def glossary() -> list[tuple[str, str, str]]:
 def _opening(reading: Reading, width: int) -> list[Line]:
     if reading.problems:
         problem = reading.problems[0]
-        word, role, meaning = problem.kind.name, role_of_kind(problem.kind), words_of(problem).meaning
+        word, role, meaning = adjective(problem), role_of_kind(problem.kind), words_of(problem).meaning
     else:
         word, role, meaning = reading.state.word, role_of_state(reading.state), _CALM_MEANINGS[reading.state]
     return wrapped(f"{device_title(reading)} is {word}: {meaning}.", width, role)
@@ -69,9 +79,11 @@ def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
     return points
 
 
-def _next_steps(reading: Reading, elsewhere: Sequence[Problem]) -> list[str]:
-    if problems := (*reading.problems, *elsewhere):
-        return [words_of(problem).next_step for problem in problems]
+def _next_steps(reading: Reading, has_other_problems: bool) -> list[str]:
+    if problems := reading.problems:
+        return list(dict.fromkeys(map(next_step, problems)))
+    if has_other_problems and reading.state in (State.IDLE, State.OK):
+        return [_ELSEWHERE_NEXT_STEP]
     if reading.finding in (Finding.NO_TIMES, Finding.NOT_ACCOUNTED):
         return [_NO_TIMES_NEXT_STEP]
     return [_CALM_NEXT_STEPS[reading.state]]
@@ -87,20 +99,24 @@ def _elsewhere(problem: Problem, snapshot: Snapshot, width: int) -> list[Line]:
     return [
         *wrapped(f"{problem_name(problem)}: {words.meaning}.", width, role_of_kind(problem.kind)),
         *_bullet(describe_problem(problem, f", {lasted(problem.since, snapshot)}"), width),
+        *_bullet(next_step(problem), width),
         [],
     ]
 
 
-def explain_page(reading: Reading, problems: Sequence[Problem], snapshot: Snapshot, width: int) -> list[Line]:
-    """Of `problems`, those that are on no device come first, as no other page has them."""
+def explain_page(reading: Reading | None, problems: Sequence[Problem], snapshot: Snapshot, width: int) -> list[Line]:
+    """Of `problems`, those that have no row come first, as no other page has them."""
     lines: list[Line] = []
-    elsewhere = [problem for problem in problems if problem.device is None]
+    elsewhere = [problem for problem in problems if problem.device not in snapshot.readings]
     for problem in elsewhere:
         lines += _elsewhere(problem, snapshot, width)
-    lines += [*_opening(reading, width), [], [(" Evidence", STRONG)]]
-    for point in _evidence(reading, snapshot):
-        lines += _bullet(point, width)
-    lines += [[], [(" What to look at next", STRONG)]]
-    for step in _next_steps(reading, elsewhere):
-        lines += wrapped(step, width)
+    if reading:
+        lines += [*_opening(reading, width), [], [(" Evidence", STRONG)]]
+        for point in _evidence(reading, snapshot):
+            lines += _bullet(point, width)
+        lines += [[], [(" What to look at next", STRONG)]]
+        for step in _next_steps(reading, has_other_problems=bool(elsewhere)):
+            lines += wrapped(step, width)
+    if lines and (unseen := unseen_sentence(snapshot.origin)):
+        lines += [[], *wrapped(unseen, width)]
     return lines

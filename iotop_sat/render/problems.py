@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
+from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.conditions.commits import Commits
+from iotop_sat.judge.conditions.latency import Waits
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.instants import Instant
+from iotop_sat.render.causes import describe_cause, remedy_for
 from iotop_sat.render.wording import Words
 from iotop_sat.render.words import words_by_kind
 
@@ -30,6 +33,10 @@ def problem_title(problem: Problem) -> str:
     return _title(problem.device, problem.label, problem.mount) if problem.device else problem.mount or "The machine"
 
 
+def adjective(problem: Problem) -> str:
+    return words_of(problem).adjective or problem.kind.name
+
+
 def problem_name(problem: Problem) -> str:
     """Its kind, after the device or mount that has it."""
     return " ".join(filter(None, (problem.device or problem.mount, problem.kind.name)))
@@ -39,6 +46,25 @@ def lasted(since: Instant, snapshot: Snapshot) -> str:
     seconds = snapshot.clock_s - since.clock_s
     length = units.duration(max(1, seconds)) if snapshot.interval_s else units.plural(round(seconds), "interval")
     return f"for {length} or more (already so at launch)" if since.at_launch else f"for {length}"
+
+
+OLD_LINE_S = 60
+
+
+def _without_ceiling(problem: Problem) -> object:
+    """A quota has told of it already."""
+    is_told = isinstance(problem.because, Quota) and isinstance(problem.evidence, Waits)
+    return problem.evidence._replace(ceiling=None) if is_told else problem.evidence
+
+
+def next_step(problem: Problem) -> str:
+    step = words_of(problem).next_step
+    usual = step if isinstance(step, str) else step(problem.evidence)
+    if problem.because is None:
+        return usual
+    return (
+        f"{usual} {remedy_for(problem.because)}" if isinstance(problem.because, Quota) else remedy_for(problem.because)
+    )
 
 
 def describe_problem(problem: Problem, aside: str = "") -> str:
@@ -54,8 +80,13 @@ def describe_problem(problem: Problem, aside: str = "") -> str:
     commit_ms = problem.blame.commit_ms if problem.blame else None
     if commit_ms is not None and not (problem.easing or isinstance(problem.evidence, Commits)):
         clauses.append(f"commits take {units.latency(commit_ms)}")
+    if problem.because:
+        clauses += describe_cause(problem.because)
     if words.details:
-        clauses += words.details(problem.evidence)
+        clauses += words.details(_without_ceiling(problem))
+    if line := problem.kernel_line:
+        age = f", {units.duration(line.age_s)} ago" if line.age_s >= OLD_LINE_S else ""
+        clauses.append(f'the kernel said{age}: "{line.text}"')
     return "; ".join(clauses)
 
 

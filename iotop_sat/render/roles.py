@@ -6,7 +6,14 @@ from iotop_sat.judge.problem import Kind, Severity
 from iotop_sat.judge.states import State
 from iotop_sat.render.text import CRITICAL, FAINT, GOOD, NOTICE, PLAIN, WARNING
 
-_STATE_ROLES = {State.IDLE: FAINT, State.OK: GOOD, State.UNKNOWN: PLAIN, State.BUSY: NOTICE, State.STALLED: CRITICAL}
+_STATE_ROLES = {
+    State.IDLE: FAINT,
+    State.OK: GOOD,
+    State.UNKNOWN: PLAIN,
+    State.BUSY: NOTICE,
+    State.FAILING: CRITICAL,
+    State.STALLED: CRITICAL,
+}
 
 
 def role_of_state(state: State) -> str:

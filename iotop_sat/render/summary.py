@@ -19,6 +19,7 @@ from iotop_sat.render.probe import MODE_TITLES, figures
 from iotop_sat.render.problems import problem_line
 from iotop_sat.render.text import to_ascii
 from iotop_sat.render.timeline import describe_entry
+from iotop_sat.render.unseen import unseen_sentence
 
 # So that it fits one screen.
 MAX_ENTRIES = 6
@@ -59,6 +60,7 @@ def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
     lines += [f"Also: {problem_line(problem)}" for problem in assessment.problems[1 : 1 + MAX_OTHER_PROBLEMS]]
     if system := system_sentence(snapshot):
         lines.append(f"System: {system}")
+    lines += filter(None, [unseen_sentence(origin)])
     if probe := snapshot.probe:
         lines += [f"{MODE_TITLES.get(each.mode)} probe in {probe.directory}: {figures(each)}" for each in probe.results]
         if probe.blocked_s:

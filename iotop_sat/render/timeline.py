@@ -24,7 +24,7 @@ def _beginning(began: ProblemBegan) -> tuple[str, str]:
 def _ending(ended: ProblemEnded) -> str:
     problem, reading = ended
     place = problem.device
-    if problem.device and reading is None:
+    if problem.device and reading is None and problem.kind.name != "gone":
         return f"{place} is no longer listed"
     if reading is None or reading.problems or problem.kind.state is None:
         return f"{problem_name(problem)} has ended"

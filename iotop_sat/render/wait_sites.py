@@ -1,14 +1,16 @@
-"""Words for the sites of `collect/wait_sites`, and for the two that the trace alone can tell."""
+"""Words for the sites of `collect/wait_sites`, and for the few that are told in other ways."""
 
 from __future__ import annotations
 
 _WORDS = {
     "swap": "swap-in",
     "frozen": "a frozen filesystem",
+    "discard": "its discards",
+    "cost": "its cgroup's io.cost or io.latency",
     "dirty": "dirty throttling",
     "memory": "free memory",
     "request": "a free request",
-    "queue-limit": "the kernel's write or cost limit",
+    "queue-limit": "the kernel's write limit",
     "raid": "the RAID array",
     "journal": "journal commit",
     "nfs": "the NFS server",
@@ -21,6 +23,7 @@ _WORDS = {
     "lock": "a file's lock",
     "page": "page read or writeback",
     "device": "its requests",
+    "file": "a filesystem",
     "sync": "fsync",
     "read": "reads",
 }

@@ -11,6 +11,7 @@ from iotop_sat.judge.problem import Kind
 class Words(NamedTuple):
     kind: Kind
     meaning: str  # a clause, for help and the explain page
-    next_step: str  # a sentence or two, for the explain page
+    next_step: str | Callable[[Any], str]  # a sentence or two, for the explain page; it may depend on the evidence
     claim: Callable[[Any], str]  # from the evidence: a clause with its figures, and without the device's name
     details: Callable[[Any], list[str]] | None = None  # further clauses, which a narrow screen may cut
+    adjective: str | None = None  # to follow "sda is", where the kind's name cannot

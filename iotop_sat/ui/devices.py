@@ -86,16 +86,18 @@ def _searchable(reading: Reading) -> str:
     return " ".join((reading.name, facts.label or "", reading.state.word, *facts.mounts)).lower()
 
 
-def _steady_order(reading: Reading) -> tuple[int, int, bool, int, str]:
+def _steady_order(reading: Reading) -> tuple[int, bool, int, bool, int, str]:
     """Worst first, then deepest, then those with a mount, then by name, with sdz before sdaa."""
     queue_step = bisect.bisect(QUEUE_STEPS, reading.queue or 0)
     state = reading.state
     if state is State.UNKNOWN and queue_step == 0:  # with next to no queue, the doubt matters to nobody
         state = State.OK
-    return -state.rank, -queue_step, not reading.facts.mounts, len(reading.name), reading.name
+    return -state.rank, not reading.problems, -queue_step, not reading.facts.mounts, len(reading.name), reading.name
 
 
 def _outranks(other: Reading, current: Reading) -> bool:
     if other.state.is_alarm:
         return other.state.rank > current.state.rank
+    if current.problems or other.problems:
+        return not current.problems
     return (current.queue or 0) < QUIET_QUEUE and (other.queue or 0) >= WORKING_QUEUE

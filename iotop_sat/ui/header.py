@@ -57,6 +57,8 @@ def _source_status(context: Context) -> Span:
     status = source.label
     if source.tracing:
         status += " traced"
+    elif snapshot.origin.unseen:
+        status += " not root"
     if source.complete:
         status += " ended"
     return status, NOTICE if snapshot.origin.simulated else STRONG

@@ -34,9 +34,12 @@ def load(context: Context) -> list[Line]:
 def who(context: Context) -> list[Line]:
     """Who causes the headline's trouble, and who waits."""
     reading, blame = context.assessment.reading, context.assessment.blame
-    if reading is None or blame is None:
+    if blame is None:
         return []
-    return [rule(f"who, on {reading.name}", context.width), *blame_lines(blame, MAX_PROCESSES, context.width)]
+    return [
+        rule(f"who, on {reading.name}" if reading else "who", context.width),
+        *blame_lines(blame, MAX_PROCESSES, context.width),
+    ]
 
 
 def events(context: Context) -> list[Line]:

@@ -3,7 +3,8 @@ import shutil
 import psutil
 import pytest
 
-from iotop_sat.collect.processes import PF_KTHREAD, ProcessScanner
+from iotop_sat.collect.processes import ProcessScanner
+from iotop_sat.collect.task_stat import PF_KTHREAD
 from tests.support.needs import need_linux
 from tests.support.trees import Tree
 

@@ -103,7 +103,7 @@ async def test_help_explains_each_column(demo):
     async with shown(demo) as screen:
         text = await screen.after("?")
         assert all(f" {title} " in text for title in ("util", "avgqu-sz", "r_await", "w_await", "sat", "p95"))
-        assert "quit" in await screen.after("pagedown", "pagedown")
+        assert "quit" in await screen.after("pagedown")
 
 
 async def test_pausing_and_stepping_while_sampling_goes_on(demo):

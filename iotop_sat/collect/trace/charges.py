@@ -64,6 +64,7 @@ def _as_one(one: Use, other: Use) -> Use:
         waits=Histogram.merged([one.waits, other.waits]),
         moved_bytes=one.moved_bytes + other.moved_bytes,
         stages=one.stages.plus(other.stages),
+        failed=one.failed + other.failed,
         pid=one.pid if one.pid == other.pid else None,
         file=one.file if one.file == other.file else None,
     )
@@ -110,6 +111,7 @@ class Charges:
             unit=unit_of("/".join(["", *row.cgroup_names])) if charge.cgroup else None,
             file=file,
             kernel_thread=charge.is_kernel,
+            failed=row.failed,
             # A kernel thread that writes cached pages of no file is writing its own metadata.
             writeback=charge.is_writeback and (file is not None or not charge.is_kernel),
         )

@@ -46,6 +46,7 @@ class Row(ctypes.Structure):
     _fields_ = (
         ("bytes", ctypes.c_uint64),
         ("wait_ns", ctypes.c_uint64),
+        ("failed", ctypes.c_uint64),
         ("split_requests", ctypes.c_uint64),
         ("split_wait_ns", ctypes.c_uint64),
         ("before_ns", ctypes.c_uint64),

@@ -67,6 +67,13 @@ class Blamer:
 
     def _blame(self, problem: Problem, reading: Reading, sight: Sight, case: _Case, now_s: float) -> Blame:
         usage, scene = sight.usage(reading), sight.scene(reading)
+        if problem.cause in ("discards", "rebuild", "swap"):
+            programs = sight.programs(reading)
+            causing = culprits.behind(problem.cause, programs)
+            waiting = culprits.victims(programs, causing)
+            return Blame(
+                causing, waiting, is_traced=usage is not None, commit_ms=_commit_ms(reading, sight, programs, causing)
+            )
         rule = Culprits.NONE if problem.easing else problem.kind.culprits
         programs, causing = self._culprits(rule, reading, sight, case)
         case.first_users = case.first_users or {program.name for program in programs}
@@ -112,6 +119,14 @@ class Blamer:
         return chores.filling_the_log(case.last.causing if case.last else (), sight.scanned(reading), usages)
 
 
+def only_victims(reading: Reading, sight: Sight) -> Blame | None:
+    """For trouble that no user of the device can have caused, or where none can be told to have."""
+    if sight.who is None and not sight.spans:
+        return None
+    hidden = sight.who.unreadable if sight.who and not sight.spans else 0
+    return Blame([], culprits.victims(sight.programs(reading)), is_traced=bool(sight.spans), hidden=hidden)
+
+
 def _is_copy(program: Program) -> bool:
     """Its one fsync is for its own flood of pages, and is no commit."""
     return not program.syncs and (program.share or 0) >= culprits.DOMINANT
@@ -129,6 +144,9 @@ def _commit_ms(reading: Reading, sight: Sight, programs: list[Program], causing:
 
 def _cause(problem: Problem, blame: Blame | None) -> Cause | None:
     if blame is None or problem.kind.culprits is Culprits.NONE:
+        return problem.cause
+    # A flat ceiling is the cause only where no new load has run into it.
+    if problem.because and not (problem.cause == "quota" and any(each.has_grown for each in blame.causing)):
         return problem.cause
     if blame.is_writeback:
         return "writeback"

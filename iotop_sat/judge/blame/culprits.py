@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -109,6 +110,16 @@ def of_slowness(programs: Sequence[Program]) -> list[Program]:
     named = _members_of([family for family in heavy if family.is_bulk and family.is_known_to_have_grown])
     holds_others_up = any(not program.kernel_thread for program in victims(programs, named))
     return named if holds_others_up else []
+
+
+_REBUILDERS = re.compile(r"md\w+_(resync|reshape)|btrfs")
+
+
+def behind(cause: str | None, programs: Sequence[Program]) -> list[Program]:
+    """Those that discard, or that run an array's own pass. One that swaps may only have lost its memory to another."""
+    if cause == "discards":
+        return [each for each in programs if each.discards and not each.kernel_thread]
+    return [each for each in programs if cause == "rebuild" and _REBUILDERS.fullmatch(each.name)]
 
 
 LEAST_WAITING = 0.05  # of the time

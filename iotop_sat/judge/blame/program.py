@@ -36,6 +36,7 @@ class Program(NamedTuple):
     sync_p95_ms: float | None = None
     writeback: bool = False  # most of its share is for pages that it dirtied, and that are written later
     syncs: bool = False  # it keeps calling fsync
+    discards: bool = False  # most of its load is discards
     fills_log: bool = False  # most of its load is in a log that those who commit write out
     is_new: bool = False  # it began with the problem
     has_grown: bool | None = None  # it asks for more than before the problem began; None if that is unknown

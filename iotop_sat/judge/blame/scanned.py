@@ -101,6 +101,7 @@ def _program(process: ProcessIo, scene: Scene) -> Program:
         write_bytes_s=process.write_bytes_s,
         writeback=scene.is_writing_back and shares[1] > shares[0],
         syncs=process.waits_in in _COMMITTING_SITES,
+        discards=process.waits_in == "discard",
         is_new=scene.is_new(process),
         blocked_threads=process.blocked_threads,
         waits_in=process.waits_in,

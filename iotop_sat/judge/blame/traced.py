@@ -82,6 +82,7 @@ def _program(identity: _Identity, usage: Usage, whole_ns: int, process: ProcessI
         sync_p95_ms=syncs.waits.percentile_ms(95),
         writeback=by_timing.get(True, Usage()).device_ns > usage.device_ns / 2,
         syncs=_commits(usage),
+        discards=usage.only("discard").waiting > requests.waiting / 2,
         blocked_threads=process.blocked_threads if process else 0,
         waiting=max(syncs.waiting, by_timing.get(False, Usage()).waiting),
         waits_in=(process and process.waits_in) or _site_of(usage),

@@ -31,7 +31,7 @@ class Sight(NamedTuple):
 
     def usage(self, reading: Reading) -> Usage | None:
         """None unless the trace knows whose the requests are."""
-        if not self.spans:
+        if not self.spans or reading.facts.kind == "nfs":
             return None
         usage = usage_through(reading.name, self.spans, self.stacks)
         unowned = usage.by(lambda use: bool(use.name)).get(False, Usage())

@@ -16,9 +16,17 @@ from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.device_class import ClassName
 
 SATURATED = Kind(
-    "saturated", Severity.WARNING, State.SATURATED, is_felt_above=True, recurs=True, culprits=Culprits.HEAVIEST
+    "saturated",
+    Severity.WARNING,
+    State.SATURATED,
+    is_felt_above=True,
+    recurs=True,
+    culprits=Culprits.HEAVIEST,
+    is_waited_for=True,
 )
-SLOW = Kind("slow", Severity.WARNING, State.SLOW, is_felt_above=True, recurs=True, culprits=Culprits.BULK)
+SLOW = Kind(
+    "slow", Severity.WARNING, State.SLOW, is_felt_above=True, recurs=True, culprits=Culprits.BULK, is_waited_for=True
+)
 
 
 class Waits(NamedTuple):

@@ -9,7 +9,7 @@ from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.states import Finding, State
 
-STALLED = Kind("stalled", Severity.CRITICAL, State.STALLED, is_felt_above=True, recurs=True)
+STALLED = Kind("stalled", Severity.CRITICAL, State.STALLED, is_felt_above=True, recurs=True, is_waited_for=True)
 
 
 class Stall(NamedTuple):

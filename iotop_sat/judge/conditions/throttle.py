@@ -13,7 +13,7 @@ from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.states import State
 from iotop_sat.measure.instants import Instant, Period
 
-THROTTLED = Kind("throttled", Severity.WARNING, State.THROTTLED, is_felt_above=True)
+THROTTLED = Kind("throttled", Severity.WARNING, State.THROTTLED, is_felt_above=True, is_waited_for=True)
 
 AT_LIMIT = 0.9  # the kernel releases requests in slices, so one second falls a little short
 STILL_AT_LIMIT = 0.7  # lower, so that an uneven second does not end it

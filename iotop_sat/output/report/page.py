@@ -24,7 +24,7 @@ from iotop_sat.render import probe, suites, sweep, times, who
 from iotop_sat.render.device_notes import describe_baseline
 from iotop_sat.render.device_reason import brief_reason, reason
 from iotop_sat.render.headline import headline
-from iotop_sat.render.problems import describe_problem, device_title, problem_name, problem_title
+from iotop_sat.render.problems import adjective, describe_problem, device_title, problem_name, problem_title
 from iotop_sat.render.suites import Table
 from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.wait_sites import waits_for
@@ -60,7 +60,7 @@ def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
     episode, *others = episodes
     worst = episode.worst
     sentence = (
-        f"{problem_title(worst)} was {worst.kind.name} from {times.utc(episode.began, origin)} "
+        f"{problem_title(worst)} was {adjective(worst)} from {times.utc(episode.began, origin)} "
         f"for {_length(episode)}. At its worst, {describe_problem(worst)}."
     )
     if episode.culprit:

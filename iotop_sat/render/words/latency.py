@@ -1,4 +1,4 @@
-"""Words for `judge/conditions/latency` and `commits`, and for the waits of a device that has no problem."""
+"""Words for `judge/conditions/latency`, `commits` and `nfs`, and for the waits of a device that has no problem."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from iotop_sat.base import units
 from iotop_sat.data.baselines import Direction
 from iotop_sat.judge.conditions.commits import Commits
 from iotop_sat.judge.conditions.latency import SATURATED, SLOW, Waits
+from iotop_sat.judge.conditions.nfs import NameCalls
 from iotop_sat.judge.states import Finding
 from iotop_sat.judge.waits.ceilings import Ceiling
 from iotop_sat.measure.baseline import Fit
@@ -132,10 +133,17 @@ def details(waits: Waits) -> list[str]:
     return clauses
 
 
-def _saturation_claim(evidence: Waits | Commits) -> str:
+def _problem_claim(evidence: Waits | Commits | NameCalls) -> str:
     if isinstance(evidence, Waits):
         return claim(evidence)
+    if isinstance(evidence, NameCalls):
+        earlier = "" if evidence.reference_ms is None else f", up from {units.latency(evidence.reference_ms)} earlier"
+        return f"opening and listing files takes {units.latency(evidence.await_ms)} a call{earlier}"
     return f"commits take {units.latency(evidence.commit_ms)}, up from {units.latency(evidence.reference_ms)} earlier"
+
+
+def _problem_details(evidence: Waits | Commits | NameCalls) -> list[str]:
+    return details(evidence) if isinstance(evidence, Waits) else []
 
 
 WORDS = [
@@ -144,16 +152,16 @@ WORDS = [
         meaning="waits are far longer than they should be, because requests queue",
         next_step="More is being asked than the device can serve at once. Press w for the heaviest process; pause it, "
         "move it or limit it (io.max). If that is the real workload, it needs a faster or wider device.",
-        claim=_saturation_claim,
-        details=lambda evidence: details(evidence) if isinstance(evidence, Waits) else [],
+        claim=_problem_claim,
+        details=_problem_details,
     ),
     Words(
         SLOW,
         meaning="waits are far longer than they should be, and no queue explains it",
         next_step="If a program is named, its huge requests hold the others up: limit it. Otherwise the device itself "
-        "has become slower. Check dmesg, SMART and any RAID rebuild; on a virtual or cloud disk, check its burst "
-        "credits and the host. If the hardware was changed on purpose, press b.",
-        claim=claim,
-        details=details,
+        "has become slower. Check dmesg and SMART; on a virtual or cloud disk, its burst credits and the host; "
+        "on NFS, the server and the network. If the hardware was changed on purpose, press b.",
+        claim=_problem_claim,
+        details=_problem_details,
     ),
 ]

@@ -1,13 +1,25 @@
-"""Words for `judge/conditions/stall`."""
+"""Words for `judge/conditions/stall`, and for a silent server in `nfs`."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
+from iotop_sat.judge.conditions.nfs import Silence
 from iotop_sat.judge.conditions.stall import STALLED, Stall
 from iotop_sat.render.wording import Words
 
+_DEVICE_NEXT_STEP = (
+    "Check dmesg for timeouts and resets, then the path to the device: cable, controller, multipath, or the storage "
+    "network. Killing the waiting processes will not help. Write nothing more to it."
+)
+_SERVER_NEXT_STEP = (
+    "Check the NFS server and the network to it. On a hard mount, programs go on by themselves when it is back. "
+    "Keep `df` and `ls` off the mount, as they hang too."
+)
 
-def _claim(stall: Stall) -> str:
+
+def _claim(stall: Stall | Silence) -> str:
+    if isinstance(stall, Silence):
+        return f"the NFS server {stall.server} does not answer, with {units.plural(stall.unanswered, 'call')} waiting"
     if stall.in_fits:
         return "requests complete only in fits, a second or more apart"
     if stall.iops:
@@ -24,8 +36,7 @@ WORDS = [
     Words(
         STALLED,
         meaning="requests are outstanding and do not complete",
-        next_step="Check dmesg for timeouts and resets, then the path to the device: cable, controller, multipath, "
-        "or the storage network. Killing the waiting processes will not help. Write nothing more to it.",
+        next_step=lambda stall: _SERVER_NEXT_STEP if isinstance(stall, Silence) else _DEVICE_NEXT_STEP,
         claim=_claim,
     )
 ]

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from iotop_sat.base import units
 from iotop_sat.collect.collectors.limits import LimitUse
+from iotop_sat.judge.conditions.blocked import CostLimit
 from iotop_sat.judge.conditions.throttle import THROTTLED
 from iotop_sat.render.wording import Words
 
 
-def _claim(use: LimitUse) -> str:
+def _claim(use: LimitUse | CostLimit) -> str:
+    if isinstance(use, CostLimit):
+        return f"{use.unit or use.name} is held back by io.cost or io.latency"
     limit = {
         "riops": f"{use.limit} read IOPS",
         "wiops": f"{use.limit} write IOPS",
@@ -23,7 +26,7 @@ WORDS = [
         THROTTLED,
         meaning="a cgroup is held at its limit on this device",
         next_step="The disk is not the limit: the cgroup's setting is, and that wait never shows in await. Raise "
-        "io.max (systemd's IOReadIOPSMax and its kin, or the container's limit), or do less I/O.",
+        "io.max (systemd's IOReadIOPSMax and its kin, or the container's limit) or its io.weight, or do less I/O.",
         claim=_claim,
     )
 ]

@@ -8,17 +8,19 @@ from collections import Counter
 from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
 
 MAX_SUBSAMPLED = 4  # devices; each is read up to twenty times a second
 
 
 def _is_unhealthy(reading: Reading) -> bool:
-    return reading.state.is_alarm or reading.has_alarm_pending or reading.may_be_overloaded
+    is_held_up = reading.state.is_alarm and reading.state is not State.FAILING
+    return is_held_up or reading.has_alarm_pending or reading.may_be_overloaded
 
 
 def needs_process_scans(snapshot: Snapshot, scope: Scope) -> bool:
     problems = scope.covered((*snapshot.problems, *snapshot.suspicions), snapshot)
-    return any(problem.kind.state for problem in problems) or any(map(_is_unhealthy, scope.watched(snapshot)))
+    return any(problem.kind.is_waited_for for problem in problems) or any(map(_is_unhealthy, scope.watched(snapshot)))
 
 
 MAX_DESCRIBED = 16

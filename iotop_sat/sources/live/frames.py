@@ -7,10 +7,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from iotop_sat.collect import nfs
 from iotop_sat.collect.collector import Sample
 from iotop_sat.collect.collectors import all_collectors
 from iotop_sat.collect.diskstats import Diskstats
+from iotop_sat.collect.inspector import Inspector
 from iotop_sat.collect.pressure import read_system
+from iotop_sat.collect.privileges import unseen_in
 from iotop_sat.collect.subsample import Subsampler
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.events import Event
@@ -24,12 +27,14 @@ READ_ATTEMPTS = 3
 
 
 class FrameReader:
-    """Owns everything that is read for each frame: the counters, the subsampler, the tracer and the collectors."""
+    """Owns all that is read for each frame: the counters, the subsampler, the tracer and the collectors."""
 
     def __init__(self, survey: Survey, tell: Callable[[str], None]) -> None:
         self.subsampler = Subsampler(survey.roots)
         self.trace = TraceSwitch(survey)
-        self._roots, self._tell = survey.roots, tell
+        self._survey, self._roots, self._tell = survey, survey.roots, tell
+        self._inspector = Inspector(tell)
+        self._unseen = unseen_in(survey)
         self._diskstats = Diskstats(survey.roots)
         self._readers = {collector.key: collector.reader(survey) for collector in all_collectors()}
         self._failed: set[str] = set()
@@ -38,7 +43,7 @@ class FrameReader:
     def read(self) -> Frame:
         now_s, lines = self._read_diskstats()
         wall_s, spreads = time.time(), self.subsampler.take()
-        counters = self._diskstats.parse(lines)
+        counters, shares = self._diskstats.parse(lines), nfs.read_mountstats(self._roots, self._survey.nfs_points)
         events: list[Event] = [*self._origin()]
         traced = NOTHING
         if taken := self.trace.take(counters):
@@ -47,6 +52,8 @@ class FrameReader:
             for failure in taken.failures:
                 self._tell(failure)
         system = read_system(self._roots)
+        if shares:
+            counters = counters | {name: stats.counters for name, stats in shares.items()}
         return Frame(
             monotonic_s=round(now_s, 6),
             wall_s=round(wall_s, 3),
@@ -55,12 +62,13 @@ class FrameReader:
             events=tuple(events),
             spreads=spreads,
             traced=traced,
-            records=self._collect(Sample(now_s, counters, system)),
+            records=self._collect(Sample(now_s, counters, system, shares, self._inspector.ask)),
         )
 
     def close(self) -> None:
         self.subsampler.watch(())
         self.trace.stop()
+        self._inspector.close()
 
     def _read_diskstats(self) -> tuple[float, list[str]]:
         """Counters and their time."""
@@ -75,6 +83,7 @@ class FrameReader:
     def _collect(self, sample: Sample) -> dict[str, Any]:
         """A collector that meets a file that it cannot read or parse costs only its own record."""
         records = {}
+        self._inspector.listen()
         for key, reader in self._readers.items():
             try:
                 record = reader.read(sample)
@@ -85,6 +94,7 @@ class FrameReader:
                 continue
             if record is not None:
                 records[key] = record
+        self._inspector.dispatch()
         return records
 
     def _origin(self) -> tuple[Origin, ...]:
@@ -93,4 +103,4 @@ class FrameReader:
         if before == self._utc_offset_s:
             return ()
         system = os.uname()
-        return (Origin(system.nodename, system.release, self._utc_offset_s),)
+        return (Origin(system.nodename, system.release, self._utc_offset_s, unseen=self._unseen),)

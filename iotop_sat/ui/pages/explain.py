@@ -11,9 +11,8 @@ from iotop_sat.ui.page import Arrows, Context, Page
 
 def _lines(context: Context) -> list[Line]:
     selected = devices.settle_selection(context.view, devices.listed(context.view, context.snapshot))
-    if selected is None:
-        return [[(" no device is selected", FAINT)]]
-    return explain_page(selected, context.assessment.problems, context.snapshot, context.width)
+    lines = explain_page(selected, context.assessment.problems, context.snapshot, context.width)
+    return lines or [[(" no device is selected", FAINT)]]
 
 
 PAGE = Page(

@@ -40,8 +40,8 @@ def _lines(context: Context) -> list[Line]:
     columns = sorted(COLUMNS, key=lambda column: column.from_width)
     sections = {
         "Columns": [_Term(each.title, each.meaning) for each in columns if each.title and each.from_width == 0],
-        "States": [_Term(word, meaning, role) for word, role, meaning in glossary()],
         "Keys": [_Term(label, meaning) for label, meaning in context.key_help],
+        "States and problems": [_Term(word, meaning, role) for word, role, meaning in glossary()],
         "Marks and headline figures": _MARKS,
         "On wider screens": [_Term(each.title, each.meaning) for each in columns if each.title and each.from_width > 0],
     }

@@ -70,6 +70,15 @@ INLINE u32 number_of(address partition)
     return READ(u32, partition, block_device, bd_dev);
 }
 
+/* A blk_status_t; before Linux 5.16 the request's tracepoint had an errno instead. Neither "not supported" nor "try again" is a fault. */
+INLINE int is_failure(int status)
+{
+    enum { NOT_SUPPORTED = 1, REQUEUE = 11, AGAIN = 12, EOPNOTSUPP = 95, EREMCHG = 78, EAGAIN = 11 };
+    if (status < 0)
+        return status != -EOPNOTSUPP && status != -EREMCHG && status != -EAGAIN;
+    return status && status != NOT_SUPPORTED && status != REQUEUE && status != AGAIN;
+}
+
 /* Device-mapper and md have no requests, so their bios are timed. */
 ON("block_bio_complete") int bio_completed(void *context)
 {
@@ -89,8 +98,9 @@ ON("block_bio_complete") int bio_completed(void *context)
         charge.disk = HAS(request_queue, disk) ? FOLLOW(queue, request_queue, disk) : 0;
         charge.number = 0;
     }
-    if (charge.disk)
-        add_completed(&charge, flight, now_ns() - flight->began_ns, flight->bytes);
+    struct row *row = charge.disk ? add_completed(&charge, flight, now_ns() - flight->began_ns, flight->bytes) : NULL;
+    if (row && is_failure(READ(u8, bio, bio, bi_status)))
+        ADD(row->failed, 1);
     return 0;
 }
 
@@ -139,6 +149,8 @@ ON("block_rq_complete") int request_completed(void *context)
     struct flight *flight = flight_of(COPIED(address, &request, request, bio));
     u64 wait_ns = elapsed_ns(allocated_ns, now_ns());
     struct row *row = add_completed(&charge, flight, wait_ns, bytes);
+    if (row && is_failure(ARGUMENT(context, 1)))
+        ADD(row->failed, 1);
     if (!row || !flight)
         return 0;
     u64 issued_ns = COPIED(u64, &request, request, io_start_time_ns) ?: flight->issued_ns;

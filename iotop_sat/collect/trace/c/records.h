@@ -47,7 +47,7 @@ struct charge {
 
 /* The sums for one charge, since iosat last emptied the map. */
 struct row {
-    u64 bytes, wait_ns;
+    u64 bytes, wait_ns, failed;
     u64 split_requests, split_wait_ns, before_ns, scheduler_ns; /* of the requests whose stages are known */
     u32 buckets[BUCKETS];
     u32 pid, has_several_pids;

@@ -1,0 +1,72 @@
+"""Cheap signs that some task may have become blocked, and so that a search is worth its cost."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+
+from iotop_sat.collect.collector import Sample
+from iotop_sat.collect.files import Roots, read_text
+
+
+class SilentWriters:
+    """A device that was written to in every interval, and now is not. That is all that shows of a freeze."""
+
+    STEADY_INTERVALS = 3
+
+    def __init__(self) -> None:
+        self._streaks: dict[str, int] = {}
+
+    def shows(self, before: Sample, now: Sample) -> bool:
+        streaks, old = self._streaks, before.counters
+        written = (name for name, each in now.counters.items() if each.writes != old.get(name, each).writes)
+        self._streaks = {name: streaks.get(name, 0) + 1 for name in written}
+        return any(streak >= self.STEADY_INTERVALS for name, streak in streaks.items() if name not in self._streaks)
+
+
+class UnexplainedLoad:
+    """The load average counts every blocked task, where `procs_blocked` has only those in a wait for a disk.
+
+    Every five seconds it moves a fixed part of the way to the present count, so that count can be worked back.
+    """
+
+    STEP_S = 5.0
+    KEPT = math.exp(-STEP_S / 60)
+    LEAST_TASKS = 0.7  # one, less the rounding to two decimals
+
+    def __init__(self, roots: Roots) -> None:
+        self._path = f"{roots.proc}/loadavg"
+        self._load: float | None = None
+        self._stepped_s = 0.0
+        self._explained: deque[int] = deque(maxlen=6)
+
+    def shows(self, before: Sample, now: Sample) -> bool:
+        words = (read_text(self._path) or "0 0 0 1").split()
+        load, others_running = float(words[0]), int(words[3].partition("/")[0]) - 1
+        self._explained.append(others_running + (now.system.blocked_tasks or 0))
+        if load == self._load and now.now_s - self._stepped_s < self.STEP_S:
+            return False
+        last, self._load, self._stepped_s = load if self._load is None else self._load, load, now.now_s
+        return (load - self.KEPT * last) / (1 - self.KEPT) - max(self._explained) >= self.LEAST_TASKS
+
+
+class MoreWaiting:
+    """More tasks wait at both ends of an interval than have lately, or they wait while no disk works."""
+
+    LATELY_S = 60
+    PRESSURE = 0.2
+
+    def __init__(self) -> None:
+        self._level, self._level_s = 0, 0.0
+
+    def shows(self, before: Sample, now: Sample) -> bool:
+        level = min(before.system.blocked_tasks or 0, now.system.blocked_tasks or 0)
+        if level > self._level or now.now_s - self._level_s > self.LATELY_S:
+            self._level, self._level_s = level, now.now_s
+            return level > 0
+        waited_ms = ((now.system.pressure_us or 0) - (before.system.pressure_us or 0)) / 1000
+        if waited_ms < self.PRESSURE * 1000 * (now.now_s - before.now_s):
+            return False
+        old = before.counters
+        busy_ms = ((each.busy_ms or 0) - (old.get(name, each).busy_ms or 0) for name, each in now.counters.items())
+        return max(busy_ms, default=0) < waited_ms / 4

@@ -1,0 +1,58 @@
+"""One look at every thread of every program, for those that are blocked on I/O."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from iotop_sat.collect.cgroups import cgroups_of
+from iotop_sat.collect.files import Roots, names_in, read_int, read_text
+from iotop_sat.collect.pressure import number_after
+from iotop_sat.collect.task_stat import read_stat, thread_states
+from iotop_sat.collect.wait_sites import site_of, stack_of
+
+MAX_THREADS = 256  # that are looked at closely
+_IN_FILESYSTEM = re.compile(r"vfs_(?!ioctl)|path_openat|filename_lookup|filename_create|iterate_dir|ksys_sync|do_mount")
+
+
+class Thread(NamedTuple):
+    pid: int
+    id: str
+    name: str  # of its process
+    site: str | None  # None if this user may not see it
+    switches: int | None  # while it stays the same, the thread has not run
+
+
+def fuse_requests_waiting(roots: Roots) -> int | None:
+    top = f"{roots.sys}/fs/fuse/connections"
+    return sum(read_int(f"{top}/{each}/waiting") or 0 for each in names_in(top)) or None
+
+
+def _is_paused(pid: int, roots: Roots) -> bool:
+    """The freezer of cgroup v1 leaves its tasks in the same state as I/O does."""
+    cgroup = cgroups_of(pid, roots).get("freezer")
+    return bool(cgroup) and read_text(f"{roots.sys}/fs/cgroup/freezer{cgroup}/freezer.state") == "FROZEN"
+
+
+def _blocked_in(pid: int, roots: Roots, with_fuse: bool) -> Iterator[Thread]:
+    folder = f"{roots.proc}/{pid}"
+    stat = read_stat(folder)
+    if stat is None or stat.kernel_thread:  # many a driver's thread idles in this state
+        return
+    for thread, state in thread_states(pid, folder, stat).items():
+        own_folder = f"{folder}/task/{thread}"
+        # A wait for a FUSE server can be interrupted, and so is an ordinary sleep.
+        if state != "D" and not (with_fuse and site_of(read_text(f"{own_folder}/wchan") or "") == "fuse"):
+            continue
+        stack = stack_of(own_folder)
+        site = site_of(stack) or ("file" if _IN_FILESYSTEM.search(stack) else None)
+        if site or not (stack or _is_paused(pid, roots)):
+            switches = number_after("\nvoluntary_ctxt_switches:", read_text(f"{own_folder}/status") or "")
+            yield Thread(pid, thread, stat.name, site, switches)
+
+
+def blocked_threads(roots: Roots) -> list[Thread]:
+    pids, with_fuse = (int(name) for name in names_in(roots.proc) if name.isdecimal()), fuse_requests_waiting(roots)
+    return list(islice((each for pid in pids for each in _blocked_in(pid, roots, bool(with_fuse))), MAX_THREADS))

@@ -1,0 +1,66 @@
+"""Filesystems that have stopped, have errors, or are running out of room."""
+
+from __future__ import annotations
+
+from iotop_sat.collect.collector import Collector, Sample
+from iotop_sat.collect.errands import Errand
+from iotop_sat.collect.filesystem_state import follow
+from iotop_sat.collect.nfs import NFS_TYPES
+from iotop_sat.collect.survey import Filesystem, Survey
+from iotop_sat.data.health import FilesystemHealth
+
+_FULL_BY_DESIGN = ("squashfs", "iso9660", "erofs", "udf", "cramfs")
+_WITHOUT_DEVICES = ("zfs", "tmpfs")
+
+# Asking about an NFS mount is a call to its server, and keeps an automount from expiring.
+NFS_PERIOD_S = 3.0
+NFS_AFTER_WRITE_S = 60
+
+
+def _is_watched(filesystem: Filesystem) -> bool:
+    mount = filesystem.mount
+    if mount.filesystem in _FULL_BY_DESIGN:
+        return False
+    is_containers_root = mount.filesystem == "overlay" and mount.point == "/"
+    return bool(filesystem.devices) or mount.filesystem in _WITHOUT_DEVICES or is_containers_root
+
+
+class FilesystemReader:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._filesystems: list[Filesystem] | None = None
+        self._local: list[Errand] = []
+        self._remote: dict[str, Errand] = {}
+        self._writes: dict[str, tuple[int, float]] = {}  # by NFS device: how many, and when that last changed
+        self._errors: dict[str, int] = {}
+
+    def read(self, sample: Sample) -> tuple[FilesystemHealth, ...] | None:
+        if self._filesystems is not self._survey.filesystems:
+            self._plan()
+        errands = self._local + [errand for name, errand in self._remote.items() if self._is_written(name, sample)]
+        answers: list[FilesystemHealth] = list(filter(None, map(sample.ask, errands)))
+        before, self._errors = self._errors, {each.mount: each.errors for each in answers}
+        found = []
+        for each in answers:
+            new_errors = max(0, each.errors - before.get(each.mount, each.errors))
+            if each.stopped or new_errors or each.space or each.inodes:
+                found.append(each._replace(errors=new_errors))
+        return tuple(found) or None
+
+    def _plan(self) -> None:
+        self._filesystems, roots = self._survey.filesystems, self._survey.roots
+        self._local, self._remote = [], {}
+        for each in filter(_is_watched, self._filesystems):
+            if each.mount.filesystem in NFS_TYPES:
+                self._remote[each.devices[0]] = Errand(follow, (each, roots), NFS_PERIOD_S)
+            else:
+                self._local.append(Errand(follow, (each, roots)))
+
+    def _is_written(self, name: str, sample: Sample) -> bool:
+        writes = sample.counters[name].writes if name in sample.counters else 0
+        if name not in self._writes or writes != self._writes[name][0]:
+            self._writes[name] = (writes, sample.now_s)
+        return writes > 0 and sample.now_s - self._writes[name][1] <= NFS_AFTER_WRITE_S
+
+
+COLLECTOR = Collector(key="filesystems", record_type=tuple[FilesystemHealth, ...], reader=FilesystemReader)

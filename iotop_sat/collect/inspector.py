@@ -1,0 +1,143 @@
+"""The sampler's side of the errands: it asks, takes whatever has been answered, and never waits."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import pickle
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.isolation import Child, Send
+from iotop_sat.collect.errands import Errand, Rounds, Slate
+from iotop_sat.collect.task_stat import read_stat
+
+HUNG_AFTER_S = 1.4  # two samples; a read from a working device takes microseconds
+RETRY_S = 30
+MAX_HUNG = 4  # errands of one kind, each of which holds a process. Then that whole kind waits
+
+
+class _Worker:
+    """One child, and the pipe that takes it new orders."""
+
+    def __init__(self, errands: dict[int, Errand], answers: dict[int, Any]) -> None:
+        self.errands, self._slate = errands, Slate()
+        orders, self._orders = os.pipe()
+
+        def work(send: Send) -> None:
+            Rounds(errands, answers, self._slate).run(os.fdopen(orders, "rb", buffering=0), send)
+
+        try:
+            self.child = Child(work, keep_fds=(orders,), stoppable=False)
+        except OSError:
+            os.close(self._orders)
+            raise
+        finally:
+            os.close(orders)
+        os.set_blocking(self._orders, False)
+
+    def take_on(self, errands: dict[int, Errand]) -> bool:
+        """False if the order did not get through whole."""
+        self.errands, order = errands, pickle.dumps(errands)
+        try:
+            return os.write(self._orders, order) == len(order)
+        except OSError:
+            return False
+
+    def hung_on(self) -> int | None:
+        number, began_s = self._slate.read()
+        if not number or time.monotonic() - began_s < HUNG_AFTER_S:
+            return None
+        stat = read_stat(f"/proc/{self.child.pid}")
+        return None if stat and stat.state == "R" else number  # one that is only short of CPU will get there
+
+    def dismiss(self, grace_s: float = 0.0) -> None:
+        self.child.kill()
+        self.child.close(grace_s)
+        os.close(self._orders)
+
+
+class _Hung(NamedTuple):
+    child: Child
+    retry_s: float
+
+
+class Inspector:
+    """Owns the child that runs the errands, and their last answers.
+
+    For each frame: `listen`, then `ask` for all that is wanted, then `dispatch`. A child that hangs is left behind,
+    and a new one goes on without that errand, whose last answer stands.
+    """
+
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self._tell = tell
+        self._numbers: dict[Errand, int] = {}
+        self._next_numbers = itertools.count(1)
+        self._asked: dict[Errand, int] = {}
+        self._answers: dict[int, Any] = {}
+        self._hung: dict[Errand, _Hung] = {}
+        self._worker: _Worker | None = None
+        self._start_after_s = 0.0
+
+    def listen(self) -> None:
+        if self._worker is None:
+            return
+        try:
+            while True:
+                number, answer = self._worker.child.receive(0)
+                self._answers[number] = answer
+        except TimeoutError:
+            if number := self._worker.hung_on():
+                self._leave_behind(self._worker, number)
+        except (EOFError, IosatError) as error:
+            self._fail(str(error) or "its process was killed")
+
+    def ask(self, errand: Errand) -> Any:
+        """Its latest answer, or None while there is none. It is run for as long as each frame asks for it."""
+        number = self._asked[errand] = self._numbers.get(errand) or self._asked.get(errand) or next(self._next_numbers)
+        return self._answers.get(number)
+
+    def dispatch(self) -> None:
+        asked, self._asked = self._asked, {}
+        if asked == self._numbers and self._worker and not self._hung:
+            return
+        self._numbers = asked
+        self._answers = {number: self._answers[number] for number in asked.values() if number in self._answers}
+        errands = self._runnable()
+        if self._worker and errands != self._worker.errands and not self._worker.take_on(errands):
+            self.close(grace_s=0)
+        if self._worker is None and errands and time.monotonic() >= self._start_after_s:
+            try:
+                self._worker = _Worker(errands, self._answers)
+            except OSError as error:
+                self._fail(error.strerror or str(error))
+
+    def close(self, grace_s: float = 0.05) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.dismiss(grace_s)
+
+    def _runnable(self) -> dict[int, Errand]:
+        now_s = time.monotonic()
+        self._hung = {
+            errand: hung for errand, hung in self._hung.items() if now_s < hung.retry_s or not hung.child.has_ended()
+        }
+        looks = [errand.look for errand in self._hung]
+        return {
+            number: errand
+            for errand, number in self._numbers.items()
+            if errand not in self._hung and looks.count(errand.look) < MAX_HUNG
+        }
+
+    def _leave_behind(self, worker: _Worker, number: int) -> None:
+        if errand := worker.errands.get(number):
+            self._hung[errand] = _Hung(worker.child, retry_s=time.monotonic() + RETRY_S)
+        self.close(grace_s=0)
+
+    def _fail(self, why: str) -> None:
+        if not self._start_after_s:
+            self._tell(f"only the counters are being read, so failures and full filesystems may go unseen: {why}")
+        self._answers, self._start_after_s = {}, time.monotonic() + RETRY_S
+        self.close(grace_s=0)

@@ -1,0 +1,63 @@
+"""A btrfs filesystem's missing members, and its scrub, which only root can ask about."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import struct
+import time
+from collections.abc import Iterator
+
+from iotop_sat.collect.files import Roots, names_in, read_int
+from iotop_sat.collect.filesystem_state import btrfs_folder
+from iotop_sat.collect.survey import Filesystem
+from iotop_sat.data.health import StackHealth, Sync
+
+# From include/uapi/linux/btrfs.h.
+_SCRUB_PROGRESS = 0xC400941D
+_SCRUB_BYTES = struct.Struct("=48x QQ")  # of data and of trees, in the reply
+_REQUEST_BYTES = 1024
+
+
+def _scrubbed_bytes(point: str, members: list[str]) -> dict[str, int]:
+    """By each member that is being scrubbed."""
+    found = {}
+    try:
+        root = os.open(point, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return {}
+    for member in members:
+        request = bytearray(struct.pack("=Q", int(member)).ljust(_REQUEST_BYTES, b"\0"))
+        try:
+            fcntl.ioctl(root, _SCRUB_PROGRESS, request)
+        except OSError:
+            continue
+        found[member] = sum(_SCRUB_BYTES.unpack_from(request))
+    os.close(root)
+    return found
+
+
+def _scrub(folder: str, before: dict[str, int], now: dict[str, int], members: int, elapsed_s: float) -> Sync:
+    used_bytes = sum(read_int(f"{folder}/allocation/{kind}/disk_used") or 0 for kind in ("data", "metadata"))
+    growths = [now[member] - before[member] for member in now.keys() & before.keys()]
+    is_on_all = len(now) == members and used_bytes > 0  # one that has finished no longer tells what it did
+    return Sync(
+        "scrub",
+        done_pct=min(100.0, round(100 * sum(now.values()) / used_bytes, 1)) if is_on_all else None,
+        bytes_s=max(0, round(sum(growths) / members / elapsed_s)) if growths else None,
+        setting="btrfs scrub limit",
+    )
+
+
+def follow_btrfs(filesystem: Filesystem, roots: Roots) -> Iterator[StackHealth | None]:
+    (mount, devices), folder = filesystem, btrfs_folder(filesystem.devices, roots)
+    scrubbed: dict[str, int] = {}
+    looked_s = 0.0
+    while folder:
+        members = [member for member in names_in(f"{folder}/devinfo") if member.isdecimal()]
+        missing = sum(read_int(f"{folder}/devinfo/{member}/missing") or 0 for member in members)
+        before, scrubbed = scrubbed, _scrubbed_bytes(mount.point, members)
+        then_s, looked_s = looked_s, time.monotonic()
+        sync = _scrub(folder, before, scrubbed, len(members), looked_s - then_s) if scrubbed else None
+        health = StackHealth("btrfs", devices[0], mount.point, members=devices, wanted=len(members), missing=missing)
+        yield health._replace(is_degraded=missing > 0, sync=sync) if missing or sync else None

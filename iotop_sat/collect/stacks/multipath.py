@@ -1,0 +1,28 @@
+"""The paths of a multipath device, be it device-mapper's or NVMe's own."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from iotop_sat.collect.disk_state import bad_state_of
+from iotop_sat.collect.files import Roots
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.health import StackHealth
+
+
+def read_paths(device: DeviceFacts, roots: Roots, failed: Collection[str] = ()) -> StackHealth | None:
+    """`failed` are those that the device itself has given up, which only root can ask it."""
+    lost = tuple(path for path in device.members if path in failed or bad_state_of(path, roots))
+    working = tuple(path for path in device.members if path not in lost)
+    if working and not lost:
+        return None
+    return StackHealth(
+        type="multipath",
+        device=device.name,
+        members=working,
+        lost=lost,
+        is_degraded=bool(working),
+        wanted=len(device.members),
+        missing=len(lost),
+        halt=None if working else "no-path",
+    )

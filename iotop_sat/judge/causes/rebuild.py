@@ -1,0 +1,44 @@
+"""An array's own pass over its disks, as the load on them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from iotop_sat.base.units import KIB
+from iotop_sat.collect.collectors import stacks
+from iotop_sat.data.health import StackHealth, Sync
+from iotop_sat.judge.condition import Observation
+from iotop_sat.judge.problem import Problem
+from iotop_sat.measure import stack
+
+REQUEST_BYTES = 32 * KIB  # what a request costs besides its size, so that a flood of small ones is not overlooked
+LEAST_SHARE = 1 / 3  # of the members' work
+MOST_COPIES = 4  # of a write: a mirror makes one on every member, and parity costs about this many
+
+
+class Rebuild(NamedTuple):
+    array: str  # or the mount, for btrfs
+    sync: Sync
+
+
+def _work_s(name: str, seen: Observation) -> float:
+    directions = seen.readings[name].directions if name in seen.readings else ()
+    return sum((each.bytes_s or 0) + REQUEST_BYTES * (each.iops or 0) for each in directions)
+
+
+def _is_the_load(array: StackHealth, sync: Sync, seen: Observation) -> bool:
+    """The array's own counters leave the pass out, and its members' do not."""
+    work_s = sum(_work_s(name, seen) for name in array.members)
+    if array.device in array.members or array.device is None:
+        return (sync.bytes_s or 0) * len(array.members) >= LEAST_SHARE * work_s > 0
+    asked_s = _work_s(array.device, seen) * min(len(array.members), MOST_COPIES)
+    return work_s - asked_s >= LEAST_SHARE * work_s > 0
+
+
+def rebuild(problem: Problem, seen: Observation) -> Rebuild | None:
+    """One member that is slower than its peers has its own trouble, whatever the load."""
+    for array in stacks.COLLECTOR.record_in(seen.records) or () if problem.basis != "peers" else ():
+        shared = {array.device, *(name for member in array.members for name in stack.below(member, seen.facts))}
+        if array.sync and not shared.isdisjoint(problem.devices) and _is_the_load(array, array.sync, seen):
+            return Rebuild(array.mount or array.device or "", array.sync)
+    return None

@@ -1,0 +1,147 @@
+"""The net under the other conditions: tasks that stay blocked on I/O, for a reason that none of them has found."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from iotop_sat.collect.collectors import blocked_tasks
+from iotop_sat.data.health import BlockedTask
+from iotop_sat.judge.blame.program import Blame, Program
+from iotop_sat.judge.condition import Observation
+from iotop_sat.judge.conditions.throttle import THROTTLED
+from iotop_sat.judge.problem import Kind, Problem, Severity
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.states import State
+from iotop_sat.measure import stack
+from iotop_sat.measure.instants import Instant
+
+FROZEN = Kind("frozen", Severity.CRITICAL, State.STALLED, is_waited_for=True)
+BLOCKED = Kind("blocked", Severity.WARNING, State.UNKNOWN, is_waited_for=True)
+
+BLOCKED_AFTER_S = 1.6  # by then a stall has been told as one
+# These waits are for a heap of work, and last for as long as a healthy device takes over it.
+_FOR_MUCH_WORK = ("writeback", "journal", "flush", "dirty", "lock", "discard", "request", "queue-limit", "file", "nfs")
+WORKING_QUEUE = 0.3
+HIDDEN_WORK_S = 30  # a wait that this user may not see is taken for one of those for this long
+
+# Where the tasks are out of sight, the system's own figures are all there is.
+HIDDEN_PRESSURE_PCT = 50
+HIDDEN_QUIET_QUEUE = 0.1
+HIDDEN_AFTER_S = 2.2
+
+
+class Waiters(NamedTuple):
+    threads: int
+    longest_s: float
+    name: str | None = None  # of the one that has waited longest; None if they are out of sight
+    site: str | None = None
+    others: int = 0  # processes
+
+
+class CostLimit(NamedTuple):
+    """A cgroup's share of a device, which has no figure that its use could be set against."""
+
+    name: str
+    unit: str | None
+
+
+def _blame(tasks: Sequence[BlockedTask]) -> Blame:
+    def program(task: BlockedTask) -> Program:
+        return Program(
+            task.name,
+            task.pid,
+            unit=task.unit,
+            is_device_unknown=task.mount is None,
+            blocked_threads=task.threads,
+            waits_in=task.site,
+        )
+
+    return Blame(causing=[], waiting=list(map(program, tasks)))
+
+
+def _near(task: BlockedTask, seen: Observation) -> list[Reading]:
+    """The devices that it may be waiting for."""
+    if task.device in seen.facts:
+        names = stack.Stacks(seen.facts).sharing_disks(task.device or "")
+        return [seen.readings[name] for name in names if name in seen.readings]
+    is_on_nfs = task.site == "nfs"
+    return [each for each in seen.readings.values() if each.facts.kind == "nfs" or not is_on_nfs]
+
+
+def _is_working(reading: Reading) -> bool:
+    return reading.activity is not None and reading.activity.has_completions and (reading.queue or 0) >= WORKING_QUEUE
+
+
+def _is_explained(task: BlockedTask, troubles: Sequence[Problem], seen: Observation) -> bool:
+    near = _near(task, seen)
+    names = {reading.name for reading in near}
+    is_elsewhere = task.mount is not None and task.device is None  # on a filesystem that has no row
+    for problem in troubles:
+        if problem.device is None and problem.mount in (None, task.mount):
+            return True
+        if not is_elsewhere and not names.isdisjoint(problem.devices):
+            return True
+    is_for_much_work = task.site in _FOR_MUCH_WORK or (task.site is None and task.blocked_s < HIDDEN_WORK_S)
+    return is_for_much_work and any(map(_is_working, near))
+
+
+def _kind_for(task: BlockedTask) -> Kind:
+    if task.site == "frozen" and task.is_stuck:
+        return FROZEN
+    return THROTTLED if task.site == "cost" else BLOCKED
+
+
+def _problems(kind: Kind, tasks: Sequence[BlockedTask], seen: Observation) -> Iterator[Problem]:
+    """One for each place. Tasks whose place is unknown join those whose place is known."""
+    by_place: defaultdict[str | None, list[BlockedTask]] = defaultdict(list)
+    known = next((task.device or task.mount for task in tasks if task.mount), None)
+    for task in sorted(tasks, key=lambda task: (task.mount is None, -task.blocked_s)):
+        by_place[task.device or task.mount or known].append(task)
+    for here in by_place.values():
+        first, now = here[0], seen.period.ended
+        longest_s = max(task.blocked_s for task in here)
+        lasted_s = min(now.clock_s, max(longest_s + seen.period.elapsed_s / 2, seen.period.elapsed_s))
+        since = Instant(now.clock_s - lasted_s, None if now.wall_s is None else now.wall_s - lasted_s)
+        waiters = Waiters(sum(task.threads for task in here), longest_s, first.name, first.site, len(here) - 1)
+        problem = Problem(kind, waiters, since, first.device, first.mount, blame=_blame(here))
+        if kind is THROTTLED:
+            busiest = max(_near(first, seen), key=lambda reading: reading.queue or 0, default=None)
+            device = first.device or (busiest.name if busiest else None)
+            problem = problem._replace(evidence=CostLimit(first.name, first.unit), device=device, cause="limit")
+        yield problem
+
+
+class Blocked:
+    comes_last = True
+
+    def __init__(self) -> None:
+        self._hidden_since: Instant | None = None
+
+    def find(self, seen: Observation) -> Iterator[Problem]:
+        record = blocked_tasks.COLLECTOR.record_in(seen.records)
+        since, self._hidden_since = self._hidden_since, None
+        if record is None:
+            return
+        by_kind = {kind: [each for each in record.tasks if _kind_for(each) is kind] for kind in (FROZEN, THROTTLED)}
+        if any(problem.kind is THROTTLED for problem in seen.found):
+            del by_kind[THROTTLED]
+        named = [problem for kind, tasks in by_kind.items() for problem in _problems(kind, tasks, seen)]
+        yield from named
+        troubles = [problem for problem in (*seen.found, *named) if problem.kind.is_waited_for]
+        lasting = (each for each in record.tasks if _kind_for(each) is BLOCKED and each.blocked_s >= BLOCKED_AFTER_S)
+        yield from _problems(BLOCKED, [each for each in lasting if not _is_explained(each, troubles, seen)], seen)
+
+        if record.are_some_hidden and not (record.tasks or troubles) and _is_waiting_unexplained(seen):
+            self._hidden_since = since = since or seen.period.began
+            if (lasted_s := seen.period.ended.clock_s - since.clock_s) >= HIDDEN_AFTER_S:
+                yield Problem(BLOCKED, Waiters(seen.system.blocked_tasks or 0, lasted_s), since)
+
+
+def _is_waiting_unexplained(seen: Observation) -> bool:
+    pressure_pct, queues = seen.system.pressure_pct, (each.queue or 0 for each in seen.readings.values())
+    return (pressure_pct is None or pressure_pct >= HIDDEN_PRESSURE_PCT) and max(queues, default=0) < HIDDEN_QUIET_QUEUE
+
+
+CONDITION = Blocked

@@ -1,0 +1,67 @@
+"""Volumes that hold every request back, which then is not even in flight; and arrays that have lost redundancy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from iotop_sat.collect.collectors import stacks
+from iotop_sat.data.health import Halt, StackHealth, Sync
+from iotop_sat.judge.condition import Observation
+from iotop_sat.judge.problem import Kind, Problem, Severity
+from iotop_sat.judge.states import State
+from iotop_sat.measure import stack
+
+SUSPENDED = Kind(
+    "suspended",
+    Severity.CRITICAL,
+    State.STALLED,
+    is_waited_for=True,
+    explains=("suspended", "stalled", "frozen", "errors", "slow", "saturated"),  # suspending freezes the filesystem
+)
+DEGRADED = Kind("degraded", Severity.WARNING)
+
+
+class Halted(NamedTuple):
+    why: Halt
+    pool: str | None  # of ZFS
+    lost: tuple[str, ...]
+
+
+class Degraded(NamedTuple):
+    type: str
+    pool: str | None
+    wanted: int | None
+    missing: int | None
+    lost: tuple[str, ...]
+    sync: Sync | None
+
+
+def _is_wanted(health: StackHealth, seen: Observation) -> bool:
+    """A LUN that was taken away leaves its multipath device behind, with no path and no user."""
+    if health.halt != "no-path" or health.device not in seen.readings:
+        return True
+    reading = seen.readings[health.device or ""]
+    has_users = reading.facts.mounts or reading.has_worked_lately or reading.in_flight
+    return bool(has_users or stack.Stacks(seen.facts).above(reading.name))
+
+
+class Stacks:
+    def __init__(self) -> None:
+        self._halted: set[str | None] = set()
+
+    def find(self, seen: Observation) -> Iterator[Problem]:
+        was_halted, self._halted = self._halted, set()
+        for each in stacks.COLLECTOR.record_in(seen.records) or ():
+            since, device, mount = seen.period.began, each.device, each.mount
+            if each.halt and (device in was_halted or _is_wanted(each, seen)):
+                self._halted.add(device)
+                above = tuple(stack.Stacks(seen.facts).above(device or ""))
+                yield Problem(SUSPENDED, Halted(each.halt, each.pool, each.lost), since, device, mount, felt_on=above)
+            elif each.is_degraded:
+                evidence = Degraded(each.type, each.pool, each.wanted, each.missing, each.lost, each.sync)
+                is_rebuilding = each.sync is not None and each.sync.action == "rebuild"
+                yield Problem(DEGRADED, evidence, since, device, mount, cause="rebuild" if is_rebuilding else "device")
+
+
+CONDITION = Stacks

@@ -1,0 +1,69 @@
+"""Words for `judge/causes`: the evidence for a cause, and what to do about it."""
+
+from __future__ import annotations
+
+from iotop_sat.base import units
+from iotop_sat.data.health import Paging, Sync
+from iotop_sat.judge.causes.discards import Discarding
+from iotop_sat.judge.causes.quota import Quota
+from iotop_sat.judge.causes.rebuild import Rebuild
+from iotop_sat.judge.conditions.memory import is_swapping
+
+MEMORY_NEXT_STEP = (
+    "A faster disk is not the cure. If a cgroup is named, raise its limit (MemoryMax=, or the container's) or make "
+    "it use less. Otherwise find what has taken the memory (`top`, sorted by RES)."
+)
+
+
+def describe_sync(sync: Sync) -> str:
+    pace = f" at {units.throughput(sync.bytes_s)} a member" if sync.bytes_s else ""
+    done = "" if sync.done_pct is None else f", {sync.done_pct:.1f}% done"
+    return f"{sync.action} runs{pace}{done}"
+
+
+def describe_paging(pages: Paging) -> str:
+    if is_swapping(pages):
+        return f"memory is short, and {units.throughput(pages.swap_in_bytes_s)} comes back from swap"
+    return f"the page cache is thrashing: {units.throughput(pages.refault_bytes_s)} of evicted pages is read back"
+
+
+def who_lacks_memory(pages: Paging) -> list[str]:
+    clauses = [f"cgroup {pages.cgroup} is at its limit of {units.size(pages.limit_bytes)}"] if pages.cgroup else []
+    if pages.pressure_pct is not None and pages.pressure_pct >= 1:
+        clauses.append(f"memory pressure {units.percent(pages.pressure_pct)}")
+    return clauses
+
+
+def _describe_quota(quota: Quota) -> str:
+    ceiling = units.throughput(quota.bytes_s) if quota.iops is None else f"{units.count(quota.iops)} IOPS"
+    like = f"like the quota of {quota.like}" if quota.like else "like a quota"
+    if quota.fell_from_iops is None:
+        return f"it is at a flat ceiling of {ceiling}, {like}"
+    return f"it fell from {units.count(quota.fell_from_iops)} IOPS to a flat ceiling of {ceiling}, {like}"
+
+
+def describe_cause(because: Discarding | Rebuild | Paging | Quota) -> list[str]:
+    if isinstance(because, Discarding):
+        return [f"discards keep it busy ({units.count(because.iops)} a second, {units.latency(because.await_ms)} each)"]
+    if isinstance(because, Rebuild):
+        return [f"the load is {because.array}'s own: its {describe_sync(because.sync)}"]
+    if isinstance(because, Paging):
+        return [describe_paging(because), *who_lacks_memory(because)]
+    return [_describe_quota(because)]
+
+
+def remedy_for(because: Discarding | Rebuild | Paging | Quota) -> str:
+    if isinstance(because, Discarding):
+        return (
+            "The device is slow to discard, and is not failing. Stop fstrim, and run it at a quiet time with "
+            "`--minimum`. If the filesystem is mounted with `discard`, mount it without."
+        )
+    if isinstance(because, Rebuild):
+        risk = " That leaves it without redundancy for longer." if because.sync.action == "rebuild" else ""
+        return f"The {because.sync.action} ends by itself. To slow it, use `{because.sync.setting}`.{risk}"
+    if isinstance(because, Paging):
+        return MEMORY_NEXT_STEP
+    return (
+        "This is only a hint: check the volume's and the machine's quotas, and any burst credits, with the provider "
+        "or the hypervisor. If it is one, buy more, or ask for less."
+    )

@@ -1,0 +1,19 @@
+"""What a user who is not root has not been shown."""
+
+from __future__ import annotations
+
+from iotop_sat.data.facts import Origin, Unseen
+
+_WORDS: dict[Unseen, str] = {
+    "kernel-log": "failed requests in the kernel's log",
+    "volumes": "thin pools, LVM RAID and btrfs scrubs",
+    "waits": "what other users' tasks wait for, such as a frozen filesystem",
+}
+
+
+def unseen_sentence(origin: Origin) -> str | None:
+    return (
+        f"Without root, iosat cannot see: {'; '.join(map(_WORDS.__getitem__, origin.unseen))}."
+        if origin.unseen
+        else None
+    )

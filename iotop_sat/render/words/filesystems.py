@@ -1,0 +1,53 @@
+"""Words for `judge/conditions/filesystems`."""
+
+from __future__ import annotations
+
+from iotop_sat.base import units
+from iotop_sat.judge.conditions.filesystems import FILLING, FULL, READ_ONLY, Shortage, Stopped
+from iotop_sat.render.wording import Words
+
+
+def _stopped_claim(stopped: Stopped) -> str:
+    what = "has shut down" if stopped.is_shut_down else "has turned read-only"
+    return f"its {stopped.filesystem} filesystem {what} after an error, and every write fails"
+
+
+def _full_claim(shortage: Shortage) -> str:
+    if shortage.resource == "inodes":
+        return f"no inodes are left of {units.count(shortage.total)}, so no file can be made"
+    return f"no space is left ({units.size(shortage.free)} free of {units.size(shortage.total)})"
+
+
+def _full_details(shortage: Shortage) -> list[str]:
+    has_reserve = shortage.reserved > shortage.total / 200
+    return [f"only root may use the last {units.size(shortage.reserved)}"] if has_reserve else []
+
+
+def _filling_claim(shortage: Shortage) -> str:
+    amount = units.size if shortage.resource == "space" else units.count
+    return (
+        f"at this pace it is out of {shortage.resource} in about {units.duration(max(1, shortage.left_s or 0))} "
+        f"({amount(shortage.free)} free, less {amount(shortage.falling_per_second)} each second)"
+    )
+
+
+def _find_it(shortage: Shortage) -> str:
+    if shortage.resource == "inodes":
+        return "Find the folder with the most files (`du -x --inodes`), and remove those that are not needed."
+    return (
+        "Press w to see who writes. Find what is large with `du -xh`, and deleted files that are still open with "
+        "`lsof +L1`. Remove or move some, or grow the filesystem. Never delete a database's log by hand."
+    )
+
+
+WORDS = [
+    Words(
+        READ_ONLY,
+        meaning="a filesystem stopped taking writes after an error",
+        next_step="Find the first error in `dmesg -T`, and mend the disk or its path first. Then stop the "
+        "filesystem's users, unmount it, and check it (fsck, xfs_repair). Do not just remount it for writing.",
+        claim=_stopped_claim,
+    ),
+    Words(FULL, "a filesystem has no space or no inodes left", _find_it, _full_claim, _full_details),
+    Words(FILLING, "a filesystem will soon have no space or no inodes", _find_it, _filling_claim),
+]
