@@ -13,6 +13,7 @@ from iotop_sat.load.aio import AioLoad
 from iotop_sat.load.timings import percentile_ms
 
 DISKS = {path.read_text().strip(): path.parts[3] for path in Path("/sys/block").glob("*/device/serial")}
+FILESYSTEMS = {"ext4": "mkfs.ext4 -q -Elazy_itable_init=0,nodiscard", "xfs": "mkfs.xfs -q -K"}
 VOLUME = "dm-0"
 VOLUME_DELAY_MS = 40
 
@@ -27,9 +28,9 @@ def make_volume():
 def attribution_on(filesystem, device):
     folder = Path("/", filesystem)
     folder.mkdir(exist_ok=True)
-    subprocess.run(["/busybox", "mount", "-t", filesystem, f"/dev/{device}", folder], check=True)
+    subprocess.run(["mount", "-t", filesystem, f"/dev/{device}", folder], check=True)
     found = is_charged(folder, device)
-    subprocess.run(["/busybox", "umount", folder], check=True)
+    subprocess.run(["umount", folder], check=True)
     missed = [deed for deed, is_right in found.items() if not is_right]
     return f"missed: {', '.join(missed)}" if missed else "all"
 
@@ -78,14 +79,16 @@ def state_under_a_limit(device):
 
 
 def main():
+    for name, making in FILESYSTEMS.items():
+        subprocess.run([*making.split(), f"/dev/{DISKS[name]}"], check=True)
     result = {"kernel": platform.release(), "Python": platform.python_version()}
-    result.update((f"charged on {name}", attribution_on(name, DISKS[name])) for name in ("ext4", "xfs"))
+    result.update((f"charged on {name}", attribution_on(name, DISKS[name])) for name in FILESYSTEMS)
     make_volume()
     result["charged on dm"] = attribution_on("ext4", VOLUME)
     result["NVMe: mean, p95"] = timing_of(DISKS["delayed"])
     result["dm-delay: mean, p95"] = timing_of(VOLUME)
     result["5 s under a v2 io.max"] = state_under_a_limit(DISKS["delayed"])
-    print("RESULT", json.dumps(result))
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":

@@ -11,12 +11,16 @@ IOSAT = str(Path(sys.executable).with_name("iosat"))
 
 
 def cpu_ms(pid):
-    """Of all its threads, from the scheduler: the usual clock ticks are too coarse for a light process."""
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e6
+    """Of all its threads and children, from the scheduler: the usual clock ticks are too coarse for a light process."""
+    pids = [pid, *(child.pid for child in psutil.Process(pid).children())]
+    files = (path for each in pids for path in Path(f"/proc/{each}/task").glob("*/schedstat"))
+    return sum(int(path.read_text().split()[0]) for path in files) / 1e6
 
 
 def rss_mib(pid):
-    return psutil.Process(pid).memory_info().rss / 2**20
+    """With what its children do not share with it."""
+    process = psutil.Process(pid)
+    return (process.memory_info().rss + sum(child.memory_full_info().uss for child in process.children())) / 2**20
 
 
 def spread_row(name, values, digits=2):

@@ -9,6 +9,10 @@ settings.register_profile("quick", derandomize=True, max_examples=60, deadline=N
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--whole-lab", action="store_true", help="run every scenario in tests/lab, on each kernel")
+
+
 @pytest.fixture(autouse=True)
 def own_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

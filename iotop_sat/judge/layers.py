@@ -112,11 +112,11 @@ def _with_whole_arrays(roots: list[Problem], facts: Facts) -> list[Problem]:
         if all(troubled) and len(names) > 1 and len({root.kind for root in within}) == 1:
             for name in names:
                 del by_device[name]
-            by_device.setdefault(array, []).append(_as_one(within, facts[array]))
+            by_device.setdefault(array, []).append(as_one(within, array))
     return [root for each in by_device.values() for root in each]
 
 
-def _as_one(problems: list[Problem], array: DeviceFacts) -> Problem:
-    felt_on = dict.fromkeys(name for problem in problems for name in problem.devices if name != array.name)
+def as_one(problems: Sequence[Problem], array: str) -> Problem:
+    felt_on = dict.fromkeys(name for problem in problems for name in problem.devices if name != array)
     since = min((problem.since for problem in problems), key=lambda instant: instant.clock_s)
-    return max(problems, key=gravity)._replace(device=array.name, since=since, felt_on=tuple(felt_on))
+    return max(problems, key=gravity)._replace(device=array, since=since, felt_on=tuple(felt_on))

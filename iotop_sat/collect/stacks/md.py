@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from iotop_sat.base.units import KIB
 from iotop_sat.collect.files import Roots, names_in, read_int, read_text
 from iotop_sat.data.health import StackHealth, Sync
@@ -18,12 +20,21 @@ def percent_done(progress: str) -> float | None:
     return round(100 * int(done) / int(whole), 1) if done.isdecimal() and whole.isdecimal() and int(whole) else None
 
 
-def _sync(name: str, folder: str, action: str) -> Sync | None:
+def _percent_in_mdstat(name: str, roots: Roots) -> float | None:
+    """Sysfs has only the last checkpoint, which may be a sixteenth of the array behind."""
+    paragraph = f"\n{read_text(f'{roots.proc}/mdstat')}".partition(f"\n{name} : ")[2].partition("\nmd")[0]
+    found = re.search(r"= *(\d+\.\d)%", paragraph)
+    return float(found[1]) if found else None
+
+
+def _sync(name: str, action: str, roots: Roots) -> Sync | None:
+    folder = f"{roots.block(name)}/md"
     progress, speed_kib_s = read_text(f"{folder}/sync_completed") or "", read_int(f"{folder}/sync_speed")
     if progress == "delayed":  # until another array on its disks is done
         return None
     bytes_s = None if speed_kib_s is None else speed_kib_s * KIB
-    return Sync(action, percent_done(progress), bytes_s, setting=f"/sys/block/{name}/md/sync_speed_max")
+    done_pct = _percent_in_mdstat(name, roots) or percent_done(progress)
+    return Sync(action, done_pct, bytes_s, setting=f"/sys/block/{name}/md/sync_speed_max")
 
 
 def read_array(name: str, roots: Roots) -> StackHealth | None:
@@ -42,5 +53,5 @@ def read_array(name: str, roots: Roots) -> StackHealth | None:
         is_degraded=bool(missing),
         wanted=int(wanted) if wanted.isdecimal() else None,
         missing=missing,
-        sync=_sync(name, folder, action) if action else None,
+        sync=_sync(name, action, roots) if action else None,
     )

@@ -37,6 +37,7 @@ LEAST_FLOOD_BYTES = 16 * MIB  # a working host has some dirty pages at any time
 PAGE_BYTES = 4 * KIB
 READAHEAD_BYTES = 128 * KIB  # one large call becomes requests of about this size, or larger
 ELSEWHERE = 1.5  # with several devices open, a process that moves this much more than one is using another
+SURE_SHARE = 0.9  # of a process's bytes, as a scan and an interval do not cover the same time
 
 
 class _Part(NamedTuple):
@@ -55,7 +56,10 @@ def _part(bytes_s: float, calls_s: float | None, direction: DirectionReading, ha
     # Calls that move too few bytes each are mostly served by the cache, and say nothing of requests.
     if calls_s is None or bytes_s < calls_s * min(PAGE_BYTES, direction.size_bytes) / 2:
         return _Part(of_bytes * direction.iops, of_bytes)
-    iops = min(direction.iops, max(calls_s, bytes_s / max(READAHEAD_BYTES, direction.size_bytes)))
+    # Asynchronous I/O makes no calls that are counted. But the bytes left to others are only so many requests.
+    others_iops = (1 - SURE_SHARE * of_bytes) * direction.bytes_s / min(PAGE_BYTES, direction.size_bytes)
+    least_iops = max(calls_s, bytes_s / max(READAHEAD_BYTES, direction.size_bytes), direction.iops - others_iops)
+    iops = min(direction.iops, least_iops)
     of_requests = iops / direction.iops
     return _Part(iops, min(of_requests, of_bytes) if direction.name == "write" else of_requests)  # writes merge
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from iotop_sat.data.health import Paging
 from iotop_sat.judge.causes.discards import Discarding, discarding
 from iotop_sat.judge.causes.quota import Plateaus, Quota
-from iotop_sat.judge.causes.rebuild import Rebuild, rebuild
+from iotop_sat.judge.causes.rebuild import Rebuild, rebuild, with_passes_joined
 from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.conditions.memory import MEMORY
 from iotop_sat.judge.problem import Cause, Culprits, Problem
@@ -56,7 +56,7 @@ class Causes:
                     problem = problem._replace(cause=because.cause, because=because.evidence)
             explained.append(problem)
         is_swap_told = any(because.cause == "swap" for because in self._last.values())
-        return [problem for problem in explained if not (is_swap_told and problem.kind is MEMORY)]
+        return with_passes_joined([each for each in explained if not (is_swap_told and each.kind is MEMORY)])
 
     def _find(self, problem: Problem, problems: Sequence[Problem], seen: Observation) -> _Because | None:
         now_s = seen.period.ended.clock_s

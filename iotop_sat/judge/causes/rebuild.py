@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from iotop_sat.base.units import KIB
 from iotop_sat.collect.collectors import stacks
 from iotop_sat.data.health import StackHealth, Sync
 from iotop_sat.judge.condition import Observation
-from iotop_sat.judge.problem import Problem
+from iotop_sat.judge.conditions.latency import SATURATED, Waits
+from iotop_sat.judge.layers import as_one
+from iotop_sat.judge.problem import Problem, gravity
+from iotop_sat.judge.states import Finding
 from iotop_sat.measure import stack
 
 REQUEST_BYTES = 32 * KIB  # what a request costs besides its size, so that a flood of small ones is not overlooked
@@ -18,6 +23,7 @@ MOST_COPIES = 4  # of a write: a mirror makes one on every member, and parity co
 
 class Rebuild(NamedTuple):
     array: str  # or the mount, for btrfs
+    device: str  # for btrfs, its first member
     sync: Sync
 
 
@@ -29,9 +35,9 @@ def _work_s(name: str, seen: Observation) -> float:
 def _is_the_load(array: StackHealth, sync: Sync, seen: Observation) -> bool:
     """The array's own counters leave the pass out, and its members' do not."""
     work_s = sum(_work_s(name, seen) for name in array.members)
-    if array.device in array.members or array.device is None:
+    if array.device in array.members:
         return (sync.bytes_s or 0) * len(array.members) >= LEAST_SHARE * work_s > 0
-    asked_s = _work_s(array.device, seen) * min(len(array.members), MOST_COPIES)
+    asked_s = _work_s(array.device or "", seen) * min(len(array.members), MOST_COPIES)
     return work_s - asked_s >= LEAST_SHARE * work_s > 0
 
 
@@ -39,6 +45,21 @@ def rebuild(problem: Problem, seen: Observation) -> Rebuild | None:
     """One member that is slower than its peers has its own trouble, whatever the load."""
     for array in stacks.COLLECTOR.record_in(seen.records) or () if problem.basis != "peers" else ():
         shared = {array.device, *(name for member in array.members for name in stack.below(member, seen.facts))}
-        if array.sync and not shared.isdisjoint(problem.devices) and _is_the_load(array, array.sync, seen):
-            return Rebuild(array.mount or array.device or "", array.sync)
+        is_there = not shared.isdisjoint(problem.devices)
+        if array.sync and array.device and is_there and _is_the_load(array, array.sync, seen):
+            return Rebuild(array.mount or array.device, array.device, array.sync)
     return None
+
+
+def with_passes_joined(problems: Sequence[Problem]) -> list[Problem]:
+    """A pass is one load, and the array's own, whichever members it holds up and however short their queues."""
+    kept: list[Problem] = []
+    by_array: defaultdict[str, list[Problem]] = defaultdict(list)
+    for problem in problems:
+        (by_array[problem.because.device] if isinstance(problem.because, Rebuild) else kept).append(problem)
+    for array, members in by_array.items():
+        joined = as_one(members, array)._replace(kind=SATURATED)
+        if isinstance(joined.evidence, Waits):
+            joined = joined._replace(evidence=joined.evidence._replace(finding=Finding.SATURATION))
+        kept.append(joined)
+    return sorted(kept, key=gravity, reverse=True)

@@ -1,0 +1,141 @@
+"""A guest as a stage: its disks and loads, and what `iosat --json` must say of them."""
+
+import base64
+import json
+import os
+import time
+from pathlib import Path
+
+from tests.support import captured
+
+WITHIN_SAMPLES = 5
+FIO = "--direct=1 --bs=4k --ioengine=libaio --time_based --runtime=900 --thread --output=/dev/null"
+
+
+def _matches(sample, wanted):
+    """`wanted` describes the worst problem. A set is a choice, and `causing` and `waiting` are a name among those."""
+    if not sample["problems"]:
+        return False
+    problem = sample["problems"][0]
+
+    def holds(key, value):
+        if key in ("causing", "waiting"):
+            return value in [each["name"] for each in problem[key]]
+        if key in ("text", "kernel_line"):
+            return value in (problem[key] or "")
+        return problem[key] in value if isinstance(value, set) else problem[key] == value
+
+    return all(holds(key, value) for key, value in wanted.items())
+
+
+def _told(samples):
+    def line(sample):
+        return [(each["kind"], each["device"], each["cause"]) for each in sample["problems"]], sample["verdict"]
+
+    return "".join(f"\n    {line(sample)}" for sample in samples)
+
+
+class Server:
+    """A guest takes long to set up, so a miss does not end its scenario. They are all in `misses`."""
+
+    def __init__(self, guest):
+        self.sh, self.start, self.qmp = guest.sh, guest.start, guest.qmp
+        self.misses, self.victims = [], {"db"}
+        self._monitor, self._lines = None, iter(())
+
+    def disk(self, serial):
+        """Its kernel name."""
+        files = "/sys/block/*/{serial,device/serial,device/vpd_pg80}"
+        found = self.sh(f'until grep -lsaP "(^|[^a-z]){serial} *$" {files} | grep .; do sleep 0.3; done')
+        return found.split("/")[3]
+
+    def name_of(self, path):
+        return self.sh(f"stat -Lc %Hr:%Lr {path} | xargs -I@ realpath /sys/dev/block/@").rpartition("/")[2]
+
+    def throttle(self, disk, iops=0, bytes_s=0, **more):
+        """With no figure, the limit is lifted."""
+        unset = dict.fromkeys(("iops_rd", "iops_wr", "bps_rd", "bps_wr"), 0)
+        self.qmp("block_set_io_throttle", device=disk, iops=iops, bps=bytes_s, **unset, **more)
+
+    def stall(self, disk):
+        self.throttle(disk, bytes_s=1)
+
+    def ext4(self, device, mount="/data", file_mib=16):
+        """With a file called `f`."""
+        self.sh(f"mkfs.ext4 -q -E lazy_itable_init=0,nodiscard {device}; mkdir -p {mount}; mount {device} {mount}")
+        self.fill(f"{mount}/f", file_mib)
+
+    def fill(self, path, size_mib):
+        self.sh(f"dd if=/dev/zero of={path} bs=1M count={size_mib} oflag=direct status=none")
+
+    def service(self, name, program, arguments, *properties):
+        """The unit and its process both have that name."""
+        options = "".join(f" -p '{each}'" for each in properties)
+        self.sh(f"""
+            ln -sf $(type -P {program}) /run/{name}
+            systemd-run -q --collect -u {name}{options} /run/{name} {arguments}
+        """)
+
+    def load(self, name, path, pattern, options="", *properties):
+        """It returns once fio has opened the file."""
+        self.service(name, "fio", f"{FIO} --name={name} --filename={path} --rw={pattern} {options}", *properties)
+        self.sh(f"""
+            real=$(realpath {path}); read pid </sys/fs/cgroup/system.slice/{name}.service/cgroup.procs
+            until ls -l /proc/$pid/fd | grep -q "$real$"; do sleep 0.2; done
+        """)
+
+    def unload(self, *names):
+        self.sh(f"systemctl stop {' '.join(names)}")
+
+    def watch(self, words=""):
+        self.sh("sync -f /")
+        self._monitor = self.start(f"iosat --json --record /run/watch.iosat {words}")
+        self._lines = iter(self._monitor)
+
+    def samples(self, count):
+        """The next whole intervals: those that have ended, and the one that has begun, are passed over."""
+        for _ in range(self._monitor.lines_waiting + 1):
+            next(self._lines)
+        return [self._next() for _ in range(count)]
+
+    def expect_calm(self, count=6, after=0):
+        """`after` samples are left for an incident to end in."""
+        samples = self.samples(after + count)[after:]
+        if any(sample["problems"] for sample in samples):
+            self.misses.append(f"it should have been calm:{_told(samples)}")
+
+    def expect(self, kind, device, *, late="", tree=None, **wanted):
+        """In five samples from now; and in five of another iosat, which is given the words `late` and knows nothing."""
+        wanted = {"kind": kind, "device": device, **wanted}
+        self.judge("from the onset", self.samples(WITHIN_SAMPLES), wanted)
+        if late is not None:
+            self.judge("arriving late", self.arrive(late), wanted)
+        if tree and os.environ.get("IOSAT_UPDATE_TREES"):
+            captured.save(tree, self.sh("python3 -", Path(captured.__file__).read_bytes()))
+
+    def arrive(self, words=""):
+        lines = self.sh(f"iosat --json {words} 1 {WITHIN_SAMPLES}").split("\n")
+        return [json.loads(line) for line in lines if line.startswith("{")]
+
+    def judge(self, when, samples, wanted):
+        first = next((count for count, sample in enumerate(samples, 1) if _matches(sample, wanted)), None)
+        print(f"{when}, at sample {first}: {samples[-1]['verdict']}")
+        blamed = {each["name"] for sample in samples for problem in sample["problems"] for each in problem["causing"]}
+        if not _matches(samples[-1], wanted) or blamed & self.victims:
+            self.misses.append(f"{when}, {wanted}, with no victim in {blamed}:{_told(samples)}")
+
+    def check(self, words, status):
+        job = self.start(f"iosat check {words}")
+        said = "".join(job)
+        if job.status != status:
+            self.misses.append(f"check {words} should have exited with {status}: {said}")
+        return said
+
+    def recording(self):
+        time.sleep(1)
+        return base64.b64decode(self.sh("base64 -w0 /run/watch.iosat")) if self._monitor else b""
+
+    def _next(self):
+        line = next(self._lines)
+        assert line.startswith("{"), line
+        return json.loads(line)

@@ -1,0 +1,94 @@
+"""Limits that somebody set: systemd's on I/O and on memory, and a cloud volume's quota."""
+
+from tests.lab.guest import Disk
+
+HOG = """-c "
+import random
+memory = bytearray(b'x') * (90 << 20)
+while True: memory[random.randrange(len(memory))] = 1
+" """
+DUMP = "if=/dev/zero of=/data/dump bs=1M count=500"
+
+
+def serve_from_a_volume(server):
+    server.sh(f"vgcreate -qq vg /dev/{server.disk('a')}; lvcreate -qq -L 800M -n data vg")
+    server.ext4("/dev/mapper/vg-data")
+    server.fill("/data/g", 16)
+    server.load("db", "/data/f", "randread", "--rate_iops=30")
+    server.watch()
+    server.expect_calm(10)
+
+
+def test_limits_on_a_service(server_with):
+    with server_with(Disk("a", size_mib=1000)) as server:
+        serve_from_a_volume(server)
+        for limited, device in (("/dev/dm-0", "dm-0"), (f"/dev/{server.disk('a')}", server.disk("a"))):
+            server.load("backup", "/data/g", "randread", "--iodepth=8", f"IOReadIOPSMax={limited} 50")
+            server.expect("throttled", device, cause="limit", text="backup.service")
+            server.unload("backup")
+            server.expect_calm(2, after=5)
+        server.service("dump", "dd", DUMP, "IOWriteBandwidthMax=/dev/dm-0 2M")
+        server.sh("until grep -q 'wios=[1-9]' /sys/fs/cgroup/system.slice/dump.service/io.stat; do sleep 0.2; done")
+        server.expect("throttled", "dm-0", cause="limit", text="dump.service")
+
+
+def test_writeback_that_outlasts_its_writer(server_with):
+    with server_with(Disk("a", size_mib=1000)) as server:
+        serve_from_a_volume(server)
+        server.throttle("a", 200, 5_000_000)
+        server.service("dump", "dd", DUMP, "IOAccounting=yes")
+        server.sh("until grep -q 'wios=[1-9]' /sys/fs/cgroup/system.slice/dump.service/io.stat; do sleep 0.2; done")
+        server.expect({"saturated", "slow"}, server.disk("a"), causing="dump")
+        server.unload("dump")
+        server.expect({"saturated", "slow"}, server.disk("a"))
+
+
+def test_a_share_under_io_cost(server_with):
+    with server_with(Disk("a", size_mib=1000)) as server:
+        serve_from_a_volume(server)
+        model = "rbps=50000000 rseqiops=100 rrandiops=100 wbps=50000000 wseqiops=100 wrandiops=100"
+        server.sh(f"""
+            number=$(cat /sys/block/{server.disk("a")}/dev); cd /sys/fs/cgroup
+            echo $number ctrl=user model=linear {model} >io.cost.model
+            echo $number enable=1 min=100 max=100 >io.cost.qos
+        """)
+        server.load("backup", "/data/g", "randread", "--iodepth=16", "IOWeight=10")
+        server.expect("throttled", {"dm-0", server.disk("a")}, cause="limit")
+
+
+def test_a_service_swaps_to_a_disk_and_then_to_zram(server_with):
+    with server_with(Disk("a", size_mib=600)) as server:
+        disk = server.disk("a")
+        server.victims = set()
+        server.sh(f"mkswap -q /dev/{disk}; swapon /dev/{disk}")
+        server.watch()
+        server.expect_calm(3)
+        for device, kinds in ((disk, {"memory", "saturated"}), ("zram0", "memory")):
+            server.throttle("a", 300)
+            server.service("hog", "python3", HOG, "MemoryMax=40M")
+            stat = "/sys/fs/cgroup/system.slice/hog.service/memory.stat"
+            server.sh(f"until grep -q 'pgmajfault [0-9]\\{{3\\}}' {stat}; do sleep 0.2; done")
+            server.expect(kinds, device, cause="swap", text="hog.service")
+            server.throttle("a")
+            server.unload("hog")
+            server.sh("swapoff -a; modprobe zram; zramctl -s 300M /dev/zram0; mkswap -q /dev/zram0; swapon /dev/zram0")
+            server.expect_calm(2, after=6)
+
+
+def test_a_volume_at_its_quota(server_with):
+    with server_with(Disk("a", "nvme", 10_000, delay_ms=6)) as server:
+        disk = server.disk("a")
+        server.load("db", f"/dev/{disk}", "randread", "--rate_iops=40")
+        server.watch()
+        server.expect_calm(10)
+        server.unload("db")
+        server.throttle("a", 100, iops_max=600, iops_max_length=5)
+        server.load("app", f"/dev/{disk}", "randread", "--rate_iops=300 --iodepth=32")
+        server.expect_calm(5)
+        server.sh(f"until read reads writes </sys/block/{disk}/inflight && [ $reads -gt 24 ]; do sleep 0.3; done")
+        server.expect("saturated", disk, cause="quota", text="flat")
+        server.unload("app")
+        server.throttle("a", bytes_s=10_000_000)
+        server.expect_calm(2, after=5)
+        server.load("scan", f"/dev/{disk}", "read", "--bs=512k --iodepth=8")
+        server.expect("saturated", disk, cause="quota", text="MB/s")
