@@ -94,10 +94,10 @@ def at_lowest_layers(problems: Sequence[Problem], facts: Facts) -> list[Problem]
         for lower in lowers:
             felt_on.setdefault(lower.key, []).append(problem.device or "")
     roots = [root._replace(felt_on=tuple(dict.fromkeys((*root.felt_on, *felt_on.get(root.key, ()))))) for root in roots]
-    return sorted(_with_whole_arrays(roots, facts), key=gravity, reverse=True)
+    return sorted(_with_whole_arrays(roots, problems, facts), key=gravity, reverse=True)
 
 
-def _with_whole_arrays(roots: list[Problem], facts: Facts) -> list[Problem]:
+def _with_whole_arrays(roots: list[Problem], problems: Sequence[Problem], facts: Facts) -> list[Problem]:
     """When every member of an array has the same trouble, no one of them explains it: it is the array's."""
     if len(roots) < 2:
         return roots
@@ -112,8 +112,17 @@ def _with_whole_arrays(roots: list[Problem], facts: Facts) -> list[Problem]:
         if all(troubled) and len(names) > 1 and len({root.kind for root in within}) == 1:
             for name in names:
                 del by_device[name]
-            by_device.setdefault(array, []).append(as_one(within, array))
+            by_device.setdefault(array, []).append(_in_its_own_figures(as_one(within, array), problems, facts))
     return [root for each in by_device.values() for root in each]
+
+
+def _in_its_own_figures(joined: Problem, problems: Sequence[Problem], facts: Facts) -> Problem:
+    """A path has only a part of its disk's work, and so even its kind of trouble can mislead."""
+    has_paths = any(facts[name].kind == "path" for name in joined.felt_on if name in facts)
+    for own in problems:
+        if own.device == joined.device and own.basis and joined.basis and (has_paths or own.kind is joined.kind):
+            return own._replace(since=joined.since, felt_on=joined.felt_on)
+    return joined
 
 
 def as_one(problems: Sequence[Problem], array: str) -> Problem:

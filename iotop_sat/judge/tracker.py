@@ -53,6 +53,7 @@ class ProblemTracker:
         confirmed = [problem for problem in found if problem.confirmed]
         suspicions = [problem for problem in found if not problem.confirmed]
         confirmed += confirmed_from_above(confirmed, suspicions, seen.facts)
+        self._since = {problem.key: problem.since for problem in confirmed}
         if self._stacks.facts is not seen.facts:
             self._stacks = stack.Stacks(seen.facts)
         roots = self._without_echoes(at_lowest_layers(without_consequences(confirmed, seen.facts), seen.facts))
@@ -67,9 +68,7 @@ class ProblemTracker:
         return Diagnosis(problems, tuple(suspicions), readings, changes)
 
     def _with_first_onsets(self, found: list[Problem]) -> list[Problem]:
-        dated = [each._replace(since=self._since.get(each.key, each.since)) for each in found]
-        self._since = {problem.key: problem.since for problem in dated if problem.confirmed}
-        return dated
+        return [each._replace(since=self._since.get(each.key, each.since)) for each in found]
 
     def _without_echoes(self, roots: list[Problem]) -> list[Problem]:
         """A layer that is still easing when its cause has ended has no problem of its own: that one is ending."""

@@ -37,9 +37,10 @@ def who_lacks_memory(pages: Paging) -> list[str]:
 def _describe_quota(quota: Quota) -> str:
     ceiling = units.throughput(quota.bytes_s) if quota.iops is None else f"{units.count(quota.iops)} IOPS"
     like = f"like the quota of {quota.like}" if quota.like else "like a quota"
+    subject = quota.disk or "it"
     if quota.fell_from_iops is None:
-        return f"it is at a flat ceiling of {ceiling}, {like}"
-    return f"it fell from {units.count(quota.fell_from_iops)} IOPS to a flat ceiling of {ceiling}, {like}"
+        return f"{subject} is at a flat ceiling of {ceiling}, {like}"
+    return f"{subject} fell from {units.count(quota.fell_from_iops)} IOPS to a flat ceiling of {ceiling}, {like}"
 
 
 def describe_cause(because: Discarding | Rebuild | Paging | Quota) -> list[str]:

@@ -76,7 +76,7 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
         "text": "reads wait 20ms, 4.0x their baseline, queue 16.0; it is at a flat ceiling of 800 IOPS, like a quota",
         "basis": "baseline",
         "cause": "process",
-        "cause_evidence": {"iops": 800, "bytes_s": None, "like": None, "fell_from_iops": None},
+        "cause_evidence": {"iops": 800, "bytes_s": None, "like": None, "fell_from_iops": None, "disk": None},
         "kernel_line": None,
         "causing": [{**backup, **untraced}],
         "waiting": [{"name": "shop", "pid": 12, "unit": None, "waits_for": None, "device_known": True, **untraced}],

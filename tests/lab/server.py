@@ -13,7 +13,10 @@ FIO = "--direct=1 --bs=4k --ioengine=libaio --time_based --runtime=900 --thread 
 
 
 def _matches(sample, wanted):
-    """`wanted` describes the worst problem. A set is a choice, and `causing` and `waiting` are a name among those."""
+    """`wanted` describes the worst problem. A set is a choice, and `causing` and `waiting` are a name among those.
+
+    `beside` is the kind of any of the problems.
+    """
     if not sample["problems"]:
         return False
     problem = sample["problems"][0]
@@ -21,6 +24,8 @@ def _matches(sample, wanted):
     def holds(key, value):
         if key in ("causing", "waiting"):
             return value in [each["name"] for each in problem[key]]
+        if key == "beside":
+            return value in [each["kind"] for each in sample["problems"]]
         if key in ("text", "kernel_line"):
             return value in (problem[key] or "")
         return problem[key] in value if isinstance(value, set) else problem[key] == value

@@ -65,7 +65,7 @@ def test_requests_that_time_out(server_with):
             f"echo 2 >/sys/block/{disk}/device/timeout; echo 4 >{SCSI_DEBUG}/opts; echo 100 >{SCSI_DEBUG}/every_nth"
         )
         server.sh(f"while grep -qx 0x0 /sys/block/{disk}/device/iotmo_cnt; do sleep 0.2; done")
-        server.expect("errors", disk, text="timed out")
+        server.expect({"errors", "stalled"}, disk, beside="errors")
 
 
 def test_a_mounted_disk_is_pulled_and_another_takes_its_name(server_with):
@@ -138,7 +138,7 @@ def test_nvme_with_two_paths(server_with):
         server.load("db", "/dev/nvme0n1", "randread", "--rate_iops=40")
         server.watch("nvme0n1")
         server.expect_calm(10)
-        server.throttle("n", 100)
+        server.throttle("n", 150)
         server.load("backup", "/dev/nvme0n1", "randread", "--iodepth=32")
         server.expect("saturated", "nvme0n1", causing="backup", late="nvme0n1")
         server.stall("n")

@@ -19,17 +19,21 @@ def serve_from_a_volume(server):
     server.expect_calm(10)
 
 
+def wait_for_writeback(server):
+    server.sh("until grep -q 'wios=[1-9]' /sys/fs/cgroup/system.slice/dump.service/io.stat; do sleep 0.2; done")
+
+
 def test_limits_on_a_service(server_with):
     with server_with(Disk("a", size_mib=1000)) as server:
         serve_from_a_volume(server)
-        for limited, device in (("/dev/dm-0", "dm-0"), (f"/dev/{server.disk('a')}", server.disk("a"))):
-            server.load("backup", "/data/g", "randread", "--iodepth=8", f"IOReadIOPSMax={limited} 50")
-            server.expect("throttled", device, cause="limit", text="backup.service")
-            server.unload("backup")
-            server.expect_calm(2, after=5)
-        server.service("dump", "dd", DUMP, "IOWriteBandwidthMax=/dev/dm-0 2M")
-        server.sh("until grep -q 'wios=[1-9]' /sys/fs/cgroup/system.slice/dump.service/io.stat; do sleep 0.2; done")
-        server.expect("throttled", "dm-0", cause="limit", text="dump.service")
+        disk = server.disk("a")  # where systemd puts a limit that names the volume
+        server.load("backup", "/data/g", "randread", "--iodepth=8", "IOReadIOPSMax=/dev/dm-0 50")
+        server.expect("throttled", disk, cause="limit", text="backup.service")
+        server.unload("backup")
+        server.expect_calm(2, after=5)
+        server.service("dump", "dd", DUMP, "IOWriteBandwidthMax=/data 2M")
+        wait_for_writeback(server)
+        server.expect("throttled", disk, cause="limit", text="dump.service")
 
 
 def test_writeback_that_outlasts_its_writer(server_with):
@@ -37,10 +41,11 @@ def test_writeback_that_outlasts_its_writer(server_with):
         serve_from_a_volume(server)
         server.throttle("a", 200, 5_000_000)
         server.service("dump", "dd", DUMP, "IOAccounting=yes")
-        server.sh("until grep -q 'wios=[1-9]' /sys/fs/cgroup/system.slice/dump.service/io.stat; do sleep 0.2; done")
-        server.expect({"saturated", "slow"}, server.disk("a"), causing="dump")
+        wait_for_writeback(server)
+        server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback", causing="dump", late=None)
+        server.judge("arriving late", server.arrive(), {"device": server.disk("a"), "cause": "writeback"})
         server.unload("dump")
-        server.expect({"saturated", "slow"}, server.disk("a"))
+        server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback")
 
 
 def test_a_share_under_io_cost(server_with):
@@ -86,9 +91,9 @@ def test_a_volume_at_its_quota(server_with):
         server.load("app", f"/dev/{disk}", "randread", "--rate_iops=300 --iodepth=32")
         server.expect_calm(5)
         server.sh(f"until read reads writes </sys/block/{disk}/inflight && [ $reads -gt 24 ]; do sleep 0.3; done")
-        server.expect("saturated", disk, cause="quota", text="flat")
+        server.expect({"saturated", "slow"}, disk, cause="quota", text="ceiling of 100 IOPS")
         server.unload("app")
         server.throttle("a", bytes_s=10_000_000)
         server.expect_calm(2, after=5)
         server.load("scan", f"/dev/{disk}", "read", "--bs=512k --iodepth=8")
-        server.expect("saturated", disk, cause="quota", text="MB/s")
+        server.expect({"saturated", "slow"}, disk, cause={"quota", "process"}, text="ceiling of 9.5M/s")

@@ -18,7 +18,7 @@ def test_a_server_that_is_slow_and_then_silent(server_with):
             rpc.nfsd -N 3 -H 127.0.0.1 -G 10 -L 10; mount -t nfs4 -o hard {SHARE} /data; cat /data/f >/dev/null
             tc qdisc add dev lo root netem delay 4ms
         """)
-        assert SHARE in server.sh("iosat probe /data --seconds 2")
+        assert SHARE in server.sh("iosat probe /data --seconds 2 --json")
         server.load("db", "/data/f", "randread", "--rate_iops=20 --ioengine=psync")
         server.watch()
         server.expect_calm(10)

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from typing import Protocol
 
+from iotop_sat.collect.blocked.threads import fuse_requests_waiting
 from iotop_sat.collect.collector import Sample
+from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.files import Roots, read_text
+from iotop_sat.collect.survey import Survey
+
+
+class Sign(Protocol):
+    def shows(self, before: Sample, now: Sample) -> bool:
+        """It must be called for every interval."""
 
 
 class SilentWriters:
@@ -70,3 +79,22 @@ class MoreWaiting:
         old = before.counters
         busy_ms = ((each.busy_ms or 0) - (old.get(name, each).busy_ms or 0) for name, each in now.counters.items())
         return max(busy_ms, default=0) < waited_ms / 4
+
+
+class WaitingForFuse:
+    """Such a wait is an ordinary sleep, which none of the system's figures counts."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._errand = Errand(fuse_requests_waiting, (survey.roots,), must_last=True)
+        self._was_waiting = False
+
+    def shows(self, before: Sample, now: Sample) -> bool:
+        kinds = (each.mount.filesystem.partition(".")[0] for each in self._survey.filesystems)
+        is_waiting = any(kind in ("fuse", "fuseblk") for kind in kinds) and bool(now.ask(self._errand))
+        was_waiting, self._was_waiting = self._was_waiting, is_waiting
+        return is_waiting and not was_waiting
+
+
+def all_signs(survey: Survey) -> list[Sign]:
+    return [SilentWriters(), UnexplainedLoad(survey.roots), MoreWaiting(), WaitingForFuse(survey)]

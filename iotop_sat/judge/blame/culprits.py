@@ -108,7 +108,8 @@ def of_slowness(programs: Sequence[Program]) -> list[Program]:
     """A few huge requests make others wait with hardly any queue. Otherwise a slow device's users are its victims."""
     heavy = _accounting_for_it(_suspects(programs))
     named = _members_of([family for family in heavy if family.is_bulk and family.is_known_to_have_grown])
-    holds_others_up = any(not program.kernel_thread for program in victims(programs, named))
+    sharers = (each for each in programs if each not in named and (each.share or 0) >= NOTICEABLE)  # AIO never blocks
+    holds_others_up = any(not program.kernel_thread for program in (*victims(programs, named), *sharers))
     return named if holds_others_up else []
 
 

@@ -27,9 +27,10 @@ class Scene(NamedTuple):
 
     @property
     def is_writing_back(self) -> bool:
-        """Writes do most of the waiting, and a second's worth or more is dirty or on its way."""
+        """Writes do a third of the waiting, and a second's worth or more is dirty or on its way."""
         write, pending_bytes = self.reading.write, (self.system.dirty_bytes or 0) + (self.system.writeback_bytes or 0)
-        return write.waiting > self.reading.read.waiting and pending_bytes >= max(write.bytes_s or 0, LEAST_FLOOD_BYTES)
+        has_backlog = pending_bytes >= max(write.bytes_s or 0, LEAST_FLOOD_BYTES)
+        return has_backlog and write.waiting > self.reading.read.waiting / 2
 
 
 LEAST_FLOOD_BYTES = 16 * MIB  # a working host has some dirty pages at any time
