@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import mmap
 import pickle
 import select
@@ -44,15 +45,18 @@ class Slate:
 SECOND_LOOK_S = 0.6  # LVM suspends a volume for less than this to change it
 LEAD = 0.15  # of a period: errands are first asked at a sample, and their later answers should come just before one
 TOGETHER_S = 0.05  # errands that are due this close to each other take one waking
+CATCH_UP_S = 3.5  # in a new child, a generator takes this long to learn again what it knew in the last
 
 
 @dataclasses.dataclass
 class _Duty:
     errand: Errand
     answer: Any = None
+    found: Any = None  # by a generator's last step
     due_s: float = 0.0
     is_in_doubt: bool = False
     steps: Generator[Any, None, None] | None = None
+    stands_until_s: float = 0.0  # an answer that it has inherited
 
     def look(self) -> Any:
         """A file that is gone or garbled gives no answer."""
@@ -62,10 +66,11 @@ class _Duty:
                 if not isinstance(found, Generator):
                     return found
                 self.steps = found
-            return next(self.steps)
+            self.found = next(self.steps)
+            return self.found
         except StopIteration:
-            self.due_s = float("inf")
-            return self.answer
+            self.due_s, self.stands_until_s = float("inf"), 0.0
+            return self.found
         except (OSError, ValueError, LookupError):
             self.steps = None
             return None
@@ -85,6 +90,9 @@ class Rounds:
 
     def __init__(self, errands: Mapping[int, Errand], answers: Mapping[int, Any], slate: Slate) -> None:
         self._duties = {number: _Duty(errand, answers.get(number)) for number, errand in errands.items()}
+        for duty in self._duties.values():
+            if duty.answer and inspect.isgeneratorfunction(duty.errand.look):
+                duty.stands_until_s = time.monotonic() + CATCH_UP_S
         self._slate = slate
 
     def run(self, orders: IO[bytes], send: isolation.Send) -> None:
@@ -114,7 +122,7 @@ class Rounds:
                 spent_s[duty.errand.look] += time.process_time() - cpu_s
             is_onset = answer is not None and duty.answer is None
             duty.is_in_doubt = duty.errand.must_last and is_onset and not duty.is_in_doubt
-            if answer != duty.answer and not duty.is_in_doubt:
+            if answer != duty.answer and not duty.is_in_doubt and now_s >= duty.stands_until_s:
                 duty.answer = answer
                 send((number, answer))
         for duty in due.values():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 
 from iotop_sat.collect.files import Roots, names_in, read_text
-from iotop_sat.collect.task_stat import Stat, read_stat, thread_states
+from iotop_sat.collect.task_stat import Stat, pids_in, read_stat, thread_states
 from iotop_sat.data.processes import ProcessIo
 
 
@@ -107,7 +107,7 @@ class ProcessScanner:
         uptime_s = float((read_text(f"{self._roots.proc}/uptime") or "0").split()[0])
         found, reaped, newborn = [], {}, defaultdict(list)
         self.blocked_threads, self.faulting = {}, set()
-        for pid in psutil.pids():
+        for pid in pids_in(self._roots):
             folder = f"{self._roots.proc}/{pid}"
             stat = read_stat(folder)
             if stat is None:

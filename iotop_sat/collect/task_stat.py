@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from iotop_sat.collect.files import names_in, read_text
+from iotop_sat.collect.files import Roots, names_in, read_text
 
 PF_KTHREAD = 0x00200000  # include/linux/sched.h
 # In /proc/PID/stat, counted from the field after the name; see proc_pid_stat(5).
@@ -48,3 +48,7 @@ def thread_states(pid: int, folder: str, stat: Stat) -> dict[str, str]:
         return {str(pid): stat.state}
     stats = ((thread, read_stat(f"{folder}/task/{thread}")) for thread in names_in(f"{folder}/task"))
     return {thread: each.state for thread, each in stats if each}
+
+
+def pids_in(roots: Roots) -> list[int]:
+    return sorted(int(name) for name in names_in(roots.proc) if name.isdecimal())

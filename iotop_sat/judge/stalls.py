@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from iotop_sat.base.units import KIB
 from iotop_sat.data.frames import Activity
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.instants import Instant, Period
@@ -10,6 +11,17 @@ from iotop_sat.measure.work import waiting_depth
 STALLED_AFTER_S = 0.9  # one second, less the jitter of sampling
 STANDING_QUEUE = 0.9  # in a log: at least one request was outstanding throughout
 STUCK_UTIL_PCT = 95  # a newer kernel books no queue for a hung request, and in a log this is all that shows
+
+# Large requests that were taking most of a second each may end in batches, with longer gaps between.
+LARGE_BYTES = 128 * KIB
+GAP_WAITS = 2.5
+LONGEST_GAP_S = 2.9
+
+
+def _fair_gap_s(activity: Activity) -> float:
+    if not activity.waited_ms or (activity.total_bytes or 0) < LARGE_BYTES * activity.requests or not activity.requests:
+        return STALLED_AFTER_S
+    return min(LONGEST_GAP_S, max(STALLED_AFTER_S, GAP_WAITS * activity.waited_ms / activity.requests / 1000))
 
 
 def _standing_queue(activity: Activity, elapsed_s: float) -> float:
@@ -24,11 +36,12 @@ def _standing_queue(activity: Activity, elapsed_s: float) -> float:
 class StallWatch:
     """Knows since when one device has completed nothing. Its DeviceJudge asks it before weighing any await."""
 
-    __slots__ = ("_has_worked", "_in_fits", "_just_ended", "onset")
+    __slots__ = ("_fair_gap_s", "_has_worked", "_in_fits", "_just_ended", "onset")
 
     def __init__(self) -> None:
         self.onset: Instant | None = None
         self._just_ended = self._in_fits = self._has_worked = False
+        self._fair_gap_s = STALLED_AFTER_S
 
     def is_stalled(self, finding: Finding) -> bool:
         """A device that stalls again at once, each time that it completes something, never left its stall."""
@@ -38,10 +51,11 @@ class StallWatch:
         """None if nothing is, or just was, stuck."""
         if activity.has_completions:
             self._has_worked = True
-            if self.onset and not self._just_ended and period.began.clock_s - self.onset.clock_s >= STALLED_AFTER_S:
+            if self.onset and not self._just_ended and period.began.clock_s - self.onset.clock_s >= self._fair_gap_s:
                 self._just_ended = True
                 return Finding.STALL_ENDED  # the whole wait lands here, and is no news
             self._clear()
+            self._fair_gap_s = _fair_gap_s(activity)
             return None
 
         # Some idle NVMe disks read 100%, but never after working.
@@ -50,8 +64,9 @@ class StallWatch:
             self.onset = self.onset or period.began
             self._in_fits, self._just_ended = self._in_fits or self._just_ended, False
             lasted_s = period.ended.clock_s - self.onset.clock_s
-            return Finding.STALL if lasted_s >= STALLED_AFTER_S else Finding.STUCK
+            return Finding.STALL if lasted_s >= self._fair_gap_s else Finding.STUCK
         self._clear()
+        self._fair_gap_s = STALLED_AFTER_S
         if activity.in_flight:
             return Finding.OUTSTANDING
         return Finding.SILENTLY_BUSY if looks_stuck else None

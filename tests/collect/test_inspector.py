@@ -1,5 +1,6 @@
 """Errands that hang cost only their own answers. A FIFO that nobody writes to stands for a sick device."""
 
+import itertools
 import os
 import signal
 
@@ -72,3 +73,22 @@ def test_a_hung_disk_neither_stops_the_monitor_nor_hides_a_degraded_array(tmp_pa
     tree.device("md0", "9:0", md__degraded=1, md__raid_disks=2, md__level="raid1")
     samples = json_lines(iosat("--json", 1, 5, env={**os.environ, **tree.env}).stdout)
     assert [problem["kind"] for problem in samples[-1]["problems"]] == ["degraded"]
+
+
+def counting():
+    yield from itertools.count()
+
+
+def test_a_generator_does_not_forget_when_its_child_is_replaced(asker, tmp_path):
+    os.mkfifo(tmp_path / "sick")
+    counter, pid = Errand(counting, (), period_s=0.05, cpu_share=1), Errand(os.getpid, ())
+    eventually(lambda: (asker.frame(counter, pid)[0] or 0) > 3)
+    first, counts = asker.frame(counter, pid)[1], []
+
+    def is_replaced():
+        count, now, _ = asker.frame(counter, pid, reading(tmp_path / "sick"))
+        counts.append(count)
+        return now != first
+
+    eventually(is_replaced)
+    assert min(counts) > 3

@@ -178,3 +178,14 @@ def test_a_round_pace_with_no_queue_or_a_flat_odd_one_is_no_quota(host, work):
     ((_, device, cause),) = host.seconds(6, sdc=work)
     assert device == "sdc"
     assert cause != "quota"
+
+
+def test_a_new_disk_does_not_inherit_the_failures_of_its_name(host):
+    assert host.seconds(2, KINDS["errors"][0])
+    assert host.seconds(1) == []
+
+
+def test_large_slow_requests_may_end_in_batches_but_a_longer_silence_is_a_stall(host):
+    host.seconds(4, sdc={"reads": 12, "read_ms": 900, "size": 1 << 20})
+    assert "stalled" not in [kind for kind, *_ in host.seconds(2, sdc={"in_flight": 8})]
+    assert host.seconds(1, sdc={"in_flight": 8}) == [("stalled", "sdc", "device")]

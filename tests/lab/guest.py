@@ -30,7 +30,7 @@ WARM_UP = """
     fio --version; lvm version; python3 -c 'import psutil'; sync
 """
 DRIVERS = {"virtio": "virtio-blk-pci", "nvme": "nvme", "scsi": "scsi-hd"}
-PATIENCE_S = 300  # for a line of output; booting on a slow host takes the longest
+PATIENCE_S = 150  # for a line of output; booting on a slow host takes the longest
 
 
 class Disk(NamedTuple):

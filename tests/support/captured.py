@@ -17,7 +17,7 @@ PATTERNS = [
     "/sys/dev/block/*",
     "/sys/fs/btrfs/*/devices/*",
     "/sys/fs/btrfs/*/devinfo/*/missing",
-    "/sys/kernel/sunrpc/xprt-switches/*/*/xprt_info",
+    "/sys/kernel/sunrpc/xprt-switches/*/xprt_switch_info",
     "/sys/kernel/sunrpc/xprt-switches/*/*/dstaddr",
 ]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from iotop_sat.collect.cgroups import cgroups_of
 from iotop_sat.collect.files import Roots, names_in, read_int, read_text
 from iotop_sat.collect.pressure import number_after
-from iotop_sat.collect.task_stat import read_stat, thread_states
+from iotop_sat.collect.task_stat import pids_in, read_stat, thread_states
 from iotop_sat.collect.wait_sites import site_of, stack_of
 
 MAX_THREADS = 256  # that are looked at closely
@@ -54,5 +54,5 @@ def _blocked_in(pid: int, roots: Roots, with_fuse: bool) -> Iterator[Thread]:
 
 
 def blocked_threads(roots: Roots) -> list[Thread]:
-    pids, with_fuse = (int(name) for name in names_in(roots.proc) if name.isdecimal()), fuse_requests_waiting(roots)
+    pids, with_fuse = pids_in(roots), fuse_requests_waiting(roots)
     return list(islice((each for pid in pids for each in _blocked_in(pid, roots, bool(with_fuse))), MAX_THREADS))

@@ -32,6 +32,7 @@ class FilesystemReader:
         self._local: list[Errand] = []
         self._remote: dict[str, Errand] = {}
         self._writes: dict[str, tuple[int, float]] = {}  # by NFS device: how many, and when that last changed
+        self._first_receives: dict[str, int] = {}
         self._errors: dict[str, int] = {}
 
     def read(self, sample: Sample) -> tuple[FilesystemHealth, ...] | None:
@@ -57,7 +58,11 @@ class FilesystemReader:
                 self._local.append(Errand(follow, (each, roots)))
 
     def _is_written(self, name: str, sample: Sample) -> bool:
-        writes = sample.counters[name].writes if name in sample.counters else 0
+        """And its server has answered since launch, as otherwise asking it would hang."""
+        stats = sample.nfs.get(name)
+        if stats is None or stats.receives == self._first_receives.setdefault(name, stats.receives):
+            return False
+        writes = stats.counters.writes
         if name not in self._writes or writes != self._writes[name][0]:
             self._writes[name] = (writes, sample.now_s)
         return writes > 0 and sample.now_s - self._writes[name][1] <= NFS_AFTER_WRITE_S

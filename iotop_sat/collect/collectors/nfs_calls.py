@@ -11,6 +11,7 @@ from iotop_sat.collect import nfs
 from iotop_sat.collect.collector import Collector, Sample
 from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.files import Roots, names_in, read_text
+from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.health import NfsCalls
 
@@ -27,14 +28,14 @@ class _LastReply(NamedTuple):
 
 
 def _outstanding_calls(roots: Roots) -> Counter[str] | None:
-    """By the server's address. Linux tells this from 5.14."""
+    """By the server's address. Linux tells this from 5.14. A transport's own count is hidden while it is closed."""
     top, found = f"{roots.sys}/kernel/sunrpc/xprt-switches", Counter[str]()
-    folders = [f"{top}/{switch}/{each}" for switch in names_in(top) for each in names_in(f"{top}/{switch}")]
-    for folder in folders:
-        count = (read_text(f"{folder}/xprt_info") or "").partition("tasks_queuelen=")[2].partition("\n")[0]
-        if count.isdecimal() and int(count):
-            found[read_text(f"{folder}/dstaddr") or ""] += int(count)
-    return found if folders else None
+    switches = [f"{top}/{name}" for name in names_in(top)]
+    for switch in switches:
+        if count := number_after("queue_len=", read_text(f"{switch}/xprt_switch_info") or ""):
+            addresses = {read_text(f"{switch}/{transport}/dstaddr") for transport in names_in(switch)}
+            found.update(dict.fromkeys(filter(None, addresses), count))
+    return found if switches else None
 
 
 def follow_servers(points: tuple[tuple[str, str], ...], roots: Roots) -> Iterator[dict[str, _Silence]]:

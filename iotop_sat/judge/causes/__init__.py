@@ -45,17 +45,17 @@ class Causes:
     def added(self, problems: Sequence[Problem], seen: Observation) -> list[Problem]:
         """Swapping that saturates a disk is one incident, and is told as that disk's."""
         self._plateaus.follow(seen)
-        before, self._last, now_s = self._last, {}, seen.period.ended.clock_s
+        before, now_s = self._last, seen.period.ended.clock_s
+        self._last = {device: last for device, last in before.items() if now_s - last.at_s <= HOLDS_S}
         explained = []
         for problem in problems:
             if problem.kind.culprits is not Culprits.NONE:
-                last = before.get(problem.device)
-                held = last if last and (problem.easing or now_s - last.at_s <= HOLDS_S) else None
+                held = (before if problem.easing else self._last).get(problem.device)
                 if because := self._find(problem, problems, seen) or held:
                     self._last[problem.device] = because
                     problem = problem._replace(cause=because.cause, because=because.evidence)
             explained.append(problem)
-        is_swap_told = any(because.cause == "swap" for because in self._last.values())
+        is_swap_told = any(isinstance(each.because, Paging) for each in explained)
         return with_passes_joined([each for each in explained if not (is_swap_told and each.kind is MEMORY)])
 
     def _find(self, problem: Problem, problems: Sequence[Problem], seen: Observation) -> _Because | None:

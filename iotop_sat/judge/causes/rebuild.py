@@ -36,7 +36,7 @@ def _is_the_load(array: StackHealth, sync: Sync, seen: Observation) -> bool:
     """The array's own counters leave the pass out, and its members' do not."""
     work_s = sum(_work_s(name, seen) for name in array.members)
     if array.device in array.members:
-        return (sync.bytes_s or 0) * len(array.members) >= LEAST_SHARE * work_s > 0
+        return (sync.bytes_s or 0) * len(array.members) >= LEAST_SHARE * work_s and bool(sync.bytes_s)
     asked_s = _work_s(array.device or "", seen) * min(len(array.members), MOST_COPIES)
     return work_s - asked_s >= LEAST_SHARE * work_s > 0
 

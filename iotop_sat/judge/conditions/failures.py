@@ -59,6 +59,10 @@ class _Signs:
     counts: Counter[str] = dataclasses.field(default_factory=Counter)
     counter_rises: deque[float] = dataclasses.field(default_factory=lambda: deque(maxlen=COUNTER_RISES))
 
+    @property
+    def is_logged(self) -> bool:
+        return self.evidence.are_failures_logged or self.evidence.are_timeouts_logged
+
     def holds_at(self, now_s: float, failure_s: float = FAILURE_HOLDS_S) -> bool:
         return now_s - self.failure_s <= failure_s or now_s - self.timeout_s <= TIMEOUT_HOLDS_S
 
@@ -147,7 +151,11 @@ class Failures:
         def signs_of(name: str) -> _Signs:
             return self._signs.setdefault(name, _Signs(period.began))
 
-        for line in kernel_log.COLLECTOR.record_in(seen.records) or ():
+        lines = kernel_log.COLLECTOR.record_in(seen.records) or ()
+        # The log's lines are withdrawn when a new device takes the name.
+        logged = {line.device for line in lines}
+        self._signs = {name: signs for name, signs in self._signs.items() if name in logged or not signs.is_logged}
+        for line in lines:
             signs_of(line.device).add_logged(line, now_s)
         for disk in disks.COLLECTOR.record_in(seen.records) or ():
             reading = seen.readings.get(disk.device)

@@ -1,0 +1,29 @@
+"""The real program on /proc and /sys as they stood in the lab's incidents. docs/lab.md says how to remake them."""
+
+import os
+
+import pytest
+
+from tests.support import captured
+from tests.support.running import iosat, json_lines
+
+
+@pytest.mark.parametrize(
+    ("tree", "kind", "device", "words"),
+    [
+        ("pulled", "gone", "sda", "removed"),
+        ("one-path", "degraded", "dm-0", "1 of its 2 paths is out of use (sda)"),
+        ("no-path", "suspended", "dm-0", "no working path"),
+        ("suspended", "suspended", "dm-0", "the volume is suspended"),
+        ("degraded", "degraded", "md0", "Disk failure on vdd"),
+        ("rebuilding", "degraded", "md0", "% done"),
+        ("btrfs-degraded", "degraded", "vdb", "1 of its 2 btrfs members"),
+        ("nfs-silent", "stalled", "127.0.0.1:/", "does not answer"),
+    ],
+)
+def test_arriving_at(tmp_path, tree, kind, device, words):
+    env = {**os.environ, **captured.unpack(tree, tmp_path)}
+    problems = json_lines(iosat("--json", 1, 3, env=env).stdout)[-1]["problems"]
+    (problem,) = (each for each in problems if (each["kind"], each["device"]) == (kind, device))
+    assert problem["mount"] == "/data"
+    assert words in problem["text"]
