@@ -63,10 +63,10 @@ def run(options: Namespace) -> int:
         if textfile is None:
             host, port = options.listen
             try:
-                server, _ = start_http_server(port, host, registry)
+                started = start_http_server(port, host, registry)  # before 0.20, as in Debian 12, it gives None
             except (OSError, UnicodeError) as error:
                 raise IosatError(f"cannot listen on {host}:{port}: {error}; choose another with --listen") from None
-            console.mention(f"Serving metrics on {host} port {server.server_port}")
+            console.mention(f"Serving metrics on {host} port {started[0].server_port if started else port}")
         if options.trace:
             try_to_trace(source)
         changes: queue.SimpleQueue[None] = queue.SimpleQueue()

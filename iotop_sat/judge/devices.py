@@ -58,7 +58,10 @@ class Devices:
         for name, activity in interval.activities.items():
             judge = self._judges[name]
             if judge.facts.passes_on:
-                activity = stack.with_flushes_below(name, interval.activities, self._facts)
+                summed = (
+                    stack.with_paths_summed(judge.facts, interval.activities) if judge.facts.kind == "disk" else None
+                )
+                activity = summed or stack.with_flushes_below(name, interval.activities, self._facts)
             readings[name] = judge.step(activity, around)
         if len(self._judges) > len(readings) + MAX_ABSENT:
             self._forget(self._judges.keys() - readings.keys())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterable, Mapping
+from typing import Any
 
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Activity
@@ -94,6 +95,19 @@ def with_flushes_below(
         return activity
     flushes = [each.flushes or 0 for disk in disks if (each := activities.get(disk))]
     return activity._replace(flushes_below=max(flushes, default=0))
+
+
+def with_paths_summed(head: DeviceFacts, activities: Mapping[str, Activity | None]) -> Activity | None:
+    """For an NVMe head that counts nothing, as on Linux 6.1, while each of its paths has only a part of its work."""
+    own, paths = activities.get(head.name), [each for name in head.members if (each := activities.get(name))]
+    if own is None or own.has_completions or own.in_flight or len(paths) < 2:
+        return None
+    sums: dict[str, Any] = {}
+    for field in Activity._fields:
+        values = [getattr(path, field) for path in paths]
+        if field not in ("busy_ms", "stated_sizes") and None not in values:
+            sums[field] = sum(values)
+    return Activity(**{"waited_ms": None, **sums}) if sums["requests"] or sums.get("in_flight") else None
 
 
 class Stacks:

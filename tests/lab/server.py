@@ -37,7 +37,7 @@ def _told(samples):
     def line(sample):
         return [(each["kind"], each["device"], each["cause"]) for each in sample["problems"]], sample["verdict"]
 
-    return "".join(f"\n    {line(sample)}" for sample in samples)
+    return "".join(f"\n    {each}" for each in (*map(line, samples), samples[-1]["processes"]))
 
 
 class Server:

@@ -126,12 +126,18 @@ def test_nvme_with_two_paths(server_with):
     with server_with(Disk("n")) as server:
         backing = server.disk("n")
         server.sh(f"""
-            modprobe -a nvmet nvme-loop; mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
+            modprobe -a nvmet-tcp nvme-tcp
+            mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
             cd /sys/kernel/config/nvmet; mkdir -p subsystems/lab/namespaces/1 ports/1
-            echo 1 >subsystems/lab/attr_allow_any_host; echo loop >ports/1/addr_trtype
+            echo 1 >subsystems/lab/attr_allow_any_host
+            for each in trtype=tcp adrfam=ipv4 traddr=127.0.0.1 trsvcid=4420; do
+                echo ${{each#*=}} >ports/1/addr_${{each%=*}}
+            done
             echo -n /dev/{backing} >subsystems/lab/namespaces/1/device_path; echo 1 >subsystems/lab/namespaces/1/enable
             ln -s $PWD/subsystems/lab ports/1/subsystems/
-            for path in 1 2; do echo nqn=lab,transport=loop,duplicate_connect >/dev/nvme-fabrics; done
+            for path in 1 2; do
+                echo nqn=lab,transport=tcp,traddr=127.0.0.1,trsvcid=4420,duplicate_connect >/dev/nvme-fabrics
+            done
             until [ -e /sys/block/nvme0c1n1 ]; do sleep 0.3; done
             echo round-robin >/sys/class/nvme-subsystem/*/iopolicy
         """)

@@ -9,7 +9,7 @@ FETCH = "busybox wget -qO- http://127.0.0.1:9955/metrics"
 
 
 def wait_for_metric(server, pattern):
-    server.sh(f"for _ in {{1..40}}; do {FETCH} | grep -E '{pattern}' && exit; sleep 1; done; {FETCH}; false")
+    server.sh(f"for _ in {{1..40}}; do {FETCH} | grep -E '{pattern}' && exit; sleep 1; done; journalctl -n 9; false")
 
 
 def test_the_exporter_as_a_service(server_with):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.lab.guest import Disk
 
-FIO = "fio --name=t --direct=1 --ioengine=psync --rw=randread --time_based --runtime=60 --output-format=json"
+FIO = "fio --name=t --direct=1 --ioengine=psync --rw=randread --time_based --runtime=6 --output-format=json"
 
 
 def test_the_traced_p95_is_near_fios(server_with):
@@ -18,8 +18,8 @@ def test_the_traced_p95_is_near_fios(server_with):
         """)
         for name in (*(server.disk(each.name) for each in drivers), "dm-0", "md0"):
             printed = server.sh(f"""
-                {FIO} --filename=/dev/{name} --output=/run/fio >/dev/null &
-                sleep 2; iosat --json --trace {name} 1 8 | tail -1; kill $!; wait
+                iosat --json --trace {name} >/run/{name} & until [ -s /run/{name} ]; do sleep 0.5; done
+                {FIO} --filename=/dev/{name} --output=/run/fio; sleep 1; kill $!; wait; tail -1 /run/{name}
             """)
             device = next(each for each in json.loads(printed)["devices"] if each["name"] == name)
             waits = json.loads(server.sh("sed -n '/^{/,$p' /run/fio"))["jobs"][0]["read"]["clat_ns"]
