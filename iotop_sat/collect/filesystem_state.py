@@ -11,7 +11,9 @@ from typing import Literal
 
 from iotop_sat.collect.files import Roots, names_in, read_int, read_text
 from iotop_sat.collect.mounts import Mount, read_mounts
+from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.survey import Filesystem
+from iotop_sat.collect.task_stat import read_stat
 from iotop_sat.data.health import FilesystemHealth, Room
 
 _EXT = ("ext2", "ext3", "ext4")
@@ -75,8 +77,21 @@ def _was_forced_read_only(mount: Mount, roots: Roots, is_errors_doing: bool) -> 
     """A remount marks the mount that it names. An error marks only the filesystem, or on newer kernels an option."""
     mounts = [each for each in read_mounts(roots) if each.number == mount.number]
     options = mounts[0].options.split(",") if mounts else []
-    is_unasked = is_errors_doing or all(each.is_mounted_writable for each in mounts)
+    whole = (each for each in mounts if each.subtree == mount.subtree)  # a part is often bound read-only
+    is_unasked = is_errors_doing or all(each.is_mounted_writable for each in whole)
     return "emergency_ro" in options or ("ro" in options and is_unasked)
+
+
+def _has_aborted(device: str, roots: Roots) -> bool:
+    """Some kernels mark a stopped ext4 in no way. Its last error tells, if that came after its journal was started."""
+    folder = f"{roots.sys}/fs/ext4/{device}"
+    journal = read_stat(f"{roots.proc}/{read_int(f'{folder}/journal_task')}")
+    booted_s = number_after("\nbtime ", read_text(f"{roots.proc}/stat") or "")
+    if not (journal and booted_s) or (read_int(f"{folder}/last_error_time") or 0) <= booted_s + journal.started_s + 1:
+        return False
+    options = (read_text(f"{roots.proc}/fs/ext4/{device}/options") or "").split()
+    is_fatal = "errors=remount-ro" in options or read_text(f"{folder}/last_error_func") == "ext4_journal_check_start"
+    return is_fatal and "rw" in options
 
 
 def follow(filesystem: Filesystem, roots: Roots) -> Iterator[FilesystemHealth]:
@@ -97,6 +112,8 @@ def follow(filesystem: Filesystem, roots: Roots) -> Iterator[FilesystemHealth]:
             stopped = "read-only"
         elif (is_ext or mount.filesystem == "xfs") and _is_shut_down(mount):
             stopped = "shut-down"
+        elif is_ext and is_suspect and any(_has_aborted(device, roots) for device in filesystem.devices):
+            stopped = "read-only"
         elif usage and is_writable:
             unit, reserved = usage.f_frsize, usage.f_bfree - usage.f_bavail
             health = health._replace(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, names_in, read_text
@@ -22,6 +23,7 @@ class Mount(NamedTuple):
     source: str
     options: str  # the filesystem's, which all its mounts share
     is_mounted_writable: bool = True  # though the filesystem may since have turned read-only
+    parent: str = ""  # the id of the mount that it is on
 
 
 def unescaped(field: str) -> str:
@@ -32,7 +34,7 @@ def _parse_mount(line: str) -> Mount | None:
     """The fields are those of proc_pid_mountinfo(5). A variable number of optional ones comes before the dash."""
     before, _, after = line.partition(" - ")
     try:
-        mount_id, _parent_id, number, subtree, point, mount_options, *_ = before.split(" ")
+        mount_id, parent, number, subtree, point, mount_options, *_ = before.split(" ")
         filesystem, source, options, *_ = after.split(" ")
     except ValueError:
         return None
@@ -48,6 +50,7 @@ def _parse_mount(line: str) -> Mount | None:
         source=unescaped(source),
         options=options,
         is_mounted_writable="ro" not in mount_options.split(","),
+        parent=parent,
     )
 
 
@@ -88,10 +91,21 @@ def lost_device_of(mount: Mount, names: Mapping[str, str]) -> str | None:
     return os.path.basename(mount.source) if is_on_a_device and mount.number not in names else None
 
 
-def one_of_each(mounts: Iterable[Mount]) -> list[Mount]:
+def reachable(mounts: Sequence[Mount]) -> list[Mount]:
+    """Those that no later mount has covered, at their own point or at a folder above it."""
+    places, covered = {(mount.parent, mount.point) for mount in mounts}, set[str]()
+    for mount in sorted(mounts, key=lambda mount: len(mount.point)):
+        folders = itertools.accumulate(f"/{name}" for name in mount.point.split("/")[1:-1])
+        if mount.parent in covered or any((mount.parent, folder) in places for folder in folders):
+            covered.add(str(mount.id))
+    return [mount for mount in {mount.point: mount for mount in mounts}.values() if str(mount.id) not in covered]
+
+
+def one_of_each(mounts: Sequence[Mount]) -> list[Mount]:
     """For each filesystem that can be reached, the mount that best stands for it."""
-    visible = {mount.point: mount for mount in mounts}.values()
-    best_last = sorted(visible, key=lambda each: (each.subtree == "/", each.is_mounted_writable, -len(each.point)))
+    best_last = sorted(
+        reachable(mounts), key=lambda each: (each.subtree == "/", each.is_mounted_writable, -len(each.point))
+    )
     return list({mount.number: mount for mount in best_last}.values())
 
 

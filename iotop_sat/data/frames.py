@@ -117,6 +117,7 @@ class Activity(NamedTuple):
     # Mean read and write sizes as a log states them; its rounded rates would give them less exactly.
     stated_sizes: Optional[tuple[Optional[float], Optional[float]]] = None
     flushes_below: float = 0  # partitions, dm and md wait for flushes, but only their disks book them
+    is_sum_of_paths: bool = False
 
     @property
     def has_completions(self) -> bool:

@@ -63,5 +63,6 @@ class Snapshot(NamedTuple):
             return False  # no other row has that problem
         if kind == "path":  # some kernels count NVMe requests on the paths alone
             head = self.readings.get(nvme_head_of(reading.name) or "")
-            return reading.is_idle or (head is not None and not head.is_idle)
+            is_sum = head is not None and head.activity is not None and head.activity.is_sum_of_paths
+            return reading.is_idle or (head is not None and not head.is_idle and not is_sum)
         return kind == "partition"

@@ -102,12 +102,12 @@ def with_paths_summed(head: DeviceFacts, activities: Mapping[str, Activity | Non
     own, paths = activities.get(head.name), [each for name in head.members if (each := activities.get(name))]
     if own is None or own.has_completions or own.in_flight or len(paths) < 2:
         return None
-    sums: dict[str, Any] = {}
+    sums: dict[str, Any] = {"waited_ms": None, "is_sum_of_paths": True}
     for field in Activity._fields:
         values = [getattr(path, field) for path in paths]
-        if field not in ("busy_ms", "stated_sizes") and None not in values:
+        if field not in ("busy_ms", "stated_sizes", "is_sum_of_paths") and None not in values:
             sums[field] = sum(values)
-    return Activity(**{"waited_ms": None, **sums}) if sums["requests"] or sums.get("in_flight") else None
+    return Activity(**sums) if sums["requests"] or sums.get("in_flight") else None
 
 
 class Stacks:

@@ -2,6 +2,7 @@ import pytest
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect import targets
+from iotop_sat.collect.mounts import parse_mountinfo, reachable
 from iotop_sat.collect.pressure import read_system
 from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.sysfs import read_identity
@@ -112,7 +113,7 @@ def test_nvme_paths_show_only_where_their_head_counts_nothing(survey):
     def shown(**read_ms):
         return [reading.name for reading in Scope().shown(snapshot_of(survey, **read_ms))]
 
-    assert shown(nvme0c0n1=1) == ["nvme0c0n1"]
+    assert sorted(shown(nvme0c0n1=1)) == ["nvme0c0n1", "nvme0n1"]
     assert shown(nvme0c0n1=1, nvme0n1=1) == ["nvme0n1"]
 
 
@@ -122,3 +123,9 @@ def test_system_figures_are_unknown_where_files_are_hidden(tree):
     tree.write("proc/pressure/io", "some avg10=0.00 total=77\nfull avg10=0.00 total=5")
     tree.write("proc/meminfo", "MemTotal: 9 kB\nDirty:   2 kB\nWriteback:   1 kB\nWritebackTmp: 8 kB")
     assert read_system(tree.roots) == (77, 36, 5, 3, 2048, 1024)
+
+
+def test_a_mount_under_one_that_came_later_cannot_be_reached():
+    places = [(1, 0, "/"), (2, 1, "/a/b"), (3, 2, "/a/b/c"), (4, 1, "/a"), (5, 4, "/a/d"), (6, 1, "/e"), (7, 6, "/e")]
+    text = "\n".join(f"{own} {parent} 0:{own} / {point} rw - tmpfs none rw" for own, parent, point in places)
+    assert [mount.id for mount in reachable(parse_mountinfo(text))] == [1, 4, 5, 7]

@@ -121,11 +121,20 @@ def test_each_kind_reaches_every_output(host, kind):
         {"kernel_log": (FAILED._replace(age_s=600, failure_age_s=600),)},
         {"disks": (DiskHealth("sdc", "offline"),)},
         {"filesystems": (DATA._replace(space=Room(1000 * GIB, 15 * GIB, falling_s=1000)),)},
+        {"filesystems": (DATA._replace(space=Room(8 * GIB, 7 * GIB, falling_s=20e6)),)},
         {"stacks": (ARRAY._replace(sync=Sync("check", 10.0, 1e6)),)},
         {"paging": Paging(0, 400_000, 0.5)},
         {"blocked_tasks": BlockedTasks((TASK._replace(site="writeback"),))},
     ],
-    ids=["old failure", "unused disk", "slow filling", "gentle check", "cold reads", "long sync on a working disk"],
+    ids=[
+        "old failure",
+        "unused disk",
+        "slow filling",
+        "a copy",
+        "gentle check",
+        "cold reads",
+        "long sync",
+    ],
 )
 def test_what_is_no_problem(host, records):
     assert host.seconds(6, records) == []
@@ -189,3 +198,9 @@ def test_large_slow_requests_may_end_in_batches_but_a_longer_silence_is_a_stall(
     host.seconds(4, sdc={"reads": 12, "read_ms": 900, "size": 1 << 20})
     assert "stalled" not in [kind for kind, *_ in host.seconds(2, sdc={"in_flight": 8})]
     assert host.seconds(1, sdc={"in_flight": 8}) == [("stalled", "sdc", "device")]
+
+
+def test_a_hidden_wait_is_put_down_to_a_disk_that_writes_but_not_to_one_that_reads(host):
+    records = {"blocked_tasks": BlockedTasks((TASK._replace(mount=None, device=None),))}
+    assert host.seconds(2, records) == [("blocked", None, None)]
+    assert host.seconds(2, records, sdc={"writes": 100, "write_ms": 5}) == []

@@ -152,10 +152,13 @@ def test_a_multipath_head_that_counts_nothing_is_judged_by_its_path(targets):
 def test_a_head_that_counts_nothing_has_the_figures_of_both_its_paths():
     paths = ("nvme0c0n1", "nvme0c1n1")
     host = Host((DeviceFacts("nvme0n1", members=paths, passes_on=True), *(DeviceFacts(each, "path") for each in paths)))
-    host.seconds(5, dict.fromkeys(paths, {"reads": 100, "read_ms": 5}))
-    host.seconds(3, dict.fromkeys(paths, {"reads": 70, "read_ms": 200}))
+    host.seconds(5, {path: {"reads": 100, "read_ms": 5} for path in paths})
+    host.seconds(3, {path: {"reads": 70, "read_ms": 200} for path in paths})
     line = host.lines()[-1]
-    assert [(each["name"], each["r_iops"], each["queue"]) for each in line["devices"]] == [("nvme0n1", 140, 28)]
+    assert [(each["name"], each["r_iops"], each["queue"]) for each in line["devices"]] == [
+        ("nvme0n1", 140, 28),
+        *((path, 70, 14) for path in paths),
+    ]
     assert (host.problems(), line["io_load"]) == ([("saturated", "nvme0n1")], 28)
 
 

@@ -22,7 +22,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def server_with(image, tmp_path):
-    """The disks and the recording are left in the test's folder."""
+    """The recording is left in the test's folder."""
     need_root()
     need(image.is_native, "an x86-64 machine")
     need_programs("mmdebstrap", "qemu-system-x86_64", "qemu-img", "cpio", "depmod", "mke2fs")
@@ -38,4 +38,6 @@ def server_with(image, tmp_path):
             (tmp_path / "watch.iosat").write_bytes(server.recording())
         assert not server.misses
 
-    return server_with
+    yield server_with
+    for disk in tmp_path.glob("*.img"):
+        disk.unlink()

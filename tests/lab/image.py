@@ -95,6 +95,7 @@ class Image(NamedTuple):
         self._compile("/opt/site", "/usr/lib/python3", *(f"/usr/lib/{each.name}" for each in self._standard_library()))
         self._make_initrd()
         run("mke2fs", "-qF", "-t", "ext4", "-O", "^orphan_file", "-d", self.root, self.folder / "root.img", "3G")
+        shutil.rmtree(self.root / "usr/lib/modules")  # of the unpacked files, only the kernel and Python are used again
 
     def packed_iosat(self):
         """This checkout as a tar file for /opt/site, compiled at the host's speed."""

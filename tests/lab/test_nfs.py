@@ -3,6 +3,7 @@
 import pytest
 
 from tests.lab.guest import Disk
+from tests.lab.server import FIO
 
 SHARE = "127.0.0.1:/"
 
@@ -13,14 +14,21 @@ def test_a_server_that_is_slow_and_then_silent(server_with):
         server.ext4(f"/dev/{server.disk('a')}", "/srv/export")
         server.sh(f"""
             modprobe -a nfsd nfsv4 sch_netem; mountpoint -q /proc/fs/nfsd || mount -t nfsd nfsd /proc/fs/nfsd
-            mkdir -p /var/lib/nfs/v4recovery /srv/export/sub; touch /var/lib/nfs/{{etab,rmtab}} /etc/exports
+            mkdir -p /var/lib/nfs/v4recovery /srv/export/sub /mnt; touch /var/lib/nfs/{{etab,rmtab}} /etc/exports
             exportfs -o rw,no_root_squash,no_subtree_check,fsid=0 127.0.0.1:/srv/export; rpc.mountd -N 3 >/dev/null 2>&1
             rpc.nfsd -N 3 -H 127.0.0.1 -G 10 -L 10; mount -t nfs4 -o hard {SHARE} /data; cat /data/f >/dev/null
             tc qdisc add dev lo root netem delay 4ms
         """)
         assert SHARE in server.sh("iosat probe /data --seconds 2 --json")
-        server.load("db", "/data/f", "randread", "--rate_iops=20 --ioengine=psync")
         server.watch()
+        server.sh(f"""
+            systemd-run -q -u pod unshare -m sh -c 'mount -t nfs4 -o vers=4.1 {SHARE} /mnt &&
+                fio {FIO} --name=pod --filename=/mnt/f --rw=randread --iodepth=2'
+            until grep -qs ' /mnt ' /proc/[0-9]*/mountinfo; do sleep 0.5; done
+        """)
+        server.expect_calm(6)  # the calls of a container's own mount are none of this idle one's
+        server.unload("pod")
+        server.load("db", "/data/f", "randread", "--rate_iops=20 --ioengine=psync")
         server.expect_calm(10)
         server.sh("tc qdisc change dev lo root netem delay 150ms")
         server.expect("slow", SHARE, mount="/data", late="/data")

@@ -67,3 +67,17 @@ def test_a_filesystem_freezes_and_then_stops(server_with, filesystem):
         stop = {"ext4": f"echo lab >/sys/fs/ext4/{disk}/trigger_fs_error", "xfs": "xfs_io -x -c shutdown /data"}
         server.sh(stop[filesystem])
         server.expect("read-only", disk, mount="/data", kernel_line=disk)
+
+
+def test_an_lvm_mirror_loses_a_leg(server_with):
+    with server_with(Disk("a"), Disk("b", "scsi")) as server:
+        server.sh(f"""
+            modprobe dm-raid; vgcreate -qq vg /dev/{server.disk("a")} /dev/{server.disk("b")}
+            lvcreate -qq --type raid1 -m1 --nosync -L 100M -n data vg
+        """)
+        server.ext4("/dev/mapper/vg-data")
+        server.load("db", "/data/f", "randrw", ONE_AT_A_TIME)
+        server.watch()
+        server.expect_calm()
+        server.qmp("device_del", id="dev-b")
+        server.expect("degraded", server.name_of("/dev/mapper/vg-data"), mount="/data")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.needs import need_programs
 from tests.support.running import iosat, json_lines
 from tests.support.stage import WITHIN_SAMPLES, staged
 
@@ -70,3 +71,25 @@ def test_a_trim_is_named_as_the_cause(stage):
         assert stage.expect_culprit("fstrim", victim="shop")["cause"] == "discards"
     finally:
         stage.disk.set(discard_ms=0)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "ln -s {mount}/big {other}/link; echo >{other}/link",
+        "chmod 755 {mount}",
+        "unshare -m sh -c 'mount --bind {mount} {other}; touch {other}/new'",
+        "fio --name=aio --filename={mount}/big --rw=randwrite --ioengine=libaio --direct=1 --output=/dev/null",
+    ],
+    ids=["through a link", "on its root", "in a container", "with AIO"],
+)
+def test_a_freeze_is_placed_on_the_frozen_filesystem(stage, tmp_path, write):
+    need_programs("fio", "unshare")
+    sh(stage, "fsfreeze -f .")
+    try:
+        stage.start("sh", "-c", write.format(mount=stage.mount, other=tmp_path), cwd="/")
+        time.sleep(1)
+        problem = json_lines(iosat("--json", 1, 3).stdout)[-1]["problems"][0]
+    finally:
+        sh(stage, "fsfreeze -u .")
+    assert (problem["kind"], problem["device"], problem["mount"]) == ("frozen", stage.disk.name, str(stage.mount))

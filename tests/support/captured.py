@@ -19,6 +19,7 @@ PATTERNS = [
     "/sys/fs/btrfs/*/devinfo/*/missing",
     "/sys/kernel/sunrpc/xprt-switches/*/xprt_switch_info",
     "/sys/kernel/sunrpc/xprt-switches/*/*/dstaddr",
+    "/sys/kernel/sunrpc/xprt-switches/*/*/xprt_info",
 ]
 
 

@@ -88,7 +88,7 @@ class _Search:
             is_stuck=bool(stuck),
             site=thread.site,
             unit=unit_of_process(thread.pid, self._roots),
-            mount=mount.point if mount else None,
+            mount=(mount.point or None) if mount else None,
             device=self._device_of(mount) if mount else None,
         )
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from iotop_sat.collect.cgroups import cgroups_of
 from iotop_sat.collect.files import Roots, names_in, read_int, read_text
+from iotop_sat.collect.mounts import read_mounts
 from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.task_stat import pids_in, read_stat, thread_states
 from iotop_sat.collect.wait_sites import site_of, stack_of
@@ -28,6 +29,13 @@ class Thread(NamedTuple):
 def fuse_requests_waiting(roots: Roots) -> int | None:
     top = f"{roots.sys}/fs/fuse/connections"
     return sum(read_int(f"{top}/{each}/waiting") or 0 for each in names_in(top)) or None
+
+
+def _may_wait_for_fuse(roots: Roots) -> bool:
+    """The counts of waiting requests are there only if fusectl is mounted."""
+    if names_in(f"{roots.sys}/fs/fuse/connections"):
+        return bool(fuse_requests_waiting(roots))
+    return any(mount.filesystem.startswith("fuse") for mount in read_mounts(roots))
 
 
 def _is_paused(pid: int, roots: Roots) -> bool:
@@ -54,5 +62,5 @@ def _blocked_in(pid: int, roots: Roots, with_fuse: bool) -> Iterator[Thread]:
 
 
 def blocked_threads(roots: Roots) -> list[Thread]:
-    pids, with_fuse = pids_in(roots), fuse_requests_waiting(roots)
-    return list(islice((each for pid in pids for each in _blocked_in(pid, roots, bool(with_fuse))), MAX_THREADS))
+    pids, with_fuse = pids_in(roots), _may_wait_for_fuse(roots)
+    return list(islice((each for pid in pids for each in _blocked_in(pid, roots, with_fuse)), MAX_THREADS))

@@ -12,7 +12,7 @@ from iotop_sat.collect.survey import Survey
 from iotop_sat.data.health import BlockedTask, BlockedTasks
 
 # For each sign, searches that find nothing may take this share of a CPU, and save up for a few in a row.
-FRUITLESS_SHARE = 0.0015
+FRUITLESS_SHARE = 0.001
 SAVED_SEARCHES = 4
 SEARCH_SHARE = 0.15  # while one goes on
 

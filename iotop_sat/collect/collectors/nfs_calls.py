@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from iotop_sat.collect import nfs
 from iotop_sat.collect.collector import Collector, Sample
@@ -14,18 +15,25 @@ from iotop_sat.collect.survey import Survey
 from iotop_sat.data.health import NfsCalls
 
 
-def _outstanding_calls(roots: Roots) -> Counter[str] | None:
-    """By the server's address, from Linux 5.14. These files take no lock that a call can hold.
+class _Backlog(NamedTuple):
+    """The calls that one group of transports has, which may be of any mount in any container."""
 
-    A transport's own count is hidden while it is closed, so this is its switch's.
-    """
-    top, calls = f"{roots.sys}/kernel/sunrpc/xprt-switches", Counter[str]()
+    calls: int
+    addresses: frozenset[str]
+    last_used: tuple[int | None, ...]  # this changes whenever a call ends
+
+
+def _backlogs(roots: Roots) -> dict[str, _Backlog] | None:
+    """From Linux 5.14. No call holds a lock on these files while it waits for its server."""
+    top, found = f"{roots.sys}/kernel/sunrpc/xprt-switches", {}
     switches = [f"{top}/{name}" for name in names_in(top)]
     for switch in switches:
-        if count := number_after("queue_len=", read_text(f"{switch}/xprt_switch_info") or ""):
-            addresses = {read_text(f"{switch}/{transport}/dstaddr") for transport in names_in(switch)}
-            calls.update(dict.fromkeys(filter(None, addresses), count))
-    return calls if switches else None
+        if calls := number_after("queue_len=", read_text(f"{switch}/xprt_switch_info") or ""):
+            folders = [f"{switch}/{name}" for name in names_in(switch)]
+            addresses = frozenset(filter(None, (read_text(f"{each}/dstaddr") for each in folders)))
+            last_used = tuple(number_after("last_used=", read_text(f"{each}/xprt_info") or "") for each in folders)
+            found[switch] = _Backlog(calls, addresses, last_used)
+    return found if switches else None
 
 
 @dataclasses.dataclass
@@ -36,44 +44,58 @@ class _Quiet:
     sends: int
     waiting_since_s: float | None = None
 
-    def silence(self, waiting: int, now_s: float) -> tuple[int, float]:
-        """The calls that wait, and for how long. It takes two sightings of them, with no reply between."""
-        self.waiting_since_s = since_s = (self.waiting_since_s or now_s) if waiting > 0 else None
-        return (waiting, round(now_s - since_s, 1)) if since_s is not None and now_s > since_s else (0, 0.0)
+    def silence(self, waiting: int, then_s: float, now_s: float) -> tuple[int, float]:
+        """The calls that have waited since the sample before, and for how long some have."""
+        self.waiting_since_s = (self.waiting_since_s or then_s) if waiting > 0 else None
+        return (0, 0.0) if self.waiting_since_s is None else (waiting, round(now_s - self.waiting_since_s, 1))
 
 
 class CallReader:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._last: Mapping[str, nfs.NfsStats] = {}
+        self._last: Sample | None = None
+        self._backlogs: dict[str, _Backlog] | None = None
         self._quiet: dict[str, _Quiet] = {}
 
     def read(self, sample: Sample) -> tuple[NfsCalls, ...] | None:
-        before, self._last = self._last, sample.nfs
+        before, self._last = self._last or sample, sample
         if not sample.nfs:
             return None
         mounts = {each.devices[0]: each.mount for each in self._survey.filesystems if each.devices}
         servers = {name: nfs.address_of(mounts[name]) or name for name in sample.nfs if name in mounts}
-        silences, found = self._silences(servers, sample), []
+        silences, found = self._silences(servers, before, sample), []
         for name, server in servers.items():
-            now, last = sample.nfs[name], before.get(name, sample.nfs[name])
+            now, last = sample.nfs[name], before.nfs.get(name, sample.nfs[name])
             calls, calls_ms = now.name_calls - last.name_calls, now.name_calls_ms - last.name_calls_ms
             record = NfsCalls(name, server, max(0, calls), max(0, calls_ms), *silences[server])
             if record.calls or record.unanswered:
                 found.append(record)
         return tuple(found) or None
 
-    def _silences(self, servers: Mapping[str, str], sample: Sample) -> dict[str, tuple[int, float]]:
-        outstanding = _outstanding_calls(self._survey.roots)
-        before, self._quiet, silences = self._quiet, {}, {}
+    def _silences(self, servers: Mapping[str, str], before: Sample, now: Sample) -> dict[str, tuple[int, float]]:
+        unanswered = self._unanswered_calls()
+        was_quiet, self._quiet, silences = self._quiet, {}, {}
         for server in set(servers.values()):
-            mounts = [sample.nfs[name] for name in servers if servers[name] == server]
-            receives, sends = sum(each.receives for each in mounts), max(each.sends for each in mounts)
-            is_still_quiet = server in before and before[server].receives == receives
-            self._quiet[server] = quiet = before[server] if is_still_quiet else _Quiet(receives, sends)
-            waiting = sends - quiet.sends if outstanding is None else outstanding[server]
-            silences[server] = quiet.silence(waiting, sample.now_s)
+            names = [name for name in servers if servers[name] == server]
+            receives, sends = sum(now.nfs[name].receives for name in names), _sends(names, now)
+            is_still_quiet = server in was_quiet and was_quiet[server].receives == receives
+            self._quiet[server] = quiet = was_quiet[server] if is_still_quiet else _Quiet(receives, sends)
+            waiting = _sends(names, before) - quiet.sends if unanswered is None else unanswered[server]
+            silences[server] = quiet.silence(waiting if is_still_quiet else 0, before.now_s, now.now_s)
         return silences
+
+    def _unanswered_calls(self) -> Counter[str] | None:
+        """By the server's address: those of transports that had calls at the sample before too, and have ended none."""
+        before, self._backlogs = self._backlogs or {}, _backlogs(self._survey.roots)
+        found = Counter[str]()
+        for switch, backlog in (self._backlogs or {}).items():
+            if switch in before and before[switch].last_used == backlog.last_used:
+                found.update(dict.fromkeys(backlog.addresses, backlog.calls))
+        return None if self._backlogs is None else found
+
+
+def _sends(names: list[str], sample: Sample) -> int:
+    return max((sample.nfs[name].sends for name in names if name in sample.nfs), default=0)
 
 
 COLLECTOR = Collector(key="nfs_calls", record_type=tuple[NfsCalls, ...], reader=CallReader)

@@ -59,7 +59,13 @@ def _halt_of_pool(words: list[str]) -> Halt | None:
     return "pool-read-only" if "ro" in words and "needs_check" in words else None
 
 
-def _raid(device: DeviceFacts, words: list[str]) -> StackHealth | None:
+def _dead_legs(device: DeviceFacts, letters: str, roots: Roots) -> tuple[str, ...]:
+    """LVM names each leg by its place."""
+    endings = tuple(f"_rimage_{place}" for place, letter in enumerate(letters) if letter == "D")
+    return tuple(each for each in device.members if (read_text(f"{roots.block(each)}/dm/name") or "").endswith(endings))
+
+
+def _raid(device: DeviceFacts, words: list[str], roots: Roots) -> StackHealth | None:
     """Its level, a count, a letter for each member, its progress and its action. See dm-raid.rst."""
     level, _, letters, progress, action, *_ = words
     missing = letters.count("D") + (letters.count("a") if action == "recover" else 0)
@@ -74,6 +80,7 @@ def _raid(device: DeviceFacts, words: list[str]) -> StackHealth | None:
         level,
         device.name,
         members=device.members,
+        lost=_dead_legs(device, letters, roots),
         is_degraded=missing > 0,
         wanted=len(letters),
         missing=missing,
@@ -89,7 +96,7 @@ def health_by_status(device: DeviceFacts, status: Status, roots: Roots) -> Stack
         if kind == "thin-pool" and (halt := _halt_of_pool(words)):
             return StackHealth(kind, device.name, halt=halt)
         if kind == "raid":
-            return _raid(device, words)
+            return _raid(device, words, roots)
         if kind == "multipath":
             numbers = re.findall(r"(\d+:\d+) F ", text)
             failed = [path for path in device.members if read_text(f"{roots.block(path)}/dev") in (None, *numbers)]

@@ -24,7 +24,7 @@ BLOCKED_AFTER_S = 1.6  # by then a stall has been told as one
 # These waits are for a heap of work, and last for as long as a healthy device takes over it.
 _FOR_MUCH_WORK = ("writeback", "journal", "flush", "dirty", "lock", "discard", "request", "queue-limit", "file", "nfs")
 WORKING_QUEUE = 0.3
-HIDDEN_WORK_S = 30  # a wait that this user may not see is taken for one of those for this long
+HIDDEN_WORK_S = 30  # a wait that this user may not see is taken for one of those for this long, while a disk writes
 
 # Where the tasks are out of sight, the system's own figures are all there is.
 HIDDEN_PRESSURE_PCT = 50
@@ -53,7 +53,7 @@ def _blame(tasks: Sequence[BlockedTask]) -> Blame:
             task.name,
             task.pid,
             unit=task.unit,
-            is_device_unknown=task.mount is None,
+            is_device_unknown=not (task.device or task.mount),
             blocked_threads=task.threads,
             waits_in=task.site,
         )
@@ -83,8 +83,10 @@ def _is_explained(task: BlockedTask, troubles: Sequence[Problem], seen: Observat
             return True
         if not is_elsewhere and not names.isdisjoint(problem.devices):
             return True
-    is_for_much_work = task.site in _FOR_MUCH_WORK or (task.site is None and task.blocked_s < HIDDEN_WORK_S)
-    return is_for_much_work and any(map(_is_working, near))
+    working = list(filter(_is_working, near))
+    if task.site is None and task.blocked_s < HIDDEN_WORK_S:
+        return any((each.queue or 0) - each.read.waiting >= WORKING_QUEUE for each in working)
+    return task.site in _FOR_MUCH_WORK and bool(working)
 
 
 def _kind_for(task: BlockedTask) -> Kind:
@@ -96,8 +98,8 @@ def _kind_for(task: BlockedTask) -> Kind:
 def _problems(kind: Kind, tasks: Sequence[BlockedTask], seen: Observation) -> Iterator[Problem]:
     """One for each place. Tasks whose place is unknown join those whose place is known."""
     by_place: defaultdict[str | None, list[BlockedTask]] = defaultdict(list)
-    known = next((task.device or task.mount for task in tasks if task.mount), None)
-    for task in sorted(tasks, key=lambda task: (task.mount is None, -task.blocked_s)):
+    known = next((task.device or task.mount for task in tasks if task.device or task.mount), None)
+    for task in sorted(tasks, key=lambda task: (not (task.device or task.mount), -task.blocked_s)):
         by_place[task.device or task.mount or known].append(task)
     for here in by_place.values():
         first, now = here[0], seen.period.ended

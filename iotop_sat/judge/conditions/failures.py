@@ -14,6 +14,7 @@ from iotop_sat.judge.condition import Observation, is_in_use
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.states import State
 from iotop_sat.measure.instants import Instant, Period
+from iotop_sat.measure.stack import below
 
 _OF_WAITS = ("slow", "saturated")
 ERRORS = Kind("errors", Severity.CRITICAL, State.FAILING, is_waited_for=True, explains=("errors", *_OF_WAITS))
@@ -99,9 +100,8 @@ class _Signs:
 
 def _written_off(seen: Observation) -> set[str]:
     """Members and paths that their array has given up. The problem is then the array's."""
-    lost = {name for each in stacks.COLLECTOR.record_in(seen.records) or () for name in each.lost}
-    partitions = (seen.facts[name] for name in lost if name in seen.facts and seen.facts[name].kind == "partition")
-    return lost | {disk for partition in partitions for disk in partition.members}
+    lost = (name for each in stacks.COLLECTOR.record_in(seen.records) or () for name in each.lost)
+    return {lower for name in lost for lower in below(name, seen.facts)}
 
 
 def _is_replaceable(name: str) -> bool:

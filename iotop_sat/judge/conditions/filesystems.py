@@ -22,9 +22,8 @@ CRUMBS: dict[Resource, int] = {"space": 4 * MIB, "inodes": 4}
 CRUMBS_SHARE = 0.005
 LEAST_TOTAL: dict[Resource, int] = {"space": MIB, "inodes": 10}  # containers cover folders with an empty tmpfs
 
-SOON_S = 600
-SOON_IF_NEARLY_FULL_S = 3600
-NEARLY_FULL = 0.1  # of the whole, that is free
+# By the share that is still free, how near the end must be. Any copy would fill an empty filesystem, if it went on.
+SOON_S = {0.1: 3600, 0.33: 600, 1.0: 120}
 STILL_SOON = 2  # times as long, so that an uneven pace does not end it
 
 
@@ -50,7 +49,7 @@ def _shortage(resource: Resource, room: Room, was_filling: bool) -> tuple[Kind, 
         return FULL, shortage
     if not room.falling_s:
         return None
-    soon_s = SOON_IF_NEARLY_FULL_S if room.free <= NEARLY_FULL * room.total else SOON_S
+    soon_s = next((seconds for share, seconds in SOON_S.items() if room.free <= share * room.total), 0)
     left_s = room.free / room.falling_s
     if left_s > (STILL_SOON * soon_s if was_filling else soon_s):
         return None

@@ -35,7 +35,7 @@ def _find_it(shortage: Shortage) -> str:
     if shortage.resource == "inodes":
         return "Find the folder with the most files (`du -x --inodes`), and remove those that are not needed."
     return (
-        "Press w to see who writes. Find what is large with `du -xh`, and deleted files that are still open with "
+        "Find what is large with `du -xh`, and deleted files that are still open with "
         "`lsof +L1`. Remove or move some, or grow the filesystem. Never delete a database's log by hand."
     )
 
