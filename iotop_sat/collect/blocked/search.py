@@ -25,6 +25,8 @@ MAX_TASKS = 12
 HURRIED_LOOKS = 20  # after these, what is blocked is not about to change,
 CALM_EVERY = 4  # and only one look in this many is made
 
+_kernel_pids: set[int] = set()  # kept from search to search, in the child that makes them
+
 
 class Found(NamedTuple):
     tasks: tuple[BlockedTask, ...]  # an NFS device is given by its number
@@ -45,7 +47,7 @@ class _Search:
 
     def look(self) -> tuple[list[BlockedTask], bool]:
         """The tasks that have stayed blocked, and whether any may yet turn out to."""
-        threads, now_s = blocked_threads(self._roots), time.monotonic()
+        threads, now_s = blocked_threads(self._roots, _kernel_pids), time.monotonic()
         is_first, are_disks_quiet = self._busy is None, bool(threads) and self._are_disks_quiet(now_s)
         self._still_since = {thread: self._still_since.get(thread, now_s) for thread in threads}
         self._places = {thread: mount for thread, mount in self._places.items() if thread in self._still_since}

@@ -91,8 +91,9 @@ class WaitingForFuse:
         self._was_waiting = False
 
     def shows(self, before: Sample, now: Sample) -> bool:
-        kinds = (each.mount.filesystem.partition(".")[0] for each in self._survey.filesystems)
-        is_waiting = any(kind in ("fuse", "fuseblk") for kind in kinds) and bool(now.ask(self._errand))
+        kinds = {each.mount.filesystem.partition(".")[0] for each in self._survey.filesystems}
+        is_counted = "fusectl" in kinds and not kinds.isdisjoint(("fuse", "fuseblk"))
+        is_waiting = is_counted and bool(now.ask(self._errand))
         was_waiting, self._was_waiting = self._was_waiting, is_waiting
         return is_waiting and not was_waiting
 
@@ -112,4 +113,4 @@ class Routine:
 
 
 def all_signs(survey: Survey) -> list[Sign]:
-    return [SilentWriters(), UnexplainedLoad(survey.roots), MoreWaiting(), WaitingForFuse(survey), Routine()]
+    return [SilentWriters(), UnexplainedLoad(survey.roots), MoreWaiting(), WaitingForFuse(survey)]

@@ -11,10 +11,11 @@ from iotop_sat.collect.cgroups import cgroups_of
 from iotop_sat.collect.files import Roots, names_in, read_int, read_text
 from iotop_sat.collect.mounts import read_mounts
 from iotop_sat.collect.pressure import number_after
-from iotop_sat.collect.task_stat import pids_in, read_stat, thread_states
+from iotop_sat.collect.task_stat import Stat, pids_in, read_stat, thread_states
 from iotop_sat.collect.wait_sites import site_of, stack_of
 
 MAX_THREADS = 256  # that are looked at closely
+_FUSE_WAIT = "request_wait_answer"
 _IN_FILESYSTEM = re.compile(r"vfs_(?!ioctl)|path_openat|filename_lookup|filename_create|iterate_dir|ksys_sync|do_mount")
 
 
@@ -44,15 +45,12 @@ def _is_paused(pid: int, roots: Roots) -> bool:
     return bool(cgroup) and read_text(f"{roots.sys}/fs/cgroup/freezer{cgroup}/freezer.state") == "FROZEN"
 
 
-def _blocked_in(pid: int, roots: Roots, with_fuse: bool) -> Iterator[Thread]:
+def _blocked_in(pid: int, stat: Stat, roots: Roots, with_fuse: bool) -> Iterator[Thread]:
     folder = f"{roots.proc}/{pid}"
-    stat = read_stat(folder)
-    if stat is None or stat.kernel_thread:  # many a driver's thread idles in this state
-        return
     for thread, state in thread_states(pid, folder, stat).items():
         own_folder = f"{folder}/task/{thread}"
         # A wait for a FUSE server can be interrupted, and so is an ordinary sleep.
-        if state != "D" and not (with_fuse and site_of(read_text(f"{own_folder}/wchan") or "") == "fuse"):
+        if state != "D" and not (with_fuse and state == "S" and _FUSE_WAIT in (read_text(f"{own_folder}/wchan") or "")):
             continue
         stack = stack_of(own_folder)
         site = site_of(stack) or ("file" if _IN_FILESYSTEM.search(stack) else None)
@@ -61,6 +59,15 @@ def _blocked_in(pid: int, roots: Roots, with_fuse: bool) -> Iterator[Thread]:
             yield Thread(pid, thread, stat.name, site, switches)
 
 
-def blocked_threads(roots: Roots) -> list[Thread]:
+def blocked_threads(roots: Roots, kernel_pids: set[int]) -> list[Thread]:
+    """`kernel_pids` are passed over, and it keeps that set up to date. They are most of a small host's processes."""
     pids, with_fuse = pids_in(roots), _may_wait_for_fuse(roots)
-    return list(islice((each for pid in pids for each in _blocked_in(pid, roots, with_fuse)), MAX_THREADS))
+    kernel_pids.intersection_update(pids)
+    found: list[Thread] = []
+    for pid in pids:
+        stat = None if pid in kernel_pids or len(found) >= MAX_THREADS else read_stat(f"{roots.proc}/{pid}")
+        if stat and stat.kernel_thread:  # many a driver's thread idles in the state of one that is blocked
+            kernel_pids.add(pid)
+        elif stat:
+            found += islice(_blocked_in(pid, stat, roots, with_fuse), MAX_THREADS - len(found))
+    return found

@@ -13,7 +13,8 @@ from iotop_sat.data.health import BlockedTask, BlockedTasks
 
 # For each sign, searches that find nothing may take this share of a CPU, and save up for a few in a row.
 FRUITLESS_SHARE = 0.001
-SAVED_SEARCHES = 4
+SAVED_SEARCHES = 3
+ROUTINE_SHARE = 0.0003  # with nothing saved
 SEARCH_SHARE = 0.15  # while one goes on
 
 _KTHREADD = 2  # the kernel's threads are hidden wherever others' tasks are
@@ -22,8 +23,9 @@ _KTHREADD = 2  # the kernel's threads are hidden wherever others' tasks are
 class _Ration:
     """The searches that one sign may still start. A sign that often misleads must not use up those of the others."""
 
-    def __init__(self, sign: signs.Sign) -> None:
+    def __init__(self, sign: signs.Sign, share: float = FRUITLESS_SHARE, saved: int = SAVED_SEARCHES) -> None:
         self.sign, self.has_shown = sign, False
+        self._share, self._saved = share, saved
         self._spent_until_s = -math.inf
         self._next_s = -math.inf
 
@@ -31,15 +33,16 @@ class _Ration:
         return self.has_shown and now_s >= self._next_s
 
     def charge(self, cpu_s: float, now_s: float) -> None:
-        rest_s = cpu_s / FRUITLESS_SHARE
+        rest_s = cpu_s / self._share
         self._spent_until_s = max(self._spent_until_s, now_s) + rest_s
-        self._next_s = self._spent_until_s - (SAVED_SEARCHES - 1) * rest_s
+        self._next_s = self._spent_until_s - (self._saved - 1) * rest_s
 
 
 class TaskReader:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._rations = [_Ration(sign) for sign in signs.all_signs(survey)]
+        routine = _Ration(signs.Routine(), ROUTINE_SHARE, saved=1)
+        self._rations = [*map(_Ration, signs.all_signs(survey)), routine]
         self._are_some_hidden = not os.path.isdir(f"{survey.roots.proc}/{_KTHREADD}")
         self._last: Sample | None = None
         self._serial, self._is_searching = 0, True

@@ -11,6 +11,7 @@ from iotop_sat.data.health import FilesystemHealth
 
 _FULL_BY_DESIGN = ("squashfs", "iso9660", "erofs", "udf", "cramfs")
 _WITHOUT_DEVICES = ("zfs", "tmpfs")
+TMPFS_PERIOD_S = 3.0  # a host has many, and all that can happen to one is that it fills
 
 # Asking about an NFS mount is a call to its server, and keeps an automount from expiring.
 NFS_PERIOD_S = 3.0
@@ -55,7 +56,8 @@ class FilesystemReader:
             if each.mount.filesystem in NFS_TYPES:
                 self._remote[each.devices[0]] = Errand(follow, (each, roots), NFS_PERIOD_S)
             else:
-                self._local.append(Errand(follow, (each, roots)))
+                is_in_memory = each.mount.filesystem == "tmpfs"
+                self._local.append(Errand(follow, (each, roots), TMPFS_PERIOD_S if is_in_memory else 1.0))
 
     def _is_written(self, name: str, sample: Sample) -> bool:
         """And its server has answered since launch, as otherwise asking it would hang."""
