@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -76,14 +77,16 @@ def histogram_bars(histogram: Histogram, width: int) -> tuple[float, str, float]
     return lower_edge_ms(buckets.start), glyphs, lower_edge_ms(buckets.stop)
 
 
-def _shades(counts: list[int]) -> list[str]:
+@functools.lru_cache(maxsize=256)  # from one frame to the next, all but one column is the same
+def _shades(column: Histogram, bins: range) -> str:
+    counts = _binned(column, bins)
     total = max(1, sum(counts))
-    return [_SHADES[bisect.bisect_left(_SHADE_SHARES, count / total)] for count in counts]
+    return "".join(_SHADES[bisect.bisect_left(_SHADE_SHARES, count / total)] for count in counts)
 
 
 def heat_map(columns: Sequence[Histogram], rows: int) -> list[tuple[float, str]]:
     """Each row's upper latency and its shades, slowest first. A shade is a share of its column."""
     bins = _bins(_buckets_in_use(columns), rows)
-    shaded_rows = zip(*(_shades(_binned(column, bins)) for column in columns))
+    shaded_rows = zip(*(_shades(column, bins) for column in columns))
     lines = [(lower_edge_ms(first + bins.step), "".join(cells)) for first, cells in zip(bins, shaded_rows)]
     return lines[::-1]

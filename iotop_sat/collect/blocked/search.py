@@ -15,6 +15,7 @@ from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, devices_of
 from iotop_sat.collect.nfs import NFS_TYPES
+from iotop_sat.collect.task_stat import pids_in
 from iotop_sat.data.health import BlockedTask
 
 PERIOD_S = 0.45
@@ -45,9 +46,13 @@ class _Search:
         self._places: dict[Thread, Mount | None] = {}
         self._busy: tuple[float, dict[str, int]] | None = None
 
-    def look(self) -> tuple[list[BlockedTask], bool]:
+    def look(self, is_recheck: bool) -> tuple[list[BlockedTask], bool]:
         """The tasks that have stayed blocked, and whether any may yet turn out to."""
-        threads, now_s = blocked_threads(self._roots, _kernel_pids), time.monotonic()
+        if is_recheck:
+            pids = sorted({thread.pid for thread in self._still_since})
+        else:
+            _kernel_pids.intersection_update(pids := pids_in(self._roots))
+        threads, now_s = blocked_threads(pids, self._roots, _kernel_pids), time.monotonic()
         is_first, are_disks_quiet = self._busy is None, bool(threads) and self._are_disks_quiet(now_s)
         self._still_since = {thread: self._still_since.get(thread, now_s) for thread in threads}
         self._places = {thread: mount for thread, mount in self._places.items() if thread in self._still_since}
@@ -105,7 +110,7 @@ def search(roots: Roots, _serial: int) -> Iterator[Found]:
     state, cpu_s, turn = _Search(roots), 0.0, 0
     while True:
         began_s = time.process_time()
-        tasks, goes_on = state.look()
+        tasks, goes_on = state.look(is_recheck=turn == 1)  # most searches end there: a task was only caught waiting
         cpu_s, turn = cpu_s + time.process_time() - began_s, turn + 1
         for _ in range(1 if turn < HURRIED_LOOKS or not goes_on else CALM_EVERY):
             yield Found(tuple(tasks), cpu_s, is_over=not goes_on)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from iotop_sat.collect.cgroups import cgroups_of
 from iotop_sat.collect.files import Roots, names_in, read_int, read_text
 from iotop_sat.collect.mounts import read_mounts
 from iotop_sat.collect.pressure import number_after
-from iotop_sat.collect.task_stat import Stat, pids_in, read_stat, thread_states
+from iotop_sat.collect.task_stat import Stat, read_stat, thread_states
 from iotop_sat.collect.wait_sites import site_of, stack_of
 
 MAX_THREADS = 256  # that are looked at closely
@@ -59,10 +59,9 @@ def _blocked_in(pid: int, stat: Stat, roots: Roots, with_fuse: bool) -> Iterator
             yield Thread(pid, thread, stat.name, site, switches)
 
 
-def blocked_threads(roots: Roots, kernel_pids: set[int]) -> list[Thread]:
-    """`kernel_pids` are passed over, and it keeps that set up to date. They are most of a small host's processes."""
-    pids, with_fuse = pids_in(roots), _may_wait_for_fuse(roots)
-    kernel_pids.intersection_update(pids)
+def blocked_threads(pids: Sequence[int], roots: Roots, kernel_pids: set[int]) -> list[Thread]:
+    """`kernel_pids` are passed over, and it adds to that set. They are most of a small host's processes."""
+    with_fuse = _may_wait_for_fuse(roots)
     found: list[Thread] = []
     for pid in pids:
         stat = None if pid in kernel_pids or len(found) >= MAX_THREADS else read_stat(f"{roots.proc}/{pid}")

@@ -46,7 +46,7 @@ class TaskReader:
         self._are_some_hidden = not os.path.isdir(f"{survey.roots.proc}/{_KTHREADD}")
         self._last: Sample | None = None
         self._serial, self._is_searching = 0, True
-        self._payer: _Ration | None = None  # for the search that goes on, unless that finds something
+        self._payer: _Ration | None = routine  # for the search that goes on, unless that finds something
 
     def read(self, sample: Sample) -> BlockedTasks | None:
         before, self._last = self._last, sample
