@@ -7,18 +7,18 @@ from tests.lab.guest import Disk
 ONE_AT_A_TIME = "--rate_iops=30 --ioengine=psync"
 
 
-def make_volume(server):
+def serve_from_a_volume(server, pattern):
     server.sh(f"vgcreate -qq vg /dev/{server.disk('a')}; lvcreate -qq -L 200M -n data vg")
     server.ext4("/dev/mapper/vg-data")
+    server.load("db", "/data/f", pattern, ONE_AT_A_TIME)
+    server.watch()
+    server.expect_calm()
 
 
 @pytest.mark.selected
 def test_a_suspended_volume_and_a_full_thin_pool(server_with):
     with server_with(Disk("a", size_mib=1000)) as server:
-        make_volume(server)
-        server.load("db", "/data/f", "randrw", ONE_AT_A_TIME)
-        server.watch()
-        server.expect_calm()
+        serve_from_a_volume(server, "randrw")
         server.sh("dmsetup suspend --nolockfs vg-data")
         server.expect("suspended", "dm-0", mount="/data", waiting="db", tree="suspended")
         server.sh("dmsetup resume vg-data")
@@ -39,10 +39,7 @@ def test_a_suspended_volume_and_a_full_thin_pool(server_with):
 
 def test_taking_a_snapshot_is_no_suspension(server_with):
     with server_with(Disk("a", size_mib=1000)) as server:
-        make_volume(server)
-        server.load("db", "/data/f", "randread", ONE_AT_A_TIME)
-        server.watch()
-        server.expect_calm()
+        serve_from_a_volume(server, "randread")
         server.start("modprobe dm-snapshot; lvcreate -qq -s -L 100M -n snap vg/data; sleep 2; lvremove -qq -f vg/snap")
         server.expect_calm(12)
 

@@ -15,6 +15,8 @@ from tests.support.running import IOSAT, iosat, watching
 from tests.support.terminal import Terminal
 from tests.support.workloads import filled, fio_running
 
+pytestmark = pytest.mark.slow
+
 
 def named(name, folder):
     """fio under another process name."""

@@ -14,6 +14,8 @@ from tests.support.running import IOSAT, eventually, iosat, refusal, scratch_fil
 from tests.support.terminal import Terminal
 from tests.support.workloads import run_fio
 
+pytestmark = pytest.mark.slow
+
 
 def probed(*words):
     return json.loads(iosat("probe", *words, "--json").stdout)

@@ -18,6 +18,8 @@ from tests.support.running import eventually, iosat, refusal, scratch_files, sta
 from tests.support.slowdisk import slow_disk
 from tests.support.workloads import fio_running
 
+pytestmark = pytest.mark.slow
+
 
 def swept(target, *words):
     return json.loads(iosat("sweep", target, "--file-size", "16M", "--json", *words).stdout)

@@ -93,6 +93,12 @@ def test_version_2_keeps_who_did_what():
     assert device["traced"]["stages"]["scheduler_ms"] == pytest.approx(1000 / 60)
 
 
+def test_version_2_keeps_what_is_beyond_the_counters():
+    lines = gzip.decompress((SAMPLES / "recording-v2-health.iosat").read_bytes()).decode().splitlines()
+    (frame,) = plain(list(Decoder().frames(lines)))
+    assert_holds(frame, expected("recording-v2-health.records.json"), "frame")
+
+
 def test_a_recording_replays_to_the_same_figures():
     """Sentences are not held, and states only where they are plain, so that verdicts can improve."""
     samples = json_lines(iosat("replay", RECORDING, "--json", "--all").stdout)
