@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 import psutil
@@ -37,6 +37,7 @@ class _Seen(NamedTuple):
     stat: Stat
     moved: Moved | None
     by_thread: dict[str, Moved] | None
+    at_s: float = 0.0
 
 
 def _moved_by_thread(folder: str) -> dict[str, Moved]:
@@ -100,9 +101,12 @@ class ProcessScanner:
         self.faulting: set[int] = set()  # processes that read through mappings
         psutil.PROCFS_PATH = roots.proc
 
-    def scan(self, now_s: float, also: Collection[int] = ()) -> list[ProcessIo]:
-        """The processes that moved bytes since the last scan, are blocked now, or are asked for. No details."""
-        before, self._seen = self._seen, {}
+    def scan(self, clock: Callable[[], float], also: Collection[int] = ()) -> list[ProcessIo]:
+        """The processes that moved bytes since the last scan, are blocked now, or are asked for. No details.
+
+        Each is timed by itself, since on a sick host a scan may be held up for seconds in its course.
+        """
+        before, self._seen, now_s = self._seen, {}, clock()
         elapsed_s, self._scanned_s = None if self._scanned_s is None else now_s - self._scanned_s, now_s
         uptime_s = float((read_text(f"{self._roots.proc}/uptime") or "0").split()[0])
         found, reaped, newborn = [], {}, defaultdict(list)
@@ -113,7 +117,7 @@ class ProcessScanner:
             if stat is None:
                 continue
             last = before[pid] if pid in before and before[pid].stat.started_s == stat.started_s else None
-            now = self._seen[pid] = self._look(pid, folder, stat, last)
+            now = self._seen[pid] = self._look(pid, folder, stat, last)._replace(at_s=clock())
             own = _own(last, now) if elapsed_s else None
             if last is None:
                 newborn[stat.parent].append(pid)
@@ -124,7 +128,8 @@ class ProcessScanner:
             if blocked or pid in also or (own and own.has_bytes):
                 process = self._process(pid, now, uptime_s)
                 if own and elapsed_s:
-                    process = _with_rates(process, self._with_faults(pid, own, last), elapsed_s)
+                    own_s = now.at_s - (last.at_s if last else now_s - elapsed_s)
+                    process = _with_rates(process, self._with_faults(pid, own, last), own_s)
                 found.append(process)
         self.unreadable = _count_unreadable(self._seen.values())
         for pid, ended in before.items():  # what an earlier scan has seen of a child is no news

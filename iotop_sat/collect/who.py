@@ -89,7 +89,7 @@ class WhoScanner:
             for pid, wait in self._waits.items()
             if wait.scans_ago < BLOCKED_FOR_SCANS
         }
-        found = self._processes.scan(now_s, also={*traced_pids, *self._waits})
+        found = self._processes.scan(time.monotonic, also={*traced_pids, *self._waits})
         heaviest = sorted((each for each in found if each.moved_bytes_s), key=_weight, reverse=True)[:KEPT]
         blocked = [each for each in found if (each.blocked_threads or each.pid in self._waits) and each not in heaviest]
         kept = heaviest + sorted(blocked, key=lambda process: process.kernel_thread)[:KEPT]

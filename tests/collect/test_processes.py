@@ -42,7 +42,7 @@ def tree(tmp_path, monkeypatch):
 
 
 def rates(scanner, now_s):
-    return {process.name: process.write_bytes_s for process in scanner.scan(now_s)}
+    return {process.name: process.write_bytes_s for process in scanner.scan(lambda: now_s)}
 
 
 def test_only_a_process_that_did_the_io_itself_is_blamed(tree):
@@ -61,7 +61,7 @@ def test_only_a_process_that_did_the_io_itself_is_blamed(tree):
 def test_a_server_that_reaps_children_still_shows_its_own_io(tree):
     tree.put(900010, "server", written=500, own=100, children_faults=1)
     scanner = ProcessScanner(tree.roots)
-    scanner.scan(0)
+    scanner.scan(lambda: 0)
     tree.put(900010, "server", written=9000, own=300, children_faults=2)
     assert rates(scanner, 1) == {"server": 200}
 
@@ -69,7 +69,7 @@ def test_a_server_that_reaps_children_still_shows_its_own_io(tree):
 def test_blocked_threads_count_even_where_the_io_is_hidden(tree):
     tree.put(900010, "mysqld", written=None, states="SDDS")
     scanner = ProcessScanner(tree.roots)
-    (found,) = scanner.scan(0)
+    (found,) = scanner.scan(lambda: 0)
     assert (found.blocked_threads, found.write_bytes_s, scanner.unreadable) == (2, None, 1)
 
 
@@ -78,9 +78,17 @@ def test_a_brood_has_only_what_no_scan_has_seen_of_its_members(tree, tmp_path, r
     tree.put(900010, "xargs", children_faults=1)
     tree.put(900020, "old", written=10**9, parent=900010)
     scanner = ProcessScanner(tree.roots)
-    scanner.scan(0)
+    scanner.scan(lambda: 0)
     shutil.rmtree(tmp_path / "proc/900020")
     tree.put(900010, "xargs", written=reaped, own=0, children_faults=5)
     tree.put(900030, "new", parent=900010)
-    scanner.scan(1)
+    scanner.scan(lambda: 1)
     assert [brood.reaped.write_bytes_s for brood in scanner.broods] == rates_found
+
+
+def test_a_scan_that_is_held_up_does_not_thin_the_rates(tree):
+    tree.put(900010, "backup")
+    scanner = ProcessScanner(tree.roots)
+    scanner.scan(iter([0, 4]).__next__)
+    tree.put(900010, "backup", written=1000)
+    assert rates(scanner, 5) == {"backup": 1000}
