@@ -17,6 +17,7 @@ from iotop_sat.judge.devices import Devices
 from iotop_sat.judge.own_loads import OwnLoads
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, News, TraceDisagrees
 from iotop_sat.judge.tracker import ProblemTracker
 from iotop_sat.measure import stack
@@ -184,8 +185,10 @@ class Engine:
 
 
 def _io_load(readings: Mapping[str, Reading]) -> float | None:
-    """The sum of the bottom devices' queues."""
+    """The sum of the bottom devices' queues. Nothing counts what waits for a silent NFS server."""
     counted = [reading for reading in readings.values() if not reading.facts.passes_on] or readings.values()
+    if any(reading.state is State.STALLED and reading.facts.kind == "nfs" for reading in counted):
+        return None
     depths = [_depth_of(reading) for reading in counted]
     known = [depth for depth in depths if depth is not None]
     return float(sum(known)) if known else None

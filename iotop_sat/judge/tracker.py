@@ -16,6 +16,7 @@ from iotop_sat.judge.layers import at_lowest_layers, confirmed_from_above, witho
 from iotop_sat.judge.problem import Problem, gravity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.recurrence import Recurrences
+from iotop_sat.judge.states import State
 from iotop_sat.judge.timeline import News, ProblemBegan, ProblemEnded
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Instant
@@ -119,6 +120,8 @@ def _with_problems(readings: Mapping[str, Reading], problems: tuple[Problem, ...
         worst = reading.problems[0]
         if worst.kind.state and (worst.kind.is_felt_above or worst.kind.state.rank > reading.state.rank):
             reading = reading._replace(state=worst.kind.state, onset=worst.since)
+        if reading.state is State.STALLED and reading.facts.kind == "nfs":  # its calls are booked only as they end
+            reading = reading._replace(queue=None)
         updated[name] = reading
     return updated
 

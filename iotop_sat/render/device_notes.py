@@ -68,7 +68,8 @@ def laggard_line(reading: Reading, snapshot: Snapshot) -> str | None:
     if found is None:
         return None
     if isinstance(found, StalledMembers):
-        return f"in {found.array}, {', '.join(found.names)} is stalled while its siblings are not"
+        verb, whose = ("is", "its") if len(found.names) == 1 else ("are", "their")
+        return f"in {found.array}, {', '.join(found.names)} {verb} stalled while {whose} siblings are not"
     return (
         f"in {found.array}, {found.name} is {units.multiple(found.await_ms / found.others_await_ms)} slower than its "
         f"siblings: {SUBJECTS[found.direction]} wait {units.latency(found.await_ms)} "

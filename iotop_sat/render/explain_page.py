@@ -64,7 +64,8 @@ def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
     points = [f"{reason(reading)}; {reading.state.word} {lasted(reading.onset, snapshot)}"]
     points += reference_points(reading, snapshot)
     points += [direction_sentence(direction, reading, snapshot) for direction in reading.directions if direction.iops]
-    points.append(f"util is {units.percent(reading.util_pct)}, which says only how often the queue was not empty")
+    if reading.util_pct is not None:
+        points.append(f"util is {units.percent(reading.util_pct)}, which says only how often the queue was not empty")
     if reading.is_unproven:
         points.append("its baseline may itself be too high, so a disk that was already slow would look the same")
     notes = (

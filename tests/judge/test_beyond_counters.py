@@ -204,3 +204,9 @@ def test_a_hidden_wait_is_put_down_to_a_disk_that_writes_but_not_to_one_that_rea
     records = {"blocked_tasks": BlockedTasks((TASK._replace(mount=None, device=None),))}
     assert host.seconds(2, records) == [("blocked", None, None)]
     assert host.seconds(2, records, sdc={"writes": 100, "write_ms": 5}) == []
+
+
+def test_the_queue_at_a_silent_server_is_unknown(host):
+    host.seconds(2, KINDS["stalled"][0])
+    line = host.line()
+    assert [each["queue"] for each in line["devices"] if each["name"] == SHARE] == [line["io_load"]] == [None]
