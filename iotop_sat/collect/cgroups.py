@@ -99,6 +99,11 @@ class Hierarchy(NamedTuple):
         total = rows[0][-1].removeprefix("total=") if rows else ""
         return int(total) if total.isdecimal() else None
 
+    def writeback_bytes(self, cgroup: str) -> int:
+        """Of its pages that are on their way to any disk. Only v2 limits those."""
+        rows = _rows(f"{self.root}{cgroup}/memory.stat") if self.unified else []
+        return next((int(row[1]) for row in rows if row[:1] == ["file_writeback"]), 0)
+
     def _v1_rows(self, cgroup: str, file: str, columns: int) -> list[list[str]]:
         return [row for row in _rows(f"{self.root}{cgroup}/blkio.throttle.{file}") if len(row) == columns]
 

@@ -103,7 +103,7 @@ class Engine:
             readings=diagnosis.readings,
             problems=diagnosis.problems,
             suspicions=diagnosis.suspicions,
-            io_load=_io_load(readings),
+            io_load=_io_load(diagnosis.readings),
             system=interval.system,
             facts=seen.facts,
             records=dict(interval.records),

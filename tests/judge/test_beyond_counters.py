@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from iotop_sat.collect.collectors.limits import LimitUse
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.health import (
@@ -210,3 +211,9 @@ def test_the_queue_at_a_silent_server_is_unknown(host):
     host.seconds(2, KINDS["stalled"][0])
     line = host.line()
     assert [each["queue"] for each in line["devices"] if each["name"] == SHARE] == [line["io_load"]] == [None]
+
+
+@pytest.mark.parametrize(("backlog_bytes", "kinds"), [(GIB, ["throttled"]), (0, [])])
+def test_one_lump_of_pages_shows_a_limit_if_more_wait_behind_it(host, backlog_bytes, kinds):
+    lump = LimitUse("sdc", "/dump", "wbps", 2 << 20, 8 << 20, backlog_bytes)
+    assert [kind for kind, *_ in host.seconds(1, {"limits": (lump,)})] == kinds

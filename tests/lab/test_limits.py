@@ -42,8 +42,9 @@ def test_writeback_that_outlasts_its_writer(server_with):
         server.throttle("a", 200, 5_000_000)
         server.service("dump", "dd", DUMP, "IOAccounting=yes")
         wait_for_writeback(server)
-        server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback", causing="dump", late=None)
-        server.judge("arriving late", server.arrive(), {"device": server.disk("a"), "cause": "writeback"})
+        server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback")
+        # A scan that finds it waiting for the journal, as its victims do, does not name it.
+        server.judge("by now", server.samples(1), {"causing": "dump"})
         server.unload("dump")
         server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback")
 

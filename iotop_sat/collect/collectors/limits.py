@@ -26,6 +26,7 @@ class LimitUse(NamedTuple):
     kind: LimitKind
     limit: int
     rate: int
+    backlog_bytes: int = 0  # for a limit on bytes written: the cgroup's pages that are still under writeback
 
 
 class LimitWatch:
@@ -74,7 +75,8 @@ class LimitWatch:
                 done = counters[number].get(kind, 0) - before.get(number, {}).get(kind, 0)
                 rate = round(done / (now_s - then_s))
                 if rate >= REPORTED_SHARE * limit > 0:
-                    yield LimitUse(names[number], cgroup, kind, limit, rate)
+                    backlog_bytes = self._hierarchy.writeback_bytes(cgroup) if kind == "wbps" else 0
+                    yield LimitUse(names[number], cgroup, kind, limit, rate, backlog_bytes)
 
 
 WAITING_SHARE = 0.01  # of the time; a held program waits, and a calm host has less I/O pressure than this

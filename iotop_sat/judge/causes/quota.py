@@ -23,6 +23,7 @@ ROUND_FIGURES = (1, 1.2, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8, 10)
 STANDING_QUEUE = 2  # with less, a round rate may be only one over a round latency
 FALL = 1.3  # from this many times the ceiling, as when burst credits end
 SAME_PACE = 0.1
+PAUSES = 0.25  # of a request: the wait leaves out the moments between the end of one and the start of the next
 LARGE_REQUEST_BYTES = 128 * KIB  # a quota of throughput is met first by requests of this size or more
 
 
@@ -51,7 +52,7 @@ def _part_of(reading: Reading, elapsed_s: float, last: _Part | None) -> _Part | 
     if depth and last and last.in_flight == depth and activity.waited_ms:
         scale = 1000 * depth * elapsed_s / activity.waited_ms
         if abs(scale - 1) * part.requests <= part.edge:
-            return part._replace(requests=scale * part.requests, moved_bytes=scale * part.moved_bytes, edge=0)
+            return part._replace(requests=scale * part.requests, moved_bytes=scale * part.moved_bytes, edge=PAUSES)
     return part
 
 

@@ -34,6 +34,8 @@ class _Run:
     credit_s: float = 0.0  # for how long what was let through keeps it at its limit
 
     def is_held(self, now: Instant) -> bool:
+        if self.use.rate >= HELD_AFTER_S * self.use.limit and self.use.backlog_bytes >= self.use.rate:
+            return True  # pages can go in lumps of several seconds' worth, and here more wait behind one
         return self.releases >= HELD_AFTER_RELEASES and now.clock_s - self.since.clock_s >= HELD_AFTER_S
 
     def goes_on(self, use: LimitUse | None, period: Period) -> bool:
