@@ -75,3 +75,16 @@ def test_no_io_controller_is_no_hierarchy(tmp_path):
     tree = Tree(tmp_path)
     tree.write("sys/fs/cgroup/cgroup.controllers", "cpu memory")
     assert Hierarchy.find(tree.roots) is None
+
+
+def test_a_cgroup_that_is_made_during_a_calm_search_is_found_at_the_first_sign(tree):
+    for number in range(30):
+        tree.limit(f"/unit{number}", None)
+    watch = LimitWatch(Hierarchy.find(tree.roots))
+    for second in (0, 2):
+        watch.uses(second, NAMES, False)
+    tree.limit("/app", 50)
+    tree.count("/app", 0)
+    watch.uses(3, NAMES, True)
+    tree.count("/app", 50)
+    assert [use.cgroup for use in watch.uses(4, NAMES, False)] == ["/app"]

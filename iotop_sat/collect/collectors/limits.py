@@ -42,7 +42,8 @@ class LimitWatch:
     def uses(self, now_s: float, names: Mapping[str, str], suspicious: bool) -> tuple[LimitUse, ...]:
         """Rates since the last call. `names` maps `major:minor` to a device."""
         found = [use for cgroup in list(self._limited) for use in self._uses_of(cgroup, now_s, names)]
-        self._hurried = self._hurried or suspicious
+        if suspicious and not self._hurried:  # a search that is under way has passed over cgroups made since
+            self._search, self._hurried = None, True
         self._continue_search(now_s)
         return tuple(found)
 
