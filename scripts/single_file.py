@@ -16,6 +16,18 @@ def run(*command):
     subprocess.run([sys.executable, "-m", *map(str, command)], check=True, stdout=subprocess.DEVNULL)
 
 
+def pack(output, *shiv_words):
+    """With our own `__main__`, since shiv's would unpack to the home directory, which may be on the sick disk."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run("shiv", "-o", folder / "shiv.pyz", *shiv_words)
+        with zipfile.ZipFile(folder / "shiv.pyz") as archive:
+            archive.extractall(folder / "app")
+        (folder / "app/__main__.py").write_bytes(Path(__file__).with_name("single_file_main.py").read_bytes())
+        zipapp.create_archive(folder / "app", output, "/usr/bin/env python3", compressed=True)
+    output.chmod(0o755)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", nargs="?", type=Path, default=ROOT / "dist/iosat.pyz")
@@ -27,13 +39,7 @@ def main():
         run("pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
         oldest = ["--python-version=3.9", f"--platform=manylinux2014_{options.machine}", "--only-binary=:all:"]
         wheel = f"{next(folder.glob('*.whl'))}[export]"
-        run("shiv", "--entry-point=iotop_sat.cli.main:run", "-o", folder / "shiv.pyz", wheel, "--no-compile", *oldest)
-        # shiv would unpack to the home directory, which may be on the sick disk.
-        with zipfile.ZipFile(folder / "shiv.pyz") as archive:
-            archive.extractall(folder / "app")
-        (folder / "app/__main__.py").write_bytes(Path(__file__).with_name("single_file_main.py").read_bytes())
-        zipapp.create_archive(folder / "app", options.output, "/usr/bin/env python3", compressed=True)
-    options.output.chmod(0o755)
+        pack(options.output, "--entry-point=iotop_sat.cli.main:run", wheel, "--no-compile", *oldest)
     print(options.output)
 
 

@@ -11,3 +11,7 @@ class UsageError(IosatError):
     """The command line is wrong; the command exits with status 2."""
 
     exit_status = 2
+
+
+class StarvedError(IosatError):
+    """The host has no process, descriptor or memory to spare. It should cost a feature, and never the monitor."""

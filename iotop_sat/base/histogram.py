@@ -47,6 +47,10 @@ class Histogram(NamedTuple):
         return cls(tuple(sorted(counts.items())), total_ns)
 
     @property
+    def is_sound(self) -> bool:
+        return all(bucket < BUCKETS for bucket, _ in self.buckets)
+
+    @property
     def requests(self) -> int:
         return sum(requests for _, requests in self.buckets)
 

@@ -19,7 +19,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeVar
 
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.starvation import NO_MEMORY, start_thread, starved_by
 
 T = TypeVar("T")
 Send = Callable[[object], None]
@@ -28,7 +29,9 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _LENGTH = struct.Struct("=I")  # comes before each pickled message
 _READ_BYTES = 1 << 16  # all that a pipe holds
 _REAP_POLL_S = 0.002
+_PARENT_POLL_MS = 200  # the longest that a load goes on after Ctrl-Z
 _unreaped: list[int] = []  # children that a disk still held when they were closed
+_suspended = threading.Event()  # in a child: it was stopped because its parent was
 
 
 class Stopped(BaseException):
@@ -60,22 +63,44 @@ def _raise_stopped(*_: object) -> NoReturn:
     raise Stopped
 
 
+def _highest_descriptor() -> int:
+    try:
+        return max(map(int, os.listdir("/dev/fd")))
+    except OSError:
+        return min(os.sysconf("SC_OPEN_MAX"), 1 << 16)
+
+
 def _detach(kept: list[int]) -> None:
     """Let go of the terminal and of the parent's pipes, which a blocked child would hold open."""
     gc.freeze()  # the parent's file objects must not close numbers that are reused here
     os.setsid()
     signal.set_wakeup_fd(-1)
+    edges = [2, *sorted(kept), _highest_descriptor() + 1]
+    for low, high in zip(edges, edges[1:]):
+        os.closerange(low + 1, high)
     null = os.open(os.devnull, os.O_RDWR)
     for standard in range(3):
         if standard not in kept:
             os.dup2(null, standard)
-    edges = [2, *sorted(kept), max(map(int, os.listdir("/dev/fd"))) + 1]
-    for low, high in zip(edges, edges[1:]):
-        os.closerange(low + 1, high)
+
+
+def state_of(pid: int) -> str:
+    """The kernel's letter for it, such as R for running and T for stopped; empty where that cannot be read."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            return stat.read().rpartition(b") ")[2][:1].decode()
+    except OSError:
+        return ""
 
 
 def _stop_with_parent(lifeline: int) -> None:
-    os.read(lifeline, 1)
+    """The child has a session of its own, so Ctrl-Z does not reach it, and its work must not go on unwatched."""
+    poll = select.poll()
+    poll.register(lifeline, select.POLLIN)
+    while not poll.poll(_PARENT_POLL_MS):
+        if state_of(os.getppid()) == "T":
+            _suspended.set()
+            break
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
@@ -93,38 +118,63 @@ def _run_in_child(
     _detach([results, lifeline, *kept])
     for number in STOP_SIGNALS:
         signal.signal(number, _raise_stopped if stoppable else signal.SIG_IGN)
-    if stoppable:
-        threading.Thread(target=_stop_with_parent, args=(lifeline,), daemon=True).start()
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     try:
+        if stoppable:
+            start_thread(lambda: _stop_with_parent(lifeline), "lifeline")
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         work(send)
+    except Stopped:
+        if _suspended.is_set():
+            send(IosatError("the load ended when iosat was suspended, as a pause would spoil it; run it again"))
     except IosatError as error:
         send(error)
+    except MemoryError:
+        send(StarvedError(NO_MEMORY))
     except Exception as error:
         send(IosatError(str(error) or repr(error)))
+
+
+def pipe() -> tuple[int, int]:
+    """Raises StarvedError."""
+    try:
+        return os.pipe()
+    except OSError as error:
+        raise starved_by(error) from None
+
+
+def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
+    """Each end is closed by its stack."""
+    read_end, write_end = pipe()
+    reader.callback(os.close, read_end)
+    writer.callback(os.close, write_end)
+    return read_end, write_end
 
 
 class Child:
     """Runs `work(send)` in a forked process. An error there is raised again by `receive`.
 
     It owns two pipes: one brings the child's messages, and the closing of the other, its lifeline, stops it.
+    Raises StarvedError if it cannot be started.
     """
 
     def __init__(self, work: Callable[[Send], None], keep_fds: tuple[int, ...] = (), stoppable: bool = True):
         _unreaped[:] = [pid for pid in _unreaped if not _reap(pid)]
-        self._results, results = os.pipe()
-        lifeline, self._lifeline = os.pipe()
         self._buffer = b""
         self._closed = False
-        with uninterrupted():
-            self.pid = os.fork()
+        with contextlib.ExitStack() as theirs, contextlib.ExitStack() as unless_started, uninterrupted():
+            self._results, results = _pipe(reader=unless_started, writer=theirs)
+            lifeline, self._lifeline = _pipe(reader=theirs, writer=unless_started)
+            try:
+                self.pid = os.fork()
+            except OSError as error:
+                raise starved_by(error) from None
             if self.pid == 0:
                 try:
+                    unless_started.close()
                     _run_in_child(work, results=results, lifeline=lifeline, kept=list(keep_fds), stoppable=stoppable)
                 finally:
                     os._exit(0)
-        os.close(results)
-        os.close(lifeline)
+            unless_started.pop_all()
 
     def receive(self, timeout_s: float | None) -> Any:
         """The next message. Raises TimeoutError if none comes, and EOFError once the child has ended."""
@@ -181,11 +231,13 @@ def _reap(pid: int) -> bool:
 
 def call(function: Callable[[], T], timeout_s: float, what: str, only_looks: bool = False) -> T:
     """The result of `function`, computed in a child. `what` names it if it does not return in time."""
-    child = Child(lambda send: send(function()))
+    child = Child(lambda send: send(function()), stoppable=False)
     try:
         result: T = child.receive(timeout_s)
-    except (TimeoutError, EOFError):
+    except TimeoutError:
         raise IosatError(f"{what} got no answer in {timeout_s:g} s; its disk may be stalled") from None
+    except EOFError:
+        raise IosatError(f"the process for {what} was killed, perhaps for lack of memory; try again") from None
     finally:
         if only_looks:
             child.kill()

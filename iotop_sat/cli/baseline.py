@@ -12,11 +12,13 @@ from typing import TypeVar
 
 from iotop_sat.base import isolation, units
 from iotop_sat.base.errors import IosatError
+from iotop_sat.base.lookups import Lookups
 from iotop_sat.cli import console
 from iotop_sat.collect import targets
+from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
+from iotop_sat.collect.identity import read_identities, safest_first
 from iotop_sat.collect.survey import Survey
-from iotop_sat.collect.sysfs import read_identity
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.data.facts import Origin
 from iotop_sat.judge.capture import Capture, CaptureStatus
@@ -30,16 +32,20 @@ from iotop_sat.render import times
 from iotop_sat.render.capture import describe_refusal
 from iotop_sat.render.device_notes import describe_baseline, describe_capacity
 from iotop_sat.render.words.latency import SUBJECTS
-from iotop_sat.storage.baselines import BaselineStore, Saved, state_folder
+from iotop_sat.storage.baselines import Saved
+from iotop_sat.storage.state import State
 
 T = TypeVar("T")
 STORE_TIMEOUT_S = 10.0
 
 
-def _with_store(work: Callable[[BaselineStore], T]) -> T:
-    store = BaselineStore(state_folder())
-    result, warning = isolation.call(lambda: (work(store), store.warning), STORE_TIMEOUT_S, store.path)
-    if warning:
+def _with_state(work: Callable[[State], T]) -> T:
+    def in_child() -> tuple[T, list[str]]:
+        state = State()
+        return work(state), state.warnings
+
+    result, warnings = isolation.call(in_child, STORE_TIMEOUT_S, "the folder of saved baselines")
+    for warning in warnings:
         warn(warning)
     return result
 
@@ -54,11 +60,11 @@ def _print(heading: str, found: BaselinesSet | Saved) -> None:
 
 
 def save(sets: Sequence[BaselinesSet], roots: Roots) -> None:
-    def save_all(store: BaselineStore) -> None:
+    def save_all(state: State) -> None:
         for each in sets:
-            store.save(read_identity(each.device, roots), each)
+            state.save(read_identities(each.device, roots), each)
 
-    _with_store(save_all)
+    _with_state(save_all)
 
 
 def _watch(device: str, seconds: float, survey: Survey) -> CaptureStatus:
@@ -76,7 +82,7 @@ def _watch(device: str, seconds: float, survey: Survey) -> CaptureStatus:
 def _measure(plan: ActivePlan) -> Sequence[BaselinesSet]:
     with console.Progress() as progress, contextlib.closing(run_active(plan)) as updates:
         for update in updates:
-            progress.update(f"measuring {update.device}: {update.progress:.0%}")
+            progress.update(update.hold_up or f"measuring {update.device}: {update.progress:.0%}")
     return update.found
 
 
@@ -97,12 +103,25 @@ def _capture(options: Namespace) -> None:
     save(sets, survey.roots)
 
 
+def _present_names(roots: Roots) -> dict[str, str]:
+    """By identity. The kernel's names change at a reboot."""
+    try:
+        lookups = Lookups[str, list[str]](lambda name: read_identities(name, roots))
+        found = lookups.ask(safest_first(Diskstats(roots).read()))
+    except IosatError:
+        return {}
+    return {identity: name for name, identities in reversed(found.items()) for identity in identities}
+
+
 def _show(options: Namespace) -> None:
-    devices = _with_store(BaselineStore.load).values()
+    devices = _with_state(State.load).values()
+    names = _present_names(Roots.from_environment()) if devices else {}
     if options.json:
         listed = [
             {
                 **saved._asdict(),
+                "name": names.get(saved.identity, saved.name),
+                "present": saved.identity in names,
                 "baselines": [
                     {**each._asdict(), "time": times.iso(each.taken_s, Origin())} for each in saved.baselines
                 ],
@@ -113,23 +132,28 @@ def _show(options: Namespace) -> None:
         print(json.dumps({"schema": SCHEMA, "devices": listed}))
         return
     for saved in devices:
-        _print(f"{saved.name} ({saved.identity})", saved)
+        name = names.get(saved.identity) or f"not found now, once {saved.name}"
+        _print(f"{name} ({saved.identity})", saved)
     if not devices:
         print("No baselines are saved; make one with `iosat baseline capture TARGET`.")
 
 
 def _clear(options: Namespace) -> None:
-    def chosen(store: BaselineStore) -> list[str]:
+    def chosen(state: State) -> list[str]:
         """A device that has gone can still be named as `show` names it."""
         try:
             survey = Survey.taken(Roots.from_environment())
-            return [read_identity(name, survey.roots) for name in targets.resolve(options.target, survey)]
+            names = targets.resolve(options.target, survey)
+            return [identity for name in names for identity in read_identities(name, survey.roots)]
         except IosatError:
-            if gone := [saved.identity for saved in store.load().values() if saved.name == options.target]:
+            present = _present_names(Roots.from_environment())
+            if gone := [
+                key for key, saved in state.load().items() if saved.name == options.target and key not in present
+            ]:
                 return gone
             raise
 
-    count = _with_store(lambda store: store.clear(None if options.target is None else chosen(store)))
+    count = _with_state(lambda state: state.clear(None if options.target is None else chosen(state)))
     print(f"Cleared the baselines of {units.plural(count, 'device')}.")
 
 

@@ -20,8 +20,10 @@ from iotop_sat.load.meter import refuse_if_loaded
 from iotop_sat.load.scratch import check_space, remove_leftovers
 from iotop_sat.load.suite import SuitePlan, run_suite
 from iotop_sat.load.target import find_load_target
+from iotop_sat.output.stream import warn
 from iotop_sat.render import suites
 from iotop_sat.sources.live.source import LiveSource
+from iotop_sat.storage.folder import folder_at
 from iotop_sat.storage.recording.recorder import Recorder
 from iotop_sat.storage.results import RECORDING_FILE
 
@@ -32,9 +34,9 @@ def _prepare(plan: SuitePlan) -> None:
     remove_leftovers(plan.target.directory)
     check_space(plan.target.directory, plan.file_bytes)
     try:
-        os.makedirs(plan.folder, exist_ok=True)
-        if os.listdir(plan.folder):
-            raise IosatError(f"{plan.folder} is not empty, and results are never overwritten; name a new folder")
+        with folder_at(plan.folder, new_mode=0o777) as folder:
+            if os.listdir(folder.path):
+                raise IosatError(f"{plan.folder} is not empty, and results are never overwritten; name a new folder")
     except OSError as error:
         raise IosatError(f"cannot use {plan.folder}: {error.strerror}; name another folder") from None
 
@@ -47,6 +49,8 @@ def _recording(plan: SuitePlan, survey: Survey) -> Iterator[LiveSource]:
         source.post(OwnLoad(plan.target.neighbours))
         source.start()
         yield source
+    if source.loss:
+        warn(source.loss.words)
 
 
 def _print(result: SuiteResult) -> None:
@@ -64,6 +68,7 @@ def run(options: Namespace) -> int:
         fio_path=fio_path,
         seconds=options.seconds,
         file_bytes=options.file_size,
+        force=options.force,
     )
     console.mention(plan.describe())
     if options.dry_run:
@@ -86,7 +91,7 @@ def run(options: Namespace) -> int:
                 if is_in_a_run and update.doing != doing:
                     source.post(Note(update.doing))
                 doing = update.doing
-                progress.update(doing, is_stage=is_in_a_run)
+                progress.update(update.hold_up or doing, is_stage=is_in_a_run or bool(update.hold_up))
     finally:
         if result and result.outcomes:
             with contextlib.suppress(OSError):

@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import sys
+import termios
 from collections.abc import Iterable
 from typing import NoReturn
 
@@ -102,5 +103,6 @@ def confirm(question: str) -> bool:
     """False, without asking, unless someone is there to answer."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is no answer
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import queue
+import re
 import time
 from argparse import Namespace
 from collections.abc import Callable
 
 from iotop_sat.base import isolation
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, StarvedError
 from iotop_sat.cli import console, extras
 from iotop_sat.cli.monitor import live_source, try_to_trace
+from iotop_sat.output.scrapes import App, ScrapeServer
 from iotop_sat.output.stream import warn
-from iotop_sat.storage.atomic import write_atomically
+from iotop_sat.storage.folder import replace_file
 
 TEXTFILE_PERIOD_S = 5.0
 
@@ -22,10 +23,9 @@ class _Textfile:
     """Each write is a child's, and there is never more than one: the file's disk may be the sick one."""
 
     def __init__(self, path: str, metrics: Callable[[], bytes]) -> None:
-        self._path = isolation.call(
-            lambda: extras.replaceable_path(path, (b"# help iosat_",), "iosat's metrics"), 5, path
-        )
-        self._metrics = metrics
+        isolation.call(lambda: extras.check_replaceable(path, (b"# help iosat_",), "iosat's metrics"), 5, path)
+        self._path, self._metrics = path, metrics
+        self._last_trouble = ""
         self._writer: isolation.Child | None = None
         self._due_s = 0.0
 
@@ -33,7 +33,15 @@ class _Textfile:
         if time.monotonic() < self._due_s or not self._is_free():
             return
         self._due_s, content = time.monotonic() + TEXTFILE_PERIOD_S - 0.5, self._metrics()
-        self._writer = isolation.Child(lambda _: write_atomically(self._path, content))
+        try:
+            self._writer = isolation.Child(lambda _: replace_file(self._path, content), stoppable=False)
+        except StarvedError as error:
+            self._complain(error)
+
+    def _complain(self, error: IosatError) -> None:
+        before, self._last_trouble = self._last_trouble, re.sub(r": '.*", "", str(error))  # less the temporary name
+        if self._last_trouble != before:
+            warn(f"cannot write {self._path}: {self._last_trouble}")
 
     def _is_free(self) -> bool:
         if self._writer is None:
@@ -43,16 +51,27 @@ class _Textfile:
         except TimeoutError:
             return False
         except IosatError as error:
-            warn(f"cannot write {self._path}: {error}")
+            self._complain(error)
         except EOFError:
-            pass
+            self._last_trouble = ""
         self._writer.close()
+        self._writer = None
         return True
+
+
+def _listen(address: tuple[str, int], app: App) -> ScrapeServer:
+    host, port = address
+    try:
+        server = ScrapeServer(host, port, app)
+    except (OSError, UnicodeError) as error:
+        raise IosatError(f"cannot listen on {host}:{port}: {error}; choose another with --listen") from None
+    console.mention(f"Serving metrics on {host} port {server.port}")
+    return server
 
 
 def run(options: Namespace) -> int:
     extras.require("export", "prometheus_client")
-    from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+    from prometheus_client import CollectorRegistry, generate_latest, make_wsgi_app
 
     from iotop_sat.output.prometheus import SnapshotCollector
 
@@ -60,21 +79,20 @@ def run(options: Namespace) -> int:
         registry, collector = CollectorRegistry(), SnapshotCollector(source.scope)
         registry.register(collector)
         textfile = _Textfile(options.textfile, lambda: generate_latest(registry)) if options.textfile else None
-        if textfile is None:
-            host, port = options.listen
-            try:
-                started = start_http_server(port, host, registry)  # before 0.20, as in Debian 12, it gives None
-            except (OSError, UnicodeError) as error:
-                raise IosatError(f"cannot listen on {host}:{port}: {error}; choose another with --listen") from None
-            console.mention(f"Serving metrics on {host} port {started[0].server_port if started else port}")
+        server = None if textfile else _listen(options.listen, make_wsgi_app(registry))
         if options.trace:
             try_to_trace(source)
-        changes: queue.SimpleQueue[None] = queue.SimpleQueue()
-        source.scans_processes = False
-        source.deliver, source.on_change = collector.add, lambda: changes.put(None)
+        source.scans_processes, source.deliver = False, collector.add
+        if server:
+            source.on_change = lambda: None
+        source.all_is_loaded()
         source.start()
         while not source.failure:
-            changes.get()
+            if server:
+                wait_s = source.tend()
+                server.serve(source.interval_s if wait_s is None else wait_s)
+            else:
+                source.wait_for_news()
             while source.notices:
                 warn(source.notices.popleft())
             if textfile and collector.has_sample:

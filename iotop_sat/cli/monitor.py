@@ -43,6 +43,7 @@ def _on_screen(source: LiveSource, options: Namespace) -> None:
     source.loads = LiveLoads(source)
     source.first_interval_s = min(source.interval_s, output_mode.FIRST_INTERVAL_S)
     source.start()
+    source.load_tracer()
     output_mode.show_screen(source, options, stop_when_complete=options.count is not None)
     source.close()
     _farewell(source, options)
@@ -72,7 +73,10 @@ def run(options: Namespace) -> int:
                 source.trace_after_first_numbers()
             _on_screen(source, options)
         else:
-            print_samples(source, output_mode.formatter(options, source.scope))
-    for notice in source.notices:
+            format_one = output_mode.formatter(options, source.scope)
+            source.all_is_loaded()
+            print_samples(source, format_one)
+    loss = source.loss
+    for notice in (*source.notices, *([loss.words] if loss else [])):
         output_mode.leave_in_scrollback(f"iosat: {printable(notice)}", sys.stderr)
-    return 0
+    return 1 if loss and loss.is_final else 0

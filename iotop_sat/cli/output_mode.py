@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import resource
 import select
 import sys
 from argparse import Namespace
@@ -14,14 +15,23 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.cli import console
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.output.stream import warn
 from iotop_sat.render.text import to_ascii
 from iotop_sat.sources.source import Source
 
 FIRST_INTERVAL_S = 0.25  # on the screen, so that there are numbers as soon as it is up
+SCREEN_DESCRIPTORS = 16
+# asyncio and hashlib load these if they can, and do without them. They would be 5 MiB more to hold in memory.
+_OPENSSL_USERS = ("ssl", "_hashlib")
 
 
 def wants_screen(options: Namespace) -> bool:
-    return not (options.plain or options.json) and console.has_screen()
+    if options.plain or options.json or not console.has_screen():
+        return False
+    if 0 <= resource.getrlimit(resource.RLIMIT_NOFILE)[0] < SCREEN_DESCRIPTORS:
+        warn(f"printing text, as the screen needs {SCREEN_DESCRIPTORS} open files; raise ulimit -n")
+        return False
+    return True
 
 
 def formatter(options: Namespace, scope: Scope) -> Callable[[Snapshot], str]:
@@ -38,6 +48,8 @@ def formatter(options: Namespace, scope: Scope) -> Callable[[Snapshot], str]:
 def show_screen(source: Source, options: Namespace, stop_when_complete: bool = False) -> None:
     """The source must have been started, so that it works while Textual is imported."""
     os.environ["TEXTUAL_FPS"] = "500"  # a repaint waits for the next frame; idle frames cost nothing
+    for unused in _OPENSSL_USERS:
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     gc.disable()
     from iotop_sat.ui.app import IosatApp
 

@@ -132,14 +132,22 @@ def _report(parser: Parser) -> None:
 
 def _check(parser: Parser) -> None:
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=TARGET)
-    _add_seconds(parser, default_s=5, least_s=1, meaning="how long to watch")
-    wait = values.duration(1e-6, 3600, bare="ms")
+    _add_seconds(parser, default_s=None, least_s=1, meaning="how long to watch (default: 5, or less to fit --timeout)")
+    multiples, waits = values.threshold(values.multiple), values.threshold(values.wait_ms)
     for flag, level in (("-w", "warning"), ("-c", "critical")):
         default = " (default: when saturated or slow)" if level == "warning" else ""
-        parser.add_argument(
-            flag, f"--{level}", type=values.multiple, metavar="X", help=f"{level} from this multiple{default}"
-        )
-        parser.add_argument(f"--{level}-await", type=wait, metavar="MS", help=f"{level} from this await")
+        meaning = f"{level} above this multiple, or outside a range such as 0:3{default}"
+        parser.add_argument(flag, f"--{level}", type=multiples, metavar="X", help=meaning)
+        parser.add_argument(f"--{level}-await", type=waits, metavar="MS", help=f"{level} above this await, or a range")
+    parser.add_argument(
+        "-t",
+        "--timeout",
+        type=values.duration(2, 2 * DAY_S),
+        metavar="N",
+        help="answer UNKNOWN after this many seconds (default: 10 more than it watches)",
+    )
+    parser.add_argument("-v", "--verbose", action="count", default=0, help="list all problems; twice, the devices too")
+    parser.add_argument("-V", "--version", action="version", version=f"iosat {__version__}")
 
 
 def _export(parser: Parser) -> None:

@@ -11,7 +11,8 @@ from iotop_sat.cli import console, extras
 from iotop_sat.cli.replay import snapshots_of
 from iotop_sat.output.report.digest import Digest
 from iotop_sat.sources.logs.reader import LogReader, open_input
-from iotop_sat.storage.atomic import write_atomically
+from iotop_sat.storage.folder import replace_file
+from iotop_sat.storage.people import home_of, other_owner_of
 from iotop_sat.storage.results import RECORDING_FILE, read_result
 
 
@@ -22,9 +23,20 @@ def _digest(path: str, name: str, keep_first: bool, progress: console.Progress) 
     return digest, reader.remarks()
 
 
+def _keep_caches_at_home() -> None:
+    """Matplotlib and fontconfig write caches. Root's would lock a user out of their own folders."""
+    for name, usual in (("XDG_CACHE_HOME", ".cache"), ("XDG_CONFIG_HOME", ".config")):
+        places = (os.environ.get(name) or "~", os.environ.get(name) or f"~/{usual}")
+        if any(other_owner_of(os.path.realpath(os.path.expanduser(place))) for place in places):
+            os.environ[name] = os.path.join(home_of(0) or "/root", usual)
+    if os.environ.get("MPLCONFIGDIR") and other_owner_of(os.path.realpath(os.environ["MPLCONFIGDIR"])):
+        del os.environ["MPLCONFIGDIR"]
+
+
 def run(options: Namespace) -> int:
     extras.require("report", "matplotlib", "jinja2")
-    output = extras.replaceable_path(options.output, (b"<",), "an HTML page")
+    extras.check_replaceable(options.output, (b"<",), "an HTML page")
+    _keep_caches_at_home()
     suites, digests = [], []
     with console.Progress() as progress:
         for path in options.files:
@@ -44,7 +56,7 @@ def run(options: Namespace) -> int:
 
         sections = itertools.chain(page.suite_sections(suites), *(page.digest_sections(*each) for each in digests))
         html = page.render_page(sections, lambda heading: progress.update(f"drawing {heading}"))
-    write_atomically(output, html.encode())
+    replace_file(options.output, html.encode(errors="replace"))
     for _, remarks in digests:
         for remark in remarks:
             console.mention(f"iosat: {remark}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
@@ -79,9 +80,34 @@ def depths(text: str) -> tuple[int, ...]:
 
 def multiple(text: str) -> float:
     found = re.fullmatch(_NUMBER + "x?", text.strip())
-    if found is None or not float(found[1]):
-        raise ArgumentTypeError(f"{text!r} is not a multiple such as 3 or 2.5x")
+    if found is None:
+        raise ArgumentTypeError(f"{text!r} is not a multiple such as 3 or 2.5x, or a range such as 0:3")
     return float(found[1])
+
+
+def wait_ms(text: str) -> float:
+    return round(1000 * duration(0, 3600, bare="ms")(text), 6)
+
+
+def threshold(value: Callable[[str], float]) -> Callable[[str], tuple[float, float, bool]]:
+    """A monitoring plugin's range: its ends, and whether to alert inside it instead of outside.
+
+    >>> [threshold(multiple)(text) for text in ("3", "3:", "~:3", "@2:3x")]
+    [(0.0, 3.0, False), (3.0, inf, False), (-inf, 3.0, False), (2.0, 3.0, True)]
+    """
+
+    def end(text: str) -> float:
+        return -value(text[1:]) if text.startswith("-") else value(text)
+
+    def parse(text: str) -> tuple[float, float, bool]:
+        start, colon, stop = text.strip().removeprefix("@").rpartition(":")
+        low = -math.inf if start == "~" else end(start or "0")
+        high = math.inf if colon and start and not stop else end(stop)
+        if low > high:
+            raise ArgumentTypeError(f"the range {text} ends before it starts")
+        return low, high, text.strip().startswith("@")
+
+    return parse
 
 
 _MAX_PORT = 65535

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import sys
 from collections.abc import Iterable
 
-from iotop_sat.base.errors import IosatError
-from iotop_sat.collect.files import Roots, read_whole
+from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.starvation import shortage_in
+from iotop_sat.collect.files import Roots, read_open, read_whole
 from iotop_sat.data.frames import Counters
 
 _FIELDS = len(Counters._fields)
@@ -62,11 +65,30 @@ class Diskstats:
     def __init__(self, roots: Roots) -> None:
         self._path = f"{roots.proc}/diskstats"
         self._parser = Parser()
+        self._spare: int | None = None
+        self.shortage: str | None = None  # why the last read had to use the spare
+
+    def keep_a_spare(self) -> None:
+        """A descriptor, for when no file can be opened."""
+        with contextlib.suppress(OSError):
+            self._spare = os.open(self._path, os.O_RDONLY)
+
+    def close(self) -> None:
+        spare, self._spare = self._spare, None
+        if spare is not None:
+            os.close(spare)
 
     def read_lines(self) -> list[str]:
         try:
+            self.shortage = None
             return read_whole(self._path).splitlines()
         except OSError as error:
+            self.shortage = shortage_in(error)
+            if self.shortage and self._spare is not None:
+                os.lseek(self._spare, 0, os.SEEK_SET)
+                return read_open(self._spare).splitlines()
+            if self.shortage:
+                raise StarvedError(f"cannot read {self._path}: {self.shortage}") from None
             if not sys.platform.startswith("linux"):
                 raise IosatError(
                     "live monitoring needs Linux; `iosat demo` and `iosat replay FILE` work here"

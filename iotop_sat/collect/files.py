@@ -25,16 +25,20 @@ class Roots(NamedTuple):
         return f"{self.sys}/class/block/{name.replace('/', '!')}"
 
 
-def read_whole(path: str) -> str:
+def read_open(descriptor: int) -> str:
     """Pseudo-files misreport their size, and the names in them need not be valid text."""
+    chunks = []
+    while chunk := os.read(descriptor, 1 << 16):
+        chunks.append(chunk)
+    return os.fsdecode(b"".join(chunks))
+
+
+def read_whole(path: str) -> str:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        chunks = []
-        while chunk := os.read(descriptor, 1 << 16):
-            chunks.append(chunk)
+        return read_open(descriptor)
     finally:
         os.close(descriptor)
-    return os.fsdecode(b"".join(chunks))
 
 
 def read_text(path: str) -> str | None:

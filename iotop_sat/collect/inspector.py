@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from iotop_sat.base.errors import IosatError
-from iotop_sat.base.isolation import Child, Send
+from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.isolation import Child, Send, pipe, state_of
+from iotop_sat.base.starvation import starved_by
 from iotop_sat.collect.errands import Errand, Rounds, Slate
-from iotop_sat.collect.task_stat import read_stat
 
 HUNG_AFTER_S = 1.4  # two samples; a read from a working device takes microseconds
 RETRY_S = 30
@@ -23,15 +23,18 @@ class _Worker:
     """One child, and the pipe that takes it new orders."""
 
     def __init__(self, errands: dict[int, Errand], answers: dict[int, Any]) -> None:
-        self.errands, self._slate = errands, Slate()
-        orders, self._orders = os.pipe()
+        try:
+            self.errands, self._slate = errands, Slate()
+        except OSError as error:
+            raise starved_by(error) from None
+        orders, self._orders = pipe()
 
         def work(send: Send) -> None:
             Rounds(errands, answers, self._slate).run(os.fdopen(orders, "rb", buffering=0), send)
 
         try:
             self.child = Child(work, keep_fds=(orders,), stoppable=False)
-        except OSError:
+        except StarvedError:
             os.close(self._orders)
             raise
         finally:
@@ -50,8 +53,7 @@ class _Worker:
         number, began_s = self._slate.read()
         if not number or time.monotonic() - began_s < HUNG_AFTER_S:
             return None
-        stat = read_stat(f"/proc/{self.child.pid}")
-        return None if stat and stat.state == "R" else number  # one that is only short of CPU will get there
+        return None if state_of(self.child.pid) == "R" else number  # one that is only short of CPU will get there
 
     def dismiss(self, grace_s: float = 0.0) -> None:
         self.child.kill()
@@ -71,8 +73,8 @@ class Inspector:
     and a new one goes on without that errand, whose last answer stands.
     """
 
-    def __init__(self, tell: Callable[[str], None]) -> None:
-        self._tell = tell
+    def __init__(self, tell: Callable[[str], None], on_shortage: Callable[[str], None]) -> None:
+        self._tell, self._on_shortage = tell, on_shortage
         self._numbers: dict[Errand, int] = {}
         self._next_numbers = itertools.count(1)
         self._asked: dict[Errand, int] = {}
@@ -111,8 +113,9 @@ class Inspector:
         if self._worker is None and errands and time.monotonic() >= self._start_after_s:
             try:
                 self._worker = _Worker(errands, self._answers)
-            except OSError as error:
-                self._fail(error.strerror or str(error))
+            except StarvedError as error:
+                self._on_shortage(str(error))
+                self._rest()
 
     def close(self, grace_s: float = 0.05) -> None:
         worker, self._worker = self._worker, None
@@ -139,5 +142,8 @@ class Inspector:
     def _fail(self, why: str) -> None:
         if not self._start_after_s:
             self._tell(f"only the counters are being read, so failures and full filesystems may go unseen: {why}")
+        self._rest()
+
+    def _rest(self) -> None:
         self._answers, self._start_after_s = {}, time.monotonic() + RETRY_S
         self.close(grace_s=0)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from iotop_sat.base.errors import StarvedError
+from iotop_sat.base.starvation import start_thread
 from iotop_sat.collect import cgroups, processes
 from iotop_sat.collect.cgroups import Hierarchy
 from iotop_sat.collect.open_files import OpenFile, mapped_by, opened_by
 from iotop_sat.collect.roles import role_in
 from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.users import Users
 from iotop_sat.data.processes import CgroupIo, ProcessIo
 from iotop_sat.measure import stack
 
@@ -25,8 +29,8 @@ class _FromMemory(NamedTuple):
 class Describer:
     """Owns the thread that reads processes' memory: the one most worth naming may be the one that blocks the reader."""
 
-    def __init__(self, survey: Survey, hierarchy: Hierarchy | None) -> None:
-        self._survey = survey
+    def __init__(self, survey: Survey, hierarchy: Hierarchy | None, users: Users) -> None:
+        self._survey, self._users = survey, users
         self._controller = "" if hierarchy and hierarchy.unified else "blkio"
         self._from_memory: dict[tuple[int, str], _FromMemory] = {}
         self._reader: threading.Thread | None = None
@@ -43,9 +47,9 @@ class Describer:
                 mapped = mapped_by(pid, survey.numbers, survey.roots) if pid in faulting else ()
                 found[pid, name] = _FromMemory(processes.command_of(pid), tuple(mapped))
 
-        self._reader = threading.Thread(target=read, daemon=True)
-        self._reader.start()
-        self._reader.join(MEMORY_TIMEOUT_S)
+        with contextlib.suppress(StarvedError):
+            self._reader = start_thread(read, "memory")
+            self._reader.join(MEMORY_TIMEOUT_S)
 
     def described(self, process: ProcessIo, pids: Sequence[int], groups: Sequence[CgroupIo]) -> ProcessIo:
         """`pids` are where to look for its files: its own, or those of the children that it stands for."""
@@ -55,8 +59,9 @@ class Describer:
         paths = cgroups.cgroups_of(pid, survey.roots)
         files = [*mapped, *(file for each in pids for file in opened_by(each, survey.numbers, survey.roots))]
         counted = {group.device for group in groups if group.path == paths.get(self._controller)}
+        uid = processes.uid_of(pid)
         return self._placed(process, files, counted)._replace(
-            user=processes.user_of(pid),
+            user=None if uid is None else self._users.name_of(uid),
             command=command,
             role=role_in(command),
             unit=cgroups.unit_of_process(pid, survey.roots),

@@ -177,9 +177,9 @@ class ProcessScanner:
         return _Seen(process, stat, moved, by_thread=_moved_by_thread(folder) if has_reaped else None)
 
 
-def user_of(pid: int) -> str | None:
+def uid_of(pid: int) -> int | None:
     try:
-        return psutil.Process(pid).username()
+        return psutil.Process(pid).uids().real
     except (psutil.Error, OSError):
         return None
 

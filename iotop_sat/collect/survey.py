@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
+from iotop_sat.base.errors import StarvedError
+from iotop_sat.base.lookups import Lookups
 from iotop_sat.collect import nfs
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, devices_of, one_of_each, read_mounts
-from iotop_sat.collect.sysfs import read_diskseq, read_facts, with_surroundings
+from iotop_sat.collect.sysfs import Traits, read_diskseq, read_facts, read_traits, with_surroundings, with_traits
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.measure.stack import is_nfs_name
 
@@ -30,6 +32,8 @@ class Survey:
         self.numbers: dict[str, str] = {}  # device names by major:minor
         self.nfs_points: dict[str, str] = {}  # device names by mount point
         self._own: dict[str, DeviceFacts] = {}  # each device by itself, before mounts and paths are joined to it
+        self._traits: dict[tuple[str, int | None], Traits] = {}  # by name and diskseq
+        self._lookups = Lookups[str, Traits](lambda name: read_traits(name, roots))
 
     @classmethod
     def taken(cls, roots: Roots) -> Survey:
@@ -39,7 +43,7 @@ class Survey:
 
     def refresh(self, names: Collection[str], doubted: Collection[str] = ()) -> list[DeviceFacts]:
         """Bring the facts up to date, and give those that changed. The `doubted` are read again in any case."""
-        mounts = read_mounts(self.roots)
+        numbers, mounts = Diskstats(self.roots).numbers(), read_mounts(self.roots) or self.mounts
         shares = nfs.device_names(mounts)
         own = {name: DeviceFacts(name, kind="nfs", model="NFS") for name in shares.values()}
         for name in (name for name in names if not is_nfs_name(name) and name not in own):
@@ -48,10 +52,26 @@ class Survey:
             current = old and old.kind != "stacked" and old.diskseq == read_diskseq(name, self.roots)
             own[name] = old if old and current else read_facts(name, names, self.roots)
         self._own = own
-        self.mounts, self.numbers = mounts, Diskstats(self.roots).numbers() | shares
+        self.mounts, self.numbers = mounts, numbers | shares
         self.nfs_points = {mount.point: shares[mount.number] for mount in mounts if mount.number in shares}
         self.filesystems = [
             Filesystem(mount, tuple(devices_of(mount, self.numbers, self.roots))) for mount in one_of_each(mounts)
         ]
-        before, self.facts = self.facts, with_surroundings(own, self.mounts, self.numbers, self.roots)
+        before, self.facts = (
+            self.facts,
+            with_surroundings(self._with_traits(doubted), self.mounts, self.numbers, self.roots),
+        )
         return [facts for name, facts in self.facts.items() if before.get(name) != facts]
+
+    def _with_traits(self, doubted: Collection[str]) -> dict[str, DeviceFacts]:
+        """Those that cannot be read now stay as they were, or unknown."""
+        whole = {
+            name: (name, each.diskseq) for name, each in self._own.items() if each.kind not in ("partition", "nfs")
+        }
+        try:
+            fresh = self._lookups.ask(name for name, key in whole.items() if name in doubted or key not in self._traits)
+        except StarvedError:  # the inspector meets the same, and says so
+            fresh = {}
+        known = {key: fresh.get(name) or self._traits.get(key) for name, key in whole.items()}
+        self._traits = {key: traits for key, traits in known.items() if traits}
+        return self._own | {name: with_traits(self._own[name], traits) for (name, _), traits in self._traits.items()}

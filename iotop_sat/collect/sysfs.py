@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, names_in, read_int, read_text
 from iotop_sat.collect.mounts import Mount, devices_of, mount_of
@@ -25,7 +26,7 @@ def is_unplugged(mount: Mount, roots: Roots) -> bool:
     return bool(numbers) and mount.number not in numbers
 
 
-def _parent_of(folder: str) -> str:
+def parent_of(folder: str) -> str:
     return os.path.basename(os.path.dirname(os.path.realpath(folder))).replace("!", "/")
 
 
@@ -49,12 +50,10 @@ def _kind_of(name: str, members: tuple[str, ...]) -> DeviceKind:
     return "path" if stack.nvme_head_of(name) else "disk"
 
 
-def _read_model(name: str, folder: str) -> str | None:
-    """Or whatever else best says what the device is."""
-    if name.startswith("loop") and (backing_file := read_text(f"{folder}/loop/backing_file")):
-        return backing_file
-    if model := read_text(f"{folder}/device/model") or read_text(f"{folder}/md/level"):
-        return model
+def _plain_model(name: str, folder: str) -> str | None:
+    """What best says what a device is, if it has no model."""
+    if name.startswith("loop"):
+        return read_text(f"{folder}/loop/backing_file")
     return "virtio" if name.startswith("vd") else None
 
 
@@ -66,29 +65,57 @@ def _read_rotational(name: str, folder: str) -> bool | None:
     return None if claimed is None else bool(claimed)
 
 
+class Traits(NamedTuple):
+    """The facts that a driver gives under a lock. Whoever retunes a hung disk holds that lock until it answers."""
+
+    model: str | None = None
+    rotational: bool | None = None
+    scheduler: str | None = None
+    write_cache: str | None = None
+    counts_requests: bool = True
+
+
+def read_traits(name: str, roots: Roots) -> Traits:
+    """Call it only in a child process."""
+    folder = roots.block(name)
+    return Traits(
+        model=read_text(f"{folder}/device/model") or read_text(f"{folder}/md/level"),
+        rotational=_read_rotational(name, folder),
+        scheduler=_chosen(read_text(f"{folder}/queue/scheduler")),
+        write_cache=read_text(f"{folder}/queue/write_cache"),
+        counts_requests=name.startswith(("ram", "zram")) or read_int(f"{folder}/queue/iostats") != 0,
+    )
+
+
+def with_traits(facts: DeviceFacts, traits: Traits) -> DeviceFacts:
+    return facts._replace(
+        model=traits.model or facts.model,
+        rotational=traits.rotational,
+        scheduler=traits.scheduler,
+        write_cache=traits.write_cache,
+        accounted=bool(facts.members) or traits.counts_requests,
+    )
+
+
 def read_facts(name: str, names: Collection[str], roots: Roots) -> DeviceFacts:
-    """One device by itself; `with_surroundings` adds what depends on the others."""
+    """One device by itself, as far as can be read with no risk. `with_traits` and `with_surroundings` add the rest."""
     folder = roots.block(name)
     if not os.path.isdir(folder):
         return stack.guess_facts(name, names)
     sectors = read_int(f"{folder}/size")
     size_bytes = None if sectors is None else sectors * SECTOR_BYTES
     if os.path.exists(f"{folder}/partition"):
-        return DeviceFacts(name, kind="partition", size_bytes=size_bytes, members=(_parent_of(folder),), passes_on=True)
+        return DeviceFacts(name, kind="partition", size_bytes=size_bytes, members=(parent_of(folder),), passes_on=True)
 
     members = tuple(member.replace("!", "/") for member in names_in(f"{folder}/slaves"))
     return DeviceFacts(
         name,
         kind=_kind_of(name, members),
         label=read_text(f"{folder}/dm/name") if members else None,
-        model=_read_model(name, folder),
+        model=_plain_model(name, folder),
         size_bytes=size_bytes,
-        rotational=_read_rotational(name, folder),
-        scheduler=_chosen(read_text(f"{folder}/queue/scheduler")),
-        write_cache=read_text(f"{folder}/queue/write_cache"),
         members=members,
         passes_on=bool(members),
-        accounted=bool(members) or name.startswith(("ram", "zram")) or read_int(f"{folder}/queue/iostats") != 0,
         diskseq=read_diskseq(name, roots),
     )
 
@@ -116,24 +143,3 @@ def with_surroundings(
         passes_on = device.passes_on or bool(backing and devices_of(backing, numbers, roots))
         facts[name] = device._replace(mounts=tuple(points.get(name, ())[:MAX_MOUNTS]), passes_on=passes_on)
     return facts
-
-
-def read_identity(name: str, roots: Roots) -> str:
-    """A name for the device that outlasts a reboot.
-
-    Reading a virtio serial sends a request to the device, so call this only in a child process.
-    """
-    folder = roots.block(name)
-    if number := read_text(f"{folder}/partition"):
-        return f"{read_identity(_parent_of(folder), roots)} partition {number}"
-    # Every path to an NVMe namespace shares its wwid.
-    route = f" path {name}" if stack.nvme_head_of(name) else ""
-    for attribute in ("dm/uuid", "md/uuid", "wwid", "device/wwid"):
-        if value := read_text(f"{folder}/{attribute}"):
-            return f"{attribute} {value}{route}"
-    # The rest is unique on one machine at best, and a home directory may be shared between several.
-    host = f"host {os.uname().nodename}"
-    for attribute in ("loop/backing_file", "serial", "device/serial", "dm/name"):
-        if value := read_text(f"{folder}/{attribute}"):
-            return f"{host} {attribute} {value}"
-    return f"{host} name {name} sectors {read_text(f'{folder}/size')}"

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from iotop_sat.base import isolation
 from iotop_sat.base.errors import IosatError
-from iotop_sat.collect.mounts import Mount, device_behind, devices_of, lost_device_of, mount_of
+from iotop_sat.collect.files import Roots
+from iotop_sat.collect.mounts import Mount, device_behind, devices_of, lost_device_of, mount_of, read_mounts, unescaped
 from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.sysfs import is_unplugged
 from iotop_sat.data.targets import Targets, is_called
@@ -20,11 +21,22 @@ def is_glob(target: str) -> bool:
     return re.search(r"[*?[]", target) is not None
 
 
+def _real_path(target: str) -> str | None:
+    """One that this user may not look at is taken to exist."""
+    try:
+        os.stat(target)
+    except PermissionError:
+        pass
+    except (OSError, ValueError):
+        return None
+    return os.path.realpath(target)
+
+
 def real_path(target: str) -> str | None:
     """The path without symlinks, or None if there is no such path."""
     try:
         return isolation.call(
-            lambda: os.path.realpath(target) if os.path.exists(target) else None,
+            lambda: _real_path(target),
             PATH_TIMEOUT_S,
             target,
             only_looks=True,
@@ -33,11 +45,37 @@ def real_path(target: str) -> str | None:
         return os.path.abspath(target)
 
 
+def _host_mounts(survey: Survey) -> list[Mount]:
+    """Empty unless IOSAT_PROC shows a host whose mounts are not ours."""
+    mounts = [] if survey.roots.proc == Roots().proc else read_mounts(survey.roots, process=1)
+    return [] if {mount.id for mount in mounts} == {mount.id for mount in survey.mounts} else mounts
+
+
+def _holder_of_upper(overlay: Mount, survey: Survey) -> Mount | None:
+    """Its path is as whoever mounted it saw it, which for a container's root is the host."""
+    found = re.search(r"(?:^|,)upperdir=(/[^,]*)", overlay.options)
+    if found is None:
+        return None
+    upper = unescaped(found[1])
+    if survey.mounts != read_mounts(Roots()) and survey.roots != Roots():  # another's mounts: our files say nothing
+        return mount_of(upper, survey.mounts)
+    if path := real_path(upper):
+        return mount_of(path, survey.mounts)
+    return mount_of(upper, _host_mounts(survey))
+
+
 def devices_behind(mount: Mount, survey: Survey) -> list[str]:
-    """An overlay writes to its upper directory, if that can be seen from here."""
-    upper = re.search(r"(?:^|,)upperdir=([^,]+)", mount.options) if mount.filesystem == "overlay" else None
-    holder = (mount_of(upper[1], survey.mounts) if upper else None) or mount
-    return devices_of(holder, survey.numbers, survey.roots)
+    """An overlay writes to its upper directory, if that can be found."""
+    holder = _holder_of_upper(mount, survey) if mount.filesystem == "overlay" else mount
+    return devices_of(holder, survey.numbers, survey.roots) if holder else []
+
+
+def _on_the_host(target: str, own: Mount | None, survey: Survey) -> list[str]:
+    """The devices that a path means on the host. A container's own volume is not looked for on the host's root."""
+    mount = mount_of(os.path.normpath(target), _host_mounts(survey)) if target.startswith("/") else None
+    if mount is None or (mount.point == "/" and not (own and own.point == "/")):
+        return []
+    return devices_of(mount, survey.numbers, survey.roots)
 
 
 def named_devices(target: str, survey: Survey) -> list[str]:
@@ -54,10 +92,16 @@ def resolve(target: str, survey: Survey) -> list[str]:
         return names
     is_mount_point = any(mount.point == target for mount in survey.mounts)
     path = target if is_mount_point else real_path(target)
+    mount = mount_of(path, survey.mounts) if path else None
+    names, hosts = devices_behind(mount, survey) if mount else [], _on_the_host(target, mount, survey)
+    if names and hosts and names != hosts:
+        raise IosatError(
+            f"{target} is on {names[0]} here, but on {hosts[0]} on the host; name the device that you mean"
+        )
+    if hosts:
+        return hosts
     if path is None:
         raise IosatError(f"no device or path matches {target}; `iosat --plain --all 1 1` lists the devices")
-    mount = mount_of(path, survey.mounts)
-    names = devices_behind(mount, survey) if mount else []
     if not names and mount and (lost := lost_device_of(mount, survey.numbers)) and is_unplugged(mount, survey.roots):
         return [lost]
     if not names:

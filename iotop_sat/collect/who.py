@@ -13,6 +13,7 @@ from iotop_sat.collect.files import names_in
 from iotop_sat.collect.process_details import Describer
 from iotop_sat.collect.processes import ProcessScanner
 from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.users import Users
 from iotop_sat.collect.wait_sites import commonest_site
 from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
 
@@ -68,11 +69,11 @@ class _Wait(NamedTuple):
 class WhoScanner:
     """One run of scans, each measured from the one before."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, users: Users | None = None) -> None:
         self._survey = survey
         self._processes = ProcessScanner(survey.roots)
         self._hierarchy = Hierarchy.find(survey.roots)
-        self._describer = Describer(survey, self._hierarchy)
+        self._describer = Describer(survey, self._hierarchy, users or Users())
         self._counters: dict[str, PerDevice] = {}
         self._pressures_us: dict[str, int | None] = {}
         self._scanned_s = 0.0

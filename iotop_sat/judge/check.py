@@ -23,11 +23,22 @@ class Status(enum.IntEnum):
     UNKNOWN = 3
 
 
+class Range(NamedTuple):
+    """A threshold, as the monitoring-plugin guidelines have it. Its ends belong to it."""
+
+    low: float
+    high: float
+    alerts_inside: bool = False
+
+    def alerts_at(self, value: float | None) -> bool:
+        return value is not None and (self.low <= value <= self.high) == self.alerts_inside
+
+
 class Thresholds(NamedTuple):
-    warning_multiple: float | None = None  # in place of iosat's own line for saturated and slow
-    critical_multiple: float | None = None
-    warning_await_ms: float | None = None
-    critical_await_ms: float | None = None
+    warning_multiple: Range | None = None  # in place of iosat's own line for saturated and slow
+    critical_multiple: Range | None = None
+    warning_await_ms: Range | None = None
+    critical_await_ms: Range | None = None
 
 
 class Breach(NamedTuple):
@@ -43,12 +54,12 @@ class CheckResult(NamedTuple):
     outcome: Outcome
 
 
-def _is_over(reading: Reading, multiple: float | None, await_ms: float | None) -> bool:
+def _is_over(reading: Reading, multiple: Range | None, await_ms: Range | None) -> bool:
     if (reading.queue or 0) < MATERIAL_QUEUE:
         return False
-    if multiple is not None and any((each.saturation or 0) >= multiple for each in reading.directions):
+    if multiple and any(multiple.alerts_at(each.saturation) for each in reading.directions):
         return True
-    return await_ms is not None and any((each.await_ms or 0) >= await_ms for each in reading.directions)
+    return await_ms is not None and any(await_ms.alerts_at(each.await_ms) for each in reading.directions)
 
 
 def _breaches(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Thresholds) -> Iterator[Breach]:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import heapq
 import math
-import os
 import pickle
 import threading
 import zlib
 from collections import deque
-from typing import IO, NamedTuple
+from typing import NamedTuple, Protocol
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.judge.reading import Reading, concern
@@ -32,6 +31,14 @@ HEAT_TICKS = 600
 LOOK_BACK_TICKS = 60  # from a problem's end to its last bad interval, which is seldom more than a few
 
 
+class Shelf(Protocol):
+    """Somewhere to put bytes away."""
+
+    def append(self, data: bytes) -> int: ...
+
+    def read(self, offset: int, most_bytes: int) -> bytes: ...
+
+
 class _Spooled(NamedTuple):
     offset: int
     length: int
@@ -45,10 +52,10 @@ class _Chunk(NamedTuple):
 class History:
     """Owns the last hour of snapshots, their trends and the timeline. A source's thread adds, and any other reads.
 
-    Given a `spool` file, it keeps everything instead, and holds little in memory.
+    Given a `spool`, it keeps everything instead, and holds little in memory.
     """
 
-    def __init__(self, spool: IO[bytes] | None = None) -> None:
+    def __init__(self, spool: Shelf | None = None) -> None:
         self.latest: Snapshot | None = None
         self.first_tick = 0
         self.favourite = ""  # a device to keep, however quiet it is, as the targets are
@@ -66,13 +73,21 @@ class History:
     def add(self, snapshot: Snapshot) -> None:
         active = [reading for reading in snapshot.readings.values() if not reading.is_idle]
         with self._lock:
+            if len(self._open) == CHUNK:  # first, so that a failure leaves all as it was
+                self._close_chunk(self._open[-1].clock_s)
+            if not (self._open or self._chunks):
+                self.first_tick = snapshot.tick
             self._add_points(snapshot, active)
             self._entries.extend(snapshot.entries)
             self._open.append(snapshot if self._spool else _trimmed(snapshot, active, self.favourite))
-            if len(self._open) == CHUNK:
-                self._close_chunk(snapshot.clock_s)
             self._first_clock_s = self._first_clock_s or snapshot.clock_s
             self.latest = snapshot
+
+    def forget_the_past(self) -> None:
+        """To free memory. The next snapshot is the first again."""
+        with self._lock:
+            self._chunks.clear()
+            self._open, self._unpacked, self._points, self._heat = [], [], {}, {}
 
     @property
     def usual_interval_s(self) -> float:
@@ -83,7 +98,7 @@ class History:
     def at(self, tick: int) -> Snapshot | None:
         """The snapshot at a tick, or the nearest one that is kept."""
         with self._lock:
-            if self.latest is None or tick >= self.latest.tick:
+            if self.latest is None or tick >= self.latest.tick or not self._open:
                 return self.latest
             index, offset = divmod(max(0, tick - self.first_tick), CHUNK)
             if index == len(self._chunks):
@@ -149,15 +164,11 @@ class History:
 
     def _close_chunk(self, clock_s: float) -> None:
         packed = zlib.compress(pickle.dumps(self._open, pickle.HIGHEST_PROTOCOL), 1)
+        self._chunks.append(
+            _Chunk(clock_s, _Spooled(self._spool.append(packed), len(packed)) if self._spool else packed)
+        )
         self._open = []
-        if self._spool:
-            offset = self._spool.tell()
-            self._spool.write(packed)
-            self._spool.flush()
-            self._chunks.append(_Chunk(clock_s, _Spooled(offset, len(packed))))
-            return
-        self._chunks.append(_Chunk(clock_s, packed))
-        ticks = len(self._chunks) * CHUNK
+        ticks = 0 if self._spool else len(self._chunks) * CHUNK
         if ticks > MAX_TICKS or (ticks > KEPT_S and self._chunks[0].end_clock_s < clock_s - KEPT_S):
             self._chunks.popleft()
             self.first_tick += CHUNK
@@ -167,7 +178,7 @@ class History:
         if isinstance(packed, bytes):
             return packed
         assert self._spool is not None
-        return os.pread(self._spool.fileno(), packed.length, packed.offset)
+        return self._spool.read(packed.offset, packed.length)
 
 
 def _trimmed(snapshot: Snapshot, active: list[Reading], favourite: str) -> Snapshot:

@@ -14,7 +14,7 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import Send, notice_stop
 from iotop_sat.data.baselines import Baseline, Direction
 from iotop_sat.data.events import BaselinesSet
-from iotop_sat.load.child_progress import GIVE_UP_S, follow
+from iotop_sat.load.child_progress import follow_on, hold_up
 from iotop_sat.load.meter import Meter, refuse_if_loaded
 from iotop_sat.load.scratch import random_buffer, scratch_file
 from iotop_sat.load.target import LoadTarget
@@ -50,6 +50,7 @@ class ActiveUpdate(NamedTuple):
     found: tuple[BaselinesSet, ...] = ()  # for the device, and those below it
     done: bool = False
     error: str | None = None
+    hold_up: str = ""
 
 
 class ActivePlan(NamedTuple):
@@ -122,6 +123,7 @@ def _measure(plan: ActivePlan, update: ActiveUpdate, send: Send) -> None:
     refuse_if_loaded(target, "capture without a scratch file, or wait until it is idle")
     found: dict[str, tuple[Baseline, ...]] = {}
     with scratch_file(target.directory, FILE_BYTES) as scratch:
+        scratch.refuse_if_cached(target)
         file = scratch.require_direct(STEPS[0].size_bytes, target)
         for number, step in enumerate(STEPS, 1):
             for name, baseline in _baselines_of(step, file, target, plan.seconds / len(STEPS)):
@@ -137,8 +139,6 @@ def run_active(plan: ActivePlan) -> Generator[ActiveUpdate, None, None]:
     if plan.target.device is None:
         raise IosatError(f"{plan.target.directory} is on no block device; name a directory on a disk")
     first = ActiveUpdate(plan.target.device)
-    with contextlib.closing(follow(lambda send: _measure(plan, first, send), first)) as updates:
-        for update, silent_s in updates:
-            if silent_s > GIVE_UP_S + PATIENCE * plan.seconds:
-                raise IosatError(f"{update.device} stopped answering; try again when it is healthy")
-            yield update
+    with contextlib.closing(follow_on(plan.target, lambda send: _measure(plan, first, send), first)) as updates:
+        for update, stalled_s in updates:
+            yield update._replace(hold_up=hold_up(plan.target, stalled_s))

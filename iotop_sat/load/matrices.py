@@ -5,6 +5,7 @@ from __future__ import annotations
 from iotop_sat.base.units import KIB, MIB
 from iotop_sat.data.suites import Run
 
+_PACES = (200, 2000, None)
 SUITES: dict[str, tuple[Run, ...]] = {
     "database": (
         *(Run("seq-read", size) for size in (8 * KIB, 32 * KIB, 128 * KIB, MIB)),
@@ -12,11 +13,15 @@ SUITES: dict[str, tuple[Run, ...]] = {
         *(Run("rand-read", 8 * KIB, jobs=users) for users in (1, 8, 16, 32, 64)),
         *(Run("sync-write", size, jobs=users) for size in (KIB, 8 * KIB, 128 * KIB) for users in (1, 4, 16)),
     ),
-    "commit": tuple(
-        Run("commit", 16 * KIB, jobs=jobs, depth=depth, rate_iops=rate)
-        for jobs in (1, 8)
-        for depth in (1, 2)
-        for rate in (200, 2000, None)
+    "commit": (
+        *(
+            Run("commit", 16 * KIB, jobs=jobs, depth=depth, rate_iops=rate)
+            for jobs in (1, 8)
+            for depth in (1, 2)
+            for rate in _PACES
+        ),
+        # The published runs above never flush. These are iosat's own.
+        *(Run("durable", 16 * KIB, jobs=jobs, rate_iops=rate) for jobs in (1, 8) for rate in _PACES),
     ),
     "sync-async": tuple(
         Run(mode, size, jobs=threads, depth=1 if mode == "sync" else 128)
@@ -31,6 +36,7 @@ _TESTS: dict[str, dict[str, object]] = {
     "rand-read": {"ioengine": "psync", "rw": "randread"},
     "sync-write": {"ioengine": "psync", "rw": "write", "sync": 1},
     "commit": {"ioengine": "libaio", "rw": "randwrite"},
+    "durable": {"ioengine": "psync", "rw": "randwrite", "sync": 1},  # O_SYNC, so that fio times the flush too
     "sync": {"ioengine": "psync", "rw": "randwrite"},
     "async": {"ioengine": "libaio", "rw": "randwrite"},
     "async-osync": {"ioengine": "libaio", "rw": "randwrite", "sync": 1},

@@ -23,12 +23,12 @@ class Meter:
         self._diskstats = Diskstats(roots)
         self._roots, self._mounts = roots, read_mounts(roots)
         self._before = self._counters()
-        self._began_s = time.monotonic()
+        self.began_s = time.monotonic()
         self.elapsed_s = 0.0
 
     def read(self) -> dict[str, Activity]:
         now = self._counters()
-        self.elapsed_s = time.monotonic() - self._began_s
+        self.elapsed_s = time.monotonic() - self.began_s
         pairs = ((name, self._before[name], now[name]) for name in now.keys() & self._before.keys())
         return {name: found for name, old, new in pairs if (found := activity_between(old, new, self.elapsed_s))}
 
@@ -43,12 +43,13 @@ QUIET_QUEUE = 0.25  # a lone reader keeps a queue near 1; logs and journals keep
 def refuse_if_loaded(target: LoadTarget, remedy: str) -> None:
     """Others' I/O would spoil the measurement, and ours would hurt them."""
     meter = Meter(target.roots)
-    time.sleep(QUIET_FOR_S if target.disks else 0)
+    time.sleep(QUIET_FOR_S)
     activities = meter.read()
-    for name in target.stack:
+    doubt = "" if target.device else f"{target.directory} may be on any disk, and "
+    for name in target.stack or activities:
         if activity := activities.get(name):
             if activity.is_stuck:
-                raise IosatError(f"{name} is stalled; {remedy}")
+                raise IosatError(f"{doubt}{name} is stalled; {remedy}")
             if (queue := waiting_depth(activity, meter.elapsed_s)) > QUIET_QUEUE:
                 iops = units.count(activity.requests / meter.elapsed_s)
-                raise IosatError(f"{name} is already under load ({iops} IOPS, queue {queue:.1f}); {remedy}")
+                raise IosatError(f"{doubt}{name} is already under load ({iops} IOPS, queue {queue:.1f}); {remedy}")

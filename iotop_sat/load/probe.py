@@ -13,6 +13,7 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.base.isolation import Send
 from iotop_sat.data.loads import ProbeResult, ProbeUpdate
+from iotop_sat.load.caching import reaches_a_disk
 from iotop_sat.load.child_progress import REPORT_S, follow
 from iotop_sat.load.meter import Meter
 from iotop_sat.load.scratch import Scratch, random_buffer, scratch_file, whole_size
@@ -88,6 +89,9 @@ def _results(scratch: Scratch, mode: str, plan: ProbePlan) -> Iterator[ProbeResu
     """The result so far, again and again. Nothing, if the mode cannot be run."""
     flags = {"dsync": os.O_DSYNC, "sync": os.O_SYNC}.get(mode, 0)
     direct = scratch.open_direct(plan.size_bytes, flags)
+    if direct is not None and plan.target.device and not reaches_a_disk(direct, plan.target):
+        os.close(direct)
+        direct = None
     if direct is None and mode == "direct":
         return
     file = os.open(scratch.path, os.O_RDWR | flags) if direct is None else direct
@@ -116,7 +120,7 @@ def _probe(plan: ProbePlan, update: ProbeUpdate, send: Send) -> None:
             for result in _results(scratch, mode, plan):
                 update = update._replace(results=(*earlier, result))
                 send(update)
-    refusal = f"{plan.target.filesystem} here refuses O_DIRECT writes of {units.size(plan.size_bytes)}"
+    refusal = f"{plan.target.filesystem} here refuses O_DIRECT writes of {units.size(plan.size_bytes)}, or caches them"
     if not update.results:
         raise IosatError(f"{refusal}; try --size 4k, or --mode fdatasync")
     notes = []

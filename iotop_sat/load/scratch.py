@@ -20,6 +20,7 @@ from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import notice_stop, uninterrupted
 from iotop_sat.data.loads import SCRATCH_PREFIX
+from iotop_sat.load.caching import reaches_a_disk
 from iotop_sat.load.target import LoadTarget
 
 _NAME = re.compile(re.escape(SCRATCH_PREFIX) + "[0-9a-f]{16}")
@@ -107,6 +108,18 @@ class Scratch:
                 "would measure the page cache; use a multiple of 4k, or another filesystem"
             )
         return file
+
+    def refuse_if_cached(self, target: LoadTarget, force: bool = False) -> None:
+        """With no block device in sight the evidence may only be missing, so there it can be forced."""
+        file = self.require_direct(_PAGE_BYTES, target)
+        is_believed = (force and target.device is None) or reaches_a_disk(file, target)
+        os.close(file)
+        if not is_believed:
+            remedy = "another filesystem, or on ext4 not data=journal" if target.device else "another, or add --force"
+            raise IosatError(
+                f"{target.filesystem} in {target.directory} accepts O_DIRECT, but its reads reach no disk here, so "
+                f"this would measure a cache; use {remedy}"
+            )
 
     def fill(self, on_progress: Callable[[float], None]) -> None:
         direct = self.open_direct(_PAGE_BYTES)  # so as not to push a server's data out of its page cache

@@ -5,7 +5,6 @@ from __future__ import annotations
 import bisect
 import contextlib
 import os
-import statistics
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -15,10 +14,11 @@ from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import Send
 from iotop_sat.data.suites import CLASS_EDGES_MS, Machine, Outcome, Run, SuiteResult
-from iotop_sat.load import fio, matrices
-from iotop_sat.load.child_progress import fill_reporter, follow
+from iotop_sat.load import fio, fio_logs, matrices
+from iotop_sat.load.child_progress import fill_reporter, follow_on, hold_up
 from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
 from iotop_sat.load.target import LoadTarget
+from iotop_sat.storage.folder import Folder, folder_at
 from iotop_sat.storage.results import write_result
 
 FIO_OVERHEAD_S = 0.5  # to start and end a run
@@ -29,6 +29,7 @@ class SuiteUpdate(NamedTuple):
     doing: str
     result: SuiteResult | None = None
     done: bool = False
+    hold_up: str = ""
 
 
 class SuitePlan(NamedTuple):
@@ -40,6 +41,7 @@ class SuitePlan(NamedTuple):
     fio_path: str
     seconds: float
     file_bytes: int
+    force: bool = False
 
     @property
     def runs(self) -> tuple[Run, ...]:
@@ -74,17 +76,6 @@ def _machine(target: LoadTarget) -> Machine:
     )
 
 
-def _over_time(log: Path, step_ms: int, scale: float) -> tuple[tuple[float, float], ...]:
-    """The mean over the jobs at each step of a fio log, whose lines begin `time_ms, value`."""
-    if not log.exists():
-        return ()
-    values: dict[int, list[float]] = {}
-    for line in log.read_text().splitlines():
-        time_ms, value = map(int, line.split(",")[:2])
-        values.setdefault(round(time_ms / step_ms), []).append(value)
-    return tuple((step * step_ms / 1000, scale * statistics.fmean(values[step])) for step in sorted(values) if step)
-
-
 def _class_shares_pct(bins: list[tuple[int, int]]) -> tuple[float, ...]:
     counts = [0] * (len(CLASS_EDGES_MS) + 1)
     for latency_ns, requests in bins:
@@ -92,10 +83,9 @@ def _class_shares_pct(bins: list[tuple[int, int]]) -> tuple[float, ...]:
     return tuple(100 * count / max(1, sum(counts)) for count in counts)
 
 
-def _run(plan: SuitePlan, run: Run, scratch: Scratch) -> tuple[Outcome, str]:
+def _run(plan: SuitePlan, run: Run, scratch: Scratch, workshop: Folder) -> tuple[Outcome, str]:
     """The outcome, and the version of fio that gave it."""
-    folder = Path(plan.folder, "fio")
-    folder.mkdir(exist_ok=True)
+    folder = Path(f"/proc/self/fd/{workshop.descriptor}")
     job = fio.job_text(run.name, matrices.options_for(run, plan.seconds, scratch.size_bytes))
     (folder / f"{run.name}.fio").write_text(job)
     os.close(scratch.require_direct(run.size_bytes, plan.target))
@@ -114,16 +104,19 @@ def _run(plan: SuitePlan, run: Run, scratch: Scratch) -> tuple[Outcome, str]:
         p99_ms=result.p99_ms,
         class_shares_pct=_class_shares_pct(result.bins),
         histogram=result.histogram,
-        iops_over_time=_over_time(folder / f"{run.name}_iops.log", step_ms, scale=run.jobs),
-        latency_over_time=_over_time(folder / f"{run.name}_lat.log", step_ms, scale=1e-6),
+        iops_over_time=fio_logs.iops_over_time(folder / f"{run.name}_iops.log", step_ms, plan.seconds),
+        latency_over_time=fio_logs.latency_over_time(folder / f"{run.name}_lat.log", step_ms),
     )
     return outcome, result.version
 
 
 def _run_all(plan: SuitePlan, send: Send) -> None:
     filling = fill_reporter(lambda doing: send(SuiteUpdate(doing)))
-    with scratch_file(plan.target.directory, plan.file_bytes, filling) as scratch:
-        os.close(scratch.require_direct(4 * units.KIB, plan.target))
+    with contextlib.ExitStack() as undo:
+        scratch = undo.enter_context(scratch_file(plan.target.directory, plan.file_bytes, filling))
+        scratch.refuse_if_cached(plan.target, plan.force)
+        folder = undo.enter_context(folder_at(plan.folder))
+        workshop = undo.enter_context(folder.workshop("fio"))
         result = SuiteResult(
             suite=plan.suite,
             started_s=time.time(),
@@ -135,15 +128,18 @@ def _run_all(plan: SuitePlan, send: Send) -> None:
         for number, run in enumerate(plan.runs, 1):
             send(SuiteUpdate(f"run {number} of {len(plan.runs)}: {run.name}", result))
             try:
-                outcome, version = _run(plan, run, scratch)
+                outcome, version = _run(plan, run, scratch, workshop)
                 machine = result.machine._replace(fio_version=version)
                 result = result._replace(outcomes=(*result.outcomes, outcome), machine=machine)
             except IosatError as error:  # such as 1K writes to 4K sectors; the other runs still stand
                 result = result._replace(failures=(*result.failures, (run.name, str(error))))
-            write_result(plan.folder, result)
+            write_result(folder, result)
     send(SuiteUpdate("", result, done=True))
 
 
 def run_suite(plan: SuitePlan) -> Generator[SuiteUpdate, None, None]:
-    with contextlib.closing(follow(lambda send: _run_all(plan, send), SuiteUpdate("starting"))) as updates:
-        yield from (update for update, _ in updates)
+    """It waits for a stalled disk, since a stall is one of the things that it is there to find."""
+    first = SuiteUpdate("starting")
+    with contextlib.closing(follow_on(plan.target, lambda send: _run_all(plan, send), first)) as updates:
+        for update, stalled_s in updates:
+            yield update._replace(hold_up=hold_up(plan.target, stalled_s, gives_up=False))

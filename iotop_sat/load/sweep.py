@@ -14,7 +14,7 @@ from iotop_sat.base.isolation import Send
 from iotop_sat.data.loads import SweepStep, SweepUpdate
 from iotop_sat.load import fio
 from iotop_sat.load.aio import AioLoad
-from iotop_sat.load.child_progress import fill_reporter, follow
+from iotop_sat.load.child_progress import fill_reporter, follow_on, hold_up
 from iotop_sat.load.meter import Meter, refuse_if_loaded
 from iotop_sat.load.scratch import Scratch, scratch_file, whole_size
 from iotop_sat.load.target import LoadTarget
@@ -135,6 +135,7 @@ def _sweep(plan: SweepPlan, update: SweepUpdate, send: Send) -> None:
     filling = fill_reporter(lambda doing: send(update._replace(doing=doing)))
     run_step = _fio_step if plan.fio_path else _builtin_step
     with scratch_file(plan.target.directory, max(plan.file_bytes, plan.size_bytes), filling) as scratch:
+        scratch.refuse_if_cached(plan.target, plan.force)
         for number, depth in enumerate(plan.depths, 1):
             update = update._replace(doing=f"depth {depth}, step {number} of {len(plan.depths)}")
             send(update)
@@ -154,5 +155,6 @@ def run_sweep(plan: SweepPlan) -> Generator[SweepUpdate, None, None]:
         doing="checking that the disk is quiet",
         rotational=plan.target.rotational,
     )
-    with contextlib.closing(follow(lambda send: _sweep(plan, first, send), first)) as updates:
-        yield from (update for update, _ in updates)
+    with contextlib.closing(follow_on(plan.target, lambda send: _sweep(plan, first, send), first)) as updates:
+        for update, stalled_s in updates:
+            yield update._replace(doing=hold_up(plan.target, stalled_s) or update.doing)

@@ -7,7 +7,7 @@ import stat
 from typing import NamedTuple
 
 from iotop_sat.base import isolation
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, StarvedError
 from iotop_sat.collect import targets
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import MEMORY_FILESYSTEMS, Mount, mount_of
@@ -60,6 +60,7 @@ def _directory_on_device(name: str, survey: Survey) -> str:
 
 
 def _directory_at(wanted: str, survey: Survey) -> str:
+    wanted = os.path.expanduser(wanted)
     try:
         mode = os.stat(wanted).st_mode
     except (OSError, ValueError):
@@ -91,12 +92,15 @@ def find_load_target(wanted: str, survey: Survey) -> LoadTarget:
     if len(named) > 1:
         listed = ", ".join(named[:_MAX_NAMES_LISTED])
         raise IosatError(f"{wanted} means {len(named)} devices ({listed}); name one of them")
-    directory = isolation.call(
-        lambda: _directory_on_device(named[0], survey) if named else _directory_at(wanted, survey),
-        timeout_s=LOOK_TIMEOUT_S,
-        what=f"looking for a writable directory on {wanted}",
-        only_looks=True,
-    )
+    try:
+        directory = isolation.call(
+            lambda: _directory_on_device(named[0], survey) if named else _directory_at(wanted, survey),
+            timeout_s=LOOK_TIMEOUT_S,
+            what=f"looking for a writable directory on {wanted}",
+            only_looks=True,
+        )
+    except StarvedError as error:
+        raise StarvedError(f"the load cannot start: {error}") from None
     mount = mount_of(directory, survey.mounts)
     filesystem = mount.filesystem if mount else "unknown"
     tops = targets.devices_behind(mount, survey) if mount else []

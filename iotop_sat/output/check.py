@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 
 from iotop_sat.base import units
-from iotop_sat.judge.check import Breach, CheckResult, Status, Thresholds, run_check
+from iotop_sat.judge.check import Breach, CheckResult, Range, Status, Thresholds, run_check
 from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.review import Episode
 from iotop_sat.judge.scope import Scope
@@ -21,8 +22,21 @@ from iotop_sat.render.who import program_name
 MAX_DEVICES = 20  # with performance data; Nagios truncates long output
 
 
-def _bounds(warning: float | None, critical: float | None) -> str:
-    return ";".join("" if value is None else f"{value:g}" for value in (warning, critical))
+def _as_range(threshold: Range | None) -> str:
+    """
+    >>> [_as_range(Range(*each)) for each in ((0, 3), (2.5, math.inf), (-math.inf, 1e7), (0, 3, True))]
+    ['3', '2.5:', '~:10000000', '@0:3']
+    """
+    if threshold is None:
+        return ""
+    low, high = (f"{end:f}".rstrip("0").rstrip(".") for end in threshold[:2])
+    if threshold.low == 0 and threshold.high < math.inf and not threshold.alerts_inside:
+        return high
+    return f"{'@' * threshold.alerts_inside}{low}:{high}".replace("-inf", "~").replace("inf", "")
+
+
+def _bounds(warning: Range | None, critical: Range | None) -> str:
+    return f"{_as_range(warning)};{_as_range(critical)}"
 
 
 def _performance_data(reading: Reading, thresholds: Thresholds) -> list[str]:
@@ -47,7 +61,9 @@ def _describe(complaint: Episode | Breach) -> str:
     return problem_line(complaint.worst) + cause
 
 
-def _text(result: CheckResult) -> str:
+def _text(result: CheckResult, verbosity: int) -> str:
+    if result.complaints and verbosity:
+        return "; ".join(map(_describe, result.complaints))
     if result.complaints:
         worst, *others = result.complaints
         return _describe(worst) + (f" (and {len(others)} more)" if others else "")
@@ -59,13 +75,29 @@ def _text(result: CheckResult) -> str:
     return " ".join(filter(None, (headline(outcome.assessment, outcome.last), unseen_sentence(outcome.last.origin))))
 
 
-def check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Thresholds) -> tuple[Status, str]:
+def _details(result: CheckResult, scope: Scope, verbosity: int) -> list[str]:
+    """The guidelines keep -v to one line, and allow more from -vv."""
+    if verbosity < 2:
+        return []
+    last = result.outcome.last
+    readings = sorted(scope.watched(last) if verbosity > 2 else scope.shown(last), key=concern)
+    return [
+        *map(_describe, result.complaints),
+        *(f"{device_title(reading)}: {reading.state.word}, {reason(reading)}" for reading in readings),
+    ]
+
+
+def check(
+    snapshots: Sequence[Snapshot], scope: Scope, thresholds: Thresholds, verbosity: int = 0, notices: Sequence[str] = ()
+) -> tuple[Status, str]:
     result, last = run_check(snapshots, scope, thresholds), snapshots[-1]
     data = [f"io_load={last.io_load:.3f};;;0"] if last.io_load is not None else []
     for reading in sorted(scope.shown(last), key=concern)[:MAX_DEVICES]:
         data += _performance_data(reading, thresholds)
-    return result.status, f"{status_line(result.status, _text(result))} | {' '.join(data)}"
+    text = _text(result, verbosity) + "".join(f" ({notice})" for notice in notices[: None if verbosity else 1])
+    line = " | ".join(filter(None, (f"IOSAT {result.status.name} - {_safe(text)}", " ".join(data))))
+    return result.status, "\n".join([line, *map(_safe, _details(result, scope, verbosity))])
 
 
-def status_line(status: Status, text: str) -> str:
-    return f"IOSAT {status.name} - " + to_ascii(units.printable(text)).replace("|", "/")
+def _safe(text: str) -> str:
+    return to_ascii(units.printable(text)).replace("|", "/")

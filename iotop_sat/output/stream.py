@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import queue
+import contextlib
 import sys
+from collections import deque
 from collections.abc import Callable
 
 from iotop_sat.base.units import MIB, printable
@@ -14,34 +15,34 @@ MAX_BACKLOG_CHARS = 16 * MIB
 
 
 def warn(message: str) -> None:
-    print(f"iosat: {printable(message)}", file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # a log on a full disk must not end the monitor
+        print(f"iosat: {printable(message)}", file=sys.stderr, flush=True)
 
 
 def print_samples(source: SampledSource, format_one: Callable[[Snapshot], str]) -> None:
     """Start the source, and return when it is complete."""
-    backlog: queue.SimpleQueue[str] = queue.SimpleQueue()
+    backlog: deque[str] = deque()
     dropped = reported = 0
 
     def deliver(snapshot: Snapshot) -> None:
         nonlocal dropped
         text = format_one(snapshot)
-        if backlog.qsize() * len(text) > MAX_BACKLOG_CHARS:
+        if len(backlog) * len(text) > MAX_BACKLOG_CHARS:
             dropped += 1
         else:
-            backlog.put(text)
+            backlog.append(text)
 
-    def wake() -> None:
-        if source.notices or source.complete:
-            backlog.put("")
-
-    source.deliver, source.on_change = deliver, wake
+    source.deliver = deliver
     source.start()
-    while not (source.complete and backlog.empty()):
-        sys.stdout.write(backlog.get())
-        sys.stdout.flush()
+    while not source.complete or backlog:
+        if not backlog:
+            source.wait_for_news()
+        while backlog:
+            sys.stdout.write(backlog.popleft())
+            sys.stdout.flush()
         while source.notices:
             warn(source.notices.popleft())
-        if dropped > reported and backlog.empty():
+        if dropped > reported:
             warn(f"{dropped - reported} intervals were not printed, because nothing was reading them")
             reported = dropped
     if source.failure:

@@ -104,11 +104,14 @@ def _describe_lone_read(read: judged.LoneRead) -> str:
     )
 
 
-def _describe_pace(pace: judged.Pace) -> str:
+def _describe_pace(pace: judged.Pace, is_durable: bool) -> str:
+    does, do, noun = ("carries", "carry", "commits") if is_durable else ("takes", "take", "writes")
+    rate = f"{pace.rate_iops} {noun}/s a job"
+    stall = f", and {_describe_steadiness(pace.stall)}" if pace.stall else ""
     if not pace.carried:
-        return f"does NOT carry {pace.rate_iops}/s a job"
+        return f"does NOT {do} {rate}{stall}"
     runway = "" if pace.runway is None else f" with {units.multiple(pace.runway)} runway"
-    return f"carries {pace.rate_iops}/s a job{runway}"
+    return f"{does} {rate}{runway}{stall}"
 
 
 def _describe_steadiness(steadiness: judged.Steadiness | None) -> str:
@@ -119,11 +122,20 @@ def _describe_steadiness(steadiness: judged.Steadiness | None) -> str:
 
 
 def _describe_commits(capacity: judged.CommitCapacity) -> str:
-    parts = [_describe_pace(pace) for pace in capacity.paces]
+    parts, fastest = [_describe_pace(pace, capacity.is_durable) for pace in capacity.paces], capacity.fastest
     if unpaced := capacity.unpaced:
-        most = f"at most {units.count(unpaced.iops)} IOPS at {units.latency(unpaced.mean_ms)}"
+        most = f"at most {units.count(fastest.iops)} IOPS at {units.latency(fastest.mean_ms)}"
+        if units.count(fastest.iops) != units.count(unpaced.iops):
+            most += f", though {units.count(unpaced.iops)} in the unpaced run"
         parts.append(f"{most}, {_describe_steadiness(capacity.steadiness)}")
-    return f"{units.plural(capacity.jobs, 'job')} at depth {capacity.depth}: {'; '.join(parts)}."
+    jobs = units.plural(capacity.jobs, "job")
+    subject = f"Durable, {jobs}" if capacity.is_durable else f"Not flushed, {jobs} at depth {capacity.depth}"
+    return f"{subject}: {'; '.join(parts)}."
+
+
+def _describe_no_flushes(finding: judged.NoFlushes) -> str:
+    rest = "only the durable runs tell" if finding.has_durable_runs else "with no durable runs, nothing here tells"
+    return f"The published matrix does not flush, so a volatile cache can flatter it: {rest} what commits cost."
 
 
 def _describe(finding: judged.SuiteFinding) -> str:
@@ -133,6 +145,10 @@ def _describe(finding: judged.SuiteFinding) -> str:
         return _describe_lone_read(finding)
     if isinstance(finding, judged.CommitCapacity):
         return _describe_commits(finding)
+    if isinstance(finding, judged.NoFlushes):
+        return _describe_no_flushes(finding)
+    if isinstance(finding, judged.Stall):
+        return f"{finding.run.name} STALLED: a request waited {units.latency(finding.longest_ms)}."
     size = units.size(finding.size_bytes)
     if isinstance(finding, judged.SyncScaling):
         return (
@@ -150,6 +166,8 @@ def _describe(finding: judged.SuiteFinding) -> str:
 
 def conclusions(result: SuiteResult) -> list[str]:
     sentences = [_describe(finding) for finding in judged.findings_of(result)]
+    if not result.machine.disks:
+        sentences.append("No block device was in sight, so iosat cannot tell how much of this a cache answered.")
     sentences += [f"{name} did not run: {why}" for name, why in result.failures]
     ran = len(result.outcomes) + len(result.failures)
     if ran < result.planned_runs:

@@ -20,6 +20,7 @@ _LIMITS: dict[SweepLimitKind, str] = {
         "At depth {depths} the queue fell short of the depth: the device's nr_requests or the engine caps it."
     ),
     "too-fast": "This is too fast for a spinning disk, so a cache holds the file; use a larger --file-size.",
+    "no-device": "No block device is in sight here, so iosat cannot tell how much of this a cache answered.",
 }
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import tempfile
+import functools
 import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.starvation import start_thread
 from iotop_sat.data.events import BaselinesSet, CaptureAsked
 from iotop_sat.data.frames import Frame, Tick
 from iotop_sat.judge.capture import DEFAULT_SECONDS, Capture
@@ -19,6 +20,7 @@ from iotop_sat.render.capture import describe_refusal
 from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.sources.rereadable import Rereadable
 from iotop_sat.sources.source import Source
+from iotop_sat.sources.spool import Spool
 
 # What is judged before the screen is up; the rest would only slow its start.
 HEAD_START_TICKS = 120
@@ -36,18 +38,11 @@ def _with_baselines(ticks: Iterable[Tick], chosen: dict[str, BaselinesSet]) -> I
         present = names
 
 
-def _new_history() -> History:
-    try:
-        return History(tempfile.TemporaryFile(prefix="iosat-"))
-    except OSError as error:
-        raise IosatError(f"cannot make a temporary file: {error.strerror}; set TMPDIR, or use --plain") from None
-
-
 class ReplaySource(Source):
     """Owns the input and the thread that judges it into the history, again from the start if a baseline is chosen."""
 
     def __init__(self, descriptor: int, reader: LogReader, scope: Scope) -> None:
-        super().__init__(scope, _new_history())
+        super().__init__(scope, History(Spool()))
         self._input, self._reader = Rereadable(descriptor), reader
         self.plays = not self._input.is_pipe
         self.label = "REPLAY" if self.plays else "FOLLOWING"
@@ -56,7 +51,7 @@ class ReplaySource(Source):
         self._begun, self._released = threading.Event(), threading.Event()
 
     def start(self) -> None:
-        self._scan_in_background()
+        self._scan_in_background(self.history)
 
     def wait_for_first(self) -> None:
         """Raises IosatError if the input has nothing usable."""
@@ -84,8 +79,14 @@ class ReplaySource(Source):
             return
         earlier = self._chosen[device].baselines if device in self._chosen else ()
         self._chosen[device] = BaselinesSet(device, earlier + status.baselines)
-        self.history, self.complete = _new_history(), False
-        self._scan_in_background()
+        before = self.history, self.complete
+        self.history, self.complete = History(Spool()), False
+        try:
+            self._scan_in_background(self.history)
+        except StarvedError as error:
+            self.history, self.complete = before
+            self.tell(f"The log cannot be judged again: {error}")
+            return
         self.tell(f"The baseline of {device} now comes from the {len(stretch)} intervals at the cursor.")
 
     def _stretch(self, at: Snapshot) -> list[Snapshot]:
@@ -94,8 +95,8 @@ class ReplaySource(Source):
         found = {each.tick: each for tick in range(first, first + count) if (each := self.history.at(tick))}
         return list(found.values())
 
-    def _scan_in_background(self) -> None:
-        threading.Thread(target=self._scan, args=(self.history, dict(self._chosen)), daemon=True).start()
+    def _scan_in_background(self, history: History) -> None:
+        start_thread(functools.partial(self._scan, history, dict(self._chosen)), "replay")
 
     def _scan(self, history: History, chosen: dict[str, BaselinesSet]) -> None:
         ticks = self._reader.ticks(self._chunks())

@@ -4,33 +4,34 @@ from __future__ import annotations
 
 import os
 import stat
-import tempfile
 import threading
 from collections.abc import Iterator
 
+from iotop_sat.base.errors import StarvedError
+from iotop_sat.base.starvation import start_thread
 from iotop_sat.sources.logs.text import CHUNK_BYTES, PAUSE_S
+from iotop_sat.sources.spool import Spool
 
 
 class Rereadable:
-    """A pipe is copied, as it arrives, to a temporary file that has no name."""
+    """A pipe is copied, as it arrives, to a spool."""
 
     def __init__(self, descriptor: int) -> None:
         self.is_pipe = not stat.S_ISREG(os.fstat(descriptor).st_mode)
         self._descriptor = descriptor
         self._ended = not self.is_pipe
         self._grown = threading.Condition()
-        self._failure: OSError | None = None
-        if self.is_pipe:
-            self._copy = tempfile.TemporaryFile(prefix="iosat-")  # noqa: SIM115 (it lasts as long as the screen)
-            self._descriptor = self._copy.fileno()
-            threading.Thread(target=self._keep_copying, args=(descriptor,), daemon=True).start()
+        self._failure: Exception | None = None
+        self._copy = Spool() if self.is_pipe else None
+        if copy := self._copy:
+            start_thread(lambda: self._keep_copying(copy), "input")
 
     def chunks(self) -> Iterator[bytes]:
         """An empty chunk marks a pause."""
         offset, paused = 0, False
         while True:
             with self._grown:
-                chunk = os.pread(self._descriptor, CHUNK_BYTES, offset)
+                chunk = self._read(offset)
                 if not chunk and self._failure:
                     raise self._failure
                 if not chunk and self._ended:
@@ -40,14 +41,16 @@ class Rereadable:
             offset, paused = offset + len(chunk), not chunk
             yield chunk
 
-    def _keep_copying(self, pipe: int) -> None:
+    def _read(self, offset: int) -> bytes:
+        return self._copy.read(offset, CHUNK_BYTES) if self._copy else os.pread(self._descriptor, CHUNK_BYTES, offset)
+
+    def _keep_copying(self, copy: Spool) -> None:
         try:
-            while chunk := os.read(pipe, CHUNK_BYTES):
-                self._copy.write(chunk)
-                self._copy.flush()
+            while chunk := os.read(self._descriptor, CHUNK_BYTES):
+                copy.append(chunk)
                 with self._grown:
                     self._grown.notify_all()
-        except OSError as error:
+        except (OSError, StarvedError) as error:
             self._failure = error
         with self._grown:
             self._ended = True

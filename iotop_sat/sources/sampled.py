@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import queue
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 
 from iotop_sat.base import units
+from iotop_sat.base.errors import StarvedError
+from iotop_sat.base.starvation import NO_MEMORY, start_thread
 from iotop_sat.data.events import CaptureAsked, Event
 from iotop_sat.data.frames import Frame
 from iotop_sat.judge.capture import DEFAULT_SECONDS
@@ -33,7 +37,11 @@ class SampledSource(Source):
         self._count = count
         self._engine = Engine()
         self._posted: deque[Event] = deque()
-        self._thread = threading.Thread(target=self._run, name="sampler", daemon=True)
+        self._thread: threading.Thread | None = None
+        self._lacks_thread = False
+        self._due_s: float | None = None  # of the next sample, once the first has been taken
+        self._news: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self.on_change = lambda: self._news.put(None)
         self._running = threading.Lock()  # waiting on a bare lock is the cheapest sleep that can be ended
         self._running.acquire()
         self._closed = False
@@ -43,13 +51,29 @@ class SampledSource(Source):
         self._posted.append(event)
 
     def start(self) -> None:
-        self._thread.start()
+        try:
+            self._thread = start_thread(self._run, "sampler")
+        except StarvedError:
+            self._lacks_thread = True
+            self._take_sample()
+
+    def tend(self) -> float | None:
+        if not self._lacks_thread or self.complete:
+            return None
+        if time.monotonic() >= (self._due_s or 0):
+            self._take_sample()
+        return max(0.0, (self._due_s or 0) - time.monotonic())
+
+    def wait_for_news(self) -> None:
+        """For a command that leaves `on_change` as it is. It may return early."""
+        with contextlib.suppress(queue.Empty):
+            self._news.get(timeout=self.tend())
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
             self._running.release()
-            if self._thread.is_alive():
+            if self._thread:
                 self._thread.join(LAST_SAMPLE_S)
 
     def take_baseline(self, device: str, at: Snapshot) -> None:
@@ -77,19 +101,26 @@ class SampledSource(Source):
         return not self._running.acquire(timeout=max(0.0, deadline_s - time.monotonic()))
 
     def _run(self) -> None:
+        self._take_sample()
+        while not self.complete and self.sleep_until(self._due_s or 0):
+            self._take_sample()
+        self.complete = True
+
+    def _take_sample(self) -> None:
+        """Take the sample that is due, and plan the next."""
+        is_first = self._due_s is None
+        self._due_s = time.monotonic() + self.first_interval_s if self._due_s is None else self._due_s + self.interval_s
         try:
-            deadline_s = time.monotonic() + self.first_interval_s
-            self.sample()
-            while self._count != 0 and self.sleep_until(deadline_s):
-                if snapshot := self.sample():
-                    self._count = None if self._count is None else self._count - 1
-                    self.deliver(snapshot)
-                    self.on_change()
-                deadline_s += self.interval_s
-                # After Ctrl-Z, start afresh: catching up would make a run of meaninglessly short intervals.
-                if deadline_s < time.monotonic() + self.interval_s / 2:
-                    deadline_s = time.monotonic() + self.interval_s
+            if snapshot := self.sample():
+                self._count = None if self._count is None else self._count - 1
+                self.deliver(snapshot)
+        except MemoryError:
+            self.history.forget_the_past()
+            self.tell(f"an interval was lost, and the history with it: {NO_MEMORY}")
         except Exception as error:
             self.failure = error
-        self.complete = True
+        # After Ctrl-Z, start afresh: catching up would make a run of meaninglessly short intervals.
+        if not is_first and self._due_s < time.monotonic() + self.interval_s / 2:
+            self._due_s = time.monotonic() + self.interval_s
+        self.complete = self._count == 0 or self.failure is not None
         self.on_change()

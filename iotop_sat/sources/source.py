@@ -20,6 +20,7 @@ class Offer(NamedTuple):
 
     description: str
     start: Callable[[], None]
+    is_simulated: bool = False
 
 
 class Loads(Protocol):
@@ -85,6 +86,13 @@ class Source:
 
     def close(self) -> None:
         raise NotImplementedError
+
+    def all_is_loaded(self) -> None:
+        """Learn that the command has imported all that it will ever need, and so can be held in memory."""
+
+    def tend(self) -> float | None:
+        """Do the work of its thread, if the host had none to give. Gives the seconds until it must be called again."""
+        return None
 
     def take_baseline(self, device: str, at: Snapshot) -> None:
         raise NotImplementedError

@@ -10,7 +10,7 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Optional
 
 from iotop_sat.base.errors import IosatError
@@ -18,9 +18,11 @@ from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.measure.baseline import with_baseline
 from iotop_sat.storage import codec
-from iotop_sat.storage.atomic import write_atomically
+from iotop_sat.storage.folder import Folder, folder_at
+from iotop_sat.storage.people import acting_as, other_owner_of
 
 VERSION = 1
+FILE = "baselines.json"
 MAX_BYTES = 16 << 20  # far beyond any real file, so that a wrong one cannot fill memory
 
 
@@ -56,65 +58,71 @@ class _Stored(NamedTuple):
         return Saved(self.identity, self.name, self.baselines + self.flush_baselines, self.capacity)
 
 
-def state_folder() -> str:
-    base = os.environ.get("XDG_STATE_HOME", "")
-    return os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.local/state"), "iosat")
+def joined(old: Saved, new: Saved) -> Saved:
+    """Of like baselines, the new one stands."""
+    baselines = old.baselines
+    for baseline in new.baselines:
+        baselines = with_baseline(baselines, baseline)
+    return new._replace(baselines=baselines, capacity=new.capacity or old.capacity)
 
 
 class BaselineStore:
-    """Owns the file and its lock. The monitor and the commands load and save through it."""
+    """Owns one file and its lock. In another user's folder, root reads and writes as that user."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self.path = os.path.join(folder, "baselines.json")
+        self.path = os.path.join(folder, FILE)
         self.warning: str | None = None  # for the user, once a damaged file has been set aside
 
     def load(self) -> dict[str, Saved]:
         try:
-            try:
-                return self._read()
-            except ValueError:
-                with self._locked():
-                    return self._read_or_set_aside()
+            with acting_as(other_owner_of(self._folder)):
+                try:
+                    return self._read()
+                except ValueError:
+                    with self._locked() as folder:
+                        return self._read_or_set_aside(folder)
         except OSError as error:
             raise IosatError(f"cannot use {self.path}: {error.strerror}; set XDG_STATE_HOME to use another") from None
 
-    def save(self, identity: str, new: BaselinesSet) -> None:
+    def save(self, identities: Sequence[str], new: BaselinesSet) -> None:
+        """Under the first identity, with all that was saved under the others."""
         with self._editing() as saved:
-            old = saved.get(identity, Saved(identity, new.device))
-            baselines = old.baselines
-            for baseline in new.baselines:
-                baselines = with_baseline(baselines, baseline)
-            saved[identity] = Saved(
-                identity, name=new.device, baselines=baselines, capacity=new.capacity or old.capacity
-            )
+            device = Saved(identities[0], new.device, new.baselines, new.capacity)
+            for identity in identities:
+                device = joined(saved.pop(identity, Saved(identity, new.device)), device)
+            saved[device.identity] = device
 
-    def clear(self, identities: Collection[str] | None) -> int:
-        """Forget these devices, or all of them; give how many there were."""
-        if not os.path.exists(self.path):
-            return 0
+    def clear(self, identities: Collection[str] | None) -> set[str]:
+        """Forget these devices, or all of them; give those that there were."""
+        if not self.load():
+            return set()
         with self._editing() as saved:
-            doomed = [identity for identity in saved if identities is None or identity in identities]
+            doomed = {identity for identity in saved if identities is None or identity in identities}
             for identity in doomed:
                 del saved[identity]
-        return len(doomed)
+        return doomed
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
-        os.makedirs(self._folder, mode=0o700, exist_ok=True)
-        with open(os.path.join(self._folder, "lock"), "ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def _locked(self) -> Iterator[Folder]:
+        with folder_at(self._folder, new_mode=0o700) as folder:
+            lock = folder.open("lock", os.O_WRONLY | os.O_CREAT)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield folder
+            finally:
+                os.close(lock)
 
     @contextlib.contextmanager
     def _editing(self) -> Iterator[dict[str, Saved]]:
         """Read, change and write under a lock, so that two running copies keep each other's work."""
         try:
-            with self._locked():
-                saved = self._read_or_set_aside()
+            with acting_as(other_owner_of(self._folder)), self._locked() as folder:
+                saved = self._read_or_set_aside(folder)
                 yield saved
                 document = {"version": VERSION, "devices": codec.encode(tuple(map(_Stored.of, saved.values())))}
-                write_atomically(self.path, json.dumps(document, indent=1).encode() + b"\n", durable=True)
+                name = folder.walk(FILE, None, stops_short=True)  # it may be a link of the user's own
+                folder.replace(name, json.dumps(document, indent=1).encode() + b"\n", durable=True)
         except OSError as error:
             raise IosatError(
                 f"cannot save to {self._folder}: {error.strerror}; set XDG_STATE_HOME to a writable folder"
@@ -136,11 +144,11 @@ class BaselineStore:
         devices = codec.decode(tuple[_Stored, ...], document.get("devices"))
         return {stored.identity: stored.as_saved() for stored in devices}
 
-    def _read_or_set_aside(self) -> dict[str, Saved]:
+    def _read_or_set_aside(self, folder: Folder) -> dict[str, Saved]:
         try:
             return self._read()
         except ValueError:
-            aside = f"{self.path}.damaged-{time.time_ns()}"
-            os.rename(self.path, aside)
-            self.warning = f"the saved baselines were damaged, and are set aside as {aside}"
+            aside = f"{FILE}.damaged-{time.time_ns()}"
+            os.rename(FILE, aside, src_dir_fd=folder.descriptor, dst_dir_fd=folder.descriptor)
+            self.warning = f"the saved baselines were damaged, and are set aside as {os.path.join(self._folder, aside)}"
             return {}

@@ -2,6 +2,7 @@
 
 A field may be an int, float, str, bool, Literal, Optional, tuple, dict with str keys, or another named tuple.
 Every stored number is finite and not negative. Unknown keys are ignored, so a format can gain them.
+A record whose fields can be of the right types and still impossible says so in a property `is_sound`.
 """
 
 from __future__ import annotations
@@ -101,7 +102,10 @@ def _record_decoder(kind: Any) -> Decoder:
     def decode_record(value: object) -> object:
         if not isinstance(value, dict) or not required <= value.keys():
             raise ValueError(f"not a {kind.__name__}")
-        return kind(**{name: decoders[name](item) for name, item in value.items() if name in decoders})
+        record = kind(**{name: decoders[name](item) for name, item in value.items() if name in decoders})
+        if not getattr(record, "is_sound", True):
+            raise ValueError(f"not a possible {kind.__name__}")
+        return record
 
     return decode_record
 

@@ -8,7 +8,7 @@ import os
 from iotop_sat.base.errors import IosatError
 from iotop_sat.data.suites import SuiteResult
 from iotop_sat.storage import codec
-from iotop_sat.storage.atomic import write_atomically
+from iotop_sat.storage.folder import Folder
 
 FORMAT = "iosat-suite"
 VERSION = 1
@@ -17,9 +17,9 @@ RECORDING_FILE = "recording.iosat"
 MAX_BYTES = 64 << 20  # far beyond any real result, so that a wrong file cannot fill memory
 
 
-def write_result(folder: str, result: SuiteResult) -> None:
+def write_result(folder: Folder, result: SuiteResult) -> None:
     document = {"format": FORMAT, "version": VERSION, **codec.encode(result)}
-    write_atomically(os.path.join(folder, RESULT_FILE), json.dumps(document).encode() + b"\n", durable=True)
+    folder.replace(RESULT_FILE, json.dumps(document).encode() + b"\n", durable=True)
 
 
 def read_result(folder: str) -> SuiteResult:

@@ -29,6 +29,12 @@ class Actions:
     def quit(self) -> None:
         self.has_quit = True
 
+    def paste(self, pasted: str) -> None:
+        if self.view.typing:
+            self.prompt.paste(pasted)
+        else:
+            self.view.notice = "Pasted text is ignored here."
+
     def move(self, steps: int) -> None:
         view = self.view
         if view.page and view.page.arrows is Arrows.SCROLL:

@@ -59,7 +59,7 @@ def _escape_words(source: Source, view: View) -> str | None:
 
 
 def _start_words(source: Source, view: View) -> str | None:
-    return "start" if view.proposal and view.proposal.offer else None
+    return "start" if view.proposal and view.proposal.is_ready else None
 
 
 def _directory_words(source: Source, view: View) -> str | None:

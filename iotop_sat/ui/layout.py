@@ -32,7 +32,8 @@ def screen_lines(source: Source, view: View, snapshot: Snapshot | None, *, width
     bottom = [*caption, *messages.message_lines(context), footer(context)]
     context = context._replace(height=max(0, height - len(top) - len(bottom)))
     body = _titled_and_scrolled(view.page, context) if view.page else overview(context)
-    return (top + _exactly(context.height, body) + bottom)[:height]
+    lines = top + _exactly(context.height, body) + bottom
+    return lines[len(lines) - height :] if view.proposal else lines[:height]  # a plan comes before all else
 
 
 def _titled_and_scrolled(page: Page, context: Context) -> list[Line]:

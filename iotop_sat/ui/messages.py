@@ -26,18 +26,18 @@ def message_lines(context: Context) -> list[Line]:
     """Whatever is asking for the user's attention."""
     view, capture, width = context.view, context.snapshot.capture, context.width
     lines = []
-    if view.proposal:
-        lines += _proposal_lines(view.proposal, width)
     if capture and not capture.done:
         lines.append(_progress_line(capture))
     if view.notice:
         lines += text.wrapped(view.notice, width, NOTICE)
+    if view.proposal:
+        lines += proposal_lines(view.proposal, width)
     if view.typing:
         lines.append(_prompt_line(view.typing, view.typed, width))
     return lines
 
 
-def _proposal_lines(proposal: Proposal, width: int) -> list[Line]:
+def proposal_lines(proposal: Proposal, width: int) -> list[Line]:
     lines = [text.rule(f"{_LOAD_TITLES[proposal.kind]} on {proposal.target}", width)]
     if proposal.preface:
         lines += text.wrapped(proposal.preface, width)

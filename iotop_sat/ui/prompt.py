@@ -25,6 +25,11 @@ class Prompt:
         elif len(key) == 1:  # a character, and not the name of a key
             self._change_to(self._view.typed + key)
 
+    def paste(self, pasted: str) -> None:
+        """Only its first line, and never the Enter at the end of that."""
+        line = next(iter(pasted.strip().splitlines()), "")
+        self._change_to(self._view.typed + "".join(filter(str.isprintable, line)))
+
     def cancel(self) -> None:
         self._change_to("")
         self._view.typing = None

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import threading
-
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.starvation import start_thread
 from iotop_sat.render.probe import MODE_TITLES
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import Proposal, View
@@ -31,14 +29,17 @@ def propose(source: Source, view: View, proposal: Proposal) -> None:
         source.on_change()
 
     view.proposal, view.page = proposal, None
-    thread = threading.Thread(target=fetch_offer, daemon=True)
-    thread.start()
-    thread.join(PROMPT_ANSWER_S)
+    try:
+        start_thread(fetch_offer, "offer").join(PROMPT_ANSWER_S)
+    except StarvedError as error:
+        proposal.error = str(error)
 
 
 def accept(view: View) -> None:
     proposal = view.proposal
-    if proposal and proposal.offer:
+    if proposal and proposal.offer and not proposal.is_ready:
+        view.notice = "Nothing was started. Read the plan, and then press Enter by itself."
+    elif proposal and proposal.offer:
         proposal.offer.start()
         view.proposal = view.cursor = None
         view.pane = None if proposal.kind == "baseline" else proposal.kind
@@ -63,5 +64,5 @@ def next_mode(source: Source, view: View) -> None:
 
 def change_directory(source: Source, view: View, typed: str) -> None:
     if view.proposal and typed:
-        directory = os.path.abspath(os.path.expanduser(typed))
+        directory = typed if typed.startswith(("/", "~")) else f"./{typed}"  # and so not a device's name
         propose(source, view, Proposal(view.proposal.kind, directory, view.proposal.modes))

@@ -21,16 +21,16 @@ from textual import events
 from textual.app import App
 from textual.driver import Driver
 from textual.geometry import Size
+from textual.message import Message
 
 from iotop_sat.base.isolation import STOP_SIGNALS
-from iotop_sat.ui.textual_private import ESCAPE_WAIT_S, KeyParser
+from iotop_sat.ui.keyboard import Input, Key, Keyboard
 
-# Alternate screen, cursor hidden, no wrapping; and back.
-ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l"
-LEAVE = "\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l"
+# Alternate screen, cursor hidden, no wrapping, pastes marked as such; and back.
+ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h"
+LEAVE = "\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
 LEAVE_WAIT_S = 0.3  # for a slow terminal to take LEAVE; a stalled one must not keep iosat from ending
 USUAL_SIZE = Size(80, 24)  # for a terminal that does not say, such as a serial line
-_CTRL_Z = b"\x1a"
 _STANDARD_OUTPUT = 1
 
 
@@ -40,6 +40,15 @@ def _open_terminal() -> int:
         with contextlib.suppress(OSError):  # after `su`, the terminal's own node belongs to someone else
             return os.open(path, os.O_RDWR | os.O_NOCTTY)
     return os.dup(_STANDARD_OUTPUT)
+
+
+class Typed(Message):
+    """All that one read of the terminal brought. Its `time` is when that was."""
+
+    def __init__(self, inputs: list[Input], is_blind: bool) -> None:
+        super().__init__()
+        self.inputs = inputs
+        self.is_blind = is_blind  # the terminal has not taken the last frame, so the user cannot have seen it
 
 
 class TerminalDriver(Driver):
@@ -52,7 +61,8 @@ class TerminalDriver(Driver):
         self._saved_mode: list[Any] | None = None  # the mode to restore; None while the terminal is not ours
         self._unsent = b""
         self._missed_output = False
-        self._parser = KeyParser()
+        self._keyboard = Keyboard()
+        self._silence: asyncio.TimerHandle | None = None
         self._decode = codecs.getincrementaldecoder("utf-8")(errors="ignore").decode
 
     def write(self, data: str) -> None:
@@ -161,13 +171,15 @@ class TerminalDriver(Driver):
         if not data:
             self.disable_input()
             self._owner.exit()
-        elif _CTRL_Z in data:
-            self._suspend()
-        elif typed := self._decode(data):
-            self._post_keys(self._parser.feed(typed))
-            if "\x1b" in typed:
-                self._event_loop.call_later(ESCAPE_WAIT_S, lambda: self._post_keys(self._parser.overdue()))
+        else:
+            self._post(self._keyboard.feed(self._decode(data)))
 
-    def _post_keys(self, keys: list[events.Key]) -> None:
-        for key in keys:
-            self._owner.post_message(key)
+    def _post(self, inputs: list[Input]) -> None:
+        if self._silence:
+            self._silence.cancel()
+        if (wait_s := self._keyboard.wait_s) is not None:
+            self._silence = self._event_loop.call_later(wait_s, lambda: self._post(self._keyboard.give_up()))
+        if Key("ctrl+z") in inputs:
+            self._suspend()
+        elif inputs:
+            self._owner.post_message(Typed(inputs, is_blind=bool(self._unsent)))

@@ -27,6 +27,7 @@ class Proposal:
     preface: str = ""
     offer: Offer | None = None
     error: str | None = None
+    is_ready: bool = False  # Enter would start it
 
 
 @dataclasses.dataclass

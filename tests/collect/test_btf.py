@@ -5,25 +5,11 @@ import pytest
 from iotop_sat.collect.trace.btf import Btf
 from iotop_sat.collect.trace.elf import Program
 from iotop_sat.collect.trace.holes import filled, values_for
-
-INT, STRUCT, UNION = 1, 4, 5
+from tests.support.btf import STRUCT, UNION, btf_bytes
 
 
 def btf_of(*types):
-    """Each type is (kind, name, [(member, type id, byte offset)]). Type 1 is an int, so they begin at 2."""
-    strings, records = bytearray(b"\0"), struct.pack("=IIII", 0, INT << 24, 4, 32)
-
-    def at(name):
-        start = len(strings) if name else 0
-        strings.extend(name.encode() + b"\0")
-        return start
-
-    for kind, name, members in types:
-        records += struct.pack("=III", at(name), kind << 24 | len(members), 999)
-        records += b"".join(struct.pack("=III", at(member), type_id, 8 * offset) for member, type_id, offset in members)
-    return Btf(
-        struct.pack("=HBBIIIII", 0xEB9F, 1, 0, 24, 0, len(records), len(records), len(strings)) + records + strings
-    )
+    return Btf(btf_bytes(*types))
 
 
 DISK = (STRUCT, "gendisk", [("major", 1, 0), ("disk_name", 1, 12)])

@@ -17,7 +17,7 @@ from tests.support.trees import Tree
 class Asker:
     def __init__(self):
         self.told = []
-        self.inspector = Inspector(self.told.append)
+        self.inspector = Inspector(self.told.append, on_shortage=self.told.append)
 
     def frame(self, *errands):
         self.inspector.listen()

@@ -2,10 +2,10 @@ import pytest
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect import targets
+from iotop_sat.collect.identity import read_identities
 from iotop_sat.collect.mounts import parse_mountinfo, reachable
 from iotop_sat.collect.pressure import read_system
 from iotop_sat.collect.survey import Survey
-from iotop_sat.collect.sysfs import read_identity
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.judge.scope import Scope
 from iotop_sat.render.device_notes import laggard_line, stack_line
@@ -85,7 +85,7 @@ def test_targets_that_are_no_disk(survey, target, why):
 
 def test_identities_do_not_depend_on_names(tree):
     names = ("sdb1", "dm-1", "nvme0n1", "nvme0c0n1")
-    assert [read_identity(name, tree.roots) for name in names] == [
+    assert [read_identities(name, tree.roots)[0] for name in names] == [
         "device/wwid naa.1 partition 1",
         "dm/uuid LVM-1",
         "wwid eui.1",

@@ -1,8 +1,12 @@
 import math
 import tempfile
 
+import pytest
+
+from iotop_sat.base.errors import IosatError
 from iotop_sat.judge import history
 from iotop_sat.judge.history import History
+from iotop_sat.sources.spool import Spool
 from tests.support.synthetic import Rig
 
 
@@ -24,10 +28,29 @@ def test_an_hour_is_kept_and_no_more():
 
 
 def test_with_a_spool_everything_is_kept():
-    with tempfile.TemporaryFile() as spool:
-        kept = History(spool)
-        rig = filled(kept, 4000)
-        assert kept.at(3) == rig.snapshots[3]
+    kept = History(Spool())
+    rig = filled(kept, 4000)
+    assert kept.at(3) == rig.snapshots[3]
+
+
+def test_a_spool_with_no_room_leaves_the_history_whole(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/nonexistent")
+    monkeypatch.setattr("iotop_sat.sources.spool.MAX_HELD_BYTES", 10_000)
+    kept = History(Spool())
+    with pytest.raises(IosatError, match="set TMPDIR"):
+        filled(kept, 4000)
+    assert [kept.at(tick).tick for tick in range(kept.latest.tick + 1)] == list(range(kept.latest.tick + 1))
+    assert kept.latest.tick > 50
+
+
+def test_after_it_has_forgotten_the_past_it_goes_on():
+    kept = History()
+    rig = filled(kept, 100)
+    kept.forget_the_past()
+    assert kept.at(3) is kept.latest
+    for _ in range(50):
+        kept.add(rig.tick())
+    assert [kept.at(tick).tick for tick in (3, 100, 140)] == [100, 100, 140]
 
 
 def test_of_many_devices_the_worst_and_the_favourite_are_kept():

@@ -9,7 +9,7 @@ from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.data.targets import Targets
-from iotop_sat.judge.check import Status, Thresholds
+from iotop_sat.judge.check import Range, Status, Thresholds
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
@@ -242,7 +242,7 @@ def test_a_problem_that_the_user_excuses_does_not_hide_a_doubt():
     host = Host((DeviceFacts("sda"), DeviceFacts("vdb")))
     host.seconds(5, {"vdb": ALONE})
     host.seconds(5, {"vdb": DEEP, "sda": {"reads": 250, "read_ms": 16}})
-    status, line = check(host.snapshots[-5:], Scope(), Thresholds(warning_multiple=20))
+    status, line = check(host.snapshots[-5:], Scope(), Thresholds(warning_multiple=Range(0, 20)))
     assert (status, "sda: reads wait 16ms" in line) == (Status.UNKNOWN, True)
 
 

@@ -21,6 +21,8 @@ def test_the_exporter_as_a_service(server_with):
         server.sh("XDG_STATE_HOME=/var/lib iosat baseline capture /data --active --seconds 2")
         server.sh("chmod -R a+rX /var/lib/iosat; systemctl daemon-reload; systemctl start iosat-export")
         wait_for_metric(server, f"^iosat.*baseline.*{disk}")
+        assert server.sh("systemctl show -P LimitMEMLOCK iosat-export") == "infinity"
+        server.sh("until grep 'VmLck:.*[1-9]' /proc/$(systemctl show -P MainPID iosat-export)/status; do sleep 1; done")
         server.sh(f"sed -i 's/^#Amb/Amb/; s/^#Cap/Cap/; s/:9955$/:9955 --trace/' {UNIT}")
         server.sh("systemctl daemon-reload; systemctl restart iosat-export")
         server.load("db", "/data/f", "randread", "--rate_iops=40")

@@ -1,11 +1,23 @@
 import pytest
 
 from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.suites import Machine, Outcome, Run, SuiteResult
 from iotop_sat.judge.loads.suites import Drop, Pace, Steadiness, findings_of
+from iotop_sat.load.fio_logs import iops_over_time
 from iotop_sat.render.suites import conclusions
 
-MACHINE = Machine("db", "6.1", 2, 1 << 30, fio_version="fio-3.33", directory="/data", filesystem="ext4", full_pct=10)
+MACHINE = Machine(
+    "db",
+    "6.1",
+    2,
+    1 << 30,
+    fio_version="fio-3.33",
+    directory="/data",
+    filesystem="ext4",
+    full_pct=10,
+    disks=(DeviceFacts("sda"),),
+)
 
 
 def outcome(test, iops, over_time=(), shares_pct=(), **run):
@@ -54,19 +66,19 @@ def test_a_lone_readers_fast_share_tells_flash_from_a_platter(shares_pct, too_fa
 
 
 def test_a_pace_is_carried_only_if_the_unpaced_run_reaches_it_too():
-    paced = [outcome("commit", rate, rate_iops=rate) for rate in (200, 2000)]
-    result = suite("commit", *paced, outcome("commit", 1000, over_time=(1100, 1100, 500, 1100)))
+    paced = [outcome("durable", rate, rate_iops=rate) for rate in (200, 2000)]
+    result = suite("commit", *paced, outcome("durable", 1000, over_time=(1100, 1100, 500, 1100)))
     (capacity,) = findings_of(result)
     assert capacity.paces == (Pace(200, carried=True, runway=5), Pace(2000, carried=False, runway=0.5))
     assert capacity.steadiness == Steadiness(samples=4, dips_iops=(500,))
     assert conclusions(result) == [
-        "1 job at depth 1: carries 200/s a job with 5.0x runway; does NOT carry 2000/s a job; "
-        "at most 1.0k IOPS at 2.0ms, dips to 500 in 1 of 4 samples."
+        "Durable, 1 job: carries 200 commits/s a job with 5.0x runway; does NOT carry 2000 commits/s a job; "
+        "at most 2.0k IOPS at 2.0ms, though 1.0k in the unpaced run, dips to 500 in 1 of 4 samples."
     ]
 
 
 def test_a_short_run_is_not_called_steady():
-    (capacity,) = findings_of(suite("commit", outcome("commit", 1000, over_time=(1000, 1000, 1000))))
+    (capacity,) = findings_of(suite("commit", outcome("durable", 1000, over_time=(1000, 1000, 1000))))
     assert capacity.steadiness is None
 
 
@@ -79,3 +91,20 @@ def test_synchronous_and_asynchronous_writes_are_compared_at_their_peaks(peak_io
     )
     sync, asynchronous, osync = findings_of(suite("sync-async", *runs))
     assert (sync.scales, asynchronous.gain, osync.change) == (scales, 800 / peak_iops, -0.5)
+
+
+def test_results_with_no_durable_runs_claim_nothing_of_commits():
+    warning, line = conclusions(suite("commit", outcome("commit", 200, rate_iops=200), outcome("commit", 4000)))
+    assert "does not flush" in warning
+    assert line.startswith("Not flushed, 1 job at depth 1: takes 200 writes/s")
+
+
+def test_a_step_that_fio_logs_no_line_for_is_zero(tmp_path):
+    lines = [(250, 100), (501, 100), (1250, 90), (250, 50), (500, 50), (751, 50), (1250, 40)]
+    (tmp_path / "log").write_text("".join(f"{time_ms}, {iops}, 1, 0, 0\n" for time_ms, iops in lines))
+    assert [iops for _, iops in iops_over_time(tmp_path / "log", 250, seconds=1.75)] == [150, 150, 50, 0, 130, 0]
+
+
+def test_a_stall_that_takes_most_of_a_run_is_still_a_dip():
+    (capacity,) = findings_of(suite("commit", outcome("durable", 250, over_time=(1000, 0, 0, 0))))
+    assert capacity.steadiness.dips_iops == (0, 0, 0)

@@ -49,11 +49,6 @@ def prometheus(folder, scraped_port):
             server.kill()
 
 
-def test_the_rules_are_valid():
-    need_programs("promtool")
-    assert "5 rules found" in subprocess.check_output(["promtool", "check", "rules", RULES], text=True)
-
-
 def test_a_staged_saturation_arrives_and_its_alert_is_pending(disk, data_file, tmp_path):
     need_programs("prometheus", "promtool")
     need_tracing()

@@ -35,7 +35,7 @@ def is_running(process):
 def test_the_full_matrices():
     assert {suite: len({run.name for run in runs}) for suite, runs in SUITES.items()} == {
         "database": 22,
-        "commit": 12,
+        "commit": 18,
         "sync-async": 30,
     }
 
@@ -115,7 +115,7 @@ def test_no_child_outlives_iosat(disk, number):
 
 @pytest.mark.parametrize(
     ("suite", "conclusion"),
-    [("database", "flattens at"), ("commit", "does NOT carry 2000/s"), ("sync-async", "O_SYNC")],
+    [("database", "flattens at"), ("commit", "Durable, 1 job: "), ("sync-async", "O_SYNC")],
 )
 def test_a_short_form_of_each_suite_in_awkward_folders(tmp_path, suite, conclusion):
     need_slow_disk()
@@ -138,7 +138,7 @@ def test_an_interrupted_suite_keeps_its_finished_runs_and_they_can_be_drawn(disk
     with started("bench", "commit", disk.mount, "--seconds", 1, "--file-size", "4M", "-o", folder) as process:
         eventually(lambda: "run 3" in process.stderr.readline())
         process.send_signal(signal.SIGINT)
-        assert "Interrupted after 2 of 12" in process.stdout.read()
+        assert "Interrupted after 2 of 18" in process.stdout.read()
     iosat("report", folder, "-o", tmp_path / "out.html")
-    assert "Interrupted after 2 of 12" in (tmp_path / "out.html").read_text("utf-8")
+    assert "Interrupted after 2 of 18" in (tmp_path / "out.html").read_text("utf-8")
     assert "not empty" in refusal("bench", "commit", disk.mount, "--file-size", "4M", "-o", folder)

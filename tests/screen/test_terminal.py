@@ -44,6 +44,17 @@ def test_quitting_restores_the_terminal(keys):
         assert_restored(terminal)
 
 
+def test_no_input_kills_the_keyboard():
+    with up() as terminal:
+        for junk in ("\x1b[1114112u", "\x1b[97;1;99999999u", "\x1b[200~"):
+            terminal.send(junk)
+            terminal.read_for(0.4)
+        terminal.send("/\x1b[200~my disk\nq\n\x1b[201~")
+        terminal.wait_for("filter: my disk█")
+        terminal.send("\rq")
+        assert_restored(terminal)
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_restores_the_terminal(number):
     with up() as terminal:

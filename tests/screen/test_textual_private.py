@@ -1,7 +1,6 @@
 """A failure here means that Textual has changed something private: mend iotop_sat/ui/textual_private.py."""
 
 import ast
-import time
 from pathlib import Path
 
 from textual.app import App
@@ -9,23 +8,11 @@ from textual.drivers.headless_driver import HeadlessDriver
 from textual.widget import Widget
 
 import iotop_sat.ui
-from iotop_sat.ui.textual_private import ESCAPE_WAIT_S, KeyParser, write_to_terminal
+from iotop_sat.ui.textual_private import write_to_terminal
 
 
 def is_private(name):
     return name.startswith("_") and not name.startswith("__")
-
-
-def test_the_private_parser_still_gives_keys():
-    keys = [event.key for event in KeyParser().feed("q\r\x1b[A\x1b[6~\x03")]
-    assert keys == ["q", "enter", "up", "pagedown", "ctrl+c"], "XTermParser.feed has changed"
-
-
-def test_the_private_parser_still_gives_up_on_a_lone_escape_in_time():
-    parser = KeyParser()
-    assert parser.feed("\x1b") == [], "XTermParser no longer waits for the rest of a sequence"
-    time.sleep(ESCAPE_WAIT_S)
-    assert [event.key for event in parser.overdue()] == ["escape"], "XTermParser.tick or its delay has changed"
 
 
 async def test_the_app_still_keeps_its_driver_under_the_same_name(monkeypatch):

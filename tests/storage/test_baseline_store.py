@@ -28,14 +28,14 @@ def test_version_1_opens_whole(store):
 
 def test_a_new_baseline_replaces_only_its_like(store):
     others = (READ._replace(direction="write"), READ._replace(size_bytes=262144))
-    store.save("id", BaselinesSet("sda", (READ, *others)))
-    store.save("id", BaselinesSet("sdb", (READ._replace(await_ms=0.7),)))
+    store.save(["id"], BaselinesSet("sda", (READ, *others)))
+    store.save(["id"], BaselinesSet("sdb", (READ._replace(await_ms=0.7),)))
     assert set(store.load()["id"].baselines) == {READ._replace(await_ms=0.7), *others}
 
 
 def test_flushes_are_kept_where_release_0_1_does_not_look(store):
     flush = READ._replace(direction="flush", size_bytes=None)
-    store.save("id", BaselinesSet("sda", (READ, flush)))
+    store.save(["id"], BaselinesSet("sda", (READ, flush)))
     assert store.load()["id"].baselines == (READ, flush)
     (stored,) = json.loads(Path(store.path).read_text())["devices"]
     assert [each["direction"] for each in stored["baselines"]] == ["read"]
@@ -43,7 +43,7 @@ def test_flushes_are_kept_where_release_0_1_does_not_look(store):
 
 def save_many(folder, copy):
     for number in range(10):
-        BaselineStore(folder).save(f"{copy} {number}", BaselinesSet("sda", (READ,)))
+        BaselineStore(folder).save([f"{copy} {number}"], BaselinesSet("sda", (READ,)))
 
 
 def test_running_copies_keep_each_others_baselines(store, tmp_path):
@@ -57,7 +57,7 @@ def test_running_copies_keep_each_others_baselines(store, tmp_path):
 )
 def test_a_damaged_file_is_set_aside(store, tmp_path, content):
     Path(store.path).write_text(content)
-    store.save("id", BaselinesSet("sda", (READ,)))
+    store.save(["id"], BaselinesSet("sda", (READ,)))
     assert [path.read_text() for path in tmp_path.glob("*.damaged-*")] == [content]
     assert "set aside" in store.warning
     assert list(store.load()) == ["id"]
@@ -66,5 +66,5 @@ def test_a_damaged_file_is_set_aside(store, tmp_path, content):
 def test_a_newer_version_is_left_alone(store):
     Path(store.path).write_text('{"version": 2}')
     with pytest.raises(IosatError, match="newer iosat"):
-        store.save("id", BaselinesSet("sda", (READ,)))
+        store.save(["id"], BaselinesSet("sda", (READ,)))
     assert Path(store.path).read_text() == '{"version": 2}'

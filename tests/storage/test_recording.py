@@ -83,7 +83,7 @@ def test_a_newer_version_is_refused_with_the_remedy():
 def test_frames_that_a_blocked_writer_cannot_take_become_a_marked_gap(tmp_path):
     disks, path, chance = Disks(), tmp_path / "out.iosat", random.Random(1)
     recorder = Recorder(str(path), backlog_bytes=1000)
-    writer = recorder._child.pid
+    writer = recorder._writer.child.pid
 
     def add(seconds):
         for second in seconds:
@@ -97,9 +97,10 @@ def test_frames_that_a_blocked_writer_cannot_take_become_a_marked_gap(tmp_path):
     for second in range(200, 300):
         time.sleep(0.01)  # for the writer to catch up
         add([second])
-    recorder.close()
+    loss = recorder.close()
     frames = decoded(gzip.decompress(path.read_bytes()).splitlines()[1:])
     dropped = sum(event.frames for frame in frames for event in frame.events if isinstance(event, Gap))
     assert dropped > 100
+    assert loss.words.startswith(f"{300 - len(frames)} of 299 intervals are missing")
     assert len(frames) + dropped == frames[-1].monotonic_s + 1
     assert all(90 <= by_name(sample)["vol0x"]["r_iops"] <= 110 for sample in replayed(path.read_bytes()))

@@ -15,8 +15,8 @@ from iotop_sat.sources.logs.reader import LogReader
 IOSAT = [sys.executable, "-m", "iotop_sat"]
 
 
-def iosat(*words, status=0, **options):
-    run = subprocess.run([*IOSAT, *map(str, words)], capture_output=True, text=True, timeout=180, **options)
+def iosat(*words, status=0, prefix=(), **options):
+    run = subprocess.run([*map(str, (*prefix, *IOSAT, *words))], capture_output=True, text=True, timeout=180, **options)
     assert "Traceback" not in run.stderr
     assert status is None or run.returncode == status, run.stdout + run.stderr
     return run
@@ -47,9 +47,9 @@ def replayed(data, keep_first=False, chunk_bytes=4096):
 
 
 @contextlib.contextmanager
-def started(*words, **options):
+def started(*words, prefix=(), **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-    with subprocess.Popen([*IOSAT, *map(str, words)], **options) as process:
+    with subprocess.Popen([*map(str, (*prefix, *IOSAT, *words))], **options) as process:
         try:
             yield process
         finally:

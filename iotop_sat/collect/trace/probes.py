@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from importlib import resources
 from pathlib import Path
 
 from iotop_sat.base import isolation
@@ -18,9 +18,10 @@ from iotop_sat.collect.trace.support import btf_path
 BTF_TIMEOUT_S = 60  # it takes half a second, and far longer under emulation
 
 
+@functools.cache
 def shipped_object() -> BpfObject:
     try:
-        return parse_object(resources.files("iotop_sat.collect.trace").joinpath("programs.o").read_bytes())
+        return parse_object(Path(__file__).with_name("programs.o").read_bytes())
     except (OSError, ValueError) as error:
         raise IosatError(f"its BPF object cannot be read ({error}); install iosat again") from None
 
@@ -39,6 +40,7 @@ class Probes:
             lambda: holes.values_for(programs, Btf(Path(btf_path(roots)).read_bytes()), machine),
             BTF_TIMEOUT_S,
             "reading BTF",
+            only_looks=True,
         )
 
     def create_maps(self, rows: int) -> None:

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Union
 
-from iotop_sat.data.suites import CLASS_EDGES_MS, Outcome, SuiteResult
+from iotop_sat.data.suites import CLASS_EDGES_MS, Outcome, Run, SuiteResult
 from iotop_sat.measure.knee import NEAR_PEAK
 
 
@@ -54,6 +54,22 @@ def _flattening(runs: Sequence[Outcome]) -> Flattening:
     return Flattening(knee, still_rising=knee is runs[-1], drop=drop)
 
 
+class Stall(NamedTuple):
+    run: Run
+    longest_ms: float
+
+
+STALL_MS = 1000
+STALL_MEANS = 10  # behind a deep queue every request may take seconds
+
+
+def _has_stalled(outcome: Outcome) -> bool:
+    is_exceptional = outcome.max_ms >= STALL_MEANS * min(
+        outcome.mean_ms, outcome.histogram.percentile_ms(50) or math.inf
+    )
+    return outcome.max_ms >= STALL_MS and is_exceptional
+
+
 # The database suite.
 
 
@@ -91,24 +107,27 @@ def _database(result: SuiteResult) -> Iterator[SuiteFinding]:
 # The commit suite.
 
 
+class Steadiness(NamedTuple):
+    samples: int
+    dips_iops: tuple[float, ...]  # the samples that fell well below the usual
+
+
 class Pace(NamedTuple):
     rate_iops: int  # offered by each job
     carried: bool
     runway: float | None  # the unpaced throughput over all that was offered
-
-
-class Steadiness(NamedTuple):
-    samples: int
-    dips_iops: tuple[float, ...]  # the samples that fell well below the median
+    stall: Steadiness | None = None  # if it had one
 
 
 class CommitCapacity(NamedTuple):
-    """All the runs with one number of jobs and one depth."""
+    """All the runs of one test with one number of jobs and one depth."""
 
+    is_durable: bool  # or else its writes were never flushed, and are no commits
     jobs: int
     depth: int
     paces: tuple[Pace, ...]
     unpaced: Outcome | None
+    fastest: Outcome  # on a disk whose speed varies, a paced run may be
     steadiness: Steadiness | None  # of the unpaced run, if it was long enough to tell
 
 
@@ -133,6 +152,7 @@ def _pace(outcome: Outcome, unpaced: Outcome | None, seconds: float) -> Pace:
         rate_iops,
         carried=_carries(outcome, offered_iops, unpaced, seconds),
         runway=unpaced.iops / max(1, offered_iops) if unpaced else None,
+        stall=_stall(outcome),
     )
 
 
@@ -143,22 +163,40 @@ def _steadiness(outcome: Outcome) -> Steadiness | None:
     rates = [iops for _, iops in outcome.iops_over_time]
     if len(rates) < MIN_STEADINESS_SAMPLES:
         return None
-    usual = statistics.median(rates)
-    return Steadiness(samples=len(rates), dips_iops=tuple(rate for rate in rates if rate < DIP_SHARE * usual))
+    usual = statistics.median([rate for rate in rates if rate] or [0])
+    step_s = (outcome.iops_over_time[-1][0] - outcome.iops_over_time[0][0]) / (len(rates) - 1)
+    rounding = outcome.run.jobs / step_s if step_s > 0 else 0  # a request may fall on either side of a step's end
+    dips = [rate for rate in rates if rate < DIP_SHARE * usual - rounding or (not rate and _has_stalled(outcome))]
+    return Steadiness(samples=len(rates), dips_iops=tuple(dips))
+
+
+def _stall(paced: Outcome) -> Steadiness | None:
+    """Poisson arrivals vary by themselves, so only a dip to nothing is the disk's."""
+    empty = tuple(iops for _, iops in paced.iops_over_time if not iops)
+    return Steadiness(len(paced.iops_over_time), empty) if empty and _has_stalled(paced) else None
+
+
+class NoFlushes(NamedTuple):
+    """The published matrix never flushes."""
+
+    has_durable_runs: bool
 
 
 def _commit(result: SuiteResult) -> Iterator[SuiteFinding]:
-    groups: dict[tuple[int, int], dict[int | None, Outcome]] = {}
-    for outcome in result.outcomes:
+    groups: dict[tuple[bool, int, int], dict[int | None, Outcome]] = {}
+    for outcome in sorted(result.outcomes, key=lambda each: each.run.test != "durable"):
         run = outcome.run
-        groups.setdefault((run.jobs, run.depth), {})[run.rate_iops] = outcome
-    for (jobs, depth), by_rate in groups.items():
-        unpaced = by_rate.pop(None, None)
+        groups.setdefault((run.test == "durable", run.jobs, run.depth), {})[run.rate_iops] = outcome
+    first_unflushed = next((key for key in groups if not key[0]), None)
+    for key, by_rate in groups.items():
+        if key == first_unflushed:
+            yield NoFlushes(has_durable_runs=any(is_durable for is_durable, *_ in groups))
+        fastest, unpaced = max(by_rate.values(), key=lambda each: each.iops), by_rate.pop(None, None)
         yield CommitCapacity(
-            jobs=jobs,
-            depth=depth,
+            *key,
             paces=tuple(_pace(outcome, unpaced, result.seconds) for outcome in by_rate.values()),
             unpaced=unpaced,
+            fastest=fastest,
             steadiness=_steadiness(unpaced) if unpaced else None,
         )
 
@@ -207,7 +245,7 @@ def _sync_async(result: SuiteResult) -> Iterator[SuiteFinding]:
             yield OsyncChange(size_bytes, change=_peak_iops(osync_runs) / _peak_iops(async_runs) - 1)
 
 
-SuiteFinding = Union[UserScaling, LoneRead, CommitCapacity, SyncScaling, AsyncGain, OsyncChange]
+SuiteFinding = Union[UserScaling, LoneRead, NoFlushes, CommitCapacity, Stall, SyncScaling, AsyncGain, OsyncChange]
 
 _BY_SUITE: dict[str, Callable[[SuiteResult], Iterator[SuiteFinding]]] = {
     "database": _database,
@@ -219,4 +257,5 @@ _BY_SUITE: dict[str, Callable[[SuiteResult], Iterator[SuiteFinding]]] = {
 def findings_of(result: SuiteResult) -> list[SuiteFinding]:
     """Nothing for a suite that this version does not know."""
     judge = _BY_SUITE.get(result.suite)
-    return list(judge(result)) if judge else []
+    stalls = [Stall(each.run, each.max_ms) for each in result.outcomes if _has_stalled(each)]
+    return [*judge(result), *stalls] if judge else []

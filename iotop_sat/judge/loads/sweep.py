@@ -9,7 +9,7 @@ from iotop_sat.data.loads import SweepStep, SweepUpdate
 from iotop_sat.judge.loads.probe import FASTEST_PLATTER_MS
 from iotop_sat.measure.knee import is_cached, is_engine_bound
 
-SweepLimitKind = Literal["engine-bound", "cached", "short-queue", "too-fast"]
+SweepLimitKind = Literal["engine-bound", "cached", "short-queue", "too-fast", "no-device"]
 
 
 class SweepLimit(NamedTuple):
@@ -47,4 +47,6 @@ def limits_of(sweep: SweepUpdate) -> list[SweepLimit]:
         found.append(SweepLimit("short-queue", short))
     if _is_too_fast_for_platter(sweep):
         found.append(SweepLimit("too-fast", (sweep.steps[0].depth,)))
+    if sweep.device is None and sweep.steps:
+        found.append(SweepLimit("no-device", depths_where(lambda step: True)))
     return found

@@ -74,9 +74,8 @@ class SimulatedLoads:
         if hardware is None or kind == "baseline":
             raise IosatError("choose a simulated device, and give it one thread for a baseline")
         what = "4K writes, each with an fsync," if kind == "probe" else "16K reads at rising depths"
-        return Offer(
-            f"Simulates {what} on {hardware.name}. No real disk is touched.", lambda: self.start(kind, hardware)
-        )
+        description = f"Simulates {what} on {hardware.name}. No real disk is touched."
+        return Offer(description, lambda: self.start(kind, hardware), is_simulated=True)
 
     def start(self, kind: LoadKind, hardware: Hardware) -> None:
         self.hardware, self.latest, self.keepable, self._stopping = hardware, None, None, False

@@ -29,19 +29,23 @@ READ_ATTEMPTS = 3
 class FrameReader:
     """Owns all that is read for each frame: the counters, the subsampler, the tracer and the collectors."""
 
-    def __init__(self, survey: Survey, tell: Callable[[str], None]) -> None:
+    def __init__(self, survey: Survey, tell: Callable[[str], None], on_shortage: Callable[[str], None]) -> None:
         self.subsampler = Subsampler(survey.roots)
         self.trace = TraceSwitch(survey)
         self._survey, self._roots, self._tell = survey, survey.roots, tell
-        self._inspector = Inspector(tell)
+        self._inspector = Inspector(tell, on_shortage)
         self._unseen = unseen_in(survey)
         self._diskstats = Diskstats(survey.roots)
+        self._diskstats.keep_a_spare()
+        self._on_shortage = on_shortage
         self._readers = {collector.key: collector.reader(survey) for collector in all_collectors()}
         self._failed: set[str] = set()
         self._utc_offset_s: int | None = None
 
     def read(self) -> Frame:
         now_s, lines = self._read_diskstats()
+        if shortage := self._diskstats.shortage:
+            self._on_shortage(shortage)
         wall_s, spreads = time.time(), self.subsampler.take()
         counters, shares = self._diskstats.parse(lines), nfs.read_mountstats(self._roots, self._survey.nfs_points)
         events: list[Event] = [*self._origin()]
@@ -69,6 +73,7 @@ class FrameReader:
         self.subsampler.watch(())
         self.trace.stop()
         self._inspector.close()
+        self._diskstats.close()
 
     def _read_diskstats(self) -> tuple[float, list[str]]:
         """Counters and their time."""

@@ -6,17 +6,18 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.starvation import start_thread
 from iotop_sat.data.events import BaselinesSet, OwnLoad
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.load import active, probe, sweep
+from iotop_sat.load.active import ActiveUpdate
+from iotop_sat.load.target import find_load_target
 from iotop_sat.measure.knee import worth_keeping
 from iotop_sat.sources.live.source import LiveSource
 from iotop_sat.sources.source import LoadKind, Offer
-
-if TYPE_CHECKING:
-    from iotop_sat.load.active import ActiveUpdate
 
 Updates = Generator[Any, None, None]
 
@@ -36,10 +37,6 @@ class LiveLoads:
         self._posted_s = 0.0
 
     def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
-        # Imported here, as most runs never load anything.
-        from iotop_sat.load import active, probe, sweep
-        from iotop_sat.load.target import find_load_target
-
         load_target = find_load_target(target, self._source.survey)
 
         def offer_of(description: str, run: Callable[[], Updates]) -> Offer:
@@ -73,8 +70,11 @@ class LiveLoads:
             self.running, self.latest, self.keepable = kind, None, None
             self._stopping.clear()
             self._source.post(OwnLoad(loaded))
-            self._thread = threading.Thread(target=self._follow, args=(run,), name="load", daemon=True)
-            self._thread.start()
+            try:
+                self._thread = start_thread(lambda: self._follow(run), "load")
+            except StarvedError as error:
+                self._source.tell(f"The {kind} cannot start: {error}")
+                self._end()
 
     def _follow(self, run: Callable[[], Updates]) -> None:
         update, error = None, None
@@ -91,6 +91,9 @@ class LiveLoads:
             self._report(update._replace(done=True, error=error))
         elif error:
             self._source.tell(error)
+        self._end()
+
+    def _end(self) -> None:
         self._source.post(OwnLoad(()))
         self.running = None
         self._source.on_change()
@@ -105,7 +108,7 @@ class LiveLoads:
         for found in update.found:
             self._source.adopt(found)
         if not update.done:
-            self._source.tell(f"Measuring {update.device}: {update.progress:.0%}. Esc stops.")
+            self._source.tell(f"Measuring {update.device}: {update.hold_up or f'{update.progress:.0%}'}. Esc stops.")
         elif update.error:
             self._source.tell(f"No baseline: {update.error}")
         else:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from typing import TYPE_CHECKING
 
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.starvation import start_thread
+from iotop_sat.collect.residence import hold_in_memory
 from iotop_sat.collect.subsample import MAX_WINDOWS
 from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.trace.support import obstacle
@@ -15,15 +16,17 @@ from iotop_sat.data.frames import Frame
 from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.render.words import words_by_kind
 from iotop_sat.sources.live import attention
 from iotop_sat.sources.live.baseline_sync import BaselineSync
 from iotop_sat.sources.live.frames import FrameReader
+from iotop_sat.sources.live.shortages import Shortages
 from iotop_sat.sources.live.topology import TopologyWatcher
 from iotop_sat.sources.live.who import WhoWatcher
 from iotop_sat.sources.sampled import SampledSource
 
 if TYPE_CHECKING:
-    from iotop_sat.storage.recording.recorder import Recorder
+    from iotop_sat.storage.recording.recorder import Loss, Recorder
 
 
 class LiveSource(SampledSource):
@@ -38,10 +41,13 @@ class LiveSource(SampledSource):
         super().__init__(scope, interval_s, count)
         self.survey = survey
         self.recorder: Recorder | None = None
+        self.loss: Loss | None = None  # of the recording, once it is closed
         self.scans_processes = True
+        self._is_loaded = self._has_settled = False
         self.can_trace = obstacle(survey.roots) is None
-        self._reader = FrameReader(survey, self.tell)
-        self._baselines = BaselineSync(survey.roots, self.post, self.tell)
+        self._on_shortage = Shortages(self.tell).meet
+        self._reader = FrameReader(survey, self.tell, self._on_shortage)
+        self._baselines = BaselineSync(survey.roots, self.post, self.tell, self._on_shortage)
         self._topology = TopologyWatcher(survey, self.post, self._baselines.load)
         self._who = WhoWatcher(survey, self.post)
         self._selected: str | None = None
@@ -52,8 +58,14 @@ class LiveSource(SampledSource):
             self.post(scope.targets)
 
     def start(self) -> None:
-        self._topology.start()
+        self._topology.announce_all()
         super().start()
+        try:
+            if self.scans_processes:
+                self._who.start()
+            self._topology.start()
+        except StarvedError as error:
+            self._on_shortage(str(error))
 
     def close(self) -> None:
         if self.loads:
@@ -63,8 +75,8 @@ class LiveSource(SampledSource):
         self._topology.close()
         self._reader.close()
         recorder, self.recorder = self.recorder, None
-        if recorder and (loss := recorder.close()):
-            self.tell(loss)
+        if recorder:
+            self.loss = recorder.close()
 
     def adopt(self, found: BaselinesSet) -> None:
         self.post(found)
@@ -85,6 +97,14 @@ class LiveSource(SampledSource):
 
     def trace_after_first_numbers(self) -> None:
         self._traces_unasked = self.can_trace
+
+    def all_is_loaded(self) -> None:
+        words_by_kind()  # or they would first be read with the first problem
+        self._is_loaded = True
+
+    def load_tracer(self) -> None:
+        if self.can_trace:
+            self._reader.trace.load()
 
     def toggle_trace(self) -> None:
         self._traces_unasked = False
@@ -129,13 +149,28 @@ class LiveSource(SampledSource):
         if self._trouble_wants_who or self._user_wants_who:
             self._who.traced_pids = attention.pids_to_describe(snapshot)
         self._scan_if_wanted()
-        if self._traces_unasked:
-            self._traces_unasked = False
-            threading.Thread(target=self._try_to_trace, args=(False,), name="tracing", daemon=True).start()
+        if self._is_loaded and not self._has_settled:
+            self._has_settled = True
+            try:
+                start_thread(self._settle, "settling")
+            except StarvedError as error:
+                self._on_shortage(str(error))
         capture = snapshot.capture
         if capture and capture.baselines and capture is not self._saved_capture:
             self._saved_capture = capture
             self._baselines.save(BaselinesSet(capture.device, capture.baselines))
+
+    def _settle(self) -> None:
+        """What can wait until after the first numbers."""
+        if self._traces_unasked:
+            self._traces_unasked = False
+            self._try_to_trace(is_asked_for=False)
+        try:
+            hold_in_memory()
+        except StarvedError as error:
+            self._on_shortage(str(error))
+        except IosatError as error:
+            self.tell(f"iosat is not held in memory, and may hang with its own disk: {error}")
 
     def _scan_if_wanted(self) -> None:
         is_wanted = self._trouble_wants_who or self._user_wants_who

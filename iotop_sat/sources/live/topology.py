@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from iotop_sat.base.errors import IosatError
+from iotop_sat.base.starvation import start_thread
 from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.sysfs import read_diskseq
 from iotop_sat.data.events import DevicesSeen
@@ -30,7 +31,6 @@ class TopologyWatcher:
         self._active: set[str] = set()
         self._due_s = time.monotonic() + RECHECK_S
         self._wanted = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="topology", daemon=True)
         self._mounts_changed = select.poll()
         self._mountinfo: int | None = None
         with contextlib.suppress(OSError):
@@ -38,6 +38,10 @@ class TopologyWatcher:
             self._mounts_changed.register(self._mountinfo, select.POLLPRI)
 
     def start(self) -> None:
+        """Raises StarvedError."""
+        start_thread(self._run, "topology")
+
+    def announce_all(self) -> None:
         self._announce(list(self._survey.facts.values()), {})
 
     def notice(self, counters: Mapping[str, Counters]) -> None:
@@ -53,8 +57,6 @@ class TopologyWatcher:
             or any(name in facts and facts[name].diskseq != read_diskseq(name, roots) for name in woken)
         ):
             self._wanted.set()
-            if self._thread.ident is None:
-                self._thread.start()
 
     def close(self) -> None:
         if self._mountinfo is not None:
@@ -65,10 +67,12 @@ class TopologyWatcher:
         while self._wanted.wait():
             self._wanted.clear()
             began_s, before = time.monotonic(), self._survey.facts
-            self._due_s = began_s + RECHECK_S
-            with contextlib.suppress(IosatError):  # the sampler meets the same failure, and reports it
-                self._announce(self._survey.refresh(self._counters.keys(), list(self._active)[:MAX_RECHECKED]), before)
-            time.sleep(REST_FACTOR * (time.monotonic() - began_s))
+            doubted: list[str] = []
+            if began_s > self._due_s:
+                doubted, self._due_s = list(self._active)[:MAX_RECHECKED], began_s + RECHECK_S
+            with contextlib.suppress(IosatError, MemoryError):  # the sampler meets the same failure, and reports it
+                self._announce(self._survey.refresh(self._counters.keys(), doubted), before)
+            time.sleep(min(RECHECK_S, REST_FACTOR * (time.monotonic() - began_s)))
 
     def _announce(self, changed: list[DeviceFacts], before: Mapping[str, DeviceFacts]) -> None:
         if changed:

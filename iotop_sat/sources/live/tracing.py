@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.frames import Counters
 
@@ -22,9 +24,17 @@ class TraceSwitch:
         self._tracer: Tracer | None = None
         self._lock = threading.Lock()
 
+    @staticmethod
+    def load() -> None:
+        """Read from the disk, now, all that `start` will need."""
+        from iotop_sat.collect.trace import probes, tracer  # noqa: F401
+
+        with contextlib.suppress(IosatError):  # `start` will say why
+            probes.shipped_object()
+
     def start(self) -> None:
         """Raises IosatError with the reason why not."""
-        from iotop_sat.collect.trace.tracer import Tracer  # most runs never trace
+        from iotop_sat.collect.trace.tracer import Tracer  # text outputs seldom trace
 
         self._replace(Tracer(self._survey))
 

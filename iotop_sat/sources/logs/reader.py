@@ -18,6 +18,7 @@ from iotop_sat.sources.logs.text import lines_of
 from iotop_sat.storage.results import RECORDING_FILE
 
 MAX_PREAMBLE_LINES = 300_000  # `sar -A` has many tables before that of the disks
+MAX_BARREN_LINES = 2 * MAX_PREAMBLE_LINES  # and as many between two such tables
 _KEPT_PREAMBLE = 40  # lines; enough for the stamp and the CPU table that come before a header
 MAKE_A_LOG = "make a usable log with `iostat -xt 1 60`"
 
@@ -63,11 +64,15 @@ class LogReader:
         self.name = "standard input" if name == "-" else name
         self.tally = Tally()
         self._keep_first = keep_first
+        self._barren_lines = 0
 
     def ticks(self, chunks: Iterable[bytes]) -> Iterator[Tick]:
         self.tally = tally = Tally()
+        self._barren_lines = 0
         try:
-            yield from self._recognised(lines_of(chunks, tally.warnings.append))
+            for tick in self._recognised(self._rationed(lines_of(chunks, tally.warnings.append))):
+                self._barren_lines = 0
+                yield tick
         except IosatError as error:
             raise IosatError(f"cannot replay {self.name}: {error}") from None
         except OSError as error:
@@ -86,6 +91,15 @@ class LogReader:
         if self.tally.skipped_lines:
             remarks.append(f"skipped {units.plural(self.tally.skipped_lines, 'line')} that could not be read")
         return [f"{self.name}: {remark}" for remark in remarks]
+
+    def _rationed(self, lines: Iterator[str]) -> Iterator[str]:
+        for line in lines:
+            self._barren_lines += 1
+            if self._barren_lines > MAX_BARREN_LINES:
+                raise IosatError(
+                    f"it has {MAX_BARREN_LINES:,} lines in a row with no interval; cut it down to the disks"
+                )
+            yield line
 
     def _recognised(self, lines: Iterator[str]) -> Iterator[Tick]:
         preamble: deque[str] = deque(maxlen=_KEPT_PREAMBLE)

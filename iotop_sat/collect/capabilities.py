@@ -1,0 +1,15 @@
+"""The capabilities that this process holds; see capabilities(7)."""
+
+from __future__ import annotations
+
+import os
+
+from iotop_sat.collect.files import read_text
+
+CAP_IPC_LOCK, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 14, 21, 38, 39
+
+
+def holds(capability: int) -> bool:
+    """Where /proc does not say, root is taken to hold them all."""
+    words = (read_text("/proc/self/status") or "").partition("CapEff:")[2].split()
+    return bool(int(words[0], 16) >> capability & 1) if words else os.geteuid() == 0

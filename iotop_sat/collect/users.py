@@ -1,0 +1,33 @@
+"""Users' names. They come from /etc/passwd or a directory server, and either may hang."""
+
+from __future__ import annotations
+
+import contextlib
+import pwd
+
+from iotop_sat.base.errors import StarvedError
+from iotop_sat.base.lookups import Lookups
+
+MAX_KNOWN = 4096
+
+
+def _look_up(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
+
+
+class Users:
+    """Owns the names that have been looked up."""
+
+    def __init__(self) -> None:
+        self._lookups = Lookups(_look_up)
+        self._names = {0: "root"}
+
+    def name_of(self, uid: int) -> str:
+        """Or its number, while the name cannot be had."""
+        if uid not in self._names and len(self._names) < MAX_KNOWN:
+            with contextlib.suppress(StarvedError):
+                self._names |= self._lookups.ask([uid])
+        return self._names.get(uid) or str(uid)

@@ -1,0 +1,86 @@
+"""The child that packs a recording's lines and writes them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import zlib
+
+from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.isolation import Child, Send, pipe
+from iotop_sat.storage.folder import place_of
+
+RETRY_S = 0.5
+_GZIP = 16 + zlib.MAX_WBITS
+
+
+def _create(path: str) -> int:
+    try:
+        with place_of(path) as (folder, name):
+            return folder.create(name, 0o640, os.O_APPEND)
+    except FileExistsError:
+        raise IosatError(f"{path} exists, and a recording never overwrites; choose another name") from None
+    except OSError as error:
+        raise IosatError(f"cannot create {path}: {error.strerror}; record to a writable folder") from None
+
+
+def _write_all(file: int, data: bytes, source: int, send: Send) -> None:
+    """A gzip stream cannot skip bytes, so on a full disk this waits for room while iosat runs."""
+    hung_up = select.poll()
+    hung_up.register(source, select.POLLHUP)
+    complained = False
+    while data:
+        try:
+            data = data[os.write(file, data) :]
+        except OSError as error:
+            if not complained:
+                send(error.strerror)
+            complained = True
+            if hung_up.poll(RETRY_S * 1000):
+                raise IosatError(error.strerror) from None
+
+
+def _write_recording(path: str, source: int, send: Send) -> None:
+    file, packer = _create(path), zlib.compressobj(9, wbits=_GZIP)
+    send(0)
+    for count, line in enumerate(os.fdopen(source, "rb", closefd=False), 1):
+        if line.endswith(b"\n"):
+            # A sync flush makes all so far readable, without the end of the stream.
+            _write_all(file, packer.compress(line) + packer.flush(zlib.Z_SYNC_FLUSH), source, send)
+            send(count)
+    _write_all(file, packer.flush(), source, send)
+
+
+class Writer:
+    """Owns the child and the pipe to it. The child sends the number of lines written, or why it cannot write.
+
+    It ignores signals and ends with its input, so that the last frames are always written. Raises StarvedError.
+    """
+
+    def __init__(self, path: str) -> None:
+        source, self._pipe = pipe()
+        self.has_all_input = False
+        os.set_blocking(self._pipe, False)
+        try:
+            self.child = Child(lambda send: _write_recording(path, source, send), (source,), stoppable=False)
+        except StarvedError:
+            self.end_input()
+            raise
+        finally:
+            os.close(source)
+
+    def take_from(self, backlog: bytearray) -> None:
+        """As much as the pipe has room for."""
+        with contextlib.suppress(BlockingIOError, BrokenPipeError):
+            while backlog:
+                del backlog[: os.write(self._pipe, backlog)]
+
+    def end_input(self) -> None:
+        if not self.has_all_input:
+            self.has_all_input = True
+            os.close(self._pipe)
+
+    def close(self) -> None:
+        self.end_input()
+        self.child.close(grace_s=0.02)

@@ -1,0 +1,73 @@
+"""Where this person's baselines are. Everything here can block, so it is called in a child process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TypeVar
+
+from iotop_sat.base.errors import IosatError
+from iotop_sat.data.events import BaselinesSet
+from iotop_sat.storage.baselines import BaselineStore, Saved, joined
+from iotop_sat.storage.people import home_of, sudo_uid
+
+T = TypeVar("T")
+_IN_A_HOME = ".local/state/iosat"
+
+
+def state_folders() -> list[str]:
+    """Under sudo there are two: root's, and that of the person who ran it."""
+    base = os.environ.get("XDG_STATE_HOME", "")
+    if os.path.isabs(base):
+        return [os.path.join(base, "iosat")]
+    uid = sudo_uid()
+    theirs = home_of(uid) if uid else None
+    homes = [os.path.expanduser("~"), *([theirs] if theirs and os.path.isdir(theirs) else [])]
+    return list(dict.fromkeys(os.path.normpath(os.path.join(home, _IN_A_HOME)) for home in homes))
+
+
+def saved_for(identities: Sequence[str], saved: Mapping[str, Saved]) -> Saved | None:
+    return next((saved[identity] for identity in identities if identity in saved), None)
+
+
+def _newest_of(one: Saved, other: Saved) -> Saved:
+    by_age = sorted((*one.baselines, *other.baselines), key=lambda baseline: baseline.taken_s or 0)
+    return joined(
+        Saved(one.identity, one.name), one._replace(baselines=tuple(by_age), capacity=one.capacity or other.capacity)
+    )
+
+
+class State:
+    """All of this person's stores as one. A store that fails is only a warning while another works."""
+
+    def __init__(self) -> None:
+        self._stores = [BaselineStore(folder) for folder in state_folders()]
+        self._failures: list[str] = []
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self._failures, *(store.warning for store in self._stores if store.warning)]
+
+    def load(self) -> dict[str, Saved]:
+        found: dict[str, Saved] = {}
+        for saved in self._in_each(BaselineStore.load):
+            found |= {key: _newest_of(found[key], each) if key in found else each for key, each in saved.items()}
+        return found
+
+    def save(self, identities: Sequence[str], new: BaselinesSet) -> None:
+        self._in_each(lambda store: store.save(identities, new))
+
+    def clear(self, identities: Collection[str] | None) -> int:
+        return len(set[str]().union(*self._in_each(lambda store: store.clear(identities))))
+
+    def _in_each(self, work: Callable[[BaselineStore], T]) -> list[T]:
+        results, failures = [], []
+        for store in self._stores:
+            try:
+                results.append(work(store))
+            except IosatError as error:
+                failures.append(error)
+        if not results:
+            raise failures[0]
+        self._failures += [str(error) for error in failures if str(error) not in self._failures]
+        return results

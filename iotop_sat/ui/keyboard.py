@@ -1,0 +1,120 @@
+"""What a terminal sends, as keys and pastes. No input can put it in a state that silence does not end.
+
+Textual's parser is private, and is a generator that one impossible key code or one unclosed paste ends for good.
+The sequences are those of ECMA-48 and of "XTerm Control Sequences".
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple, Union
+
+
+class Key(NamedTuple):
+    name: str  # a character, or a name such as "enter"
+
+
+class Paste(NamedTuple):
+    text: str
+
+
+Input = Union[Key, Paste]
+
+ESCAPE_WAIT_S = 0.05  # for the rest of a sequence; after that, it was the Esc key
+PASTE_WAIT_S = 0.25  # for the rest of a paste
+MAX_PASTE_CHARS = 4096  # more than any prompt takes
+
+_PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
+_CTRL_C = "\x03"
+_CONTROLS = {
+    "\r": "enter",
+    "\n": "enter",
+    "\t": "tab",
+    "\x7f": "backspace",
+    "\b": "backspace",
+    "\x1b": "escape",
+    _CTRL_C: "ctrl+c",
+    "\x1a": "ctrl+z",
+}
+_BY_LETTER = {"A": "up", "B": "down", "C": "right", "D": "left", "H": "home", "F": "end", "P": "f1", "Z": "shift+tab"}
+_BY_NUMBER = {"1": "home", "7": "home", "4": "end", "8": "end", "5": "pageup", "6": "pagedown", "11": "f1"}
+_CONSOLE_F1 = "\x1b[[A"
+_SEQUENCE = re.compile(
+    r"\x1b(?:\[\[[A-E]"  # the Linux console's function keys
+    r"|(?:\[(?P<numbers>[0-?]{0,64})[ -/]{0,4}|O\d?)(?P<letter>[@-~])"
+    r"|[\]P][^\x00-\x1f]{0,4096}(?:\x07|\x1b\\))"  # a terminal's answer to somebody's question
+)
+_UNFINISHED = re.compile(r"\x1b(?:\[\[|\[[0-?]{0,64}[ -/]{0,4}|O\d?|[\]P][^\x00-\x1f]{0,4096}\x1b?)?\Z")
+
+
+def _name_of(sequence: re.Match[str]) -> str | None:
+    """Shift, Ctrl and Alt make no difference."""
+    if sequence["letter"] == "~":
+        return _BY_NUMBER.get((sequence["numbers"] or "").partition(";")[0])
+    return "f1" if sequence[0] == _CONSOLE_F1 else _BY_LETTER.get(sequence["letter"])
+
+
+class Keyboard:
+    """Owns the part of a sequence or a paste that has come so far."""
+
+    def __init__(self) -> None:
+        self._rest = ""
+        self._pasted: str | None = None
+
+    @property
+    def wait_s(self) -> float | None:
+        """If nothing more comes in this time, call `give_up`."""
+        if self._pasted is not None:
+            return PASTE_WAIT_S
+        return ESCAPE_WAIT_S if self._rest else None
+
+    def feed(self, typed: str) -> list[Input]:
+        text, at, found = self._rest + typed, 0, list[Input]()
+        if self._pasted is None and _PASTE_END in text.partition(_PASTE_START)[0]:  # the rest of one that was given up
+            self._pasted = ""
+        while at < len(text):
+            step = self._take_key if self._pasted is None else self._take_paste
+            before, at = at, step(text, at, found)
+            if at == before:
+                break
+        self._rest = text[at:]
+        return found
+
+    def give_up(self) -> list[Input]:
+        rest, pasted = self._rest, self._pasted
+        self._rest, self._pasted = "", None
+        if pasted is not None:
+            return [Paste(pasted)]
+        return [Key("escape")] if rest == "\x1b" else []
+
+    def _take_key(self, text: str, at: int, found: list[Input]) -> int:
+        """Gives how far it has read."""
+        if text.startswith(_PASTE_START, at):
+            self._pasted = ""
+            return at + len(_PASTE_START)
+        if _UNFINISHED.match(text, at):
+            return at
+        if sequence := _SEQUENCE.match(text, at):
+            name, end = _name_of(sequence), sequence.end()
+        else:
+            name, end = text[at] if text[at].isprintable() else _CONTROLS.get(text[at]), at + 1
+            end += text.startswith("\r\n", at)
+        if name:
+            found.append(Key(name))
+        return end
+
+    def _take_paste(self, text: str, at: int, found: list[Input]) -> int:
+        """Ctrl-C is a key even here, as a paste may never have been closed."""
+        ends = [index for mark in (_PASTE_END, _CTRL_C) if (index := text.find(mark, at)) >= 0]
+        escape_at = text.rfind("\x1b", at)
+        may_end_there = escape_at >= 0 and _PASTE_END.startswith(text[escape_at:])
+        end = min(ends, default=escape_at if may_end_there else len(text))
+        self._pasted = ((self._pasted or "") + text[at:end])[:MAX_PASTE_CHARS]
+        if not ends:
+            return end
+        found.append(Paste(self._pasted))
+        self._pasted = None
+        if text[end] == _CTRL_C:
+            found.append(Key("ctrl+c"))
+            return end + 1
+        return end + len(_PASTE_END)

@@ -1,0 +1,93 @@
+"""packaging/iosat-alerts.yml, under `promtool test rules`."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from iotop_sat.render.words import words_by_kind
+from tests.support.needs import need_programs
+
+RULES = Path(__file__).parents[2] / "packaging/iosat-alerts.yml"
+KINDS = {name: words.kind for name, words in words_by_kind().items()}
+TARGET = 'job="disks",instance="db:9955"'
+ALERTS = {
+    "DiskStalled": "stalled frozen suspended",
+    "DiskFailing": "errors gone read-only",
+    "DiskSaturated": "saturated",
+    "DiskSlow": "slow",
+    "DiskThrottled": "throttled",
+    "MemoryShort": "memory",
+    "TasksBlocked": "blocked",
+    "StorageDegraded": "degraded",
+    "FilesystemFull": "full filling",
+}
+
+
+def problem(kind, minutes):
+    """`minutes` has a character for each: # where the problem is there."""
+    labels = f'{TARGET},device="sda",mount="/data",kind="{kind}",severity="{KINDS[kind].severity.word}"'
+    return f"iosat_problem{{{labels}}}", " ".join("1" if each == "#" else "stale" for each in minutes)
+
+
+def assert_firing(folder, series, at_minute, alerts):
+    need_programs("promtool")
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": values} for name, values in series],
+        "promql_expr_test": [
+            {
+                "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+                "eval_time": f"{at_minute}m",
+                "exp_samples": [{"labels": f'{{alertname="{alert}"}}', "value": 1} for alert in alerts],
+            }
+        ],
+    }
+    (folder / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+    run = subprocess.run(["promtool", "test", "rules", folder / "test.yml"], capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_problem_fires_one_alert_that_ends_with_it(tmp_path, kind):
+    series = [problem(kind, "#" * 17 + "..")]
+    (alert,) = (alert for alert, kinds in ALERTS.items() if kind in kinds.split())
+    assert_firing(tmp_path, series, 0, [])
+    assert_firing(tmp_path, series, 16, [alert])
+    assert_firing(tmp_path, series, 18, [])
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "alerts"),
+    [
+        ("saturated", "slow", ["DiskSaturated", "DiskSlow"]),
+        ("stalled", "errors", ["DiskStalled", "DiskFailing"]),
+        ("slow", "stalled", ["DiskSlow"]),
+        ("filling", "full", ["FilesystemFull"]),
+    ],
+)
+def test_a_change_of_state_does_not_begin_the_wait_again(tmp_path, one, other, alerts):
+    assert_firing(tmp_path, [problem(one, "#." * 5), problem(other, ".#" * 5)], 8, alerts)
+
+
+@pytest.mark.parametrize(
+    ("samples", "up", "alerts"),
+    [
+        ("0+60x30", "1x30", []),
+        ("0+60x3 stale", "1x3 0x27", ["IosatStale"]),
+        ("0+60x3 180x27", "1x30", ["IosatStale"]),
+        ("0+60x3 stale", "1x30", ["IosatStale"]),
+        ("0+60x3 stale", "1x3 stale", []),
+    ],
+    ids=["well", "dead", "stuck", "its textfile is gone", "no longer a target"],
+)
+def test_a_dead_exporter(tmp_path, samples, up, alerts):
+    series = [(f"iosat_last_sample_timestamp_seconds{{{TARGET}}}", samples), (f"up{{{TARGET}}}", up)]
+    assert_firing(tmp_path, series, 25, alerts)
+
+
+def test_an_exporter_that_never_ran(tmp_path):
+    assert_firing(
+        tmp_path, [('up{job="iosat",instance="a"}', "0x9"), ('up{job="web",instance="a"}', "0x9")], 5, ["IosatStale"]
+    )

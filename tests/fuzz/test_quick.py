@@ -1,0 +1,35 @@
+"""The fuzzer's checks on seeded damage, and on all that it has ever found. `python -m scripts.fuzz` is the long form."""
+
+import gzip
+import random
+from pathlib import Path
+
+import pytest
+
+from iotop_sat.storage.recording.format import HEADER
+from tests.fuzz.mutation import mutated
+from tests.fuzz.parsers import PARSERS
+from tests.support.running import refusal
+
+ROUNDS = 300
+FOUND = sorted(Path(__file__).with_name("found").glob("*/*"))
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_seeded_damage(name):
+    parser, chance = PARSERS[name], random.Random(name)
+    for _ in range(ROUNDS):
+        data = chance.choice(parser.seeds)
+        for _ in range(chance.randint(1, 6)):
+            data = mutated(data, chance)
+        parser.survive(bytes(data))
+
+
+@pytest.mark.parametrize("path", FOUND, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_what_was_found_before(path):
+    PARSERS[path.parent.name].survive(gzip.decompress(path.read_bytes()))
+
+
+def test_endless_blank_lines_are_refused_early(tmp_path):
+    (tmp_path / "bomb").write_bytes(gzip.compress(HEADER + b"\n" * (64 << 20), compresslevel=1))
+    assert "lines in a row with no interval" in refusal("replay", tmp_path / "bomb", "--json")

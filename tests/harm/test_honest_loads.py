@@ -1,0 +1,81 @@
+"""A load does not wait in silence, and does not flatter the disk."""
+
+import contextlib
+import subprocess
+import time
+
+import pytest
+
+from iotop_sat.storage.results import read_result
+from tests.support.needs import need_programs
+from tests.support.people import with_mounts
+from tests.support.running import eventually, iosat, refusal, scratch_files, started
+from tests.support.workloads import fio_running
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_sweep_on_a_stalled_disk_says_so_and_ends(disk):
+    with started("sweep", disk.mount, "--seconds", 60, "--file-size", "4M") as process:
+        eventually(lambda: scratch_files(disk.mount))
+        time.sleep(1)
+        with disk.stalled():
+            assert process.wait(20) == 1
+        assert f"{disk.name} has completed nothing for 10 s" in process.stderr.read()
+    assert eventually(lambda: not scratch_files(disk.mount))
+
+
+def test_a_slow_disk_that_works_is_waited_for(disk):
+    disk.set(megabytes_s=4.5)  # the scratch file alone takes 15 s
+    assert "probed" in iosat("baseline", "capture", disk.mount, "--active", "--seconds", 0.8).stdout
+
+
+def test_commits_are_judged_by_durable_runs_and_a_freeze_is_a_dip(disk, tmp_path):
+    need_programs("fio")
+    disk.set(write_ms=0.2, flush_ms=25)
+    with started(
+        "bench", "commit", disk.mount, "--seconds", 1.5, "--file-size", "4M", "-o", tmp_path / "out"
+    ) as process:
+        eventually(lambda: "run 3 of" in process.stderr.readline())
+        eventually(lambda: list(tmp_path.glob("out/fio/commit-16k-jobs1-depth1.fio")))
+        time.sleep(0.7)
+        with disk.stalled():
+            time.sleep(2)
+        said = process.stdout.read()
+    assert "Durable, 1 job: does NOT carry 200 commits/s" in said
+    assert "The published matrix does not flush" in said
+    assert "commit-16k-jobs1-depth1 STALLED" in said
+    assert "dips to 0" in next(line for line in said.splitlines() if line.startswith("Not flushed, 1 job at depth 1"))
+    durable = [each for each in read_result(str(tmp_path / "out")).outcomes if each.run.test == "durable"]
+    assert min(each.min_ms for each in durable) >= 25
+
+
+@contextlib.contextmanager
+def journalled(disk):
+    subprocess.run(["umount", disk.mount], check=True)
+    subprocess.run(["mount", "-o", "data=journal", disk.device, disk.mount], check=True)
+    yield disk.mount
+
+
+def test_a_cache_is_not_reported_as_the_disk(disk, tmp_path):
+    need_programs("fio")
+    with journalled(disk) as folder:
+        assert "would measure a cache" in refusal("sweep", folder, "--file-size", "1M", "--force")
+        bench = ("bench", "database", folder, "--file-size", "1M", "--force", "-o", tmp_path / "out")
+        assert "would measure a cache" in refusal(*bench)
+        assert "or caches them" in refusal("probe", folder, "--mode", "direct")
+        assert scratch_files(folder) == []
+
+
+def test_with_no_block_device_in_sight_a_loaded_disk_is_still_spared(disk, data_file, tmp_path):
+    for name in ("upper", "work"):
+        (disk.mount / name).mkdir()
+    prefix = with_mounts(
+        f"mount -t overlay -o lowerdir=/usr/share,upperdir={disk.mount}/upper,workdir={disk.mount}/work o {tmp_path}",
+        f"umount -l {disk.mount}",
+    )
+    words = ("sweep", tmp_path, "--file-size", "1M", "--seconds", 0.2, "--depths", 1)
+    with fio_running(data_file, iodepth=4):
+        time.sleep(1)
+        assert "may be on any disk" in refusal(*words, prefix=prefix)
+    assert "No block device is in sight" in iosat(*words, "--force", prefix=prefix).stdout

@@ -1,0 +1,111 @@
+"""Once there are numbers, iosat needs nothing more from its own disk. tests/lab/test_own_disk.py stalls one."""
+
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from iotop_sat.ui.keys import KEYS
+from tests.real.test_prometheus import fetch
+from tests.support.needs import need_linux, need_root
+from tests.support.running import IOSAT, eventually, iosat, json_lines, started
+from tests.support.terminal import Terminal
+from tests.support.trees import Tree
+
+# From SIGUSR1 on, it notes each file that the process itself, and not a child, asks a disk for.
+WATCHED = """
+import os, signal, sys
+from iotop_sat.cli.main import run
+pid, log = os.getpid(), os.open(os.environ["FILES_LOG"], os.O_WRONLY | os.O_CREAT)
+def note(event, details):
+    if event in ("open", "import", "os.listdir", "os.scandir", "ctypes.dlopen") and os.getpid() == pid:
+        if not str(details[0]).startswith(("/proc", "/sys", "/dev")):
+            os.write(log, f"{event} {details[0]}\\n".encode())
+signal.signal(signal.SIGUSR1, lambda *_: sys.addaudithook(note))
+run()
+"""
+SEQUENCES = {"up": "\x1b[A", "down": "\x1b[B", "left": "\x1b[D", "enter": "\r", "escape": "\x1b"}
+
+
+def is_held(pid):
+    return int(re.search(r"VmLck:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) > 0
+
+
+@pytest.mark.slow
+def test_no_key_and_no_incident_reads_a_file(disk, tmp_path):
+    keys = {SEQUENCES.get(key, key) for binding in KEYS for key in binding.actions if len(key) == 1 or key in SEQUENCES}
+    command = [sys.executable, "-c", WATCHED, disk.name]
+    with Terminal(command, size=(120, 40), env={"FILES_LOG": str(tmp_path / "log")}) as terminal:
+        terminal.wait_for("avgqu-sz")
+        terminal.process.send_signal(signal.SIGUSR1)
+        for keys_sent, words in (("f", "Enter start"), ("\r", "p99")):
+            terminal.send(keys_sent)
+            terminal.wait_for(words)
+        with disk.stalled():
+            terminal.wait_for("STALLED")
+            for typed in (*sorted(keys - {"q"}), "/日本語é🙂", "g1:10\r", "fd~root\r"):
+                for each in (typed, "\x1b", "\x1b"):
+                    terminal.send(each)
+                    terminal.read_for(0.08)
+            terminal.resize(80, 24)
+            terminal.read_for(0.3)
+            terminal.send("\x03")
+            assert terminal.wait_for_exit() == 0
+    assert (tmp_path / "log").read_text() == ""
+
+
+def test_a_scrape_reads_no_file(tmp_path, monkeypatch):
+    need_linux()
+    monkeypatch.setenv("FILES_LOG", str(tmp_path / "log"))
+    with Terminal([sys.executable, "-c", WATCHED, "export", "--listen", "127.0.0.1:0"]) as terminal:
+        terminal.wait_for("port")
+        terminal.read_for(1.5)
+        terminal.process.send_signal(signal.SIGUSR1)
+        assert eventually(lambda: b"iosat_state" in fetch(terminal.text.split()[-1], "/metrics"))
+    assert (tmp_path / "log").read_text() == ""
+
+
+def test_as_root_all_its_code_is_locked_in_memory():
+    need_root()
+    with Terminal([*IOSAT]) as terminal:
+        terminal.wait_for("avgqu-sz")
+        process = psutil.Process(terminal.process.pid)
+
+        def unread():
+            return [each.path for each in process.memory_maps(False) if "x" in each.perms and each.rss < each.size]
+
+        assert eventually(lambda: is_held(process.pid) and not [path for path in unread() if path.startswith("/")])
+
+
+@pytest.fixture
+def hung(tmp_path):
+    """Reading sdb's scheduler never ends, as when somebody has tried to change it."""
+    need_linux()
+    tree = Tree(tmp_path)
+    for name, number in (("sda", "8:0"), ("sdb", "8:16"), ("sdc", "8:32")):
+        tree.device(name, number, queue__iostats=int(name != "sdc"))
+    os.mkfifo(tmp_path / "sys/devices/sdb/queue/scheduler")
+    return tree
+
+
+def test_it_starts_although_another_disks_sysfs_hangs(hung):
+    env = {**os.environ, **hung.env}
+    assert iosat("check", "sda", "--seconds", 1, env=env).stdout.startswith("IOSAT OK")
+    (sample,) = json_lines(iosat("--json", "--all", 0.1, 1, env=env).stdout)
+    assert {each["name"]: each["state"] for each in sample["devices"]} == {
+        "sda": "idle",
+        "sdb": "idle",
+        "sdc": "unknown",
+    }
+
+
+def test_check_has_a_timeout_of_its_own(tmp_path):
+    (tmp_path / "proc").mkdir()
+    os.mkfifo(tmp_path / "proc/diskstats")
+    with started("check", "-t", 2, env={**os.environ, "IOSAT_PROC": str(tmp_path / "proc")}) as process:
+        assert process.stdout.read().startswith("IOSAT UNKNOWN - timed out after 2 s")
+        assert process.wait() == 3

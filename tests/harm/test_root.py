@@ -1,0 +1,112 @@
+"""Root, among other users' files."""
+
+import json
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import iotop_sat
+from tests.support.needs import need_programs, need_root
+from tests.support.people import STRANGER, as_user, give_away, roots_files_in, with_mounts
+from tests.support.running import eventually, iosat, refusal, started
+
+LOG = Path(__file__).parents[1] / "cases/log-v12-idle-await.txt"
+WRITERS = {"report": ("report", LOG, "-o"), "textfile": ("export", "--textfile"), "recording": ("0.1", 1, "--record")}
+
+
+@pytest.fixture
+def shared():
+    """As /tmp is."""
+    need_root()
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o1777)
+        yield Path(name)
+
+
+@pytest.fixture
+def home(shared, monkeypatch):
+    (shared / "home").mkdir()
+    os.chown(shared / "home", STRANGER, STRANGER)
+    for name in ("XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "SUDO_UID"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(shared / "home"))
+    return shared / "home"
+
+
+def planted(link, target):
+    link.symlink_to(target)
+    os.lchown(link, STRANGER, STRANGER)
+    return link
+
+
+@pytest.mark.parametrize("words", WRITERS.values(), ids=WRITERS)
+def test_it_writes_through_no_planted_link(shared, tmp_path, words):
+    (tmp_path / "empty").touch()
+    for path in (
+        planted(shared / "to-a-file", tmp_path / "empty"),
+        planted(shared / "to-nothing", tmp_path / "new"),
+        planted(shared / "to-a-folder", tmp_path) / "new",
+    ):
+        assert "another user's link" in refusal(*words, path)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("empty", "")]
+
+
+def test_a_planted_file_is_not_replaced(shared):
+    (shared / "out").touch(0o666)
+    os.chown(shared / "out", STRANGER, STRANGER)
+    assert "belongs to another user" in refusal("export", "--textfile", shared / "out")
+
+
+def test_a_replaced_file_keeps_its_mode_and_a_link_of_ones_own_is_followed(tmp_path):
+    (tmp_path / "real").touch(0o600)
+    (tmp_path / "link").symlink_to("real")
+    with started("export", "--textfile", tmp_path / "link"):
+        eventually((tmp_path / "real").read_text)
+    assert stat.S_IMODE((tmp_path / "real").stat().st_mode) == 0o600
+    assert (tmp_path / "link").is_symlink()
+
+
+@pytest.mark.slow
+def test_it_leaves_nothing_of_roots_in_a_home(home, disk, monkeypatch):
+    need_programs("fio")
+    package = Path(iotop_sat.__file__).parent
+    shutil.copytree(package, home / "iotop_sat", ignore=shutil.ignore_patterns("__pycache__"))
+    for path in home.rglob("*"):
+        os.chown(path, STRANGER, STRANGER)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.chdir(home)
+    iosat("baseline", "capture", disk.mount, "--active", "--seconds", 1)
+    iosat("0.1", 2, "--record", "night.iosat")
+    iosat("report", "night.iosat", "-o", "night.html")
+    iosat("bench", "commit", disk.mount, "--seconds", 0.1, "--file-size", "1M", "-o", "results/today")
+    assert (home / "results/today/result.json").exists()
+    assert roots_files_in(home) == []
+    assert disk.name in iosat("baseline", "show", prefix=as_user()).stdout
+
+
+@pytest.mark.slow
+def test_under_sudo_it_has_the_persons_baselines_and_roots(home, disk, shared, monkeypatch):
+    def shown(prefix=()):
+        devices = json.loads(iosat("baseline", "show", "--json", prefix=prefix).stdout)["devices"]
+        return {device["name"] for device in devices}
+
+    give_away(disk.mount)
+    iosat("baseline", "capture", disk.mount, "--active", "--seconds", 1, prefix=as_user())
+    (shared / "passwd").write_text(f"person:x:{STRANGER}:{STRANGER}::{home}:/bin/sh\n")
+    roots = shared / "root/.local/state/iosat"
+    roots.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "samples/baselines-v1.json", roots / "baselines.json")
+    root = ["env", f"HOME={shared}/root"]
+    sudo = [*with_mounts(f"mount --bind {shared}/passwd /etc/passwd"), *root, f"SUDO_UID={STRANGER}"]
+
+    assert shown(sudo) == shown(root) | {disk.name}
+    assert len(shown(root)) == 1
+    (sample,) = json.loads(iosat(disk.name, "--json", 0.5, 1, prefix=sudo).stdout)["devices"]
+    assert sample["r_baseline_source"] == "probed"
+    iosat("baseline", "clear", disk.name, prefix=sudo)
+    assert shown(as_user()) == set()
+    assert roots_files_in(home) == []
