@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, Optional
@@ -48,7 +49,8 @@ class Histogram(NamedTuple):
 
     @property
     def is_sound(self) -> bool:
-        return all(bucket < BUCKETS for bucket, _ in self.buckets)
+        edges = [*(bucket for bucket, _ in self.buckets), BUCKETS]
+        return all(map(operator.lt, edges, edges[1:]))
 
     @property
     def requests(self) -> int:

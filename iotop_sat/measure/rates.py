@@ -37,7 +37,7 @@ def _unwrapped(old: Counters, changes: list[Any], elapsed_s: float) -> list[Any]
         if change is not None and change < 0:
             fixed, per_s = _WRAP_ALLOWANCES[index]
             plausible = min(fixed + per_s * elapsed_s, WRAP / 2)
-            if (old[index] or 0) >= WRAP or change + WRAP > plausible:
+            if (old[index] or 0) >= WRAP or not 0 <= change + WRAP <= plausible:
                 return None
             changes[index] = change + WRAP
     return changes

@@ -54,7 +54,7 @@ class TraceWindow:
     def add(self, now_s: float, traced: Traced, activity: Activity) -> Measured | None:
         parts = self._parts
         parts.append(_Part(now_s, traced, activity))
-        while parts[0].end_s <= now_s - WINDOW_S:
+        while now_s - parts[0].end_s >= WINDOW_S:
             parts.popleft()
         recent = merged(part.traced for part in parts)
         writes = sum(part.counted.writes or 0 for part in parts)

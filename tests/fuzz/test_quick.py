@@ -1,4 +1,4 @@
-"""The fuzzer's checks on seeded damage, and on all that it has ever found. `python -m scripts.fuzz` is the long form."""
+"""The fuzzer's checks on seeded damage, and on all that it has found. `python -m scripts.fuzz` is the long form."""
 
 import gzip
 import random

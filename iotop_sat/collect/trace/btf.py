@@ -11,6 +11,7 @@ _MAGIC = 0xEB9F
 _STRUCT, _UNION, _TYPEDEF = 4, 5, 8
 _ALIASES = (8, 9, 10, 11, 18)  # typedef, volatile, const, restrict, type tag
 _RECORD_WORDS = 3
+_MAX_STEPS = 500  # through the types of one struct; damaged ones may go round in a circle
 # What follows a type's record, by kind: words once, and words for each member.
 _EXTRA_WORDS = {
     1: (1, 0),
@@ -27,7 +28,7 @@ _EXTRA_WORDS = {
 
 
 class Btf:
-    """Raises ValueError if the data is not BTF."""
+    """Raises ValueError, when it is made or asked, if the data is not sound BTF."""
 
     def __init__(self, data: bytes) -> None:
         if len(data) < _HEADER.size or _HEADER.unpack_from(data)[0] != _MAGIC:
@@ -45,6 +46,8 @@ class Btf:
                 self._named.setdefault((kind, self._name(words[at])), []).append(at)
             once, each = _EXTRA_WORDS.get(kind, (0, 0))
             at += _RECORD_WORDS + once + each * members
+        if at > len(words) or not words:
+            raise ValueError("its BTF is cut short")
 
     def offset(self, struct_name: str, field: str) -> int | None:
         """Where a field is, in bytes from the start of its struct, or None if it has no such field."""
@@ -62,7 +65,12 @@ class Btf:
         return None
 
     def _referred_to(self, record: int) -> int:
-        return self._records[self._words[record + 2]]
+        return self._record_of(self._words[record + 2])
+
+    def _record_of(self, type_id: int) -> int:
+        if type_id >= len(self._records):
+            raise ValueError("its BTF refers to a type that it lacks")
+        return self._records[type_id]
 
     def _kind(self, record: int) -> int:
         return self._words[record + 1] >> 24 & 0x1F
@@ -72,17 +80,21 @@ class Btf:
 
     def _fields(self, record: int) -> Iterator[tuple[int, int]]:
         """(name, offset in bits) of each member, and of those in anonymous structs and unions."""
-        words = self._words
-        has_bitfields = words[record + 1] >> 31
-        for index in range(words[record + 1] & 0xFFFF):
-            at = record + _RECORD_WORDS * (index + 1)
-            name, type_id, bits = words[at : at + 3]
-            bits = bits & 0xFFFFFF if has_bitfields else bits
-            if name:
-                yield name, bits
-                continue
-            inner = self._records[type_id]
-            while self._kind(inner) in _ALIASES:
-                inner = self._referred_to(inner)
-            if self._kind(inner) in (_STRUCT, _UNION):
-                yield from ((name, bits + within) for name, within in self._fields(inner))
+        words, nested = self._words, [(record, 0)]  # with the offsets at which they begin
+        for _ in range(_MAX_STEPS):
+            if not nested:
+                return
+            record, start = nested.pop()
+            if self._kind(record) in _ALIASES:
+                nested.append((self._referred_to(record), start))
+            elif self._kind(record) in (_STRUCT, _UNION):
+                has_bitfields = words[record + 1] >> 31
+                for index in range(words[record + 1] & 0xFFFF):
+                    at = record + _RECORD_WORDS * (index + 1)
+                    name, type_id, bits = words[at : at + 3]
+                    bits = start + (bits & 0xFFFFFF if has_bitfields else bits)
+                    if name:
+                        yield name, bits
+                    else:
+                        nested.append((self._record_of(type_id), bits))
+        raise ValueError("its BTF goes round in a circle")

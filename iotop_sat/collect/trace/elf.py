@@ -16,6 +16,7 @@ _KIND = b"\x7fELF\x02\x01"
 _SYMBOL_TABLE, _RELOCATIONS = 2, 9
 _TYPE_MASK, _OBJECT, _FUNCTION = 0xF, 1, 2
 _PROGRAM_PREFIX = "on/"
+_HOLE_BYTES = 16
 
 
 class Program(NamedTuple):
@@ -76,6 +77,8 @@ def _parse(data: bytes) -> BpfObject:
             tracepoints = _string(sections[names_index], section.name_at).removeprefix(_PROGRAM_PREFIX).split(",")
             rows = _RELOCATION.iter_unpack(relocations.get(symbol.section, b""))
             holes = [(at, symbols[index].name) for at, index in rows]
+            if any(at + _HOLE_BYTES > len(section.data) for at, _ in holes):
+                raise ValueError("a hole lies outside its program")
             found.programs[symbol.name] = Program(tracepoints, section.data, holes)
     return found
 
@@ -84,5 +87,5 @@ def parse_object(data: bytes) -> BpfObject:
     """Raises ValueError if it is damaged."""
     try:
         return _parse(data)
-    except (struct.error, IndexError) as error:
+    except (struct.error, IndexError, OverflowError) as error:
         raise ValueError(str(error)) from None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from iotop_sat.base.units import GIB, KIB, MIB
 from iotop_sat.data.frames import SECTOR_BYTES, Activity
-from iotop_sat.measure.rates import is_plausible
+from iotop_sat.measure.rates import MAX_BYTES_S, is_plausible
 
 Row = dict[str, float]  # by canonical column name; sizes and throughputs are in bytes
 
@@ -120,4 +120,5 @@ def activity_of(row: Row, elapsed_s: float) -> Activity | None:
         stated_sizes=sizes if "rareq-sz" in row else None,
     )
     sane = row.get("util", 0) <= MAX_UTIL_PCT and max(size or 0 for size in sizes) <= MAX_REQUEST_BYTES
+    sane = sane and (write_bytes or 0) <= MAX_BYTES_S * elapsed_s  # it is in no total if reads are not given
     return activity if sane and is_plausible(activity, elapsed_s) else None

@@ -17,6 +17,7 @@ from iotop_sat.storage.recording.totals import Totals, Version1Totals
 
 MAX_UNKNOWN_TAGS = 5  # that are counted by name; a damaged file could have any number
 OTHER_TAGS = "others"
+LONGEST_UPTIME_S = 1e10  # three centuries
 
 _FRAME_KEYS = frozenset({"n", "t", "c", "gone", "s", "spreads", "traced", "events"})
 _SpreadRow = Optional[tuple[tuple[tuple[int, int, int], ...], Optional[float], bool]]
@@ -78,6 +79,8 @@ class Decoder:
         """Raises ValueError, before anything is changed."""
         number = codec.decode(int, line.get("n"))
         monotonic_s, wall_s = codec.decode(tuple[float, float], line.get("t"))
+        if monotonic_s > LONGEST_UPTIME_S:
+            raise ValueError("not a time")
         tagged_events, tagged_records = _tagged_events(line.get("events", [])), _tagged_records(line)
         events = tuple(codec.decode(EVENT_TYPES[tag], body) for tag, body in tagged_events if tag in EVENT_TYPES)
         types = self._record_types
