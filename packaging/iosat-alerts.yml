@@ -7,6 +7,9 @@ groups:
         expr: max without (kind, severity, mount) (iosat_problem{severity="critical"})
       - record: iosat:held_up
         expr: max without (kind, severity, mount) (iosat_problem{kind!~"degraded|full|filling"})
+      # A warning's kind must make up a quarter of that time, so that one stray sample names no alert.
+      - record: iosat:kind
+        expr: max without (severity, mount) (iosat_problem)
 
       - alert: DiskStalled
         expr: |
@@ -28,7 +31,7 @@ groups:
           summary: "{{ $labels.device }} on {{ $labels.instance }} fails requests, is gone, or has turned read-only"
       - alert: DiskSaturated
         expr: |
-          max without (kind, severity, mount) (max_over_time(iosat_problem{kind=~"saturated"}[5m]))
+          count_over_time(iosat:kind{kind="saturated"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
           and iosat:held_up
         for: 5m
         labels:
@@ -37,7 +40,7 @@ groups:
           summary: "{{ $labels.device }} on {{ $labels.instance }} waits far longer than it should because requests queue"
       - alert: DiskSlow
         expr: |
-          max without (kind, severity, mount) (max_over_time(iosat_problem{kind=~"slow"}[5m]))
+          count_over_time(iosat:kind{kind="slow"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
           and iosat:held_up
         for: 5m
         labels:
@@ -46,7 +49,7 @@ groups:
           summary: "{{ $labels.device }} on {{ $labels.instance }} waits far longer than it should with no queue"
       - alert: DiskThrottled
         expr: |
-          max without (kind, severity, mount) (max_over_time(iosat_problem{kind=~"throttled"}[15m]))
+          count_over_time(iosat:kind{kind="throttled"}[15m]) > ignoring (kind) count_over_time(iosat:held_up[15m]) / 4
           and iosat:held_up
         for: 15m
         labels:
@@ -55,7 +58,7 @@ groups:
           summary: "A cgroup on {{ $labels.instance }} is held at its limit on {{ $labels.device }}"
       - alert: MemoryShort
         expr: |
-          max without (kind, severity, mount) (max_over_time(iosat_problem{kind=~"memory"}[5m]))
+          count_over_time(iosat:kind{kind="memory"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
           and iosat:held_up
         for: 5m
         labels:
@@ -64,7 +67,7 @@ groups:
           summary: "Programs on {{ $labels.instance }} wait for a disk because they swap or thrash"
       - alert: TasksBlocked
         expr: |
-          max without (kind, severity, mount) (max_over_time(iosat_problem{kind=~"blocked"}[5m]))
+          count_over_time(iosat:kind{kind="blocked"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
           and iosat:held_up
         for: 5m
         labels:

@@ -25,12 +25,12 @@ class Lookups(Generic[Key, Answer]):
         self._look = look
         self._hung: dict[Key, Child] = {}
 
-    def ask(self, keys: Iterable[Key]) -> dict[Key, Answer]:
+    def ask(self, keys: Iterable[Key], most_hung: int = MAX_HUNG) -> dict[Key, Answer]:
         """The answers that came, from a child. Raises StarvedError."""
         self._hung = {key: child for key, child in self._hung.items() if not child.has_ended()}
         waiting = [key for key in keys if key not in self._hung]
         answers: dict[Key, Answer] = {}
-        while waiting and len(self._hung) < MAX_HUNG:
+        while waiting and len(self._hung) < most_hung:
             waiting = self._ask_one_child(waiting, answers)
         return answers
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import math
+import signal
 from argparse import Namespace
 
 from iotop_sat.base import isolation
 from iotop_sat.base.errors import IosatError, StarvedError, UsageError
+from iotop_sat.collect.syscalls import die_with_parent
 
 INTERVAL_S = 0.5  # so that a stall of a second and a half is seen, wherever it falls
 MAX_INTERVALS = 600
 USUAL_S = 5
 USUAL_SPARE_S = 10
-LEAST_SPARE_S = 2  # to start and to judge
+FITTED_SPARE_S, LEAST_SPARE_S = 2, 1  # to start and to judge
 
 
 def _watch(options: Namespace, seconds: float) -> tuple[int, str]:
@@ -40,8 +42,13 @@ def _watch(options: Namespace, seconds: float) -> tuple[int, str]:
 
 def _watch_in_time(options: Namespace, seconds: float, timeout_s: float) -> tuple[int, str]:
     """In a child, since no timer could end a wait for a disk in this process."""
+
+    def watch(send: isolation.Send) -> None:
+        die_with_parent(signal.SIGKILL)
+        send(_watch(options, seconds))
+
     try:
-        child = isolation.Child(lambda send: send(_watch(options, seconds)), stoppable=False)
+        child = isolation.Child(watch, stoppable=False)
     except StarvedError:
         return _watch(options, seconds)
     try:
@@ -60,8 +67,8 @@ def _watch_in_time(options: Namespace, seconds: float, timeout_s: float) -> tupl
 
 def run(options: Namespace) -> int:
     timeout_s = options.timeout or (options.seconds or USUAL_S) + USUAL_SPARE_S
-    seconds = options.seconds or max(1, min(USUAL_S, timeout_s - LEAST_SPARE_S))
-    if seconds >= timeout_s:
+    seconds = options.seconds or max(1, min(USUAL_S, timeout_s - FITTED_SPARE_S))
+    if seconds + LEAST_SPARE_S > timeout_s:
         raise UsageError(f"watching for {seconds:g} s cannot end in {timeout_s:g}; raise --timeout, or lower --seconds")
     status, text = _watch_in_time(options, seconds, timeout_s)
     print(text)

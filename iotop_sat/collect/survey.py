@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection
 from typing import NamedTuple
 
 from iotop_sat.base.errors import StarvedError
-from iotop_sat.base.lookups import Lookups
+from iotop_sat.base.lookups import MAX_HUNG, Lookups
 from iotop_sat.collect import nfs
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, devices_of, one_of_each, read_mounts
 from iotop_sat.collect.sysfs import Traits, read_diskseq, read_facts, read_traits, with_surroundings, with_traits
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.measure.stack import is_nfs_name
+from iotop_sat.measure.stack import below, is_nfs_name
 
 
 class Filesystem(NamedTuple):
@@ -63,11 +64,22 @@ class Survey:
         )
         return [facts for name, facts in self.facts.items() if before.get(name) != facts]
 
+    def insist_on(self, names: Collection[str]) -> None:
+        """Read the traits of these and of their disks, even if other disks have hung so often that no more is asked."""
+        wanted = {lower for name in names for lower in below(name, self.facts)}
+        keys = {name: key for name, key in self._whole().items() if name in wanted and key not in self._traits}
+        with contextlib.suppress(StarvedError):
+            for name, traits in self._lookups.ask(keys, most_hung=MAX_HUNG + 1).items():
+                self._traits[keys[name]] = traits
+                self.facts[name] = with_traits(self.facts[name], traits)
+
+    def _whole(self) -> dict[str, tuple[str, int | None]]:
+        """The devices that have traits, and the keys that those are kept under."""
+        return {name: (name, each.diskseq) for name, each in self._own.items() if each.kind not in ("partition", "nfs")}
+
     def _with_traits(self, doubted: Collection[str]) -> dict[str, DeviceFacts]:
         """Those that cannot be read now stay as they were, or unknown."""
-        whole = {
-            name: (name, each.diskseq) for name, each in self._own.items() if each.kind not in ("partition", "nfs")
-        }
+        whole = self._whole()
         try:
             fresh = self._lookups.ask(name for name, key in whole.items() if name in doubted or key not in self._traits)
         except StarvedError:  # the inspector meets the same, and says so

@@ -35,4 +35,5 @@ def system_call(name: str) -> Callable[..., int]:
 
 
 def die_with_parent(signal_number: int) -> None:
-    _libc.prctl(_PR_SET_PDEATHSIG, signal_number)
+    if hasattr(_libc, "prctl"):
+        _libc.prctl(_PR_SET_PDEATHSIG, signal_number)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from iotop_sat.base import isolation
 from iotop_sat.base.errors import IosatError
@@ -21,28 +22,35 @@ def is_glob(target: str) -> bool:
     return re.search(r"[*?[]", target) is not None
 
 
-def _real_path(target: str) -> str | None:
-    """One that this user may not look at is taken to exist."""
+class _Found(NamedTuple):
+    path: str  # without symlinks
+    doubt: str | None = None  # why it may lead elsewhere
+
+
+def _find(target: str) -> _Found | None:
     try:
-        os.stat(target)
+        is_same = os.path.samestat(os.stat(target), os.stat(os.path.realpath(target)))
     except PermissionError:
-        pass
+        return _Found(os.path.realpath(target), "is behind a folder that you may not enter")
     except (OSError, ValueError):
         return None
-    return os.path.realpath(target)
+    return _Found(os.path.realpath(target), None if is_same else "leads into another mount namespace")
 
 
-def real_path(target: str) -> str | None:
-    """The path without symlinks, or None if there is no such path."""
+def _found(target: str) -> _Found | None:
+    """None if there is no such path."""
     try:
-        return isolation.call(
-            lambda: _real_path(target),
-            PATH_TIMEOUT_S,
-            target,
-            only_looks=True,
-        )
+        return isolation.call(lambda: _find(target), PATH_TIMEOUT_S, target, only_looks=True)
     except IosatError:  # its disk is stalled, which is when it most needs watching
-        return os.path.abspath(target)
+        return _Found(os.path.abspath(target))
+
+
+def _real_path(target: str, survey: Survey) -> str | None:
+    points = {mount.point for mount in survey.mounts}
+    found = _Found(target) if target in points else _found(target)
+    if found and found.doubt and os.path.abspath(target) not in points:
+        raise IosatError(f"{target} {found.doubt}, so its disk is unknown; name its mount point or its device")
+    return found.path if found else None
 
 
 def _host_mounts(survey: Survey) -> list[Mount]:
@@ -59,8 +67,8 @@ def _holder_of_upper(overlay: Mount, survey: Survey) -> Mount | None:
     upper = unescaped(found[1])
     if survey.mounts != read_mounts(Roots()) and survey.roots != Roots():  # another's mounts: our files say nothing
         return mount_of(upper, survey.mounts)
-    if path := real_path(upper):
-        return mount_of(path, survey.mounts)
+    if place := _found(upper):  # only root may enter a container engine's folder, and its paths have no links
+        return mount_of(place.path, survey.mounts)
     return mount_of(upper, _host_mounts(survey))
 
 
@@ -90,8 +98,7 @@ def named_devices(target: str, survey: Survey) -> list[str]:
 def resolve(target: str, survey: Survey) -> list[str]:
     if names := named_devices(target, survey):
         return names
-    is_mount_point = any(mount.point == target for mount in survey.mounts)
-    path = target if is_mount_point else real_path(target)
+    path = _real_path(target, survey)
     mount = mount_of(path, survey.mounts) if path else None
     names, hosts = devices_behind(mount, survey) if mount else [], _on_the_host(target, mount, survey)
     if names and hosts and names != hosts:
@@ -121,4 +128,5 @@ def resolve_all(targets: Sequence[str], survey: Survey) -> Targets | None:
     if not targets:
         return None
     names = {name for target in targets for name in resolve(target, survey)}
+    survey.insist_on(names)
     return Targets(tuple(sorted(names)), tuple(filter(is_glob, targets)))

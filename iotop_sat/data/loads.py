@@ -49,6 +49,8 @@ class SweepStep(NamedTuple):
     await_ms: Optional[float] = None
     device_iops: Optional[float] = None
     engine_cpu_pct: Optional[float] = None
+    p50_ms: Optional[float] = None
+    max_ms: Optional[float] = None
 
 
 class SweepUpdate(NamedTuple):

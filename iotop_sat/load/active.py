@@ -20,7 +20,7 @@ from iotop_sat.load.scratch import random_buffer, scratch_file
 from iotop_sat.load.target import LoadTarget
 from iotop_sat.load.timings import percentile_ms
 from iotop_sat.measure.baseline import MIN_REQUESTS, Pool, with_baseline
-from iotop_sat.measure.knee import shape_of
+from iotop_sat.measure.knee import is_stall, shape_of
 from iotop_sat.measure.work import busy_depth
 
 _READ_AND_WRITE: tuple[Direction, ...] = ("read", "write")
@@ -97,6 +97,10 @@ def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) ->
         os.fdatasync(file)  # what the earlier steps left in the cache is no part of a commit
     meter = Meter(target.roots)
     ordered = sorted(_latencies_ns(file, step, seconds))
+    mean_ms = sum(ordered) / len(ordered) / 1e6
+    if is_stall(ordered[-1] / 1e6, mean_ms, percentile_ms(ordered, 50)):
+        longest = units.latency(ordered[-1] / 1e6)
+        raise IosatError(f"no baseline for {target.device}: it stalled for {longest}; try again when it is healthy")
     activities = meter.read()
     flushes = max((activities[disk.name].flushes or 0 for disk in target.disks if disk.name in activities), default=0)
     directions: tuple[Direction, ...] = ("write", "flush") if step.commits else (step.direction,)
@@ -109,7 +113,6 @@ def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) ->
                 continue
             baseline = pool.baseline("probed", time.time())
             if not step.commits:
-                mean_ms = sum(ordered) / len(ordered) / 1e6
                 yield (
                     name,
                     baseline._replace(p95_ratio=shape_of(percentile_ms(ordered, 95), mean_ms, baseline.await_ms)),

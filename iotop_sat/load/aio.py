@@ -31,6 +31,7 @@ _PREAD, _PWRITE = 0, 1
 class Timings(NamedTuple):
     iops: float
     mean_ms: float
+    max_ms: float
     sample_ns: list[int]  # an even sample of the latencies
     cpu_pct: float
 
@@ -100,6 +101,7 @@ class AioLoad:
         return Timings(
             iops=sample.count / elapsed_s,
             mean_ms=sample.total_ns / sample.count / 1e6,
+            max_ms=sample.longest_ns / 1e6,
             sample_ns=sample.kept,
             cpu_pct=cpu_pct,
         )
@@ -114,12 +116,13 @@ class _Sample:
 
     def __init__(self) -> None:
         self.kept: list[int] = []
-        self.count = self.total_ns = 0
+        self.count = self.total_ns = self.longest_ns = 0
         self._stride = 1
 
     def take(self, fresh: list[int]) -> None:
         self.count += len(fresh)
         self.total_ns += sum(fresh)
+        self.longest_ns = max(self.longest_ns, max(fresh, default=0))
         self.kept += fresh[:: self._stride]
         fresh.clear()
         if len(self.kept) > MAX_KEPT:

@@ -89,7 +89,7 @@ def _results(scratch: Scratch, mode: str, plan: ProbePlan) -> Iterator[ProbeResu
     """The result so far, again and again. Nothing, if the mode cannot be run."""
     flags = {"dsync": os.O_DSYNC, "sync": os.O_SYNC}.get(mode, 0)
     direct = scratch.open_direct(plan.size_bytes, flags)
-    if direct is not None and plan.target.device and not reaches_a_disk(direct, plan.target):
+    if direct is not None and not reaches_a_disk(direct, plan.target):
         os.close(direct)
         direct = None
     if direct is None and mode == "direct":

@@ -22,6 +22,7 @@ from iotop_sat.base.isolation import notice_stop, uninterrupted
 from iotop_sat.data.loads import SCRATCH_PREFIX
 from iotop_sat.load.caching import reaches_a_disk
 from iotop_sat.load.target import LoadTarget
+from iotop_sat.storage.folder import Folder, folder_at
 
 _NAME = re.compile(re.escape(SCRATCH_PREFIX) + "[0-9a-f]{16}")
 _FILL_BYTES = units.MIB
@@ -140,26 +141,28 @@ def whole_size(size_bytes: int) -> int:
     return math.ceil(size_bytes / _FILL_BYTES) * _FILL_BYTES
 
 
+def _remove(name: str, folder: Folder) -> None:
+    with uninterrupted(), contextlib.suppress(OSError):
+        os.unlink(name, dir_fd=folder.descriptor)
+
+
 @contextlib.contextmanager
 def scratch_file(
     directory: str, size_bytes: int, on_progress: Callable[[float], None] = lambda share: None
 ) -> Iterator[Scratch]:
     size_bytes = whole_size(size_bytes)
-    path = os.path.join(directory, SCRATCH_PREFIX + os.urandom(8).hex())
-    file = None
+    name = SCRATCH_PREFIX + os.urandom(8).hex()
     try:
-        remove_leftovers(directory)
-        check_space(directory, size_bytes)
-        with uninterrupted():
-            file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
-            with contextlib.suppress(OSError):  # some network filesystems have no locks
-                fcntl.flock(file, fcntl.LOCK_EX)
-        scratch = Scratch(file, size_bytes)
-        scratch.fill(on_progress)
-        yield scratch
+        with folder_at(directory) as folder, contextlib.ExitStack() as tidy:
+            remove_leftovers(directory)
+            check_space(directory, size_bytes)
+            with uninterrupted():
+                file = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder.descriptor)
+                tidy.callback(_remove, name, folder)
+                with contextlib.suppress(OSError):  # some network filesystems have no locks
+                    fcntl.flock(file, fcntl.LOCK_EX)
+            scratch = Scratch(file, size_bytes)
+            scratch.fill(on_progress)
+            yield scratch
     except OSError as error:
         raise IosatError(f"I/O in {directory} failed: {error.strerror}; choose another directory") from None
-    finally:
-        if file is not None:
-            with uninterrupted(), contextlib.suppress(OSError):
-                os.unlink(path)

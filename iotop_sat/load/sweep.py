@@ -89,6 +89,8 @@ def _builtin_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
         p95_ms=percentile_ms(ordered, 95),
         p99_ms=percentile_ms(ordered, 99),
         engine_cpu_pct=timings.cpu_pct,
+        p50_ms=percentile_ms(ordered, 50),
+        max_ms=timings.max_ms,
         **figures,
     )
 
@@ -125,6 +127,8 @@ def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
         p95_ms=result.p95_ms,
         p99_ms=result.p99_ms,
         engine_cpu_pct=result.cpu_pct,
+        p50_ms=result.histogram.percentile_ms(50),
+        max_ms=result.max_ms,
         **figures,
     )
 

@@ -14,6 +14,7 @@ from iotop_sat.collect.mounts import MEMORY_FILESYSTEMS, Mount, mount_of
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.measure import stack
+from iotop_sat.storage.folder import place_of
 
 
 class LoadTarget(NamedTuple):
@@ -67,7 +68,10 @@ def _directory_at(wanted: str, survey: Survey) -> str:
         raise IosatError(f"no device or path matches {wanted}; name a mounted device or a directory") from None
     if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
         raise IosatError(f"{wanted} is no disk, file or directory; name a directory on the disk to test")
-    path = os.path.realpath(wanted)
+    with place_of(wanted):  # which refuses another user's link
+        path = os.path.realpath(wanted)
+    if not (os.path.exists(path) and os.path.samefile(path, wanted)):
+        raise IosatError(f"{wanted} leads into another mount namespace; run iosat there, with nsenter")
     directory = path if stat.S_ISDIR(mode) else os.path.dirname(path)
     mount = mount_of(directory, survey.mounts)
     if mount and mount.filesystem in MEMORY_FILESYSTEMS:

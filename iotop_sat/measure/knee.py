@@ -46,6 +46,19 @@ def is_cached(step: SweepStep) -> bool:
     return step.device_iops is not None and step.device_iops < MIN_REACHED_SHARE * step.iops
 
 
+STALL_MS = 1000
+STALL_MEDIANS = 10  # behind a deep queue every request may take seconds
+
+
+def is_stall(max_ms: float, mean_ms: float, p50_ms: float | None) -> bool:
+    """Of the longest wait in a load."""
+    return max_ms >= STALL_MS and max_ms >= STALL_MEDIANS * min(mean_ms, p50_ms or mean_ms)
+
+
+def has_stalled(step: SweepStep) -> bool:
+    return is_stall(step.max_ms or 0, step.mean_ms, step.p50_ms)
+
+
 MAX_MEAN_OVER_AWAIT = 1.5  # beyond this, a program's timings say too much about the program
 
 
@@ -56,7 +69,7 @@ def shape_of(p95_ms: float, mean_ms: float, await_ms: float) -> float | None:
 
 def worth_keeping(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | None:
     """The depth-1 step as a baseline and the knee as a capacity, where the disk itself set them."""
-    if sweep.device is None or any(map(is_cached, sweep.steps)):
+    if sweep.device is None or any(is_cached(step) or has_stalled(step) for step in sweep.steps):
         return None
     direction: Direction = "read" if sweep.operation == "read" else "write"
     baselines = tuple(

@@ -52,7 +52,7 @@ def _answer(app: App, request: bytes) -> bytes:
 
     try:
         body = b"".join(app(environment, begin))
-    except (ValueError, LookupError):  # a header that the app cannot parse
+    except Exception:  # prometheus_client raises all sorts for a header that it cannot parse
         return _BAD_REQUEST
     return "\r\n".join([*lines, f"Content-Length: {len(body)}", "", ""]).encode("latin-1", "replace") + body
 

@@ -14,6 +14,7 @@ _TABLE_WIDTH = 52
 _MAX_BAR_WIDTH = 24
 
 _LIMITS: dict[SweepLimitKind, str] = {
+    "stalled": "At depth {depths} the disk STALLED for a second or more, which spoils the figures; run it again.",
     "engine-bound": "At depth {depths} the load engine used a whole CPU, so it may be the limit and not the disk.",
     "cached": "At depth {depths} many requests never reached the disk: a cache answered, or they were merged.",
     "short-queue": (

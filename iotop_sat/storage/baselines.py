@@ -19,7 +19,7 @@ from iotop_sat.data.events import BaselinesSet
 from iotop_sat.measure.baseline import with_baseline
 from iotop_sat.storage import codec
 from iotop_sat.storage.folder import Folder, folder_at
-from iotop_sat.storage.people import acting_as, other_owner_of
+from iotop_sat.storage.people import acting_as, can_act_as, other_owner_of
 
 VERSION = 1
 FILE = "baselines.json"
@@ -75,13 +75,12 @@ class BaselineStore:
         self.warning: str | None = None  # for the user, once a damaged file has been set aside
 
     def load(self) -> dict[str, Saved]:
+        owner = other_owner_of(self._folder)
         try:
-            with acting_as(other_owner_of(self._folder)):
-                try:
-                    return self._read()
-                except ValueError:
-                    with self._locked() as folder:
-                        return self._read_or_set_aside(folder)
+            with contextlib.suppress(ValueError), acting_as(owner if can_act_as(owner) else None):
+                return self._read()
+            with acting_as(owner), self._locked() as folder:
+                return self._read_or_set_aside(folder)
         except OSError as error:
             raise IosatError(f"cannot use {self.path}: {error.strerror}; set XDG_STATE_HOME to use another") from None
 

@@ -110,7 +110,11 @@ class Folder:
         if self._is_planted(entry):
             path = os.path.join(self.path, name)
             raise IosatError(f"{path} is another user's link, and iosat never writes through one; give the real path")
-        return os.readlink(name, dir_fd=self.descriptor)
+        return None if self._is_on_procfs() else os.readlink(name, dir_fd=self.descriptor)
+
+    def _is_on_procfs(self) -> bool:
+        """Its links, such as /proc/PID/root, lead where their text does not, so only the kernel can follow them."""
+        return os.path.ismount("/proc") and os.fstat(self.descriptor).st_dev == os.stat("/proc").st_dev
 
     def _enter(self, name: str, new_mode: int | None) -> None:
         if new_mode is not None and self.status_of(name) is None:
@@ -120,7 +124,7 @@ class Folder:
                 if not os.listdir(made):  # or it has been swapped for another
                     self._hand_over(made)
                 os.close(made)
-        inner = os.open(name, _ENTER, dir_fd=self.descriptor)
+        inner = os.open(name, _ENTER & ~os.O_NOFOLLOW if self._is_on_procfs() else _ENTER, dir_fd=self.descriptor)
         os.close(self.descriptor)
         self.descriptor, self.path = inner, os.path.normpath(os.path.join(self.path, name))
 

@@ -50,6 +50,15 @@ def heir_in(folder: str, owner: Owner) -> Owner | None:
     return owner if is_at_home or owner.uid == sudo_uid() else None
 
 
+def can_act_as(owner: Owner | None) -> bool:
+    """Root cannot without CAP_SETUID and CAP_SETGID, or as a user whom its namespace does not map."""
+    try:
+        with acting_as(owner):
+            return True
+    except OSError:
+        return False
+
+
 @contextlib.contextmanager
 def acting_as(owner: Owner | None) -> Iterator[None]:
     """With no more rights than they have. It changes the whole process, so use it in a child."""

@@ -31,10 +31,13 @@ def saved_for(identities: Sequence[str], saved: Mapping[str, Saved]) -> Saved | 
 
 
 def _newest_of(one: Saved, other: Saved) -> Saved:
-    by_age = sorted((*one.baselines, *other.baselines), key=lambda baseline: baseline.taken_s or 0)
-    return joined(
-        Saved(one.identity, one.name), one._replace(baselines=tuple(by_age), capacity=one.capacity or other.capacity)
+    """A capacity has no date, so it goes by the baselines that were saved with it."""
+    older, newer = sorted(
+        (one, other), key=lambda saved: max((each.taken_s or 0 for each in saved.baselines), default=0)
     )
+    by_age = sorted((*one.baselines, *other.baselines), key=lambda baseline: baseline.taken_s or 0)
+    both = one._replace(baselines=tuple(by_age), capacity=newer.capacity or older.capacity)
+    return joined(Saved(one.identity, one.name), both)
 
 
 class State:
@@ -47,6 +50,10 @@ class State:
     @property
     def warnings(self) -> list[str]:
         return [*self._failures, *(store.warning for store in self._stores if store.warning)]
+
+    @property
+    def is_in_sight(self) -> bool:
+        return any(os.path.exists(store.path) for store in self._stores)
 
     def load(self) -> dict[str, Saved]:
         found: dict[str, Saved] = {}

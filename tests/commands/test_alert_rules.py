@@ -91,3 +91,8 @@ def test_an_exporter_that_never_ran(tmp_path):
     assert_firing(
         tmp_path, [('up{job="iosat",instance="a"}', "0x9"), ('up{job="web",instance="a"}', "0x9")], 5, ["IosatStale"]
     )
+
+
+def test_a_stray_sample_of_another_kind_names_no_alert(tmp_path):
+    series = [problem("saturated", "##." + "#" * 20), problem("throttled", "..#.")]
+    assert_firing(tmp_path, series, 17, ["DiskSaturated"])

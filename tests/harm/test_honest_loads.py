@@ -25,6 +25,21 @@ def test_a_sweep_on_a_stalled_disk_says_so_and_ends(disk):
     assert eventually(lambda: not scratch_files(disk.mount))
 
 
+@pytest.mark.parametrize(
+    "words",
+    [("sweep", "--depths", 1, "--seconds", 4, "--file-size", "4M", "--keep"), ("baseline", "capture", "--active")],
+    ids=["sweep", "active"],
+)
+def test_a_short_stall_is_told_and_never_becomes_the_baseline(disk, words):
+    with started(*words, disk.mount) as process:
+        eventually(lambda: scratch_files(disk.mount))
+        time.sleep(2.5)
+        with disk.stalled():
+            time.sleep(2)
+        assert "stalled" in "".join(process.communicate()).lower()
+    assert disk.name not in iosat("baseline", "show").stdout
+
+
 def test_a_slow_disk_that_works_is_waited_for(disk):
     disk.set(megabytes_s=4.5)  # the scratch file alone takes 15 s
     assert "probed" in iosat("baseline", "capture", disk.mount, "--active", "--seconds", 0.8).stdout
@@ -57,6 +72,16 @@ def journalled(disk):
     yield disk.mount
 
 
+def out_of_sight(disk, folder):
+    """The start of a command for which `folder` is on the disk, and nothing shows that."""
+    for name in ("upper", "work"):
+        (disk.mount / name).mkdir()
+    return with_mounts(
+        f"mount -t overlay -o lowerdir=/usr/share,upperdir={disk.mount}/upper,workdir={disk.mount}/work o {folder}",
+        f"umount -l {disk.mount}",
+    )
+
+
 def test_a_cache_is_not_reported_as_the_disk(disk, tmp_path):
     need_programs("fio")
     with journalled(disk) as folder:
@@ -64,16 +89,12 @@ def test_a_cache_is_not_reported_as_the_disk(disk, tmp_path):
         bench = ("bench", "database", folder, "--file-size", "1M", "--force", "-o", tmp_path / "out")
         assert "would measure a cache" in refusal(*bench)
         assert "or caches them" in refusal("probe", folder, "--mode", "direct")
+        assert "or caches them" in refusal("probe", tmp_path, "--mode", "direct", prefix=out_of_sight(disk, tmp_path))
         assert scratch_files(folder) == []
 
 
 def test_with_no_block_device_in_sight_a_loaded_disk_is_still_spared(disk, data_file, tmp_path):
-    for name in ("upper", "work"):
-        (disk.mount / name).mkdir()
-    prefix = with_mounts(
-        f"mount -t overlay -o lowerdir=/usr/share,upperdir={disk.mount}/upper,workdir={disk.mount}/work o {tmp_path}",
-        f"umount -l {disk.mount}",
-    )
+    prefix = out_of_sight(disk, tmp_path)
     words = ("sweep", tmp_path, "--file-size", "1M", "--seconds", 0.2, "--depths", 1)
     with fio_running(data_file, iodepth=4):
         time.sleep(1)

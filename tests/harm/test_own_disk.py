@@ -103,6 +103,33 @@ def test_it_starts_although_another_disks_sysfs_hangs(hung):
     }
 
 
+def test_a_target_is_looked_at_however_many_other_disks_hang(hung):
+    for name, number in (("sdd", "8:48"), ("sde", "8:64"), ("sdf", "8:80")):
+        hung.device(name, number, queue__iostats=0)
+    for name in ("sdd", "sde"):
+        os.mkfifo(hung.folder / f"sys/devices/{name}/queue/scheduler")
+    assert "accounting is off" in iosat("check", "sdf", "--seconds", 1, env={**os.environ, **hung.env}, status=3).stdout
+
+
+def test_the_screen_and_its_children_stay_within_55_mib():
+    need_root()
+    with Terminal([*IOSAT], size=(120, 40)) as terminal:
+        terminal.wait_for("avgqu-sz")
+        eventually(lambda: is_held(terminal.process.pid))
+        terminal.read_for(2)
+        process = psutil.Process(terminal.process.pid)
+        assert sum(each.memory_full_info().pss for each in (process, *process.children())) < 55 << 20
+
+
+def test_checks_child_ends_with_it():
+    need_linux()
+    with started("check", "--seconds", 60) as process:
+        (child,) = eventually(psutil.Process(process.pid).children)
+        eventually(child.children)
+        process.kill()
+    assert eventually(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+
+
 def test_check_has_a_timeout_of_its_own(tmp_path):
     (tmp_path / "proc").mkdir()
     os.mkfifo(tmp_path / "proc/diskstats")

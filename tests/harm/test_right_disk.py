@@ -46,6 +46,15 @@ def test_in_a_container_a_path_is_the_hosts_or_its_own_and_never_silently_one_of
         targets.resolve("/usr", container)
 
 
+def test_a_path_behind_a_closed_folder_may_be_a_link_to_any_disk(container, monkeypatch):
+    def closed(path, **_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "stat", closed)
+    with pytest.raises(IosatError, match="a folder that you may not enter"):
+        targets.resolve("/etc/pg/pg_wal", container)
+
+
 def test_an_overlay_with_a_space_in_its_upper_directory(disk, tmp_path):
     folder = tmp_path / "my disk"
     for path in (folder, tmp_path / "top", disk.mount / "upper", disk.mount / "work"):

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import stat
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -53,6 +54,30 @@ def test_it_writes_through_no_planted_link(shared, tmp_path, words):
     ):
         assert "another user's link" in refusal(*words, path)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("empty", "")]
+
+
+def test_no_scratch_file_goes_through_a_planted_link(shared, tmp_path):
+    assert "another user's link" in refusal("probe", planted(shared / "to-a-folder", tmp_path))
+
+
+def test_a_path_into_another_namespace_is_followed_or_refused(tmp_path):
+    prefix = with_mounts(f"mount -t tmpfs theirs {tmp_path}")
+    with subprocess.Popen([*prefix, "sh", "-c", "echo; cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        theirs = Path(f"/proc/{other.pid}/root{tmp_path}")
+        iosat(0.1, 1, "--record", theirs / "r")
+        assert ((theirs / "r").exists(), (tmp_path / "r").exists()) == (True, False)
+        assert "another mount namespace" in refusal(theirs, 0.1, 1)
+        assert "another mount namespace" in refusal("probe", theirs)
+
+
+def test_root_that_cannot_change_its_ids_still_reads_a_users_baselines(home):
+    need_programs("setpriv")
+    (folder := home / ".local/state/iosat").mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "samples/baselines-v1.json", folder / "baselines.json")
+    os.chown(folder, STRANGER, STRANGER)
+    shown = iosat("baseline", "show", "--json", prefix=["setpriv", "--bounding-set=-setgid,-setuid"])
+    assert len(json.loads(shown.stdout)["devices"]) == 1
 
 
 def test_a_planted_file_is_not_replaced(shared):

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from iotop_sat.output.scrapes import ScrapeServer
 from scripts.single_file import pack
 from tests.real.test_prometheus import fetch
 from tests.support.needs import need_linux, need_programs
@@ -18,6 +19,7 @@ from tests.support.people import as_user, give_away, with_mounts
 from tests.support.running import IOSAT, eventually, iosat, json_lines, refusal, replayed, started
 from tests.support.synthetic import Rig
 from tests.support.terminal import Terminal
+from tests.support.trees import Tree
 
 NO_PROCESSES = "no process or thread can be started"
 
@@ -116,6 +118,29 @@ def test_idle_clients_cannot_stop_the_exporter():
             client.close()
         exporter.terminate()
         assert (exporter.wait(), exporter.stderr.read()) == (0, "")
+
+
+def test_no_failure_to_answer_one_request_ends_the_exporter():
+    def app(environment, begin):
+        raise TypeError
+
+    server = ScrapeServer("127.0.0.1", 0, app)
+    with socket.create_connection(("127.0.0.1", server.port), timeout=5) as client:
+        client.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        for _ in range(3):
+            server.serve(0.1)
+        assert client.recv(100).startswith(b"HTTP/1.0 400")
+
+
+def test_a_proc_with_no_pids(tmp_path):
+    tree = Tree(tmp_path)
+    tree.device("sda", "8:0")
+    with Terminal([*IOSAT, "sda"], env=tree.env) as terminal:
+        terminal.wait_for("avgqu-sz")
+        terminal.send("w")
+        terminal.wait_for("no process is using it")
+        terminal.send("q")
+        assert terminal.wait_for_exit() == 0
 
 
 def missing_and_total(complaint):

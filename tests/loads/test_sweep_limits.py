@@ -19,6 +19,7 @@ def sweep(*steps, operation="read", rotational=None):
 @pytest.mark.parametrize(
     ("swept", "limit", "words"),
     [
+        (sweep(step(1, max_ms=3000, p50_ms=2)), SweepLimit("stalled", (1,)), "At depth 1 the disk STALLED"),
         (sweep(step(4, engine_cpu_pct=85, queue=1)), SweepLimit("engine-bound", (4,)), "At depth 4 the load engine"),
         (sweep(step(4, device_iops=600), step(16, queue=1)), SweepLimit("cached", (4,)), "never reached the disk"),
         (sweep(step(4, queue=2), step(16, queue=2)), SweepLimit("short-queue", (4, 16)), "At depth 4, 16 the queue"),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Union
 
 from iotop_sat.data.suites import CLASS_EDGES_MS, Outcome, Run, SuiteResult
-from iotop_sat.measure.knee import NEAR_PEAK
+from iotop_sat.measure.knee import NEAR_PEAK, is_stall
 
 
 class Series(NamedTuple):
@@ -59,15 +59,8 @@ class Stall(NamedTuple):
     longest_ms: float
 
 
-STALL_MS = 1000
-STALL_MEANS = 10  # behind a deep queue every request may take seconds
-
-
 def _has_stalled(outcome: Outcome) -> bool:
-    is_exceptional = outcome.max_ms >= STALL_MEANS * min(
-        outcome.mean_ms, outcome.histogram.percentile_ms(50) or math.inf
-    )
-    return outcome.max_ms >= STALL_MS and is_exceptional
+    return is_stall(outcome.max_ms, outcome.mean_ms, outcome.histogram.percentile_ms(50))
 
 
 # The database suite.

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from iotop_sat.data.loads import SweepStep, SweepUpdate
 from iotop_sat.judge.loads.probe import FASTEST_PLATTER_MS
-from iotop_sat.measure.knee import is_cached, is_engine_bound
+from iotop_sat.measure.knee import has_stalled, is_cached, is_engine_bound
 
-SweepLimitKind = Literal["engine-bound", "cached", "short-queue", "too-fast", "no-device"]
+SweepLimitKind = Literal["stalled", "engine-bound", "cached", "short-queue", "too-fast", "no-device"]
 
 
 class SweepLimit(NamedTuple):
@@ -39,6 +39,8 @@ def limits_of(sweep: SweepUpdate) -> list[SweepLimit]:
         return tuple(step.depth for step in sweep.steps if applies(step))
 
     found = []
+    if stalled := depths_where(has_stalled):
+        found.append(SweepLimit("stalled", stalled))
     if engine_bound := depths_where(is_engine_bound):
         found.append(SweepLimit("engine-bound", engine_bound))
     if cached := depths_where(is_cached):

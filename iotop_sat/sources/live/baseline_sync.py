@@ -31,7 +31,7 @@ class BaselineSync:
     def load(self, names: Iterable[str]) -> None:
         def work(send: Send) -> None:
             state = State()
-            saved = state.load()
+            saved = state.load() if state.is_in_sight else {}  # a service may have been given root's HOME
             for warning in state.warnings:
                 send(warning)
             for name in safest_first(names) if saved else ():

@@ -20,6 +20,7 @@ from iotop_sat.storage.results import RECORDING_FILE
 MAX_PREAMBLE_LINES = 300_000  # `sar -A` has many tables before that of the disks
 MAX_BARREN_LINES = 2 * MAX_PREAMBLE_LINES  # and as many between two such tables
 _KEPT_PREAMBLE = 40  # lines; enough for the stamp and the CPU table that come before a header
+_BARREN = f"reading stopped at {MAX_BARREN_LINES:,} lines in a row with no interval; cut it down to the disks"
 MAKE_A_LOG = "make a usable log with `iostat -xt 1 60`"
 
 
@@ -80,7 +81,9 @@ class LogReader:
 
     def nothing_usable(self) -> IosatError:
         """The error for a log that was recognised but gave no interval."""
-        if self.tally.since_boot_reports:
+        if _BARREN in self.tally.warnings:
+            why = _BARREN
+        elif self.tally.since_boot_reports:
             why = f"it has only the since-boot report; {MAKE_A_LOG}, or add --keep-first if it was made with -y"
         else:
             why = f"it holds no complete interval; {MAKE_A_LOG}"
@@ -96,9 +99,8 @@ class LogReader:
         for line in lines:
             self._barren_lines += 1
             if self._barren_lines > MAX_BARREN_LINES:
-                raise IosatError(
-                    f"it has {MAX_BARREN_LINES:,} lines in a row with no interval; cut it down to the disks"
-                )
+                self.tally.warnings.append(_BARREN)
+                return
             yield line
 
     def _recognised(self, lines: Iterator[str]) -> Iterator[Tick]:
