@@ -7,7 +7,7 @@ import shtab
 from argparse_manpage.manpage import Manpage
 
 from iotop_sat import __version__
-from iotop_sat.cli.parser import USAGE, whole_parser
+from iotop_sat.cli.parser import EXAMPLES, USAGE, whole_parser
 from iotop_sat.render.columns import COLUMNS
 
 ROOT = Path(__file__).parents[1]
@@ -34,9 +34,13 @@ def man_page():
     about = {"project_name": "iosat", "version": __version__, "manual_title": "User Commands"}
     page = Manpage(parser, format="single-commands-section", _data=about)
     page.add_section("synopsis", "=", "\n.br\n".join(map(str.strip, USAGE.splitlines())))
+    examples = "".join(
+        f".TP\n.B {words.replace('-', chr(92) + '-')}\n{meaning}\n" for words, meaning in EXAMPLES.items()
+    )
     for title, text in SECTIONS.items():
         page.add_section(title, ">", text)
-    return re.sub(r'"\d{4}\\-\d\d\\-\d\d"', '""', str(page), count=1)  # no date, so that it is reproducible
+    text = str(page).replace(".SH DESCRIPTION", f".SH EXAMPLES\n{examples}.SH DESCRIPTION", 1)
+    return re.sub(r'"\d{4}\\-\d\d\\-\d\d"', '""', text, count=1)  # no date, so that it is reproducible
 
 
 def key_table():

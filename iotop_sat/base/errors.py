@@ -15,3 +15,7 @@ class UsageError(IosatError):
 
 class StarvedError(IosatError):
     """The host has no process, descriptor or memory to spare. It should cost a feature, and never the monitor."""
+
+
+class NoSuchTargetError(IosatError):
+    """What the user named is no device and no path."""

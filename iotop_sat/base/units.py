@@ -70,11 +70,13 @@ def throughput(bytes_s: float | None) -> str:
 def multiple(value: float | None) -> str:
     """
     >>> [multiple(x) for x in (None, 1.04, 13.9, 2500)]
-    ['-', '1.0x', '14x', '2.5kx']
+    ['-', '1.0x', '14x', '2500x']
     """
     if value is None:
         return UNKNOWN
-    return f"{_short(value) if value < 999.5 else count(value)}x"
+    if value >= 99_500:
+        return ">9999x"
+    return f"{_short(value if value < 999.5 else round(value, -2 if value < 9950 else -3))}x"
 
 
 def queue(depth: float | None) -> str:

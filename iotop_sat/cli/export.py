@@ -70,7 +70,7 @@ def _listen(address: tuple[str, int], app: App) -> ScrapeServer:
 
 
 def run(options: Namespace) -> int:
-    extras.require("export", "prometheus_client")
+    extras.require("prometheus_client")
     from prometheus_client import CollectorRegistry, generate_latest, make_wsgi_app
 
     from iotop_sat.output.prometheus import SnapshotCollector

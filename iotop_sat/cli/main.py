@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, NoSuchTargetError, UsageError
 from iotop_sat.base.starvation import NO_MEMORY, shortage_in
 from iotop_sat.base.units import printable
 
@@ -47,6 +48,15 @@ def _run_command(words: Sequence[str]) -> int:
             sys.stdout.flush()
     except console.Interrupted as interruption:
         return interruption.exit_status
+    except (UsageError, NoSuchTargetError) as error:  # only now, as a device or a folder may have any name
+        meant = parser.meant_instead(words)
+        if meant is None:
+            raise
+        if words[0] in ("help", "version"):
+            return _run_command(meant)
+        raise type(error)(
+            f"{words[0]} is no command, device or path; did you mean `iosat {shlex.join(meant)}`?"
+        ) from None
     return status
 
 

@@ -61,6 +61,7 @@ def _farewell(source: LiveSource, options: Namespace) -> None:
 
 def run(options: Namespace) -> int:
     source = live_source(options.targets, options.interval_s, options.count, options.all)
+    source.scope = source.scope._replace(with_partitions=options.partitions, without_idle=options.omit_idle)
     with contextlib.closing(source), contextlib.suppress(console.Interrupted):
         if options.record is not None:
             from iotop_sat.storage.recording.recorder import Recorder

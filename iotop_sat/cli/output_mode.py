@@ -6,6 +6,7 @@ import gc
 import os
 import resource
 import select
+import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Callable
@@ -39,10 +40,15 @@ def formatter(options: Namespace, scope: Scope) -> Callable[[Snapshot], str]:
         from iotop_sat.output.as_json import json_line
 
         return lambda snapshot: json_line(snapshot, scope)
-    from iotop_sat.output.plain import plain_block
+    from iotop_sat.output.plain import Style, plain_block
+    from iotop_sat.output.rolling import RollingText
 
     convert = to_ascii if options.ascii or not console.is_unicode() else str
-    return lambda snapshot: convert(plain_block(snapshot, scope))
+    style = Style(getattr(options, "rate_unit", None), getattr(options, "mapper_names", False))
+    if sys.stdout.isatty():
+        rolling = RollingText(scope, style, shutil.get_terminal_size)
+        return lambda snapshot: convert(rolling.text_for(snapshot))
+    return lambda snapshot: convert(plain_block(snapshot, scope, style))
 
 
 def show_screen(source: Source, options: Namespace, stop_when_complete: bool = False) -> None:
@@ -56,7 +62,7 @@ def show_screen(source: Source, options: Namespace, stop_when_complete: bool = F
     app = IosatApp(source, options.ascii or not console.is_unicode(), stop_when_complete)
     gc.freeze()
     gc.enable()
-    app.run(mouse=False)
+    app.run(mouse=not options.no_mouse)
     console.raise_on_stop_signals()
     if source.failure:
         raise source.failure

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from iotop_sat import __version__
@@ -18,8 +19,27 @@ DESCRIPTION = (
 )
 USAGE = "iosat [TARGET ...] [INTERVAL [COUNT]] [options]\n       iosat COMMAND ..."
 TARGET = "a device (sda, /dev/mapper/vg-data), a glob, or any path on a mounted filesystem"
-SCENARIOS = ("util", "knee", "tail", "neighbour", "stall", "fsync")
+SCENARIOS = ("util", "knee", "tail", "neighbour", "stall", "fsync", "hidden", "failing", "quiz")
 DAY_S = 86_400
+EXAMPLES = {
+    "iosat": "watch every disk; with sudo, see who loads it too",
+    "iosat /var/lib/postgresql": "watch the disk that holds a path",
+    "iosat -xz 1 5": "print five intervals, as iostat does",
+    "iosat probe /data": "measure what a commit costs there",
+    "iosat replay iostat.log": "judge a saved iostat or sar log",
+    "iosat demo knee": "see saturation, with no real disk",
+}
+_COMMAND_EXAMPLES = {
+    "baseline": "capture /data --active",
+    "probe": "/data --mode all",
+    "replay": "iostat.log",
+    "report": "night.iosat -o night.html",
+    "check": "/data -w 3 -c 10",
+    "export": "--listen 127.0.0.1:9955",
+    "sweep": "/data --keep",
+    "bench": "commit /data -o results",
+    "demo": "quiz",
+}
 _HELP_WIDTH = 78  # as argparse wraps for 80 columns
 
 Parser = argparse.ArgumentParser
@@ -32,7 +52,28 @@ class _OneLineParser(Parser):
         super().__init__(**options, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}; see `{self.prog} --help`")
+        raise UsageError(f"{message}; {self._suggestion(message) or f'see `{self.prog} --help`'}")
+
+    def _suggestion(self, message: str) -> str | None:
+        flags = [flag for action in self._actions for flag in action.option_strings]
+        choices = [str(choice) for action in self._actions for choice in action.choices or ()]
+        mistyped = re.search(r"unrecognized arguments: (--[\w-]+)|invalid choice: '([^']*)'", message)
+        meant = mistyped and nearest(mistyped[1] or mistyped[2], flags if mistyped[1] else choices)
+        return f"did you mean {meant}?" if meant else None
+
+    def format_help(self) -> str:
+        """It opens with examples."""
+        command = self.prog.removeprefix("iosat ")
+        if command in _COMMAND_EXAMPLES:
+            return f"example: {self.prog} {_COMMAND_EXAMPLES[command]}\n\n{super().format_help()}"
+        examples = "".join(f"  {words:<27}{meaning}\n" for words, meaning in EXAMPLES.items())
+        return f"examples:\n{examples}\n{super().format_help()}" if self.prog == "iosat" else super().format_help()
+
+
+def nearest(typed: str, known: Iterable[str]) -> str | None:
+    import difflib  # only a mistake needs it
+
+    return next(iter(difflib.get_close_matches(typed, known, n=1, cutoff=0.7)), None)
 
 
 def _add_formats(parser: Parser) -> None:
@@ -41,6 +82,7 @@ def _add_formats(parser: Parser) -> None:
     formats.add_argument("--json", action="store_true", help="print one JSON object for each interval")
     parser.add_argument("--all", action="store_true", help="show idle devices, partitions and hidden paths too")
     parser.add_argument("--ascii", action="store_true", help="use only ASCII characters")
+    parser.add_argument("--no-mouse", action="store_true", help="leave the mouse to the terminal, for selecting text")
 
 
 def _add_trace(parser: Parser) -> None:
@@ -74,6 +116,22 @@ def _monitor(parser: Parser) -> None:
     _add_trace(parser)
     parser.add_argument("--record", metavar="FILE", help="also write a recording, which must not exist yet")
     parser.add_argument("--version", action="version", version=f"iosat {__version__}")
+    flags = parser.add_argument_group("iostat's flags", "Each implies --plain, unless --json is given.")
+    flags.add_argument("-x", "-d", "-t", "-y", dest="as_iostat", action="store_true", help="change nothing more")
+    flags.add_argument("-z", dest="omit_idle", action="store_true", help="leave out idle devices, even named ones")
+    flags.add_argument("-k", dest="rate_unit", action="store_const", const="k", help="give rates in kB/s")
+    flags.add_argument("-m", dest="rate_unit", action="store_const", const="M", help="give rates in MB/s")
+    flags.add_argument("-N", dest="mapper_names", action="store_true", help="call volumes by their LVM or LUKS names")
+    flags.add_argument("-p", dest="partitions", action="store_true", help="show partitions too")
+
+
+def _as_iostat_would(options: argparse.Namespace) -> None:
+    """Its -p takes a list of devices, or ALL."""
+    if any((options.as_iostat, options.omit_idle, options.rate_unit, options.mapper_names, options.partitions)):
+        options.plain = not options.json
+        targets = [name for each in options.targets for name in (each.split(",") if "/" not in each else [each])]
+        options.all = options.all or "ALL" in targets
+        options.targets = [] if "ALL" in targets else targets
 
 
 def _baseline(parser: Parser) -> None:
@@ -181,6 +239,7 @@ def _bench(parser: Parser) -> None:
 
 def _demo(parser: Parser) -> None:
     parser.add_argument("scenario", nargs="?", choices=SCENARIOS, help="a guided scenario; without one, free play")
+    parser.add_argument("--seed", type=int, metavar="N", help="give the quiz the same incidents each time")
     _add_formats(parser)
 
 
@@ -230,7 +289,20 @@ def _parse_monitor(words: Sequence[str]) -> argparse.Namespace:
     except argparse.ArgumentTypeError as error:
         parser.error(f"INTERVAL and COUNT: {error}")
     options.command = "monitor"
+    _as_iostat_would(options)
     return options
+
+
+def meant_instead(words: Sequence[str]) -> list[str] | None:
+    """For words that were refused: the same with a command in place of the first, if that is like one."""
+    if not words or words[0] in COMMANDS or words[0].startswith("-"):
+        return None
+    command = nearest(words[0], [*COMMANDS, "help", "version"])
+    if command == "help":
+        return [*(word for word in words[1:2] if word in COMMANDS), "--help"]
+    if command == "version":
+        return ["--version"]
+    return [command, *words[1:]] if command else None
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:

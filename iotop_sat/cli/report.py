@@ -34,7 +34,7 @@ def _keep_caches_at_home() -> None:
 
 
 def run(options: Namespace) -> int:
-    extras.require("report", "matplotlib", "jinja2")
+    extras.require("matplotlib", "jinja2")
     extras.check_replaceable(options.output, (b"<",), "an HTML page")
     _keep_caches_at_home()
     suites, digests = [], []

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from iotop_sat.base import isolation
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, NoSuchTargetError
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, device_behind, devices_of, lost_device_of, mount_of, read_mounts, unescaped
 from iotop_sat.collect.survey import Survey
@@ -108,7 +108,7 @@ def resolve(target: str, survey: Survey) -> list[str]:
     if hosts:
         return hosts
     if path is None:
-        raise IosatError(f"no device or path matches {target}; `iosat --plain --all 1 1` lists the devices")
+        raise NoSuchTargetError(f"no device or path matches {target}; `iosat --plain --all 1 1` lists the devices")
     if not names and mount and (lost := lost_device_of(mount, survey.numbers)) and is_unplugged(mount, survey.roots):
         return [lost]
     if not names:

@@ -189,15 +189,5 @@ def _io_load(readings: Mapping[str, Reading]) -> float | None:
     counted = [reading for reading in readings.values() if not reading.facts.passes_on] or readings.values()
     if any(reading.state is State.STALLED and reading.facts.kind == "nfs" for reading in counted):
         return None
-    depths = [_depth_of(reading) for reading in counted]
-    known = [depth for depth in depths if depth is not None]
+    known = [depth for reading in counted if (depth := reading.depth) is not None]
     return float(sum(known)) if known else None
-
-
-def _depth_of(reading: Reading) -> float | None:
-    """A stuck request books nothing on newer kernels, so the backlog stands in where it is known."""
-    if reading.has_stuck_requests and reading.in_flight is not None:
-        return reading.in_flight
-    if reading.has_stuck_requests:
-        return reading.queue or None
-    return reading.queue

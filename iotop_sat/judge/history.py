@@ -7,6 +7,7 @@ import math
 import pickle
 import threading
 import zlib
+from array import array
 from collections import deque
 from typing import NamedTuple, Protocol
 
@@ -15,7 +16,7 @@ from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry, ProblemBegan
-from iotop_sat.judge.trends import Trend, TrendPoints
+from iotop_sat.judge.trends import Moments, Trend, TrendPoints
 from iotop_sat.measure import stack
 
 # These keep a week-long run within the screen's memory budget.
@@ -24,7 +25,7 @@ MAX_TICKS = 36_000
 KEPT_DEVICES = 12  # in each past snapshot, worst first
 KEPT_ENTRIES = 500
 CHUNK = 30  # snapshots compressed together
-TREND_BUDGET = 250_000  # points, shared between the devices
+TREND_BUDGET = 160_000  # points, shared between the devices
 MIN_TREND = 120
 HEAT_TICKS = 600
 
@@ -60,7 +61,7 @@ class History:
         self.first_tick = 0
         self.favourite = ""  # a device to keep, however quiet it is, as the targets are
         self._spool = spool
-        self._first_clock_s = 0.0
+        self._clocks_s, self._walls_s = array("d"), array("d")  # from the first tick on
         self._lock = threading.Lock()
         self._chunks: deque[_Chunk] = deque()
         self._open: list[Snapshot] = []
@@ -80,20 +81,22 @@ class History:
             self._add_points(snapshot, active)
             self._entries.extend(snapshot.entries)
             self._open.append(snapshot if self._spool else _trimmed(snapshot, active, self.favourite))
-            self._first_clock_s = self._first_clock_s or snapshot.clock_s
+            self._clocks_s.append(snapshot.clock_s)
+            self._walls_s.append(math.nan if snapshot.wall_s is None else snapshot.wall_s)
             self.latest = snapshot
 
     def forget_the_past(self) -> None:
         """To free memory. The next snapshot is the first again."""
         with self._lock:
             self._chunks.clear()
+            del self._clocks_s[:], self._walls_s[:]
             self._open, self._unpacked, self._points, self._heat = [], [], {}, {}
 
-    @property
-    def usual_interval_s(self) -> float:
-        latest = self.latest
-        # The screen's first interval is a short one, so it is left out.
-        return round((latest.clock_s - self._first_clock_s) / latest.tick, 2) if latest and latest.tick else 1.0
+    def moments(self, end_tick: int, ticks: int) -> Moments:
+        """The times of the points of a `trend`, as far back as they are kept."""
+        with self._lock:
+            span = slice(max(0, end_tick + 1 - ticks - self.first_tick), max(0, end_tick + 1 - self.first_tick))
+            return Moments(self._clocks_s[span], self._walls_s[span])
 
     def at(self, tick: int) -> Snapshot | None:
         """The snapshot at a tick, or the nearest one that is kept."""
@@ -172,6 +175,7 @@ class History:
         if ticks > MAX_TICKS or (ticks > KEPT_S and self._chunks[0].end_clock_s < clock_s - KEPT_S):
             self._chunks.popleft()
             self.first_tick += CHUNK
+            del self._clocks_s[:CHUNK], self._walls_s[:CHUNK]
 
     def _packed(self, index: int) -> bytes:
         packed = self._chunks[index].packed

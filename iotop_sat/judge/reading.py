@@ -97,6 +97,21 @@ class Reading(NamedTuple):
         return sum(direction.bytes_s or 0 for direction in self.directions)
 
     @property
+    def known_bytes_s(self) -> float | None:
+        return _total([direction.bytes_s for direction in self.directions])
+
+    @property
+    def iops(self) -> float | None:
+        return _total([direction.iops for direction in self.directions])
+
+    @property
+    def depth(self) -> float | None:
+        """The queue. A stuck request books nothing on newer kernels, so the backlog stands in where it is known."""
+        if not self.has_stuck_requests:
+            return self.queue
+        return (self.queue or None) if self.in_flight is None else self.in_flight
+
+    @property
     def in_flight(self) -> int | None:
         return self.activity.in_flight if self.activity else None
 
@@ -135,6 +150,10 @@ class Reading(NamedTuple):
 def concern(reading: Reading) -> tuple[int, float]:
     """A sort key that puts the worst device first."""
     return -reading.state.rank, -(reading.queue or 0)
+
+
+def _total(parts: list[float | None]) -> float | None:
+    return None if None in parts else sum(filter(None, parts))
 
 
 def _mean(total: float | None, count: float | None) -> float | None:

@@ -17,6 +17,9 @@ class Scope(NamedTuple):
     targets: Targets | None = None
     show_all: bool = False
     follows_recording: bool = True  # with no targets of its own, it takes those that were recorded
+    # As iostat's -p and -z, for the text outputs.
+    with_partitions: bool = False
+    without_idle: bool = False
 
     def targets_in(self, snapshot: Snapshot) -> Targets | None:
         if self.targets or self.show_all or not self.follows_recording:
@@ -46,7 +49,9 @@ class Scope(NamedTuple):
     def shown(self, snapshot: Snapshot) -> list[Reading]:
         """The devices that get a row."""
         watched = self.watched(snapshot)
-        if self.shows_idle(snapshot):
+        if self.with_partitions:
+            watched += _partitions_of(watched, snapshot)
+        if self.shows_idle(snapshot) and not self.without_idle:
             return watched
         return [reading for reading in watched if reading.problems or not reading.is_idle]
 
@@ -58,11 +63,11 @@ class Scope(NamedTuple):
         return tuple(reach.with_own_mount(problem) for problem in problems if reach.covers(problem))
 
     def entries_of(self, entries: Sequence[Entry], snapshot: Snapshot) -> list[Entry]:
-        """The timeline, less other devices' problems."""
+        """The timeline, less other devices' news."""
         if not entries:
             return []
         reach = _Reach(self, snapshot)
-        return [entry for entry in entries if entry.problem is None or reach.covers(entry.problem)]
+        return [entry for entry in entries if reach.has_news_in(entry)]
 
 
 class _Reach:
@@ -84,6 +89,11 @@ class _Reach:
         is_on_own_mount = problem.mount in self._mounts and not problem.kind.is_felt_above
         return is_on_own_mount or not self._devices.isdisjoint(problem.devices)
 
+    def has_news_in(self, entry: Entry) -> bool:
+        if entry.problem:
+            return self.covers(entry.problem)
+        return self._targets is None or entry.device is None or entry.device in self._devices
+
     def with_own_mount(self, problem: Problem) -> Problem:
         if problem.mount in self._mounts:
             return problem
@@ -102,6 +112,13 @@ def _below(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
     for reading in named:
         del names[reading.name]
     return [snapshot.readings[name] for name in names if name in snapshot.readings]
+
+
+def _partitions_of(disks: list[Reading], snapshot: Snapshot) -> list[Reading]:
+    """Less those that are among them already."""
+    names = {disk.name for disk in disks}
+    others = (reading for reading in snapshot.readings.values() if reading.name not in names)
+    return [each for each in others if each.facts.kind == "partition" and not names.isdisjoint(each.facts.members)]
 
 
 def _standing_in_for(named: list[Reading], snapshot: Snapshot) -> list[Reading]:

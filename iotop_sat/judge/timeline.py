@@ -46,7 +46,12 @@ class Entry(NamedTuple):
 
     @property
     def device(self) -> str | None:
-        return self.problem.device if self.problem else None
+        news = self.news
+        if isinstance(news, (ProblemBegan, ProblemEnded)):
+            return news.problem.device
+        if isinstance(news, (ProbeUpdate, SweepUpdate, BaselineCaptured)):
+            return news.device
+        return news.disk if isinstance(news, TraceDisagrees) else None
 
     @property
     def state(self) -> State | None:

@@ -4,22 +4,34 @@ from __future__ import annotations
 
 import math
 from array import array
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.states import State
 
-CALM, ALARM = 0.0, 1.0
+CALM, UNSURE, ALARM, STUCK = 0.0, 1.0, 2.0, 3.0
 TRIM_EVERY = 30  # ticks; dropping the oldest points moves all the rest, so it is done in batches
+
+
+class Moments(NamedTuple):
+    """When each tick ended. A wall time is NaN where it is unknown."""
+
+    clocks_s: Sequence[float]
+    walls_s: Sequence[float]
 
 
 class Trend(NamedTuple):
     """A value for each tick; NaN where it is unknown."""
 
     util_pct: list[float]
-    queue: list[float]
-    read_await_ms: list[float]
+    queue: list[float]  # in a stall, what is stuck
+    read_await_ms: list[float]  # or the one await of a log that has no other
     write_await_ms: list[float]
-    alarm: list[float]  # CALM or ALARM
+    iops: list[float]
+    write_iops: list[float]
+    bytes_s: list[float]
+    alarm: list[float]  # CALM, UNSURE, ALARM or STUCK
 
     @classmethod
     def absent(cls, ticks: int) -> Trend:
@@ -31,13 +43,28 @@ class Trend(NamedTuple):
         return next((index for index, value in enumerate(self.alarm) if not math.isnan(value)), len(self.alarm))
 
 
+_MOST = 1e30  # a 32-bit float would make infinity of much more
 _SERIES = len(Trend._fields)
 _ABSENT = array("f", [math.nan] * _SERIES)
-_IDLE = array("f", [0, 0, math.nan, math.nan, CALM])
+_IDLE = array("f", [0, 0, math.nan, math.nan, 0, 0, 0, CALM])
 
 
 def _unpacked(values: array[float]) -> Trend:
     return Trend(*(values[index::_SERIES].tolist() for index in range(_SERIES)))
+
+
+def _figures(reading: Reading) -> tuple[float | None, ...]:
+    alarm = ALARM if reading.state.is_alarm else CALM if reading.state is State.OK else UNSURE
+    return (
+        reading.util_pct,
+        reading.depth,
+        (reading.mixed or reading.read).await_ms,
+        reading.write.await_ms,
+        reading.iops,
+        reading.write.iops,
+        reading.known_bytes_s,
+        STUCK if reading.has_stuck_requests else alarm,
+    )
 
 
 class TrendPoints:
@@ -59,9 +86,7 @@ class TrendPoints:
             values.extend(_IDLE * idle_ticks)
         elif idle_ticks:
             self._first_stored = tick
-        figures = (reading.util_pct, reading.queue, (reading.mixed or reading.read).await_ms, reading.write.await_ms)
-        values.fromlist([math.nan if figure is None else figure for figure in figures])
-        values.append(ALARM if reading.state.is_alarm else CALM)
+        values.fromlist([math.nan if figure is None else min(figure, _MOST) for figure in _figures(reading)])
         if most_ticks is not None and len(values) > (most_ticks + TRIM_EVERY) * _SERIES:
             excess = len(values) // _SERIES - most_ticks
             del values[: excess * _SERIES]

@@ -133,7 +133,9 @@ def _measure(plan: ActivePlan, update: ActiveUpdate, send: Send) -> None:
                 found[name] = with_baseline(found.get(name, ()), baseline)
             send(update._replace(progress=number / len(STEPS)))
     if not found:
-        raise IosatError(f"too few requests reached {update.device}, or it books no times; try more --seconds")
+        raise IosatError(
+            f"too few requests reached {update.device}, or it does not report wait times; try more --seconds"
+        )
     sets = tuple(BaselinesSet(name, baselines) for name, baselines in sorted(found.items()))
     send(update._replace(progress=1.0, found=sets, done=True))
 

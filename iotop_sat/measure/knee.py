@@ -69,7 +69,7 @@ def shape_of(p95_ms: float, mean_ms: float, await_ms: float) -> float | None:
 
 def worth_keeping(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | None:
     """The depth-1 step as a baseline and the knee as a capacity, where the disk itself set them."""
-    if sweep.device is None or any(is_cached(step) or has_stalled(step) for step in sweep.steps):
+    if sweep.device is None or sweep.error or any(is_cached(step) or has_stalled(step) for step in sweep.steps):
         return None
     direction: Direction = "read" if sweep.operation == "read" else "write"
     baselines = tuple(

@@ -1,6 +1,8 @@
-"""A snapshot as a block of plain text."""
+"""A snapshot as a block of plain text, for a pipe. Programs read it, so its layout stays."""
 
 from __future__ import annotations
+
+from typing import Literal, NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.data.loads import ProbeUpdate
@@ -9,7 +11,7 @@ from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import times
-from iotop_sat.render.columns import COLUMNS, Row, for_combined_await
+from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
 from iotop_sat.render.figures import system_sentence
 from iotop_sat.render.headline import headline
 from iotop_sat.render.probe import MODE_TITLES, figures
@@ -19,12 +21,33 @@ from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.who import blame_lines
 
 LINE_WIDTH = 165  # as wide as the table
+RATE_WIDTH = 8
 _COLUMNS = [column for column in COLUMNS if column.title and column.key]
 _COMBINED_COLUMNS = for_combined_await(_COLUMNS)
 
 
-def _table(readings: list[Reading]) -> list[str]:
-    columns = _COMBINED_COLUMNS if any(reading.mixed for reading in readings) else _COLUMNS
+class Style(NamedTuple):
+    """What iostat's flags change."""
+
+    rate_unit: Literal["k", "M"] | None = None
+    mapper_names: bool = False
+
+    def named(self, reading: Reading) -> Reading:
+        return reading._replace(name=reading.facts.label) if self.mapper_names and reading.facts.label else reading
+
+    def column(self, column: Column) -> Column:
+        if not (self.rate_unit and column.title and column.title.endswith("B/s")):
+            return column
+        unit_bytes, digits = (units.KIB, 0) if self.rate_unit == "k" else (units.MIB, 2)
+        return column._replace(
+            title=column.title.replace("B/s", f"{self.rate_unit}B/s"),
+            unit=lambda bytes_s: units.UNKNOWN if bytes_s is None else f"{bytes_s / unit_bytes:.{digits}f}",
+            least_width=RATE_WIDTH,
+        )
+
+
+def _table(readings: list[Reading], style: Style) -> list[str]:
+    columns = list(map(style.column, _COMBINED_COLUMNS if any(reading.mixed for reading in readings) else _COLUMNS))
     name_width = max(8, *(len(reading.name) for reading in readings))
     titles = " ".join(f"{column.title:>{column.width}}" for column in columns)
     lines = [f"{'DEVICE':<{name_width}} {'STATE':<9} {titles} MOUNT"]
@@ -36,7 +59,7 @@ def _table(readings: list[Reading]) -> list[str]:
     return lines
 
 
-def _heading(snapshot: Snapshot) -> str:
+def heading(snapshot: Snapshot) -> str:
     origin = snapshot.origin
     moment = times.moment_of(snapshot.wall_s, origin.utc_offset_s)
     parts = (
@@ -49,16 +72,23 @@ def _heading(snapshot: Snapshot) -> str:
     return "  ".join(filter(None, parts))
 
 
-def plain_block(snapshot: Snapshot, scope: Scope) -> str:
-    assessment = assess(snapshot, scope)
-    lines = [_heading(snapshot), f"{assessment.state.name}  {headline(assessment, snapshot)}"]
-    if shown := scope.shown(snapshot):
-        lines += _table(sorted(shown, key=concern))
-    if assessment.problems and assessment.blame:
-        lines += as_text(blame_lines(assessment.blame, most=1, width=LINE_WIDTH)).splitlines()
-    lines += [f"also: {problem_line(problem)}" for problem in assessment.problems[1:]]
+def event_lines(snapshot: Snapshot, scope: Scope) -> list[str]:
+    lines = []
     for entry in scope.entries_of(snapshot.entries, snapshot):
         lines.append(f"event: {describe_entry(entry)}")
         if isinstance(entry.news, ProbeUpdate):
             lines += [f"{MODE_TITLES.get(result.mode)}: {figures(result)}" for result in entry.news.results]
+    return lines
+
+
+def plain_block(snapshot: Snapshot, scope: Scope, style: Style | None = None) -> str:
+    style = style or Style()
+    assessment = assess(snapshot, scope)
+    lines = [heading(snapshot), f"{assessment.state.name}  {headline(assessment, snapshot)}"]
+    if shown := scope.shown(snapshot):
+        lines += _table([style.named(reading) for reading in sorted(shown, key=concern)], style)
+    if assessment.problems and assessment.blame:
+        lines += as_text(blame_lines(assessment.blame, most=1, width=LINE_WIDTH)).splitlines()
+    lines += [f"also: {problem_line(problem)}" for problem in assessment.problems[1:]]
+    lines += event_lines(snapshot, scope)
     return "\n".join(map(units.printable, lines)) + "\n\n"

@@ -21,7 +21,7 @@ def describe_refusal(status: CaptureStatus, remedy: str | None = None) -> str:
     why = {
         Refusal.RESET: "it was reset or removed during the capture",
         Refusal.OWN_LOAD: "iosat itself is loading it",
-        Refusal.NO_TIMES: "it books no times",
+        Refusal.NO_TIMES: "it does not report wait times",
         Refusal.STALLED: "it stalled during the capture",
         Refusal.LOADED: f"it is under load (queue up to {units.queue(status.peak_depth)}, "
         "and a baseline needs about 1)",

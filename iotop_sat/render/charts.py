@@ -6,7 +6,7 @@ import bisect
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from iotop_sat.base.histogram import Histogram, lower_edge_ms
 
@@ -20,9 +20,13 @@ _SHADES = " ░▒▓█"
 _SHADE_SHARES = (0, 0.05, 0.2, 0.5)
 
 
+def known(values: Sequence[float]) -> list[float]:
+    """An unknown value is NaN."""
+    return list(itertools.filterfalse(math.isnan, values))
+
+
 def peak(values: Sequence[float], default: float = 0.0) -> float:
-    """The highest of those that are known. An unknown value is NaN."""
-    return max(itertools.filterfalse(math.isnan, values), default=default)
+    return max(known(values), default=default)
 
 
 def condensed(values: Sequence[float], factor: int) -> list[float]:
@@ -30,22 +34,56 @@ def condensed(values: Sequence[float], factor: int) -> list[float]:
     return [peak(values[start : start + factor], default=math.nan) for start in range(0, len(values), factor)]
 
 
-def bars(values: Sequence[float], top: float, rows: int = 1) -> list[str]:
-    """A bar for each value, from 0 to `top`, top row first. An unknown value is a dot.
+def averaged(values: Sequence[float], factor: int) -> list[float]:
+    """For a rate, whose peaks would hide a dip."""
+    parts = (known(values[start : start + factor]) for start in range(0, len(values), factor))
+    return [sum(part) / len(part) if part else math.nan for part in parts]
 
-    >>> bars([0, 1, 4, 8, math.nan], 8)
-    ['▁▁▄▇·']
+
+# A column of a chart is coded as one character, so that `str.translate` can draw a whole row at once.
+UNKNOWN_COLUMN, EMPTY_COLUMN, SHADED_COLUMN, _LOWEST_BAR = map(chr, range(4))
+
+
+def columns_of(heights: Iterable[float], rows: int) -> str:
+    """The heights are in rows. Even the lowest bar shows, as it is a known value."""
+    offset, most = ord(_LOWEST_BAR) - 1, _LEVELS_IN_A_ROW * rows
+    levels = [_LEVELS_IN_A_ROW * height + 0.5 for height in heights]
+    return "".join(
+        [
+            chr(offset + int(min(level, most))) if level >= 2 else UNKNOWN_COLUMN if math.isnan(level) else _LOWEST_BAR
+            for level in levels
+        ]
+    )
+
+
+@functools.lru_cache(maxsize=16)
+def _glyphs(rows: int) -> list[str]:
+    """For each row, top first: what each code is drawn as."""
+    return [
+        (" " if row else NO_VALUE)
+        + " ░"
+        + " " * (_LEVELS_IN_A_ROW * row)
+        + _LEVELS[1:].ljust(_LEVELS_IN_A_ROW * rows, "█")
+        for row in reversed(range(rows))
+    ]
+
+
+def bars(columns: str, rows: int = 1) -> list[str]:
+    """Top row first. An unknown value is a dot.
+
+    >>> bars(columns_of([0, 0.5, 1.5, math.nan], 2), 2)
+    ['  ▄ ', '▁▄█·']
     """
-    highest = (_LEVELS_IN_A_ROW - 1) * rows  # short of the top, so that charts above one another stay apart
-    scale = highest / top if top > 0 else 0
-    # Level 0 is for an unknown value, so the lowest bar has level 1.
-    levels = [0 if math.isnan(value) else int((value if value < top else top) * scale + 0.5) or 1 for value in values]
-    lines = []
-    for row in reversed(range(rows)):
-        unknown = NO_VALUE if row == 0 else " "
-        glyph_of_level = unknown + " " * (_LEVELS_IN_A_ROW * row) + _LEVELS[1:] + "█" * highest
-        lines.append("".join([glyph_of_level[level] for level in levels]))
-    return lines
+    return [columns.translate(glyphs) for glyphs in _glyphs(rows)]
+
+
+def row_of_bar(share: float, width: int) -> str:
+    """A bar that lies on its side.
+
+    >>> row_of_bar(0.5, 4), row_of_bar(0.001, 4)
+    ('▇▇  ', '▇   ')
+    """
+    return ("▇" * min(width, math.ceil(width * share))).ljust(width)
 
 
 def _buckets_in_use(histograms: Sequence[Histogram]) -> range:
@@ -86,7 +124,8 @@ def _shades(column: Histogram, bins: range) -> str:
 
 def heat_map(columns: Sequence[Histogram], rows: int) -> list[tuple[float, str]]:
     """Each row's upper latency and its shades, slowest first. A shade is a share of its column."""
-    bins = _bins(_buckets_in_use(columns), rows)
+    used = _bins(_buckets_in_use(columns), rows)
+    bins = range(used.start, used.start + rows * used.step, used.step)
     shaded_rows = zip(*(_shades(column, bins) for column in columns))
     lines = [(lower_edge_ms(first + bins.step), "".join(cells)) for first, cells in zip(bins, shaded_rows)]
     return lines[::-1]

@@ -79,6 +79,12 @@ class Column(NamedTuple):
     def width(self) -> int:
         return max(self.least_width, len(self.title or ""))
 
+    def is_shown_at(self, width: int) -> bool:
+        return self.title is not None and self.from_width <= width < self.until_width
+
+    def value(self, row: Row) -> Any:
+        return attrgetter(self.path)(row)
+
     def cell(self, row: Row) -> str:
         return self.unit(attrgetter(self.shown_path or self.path)(row)).rjust(self.width)
 
@@ -94,7 +100,7 @@ class _DirectionColumns:
             meaning=f"{requests} completed per second",
             title=f"{letter}/s",
             unit=units.count,
-            from_width=96,
+            from_width=112,
         )
         self.bytes_s = Column(
             key=f"{prefix}bytes_s",
@@ -102,7 +108,7 @@ class _DirectionColumns:
             meaning=f"bytes per second of {requests}",
             title=f"{letter}B/s",
             unit=units.size,
-            from_width=118,
+            from_width=130,
         )
         self.size = Column(
             key=f"{prefix}size_bytes",
@@ -137,7 +143,7 @@ class _DirectionColumns:
             meaning=f"await of {requests} over their baseline",
             title=f"{prefix}sat",
             unit=units.multiple,
-            from_width=108,
+            from_width=142,
         )
         self.p95 = Column(
             key=f"{prefix}p95_ms",
@@ -166,11 +172,31 @@ COLUMNS = (
     Column("mounts", "reading.facts.mounts", "mount points on it, or on anything built on it"),
     Column("state", "reading.state.word", "one of the states"),
     Column("reason", "reason", "one sentence of evidence"),
-    *(_READS.iops, _WRITES.iops, _READS.bytes_s, _WRITES.bytes_s, _READS.size, _WRITES.size),
+    Column(
+        key=None,
+        path="reading.iops",
+        meaning="requests completed per second",
+        title="IOPS",
+        unit=units.count,
+        until_width=_READS.iops.from_width,
+        least_width=5,
+    ),
+    *(_READS.iops, _WRITES.iops),
+    Column(
+        key=None,
+        path="reading.known_bytes_s",
+        meaning="bytes per second, read and written",
+        title="B/s",
+        unit=units.size,
+        from_width=92,
+        until_width=_READS.bytes_s.from_width,
+        least_width=5,
+    ),
+    *(_READS.bytes_s, _WRITES.bytes_s, _READS.size, _WRITES.size),
     Column(
         key="util_pct",
         path="reading.util_pct",
-        meaning="share of the time with any request outstanding; 100% is not saturation",
+        meaning="share of the time with any request in flight; 100% is not saturation",
         title="util",
         unit=units.percent,
         least_width=4,
@@ -179,7 +205,7 @@ COLUMNS = (
     Column(
         key="queue",
         path="reading.queue",
-        meaning="mean number of requests outstanding (iostat's aqu-sz)",
+        meaning="mean number of requests in flight (iostat's aqu-sz)",
         title="avgqu-sz",
         unit=_queue_text,
         least_width=9,
@@ -189,7 +215,7 @@ COLUMNS = (
     Column(
         key="in_flight",
         path="reading.in_flight",
-        meaning="requests outstanding at the end of the interval",
+        meaning="requests in flight at the end of the interval",
         title="flight",
         unit=units.count,
         from_width=242,
@@ -215,16 +241,16 @@ COLUMNS = (
     Column(
         key=None,
         path="main.figures.saturation",
-        meaning="await over baseline, for the worse of reads and writes",
+        meaning="how many times its baseline the await is, for the worse of reads and writes",
         title="sat",
         unit=units.multiple,
         until_width=_READS.saturation.from_width,
-        least_width=5,
     ),
     *(_READS.p95, _WRITES.p95, _READS.p95_range, _WRITES.p95_range),
     Column(
         key=None,
-        path="main.tail",
+        path="main.p95_ms",
+        shown_path="main.tail",
         meaning="p95 of single requests on that side over 10 s; ~ marks an estimate",
         title="p95",
         unit=tail_text,

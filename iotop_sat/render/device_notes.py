@@ -68,11 +68,11 @@ def laggard_line(reading: Reading, snapshot: Snapshot) -> str | None:
     if found is None:
         return None
     if isinstance(found, StalledMembers):
-        verb, whose = ("is", "its") if len(found.names) == 1 else ("are", "their")
-        return f"in {found.array}, {', '.join(found.names)} {verb} stalled while {whose} siblings are not"
+        verb = "is" if len(found.names) == 1 else "are"
+        return f"in {found.array}, {', '.join(found.names)} {verb} stalled while the other members are not"
     return (
-        f"in {found.array}, {found.name} is {units.multiple(found.await_ms / found.others_await_ms)} slower than its "
-        f"siblings: {SUBJECTS[found.direction]} wait {units.latency(found.await_ms)} "
+        f"in {found.array}, {found.name} is {units.multiple(found.await_ms / found.others_await_ms)} slower than the "
+        f"other members: {SUBJECTS[found.direction]} wait {units.latency(found.await_ms)} "
         f"against {units.latency(found.others_await_ms)}"
     )
 
@@ -82,7 +82,7 @@ def stages_line(reading: Reading, snapshot: Snapshot) -> str | None:
     if not stages.requests:
         return None
     before, scheduler, device = (units.latency(total_ns / stages.requests / 1e6) for total_ns in stages[1:])
-    return f"a request waits {before} for a free slot, {scheduler} in the kernel's queue, {device} in the device"
+    return f"a request waits {before} for a free slot, {scheduler} in the kernel, {device} in the device"
 
 
 def describe_capacity(capacity: Capacity) -> str:

@@ -28,10 +28,10 @@ from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.words import words_by_kind
 
 _CALM_MEANINGS = {
-    State.IDLE: "nothing done, nothing outstanding",
+    State.IDLE: "it has no requests",
     State.OK: "no wait is long enough to do harm, whatever util says",
     State.BUSY: "waits have begun to rise, and there is no alarm yet",
-    State.UNKNOWN: "nothing at hand either clears it or blames it",
+    State.UNKNOWN: "the figures do not show whether it is well or not",
 }
 _CALM_NEXT_STEPS = {
     State.IDLE: "This device is not the problem. Look at the others, or at CPU, memory, locks and the network.",

@@ -34,7 +34,7 @@ def headline(assessment: Assessment, snapshot: Snapshot) -> str:
     if conclusion in (Conclusion.IN_DOUBT, Conclusion.PENDING):
         return f"{device_title(reading)}: {reason(reading)}"
     if conclusion is Conclusion.QUEUEING:
-        return f"{device_title(reading)} has begun to queue, with headroom left: {reason(reading)}"
+        return f"{device_title(reading)} has begun to queue, but can still do more: {reason(reading)}"
     util = "" if conclusion is Conclusion.NO_HARM else f", at {units.percent(reading.util_pct)} util"
     evidence = reason(reading, util)
     return f"{_OPENINGS[conclusion]}: on {device_title(reading)}, {evidence}."

@@ -143,6 +143,9 @@ def probe_panel(probe: ProbeUpdate, quiet: ProbeUpdate | None, width: int) -> li
         _, bars, _ = charts.histogram_bars(latest.histogram, width - len(text) - 1)
         lines.append([(text, PLAIN), (bars, CHART)])
     lines += comparison(probe, quiet)
+    found = findings_of(probe) if probe.done else None
+    for caution in found.cautions if found else ():
+        lines += wrapped(_describe_caution(caution), width, NOTICE)
     return lines or [[_PREPARING]]
 
 
@@ -160,12 +163,12 @@ def _table(results: tuple[ProbeResult, ...]) -> list[Line]:
     return lines
 
 
-_MAX_HISTOGRAMS = 2  # with more modes only the last is drawn, to leave room for the sentences
+_MAX_HISTOGRAMS = 2  # with more modes only the first is drawn, which is durable, to leave room for the sentences
 _HISTOGRAM_LABELS_WIDTH = 28
 
 
 def _histograms(results: tuple[ProbeResult, ...], width: int) -> list[Line]:
-    drawn = results if len(results) <= _MAX_HISTOGRAMS else results[-1:]
+    drawn = results if len(results) <= _MAX_HISTOGRAMS else results[:1]
     lines: list[Line] = []
     for result in drawn:
         low_ms, bars, high_ms = charts.histogram_bars(result.histogram, width - _HISTOGRAM_LABELS_WIDTH)

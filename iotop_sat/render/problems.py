@@ -42,9 +42,13 @@ def problem_name(problem: Problem) -> str:
     return " ".join(filter(None, (problem.device or problem.mount, problem.kind.name)))
 
 
-def lasted(since: Instant, snapshot: Snapshot) -> str:
+def length_since(since: Instant, snapshot: Snapshot) -> str:
     seconds = snapshot.clock_s - since.clock_s
-    length = units.duration(max(1, seconds)) if snapshot.interval_s else units.plural(round(seconds), "interval")
+    return units.duration(max(1, seconds)) if snapshot.interval_s else units.plural(round(seconds), "interval")
+
+
+def lasted(since: Instant, snapshot: Snapshot) -> str:
+    length = length_since(since, snapshot)
     return f"for {length} or more (already so at launch)" if since.at_launch else f"for {length}"
 
 
@@ -67,12 +71,13 @@ def next_step(problem: Problem) -> str:
     )
 
 
-def describe_problem(problem: Problem, aside: str = "") -> str:
-    """One sentence of evidence. `aside` is put at the end of its main clause."""
+def describe_effect(problem: Problem, aside: str = "") -> str:
+    """What is wrong, and how badly. `aside` is put at the end of its main clause."""
     words = words_of(problem)
     claim = words.claim(problem.evidence)
     if problem.bouts > 1:
-        clauses = [f"{problem.bouts} bouts so far{aside}", f"{'in the last' if problem.easing else 'now'}, {claim}"]
+        when = "the last time" if problem.easing else "now"
+        clauses = [f"{problem.bouts} times so far{aside}", f"{when}, {claim}"]
     elif problem.easing:
         clauses = [f"it may be ending{aside}", f"a moment ago, {claim}"]
     else:
@@ -80,14 +85,26 @@ def describe_problem(problem: Problem, aside: str = "") -> str:
     commit_ms = problem.blame.commit_ms if problem.blame else None
     if commit_ms is not None and not (problem.easing or isinstance(problem.evidence, Commits)):
         clauses.append(f"commits take {units.latency(commit_ms)}")
-    if problem.because:
-        clauses += describe_cause(problem.because)
-    if words.details:
-        clauses += words.details(_without_ceiling(problem))
-    if line := problem.kernel_line:
-        age = f", {units.duration(line.age_s)} ago" if line.age_s >= OLD_LINE_S else ""
-        clauses.append(f'the kernel said{age}: "{line.text}"')
     return "; ".join(clauses)
+
+
+def details_of(problem: Problem) -> list[str]:
+    details = words_of(problem).details
+    return list(details(_without_ceiling(problem))) if details else []
+
+
+def kernel_words(problem: Problem) -> list[str]:
+    line = problem.kernel_line
+    if line is None:
+        return []
+    age = f", {units.duration(line.age_s)} ago" if line.age_s >= OLD_LINE_S else ""
+    return [f'the kernel said{age}: "{line.text}"']
+
+
+def describe_problem(problem: Problem, aside: str = "") -> str:
+    """One sentence with all of the evidence."""
+    cause = describe_cause(problem.because) if problem.because else []
+    return "; ".join([describe_effect(problem, aside), *cause, *details_of(problem), *kernel_words(problem)])
 
 
 def problem_line(problem: Problem) -> str:

@@ -18,9 +18,9 @@ def _reference(comparison: Comparison, reading: Reading, snapshot: Snapshot) -> 
     if reference.basis == "baseline" and baseline:
         text = f"their low-load baseline, {describe_baseline(baseline, snapshot.wall_s)}"
     elif reference.basis == "earlier":
-        text = f"an earlier steady spell of this run, when they waited {units.latency(reference.usual_ms)}"
+        text = f"an earlier steady period of this run, when they waited {units.latency(reference.usual_ms)}"
     elif reference.basis == "peers":
-        text = f"{describe_peers(reference.peers)}, which wait {units.latency(reference.usual_ms)} for like work"
+        text = f"{describe_peers(reference.peers)}, which wait {units.latency(reference.usual_ms)} for similar work"
     else:
         name = reading.device_class.name
         hardware = "a disk of unknown kind" if name == "unknown" else f"any {CLASSES[name]}"

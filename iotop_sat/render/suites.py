@@ -110,7 +110,7 @@ def _describe_pace(pace: judged.Pace, is_durable: bool) -> str:
     stall = f", and {_describe_steadiness(pace.stall)}" if pace.stall else ""
     if not pace.carried:
         return f"does NOT {do} {rate}{stall}"
-    runway = "" if pace.runway is None else f" with {units.multiple(pace.runway)} runway"
+    runway = "" if pace.runway is None else f", and could do {units.multiple(pace.runway)} as many"
     return f"{does} {rate}{runway}{stall}"
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
-
 from iotop_sat.base import units
 from iotop_sat.data.loads import SweepUpdate
 from iotop_sat.judge.loads.sweep import SweepLimitKind, limits_of
 from iotop_sat.measure import knee
+from iotop_sat.render import charts
 from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STRONG, WARNING, Line, wrapped
 
 _TABLE_WIDTH = 52
@@ -39,7 +38,7 @@ def limits(sweep: SweepUpdate) -> list[str]:
 
 
 def _bar(value: float, top: float, width: int) -> str:
-    return ("▆" * min(width, math.ceil(width * value / top)) if top else "").ljust(width)
+    return charts.row_of_bar(value / top if top else 0, width)
 
 
 def sweep_table(sweep: SweepUpdate, width: int) -> list[Line]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -11,25 +12,32 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.judge.trends import Trend
-from iotop_sat.judge.waits.references import ALARM_MULTIPLE
-from iotop_sat.render import charts
+from iotop_sat.render import charts, series
 from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
 from iotop_sat.render.roles import role_of_state
-from iotop_sat.render.text import CHART, FAINT, PLAIN, STRONG, Line, left, tail_of, width_of
+from iotop_sat.render.scales import Linear
+from iotop_sat.render.text import ALARMING, FAINT, GOOD, PLAIN, STRONG, WARNING, Line, badge, left, tail_of, width_of
 
 # Widths, in cells.
 MARGINS = 2  # the selection mark, and the space after the name
 STATE_WIDTH = 11
 MIN_NAME, MAX_NAME = 6, 20
-USEFUL_MOUNT, MAX_MOUNT = 8, 28
+USEFUL_MOUNT, MAX_MOUNT = 8, 40
+USUAL_NAMES = 16  # what the columns' `from_width` leaves for a name and a mount
 MIN_TREND, MAX_TREND = 5, 24
-TRENDS_FROM = 150  # the terminal width from which each of the four has a sparkline
+TRENDS_FROM = 170  # the terminal width from which each of the four has a sparkline
 KEPT_COLUMNS = 2  # however narrow the terminal: the multiple and the p95
 
+DEVICE, MOUNT, STATE = "DEVICE", "MOUNT", "STATE"
 TrendOf = Callable[[str, int], Trend]  # a device's last so many points
 
 
-class _Layout(NamedTuple):
+class Sort(NamedTuple):
+    title: str = STATE  # of a column
+    is_reversed: bool = False
+
+
+class Layout(NamedTuple):
     name_width: int
     mount_width: int
     columns: tuple[Column, ...]
@@ -39,35 +47,47 @@ class _Layout(NamedTuple):
     def mount_cell(self, text: str) -> str:
         return left(text, self.mount_width) + " " if self.mount_width else ""
 
+    @property
+    def titles(self) -> list[tuple[str, str]]:
+        """Each column's title, and its cell of the header."""
+        cells = [(DEVICE, f" {left(DEVICE, self.name_width)}")]
+        if self.mount_width:
+            cells.append((MOUNT, f" {left(MOUNT, self.mount_width)}"))
+        cells.append((STATE, f" {left(STATE, STATE_WIDTH)}"))
+        for column in self.columns:
+            gap = " " * (self.trend_width + 1) if column.trend and self.trends_inline else ""
+            cells.append((column.title or "", f" {column.title:>{column.width}}{gap}"))
+        return cells
+
+    def title_at(self, x: int) -> str | None:
+        ends = itertools.accumulate(len(cell) for _, cell in self.titles)
+        return next((title for (title, _), end in zip(self.titles, ends) if x < end), None)
+
 
 @functools.lru_cache(maxsize=8)
-def _layout(width: int, name_wanted: int, mount_wanted: int, combined: bool) -> _Layout:
-    columns = [column for column in COLUMNS if column.title and column.from_width <= width < column.until_width]
+def _layout(width: int, name_wanted: int, mount_wanted: int, combined: bool) -> Layout:
+    """Names come first, then figures, and then sparklines."""
+    as_if_width = max(0, width - max(0, name_wanted + mount_wanted - USUAL_NAMES))
+    columns = [each for each in COLUMNS if each.is_shown_at(as_if_width)]
     columns = for_combined_await(columns) if combined else columns
     room = width - MARGINS - STATE_WIDTH - sum(column.width + 1 for column in columns)
     while room <= MIN_NAME and len(columns) > KEPT_COLUMNS:
         room += columns.pop(0).width + 1
-    inline = width >= TRENDS_FROM
-    trends = len([column for column in columns if column.trend]) if inline else 1
-    spare = room - trends * (MIN_TREND + 1)
-    name_width = max(MIN_NAME, min(name_wanted, MAX_NAME, spare - min(mount_wanted, USEFUL_MOUNT) - 1, room))
-    spare -= name_width
-    mount_width = max(0, min(mount_wanted, MAX_MOUNT, spare - 1, max(USEFUL_MOUNT, spare // 2)))
-    trend_width = max(0, min(MAX_TREND, (room - name_width - mount_width - 1) // trends - 1))
-    return _Layout(name_width, mount_width, tuple(columns), trend_width, trends_inline=inline)
+    name_width = max(MIN_NAME, min(name_wanted, room - min(mount_wanted, USEFUL_MOUNT) - 1))
+    mount_width = min(mount_wanted, room - name_width - 1)
+    mount_width = mount_width if mount_width >= len(MOUNT) else 0
+    spare = room - name_width - mount_width - 1
+    each_width = spare // max(1, len([column for column in columns if column.trend])) - 1
+    inline = as_if_width >= TRENDS_FROM and each_width >= MIN_TREND
+    trend_width = min(MAX_TREND, each_width if inline else spare - 1)
+    return Layout(name_width, mount_width, tuple(columns), trend_width if trend_width >= MIN_TREND else 0, inline)
 
 
-DEEP_SCALE = 4.0  # the least queue that fills a sparkline
-
-
-def scale_of(series: str, values: Sequence[float], reading: Reading) -> float:
-    """The top of a sparkline. A healthy wait stays low, instead of being stretched to look alarming."""
-    if series == "util_pct":
-        return 100.0
-    if series == "queue":
-        return max(DEEP_SCALE, charts.peak(values))
-    baseline = ((reading.mixed or reading.read) if series == "read_await_ms" else reading.write).baseline
-    return max(charts.peak(values), (ALARM_MULTIPLE + 1) * baseline.await_ms if baseline else 0)
+def layout_for(readings: Sequence[Reading], width: int) -> Layout:
+    name_wanted = max([MIN_NAME, *(width_of(reading.name) for reading in readings)])
+    mount_wanted = max([len(MOUNT), *(width_of(mounts_text(reading)) for reading in readings)])
+    combined = any(reading.mixed for reading in readings)
+    return _layout(width, min(name_wanted, MAX_NAME), min(mount_wanted, MAX_MOUNT), combined)
 
 
 def state_text(reading: Reading, snapshot: Snapshot) -> str:
@@ -77,22 +97,33 @@ def state_text(reading: Reading, snapshot: Snapshot) -> str:
     return reading.state.name if reading.state.is_alarm else reading.state.word
 
 
-def _mounts_text(reading: Reading) -> str:
+def mounts_text(reading: Reading) -> str:
     if not reading.facts.mounts:
         return reading.facts.label or ""
     first, *others = reading.facts.mounts
     return f"{first} +{len(others)}" if others else first
 
 
-def _sparkline(series: str, trend: Trend, reading: Reading) -> str:
-    values = getattr(trend, series)
-    return charts.bars(values[trend.unwatched :], scale_of(series, values, reading))[0].rjust(len(values))
+def _sparkline(name: str, trend: Trend, reading: Reading) -> str:
+    values = getattr(trend, name)
+    if name == "util_pct":
+        top = 100.0
+    elif name == "queue":
+        top = series.top_of_queue(trend)
+    else:
+        direction = reading.write if name == "write_await_ms" else reading.mixed or reading.read
+        top = series.top_of_waits(series.waits_of(direction, reading, trend))
+    heights = Linear(top, rows=1).heights(values[trend.unwatched :])
+    return charts.bars(charts.columns_of(heights, rows=1))[0].rjust(len(values))
 
 
-def _figures(reading: Reading, layout: _Layout, trend: Trend) -> Line:
-    role, row = role_of_state(reading.state), Row(reading)
-    body_role = role if reading.state in (State.IDLE, State.STALLED) else PLAIN
-    chart_role = role if reading.state.is_alarm or reading.is_idle else CHART
+def _figures(reading: Reading, layout: Layout, trend_of: TrendOf) -> Line:
+    row = Row(reading)
+    body_role = {State.IDLE: FAINT, State.STALLED: WARNING}.get(reading.state, PLAIN)
+    if not layout.trend_width:
+        return [("".join(f" {column.cell(row)}" for column in layout.columns), body_role)]
+    trend = trend_of(reading.name, layout.trend_width)
+    chart_role = ALARMING if reading.state.is_alarm else FAINT if reading.is_idle else GOOD
     line, cells = [], ""
     for column in layout.columns:
         cells += f" {column.cell(row)}"
@@ -101,37 +132,28 @@ def _figures(reading: Reading, layout: _Layout, trend: Trend) -> Line:
             cells = ""
     line.append((cells + " ", body_role))
     if not layout.trends_inline:
-        series = "write_await_ms" if reading.main_direction.name == "write" else "read_await_ms"
-        line.append((_sparkline(series, trend, reading), chart_role))
+        name = "write_await_ms" if reading.main_direction.name == "write" else "read_await_ms"
+        line.append((_sparkline(name, trend, reading), chart_role))
     return line
 
 
-def _header(layout: _Layout) -> Line:
-    header = f" {left('DEVICE', layout.name_width)} {layout.mount_cell('MOUNT')}{left('STATE', STATE_WIDTH)}"
-    for column in layout.columns:
-        header += f" {column.title:>{column.width}}"
-        if column.trend and layout.trends_inline:
-            header += " " * (layout.trend_width + 1)
-    if not layout.trends_inline and layout.trend_width >= MIN_TREND:
-        header += " await"
-    return [(header, FAINT)]
+@functools.lru_cache(maxsize=4)
+def header(layout: Layout, sort: Sort) -> Line:
+    """The arrow stands in the space before a title."""
+    line = []
+    for title, cell in layout.titles:
+        if title == sort.title and sort != Sort():
+            line.append((cell.replace(f" {title}", f"{'▲' if sort.is_reversed else '▼'}{title}"), STRONG))
+        else:
+            line.append((cell, FAINT))
+    return [*line, (" await", FAINT)] if layout.trend_width and not layout.trends_inline else line
 
 
-def table(
-    readings: Sequence[Reading], snapshot: Snapshot, selected: str | None, trend_of: TrendOf, width: int
-) -> list[Line]:
-    name_wanted = max((width_of(reading.name) for reading in readings), default=0)
-    mount_wanted = max([len("MOUNT"), *(width_of(_mounts_text(reading)) for reading in readings)])
-    layout = _layout(width, name_wanted, mount_wanted, combined=any(reading.mixed for reading in readings))
-    lines = [_header(layout)]
-    for reading in readings:
-        mark, name_role = (">", STRONG) if reading.name == selected else (" ", PLAIN)
-        lines.append(
-            [
-                (f"{mark}{left(reading.name, layout.name_width)} ", name_role),
-                (layout.mount_cell(tail_of(_mounts_text(reading), layout.mount_width)), PLAIN),
-                (left(state_text(reading, snapshot), STATE_WIDTH), role_of_state(reading.state)),
-                *_figures(reading, layout, trend_of(reading.name, layout.trend_width)),
-            ]
-        )
-    return lines
+def row_line(reading: Reading, state: str, layout: Layout, is_selected: bool, trend_of: TrendOf) -> Line:
+    name = left(reading.name, layout.name_width)
+    return [
+        (f">{name}", badge(PLAIN)) if is_selected else (f" {name}", PLAIN),
+        (" " + layout.mount_cell(tail_of(mounts_text(reading), layout.mount_width)), PLAIN),
+        (left(state, STATE_WIDTH), role_of_state(reading.state)),
+        *_figures(reading, layout, trend_of),
+    ]

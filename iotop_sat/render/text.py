@@ -11,13 +11,14 @@ from iotop_sat.base.units import printable
 Span = tuple[str, str]  # text, role
 Line = list[Span]
 
-PLAIN, FAINT, STRONG, KEY, CHART = "", "faint", "strong", "key", "chart"
+PLAIN, FAINT, STRONG, KEY = "", "faint", "strong", "key"
 GOOD, NOTICE, WARNING, CRITICAL = "good", "notice", "warning", "critical"
+CHART, ALARMING = "chart", "alarming"  # of bars, as GOOD and NOTICE may be too
 
 
 # The characters beyond ASCII that iosat itself draws with. Each takes one cell.
-_OURS = "µ▁▂▃▄▅▆▇█░▒▓·─…←→↑↓"
-_TO_ASCII = str.maketrans(_OURS, "u_.-=+*%#:+%.-~<>^v")
+_OURS = "µ▁▂▃▄▅▆▇█░▒▓·•●○─┄│┊├┤└▲▼◀▶…←→↑↓"
+_TO_ASCII = str.maketrans(_OURS, "u_.-=+*%#:+%.o@O--|:|||^v<>~<>^v")
 _NARROW = frozenset(_OURS + "".join(map(chr, range(32, 127))))
 
 
@@ -26,7 +27,12 @@ def badge(role: str) -> str:
     return f"badge-{role}"
 
 
-def _is_simple(text: str) -> bool:
+def inverse(role: str) -> str:
+    """The role of a mark that lies inside a bar of that role."""
+    return f"inverse-{role}"
+
+
+def is_simple(text: str) -> bool:
     """Printable, with a cell for each character."""
     return (text.isascii() and text.isprintable()) or _NARROW.issuperset(text)
 
@@ -38,7 +44,7 @@ def _cells(char: str) -> int:
 
 
 def width_of(text: str) -> int:
-    return len(text) if _is_simple(text) else sum(map(_cells, printable(text)))
+    return len(text) if is_simple(text) else sum(map(_cells, printable(text)))
 
 
 def clipped(text: str, width: int) -> str:
@@ -59,6 +65,22 @@ def clipped(text: str, width: int) -> str:
             break
         kept += char
     return kept + "…"
+
+
+def shortened(sentence: str, width: int) -> str:
+    """Less as many of its last clauses as need be. It is clipped only if the first is too long.
+
+    >>> shortened("sda slow: reads wait 9ms, 9x their baseline; and more", 30)
+    'sda slow: reads wait 9ms'
+    """
+    sentence = printable(sentence)
+    if width_of(sentence) <= width:
+        return sentence
+    kept = clipped(sentence, width + len(", …"))
+    end = max(kept.rfind("; "), kept.rfind(", "))
+    while end > 0 and sentence.count("(", 0, end) > sentence.count(")", 0, end):
+        end = sentence.rfind(" (", 0, end)
+    return sentence[:end] if end > 0 else clipped(sentence, width)
 
 
 def tail_of(path: str, width: int) -> str:
@@ -82,7 +104,7 @@ def _joined(line: Line) -> str:
 def fitted(line: Line, width: int) -> Line:
     """Every line passes through here on its way to a terminal, so no name can carry an escape code."""
     whole = _joined(line)
-    if len(whole) <= width and _is_simple(whole):  # nearly every line, and far cheaper than measuring each span
+    if len(whole) <= width and is_simple(whole):  # nearly every line, and far cheaper than measuring each span
         return [(text, role) for text, role in line if text]
     kept = []
     for text, role in line:
@@ -120,6 +142,14 @@ def wrapped_rows(text: str, width: int) -> list[str]:
     if width_of(text) <= width:
         return [text]
     return textwrap.wrap(text, max(1, width - 1), break_on_hyphens=False)
+
+
+def fitting_rows(sentence: str, width: int, most_rows: int) -> list[str]:
+    """Wrapped, less as many of its last clauses as need be."""
+    room = most_rows * width
+    while len(rows := wrapped_rows(shortened(sentence, room), width)) > most_rows and room > 0:
+        room = min(room, width_of(" ".join(rows))) - 1
+    return rows[:most_rows] or [""]
 
 
 def wrapped(text: str, width: int, role: str = PLAIN, indent: str = " ") -> list[Line]:

@@ -11,7 +11,7 @@ from iotop_sat.render import times
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.problems import describe_problem, problem_name
 from iotop_sat.render.roles import role_of_kind
-from iotop_sat.render.text import FAINT, PLAIN, Line
+from iotop_sat.render.text import FAINT, PLAIN, Line, shortened, width_of
 
 
 def _beginning(began: ProblemBegan) -> tuple[str, str]:
@@ -55,9 +55,14 @@ def describe_entry(entry: Entry) -> str:
     return news.text
 
 
-def entry_line(entry: Entry, origin: Origin) -> Line:
+def entry_line(entry: Entry, origin: Origin, width: int) -> Line:
     time = (f" {times.time_of_day(entry.onset, origin)} ", FAINT)
+    room = width - len(time[0])
     if isinstance(entry.news, ProblemBegan):
         what, evidence = _beginning(entry.news)
-        return [time, (what, role_of_kind(entry.news.problem.kind)), (evidence, PLAIN)]
-    return [time, (describe_entry(entry), PLAIN)]
+        return [
+            time,
+            (what, role_of_kind(entry.news.problem.kind)),
+            (shortened(evidence, room - width_of(what)), PLAIN),
+        ]
+    return [time, (shortened(describe_entry(entry), room), PLAIN)]

@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from iotop_sat.base import units
 from iotop_sat.judge.blame.program import Blame, Program
-from iotop_sat.render.text import FAINT, NOTICE, PLAIN, WARNING, Line, Span, left, tail_of, width_of
+from iotop_sat.render.text import (
+    FAINT,
+    NOTICE,
+    PLAIN,
+    WARNING,
+    Line,
+    Span,
+    left,
+    line_width,
+    shortened,
+    tail_of,
+    width_of,
+)
 from iotop_sat.render.wait_sites import waits_for
 
 MENTIONED_SHARE = 0.1  # of a program's bytes; a direction with less is not worth the room
@@ -95,6 +107,14 @@ def _line(mark: Span, name: str, what: str, whose: str) -> Line:
     return [mark, (f"  {left(name, max(NAME_WIDTH, width_of(name)))} {what}  ", PLAIN), (whose, FAINT)]
 
 
+def _within(line: Line, width: int) -> Line:
+    """Less its owner, and then its last figures, if need be."""
+    if line_width(line) <= width or len(line) == 1:
+        return line
+    mark, (figures, role), *_ = line
+    return [mark, (shortened(figures.rstrip(), width - width_of(mark[0])), role)]
+
+
 def _cause_line(program: Program, width: int) -> Line:
     """The file comes before the owner, and gives way at its beginning."""
     mark, figures, whose = _line(CAUSING, program_name(program), doing(program), _whose(program))
@@ -113,4 +133,6 @@ def blame_lines(blame: Blame, most: int, width: int) -> list[Line]:
     waits = [_line(WAITING, program_name(each), suffering(each), _whose(each)) for each in blame.waiting[:most]]
     notes: list[Line] = [[(f" {note}", FAINT)]] if (note := _unexplained(blame)) else []
     lines = causes[:1] + waits[:1] + notes + causes[1:] + waits[1:]
-    return lines or [[(" no process in sight is causing this or waiting on it", FAINT)]]
+    return [_within(line, width) for line in lines] or [
+        [(" no process in sight is causing this or waiting on it", FAINT)]
+    ]

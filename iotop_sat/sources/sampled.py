@@ -22,12 +22,14 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.sources.source import Source
 
 LAST_SAMPLE_S = 0.3  # how long closing waits for a sample that is under way
+INTERVALS_S = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)  # that keys can choose
 
 
 class SampledSource(Source):
     """Owns the sampling thread and its Engine. The live monitor and the demo supply `read_frame`."""
 
     word = ""
+    can_change_interval = True
 
     def __init__(self, scope: Scope, interval_s: float, count: int | None = None) -> None:
         super().__init__(scope, History())
@@ -42,8 +44,8 @@ class SampledSource(Source):
         self._due_s: float | None = None  # of the next sample, once the first has been taken
         self._news: queue.SimpleQueue[None] = queue.SimpleQueue()
         self.on_change = lambda: self._news.put(None)
-        self._running = threading.Lock()  # waiting on a bare lock is the cheapest sleep that can be ended
-        self._running.acquire()
+        self._sleep = threading.Lock()  # waiting on a bare lock is the cheapest sleep that can be ended
+        self._sleep.acquire()
         self._closed = False
 
     def post(self, event: Event) -> None:
@@ -72,9 +74,23 @@ class SampledSource(Source):
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            self._running.release()
+            self._wake()
             if self._thread:
                 self._thread.join(LAST_SAMPLE_S)
+
+    def change_interval(self, steps: int) -> None:
+        old_s = self.interval_s
+        longer, shorter = [s for s in INTERVALS_S if s > old_s], [s for s in INTERVALS_S if s < old_s]
+        self.interval_s = min(longer, default=old_s) if steps > 0 else max(shorter, default=old_s)
+        self.label = f"{self.word} {units.duration(self.interval_s)}"
+        if self._due_s is not None:
+            self._due_s = max(time.monotonic(), self._due_s + self.interval_s - old_s)
+            self._wake()
+
+    def start_afresh(self) -> None:
+        """With nothing learned, and no past."""
+        self._engine, self.history = Engine(), History()
+        self._posted.clear()
 
     def take_baseline(self, device: str, at: Snapshot) -> None:
         self.post(CaptureAsked(device, DEFAULT_SECONDS))
@@ -97,13 +113,18 @@ class SampledSource(Source):
         """Act on a frame and its snapshot, without blocking."""
 
     def sleep_until(self, deadline_s: float) -> bool:
-        """False once the source is closed."""
-        return not self._running.acquire(timeout=max(0.0, deadline_s - time.monotonic()))
+        """False if it was woken, because the source is closed or has another interval."""
+        return not self._sleep.acquire(timeout=max(0.0, deadline_s - time.monotonic()))
+
+    def _wake(self) -> None:
+        with contextlib.suppress(RuntimeError):  # it has been woken already
+            self._sleep.release()
 
     def _run(self) -> None:
         self._take_sample()
-        while not self.complete and self.sleep_until(self._due_s or 0):
-            self._take_sample()
+        while not (self.complete or self._closed):
+            if self.sleep_until(self._due_s or 0):
+                self._take_sample()
         self.complete = True
 
     def _take_sample(self) -> None:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.data.slides import Slide
 from iotop_sat.judge.history import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
@@ -45,14 +46,20 @@ class Loads(Protocol):
 class Controls(Protocol):
     """The ability to change the workload or the device, as only a simulation has."""
 
-    def caption(self) -> tuple[str, str]:
-        """What is being simulated, and a line of narration."""
+    is_stopped: bool
+
+    def slide(self) -> Slide: ...
 
     def change_threads(self, steps: int) -> None: ...
 
     def next_device(self) -> None: ...
 
     def next_step(self) -> None: ...
+
+    def previous_step(self) -> None:
+        """The source may then have a new history."""
+
+    def toggle_stop(self) -> None: ...
 
 
 class Source:
@@ -67,6 +74,7 @@ class Source:
     controls: Controls | None = None
     can_trace = False
     tracing = False
+    can_change_interval = False
     workload_moves = False  # from one device to another by itself, so the selection must stay free to follow
     # What its loads can do, if it has any.
     can_choose_directory = True
@@ -102,6 +110,9 @@ class Source:
 
     def attend(self, device: str | None, wants_who: bool) -> None:
         """Learn what the user is looking at, to collect no more than that."""
+
+    def change_interval(self, steps: int) -> None:
+        raise NotImplementedError
 
     def toggle_trace(self) -> None:
         self.tell("Only a live device can be traced.")

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from iotop_sat.judge.reading import Reading
 from iotop_sat.sources.source import LoadKind, Source
-from iotop_sat.ui import devices, proposals
+from iotop_sat.ui import devices, hiding, proposals
 from iotop_sat.ui.page import Arrows, Page
+from iotop_sat.ui.pages import TABS, explain
+from iotop_sat.ui.parts import Device, Moment, Title
 from iotop_sat.ui.playback import Playback
 from iotop_sat.ui.prompt import Prompt
 from iotop_sat.ui.view import ZOOMS, Proposal, View
@@ -14,10 +17,11 @@ from iotop_sat.ui.view import ZOOMS, Proposal, View
 # What PgUp and PgDn move by.
 PAGE_STEPS = 60  # a minute of history, at the usual interval
 PAGE_LINES = 15  # less than a page shows on a screen of 24 rows, so that none is skipped
+WHEEL_LINES = 3
 
 
 class Actions:
-    """Changes the view and instructs the source. Only the table in `keys` calls it, and it draws nothing."""
+    """Changes the view and instructs the source. The table in `keys` and the mouse call it, and it draws nothing."""
 
     def __init__(self, source: Source, view: View, copy: Callable[[str], None]) -> None:
         self.source, self.view = source, view
@@ -48,15 +52,49 @@ class Actions:
         else:
             self.playback.step(PAGE_STEPS * pages)
 
+    def scroll(self, steps: int) -> None:
+        if self.view.page:
+            self.view.scroll += WHEEL_LINES * steps
+        else:
+            self.move(steps)
+
     def open_page(self, page: Page) -> None:
         """A page's key closes it again, unless it copies: then it copies afresh."""
-        view = self.view
+        view, controls = self.view, self.source.controls
         if page.to_copy is None:
             view.page, view.scroll = (None if view.page is page else page), 0
+        elif controls and controls.slide().is_question:
+            view.notice = hiding.NOTICE
         elif snapshot := self.playback.snapshot():
             view.page, view.scroll = page, 0
             view.copied = page.to_copy(self.source, view, snapshot)
             self._copy(view.copied)
+
+    def turn_page(self, steps: int) -> None:
+        view, tabs = self.view, [None, *TABS]
+        index = tabs.index(view.page) if view.page in tabs else 0
+        view.page, view.scroll = tabs[(index + steps) % len(tabs)], 0
+
+    def point_at(self, target: Device | Title | Moment) -> None:
+        """A click on the selected device opens it, as Enter does."""
+        view = self.view
+        if isinstance(target, Title):
+            devices.sort_by(view, target.text)
+        elif isinstance(target, Moment):
+            self.playback.go_to(target.tick)
+        elif view.pinned and view.selected == target.name:
+            self.open_page(explain.PAGE)
+        else:
+            view.selected, view.pinned = target.name, True
+
+    def change_sort(self, steps: int) -> None:
+        devices.change_sort(self.view, steps)
+
+    def reverse_sort(self) -> None:
+        devices.sort_by(self.view, self.view.sort.title)
+
+    def toggle_measure(self) -> None:
+        self.view.measure = "iops" if self.view.measure_shown == "bytes" else "bytes"
 
     def toggle_all(self) -> None:
         devices.toggle_all(self.view, self.source.scope)
@@ -66,11 +104,19 @@ class Actions:
 
     def take_baseline(self) -> None:
         view, snapshot = self.view, self.playback.snapshot()
-        if snapshot and view.selected:
+        reading = snapshot.readings.get(view.selected or "") if snapshot else None
+        if reading and self._can_only_load_for_a_baseline(reading):
+            preface = f"{reading.name} is idle, so there is nothing to watch. iosat can make the requests itself:"
+            proposals.propose(self.source, view, Proposal("baseline", reading.name, preface=preface))
+        elif snapshot and view.selected:
             view.pinned, view.page = True, None
             view.notice = f"Capturing a baseline for {view.selected}; Esc cancels."
             self.source.take_baseline(view.selected, snapshot)
             view.held = None
+
+    def _can_only_load_for_a_baseline(self, reading: Reading) -> bool:
+        can_load = self.source.loads is not None and self.source.can_load_for_baseline and bool(reading.facts.mounts)
+        return can_load and reading.is_idle and not reading.has_worked_lately
 
     def propose(self, kind: LoadKind) -> None:
         if self.view.selected:
@@ -81,23 +127,46 @@ class Actions:
         if self.source.can_choose_directory:
             self.prompt.ask("directory")
 
-    def change_threads_or_speed(self, steps: int) -> None:
+    def more(self, steps: int) -> None:
+        """Of whatever this source has: threads, speed or interval."""
         if self.source.controls:
             self.source.controls.change_threads(steps)
+        elif self.source.can_change_interval:
+            self.source.change_interval(steps)
         else:
             self.playback.change_speed(steps)
 
+    def pause(self) -> None:
+        if self.source.controls and self.view.cursor is None:
+            self.source.controls.toggle_stop()
+        else:
+            self.playback.toggle()
+
     def next_device(self) -> None:
         if self.source.controls:
+            self.view.pinned = False
             self.source.controls.next_device()
 
-    def keep_sweep_or_go_on(self) -> None:
+    def enter(self) -> None:
         source = self.source
         if source.loads and can_keep_sweep(source, self.view):
             source.loads.keep()
             self.view.pane = None
         elif source.controls:
             source.controls.next_step()
+            self._follow_the_lesson()
+        elif self.view.page is None:
+            self.open_page(explain.PAGE)
+
+    def previous_step(self) -> None:
+        if self.source.controls:
+            self.source.controls.previous_step()
+            self._follow_the_lesson()
+
+    def _follow_the_lesson(self) -> None:
+        view = self.view
+        view.cursor = view.held = view.pane = view.selected = None
+        view.pinned = False
 
     def back_out(self) -> None:
         """Of one thing at a time. Stopping a load comes before anything else."""

@@ -1,4 +1,4 @@
-"""The Textual app: keys go to the controller, and its lines go to the canvas."""
+"""The Textual app: input goes to the controller, and its frames go to the screen on top."""
 
 from __future__ import annotations
 
@@ -6,40 +6,51 @@ import asyncio
 import contextlib
 import contextvars
 import os
+from typing import ClassVar
 
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import App
+from textual.binding import Binding, BindingType
 from textual.geometry import Size
 
 from iotop_sat.sources.source import Source
-from iotop_sat.ui.canvas import Canvas
+from iotop_sat.ui import keys
 from iotop_sat.ui.controller import Controller
-from iotop_sat.ui.keyboard import Input, Key
-from iotop_sat.ui.terminal import TerminalDriver, Typed
+from iotop_sat.ui.paint import Painter
+from iotop_sat.ui.screens import OverviewScreen, PageScreen, PartsScreen
+from iotop_sat.ui.terminal import TerminalDriver, TypedKey
+from iotop_sat.ui.textual_private import key_name
+from iotop_sat.ui.widgets import Lines
 
 
 class IosatApp(App[None], inherit_bindings=False):
-    """Owns the controller and the canvas, and draws a frame after each key, resize or piece of news from the source.
+    """Owns the controller and the screens, and draws a frame after each input, resize or piece of news from the source.
 
     A command runs it, on a source that is already started.
     """
 
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(key_name(key), f"press({key!r})", show=False, priority=True) for key in keys.BOUND
+    ]
 
     def __init__(self, source: Source, ascii_only: bool = False, stop_when_complete: bool = False) -> None:
-        colour = not os.environ.get("NO_COLOR")
+        painter = Painter(ascii_only=ascii_only, colour=not os.environ.get("NO_COLOR"))  # Textual unsets it
         super().__init__(driver_class=TerminalDriver, ansi_color=True)
         self.source = source
         self.controller = Controller(source, self.copy_to_clipboard)
-        self.canvas = Canvas(ascii_only=ascii_only, colour=colour)
+        self._overview, self._page = OverviewScreen(painter), PageScreen(painter)
+        self.shown: PartsScreen = self._overview
         self._stop_when_complete = stop_when_complete
         self._terminal_size: Size | None = None
+        self._key_alone_at_s: float | None = None
+        self._is_frame_due = False
         self._next_frame: asyncio.TimerHandle | None = None
         self._reminder: asyncio.TimerHandle | None = None
 
-    def compose(self) -> ComposeResult:
-        yield self.canvas
+    def get_default_screen(self) -> OverviewScreen:
+        return self._overview
 
     def on_mount(self) -> None:
         loop = asyncio.get_running_loop()
@@ -49,6 +60,7 @@ class IosatApp(App[None], inherit_bindings=False):
             with contextlib.suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(self._on_news, context=context)
 
+        self.install_screen(self._page, "page")
         self.source.on_change = wake
         self.source.all_is_loaded()
         self._tend()
@@ -64,20 +76,40 @@ class IosatApp(App[None], inherit_bindings=False):
         self._draw()
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys from another driver are taken here, before Textual would route them through focus and bindings."""
-        if not isinstance(event, events.Key):
-            await super().on_event(event)
-            return
-        self._take([Key(event.character if event.is_printable and event.character else event.key)], event.time)
-
-    def on_typed(self, typed: Typed) -> None:
-        self._take(typed.inputs, None if typed.is_blind else typed.time)
-
-    def _take(self, inputs: list[Input], at_s: float | None) -> None:
-        if self.controller.take(inputs, at_s):
-            self._draw()
+        """Typed text is taken here, so that it cannot be overtaken by a bound key that follows it."""
+        if isinstance(event, events.Key):
+            is_alone = event.is_alone if isinstance(event, TypedKey) else True
+            self._key_alone_at_s = event.time if is_alone else None
+            key = event.character if event.is_printable and event.character else event.key
+            if key not in keys.BOUND:
+                self.action_press(key)
+                return
+        if isinstance(event, events.Paste):
+            self.controller.paste(event.text)
+            self._after_input()
         else:
+            await super().on_event(event)
+
+    def action_press(self, key: str) -> None:
+        if not self.controller.has_quit:
+            self.controller.press(key, self._key_alone_at_s)
+        self._after_input()
+
+    def on_lines_clicked(self, clicked: Lines.Clicked) -> None:
+        self.controller.click(clicked.target)
+        self._after_input()
+
+    def on_lines_scrolled(self, scrolled: Lines.Scrolled) -> None:
+        self.controller.scroll(scrolled.steps)
+        self._after_input()
+
+    def _after_input(self) -> None:
+        """One frame does for all that came together."""
+        if self.controller.has_quit:
             self.exit()
+        elif not self._is_frame_due:
+            self._is_frame_due = True
+            self.call_later(self._draw)
 
     def _tend(self) -> None:
         if (wait_s := self.source.tend()) is not None:
@@ -94,14 +126,27 @@ class IosatApp(App[None], inherit_bindings=False):
             self.exit()
 
     def _draw(self) -> None:
+        self._is_frame_due = False
         width, height = self._terminal_size or self.size
-        self.canvas.show(self.controller.lines(width, height), width)
+        parts = self.controller.parts(width, height)
+        self._bring_up(self._page if self.controller.view.page else self._overview)
+        self.shown.show(parts, width)
         if self._reminder:
             self._reminder.cancel()
         if (wait_s := self.controller.redraw_in_s) is not None:
             self._reminder = asyncio.get_running_loop().call_later(wait_s, self._on_news)
         if self.controller.view.playing and self._next_frame is None:
             self._next_frame = asyncio.get_running_loop().call_later(self.controller.playback.period_s, self._play)
+
+    def _bring_up(self, screen: PartsScreen) -> None:
+        if screen is self.shown:
+            return
+        self.shown = screen
+        screen.forget_terminal()
+        if screen is self._page:
+            self.push_screen(screen)
+        else:
+            self.pop_screen()
 
     def _play(self) -> None:
         self._next_frame = None

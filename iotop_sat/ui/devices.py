@@ -9,6 +9,8 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
+from iotop_sat.render import table
+from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, Row
 from iotop_sat.ui.view import View
 
 # Queues are compared in steps, so that like devices do not swap places every second. Each step is four times
@@ -17,11 +19,13 @@ QUEUE_STEPS = tuple(2 / 3 * 4**step for step in range(12))
 # With no alarm, the selection leaves only a quiet device, and only for a working one. The gap keeps it from flitting.
 QUIET_QUEUE = 0.1
 WORKING_QUEUE = 0.5
+_COLUMNS_BY_TITLE = {column.title: column for column in (*MIXED_COLUMNS, *COLUMNS) if column.title}
 
 
 class DeviceList(NamedTuple):
-    rows: list[Reading]  # worst first
+    rows: list[Reading]  # as the user has sorted them
     folded: list[Reading]  # idle, and only counted
+    worst: Reading | None
 
     @property
     def in_order(self) -> list[Reading]:
@@ -29,7 +33,7 @@ class DeviceList(NamedTuple):
 
     def with_row_for(self, wanted: Reading) -> DeviceList:
         folded = [reading for reading in self.folded if reading is not wanted]
-        return self if len(folded) == len(self.folded) else DeviceList([*self.rows, wanted], folded)
+        return self if len(folded) == len(self.folded) else self._replace(rows=[*self.rows, wanted], folded=folded)
 
 
 def listed(view: View, snapshot: Snapshot) -> DeviceList:
@@ -43,7 +47,20 @@ def listed(view: View, snapshot: Snapshot) -> DeviceList:
             folded.append(reading)
         else:
             rows.append(reading)
-    return DeviceList(sorted(rows, key=_steady_order), sorted(folded, key=_steady_order))
+    rows, folded = sorted(rows, key=_steady_order), sorted(folded, key=_steady_order)
+    return DeviceList(_sorted_by(view.sort, rows), folded, worst=next(iter(rows + folded), None))
+
+
+def change_sort(view: View, steps: int) -> None:
+    """To the next column that is shown."""
+    if titles := view.titles:
+        index = titles.index(view.sort.title if view.sort.title in titles else table.STATE)
+        view.sort = table.Sort(titles[(index + steps) % len(titles)])
+
+
+def sort_by(view: View, title: str) -> None:
+    """Or the other way round, if it is sorted by that already."""
+    view.sort = table.Sort(title, is_reversed=title == view.sort.title and not view.sort.is_reversed)
 
 
 def toggle_all(view: View, usual: Scope) -> None:
@@ -63,17 +80,31 @@ def move_selection(view: View, devices: DeviceList, steps: int) -> None:
 
 def settle_selection(view: View, devices: DeviceList) -> Reading | None:
     """The selection stays on its device, unless the user never chose and another needs attention."""
-    readings = devices.in_order
-    if not readings:
+    first = devices.worst
+    if first is None:
         return None
-    first = readings[0]
-    current = next((reading for reading in readings if reading.name == view.selected), first)
+    current = next((reading for reading in devices.in_order if reading.name == view.selected), first)
     if not view.pinned and _outranks(first, current):
         current = first
     # A past moment may lack the chosen device. The choice is kept for when it is back.
     if not view.pinned or view.cursor is None:
         view.selected = current.name
     return current
+
+
+def _sorted_by(sort: table.Sort, worst_first: list[Reading]) -> list[Reading]:
+    """Names rise and figures fall. An unknown figure is last either way."""
+    if column := _COLUMNS_BY_TITLE.get(sort.title):
+        values = {reading.name: column.value(Row(reading)) for reading in worst_first}
+        sign = 1 if sort.is_reversed else -1
+        return sorted(worst_first, key=lambda each: (values[each.name] is None, sign * (values[each.name] or 0)))
+    if sort.title == table.DEVICE:
+        rows = sorted(worst_first, key=lambda each: (each.name[:2], len(each.name), each.name))
+    elif sort.title == table.MOUNT:
+        rows = sorted(worst_first, key=lambda each: (not table.mounts_text(each), table.mounts_text(each)))
+    else:
+        rows = worst_first
+    return rows[::-1] if sort.is_reversed else rows
 
 
 def _is_long_idle(reading: Reading) -> bool:

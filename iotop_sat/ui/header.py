@@ -1,21 +1,24 @@
-"""The lines above the body of the screen: the status line and the headline."""
+"""The lines above the body of the screen: the status line, the demo's caption, and the verdict."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
+from iotop_sat.data.slides import Slide
 from iotop_sat.render import text, times
 from iotop_sat.render.figures import system_figures
-from iotop_sat.render.headline import headline
-from iotop_sat.render.roles import role_of_kind, role_of_state
-from iotop_sat.render.text import NOTICE, PLAIN, STRONG, Line, Span
+from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STRONG, Line, Span
+from iotop_sat.render.top_lines import top_lines
+from iotop_sat.ui import hiding
 from iotop_sat.ui.page import Context
 
 # A long host name gives way to the figures.
 LEAST_HOST_WIDTH = 12
 HOST_ONE_COLUMN_IN = 6
+LEAST_VERDICT_ROWS = 2  # even if one is empty, so that the table seldom moves
+OTHER_PROBLEMS_ONE_ROW_IN = 8
 
 
-def status_line(context: Context) -> Line:
+def _status_line(context: Context) -> Line:
     snapshot, width = context.snapshot, context.width
     host = text.clipped(snapshot.origin.host or "", max(LEAST_HOST_WIDTH, width // HOST_ONE_COLUMN_IN))
     now = times.time_of_day(snapshot.now, snapshot.origin)
@@ -29,17 +32,24 @@ def status_line(context: Context) -> Line:
     return text.ends([*start, (figures, PLAIN)], [(f"{status} ", role)], width)
 
 
-def headline_lines(context: Context) -> list[Line]:
-    """Two rows, or three. The second is kept even when empty, so that the table seldom moves."""
-    assessment = context.assessment
-    badge, role = f" {assessment.state.name} ", role_of_state(assessment.state)
-    sentence_role = role_of_kind(assessment.problems[0].kind) if assessment.problems else PLAIN
-    first, *rest = text.wrapped_rows(f"{badge} {headline(assessment, context.snapshot)}", context.width)
-    lines = [[(badge, text.badge(role)), (first[len(badge) :], sentence_role)]]
-    lines.append([(f" {rest[0]}", sentence_role)] if rest else [])
-    if len(rest) > 1:
-        lines.append([(f" {' '.join(rest[1:])}", sentence_role)])
-    return lines
+def _caption_lines(slide: Slide, width: int) -> list[Line]:
+    """A band across the screen."""
+    role = text.badge(NOTICE if slide.is_question else CHART)
+    rows = text.wrapped_rows(f"{slide.title[0].upper()}{slide.title[1:]}. {slide.narration}", width - 2)
+    return [[(text.left(f" {row}", width), role)] for row in (*rows, "")[: max(2, len(rows))]]
+
+
+def _verdict_lines(context: Context) -> list[Line]:
+    if context.hides_verdict:
+        return [[(" ? ", text.badge(NOTICE)), (f" {hiding.NOTICE}", FAINT)]]
+    most_others = max(1, context.height // OTHER_PROBLEMS_ONE_ROW_IN)
+    lines = top_lines(context.assessment, context.snapshot, context.width, most_others)
+    return lines + [[]] * (LEAST_VERDICT_ROWS - len(lines))
+
+
+def header_lines(context: Context) -> list[Line]:
+    caption = _caption_lines(context.slide, context.width) if context.slide else []
+    return [*caption, _status_line(context), *_verdict_lines(context)]
 
 
 def _source_status(context: Context) -> Span:
@@ -55,7 +65,9 @@ def _source_status(context: Context) -> Span:
             status += f" -{units.duration(latest.clock_s - snapshot.clock_s)}"
         return status, NOTICE
     status = source.label
-    if source.tracing:
+    if source.controls and source.controls.is_stopped:
+        status += " STOPPED"
+    elif source.tracing:
         status += " traced"
     elif snapshot.origin.unseen:
         status += " not root"

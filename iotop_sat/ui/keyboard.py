@@ -1,4 +1,4 @@
-"""What a terminal sends, as keys and pastes. No input can put it in a state that silence does not end.
+"""What a terminal sends, as keys, clicks and pastes. No input can put it in a state that silence does not end.
 
 Textual's parser is private, and is a generator that one impossible key code or one unclosed paste ends for good.
 The sequences are those of ECMA-48 and of "XTerm Control Sequences".
@@ -7,7 +7,7 @@ The sequences are those of ECMA-48 and of "XTerm Control Sequences".
 from __future__ import annotations
 
 import re
-from typing import NamedTuple, Union
+from typing import Literal, NamedTuple, Union
 
 
 class Key(NamedTuple):
@@ -18,7 +18,13 @@ class Paste(NamedTuple):
     text: str
 
 
-Input = Union[Key, Paste]
+class Mouse(NamedTuple):
+    action: Literal["press", "release", "wheel up", "wheel down"]  # of the left button, or the wheel
+    x: int  # from 0
+    y: int
+
+
+Input = Union[Key, Paste, Mouse]
 
 ESCAPE_WAIT_S = 0.05  # for the rest of a sequence; after that, it was the Esc key
 PASTE_WAIT_S = 0.25  # for the rest of a paste
@@ -36,15 +42,23 @@ _CONTROLS = {
     _CTRL_C: "ctrl+c",
     "\x1a": "ctrl+z",
 }
-_BY_LETTER = {"A": "up", "B": "down", "C": "right", "D": "left", "H": "home", "F": "end", "P": "f1", "Z": "shift+tab"}
-_BY_NUMBER = {"1": "home", "7": "home", "4": "end", "8": "end", "5": "pageup", "6": "pagedown", "11": "f1"}
+_BY_LETTER = {"A": "up", "B": "down", "C": "right", "D": "left", "H": "home", "F": "end", "Z": "shift+tab"}
+_BY_LETTER |= {"P": "f1", "R": "f3", "S": "f4"}
+_BY_NUMBER = {"1": "home", "7": "home", "4": "end", "8": "end", "5": "pageup", "6": "pagedown"}
+_BY_NUMBER |= {"11": "f1", "13": "f3", "14": "f4", "17": "f6", "21": "f10"}
 _CONSOLE_F1 = "\x1b[[A"
+# The second form is of terminals that lack the first. Beyond column 95 its bytes are no text, and are lost.
+_MOUSE = re.compile(r"\x1b\[(?:<(\d{1,3});(\d{1,5});(\d{1,5})([Mm])|M([^\x00-\x1f]{0,3}))")
+_MODIFIER_BITS, _OLD_MOUSE_OFFSET, _OLD_RELEASE = 0b11100, 32, 3
+_BUTTONS: dict[int, Literal["press", "wheel up", "wheel down"]] = {0: "press", 64: "wheel up", 65: "wheel down"}
 _SEQUENCE = re.compile(
     r"\x1b(?:\[\[[A-E]"  # the Linux console's function keys
     r"|(?:\[(?P<numbers>[0-?]{0,64})[ -/]{0,4}|O\d?)(?P<letter>[@-~])"
     r"|[\]P][^\x00-\x1f]{0,4096}(?:\x07|\x1b\\))"  # a terminal's answer to somebody's question
 )
-_UNFINISHED = re.compile(r"\x1b(?:\[\[|\[[0-?]{0,64}[ -/]{0,4}|O\d?|[\]P][^\x00-\x1f]{0,4096}\x1b?)?\Z")
+_UNFINISHED = re.compile(
+    r"\x1b(?:\[\[|\[M[^\x00-\x1f]{0,2}|\[[0-?]{0,64}[ -/]{0,4}|O\d?|[\]P][^\x00-\x1f]{0,4096}\x1b?)?\Z"
+)
 
 
 def _name_of(sequence: re.Match[str]) -> str | None:
@@ -52,6 +66,20 @@ def _name_of(sequence: re.Match[str]) -> str | None:
     if sequence["letter"] == "~":
         return _BY_NUMBER.get((sequence["numbers"] or "").partition(";")[0])
     return "f1" if sequence[0] == _CONSOLE_F1 else _BY_LETTER.get(sequence["letter"])
+
+
+def _mouse_of(report: re.Match[str]) -> Mouse | None:
+    if report[4]:
+        code, x, y, is_release = int(report[1]), int(report[2]), int(report[3]), report[4] == "m"
+    elif len(report[5]) == 3:
+        code, x, y = (ord(each) - _OLD_MOUSE_OFFSET for each in report[5])
+        is_release = code & ~_MODIFIER_BITS == _OLD_RELEASE
+    else:
+        return None
+    if is_release:
+        return Mouse("release", x - 1, y - 1)
+    action = _BUTTONS.get(code & ~_MODIFIER_BITS)
+    return Mouse(action, x - 1, y - 1) if action else None
 
 
 class Keyboard:
@@ -94,6 +122,9 @@ class Keyboard:
             return at + len(_PASTE_START)
         if _UNFINISHED.match(text, at):
             return at
+        if report := _MOUSE.match(text, at):
+            found += filter(None, [_mouse_of(report)])
+            return report.end()
         if sequence := _SEQUENCE.match(text, at):
             name, end = _name_of(sequence), sequence.end()
         else:

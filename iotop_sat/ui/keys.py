@@ -18,7 +18,10 @@ Action = Callable[[Actions], None]
 
 OVERVIEW = (Mode.LIVE, Mode.PAUSED, Mode.REPLAY)
 BROWSING = (*OVERVIEW, Mode.PAGE)  # no question is waiting for an answer
-ALIASES = {"=": "+", "h": "?", "f1": "?"}  # habits from other programs: they work, but are not listed
+# Habits from other programs: they work, but are not listed.
+ALIASES = {"=": "+", "h": "?", "I": "r", "f1": "?", "f3": "/", "f4": "/", "f6": ">", "f10": "q"}
+# Of keys, by how the help and the footer write them.
+NAMES = {"Enter": "enter", "Esc": "escape", "Tab": "tab", "Bksp": "backspace", "space": " ", "↑": "up", "←": "left"}
 
 
 class Binding(NamedTuple):
@@ -42,6 +45,16 @@ def _if_loads(words: str) -> Callable[[Source, View], str | None]:
 
 def _if_controls(words: str) -> Callable[[Source, View], str | None]:
     return lambda source, view: words if source.controls else None
+
+
+def _unless_controls(words: str) -> Callable[[Source, View], str | None]:
+    return lambda source, view: None if source.controls else words
+
+
+def _stop_words(source: Source, view: View) -> str | None:
+    if source.controls is None:
+        return None
+    return "run" if source.controls.is_stopped else "stop"
 
 
 def _filter_words(source: Source, view: View) -> str | None:
@@ -87,6 +100,29 @@ KEYS = (
         hints=[Hint("scroll", {Mode.PAGE: 10}, label="↑↓")],
     ),
     Binding(
+        "Enter",
+        "explain the selected device; in the demo, go on to the next step",
+        {"enter": lambda do: do.enter()},
+        hints=[
+            Hint(_keep_words, dict.fromkeys(OVERVIEW, 2)),
+            Hint(_if_controls("next"), dict.fromkeys(BROWSING, 5)),
+            Hint(_unless_controls("explain"), {Mode.LIVE: 30, Mode.PAUSED: 50, Mode.REPLAY: 70}),
+        ],
+    ),
+    Binding(
+        "Tab",
+        "the next page; Shift-Tab goes back",
+        {"tab": lambda do: do.turn_page(1), "shift+tab": lambda do: do.turn_page(-1)},
+        hints=[Hint("pages", {Mode.LIVE: 65}), Hint("next page", {Mode.PAGE: 15})],
+    ),
+    *map(_page_binding, PAGES),
+    Binding(
+        "< > r",
+        "sort by the column to the left or the right; reverse the order",
+        {"<": lambda do: do.change_sort(-1), ">": lambda do: do.change_sort(1), "r": lambda do: do.reverse_sort()},
+        hints=[Hint("sort", {Mode.LIVE: 70}, label="<>")],
+    ),
+    Binding(
         "/",
         "filter by name, mount or state",
         {"/": lambda do: do.prompt.ask("filter")},
@@ -98,7 +134,6 @@ KEYS = (
         {"a": lambda do: do.toggle_all()},
         hints=[Hint("all", {Mode.LIVE: 130})],
     ),
-    *map(_page_binding, PAGES),
     Binding(
         "b",
         "capture a baseline; in a replay, from the stretch under the cursor",
@@ -125,9 +160,10 @@ KEYS = (
     ),
     Binding(
         "space",
-        "pause or resume; sampling goes on",
-        {" ": lambda do: do.playback.toggle()},
+        "pause, while sampling goes on; in the demo, stop the simulation",
+        {" ": lambda do: do.pause()},
         hints=[
+            Hint(_stop_words, {Mode.LIVE: 7}),
             Hint("pause", {Mode.LIVE: 110}),
             Hint("resume", {Mode.PAUSED: 10}),
             Hint(lambda source, view: "pause" if view.playing else "play", {Mode.REPLAY: 10}),
@@ -165,22 +201,27 @@ KEYS = (
         hints=[Hint("zoom", {Mode.LIVE: 140, Mode.PAUSED: 40, Mode.REPLAY: 80})],
     ),
     Binding(
+        "m",
+        "chart IOPS, or bytes a second",
+        {"m": lambda do: do.toggle_measure()},
+    ),
+    Binding(
         "+ -",
-        "replay speed; in the demo, the number of threads",
-        {"+": lambda do: do.change_threads_or_speed(1), "-": lambda do: do.change_threads_or_speed(-1)},
+        "a longer or shorter interval; a replay's speed; the demo's threads",
+        {"+": lambda do: do.more(1), "-": lambda do: do.more(-1)},
         hints=[
+            Hint(lambda source, view: "interval" if source.can_change_interval else None, {Mode.LIVE: 75}, label="+-"),
             Hint(_if_controls("threads"), {Mode.LIVE: 10}, label="+-"),
             Hint("speed", {Mode.REPLAY: 40}, label="+-"),
         ],
     ),
     Binding(
-        "d Enter",
-        "in the demo: the next device, and the next step",
-        {"d": lambda do: do.next_device(), "enter": lambda do: do.keep_sweep_or_go_on()},
+        "Bksp d",
+        "in the demo: go back a step; use the next device",
+        {"backspace": lambda do: do.previous_step(), "d": lambda do: do.next_device()},
         hints=[
-            Hint(_keep_words, dict.fromkeys(OVERVIEW, 2), label="Enter"),
+            Hint(_if_controls("back"), {Mode.LIVE: 6}, label="Bksp"),
             Hint(_if_controls("device"), {Mode.LIVE: 20}, label="d"),
-            Hint(_if_controls("next"), {Mode.LIVE: 30}, label="Enter"),
         ],
     ),
     Binding(
@@ -193,7 +234,7 @@ KEYS = (
         "q",
         "quit; Ctrl-C does too",
         {"q": lambda do: do.quit()},
-        hints=[essential_hint("", place=20)],
+        hints=[essential_hint("quit", place=20)],
         modes=[*BROWSING, Mode.ASKING],
     ),
     # While a load waits for consent.
@@ -254,6 +295,7 @@ def _hints_in(mode: Mode) -> list[tuple[str, Hint]]:
 
 _ACTIONS = {mode: _actions_in(mode) for mode in Mode}
 HINTS = {mode: _hints_in(mode) for mode in Mode}  # with their labels, in the footer's order
+BOUND = sorted({"ctrl+c", *ALIASES, *(key for binding in KEYS for key in binding.actions)})
 HELP = [(binding.label, binding.help) for binding in KEYS if binding.help]
 
 

@@ -14,14 +14,6 @@ PROMPT_WIDTH = 32  # the longest prompt and the cursor; what was typed scrolls i
 PROGRESS_BAR_WIDTH = 20
 
 
-def caption_lines(context: Context) -> list[Line]:
-    controls = context.source.controls
-    if controls is None:
-        return []
-    what, narration = controls.caption()
-    return [text.rule(what, context.width, "simulated"), *text.wrapped(narration, context.width, KEY)]
-
-
 def message_lines(context: Context) -> list[Line]:
     """Whatever is asking for the user's attention."""
     view, capture, width = context.view, context.snapshot.capture, context.width

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.render import probe, sweep
-from iotop_sat.render.text import Line, rule
+from iotop_sat.judge.timeline import Entry
+from iotop_sat.render import probe, stage, sweep
+from iotop_sat.render.text import PLAIN, Line, rule
 from iotop_sat.render.who import blame_lines
 from iotop_sat.ui.page import Context
 from iotop_sat.ui.pages.timeline import latest_first
@@ -34,7 +35,7 @@ def load(context: Context) -> list[Line]:
 def who(context: Context) -> list[Line]:
     """Who causes the headline's trouble, and who waits."""
     reading, blame = context.assessment.reading, context.assessment.blame
-    if blame is None:
+    if blame is None or context.hides_verdict:
         return []
     return [
         rule(f"who, on {reading.name}" if reading else "who", context.width),
@@ -42,9 +43,14 @@ def who(context: Context) -> list[Line]:
     ]
 
 
-def events(context: Context) -> list[Line]:
-    entries = context.timeline(until_tick=context.snapshot.tick)[-MAX_EVENTS:]
-    if not entries:
-        return []
-    entries.sort(key=lambda entry: entry.onset.clock_s)
-    return [rule("events", context.width), *latest_first(entries, context.snapshot)]
+def events(timeline: list[Entry], context: Context) -> list[Line]:
+    entries = sorted(timeline[-MAX_EVENTS:], key=lambda entry: entry.onset.clock_s)
+    return [rule("events", context.width), *latest_first(entries, context)] if entries else []
+
+
+def results(context: Context) -> list[Line]:
+    """What the demo has found so far; in its quiz, the kernel's log."""
+    slide = context.slide
+    if slide and slide.kernel_log:
+        return [rule("the kernel's log (dmesg)", context.width), [(f" {slide.kernel_log}", PLAIN)]]
+    return stage.results_table(slide.experiment, slide.results, context.width) if slide and slide.experiment else []

@@ -21,14 +21,15 @@ from textual import events
 from textual.app import App
 from textual.driver import Driver
 from textual.geometry import Size
-from textual.message import Message
 
 from iotop_sat.base.isolation import STOP_SIGNALS
-from iotop_sat.ui.keyboard import Input, Key, Keyboard
+from iotop_sat.ui.keyboard import Input, Key, Keyboard, Paste
+from iotop_sat.ui.textual_private import key_name
 
 # Alternate screen, cursor hidden, no wrapping, pastes marked as such; and back.
 ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h"
-LEAVE = "\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
+MOUSE_ON = "\x1b[?1000h\x1b[?1006h"  # buttons and the wheel, but not motion, which would keep iosat busy
+LEAVE = "\x1b[0m\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
 LEAVE_WAIT_S = 0.3  # for a slow terminal to take LEAVE; a stalled one must not keep iosat from ending
 USUAL_SIZE = Size(80, 24)  # for a terminal that does not say, such as a serial line
 _STANDARD_OUTPUT = 1
@@ -42,13 +43,28 @@ def _open_terminal() -> int:
     return os.dup(_STANDARD_OUTPUT)
 
 
-class Typed(Message):
-    """All that one read of the terminal brought. Its `time` is when that was."""
+class TypedKey(events.Key):
+    """Its `time` is when it was read."""
 
-    def __init__(self, inputs: list[Input], is_blind: bool) -> None:
-        super().__init__()
-        self.inputs = inputs
-        self.is_blind = is_blind  # the terminal has not taken the last frame, so the user cannot have seen it
+    def __init__(self, name: str, is_alone: bool) -> None:
+        super().__init__(key_name(name), name if len(name) == 1 else None)
+        self.is_alone = is_alone  # it came by itself, while the user could see the screen
+
+
+_MOUSE_EVENTS = {
+    "press": events.MouseDown,
+    "release": events.MouseUp,
+    "wheel up": events.MouseScrollUp,
+    "wheel down": events.MouseScrollDown,
+}
+
+
+def _event_of(found: Input, is_alone: bool) -> events.Event:
+    if isinstance(found, Key):
+        return TypedKey(found.name, is_alone)
+    if isinstance(found, Paste):
+        return events.Paste(found.text)
+    return _MOUSE_EVENTS[found.action](None, found.x, found.y, 0, 0, button=1, shift=False, meta=False, ctrl=False)
 
 
 class TerminalDriver(Driver):
@@ -57,6 +73,7 @@ class TerminalDriver(Driver):
     def __init__(self, app: App[Any], **options: Any) -> None:
         super().__init__(app, **options)
         self._owner, self._event_loop = app, asyncio.get_running_loop()
+        self._wants_mouse = options.get("mouse", True)
         self._terminal = _open_terminal()
         self._saved_mode: list[Any] | None = None  # the mode to restore; None while the terminal is not ours
         self._unsent = b""
@@ -103,7 +120,7 @@ class TerminalDriver(Driver):
             mode[tty.CC][termios.VMIN], mode[tty.CC][termios.VTIME] = 1, 0
             termios.tcsetattr(self._terminal, termios.TCSANOW, mode)
         os.set_blocking(self._terminal, False)
-        self.write(ENTER)
+        self.write(ENTER + MOUSE_ON if self._wants_mouse else ENTER)
 
     def _give_back_terminal(self) -> None:
         saved, self._saved_mode = self._saved_mode, None
@@ -181,5 +198,6 @@ class TerminalDriver(Driver):
             self._silence = self._event_loop.call_later(wait_s, lambda: self._post(self._keyboard.give_up()))
         if Key("ctrl+z") in inputs:
             self._suspend()
-        elif inputs:
-            self._owner.post_message(Typed(inputs, is_blind=bool(self._unsent)))
+            return
+        for each in inputs:  # with output unsent, the user cannot have seen the last frame
+            self._owner.post_message(_event_of(each, is_alone=len(inputs) == 1 and not self._unsent))

@@ -8,6 +8,12 @@ from __future__ import annotations
 from typing import Any
 
 from textual.app import App
+from textual.keys import _character_to_key
+
+
+def key_name(key: str) -> str:
+    """What bindings call a character, such as "question_mark". A name stays as it is."""
+    return _character_to_key(key) if len(key) == 1 else key
 
 
 def write_to_terminal(app: App[Any], output: str) -> None:

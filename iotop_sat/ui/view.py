@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.render.series import Measure
+from iotop_sat.render.table import Sort
 from iotop_sat.sources.source import LoadKind, Offer
 
 if TYPE_CHECKING:
@@ -38,6 +40,10 @@ class View:
     selected: str | None = None
     pinned: bool = False  # the user chose the selection, so it never moves by itself
     filter: str = ""
+    sort: Sort = dataclasses.field(default_factory=Sort)
+    titles: tuple[str, ...] = ()  # of the table's columns, as last drawn
+    measure: Measure | None = None  # of throughput in the charts; None goes by the size of the requests
+    measure_shown: Measure = "iops"
     page: Page | None = None  # open in place of the overview
     scroll: int = 0
     copied: str = ""  # what was last sent to the clipboard

@@ -14,9 +14,14 @@ class Stepped(DemoSource):
 
     def run(self, seconds):
         for _ in range(seconds):
-            self.history.add(self.sample())
+            self.sample()
         self.on_change()
         return self
+
+    def at_step(self, number, seconds):
+        for _ in range(number - 1):
+            self.next_step()
+        return self.run(seconds)
 
 
 @pytest.fixture

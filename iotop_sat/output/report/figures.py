@@ -27,6 +27,7 @@ from iotop_sat.render import times
 from iotop_sat.render.words.latency import SUBJECTS
 
 WIDTH_IN = 10
+MAX_LABELLED = 8  # episodes, worst first
 _DIRECTION_COLOURS: dict[Direction, str] = {"read": "#1f6fb2", "write": "#c2571a", "mixed": "#5b4b9a"}
 _STYLE: Any = {
     "font.size": 9,
@@ -81,6 +82,12 @@ def _from_zero(axes: Any, label: str) -> None:
     axes.yaxis.set_major_formatter(lambda value, _: units.count(value))
 
 
+def _as_times(axis: Any, span_s: float) -> None:
+    """Each label is a whole time of day."""
+    form = "%H:%M:%S" if span_s < 15 * 60 else "%H:%M" if span_s < 20 * 3600 else "%b %d %H:%M"
+    axis.set_major_formatter(dates.DateFormatter(form))  # type: ignore[no-untyped-call, unused-ignore]
+
+
 def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> str:
     """Await against baseline, queue, IOPS and util, with the episodes shaded."""
     moments = [times.moment_of(point.at.wall_s, origin.utc_offset_s) for point in series.points]
@@ -113,8 +120,11 @@ def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> st
         colour = "#d11" if episode.worst.kind.severity is Severity.CRITICAL else "#f90"
         for axes in (waits, queue, iops, util):
             axes.axvspan(place(episode.began), place(episode.end), color=colour, alpha=0.15, linewidth=0)
+    for number, episode in enumerate(sorted(episodes[:MAX_LABELLED], key=lambda each: each.began.clock_s)):
+        at, raised = (place(episode.began), 1), (0, 3 + 10 * (number % 2))  # so that neighbours do not overlap
+        waits.annotate(episode.worst.kind.name, at, raised, ("data", "axes fraction"), "offset points", color="#a33")
     if dated:
-        util.xaxis.set_major_formatter(dates.ConciseDateFormatter(util.xaxis.get_major_locator()))  # type: ignore[no-untyped-call, unused-ignore]
+        _as_times(util.xaxis, points[-1].at.clock_s - points[0].at.clock_s)
     else:
         util.set_xlabel("interval")
     return _as_uri(figure)

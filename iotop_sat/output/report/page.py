@@ -33,7 +33,7 @@ from iotop_sat.render.words.latency import SUBJECTS
 MAX_CHARTED = 12  # devices in one input
 MAX_HEAVIEST = 15  # processes
 MAX_BLOCKED = 5
-MAX_BLAMED = 3  # episodes
+MAX_BLAMED = MAX_IN_BANNER = 3  # episodes
 
 
 class Banner(NamedTuple):
@@ -56,6 +56,11 @@ def _length(episode: Episode) -> str:
     return length if episode.ended and not episode.began.at_launch else f"{length} or more"
 
 
+def _in_brief(episode: Episode, origin: Origin) -> str:
+    began = times.time_of_day(episode.began, origin._replace(utc_offset_s=origin.utc_offset_s and 0))
+    return f"{problem_title(episode.worst)} was {adjective(episode.worst)} from {began} for {_length(episode)}"
+
+
 def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
     episode, *others = episodes
     worst = episode.worst
@@ -66,13 +71,15 @@ def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
     if episode.culprit:
         sentence += f" The top cause was {who.program_name(episode.culprit)}."
     if others:
-        sentence += f" The table has {units.plural(len(others), 'more episode')}."
+        told = "; ".join(_in_brief(each, origin) for each in others[:MAX_IN_BANNER])
+        rest = f"; and {len(others) - MAX_IN_BANNER} more, in the table" if len(others) > MAX_IN_BANNER else ""
+        sentence += f" Also: {told}{rest}."
     return sentence
 
 
 def _doubt(doubt: Doubt, origin: Origin) -> str:
     return (
-        f"{device_title(doubt.reading)} could not be cleared for {units.duration(doubt.seconds)}. "
+        f"{device_title(doubt.reading)} could not be judged for {units.duration(doubt.seconds)}. "
         f"At {times.utc(doubt.at, origin)}, {reason(doubt.reading)}."
     )
 
@@ -112,8 +119,8 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
 def _episodes_section(episodes: Sequence[Episode], left_out: int, origin: Origin) -> Section:
     rows = [_episode_row(each, origin) for each in sorted(episodes, key=lambda each: each.began.clock_s)]
     table = Table(["began", "lasted", "device", "problem", "at its worst", "top cause"], rows)
-    sentences = [f"{left_out} shorter episodes are left out."] if left_out else []
-    return Section("Episodes", sentences=sentences, tables=[table])
+    sentences = [f"{left_out} shorter ones are left out."] if left_out else []
+    return Section("Problems", sentences=sentences, tables=[table])
 
 
 def _blame_row(mark: str, program: Program, what: str | None) -> list[str]:

@@ -23,14 +23,14 @@ CLASSES: dict[ClassName, str] = {
 }
 
 _WITHOUT_FIGURES = {
-    Finding.NOTHING_DONE: "nothing done, nothing outstanding",
-    Finding.OUTSTANDING: "requests are outstanding, and none has had time to complete",
-    Finding.STUCK: "requests are outstanding, and none has completed for a moment",
+    Finding.NOTHING_DONE: "it has no requests",
+    Finding.OUTSTANDING: "requests are in flight, and none has had time to complete",
+    Finding.STUCK: "requests are in flight, and none has completed for a moment",
     Finding.DISCARDING: "most of its waiting is for discards, and iosat cannot tell how long those should take",
-    Finding.STALL_ENDED: "requests complete again, and the whole wait of the stall lands in this interval",
-    Finding.BACKLOG: "far more requests stay outstanding than those that complete explain, so some may be hung",
+    Finding.STALL_ENDED: "requests complete again, and this interval shows the whole wait of the stall",
+    Finding.BACKLOG: "far more requests are in flight than their waits explain, so some may be hung",
     Finding.SILENTLY_BUSY: "it is busy and nothing completes: a stall, or the util bug of some old kernels",
-    Finding.NO_TIMES: "this device books no times, so only its throughput is known",
+    Finding.NO_TIMES: "this device does not report wait times, so only its throughput is known",
     Finding.NOT_ACCOUNTED: "its accounting is off (queue/iostats is 0), so it only looks idle",
     Finding.RESET: "its counters were reset or are implausible, so this interval is unknown",
 }
@@ -84,7 +84,7 @@ def _against_reference(waits: Waits) -> str:
     if waits.basis == "earlier":
         return f", up from {units.latency(waits.reference_ms)} earlier"
     if waits.basis == "peers":
-        return f", against {units.latency(waits.reference_ms)} for like work on {describe_peers(waits.peers)}"
+        return f", against {units.latency(waits.reference_ms)} for similar work on {describe_peers(waits.peers)}"
     if waits.finding is Finding.WITHIN_LIMITS:
         return f", which is fine for any {CLASSES[waits.device_class]}"
     if waits.finding in (Finding.SATURATION, Finding.SLOWNESS, Finding.HARMLESS):
@@ -111,7 +111,7 @@ def claim(waits: Waits) -> str:
     if finding is Finding.BURST:
         return f"{compared}, but only in a short burst"
     if finding is Finding.HARMLESS:
-        return f"{compared}, but that holds little up ({units.count(waits.iops)} a second, {queue})"
+        return f"{compared}, but that delays very little ({units.count(waits.iops)} a second, {queue})"
     if finding is Finding.SLIGHT:
         return f"{compared}, but that is only {units.latency(waits.await_ms - (waits.reference_ms or 0))} more"
     if finding is Finding.SEEKING:

@@ -21,7 +21,7 @@ def _claim(stall: Stall | Silence) -> str:
     if isinstance(stall, Silence):
         return f"the NFS server {stall.server} does not answer, with {units.plural(stall.unanswered, 'call')} waiting"
     if stall.in_fits:
-        return "requests complete only in fits, a second or more apart"
+        return "requests complete only now and then, a second or more apart"
     if stall.iops:
         outstanding = units.count(stall.queue if stall.in_flight is None else stall.in_flight)
         return f"about {outstanding} requests hang, while {units.count(stall.iops)} a second complete"
@@ -35,7 +35,7 @@ def _claim(stall: Stall | Silence) -> str:
 WORDS = [
     Words(
         STALLED,
-        meaning="requests are outstanding and do not complete",
+        meaning="requests are in flight and do not complete",
         next_step=lambda stall: _SERVER_NEXT_STEP if isinstance(stall, Silence) else _DEVICE_NEXT_STEP,
         claim=_claim,
     )

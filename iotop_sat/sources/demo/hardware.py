@@ -94,3 +94,13 @@ class Tenant(NamedTuple):
     operation: Literal["read", "write", "commit"] = "read"
     size_bytes: int = 16 * KIB
     unit: str = ""
+    file: str | None = None  # in the device's mount
+    is_hidden: bool = False  # it is a run of brief processes that only dirty pages, so no scan sees it
+
+
+class Fault(NamedTuple):
+    """What is wrong with the device itself."""
+
+    is_stalled: bool = False
+    times_slower: float = 1.0
+    failing_share: float = 0.0

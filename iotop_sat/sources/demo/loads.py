@@ -57,7 +57,7 @@ def _sweep_step(depth: int, waits_ms: list[float], iops: float) -> SweepStep:
 
 
 class SimulatedLoads:
-    """The demo's `Loads`. It owns the running task, which `DemoSource` advances with what `tenant` was served."""
+    """The demo's `Loads`. It owns the running task, which the `Machine` advances with what `tenant` was served."""
 
     def __init__(self, post: Callable[[Event], None]) -> None:
         self.running: LoadKind | None = None

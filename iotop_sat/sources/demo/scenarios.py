@@ -2,81 +2,152 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from iotop_sat.base.units import KIB
-from iotop_sat.sources.demo.hardware import CLOUD, NVME, SATA_SSD, SPINNING, Hardware, Tenant
+from iotop_sat.data.slides import Experiment
+from iotop_sat.sources.demo.hardware import CLOUD, NVME, SATA_SSD, SPINNING, Fault, Hardware, Tenant
 
 
 class Step(NamedTuple):
     narration: str
     hardware: Hardware
     tenants: tuple[Tenant, ...]
-    seconds: float = 12.0
-    stalled: bool = False
+    seconds: float = 12.0  # that it needs to show its point; if the teacher goes on sooner, the rest passes at once
+    fault: Fault = Fault()
     probe: bool = False
     traced: bool = False
+    is_question: bool = False
+    experiment: Experiment | None = None
+    is_quiz: bool = False  # only what a real server would show
+
+    def then(self, narration: str, **changes: Any) -> Step:
+        """The same scene, with the verdict shown."""
+        return self._replace(narration=narration, is_question=False, **changes)
+
+    def asking(self, question: str, **changes: Any) -> Step:
+        return self.then(question, **changes)._replace(is_question=True)
 
 
 def readers(threads: int) -> tuple[Tenant, ...]:
-    return (Tenant("app", threads, unit="app.service"),)
+    return (Tenant("app", threads, unit="app.service", file="app.db"),)
 
 
-_COMMITTER = Tenant("walwriter", threads=1, operation="commit", size_bytes=8 * KIB, unit="postgresql.service")
-_BACKUP = Tenant("backup_job", threads=64, operation="write", size_bytes=256 * KIB, unit="backup.service")
+COMMITTER = Tenant("walwriter", 1, "commit", size_bytes=8 * KIB, unit="postgresql.service", file="pg/wal")
+BACKUP = Tenant("backup_job", 64, "write", size_bytes=256 * KIB, unit="backup.service", file="backup.tar")
+HIDDEN = Tenant("export", 64, "write", size_bytes=256 * KIB, unit="cron.service", file="export.csv", is_hidden=True)
+STALL, FAILURE = Fault(is_stalled=True), Fault(failing_share=0.6)
 
-FREE_PLAY = Step("Add threads and watch util, then sat. Which of them tells you that it is full?", NVME, readers(1))
+_ONE_THREAD = Step("", NVME, readers(1), experiment="threads")
+_DATABASE = Step("A database commits: one small write and one flush at a time.", SATA_SSD, (COMMITTER,))
+FREE_PLAY = _ONE_THREAD.then(
+    "Add threads with +. Watch util, and then sat. Which one shows that the disk is at its limit?"
+)
 
-SCENARIOS: dict[str, tuple[Step, ...]] = {
-    "util": (
-        Step("One thread reads an NVMe SSD. Util is already near 100%. Is the disk full?", NVME, readers(1)),
-        Step("Four threads. Util cannot rise, but look at IOPS, and at how little the wait moved.", NVME, readers(4)),
-        Step("Sixty-four threads, and the same util. Only the multiple shows saturation.", NVME, readers(64)),
-    ),
-    "knee": (
-        Step("One request at a time. This wait is the baseline.", NVME, readers(1)),
-        Step("Four at a time: throughput grows almost in step, for almost nothing.", NVME, readers(4)),
-        Step("Sixteen: requests begin to meet. Still more throughput, at a price.", NVME, readers(16)),
-        Step("Sixty-four: throughput is levelling off, and the wait is not. This is the knee.", NVME, readers(64)),
-        Step("Past the knee, more threads buy only waiting.", NVME, readers(256)),
-    ),
-    "tail": (
-        Step("With no queue, p95 sits just above the mean. Here it is measured.", NVME, readers(1), traced=True),
-        Step(
-            "Some requests now land behind others. Compare p95 with r_await.",
-            NVME,
-            readers(16),
-            seconds=14,
-            traced=True,
+
+def _util() -> list[Step]:
+    return [
+        _ONE_THREAD.asking("One thread reads an NVMe SSD, and util is 99%. How much more work can this disk do?"),
+        _ONE_THREAD.then("Four threads get almost four times as much, and wait no longer.", tenants=readers(4)),
+        _ONE_THREAD.then(
+            "64 threads get 18 times as much, at the same util. Only the wait shows saturation.", tenants=readers(64)
         ),
-        Step(
-            "The unlucky wait far longer than the mean, and users notice them.",
-            NVME,
-            readers(64),
-            seconds=14,
-            traced=True,
+    ]
+
+
+def _knee() -> list[Step]:
+    return [
+        _ONE_THREAD.asking("One request at a time: this wait is the baseline. How many threads would you use?"),
+        _ONE_THREAD.then("Four threads: far more throughput, and almost the same wait.", tenants=readers(4)),
+        _ONE_THREAD.then("16 threads: some requests now wait for others. Throughput still grows.", tenants=readers(16)),
+        _ONE_THREAD.then("64 threads: nearly every slot is busy, and a queue has formed.", tenants=readers(64)),
+        _ONE_THREAD.then(
+            "256 threads get no more throughput. After the knee, threads only add waiting.", tenants=readers(256)
         ),
-    ),
-    "neighbour": (
-        Step("A database commits, one small write and a flush at a time.", SATA_SSD, (_COMMITTER,)),
-        Step(
-            "A backup starts on the same disk. See who causes, and who waits.",
-            SATA_SSD,
-            (_COMMITTER, _BACKUP),
-            seconds=16,
+    ]
+
+
+def _tail() -> list[Step]:
+    calm = Step("", NVME, readers(1), seconds=14, traced=True, experiment="tail")
+    return [
+        calm.asking("With no queue, p95 is just above the mean. If the mean triples, what will p95 do?"),
+        calm.then("Some requests now wait behind others. p95 has grown more than the mean.", tenants=readers(16)),
+        calm.then("The slowest 5% now wait far longer than the mean, and users notice them.", tenants=readers(64)),
+    ]
+
+
+def _neighbour() -> list[Step]:
+    loaded = _DATABASE._replace(tenants=(COMMITTER, BACKUP))
+    return [
+        _DATABASE,
+        loaded.asking("Commits have become slow. Is that the database's fault?"),
+        loaded.then("No. A backup shares the disk: it causes the queue, and the database waits.", seconds=6),
+        _DATABASE.then("The backup ends. The chart and the events keep when it happened."),
+    ]
+
+
+def _hidden() -> list[Step]:
+    loaded = _DATABASE._replace(tenants=(COMMITTER, HIDDEN))
+    return [
+        _DATABASE,
+        loaded.asking("The disk is writing hard, but w shows no process that writes much. Who is it?"),
+        loaded.then(
+            "Programs write to memory, and the kernel writes to the disk later. By then the writer has gone.", seconds=6
         ),
-        Step("The backup ends. The timeline keeps when it happened.", SATA_SSD, (_COMMITTER,)),
-    ),
-    "stall": (
-        Step("A cloud volume serves two threads.", CLOUD, readers(2)),
-        Step(
-            "Its network hangs. iostat would now print an await of 0.00.", CLOUD, readers(2), seconds=10, stalled=True
+        loaded.then("As root, iosat traces each page back to the program that wrote it.", traced=True, seconds=8),
+    ]
+
+
+def _stall() -> list[Step]:
+    calm = Step("A cloud volume serves two threads.", CLOUD, readers(2))
+    return [
+        calm,
+        calm.asking(
+            "Its network hangs, and nothing completes. What await does iostat print now?", fault=STALL, seconds=6
         ),
-        Step("It is back, and the whole wait lands in a single interval.", CLOUD, readers(2)),
-    ),
-    "fsync": (
-        Step("A commit waits for the platter. The probe times write and fsync.", SPINNING, (), probe=True),
-        Step("A consumer SSD is quick to write, but slow to make it durable.", SATA_SSD, (), probe=True),
-        Step("With a protected cache, the flush costs almost nothing.", NVME, (), probe=True),
-    ),
+        calm.then(
+            "0.00, as if all were well. iosat prints a dash, and counts the stuck requests.", fault=STALL, seconds=4
+        ),
+        calm.then("It is back. A wait is counted only when it ends, so the stall is one tall spike."),
+    ]
+
+
+def _failing() -> list[Step]:
+    calm = Step("A program reads from an SSD.", SATA_SSD, readers(1))
+    return [
+        calm,
+        calm.asking("Now IOPS have doubled, and the wait has halved. Is that good news?", fault=FAILURE, seconds=8),
+        calm.then(
+            "No. Most requests fail, and failing is quick. The counters cannot show that.", fault=FAILURE, traced=True
+        ),
+    ]
+
+
+def _fsync() -> list[Step]:
+    def probed(narration: str, hardware: Hardware) -> Step:
+        return Step(narration, hardware, (), seconds=8, probe=True, experiment="commits")
+
+    return [
+        Step(
+            "A commit waits until its data is safe on the disk. How many can one connection make in a second?",
+            SPINNING,
+            (),
+            seconds=2,
+            is_question=True,
+        ),
+        probed("On a spinning disk, each commit waits for the disk to turn.", SPINNING),
+        probed("A consumer SSD is quick to write, but slow to make the write safe.", SATA_SSD),
+        probed("With a protected cache, a flush costs almost nothing. Read the caution.", NVME),
+    ]
+
+
+SCENARIOS = {
+    "util": _util(),
+    "knee": _knee(),
+    "tail": _tail(),
+    "neighbour": _neighbour(),
+    "stall": _stall(),
+    "fsync": _fsync(),
+    "hidden": _hidden(),
+    "failing": _failing(),
 }

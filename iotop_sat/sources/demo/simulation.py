@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from iotop_sat.base.units import KIB
 from iotop_sat.data.frames import SECTOR_BYTES, Counters
-from iotop_sat.sources.demo.hardware import Hardware, Tenant
+from iotop_sat.sources.demo.hardware import Fault, Hardware, Tenant
 
 THINK_MS = 0.002  # between a thread's requests
 # A fast device does too much in a second to follow each request, so a stretch of
 # this many stands for the whole interval, and its counts are scaled up.
 MAX_REQUESTS = 5000
+FAILING_MS = 0.03  # a refusal is quick
 
 
 class Served(NamedTuple):
@@ -22,6 +23,8 @@ class Served(NamedTuple):
     requests: float
     waits_ms: list[float]  # of those that were followed
     flush_waits_ms: list[float]
+    service_ms: float = 0.0  # of all its requests, in a channel
+    failed: float = 0.0
 
     @classmethod
     def nothing(cls) -> Served:
@@ -47,6 +50,8 @@ class _Event(NamedTuple):
     thread: _Thread
     issued_ms: float = _RESTING
     flush_ms: float = 0.0
+    service_ms: float = 0.0
+    fails: bool = False
 
     @property
     def is_in_flight(self) -> bool:
@@ -54,11 +59,11 @@ class _Event(NamedTuple):
 
 
 class SimulatedDisk:
-    """Owns one device's clock, threads and counters. `DemoSource` sets its tenants and advances it."""
+    """Owns one device's clock, threads and counters. The `Machine` sets its tenants and advances it."""
 
     def __init__(self, hardware: Hardware, seed: int) -> None:
         self.hardware = hardware
-        self.stalled = False
+        self.fault = Fault()
         self._random = random.Random(f"{seed} {hardware.name}")
         self._now_ms = 0.0
         self._quota_ms = 0.0  # when the quota let the last request start
@@ -74,6 +79,10 @@ class SimulatedDisk:
         totals = {**self._totals, "in_flight": self._in_flight}
         return Counters(**{name: int(total) for name, total in totals.items()})
 
+    @property
+    def threads(self) -> int:
+        return len(self._wanted)
+
     def set_tenants(self, tenants: tuple[Tenant, ...]) -> None:
         """A thread that is no longer wanted ends when its request does."""
         self._wanted = {
@@ -84,33 +93,43 @@ class SimulatedDisk:
         for thread in sorted(self._wanted - {event.thread for event in self._events}, key=repr):
             heapq.heappush(self._events, _Event(self._now_ms + self._random.random() * THINK_MS, thread))
 
-    def advance(self, seconds: float) -> dict[str, Served]:
+    def advance(self, seconds: float, most_requests: int = MAX_REQUESTS) -> dict[str, Served]:
         """By tenant name."""
-        if self.stalled:
+        if self.fault.is_stalled:
             self._in_flight += self._issue_all()
             if self._in_flight:
                 self._totals["busy_ms"] += 1000 * seconds
             self._stalled_ms += 1000 * seconds
             return {}
-        self._book_stall()
+        if self._stalled_ms:
+            return self._end_stall(seconds)
         start_ms, end_ms = self._now_ms, self._now_ms + 1000 * seconds
-        done, busy_ms = self._run_until(end_ms)
+        done, busy_ms = self._run_until(end_ms, most_requests)
         scale = 1000 * seconds / (self._now_ms - start_ms)
         self._totals["busy_ms"] += scale * busy_ms
-        served: dict[str, Served] = {}
+        return self._served(done, scale)
+
+    def _served(self, done: list[_Event], scale: float) -> dict[str, Served]:
+        by_tenant: dict[str, list[_Event]] = {}
         for event in done:
             self._book(event, scale)
-            so_far = served.setdefault(event.thread.tenant_name, Served.nothing())
-            so_far.waits_ms.append(event.at_ms - event.issued_ms)
-            if event.flush_ms:
-                so_far.flush_waits_ms.append(event.flush_ms)
-        return {name: each._replace(requests=scale * len(each.waits_ms)) for name, each in served.items()}
+            by_tenant.setdefault(event.thread.tenant_name, []).append(event)
+        return {
+            name: Served(
+                requests=scale * len(events),
+                waits_ms=[event.at_ms - event.issued_ms for event in events],
+                flush_waits_ms=[event.flush_ms for event in events if event.flush_ms],
+                service_ms=scale * sum(event.service_ms + event.flush_ms for event in events),
+                failed=scale * sum(event.fails for event in events),
+            )
+            for name, events in by_tenant.items()
+        }
 
-    def _run_until(self, end_ms: float) -> tuple[list[_Event], float]:
+    def _run_until(self, end_ms: float, most_requests: int) -> tuple[list[_Event], float]:
         """The requests that completed, and the time for which any was in flight."""
         events, busy_ms = self._events, 0.0
         done: list[_Event] = []
-        while events and events[0].at_ms <= end_ms and len(done) < MAX_REQUESTS:
+        while events and events[0].at_ms <= end_ms and len(done) < most_requests:
             event = heapq.heappop(events)
             if self._in_flight:
                 busy_ms += event.at_ms - self._now_ms
@@ -122,7 +141,7 @@ class SimulatedDisk:
             elif event.thread in self._wanted:
                 self._in_flight += 1
                 heapq.heappush(events, self._issue(event.thread))
-        if len(done) < MAX_REQUESTS:
+        if len(done) < most_requests:
             if self._in_flight:
                 busy_ms += end_ms - self._now_ms
             self._now_ms = end_ms
@@ -132,6 +151,8 @@ class SimulatedDisk:
         hardware, chance = self.hardware, self._random
         service_ms = hardware.read_ms if thread.operation == "read" else hardware.write_ms
         service_ms += 1000 * max(0, thread.size_bytes - 16 * KIB) / hardware.channel_bytes_s
+        fails = self.fault.failing_share > 0 and chance.random() < self.fault.failing_share
+        service_ms = FAILING_MS if fails else service_ms * self.fault.times_slower
         luck = chance.lognormvariate(-(hardware.sigma**2) / 2, hardware.sigma)
         flush_ms = hardware.flush_ms * luck if thread.operation == "commit" else 0.0
         channel = chance.randrange(hardware.channels)
@@ -140,7 +161,7 @@ class SimulatedDisk:
             self._quota_ms = max(self._now_ms, self._quota_ms + 1000 / hardware.iops_quota)
             start_ms = max(start_ms, self._quota_ms)
         self._free_ms[channel] = start_ms + service_ms * luck
-        return _Event(self._free_ms[channel] + flush_ms, thread, issued_ms=self._now_ms, flush_ms=flush_ms)
+        return _Event(self._free_ms[channel] + flush_ms, thread, self._now_ms, flush_ms, service_ms * luck, fails)
 
     def _issue_all(self) -> int:
         """Every thread between requests makes its next one, and is stuck too."""
@@ -160,12 +181,10 @@ class SimulatedDisk:
             totals["flushes"] += scale
             totals["flush_ms"] += scale * event.flush_ms
 
-    def _book_stall(self) -> None:
-        """The kernel books a wait only when it ends, so the whole stall lands in one interval."""
-        if not self._stalled_ms:
-            return
-        for event in self._events:
-            if event.is_in_flight:
-                self._totals["read_ms" if event.thread.operation == "read" else "write_ms"] += self._stalled_ms
-                self._totals["weighted_ms"] += self._stalled_ms
-        self._stalled_ms = 0.0
+    def _end_stall(self, seconds: float) -> dict[str, Served]:
+        """At the very end of the interval. The kernel books a wait only when it ends, so all of it lands here."""
+        waited_ms, self._stalled_ms = self._stalled_ms + 1000 * seconds, 0.0
+        done = [event._replace(at_ms=event.issued_ms + waited_ms) for event in self._events]
+        self._totals["busy_ms"] += 1000 * seconds * bool(done)
+        self._events, self._in_flight = [], 0
+        return self._served(done, scale=1)

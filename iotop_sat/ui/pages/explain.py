@@ -20,6 +20,7 @@ PAGE = Page(
     title="explain",
     help="explain the selected verdict",
     lines=_lines,
-    hint=Hint("explain", {Mode.LIVE: 90, Mode.PAUSED: 50, Mode.REPLAY: 70}),
+    hint=Hint(lambda source, view: "explain" if source.controls else None, {Mode.LIVE: 36, Mode.PAUSED: 50}),
+    tells_verdict=True,
     arrows=Arrows.SELECT_DEVICE,
 )

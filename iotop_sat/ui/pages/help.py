@@ -1,4 +1,4 @@
-"""What the columns, states, keys and marks mean."""
+"""What the keys, columns, states and marks mean."""
 
 from __future__ import annotations
 
@@ -19,10 +19,16 @@ class _Term(NamedTuple):
     role: str = KEY
 
 
+_MOUSE = [
+    _Term("click", "a device, a column's title, a time under the charts, a tab or a key in the last line"),
+    _Term("wheel", "select a device, or scroll a page"),
+    _Term("Shift", "hold it to select text, or start iosat with --no-mouse"),
+]
 _MARKS = [
     _Term("-", "unknown, such as the await of a second with no reads; a dot in a chart"),
     _Term("~", "an estimate"),
-    _Term("?", "after a baseline: provisional, from the average since boot"),
+    _Term("?", "after a baseline: it is only the average since boot"),
+    _Term("┄ ▲ ░", "in the charts: the baseline; an event; a stall, which has no await"),
     _Term("io load", "requests waiting on all disks, each counted once"),
     _Term("pressure", "share of the time in which some task waited for I/O"),
 ]
@@ -39,8 +45,9 @@ def _term_lines(term: _Term, width: int) -> list[Line]:
 def _lines(context: Context) -> list[Line]:
     columns = sorted(COLUMNS, key=lambda column: column.from_width)
     sections = {
-        "Columns": [_Term(each.title, each.meaning) for each in columns if each.title and each.from_width == 0],
         "Keys": [_Term(label, meaning) for label, meaning in context.key_help],
+        "Mouse": _MOUSE,
+        "Columns": [_Term(each.title, each.meaning) for each in columns if each.title and each.from_width == 0],
         "States and problems": [_Term(word, meaning, role) for word, role, meaning in glossary()],
         "Marks and headline figures": _MARKS,
         "On wider screens": [_Term(each.title, each.meaning) for each in columns if each.title and each.from_width > 0],
@@ -55,4 +62,4 @@ def _lines(context: Context) -> list[Line]:
     return lines
 
 
-PAGE = Page(key="?", title="help", help="this help", lines=_lines, hint=essential_hint("help", place=10))
+PAGE = Page(key="?", title="help", help="this help", lines=_lines, hint=essential_hint("help", place=10), is_tab=False)

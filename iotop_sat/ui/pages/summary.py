@@ -25,5 +25,7 @@ PAGE = Page(
     help="copy a summary through the terminal, and show it",
     lines=_lines,
     hint=Hint("copy", {Mode.LIVE: 100, Mode.PAUSED: 60, Mode.REPLAY: 100}),
+    is_tab=False,
+    tells_verdict=True,
     to_copy=_text,
 )

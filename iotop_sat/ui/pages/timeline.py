@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.render.text import FAINT, Line
 from iotop_sat.render.timeline import entry_line
@@ -13,13 +12,13 @@ from iotop_sat.ui.page import Context, Page
 MAX_ENTRIES = 500  # a replay keeps every entry, and each frame words all that are listed
 
 
-def latest_first(entries: Sequence[Entry], snapshot: Snapshot) -> list[Line]:
-    return [entry_line(entry, snapshot.origin) for entry in reversed(entries)]
+def latest_first(entries: Sequence[Entry], context: Context) -> list[Line]:
+    return [entry_line(entry, context.snapshot.origin, context.width) for entry in reversed(entries)]
 
 
 def _lines(context: Context) -> list[Line]:
     entries = context.timeline()[-MAX_ENTRIES:]
-    return latest_first(entries, context.snapshot) or [[(" nothing has happened yet", FAINT)]]
+    return latest_first(entries, context) or [[(" nothing has happened yet", FAINT)]]
 
 
-PAGE = Page(key="l", title="timeline", help="the whole timeline", lines=_lines)
+PAGE = Page(key="l", title="timeline", help="the whole timeline", lines=_lines, tells_verdict=True)

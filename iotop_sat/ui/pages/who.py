@@ -21,7 +21,7 @@ PAGE = Page(
     title="who",
     help="who uses the selected device: by process, unit and file",
     lines=_lines,
-    hint=Hint("who", {Mode.LIVE: 70, Mode.REPLAY: 90}),
+    hint=Hint("who", {Mode.LIVE: 37, Mode.REPLAY: 90}),
     arrows=Arrows.SELECT_DEVICE,
     needs_process_scans=True,
 )

@@ -1,0 +1,39 @@
+"""What the demo shows besides the monitor's own figures."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple, Optional
+
+Experiment = Literal["threads", "tail", "commits"]
+
+
+class Queue(NamedTuple):
+    """The inside of a simulated disk, as means over the last interval."""
+
+    waiting: float
+    busy: float
+    slots: int
+    done_per_s: float
+    failed_per_s: float = 0.0
+
+
+class Result(NamedTuple):
+    """A row of an experiment's table."""
+
+    label: str
+    per_s: float
+    wait_ms: float
+    util_pct: Optional[float] = None
+    p95_ms: Optional[float] = None
+    is_current: bool = False
+    is_knee: bool = False
+
+
+class Slide(NamedTuple):
+    title: str
+    narration: str
+    is_question: bool = False  # the verdict stays hidden until the next step
+    queue: Optional[Queue] = None
+    experiment: Optional[Experiment] = None
+    results: tuple[Result, ...] = ()
+    kernel_log: Optional[str] = None  # its last line, where a student may look at it

@@ -1,0 +1,150 @@
+"""A device's wait against its throughput: flat while it has room, and steep from its knee."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from iotop_sat.base import units
+from iotop_sat.data.baselines import Direction
+from iotop_sat.data.loads import SweepUpdate
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.trends import Trend
+from iotop_sat.measure import knee
+from iotop_sat.render import charts, series
+from iotop_sat.render.scales import Logarithmic
+from iotop_sat.render.series import Measure, Rate, Waits
+from iotop_sat.render.text import ALARMING, CHART, FAINT, GOOD, NOTICE, PLAIN, STRONG, Line, Span, left
+from iotop_sat.render.time_charts import SCALE_WIDTH, role_of_moment, wait_marks
+from iotop_sat.render.words.latency import SUBJECTS
+
+ROWS_BESIDE_THE_PLOT = 4  # the figures above it; the axis, its marks and the key below
+LEAST_ROWS = 2
+OFTEN = 3  # intervals in one cell
+_QUARTERS = 4
+
+
+class _Knee(NamedTuple):
+    rate: float
+    words: str
+
+
+def _in_units_of(rate: Rate, iops: float, size_bytes: int) -> float:
+    return iops * size_bytes if rate.measure == "bytes" else iops
+
+
+def _swept_knee(rate: Rate, iops: float, size_bytes: int, direction: Direction) -> _Knee:
+    what = f"{units.count(iops)} IOPS of {units.size(size_bytes)} {SUBJECTS[direction]}"
+    return _Knee(_in_units_of(rate, iops, size_bytes), f"knee: {what}")
+
+
+def _knee_of(reading: Reading, sweep: SweepUpdate | None, rate: Rate) -> _Knee | None:
+    kept = knee.worth_keeping(sweep, None) if sweep and sweep.done else None
+    if capacity := (kept and kept.capacity) or reading.capacity:
+        return _swept_knee(rate, capacity.iops, capacity.size_bytes, capacity.direction)
+    if reading.ceiling and (flat := reading.ceiling.bytes_s if rate.measure == "bytes" else reading.ceiling.iops):
+        return _Knee(flat, f"knee: a flat ceiling of {rate.unit(flat)} {rate.title}")
+    return None
+
+
+class _Plot:
+    """Cells by row from the bottom, and by column. What is put later lies on top."""
+
+    def __init__(self, scale: Logarithmic, top_rate: float, columns: int) -> None:
+        self.scale, self.top_rate, self.columns = scale, top_rate, columns
+        self.cells: list[dict[int, Span]] = [{} for _ in range(scale.rows)]
+
+    def column_of(self, rate: float) -> int:
+        return min(self.columns - 1, int(self.columns * rate / self.top_rate))
+
+    def places(self, rates: Sequence[float], waits_ms: Sequence[float]) -> list[tuple[int, int] | None]:
+        return [
+            None if math.isnan(rate + height) else (max(0, min(self.scale.rows - 1, int(height))), self.column_of(rate))
+            for rate, height in zip(rates, self.scale.heights(waits_ms))
+        ]
+
+    def put(self, place: tuple[int, int] | None, glyph: str, role: str) -> None:
+        if place:
+            self.cells[place[0]][place[1]] = (glyph, role)
+
+    def line(self, row: int, filler: str) -> Line:
+        line, end = [(" ", PLAIN)], 0
+        for column, span in sorted(self.cells[row].items()):
+            line += [(filler * (column - end), FAINT), span]
+            end = column + 1
+        return [*line, (filler * (self.columns - end), FAINT)]
+
+
+def _put_the_past(plot: _Plot, rate: Rate, waits: Waits, trend: Trend) -> None:
+    places = plot.places(rate.values, waits.values_ms)
+    counts = Counter(places)
+    for place, alarm in dict(zip(places, trend.alarm)).items():
+        plot.put(place, "●" if counts[place] >= OFTEN else "•", role_of_moment(alarm))
+
+
+def _put_the_present(plot: _Plot, rate: Rate, waits: Waits) -> None:
+    await_ms = waits.direction.await_ms
+    (place,) = [None] if rate.now is None or await_ms is None else plot.places([rate.now], [await_ms])
+    if place:
+        row, column = place
+        label, start = ("█◀ now", column) if column + len("█◀ now") <= plot.columns else ("now ▶█", column - 5)
+        for offset, glyph in enumerate(label, start):
+            plot.put((row, offset) if offset >= 0 else None, glyph, STRONG)
+
+
+def _axis(plot: _Plot, rate: Rate) -> list[Line]:
+    marks = ""
+    for quarter in range(_QUARTERS + 1):
+        value = quarter * plot.top_rate / _QUARTERS
+        marks = f"{marks.ljust(plot.column_of(value))}└{rate.unit(value)}"
+    return [[(f" {'─' * plot.columns}┤", FAINT)], [(f" {marks} ", FAINT), (rate.title, STRONG)]]
+
+
+def _key(found: _Knee | None, has_sweep: bool, can_sweep: bool) -> Line:
+    key = [(" ●", GOOD), (" ok  ", FAINT), ("●", CHART), (" in between  ", FAINT), ("●", ALARMING), (" alarm  ", FAINT)]
+    if has_sweep:
+        key += [("○", PLAIN), (" sweep  ", FAINT)]
+    if found:
+        return [*key, (f"┊ {found.words}", NOTICE)]
+    return [*key, ("The knee is not known" + (": s finds it." if can_sweep else "."), FAINT)]
+
+
+class Curve(NamedTuple):
+    """What the page is drawn from."""
+
+    reading: Reading
+    trend: Trend
+    measure: Measure
+    sweep: SweepUpdate | None  # the latest, of any device
+    can_sweep: bool
+
+
+def curve_lines(curve: Curve, width: int, height: int) -> list[Line]:
+    reading, trend = curve.reading, curve.trend
+    rate, waits = series.rate_of(reading, trend, curve.measure), series.waits_in_use(reading, trend)[0]
+    sweep = curve.sweep if curve.sweep and curve.sweep.device == reading.name else None
+    steps = sweep.steps if sweep and sweep.operation == waits.direction.name else ()
+    swept_rates = [_in_units_of(rate, step.iops, sweep.size_bytes) for step in steps if sweep]
+    swept_ms, found = [step.mean_ms for step in steps], _knee_of(reading, sweep, rate)
+
+    rows = max(LEAST_ROWS, height - ROWS_BESIDE_THE_PLOT)
+    scale = Logarithmic.around(waits.usual.ms if waits.usual else None, [*waits.values_ms, *swept_ms], rows)
+    top_rate = rate.top_for(charts.peak([*rate.values, *swept_rates, found.rate if found else 0]))
+    plot = _Plot(scale, top_rate, columns=max(1, width - 1 - SCALE_WIDTH))
+    if found:
+        for row in range(rows):
+            plot.put((row, plot.column_of(found.rate)), "┊", NOTICE)
+    _put_the_past(plot, rate, waits, trend)
+    for place in plot.places(swept_rates, swept_ms):
+        plot.put(place, "○", PLAIN)
+    _put_the_present(plot, rate, waits)
+
+    figures = f"{rate.unit(rate.now)} {rate.title}, {waits.title} {units.latency(waits.direction.await_ms)}"
+    lines = [[(left(f" {reading.name} now: {figures}", plot.columns + 3), PLAIN), (waits.title, STRONG)]]
+    marks = wait_marks(scale, waits)
+    for row in reversed(range(rows)):
+        line = plot.line(row, "┄" if waits.usual and row == scale.anchor_row else " ")
+        lines.append(line + ([("├ ", FAINT), marks[row]] if row in marks else [("│", FAINT)]))
+    return [*lines, *_axis(plot, rate), _key(found, bool(steps), curve.can_sweep)]

@@ -1,0 +1,100 @@
+"""What the charts of a device show: which rate, which direction's waits, and what those are usually."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from iotop_sat.base import units
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.trends import Trend
+from iotop_sat.judge.waits.references import ALARM_MULTIPLE
+from iotop_sat.measure.direction import DirectionReading
+from iotop_sat.render import charts
+from iotop_sat.render.scales import rounded_up
+
+Measure = Literal["iops", "bytes"]
+LARGE_REQUEST_BYTES = 64 * units.KIB  # from this mean size, bytes say more than requests
+DEEP_SCALE = 4.0  # the least queue that fills a chart
+_AWAIT_TITLES = {"read": "r_await", "write": "w_await", "mixed": "await"}
+
+
+class Rate(NamedTuple):
+    measure: Measure
+    title: str
+    values: Sequence[float]
+    now: float | None
+    unit: Callable[[float | None], str]
+
+    def top_for(self, value: float) -> float:
+        return rounded_up(value, units.KIB if self.measure == "bytes" else 1000)
+
+
+def measure_for(trend: Trend) -> Measure:
+    is_large = sum(charts.known(trend.bytes_s)) > LARGE_REQUEST_BYTES * sum(charts.known(trend.iops))
+    return "bytes" if is_large else "iops"
+
+
+def rate_of(reading: Reading, trend: Trend, chosen: Measure) -> Rate:
+    if chosen == "bytes":
+        return Rate(chosen, "bytes/s", trend.bytes_s, reading.known_bytes_s, units.size)
+    return Rate(chosen, "IOPS", trend.iops, reading.iops, units.count)
+
+
+class Usual(NamedTuple):
+    """The wait that is drawn as a line."""
+
+    ms: float
+    label: str
+
+
+class Waits(NamedTuple):
+    direction: DirectionReading
+    values_ms: Sequence[float]
+    usual: Usual | None
+
+    @property
+    def title(self) -> str:
+        return _AWAIT_TITLES[self.direction.name]
+
+
+def _usual(direction: DirectionReading, reading: Reading) -> Usual | None:
+    if baseline := direction.baseline:
+        doubt = "?" if baseline.source == "since-boot" else ""
+        return Usual(baseline.await_ms, f"baseline {units.latency(baseline.await_ms)}{doubt}")
+    comparison = reading.comparison
+    if comparison and comparison.direction.name == direction.name and (usual_ms := comparison.reference.usual_ms):
+        return Usual(usual_ms, f"{comparison.reference.basis} {units.latency(usual_ms)}")
+    return None
+
+
+def waits_of(direction: DirectionReading, reading: Reading, trend: Trend) -> Waits:
+    values_ms = trend.write_await_ms if direction.name == "write" else trend.read_await_ms
+    return Waits(direction, values_ms, _usual(direction, reading))
+
+
+def _writes_wait_more(trend: Trend) -> bool:
+    """Over the whole chart, so that the two do not change places every second."""
+    reads = (wait * (iops - writes) for wait, iops, writes in zip(trend.read_await_ms, trend.iops, trend.write_iops))
+    writes = (wait * iops for wait, iops in zip(trend.write_await_ms, trend.write_iops))
+    return sum(charts.known(list(writes))) > sum(charts.known(list(reads)))
+
+
+def waits_in_use(reading: Reading, trend: Trend) -> list[Waits]:
+    """The one that matters most comes first. A direction with no wait in the chart is left out."""
+    every = [waits_of(direction, reading, trend) for direction in reading.directions]
+    used = [waits for waits in every if not all(map(math.isnan, waits.values_ms))]
+    if len(used) < 2:
+        return used or [waits_of(reading.main_direction, reading, trend)]
+    writes_first = reading.main_direction.name == "write" if reading.state.is_alarm else _writes_wait_more(trend)
+    return used[::-1] if writes_first else used
+
+
+def top_of_waits(waits: Waits) -> float:
+    """For a sparkline. A healthy wait stays low, instead of being stretched to look alarming."""
+    return max(charts.peak(waits.values_ms), (ALARM_MULTIPLE + 1) * waits.usual.ms if waits.usual else 0)
+
+
+def top_of_queue(trend: Trend) -> float:
+    return rounded_up(max(DEEP_SCALE, charts.peak(trend.queue)))

@@ -1,0 +1,104 @@
+"""The demo's pictures, for the back of a room: the inside of the disk, and the table of results."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from iotop_sat.base import units
+from iotop_sat.data.slides import Experiment, Queue, Result
+from iotop_sat.render.charts import row_of_bar
+from iotop_sat.render.text import ALARMING, CHART, FAINT, GOOD, NOTICE, PLAIN, STRONG, WARNING, Line, left
+
+_ARROW = " ──▶ "
+DONE_WIDTH = 16
+MOST_SLOT_WIDTH = 6
+LEAST_SLOTS_WIDTH, LEAST_DOTS_WIDTH = 27, 12  # for their titles
+MOST_BAR_WIDTH = 60
+
+
+def _dots(count: int, width: int, rows: int) -> list[str]:
+    """They gather at the disk's door. If they do not all fit, the area is full."""
+    spaced = count <= rows * (width // 2)
+    in_each_row = (count // rows + (row < count % rows) for row in range(rows))
+    return [((" ●" if spaced else "●") * dots)[-width:].rjust(width) for dots in in_each_row]
+
+
+def _slots(queue: Queue, busy: int, width: int, rows: int) -> list[Line]:
+    """A few slots are as tall as the picture. Many are stacked."""
+    tiers = 1 if 3 * queue.slots <= width else rows
+    across = math.ceil(queue.slots / tiers)
+    slot_width = max(1, min(MOST_SLOT_WIDTH, width // across))
+    full, empty = ((glyph * max(1, slot_width - 1)).ljust(slot_width) for glyph in ("█" if tiers == 1 else "▇", "░"))
+    role = GOOD if queue.done_per_s and not queue.failed_per_s else ALARMING
+    lines = []
+    for row in range(rows):
+        tier = row % tiers
+        slots, taken = (count // tiers + (tier < count % tiers) for count in (queue.slots, busy))
+        used = (full * taken)[:width]
+        lines.append([(used, role), ((empty * (slots - taken)).ljust(width)[: width - len(used)], FAINT)])
+    return lines
+
+
+def queue_picture(queue: Queue, width: int, rows: int) -> list[Line]:
+    """A row of words above `rows - 1` of picture."""
+    waiting, busy, rows = round(queue.waiting), round(queue.busy), max(1, rows - 1)
+    room = max(2, width - 1 - 2 * len(_ARROW) - DONE_WIDTH)
+    slots_width = min(room * 3 // 5, max(LEAST_SLOTS_WIDTH, MOST_SLOT_WIDTH * queue.slots))
+    slots_width = max(slots_width, min(room - LEAST_DOTS_WIDTH, math.ceil(queue.slots / rows)))
+    dots_width = room - slots_width
+    use = "stuck" if busy and not queue.done_per_s else "busy"
+    lines = [
+        [
+            (f" {f'{waiting} waiting':>{dots_width}}{'':{len(_ARROW)}}", STRONG),
+            (left(f"the disk: {busy} of {units.plural(queue.slots, 'slot')} {use}", slots_width + len(_ARROW)), STRONG),
+            (f"{units.count(queue.failed_per_s)} fail", WARNING) if queue.failed_per_s else ("done", STRONG),
+        ]
+    ]
+    for row, (dots, slots) in enumerate(zip(_dots(waiting, dots_width, rows), _slots(queue, busy, slots_width, rows))):
+        is_middle = row == (rows - 1) // 2
+        arrow = (_ARROW if is_middle else " " * len(_ARROW), PLAIN)
+        done = f"{'of ' if queue.failed_per_s else ''}{units.count(queue.done_per_s)} a second" if is_middle else ""
+        lines.append([(f" {dots}", NOTICE), arrow, *slots, arrow, (done, STRONG)])
+    return lines
+
+
+# The titles of the label and the two bars.
+_TITLES: dict[Experiment, tuple[str, str, str]] = {
+    "threads": ("threads util", "throughput", "wait"),
+    "tail": ("threads", "mean wait", "p95"),
+    "commits": ("device", "commits a second", "wait"),
+}
+_KNEE = " ◀ the knee"
+_FIGURE_WIDTH = 8
+
+
+def _bars_of(result: Result, results: Sequence[Result], experiment: Experiment) -> list[tuple[float, str]]:
+    """The share and the figure of each."""
+    longest_ms = max(max(each.wait_ms, (experiment == "tail" and each.p95_ms) or 0) for each in results)
+    wait = (result.wait_ms / longest_ms, units.latency(result.wait_ms))
+    if experiment == "tail":
+        return [wait, ((result.p95_ms or 0) / longest_ms, units.latency(result.p95_ms))]
+    return [(result.per_s / max(each.per_s for each in results), f"{units.count(result.per_s)}/s"), wait]
+
+
+def _label_of(result: Result, experiment: Experiment) -> str:
+    return f"{result.label} {units.percent(result.util_pct):>4}" if experiment == "threads" else result.label
+
+
+def results_table(experiment: Experiment, results: Sequence[Result], width: int) -> list[Line]:
+    label_title, *titles = _TITLES[experiment]
+    label_width = max([len(label_title), *(len(_label_of(each, experiment)) for each in results)])
+    column_width = max(_FIGURE_WIDTH + 1, (width - label_width - 3 - len(_KNEE)) // 2)
+    bar_width = min(MOST_BAR_WIDTH, column_width - _FIGURE_WIDTH)
+    lines: list[Line] = [
+        [(f" {label_title:>{label_width}}  {titles[0]:<{bar_width + _FIGURE_WIDTH}}{titles[1]}", FAINT)]
+    ]
+    for result in results:
+        role = STRONG if result.is_current else PLAIN
+        line = [(f" {_label_of(result, experiment):>{label_width}}  ", role)]
+        for (share, figure), bar_role in zip(_bars_of(result, results, experiment), (CHART, NOTICE)):
+            bar = row_of_bar(share, bar_width).rstrip()
+            line += [(bar, bar_role), (f" {figure}".ljust(bar_width + _FIGURE_WIDTH - len(bar)), role)]
+        lines.append([*line, (_KNEE if result.is_knee and experiment == "threads" else "", STRONG)])
+    return lines

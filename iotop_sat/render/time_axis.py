@@ -1,0 +1,102 @@
+"""The line under the charts: times of day, and the events among them."""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections.abc import Sequence
+
+from iotop_sat.base import units
+from iotop_sat.data.events import Gap
+from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded
+from iotop_sat.judge.trends import Moments
+from iotop_sat.render import times
+from iotop_sat.render.text import FAINT, PLAIN, WARNING, Line, Span
+from iotop_sat.render.time_charts import LABEL_WIDTH
+
+MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
+_STEPS_S = (
+    1,
+    2,
+    5,
+    10,
+    15,
+    20,
+    30,
+    *(MINUTE_S * n for n in (1, 2, 5, 10, 15, 30)),
+    *(HOUR_S * n for n in (1, 2, 3, 6, 12)),
+)
+LEAST_COLUMNS_APART = 14
+_WORDS = {ProblemEnded: "ended", ProbeUpdate: "probe", SweepUpdate: "sweep", BaselineCaptured: "baseline", Gap: "gap"}
+
+
+def _event_mark(entry: Entry, device: str) -> Span | None:
+    problem = entry.problem
+    if entry.device not in (None, device) and not (problem and device in problem.devices):
+        return None
+    if isinstance(entry.news, ProblemBegan):
+        return f"▲{entry.news.problem.kind.name}", WARNING
+    word = _WORDS.get(type(entry.news))
+    return (f"▲{word}", PLAIN) if word else None
+
+
+def _time_marks(moments: Moments, snapshot: Snapshot, column_s: float) -> list[tuple[int, Span]]:
+    """At each column that is the first after a round time. A log may have gaps, so a mark has its column's own."""
+    step_s = next((step for step in _STEPS_S if step >= LEAST_COLUMNS_APART * column_s), DAY_S)
+    offset_s = snapshot.origin.utc_offset_s or 0
+    has_walls = not any(map(math.isnan, moments.walls_s))
+    steps = [(at_s + offset_s) // step_s for at_s in (moments.walls_s if has_walls else moments.clocks_s)]
+    form = "%H:%M:%S" if step_s < MINUTE_S else "%H:%M" if step_s < 6 * HOUR_S else "%m-%d %H:%M"
+    marks = []
+    for index in (index for index in range(1, len(steps)) if steps[index] != steps[index - 1]):
+        moment = times.moment_of(moments.walls_s[index], offset_s) if has_walls else None
+        marks.append((index, (f"└{moment:{form}}" if moment else f"└#{moments.clocks_s[index]:.0f}", FAINT)))
+    return marks
+
+
+def _column_of(entry: Entry, clocks_s: Sequence[float]) -> int:
+    """A problem's onset is the start of an interval, and other news comes at the end of one."""
+    find = bisect.bisect_right if entry.problem else bisect.bisect_left
+    return min(len(clocks_s) - 1, find(clocks_s, entry.onset.clock_s))
+
+
+def _laid_out(events: list[tuple[int, Span]], clock: list[tuple[int, Span]]) -> Line:
+    """An event with no room for its word keeps its arrow. A time with no room is left out."""
+    placed: dict[int, Span] = {}
+    taken: set[int] = set()
+
+    def place(column: int, words: str, role: str, gap: int) -> bool:
+        if is_free := taken.isdisjoint(range(column - gap, column + len(words) + gap)):
+            placed[column] = (words, role)
+            taken.update(range(column, column + len(words)))
+        return is_free
+
+    for column, (words, role) in sorted(events, key=lambda mark: (-mark[0], mark[1][1] != WARNING)):
+        if not place(column, words, role, gap=1):
+            place(column, words[0], role, gap=0)
+    for column, (words, role) in clock:
+        place(column, words, role, gap=1)
+    line, end = [], 0
+    for column, (words, role) in sorted(placed.items()):
+        line.append((" " * (column - end) + words, role))
+        end = column + len(words)
+    return line
+
+
+def time_axis(moments: Moments, entries: Sequence[Entry], snapshot: Snapshot, device: str, columns: int) -> Line:
+    """`moments` has the end of each column, for as far back as the history goes."""
+    clocks_s = moments.clocks_s
+    if not clocks_s:
+        return []
+    column_s = (clocks_s[-1] - clocks_s[0]) / (len(clocks_s) - 1) if len(clocks_s) > 1 else snapshot.interval_s or 1
+    first = columns - len(clocks_s)
+    events = [
+        (first + _column_of(entry, clocks_s), mark)
+        for entry in entries
+        if entry.onset.clock_s >= clocks_s[0] - column_s and (mark := _event_mark(entry, device))
+    ]
+    clock = [(first + index, mark) for index, mark in _time_marks(moments, snapshot, round(column_s, 1) or column_s)]
+    span = f" last {units.duration(columns * column_s)}" if snapshot.interval_s else ""
+    return [(span.ljust(LABEL_WIDTH), FAINT), *_laid_out(events, clock)]

@@ -1,0 +1,161 @@
+"""The simulated server: its disks, and what its kernel would tell of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.base.units import GIB
+from iotop_sat.collect.collectors import kernel_log
+from iotop_sat.data.events import Event
+from iotop_sat.data.frames import Frame, SystemCounters, Traced
+from iotop_sat.data.health import KernelLine
+from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.slides import Queue
+from iotop_sat.data.uses import Stages, Use, UsesTraced
+from iotop_sat.sources.demo.hardware import HARDWARE, Fault, Hardware, Tenant
+from iotop_sat.sources.demo.loads import NAME, SimulatedLoads
+from iotop_sat.sources.demo.scenarios import Step, readers
+from iotop_sat.sources.demo.simulation import MAX_REQUESTS, Served, SimulatedDisk
+
+SEED = 750
+FIRST_PID, FLUSHER_PID = 4100, 212
+HURRIED_REQUESTS = 1200  # followed in each interval that nobody watches
+
+
+def _histogram(waits_ms: list[float], requests: float) -> Histogram:
+    """Scaled up from the requests that were followed to all of them."""
+    sample = Histogram.of(round(wait_ms * 1e6) for wait_ms in waits_ms)
+    scale = requests / len(waits_ms) if waits_ms else 0
+    buckets = tuple((bucket, round(scale * count)) for bucket, count in sample.buckets)
+    return Histogram(buckets, round(scale * sample.total_ns))
+
+
+def _uses(tenant: Tenant, pid: int, got: Served, hardware: Hardware) -> Iterator[Use]:
+    waits = _histogram(got.waits_ms, got.requests)
+    in_device_ns = min(waits.total_ns, round(got.service_ms * 1e6))
+    use = Use(
+        device=hardware.name,
+        operation="read" if tenant.operation == "read" else "write",
+        waits=waits,
+        moved_bytes=round(got.requests * tenant.size_bytes),
+        stages=Stages(waits.requests, 0, waits.total_ns - in_device_ns, in_device_ns),
+        name=tenant.name,
+        pid=None if tenant.is_hidden else pid,
+        parent="cron" if tenant.is_hidden else None,
+        unit=tenant.unit or None,
+        file=f"{hardware.mount}/{tenant.file}" if tenant.file else None,
+        writeback=tenant.is_hidden,
+        failed=round(got.failed),
+    )
+    yield use
+    if tenant.operation == "commit":
+        yield use._replace(operation="sync", moved_bytes=0, stages=Stages(), failed=0)
+
+
+def _traced(uses: Sequence[Use], served: dict[str, Served]) -> Traced:
+    def waits(operation: str) -> Histogram:
+        return Histogram.merged([use.waits for use in uses if use.operation == operation])
+
+    flushes = [_histogram(got.flush_waits_ms, got.requests) for got in served.values()]
+    return Traced(waits("read"), waits("write"), Histogram.merged(flushes), waits("sync"))
+
+
+def _process(tenant: Tenant, pid: int, bytes_s: float, device: str) -> ProcessIo:
+    if tenant.is_hidden:
+        return ProcessIo(
+            FLUSHER_PID, "kworker/u8:2+flush", "root", blocked_threads=1, kernel_thread=True, devices=(device,)
+        )
+    is_reader = tenant.operation == "read"
+    return ProcessIo(
+        pid=pid,
+        name=tenant.name,
+        user="demo",
+        command=tenant.name,
+        unit=tenant.unit or None,
+        read_bytes_s=bytes_s if is_reader else 0.0,
+        write_bytes_s=0.0 if is_reader else bytes_s,
+        blocked_threads=tenant.threads,
+        devices=(device,),
+        inferred=False,
+    )
+
+
+def _queue(disk: SimulatedDisk, served: dict[str, Served], seconds: float) -> Queue:
+    slots, everybody = disk.hardware.channels, served.values()
+    if disk.fault.is_stalled:
+        stuck = disk.counters.in_flight or 0
+        return Queue(waiting=max(0, stuck - slots), busy=min(stuck, slots), slots=slots, done_per_s=0)
+    waited_ms = sum(got.requests * sum(got.waits_ms) / len(got.waits_ms) for got in everybody)
+    service_ms = sum(got.service_ms for got in everybody)
+    busy = min(slots, service_ms / seconds / 1000)
+    return Queue(
+        waiting=max(0, min(waited_ms / seconds / 1000, disk.threads) - busy),
+        busy=busy,
+        slots=slots,
+        done_per_s=sum(got.requests for got in everybody) / seconds,
+        failed_per_s=sum(got.failed for got in everybody) / seconds,
+    )
+
+
+class Machine:
+    """Owns the simulated disks and their clock. `DemoSource` asks it for a frame under each step's workload."""
+
+    def __init__(self, started_s: float, post: Callable[[Event], None]) -> None:
+        self.loads = SimulatedLoads(post)
+        self.queue: Queue | None = None  # of the step's disk
+        self.kernel_line: KernelLine | None = None
+        self._disks = {hardware: SimulatedDisk(hardware, SEED) for hardware in HARDWARE}
+        self._started_s, self._clock_s = started_s, 0.0
+        for disk in self._disks.values():  # a quiet past, for a since-boot average
+            disk.set_tenants(readers(1))
+            disk.advance(3, HURRIED_REQUESTS)
+            disk.set_tenants(())
+            disk.advance(0.1)
+
+    def frame(self) -> Frame:
+        counters = {hardware.name: disk.counters for hardware, disk in self._disks.items()}
+        return Frame(monotonic_s=self._clock_s, wall_s=self._started_s + self._clock_s, counters=counters)
+
+    def frame_after(self, seconds: float, step: Step, is_traced: bool, is_hurried: bool) -> Frame:
+        self._clock_s += seconds
+        traced, uses, processes = {}, list[Use](), []
+        for hardware, disk in self._disks.items():
+            tenants = self._tenants_on(hardware, step)
+            disk.fault = step.fault if hardware is step.hardware else Fault()
+            disk.set_tenants(tenants)
+            served = disk.advance(seconds, HURRIED_REQUESTS if is_hurried else MAX_REQUESTS)
+            own_uses = list[Use]()
+            for pid, tenant in enumerate((each for each in tenants if each.threads), FIRST_PID):
+                got = served.get(tenant.name, Served.nothing())
+                processes.append(_process(tenant, pid, got.requests * tenant.size_bytes / seconds, hardware.name))
+                if is_traced and got.requests:
+                    own_uses += _uses(tenant, pid, got, hardware)
+            if is_traced:
+                traced[hardware.name] = _traced(own_uses, served)
+                uses += own_uses
+            if hardware is step.hardware:
+                self.queue = _queue(disk, served, seconds)
+                self._log_failures(hardware, seconds)
+            if self.loads.tenant in tenants:
+                self.loads.advance(served.get(NAME), seconds)
+        return self.frame()._replace(
+            system=SystemCounters(dirty_bytes=2 * GIB if any(each.is_hidden for each in step.tenants) else None),
+            events=(WhoScanned(tuple(processes)), *([UsesTraced(tuple(uses))] if is_traced else [])),
+            traced=traced,
+            records={kernel_log.COLLECTOR.key: (self.kernel_line,)} if self.kernel_line else {},
+        )
+
+    def _tenants_on(self, hardware: Hardware, step: Step) -> tuple[Tenant, ...]:
+        """A sweep has its disk to itself."""
+        loads = self.loads
+        own = (loads.tenant,) if loads.tenant and hardware is loads.hardware else ()
+        is_in_use = hardware is step.hardware and not (own and loads.running == "sweep")
+        return (step.tenants if is_in_use else ()) + own
+
+    def _log_failures(self, hardware: Hardware, seconds: float) -> None:
+        if self.queue and self.queue.failed_per_s:
+            text = f"I/O error, dev {hardware.name}, sector {round(self._clock_s * 7919) * 8}"
+            self.kernel_line = KernelLine(hardware.name, text, age_s=0, failure_age_s=0)
+        elif line := self.kernel_line:
+            self.kernel_line = line._replace(age_s=line.age_s + seconds, failure_age_s=line.age_s + seconds)

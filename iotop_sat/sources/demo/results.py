@@ -1,0 +1,51 @@
+"""An experiment's table, which grows by a row for each step."""
+
+from __future__ import annotations
+
+from iotop_sat.data.slides import Result
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.measure.knee import NEAR_PEAK
+from iotop_sat.sources.demo.scenarios import Step
+
+
+class Results:
+    """Owns the rows. They are copied from the monitor's own figures, so the two always agree."""
+
+    def __init__(self) -> None:
+        self._rows: dict[float, Result] = {}  # by their place
+        self._current: float | None = None
+        self._device = ""
+
+    def note(self, step: Step, snapshot: Snapshot) -> None:
+        self._current = None
+        if step.experiment == "commits":
+            self._note_probe(step, snapshot)
+        elif step.experiment:
+            self._note_threads(step, snapshot)
+
+    @property
+    def rows(self) -> tuple[Result, ...]:
+        ordered = sorted(self._rows.items())
+        most_per_s = max((row.per_s for _, row in ordered), default=0)
+        knee = next((place for place, row in ordered[:-1] if row.per_s >= NEAR_PEAK * most_per_s), None)
+        return tuple(
+            row._replace(is_current=place == self._current, is_knee=place == knee and bool(self._device))
+            for place, row in ordered
+        )
+
+    def _note_probe(self, step: Step, snapshot: Snapshot) -> None:
+        probe = snapshot.probe
+        if probe and probe.device == step.hardware.name and probe.results:
+            self._current, result = -step.hardware.flush_ms, probe.results[0]
+            self._rows[self._current] = Result(step.hardware.title, result.rate_per_s, result.mean_ms)
+
+    def _note_threads(self, step: Step, snapshot: Snapshot) -> None:
+        reading, threads = snapshot.readings[step.hardware.name], sum(tenant.threads for tenant in step.tenants)
+        if reading.name != self._device:
+            self._device, self._rows = reading.name, {}
+        if threads and reading.read.iops and reading.read.await_ms:
+            tail, self._current = reading.tail(reading.read), threads
+            p95_ms = tail.p95_ms if tail and tail.measured else None
+            self._rows[threads] = Result(
+                str(threads), reading.read.iops, reading.read.await_ms, reading.util_pct, p95_ms
+            )

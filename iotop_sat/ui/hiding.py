@@ -1,0 +1,25 @@
+"""The figures without what iosat makes of them, for while the demo asks a question."""
+
+from __future__ import annotations
+
+import math
+
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
+from iotop_sat.judge.trends import UNSURE, Trend
+
+NOTICE = "The verdict is hidden. Enter goes on."
+
+
+def _unjudged(reading: Reading) -> Reading:
+    return reading if reading.is_idle else reading._replace(state=State.UNKNOWN, problems=(), ceiling=None)
+
+
+def without_verdict(snapshot: Snapshot) -> Snapshot:
+    readings = {name: _unjudged(reading) for name, reading in snapshot.readings.items()}
+    return snapshot._replace(readings=readings, problems=(), suspicions=(), entries=())
+
+
+def trend_without_verdict(trend: Trend) -> Trend:
+    return trend._replace(alarm=[alarm if math.isnan(alarm) else UNSURE for alarm in trend.alarm])

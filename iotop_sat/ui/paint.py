@@ -1,0 +1,98 @@
+"""From lines of spans to what a terminal is sent."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterable
+
+from rich.color import ColorSystem
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+
+from iotop_sat.render import text
+from iotop_sat.render.text import Line, Span
+
+# The terminal's own sixteen colours, on its own background, read well on light and dark alike.
+_STYLES = {
+    text.PLAIN: "none",
+    text.FAINT: "dim",
+    text.STRONG: "bold",
+    text.KEY: "bold",
+    text.CHART: "cyan",
+    text.ALARMING: "red",
+    text.GOOD: "green",
+    text.NOTICE: "magenta",
+    text.WARNING: "bold red",
+    text.CRITICAL: "bold reverse red",
+}
+_BADGE = Style(bold=True, reverse=True, dim=False)
+_MOVE_TO = "\x1b[{};{}H"  # row and column, counted from 1
+_PLAIN_AGAIN = "\x1b[0m"
+
+
+def role_styles(colour: bool) -> dict[str, Style]:
+    own = {role: Style.parse(style) for role, style in _STYLES.items()}
+    styles = own | {text.badge(role): style + _BADGE for role, style in own.items()}
+    styles |= {text.inverse(role): style + Style(reverse=True) for role, style in own.items()}
+    return styles if colour else {role: style.without_color for role, style in styles.items()}
+
+
+def _cells_alike(old: Iterable[Span], new: Iterable[Span], step: int) -> int:
+    """From the start of both, or with a `step` of -1 from their ends."""
+    cells = 0
+    for (old_words, old_role), (new_words, new_role) in zip(old, new):
+        if old_role != new_role:
+            break
+        if old_words != new_words:
+            differences = map(operator.ne, old_words[::step], new_words[::step])
+            return cells + next(itertools.compress(itertools.count(), differences), min(len(old_words), len(new_words)))
+        cells += len(new_words)
+    return cells
+
+
+class Row:
+    """A line that is safe to show, and exactly as wide as the screen."""
+
+    __slots__ = ("is_simple", "line", "spans")
+
+    def __init__(self, line: Line, width: int, ascii_only: bool) -> None:
+        self.line = line
+        whole = "".join([words for words, _ in line])
+        self.is_simple = len(whole) <= width and text.is_simple(whole)  # so a character is a cell
+        spans = [span for span in line if span[0]] if self.is_simple else text.fitted(line, width)
+        if spare := width - (len(whole) if self.is_simple else text.line_width(spans)):
+            spans.append((" " * spare, text.PLAIN))
+        self.spans = [(text.to_ascii(words), role) for words, role in spans] if ascii_only else spans
+
+
+class Painter:
+    """Owns the styles. It gives a row as Textual wants it, or the escape codes that turn one row into another."""
+
+    def __init__(self, *, ascii_only: bool, colour: bool) -> None:
+        self.ascii_only, self._styles = ascii_only, role_styles(colour)
+        self._codes = {
+            role: style.render("|", color_system=ColorSystem.STANDARD).partition("|")[0]
+            for role, style in self._styles.items()
+        }
+
+    def strip(self, row: Row, width: int) -> Strip:
+        return Strip([Segment(words, self._styles[role]) for words, role in row.spans], width)
+
+    def changes(self, old: Row, new: Row, y: int, width: int) -> str:
+        """Less the cells at either end that stay as they are. A chart that scrolls changes few."""
+        start, end = 0, width
+        if old.is_simple and new.is_simple:
+            start = _cells_alike(old.spans, new.spans, 1)
+            end -= _cells_alike(reversed(old.spans), reversed(new.spans), -1) if start < width else 0
+        if start >= end:
+            return ""
+        output, x = [_MOVE_TO.format(y + 1, start + 1)], 0
+        for words, role in new.spans:
+            changed = words[max(0, start - x) : max(0, end - x)] if old.is_simple and new.is_simple else words
+            x += len(words)
+            if changed:
+                code = self._codes[role]
+                output.append(code + changed + _PLAIN_AGAIN if code else changed)
+        return "".join(output)
