@@ -69,16 +69,20 @@ def first_numbers_s(command, mark, env):
         return time.monotonic() - terminal.started_s
 
 
-def key_to_repaint_ms(env):
+def key_to_repaint_ms(env, keys):
+    """Until the last byte of the frame."""
     delays_ms = []
     with Terminal([IOSAT, "--all"], SIZE, env, emulate=False) as terminal:
         terminal.read_for(2)
-        for key in "jk" * 20:
+        for key in keys * 20:
             sent_s = time.monotonic()
             terminal.send(key)
             terminal.read_once(1)
-            delays_ms.append(1000 * (time.monotonic() - sent_s))
-            terminal.read_for(0.13)
+            painted_s = time.monotonic()
+            while terminal.read_once(0.05):
+                painted_s = time.monotonic()
+            delays_ms.append(1000 * (painted_s - sent_s))
+            terminal.read_for(0.08)
     return statistics.median(delays_ms)
 
 
@@ -107,7 +111,7 @@ def main():
             crowded = steady_costs(env, seconds)
         ours_s = statistics.median(first_numbers_s([IOSAT], b"avgqu-sz", env) for _ in range(7))
         theirs_s = first_numbers_s(["iostat", "-xy", "1"], b"aqu-sz", env)
-        repaint_ms = key_to_repaint_ms(env)
+        repaint_ms, page_ms = key_to_repaint_ms(env, "jk"), key_to_repaint_ms(env, "ee")
 
     titles = ["", "CPU ms/s", "with 2,000 more processes", "kB/s to the terminal", "MiB"]
     rows = [
@@ -123,6 +127,7 @@ def main():
         ("time to first numbers over iostat's", ours_s / theirs_s, 0.5),
         ("screen memory, MiB", quiet["iosat"][2], 45),
         ("key to repaint, ms", repaint_ms, 20),
+        ("the same, opening or closing a page", page_ms, 20),
     ]
     rows = [
         [name, f"{value:.3g}", f"{most:.2g}", "met" if value <= most else "missed"] for name, value, most in results

@@ -1,4 +1,4 @@
-"""Why the screen has its own driver and one widget: each beside Textual's usual way, all at once on 120x40 ptys.
+"""Why the screen has its own driver and Line API widgets: each beside Textual's usual way, all at once on 120x40 ptys.
 
 Every way of painting is given the same ready-made frames, one a second, so only the painting is counted.
 """
@@ -58,19 +58,19 @@ def main():
         cpu = {name: (cpu_ms(each.process.pid) - before[name][0]) / seconds for name, each in running.items()}
         sent = {name: (len(each.output) - before[name][1]) / seconds / 1000 for name, each in running.items()}
 
-    ours = screens_shown(running["canvas"])
+    ours = screens_shown(running["Line API"])
     for name in PAINTERS:
         theirs = screens_shown(running[name])
         moment = sorted(ours.keys() & theirs.keys())[-2]  # the last may be half painted
-        assert theirs[moment] == ours[moment], f"{name} does not show what the canvas does"
+        assert theirs[moment] == ours[moment], f"{name} does not show what iosat's widgets do"
 
-    rows = [[name, f"{cpu[name]:.2f}", f"{cpu[name] / cpu['canvas']:.2f}"] for name in DRIVERS]
-    print_table(["idle", "CPU ms/s", "over the canvas painting a frame a second"], rows)
+    rows = [[name, f"{cpu[name]:.2f}", f"{cpu[name] / cpu['Line API']:.2f}"] for name in DRIVERS]
+    print_table(["idle", "CPU ms/s", "over iosat painting a frame a second"], rows)
     rows = [
-        [name, f"{cpu[name]:.2f}", f"{cpu[name] / cpu['canvas']:.1f}", f"{sent[name] / sent['canvas']:.1f}"]
+        [name, f"{cpu[name]:.2f}", f"{cpu[name] / cpu['Line API']:.1f}", f"{sent[name] / sent['Line API']:.1f}"]
         for name in PAINTERS
     ]
-    print_table(["a frame", "CPU ms", "over the canvas's", "bytes over the canvas's"], rows)
+    print_table(["a frame", "CPU ms", "over iosat's", "bytes over iosat's"], rows)
 
 
 if __name__ == "__main__":

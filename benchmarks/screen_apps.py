@@ -18,23 +18,31 @@ from iotop_sat.render.text import as_text, fitted
 from iotop_sat.sources.demo.hardware import HARDWARE, NVME
 from iotop_sat.sources.demo.scenarios import Step, readers
 from iotop_sat.sources.demo.source import DemoSource
-from iotop_sat.ui.canvas import Canvas, role_styles
 from iotop_sat.ui.controller import Controller
+from iotop_sat.ui.paint import Painter, role_styles
+from iotop_sat.ui.screens import OverviewScreen
 from iotop_sat.ui.terminal import TerminalDriver
 
 WIDTH, HEIGHT = SIZE
+SETTLED = 100  # frames, by when the charts are full
 FRAMES = 120  # enough for the others to start, and for the longest measurement
 STYLES = role_styles(colour=True)
 
 
 def demo_frames():
     source = DemoSource([Step("", NVME, readers(1))], started_s=1.7e9)
+    source.controls = None  # as a real disk is shown
     controller = Controller(source, lambda text: None)
     controller.press("a")  # a row for each device
-    source.sample()
+    for _ in range(SETTLED):
+        source.sample()
     for _ in range(FRAMES):
-        source.history.add(source.sample())
-        yield controller.lines(WIDTH, HEIGHT)
+        source.sample()
+        yield controller.parts(WIDTH, HEIGHT)
+
+
+def lines_of(parts):
+    return [line for part in parts for line in part.lines]
 
 
 def rich_text(lines):
@@ -50,7 +58,10 @@ class Player(App):
 
     def __init__(self, frames, driver_class=TerminalDriver, plays=True):
         super().__init__(driver_class=driver_class, ansi_color=True)
-        self.frames, self.plays = frames, plays
+        self.frames, self.plays = list(map(self.prepared, frames)), plays
+
+    def prepared(self, parts):
+        return lines_of(parts)
 
     def on_mount(self):
         self.play(0)
@@ -61,24 +72,25 @@ class Player(App):
             asyncio.get_running_loop().call_later(1, self.play, index + 1)
 
 
-class OnCanvas(Player):
-    canvas_class = Canvas
+class OnLines(Player):
+    def prepared(self, parts):
+        return parts
 
-    def compose(self):
-        self.canvas = self.canvas_class(ascii_only=False, colour=True)
-        yield self.canvas
+    def get_default_screen(self):
+        return OverviewScreen(Painter(ascii_only=False, colour=True))
 
-    def paint(self, lines, before):
-        self.canvas.show(lines, WIDTH)
-
-
-class RefreshedCanvas(Canvas):
-    def repaint_rows(self, rows):
-        self.refresh(*(Region(0, y, WIDTH, 1) for y in rows))
+    def paint(self, parts, before):
+        self.screen.show(parts, WIDTH)
 
 
-class OnRefreshedCanvas(OnCanvas):
-    canvas_class = RefreshedCanvas
+class OnRefreshedLines(OnLines):
+    def paint(self, parts, before):
+        top = 0
+        for widget, part, old in zip(self.screen.widgets.values(), parts, before or parts):
+            if widget.show(part, Region(0, top, WIDTH, len(part.lines))):
+                changed = [y for y, pair in enumerate(zip(part.lines, old.lines)) if pair[0] != pair[1]]
+                widget.refresh(*(Region(0, y, WIDTH, 1) for y in changed))
+            top += len(part.lines)
 
 
 class OnOneStatic(Player):
@@ -131,12 +143,12 @@ class OnWidgets(Player):
 
 
 DRIVERS = {
-    "iosat's driver": lambda frames: OnCanvas(frames, plays=False),
-    "Textual's driver": lambda frames: OnCanvas(frames, driver_class=None, plays=False),
+    "iosat's driver": lambda frames: OnLines(frames, plays=False),
+    "Textual's driver": lambda frames: OnLines(frames, driver_class=None, plays=False),
 }
 PAINTERS = {
-    "canvas": OnCanvas,
-    "canvas, through refresh()": OnRefreshedCanvas,
+    "Line API": OnLines,
+    "Line API, through refresh()": OnRefreshedLines,
     "one Static": OnOneStatic,
     "DataTable and Statics": OnWidgets,
 }

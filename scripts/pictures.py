@@ -8,9 +8,9 @@ from tests.support.terminal import Terminal
 
 CELL = (10, 20)
 MARGIN = 12
-NAMES = ("background", "default", "faint", "red", "green", "cyan", "magenta")
-DARK = dict(zip(NAMES, ("#14171c", "#d5dae0", "#7d8590", "#ff6b62", "#5fd07a", "#4fc1d8", "#d79bf2")))
-LIGHT = dict(zip(NAMES, ("#ffffff", "#1d2329", "#7d8590", "#cc0000", "#4e9a06", "#06989a", "#75507b")))
+NAMES = ("background", "default", "faint", "red", "green", "cyan", "magenta", "brown")  # brown is yellow
+DARK = dict(zip(NAMES, ("#14171c", "#d5dae0", "#7d8590", "#ff6b62", "#5fd07a", "#4fc1d8", "#d79bf2", "#e5c07b")))
+LIGHT = dict(zip(NAMES, ("#ffffff", "#1d2329", "#7d8590", "#cc0000", "#4e9a06", "#06989a", "#75507b", "#c4a000")))
 BLOCKS = "▁▂▃▄▅▆▇█"
 FONTS = [ImageFont.truetype(name, 16) for name in ("DejaVuSansMono.ttf", "DejaVuSansMono-Bold.ttf")]
 
@@ -23,7 +23,9 @@ class PicturedTerminal(Terminal):
     def picture(self, colours=DARK):
         width, height = CELL
         image = Image.new(
-            "RGB", (self.screen.columns * width + 2 * MARGIN, self.screen.lines * height + 2 * MARGIN), colours["background"]
+            "RGB",
+            (self.screen.columns * width + 2 * MARGIN, self.screen.lines * height + 2 * MARGIN),
+            colours["background"],
         )
         draw = ImageDraw.Draw(image)
         for row in range(self.screen.lines):

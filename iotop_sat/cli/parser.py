@@ -62,12 +62,13 @@ class _OneLineParser(Parser):
         return f"did you mean {meant}?" if meant else None
 
     def format_help(self) -> str:
-        """It opens with examples."""
+        """Examples come straight after the usage."""
+        usage, _, rest = super().format_help().partition("\n\n")
         command = self.prog.removeprefix("iosat ")
         if command in _COMMAND_EXAMPLES:
-            return f"example: {self.prog} {_COMMAND_EXAMPLES[command]}\n\n{super().format_help()}"
+            return f"{usage}\n\nexample: {self.prog} {_COMMAND_EXAMPLES[command]}\n\n{rest}"
         examples = "".join(f"  {words:<27}{meaning}\n" for words, meaning in EXAMPLES.items())
-        return f"examples:\n{examples}\n{super().format_help()}" if self.prog == "iosat" else super().format_help()
+        return f"{usage}\n\nexamples:\n{examples}\n{rest}" if self.prog == "iosat" else f"{usage}\n\n{rest}"
 
 
 def nearest(typed: str, known: Iterable[str]) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.states import State
+from iotop_sat.judge.states import Finding, State
 
 CALM, UNSURE, ALARM, STUCK = 0.0, 1.0, 2.0, 3.0
 TRIM_EVERY = 30  # ticks; dropping the oldest points moves all the rest, so it is done in batches
@@ -57,7 +57,7 @@ def _figures(reading: Reading) -> tuple[float | None, ...]:
     alarm = ALARM if reading.state.is_alarm else CALM if reading.state is State.OK else UNSURE
     return (
         reading.util_pct,
-        reading.depth,
+        (reading.in_flight or reading.queue) if reading.finding is Finding.STUCK else reading.depth,
         (reading.mixed or reading.read).await_ms,
         reading.write.await_ms,
         reading.iops,

@@ -16,7 +16,7 @@ from iotop_sat.measure import knee
 from iotop_sat.render import charts, series
 from iotop_sat.render.scales import Logarithmic
 from iotop_sat.render.series import Measure, Rate, Waits
-from iotop_sat.render.text import ALARMING, CHART, FAINT, GOOD, NOTICE, PLAIN, STRONG, Line, Span, left
+from iotop_sat.render.text import ALARMING, DOUBTFUL, FAINT, GOOD, NOTICE, PLAIN, STRONG, Line, Span, left
 from iotop_sat.render.time_charts import SCALE_WIDTH, role_of_moment, wait_marks
 from iotop_sat.render.words.latency import SUBJECTS
 
@@ -103,7 +103,14 @@ def _axis(plot: _Plot, rate: Rate) -> list[Line]:
 
 
 def _key(found: _Knee | None, has_sweep: bool, can_sweep: bool) -> Line:
-    key = [(" ●", GOOD), (" ok  ", FAINT), ("●", CHART), (" in between  ", FAINT), ("●", ALARMING), (" alarm  ", FAINT)]
+    key = [
+        (" ●", GOOD),
+        (" ok  ", FAINT),
+        ("●", DOUBTFUL),
+        (" in between  ", FAINT),
+        ("●", ALARMING),
+        (" alarm  ", FAINT),
+    ]
     if has_sweep:
         key += [("○", PLAIN), (" sweep  ", FAINT)]
     if found:

@@ -112,12 +112,12 @@ def explain_page(reading: Reading | None, problems: Sequence[Problem], snapshot:
     for problem in elsewhere:
         lines += _elsewhere(problem, snapshot, width)
     if reading:
-        lines += [*_opening(reading, width), [], [(" Evidence", STRONG)]]
-        for point in _evidence(reading, snapshot):
-            lines += _bullet(point, width)
-        lines += [[], [(" What to look at next", STRONG)]]
+        lines += [*_opening(reading, width), [], [(" What to look at next", STRONG)]]
         for step in _next_steps(reading, has_other_problems=bool(elsewhere)):
             lines += wrapped(step, width)
+        lines += [[], [(" Evidence", STRONG)]]
+        for point in _evidence(reading, snapshot):
+            lines += _bullet(point, width)
     if lines and (unseen := unseen_sentence(snapshot.origin)):
         lines += [[], *wrapped(unseen, width)]
     return lines

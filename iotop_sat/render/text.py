@@ -13,7 +13,7 @@ Line = list[Span]
 
 PLAIN, FAINT, STRONG, KEY = "", "faint", "strong", "key"
 GOOD, NOTICE, WARNING, CRITICAL = "good", "notice", "warning", "critical"
-CHART, ALARMING = "chart", "alarming"  # of bars, as GOOD and NOTICE may be too
+CHART, DOUBTFUL, ALARMING = "chart", "doubtful", "alarming"  # of bars, as GOOD and NOTICE may be too
 
 
 # The characters beyond ASCII that iosat itself draws with. Each takes one cell.

@@ -43,7 +43,7 @@ def _event_mark(entry: Entry, device: str) -> Span | None:
 
 
 def _time_marks(moments: Moments, snapshot: Snapshot, column_s: float) -> list[tuple[int, Span]]:
-    """At each column that is the first after a round time. A log may have gaps, so a mark has its column's own."""
+    """At each point that is the first after a round time. A log may have gaps, so a mark has its point's own."""
     step_s = next((step for step in _STEPS_S if step >= LEAST_COLUMNS_APART * column_s), DAY_S)
     offset_s = snapshot.origin.utc_offset_s or 0
     has_walls = not any(map(math.isnan, moments.walls_s))
@@ -56,7 +56,7 @@ def _time_marks(moments: Moments, snapshot: Snapshot, column_s: float) -> list[t
     return marks
 
 
-def _column_of(entry: Entry, clocks_s: Sequence[float]) -> int:
+def _point_of(entry: Entry, clocks_s: Sequence[float]) -> int:
     """A problem's onset is the start of an interval, and other news comes at the end of one."""
     find = bisect.bisect_right if entry.problem else bisect.bisect_left
     return min(len(clocks_s) - 1, find(clocks_s, entry.onset.clock_s))
@@ -85,18 +85,24 @@ def _laid_out(events: list[tuple[int, Span]], clock: list[tuple[int, Span]]) -> 
     return line
 
 
-def time_axis(moments: Moments, entries: Sequence[Entry], snapshot: Snapshot, device: str, columns: int) -> Line:
-    """`moments` has the end of each column, for as far back as the history goes."""
+def time_axis(
+    moments: Moments, entries: Sequence[Entry], snapshot: Snapshot, device: str, columns: int, stretch: int
+) -> Line:
+    """`moments` has the end of each point, as far back as the history goes. A point is `stretch` columns wide."""
     clocks_s = moments.clocks_s
     if not clocks_s:
         return []
-    column_s = (clocks_s[-1] - clocks_s[0]) / (len(clocks_s) - 1) if len(clocks_s) > 1 else snapshot.interval_s or 1
-    first = columns - len(clocks_s)
+    point_s = (clocks_s[-1] - clocks_s[0]) / (len(clocks_s) - 1) if len(clocks_s) > 1 else snapshot.interval_s or 1
+
+    def column_of(point: int) -> int:
+        return max(0, columns - stretch * (len(clocks_s) - point))
+
     events = [
-        (first + _column_of(entry, clocks_s), mark)
+        (column_of(_point_of(entry, clocks_s)), mark)
         for entry in entries
-        if entry.onset.clock_s >= clocks_s[0] - column_s and (mark := _event_mark(entry, device))
+        if entry.onset.clock_s >= clocks_s[0] - point_s and (mark := _event_mark(entry, device))
     ]
-    clock = [(first + index, mark) for index, mark in _time_marks(moments, snapshot, round(column_s, 1) or column_s)]
+    column_s = (round(point_s, 1) or point_s) / stretch  # rounded, so that jitter does not change the marks
+    clock = [(column_of(point), mark) for point, mark in _time_marks(moments, snapshot, column_s)]
     span = f" last {units.duration(columns * column_s)}" if snapshot.interval_s else ""
     return [(span.ljust(LABEL_WIDTH), FAINT), *_laid_out(events, clock)]

@@ -15,13 +15,14 @@ from iotop_sat.render import charts, series
 from iotop_sat.render.columns import tail_text
 from iotop_sat.render.scales import Linear, Logarithmic
 from iotop_sat.render.series import Measure, Rate, Waits
-from iotop_sat.render.text import ALARMING, CHART, FAINT, GOOD, NOTICE, PLAIN, STRONG, Line, Span, inverse
+from iotop_sat.render.text import ALARMING, CHART, DOUBTFUL, FAINT, GOOD, NOTICE, PLAIN, STRONG, Line, Span, inverse
 
 LABEL_WIDTH = 17
 SCALE_WIDTH = 17
 LEAST_ROWS = 5  # the rate, both awaits, the queue and util
 # The rows beyond one each are shared in these proportions.
 WEIGHTS = {"rate": 6, "waits": 8, "other waits": 3, "queue": 2, "util": 1}
+RARE = 4  # the other direction has only a sparkline if it works so many times less often
 HEAT_MAP_FROM_ROWS, HEAT_MAP_ONE_ROW_IN = 20, 5
 
 _BASELINE = "┄"
@@ -121,7 +122,7 @@ def _with_stalls(columns: str, alarms: Sequence[float]) -> str:
 
 
 def role_of_moment(alarm: float) -> str:
-    return ALARMING if alarm >= ALARM else CHART if alarm == UNSURE else GOOD
+    return ALARMING if alarm >= ALARM else DOUBTFUL if alarm == UNSURE else GOOD
 
 
 def _stretches(alarms: Sequence[float]) -> list[tuple[slice, str]]:
@@ -150,7 +151,9 @@ def heat_map_rows(rows: int) -> int:
 def time_charts(reading: Reading, trend: Trend, rows: int, measure: Measure) -> list[Line]:
     """They fill `rows`, which should be LEAST_ROWS or more."""
     main, *others = series.waits_in_use(reading, trend)
-    shares = _shared(rows, [name for name in WEIGHTS if others or name != "other waits"])
+    is_rare = all(RARE * len(charts.known(each.values_ms)) < len(charts.known(main.values_ms)) for each in others)
+    names = [name for name in WEIGHTS if not (is_rare and name == "other waits")]
+    shares = {"other waits": 1, **_shared(rows - len(others) if is_rare else rows, names)}
     queue = [("avgqu-sz", units.queue(reading.depth)), ("in flight", units.count(reading.in_flight))]
     if reading.has_stuck_requests:
         queue = [("stuck", units.count(reading.depth))]

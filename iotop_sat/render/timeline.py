@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from iotop_sat.base.units import printable
 from iotop_sat.data.events import Gap
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
@@ -11,7 +12,7 @@ from iotop_sat.render import times
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.problems import describe_problem, problem_name
 from iotop_sat.render.roles import role_of_kind
-from iotop_sat.render.text import FAINT, PLAIN, Line, shortened, width_of
+from iotop_sat.render.text import FAINT, PLAIN, Line, fitting_rows
 
 
 def _beginning(began: ProblemBegan) -> tuple[str, str]:
@@ -55,14 +56,11 @@ def describe_entry(entry: Entry) -> str:
     return news.text
 
 
-def entry_line(entry: Entry, origin: Origin, width: int) -> Line:
-    time = (f" {times.time_of_day(entry.onset, origin)} ", FAINT)
-    room = width - len(time[0])
+def entry_lines(entry: Entry, origin: Origin, width: int, most_rows: int) -> list[Line]:
+    time = f" {times.time_of_day(entry.onset, origin)} "
+    first, *rest = fitting_rows(describe_entry(entry), width - len(time), most_rows)
+    what, role = "", PLAIN
     if isinstance(entry.news, ProblemBegan):
-        what, evidence = _beginning(entry.news)
-        return [
-            time,
-            (what, role_of_kind(entry.news.problem.kind)),
-            (shortened(evidence, room - width_of(what)), PLAIN),
-        ]
-    return [time, (shortened(describe_entry(entry), room), PLAIN)]
+        what, role = first[: len(printable(_beginning(entry.news)[0]))], role_of_kind(entry.news.problem.kind)
+    indent = " " * len(time)
+    return [[(time, FAINT), (what, role), (first[len(what) :], PLAIN)], *([(indent + row, PLAIN)] for row in rest)]

@@ -116,8 +116,10 @@ def _within(line: Line, width: int) -> Line:
 
 
 def _cause_line(program: Program, width: int) -> Line:
-    """The file comes before the owner, and gives way at its beginning."""
+    """The file comes before the owner and the rates, and gives way at its beginning."""
     mark, figures, whose = _line(CAUSING, program_name(program), doing(program), _whose(program))
+    if program.file and not program.fills_log and width_of(mark[0] + figures[0] + program.file) > width:
+        mark, figures, whose = _line(CAUSING, program_name(program), share_text(program), _whose(program))
     room = width - width_of(mark[0] + figures[0])
     if program.file is None or room < LEAST_FILE_WIDTH:
         return [mark, figures, whose]

@@ -10,7 +10,7 @@ from iotop_sat.sources.source import Source
 from iotop_sat.ui import proposals
 from iotop_sat.ui.actions import PAGE_STEPS, Actions, can_keep_sweep
 from iotop_sat.ui.hints import Hint, Mode, essential_hint
-from iotop_sat.ui.page import Page
+from iotop_sat.ui.page import Arrows, Page
 from iotop_sat.ui.pages import PAGES
 from iotop_sat.ui.view import View
 
@@ -57,6 +57,10 @@ def _stop_words(source: Source, view: View) -> str | None:
     return "run" if source.controls.is_stopped else "stop"
 
 
+def _arrow_words(source: Source, view: View) -> str:
+    return "device" if view.page and view.page.arrows is Arrows.SELECT_DEVICE else "scroll"
+
+
 def _filter_words(source: Source, view: View) -> str | None:
     return f"filter: {view.filter}" if view.filter else None
 
@@ -97,7 +101,7 @@ KEYS = (
             "j": lambda do: do.move(1),
             "k": lambda do: do.move(-1),
         },
-        hints=[Hint("scroll", {Mode.PAGE: 10}, label="↑↓")],
+        hints=[Hint(_arrow_words, {Mode.PAGE: 10}, label="↑↓")],
     ),
     Binding(
         "Enter",

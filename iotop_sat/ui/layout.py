@@ -56,7 +56,7 @@ def _titled_and_scrolled(page: Page, context: Context) -> Part:
     view, rows = context.view, max(1, context.height - 1)  # less the title
     lines = [[(f" {hiding.NOTICE}", FAINT)]] if page.tells_verdict and context.hides_verdict else page.lines(context)
     view.scroll = max(0, min(view.scroll, len(lines) - rows))
-    position = f"lines {view.scroll + 1}-{view.scroll + rows} of {len(lines)}" if len(lines) > rows else ""
+    position = f"PgDn: lines {view.scroll + 1}-{view.scroll + rows} of {len(lines)}" if len(lines) > rows else ""
     title, spots = _tabs(page, context.width, position)
     return Part([title, *lines[view.scroll : view.scroll + rows]], lambda x, y: None if y else target_among(spots, x))
 

@@ -21,6 +21,7 @@ _STYLES = {
     text.STRONG: "bold",
     text.KEY: "bold",
     text.CHART: "cyan",
+    text.DOUBTFUL: "yellow",
     text.ALARMING: "red",
     text.GOOD: "green",
     text.NOTICE: "magenta",

@@ -45,7 +45,7 @@ def who(context: Context) -> list[Line]:
 
 def events(timeline: list[Entry], context: Context) -> list[Line]:
     entries = sorted(timeline[-MAX_EVENTS:], key=lambda entry: entry.onset.clock_s)
-    return [rule("events", context.width), *latest_first(entries, context)] if entries else []
+    return [rule("events", context.width), *latest_first(entries, context, rows_each=1)] if entries else []
 
 
 def results(context: Context) -> list[Line]:

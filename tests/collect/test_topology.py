@@ -106,7 +106,7 @@ def test_the_stack_and_its_slow_member_are_pointed_out(survey):
     assert stack_line(top, snapshot).startswith(
         "/srv/my data > dm-1 (vg-data) > dm-0 (crypt) > md0 > sda1 + sdb1 > sda + sdb"
     )
-    assert "sdb1 is 9.0x slower than its siblings" in laggard_line(top, snapshot)
+    assert "sdb1 is 9.0x slower than the other members" in laggard_line(top, snapshot)
 
 
 def test_nvme_paths_show_only_where_their_head_counts_nothing(survey):

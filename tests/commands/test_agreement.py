@@ -97,7 +97,12 @@ def test_each_moment_is_told_alike(story, names):
         shown, plain = as_text(screen.lines(400, 50)), plain_block(snapshot, Scope())
         pasted, metrics = summary(snapshot, Scope(), []), metrics_of(snapshot)
 
-        assert shown.splitlines()[1] == f" {state}  {sentence}"
+        headline, *below = shown.splitlines()[1:]
+        if problems:  # on the screen, the cause and the other problems have lines of their own
+            assert headline.startswith(f" {state}  {sentence.partition(', for ')[0]}, ")
+            assert sum(row.lstrip().startswith("Also ") for row in below) == len(problems) - 1
+        else:
+            assert headline == f" {state}  {sentence}"
         assert plain.splitlines()[1] == f"{state}  {sentence}"
         assert pasted.splitlines()[1] == to_ascii(f"{state}: {sentence}")
         assert [each.labels["state"] for each in metrics if each.name == "iosat_state"] == [line["state"]]

@@ -23,11 +23,29 @@ def test_the_simulated_nvme_reproduces_the_intel_750():
 
 @pytest.mark.parametrize(
     ("scenario", "states"),
-    [("util", "ok ok saturated"), ("neighbour", "ok saturated ok"), ("stall", "ok stalled ok")],
+    [
+        ("util", "ok ok saturated"),
+        ("neighbour", "ok saturated saturated ok"),
+        ("hidden", "ok saturated saturated saturated"),
+        ("stall", "ok stalled stalled ok"),
+        ("failing", "ok failing failing"),
+    ],
 )
 def test_a_scenario_shows_what_it_narrates(scenario, states):
     ends = step_ends(SCENARIOS[scenario])
     assert [assess(end, Scope()).state.word for end in ends] == states.split()
+
+
+def test_the_figures_that_the_captions_quote():
+    one, four, many = (end.readings["nvme0n1"] for end in step_ends(SCENARIOS["util"]))
+    assert (round(one.util_pct), round(four.iops / one.iops), round(many.iops / one.iops)) == (99, 4, 18)
+    well, failing, _ = (end.readings["sdb"] for end in step_ends(SCENARIOS["failing"]))
+    assert (round(failing.iops / well.iops), round(well.read.await_ms / failing.read.await_ms)) == (2, 2)
+
+
+def test_a_stall_ends_in_one_huge_wait():
+    waits_ms = [each.readings["xvdf"].read.await_ms or 0 for each in DemoSource(SCENARIOS["stall"]).play()]
+    assert [round(wait_ms / 1000) for wait_ms in waits_ms if wait_ms > 2] == [11]
 
 
 def test_the_tail_outgrows_the_mean():
@@ -38,7 +56,7 @@ def test_the_tail_outgrows_the_mean():
 
 
 def test_fsync_costs_less_on_each_device_in_turn():
-    means = [end.probe.results[0].mean_ms for end in step_ends(SCENARIOS["fsync"])]
+    means = [end.probe.results[0].mean_ms for end in step_ends(SCENARIOS["fsync"])[1:]]
     assert means[0] > 3 * means[1] > 9 * means[2]
 
 

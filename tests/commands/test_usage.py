@@ -71,7 +71,7 @@ def test_wrong_usage_is_one_line_and_status_2(line):
 
 
 def test_the_parsers_choices_are_those_that_exist():
-    assert tuple(SCENARIOS) == parser.SCENARIOS
+    assert (*SCENARIOS, "quiz") == parser.SCENARIOS
     assert all(parser.parse(["probe", ".", "--mode", mode]).mode == mode for mode in MODES)
     assert all(parser.parse(["bench", suite, ".", "-o", "x"]).suite == suite for suite in SUITES)
 

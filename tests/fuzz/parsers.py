@@ -26,7 +26,7 @@ from iotop_sat.render.text import fitted
 from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.controller import Controller
-from iotop_sat.ui.keyboard import Key, Keyboard
+from iotop_sat.ui.keyboard import Key, Keyboard, Mouse, Paste
 from iotop_sat.ui.pages import PAGES
 from tests.support.btf import STRUCT, UNION, btf_bytes
 
@@ -100,7 +100,14 @@ def keys(data):
     """A zero byte stands for the end of one read. After any input and a silence, q is q."""
     keyboard, controller = Keyboard(), Controller(SHOWN, copy=lambda text: None)
     for typed in data.decode(errors="ignore").split("\0"):
-        controller.take([each for each in keyboard.feed(typed) if each != Key("b")], at_s=0)
+        for each in keyboard.feed(typed):
+            if isinstance(each, Mouse):
+                for part in controller.parts(130, 45):
+                    controller.click(part.target_at(each.x, each.y) if each.y >= 0 else None)
+            elif isinstance(each, Paste):
+                controller.paste(each.text)
+            elif each != Key("b"):
+                controller.press(each.name)
     _draw(controller)
     keyboard.give_up()
     assert keyboard.feed("q") == [Key("q")]

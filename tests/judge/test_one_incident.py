@@ -71,7 +71,7 @@ def test_a_slow_mirror_half_is_named_once(healthy_s, targets):
     line = host.lines(*targets)[-1]
     assert (host.problems(*targets), line["problems"][0]["basis"]) == ([("slow", "sda")], "peers")
     assert len(host.events(*targets)) == 1
-    assert line["verdict"].startswith("sda (/data): writes wait 25ms, against 2.0ms for like work on vdb")
+    assert line["verdict"].startswith("sda (/data): writes wait 25ms, against 2.0ms for similar work on vdb")
     assert {each["name"]: each["state"] for each in line["devices"]}["sda"] == "slow"
 
 
@@ -185,7 +185,7 @@ def test_two_seconds_in_every_five_are_one_problem_with_a_count_and_a_culprit(ho
     assert {(each["kind"], each["since"], each["causing"][0]["name"]) for each in problems} == {
         ("saturated", "2023-11-14T22:13:30.000+00:00", "cron")
     }
-    assert problems[-1]["text"].startswith("4 bouts so far; in the last, reads wait 40ms")
+    assert problems[-1]["text"].startswith("4 times so far; the last time, reads wait 40ms")
     host.seconds(4, {"sda": ALONE})
     assert host.events() == ["sda saturated", "sda recovered, and is ok"]
 

@@ -311,7 +311,7 @@ def test_the_explain_page_has_the_reference_and_the_rule():
     rig.run(22, reads=1350, read_ms=2)
     reading = rig.run(3, reads=214, read_ms=56)[-1]
     page = as_text(explain_page(reading, reading.problems, rig.snapshots[-1], 200))
-    assert "compared with an earlier steady spell of this run, when they waited 2.0ms" in page
+    assert "compared with an earlier steady period of this run, when they waited 2.0ms" in page
     assert "rule: from 6.0ms, saturated if a queue explains it and slow if not" in page
 
 

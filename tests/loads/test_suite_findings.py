@@ -72,7 +72,7 @@ def test_a_pace_is_carried_only_if_the_unpaced_run_reaches_it_too():
     assert capacity.paces == (Pace(200, carried=True, runway=5), Pace(2000, carried=False, runway=0.5))
     assert capacity.steadiness == Steadiness(samples=4, dips_iops=(500,))
     assert conclusions(result) == [
-        "Durable, 1 job: carries 200 commits/s a job with 5.0x runway; does NOT carry 2000 commits/s a job; "
+        "Durable, 1 job: carries 200 commits/s a job, and could do 5.0x as many; does NOT carry 2000 commits/s a job; "
         "at most 2.0k IOPS at 2.0ms, though 1.0k in the unpaced run, dips to 500 in 1 of 4 samples."
     ]
 

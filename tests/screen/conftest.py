@@ -1,15 +1,22 @@
+import contextlib
+
 import pytest
 
+from iotop_sat.judge.history import History
+from iotop_sat.judge.scope import Scope
+from iotop_sat.render.text import as_text, fitted
 from iotop_sat.sources.demo.hardware import NVME
-from iotop_sat.sources.demo.scenarios import Step, readers
+from iotop_sat.sources.demo.scenarios import SCENARIOS, Step, readers
 from iotop_sat.sources.demo.source import DemoSource
+from iotop_sat.sources.source import Source
+from iotop_sat.ui.app import IosatApp
 
 
 class Stepped(DemoSource):
     """The demo with no thread: a test says when a second passes."""
 
-    def __init__(self, steps):
-        super().__init__(steps, started_s=1.7e9)
+    def __init__(self, steps, **options):
+        super().__init__(steps, started_s=1.7e9, **options)
         self.sample()
 
     def run(self, seconds):
@@ -23,7 +30,51 @@ class Stepped(DemoSource):
             self.next_step()
         return self.run(seconds)
 
+    def as_monitor(self):
+        """With no caption, and the keys of a real disk."""
+        self.controls, self.workload_moves = None, False
+        return self
+
+
+def incident():
+    """A backup has saturated a database's disk for 20 s."""
+    return Stepped(SCENARIOS["neighbour"]).at_step(3, 7).as_monitor()
+
 
 @pytest.fixture
 def demo():
     return Stepped([Step("", NVME, readers(1))]).run(5)
+
+
+def source_of(rig):
+    source = Source(Scope(), History())
+    for snapshot in rig.snapshots:
+        source.history.add(snapshot)
+    return source
+
+
+def text_of(controller, width=80, height=24):
+    return as_text(fitted(line, width) for line in controller.lines(width, height))
+
+
+class Screen:
+    """The real app, under Textual's pilot."""
+
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def rows(self):
+        return [row for widget in self.app.screen.widgets.values() for row in widget.text_rows]
+
+    async def after(self, *keys):
+        await self.pilot.press(*keys)
+        await self.pilot.pause()
+        return "\n".join(row.rstrip() for row in self.rows) + "\n"
+
+
+@contextlib.asynccontextmanager
+async def shown(source, size=(80, 24), **options):
+    async with IosatApp(source, **options).run_test(size=size) as pilot:
+        await pilot.pause()
+        yield Screen(pilot)

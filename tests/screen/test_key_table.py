@@ -17,6 +17,9 @@ WRITTEN = {
     " ": "space",
     "enter": "Enter",
     "escape": "Esc",
+    "tab": "Tab",
+    "shift+tab": "Shift-Tab",
+    "backspace": "Bksp",
     "pageup": "PgUp",
     "pagedown": "PgDn",
     "home": "Home",
@@ -44,7 +47,7 @@ def test_no_key_has_two_meanings(mode):
 
 def test_every_key_is_in_the_reference():
     table = re.search(r"^## Keys\n\n((?:\|.*\n)+)", REFERENCE.read_text("utf-8"), re.MULTILINE)[1]
-    words = set(re.findall(r"`[^`]+`|\w{2,}", table))
+    words = set(re.findall(r"`[^`]+`|[\w-]{2,}", table))
     keys = {key for mode in BROWSING for key in keys_in(mode)}
     assert {key for key in keys if not words & {f"`{key}`", WRITTEN.get(key, key)}} == set()
 
@@ -68,7 +71,7 @@ def test_every_answer_to_a_question_is_in_the_footer(demo, opening, mode):
 
 def test_a_choice_that_the_source_lacks_is_neither_offered_nor_taken(demo):
     asking = screen_after(demo, "f")
-    assert asking.splitlines()[-1] == " Enter start  Esc cancel  ? help  q"
+    assert asking.splitlines()[-1] == " Enter start  Esc cancel  ? help  q quit"
     assert screen_after(demo, "f", "m", "d") == asking
 
 

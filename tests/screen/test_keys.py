@@ -1,6 +1,5 @@
 """The real app under Textual's pilot."""
 
-import contextlib
 import os
 from pathlib import Path
 
@@ -16,41 +15,17 @@ from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.sources.replay import ReplaySource
 from iotop_sat.sources.source import Source
-from iotop_sat.ui.app import IosatApp
-from tests.screen.conftest import Stepped
+from tests.screen.conftest import Stepped, incident, shown, source_of
 from tests.support.running import eventually
 from tests.support.synthetic import Rig
 
 SCREENS = Path(__file__).with_name("screens")
 
 
-class Screen:
-    def __init__(self, pilot):
-        self.pilot, self.app = pilot, pilot.app
-
-    async def after(self, *keys):
-        await self.pilot.press(*keys)
-        await self.pilot.pause()
-        return "\n".join(row.rstrip() for row in self.app.canvas.rows) + "\n"
-
-
-@contextlib.asynccontextmanager
-async def shown(source, size=(80, 24), **options):
-    async with IosatApp(source, **options).run_test(size=size) as pilot:
-        yield Screen(pilot)
-
-
-def source_of(rig):
-    source = Source(Scope(), History())
-    for snapshot in rig.snapshots:
-        source.history.add(snapshot)
-    return source
-
-
-@pytest.mark.parametrize("size", [(80, 24), (120, 40), (170, 30)], ids=str)
+@pytest.mark.parametrize("size", [(80, 24), (120, 40), (200, 55)], ids=str)
 async def test_an_incident_looks_as_it_should(size):
     """To accept a change: IOSAT_UPDATE_SCREENS=1 pytest tests/screen, and read the diff."""
-    async with shown(Stepped(SCENARIOS["neighbour"]).run(22), size) as screen:
+    async with shown(incident(), size) as screen:
         text = await screen.after()
     path = SCREENS / "incident-{}x{}.txt".format(*size)
     if os.environ.get("IOSAT_UPDATE_SCREENS"):
@@ -63,12 +38,12 @@ async def test_it_survives_a_resize(demo):
         for size in ((10, 3), (200, 60), (80, 24)):
             await screen.pilot.resize_terminal(*size)
             await screen.after()
-            assert [width_of(row) for row in screen.app.canvas.rows] == [size[0]] * size[1]
+            assert [width_of(row) for row in screen.rows] == [size[0]] * size[1]
         assert "avgqu-sz" in await screen.after()
 
 
 async def test_idle_devices_fold_and_the_filter_finds_them(demo):
-    async with shown(demo) as screen:
+    async with shown(demo.as_monitor()) as screen:
         assert "+ 3 idle" in await screen.after()
         assert "xvdf" in await screen.after("a")
         filtered = await screen.after("a", "/", "a", "r", "c", "enter")
@@ -99,15 +74,15 @@ async def test_the_selection_stays_on_its_device():
         assert ">sdb" in text
 
 
-async def test_help_explains_each_column(demo):
-    async with shown(demo) as screen:
-        text = await screen.after("?")
-        assert all(f" {title} " in text for title in ("util", "avgqu-sz", "r_await", "w_await", "sat", "p95"))
-        assert "quit" in await screen.after("pagedown")
+async def test_help_opens_with_the_keys_and_explains_each_column(demo):
+    async with shown(demo.as_monitor()) as screen:
+        assert "select a device" in await screen.after("?")
+        text = await screen.after("pagedown", "pagedown")
+        assert all(f" {title} " in text for title in ("IOPS", "util", "avgqu-sz", "r_await", "w_await", "sat", "p95"))
 
 
 async def test_pausing_and_stepping_while_sampling_goes_on(demo):
-    async with shown(demo) as screen:
+    async with shown(demo.as_monitor()) as screen:
         assert "22:13:25" in await screen.after("space")
         demo.run(10)
         assert "22:13:25" in await screen.after()
@@ -146,10 +121,14 @@ async def test_f_asks_first_and_then_says_what_the_result_means(demo):
 
 
 async def test_a_sweep_finds_the_knee_and_it_can_be_kept(demo):
-    async with shown(demo, (120, 40)) as screen:
+    async with shown(demo, (120, 50)) as screen:
         await screen.after("s", "enter")
         demo.run(22)
-        assert "Knee: depth 64" in await screen.after()
+        text = await screen.after()
+        assert "Knee: depth 64" in text
+        assert text.splitlines()[-1].count("Enter") == 1
+        assert "knee: 131k IOPS of 16K reads" in await screen.after("v")
+        await screen.after("v")
         await screen.after("enter")
         demo.run(3)
         assert "headroom 9" in await screen.after()
@@ -161,11 +140,13 @@ async def test_escape_stops_a_load(demo):
         demo.run(2)
         await screen.after("escape")
         demo.run(1)
-        assert "stopped" in await screen.after()
+        text = await screen.after()
+        assert "stopped" in text
+        assert "keep" not in text
 
 
 async def test_t_takes_the_tilde_off_p95_and_adds_the_distribution(demo):
-    async with shown(demo, (120, 40)) as screen:
+    async with shown(demo.as_monitor(), (120, 40)) as screen:
         assert "~" in await screen.after("t")
         demo.run(3)
         text = await screen.after()
@@ -175,7 +156,7 @@ async def test_t_takes_the_tilde_off_p95_and_adds_the_distribution(demo):
 
 
 async def test_explain_who_and_copy():
-    async with shown(Stepped(SCENARIOS["neighbour"]).run(20)) as screen:
+    async with shown(incident()) as screen:
         assert "What to look at next" in await screen.after("e")
         assert "backup.service" in await screen.after("w")
         assert "SATURATED: sdb" in await screen.after("c")
@@ -185,7 +166,7 @@ async def test_explain_who_and_copy():
 
 
 async def test_a_stall_leads_the_screen():
-    async with shown(Stepped(SCENARIOS["stall"]).run(16), ascii_only=True) as screen:
+    async with shown(Stepped(SCENARIOS["stall"]).at_step(3, 1).as_monitor(), ascii_only=True) as screen:
         text = await screen.after()
     assert text.splitlines()[1].startswith(" STALLED")
     assert "2 stuck" in text
@@ -209,7 +190,7 @@ async def test_hostile_names_stay_text():
             text = await screen.after(key)
             assert r"[bold]\x1b[2J" in text
             assert "\x1b" not in text
-            assert {width_of(row) for row in screen.app.canvas.rows} == {120}
+            assert {width_of(row) for row in screen.rows} == {120}
         assert "password" not in screen.app.clipboard
 
 

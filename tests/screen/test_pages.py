@@ -5,10 +5,9 @@ import itertools
 import pytest
 
 from iotop_sat.render.text import as_text, fitted, width_of
-from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.ui.controller import Controller
 from iotop_sat.ui.pages import PAGES
-from tests.screen.conftest import Stepped
+from tests.screen import conftest
 
 USUAL_SIZES = list(itertools.product((80, 100, 151, 300), (24, 25, 40, 90)))
 TINY_SIZES = list(itertools.product((0, 1, 7, 30, 79, 300), (0, 1, 3, 9, 24)))
@@ -17,7 +16,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.key)
 
 @pytest.fixture(scope="module")
 def incident():
-    return Stepped(SCENARIOS["neighbour"]).run(20)
+    return conftest.incident()
 
 
 def after(source, *keys):
@@ -39,7 +38,7 @@ def assert_framed(rows):
     assert rows[0].startswith(" iosat ")
     assert rows[1].startswith(" SATURATED ")
     assert "sdb" in rows[1]
-    assert rows[-1].endswith("? help  q")
+    assert rows[-1].endswith("? help  q quit")
 
 
 @each_page
@@ -56,7 +55,7 @@ def test_every_page_fits_any_size(incident, page):
     for width, height in USUAL_SIZES:
         rows = rows_of(controller, width, height)
         assert_framed(rows)
-        title_at = next(y for y, row in enumerate(rows) if row.startswith(f"─ {page.title} ─"))
+        title_at = next(y for y, row in enumerate(rows) if row.startswith(" devices ") and f" {page.title} " in row)
         body = rows[title_at + 1 : -1]
         own = [as_text([fitted(line, width)]) for line in drawn]
         assert any(own)
@@ -74,7 +73,7 @@ def test_every_page_scrolls_to_its_last_line(incident, page):
 
 
 def test_the_overview_fits_any_size_whatever_is_open():
-    controller = after(Stepped(SCENARIOS["neighbour"]).run(20))
+    controller = after(conftest.incident())
     for key in ("t", "z", "f", "enter", "escape", "a", "/"):
         controller.press(key)
         controller.source.run(1)
@@ -83,7 +82,7 @@ def test_the_overview_fits_any_size_whatever_is_open():
             assert rows[1].startswith(" SATURATED ")
             assert any("avgqu-sz" in row for row in rows)
             assert any(row.startswith(">sdb") for row in rows)
-            assert rows[-1].endswith("Esc cancel" if key == "/" else "? help  q")
+            assert rows[-1].endswith("Esc cancel" if key == "/" else "? help  q quit")
         for width, height in TINY_SIZES:
             rows_of(controller, width, height)
 

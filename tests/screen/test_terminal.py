@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from iotop_sat.ui.terminal import ENTER, LEAVE
+from iotop_sat.ui.terminal import ENTER, LEAVE, MOUSE_ON
 from tests.support.needs import need_linux, need_programs
 from tests.support.running import IOSAT, eventually, replayed
 from tests.support.terminal import Terminal
@@ -76,7 +76,7 @@ def test_a_link_that_stops_reading_loses_no_samples(tmp_path):
         time.sleep(3)
         terminal.send("?")
         termios.tcflow(terminal.slave, termios.TCOON)
-        terminal.wait_for("Columns", "States")
+        terminal.wait_for("Keys", "Columns")
         termios.tcflow(terminal.slave, termios.TCOOFF)
         terminal.send("?q")
         assert terminal.process.wait(5) == 0
@@ -95,7 +95,8 @@ def test_keys_work_with_stdin_at_its_end():
 def test_without_a_usable_terminal_it_prints_text(options):
     with Terminal([*IOSAT, "--all", "0.1", "2"], **options) as terminal:
         assert terminal.wait_for_exit() == 0
-        assert terminal.output.count(b"DEVICE") == 2
+        assert b"DEVICE" in terminal.output
+        assert len(re.findall(rb"\n\d\d:\d\d:\d\d ", terminal.output)) >= 2
         assert b"\x1b" not in terminal.output
 
 
@@ -124,19 +125,51 @@ def test_repainting_the_changed_rows_leaves_what_a_whole_repaint_does():
         return [[terminal.screen.buffer[y][x] for x in range(80)] for y in range(24)]
 
     with up("demo") as terminal:
-        for key, words in ((" ", "PAUSED"), ("?", "Columns"), ("e", "Evidence"), ("\x1b", "DEVICE")):
+        for key, words in (
+            ("?", "Keys"),
+            ("e", "Evidence"),
+            ("\x1b", "DEVICE"),
+            ("++++++", "SATURATED"),
+            (" ", "STOPPED"),
+        ):
             terminal.send(key)
             terminal.wait_for(words)
         row_by_row = cells()
         terminal.screen.reset()
         terminal.process.send_signal(signal.SIGCONT)
-        terminal.wait_for("PAUSED", "help")
-        assert cells()[1:] == row_by_row[1:]  # the first row counts the seconds since the pause
+        terminal.wait_for("STOPPED", "help")
+        assert cells() == row_by_row
+
+
+def test_the_mouse_is_taken_unless_it_is_refused_and_always_given_back():
+    with up("--no-mouse") as terminal:
+        assert MOUSE_ON.encode() not in terminal.output
+    with up("--all") as terminal:
+        assert MOUSE_ON.encode() in terminal.output
+        y, x = next((y, row.index("util")) for y, row in enumerate(terminal.screen.display, 1) if "DEVICE" in row)
+        terminal.send(f"\x1b[<0;{x + 1};{y}M\x1b[<0;{x + 1};{y}m")
+        terminal.wait_for("▼util")
+        terminal.send("?")
+        terminal.wait_for("lines 1-")
+        terminal.send("\x1b[<65;9;9M")
+        terminal.wait_for("lines 4-")
+        terminal.send("q")
+        assert_restored(terminal)
+
+
+def test_a_new_interval_takes_effect_at_once(tmp_path):
+    with up("1h", "--record", tmp_path / "r") as terminal:
+        terminal.send("-" * 8)
+        terminal.wait_for("LIVE 200ms")
+        terminal.read_for(1.5)
+        terminal.send("q")
+        assert_restored(terminal)
+    assert len(replayed((tmp_path / "r").read_bytes())) >= 4
 
 
 def test_it_follows_a_resize():
     with up("--all") as terminal:
-        terminal.resize(130, 30)
+        terminal.resize(140, 30)
         terminal.wait_for("rB/s")
 
 

@@ -4,11 +4,12 @@ import ast
 from pathlib import Path
 
 from textual.app import App
+from textual.binding import Binding
 from textual.drivers.headless_driver import HeadlessDriver
 from textual.widget import Widget
 
 import iotop_sat.ui
-from iotop_sat.ui.textual_private import write_to_terminal
+from iotop_sat.ui.textual_private import key_name, write_to_terminal
 
 
 def is_private(name):
@@ -22,6 +23,12 @@ async def test_the_app_still_keeps_its_driver_under_the_same_name(monkeypatch):
         assert hasattr(pilot.app, "_driver"), "App._driver is gone"
         write_to_terminal(pilot.app, "a row")
     assert "a row" in written, "App._driver is no longer the running driver"
+
+
+def test_characters_still_have_the_names_that_bindings_give_them():
+    for key in "?/+<a":
+        (binding,) = Binding.make_bindings([Binding(key, "none")])
+        assert key_name(key) == binding.key, "textual.keys._character_to_key no longer names keys for bindings"
 
 
 async def test_no_other_file_uses_a_private_name_or_overrides_one_by_accident():

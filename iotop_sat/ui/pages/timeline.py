@@ -6,19 +6,21 @@ from collections.abc import Sequence
 
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.render.text import FAINT, Line
-from iotop_sat.render.timeline import entry_line
+from iotop_sat.render.timeline import entry_lines
 from iotop_sat.ui.page import Context, Page
 
 MAX_ENTRIES = 500  # a replay keeps every entry, and each frame words all that are listed
+MOST_ROWS_EACH = 5
 
 
-def latest_first(entries: Sequence[Entry], context: Context) -> list[Line]:
-    return [entry_line(entry, context.snapshot.origin, context.width) for entry in reversed(entries)]
+def latest_first(entries: Sequence[Entry], context: Context, rows_each: int) -> list[Line]:
+    origin = context.snapshot.origin
+    return [line for entry in reversed(entries) for line in entry_lines(entry, origin, context.width, rows_each)]
 
 
 def _lines(context: Context) -> list[Line]:
     entries = context.timeline()[-MAX_ENTRIES:]
-    return latest_first(entries, context) or [[(" nothing has happened yet", FAINT)]]
+    return latest_first(entries, context, MOST_ROWS_EACH) or [[(" nothing has happened yet", FAINT)]]
 
 
 PAGE = Page(key="l", title="timeline", help="the whole timeline", lines=_lines, tells_verdict=True)

@@ -1,0 +1,118 @@
+"""iostat's flags, text on a terminal, and help with mistakes."""
+
+import os
+import re
+import shlex
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from iotop_sat.base.errors import IosatError
+from iotop_sat.cli import extras, parser
+from tests.support.needs import need_linux
+from tests.support.running import IOSAT, iosat, refusal
+from tests.support.synthetic import Rig
+from tests.support.terminal import Terminal
+from tests.support.trees import Tree
+
+
+@pytest.fixture
+def env(tmp_path):
+    need_linux()
+    tree = Tree(tmp_path)
+    tree.device("sda", "8:0")
+    tree.device("sda1", "8:1", parent="sda")
+    tree.device("dm-0", "253:0", slaves=["sda1"], dm__name="vg-data")
+    return {**os.environ, **tree.env}
+
+
+@pytest.mark.parametrize(
+    ("words", "names"),
+    [
+        ("-xz", []),
+        ("-dxty sda", ["sda"]),
+        ("-z sda", []),
+        ("-p sda", ["sda", "sda1"]),
+        ("-x sda,dm-0", ["dm-0", "sda"]),
+        ("-xN dm-0", ["vg-data"]),
+        ("-p ALL", ["dm-0", "sda", "sda1"]),
+    ],
+)
+def test_iostats_flags(env, words, names):
+    lines = iosat(*words.split(), 0.05, 1, env=env).stdout.splitlines()
+    assert sorted(line.split()[0] for line in lines[3:] if line) == names
+
+
+def test_rates_in_iostats_units(env):
+    assert "rMB/s" in iosat("-xm", "sda", 0.05, 1, env=env).stdout
+    assert "wkB/s" in iosat("-k", "sda", 0.05, 1, env=env).stdout
+
+
+def test_iostats_flags_print_text_on_a_terminal_too(env):
+    with Terminal([*IOSAT, "-xz", "0.05", "5"], env=env) as terminal:
+        assert terminal.wait_for_exit() == 0
+    assert terminal.output.count(b"no device is in use") == 5
+
+
+@pytest.mark.parametrize("width", [50, 80, 120, 200])
+def test_text_fits_the_terminal_with_a_header_a_screenful_and_each_verdict_once(tmp_path, width):
+    rig = Rig()
+    rig.run(15, reads=200, read_ms=2)
+    rig.run(15, reads=800, read_ms=40)
+    (tmp_path / "log").write_text(rig.as_capture())
+    with Terminal([*IOSAT, "replay", tmp_path / "log", "--plain"], size=(width, 60)) as terminal:
+        assert terminal.wait_for_exit() == 0
+    lines = terminal.output.decode().splitlines()
+    assert max(map(len, lines)) <= width
+    assert sum(line.startswith("TIME") for line in lines) == 1
+    assert sum(bool(re.match(r"\d\d:\d\d:\d\d sda ", line)) for line in lines) == 30
+    assert sum(line.startswith(" SATURATED  sda") for line in lines) == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "meant"),
+    [
+        ("prob /tmp", "`iosat probe /tmp`"),
+        ("swep . --keep", "`iosat sweep . --keep`"),
+        ("--plian", "--plain"),
+        ("demo kne", "knee"),
+    ],
+)
+def test_a_mistake_gets_a_suggestion(words, meant):
+    need_linux()
+    status = 1 if words == "prob /tmp" else 2
+    assert f"did you mean {meant}?" in refusal(*words.split(), status=status)
+
+
+def test_help_opens_with_examples_that_parse():
+    need_linux()
+    assert iosat("help").stdout.split("\n\n")[1].startswith("examples:\n  iosat ")
+    for command in parser.COMMANDS:
+        opening, example = iosat("help", command).stdout.split("\n\n")[1].split(": ")
+        assert (opening, parser.parse(example.split()[1:]).command) == ("example", command)
+    assert all(parser.parse(example.split()[1:]) for example in parser.EXAMPLES)
+    page = (Path(__file__).parents[2] / "packaging/iosat.1").read_text()
+    assert page.index(".SH EXAMPLES") < page.index(".SH DESCRIPTION")
+
+
+def remedy():
+    with pytest.raises(IosatError) as raised:
+        extras.require("absent")
+    return str(raised.value).removeprefix("this needs absent; run: ")
+
+
+def test_a_missing_extra_names_the_command_for_this_installation(tmp_path, monkeypatch):
+    python = shlex.quote(sys.executable)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    monkeypatch.setattr(extras.importlib.util, "find_spec", {"pip": "is there"}.get)
+    assert remedy() == f"{python} -m pip install absent"
+    monkeypatch.setattr(extras.importlib.util, "find_spec", {}.get)
+    assert f"--python {python}" in remedy()
+    (tmp_path / "pipx_metadata.json").touch()
+    assert remedy() == f"pipx inject {tmp_path.name} absent"
+    monkeypatch.setattr(sys, "prefix", sys.base_prefix)
+    zipfile.ZipFile(tmp_path / "iosat.pyz", "w").close()
+    monkeypatch.setattr(sys, "argv", [f"{tmp_path}/iosat.pyz", "report"])
+    assert remedy().endswith(f"pip install absent && iosat-env/bin/python {tmp_path}/iosat.pyz report")

@@ -1,0 +1,136 @@
+"""The overview's charts and top lines, and the curve."""
+
+import itertools
+import math
+import re
+
+import pyte
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.events import DevicesSeen, Note
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.loads import ProbeResult, ProbeUpdate
+from iotop_sat.data.targets import Targets
+from iotop_sat.judge.scope import Scope
+from iotop_sat.render import text
+from iotop_sat.render.scales import Linear, Logarithmic, rounded_up
+from iotop_sat.sources.demo.scenarios import SCENARIOS
+from iotop_sat.ui.controller import Controller
+from iotop_sat.ui.paint import Painter, Row
+from tests.screen.conftest import Stepped, incident, source_of, text_of
+from tests.support.synthetic import Rig
+
+SIZES = list(itertools.product((80, 120, 200), (24, 31, 40, 55, 90)))
+
+
+def screen_of(source, width=80, height=24, keys=""):
+    controller = Controller(source, lambda text: None)
+    for key in keys:
+        controller.lines(width, height)
+        controller.press(key)
+    return text_of(controller, width, height)
+
+
+@pytest.fixture(scope="module")
+def saturated():
+    return incident()
+
+
+@pytest.mark.parametrize(("width", "height"), SIZES)
+def test_no_row_is_left_blank_and_nothing_is_cut(saturated, width, height):
+    shown = screen_of(saturated, width, height)
+    assert all(shown.splitlines())
+    assert "…" not in shown
+    for words in ("IOPS", "├ baseline 4.3ms", "┄┄┄", "▲saturated", "└22:1", "since 22:13:32", "Cause: backup_job"):
+        assert words in shown
+    assert shown.index("\n bytes/s") < shown.index("\n w_await") < shown.index("\n avgqu-sz") < shown.index("\n util")
+
+
+def test_m_changes_the_measure(saturated):
+    assert re.search(r"^ IOPS .*├ 2.0k$", screen_of(saturated, keys="m"), re.MULTILINE)
+
+
+def test_a_stall_is_shaded_and_its_queue_stands():
+    shown = screen_of(Stepped(SCENARIOS["stall"]).at_step(3, 1).as_monitor())
+    assert re.search(r"^ r_await +- .*░{8}[├│]", shown, re.MULTILINE)
+    assert re.search(r"^ stuck +2 +[▃▄█]{20,}├", shown, re.MULTILINE)
+
+
+def test_both_awaits_have_a_chart_while_both_work():
+    rig = Rig()
+    rig.run(10, reads=100, read_ms=2, writes=100, write_ms=5)
+    shown = screen_of(source_of(rig))
+    assert shown.index("\n w_await") < shown.index("\n r_await")
+
+
+def test_a_long_mount_is_whole_at_120_columns():
+    rig, mount = Rig("nvme0n1"), "/var/lib/postgresql/16/main/pg_wal"
+    rig.run(4, "nvme0n1", events=[DevicesSeen((DeviceFacts("nvme0n1", mounts=(mount,)),))], reads=100, read_ms=1)
+    assert f">nvme0n1 {mount} " in screen_of(source_of(rig), 120, 40)
+
+
+def test_many_problems_are_a_short_list():
+    names = [f"sd{letter}" for letter in "abcdefg"]
+    rig = Rig(*names)
+    for reads, read_ms in [(200, 2)] * 5 + [(800, 60)] * 5:
+        for name in names:
+            rig.work(name, reads=reads, read_ms=read_ms)
+        rig.tick()
+    shown = screen_of(source_of(rig))
+    assert shown.count("Also saturated: sd") == 2
+    assert "And 4 more problems: sd" in shown
+
+
+def test_with_a_target_other_disks_events_are_left_out():
+    result = ProbeResult("fsync", 1, 1, 1, 1, 1, 1, 1, Histogram.of([10**6]))
+    rig = Rig("sda", "sdb")
+    rig.run(2, events=[ProbeUpdate("sdb", "/b", 4096, (result,), done=True), Note("hello")], reads=100, read_ms=1)
+    source = source_of(rig)
+    assert "probe of sdb" in screen_of(source, keys="l")
+    source.scope = Scope(Targets(("sda",)))
+    assert ("hello" in (shown := screen_of(source, keys="l")), "sdb" in shown) == (True, False)
+
+
+def test_the_curve_is_flat_and_then_rises():
+    rows = screen_of(Stepped(SCENARIOS["knee"]).at_step(5, 12).as_monitor(), keys="v").splitlines()
+    (baseline,), (now,) = ([y for y, row in enumerate(rows) if mark in row] for mark in ("┄┄", "◀ now"))
+    assert rows[baseline].count("●") >= 2  # one thread, and four
+    assert now < baseline
+    assert rows[now].index("█") > rows[baseline].rindex("●")
+
+
+waits_ms = st.floats(0.001, 100_000)
+
+
+@given(st.none() | waits_ms, st.lists(waits_ms, min_size=1, max_size=9), st.integers(3, 40))
+def test_a_wait_is_drawn_where_the_marks_say_and_the_longest_fits(usual_ms, values_ms, rows):
+    scale = Logarithmic.around(usual_ms, values_ms, rows)
+    assert scale.heights(list(scale.marks.values())) == pytest.approx([row + 0.5 for row in scale.marks])
+    assert max(scale.heights(values_ms)) <= rows
+    assert math.isnan(*scale.heights([math.nan]))
+
+
+@given(st.floats(0, 1e13), st.sampled_from([1000, 1024]), st.integers(2, 40))
+def test_a_rate_fits_below_its_top_mark(value, unit, rows):
+    scale = Linear(rounded_up(value, unit), rows)
+    assert value <= scale.top <= max(1, 1.6 * value)
+    assert all(row <= scale.heights([mark])[0] < row + 1 for row, mark in scale.marks.items())
+
+
+lines = st.lists(
+    st.tuples(st.text("ab █日\x1b", max_size=6), st.sampled_from([text.PLAIN, text.CHART, text.WARNING])), max_size=4
+)
+
+
+@given(lines, lines)
+def test_painting_the_changes_leaves_what_painting_the_whole_row_does(old, new):
+    def cells_after(*steps):
+        screen, painter = pyte.Screen(16, 1), Painter(ascii_only=False, colour=True)
+        rows = [Row(line, 16, ascii_only=False) for line in ([("?" * 16, text.GOOD)], *steps)]
+        pyte.Stream(screen).feed("".join(painter.changes(*pair, 0, 16) for pair in zip(rows, rows[1:])))
+        return [screen.buffer[0][x] for x in range(16)]
+
+    assert cells_after(old, new) == cells_after(new)

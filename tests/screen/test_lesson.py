@@ -1,0 +1,102 @@
+"""The demo, as a teacher drives it. docs/lesson.md is run row by row, and what it quotes must be on the screen."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.scope import Scope
+from iotop_sat.sources.demo import quiz
+from iotop_sat.sources.demo.scenarios import SCENARIOS
+from iotop_sat.ui.controller import Controller
+from tests.screen.conftest import Stepped, text_of
+
+LESSON = (Path(__file__).parents[2] / "docs/lesson.md").read_text("utf-8")
+VERDICTS = re.compile(r"SATURATED|STALLED|FAILING|SLOW|\bOK\b|Cause:|CAUSING|▲[a-z]|is saturated|not the problem")
+
+
+class Teacher:
+    def __init__(self, scenario, seed=1):
+        rounds = quiz.rounds(seed)
+        self.source = Stepped(next(rounds), encores=rounds) if scenario == "quiz" else Stepped(SCENARIOS[scenario])
+        self.controller = Controller(self.source.run(1), lambda text: None)
+
+    def after(self, *keys, seconds=0):
+        for key in keys:
+            text_of(self.controller)
+            self.controller.press(key.lower())
+        self.source.run(seconds)
+        return text_of(self.controller)
+
+
+def rows_by_scenario():
+    found = {}
+    for row in re.search(r"\| Minutes .*\n.*\n((?:\|.*\n)+)", LESSON)[1].splitlines():
+        _, scenario, keys, promise = (cell.strip() for cell in row.strip("|").split("|"))
+        rows = found.setdefault(scenario.strip("`"), []) if scenario else next(reversed(found.values()))
+        rows.append((keys.split(), re.findall(r"`([^`]+)`", promise)))
+    return found
+
+
+def test_the_lesson_has_every_scenario():
+    assert set(rows_by_scenario()) == {*SCENARIOS, "quiz"}
+
+
+@pytest.mark.parametrize(("scenario", "rows"), rows_by_scenario().items(), ids=rows_by_scenario())
+def test_each_row_shows_what_it_promises(scenario, rows):
+    teacher = Teacher(scenario)
+    for keys, promises in rows:
+        shown = teacher.after(*keys, seconds=10)
+        assert promises
+        assert [each for each in promises if each not in shown and each not in " ".join(shown.split())] == [], shown
+        assert "…" not in shown or keys[-1] == "w"
+
+
+@pytest.mark.parametrize("scenario", [*SCENARIOS, "quiz"])
+def test_a_question_comes_first_and_no_page_answers_it(scenario):
+    teacher = Teacher(scenario)
+    if not teacher.source.slide().is_question:
+        teacher.after("enter")
+    assert "?" in teacher.source.slide().narration
+    for key in ("escape", "e", "w", "v", "l", "c"):
+        assert not VERDICTS.search(teacher.after(key, seconds=2))
+    assert re.search(
+        r"^ (IDLE|OK|BUSY|SLOW|SATURATED|STALLED|FAILING)  ", teacher.after("escape", "enter"), re.MULTILINE
+    )
+
+
+def test_a_step_waits_and_space_stops_everything():
+    teacher = Teacher("stall")
+    assert "Step 1 of 4" in teacher.after(seconds=40)
+    stopped = teacher.after(" ")
+    assert "STOPPED" in stopped
+    assert teacher.after(seconds=5) == stopped
+    assert teacher.after(" ", seconds=1).splitlines()[2] != stopped.splitlines()[2]
+
+
+def test_going_back_shows_what_going_on_did():
+    there = Teacher("neighbour").after("enter", "enter", "enter", "backspace")
+    assert "Step 3 of 4" in there
+    assert "Cause: backup_job" in there
+    teacher = Teacher("knee")
+    assert "◀ the knee" in teacher.after(*["enter"] * 4, seconds=2)
+    back = teacher.after(*["backspace"] * 3)
+    assert (" OK " in back, len(teacher.source.slide().results)) == (True, 2)
+    assert "Step 2 of 5" in teacher.after("+", "backspace")
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_the_quiz_reveals_the_verdict_that_it_explains(seed):
+    openings = {"The disk is well": "ok", "Saturated": "saturated", "The device": "slow", "Stalled": "stalled"}
+    openings["Failing"] = "failing"
+    teacher, answers = Teacher("quiz", seed), set()
+    for _ in range(7):
+        teacher.after("enter", "enter")
+        answer, found = teacher.source.slide().narration, assess(teacher.source.history.latest, Scope())
+        assert [state for opening, state in openings.items() if answer.startswith(opening)] == [found.state.word]
+        assert [each.name for each in found.causing if each.name != "app"] == re.findall(r"by (\w+)", answer)
+        assert not found.causing or found.state.word == "saturated"
+        answers.add(answer)
+        teacher.after("enter")
+    assert len(answers) == 7
