@@ -86,7 +86,7 @@ class OnLines(Player):
 class OnRefreshedLines(OnLines):
     def paint(self, parts, before):
         top = 0
-        for widget, part, old in zip(self.screen.widgets.values(), parts, before or parts):
+        for widget, part, old in zip(self.screen.widgets, parts, before or parts):
             if widget.show(part, Region(0, top, WIDTH, len(part.lines))):
                 changed = [y for y, pair in enumerate(zip(part.lines, old.lines)) if pair[0] != pair[1]]
                 widget.refresh(*(Region(0, y, WIDTH, 1) for y in changed))

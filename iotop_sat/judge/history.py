@@ -16,7 +16,7 @@ from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry, ProblemBegan
-from iotop_sat.judge.trends import Moments, Trend, TrendPoints
+from iotop_sat.judge.trends import NO_HEAT, HeatColumn, Moments, Trend, TrendPoints
 from iotop_sat.measure import stack
 
 # These keep a week-long run within the screen's memory budget.
@@ -68,7 +68,7 @@ class History:
         self._unpacked: list[Snapshot] = []
         self._points: dict[str, TrendPoints] = {}
         self._heat_device = ""
-        self._heat: dict[int, Histogram] = {}
+        self._heat: dict[int, HeatColumn] = {}
         self._entries: deque[Entry] = deque(maxlen=None if spool else KEPT_ENTRIES)
 
     def add(self, snapshot: Snapshot) -> None:
@@ -132,24 +132,24 @@ class History:
             points = self._points.get(name)
             return points.between(end_tick + 1 - ticks, end_tick + 1) if points else Trend.absent(ticks)
 
-    def traced(self, name: str, end_tick: int, ticks: int) -> list[Histogram]:
+    def traced(self, name: str, end_tick: int, ticks: int) -> list[HeatColumn]:
         """The waits of a device's reads and writes at each tick, as far back as a heat map needs."""
         known = self._heat if self._heat_device == name else {}
         wanted = range(max(self.first_tick, end_tick + 1 - min(ticks, HEAT_TICKS)), end_tick + 1)
         known = {tick: known[tick] if tick in known else self._traced_at(name, tick) for tick in wanted}
         self._heat_device, self._heat = name, known
-        return [Histogram()] * (ticks - len(known)) + list(known.values())
+        return [NO_HEAT] * (ticks - len(known)) + list(known.values())
 
     def entries(self, until_tick: float = math.inf) -> list[Entry]:
         with self._lock:
             return [entry for entry in self._entries if entry.tick <= until_tick]
 
-    def _traced_at(self, name: str, tick: int) -> Histogram:
+    def _traced_at(self, name: str, tick: int) -> HeatColumn:
         snapshot = self.at(tick)
         reading = snapshot.readings.get(name) if snapshot else None
         if reading is None or reading.measured is None:
-            return Histogram()
-        return Histogram.merged([reading.measured.latest.read, reading.measured.latest.write])
+            return NO_HEAT
+        return HeatColumn(Histogram.merged([reading.measured.latest.read, reading.measured.latest.write]))
 
     def _add_points(self, snapshot: Snapshot, active: list[Reading]) -> None:
         points, tick = self._points, snapshot.tick

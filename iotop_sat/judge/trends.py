@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from iotop_sat.base.histogram import Histogram
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import Finding, State
 
@@ -19,6 +21,16 @@ class Moments(NamedTuple):
 
     clocks_s: Sequence[float]
     walls_s: Sequence[float]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class HeatColumn:
+    """It is equal only to itself, which makes it a cheap key for how it is drawn."""
+
+    waits: Histogram
+
+
+NO_HEAT = HeatColumn(Histogram())
 
 
 class Trend(NamedTuple):

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from iotop_sat.base.histogram import Histogram, lower_edge_ms
+from iotop_sat.judge.trends import HeatColumn
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _LEVELS_IN_A_ROW = len(_LEVELS) - 1
@@ -46,14 +47,25 @@ UNKNOWN_COLUMN, EMPTY_COLUMN, SHADED_COLUMN, _LOWEST_BAR = map(chr, range(4))
 
 def columns_of(heights: Iterable[float], rows: int) -> str:
     """The heights are in rows. Even the lowest bar shows, as it is a known value."""
-    offset, most = ord(_LOWEST_BAR) - 1, _LEVELS_IN_A_ROW * rows
-    levels = [_LEVELS_IN_A_ROW * height + 0.5 for height in heights]
+    codes = _codes(rows)
     return "".join(
         [
-            chr(offset + int(min(level, most))) if level >= 2 else UNKNOWN_COLUMN if math.isnan(level) else _LOWEST_BAR
-            for level in levels
+            codes[int(_LEVELS_IN_A_ROW * height + 0.5)]
+            if 0 <= height <= rows
+            else codes[-1]
+            if height > rows
+            else _LOWEST_BAR
+            if height < 0
+            else UNKNOWN_COLUMN
+            for height in heights
         ]
     )
+
+
+@functools.lru_cache(maxsize=16)
+def _codes(rows: int) -> list[str]:
+    """By level."""
+    return [_LOWEST_BAR, *(chr(ord(_LOWEST_BAR) + level) for level in range(_LEVELS_IN_A_ROW * rows))]
 
 
 @functools.lru_cache(maxsize=16)
@@ -116,16 +128,16 @@ def histogram_bars(histogram: Histogram, width: int) -> tuple[float, str, float]
 
 
 @functools.lru_cache(maxsize=256)  # from one frame to the next, all but one column is the same
-def _shades(column: Histogram, bins: range) -> str:
-    counts = _binned(column, bins)
+def _shades(column: HeatColumn, bins: range) -> str:
+    counts = _binned(column.waits, bins)
     total = max(1, sum(counts))
     return "".join(_SHADES[bisect.bisect_left(_SHADE_SHARES, count / total)] for count in counts)
 
 
-def heat_map(columns: Sequence[Histogram], rows: int) -> list[tuple[float, str]]:
+def heat_map(columns: Sequence[HeatColumn], rows: int) -> list[tuple[float, str]]:
     """Each row's upper latency and its shades, slowest first. A shade is a share of its column."""
-    used = _bins(_buckets_in_use(columns), rows)
+    distinct = set(columns)
+    used = _bins(_buckets_in_use([column.waits for column in distinct]), rows)
     bins = range(used.start, used.start + rows * used.step, used.step)
-    shaded_rows = zip(*(_shades(column, bins) for column in columns))
-    lines = [(lower_edge_ms(first + bins.step), "".join(cells)) for first, cells in zip(bins, shaded_rows)]
-    return lines[::-1]
+    cells = "".join(map({column: _shades(column, bins) for column in distinct}.__getitem__, columns))
+    return [(lower_edge_ms(first + bins.step), cells[row::rows]) for row, first in enumerate(bins)][::-1]

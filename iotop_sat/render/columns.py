@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from iotop_sat.measure.tail import Tail
 from iotop_sat.render.device_reason import reason
 
 ANY_WIDTH = 10_000
+_NOT_MIXED = DirectionReading("mixed")
+_getter = functools.cache(attrgetter)
 
 
 def tail_text(tail: Tail | None) -> str:
@@ -39,9 +42,9 @@ class Row:
         self.reading = reading
         self.read = _DirectionRow(reading, reading.read)
         self.write = _DirectionRow(reading, reading.write)
-        self.mixed = _DirectionRow(reading, reading.mixed or DirectionReading("mixed"))
+        self.mixed = _DirectionRow(reading, reading.mixed or _NOT_MIXED)
 
-    @property
+    @functools.cached_property
     def main(self) -> _DirectionRow:
         return {"read": self.read, "write": self.write, "mixed": self.mixed}[self.reading.main_direction.name]
 
@@ -83,10 +86,10 @@ class Column(NamedTuple):
         return self.title is not None and self.from_width <= width < self.until_width
 
     def value(self, row: Row) -> Any:
-        return attrgetter(self.path)(row)
+        return _getter(self.path)(row)
 
     def cell(self, row: Row) -> str:
-        return self.unit(attrgetter(self.shown_path or self.path)(row)).rjust(self.width)
+        return self.unit(_getter(self.shown_path or self.path)(row)).rjust(self.width)
 
 
 class _DirectionColumns:

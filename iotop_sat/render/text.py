@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable
@@ -19,7 +20,7 @@ CHART, DOUBTFUL, ALARMING = "chart", "doubtful", "alarming"  # of bars, as GOOD 
 # The characters beyond ASCII that iosat itself draws with. Each takes one cell.
 _OURS = "µ▁▂▃▄▅▆▇█░▒▓·•●○─┄│┊├┤└▲▼◀▶…←→↑↓"
 _TO_ASCII = str.maketrans(_OURS, "u_.-=+*%#:+%.o@O--|:|||^v<>~<>^v")
-_NARROW = frozenset(_OURS + "".join(map(chr, range(32, 127))))
+_NARROW = re.compile(f"[ -~{_OURS}]*")
 
 
 def badge(role: str) -> str:
@@ -34,7 +35,7 @@ def inverse(role: str) -> str:
 
 def is_simple(text: str) -> bool:
     """Printable, with a cell for each character."""
-    return (text.isascii() and text.isprintable()) or _NARROW.issuperset(text)
+    return _NARROW.fullmatch(text) is not None
 
 
 def _cells(char: str) -> int:

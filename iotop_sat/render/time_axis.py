@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import functools
+import itertools
 import math
+import operator
 from collections.abc import Sequence
 
 from iotop_sat.base import units
@@ -49,11 +52,16 @@ def _time_marks(moments: Moments, snapshot: Snapshot, column_s: float) -> list[t
     has_walls = not any(map(math.isnan, moments.walls_s))
     steps = [(at_s + offset_s) // step_s for at_s in (moments.walls_s if has_walls else moments.clocks_s)]
     form = "%H:%M:%S" if step_s < MINUTE_S else "%H:%M" if step_s < 6 * HOUR_S else "%m-%d %H:%M"
-    marks = []
-    for index in (index for index in range(1, len(steps)) if steps[index] != steps[index - 1]):
-        moment = times.moment_of(moments.walls_s[index], offset_s) if has_walls else None
-        marks.append((index, (f"└{moment:{form}}" if moment else f"└#{moments.clocks_s[index]:.0f}", FAINT)))
-    return marks
+    firsts = itertools.compress(itertools.count(1), map(operator.ne, steps, steps[1:]))
+    if not has_walls:
+        return [(index, (f"└#{moments.clocks_s[index]:.0f}", FAINT)) for index in firsts]
+    return [(index, _time_mark(moments.walls_s[index], offset_s, form)) for index in firsts]
+
+
+@functools.lru_cache(maxsize=32)  # a mark stays for as long as it takes to cross the chart
+def _time_mark(wall_s: float, utc_offset_s: int, form: str) -> Span:
+    moment = times.moment_of(wall_s, utc_offset_s)
+    return f"└{moment:{form}}" if moment else "└", FAINT
 
 
 def _point_of(entry: Entry, clocks_s: Sequence[float]) -> int:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from iotop_sat.base import units
-from iotop_sat.base.histogram import Histogram
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.trends import ALARM, STUCK, UNSURE, Trend
+from iotop_sat.judge.trends import ALARM, CALM, STUCK, UNSURE, HeatColumn, Trend
 from iotop_sat.render import charts, series
 from iotop_sat.render.columns import tail_text
 from iotop_sat.render.scales import Linear, Logarithmic
@@ -128,9 +128,9 @@ def role_of_moment(alarm: float) -> str:
 def _stretches(alarms: Sequence[float]) -> list[tuple[slice, str]]:
     """So that each bar has the colour of its moment."""
     stretches, start = [], 0
-    for role, stretch in itertools.groupby(map(role_of_moment, alarms)):
+    for alarm, stretch in itertools.groupby([CALM if math.isnan(each) else each for each in alarms]):
         end = start + len(list(stretch))
-        stretches.append((slice(start, end), role))
+        stretches.append((slice(start, end), role_of_moment(alarm)))
         start = end
     return stretches
 
@@ -169,7 +169,7 @@ def time_charts(reading: Reading, trend: Trend, rows: int, measure: Measure) -> 
     return [line for chart in found for line in _drawn(chart, unwatched)]
 
 
-def heat_map(columns: Sequence[Histogram], rows: int) -> list[Line]:
+def heat_map(columns: Sequence[HeatColumn], rows: int) -> list[Line]:
     titles = [(" heat map", STRONG), (" of single waits", FAINT)]
     lines = []
     for index, (upper_ms, shades) in enumerate(charts.heat_map(columns, rows)):

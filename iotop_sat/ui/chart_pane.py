@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
 from typing import NamedTuple, TypeVar
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.timeline import Entry
-from iotop_sat.judge.trends import Moments, Trend
+from iotop_sat.judge.trends import HeatColumn, Moments, Trend
 from iotop_sat.render import charts, detail, series, time_charts
 from iotop_sat.render.text import Line
 from iotop_sat.render.time_axis import time_axis
@@ -36,10 +36,10 @@ class _Window(NamedTuple):
     def points(self) -> int:
         return -(-self.columns // self.stretch)
 
-    def stretched(self, points: Sequence[T]) -> list[T]:
+    def stretched(self, points: list[T]) -> list[T]:
         if self.stretch == 1:
-            return list(points)
-        return [point for point in points for _ in range(self.stretch)][-self.columns :]
+            return points
+        return list(itertools.chain.from_iterable(zip(*[points] * self.stretch)))[-self.columns :]
 
 
 def zoomed_trend(context: Context, device: str, points: int) -> Trend:
@@ -52,12 +52,13 @@ def zoomed_trend(context: Context, device: str, points: int) -> Trend:
     return Trend(*((charts.averaged if name in _RATES else charts.condensed)(each, zoom) for name, each in named))
 
 
-def _heat_points(context: Context, device: str, window: _Window) -> list[Histogram]:
+def _heat_points(context: Context, device: str, window: _Window) -> list[HeatColumn]:
     zoom = window.zoom
     traced = context.source.history.traced(device, context.snapshot.tick, window.points * zoom)
     if zoom == 1:
         return traced
-    return [Histogram.merged(traced[start : start + zoom]) for start in range(0, len(traced), zoom)]
+    groups = (traced[start : start + zoom] for start in range(0, len(traced), zoom))
+    return [HeatColumn(Histogram.merged(column.waits for column in group)) for group in groups]
 
 
 def _axis(context: Context, device: str, timeline: list[Entry], window: _Window) -> Line:

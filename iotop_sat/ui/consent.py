@@ -10,6 +10,7 @@ import time
 from iotop_sat.ui.messages import proposal_lines
 from iotop_sat.ui.view import Proposal, View
 
+FRAME_ROWS = 2  # the status line and the keys
 READING_S = 0.6  # longer than the gap between two keys of one command, and too short to notice when reading
 LAST_LOOK_S = 0.02  # for keys that came while iosat could not run, and so made that time pass unwatched
 
@@ -29,7 +30,11 @@ class Consent:
 
     def before_frame(self, width: int, height: int) -> None:
         proposal, now_s = self._view.proposal, time.monotonic()
-        if not (proposal and proposal.offer) or self._view.typing or len(proposal_lines(proposal, width)) >= height:
+        if (
+            not (proposal and proposal.offer)
+            or self._view.typing
+            or len(proposal_lines(proposal, width)) > height - FRAME_ROWS
+        ):
             self.start_again()
             return
         if proposal is not self._shown:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from iotop_sat.render.text import FAINT, KEY, Line, width_of
+import functools
+
+from iotop_sat.render.text import FAINT, KEY, width_of
 from iotop_sat.ui import keys
 from iotop_sat.ui.hints import mode_of
 from iotop_sat.ui.keyboard import Key
 from iotop_sat.ui.page import Context
-from iotop_sat.ui.parts import Target
+from iotop_sat.ui.parts import Part, Target, target_among
+
+Hints = tuple[tuple[str, str], ...]  # labels and words
 
 _SPACES_IN_A_HINT = 3  # before the key, between it and its words, and after them
 
@@ -17,8 +21,7 @@ def _key_of(label: str) -> Key:
     return Key(keys.NAMES.get(label) or keys.NAMES.get(label[0], label[0]))
 
 
-def footer(context: Context) -> tuple[Line, list[tuple[int, Target]]]:
-    """The line, and the width and key of each hint."""
+def footer(context: Context) -> Part:
     source, view = context.source, context.view
     usual: dict[str, str] = {}  # words by label: of a key's hints, the first that applies
     essential: dict[str, str] = {}
@@ -26,18 +29,22 @@ def footer(context: Context) -> tuple[Line, list[tuple[int, Target]]]:
         words = hint.words if isinstance(hint.words, str) else hint.words(source, view)
         if words is not None:
             (essential if hint.essential else usual).setdefault(label, words)
+    return _laid_out(tuple(usual.items()), tuple(essential.items()), context.width)
 
-    # The last space may fall off the edge.
-    room = context.width + 1 - sum(_width(*hint) for hint in essential.items())
+
+@functools.lru_cache(maxsize=1)
+def _laid_out(usual: Hints, essential: Hints, width: int) -> Part:
+    room = width + 1 - sum(_width(*hint) for hint in essential)  # the last space may fall off the edge
     shown = []
-    for hint_shown in usual.items():
-        if (width := _width(*hint_shown)) <= room:
-            room -= width
-            shown.append(hint_shown)
-    shown += essential.items()
+    for hint in usual:
+        if _width(*hint) <= room:
+            room -= _width(*hint)
+            shown.append(hint)
+    shown += essential
     line = [span for label, words in shown for span in ((f" {label}", KEY), (f" {words} ", FAINT))]
     line[-1:] = [(words.rstrip(), role) for words, role in line[-1:]]
-    return line, [(_width(label, words), _key_of(label)) for label, words in shown]
+    spots: list[tuple[int, Target]] = [(_width(label, words), _key_of(label)) for label, words in shown]
+    return Part([line], lambda x, y: target_among(spots, x))
 
 
 def _width(label: str, words: str) -> int:

@@ -15,10 +15,10 @@ from iotop_sat.ui.page import Context
 LEAST_HOST_WIDTH = 12
 HOST_ONE_COLUMN_IN = 6
 LEAST_VERDICT_ROWS = 2  # even if one is empty, so that the table seldom moves
-OTHER_PROBLEMS_ONE_ROW_IN = 8
+OTHER_PROBLEMS_ONE_ROW_IN = 7
 
 
-def _status_line(context: Context) -> Line:
+def status_line(context: Context) -> Line:
     snapshot, width = context.snapshot, context.width
     host = text.clipped(snapshot.origin.host or "", max(LEAST_HOST_WIDTH, width // HOST_ONE_COLUMN_IN))
     now = times.time_of_day(snapshot.now, snapshot.origin)
@@ -49,7 +49,7 @@ def _verdict_lines(context: Context) -> list[Line]:
 
 def header_lines(context: Context) -> list[Line]:
     caption = _caption_lines(context.slide, context.width) if context.slide else []
-    return [*caption, _status_line(context), *_verdict_lines(context)]
+    return [*caption, *_verdict_lines(context)]
 
 
 def _source_status(context: Context) -> Span:

@@ -13,7 +13,7 @@ from iotop_sat.ui.keyboard import Key
 from iotop_sat.ui.page import Context, Page
 from iotop_sat.ui.pages import TABS
 from iotop_sat.ui.pages.overview import overview
-from iotop_sat.ui.parts import Part, Parts, Target, target_among
+from iotop_sat.ui.parts import Part, Parts, Target, stacked, target_among
 from iotop_sat.ui.view import View
 
 _NOTHING = Part([])
@@ -24,25 +24,26 @@ def screen_parts(source: Source, view: View, snapshot: Snapshot | None, *, width
     """Exactly `height` lines in all."""
     if snapshot is None:
         waiting = Part([[(f" iosat  {source.label}  waiting for the first interval…", FAINT)]])
-        return Parts(_NOTHING, _NOTHING, _filling(waiting, height), _NOTHING)
+        return Parts(_filling(waiting, min(1, height)), _filling(_NOTHING, max(0, height - 1)), _NOTHING)
     slide = source.controls.slide() if source.controls else None
     if slide and slide.is_question:
         snapshot = hiding.without_verdict(snapshot)
     context = Context(source, view, snapshot, assess(snapshot, view.scope), keys.HELP, slide, width, height)
-    top, bottom = header.header_lines(context), _footer(context)
-    if view.proposal:  # a plan comes before all else
-        top = top[: max(0, height - len(bottom.lines))]
-    top = top[:height]
-    bottom = bottom._replace(lines=bottom.lines[max(0, len(top) + len(bottom.lines) - height) :])
-    context = context._replace(height=height - len(top) - len(bottom.lines))
-    table, body = (_NOTHING, _titled_and_scrolled(view.page, context)) if view.page else overview(context)
-    table = table._replace(lines=table.lines[: context.height])
-    return Parts(Part(top), table, _filling(body, context.height - len(table.lines)), bottom)
+    status, keys_line = Part([header.status_line(context)]), footer(context)
+    if height < 2:
+        return Parts(_filling(status, height), _NOTHING, _NOTHING)
+    return Parts(status, _body(context._replace(height=height - 2)), keys_line)
 
 
-def _footer(context: Context) -> Part:
-    above, (line, spots) = messages.message_lines(context), footer(context)
-    return Part([*above, line], lambda x, y: target_among(spots, x) if y == len(above) else None)
+def _body(context: Context) -> Part:
+    """The verdict, a page and the messages. A plan comes before all else."""
+    view, height = context.view, context.height
+    top, bottom = header.header_lines(context), messages.message_lines(context)
+    top = top[: max(0, height - len(bottom)) if view.proposal else height]
+    bottom = bottom[max(0, len(top) + len(bottom) - height) :]
+    context = context._replace(height=height - len(top) - len(bottom))
+    middle = _titled_and_scrolled(view.page, context) if view.page else overview(context)
+    return stacked(Part(top), _filling(middle, context.height), Part(bottom))
 
 
 def _tabs(page: Page, width: int, position: str) -> tuple[Line, list[tuple[int, Target]]]:

@@ -53,6 +53,17 @@ def _cells_alike(old: Iterable[Span], new: Iterable[Span], step: int) -> int:
     return cells
 
 
+def _between(spans: Line, start: int, end: int) -> Line:
+    kept = []
+    for words, role in spans:
+        if end <= 0:
+            break
+        if start < len(words):
+            kept.append((words[start:end] if start > 0 else words[:end], role))
+        start, end = start - len(words), end - len(words)
+    return kept
+
+
 class Row:
     """A line that is safe to show, and exactly as wide as the screen."""
 
@@ -83,17 +94,12 @@ class Painter:
 
     def changes(self, old: Row, new: Row, y: int, width: int) -> str:
         """Less the cells at either end that stay as they are. A chart that scrolls changes few."""
-        start, end = 0, width
+        spans, start = new.spans, 0
         if old.is_simple and new.is_simple:
-            start = _cells_alike(old.spans, new.spans, 1)
-            end -= _cells_alike(reversed(old.spans), reversed(new.spans), -1) if start < width else 0
-        if start >= end:
-            return ""
-        output, x = [_MOVE_TO.format(y + 1, start + 1)], 0
-        for words, role in new.spans:
-            changed = words[max(0, start - x) : max(0, end - x)] if old.is_simple and new.is_simple else words
-            x += len(words)
-            if changed:
-                code = self._codes[role]
-                output.append(code + changed + _PLAIN_AGAIN if code else changed)
-        return "".join(output)
+            start = _cells_alike(old.spans, spans, 1)
+            if start == width:
+                return ""
+            spans = _between(spans, start, width - _cells_alike(reversed(old.spans), reversed(spans), -1))
+        codes = self._codes
+        output = [codes[role] + words + _PLAIN_AGAIN if role else words for words, role in spans]
+        return _MOVE_TO.format(y + 1, start + 1) + "".join(output)

@@ -34,10 +34,20 @@ class Part(NamedTuple):
 class Parts(NamedTuple):
     """From the top down. Their lines may be too wide, and their text is not yet safe: see `text.fitted`."""
 
-    header: Part
-    table: Part  # empty on a page
+    status: Part
     body: Part
-    footer: Part
+    keys: Part
+
+
+def stacked(*parts: Part) -> Part:
+    def target_at(x: int, y: int) -> Target | None:
+        for part in parts:
+            if y < len(part.lines):
+                return part.target_at(x, y)
+            y -= len(part.lines)
+        return None
+
+    return Part([line for part in parts for line in part.lines], target_at)
 
 
 def target_among(spots: list[tuple[int, Target]], x: int) -> Target | None:

@@ -84,21 +84,13 @@ class Lines(Widget):
         self.post_message(self.Scrolled(1))
 
 
-class Verdict(Lines):
-    """The status line and the verdict, below the demo's caption."""
-
-
-class DeviceTable(Lines):
+class StatusLine(Lines):
     pass
 
 
-class Charts(Lines):
-    """The selected device's charts, and the panes."""
-
-
-class PageBody(Lines):
-    pass
+class Body(Lines):
+    """The verdict and a page. They are one widget because their shares keep changing, and a layout is dear."""
 
 
 class KeyBar(Lines):
-    """Notices, questions and the keys."""
+    pass

@@ -1,5 +1,7 @@
+import base64
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -25,7 +27,7 @@ def test_the_verdict_and_episodes_come_before_the_charts(tmp_path):
     page = page_of(tmp_path, SAMPLES / "recording-v1.iosat")
     parts = [
         "was saturated from 2023-11-14",
-        "Episodes",
+        "<h3>Problems",
         "Await against baseline",
         "against queue",
         "fsync probe in",
@@ -33,6 +35,18 @@ def test_the_verdict_and_episodes_come_before_the_charts(tmp_path):
     ]
     assert [page.index(part) for part in parts] == sorted(page.index(part) for part in parts)
     assert "backup_job" in page
+
+
+def test_the_banner_names_each_problem_and_the_charts_label_them(tmp_path):
+    rig = Rig()
+    for seconds, reads, read_ms in ((10, 200, 2), (15, 800, 40), (40, 200, 2), (8, 10, 95)):
+        rig.run(seconds, reads=reads, read_ms=read_ms)
+    (tmp_path / "log").write_text(rig.as_capture())
+    page = page_of(tmp_path, tmp_path / "log")
+    banner = re.search(r'class="verdict [^>]*>(.*)</p>', page)[1]
+    assert ("was saturated from" in banner, "was slow from" in banner) == (True, True)
+    chart = base64.b64decode(re.search(r"base64,([^\"]*)", page)[1]).decode()
+    assert all(f">{words}<" in chart for words in ("saturated", "slow", "22:14:00"))
 
 
 def test_suites_stand_side_by_side(tmp_path):

@@ -65,7 +65,7 @@ class Screen:
 
     @property
     def rows(self):
-        return [row for widget in self.app.screen.widgets.values() for row in widget.text_rows]
+        return [row for widget in self.app.screen.widgets for row in widget.text_rows]
 
     async def after(self, *keys):
         await self.pilot.press(*keys)

@@ -72,7 +72,7 @@ def test_a_step_waits_and_space_stops_everything():
     stopped = teacher.after(" ")
     assert "STOPPED" in stopped
     assert teacher.after(seconds=5) == stopped
-    assert teacher.after(" ", seconds=1).splitlines()[2] != stopped.splitlines()[2]
+    assert teacher.after(" ", seconds=1)[:24] != stopped[:24]
 
 
 def test_going_back_shows_what_going_on_did():

@@ -11,18 +11,17 @@ from iotop_sat.render.text import FAINT
 from iotop_sat.ui import chart_pane, devices, panes
 from iotop_sat.ui.devices import DeviceList
 from iotop_sat.ui.page import Context
-from iotop_sat.ui.parts import Device, Part, Target, Title
+from iotop_sat.ui.parts import Device, Part, Target, Title, stacked
 from iotop_sat.ui.row_shares import Shares, Wants, share_rows
 
 
-def overview(context: Context) -> tuple[Part, Part]:
-    """The table, and all that is below it."""
+def overview(context: Context) -> Part:
     view, slide = context.view, context.slide
     listed = devices.listed(view, context.snapshot)
     selected = devices.settle_selection(view, listed)
     if selected is None:
         why = f"no device matches '{view.filter}'; Esc clears the filter" if view.filter else "no device is listed"
-        return Part([[(f" {why}", FAINT)]]), Part([])
+        return Part([[(f" {why}", FAINT)]])
     listed = listed.with_row_for(selected)
     timeline = context.timeline(until_tick=context.snapshot.tick)
     load, who, events = panes.load(context), panes.who(context), panes.events(timeline, context)
@@ -47,7 +46,7 @@ def overview(context: Context) -> tuple[Part, Part]:
     axis_y = len(lines) - 1 if shares.charts else None
     lines += [*notes, *load[: shares.load], *who[: shares.who], *events[: shares.events]]
     body = Part(lines, lambda x, y: chart_pane.moment_at(context, x) if y == axis_y else None)
-    return _table(context, listed, selected, shares), body
+    return stacked(_table(context, listed, selected, shares), body)
 
 
 def _table(context: Context, listed: DeviceList, selected: Reading, shares: Shares) -> Part:
