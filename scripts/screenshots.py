@@ -50,7 +50,7 @@ def incident(work):
         stack.enter_context(as_program("walwriter", wal, rw="randwrite", bs="8k", ioengine="psync", fdatasync=1))
         stack.enter_context(as_program("indexer", log, ioengine="psync"))
         small = stack.enter_context(PicturedTerminal([*IOSAT, "--record", work / "incident.iosat"]))
-        large = stack.enter_context(PicturedTerminal([*IOSAT, "--trace"], (150, 42)))
+        large = stack.enter_context(PicturedTerminal([*IOSAT, "--trace"], (120, 40)))
 
         def watch(seconds):
             for _ in range(5 * seconds):
@@ -59,7 +59,7 @@ def incident(work):
 
         watch(2)
         small.send("/pg\r\x1b")  # to select that disk
-        watch(18)
+        watch(30)
         small.send("f")
         watch(1)
         small.send("\r")
@@ -67,7 +67,7 @@ def incident(work):
         shoot(small, "probe")
         small.send("\x1b")
         with as_program("backup_job", backup, rw="randwrite", bs="64k", iodepth=60):
-            watch(14)
+            watch(24)
             shoot(small, "saturated")
             shoot(large, "traced")
             for key, name in (("e", "explain"), ("w", "who")):
@@ -97,6 +97,9 @@ def sweep():
         terminal.send("\r")
         terminal.wait_for("Knee", timeout_s=180)
         shoot(terminal, "sweep")
+        terminal.send("v")
+        terminal.wait_for("knee: ")
+        shoot(terminal, "curve")
 
 
 def report(work):
@@ -107,11 +110,13 @@ def report(work):
 
 def demo():
     frames = []
-    with PicturedTerminal([*IOSAT, "demo", "knee"], (100, 20)) as terminal:
+    with PicturedTerminal([*IOSAT, "demo", "knee"], (100, 32)) as terminal:
         terminal.wait_for("avgqu-sz")
-        for _ in range(58):
-            terminal.read_for(1)
-            frames.append(terminal.picture().quantize(32))
+        for key in "\r\r\r\rvq":
+            for _ in range(9):
+                terminal.read_for(1)
+                frames.append(terminal.picture().quantize(32))
+            terminal.send(key)
     frames[0].save(FOLDER / "demo.gif", save_all=True, append_images=frames[1:], duration=400, loop=0, optimize=True)
 
 

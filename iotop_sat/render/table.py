@@ -16,7 +16,20 @@ from iotop_sat.render import charts, series
 from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
 from iotop_sat.render.roles import role_of_state
 from iotop_sat.render.scales import Linear
-from iotop_sat.render.text import ALARMING, FAINT, GOOD, PLAIN, STRONG, WARNING, Line, badge, left, tail_of, width_of
+from iotop_sat.render.text import (
+    ALARMING,
+    DOUBTFUL,
+    FAINT,
+    GOOD,
+    PLAIN,
+    STRONG,
+    WARNING,
+    Line,
+    badge,
+    left,
+    tail_of,
+    width_of,
+)
 
 # Widths, in cells.
 MARGINS = 2  # the selection mark, and the space after the name
@@ -123,7 +136,9 @@ def _figures(reading: Reading, layout: Layout, trend_of: TrendOf) -> Line:
     if not layout.trend_width:
         return [("".join(f" {column.cell(row)}" for column in layout.columns), body_role)]
     trend = trend_of(reading.name, layout.trend_width)
-    chart_role = ALARMING if reading.state.is_alarm else FAINT if reading.is_idle else GOOD
+    chart_role = (
+        ALARMING if reading.state.is_alarm else {State.IDLE: FAINT, State.OK: GOOD}.get(reading.state, DOUBTFUL)
+    )
     line, cells = [], ""
     for column in layout.columns:
         cells += f" {column.cell(row)}"

@@ -83,13 +83,13 @@ def _first_helpings(shares: Shares, wants: Wants, room: _Room) -> None:
         shares.load = room.take(wants.load, least=LEAST_PANE_ROWS)
     if room.take(CHARTS_FRAME_ROWS + LEAST_ROWS, least=CHARTS_FRAME_ROWS + LEAST_ROWS):
         shares.charts = LEAST_ROWS
-    shares.load = shares.load or room.take(wants.load, least=LEAST_PANE_ROWS)
     shares.picture += room.take(shares.picture > 0)
     if wants.devices_come_first:
         shares.devices += room.take(wants.devices - shares.devices)
     if not wants.has_picture:
         shares.count = shares.count or room.take(wants.has_unlisted)
     _grow_charts(shares, room, READABLE_CHART_ROWS)
+    shares.load = shares.load or room.take(wants.load, least=LEAST_PANE_ROWS)
     shares.events = room.take(min(wants.events, LEAST_PANE_ROWS), least=LEAST_PANE_ROWS)
 
 

@@ -41,7 +41,7 @@ class Point(NamedTuple):
         return cls(
             at=at,
             alarm_rank=reading.state.rank if reading.state.is_alarm else 0,
-            queue=reading.queue,
+            queue=reading.depth,
             util_pct=reading.util_pct,
             directions={
                 each.name: DirectionPoint(each.iops, each.await_ms, each.baseline.await_ms if each.baseline else None)
