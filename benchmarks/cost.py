@@ -125,7 +125,8 @@ def main():
         ("`--json` CPU over iostat's", quiet["iosat --json"][0] / quiet["iostat"][0], 1.5),
         ("bytes to the terminal over btop's", quiet["iosat"][1] / quiet["btop"][1], 1 / 3),
         ("time to first numbers over iostat's", ours_s / theirs_s, 0.5),
-        ("screen memory, MiB", quiet["iosat"][2], 55),
+        ("screen memory, MiB", quiet["iosat"][2], 45),
+        ("the same, against the most that it may hold", quiet["iosat"][2], 55),
         ("key to repaint, ms", repaint_ms, 20),
         ("the same, opening or closing a page", page_ms, 20),
     ]

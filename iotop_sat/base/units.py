@@ -74,9 +74,9 @@ def multiple(value: float | None) -> str:
     """
     if value is None:
         return UNKNOWN
-    if value >= 99_500:
-        return ">9999x"
-    return f"{_short(value if value < 999.5 else round(value, -2 if value < 9950 else -3))}x"
+    if value >= 9950:
+        return ">9900x"
+    return f"{_short(value if value < 999.5 else round(value, -2))}x"
 
 
 def queue(depth: float | None) -> str:

@@ -10,6 +10,7 @@ from iotop_sat.judge.assessment import Assessment, assess
 from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
 from iotop_sat.output.plain import Style, event_lines, heading
 from iotop_sat.render import table, text, times
 from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
@@ -18,6 +19,7 @@ from iotop_sat.render.top_lines import top_lines
 TIME_WIDTH, STATE_WIDTH = 8, 9
 MOST_OTHER_PROBLEMS = 5
 LEAST_ROWS_A_HEADER = 10
+MILD_TICKS = 5  # between verdicts that only go between idle, ok and busy
 USEFUL_MOUNT = 8
 # What goes first from a narrow terminal, once the columns of wider ones have.
 _SPARED = ("p95", "sat", "B/s", "IOPS")
@@ -26,8 +28,7 @@ _BYTES_FROM_WIDTH = 92  # iostat always has the bytes a second, so a narrower te
 
 def _gist(assessment: Assessment) -> object:
     """While this stays the same, the verdict has nothing new to say."""
-    is_calm = not (assessment.problems or assessment.doubted)
-    return is_calm, [problem.key for problem in assessment.problems], [each.key for each in assessment.causing]
+    return assessment.state, [problem.key for problem in assessment.problems], [each.key for each in assessment.causing]
 
 
 @functools.lru_cache(maxsize=4)
@@ -52,6 +53,7 @@ class RollingText:
         self._name_width = table.MIN_NAME
         self._rows_since_header = 0
         self._gist: object = None
+        self._mild_until_tick = 0
 
     def text_for(self, snapshot: Snapshot) -> str:
         width, height = self._size()
@@ -73,8 +75,10 @@ class RollingText:
         assessment = assess(snapshot, self._scope)
         others = snapshot._replace(entries=tuple(entry for entry in snapshot.entries if entry.problem is None))
         lines = [row for line in event_lines(others, self._scope) for row in text.wrapped_rows(line, width)]
-        if (gist := _gist(assessment)) != self._gist:
-            self._gist = gist
+        gist, is_mild = _gist(assessment), not assessment.problems and assessment.state is not State.UNKNOWN
+        may_wait = is_mild and self._gist is not None and snapshot.tick < self._mild_until_tick
+        if gist != self._gist and not may_wait:
+            self._gist, self._mild_until_tick = gist, snapshot.tick + MILD_TICKS if is_mild else 0
             lines += text.as_text(top_lines(assessment, snapshot, width, MOST_OTHER_PROBLEMS)).splitlines()
         return lines
 

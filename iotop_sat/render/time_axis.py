@@ -10,7 +10,7 @@ import operator
 from collections.abc import Sequence
 
 from iotop_sat.base import units
-from iotop_sat.data.events import Gap
+from iotop_sat.data.events import Gap, Note
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded
@@ -32,7 +32,14 @@ _STEPS_S = (
     *(HOUR_S * n for n in (1, 2, 3, 6, 12)),
 )
 LEAST_COLUMNS_APART = 14
-_WORDS = {ProblemEnded: "ended", ProbeUpdate: "probe", SweepUpdate: "sweep", BaselineCaptured: "baseline", Gap: "gap"}
+_WORDS = {
+    ProblemEnded: "ended",
+    ProbeUpdate: "probe",
+    SweepUpdate: "sweep",
+    BaselineCaptured: "baseline",
+    Gap: "gap",
+    Note: "note",
+}
 
 
 def _event_mark(entry: Entry, device: str) -> Span | None:
@@ -112,5 +119,7 @@ def time_axis(
     ]
     column_s = (round(point_s, 1) or point_s) / stretch  # rounded, so that jitter does not change the marks
     clock = [(column_of(point), mark) for point, mark in _time_marks(moments, snapshot, column_s)]
-    span = f" last {units.duration(columns * column_s)}" if snapshot.interval_s else ""
+    shown_s = moments.walls_s[-1] - moments.walls_s[0]  # unlike the clock, it counts a log's gaps
+    shown_s = shown_s if shown_s >= 0 else clocks_s[-1] - clocks_s[0]
+    span = f" last {units.duration(shown_s + point_s)}" if snapshot.interval_s else ""
     return [(span.ljust(LABEL_WIDTH), FAINT), *_laid_out(events, clock)]

@@ -19,11 +19,12 @@ MOST_FILE_WIDTH = 36
 
 
 def _since(problem: Problem, snapshot: Snapshot) -> str:
+    """What is put after the first clause."""
+    length, is_ending = problems.length_since(problem.since, snapshot), problem.easing and problem.bouts == 1
     if problem.since.at_launch or problem.since.wall_s is None:
-        return problems.lasted(problem.since, snapshot)
-    return (
-        f"since {times.time_of_day(problem.since, snapshot.origin)} ({problems.length_since(problem.since, snapshot)})"
-    )
+        return f", after {length}" if is_ending else f", {problems.lasted(problem.since, snapshot)}"
+    time = times.time_of_day(problem.since, snapshot.origin)
+    return f" (it began at {time}, {length} ago)" if is_ending else f", since {time} ({length})"
 
 
 def _doing(program: Program) -> str:
@@ -53,7 +54,7 @@ def cause_of(problem: Problem) -> str | None:
         clauses.insert(0, "cached writes are going to the disk, and their writer is not known")
     elif problem.cause == "device":
         clauses.append("the device itself, or the path to it")
-    if not clauses and problem.kind.culprits is not Culprits.NONE and problem.cause is None:
+    if not (clauses or problem.easing or problem.cause) and problem.kind.culprits is not Culprits.NONE:
         clauses.append("not known; no program stands out" if problem.blame else "not known")
     return "; ".join([*clauses, *problems.kernel_words(problem)]) or None
 
@@ -76,7 +77,7 @@ def _badge(assessment: Assessment) -> Span:
 
 def _also(problem: Problem, snapshot: Snapshot, indent: int, width: int) -> Line:
     lead = f"{'':{indent}}Also {problem.kind.name}: "
-    sentence = f"{problems.problem_title(problem)}: {problems.describe_effect(problem)}, {_since(problem, snapshot)}"
+    sentence = f"{problems.problem_title(problem)}: {problems.describe_effect(problem, _since(problem, snapshot))}"
     return [(lead, WARNING), (text.shortened(sentence, width - len(lead)), PLAIN)]
 
 
@@ -86,7 +87,7 @@ def top_lines(assessment: Assessment, snapshot: Snapshot, width: int, most_other
     if not assessment.problems:
         return _paragraph(badge, (headline(assessment, snapshot), PLAIN), indent, width, SENTENCE_ROWS)
     worst, *others = assessment.problems
-    effect = problems.describe_effect(worst, f", {_since(worst, snapshot)}")
+    effect = problems.describe_effect(worst, _since(worst, snapshot))
     sentence = "; ".join([f"{problems.problem_title(worst)}: {effect}", *problems.details_of(worst)])
     lines = _paragraph(badge, (sentence, STRONG), indent, width, SENTENCE_ROWS)
     if cause := cause_of(worst):

@@ -69,7 +69,7 @@ def _notes(snapshot: Snapshot, is_traced: bool, width: int) -> list[Line]:
     return lines
 
 
-def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int) -> list[Line]:
+def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int, with_marks: bool = True) -> list[Line]:
     if snapshot.who is None and not snapshot.spans:
         text = "No scan of processes covers this moment. A live monitor takes a second to make one."
         return wrapped(text, width, FAINT)
@@ -92,7 +92,7 @@ def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int) -> l
         [(f"{heading}file or wait", FAINT)],
     ]
     for program in programs[: max(LEAST_PROCESSES, height - len(lines) - len(rest))]:
-        mark = who.WAITING if program in waiting else (" " * MARK_WIDTH, PLAIN)
+        mark = who.WAITING if with_marks and program in waiting else (" " * MARK_WIDTH, PLAIN)
         mark = who.CAUSING if program.key in causing else mark
         lines.append(_program_line(program, mark, name_width, room=width - len(heading)))
     return [*lines, *([] if programs else [[(" no process is using it", FAINT)]]), *rest]

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from iotop_sat.base import units
 from iotop_sat.base.errors import StarvedError
 from iotop_sat.base.starvation import NO_MEMORY, start_thread
-from iotop_sat.data.events import CaptureAsked, Event
+from iotop_sat.data.events import CaptureAsked, Event, Note
 from iotop_sat.data.frames import Frame
 from iotop_sat.judge.capture import DEFAULT_SECONDS
 from iotop_sat.judge.engine import Engine
@@ -83,7 +83,8 @@ class SampledSource(Source):
         longer, shorter = [s for s in INTERVALS_S if s > old_s], [s for s in INTERVALS_S if s < old_s]
         self.interval_s = min(longer, default=old_s) if steps > 0 else max(shorter, default=old_s)
         self.label = f"{self.word} {units.duration(self.interval_s)}"
-        if self._due_s is not None:
+        if self._due_s is not None and self.interval_s != old_s:
+            self.post(Note(f"the interval is now {units.duration(self.interval_s)}"))
             self._due_s = max(time.monotonic(), self._due_s + self.interval_s - old_s)
             self._wake()
 

@@ -47,6 +47,8 @@ class Controls(Protocol):
     """The ability to change the workload or the device, as only a simulation has."""
 
     is_stopped: bool
+    has_steps: bool
+    can_be_changed: bool  # its threads and its device
 
     def slide(self) -> Slide: ...
 

@@ -9,14 +9,12 @@ from iotop_sat.sources.source import LoadKind, Source
 from iotop_sat.ui import devices, hiding, proposals
 from iotop_sat.ui.page import Arrows, Page
 from iotop_sat.ui.pages import TABS, explain
-from iotop_sat.ui.parts import Device, Moment, Title
+from iotop_sat.ui.parts import Device, Moment, Overview, Title
 from iotop_sat.ui.playback import Playback
 from iotop_sat.ui.prompt import Prompt
 from iotop_sat.ui.view import ZOOMS, Proposal, View
 
-# What PgUp and PgDn move by.
-PAGE_STEPS = 60  # a minute of history, at the usual interval
-PAGE_LINES = 15  # less than a page shows on a screen of 24 rows, so that none is skipped
+PAGE_STEPS = 60  # for PgUp and PgDn: a minute of history, at the usual interval
 WHEEL_LINES = 3
 
 
@@ -48,7 +46,7 @@ class Actions:
 
     def move_far(self, pages: int) -> None:
         if self.view.page:
-            self.view.scroll += PAGE_LINES * pages
+            self.view.scroll += max(1, self.view.page_rows - 1) * pages
         else:
             self.playback.step(PAGE_STEPS * pages)
 
@@ -75,10 +73,12 @@ class Actions:
         index = tabs.index(view.page) if view.page in tabs else 0
         view.page, view.scroll = tabs[(index + steps) % len(tabs)], 0
 
-    def point_at(self, target: Device | Title | Moment) -> None:
+    def point_at(self, target: Device | Title | Moment | Overview) -> None:
         """A click on the selected device opens it, as Enter does."""
         view = self.view
-        if isinstance(target, Title):
+        if isinstance(target, Overview):
+            view.page = None
+        elif isinstance(target, Title):
             devices.sort_by(view, target.text)
         elif isinstance(target, Moment):
             self.playback.go_to(target.tick)

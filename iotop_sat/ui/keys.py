@@ -43,8 +43,12 @@ def _if_loads(words: str) -> Callable[[Source, View], str | None]:
     return lambda source, view: words if source.loads else None
 
 
-def _if_controls(words: str) -> Callable[[Source, View], str | None]:
-    return lambda source, view: words if source.controls else None
+def _if_steps(words: str) -> Callable[[Source, View], str | None]:
+    return lambda source, view: words if source.controls and source.controls.has_steps else None
+
+
+def _if_changeable(words: str) -> Callable[[Source, View], str | None]:
+    return lambda source, view: words if source.controls and source.controls.can_be_changed else None
 
 
 def _unless_controls(words: str) -> Callable[[Source, View], str | None]:
@@ -72,7 +76,7 @@ def _keep_words(source: Source, view: View) -> str | None:
 def _escape_words(source: Source, view: View) -> str | None:
     if source.loads and source.loads.running:
         return "stop"
-    return "close" if view.pane else None
+    return "back" if view.page else "close" if view.pane else None
 
 
 def _start_words(source: Source, view: View) -> str | None:
@@ -109,7 +113,7 @@ KEYS = (
         {"enter": lambda do: do.enter()},
         hints=[
             Hint(_keep_words, dict.fromkeys(OVERVIEW, 2)),
-            Hint(_if_controls("next"), dict.fromkeys(BROWSING, 5)),
+            Hint(_if_steps("next"), dict.fromkeys(BROWSING, 5)),
             Hint(_unless_controls("explain"), {Mode.LIVE: 30, Mode.PAUSED: 50, Mode.REPLAY: 70}),
         ],
     ),
@@ -215,7 +219,7 @@ KEYS = (
         {"+": lambda do: do.more(1), "-": lambda do: do.more(-1)},
         hints=[
             Hint(lambda source, view: "interval" if source.can_change_interval else None, {Mode.LIVE: 75}, label="+-"),
-            Hint(_if_controls("threads"), {Mode.LIVE: 10}, label="+-"),
+            Hint(_if_changeable("threads"), {Mode.LIVE: 10}, label="+-"),
             Hint("speed", {Mode.REPLAY: 40}, label="+-"),
         ],
     ),
@@ -224,15 +228,15 @@ KEYS = (
         "in the demo: go back a step; use the next device",
         {"backspace": lambda do: do.previous_step(), "d": lambda do: do.next_device()},
         hints=[
-            Hint(_if_controls("back"), {Mode.LIVE: 6}, label="Bksp"),
-            Hint(_if_controls("device"), {Mode.LIVE: 20}, label="d"),
+            Hint(_if_steps("back"), {Mode.LIVE: 6}, label="Bksp"),
+            Hint(_if_changeable("device"), {Mode.LIVE: 20}, label="d"),
         ],
     ),
     Binding(
         "Esc",
         "close, cancel or stop",
         {"escape": lambda do: do.back_out()},
-        hints=[Hint(_escape_words, dict.fromkeys(OVERVIEW, 1)), Hint("back", {Mode.PAGE: 20})],
+        hints=[Hint(_escape_words, {**dict.fromkeys(OVERVIEW, 1), Mode.PAGE: 20})],
     ),
     Binding(
         "q",

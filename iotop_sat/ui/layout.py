@@ -13,11 +13,10 @@ from iotop_sat.ui.keyboard import Key
 from iotop_sat.ui.page import Context, Page
 from iotop_sat.ui.pages import TABS
 from iotop_sat.ui.pages.overview import overview
-from iotop_sat.ui.parts import Part, Parts, Target, stacked, target_among
+from iotop_sat.ui.parts import Overview, Part, Parts, Target, stacked, target_among
 from iotop_sat.ui.view import View
 
 _NOTHING = Part([])
-_OVERVIEW_TAB = ("devices", Key("escape"))
 
 
 def screen_parts(source: Source, view: View, snapshot: Snapshot | None, *, width: int, height: int) -> Parts:
@@ -47,7 +46,8 @@ def _body(context: Context) -> Part:
 
 
 def _tabs(page: Page, width: int, position: str) -> tuple[Line, list[tuple[int, Target]]]:
-    tabs = [_OVERVIEW_TAB, *((each.title, Key(each.key)) for each in (TABS if page.is_tab else [page]))]
+    tabs: list[tuple[str, Target]] = [(Overview().title, Overview())]
+    tabs += [(each.title, Key(each.key)) for each in (TABS if page.is_tab else [page])]
     line = [(f" {title} ", text.badge(PLAIN) if title == page.title else FAINT) for title, _ in tabs]
     spots: list[tuple[int, Target]] = [(len(title) + 2, key) for title, key in tabs]
     return text.ends(line, [(f" {position}" if position else "", FAINT)], width, ("─", FAINT)), spots
@@ -56,6 +56,7 @@ def _tabs(page: Page, width: int, position: str) -> tuple[Line, list[tuple[int, 
 def _titled_and_scrolled(page: Page, context: Context) -> Part:
     view, rows = context.view, max(1, context.height - 1)  # less the title
     lines = [[(f" {hiding.NOTICE}", FAINT)]] if page.tells_verdict and context.hides_verdict else page.lines(context)
+    view.page_rows = rows
     view.scroll = max(0, min(view.scroll, len(lines) - rows))
     position = f"PgDn: lines {view.scroll + 1}-{view.scroll + rows} of {len(lines)}" if len(lines) > rows else ""
     title, spots = _tabs(page, context.width, position)

@@ -23,7 +23,13 @@ class Moment(NamedTuple):
     tick: int
 
 
-Target = Union[Key, Device, Title, Moment]
+class Overview(NamedTuple):
+    """Its tab."""
+
+    title: str = "devices"
+
+
+Target = Union[Key, Device, Title, Moment, Overview]
 
 
 class Part(NamedTuple):

@@ -46,6 +46,7 @@ class View:
     measure_shown: Measure = "iops"
     page: Page | None = None  # open in place of the overview
     scroll: int = 0
+    page_rows: int = 1  # as last drawn
     copied: str = ""  # what was last sent to the clipboard
     pane: Literal["probe", "sweep"] | None = None  # a load's full results, until dismissed
     cursor: int | None = None  # the tick shown; None follows the latest

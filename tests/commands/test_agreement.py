@@ -99,7 +99,7 @@ def test_each_moment_is_told_alike(story, names):
 
         headline, *below = shown.splitlines()[1:]
         if problems:  # on the screen, the cause and the other problems have lines of their own
-            assert headline.startswith(f" {state}  {sentence.partition(', for ')[0]}, ")
+            assert headline.startswith(f" {state}  {sentence.partition(', for ')[0]}")
             assert sum(row.lstrip().startswith("Also ") for row in below) == len(problems) - 1
         else:
             assert headline == f" {state}  {sentence}"

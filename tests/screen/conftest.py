@@ -38,7 +38,7 @@ class Stepped(DemoSource):
 
 def incident():
     """A backup has saturated a database's disk for 20 s."""
-    return Stepped(SCENARIOS["neighbour"]).at_step(3, 7).as_monitor()
+    return Stepped(SCENARIOS["neighbour"]).at_step(3, 2).as_monitor()
 
 
 @pytest.fixture

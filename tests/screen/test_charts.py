@@ -72,6 +72,15 @@ def test_a_long_mount_is_whole_at_120_columns():
     assert f">nvme0n1 {mount} " in screen_of(source_of(rig), 120, 40)
 
 
+def test_an_ending_problem_says_when_it_began():
+    rig = Rig()
+    for seconds, reads, read_ms in ((5, 200, 2), (6, 800, 40), (1, 200, 2)):
+        rig.run(seconds, reads=reads, read_ms=read_ms)
+    shown = screen_of(source_of(rig))
+    assert "it may be ending (it began at 22:13:25, 7s ago)" in shown
+    assert " last 12s" in shown
+
+
 def test_many_problems_are_a_short_list():
     names = [f"sd{letter}" for letter in "abcdefg"]
     rig = Rig(*names)

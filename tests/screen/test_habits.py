@@ -1,5 +1,7 @@
 """What people try because htop and btop have it."""
 
+import time
+
 import pytest
 
 from iotop_sat.ui.controller import Controller
@@ -74,6 +76,19 @@ def test_the_wheel_moves_the_selection(three):
     assert f">{first}" in text_of(controller)
     controller.scroll(1)
     assert f">{second}" in text_of(controller)
+
+
+def test_the_overviews_tab_leaves_a_load_running(demo):
+    controller = Controller(demo, lambda text: None)
+    for key in "s", "enter", "w":
+        text_of(controller)
+        controller.press(key, time.monotonic())
+    shown = text_of(controller)
+    assert "Esc stop" in shown
+    y = next(y for y, row in enumerate(shown.splitlines()[1:]) if row.startswith(" devices "))
+    controller.click(controller.parts(80, 24).body.target_at(2, y))
+    demo.run(2)
+    assert (controller.view.page, demo.loads.running) == (None, "sweep")
 
 
 def test_a_click_is_no_consent(demo):

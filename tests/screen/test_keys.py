@@ -77,7 +77,7 @@ async def test_the_selection_stays_on_its_device():
 async def test_help_opens_with_the_keys_and_explains_each_column(demo):
     async with shown(demo.as_monitor()) as screen:
         assert "select a device" in await screen.after("?")
-        text = await screen.after("pagedown", "pagedown")
+        text = await screen.after("pagedown") + await screen.after("pagedown")
         assert all(f" {title} " in text for title in ("IOPS", "util", "avgqu-sz", "r_await", "w_await", "sat", "p95"))
 
 
@@ -89,7 +89,7 @@ async def test_pausing_and_stepping_while_sampling_goes_on(demo):
         assert "PAUSED -12s" in await screen.after("left", "left")
         assert "22:13:30" in await screen.after("g", *"22:13:30", "enter")
         assert "22:13:35" in await screen.after("space")
-        assert "last 3m" in await screen.after("z")
+        assert "last 15s" in await screen.after("z")
 
 
 async def test_b_captures_a_baseline_with_progress(demo):

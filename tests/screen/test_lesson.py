@@ -1,6 +1,7 @@
 """The demo, as a teacher drives it. docs/lesson.md is run row by row, and what it quotes must be on the screen."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,9 @@ from iotop_sat.ui.controller import Controller
 from tests.screen.conftest import Stepped, text_of
 
 LESSON = (Path(__file__).parents[2] / "docs/lesson.md").read_text("utf-8")
-VERDICTS = re.compile(r"SATURATED|STALLED|FAILING|SLOW|\bOK\b|Cause:|CAUSING|▲[a-z]|is saturated|not the problem")
+VERDICTS = re.compile(
+    r"SATURATED|STALLED|FAILING|SLOW|\bOK\b|Cause:|CAUSING|WAITING|▲[a-z]|is saturated|not the problem"
+)
 
 
 class Teacher:
@@ -25,7 +28,7 @@ class Teacher:
     def after(self, *keys, seconds=0):
         for key in keys:
             text_of(self.controller)
-            self.controller.press(key.lower())
+            self.controller.press(key.lower(), time.monotonic())
         self.source.run(seconds)
         return text_of(self.controller)
 
@@ -47,10 +50,10 @@ def test_the_lesson_has_every_scenario():
 def test_each_row_shows_what_it_promises(scenario, rows):
     teacher = Teacher(scenario)
     for keys, promises in rows:
-        shown = teacher.after(*keys, seconds=10)
         assert promises
-        assert [each for each in promises if each not in shown and each not in " ".join(shown.split())] == [], shown
-        assert "…" not in shown or keys[-1] == "w"
+        for shown in (teacher.after(*keys), teacher.after(seconds=10)):
+            assert [each for each in promises if each not in shown and each not in " ".join(shown.split())] == [], shown
+            assert "…" not in shown or keys[-1] == "w"
 
 
 @pytest.mark.parametrize("scenario", [*SCENARIOS, "quiz"])
@@ -73,6 +76,25 @@ def test_a_step_waits_and_space_stops_everything():
     assert "STOPPED" in stopped
     assert teacher.after(seconds=5) == stopped
     assert teacher.after(" ", seconds=1)[:24] != stopped[:24]
+
+
+def test_the_tail_has_grown_as_soon_as_its_caption_says_so():
+    teacher = Teacher("tail")
+    teacher.after("enter", "enter")
+    first, _, last = teacher.source.slide().results
+    assert last.p95_ms / first.p95_ms > 1.5 * last.wait_ms / first.wait_ms > 4.5
+
+
+def test_no_key_spoils_a_quiz_question():
+    teacher = Teacher("quiz")
+    assert teacher.after("enter") == teacher.after("+", "-", "d")
+
+
+def test_a_load_starts_and_stops_although_the_simulation_was_stopped():
+    teacher = Teacher("util")
+    assert "depth 4" in teacher.after(" ", "s", "enter", seconds=5)
+    teacher.after(" ", "escape", seconds=1)
+    assert teacher.source.loads.running is None
 
 
 def test_going_back_shows_what_going_on_did():

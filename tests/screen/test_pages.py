@@ -69,7 +69,12 @@ def test_every_page_fits_any_size(incident, page):
 def test_every_page_scrolls_to_its_last_line(incident, page):
     whole = rows_of(after(incident, page.key), 80, 500)
     last = [row for row in whole[:-1] if row][-1]
-    assert last in rows_of(after(incident, page.key, *["pagedown"] * 30), 80, 12)
+    controller, seen = after(incident, page.key), set()
+    for _ in range(30):
+        seen.update(rows := rows_of(controller, 80, 12))
+        controller.press("pagedown")
+    assert last in rows
+    assert page.key != "?" or seen.issuperset(filter(None, whole[5:-1]))
 
 
 def test_the_overview_fits_any_size_whatever_is_open():

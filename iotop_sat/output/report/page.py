@@ -57,7 +57,7 @@ def _length(episode: Episode) -> str:
 
 
 def _in_brief(episode: Episode, origin: Origin) -> str:
-    began = times.time_of_day(episode.began, origin._replace(utc_offset_s=origin.utc_offset_s and 0))
+    began = times.utc(episode.began, origin)
     return f"{problem_title(episode.worst)} was {adjective(episode.worst)} from {began} for {_length(episode)}"
 
 

@@ -73,7 +73,7 @@ NVME = Hardware(
 )
 CLOUD = Hardware(
     name="xvdf",
-    title="cloud volume, capped at 3000 IOPS",
+    title="cloud volume",
     mount="/cloud",
     channels=64,
     read_ms=0.8,

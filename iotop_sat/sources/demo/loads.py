@@ -68,6 +68,7 @@ class SimulatedLoads:
         self._post = post
         self._task: Task | None = None
         self._stopping = False
+        self.awaits_time = False  # it has been started or stopped, which takes an interval
 
     def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
         hardware = next((each for each in HARDWARE if target in (each.name, each.mount)), None)
@@ -82,10 +83,10 @@ class SimulatedLoads:
         task = self._probe() if kind == "probe" else self._sweep()
         next(task)
         self._post(OwnLoad((hardware.name,)))
-        self.running, self._task = kind, task
+        self.running, self._task, self.awaits_time = kind, task, True
 
     def stop(self) -> None:
-        self._stopping = True
+        self._stopping, self.awaits_time = True, self._task is not None
 
     close = stop
 
@@ -95,6 +96,7 @@ class SimulatedLoads:
             self._post(found)
 
     def advance(self, served: Served | None, seconds: float) -> None:
+        self.awaits_time = False
         if self._task is None:
             return
         try:

@@ -20,6 +20,7 @@ from iotop_sat.sources.demo.scenarios import Step, readers
 from iotop_sat.sources.sampled import SampledSource
 
 THREAD_COUNTS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256)
+SETTLING_S = 11  # of a new step pass at once, so that even p95 is that of its caption
 YOUR_TURN = "Your turn: change the threads with + and -, or the device with d."
 
 
@@ -53,7 +54,8 @@ class DemoSource(SampledSource):
         self.deliver = lambda snapshot: None  # `sample` does that, under the lock
         self._lock = threading.RLock()
         self._steps, self._encores, self._started_s = steps, encores, started_s
-        self._is_hurried = False
+        self.has_steps, self.can_be_changed = len(steps) > 1, not steps[0].is_quiz
+        self._hurried_until_s = 0.0
         self._begin_again()
 
     def play(self) -> Iterator[Snapshot]:
@@ -66,6 +68,7 @@ class DemoSource(SampledSource):
 
     def sample(self) -> Snapshot | None:
         with self._lock:
+            self.is_stopped = self.is_stopped and not self._machine.loads.awaits_time
             snapshot = None if self.is_stopped else super().sample()
             if snapshot:
                 self.history.add(snapshot)
@@ -78,7 +81,8 @@ class DemoSource(SampledSource):
             self._has_begun = True
             return self._machine.frame()
         self._step_s += self.interval_s
-        return self._machine.frame_after(self.interval_s, self._step, self.tracing, self._is_hurried)
+        is_unseen = self._step_s < self._hurried_until_s
+        return self._machine.frame_after(self.interval_s, self._step, self.tracing, is_unseen)
 
     def slide(self) -> Slide:
         with self._lock:
@@ -116,10 +120,12 @@ class DemoSource(SampledSource):
             else:
                 self._hurry(self._step.seconds if self._is_guided else 0)
                 self._take_over(self._step)
-            self._hurry(self._step_s + 1)  # so that the figures are those of the caption
+            self._hurry(min(self._step.seconds, SETTLING_S))
 
     def previous_step(self) -> None:
         """From a step that the teacher has changed, to that step as it was."""
+        if not self.has_steps:
+            return
         with self._lock:
             wanted = max(0, self._index - 1) if self._is_guided else self._index
             self.is_stopped = False
@@ -147,7 +153,7 @@ class DemoSource(SampledSource):
 
     def _begin(self, index: int) -> None:
         self._index, self._step, self._step_s = index, self._steps[index], 0.0
-        self._is_guided, self.tracing = len(self._steps) > 1, self._step.traced
+        self._is_guided, self.tracing = self.has_steps, self._step.traced
         if self._step.probe:
             self._machine.loads.start("probe", self._step.hardware)
 
@@ -156,14 +162,16 @@ class DemoSource(SampledSource):
         self._begin(self._index + 1)
 
     def _hurry(self, until_s: float) -> None:
-        self._is_hurried = True
+        self._hurried_until_s = until_s
         while self._step_s < until_s:
             self.sample()
-        self._is_hurried = False
+        self._hurried_until_s = 0.0
 
     def _take_over(self, step: Step) -> None:
+        if not self.can_be_changed:
+            return
         with self._lock:
             narration = YOUR_TURN if self._is_guided else step.narration
             experiment = None if step.experiment == "commits" else step.experiment
-            self._step = step.then(narration, fault=Fault(), experiment=experiment, is_quiz=False)
+            self._step = step.then(narration, fault=Fault(), experiment=experiment)
             self._is_guided = self.is_stopped = False

@@ -13,7 +13,8 @@ def _lines(context: Context) -> list[Line]:
     selected = devices.settle_selection(context.view, devices.listed(context.view, context.snapshot))
     if selected is None:
         return [[(" no device is selected", FAINT)]]
-    return who_page(selected, context.snapshot, context.width, context.height - 1)  # less the title
+    rows = context.height - 1  # less the title
+    return who_page(selected, context.snapshot, context.width, rows, with_marks=not context.hides_verdict)
 
 
 PAGE = Page(
