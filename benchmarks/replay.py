@@ -1,48 +1,54 @@
-"""A day and ten days of ten busy devices: a recording's size, converting it to JSON, and opening it on the screen."""
+"""Days of ten busy devices: `replay --summary` beside the first release's `--json`, and opening them on the screen.
+
+The release is taken from git, and writes the recording itself. Every counter moves, with noise.
+"""
 
 import argparse
 import os
 import random
 import subprocess
+import sys
 import tempfile
 import time
-import zlib
 from pathlib import Path
 
 from benchmarks.measuring import IOSAT, print_table
-from iotop_sat.data.frames import Counters, Frame, SystemCounters
-from iotop_sat.storage.recording.encoder import Encoder
-from iotop_sat.storage.recording.format import HEADER
 from tests.support.terminal import Terminal
 
+RELEASE = "61427a3"
 DAY_S = 86_400
-# Every counter moves, by about this much and with noise, which is the hard case for compression.
-USUAL_CHANGES = Counters(3000, 40, 190_000, 600, 1500, 700, 90_000, 450, 0, 700, 1100, 3, 0, 4000, 2, 90, 60)
+TITLES = "r/s rkB/s rrqm/s %rrqm r_await rareq-sz w/s wkB/s wrqm/s %wrqm w_await wareq-sz f/s f_await aqu-sz %util"
+INCIDENT_EVERY_S, INCIDENT_S = 4 * 3600, 300
 
 
-def write_recording(path, seconds):
-    """As the recorder writes it, with a flush after each frame."""
-    chance, encoder, packer = random.Random(1), Encoder(), zlib.compressobj(9, wbits=31)
-    totals = {f"nvme{number}n1": [0] * len(USUAL_CHANGES) for number in range(10)}
-    with open(path, "wb") as file:
-        file.write(packer.compress(HEADER))
-        for second in range(seconds + 1):
-            for name, old in totals.items():
-                totals[name] = [
-                    total + int(usual * (0.8 + 0.4 * chance.random())) for total, usual in zip(old, USUAL_CHANGES)
-                ]
-            at_s = round(second + chance.random() / 1000, 6)
-            system = SystemCounters(
-                second * 90_000 + chance.randrange(9000), 800 * second, 70 * second, 1, 4096 * chance.randrange(9000), 0
-            )
-            counters = {name: Counters._make(each) for name, each in totals.items()}
-            file.write(packer.compress(encoder.line(Frame(at_s, round(1.7e9 + at_s, 3), counters, system))))
-            file.write(packer.flush(zlib.Z_SYNC_FLUSH))
+def write_recording(path, seconds, release):
+    code = f"from benchmarks.replay import write_recording; write_recording({str(path)!r}, {seconds})"
+    subprocess.run([sys.executable, "-c", code], cwd=release, check=True)
 
 
-def convert(path):
+def write_iostat_log(path, seconds, release):
+    """Its waits are skewed, as real ones are, and one device is saturated for five minutes in each four hours."""
+    chance = random.Random(1)
+    with open(path, "w") as log:
+        for second in range(seconds):
+            log.write(f"{time.strftime('%Y-%m-%dT%H:%M:%S+0000', time.gmtime(1.7e9 + second))}\nDevice {TITLES}\n")
+            for number in range(10):
+                times = 40 if number == 3 and 1000 <= second % INCIDENT_EVERY_S < 1000 + INCIDENT_S else 1
+                reads, writes = (usual * chance.uniform(0.5, 1.5) for usual in (1500, 700))
+                read_ms, write_ms = (usual * times * chance.lognormvariate(0, 0.25) for usual in (0.2, 0.3))
+                queue = (reads * read_ms + writes * write_ms) / 1000
+                sides = (reads, 16 * reads, 0, 0, read_ms, 16, writes, 32 * writes, 0, 0, write_ms, 32)
+                figures = " ".join(f"{figure:8.2f}" for figure in (*sides, 0, 0, queue, min(100, 90 * queue)))
+                log.write(f"nvme{number}n1 {figures}\n")
+            log.write("\n")
+
+
+def started(*words, **options):
+    return subprocess.Popen([sys.executable, "-m", "iotop_sat", "replay", *words], stdout=subprocess.DEVNULL, **options)
+
+
+def cost_of(process):
     """CPU seconds and peak MiB."""
-    process = subprocess.Popen([IOSAT, "replay", path, "--json"], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
@@ -55,20 +61,36 @@ def open_s(path):
         return time.monotonic() - terminal.started_s
 
 
+WRITERS = {"recording": write_recording, "iostat": write_iostat_log}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("days", nargs="*", type=int, default=[1, 10])
-    rows = []
-    for days in parser.parse_args().days:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "recording.iosat")
-            write_recording(path, days * DAY_S)
-            cpu_s, peak_mib = convert(path)
-            rows.append(
-                [days, f"{path.stat().st_size / 1e6:.1f}", f"{cpu_s:.0f}", f"{peak_mib:.0f}", f"{open_s(path):.2f}"]
-            )
+    parser.add_argument("days", nargs="*", type=float, default=[1, 10], help="the release is run on the first only")
+    parser.add_argument("--only", choices=WRITERS)
+    options, rows = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as release:
+        subprocess.run(f"git archive {RELEASE} | tar -x -C {release}", shell=True, check=True)
+        for kind, days in ((kind, days) for kind in WRITERS if options.only in (None, kind) for days in options.days):
+            WRITERS[kind](path := Path(release, "input"), round(days * DAY_S), release)
+            theirs = started(path, "--json", cwd=release) if days == options.days[0] else None
+            cpu_s, peak_mib = cost_of(started(path, "--summary"))
+            their_s = cost_of(theirs)[0] if theirs else None
+            compared = [f"{their_s:.0f}", f"{cpu_s / their_s:.2f}"] if their_s else ["", ""]
+            sizes = [f"{days:g}", f"{path.stat().st_size / 1e6:.0f}"]
+            rows.append([kind, *sizes, f"{cpu_s:.1f}", f"{peak_mib:.0f}", *compared, f"{open_s(path):.2f}"])
             print(rows[-1], flush=True)
-    print_table(["days", "MB on disk", "CPU s to JSON", "peak MiB", "s to open on screen"], rows)
+    titles = [
+        "",
+        "days",
+        "MB",
+        "CPU s for --summary",
+        "peak MiB",
+        "the release's --json",
+        "ratio",
+        "s to open on screen",
+    ]
+    print_table(titles, rows)
 
 
 if __name__ == "__main__":

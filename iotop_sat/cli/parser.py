@@ -26,13 +26,13 @@ EXAMPLES = {
     "iosat /var/lib/postgresql": "watch the disk that holds a path",
     "iosat -xz 1 5": "print five intervals, as iostat does",
     "iosat probe /data": "measure what a commit costs there",
-    "iosat replay iostat.log": "judge a saved iostat or sar log",
+    "iosat replay LOG --summary": "say what a saved iostat or sar log shows",
     "iosat demo knee": "see saturation, with no real disk",
 }
 _COMMAND_EXAMPLES = {
     "baseline": "capture /data --active",
     "probe": "/data --mode all",
-    "replay": "iostat.log",
+    "replay": "/var/log/sysstat/sa26 --summary",
     "report": "night.iosat -o night.html",
     "check": "/data -w 3 -c 10",
     "export": "--listen 127.0.0.1:9955",
@@ -67,7 +67,7 @@ class _OneLineParser(Parser):
         command = self.prog.removeprefix("iosat ")
         if command in _COMMAND_EXAMPLES:
             return f"{usage}\n\nexample: {self.prog} {_COMMAND_EXAMPLES[command]}\n\n{rest}"
-        examples = "".join(f"  {words:<27}{meaning}\n" for words, meaning in EXAMPLES.items())
+        examples = "".join(f"  {words:<28}{meaning}\n" for words, meaning in EXAMPLES.items())
         return f"{usage}\n\nexamples:\n{examples}\n{rest}" if self.prog == "iosat" else f"{usage}\n\n{rest}"
 
 
@@ -77,8 +77,10 @@ def nearest(typed: str, known: Iterable[str]) -> str | None:
     return next(iter(difflib.get_close_matches(typed, known, n=1, cutoff=0.7)), None)
 
 
-def _add_formats(parser: Parser) -> None:
+def _add_formats(parser: Parser, can_sum_up: bool = False) -> None:
     formats = parser.add_mutually_exclusive_group()
+    if can_sum_up:
+        formats.add_argument("--summary", action="store_true", help="print only the problems of all of it, worst first")
     formats.add_argument("--plain", action="store_true", help="print text instead of showing the screen")
     formats.add_argument("--json", action="store_true", help="print one JSON object for each interval")
     parser.add_argument("--all", action="store_true", help="show idle devices, partitions and hidden paths too")
@@ -169,24 +171,26 @@ def _probe(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
 
 
-def _add_keep_first(parser: Parser) -> None:
+def _add_log_options(parser: Parser) -> None:
     parser.add_argument(
         "--keep-first", action="store_true", help="the log was made with iostat -y, so keep its first report"
     )
+    parser.add_argument("--host", metavar="NAME", help="the one to read, if there are several (default: the first)")
 
 
 def _replay(parser: Parser) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="a recording, or an iostat, sar or diskstats log; - is standard input"
     )
-    _add_formats(parser)
-    _add_keep_first(parser)
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help="a device, a glob, or a path in a recording")
+    _add_formats(parser, can_sum_up=True)
+    _add_log_options(parser)
 
 
 def _report(parser: Parser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="anything that replay reads, or a folder from bench")
     parser.add_argument("-o", "--output", required=True, metavar="OUT.html", help="the page to write")
-    _add_keep_first(parser)
+    _add_log_options(parser)
 
 
 def _check(parser: Parser) -> None:
@@ -312,4 +316,5 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     summary, add_arguments = COMMANDS[words[0]]
     parser = _OneLineParser(prog=f"iosat {words[0]}", description=summary)
     add_arguments(parser)
-    return parser.parse_args(words[1:], argparse.Namespace(command=words[0]))
+    parse_words = parser.parse_intermixed_args if words[0] == "replay" else parser.parse_args
+    return parse_words(words[1:], argparse.Namespace(command=words[0]))

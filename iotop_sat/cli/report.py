@@ -16,8 +16,8 @@ from iotop_sat.storage.people import home_of, other_owner_of
 from iotop_sat.storage.results import RECORDING_FILE, read_result
 
 
-def _digest(path: str, name: str, keep_first: bool, progress: console.Progress) -> tuple[Digest, list[str]]:
-    reader, digest = LogReader(path, keep_first), Digest(name)
+def _digest(path: str, name: str, reader: LogReader, progress: console.Progress) -> tuple[Digest, list[str]]:
+    digest = Digest(name)
     for snapshot in snapshots_of(open_input(path), reader, progress):
         digest.add(snapshot)
     return digest, reader.remarks()
@@ -42,12 +42,13 @@ def run(options: Namespace) -> int:
         for path in options.files:
             name = os.path.normpath(path)
             if not os.path.isdir(path):
-                digests.append(_digest(path, "standard input" if path == "-" else name, options.keep_first, progress))
+                reader = LogReader(path, options.keep_first, options.host)
+                digests.append(_digest(path, reader.name if path == "-" else name, reader, progress))
                 continue
             suites.append((name, read_result(path)))
             try:
                 recording = os.path.join(path, RECORDING_FILE)
-                digests.append(_digest(recording, f"The disks during {name}", False, progress))
+                digests.append(_digest(recording, f"The disks during {name}", LogReader(recording), progress))
             except IosatError as error:  # the suite's own results still stand
                 console.mention(f"iosat: {error}")
 

@@ -46,15 +46,12 @@ class Parser:
 
     def __init__(self) -> None:
         self._parsed: dict[str, tuple[str, Counters]] = {}
-        self.skipped = 0
 
     def parse(self, lines: Iterable[str]) -> dict[str, Counters]:
         before, parsed = self._parsed, {}
         for line in lines:
             if device := before.get(line) or parse_line(line):
                 parsed[line] = device
-            else:
-                self.skipped += 1
         self._parsed = parsed
         return dict(parsed.values())
 

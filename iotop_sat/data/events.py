@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, Optional, Union
 
+from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.facts import DeviceFacts, Origin
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
@@ -65,4 +66,5 @@ Event = Union[
     UsesTraced,
     Gap,
     Note,
+    ArchiveRead,
 ]

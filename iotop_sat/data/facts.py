@@ -17,6 +17,8 @@ class Origin(NamedTuple):
     utc_offset_s: Optional[int] = 0  # None: times are as a log wrote them, in an unknown zone
     simulated: bool = False
     unseen: tuple[Unseen, ...] = ()
+    has_dates: bool = True  # False: a log gave only times of day
+    is_since_boot: bool = False  # a log's figures are averages since boot, and no intervals
 
 
 class DeviceFacts(NamedTuple):

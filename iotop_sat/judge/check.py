@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from iotop_sat.judge.conditions.latency import Waits
+from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.problem import Severity
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.review import Episode, Outcome, Review
+from iotop_sat.judge.review import Outcome, Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State

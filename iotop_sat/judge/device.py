@@ -10,8 +10,10 @@ from iotop_sat.data.baselines import Baseline, Capacity, Direction
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Activity, Interval, Spreads
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.routine import Routine
 from iotop_sat.judge.stalls import BacklogWatch, StallWatch
 from iotop_sat.judge.states import EXCUSED, Finding, State
+from iotop_sat.judge.waits.archived import against_archive
 from iotop_sat.judge.waits.ceilings import Ceiling, CeilingWatch
 from iotop_sat.judge.waits.comparison import Comparison
 from iotop_sat.judge.waits.debouncer import Debouncer
@@ -19,11 +21,13 @@ from iotop_sat.judge.waits.load import Load
 from iotop_sat.judge.waits.peers import Peers
 from iotop_sat.judge.waits.weighing import Knowledge, is_mostly_discards, is_plain, weigh
 from iotop_sat.measure import device_class
+from iotop_sat.measure.archive import Archive
 from iotop_sat.measure.baseline import since_boot_baseline
 from iotop_sat.measure.direction import DirectionReading, DirectionTracker
 from iotop_sat.measure.instants import Instant, Period
 from iotop_sat.measure.work import directions_of, has_combined_await
 
+UNDER_WAY_WITHIN_S = 10  # of the launch; the archive takes a moment to read
 _NO_SPREADS = Spreads()
 _UNKNOWN_ACTIVITY = Activity(requests=0, waited_ms=None)
 
@@ -73,6 +77,8 @@ class DeviceJudge:
         self._ceiling = CeilingWatch()
         self._stalls = StallWatch()
         self._backlog = BacklogWatch()
+        self._archive: Archive | None = None
+        self._archived_onset_s: float | None = None
         self._at_rest: Reading | None = None  # most devices are idle, and this is their reading until they stir
 
     def describe(self, facts: DeviceFacts) -> None:
@@ -82,6 +88,9 @@ class DeviceJudge:
         for baseline in baselines:
             self._tracker(baseline.direction).adopt(baseline)
         self._capacity, self._at_rest = capacity or self._capacity, None
+
+    def adopt_archive(self, archive: Archive) -> None:
+        self._archive = archive
 
     def lend(self, baselines: tuple[Baseline, ...]) -> None:
         """For the moment only; an empty tuple ends the loan."""
@@ -98,6 +107,12 @@ class DeviceJudge:
             baseline = since_boot_baseline(totals, direction)
             if baseline and not self._tracker(direction).baselines:
                 self.adopt((baseline,))
+
+    def routine(self) -> Routine | None:
+        """None unless it is at peace."""
+        if self._stalls.onset or self._backlog.onset or not self._debouncer.is_calm or self._archive:
+            return None
+        return Routine(self.facts, self.device_class, self._trackers) if self.facts.accounted else None
 
     def step(self, activity: Activity | None, around: Surroundings) -> Reading:
         if self._at_rest is not None and activity is self._at_rest.activity:
@@ -130,6 +145,7 @@ class DeviceJudge:
             comparison=judgement.comparison,
             ceiling=judgement.ceiling,
             capacity=self._capacity,
+            archived_onset_s=self._onset_by_archive(state, onset, known) if self._archive else None,
         )
         self._at_rest = reading if reading.is_idle and not reading.has_worked_lately else None
         return reading
@@ -173,6 +189,11 @@ class DeviceJudge:
         peer_waits = functools.partial(around.peers.waits, self.facts.name, activities=around.interval.activities)
         known = Knowledge(self.device_class, self._trackers, peer_waits)
         comparison = weigh(directions.of_requests, directions.flush, load, known, self._debouncer.state)
+        if self._archive and not (comparison and comparison.finding.state.is_alarm):
+            state, of_requests = self._debouncer.state, directions.of_requests
+            comparison = (
+                against_archive(self._archive, of_requests, activity, load, self.device_class, state) or comparison
+            )
         finding = comparison.finding if comparison else Finding.LITTLE_WAITING
         backlog = self._backlog.update(activity, util_pct, period, at_once=around.is_first_report)
         if backlog is Finding.PARTIAL_STALL:
@@ -191,6 +212,15 @@ class DeviceJudge:
         for direction in (*directions.of_requests, directions.flush):
             if direction and direction.await_ms is not None:
                 self._trackers[direction.name].learn(direction, activity, period, self.device_class)
+
+    def _onset_by_archive(self, state: State, onset: Instant, activity: Activity) -> float | None:
+        """Only of an alarm that iosat found under way."""
+        if not (self._archive and state.is_alarm and onset.clock_s < UNDER_WAY_WITHIN_S):
+            return None
+        if self._archived_onset_s is None:
+            await_ms = activity.waited_ms / activity.requests if activity.requests and activity.waited_ms else None
+            self._archived_onset_s = self._archive.onset_s(await_ms)
+        return self._archived_onset_s
 
     def _state(self, finding: Finding, period: Period) -> tuple[State, Instant]:
         debouncer = self._debouncer

@@ -8,6 +8,7 @@ from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Interval
 from iotop_sat.judge.device import DeviceJudge, Surroundings
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.routine import Routine
 from iotop_sat.judge.waits.peers import Peers
 from iotop_sat.measure import stack
 from iotop_sat.measure.device_class import class_of
@@ -66,6 +67,10 @@ class Devices:
         if len(self._judges) > len(readings) + MAX_ABSENT:
             self._forget(self._judges.keys() - readings.keys())
         return readings
+
+    def routines(self) -> dict[str, Routine] | None:
+        found = {name: routine for name, judge in self._judges.items() if (routine := judge.routine())}
+        return found if len(found) == len(self._judges) else None
 
     def keep_only(self, present: Collection[str]) -> None:
         if len(self._facts) > len(present):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, DevicesSeen, Event, Gap, OwnLoad
 from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Interval, Tick
+from iotop_sat.data.frames import Frame, Interval, Tick
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
@@ -16,11 +17,13 @@ from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.devices import Devices
 from iotop_sat.judge.own_loads import OwnLoads
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.routine import Routine
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, News, TraceDisagrees
 from iotop_sat.judge.tracker import ProblemTracker
 from iotop_sat.measure import stack
+from iotop_sat.measure.archive import Archive
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.knee import worth_keeping
 from iotop_sat.measure.rates import Differ
@@ -61,23 +64,41 @@ class Engine:
 
     def feed(self, tick: Tick) -> Snapshot | None:
         """Give the snapshot for the interval that this ends, if it ends one."""
+        interval = self.interval_to(tick)
+        return self.judge(interval, tick) if interval else None
+
+    def interval_to(self, tick: Tick) -> Interval | None:
+        """With all the events since the last one. Each must then be judged or passed over, in order."""
         self._waiting_events += tick.events
         if isinstance(tick, Interval):
-            return self._step(tick)
-        if any(isinstance(event, Gap) and event.damaged for event in tick.events):
-            self._differ.forget()
-        interval = self._differ.interval_to(tick)
-        if interval is None:
-            return None
+            interval: Interval | None = tick
+        else:
+            if any(isinstance(event, Gap) and event.damaged for event in tick.events):
+                self._differ.forget()
+            interval = self._differ.interval_to(tick)
+        if interval and self._waiting_events:
+            interval, self._waiting_events = interval._replace(events=tuple(self._waiting_events)), []
+        return interval
+
+    def judge(self, interval: Interval, ended_by: Tick) -> Snapshot:
         snapshot = self._step(interval)
-        self._devices.keep_only(tick.counters.keys())
+        if isinstance(ended_by, Frame):
+            self._devices.keep_only(ended_by.counters.keys())
         return snapshot
+
+    def pass_over(self, interval: Interval) -> None:
+        self._tick, self._clock_s = self._tick + 1, self._clock_s + interval.elapsed_s
+
+    def routines(self) -> dict[str, Routine] | None:
+        """What each device may do with no need to be judged. None while anything is going on."""
+        is_quiet = self._tracker.is_quiet and self._capture is None and not self._own_loads.loaded
+        return self._devices.routines() if is_quiet else None
 
     def _step(self, interval: Interval) -> Snapshot:
         period = Period.after(self._clock_s, interval.elapsed_s, interval.wall_s)
         now = period.ended
         self._own_loads.begin_interval()
-        events, self._waiting_events = self._waiting_events, []
+        events = interval.events
         news = [each for event in events if (each := self._apply(event, interval, period))]
         if now.clock_s - self._who_at_s > max(WHO_FRESH_S, WHO_FRESH_INTERVALS * period.elapsed_s):
             self._who = None
@@ -121,6 +142,8 @@ class Engine:
     def _apply(self, event: Event, interval: Interval, period: Period) -> News | None:
         """Give the event back if it belongs on the timeline."""
         if isinstance(event, Origin):
+            if interval.is_report and self._origin.host not in (None, event.host):  # its sda is another disk
+                self._devices, self._tracker = Devices(), ProblemTracker(self._spans)
             self._origin = event
         elif isinstance(event, Targets):
             self._targets = event if event.devices else None
@@ -129,6 +152,11 @@ class Engine:
                 self._devices.describe(facts)
         elif isinstance(event, BaselinesSet):
             self._devices.judge_of(event.device, interval, period).adopt(event.baselines, event.capacity)
+        elif isinstance(event, ArchiveRead):
+            for name in event.devices.keys() & interval.activities.keys():
+                archive = Archive(event.devices[name], read_at_s=period.ended.wall_s or 0)
+                self._devices.judge_of(name, interval, period).adopt_archive(archive)
+            return event
         elif isinstance(event, CaptureAsked):
             self._capture = Capture(event.device, event.seconds) if event.seconds else None
             self._capture_status = None
@@ -148,7 +176,7 @@ class Engine:
             return event
         return None
 
-    def _recent_spans(self, events: list[Event], period: Period) -> tuple[Span, ...]:
+    def _recent_spans(self, events: Sequence[Event], period: Period) -> tuple[Span, ...]:
         if not any(isinstance(event, UsesTraced) for event in events):  # the trace is off
             self._spans.clear()
         return self._spans.between(period.ended.clock_s - RECENT_S, period.ended.clock_s)
@@ -190,4 +218,6 @@ def _io_load(readings: Mapping[str, Reading]) -> float | None:
     if any(reading.state is State.STALLED and reading.facts.kind == "nfs" for reading in counted):
         return None
     known = [depth for reading in counted if (depth := reading.depth) is not None]
-    return float(sum(known)) if known else None
+    # Only its name says that a log's volume passes its requests on, and its disks may not be in the log.
+    guessed = (each.depth or 0 for each in readings.values() if each.facts.kind == "stacked" and not each.facts.members)
+    return float(max([sum(known), *guessed])) if known else None

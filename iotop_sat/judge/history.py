@@ -9,9 +9,12 @@ import threading
 import zlib
 from array import array
 from collections import deque
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.archive import Archived, ArchiveRead
+from iotop_sat.judge.episodes import Episode, Episodes
 from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
@@ -59,6 +62,8 @@ class History:
     def __init__(self, spool: Shelf | None = None) -> None:
         self.latest: Snapshot | None = None
         self.first_tick = 0
+        self.archive: Mapping[str, Sequence[Archived]] = {}  # from before the first tick
+        self._episodes = Episodes()
         self.favourite = ""  # a device to keep, however quiet it is, as the targets are
         self._spool = spool
         self._clocks_s, self._walls_s = array("d"), array("d")  # from the first tick on
@@ -80,6 +85,9 @@ class History:
                 self.first_tick = snapshot.tick
             self._add_points(snapshot, active)
             self._entries.extend(snapshot.entries)
+            self._episodes.follow(snapshot.problems, snapshot)
+            archives = (entry.news.devices for entry in snapshot.entries if isinstance(entry.news, ArchiveRead))
+            self.archive = next(archives, self.archive)
             self._open.append(snapshot if self._spool else _trimmed(snapshot, active, self.favourite))
             self._clocks_s.append(snapshot.clock_s)
             self._walls_s.append(math.nan if snapshot.wall_s is None else snapshot.wall_s)
@@ -125,6 +133,13 @@ class History:
             if any(not problem.easing for problem in scope.covered(snapshot.problems, snapshot)):
                 return snapshot
         return latest
+
+    def worst_episode(self, scope: Scope) -> Episode | None:
+        """Of those whose worst moment is still kept."""
+        with self._lock:
+            kept, latest = [each for each in self._episodes.episodes if each.worst_tick >= self.first_tick], self.latest
+        by_weight = sorted(kept, key=lambda episode: episode.weight, reverse=True)
+        return next((each for each in by_weight if latest and scope.covered([each.worst], latest)), None)
 
     def trend(self, name: str, end_tick: int, ticks: int) -> Trend:
         """The `ticks` points up to and including `end_tick`."""

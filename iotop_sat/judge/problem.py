@@ -64,6 +64,12 @@ class Problem(NamedTuple):
     felt_on: tuple[str, ...] = ()  # other devices of its stack that suffer it too
     blame: Blame | None = None  # None until processes have been scanned
     kernel_line: KernelLine | None = None
+    archived_since: Instant | None = None  # before the launch, by sysstat's archive
+
+    @property
+    def began(self) -> Instant:
+        """As far back as is known."""
+        return self.archived_since or self.since
 
     @property
     def key(self) -> tuple[str, str | None]:

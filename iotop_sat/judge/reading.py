@@ -40,6 +40,7 @@ class Reading(NamedTuple):
     capacity: Capacity | None = None
     measured: Measured | None = None
     problems: tuple[Problem, ...] = ()  # that it has or suffers from, worst first
+    archived_onset_s: float | None = None  # the wall time at which its alarm began, by sysstat's archive
 
     @property
     def directions(self) -> tuple[DirectionReading, ...]:
@@ -48,7 +49,7 @@ class Reading(NamedTuple):
     @property
     def main_direction(self) -> DirectionReading:
         """The one that the finding is about, or else the one that waits more."""
-        if self.comparison:
+        if self.comparison and (self.mixed or self.comparison.direction.name != "mixed"):
             judged = self.comparison.direction
             return self.write if judged.name == "flush" else judged
         return max(self.directions, key=lambda each: (each.waiting, each.iops or 0, len(each.recent)))

@@ -95,6 +95,16 @@ def _looks_hung(activity: Activity, standing: float, util_pct: float, elapsed_s:
     return util_pct >= LOGGED_BACKLOG_UTIL_PCT and activity.requests / elapsed_s < standing
 
 
+def may_be_hung(activity: Activity, elapsed_s: float) -> bool:
+    """False if neither watch could make anything of this interval."""
+    standing = _standing_queue(activity, elapsed_s)
+    if not activity.has_completions:
+        return standing >= STANDING_QUEUE or (activity.busy_ms or 0) >= 10 * STUCK_UTIL_PCT * elapsed_s
+    return standing >= SMALL_BACKLOG and standing >= SMALL_BACKLOG + SMALL_BACKLOG_FACTOR * waiting_depth(
+        activity, elapsed_s
+    )
+
+
 class BacklogWatch:
     """Knows since when some of a device's requests have hung while others flow, as when one path of several dies."""
 

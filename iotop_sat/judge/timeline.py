@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, Union
 
+from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.events import Gap, Note
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.problem import Problem
@@ -30,7 +31,9 @@ class TraceDisagrees(NamedTuple):
 
 
 # A probe or a sweep is here when it has ended.
-News = Union[ProblemBegan, ProblemEnded, ProbeUpdate, SweepUpdate, BaselineCaptured, TraceDisagrees, Gap, Note]
+News = Union[
+    ProblemBegan, ProblemEnded, ProbeUpdate, SweepUpdate, BaselineCaptured, TraceDisagrees, Gap, Note, ArchiveRead
+]
 
 
 class Entry(NamedTuple):

@@ -44,11 +44,15 @@ class ProblemTracker:
         self._since: dict[_Key, Instant] = {}
         self._listed: dict[_Key, Problem] = {}
 
+    @property
+    def is_quiet(self) -> bool:
+        return not (self._listed or self._since) and self._recurrences.is_empty
+
     def diagnose(self, seen: Observation, who: WhoScanned | None, spans: Sequence[Span]) -> Diagnosis:
         found: list[Problem] = []
         for condition in self._conditions:
             found += condition.find(seen._replace(found=tuple(found)) if found and _comes_last(condition) else seen)
-        if not (found or self._listed or self._since) and self._recurrences.is_empty:
+        if not found and self.is_quiet:
             return Diagnosis(problems=(), suspicions=(), readings=seen.readings, changes=[])
         found = self._recurrences.merged(self._with_first_onsets(found), seen)
         confirmed = [problem for problem in found if problem.confirmed]
@@ -58,7 +62,9 @@ class ProblemTracker:
         if self._stacks.facts is not seen.facts:
             self._stacks = stack.Stacks(seen.facts)
         roots = self._without_echoes(at_lowest_layers(without_consequences(confirmed, seen.facts), seen.facts))
-        roots = [with_kernel_line(self._placed(each, seen), seen) for each in self._causes.added(roots, seen)]
+        roots = [
+            with_kernel_line(_dated(self._placed(each, seen), seen), seen) for each in self._causes.added(roots, seen)
+        ]
         sight = Sight(who, spans, seen.system, self._stacks)
         self._blamer.keep_only({root.device for root in roots if root.kind.is_felt_above})
         problems = tuple(self._with_blame(root, seen, sight) for root in roots)
@@ -104,6 +110,14 @@ class ProblemTracker:
         return self._blamer.blamed(problem, reading, sight, seen.period.ended.clock_s)
 
 
+def _dated(problem: Problem, seen: Observation) -> Problem:
+    now, readings = seen.period.ended, (seen.readings.get(name) for name in problem.devices)
+    onsets_s = [each.archived_onset_s for each in readings if each and each.archived_onset_s is not None]
+    if not (onsets_s and problem.kind.is_felt_above and now.wall_s is not None):
+        return problem
+    return problem._replace(archived_since=Instant(min(0.0, now.clock_s - now.wall_s + onsets_s[0]), onsets_s[0]))
+
+
 def _comes_last(condition: Condition) -> bool:
     return getattr(condition, "comes_last", False)
 
@@ -119,7 +133,7 @@ def _with_problems(readings: Mapping[str, Reading], problems: tuple[Problem, ...
         reading = readings[name]._replace(problems=tuple(by_device[name]))
         worst = reading.problems[0]
         if worst.kind.state and (worst.kind.is_felt_above or worst.kind.state.rank > reading.state.rank):
-            reading = reading._replace(state=worst.kind.state, onset=worst.since)
+            reading = reading._replace(state=worst.kind.state, onset=worst.began)
         if reading.state is State.STALLED and reading.facts.kind == "nfs":  # its calls are booked only as they end
             reading = reading._replace(queue=None)
         updated[name] = reading
@@ -141,7 +155,7 @@ def _changes(
     for problem in begun:
         # What a stall was hiding has an onset from before it, and would come first on the timeline.
         was_hidden = any(ended_since_s.get(name, 0) > problem.since.clock_s for name in _devices_of([problem]))
-        yield at if was_hidden or problem.bouts > 1 else problem.since, ProblemBegan(problem)
+        yield at if was_hidden or problem.bouts > 1 else problem.began, ProblemBegan(problem)
 
 
 def _devices_of(problems: list[Problem]) -> set[str]:

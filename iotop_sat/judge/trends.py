@@ -12,7 +12,7 @@ from iotop_sat.base.histogram import Histogram
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import Finding, State
 
-CALM, UNSURE, ALARM, STUCK = 0.0, 1.0, 2.0, 3.0
+BEFORE, CALM, UNSURE, ALARM, STUCK = -1.0, 0.0, 1.0, 2.0, 3.0  # the first is from sysstat's archive, and not judged
 TRIM_EVERY = 30  # ticks; dropping the oldest points moves all the rest, so it is done in batches
 
 

@@ -88,6 +88,9 @@ class DirectionTracker:
         if learned := self._learner.offer(activity, period, self.baselines, device_class):
             self.adopt(learned)
 
+    def is_settled_on(self, baseline: Baseline) -> bool:
+        return self._learner.is_settled_on(baseline)
+
     def _has_nothing_to_learn(self, reading: DirectionReading) -> bool:
         if reading.baseline is None or reading.saturation is None or reading.fit is not Fit.LIKE:
             return False

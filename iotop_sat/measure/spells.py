@@ -36,6 +36,10 @@ class Spells:
         self._busy_s = 0.0
         self._growing: Spell | None = None  # the spell that the pool has made so far
 
+    @property
+    def settled(self) -> list[Baseline]:
+        return [spell.waits for spell in self._spells if spell.seconds >= SETTLED_AFTER_S]
+
     def nearest(self, size_bytes: float | None, flushing: bool) -> tuple[Spell, Fit] | None:
         if not self._spells:
             return None

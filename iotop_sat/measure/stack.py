@@ -9,13 +9,16 @@ from typing import Any
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Activity
 
-_PARTITION = re.compile(r"(.*\d)p\d+|(.*\D)\d+")
+# Only the kernel's own names say what a device is. With `iostat -N` the rest are the administrator's.
+_PARTITION = re.compile(
+    r"((?:sd|vd|xvd|hd|dasd)[a-z]{1,4})\d+|((?:nvme\d+n|mmcblk|loop|md|nbd|rbd|pmem|cciss/c\d+d)\d+)p\d+"
+)
 _NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
 _SAR_NAME = re.compile(r"dev(\d+)-(\d+)")
-_STACKED = re.compile(r"md\d|bcache|drbd|mpath|.*-")
+_STACKED = re.compile(r"md\d|bcache|drbd|mpath|(?!ata-|scsi-|wwn-|nvme-|virtio-|pci-).*-")
 _SCSI_MAJOR = 8
 _SCSI_MINORS = 16  # to each disk: its own, and those of its partitions
-_STACKED_MAJORS = (9, 253)  # md, and usually device-mapper
+_MD_MAJOR = 9  # device-mapper has none of its own: 253 is as often a virtio disk's
 
 
 def nvme_head_of(name: str) -> str | None:
@@ -42,7 +45,7 @@ def guess_facts(name: str, names: Container[str]) -> DeviceFacts:
         disk = f"dev{major}-{minor - minor % _SCSI_MINORS}"
         if major == _SCSI_MAJOR and disk != name and disk in names:
             return DeviceFacts(name, "partition", members=(disk,), passes_on=True)
-        stacked = major in _STACKED_MAJORS
+        stacked = major == _MD_MAJOR
         return DeviceFacts(name, "stacked" if stacked else "disk", passes_on=stacked)
     partition = _PARTITION.fullmatch(name)
     if partition and (disk := partition[1] or partition[2]) in names:
@@ -52,16 +55,13 @@ def guess_facts(name: str, names: Container[str]) -> DeviceFacts:
     return DeviceFacts(name, "loop" if name.startswith("loop") else "disk")
 
 
-_NAMED_AS_PARTITION = re.compile(r"((?:sd|vd|xvd)[a-z]+)\d+|(.*\d)p\d+")
-
-
 def disk_by_name(name: str) -> str:
     """For a device of which only the name is left.
 
     >>> [disk_by_name(name) for name in ("sdb2", "nvme0n1p3", "nvme0n1")]
     ['sdb', 'nvme0n1', 'nvme0n1']
     """
-    partition = _NAMED_AS_PARTITION.fullmatch(name)
+    partition = _PARTITION.fullmatch(name)
     return partition[1] or partition[2] if partition else name
 
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from iotop_sat.base import units
 from iotop_sat.judge.check import Breach, CheckResult, Range, Status, Thresholds, run_check
+from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.reading import Reading, concern
-from iotop_sat.judge.review import Episode
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.device_reason import reason

@@ -63,7 +63,7 @@ def heading(snapshot: Snapshot) -> str:
     origin = snapshot.origin
     moment = times.moment_of(snapshot.wall_s, origin.utc_offset_s)
     parts = (
-        moment.isoformat(" ", "seconds") if moment else times.time_of_day(snapshot.now, origin),
+        moment.isoformat(" ", "seconds") if moment and origin.has_dates else times.time_of_day(snapshot.now, origin),
         origin.host,
         "SIMULATED" if origin.simulated else None,
         f"io load {units.queue(snapshot.io_load)}",

@@ -68,7 +68,7 @@ def _assessment(assessment: Assessment, snapshot: Snapshot) -> Iterator[Metric]:
     for problem in assessment.problems:
         known_by = [problem.kind.name, printable(problem.device or ""), printable(problem.mount or "")]
         present.add_metric([*known_by, problem.kind.severity.word], 1)
-        lasted.add_metric(known_by, snapshot.clock_s - problem.since.clock_s)
+        lasted.add_metric(known_by, snapshot.clock_s - problem.began.clock_s)
         for figure, value in figures_of(problem.evidence):
             evidence.add_metric([*known_by, figure], value)
     yield from (headline, present, lasted, evidence)

@@ -17,6 +17,7 @@ from iotop_sat.render.problems import (
     describe_problem,
     device_title,
     lasted,
+    lasting,
     next_step,
     problem_name,
     words_of,
@@ -99,7 +100,7 @@ def _elsewhere(problem: Problem, snapshot: Snapshot, width: int) -> list[Line]:
     words = words_of(problem)
     return [
         *wrapped(f"{problem_name(problem)}: {words.meaning}.", width, role_of_kind(problem.kind)),
-        *_bullet(describe_problem(problem, f", {lasted(problem.since, snapshot)}"), width),
+        *_bullet(describe_problem(problem, lasting(problem, snapshot)), width),
         *_bullet(next_step(problem), width),
         [],
     ]

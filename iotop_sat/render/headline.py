@@ -6,7 +6,7 @@ from iotop_sat.base import units
 from iotop_sat.judge.assessment import Assessment, Conclusion
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.device_reason import reason
-from iotop_sat.render.problems import describe_problem, device_title, lasted, problem_title
+from iotop_sat.render.problems import describe_problem, device_title, lasting, problem_title
 
 _FIXED = {
     Conclusion.IDLE: "The disks are not the problem: they are idle.",
@@ -20,11 +20,19 @@ _OPENINGS = {
 }
 
 
+SINCE_BOOT = "Only the average since boot, which says little of now. "
+
+
 def headline(assessment: Assessment, snapshot: Snapshot) -> str:
+    sentence = _sentence(assessment, snapshot)
+    return SINCE_BOOT + sentence if snapshot.origin.is_since_boot else sentence
+
+
+def _sentence(assessment: Assessment, snapshot: Snapshot) -> str:
     conclusion, reading = assessment.conclusion, assessment.reading
     if conclusion is Conclusion.PROBLEM:
         worst, *others = assessment.problems
-        evidence = describe_problem(worst, f", {lasted(worst.since, snapshot)}")
+        evidence = describe_problem(worst, lasting(worst, snapshot))
         more = f" (and {units.plural(len(others), 'more problem')})" if others else ""
         # A kind that leaves the badge as it is must not read as all being well.
         opening = "" if worst.kind.state else f"{worst.kind.severity.word.capitalize()}, {worst.kind.name}. "

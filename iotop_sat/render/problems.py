@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
+from iotop_sat.data.facts import Origin
 from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.conditions.commits import Commits
 from iotop_sat.judge.conditions.latency import Waits
@@ -10,6 +11,7 @@ from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.instants import Instant
+from iotop_sat.render import times
 from iotop_sat.render.causes import describe_cause, remedy_for
 from iotop_sat.render.wording import Words
 from iotop_sat.render.words import words_by_kind
@@ -52,6 +54,22 @@ def lasted(since: Instant, snapshot: Snapshot) -> str:
     return f"for {length} or more (already so at launch)" if since.at_launch else f"for {length}"
 
 
+def archived_onset(since: Instant, now: Instant, origin: Origin) -> str:
+    moment = times.moment_of(since.wall_s, origin.utc_offset_s)
+    form = "%H:%M" if now.clock_s - since.clock_s < UNMISTAKABLE_S else "%Y-%m-%d %H:%M"
+    return f"since about {moment:{form}}, by sysstat" if moment else "since before launch, by sysstat"
+
+
+def lasting(problem: Problem, snapshot: Snapshot) -> str:
+    """For the end of its main clause."""
+    if snapshot.origin.is_since_boot:
+        return ""
+    if problem.archived_since:
+        return f", {archived_onset(problem.archived_since, snapshot.now, snapshot.origin)}"
+    return f", {lasted(problem.since, snapshot)}"
+
+
+UNMISTAKABLE_S = 20 * 3600  # ago, for a time with no date
 OLD_LINE_S = 60
 
 

@@ -17,6 +17,8 @@ def _reference(comparison: Comparison, reading: Reading, snapshot: Snapshot) -> 
     reference, baseline = comparison.reference, comparison.direction.baseline
     if reference.basis == "baseline" and baseline:
         text = f"their low-load baseline, {describe_baseline(baseline, snapshot.wall_s)}"
+    elif reference.is_archived:
+        text = f"similar work in this server's healthy hours, by sysstat's archive: {units.latency(reference.usual_ms)}"
     elif reference.basis == "earlier":
         text = f"an earlier steady period of this run, when they waited {units.latency(reference.usual_ms)}"
     elif reference.basis == "peers":

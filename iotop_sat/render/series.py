@@ -60,10 +60,12 @@ class Waits(NamedTuple):
 
 
 def _usual(direction: DirectionReading, reading: Reading) -> Usual | None:
+    comparison = reading.comparison
+    if comparison and comparison.reference.is_archived and (usual_ms := comparison.reference.usual_ms):
+        return Usual(usual_ms, f"sysstat {units.latency(usual_ms)}")
     if baseline := direction.baseline:
         doubt = "?" if baseline.source == "since-boot" else ""
         return Usual(baseline.await_ms, f"baseline {units.latency(baseline.await_ms)}{doubt}")
-    comparison = reading.comparison
     if comparison and comparison.direction.name == direction.name and (usual_ms := comparison.reference.usual_ms):
         return Usual(usual_ms, f"{comparison.reference.basis} {units.latency(usual_ms)}")
     return None

@@ -35,7 +35,7 @@ def _device_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
     return [first, *(f"  {direction_sentence(direction, reading, snapshot)}" for direction in working)]
 
 
-def _blame_lines(blame: Blame) -> list[str]:
+def blame_lines(blame: Blame) -> list[str]:
     lines = []
     for program in blame.causing[:MAX_PROCESSES]:
         doubt = "device inferred" if program.is_device_inferred else None
@@ -56,7 +56,7 @@ def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
     if assessment.reading:
         lines += _device_lines(assessment.reading, snapshot)
     if assessment.blame:
-        lines += _blame_lines(assessment.blame)
+        lines += blame_lines(assessment.blame)
     lines += [f"Also: {problem_line(problem)}" for problem in assessment.problems[1 : 1 + MAX_OTHER_PROBLEMS]]
     if system := system_sentence(snapshot):
         lines.append(f"System: {system}")

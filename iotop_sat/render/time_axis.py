@@ -100,10 +100,27 @@ def _laid_out(events: list[tuple[int, Span]], clock: list[tuple[int, Span]]) -> 
     return line
 
 
+def _archive_marks(archived: Moments, snapshot: Snapshot, end: int, stretch: int) -> list[tuple[int, Span]]:
+    """The first says whose they are."""
+    ends_s, start = archived.walls_s, end - stretch * len(archived.walls_s)
+    column_s = (ends_s[-1] - ends_s[0]) / max(1, len(ends_s) - 1) / stretch
+    marks = [(start + stretch * point, mark) for point, mark in _time_marks(archived, snapshot, column_s)]
+    return [(max(0, start), ("sysstat", PLAIN)), *((column, mark) for column, mark in marks if column >= 0)]
+
+
 def time_axis(
-    moments: Moments, entries: Sequence[Entry], snapshot: Snapshot, device: str, columns: int, stretch: int
+    moments: Moments,
+    archived: Moments | None,
+    entries: Sequence[Entry],
+    snapshot: Snapshot,
+    device: str,
+    columns: int,
+    stretch: int,
 ) -> Line:
-    """`moments` has the end of each point, as far back as the history goes. A point is `stretch` columns wide."""
+    """`moments` has the end of each point, as far back as the history goes. A point is `stretch` columns wide.
+
+    One empty point parts it from the `archived` ones.
+    """
     clocks_s = moments.clocks_s
     if not clocks_s:
         return []
@@ -119,7 +136,9 @@ def time_axis(
     ]
     column_s = (round(point_s, 1) or point_s) / stretch  # rounded, so that jitter does not change the marks
     clock = [(column_of(point), mark) for point, mark in _time_marks(moments, snapshot, column_s)]
-    shown_s = moments.walls_s[-1] - moments.walls_s[0]  # unlike the clock, it counts a log's gaps
+    if archived:
+        clock = [*_archive_marks(archived, snapshot, column_of(0) - stretch, stretch), *clock]
+    shown_s = moments.walls_s[-1] - (archived or moments).walls_s[0]  # unlike the clock, it counts a log's gaps
     shown_s = shown_s if shown_s >= 0 else clocks_s[-1] - clocks_s[0]
     span = f" last {units.duration(shown_s + point_s)}" if snapshot.interval_s else ""
     return [(span.ljust(LABEL_WIDTH), FAINT), *_laid_out(events, clock)]

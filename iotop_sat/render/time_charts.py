@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.trends import ALARM, CALM, STUCK, UNSURE, HeatColumn, Trend
+from iotop_sat.judge.trends import ALARM, BEFORE, CALM, STUCK, UNSURE, HeatColumn, Trend
 from iotop_sat.render import charts, series
 from iotop_sat.render.columns import tail_text
 from iotop_sat.render.scales import Linear, Logarithmic
@@ -122,7 +122,7 @@ def _with_stalls(columns: str, alarms: Sequence[float]) -> str:
 
 
 def role_of_moment(alarm: float) -> str:
-    return ALARMING if alarm >= ALARM else DOUBTFUL if alarm == UNSURE else GOOD
+    return ALARMING if alarm >= ALARM else {BEFORE: FAINT, UNSURE: DOUBTFUL}.get(alarm, GOOD)
 
 
 def _stretches(alarms: Sequence[float]) -> list[tuple[slice, str]]:

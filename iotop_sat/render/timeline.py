@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from iotop_sat.base.units import printable
+from iotop_sat.base.units import duration, plural, printable
+from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.events import Gap
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
@@ -19,6 +20,7 @@ def _beginning(began: ProblemBegan) -> tuple[str, str]:
     """What began, and its evidence."""
     problem = began.problem
     launch = " (already so at launch)" if problem.since.at_launch else ""
+    launch = " (from about then, by sysstat)" if problem.archived_since else launch
     return f"{problem_name(problem)}{launch}", f": {describe_problem(problem)}"
 
 
@@ -50,6 +52,9 @@ def describe_entry(entry: Entry) -> str:
         return f"baseline of {news.device} captured"
     if isinstance(news, TraceDisagrees):
         return f"the trace of {news.disk} disagrees with diskstats, so its p95 is estimated"
+    if isinstance(news, ArchiveRead):
+        span_s = max((each[-1].ended_s - each[0].began_s for each in news.devices.values() if each), default=0)
+        return f"read {duration(span_s)} of sysstat's archive, for {plural(len(news.devices), 'device')}"
     if isinstance(news, Gap):
         cause = "damaged in the file" if news.damaged else "not recorded: its disk was blocked or full"
         return f"gap: {news.frames or 'some'} frames {cause}"

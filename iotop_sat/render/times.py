@@ -22,7 +22,7 @@ def moment_of(wall_s: float | None, utc_offset_s: int | None) -> datetime.dateti
 
 
 def iso(wall_s: float | None, origin: Origin) -> str | None:
-    moment = moment_of(wall_s, origin.utc_offset_s)
+    moment = moment_of(wall_s, origin.utc_offset_s) if origin.has_dates else None
     return moment.isoformat(timespec="milliseconds") if moment else None
 
 
@@ -37,7 +37,8 @@ def utc(at: Instant, origin: Origin) -> str:
     moment = moment_of(at.wall_s, 0 if known else None)
     if moment is None:
         return f"interval {at.clock_s:.0f}"
-    return f"{moment:%Y-%m-%d %H:%M:%S} " + ("UTC" if known else "(log time)")
+    date = f"{moment:%Y-%m-%d} " if origin.has_dates else ""
+    return f"{date}{moment:%H:%M:%S} " + ("UTC" if known else "(log time)")
 
 
 def age(then_s: float | None, now_s: float | None) -> str:

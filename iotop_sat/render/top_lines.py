@@ -9,7 +9,7 @@ from iotop_sat.judge.problem import Culprits, Problem
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import problems, text, times, who
 from iotop_sat.render.causes import describe_cause
-from iotop_sat.render.headline import headline
+from iotop_sat.render.headline import SINCE_BOOT, headline
 from iotop_sat.render.roles import role_of_state
 from iotop_sat.render.text import PLAIN, STRONG, WARNING, Line, Span
 
@@ -21,8 +21,8 @@ MOST_FILE_WIDTH = 36
 def _since(problem: Problem, snapshot: Snapshot) -> str:
     """What is put after the first clause."""
     length, is_ending = problems.length_since(problem.since, snapshot), problem.easing and problem.bouts == 1
-    if problem.since.at_launch or problem.since.wall_s is None:
-        return f", after {length}" if is_ending else f", {problems.lasted(problem.since, snapshot)}"
+    if problem.archived_since or problem.since.at_launch or problem.since.wall_s is None:
+        return "" if is_ending else problems.lasting(problem, snapshot)
     time = times.time_of_day(problem.since, snapshot.origin)
     return f" (it began at {time}, {length} ago)" if is_ending else f", since {time} ({length})"
 
@@ -89,6 +89,7 @@ def top_lines(assessment: Assessment, snapshot: Snapshot, width: int, most_other
     worst, *others = assessment.problems
     effect = problems.describe_effect(worst, _since(worst, snapshot))
     sentence = "; ".join([f"{problems.problem_title(worst)}: {effect}", *problems.details_of(worst)])
+    sentence = SINCE_BOOT + sentence if snapshot.origin.is_since_boot else sentence
     lines = _paragraph(badge, (sentence, STRONG), indent, width, SENTENCE_ROWS)
     if cause := cause_of(worst):
         lines += _paragraph([(f"{'':{indent}}Cause: ", WARNING)], (cause, PLAIN), indent, width, CAUSE_ROWS)

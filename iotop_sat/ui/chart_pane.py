@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeVar
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.timeline import Entry
-from iotop_sat.judge.trends import HeatColumn, Moments, Trend
+from iotop_sat.judge.trends import NO_HEAT, HeatColumn, Moments, Trend
 from iotop_sat.render import charts, detail, series, time_charts
+from iotop_sat.render.archived import archived_points
 from iotop_sat.render.text import Line
 from iotop_sat.render.time_axis import time_axis
 from iotop_sat.ui.page import Context
@@ -17,6 +18,7 @@ from iotop_sat.ui.parts import Moment
 
 T = TypeVar("T")
 LEAST_POINTS, MOST_STRETCH = 28, 4
+ARCHIVE_SHARE = 0.5
 _RATES = ("iops", "write_iops", "bytes_s")
 
 
@@ -24,17 +26,26 @@ class _Window(NamedTuple):
     columns: int
     zoom: int  # ticks in a point
     stretch: int  # columns for a point, so that a short history fills the chart too
+    archived: int = 0  # of the points, those for sysstat's archive and the gap after it
 
     @classmethod
-    def of(cls, context: Context) -> _Window:
+    def of(cls, context: Context, device: Reading) -> _Window:
+        """The archive has the room that the history does not need, and keeps some while it dates an alarm."""
         history, columns, zoom = context.source.history, time_charts.chart_width(context.width), context.view.zoom
         latest = history.latest or context.snapshot
-        points = max(LEAST_POINTS, (latest.tick + 1 - history.first_tick) // zoom)
-        return cls(columns, zoom, stretch=max(1, min(MOST_STRETCH, columns // points)))
+        own, archived = -(-(latest.tick + 1 - history.first_tick) // zoom), len(history.archive.get(device.name, ()))
+        window = cls(columns, zoom, stretch=max(1, min(MOST_STRETCH, columns // max(LEAST_POINTS, own + archived))))
+        kept = int(ARCHIVE_SHARE * window.points) if device.archived_onset_s else 0
+        room = min(archived + 1, max(kept, window.points - own))
+        return window._replace(archived=room) if archived and room > 1 else window
 
     @property
     def points(self) -> int:
         return -(-self.columns // self.stretch)
+
+    @property
+    def own_points(self) -> int:
+        return self.points - self.archived
 
     def stretched(self, points: list[T]) -> list[T]:
         if self.stretch == 1:
@@ -54,34 +65,49 @@ def zoomed_trend(context: Context, device: str, points: int) -> Trend:
 
 def _heat_points(context: Context, device: str, window: _Window) -> list[HeatColumn]:
     zoom = window.zoom
-    traced = context.source.history.traced(device, context.snapshot.tick, window.points * zoom)
+    traced = context.source.history.traced(device, context.snapshot.tick, window.own_points * zoom)
+    traced = [NO_HEAT] * (window.archived * zoom) + traced
     if zoom == 1:
         return traced
     groups = (traced[start : start + zoom] for start in range(0, len(traced), zoom))
     return [HeatColumn(Histogram.merged(column.waits for column in group)) for group in groups]
 
 
-def _axis(context: Context, device: str, timeline: list[Entry], window: _Window) -> Line:
-    moments = context.source.history.moments(context.snapshot.tick, window.points * window.zoom)
-    ends = Moments(*(times[(len(times) - 1) % window.zoom :: window.zoom] for times in moments))
-    return time_axis(ends, timeline, context.snapshot, device, window.columns, window.stretch)
+def _own_moments(context: Context, window: _Window) -> Moments:
+    moments = context.source.history.moments(context.snapshot.tick, window.own_points * window.zoom)
+    return Moments(*(times[(len(times) - 1) % window.zoom :: window.zoom] for times in moments))
+
+
+def _whole_trend(context: Context, device: Reading, window: _Window, own_points: int) -> tuple[Trend, Moments | None]:
+    if not window.archived:
+        return zoomed_trend(context, device.name, window.points), None
+    intervals = context.source.history.archive[device.name]
+    before, moments = archived_points(intervals, device.archived_onset_s, window.archived - 1)
+    unused = Trend.absent(window.points - own_points - 1 - len(before.alarm))
+    parts = zip(unused, before, Trend.absent(1), zoomed_trend(context, device.name, own_points))
+    return Trend(*(list(itertools.chain(*each)) for each in parts)), moments
 
 
 def chart_lines(context: Context, selected: Reading, timeline: list[Entry], rows: int) -> list[Line]:
     """A heading, `rows` of charts, and the time axis."""
-    view, window = context.view, _Window.of(context)
-    trend = Trend(*map(window.stretched, zoomed_trend(context, selected.name, window.points)))
+    view, window = context.view, _Window.of(context, selected)
+    moments = _own_moments(context, window)
+    trend, archived = _whole_trend(context, selected, window, len(moments.clocks_s))
+    trend = Trend(*map(window.stretched, trend))
     view.measure_shown = view.measure or series.measure_for(trend)
     heat_rows = time_charts.heat_map_rows(rows) if selected.is_traced else 0
     lines = [detail.heading(selected, context.snapshot, context.width)]
     lines += time_charts.time_charts(selected, trend, rows - heat_rows, view.measure_shown)
     if heat_rows:
         lines += time_charts.heat_map(window.stretched(_heat_points(context, selected.name, window)), heat_rows)
-    return [*lines, _axis(context, selected.name, timeline, window)]
+    return [
+        *lines,
+        time_axis(moments, archived, timeline, context.snapshot, selected.name, window.columns, window.stretch),
+    ]
 
 
-def moment_at(context: Context, x: int) -> Moment | None:
-    window = _Window.of(context)
+def moment_at(context: Context, selected: Reading, x: int) -> Moment | None:
+    window = _Window.of(context, selected)
     points_back = (time_charts.LABEL_WIDTH + window.columns - 1 - x) // window.stretch
-    is_under_a_chart = x >= time_charts.LABEL_WIDTH and points_back > 0
+    is_under_a_chart = x >= time_charts.LABEL_WIDTH and 0 < points_back < window.own_points
     return Moment(context.snapshot.tick - points_back * window.zoom) if is_under_a_chart else None

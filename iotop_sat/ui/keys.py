@@ -197,6 +197,12 @@ KEYS = (
         hints=[Hint("events", {Mode.PAUSED: 30}), Hint("next event", {Mode.REPLAY: 30}, label="n")],
     ),
     Binding(
+        "!",
+        "jump to the worst moment",
+        {"!": lambda do: do.playback.to_worst()},
+        hints=[Hint("worst", {Mode.REPLAY: 5, Mode.PAUSED: 35})],
+    ),
+    Binding(
         "g",
         "go to a time of day",
         {"g": lambda do: do.prompt.ask("time")},

@@ -102,6 +102,16 @@ class Playback:
         else:
             self._view.notice = "There is no earlier event."
 
+    def to_worst(self) -> None:
+        view, source = self._view, self._source
+        so_far = "" if source.complete else " so far"
+        if episode := source.history.worst_episode(view.scope):
+            self.go_to(episode.worst_tick)
+            view.selected = episode.worst.device or view.selected
+            view.notice = f"This is the worst moment{so_far}."
+        else:
+            view.notice = f"There has been no problem{so_far}."
+
     def to_time(self, typed: str) -> None:
         """The nearest moment with that time of day, preferring one that the history has."""
         shown, latest = self.snapshot(), self._source.history.latest

@@ -1,16 +1,23 @@
 """Small inputs with known answers. A null is also met by a device that is only in the other samples."""
 
+import bz2
 import gzip
 import json
+import lzma
 from pathlib import Path
 
 import pytest
 
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS
 from iotop_sat.sources.logs.formats import FORMATS
-from tests.support.running import by_name, replayed
+from tests.support.running import by_name, iosat, refusal, replayed
 
-CASES = sorted((Path(__file__).parents[1] / "cases").glob("*.txt"))
+EXPECTED = {
+    path: json.loads(path.with_suffix(".expect.json").read_text())
+    for path in sorted((Path(__file__).parents[1] / "cases").glob("*.txt"))
+}
+REFUSED = [path for path in EXPECTED if "refusal_contains" in EXPECTED[path]]
+CASES = [path for path in EXPECTED if path not in REFUSED]
 
 PRINTABLE_KEYS = {column.key for column in (*COLUMNS, *MIXED_COLUMNS) if column.key}
 
@@ -21,6 +28,9 @@ SAVINGS = {
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16 with no bom": lambda text: text.encode("utf-16-be"),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode(), 1),
+    "quoted": lambda text: "".join(f"> > {line}" for line in text.splitlines(keepends=True)).encode(),
     "prompt and note": lambda text: ("From Tuesday, café closed:\n\n[root@db ~]# iostat -x 1\n" + text).encode(
         "latin-1", "replace"
     ),
@@ -43,13 +53,25 @@ def verify(check, samples):
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_case(path):
-    expected = json.loads(path.with_suffix(".expect.json").read_text())
+    expected = EXPECTED[path]
     samples = [by_name(sample) for sample in replayed(path.read_bytes())]
+    assert not {device["state"] for sample in samples for device in sample.values()} & {
+        *expected.get("never_state", ())
+    }
+    if "plain_contains" in expected or "stderr_empty" in expected:
+        run = iosat("replay", path, "--plain")
+        assert all(words in run.stdout for words in expected.get("plain_contains", ()))
+        assert not (expected.get("stderr_empty") and run.stderr)
     assert len(samples) == expected["samples"]
     for check in expected["checks"]:
         verify(check, samples)
     for verdict in expected.get("verdicts", ()):
         assert samples[verdict["sample"]][verdict["device"]]["state"] in verdict["state_in"], verdict
+
+
+@pytest.mark.parametrize("path", REFUSED, ids=lambda path: path.stem)
+def test_refused_case(path):
+    assert EXPECTED[path]["refusal_contains"] in refusal("replay", path, "--json")
 
 
 @pytest.mark.parametrize(
@@ -73,7 +95,7 @@ def test_no_format_claims_a_line_of_another():
     for path in CASES:
         lines = path.read_text().splitlines()
         claimants = [log_format.name for log_format in FORMATS if any(map(log_format.recognises, lines))]
-        assert len(claimants) == 1, (path.stem, claimants)
+        assert len(claimants) == 1 or (not claimants and path.stem.startswith("paste-")), (path.stem, claimants)
 
 
 @pytest.mark.parametrize("saving", SAVINGS)

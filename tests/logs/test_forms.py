@@ -1,5 +1,6 @@
 import gzip
 import json
+import lzma
 from pathlib import Path
 
 import pytest
@@ -105,9 +106,12 @@ def test_skipped_lines_are_counted():
         (b"", "empty"),
         (b"Dear all,\n", "iostat -xt"),
         (b"Device: tps Blk_read/s Blk_wrtn/s Blk_read Blk_wrtn\nsda 1 2 3 4 5\n", "without -x"),
-        ((BANNER + report(1, 1)).encode(), "since-boot"),
+        (b"sda 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00\n", "header is missing"),
+        (b"10:10:01 dev8-0 70.00 800.00 320.00 16.00 0.28 4.00 3.57 25.00\n", "fit no one layout"),
+        (HEADER.encode() + b"sda 1.00 2.00 3.00 4.00 5.00 6.00 7.00 8.00 9.00\n", "do not fit its header"),
+        (lzma.compress(b"TS 1\n" + (b" " * 10**6 + b"\n") * 50), "unpacks"),
         (b"8 0 sda 1 2 3 4 5 6 7 8 9 10 11\n", "TS"),
-        (b"\x96\xd5\x75\x21\0\0\0\0", "sar -d"),
+        (b"\x96\xd5\x75\x21\0\0\0\0", "sadf -d"),
         (b"x" * (MAX_LINE_CHARS + 1), "line of more than"),
         (gzip.compress(b"TS 1\n" + (b" " * 10**6 + b"\n") * 50), "unpacks"),
         (b"TS 1\n" + b"".join(b"8 0 d%d 1 2 3 4\n" % n for n in range(MAX_DEVICES + 1)), "devices at once"),

@@ -26,13 +26,25 @@ COMMANDS = [
     ("C", "sar -d -h 1 3"),
     ("C", "sar -u -d -n DEV 1 3"),
     ("de_DE.UTF-8", "sar -d -o data 1 3 >/dev/null && sadf -d data -- -d -p"),
+    *(
+        ("C", f"sar -d -o data{number} 1 3 >/dev/null && {then.format(f'data{number}')}")
+        for number, then in enumerate(
+            [
+                *(f"sadf {flags} {{}} -- -d" for flags in ("-dh", "-dU", "-p", "-j", "-x", "-r")),
+                *(f"sadf {flags} {{}} -- -u -d -n DEV" for flags in ("-d", "-p", "-j", "-x")),
+                "sadf -dh {} -- -u -d",
+                "cat {}",
+                "xz -c {}",
+            ]
+        )
+    ),
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def logs(tmp_path_factory):
     need_slow_disk()
-    need_programs("fio", "iostat", "sar", "sadf")
+    need_programs("fio", "iostat", "sar", "sadf", "xz")
     need("ko_KR.utf8" in subprocess.check_output(["locale", "-a"], text=True), "the locales-all package")
     folder = tmp_path_factory.mktemp("logs")
     with slow_disk(slots=8) as disk, fio_running(disk.device, iodepth=4):
@@ -57,5 +69,5 @@ def test_the_load_is_read_back(logs, tmp_path, locale, command):
     assert device["queue"] == pytest.approx(4, rel=0.15)
     assert 4.9 < (device["r_await_ms"] or device["await_ms"]) < 8
     if "-xt" in command or "sar" in command:
-        assert samples[-1]["time"] is not None
+        assert samples[-1]["time"] is not None or "sadf -r" in command  # which gives no date
         assert 1 <= samples[-1]["interval_s"] <= 2

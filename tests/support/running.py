@@ -42,7 +42,7 @@ def by_name(sample):
 def replayed(data, keep_first=False, chunk_bytes=4096):
     """What `iosat replay --json --all` gives for these bytes, without starting a process."""
     stream = io.BytesIO(data)
-    ticks = LogReader("log", keep_first).ticks(iter(lambda: stream.read(chunk_bytes), b""))
+    ticks = LogReader("log", keep_first, hosts_in_turn=True).ticks(iter(lambda: stream.read(chunk_bytes), b""))
     return [json.loads(json_line(snapshot, Scope(show_all=True))) for snapshot in Engine().run(ticks)]
 
 

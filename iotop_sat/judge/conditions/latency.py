@@ -49,6 +49,7 @@ class Waits(NamedTuple):
     size_changed_from_bytes: float | None
     flushing: bool
     ceiling: Ceiling | None
+    is_archived: bool = False  # the reference is from sysstat's archive
 
     @classmethod
     def of(cls, reading: Reading) -> Waits:
@@ -72,6 +73,7 @@ class Waits(NamedTuple):
             size_changed_from_bytes=direction.size_changed_from_bytes,
             flushing=direction.flushing,
             ceiling=reading.ceiling,
+            is_archived=reference is not None and reference.is_archived,
         )
 
 

@@ -53,6 +53,10 @@ class Debouncer:
         self._challenge: _Challenge | None = None
         self._idle_s = 0.0
 
+    @property
+    def is_calm(self) -> bool:
+        return self._challenge is None and not self.state.is_alarm and self.state is not State.UNKNOWN
+
     def idle(self, period: Period) -> None:
         self._idle_s += period.elapsed_s
         self._weaken_challenge(CALM_DRAIN * period.elapsed_s)

@@ -42,7 +42,8 @@ def _may_be_seeking(direction: DirectionReading, reference: Reference, device_cl
     is_found = reference.basis == "earlier" or (
         reference.basis == "baseline" and direction.baseline is not None and not direction.baseline.is_saved
     )
-    may_spin = device_class is SPINNING or direction.name == "mixed"  # only old logs have a combined await
+    is_of_old_log = direction.name == "mixed" and not reference.is_archived  # only they have a combined await
+    may_spin = device_class is SPINNING or is_of_old_log
     return is_found and may_spin and (direction.await_ms or 0) <= SPINNING.well_ms
 
 

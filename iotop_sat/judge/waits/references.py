@@ -34,6 +34,7 @@ class Reference(NamedTuple):
     fit: Fit = Fit.LIKE  # how the present requests compare with those that it was taken from
     is_proof: bool = False  # it is known to show the device healthy, and not merely as it was found
     peers: tuple[str, ...] = ()
+    is_archived: bool = False  # "earlier" is sysstat's archive, and not this run
 
 
 def _transfer_ms(direction: DirectionReading, bytes_ms: float) -> float:

@@ -19,8 +19,8 @@ from iotop_sat.data.baselines import Direction
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.loads import SweepUpdate
 from iotop_sat.data.suites import Outcome
+from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.problem import Severity
-from iotop_sat.judge.review import Episode
 from iotop_sat.measure.instants import Instant
 from iotop_sat.output.report.digest import Series
 from iotop_sat.render import times

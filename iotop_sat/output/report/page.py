@@ -12,19 +12,17 @@ from iotop_sat import __version__
 from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.suites import SuiteResult
-from iotop_sat.judge.assessment import Conclusion
 from iotop_sat.judge.blame.program import Program
-from iotop_sat.judge.doubts import Doubt
-from iotop_sat.judge.review import Episode, Outcome
+from iotop_sat.judge.episodes import Episode
+from iotop_sat.judge.review import Outcome
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.output.report import figures
 from iotop_sat.output.report.digest import Digest, Series
 from iotop_sat.render import probe, suites, sweep, times, who
 from iotop_sat.render.device_notes import describe_baseline
-from iotop_sat.render.device_reason import brief_reason, reason
-from iotop_sat.render.headline import headline
-from iotop_sat.render.problems import adjective, describe_problem, device_title, problem_name, problem_title
+from iotop_sat.render.outcome import conclusion, length_of
+from iotop_sat.render.problems import describe_problem, device_title, problem_name, problem_title
 from iotop_sat.render.suites import Table
 from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.wait_sites import waits_for
@@ -33,7 +31,7 @@ from iotop_sat.render.words.latency import SUBJECTS
 MAX_CHARTED = 12  # devices in one input
 MAX_HEAVIEST = 15  # processes
 MAX_BLOCKED = 5
-MAX_BLAMED = MAX_IN_BANNER = 3  # episodes
+MAX_BLAMED = 3  # episodes
 
 
 class Banner(NamedTuple):
@@ -51,56 +49,12 @@ class Section(NamedTuple):
     images: Sequence[tuple[str, str]] = ()  # description, data URI
 
 
-def _length(episode: Episode) -> str:
-    length = units.duration(max(1, episode.seconds))
-    return length if episode.ended and not episode.began.at_launch else f"{length} or more"
-
-
-def _in_brief(episode: Episode, origin: Origin) -> str:
-    began = times.utc(episode.began, origin)
-    return f"{problem_title(episode.worst)} was {adjective(episode.worst)} from {began} for {_length(episode)}"
-
-
-def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
-    episode, *others = episodes
-    worst = episode.worst
-    sentence = (
-        f"{problem_title(worst)} was {adjective(worst)} from {times.utc(episode.began, origin)} "
-        f"for {_length(episode)}. At its worst, {describe_problem(worst)}."
-    )
-    if episode.culprit:
-        sentence += f" The top cause was {who.program_name(episode.culprit)}."
-    if others:
-        told = "; ".join(_in_brief(each, origin) for each in others[:MAX_IN_BANNER])
-        rest = f"; and {len(others) - MAX_IN_BANNER} more, in the table" if len(others) > MAX_IN_BANNER else ""
-        sentence += f" Also: {told}{rest}."
-    return sentence
-
-
-def _doubt(doubt: Doubt, origin: Origin) -> str:
-    return (
-        f"{device_title(doubt.reading)} could not be judged for {units.duration(doubt.seconds)}. "
-        f"At {times.utc(doubt.at, origin)}, {reason(doubt.reading)}."
-    )
-
-
 def banner_of(outcome: Outcome) -> Banner:
-    origin, word = outcome.last.origin, outcome.state.word
     if outcome.episodes:
-        sentence = _worst_episode(outcome.episodes, origin)
-        if outcome.doubt:
-            sentence += f" {_doubt(outcome.doubt, origin)}"
-        return Banner(word, sentence, outcome.episodes[0].worst.kind.severity.word)
-    if outcome.doubt:
-        return Banner(word, f"No alarm was raised, but {_doubt(outcome.doubt, origin)}", "unknown")
-    if outcome.state is not State.OK:
-        return Banner(word, f"No alarm was raised. At the end: {headline(outcome.assessment, outcome.last)}", "unknown")
-    if strain := outcome.strain:
-        where = f"at {times.utc(strain.at, origin)}, on {device_title(strain.reading)}"
-        return Banner(word, f"No alarm was raised. The worst moment was {where}: {brief_reason(strain.reading)}.", "ok")
-    if outcome.assessment.conclusion is Conclusion.CLEAR_SINCE_LAUNCH:
-        return Banner(word, headline(outcome.assessment, outcome.last), "ok")
-    return Banner(word, "The disks were not the problem: no alarm was raised.", "ok")
+        style = outcome.episodes[0].worst.kind.severity.word
+    else:
+        style = "ok" if outcome.state is State.OK else "unknown"
+    return Banner(outcome.state.word, conclusion(outcome), style)
 
 
 def _episode_row(episode: Episode, origin: Origin) -> list[str]:
@@ -108,7 +62,7 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
     began = times.utc(episode.began, origin)
     return [
         f"{began} (already so at the start)" if episode.began.at_launch else began,
-        _length(episode),
+        length_of(episode),
         problem_title(worst),
         worst.kind.name,
         describe_problem(worst),
@@ -117,10 +71,10 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
 
 
 def _episodes_section(episodes: Sequence[Episode], left_out: int, origin: Origin) -> Section:
-    rows = [_episode_row(each, origin) for each in sorted(episodes, key=lambda each: each.began.clock_s)]
+    rows = [_episode_row(each, origin) for each in episodes]
     table = Table(["began", "lasted", "device", "problem", "at its worst", "top cause"], rows)
     sentences = [f"{left_out} shorter ones are left out."] if left_out else []
-    return Section("Problems", sentences=sentences, tables=[table])
+    return Section("Problems, worst first", sentences=sentences, tables=[table])
 
 
 def _blame_row(mark: str, program: Program, what: str | None) -> list[str]:
@@ -209,7 +163,7 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
         sentences.append(f"{len(ranked) - MAX_CHARTED} quieter devices are not charted.")
     yield Section(digest.name, level=2, banner=banner_of(outcome), sentences=sentences)
     if outcome.episodes:
-        yield _episodes_section(outcome.episodes, digest.review.episodes_left_out, origin)
+        yield _episodes_section(outcome.episodes, outcome.episodes_left_out, origin)
         yield from _blame_sections(outcome.episodes, origin)
     for series in ranked[:MAX_CHARTED]:
         yield _device_section(series, outcome.episodes, origin)

@@ -81,6 +81,8 @@ def _against_baseline(waits: Waits) -> str:
 def _against_reference(waits: Waits) -> str:
     if waits.basis == "baseline":
         return _against_baseline(waits)
+    if waits.is_archived:
+        return f", up from {units.latency(waits.reference_ms)} in sysstat's archive"
     if waits.basis == "earlier":
         return f", up from {units.latency(waits.reference_ms)} earlier"
     if waits.basis == "peers":

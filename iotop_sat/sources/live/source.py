@@ -16,8 +16,10 @@ from iotop_sat.data.frames import Frame
 from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.measure.stack import below
 from iotop_sat.render.words import words_by_kind
 from iotop_sat.sources.live import attention
+from iotop_sat.sources.live.archive import fetch_archive
 from iotop_sat.sources.live.baseline_sync import BaselineSync
 from iotop_sat.sources.live.frames import FrameReader
 from iotop_sat.sources.live.shortages import Shortages
@@ -66,6 +68,8 @@ class LiveSource(SampledSource):
             self._topology.start()
         except StarvedError as error:
             self._on_shortage(str(error))
+        targets = self.scope.targets.devices if self.scope.targets else ()
+        fetch_archive(self.survey, [lower for name in targets for lower in below(name, self.survey.facts)], self.post)
 
     def close(self) -> None:
         if self.loads:

@@ -1,16 +1,20 @@
-"""Copies of /proc/diskstats, each after a line `TS <epoch>`, as pt-diskstats and pt-stalk write them."""
+"""Copies of /proc/diskstats, each after a line from `date`, or `TS <epoch>` as pt-diskstats and pt-stalk write it."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 
-from iotop_sat.collect.diskstats import Parser
+from iotop_sat.collect.diskstats import Parser, parse_line
+from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Frame
-from iotop_sat.sources.logs.log import MAX_DEVICES, Log, check_device_count
+from iotop_sat.sources.logs.log import MAX_DEVICES, Log, Tally, check_device_count
+from iotop_sat.sources.logs.stamps import Clock, Stamp
 from iotop_sat.sources.logs.text import PAUSE
 
 _MAX_COPY_LINES = 2 * MAX_DEVICES  # any more cannot belong to the same stamp
+_EPOCH_CHARS = 24
 _STAMP = re.compile(r"\s*TS\s+(\d{1,11}(?:[.,]\d{1,12})?)(?:\s|$)")
 
 
@@ -28,36 +32,72 @@ def _is_cut(last: str, earlier: list[str]) -> bool:
     return whole is None or len(whole) != len(tokens) or len(whole[-1]) > len(tokens[-1])
 
 
-def read(log: Log) -> Iterator[Frame]:
-    parser = Parser()
-    stamp_s: float | None = None
-    collected: list[str] = []
-    earlier: list[str] = []  # the lines of the copy before
+def follows_a_date(before: str, line: str) -> bool:
+    return parse_line(line) is not None and Clock().read(before.strip()) is not None
 
-    def end() -> Iterator[Frame]:
-        nonlocal stamp_s, collected, earlier
-        counters = parser.parse(collected)
-        log.tally.skipped_lines += parser.skipped
-        parser.skipped = 0
-        if counters and stamp_s is not None:
-            check_device_count(len(counters))
-            earlier = collected
-            yield Frame(monotonic_s=stamp_s, wall_s=stamp_s, counters=counters)
-        stamp_s, collected = None, []
 
-    for line in log.lines():
+COARSE_UNDER_S = 10  # with stamps in whole seconds, a shorter interval may be out by a tenth or more
+_COARSE = "its stamps have whole seconds, so a rate may be far out, though an await is not; use `date +%s.%N`"
+
+
+class _Copies:
+    """Owns the copy that is being collected, and its stamp."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally, self._parser = tally, Parser()
+        self._clock: Clock | None = Clock()  # for stamps from `date`; None once a TS has shown that there are none
+        self._origin: Origin | None = None
+        self._stamp: Stamp | None = None
+        self._collected: list[str] = []
+        self._earlier: list[str] = []  # the lines of the copy before
+        self._last_s = -math.inf
+
+    def take(self, line: str) -> Iterator[Frame]:
         if line == PAUSE:
-            if earlier and len(collected) >= len(earlier):
-                yield from end()
-        elif "TS" in line and (stamp := _STAMP.match(line)):
-            yield from end()
-            stamp_s = float(stamp[1].replace(",", "."))
+            if self._earlier and len(self._collected) >= len(self._earlier):
+                yield from self.end()
+        elif stamp := self._stamp_in(line):
+            yield from self.end()
+            self._stamp = stamp
         elif line.isspace():
-            continue
-        elif stamp_s is None or _is_cut(line, earlier):
-            log.tally.skipped_lines += 1
+            return
+        elif self._stamp is None or _is_cut(line, self._earlier):
+            self._tally.skipped_lines += bool(self._earlier) or parse_line(line) is not None
         else:
-            collected.append(line)
-            if len(collected) > _MAX_COPY_LINES:
-                yield from end()
-    yield from end()
+            self._collected.append(line)
+            if len(self._collected) > _MAX_COPY_LINES:
+                yield from self.end()
+
+    def end(self) -> Iterator[Frame]:
+        stamp, lines, self._stamp, self._collected = self._stamp, self._collected, None, []
+        counters = self._parser.parse(lines)
+        self._tally.skipped_lines += len(lines) - len(counters)
+        if counters and stamp:
+            check_device_count(len(counters))
+            self._earlier, self._tally.has_disks = lines, True
+            yield Frame(stamp.running_s, stamp.wall_s, counters, events=self._news_of_the_clock(stamp))
+
+    def _stamp_in(self, line: str) -> Stamp | None:
+        if "TS" in line and (stamp := _STAMP.match(line)):
+            self._clock, epoch_s = None, float(stamp[1].replace(",", "."))
+            return Stamp(epoch_s, epoch_s)
+        return self._clock.read(line.strip()) if self._clock and (":" in line or len(line) < _EPOCH_CHARS) else None
+
+    def _news_of_the_clock(self, stamp: Stamp) -> tuple[Origin, ...]:
+        if self._clock is None:
+            return ()
+        span_s, self._last_s = stamp.running_s - self._last_s, stamp.running_s
+        if span_s < COARSE_UNDER_S and span_s.is_integer() and _COARSE not in self._tally.warnings:
+            self._tally.warnings.append(_COARSE)
+        before, self._origin = (
+            self._origin,
+            Origin(utc_offset_s=self._clock.utc_offset_s, has_dates=self._clock.has_dates),
+        )
+        return () if before == self._origin else (self._origin,)
+
+
+def read(log: Log) -> Iterator[Frame]:
+    copies = _Copies(log.tally)
+    for line in log.lines():
+        yield from copies.take(line)
+    yield from copies.end()

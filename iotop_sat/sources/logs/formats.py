@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from iotop_sat.data.frames import Tick
-from iotop_sat.sources.logs import diskstats, iostat, iostat_json, recorded, sadf, sar
+from iotop_sat.sources.logs import diskstats, iostat, recorded, sadf, sadf_raw, sadf_xml, sar, sysstat_json
 from iotop_sat.sources.logs.log import Log
 
 
@@ -17,18 +17,22 @@ class LogFormat(NamedTuple):
 
 
 # The first line that any format recognises settles it. For the same line, the earlier row wins.
+DISKSTATS = LogFormat("diskstats copies", diskstats.is_stamp, diskstats.read)
 FORMATS = (
     LogFormat("recording", recorded.is_header, recorded.read),
-    LogFormat("diskstats copies", diskstats.is_stamp, diskstats.read),
+    DISKSTATS,
     LogFormat("iostat -x", iostat.is_header, iostat.read),
-    LogFormat("iostat -x -o JSON", iostat_json.names_a_device, iostat_json.read),
-    LogFormat("sar -d", sar.is_header, sar.read),
+    LogFormat("iostat -o JSON, sadf -j", sysstat_json.is_start, sysstat_json.read),
     LogFormat("sadf -d", sadf.is_header, sadf.read),
+    LogFormat("sar -d", sar.is_header, sar.read),
+    LogFormat("sadf -p", sadf.is_last_figure, sadf.read_figures),
+    LogFormat("sadf -r", sadf_raw.is_row, sadf_raw.read),
+    LogFormat("sadf -x", sadf_xml.is_start, sadf_xml.read),
 )
 
 
-def format_of(line: str) -> LogFormat | None:
+def format_of(line: str, before: str = "") -> LogFormat | None:
     for log_format in FORMATS:
         if log_format.recognises(line):
             return log_format
-    return None
+    return DISKSTATS if before and diskstats.follows_a_date(before, line) else None

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Interval
-from iotop_sat.sources.logs.log import Log, Tally
+from iotop_sat.sources.logs.log import MAX_DEVICES, Log
 from iotop_sat.sources.logs.reports import Reports
-from iotop_sat.sources.logs.rows import is_cut, is_number, parse_row
+from iotop_sat.sources.logs.rows import Row, is_cut, is_number, parse_row
+from iotop_sat.sources.logs.strays import Strays, begins_a_row
 from iotop_sat.sources.logs.text import PAUSE
 
 _TELLING_TITLES = frozenset({"%util", "r_await", "w_await", "d_await"})  # only -x prints these
@@ -20,7 +21,6 @@ class Header(NamedTuple):
     titles: list[str]
     name_is_last: bool
     prefix: list[str]  # what a terminal or `ts` put before each line
-    indent: int
 
 
 def _indent(line: str) -> int:
@@ -35,9 +35,9 @@ def header_of(line: str) -> Header | None:
         return None
     at = tokens.index("Device")
     if at < len(tokens) - 1:
-        return Header(titles=tokens[at + 1 :], name_is_last=False, prefix=tokens[:at], indent=_indent(line))
+        return Header(titles=tokens[at + 1 :], name_is_last=False, prefix=tokens[:at])
     first = next((index for index, token in enumerate(tokens) if token.endswith(("/s", "tps", "-sz"))), 0)
-    return Header(titles=tokens[first:at], name_is_last=True, prefix=tokens[:first], indent=_indent(line))
+    return Header(titles=tokens[first:at], name_is_last=True, prefix=tokens[:first])
 
 
 def is_header(line: str) -> bool:
@@ -45,93 +45,107 @@ def is_header(line: str) -> bool:
 
 
 def read(log: Log) -> Iterator[Interval]:
-    return _IostatReader(log.tally, log.keep_first).intervals(log.lines_with_banner())
+    return _IostatReader(log).intervals(log.lines())
 
 
 class _IostatReader:
     """Follows the text line by line. It owns the header in force, and passes rows and stamps to `Reports`."""
 
-    def __init__(self, tally: Tally, keep_first: bool) -> None:
-        self._reports = Reports(tally, keep_first)
+    def __init__(self, log: Log) -> None:
+        self._reports, self._strays = Reports(log, log.keep_first), Strays(log.tally)
         self._header: Header | None = None
         self._titles_seen: set[str] = set()  # in the report so far
-        self._wrapped_name: str | None = None
+        self._in_table: set[str] = set()  # the devices under the header so far
+        self._last_table: set[str] = set()  # of a report that ended with no header after it
+        self._indent = 0  # of the table's first row
         self._in_cpu_table = self._after_blank = False
-        self._names: set[str] = set()  # by which a cut name at the end of a row is told
+        self._names: set[str] = set()
         self._groups: set[str] = set()
 
     def intervals(self, lines: Iterable[str]) -> Iterator[Interval]:
         reports = self._reports
         for line in lines:
             if line == PAUSE:
-                if self._after_blank and "%util" in self._titles_seen:
+                if "%util" in self._titles_seen and (self._after_blank or self._in_table == self._last_table):
                     yield from self._end()
             elif (ended := reports.end_at_banner(line)) is not None:
-                self._titles_seen, self._header = set(), None
+                self._titles_seen, self._in_table = set(), set()
                 yield from ended
             else:
                 yield from self._read(line)
-        if reports.rows or self._after_blank:
-            yield from self._end()
+        self._strays.drop_piece()
+        reports.is_open = reports.is_open and bool(reports.rows or self._after_blank)
+        yield from reports.finish()
 
     def _end(self) -> Iterator[Interval]:
-        self._titles_seen = set()
+        self._titles_seen, self._in_table = set(), set()
         return self._reports.end()
 
     def _read(self, line: str) -> Iterator[Interval]:
-        reports = self._reports
-        prefix_tokens = len(self._header.prefix) if self._header else 0
-        tokens = line.split()[prefix_tokens:]
+        header, words = self._header, line.split()
+        tokens = words[len(header.prefix) :] if header else words
         self._after_blank = not tokens
-        if not tokens or self._take_row(line, tokens):
+        if not tokens or self._strays.is_in_other_table(words):
             return
-        if header := header_of(line):
-            # `iostat -h` spreads one report over four tables; a title that comes again begins the next.
-            if "%util" in self._titles_seen or self._titles_seen.intersection(header.titles):
-                yield from self._end()
-            self._titles_seen.update(header.titles)
-            self._header, self._wrapped_name, reports.is_open = header, None, True
-            if header.prefix and (stamp := reports.clock.read(" ".join(header.prefix))):
-                reports.stamp(stamp)
+        tokens = self._strays.joined(tokens, name_is_last=bool(header and header.name_is_last))
+        if header and (found := self._row_of(line, tokens, header)):
+            yield from self._take_row(*found, line, header)
+        elif new_header := header_of(line):
+            yield from self._take_header(new_header)
         elif "avg-cpu:" in tokens:
             self._in_cpu_table = True
         elif self._in_cpu_table and is_number(tokens[-1]):
             self._in_cpu_table = False
-        elif stamp := reports.clock.read(" ".join(tokens)):
+        elif stamp := self._reports.clock.read(" ".join(tokens)):
             yield from self._end()
-            reports.stamp(stamp)
-        elif len(tokens) == 1 and self._titles_seen and line.endswith("\n"):
-            if self._wrapped_name is not None:  # no figures followed it
-                reports.tally.skipped_lines += 1
-            self._wrapped_name = tokens[0]  # older `iostat -h` puts a name on a line of its own
+            self._reports.stamp(stamp)
+        elif header and line.endswith("\n") and self._may_go_on(tokens, header):
+            self._strays.hold(tokens)  # wrapped, or as older `iostat -h` puts a name on a line of its own
         else:
-            reports.tally.skipped_lines += 1
+            self._strays.add(words, header is None, names_a_disk=not self._names.isdisjoint(tokens))
 
-    def _was_cut(self, line: str, header: Header, name: str, numbers: list[str]) -> bool:
+    def _may_go_on(self, tokens: list[str], header: Header) -> bool:
+        return begins_a_row(tokens, len(header.titles), header.name_is_last) and not self._strays.may_be_in_a_table
+
+    def _take_header(self, header: Header) -> Iterator[Interval]:
+        # `iostat -h` spreads one report over four tables; a title that comes again begins the next.
+        if "%util" in self._titles_seen or self._titles_seen.intersection(header.titles):
+            yield from self._end()
+        self._titles_seen.update(header.titles)
+        self._header, self._in_table, self._reports.is_open = header, set(), True
+        self._strays.leave_other_table()
+        self._stamp_by(header.prefix)
+
+    def _stamp_by(self, prefix: list[str]) -> None:
+        if prefix and (stamp := self._reports.clock.read(" ".join(prefix))):
+            self._reports.stamp(stamp)
+
+    def _row_of(self, line: str, tokens: list[str], header: Header) -> tuple[str, Row] | None:
         if header.name_is_last:
-            return not line.endswith("\n") and name not in self._names
-        return is_cut(line, numbers)
-
-    def _take_row(self, line: str, tokens: list[str]) -> bool:
-        header = self._header
-        if header is None or not self._titles_seen:
-            return False
-        if self._wrapped_name and len(tokens) == len(header.titles):
-            name, numbers = self._wrapped_name, tokens
-        elif header.name_is_last:
-            name, numbers = tokens[-1], tokens[:-1]
+            *numbers, name = tokens
+            was_cut = not line.endswith("\n") and name not in self._names
         else:
-            name, numbers = tokens[0], tokens[1:]
+            name, *numbers = tokens
+            was_cut = is_cut(line, numbers)
         row = parse_row(header.titles, numbers)
-        if row is None or self._was_cut(line, header, name, numbers):
-            return False
+        return None if row is None or was_cut or is_number(name) else (name, row)
+
+    def _take_row(self, name: str, row: Row, line: str, header: Header) -> Iterator[Interval]:
+        if name in self._in_table:  # grep has left one header above the rows of many reports
+            self._last_table = self._in_table
+            yield from self._end()
+        if not self._titles_seen:
+            self._titles_seen.update(header.titles)
+            self._stamp_by(line.split()[: len(header.prefix)])
+        if not self._in_table:
+            self._indent = _indent(line)
         # `iostat -g` indents the row that adds up the others.
-        is_group = not (header.name_is_last or self._wrapped_name) and _indent(line) > header.indent
+        is_group = _indent(line) == self._indent + 1 and line.split()[0] == name and bool(self._in_table)
         if is_group and name not in self._groups:
             self._groups.add(name)
             self._reports.events.append(DevicesSeen((DeviceFacts(name, "stacked", passes_on=True),)))
-        if header.name_is_last:
+        self._in_table.add(name)
+        if len(self._names) < MAX_DEVICES:
             self._names.add(name)
-        self._wrapped_name = None
+        self._strays.leave_other_table()
         self._reports.add(name, row)
-        return True

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from iotop_sat.base.errors import IosatError
+from iotop_sat.sources.logs.hosts import Hosts
 
 MAX_DEVICES = 8192  # in one report; more than any server has, and it bounds the memory that a wrong file can take
 
@@ -21,7 +22,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.skipped_lines = 0
-        self.since_boot_reports = 0
+        self.has_disks = False  # a table of them was met, with or without an interval
         self.warnings: list[str] = []
 
 
@@ -33,9 +34,7 @@ class Log(NamedTuple):
     banner: str | None  # sysstat's first line, if it is too far back to be in the preamble
     tally: Tally
     keep_first: bool  # the user says that the first report is not the one since boot
+    hosts: Hosts
 
     def lines(self) -> Iterator[str]:
-        return itertools.chain(self.preamble, self.rest)
-
-    def lines_with_banner(self) -> Iterator[str]:
-        return itertools.chain([self.banner], self.lines()) if self.banner else self.lines()
+        return itertools.chain(filter(None, [self.banner]), self.preamble, self.rest)

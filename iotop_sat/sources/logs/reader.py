@@ -6,22 +6,29 @@ import itertools
 import os
 import stat
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
-from iotop_sat.collect.diskstats import parse_line
 from iotop_sat.data.frames import Tick
+from iotop_sat.sources.logs import recorded
 from iotop_sat.sources.logs.formats import format_of
+from iotop_sat.sources.logs.headless import header_for, shape_of
+from iotop_sat.sources.logs.hosts import Hosts, of_one_host
 from iotop_sat.sources.logs.log import Log, Tally
+from iotop_sat.sources.logs.pastes import unquoted, with_whole_headers
+from iotop_sat.sources.logs.refusals import MAKE_A_LOG, NO_DISKS, diagnosis
+from iotop_sat.sources.logs.reports import BANNER
+from iotop_sat.sources.logs.rows import is_title
+from iotop_sat.sources.logs.stamps import starts_with_time
 from iotop_sat.sources.logs.text import lines_of
 from iotop_sat.storage.results import RECORDING_FILE
 
 MAX_PREAMBLE_LINES = 300_000  # `sar -A` has many tables before that of the disks
 MAX_BARREN_LINES = 2 * MAX_PREAMBLE_LINES  # and as many between two such tables
-_KEPT_PREAMBLE = 40  # lines; enough for the stamp and the CPU table that come before a header
+_KEPT_PREAMBLE, _LONGEST_KEPT = 5000, 2000  # lines and characters; rows with no header wait here for a telling one
+_MOST_LISTED = 8
 _BARREN = f"reading stopped at {MAX_BARREN_LINES:,} lines in a row with no interval; cut it down to the disks"
-MAKE_A_LOG = "make a usable log with `iostat -xt 1 60`"
 
 
 def open_input(path: str) -> int:
@@ -40,38 +47,75 @@ def open_input(path: str) -> int:
     return descriptor
 
 
-def _diagnosis(preamble: Iterable[str]) -> str:
-    """What a file that no format recognised seems to be, and how to make a better one."""
-    lines = list(preamble)
-    text = "".join(lines)
-    if not text.strip():
-        return f"it is empty; {MAKE_A_LOG}"
-    if "Device" in text and "tps" in text:
-        return f"it is iostat output without -x, which has no waits; {MAKE_A_LOG} (BusyBox's iostat cannot)"
-    if any(map(parse_line, lines)):
-        return (
-            "it has diskstats lines but no TS stamps; capture with "
-            "`while sleep 1; do date '+TS %s.%N'; cat /proc/diskstats; done`"
+def _is_a_logs(line: str) -> bool:
+    """Whether it is plainly one of a log's lines, with no prefix."""
+    if BANNER.match(line.lstrip()) or "avg-cpu:" in line[: len("  avg-cpu:")] or format_of(line):
+        return True
+    return shape_of(line) is not None or starts_with_time(line)
+
+
+def _cleaned(lines: Iterator[str], hosts: Hosts) -> Iterator[str]:
+    """A recording is never a paste, and is spared the work."""
+    first = next(filter(None, lines), "")
+    lines = itertools.chain([first], lines)
+    if recorded.is_header(first):
+        return lines
+    return with_whole_headers(of_one_host(unquoted(lines), hosts, _is_a_logs))
+
+
+class _Preamble:
+    """Owns the lines that come before the one that tells the format."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.lines: deque[str] = deque()
+        self.banner: str | None = None
+        self.last = ""  # that was not blank
+        self._tally = tally
+        self._is_in_other_table = False
+
+    def add(self, line: str) -> None:
+        if len(self.lines) == _KEPT_PREAMBLE:
+            oldest = self.lines.popleft()
+            self.banner = oldest if "Linux " in oldest else self.banner
+            self._tally.skipped_lines += not self._is_in_other_table and shape_of(oldest) is not None
+        self.lines.append(line if len(line) <= _LONGEST_KEPT else "\n")
+        self.last = self.last if line.isspace() else self.lines[-1]
+
+    def header_for(self, line: str) -> str | None:
+        """The one that it lacks, if it is a row of disks. That is then put above all rows like it."""
+        if "avg-cpu" not in line and sum(map(is_title, line[:_LONGEST_KEPT].split())) > 1:
+            self._is_in_other_table = True
+        shape = None if self._is_in_other_table or len(line) > _LONGEST_KEPT else shape_of(line)
+        if shape is None or header_for(shape) is None:
+            return None
+        alike = (
+            (at, other)
+            for at, other in enumerate(map(shape_of, [*self.lines, line]))
+            if other and len(other.numbers) == len(shape.numbers)
         )
-    if "%idle" in text or ";interval;" in text:
-        return "it has no table of disks; use `sar -d -p 1 60` or `iostat -xt 1 60`"
-    return f"it is no iostat, sar or diskstats log, nor a recording; {MAKE_A_LOG}"
+        at, first = next(alike)
+        header = header_for(shape._replace(lead=first.lead)) or ""
+        self.lines.insert(at, header)
+        return header
 
 
 class LogReader:
-    """Reads one input for `replay` or `report`. It owns the tally of what was left out."""
+    """Reads one host of one input, for `replay` or `report`. It owns the tally of what was left out."""
 
-    def __init__(self, name: str, keep_first: bool = False) -> None:
+    def __init__(
+        self, name: str, keep_first: bool = False, host: str | None = None, hosts_in_turn: bool = False
+    ) -> None:
         self.name = "standard input" if name == "-" else name
-        self.tally = Tally()
+        self.tally, self.hosts = Tally(), Hosts(host, hosts_in_turn)
         self._keep_first = keep_first
         self._barren_lines = 0
 
     def ticks(self, chunks: Iterable[bytes]) -> Iterator[Tick]:
-        self.tally = tally = Tally()
+        self.tally, self.hosts = Tally(), Hosts(self.hosts.wanted, self.hosts.in_turn)
         self._barren_lines = 0
         try:
-            for tick in self._recognised(self._rationed(lines_of(chunks, tally.warnings.append))):
+            lines = self._rationed(lines_of(chunks, self.tally.warnings.append))
+            for tick in self._recognised(_cleaned(lines, self.hosts)):
                 self._barren_lines = 0
                 yield tick
         except IosatError as error:
@@ -83,17 +127,31 @@ class LogReader:
         """The error for a log that was recognised but gave no interval."""
         if _BARREN in self.tally.warnings:
             why = _BARREN
-        elif self.tally.since_boot_reports:
-            why = f"it has only the since-boot report; {MAKE_A_LOG}, or add --keep-first if it was made with -y"
+        elif self.hosts.wanted and not self.hosts.chosen:
+            why = self._no_such_host()
+        elif self.tally.skipped_lines:
+            why = f"its rows do not fit its header, or are cut; give iosat the table as it was written, or {MAKE_A_LOG}"
         else:
-            why = f"it holds no complete interval; {MAKE_A_LOG}"
+            why = f"it holds no complete interval; {MAKE_A_LOG}" if self.tally.has_disks else NO_DISKS
         return IosatError(f"cannot replay {self.name}: {why}")
 
-    def remarks(self) -> list[str]:
+    @property
+    def other_hosts(self) -> list[str]:
+        return [] if self.hosts.wanted else [name for name in self.hosts.names if name != self.hosts.chosen]
+
+    def remarks(self, with_hosts: bool = True) -> list[str]:
         remarks = list(self.tally.warnings)
         if self.tally.skipped_lines:
             remarks.append(f"skipped {units.plural(self.tally.skipped_lines, 'line')} that could not be read")
+        if with_hosts and self.other_hosts:
+            remarks.append(f"this is only {self.hosts.chosen}; --host picks another: {listed(self.other_hosts)}")
         return [f"{self.name}: {remark}" for remark in remarks]
+
+    def _no_such_host(self) -> str:
+        others = (
+            f"choose one of {listed(self.hosts.names)}" if self.hosts.names else "it names none, so leave out --host"
+        )
+        return f"it has no host called {self.hosts.wanted}; {others}"
 
     def _rationed(self, lines: Iterator[str]) -> Iterator[str]:
         for line in lines:
@@ -104,13 +162,17 @@ class LogReader:
             yield line
 
     def _recognised(self, lines: Iterator[str]) -> Iterator[Tick]:
-        preamble: deque[str] = deque(maxlen=_KEPT_PREAMBLE)
-        banner = None
+        preamble = _Preamble(self.tally)
         for line in itertools.islice(filter(None, lines), MAX_PREAMBLE_LINES):
-            if len(preamble) == _KEPT_PREAMBLE and preamble[0].startswith("Linux "):
-                banner = preamble[0]  # it is about to be pushed out
-            preamble.append(line)
-            if log_format := format_of(line):
-                log = Log(preamble, rest=lines, banner=banner, tally=self.tally, keep_first=self._keep_first)
+            if log_format := format_of(line, preamble.last) or format_of(preamble.header_for(line) or ""):
+                log = Log([*preamble.lines, line], lines, preamble.banner, self.tally, self._keep_first, self.hosts)
                 return log_format.read(log)
-        raise IosatError("; ".join([*self.tally.warnings, _diagnosis(preamble)]))
+            preamble.add(line)
+        if self.hosts.wanted and self.hosts.names and not self.hosts.chosen:
+            raise IosatError(self._no_such_host())
+        raise IosatError("; ".join([*self.tally.warnings, diagnosis(preamble.lines)]))
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator
 
 from iotop_sat.base import units
+from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Frame
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.storage.recording.decoder import Decoder
@@ -19,9 +20,14 @@ def is_header(line: str) -> bool:
 
 
 def read(log: Log) -> Iterator[Frame]:
-    decoder, header = Decoder(), log.preamble[-1]
+    """It is read whole, so its host is only checked."""
+    decoder, header, log.tally.has_disks = Decoder(), log.preamble[-1], True
     for frame in decoder.frames(itertools.chain([header], log.rest)):
         check_device_count(len(frame.counters))
+        if log.hosts.wanted and not log.hosts.chosen:
+            hosts = [event.host for event in frame.events if isinstance(event, Origin)]
+            if not any(map(log.hosts.admits, hosts)):
+                return
         yield frame
     log.tally.skipped_lines += decoder.skipped
     if decoder.unknown:

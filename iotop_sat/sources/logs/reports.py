@@ -8,17 +8,22 @@ from collections.abc import Iterator
 from iotop_sat.data.events import Event
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Activity, Interval
-from iotop_sat.sources.logs.log import Tally, check_device_count
+from iotop_sat.sources.logs.log import Log, check_device_count
+from iotop_sat.sources.logs.lone_reports import ENOUGH, LoneReport, are_averages_since_boot
 from iotop_sat.sources.logs.rows import Row, activity_of
 from iotop_sat.sources.logs.stamps import DAY_S, Clock, Stamp
 
 NOMINAL_UPTIME_S = 1000.0  # a log gives rates since boot, but not how long ago that was
-_BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<date>.{0,40})")
+BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<date>.{0,40})")
 
 # A span outside these comes from equal stamps, which have whole seconds, or from a jump of the clock.
 # The span before it is then the better guess.
 MIN_SPAN_S, MAX_SPAN_S = 0.001, 7 * DAY_S
 NOMINAL_SPAN_S = 1.0  # for a log with no stamps
+_AVERAGES = "it has only averages since boot; use `iostat -xt 1 60`, or add --keep-first if it was made with -y"
+_APPENDED = (
+    "each run has one report, and they differ too much to be averages since boot, so they are read as made with -y"
+)
 
 
 class Reports:
@@ -27,8 +32,8 @@ class Reports:
     The format of a sysstat log calls `add` for each row and `end` after each report.
     """
 
-    def __init__(self, tally: Tally, keep_first: bool) -> None:
-        self.tally = tally
+    def __init__(self, log: Log, keep_first: bool) -> None:
+        self.tally, self._hosts = log.tally, log.hosts
         self.clock = Clock()
         self.rows: dict[str, Row] = {}
         self.is_open = False  # a report has begun, though `iostat -z` may give it no rows
@@ -41,20 +46,37 @@ class Reports:
         self._stamp: Stamp | None = None
         self._began_s: float | None = None
         self._elapsed_s: float | None = None
+        self._first: LoneReport | None = None  # of this run, while it has had no second
+        self._lone: list[LoneReport] | None = []  # None once any run has had a second
+        self._lone_are_averages: bool | None = None
 
-    def begin_run(self, host: str | None, kernel: str | None, date: str = "") -> None:
+    def begin_run(self, host: str | None, kernel: str | None, date: str = "", has_since_boot: bool = False) -> None:
         self._origin = self._origin._replace(host=host, kernel=kernel)
-        self._since_boot_is_next = not self._keep_first
-        self._stamp = self._began_s = self._elapsed_s = None
-        self.clock.set_date(date)
+        self._since_boot_is_next = has_since_boot
+        self._began_s = self._elapsed_s = None
+        self._since_boot = {}
+        if self._stamp is None:  # or it is cron's `date`, from just before the banner, and has the better date
+            self.clock.set_date(date)
+
+    def end_run(self) -> Iterator[Interval]:
+        yield from self.end()
+        if self._first and self._lone is not None:
+            self._lone.append(self._first)
+            if self._lone_are_averages is not None or len(self._lone) >= ENOUGH:
+                yield from self._lone_intervals()
+        self._first = None
+
+    def finish(self) -> Iterator[Interval]:
+        yield from self.end_run()
+        yield from self._lone_intervals()
 
     def end_at_banner(self, line: str) -> list[Interval] | None:
         """If the line is a banner, begin a run, and give the report that the last one ended with."""
-        banner = _BANNER.search(line) if "Linux" in line else None
+        banner = BANNER.search(line) if "Linux" in line else None
         if banner is None:
             return None
-        ended = list(self.end())
-        self.begin_run(banner["host"], banner["kernel"], banner["date"])
+        ended = list(self.end_run())
+        self.begin_run(banner["host"], banner["kernel"], banner["date"], has_since_boot=not self._keep_first)
         return ended
 
     def stamp(self, stamp: Stamp | None) -> None:
@@ -67,7 +89,7 @@ class Reports:
 
     def add(self, name: str, row: Row) -> None:
         self.rows.setdefault(name, {}).update(row)
-        self.is_open = True
+        self.is_open = self.tally.has_disks = True
         check_device_count(len(self.rows))
 
     def end(self, elapsed_s: float | None = None) -> Iterator[Interval]:
@@ -75,14 +97,17 @@ class Reports:
             return
         rows = {name: row for name, row in self.rows.items() if "util" in row}  # the last of its tables
         is_cut = bool(self.rows) and not rows
+        self.tally.skipped_lines += len(self.rows) - len(rows)
         self.rows, self.is_open = {}, False
         running_s, wall_s = self._stamp or (None, None)
         began_s, self._began_s, self._stamp = self._began_s, running_s, None
-        if is_cut:
+        if is_cut or not self._hosts.admits_report(self._origin.host):
             return
         if self._since_boot_is_next:
             self._keep_since_boot(rows)
+            self._first = LoneReport(rows, wall_s, self._present_origin())
             return
+        self._first = self._lone = None
         if elapsed_s is None and running_s is not None and began_s is not None:
             elapsed_s = running_s - began_s
         if elapsed_s is not None and MIN_SPAN_S <= elapsed_s <= MAX_SPAN_S:
@@ -93,7 +118,7 @@ class Reports:
             wall_s=wall_s,
             elapsed_s=span_s,
             activities={name: activity_of(row, span_s) for name, row in rows.items()},
-            events=self._take_events(),
+            events=self._take_events(self._present_origin()),
             since_boot=since_boot,
             is_report=True,
             timed=self._elapsed_s is not None,
@@ -102,13 +127,28 @@ class Reports:
     def _keep_since_boot(self, rows: dict[str, Row]) -> None:
         """It is no interval, but travels with the first one."""
         self._since_boot_is_next = False
-        self.tally.since_boot_reports += 1
         totals = ((name, activity_of(row, NOMINAL_UPTIME_S)) for name, row in rows.items())
         self._since_boot = {name: activity for name, activity in totals if activity}
 
-    def _take_events(self) -> tuple[Event, ...]:
+    def _lone_intervals(self) -> Iterator[Interval]:
+        """They are all that there is, so they are shown, whichever they are."""
+        if not self._lone:
+            return
+        reports, self._lone = self._lone, []
+        if self._lone_are_averages is None:
+            self._lone_are_averages = are_averages_since_boot(reports)
+            self.tally.warnings.append(_AVERAGES if self._lone_are_averages else _APPENDED)
+        for rows, wall_s, origin in reports:
+            activities = {name: activity_of(row, NOMINAL_SPAN_S) for name, row in rows.items()}
+            events = self._take_events(origin._replace(is_since_boot=self._lone_are_averages))
+            yield Interval(wall_s, NOMINAL_SPAN_S, activities, events=events, is_report=True, timed=False)
+
+    def _present_origin(self) -> Origin:
+        host = self._hosts.chosen if self._hosts.are_in_prefixes else self._origin.host
+        return self._origin._replace(host=host, utc_offset_s=self.clock.utc_offset_s, has_dates=self.clock.has_dates)
+
+    def _take_events(self, origin: Origin) -> tuple[Event, ...]:
         events, self.events = self.events, []
-        origin = self._origin._replace(utc_offset_s=self.clock.utc_offset_s)
         if origin != self._announced:
             self._announced = origin
             events.insert(0, origin)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import operator
 import re
 from collections.abc import Sequence
 
@@ -16,7 +18,9 @@ _NUMBER = re.compile(r"(-?\d{1,30}(?:[.,]\d{1,9})?)([BkMGTP%]?)")
 _SUFFIXES = {"B": 1, "k": KIB, "M": MIB, "G": GIB, "T": GIB * KIB, "P": GIB * MIB}
 _THROUGHPUT = re.compile(r"([rwd]?)(?:d_|r_|c_)?(sec|kB|MB|GB)(?:/s)?")
 _UNITS = {"sec": SECTOR_BYTES, "kB": KIB, "MB": MIB, "GB": GIB}
-_ALIASES = {"r": "r/s", "w": "w/s", "avgqu-sz": "aqu-sz", "%util": "util"}
+_ALIASES = {"r": "r/s", "w": "w/s", "avgqu-sz": "aqu-sz", "%util": "util", "util-percent": "util"}
+_TITLE = re.compile(r"%\w+|\w+/s|\w+-sz|[rwdf]?_?await|svctm|tps")
+_ONLY_PLAIN_NUMBERS = re.compile(r"[0-9. ]{1,1000}")
 
 
 @functools.lru_cache(maxsize=256)
@@ -39,9 +43,22 @@ def is_number(token: str) -> bool:
     return _NUMBER.fullmatch(token) is not None
 
 
+def is_title(token: str) -> bool:
+    return _TITLE.fullmatch(token) is not None
+
+
+@functools.lru_cache(maxsize=16)
+def _columns(titles: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[float, ...]]:
+    return tuple(column(title)[0] for title in titles), tuple(column(title)[1] for title in titles)
+
+
 def parse_row(titles: Sequence[str], tokens: Sequence[str]) -> Row | None:
     if len(titles) != len(tokens):
         return None
+    if _ONLY_PLAIN_NUMBERS.fullmatch(" ".join(tokens)):  # as nearly all are, and this is several times quicker
+        names, units = _columns(tuple(titles))
+        with contextlib.suppress(ValueError):
+            return dict(zip(names, map(operator.mul, map(float, tokens), units)))
     row = {}
     for title, token in zip(titles, tokens):
         number = _NUMBER.fullmatch(token)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from iotop_sat.data.events import Note
 from iotop_sat.data.frames import Interval
 from iotop_sat.sources.logs.log import Log
-from iotop_sat.sources.logs.rows import is_cut, is_number, parse_row
+from iotop_sat.sources.logs.rows import Row, is_cut, is_number, parse_row
 from iotop_sat.sources.logs.sar_rows import TimedRows
 from iotop_sat.sources.logs.stamps import starts_with_time
+from iotop_sat.sources.logs.strays import Strays
 from iotop_sat.sources.logs.text import PAUSE
 
 
@@ -40,46 +43,92 @@ def _is_average(line: str, tokens: list[str]) -> bool:
     return not starts_with_time(line) and ":" in line[:_LABEL_CHARS] and len(tokens) >= _MIN_ROW_TOKENS
 
 
-def _take_row(line: str, tokens: list[str], header: _Header, rows: TimedRows) -> Iterator[Interval]:
-    """The time is all that comes before the name and the figures, since locales write it in several words."""
-    columns = len(header.titles) + 1
-    time, fields = tokens[:-columns], tokens[-columns:]
-    if header.name_is_last:
-        *numbers, name = fields
-        was_cut = not line.endswith("\n") and name not in rows.names
-    else:
-        name, *numbers = fields
-        was_cut = is_cut(line, numbers)
-    row = parse_row(header.titles, numbers)
-    if row is None or not time or was_cut or is_number(name):
-        rows.reports.tally.skipped_lines += 1
-    else:
-        yield from rows.add(" ".join(time), name, row)
-
-
 def read(log: Log) -> Iterator[Interval]:
-    rows = TimedRows(log.tally)
-    reports = rows.reports
-    header: _Header | None = None
-    for line in log.lines_with_banner():
-        tokens = line.split()
-        if line == PAUSE:
-            yield from rows.end_if_complete()
-        elif (ended := reports.end_at_banner(line)) is not None:
-            yield from ended
-        elif not tokens or _is_average(line, tokens):
-            continue
-        elif is_header(line):
-            yield from rows.end()
-            header = _header_of(tokens)
-            began = reports.clock.read(header.time)
-            reports.start_at(began.running_s if began else None)
-        elif not starts_with_time(line):
-            log.tally.skipped_lines += 1
-        elif "RESTART" in tokens or "COM" in tokens:
-            yield from rows.end()
-        elif not any(map(is_number, tokens)) and line.endswith("\n"):
-            header = None  # another of sar's tables begins
-        elif header:
-            yield from _take_row(line, tokens, header, rows)
-    yield from rows.end()
+    return _SarReader(log).intervals(log.lines())
+
+
+class _SarReader:
+    """Follows the text line by line. It owns the header in force, and knows when another of sar's tables goes by."""
+
+    def __init__(self, log: Log) -> None:
+        self._rows, self._strays = TimedRows(log), Strays(log.tally)
+        self._header: _Header | None = None
+        self._other_width = 0  # in words, of the table that is going by
+        self._has_timed_rows = False
+
+    def intervals(self, lines: Iterable[str]) -> Iterator[Interval]:
+        for line in lines:
+            if line == PAUSE:
+                yield from self._rows.end_if_complete()
+            elif (ended := self._rows.reports.end_at_banner(line)) is not None:
+                yield from ended
+            elif tokens := line.split():
+                yield from self._read(line, tokens)
+        self._strays.drop_piece()
+        yield from self._rows.end()
+
+    def _read(self, line: str, words: list[str]) -> Iterator[Interval]:
+        header, is_average = self._header, _is_average(line, words)
+        if is_average and self._has_timed_rows and not is_header(line):
+            self._other_width = self._other_width or _AVERAGES
+            return
+        tokens = self._strays.joined(words, name_is_last=bool(header and header.name_is_last))
+        if is_header(line):
+            yield from self._take_header(_header_of(words))
+        elif "RESTART" in words or "COM" in words:
+            yield from self._rows.end()
+        elif header and (found := self._row_of(line, tokens, header)):
+            yield from self._take_row(*found, is_average=_is_average(tokens[0], tokens))
+        elif _is_titles(line, words):
+            self._other_width = len(words)
+        elif self._other_width and (starts_with_time(line) or is_number(words[-1]) or is_average):
+            return
+        elif header and line.endswith("\n") and _may_go_on(tokens, header):
+            self._strays.hold(tokens)
+        else:
+            self._strays.add(words, header is None, names_a_disk=not self._rows.names.isdisjoint(words))
+
+    def _take_header(self, header: _Header) -> Iterator[Interval]:
+        yield from self._rows.end()
+        self._header, self._other_width = header, 0
+        began = self._rows.reports.clock.read(header.time)
+        self._rows.reports.start_at(began.running_s if began else None)
+
+    def _row_of(self, line: str, tokens: list[str], header: _Header) -> tuple[str, str, Row] | None:
+        """The time is all that comes before the name and the figures, since locales write it in several words."""
+        columns, rows = len(header.titles) + 1, self._rows
+        time, fields = tokens[:-columns], tokens[-columns:]
+        if header.name_is_last:
+            *numbers, name = fields
+            was_cut = not line.endswith("\n") and name not in rows.names
+        else:
+            name, *numbers = fields
+            was_cut = is_cut(line, numbers)
+        if self._other_width and (len(tokens) == self._other_width or name not in {*rows.names, *rows.reports.rows}):
+            return None
+        row = parse_row(header.titles, numbers)
+        if row is None or was_cut or is_number(name) or starts_with_time(name) or any(map(is_number, time[-1:])):
+            return None
+        return " ".join(time), name, row
+
+    def _take_row(self, time: str, name: str, row: Row, is_average: bool) -> Iterator[Interval]:
+        reports, self._other_width = self._rows.reports, 0
+        if is_average and not reports.is_open:
+            reports.events.append(Note("this is sar's average over all of its intervals"))
+        self._has_timed_rows = self._has_timed_rows or not is_average
+        yield from self._rows.add(time, name, row)
+
+
+_AVERAGES = 1000  # as a width, which no table has: what follows the averages is theirs, if it was wrapped
+
+
+def _is_titles(line: str, words: list[str]) -> bool:
+    has_label = starts_with_time(line) or words[0].endswith(":")
+    return has_label and len(words) > 1 and line.endswith("\n") and not any(map(is_number, words))
+
+
+def _may_go_on(tokens: list[str], header: _Header) -> bool:
+    figures = len(list(itertools.takewhile(is_number, reversed(tokens))))
+    if header.name_is_last:
+        return 0 < figures <= len(header.titles)
+    return 0 < figures < min(len(header.titles), len(tokens))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from iotop_sat.data.frames import Interval
-from iotop_sat.sources.logs.log import Tally
+from iotop_sat.sources.logs.log import Log
 from iotop_sat.sources.logs.reports import Reports
 from iotop_sat.sources.logs.rows import Row
 
@@ -13,11 +13,12 @@ from iotop_sat.sources.logs.rows import Row
 class TimedRows:
     """Makes one interval of the rows that share a time. There is no since-boot report to leave out."""
 
-    def __init__(self, tally: Tally) -> None:
-        self.reports = Reports(tally, keep_first=True)
+    def __init__(self, log: Log) -> None:
+        self.reports = Reports(log, keep_first=True)
         self.names: set[str] = set()  # of the devices in the last report
         self._time: str | None = None
         self._elapsed_s: float | None = None
+        self._host: str | None = None
 
     def end(self) -> Iterator[Interval]:
         self.names = set(self.reports.rows) or self.names
@@ -26,6 +27,13 @@ class TimedRows:
     def end_if_complete(self) -> Iterator[Interval]:
         if len(self.reports.rows) >= len(self.names):
             yield from self.end()
+
+    def of_host(self, host: str) -> Iterator[Interval]:
+        """For the forms of sadf, whose every row names it."""
+        if host != self._host:
+            yield from self.end()
+            self._host = host
+            self.reports.begin_run(host, kernel=None)
 
     def add(self, time: str, name: str, row: Row, elapsed_s: float | None = None) -> Iterator[Interval]:
         if time != self._time or name in self.reports.rows or not self.reports.is_open:

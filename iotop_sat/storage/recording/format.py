@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from iotop_sat.base.errors import IosatError
+from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, DevicesSeen, Gap, Note, OwnLoad
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Counters, SystemCounters
@@ -33,6 +34,7 @@ EVENT_TYPES: dict[str, Any] = {
     "UsesTraced": UsesTraced,
     "Gap": Gap,
     "Note": Note,
+    "ArchiveRead": ArchiveRead,
 }
 
 # Where the gauges stand in a row of counters. Version 2 stores them as they are, and the rest as differences.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -12,12 +13,15 @@ _LARGEST = 1 << 65  # a counter has 64 bits, and a lost line may have held its w
 _ALWAYS_COUNTED = [Counters._fields.index(name) for name in ("reads", "read_sectors", "writes", "write_sectors")]
 
 
-def _added(old: Sequence[int | None], row: object, gauges: Collection[int]) -> list[Any]:
+def _added(old: Sequence[Any], row: object, gauges: Collection[int]) -> list[Any]:
     """Raises ValueError for a row that no encoder wrote."""
     if not isinstance(row, list) or len(row) > len(old) or not set(map(type, row)) <= {int, type(None)}:
         raise ValueError("not a row of counters")
     stored = row + [0] * (len(old) - len(row))
-    totals = [new if before is None or new is None else before + new for before, new in zip(old, stored)]
+    try:
+        totals = list(map(operator.add, old, stored))
+    except TypeError:  # the first row, or a kernel that lacks some counters
+        totals = [new if before is None or new is None else before + new for before, new in zip(old, stored)]
     for index in gauges:
         totals[index] = stored[index]
     if max(map(abs, filter(None, totals)), default=0) >= _LARGEST:

@@ -45,7 +45,7 @@ def overview(context: Context) -> Part:
         lines += chart_pane.chart_lines(context, selected, timeline, shares.charts + shares.notes - len(notes))
     axis_y = len(lines) - 1 if shares.charts else None
     lines += [*notes, *load[: shares.load], *who[: shares.who], *events[: shares.events]]
-    body = Part(lines, lambda x, y: chart_pane.moment_at(context, x) if y == axis_y else None)
+    body = Part(lines, lambda x, y: chart_pane.moment_at(context, selected, x) if y == axis_y else None)
     return stacked(_table(context, listed, selected, shares), body)
 
 

@@ -1,0 +1,96 @@
+"""Problems over time: each unbroken stretch of one, with its worst moment."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from iotop_sat.judge.blame.program import Blame, Program
+from iotop_sat.judge.problem import Problem, gravity
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.timeline import ProblemBegan
+from iotop_sat.measure.instants import Instant
+
+MAX_EPISODES = 500  # kept; beyond twice this, the mildest and shortest go
+
+
+@dataclasses.dataclass
+class Episode:
+    """One unbroken stretch of one problem."""
+
+    worst: Problem  # as it was at its worst
+    began: Instant
+    end: Instant
+    ended: bool = False
+    blame: Blame | None = None  # when its culprits had the greatest share, or else the last
+    worst_at: Instant | None = None
+    worst_tick: int = 0
+
+    @property
+    def culprit(self) -> Program | None:
+        return self.blame.causing[0] if self.blame and self.blame.causing else None
+
+    @property
+    def seconds(self) -> float:
+        return self.end.clock_s - self.began.clock_s
+
+    @property
+    def weight(self) -> tuple[int, bool, int, float]:
+        """A sort key: the worst episode has the greatest."""
+        severity, is_waited_for, rank, *_ = gravity(self.worst)
+        return severity, is_waited_for, rank, self.seconds
+
+    def extend(self, problem: Problem, snapshot: Snapshot) -> None:
+        if self.worst_at is None or gravity(problem) >= gravity(self.worst):
+            self.worst, self.worst_at, self.worst_tick = problem, snapshot.now, snapshot.tick
+        self.worst = self.worst._replace(bouts=problem.bouts)
+        if problem.bouts > 1 or problem.archived_since:
+            self.began = problem.began
+        if not problem.easing:
+            self.end = snapshot.now
+        if problem.blame and (self.blame is None or _certainty(problem.blame) >= _certainty(self.blame)):
+            self.blame = problem.blame
+
+
+def _certainty(blame: Blame) -> float:
+    return sum(program.share or 0 for program in blame.causing)
+
+
+class Episodes:
+    """Owns the episodes of a run of snapshots, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.episodes: list[Episode] = []  # in order of time
+        self.left_out = 0
+        self._open: dict[object, Episode] = {}
+
+    def follow(self, problems: tuple[Problem, ...], snapshot: Snapshot) -> None:
+        if not (problems or self._open):
+            return
+        before, self._open = self._open, {}
+        onsets = {
+            entry.news.problem.key: entry.onset for entry in snapshot.entries if isinstance(entry.news, ProblemBegan)
+        }
+        for problem in problems:
+            episode = before.pop(problem.key, None)
+            if episode is None:
+                episode = Episode(problem, began=onsets.get(problem.key, problem.began), end=snapshot.now)
+                self._drop_bouts_of(problem)
+                self.episodes.append(episode)
+            episode.extend(problem, snapshot)
+            self._open[problem.key] = episode
+        for episode in before.values():
+            episode.ended = True
+        if len(self.episodes) > 2 * max(MAX_EPISODES, len(self._open)):
+            kept = sorted(self.episodes, key=lambda each: (not each.ended, each.weight), reverse=True)
+            kept = kept[: max(MAX_EPISODES, len(self._open))]
+            self.left_out += len(self.episodes) - len(kept)
+            self.episodes = sorted(kept, key=lambda each: each.began.clock_s)
+
+    def _drop_bouts_of(self, problem: Problem) -> None:
+        """A problem that keeps coming back takes in the episodes that it began with."""
+        if problem.bouts > 1:
+            self.episodes = [
+                each
+                for each in self.episodes
+                if each.worst.key != problem.key or each.end.clock_s < problem.since.clock_s
+            ]

@@ -1,0 +1,53 @@
+"""Comparing a device with sysstat's archive of it. That has one await, so the device's two are put together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from iotop_sat.data.frames import Activity
+from iotop_sat.judge.states import State
+from iotop_sat.judge.waits.comparison import Comparison, compare
+from iotop_sat.judge.waits.load import Circumstances, Load
+from iotop_sat.judge.waits.references import ALARM_MULTIPLE, CLEARS_NOTHING, PACE_SLACK, Reference
+from iotop_sat.measure.archive import Archive, Kind
+from iotop_sat.measure.device_class import DeviceClass
+from iotop_sat.measure.direction import DirectionReading
+
+ALONE_SHARE = 0.95  # of the requests and of the waiting: that direction's await is then the device's
+
+
+def _as_one(directions: Sequence[DirectionReading]) -> DirectionReading | None:
+    iops, waiting = sum(each.iops or 0 for each in directions), sum(each.waiting for each in directions)
+    if not waiting:
+        return None
+    for each in directions:
+        if (each.iops or 0) >= ALONE_SHARE * iops and each.waiting >= ALONE_SHARE * waiting:
+            return each
+    bytes_s = sum(each.bytes_s or 0 for each in directions)
+    return DirectionReading("mixed", iops, bytes_s, size_bytes=bytes_s / iops, await_ms=1000 * waiting / iops)
+
+
+def against_archive(
+    archive: Archive,
+    directions: Sequence[DirectionReading],
+    activity: Activity,
+    load: Load,
+    device_class: DeviceClass,
+    state: State,
+) -> Comparison | None:
+    """Only an alarm. It clears nothing, as the whole archive may be of a sick disk."""
+    is_vouched_for = all(each.baseline and each.baseline.is_saved for each in directions if each.iops)
+    direction = _as_one(directions)
+    if direction is None or is_vouched_for:
+        return None
+    kind = Kind.of(activity.requests, activity.read_bytes or 0, activity.write_bytes or 0)
+    if (usual_ms := archive.usual_ms(kind, device_class)) is None:
+        return None
+    # The archive counts no flushes. Unless it shows the rise itself, they may be all that is new.
+    flush_share = min(1.0, (activity.flushes or activity.flushes_below) / activity.requests)
+    expected_ms = usual_ms + (0 if archive.ends_in_trouble else flush_share * device_class.flush_ms)
+    alarm_ms, spacing_ms = ALARM_MULTIPLE * expected_ms, PACE_SLACK * expected_ms
+    reference = Reference("earlier", usual_ms, CLEARS_NOTHING, alarm_ms, alarm_ms, spacing_ms, is_archived=True)
+    has_slowed = load.has_queue and load.iops * spacing_ms / 1000 < load.busy_share
+    comparison = compare(direction, [reference], Circumstances(device_class, load, has_slowed, state))
+    return comparison if comparison.finding.state.is_alarm else None

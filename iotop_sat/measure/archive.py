@@ -1,0 +1,135 @@
+"""What sysstat's archive says of one device: its healthy wait for a kind of work, and when its trouble began."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from iotop_sat.data.archive import Archived
+from iotop_sat.measure.baseline import MIN_REQUESTS, MIN_WAITED_MS, SMALL_BYTES, are_like_sizes
+from iotop_sat.measure.device_class import DeviceClass
+from iotop_sat.measure.learning import SLOWEST_HEALTHY_BYTES_MS, SUSPECT
+from iotop_sat.measure.work import MATERIAL_QUEUE, SATURATED_QUEUE
+
+LEAST_INTERVALS = 3  # for a level to count as usual
+STUCK_UTIL_PCT, STUCK_IOPS = 95, 1
+# Reads may take a hundred times as long as cached writes, so the mix must be alike too, within a factor.
+LIKE_MIX, LEAST_SHARE = 2, 0.01
+USUAL_SHARE = 0.75  # of the healthy intervals wait no longer than the usual wait
+HOUR_S, DAY_S = 3600, 86_400
+LATEST_WITHIN = 2.2  # intervals ago; an archive that stops earlier cannot say that the trouble went on
+SAME_TROUBLE = 0.3  # of the present wait; a milder past is another matter
+MOST_KINDS = 64
+
+
+class Kind(NamedTuple):
+    """Of work. It is rounded, so that the archive is searched once for each."""
+
+    size_bytes: float
+    read_share: float  # of the bytes
+    write_share: float
+
+    @classmethod
+    def of(cls, requests: float, read_bytes: float, write_bytes: float) -> Kind:
+        total_bytes = max(1.0, read_bytes + write_bytes)
+        figures = (
+            max(SMALL_BYTES, total_bytes / max(requests, 1e-9)),
+            max(LEAST_SHARE, read_bytes / total_bytes),
+            max(LEAST_SHARE, write_bytes / total_bytes),
+        )
+        return cls(*(2 ** (round(4 * math.log2(each)) / 4) for each in figures))
+
+    def is_like(self, other: Kind) -> bool:
+        ratios = (self.read_share / other.read_share, self.write_share / other.write_share)
+        return are_like_sizes(self.size_bytes, other.size_bytes) and all(1 / LIKE_MIX <= r <= LIKE_MIX for r in ratios)
+
+
+def _kind_of(each: Archived) -> Kind:
+    return Kind.of(each.iops, each.read_bytes_s, each.write_bytes_s)
+
+
+def _level_ms(each: Archived) -> float:
+    return math.inf if each.util_pct >= STUCK_UTIL_PCT and each.iops < STUCK_IOPS else each.await_ms
+
+
+def _says_something(each: Archived) -> bool:
+    is_enough = each.requests >= MIN_REQUESTS and each.requests * each.await_ms >= MIN_WAITED_MS
+    return is_enough or _level_ms(each) == math.inf
+
+
+def _last_rise(intervals: Sequence[Archived]) -> int:
+    """The index from which waits stay far above all that came before; the length, if they do not."""
+    levels = list(map(_level_ms, intervals))
+    # One good interval does not end trouble, unless it is the last.
+    bridged = [max(levels[index : index + 2]) for index in range(len(levels))]
+    lowest_from = list(itertools.accumulate(reversed(bridged), min))[::-1]
+    before: list[float] = []
+    for index, level in enumerate(levels):
+        if len(before) >= LEAST_INTERVALS and min(level, lowest_from[index]) >= SUSPECT * before[len(before) // 2]:
+            return index
+        bisect.insort(before, level)
+    return len(levels)
+
+
+def _is_believable(each: Archived, device_class: DeviceClass) -> bool:
+    transfer_ms = _kind_of(each).size_bytes / SLOWEST_HEALTHY_BYTES_MS
+    return _level_ms(each) <= device_class.believable_ms + transfer_ms + device_class.flush_ms * bool(
+        each.write_bytes_s
+    )
+
+
+def _is_same_hour_of_another_day(each: Archived, now_s: float) -> bool:
+    ago_s = now_s - each.ended_s + HOUR_S
+    return ago_s >= DAY_S and ago_s % DAY_S <= 2 * HOUR_S
+
+
+class Archive:
+    """Owns one device's archived intervals, and the usual waits that have been worked out from them."""
+
+    def __init__(self, intervals: Sequence[Archived], read_at_s: float) -> None:
+        self._all, self._read_at_s = intervals, read_at_s
+        telling = list(filter(_says_something, intervals))
+        rise = _last_rise(telling)
+        self._before, self._troubled = telling[:rise], telling[rise:]
+        self._usual_ms: dict[Kind, float | None] = {}
+
+    @property
+    def ends_in_trouble(self) -> bool:
+        return bool(self._troubled)
+
+    def usual_ms(self, kind: Kind, device_class: DeviceClass) -> float | None:
+        if kind not in self._usual_ms:
+            if len(self._usual_ms) >= MOST_KINDS:
+                self._usual_ms.clear()
+            self._usual_ms[kind] = self._healthy_wait_ms(kind, device_class)
+        return self._usual_ms[kind]
+
+    def onset_s(self, await_ms: float | None) -> float | None:
+        """The wall time at which trouble like this began, if it has gone on to the archive's end."""
+        if not self._troubled or self._read_at_s - self._all[-1].ended_s > LATEST_WITHIN * self._all[-1].elapsed_s + 1:
+            return None
+        least_ms, onset_s, misses = SAME_TROUBLE * await_ms if await_ms else math.inf, None, 0
+        for each in reversed(self._all[self._all.index(self._troubled[0]) :]):
+            is_bad = _level_ms(each) == math.inf or (each.await_ms >= least_ms and each.queue >= MATERIAL_QUEUE)
+            misses = 0 if is_bad else misses + 1
+            if misses > (onset_s is not None):
+                break
+            onset_s = each.began_s if is_bad else onset_s
+        return onset_s
+
+    def _healthy_wait_ms(self, kind: Kind, device_class: DeviceClass) -> float | None:
+        alike = [each for each in self._before if kind.is_like(_kind_of(each))]
+        alike = [each for each in alike[: _last_rise(alike)] if _is_believable(each, device_class)]
+        unqueued = [each for each in alike if each.queue < SATURATED_QUEUE]
+        chosen = unqueued if len(unqueued) >= LEAST_INTERVALS else alike
+        if len(chosen) < LEAST_INTERVALS:
+            return None
+        middle_ms = statistics.median_low(each.await_ms for each in chosen)
+        calm_ms = sorted(each.await_ms for each in chosen if each.await_ms < SUSPECT * middle_ms)
+        # What this hour brings each day, with no queue, is the work's own doing.
+        daily_ms = [each.await_ms for each in unqueued if _is_same_hour_of_another_day(each, self._read_at_s)]
+        return max(calm_ms[int(USUAL_SHARE * len(calm_ms))], statistics.median_low(daily_ms or [0]))

@@ -1,0 +1,120 @@
+"""The answer for a whole input: in a paragraph, and as a list to paste."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from iotop_sat.base import units
+from iotop_sat.data.facts import Origin
+from iotop_sat.judge.assessment import Conclusion
+from iotop_sat.judge.doubts import Doubt
+from iotop_sat.judge.episodes import Episode
+from iotop_sat.judge.review import Outcome
+from iotop_sat.judge.states import State
+from iotop_sat.render import times, who
+from iotop_sat.render.device_reason import brief_reason, reason
+from iotop_sat.render.headline import SINCE_BOOT, headline
+from iotop_sat.render.problems import adjective, describe_problem, device_title, problem_name, problem_title
+from iotop_sat.render.summary import blame_lines
+
+MAX_IN_A_PARAGRAPH = 3  # besides the worst
+# So that the list fits one screen.
+MAX_TOLD, MAX_GROUPS = 5, 6
+
+
+def _seconds(episode: Episode) -> float:
+    """Runs that were appended have gaps between them, which only their wall times show."""
+    began_s, end_s = episode.began.wall_s, episode.end.wall_s
+    return episode.seconds if began_s is None or end_s is None else max(episode.seconds, end_s - began_s)
+
+
+def length_of(episode: Episode) -> str:
+    if episode.began.wall_s is None:
+        length = units.plural(max(1, round(episode.seconds)), "interval")
+    else:
+        length = units.duration(max(1, _seconds(episode)))
+    return length if episode.ended and not episode.began.at_launch else f"{length} or more"
+
+
+def _what_and_when(episode: Episode, origin: Origin) -> str:
+    what = f"{problem_title(episode.worst)} was {adjective(episode.worst)}"
+    return what if origin.is_since_boot else f"{what} from {times.utc(episode.began, origin)} for {length_of(episode)}"
+
+
+def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
+    episode, *others = episodes
+    sentence = f"{_what_and_when(episode, origin)}. At its worst, {describe_problem(episode.worst)}."
+    if episode.culprit:
+        sentence += f" The top cause was {who.program_name(episode.culprit)}."
+    if others:
+        told = "; ".join(_what_and_when(each, origin) for each in others[:MAX_IN_A_PARAGRAPH])
+        rest = f"; and {len(others) - MAX_IN_A_PARAGRAPH} more" if len(others) > MAX_IN_A_PARAGRAPH else ""
+        sentence += f" Also: {told}{rest}."
+    return sentence
+
+
+def _doubt(doubt: Doubt, origin: Origin) -> str:
+    return (
+        f"{device_title(doubt.reading)} could not be judged for {units.duration(doubt.seconds)}. "
+        f"At {times.utc(doubt.at, origin)}, {reason(doubt.reading)}."
+    )
+
+
+def _without_episodes(outcome: Outcome) -> str:
+    origin = outcome.last.origin
+    if origin.is_since_boot:
+        return headline(outcome.assessment, outcome.last)
+    if outcome.doubt:
+        return f"No alarm was raised, but {_doubt(outcome.doubt, origin)}"
+    if outcome.state is not State.OK:
+        return f"No alarm was raised. At the end: {headline(outcome.assessment, outcome.last)}"
+    if strain := outcome.strain:
+        where = f"at {times.utc(strain.at, origin)}, on {device_title(strain.reading)}"
+        return f"No alarm was raised. The worst moment was {where}: {brief_reason(strain.reading)}."
+    if outcome.assessment.conclusion is Conclusion.CLEAR_SINCE_LAUNCH:
+        return headline(outcome.assessment, outcome.last)
+    return "The disks were not the problem: no alarm was raised."
+
+
+def conclusion(outcome: Outcome) -> str:
+    origin = outcome.last.origin
+    if not outcome.episodes:
+        return _without_episodes(outcome)
+    sentence = (SINCE_BOOT if origin.is_since_boot else "") + _worst_episode(outcome.episodes, origin)
+    return f"{sentence} {_doubt(outcome.doubt, origin)}" if outcome.doubt else sentence
+
+
+def _told(number: int, episode: Episode, origin: Origin) -> list[str]:
+    when = f", at {times.utc(episode.worst_at, origin)}" if episode.worst_at and not origin.is_since_boot else ""
+    lines = [f"At its worst{when}: {describe_problem(episode.worst)}"]
+    lines += blame_lines(episode.blame) if episode.blame else []
+    return ["", f"{number}. {_what_and_when(episode, origin)}", *(f"   {line}" for line in lines)]
+
+
+def _grouped(episodes: Sequence[Episode], left_out: int, origin: Origin) -> list[str]:
+    groups: dict[str, list[Episode]] = {}
+    for episode in episodes:
+        groups.setdefault(problem_name(episode.worst), []).append(episode)
+    lines = []
+    for name, (longest, *others) in list(groups.items())[:MAX_GROUPS]:
+        times_told = f"{units.plural(len(others) + 1, 'time')}, the longest " if others else ""
+        lines.append(f"Also {name}: {times_told}from {times.utc(longest.began, origin)} for {length_of(longest)}")
+    rest = left_out + sum(map(len, list(groups.values())[MAX_GROUPS:]))
+    return ["", *lines, *([f"And {rest} more."] if rest else [])] if lines else []
+
+
+def outcome_lines(outcome: Outcome, name: str) -> list[str]:
+    last, origin, episodes = outcome.last, outcome.last.origin, outcome.episodes
+    span = "" if last.wall_s is None else f", {times.utc(outcome.began, origin)} to {times.utc(last.now, origin)}"
+    host = f"{origin.host or 'an unnamed host'}{' (SIMULATED)' if origin.simulated else ''}"
+    lines = [f"iosat on {name}: {host}, {units.plural(last.tick + 1, 'interval')}{span}"]
+    if not episodes:
+        return [*lines, f"{outcome.state.name}: {conclusion(outcome)}"]
+    count = units.plural(len(episodes) + outcome.episodes_left_out, "problem")
+    order = ", worst first" if len(episodes) > 1 else ""
+    word = outcome.state.name if outcome.state.is_alarm else episodes[0].worst.kind.name.upper()
+    lines.append(f"{word}: {SINCE_BOOT if origin.is_since_boot else ''}{count}{order}.")
+    for number, episode in enumerate(episodes[:MAX_TOLD], 1):
+        lines += _told(number, episode, origin)
+    lines += _grouped(episodes[MAX_TOLD:], outcome.episodes_left_out, origin)
+    return [*lines, "", _doubt(outcome.doubt, origin)] if outcome.doubt else lines

@@ -1,0 +1,90 @@
+"""`replay --summary`, targets and hosts."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.running import IOSAT, iosat, json_lines, refusal
+from tests.support.synthetic import Rig
+from tests.support.terminal import Terminal
+
+TESTS = Path(__file__).parents[1]
+HOSTS = TESTS / "cases/paste-many-hosts.txt"
+
+
+@pytest.fixture
+def log(tmp_path):
+    """sda is saturated, at its worst at 22:13:39. Later sdb stalls."""
+    rig = Rig("sda", "sdb")
+    for seconds, sda_ms, sdb_stalls in (
+        (10, 2, 0),
+        (8, 40, 0),
+        (1, 90, 0),
+        (5, 40, 0),
+        (40, 2, 0),
+        (4, 2, 1),
+        (40, 2, 0),
+    ):
+        for _ in range(seconds):
+            rig.work("sda", reads=200 if sda_ms == 2 else 800, read_ms=sda_ms)
+            rig.work("sdb", **({"in_flight": 2} if sdb_stalls else {"writes": 100, "write_ms": 9, "in_flight": 1}))
+            rig.tick()
+    (tmp_path / "log").write_text(rig.as_capture())
+    return tmp_path / "log"
+
+
+def test_problems_come_worst_first_with_times_and_evidence(log):
+    lines = iosat("replay", log, "--summary").stdout.splitlines()
+    assert lines[1] == "STALLED: 2 problems, worst first."
+    assert lines[3] == "1. sdb was stalled from 2023-11-14 22:14:24 UTC for 4s"
+    assert lines[6] == "2. sda was saturated from 2023-11-14 22:13:30 UTC for 14s"
+    assert lines[7].startswith("   At its worst, at 2023-11-14 22:13:39 UTC: reads wait 90ms, 45x their baseline")
+
+
+def test_a_recordings_culprit_is_named_and_a_path_is_a_target():
+    recording = TESTS / "samples/recording-v1.iosat"
+    assert "Causing: backup_job" in iosat("replay", recording, "--summary", "/srv/pg/base").stdout
+    assert "OK: " in iosat("replay", recording, "sda", "--summary").stdout
+
+
+def test_targets(log):
+    assert "SATURATED: 1 problem." in iosat("replay", log, "/dev/sda", "--summary").stdout
+    samples = json_lines(iosat("replay", log, "--json", "sd[b-z]").stdout)
+    assert {device["name"] for sample in samples for device in sample["devices"]} == {"sdb"}
+    assert "matches sdc; it has sda, sdb" in refusal("replay", log, "sdc", "--summary")
+
+
+def test_hundreds_of_problems_fit_one_screen(tmp_path):
+    rig = Rig()
+    for _ in range(100):
+        rig.run(35, reads=200, read_ms=2)
+        rig.run(8, reads=800, read_ms=40)
+    (tmp_path / "log").write_text(rig.as_capture())
+    with Terminal([*IOSAT, "replay", tmp_path / "log", "--summary"], size=(120, 24)) as terminal:
+        assert terminal.wait_for_exit(30) == 0
+    assert "█" in terminal.output.decode()
+    assert all(words in terminal.text for words in ("100 problems", "Also sda saturated: 95 times"))
+    assert "█" not in terminal.text
+
+
+def test_plain_text_ends_with_it_on_a_terminal_only(log):
+    with Terminal([*IOSAT, "replay", log, "--plain"]) as terminal:
+        assert terminal.wait_for_exit() == 0
+    assert "2. sda was saturated" in terminal.text
+    assert "2. sda" not in iosat("replay", log, "--plain").stdout
+
+
+def test_one_key_goes_to_the_worst_moment(log):
+    with Terminal([*IOSAT, "replay", log, "sda"]) as terminal:
+        terminal.wait_for("/108 ", "! worst")
+        terminal.send("!")
+        terminal.wait_for("22:13:39", "reads wait 90ms", "This is the worst moment.")
+
+
+def test_hosts_are_kept_apart():
+    first = iosat("replay", HOSTS, "--json")
+    assert "this is only osd-a; --host picks another: osd-b" in first.stderr
+    other = iosat("replay", HOSTS, "--json", "--host", "osd-b")
+    assert ({each["host"] for each in json_lines(other.stdout)}, other.stderr) == ({"osd-b"}, "")
+    assert iosat("replay", HOSTS, "--summary").stdout.count("OK: ") == 2
+    assert "choose one of osd-a, osd-b" in refusal("replay", HOSTS, "--json", "--host", "osd-c")

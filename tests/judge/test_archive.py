@@ -1,0 +1,158 @@
+"""sysstat's archive, as a reference and as an onset."""
+
+import json
+import os
+import time
+
+import pytest
+
+from iotop_sat.data.archive import Archived, ArchiveRead
+from iotop_sat.data.frames import Counters
+from iotop_sat.judge.scope import Scope
+from iotop_sat.output.as_json import json_line
+from iotop_sat.render.text import as_text
+from iotop_sat.sources.live.archive import of_this_device, thinned
+from iotop_sat.storage.recording.encoder import Encoder
+from iotop_sat.storage.recording.format import HEADER
+from iotop_sat.ui.controller import Controller
+from tests.screen.conftest import source_of
+from tests.support.needs import need_linux
+from tests.support.running import iosat, json_lines, replayed
+from tests.support.synthetic import EPOCH_S, Rig
+from tests.support.trees import Tree
+
+WELL, SLOW = {"iops": 400, "await_ms": 0.8}, {"iops": 200, "await_ms": 4.8}
+SLOW_NOW = {"reads": 200, "read_ms": 4.8}
+
+
+def archive(*stretches, ago_s=200):
+    """Each stretch is hours and figures, oldest first."""
+    figures = [each for hours, each in stretches for _ in range(round(6 * hours))]
+    intervals = []
+    for back, each in enumerate(reversed(figures)):
+        iops, await_ms, moved = each["iops"], each["await_ms"], each["iops"] * each.get("size", 4096)
+        queue, writes = iops * await_ms / 1000, each.get("write_share", 0)
+        util_pct = each.get("util_pct", min(100, 100 * queue))
+        intervals.append(
+            Archived(
+                EPOCH_S - ago_s - 600 * back, 600, iops, moved * (1 - writes), moved * writes, await_ms, queue, util_pct
+            )
+        )
+    return ArchiveRead({"sda": thinned(intervals[::-1])})
+
+
+def arriving(read, **work):
+    rig = Rig()
+    rig.run(5, events=[read], **work)
+    return rig, json.loads(json_line(rig.snapshots[-1], Scope()))
+
+
+def test_without_an_archive_a_disk_that_was_slow_at_launch_is_not_known_to_be():
+    assert arriving(ArchiveRead({}), **SLOW_NOW)[1]["problems"] == []
+
+
+def test_it_is_slow_against_its_healthy_hours_and_since_the_archive_shows_it():
+    rig, line = arriving(archive((20, WELL), (3, SLOW)), **SLOW_NOW)
+    (problem,) = line["problems"]
+    assert (problem["kind"], problem["basis"], problem["since_source"]) == ("slow", "earlier", "sysstat")
+    assert problem["since"] == "2023-11-14T19:10:00.000+00:00"
+    assert "up from 800µs in sysstat's archive" in line["verdict"]
+    assert "since about 19:10, by sysstat" in line["verdict"]
+    recording = HEADER + b"".join(map(Encoder().line, rig.frames))
+    assert replayed(recording)[-1]["problems"] == line["problems"]
+
+
+@pytest.mark.parametrize("seconds", [0, 200])
+def test_the_screen_has_it_to_the_left_of_the_chart(seconds):
+    rig, _ = arriving(archive((20, WELL), (3, SLOW)), **SLOW_NOW)
+    rig.run(seconds, **SLOW_NOW)
+    shown = as_text(Controller(source_of(rig), None).lines(120, 40))
+    assert all(words in shown for words in ("since about 19:10, by sysstat", "├ sysstat 800µs", " sysstat  "))
+    *_, top_of_the_healthy_bars = (row for row in shown.splitlines() if "├ sysstat" in row)
+    assert "▄▄▄▄▄▄" in top_of_the_healthy_bars
+
+
+@pytest.mark.parametrize(
+    ("stretches", "is_dated"),
+    [
+        ([(1, WELL), (60, SLOW)], True),
+        ([(20, WELL), (5, SLOW), (10, WELL), (1, SLOW)], True),
+        ([(20, WELL), (3, SLOW), (1 / 6, WELL), (3, SLOW)], True),
+        ([(6, WELL), (20, {"iops": 900, "await_ms": 90}), (3, WELL)], False),
+        ([(20, WELL)], False),
+    ],
+    ids=["mostly trouble", "earlier trouble", "a pause in it", "a long overload", "too recent for the archive"],
+)
+def test_trouble_does_not_become_the_reference(stretches, is_dated):
+    (problem,) = arriving(archive(*stretches), **SLOW_NOW)[1]["problems"]
+    assert problem["evidence"]["reference_ms"] == 0.8
+    assert (problem["since_source"] == "sysstat") == is_dated
+
+
+@pytest.mark.parametrize(
+    ("stretches", "work"),
+    [
+        ([(20, WELL), (3, SLOW)], {"reads": 400, "read_ms": 0.9}),
+        ([(20, WELL)], {"reads": 200, "read_ms": 4.8, "size": 512 << 10}),
+        ([(20, {**WELL, "write_share": 0.98})], SLOW_NOW),
+        ([(20, {**WELL, "write_share": 1})], {"writes": 200, "write_ms": 4.8, "flushes": 100, "flush_ms": 5}),
+        ([(16, WELL), (8, SLOW), (16, WELL), (3, SLOW)], SLOW_NOW),
+        ([(1 / 3, WELL)], SLOW_NOW),
+    ],
+    ids=["recovered", "larger requests", "another mix", "flushes", "as each day at this hour", "too little"],
+)
+def test_it_blames_nothing_that_it_cannot_compare(stretches, work):
+    assert arriving(archive(*stretches), **work)[1]["problems"] == []
+
+
+def test_reads_and_writes_are_compared_together():
+    mixed = {"write_share": 0.5}
+    read = archive((20, {**WELL, **mixed}), (1, {**SLOW, **mixed}))
+    _, line = arriving(read, reads=100, read_ms=8, writes=100, write_ms=1.6)
+    assert "requests wait 4.8ms, up from 800µs" in line["verdict"]
+
+
+def test_an_archive_that_stopped_dates_nothing_and_a_stall_is_dated():
+    (problem,) = arriving(archive((20, WELL), (3, SLOW), ago_s=7200), **SLOW_NOW)[1]["problems"]
+    assert problem["since_source"] == "iosat"
+    hung = archive((20, WELL), (1, {"iops": 0, "await_ms": 0, "util_pct": 100}))
+    assert "since about 21:10, by sysstat" in arriving(hung, in_flight=2)[1]["verdict"]
+
+
+def test_what_another_device_did_under_the_same_number_is_left_out():
+    intervals = archive((10, WELL)).devices["sda"]
+    assert of_this_device(intervals, Counters(400 * 3600, 0, 0, 0, 0, 0, 0, 0)) == list(intervals[-6:])
+
+
+@pytest.fixture
+def server(tmp_path):
+    """sda is 8:0. Its sadf is a script, whose output is the file that it is given."""
+    need_linux()
+    tree, now_s = Tree(tmp_path), int(time.time())
+    tree.device("sda", "8:0")
+    tree.write("proc/diskstats", "8 0 sda 99999999" + " 1" * 16)
+    tree.write("proc/stat", f"cpu 1 1 1 1 1\nbtime {now_s - 3700}")
+    rows = (f"db;600;{now_s - 600 * back};dev8-0;400;1600;0;0;4;0.32;0.8;32" for back in range(20, -1, -1))
+    tree.write(
+        "sysstat/sa26",
+        "\n".join(["# hostname;interval;timestamp;DEV;tps;rkB/s;wkB/s;dkB/s;areq-sz;aqu-sz;await;%util", *rows]),
+    )
+
+    def events_with(script):
+        tree.write("bin/sadf", f"#!/bin/sh\n{script}")
+        (tmp_path / "bin/sadf").chmod(0o755)
+        env = {**os.environ, **tree.env, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+        run = iosat("--json", 0.2, 10, env=env)
+        assert run.stderr == ""
+        return [event for sample in json_lines(run.stdout) for event in sample["events"]]
+
+    return events_with
+
+
+def test_only_this_boots_part_is_read(server):
+    assert server('cat "$2"') == ["read 60m of sysstat's archive, for 1 device"]
+
+
+@pytest.mark.parametrize("script", ["sleep 8", "echo nonsense; exit 1"])
+def test_a_sadf_that_hangs_or_fails_costs_nothing(server, script):
+    assert server(script) == []

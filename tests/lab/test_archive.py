@@ -1,0 +1,31 @@
+"""Arriving late with nothing saved, on a server where sysstat has been collecting."""
+
+import datetime
+
+import pytest
+
+from tests.lab.guest import Disk
+
+STEP_S = 3
+
+
+@pytest.mark.selected
+def test_a_disk_that_turned_six_times_slower_before_iosat_began(server_with):
+    with server_with(Disk("a")) as server:
+        disk = server.disk("a")
+        server.ext4(f"/dev/{disk}")
+        server.throttle("a", 240)
+        server.load("db", "/data/f", "randread")
+        server.sh("mkdir -p /var/log/sysstat")
+        server.service("sadc", "$(ls /usr/lib*/sysstat/sadc | head -1)", f"-S DISK {STEP_S} 1000 /var/log/sysstat/sa01")
+        server.sh("sleep 16")
+        server.throttle("a", 40)
+        turned_s = float(server.sh("date +%s.%N"))
+        server.sh("sleep 20")
+
+        samples = server.arrive()
+        server.judge("arriving late", samples, {"kind": "slow", "device": disk, "since_source": "sysstat"})
+        (problem,) = samples[-1]["problems"]
+        assert datetime.datetime.fromisoformat(problem["since"]).timestamp() == pytest.approx(turned_s, abs=STEP_S + 1)
+        assert "by sysstat" in samples[-1]["verdict"]
+        assert " was slow from " in server.sh("iosat replay /var/log/sysstat/sa01 --summary")

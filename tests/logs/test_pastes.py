@@ -1,0 +1,158 @@
+"""Tables of the installed sysstat, as mail and grep leave them. They give the same figures, or a refusal with its cause."""
+
+import json
+import re
+import textwrap
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from iotop_sat.base.errors import IosatError
+from iotop_sat.judge.engine import Engine
+from iotop_sat.sources.logs.reader import LogReader
+from tests.logs.test_forms import BANNER, CASES, HEADER, report
+from tests.logs.test_sysstat import logs  # noqa: F401
+from tests.support.running import by_name, iosat, json_lines, replayed
+
+TABLES = [
+    *(
+        (locale, command)
+        for locale in ("C", "en_US.UTF-8", "de_DE.UTF-8")
+        for command in ("iostat -xt 1 4", "sar -d -p 1 3")
+    ),
+    *(("de_DE.UTF-8", f"iostat {flags} 1 4") for flags in ("-dxm", "-xs", "-xh", "-x --human")),
+    ("C", "iostat -xh --compact 1 4"),
+    ("C", "sar -u -d -n DEV 1 3"),
+]
+CAUSES = re.compile("header is missing|header is cut or broken|do not fit its header")
+
+
+def is_header(line):
+    return re.search(r"\b(Device|DEV)\b", line)
+
+
+def grepped(lines, device, headers):
+    first = next(filter(is_header, lines))
+    kept = [line for line in lines if device in line.split() or (headers == "all" and is_header(line))]
+    return [first, *kept] if headers == "one" else kept
+
+
+def figures_of(lines, device):
+    """With what was left out, and the remarks."""
+    reader = LogReader("paste", keep_first=True)
+    snapshots = list(Engine().run(reader.ticks(["".join(f"{line}\n" for line in lines).encode()])))
+    if not snapshots:
+        raise reader.nothing_usable()
+    readings = (each.readings[device] for each in snapshots if device in each.readings)
+    figures = [
+        (each.iops, each.known_bytes_s, each.queue, each.util_pct, each.main_direction.await_ms) for each in readings
+    ]
+    return [[value and round(value, 4) for value in row] for row in figures], reader.remarks()
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(TABLES),
+    st.sampled_from([None, "all", "one", "none"]),
+    st.none() | st.integers(50, 130),
+    st.sampled_from(["", "> ", ">> ", "> > ", "    ", "db-07: ", "[db-07] "]),
+    st.sampled_from([(), ("```", "```"), ("Hi all,\n\n<pre>", "</pre>")]),
+)
+def test_a_paste_reads_like_the_table(logs, table, headers, width, prefix, fence):  # noqa: F811
+    device, outputs = logs
+    lines = outputs[table].decode().splitlines()
+    expected, _ = figures_of(lines, device)
+    lines = grepped(lines, device, headers) if headers else lines
+    lines = [piece for line in lines for piece in textwrap.wrap(line, width or 999, break_on_hyphens=False) or [""]]
+    lines = [*fence[:1], *(prefix + line for line in lines), *fence[1:]]
+    is_four_tables = table[1] == "iostat -xh 1 4"
+    try:
+        found, remarks = figures_of(lines, device)
+    except IosatError as refusal:
+        found, remarks = None, [str(refusal)]
+    if found is None:
+        assert headers == "none" or (is_four_tables and headers == "one"), remarks
+        assert CAUSES.search(remarks[0])
+    else:
+        assert (found, remarks) == (expected, []), "\n".join(lines)
+
+
+@pytest.mark.parametrize("table", [("C", "iostat -xt 1 4"), ("de_DE.UTF-8", "iostat -xs 1 4"), ("C", "sar -d -p 1 3")])
+def test_a_missing_header_is_inferred(logs, table):  # noqa: F811
+    device, outputs = logs
+    lines = outputs[table].decode().splitlines()
+    assert figures_of(grepped(lines, device, "none"), device) == figures_of(lines, device)
+
+
+def test_rows_that_do_not_add_up_get_no_header():
+    rows = (CASES / "paste-no-header.txt").read_text().replace("256.00", "77.00")
+    with pytest.raises(IosatError, match="header is missing"):
+        replayed(rows.encode())
+
+
+def test_a_lone_report_since_boot_says_so_everywhere():
+    path = CASES / "paste-since-boot-only.txt"
+    (sample,) = json_lines(iosat("replay", path, "--json").stdout)
+    assert sample["since_boot"]
+    assert "average since boot" in sample["verdict"]
+    assert "average since boot" in iosat("replay", path, "--summary").stdout
+
+
+@pytest.mark.parametrize(("reads", "are_averages"), [((200, 201, 201), True), ((200, 20, 700, 90, 400, 10, 30), False)])
+def test_reports_that_cron_appended(reads, are_averages):
+    runs = (f"Thu Mar 14 03:{minute:02}:01 UTC 2024\n{BANNER}{report(each, 1)}" for minute, each in enumerate(reads))
+    samples = replayed("".join(runs).encode())
+    assert [by_name(sample)["sda"]["r_iops"] for sample in samples] == list(reads)
+    assert {sample["since_boot"] for sample in samples} == {are_averages}
+    assert samples[2]["time"] == "2024-03-14T03:02:01.000+00:00"
+
+
+def test_other_tables_draw_no_warning_and_a_broken_row_does():
+    vmstat = "procs -----memory----- ---io---\n r b swpd free bi bo\n 1 0 0 81234 5 9\n 2 1 0 81200 0 44\n"
+    text = f"[root@db ~]# iostat -x 1\n{report(20, 5)}{vmstat}{report(20, 5)}"
+    assert iosat("replay", "-", "--json", input=text).stderr == ""
+    assert "skipped 1 line" in iosat("replay", "-", "--json", input=f"{text}{HEADER}sda 1.00 2.00\n").stderr
+
+
+def test_ansibles_blocks_are_hosts():
+    text = "".join(f"{host} | CHANGED | rc=0 >>\n{report(reads, 5)}" for host, reads in (("a", 10), ("b", 20)))
+    (sample,) = json_lines(iosat("replay", "-", "--json", "--host", "b", input=text).stdout)
+    assert (sample["host"], by_name(sample)["sda"]["r_iops"]) == ("b", 20)
+
+
+def test_hosts_end_to_end_share_no_baseline():
+    text = BANNER + report(100, 0.3, 3) * 9 + BANNER.replace("(db)", "(backup)") + report(60, 8, 48) * 9
+    assert not [sample for sample in replayed(text.encode()) if sample["problems"]]
+
+
+@pytest.mark.parametrize("order", [sorted, lambda keys: sorted(keys, reverse=True)], ids=["sorted", "reversed"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_with_its_keys_in_any_order(order, indent):
+    text = (CASES / "log-json.txt").read_text()
+    document = json.loads(text, object_hook=lambda each: {key: each[key] for key in order(each)})
+    assert replayed(json.dumps(document, indent=indent).encode()) == replayed(text.encode())
+
+
+@pytest.mark.parametrize(
+    ("form", "time"),
+    [
+        ("Thu Mar 14 03:00:{:02} UTC 2024", "2024-03-14T03:00:20.000+00:00"),
+        ("Thu 14 Mar 2024 03:00:{:02} PM CET", "2024-03-14T15:00:20.000"),
+        ("17103852{:02}.5", "2024-03-14T03:00:20.500+00:00"),
+    ],
+)
+def test_diskstats_after_a_plain_date(form, time):
+    copies = (
+        f"{form.format(10 * n)}\n8 0 sda {1000 * n} 0 {8000 * n} {2000 * n} 0 0 0 0 0 {2000 * n} {2000 * n}\n"
+        for n in range(3)
+    )
+    *_, last = replayed("".join(copies).encode())
+    assert (last["time"], by_name(last)["sda"]["r_iops"], by_name(last)["sda"]["r_await_ms"]) == (time, 100, 2)
+
+
+def test_major_253_may_be_a_disk():
+    rows = "10:10:01 dev253-0 800 400 400 0 1 32 40 100\n10:10:01 dev11-0 0 0 0 0 0 0 0 0\n"
+    assert (
+        replayed(f"10:00:01 DEV tps rkB/s wkB/s dkB/s areq-sz aqu-sz await %util\n{rows}".encode())[0]["io_load"] == 32
+    )
