@@ -13,7 +13,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.routine import Routine
 from iotop_sat.judge.stalls import BacklogWatch, StallWatch
 from iotop_sat.judge.states import EXCUSED, Finding, State
-from iotop_sat.judge.waits.archived import against_archive
+from iotop_sat.judge.waits.archived import against_archive, better_of
 from iotop_sat.judge.waits.ceilings import Ceiling, CeilingWatch
 from iotop_sat.judge.waits.comparison import Comparison
 from iotop_sat.judge.waits.debouncer import Debouncer
@@ -189,11 +189,10 @@ class DeviceJudge:
         peer_waits = functools.partial(around.peers.waits, self.facts.name, activities=around.interval.activities)
         known = Knowledge(self.device_class, self._trackers, peer_waits)
         comparison = weigh(directions.of_requests, directions.flush, load, known, self._debouncer.state)
-        if self._archive and not (comparison and comparison.finding.state.is_alarm):
+        if self._archive:
             state, of_requests = self._debouncer.state, directions.of_requests
-            comparison = (
-                against_archive(self._archive, of_requests, activity, load, self.device_class, state) or comparison
-            )
+            archived = against_archive(self._archive, of_requests, activity, load, self.device_class, state)
+            comparison = better_of(comparison, archived)
         finding = comparison.finding if comparison else Finding.LITTLE_WAITING
         backlog = self._backlog.update(activity, util_pct, period, at_once=around.is_first_report)
         if backlog is Finding.PARTIAL_STALL:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterable
 
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem, gravity
@@ -13,7 +14,7 @@ from iotop_sat.measure.instants import Instant
 MAX_EPISODES = 500  # kept; beyond twice this, the mildest and shortest go
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Episode:
     """One unbroken stretch of one problem."""
 
@@ -24,6 +25,8 @@ class Episode:
     blame: Blame | None = None  # when its culprits had the greatest share, or else the last
     worst_at: Instant | None = None
     worst_tick: int = 0
+    listed_until_s: float = 0  # later than its end, by the time that it was easing
+    other_kinds: tuple[Problem, ...] = ()  # the worst of each, if `joined` has put some in
 
     @property
     def culprit(self) -> Program | None:
@@ -44,7 +47,8 @@ class Episode:
             self.worst, self.worst_at, self.worst_tick = problem, snapshot.now, snapshot.tick
         self.worst = self.worst._replace(bouts=problem.bouts)
         if problem.bouts > 1 or problem.archived_since:
-            self.began = problem.began
+            self.began = min(self.began, problem.began, key=lambda each: each.clock_s)
+        self.listed_until_s = snapshot.clock_s
         if not problem.easing:
             self.end = snapshot.now
         if problem.blame and (self.blame is None or _certainty(problem.blame) >= _certainty(self.blame)):
@@ -53,6 +57,37 @@ class Episode:
 
 def _certainty(blame: Blame) -> float:
     return sum(program.share or 0 for program in blame.causing)
+
+
+def _with(first: Episode, second: Episode) -> Episode:
+    worse, milder = sorted((first, second), key=lambda each: gravity(each.worst), reverse=True)
+    kinds = {each.kind.name: each for each in (*first.other_kinds, milder.worst) if each.kind != worse.worst.kind}
+    last = max(second, first, key=lambda each: each.end.clock_s)
+    return dataclasses.replace(
+        worse,
+        worst=worse.worst._replace(bouts=1),
+        began=min(first.began, second.began, key=lambda each: each.clock_s),
+        end=last.end,
+        listed_until_s=max(first.listed_until_s, second.listed_until_s),
+        ended=last.ended,
+        blame=worse.blame or milder.blame,
+        other_kinds=tuple(kinds.values()),
+    )
+
+
+def joined(episodes: Iterable[Episode]) -> list[Episode]:
+    """Worst first. A device that goes straight from slow to saturated or stalled, or back, has had one incident."""
+    found: list[Episode] = []
+    latest: dict[str | None, int] = {}  # by device, an index
+    for episode in sorted(episodes, key=lambda each: each.began.clock_s):
+        index = latest.get(episode.worst.device) if episode.worst.kind.recurs else None
+        if index is not None and episode.began.clock_s <= found[index].listed_until_s:
+            found[index] = _with(found[index], episode)
+            continue
+        if episode.worst.kind.recurs:
+            latest[episode.worst.device] = len(found)
+        found.append(episode)
+    return sorted(found, key=lambda each: each.weight, reverse=True)
 
 
 class Episodes:
@@ -73,9 +108,7 @@ class Episodes:
         for problem in problems:
             episode = before.pop(problem.key, None)
             if episode is None:
-                episode = Episode(problem, began=onsets.get(problem.key, problem.began), end=snapshot.now)
-                self._drop_bouts_of(problem)
-                self.episodes.append(episode)
+                episode = self._begin(problem, onsets.get(problem.key, problem.began), snapshot)
             episode.extend(problem, snapshot)
             self._open[problem.key] = episode
         for episode in before.values():
@@ -86,11 +119,13 @@ class Episodes:
             self.left_out += len(self.episodes) - len(kept)
             self.episodes = sorted(kept, key=lambda each: each.began.clock_s)
 
-    def _drop_bouts_of(self, problem: Problem) -> None:
+    def _begin(self, problem: Problem, began: Instant, snapshot: Snapshot) -> Episode:
         """A problem that keeps coming back takes in the episodes that it began with."""
-        if problem.bouts > 1:
-            self.episodes = [
-                each
-                for each in self.episodes
-                if each.worst.key != problem.key or each.end.clock_s < problem.since.clock_s
-            ]
+        episode = Episode(problem, began, end=snapshot.now)
+        episode.extend(problem, snapshot)
+        for earlier in self.episodes[::-1] if problem.bouts > 1 else ():
+            if earlier.worst.key == problem.key and earlier.end.clock_s >= problem.since.clock_s:
+                self.episodes.remove(earlier)
+                episode = _with(earlier, episode)
+        self.episodes.append(episode)
+        return episode

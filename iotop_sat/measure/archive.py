@@ -13,7 +13,7 @@ from iotop_sat.data.archive import Archived
 from iotop_sat.measure.baseline import MIN_REQUESTS, MIN_WAITED_MS, SMALL_BYTES, are_like_sizes
 from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.learning import SLOWEST_HEALTHY_BYTES_MS, SUSPECT
-from iotop_sat.measure.work import MATERIAL_QUEUE, SATURATED_QUEUE
+from iotop_sat.measure.work import HELD_UP_QUEUE, MATERIAL_QUEUE, SATURATED_QUEUE
 
 LEAST_INTERVALS = 3  # for a level to count as usual
 STUCK_UTIL_PCT, STUCK_IOPS = 95, 1
@@ -58,7 +58,7 @@ def _level_ms(each: Archived) -> float:
 
 def _says_something(each: Archived) -> bool:
     is_enough = each.requests >= MIN_REQUESTS and each.requests * each.await_ms >= MIN_WAITED_MS
-    return is_enough or _level_ms(each) == math.inf
+    return is_enough or each.queue >= HELD_UP_QUEUE or _level_ms(each) == math.inf
 
 
 def _last_rise(intervals: Sequence[Archived]) -> int:

@@ -8,7 +8,7 @@ from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.judge.assessment import Conclusion
 from iotop_sat.judge.doubts import Doubt
-from iotop_sat.judge.episodes import Episode
+from iotop_sat.judge.episodes import Episode, joined
 from iotop_sat.judge.review import Outcome
 from iotop_sat.judge.states import State
 from iotop_sat.render import times, who
@@ -36,14 +36,22 @@ def length_of(episode: Episode) -> str:
     return length if episode.ended and not episode.began.at_launch else f"{length} or more"
 
 
+def at_its_worst(episode: Episode) -> str:
+    return describe_problem(episode.worst._replace(bouts=1, easing=False))
+
+
 def _what_and_when(episode: Episode, origin: Origin) -> str:
-    what = f"{problem_title(episode.worst)} was {adjective(episode.worst)}"
-    return what if origin.is_since_boot else f"{what} from {times.utc(episode.began, origin)} for {length_of(episode)}"
+    kinds = " or ".join(map(adjective, (episode.worst, *episode.other_kinds)))
+    what = f"{problem_title(episode.worst)} was {kinds}"
+    if origin.is_since_boot:
+        return what
+    bouts = f", in {episode.worst.bouts} bouts" if episode.worst.bouts > 1 else ""
+    return f"{what} from {times.utc(episode.began, origin)} for {length_of(episode)}{bouts}"
 
 
 def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
     episode, *others = episodes
-    sentence = f"{_what_and_when(episode, origin)}. At its worst, {describe_problem(episode.worst)}."
+    sentence = f"{_what_and_when(episode, origin)}. At its worst, {at_its_worst(episode)}."
     if episode.culprit:
         sentence += f" The top cause was {who.program_name(episode.culprit)}."
     if others:
@@ -80,13 +88,13 @@ def conclusion(outcome: Outcome) -> str:
     origin = outcome.last.origin
     if not outcome.episodes:
         return _without_episodes(outcome)
-    sentence = (SINCE_BOOT if origin.is_since_boot else "") + _worst_episode(outcome.episodes, origin)
+    sentence = (SINCE_BOOT if origin.is_since_boot else "") + _worst_episode(joined(outcome.episodes), origin)
     return f"{sentence} {_doubt(outcome.doubt, origin)}" if outcome.doubt else sentence
 
 
 def _told(number: int, episode: Episode, origin: Origin) -> list[str]:
     when = f", at {times.utc(episode.worst_at, origin)}" if episode.worst_at and not origin.is_since_boot else ""
-    lines = [f"At its worst{when}: {describe_problem(episode.worst)}"]
+    lines = [f"At its worst{when}: {at_its_worst(episode)}"]
     lines += blame_lines(episode.blame) if episode.blame else []
     return ["", f"{number}. {_what_and_when(episode, origin)}", *(f"   {line}" for line in lines)]
 
@@ -104,7 +112,7 @@ def _grouped(episodes: Sequence[Episode], left_out: int, origin: Origin) -> list
 
 
 def outcome_lines(outcome: Outcome, name: str) -> list[str]:
-    last, origin, episodes = outcome.last, outcome.last.origin, outcome.episodes
+    last, origin, episodes = outcome.last, outcome.last.origin, joined(outcome.episodes)
     span = "" if last.wall_s is None else f", {times.utc(outcome.began, origin)} to {times.utc(last.now, origin)}"
     host = f"{origin.host or 'an unnamed host'}{' (SIMULATED)' if origin.simulated else ''}"
     lines = [f"iosat on {name}: {host}, {units.plural(last.tick + 1, 'interval')}{span}"]

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from iotop_sat.judge.review import Review
+from iotop_sat.judge.scope import Scope
+from iotop_sat.render.outcome import outcome_lines
 from tests.support.running import IOSAT, iosat, json_lines, refusal
 from tests.support.synthetic import Rig
 from tests.support.terminal import Terminal
@@ -88,3 +91,18 @@ def test_hosts_are_kept_apart():
     assert ({each["host"] for each in json_lines(other.stdout)}, other.stderr) == ({"osd-b"}, "")
     assert iosat("replay", HOSTS, "--summary").stdout.count("OK: ") == 2
     assert "choose one of osd-a, osd-b" in refusal("replay", HOSTS, "--json", "--host", "osd-c")
+
+
+def test_one_incident_that_changes_its_kind_is_one_problem():
+    rig = Rig()
+    for seconds, reads, read_ms in ((10, 200, 2), (20, 800, 40), (20, 25, 40), (20, 800, 60), (20, 200, 2)):
+        rig.run(seconds, reads=reads, read_ms=read_ms)
+    review = Review(Scope())
+    for snapshot in rig.snapshots:
+        review.add(snapshot)
+    _, count, _, what, worst = outcome_lines(review.outcome(), "log")
+    assert (count, what) == (
+        "SATURATED: 1 problem.",
+        "1. sda was saturated or slow from 2023-11-14 22:13:30 UTC for 60s",
+    )
+    assert "reads wait 60ms" in worst

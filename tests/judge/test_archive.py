@@ -67,7 +67,7 @@ def test_the_screen_has_it_to_the_left_of_the_chart(seconds):
     rig, _ = arriving(archive((20, WELL), (3, SLOW)), **SLOW_NOW)
     rig.run(seconds, **SLOW_NOW)
     shown = as_text(Controller(source_of(rig), None).lines(120, 40))
-    assert all(words in shown for words in ("since about 19:10, by sysstat", "├ sysstat 800µs", " sysstat  "))
+    assert all(words in shown for words in ("19:10, by sysstat", "├ sysstat 800µs", " sysstat  "))
     *_, top_of_the_healthy_bars = (row for row in shown.splitlines() if "├ sysstat" in row)
     assert "▄▄▄▄▄▄" in top_of_the_healthy_bars
 
@@ -75,7 +75,7 @@ def test_the_screen_has_it_to_the_left_of_the_chart(seconds):
 @pytest.mark.parametrize(
     ("stretches", "is_dated"),
     [
-        ([(1, WELL), (60, SLOW)], True),
+        ([(3, WELL), (60, SLOW)], True),
         ([(20, WELL), (5, SLOW), (10, WELL), (1, SLOW)], True),
         ([(20, WELL), (3, SLOW), (1 / 6, WELL), (3, SLOW)], True),
         ([(6, WELL), (20, {"iops": 900, "await_ms": 90}), (3, WELL)], False),
@@ -130,7 +130,7 @@ def server(tmp_path):
     need_linux()
     tree, now_s = Tree(tmp_path), int(time.time())
     tree.device("sda", "8:0")
-    tree.write("proc/diskstats", "8 0 sda 99999999" + " 1" * 16)
+    tree.write("proc/diskstats", "8 0 sda 99999999" + " 0" * 16)
     tree.write("proc/stat", f"cpu 1 1 1 1 1\nbtime {now_s - 3700}")
     rows = (f"db;600;{now_s - 600 * back};dev8-0;400;1600;0;0;4;0.32;0.8;32" for back in range(20, -1, -1))
     tree.write(

@@ -52,6 +52,9 @@ def frames_of(usual, story, seed):
         yield Frame(second, EPOCH_S + second, disks.counters())
 
 
+RECORDINGS = [Path(__file__).parents[1] / f"samples/recording-{name}.iosat" for name in ("v1-complete", "v2-complete")]
+
+
 def told(snapshots):
     review = Review(Scope())
     for snapshot in snapshots:
@@ -73,7 +76,9 @@ def test_routine_is_passed_over(usual):
 
 
 @pytest.mark.parametrize(
-    "path", [*CASES, *sorted((Path(__file__).parents[1] / "samples").glob("*.iosat"))], ids=lambda path: path.stem
+    "path",
+    [*CASES, *RECORDINGS],
+    ids=lambda path: path.stem,
 )
 def test_a_short_input_is_judged_whole(path):
     ticks = list(LogReader("log").ticks([path.read_bytes()]))

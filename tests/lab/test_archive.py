@@ -14,12 +14,12 @@ def test_a_disk_that_turned_six_times_slower_before_iosat_began(server_with):
     with server_with(Disk("a")) as server:
         disk = server.disk("a")
         server.ext4(f"/dev/{disk}")
-        server.throttle("a", 240)
+        server.throttle("a", 96)
         server.load("db", "/data/f", "randread")
         server.sh("mkdir -p /var/log/sysstat")
         server.service("sadc", "$(ls /usr/lib*/sysstat/sadc | head -1)", f"-S DISK {STEP_S} 1000 /var/log/sysstat/sa01")
         server.sh("sleep 16")
-        server.throttle("a", 40)
+        server.throttle("a", 16)
         turned_s = float(server.sh("date +%s.%N"))
         server.sh("sleep 20")
 
@@ -28,4 +28,5 @@ def test_a_disk_that_turned_six_times_slower_before_iosat_began(server_with):
         (problem,) = samples[-1]["problems"]
         assert datetime.datetime.fromisoformat(problem["since"]).timestamp() == pytest.approx(turned_s, abs=STEP_S + 1)
         assert "by sysstat" in samples[-1]["verdict"]
+        assert problem["evidence"]["is_archived"]
         assert " was slow from " in server.sh("iosat replay /var/log/sysstat/sa01 --summary")

@@ -1,4 +1,4 @@
-"""Tables of the installed sysstat, as mail and grep leave them. They give the same figures, or a refusal with its cause."""
+"""Tables of the installed sysstat, as mail and grep leave them: the same figures, or a refusal with its cause."""
 
 import json
 import re

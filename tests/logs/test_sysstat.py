@@ -25,20 +25,16 @@ COMMANDS = [
     ("C", "env S_COLORS=always S_TIME_FORMAT=ISO POSIXLY_CORRECT=1 iostat -xt 1 4"),
     ("C", "sar -d -h 1 3"),
     ("C", "sar -u -d -n DEV 1 3"),
-    ("de_DE.UTF-8", "sar -d -o data 1 3 >/dev/null && sadf -d data -- -d -p"),
-    *(
-        ("C", f"sar -d -o data{number} 1 3 >/dev/null && {then.format(f'data{number}')}")
-        for number, then in enumerate(
-            [
-                *(f"sadf {flags} {{}} -- -d" for flags in ("-dh", "-dU", "-p", "-j", "-x", "-r")),
-                *(f"sadf {flags} {{}} -- -u -d -n DEV" for flags in ("-d", "-p", "-j", "-x")),
-                "sadf -dh {} -- -u -d",
-                "cat {}",
-                "xz -c {}",
-            ]
-        )
-    ),
+    ("de_DE.UTF-8", "sadf -d data -- -d -p"),
+    *(("C", f"sadf {flags} data -- -d") for flags in ("-dh", "-dU", "-p", "-j", "-x", "-r")),
+    *(("C", f"sadf {flags} data -- -u -d -n DEV") for flags in ("-d", "-p", "-j", "-x")),
+    *(("C", command) for command in ("sadf -dh data -- -u -d", "cat data", "xz -c data")),
 ]
+
+
+class Outputs(dict):
+    def __repr__(self):
+        return f"<{len(self)} logs>"
 
 
 @pytest.fixture(scope="session")
@@ -49,13 +45,14 @@ def logs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("logs")
     with slow_disk(slots=8) as disk, fio_running(disk.device, iodepth=4):
         subprocess.run(["sleep", "1"], check=True)
+        subprocess.run(["sar", "-d", "-o", "data", "1", "3"], check=True, cwd=folder, capture_output=True)
         running = {
             (locale, command): subprocess.Popen(
                 command, shell=True, cwd=folder, stdout=-1, env={**os.environ, "LC_ALL": locale}
             )
             for locale, command in COMMANDS
         }
-        return disk.name, {key: process.communicate()[0] for key, process in running.items()}
+        return disk.name, Outputs({key: process.communicate()[0] for key, process in running.items()})
 
 
 @pytest.mark.parametrize(("locale", "command"), COMMANDS)
@@ -68,6 +65,6 @@ def test_the_load_is_read_back(logs, tmp_path, locale, command):
     device = by_name(samples[-1])[name]
     assert device["queue"] == pytest.approx(4, rel=0.15)
     assert 4.9 < (device["r_await_ms"] or device["await_ms"]) < 8
-    if "-xt" in command or "sar" in command:
+    if any(word in command for word in ("-xt", "sar", "data")):
         assert samples[-1]["time"] is not None or "sadf -r" in command  # which gives no date
         assert 1 <= samples[-1]["interval_s"] <= 2

@@ -11,9 +11,9 @@ from iotop_sat.judge.problem import Basis, Cause, Culprits, Kind, Problem, Sever
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.waits.ceilings import Ceiling
-from iotop_sat.judge.waits.harm import HELD_UP_QUEUE
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.device_class import ClassName
+from iotop_sat.measure.work import HELD_UP_QUEUE
 
 SATURATED = Kind(
     "saturated",

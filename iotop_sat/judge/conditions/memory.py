@@ -11,7 +11,8 @@ from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import State
 from iotop_sat.judge.waits.debouncer import Debouncer
-from iotop_sat.judge.waits.harm import HELD_UP_QUEUE, STILL_HELD_UP_QUEUE
+from iotop_sat.judge.waits.harm import STILL_HELD_UP_QUEUE
+from iotop_sat.measure.work import HELD_UP_QUEUE
 
 MEMORY = Kind("memory", Severity.WARNING, is_waited_for=True)
 

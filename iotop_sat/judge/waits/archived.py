@@ -51,3 +51,12 @@ def against_archive(
     has_slowed = load.has_queue and load.iops * spacing_ms / 1000 < load.busy_share
     comparison = compare(direction, [reference], Circumstances(device_class, load, has_slowed, state))
     return comparison if comparison.finding.state.is_alarm else None
+
+
+def better_of(own: Comparison | None, archived: Comparison | None) -> Comparison | None:
+    """The average since boot has the trouble in it, so it understates what the archive shows."""
+    if archived is None or own is None or not own.finding.state.is_alarm:
+        return archived or own
+    baseline = own.direction.baseline
+    is_provisional = own.reference.basis == "baseline" and baseline is not None and baseline.source == "since-boot"
+    return archived if is_provisional and archived.finding.state is own.finding.state else own

@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 
 from iotop_sat.judge.states import State
-from iotop_sat.judge.waits.harm import HELD_UP_QUEUE
 from iotop_sat.measure.instants import Instant, Period
+from iotop_sat.measure.work import HELD_UP_QUEUE
 
 CONFIRM_S = 2.2  # three one-second intervals, or two after the screen's short first one
 CALM_DRAIN = 0.5  # idle or healthy time counts this much against an alarm, as bursts may come a second apart

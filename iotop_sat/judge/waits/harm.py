@@ -7,10 +7,9 @@ from iotop_sat.judge.waits.load import Circumstances, Load
 from iotop_sat.judge.waits.references import Reference
 from iotop_sat.measure.device_class import SPINNING, DeviceClass
 from iotop_sat.measure.direction import DirectionReading
-from iotop_sat.measure.work import MATERIAL_QUEUE
+from iotop_sat.measure.work import HELD_UP_QUEUE, MATERIAL_QUEUE
 
 # A mean queue under 1 is also about the share of the time for which something waits.
-HELD_UP_QUEUE = 0.5  # whatever waits this much is harmed, however few its requests
 STILL_HELD_UP_QUEUE = 0.25  # once suspected; of a few long requests, more end in one interval than in the next
 LEAST_IOPS = 5  # with less waiting, fewer requests than this are housekeeping
 COMBINED_MATERIAL_QUEUE = 0.25  # a combined await also rises when a few reads follow cached writes

@@ -10,14 +10,13 @@ from iotop_sat.data.frames import Activity, Interval
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.waits import references
 from iotop_sat.judge.waits.comparison import Comparison, compare
-from iotop_sat.judge.waits.harm import HELD_UP_QUEUE
 from iotop_sat.judge.waits.load import Circumstances, Load
 from iotop_sat.judge.waits.peers import PeerWaits
 from iotop_sat.judge.waits.references import Reference
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.direction import DirectionReading, DirectionTracker
-from iotop_sat.measure.work import MATERIAL_QUEUE
+from iotop_sat.measure.work import HELD_UP_QUEUE, MATERIAL_QUEUE
 
 
 class Knowledge(NamedTuple):

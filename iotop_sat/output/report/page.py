@@ -13,7 +13,7 @@ from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.suites import SuiteResult
 from iotop_sat.judge.blame.program import Program
-from iotop_sat.judge.episodes import Episode
+from iotop_sat.judge.episodes import Episode, joined
 from iotop_sat.judge.review import Outcome
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
@@ -21,8 +21,8 @@ from iotop_sat.output.report import figures
 from iotop_sat.output.report.digest import Digest, Series
 from iotop_sat.render import probe, suites, sweep, times, who
 from iotop_sat.render.device_notes import describe_baseline
-from iotop_sat.render.outcome import conclusion, length_of
-from iotop_sat.render.problems import describe_problem, device_title, problem_name, problem_title
+from iotop_sat.render.outcome import at_its_worst, conclusion, length_of
+from iotop_sat.render.problems import device_title, problem_name, problem_title
 from iotop_sat.render.suites import Table
 from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.wait_sites import waits_for
@@ -64,8 +64,8 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
         f"{began} (already so at the start)" if episode.began.at_launch else began,
         length_of(episode),
         problem_title(worst),
-        worst.kind.name,
-        describe_problem(worst),
+        " or ".join(each.kind.name for each in (worst, *episode.other_kinds)),
+        at_its_worst(episode),
         who.program_name(episode.culprit) if episode.culprit else units.UNKNOWN,
     ]
 
@@ -163,8 +163,8 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
         sentences.append(f"{len(ranked) - MAX_CHARTED} quieter devices are not charted.")
     yield Section(digest.name, level=2, banner=banner_of(outcome), sentences=sentences)
     if outcome.episodes:
-        yield _episodes_section(outcome.episodes, outcome.episodes_left_out, origin)
-        yield from _blame_sections(outcome.episodes, origin)
+        yield _episodes_section(joined(outcome.episodes), outcome.episodes_left_out, origin)
+        yield from _blame_sections(joined(outcome.episodes), origin)
     for series in ranked[:MAX_CHARTED]:
         yield _device_section(series, outcome.episodes, origin)
     yield from _load_sections(digest)

@@ -58,7 +58,8 @@ class _IostatReader:
         self._in_table: set[str] = set()  # the devices under the header so far
         self._last_table: set[str] = set()  # of a report that ended with no header after it
         self._indent = 0  # of the table's first row
-        self._in_cpu_table = self._after_blank = False
+        self._cpu_figures_due = 0  # its titles and its figures may both be wrapped
+        self._after_blank = False
         self._names: set[str] = set()
         self._groups: set[str] = set()
 
@@ -92,10 +93,10 @@ class _IostatReader:
             yield from self._take_row(*found, line, header)
         elif new_header := header_of(line):
             yield from self._take_header(new_header)
-        elif "avg-cpu:" in tokens:
-            self._in_cpu_table = True
-        elif self._in_cpu_table and is_number(tokens[-1]):
-            self._in_cpu_table = False
+        elif "avg-cpu:" in tokens or (self._cpu_figures_due and tokens[-1].startswith("%")):
+            self._cpu_figures_due += sum(token.startswith("%") for token in tokens)
+        elif self._cpu_figures_due and is_number(tokens[-1]):
+            self._cpu_figures_due = max(0, self._cpu_figures_due - sum(map(is_number, tokens)))
         elif stamp := self._reports.clock.read(" ".join(tokens)):
             yield from self._end()
             self._reports.stamp(stamp)
@@ -113,6 +114,7 @@ class _IostatReader:
             yield from self._end()
         self._titles_seen.update(header.titles)
         self._header, self._in_table, self._reports.is_open = header, set(), True
+        self._cpu_figures_due = 0
         self._strays.leave_other_table()
         self._stamp_by(header.prefix)
 
@@ -147,5 +149,6 @@ class _IostatReader:
         self._in_table.add(name)
         if len(self._names) < MAX_DEVICES:
             self._names.add(name)
+        self._cpu_figures_due = 0
         self._strays.leave_other_table()
         self._reports.add(name, row)

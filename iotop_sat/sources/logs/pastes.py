@@ -27,9 +27,9 @@ def unquoted(lines: Iterator[str]) -> Iterator[str]:
 
 def _is_header_so_far(tokens: list[str]) -> bool:
     """Of a table of disks, or perhaps of one, that does not yet have both its name and its end."""
-    if not tokens or not is_title(tokens[-1]) or sum(map(is_title, tokens)) < 2:
+    if "%util" in tokens and any(name in tokens for name in _NAME_TITLES):
         return False
-    return tokens[-1] not in _NAME_TITLES and not ("%util" in tokens and any(name in tokens for name in _NAME_TITLES))
+    return bool(tokens) and is_title(tokens[-1]) and sum(map(is_title, tokens)) > 1
 
 
 def _goes_on(piece: list[str]) -> bool:

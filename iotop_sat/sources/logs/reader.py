@@ -51,7 +51,8 @@ def _is_a_logs(line: str) -> bool:
     """Whether it is plainly one of a log's lines, with no prefix."""
     if BANNER.match(line.lstrip()) or "avg-cpu:" in line[: len("  avg-cpu:")] or format_of(line):
         return True
-    return shape_of(line) is not None or starts_with_time(line)
+    begins_a_header = line.lstrip().startswith("Device") or sum(map(is_title, line.split(maxsplit=2)[:2])) == 2
+    return begins_a_header or shape_of(line) is not None or starts_with_time(line)
 
 
 def _cleaned(lines: Iterator[str], hosts: Hosts) -> Iterator[str]:

@@ -88,7 +88,7 @@ _TIME_TITLES = ("await", "r_await", "w_await", "aqu-sz", "util")
 
 
 def _books_no_times(row: Row, requests: float, elapsed_s: float) -> bool:
-    return requests > UNTIMED_FROM_IOPS * elapsed_s and not any(row.get(title) for title in _TIME_TITLES)
+    return requests > UNTIMED_FROM_IOPS * elapsed_s and not any(map(row.get, _TIME_TITLES))
 
 
 MAX_UTIL_PCT = 1e5  # an old kernel books a whole stall's busy time at once; more is a wrapped counter
@@ -104,7 +104,7 @@ def activity_of(row: Row, elapsed_s: float) -> Activity | None:
     def waited_ms(requests: float | None, title: str) -> float | None:
         return None if requests is None or title not in row or untimed else requests * row[title]
 
-    reads, writes, discards, flushes = (over_interval(row.get(f"{side}/s")) for side in "rwdf")
+    reads, writes, discards, flushes = map(over_interval, map(row.get, ("r/s", "w/s", "d/s", "f/s")))
     if ("tps" not in row and (reads is None or writes is None)) or min(row.values()) < 0:
         return None
     requests = over_interval(row.get("tps")) or sum(filter(None, (reads, writes, discards)))
@@ -136,6 +136,6 @@ def activity_of(row: Row, elapsed_s: float) -> Activity | None:
         total_bytes=over_interval(row.get("_bytes")) if read_bytes is None else read_bytes + (write_bytes or 0),
         stated_sizes=sizes if "rareq-sz" in row else None,
     )
-    sane = row.get("util", 0) <= MAX_UTIL_PCT and max(size or 0 for size in sizes) <= MAX_REQUEST_BYTES
+    sane = row.get("util", 0) <= MAX_UTIL_PCT and max(sizes[0] or 0, sizes[1] or 0) <= MAX_REQUEST_BYTES
     sane = sane and (write_bytes or 0) <= MAX_BYTES_S * elapsed_s  # it is in no total if reads are not given
     return activity if sane and is_plausible(activity, elapsed_s) else None

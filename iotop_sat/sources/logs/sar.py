@@ -69,23 +69,20 @@ class _SarReader:
 
     def _read(self, line: str, words: list[str]) -> Iterator[Interval]:
         header, is_average = self._header, _is_average(line, words)
-        if is_average and self._has_timed_rows and not is_header(line):
-            self._other_width = self._other_width or _AVERAGES
-            return
         tokens = self._strays.joined(words, name_is_last=bool(header and header.name_is_last))
         if is_header(line):
             yield from self._take_header(_header_of(words))
         elif "RESTART" in words or "COM" in words:
             yield from self._rows.end()
         elif header and (found := self._row_of(line, tokens, header)):
-            yield from self._take_row(*found, is_average=_is_average(tokens[0], tokens))
+            yield from self._take_row(*found, is_average=_is_average(" ".join(tokens), tokens))
         elif _is_titles(line, words):
             self._other_width = len(words)
         elif self._other_width and (starts_with_time(line) or is_number(words[-1]) or is_average):
             return
         elif header and line.endswith("\n") and _may_go_on(tokens, header):
             self._strays.hold(tokens)
-        else:
+        elif not (is_average and self._has_timed_rows):
             self._strays.add(words, header is None, names_a_disk=not self._rows.names.isdisjoint(words))
 
     def _take_header(self, header: _Header) -> Iterator[Interval]:
@@ -113,13 +110,12 @@ class _SarReader:
 
     def _take_row(self, time: str, name: str, row: Row, is_average: bool) -> Iterator[Interval]:
         reports, self._other_width = self._rows.reports, 0
+        if is_average and self._has_timed_rows:
+            return
         if is_average and not reports.is_open:
             reports.events.append(Note("this is sar's average over all of its intervals"))
         self._has_timed_rows = self._has_timed_rows or not is_average
         yield from self._rows.add(time, name, row)
-
-
-_AVERAGES = 1000  # as a width, which no table has: what follows the averages is theirs, if it was wrapped
 
 
 def _is_titles(line: str, words: list[str]) -> bool:
