@@ -68,7 +68,7 @@ def test_a_long_run_keeps_its_worst_moments_in_bounded_memory():
     points = digest.series["sda"].points
     assert len(points) <= MAX_POINTS
     assert max(point.queue for point in points) == 40
-    assert [(episode.seconds, episode.ended) for episode in digest.review.episodes] == [(5, True)]
+    assert [(episode.seconds, episode.ended) for episode in digest.review.outcome().episodes] == [(5, True)]
 
 
 @pytest.mark.parametrize("case", ["ds-partition7", "log-short", "log-sar-old"])

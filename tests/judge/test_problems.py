@@ -73,6 +73,7 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
         "device": "sda",
         "mount": "/data",
         "since": "2023-11-14T22:13:25.000+00:00",
+        "since_source": "iosat",
         "text": "reads wait 20ms, 4.0x their baseline, queue 16.0; it is at a flat ceiling of 800 IOPS, like a quota",
         "basis": "baseline",
         "cause": "process",
