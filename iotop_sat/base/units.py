@@ -9,6 +9,7 @@ UNKNOWN = "-"
 KIB = 1024
 MIB = 1024 * KIB
 GIB = 1024 * MIB
+MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
 
 
 def _short(value: float) -> str:

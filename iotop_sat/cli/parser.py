@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from iotop_sat import __version__
 from iotop_sat.base.errors import UsageError
-from iotop_sat.base.units import GIB, MIB
+from iotop_sat.base.units import DAY_S, GIB, MIB
 from iotop_sat.cli import values
 
 DESCRIPTION = (
@@ -20,7 +20,6 @@ DESCRIPTION = (
 USAGE = "iosat [TARGET ...] [INTERVAL [COUNT]] [options]\n       iosat COMMAND ..."
 TARGET = "a device (sda, /dev/mapper/vg-data), a glob, or any path on a mounted filesystem"
 SCENARIOS = ("util", "knee", "tail", "neighbour", "stall", "fsync", "hidden", "failing", "quiz")
-DAY_S = 86_400
 EXAMPLES = {
     "iosat": "watch every disk; with sudo, see who loads it too",
     "iosat /var/lib/postgresql": "watch the disk that holds a path",

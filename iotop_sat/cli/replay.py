@@ -65,23 +65,26 @@ def _scope_for(options: Namespace, first: Snapshot | None) -> Scope:
     return Scope(targets_in(options.targets, first.facts if first else {}), show_all=options.all)
 
 
-def _check_targets(scope: Scope, last: Snapshot, reader: LogReader, were_seen: bool) -> None:
-    if scope.targets and not were_seen:
-        names = listed(sorted(last.facts))
-        raise IosatError(f"no device in {reader.name} matches {', '.join(scope.targets.globs)}; it has {names}")
-
-
-def _print_summary(review: Review, reader: LogReader) -> None:
+def _print_summary(lines: list[str]) -> None:
     width = console.width() if sys.stdout.isatty() else None
-    for line in outcome_lines(review.outcome(), reader.name):
+    for line in lines:
         indent = line[: len(line) - len(line.lstrip())]
         first, *rest = text.wrapped_rows(line, width - len(_HANGING)) if width else [printable(line)]
         console.say(text.to_ascii("\n".join([first, *(f"{indent or _HANGING}{row}" for row in rest)])))
 
 
-def _as_text(descriptor: int, reader: LogReader, options: Namespace) -> None:
+def _not_in(snapshot: Snapshot, wanted: list[str]) -> list[str]:
+    def is_in(target: str) -> bool:
+        targets = targets_in([target], snapshot.facts)
+        return bool(targets and targets.devices)
+
+    return [target for target in wanted if not is_in(target)]
+
+
+def _as_text(descriptor: int, reader: LogReader, options: Namespace, names_other_hosts: bool = True) -> None:
+    """What was left out is part of a summary, as that is pasted without stderr."""
     sums_up = options.summary or (sys.stdout.isatty() and not options.json)
-    scope, review, format_one, were_seen = Scope(), None, None, False
+    review, format_one, unseen = None, None, options.targets
     with console.Progress() as progress:
         is_wanted = sys.stderr.isatty() and (options.summary or not sys.stdout.isatty())
         judging = skimmed if options.summary else None
@@ -89,17 +92,27 @@ def _as_text(descriptor: int, reader: LogReader, options: Namespace) -> None:
             if review is None:
                 scope = _scope_for(options, snapshot)
                 review, format_one = Review(scope), None if options.summary else output_mode.formatter(options, scope)
-            were_seen = were_seen or not scope.targets or bool(scope.watched(snapshot))
+            unseen = _not_in(snapshot, unseen)
             if sums_up:
                 review.add(snapshot)
             if format_one:
                 sys.stdout.write(format_one(snapshot))
                 sys.stdout.flush()
-    _check_targets(scope, snapshot, reader, were_seen)
+    remarks = reader.remarks(names_other_hosts)
+    if unseen:
+        remarks.append(
+            f"no device in {reader.name} matches {', '.join(unseen)}; it has {listed(sorted(snapshot.facts))}"
+        )
+        if unseen == options.targets:
+            raise IosatError(remarks[-1])
     if review and sums_up:
-        if format_one:
-            console.say("")
-        _print_summary(review, reader)
+        title = f"{reader.name}, {' and '.join(options.targets)} only" if options.targets else reader.name
+        lines = outcome_lines(review.outcome(), title, is_in_part=reader.has_lost_much(snapshot.tick + 1))
+        lines += [f"Note: {remark}" for remark in remarks]
+        _print_summary(["", *lines] if format_one else lines)
+    else:
+        for remark in remarks:
+            warn(remark)
 
 
 def _on_screen(descriptor: int, reader: LogReader, options: Namespace) -> None:
@@ -113,32 +126,34 @@ def _on_screen(descriptor: int, reader: LogReader, options: Namespace) -> None:
         output_mode.show_screen(source, options)
 
 
-def _sum_up_other_hosts(descriptor: int, hosts: list[str], options: Namespace) -> None:
-    for host in hosts:
+def _sum_up_each_host(descriptor: int, first: LogReader, options: Namespace) -> None:
+    """It fails only if no host has anything to sum up."""
+    errors = {}
+    try:
+        _as_text(descriptor, first, options, names_other_hosts=False)
+    except IosatError as error:
+        errors[first.hosts.chosen] = error
+    for host in first.other_hosts:
         os.lseek(descriptor, 0, os.SEEK_SET)
         console.say("")
-        reader = LogReader(options.file, options.keep_first, host)
         try:
-            _as_text(descriptor, reader, options)
+            _as_text(descriptor, LogReader(options.file, options.keep_first, host), options)
         except IosatError as error:
-            warn(f"{host}: {error}")
-        for remark in reader.remarks():
-            warn(f"{host}: {remark}")
+            errors[host] = error
+    if len(errors) > len(first.other_hosts):
+        raise errors[first.hosts.chosen]
+    for name, failure in errors.items():
+        _print_summary([f"Note: {name}: {failure}"])
 
 
 def run(options: Namespace) -> int:
     names_each_host = options.json or not (options.summary or sys.stdout.isatty())  # and draws no conclusion
-    descriptor, reader = (
-        open_input(options.file),
-        LogReader(options.file, options.keep_first, options.host, names_each_host),
-    )
-    if not options.summary and output_mode.wants_screen(options):
+    descriptor = open_input(options.file)
+    reader = LogReader(options.file, options.keep_first, options.host, names_each_host)
+    if options.summary and _is_a_file(descriptor):
+        _sum_up_each_host(descriptor, reader, options)
+    elif not options.summary and output_mode.wants_screen(options):
         _on_screen(descriptor, reader, options)
-        return 0
-    _as_text(descriptor, reader, options)
-    sums_up_each = options.summary and _is_a_file(descriptor)
-    for remark in reader.remarks(with_hosts=not sums_up_each):
-        warn(remark)
-    if sums_up_each:
-        _sum_up_other_hosts(descriptor, reader.other_hosts, options)
+    else:
+        _as_text(descriptor, reader, options)
     return 0

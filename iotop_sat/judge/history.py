@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.archive import Archived, ArchiveRead
-from iotop_sat.judge.episodes import Episode, Episodes
+from iotop_sat.judge.episodes import Episode, Episodes, joined
 from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
@@ -138,8 +138,7 @@ class History:
         """Of those whose worst moment is still kept."""
         with self._lock:
             kept, latest = [each for each in self._episodes.episodes if each.worst_tick >= self.first_tick], self.latest
-        by_weight = sorted(kept, key=lambda episode: episode.weight, reverse=True)
-        return next((each for each in by_weight if latest and scope.covered([each.worst], latest)), None)
+        return next((each for each in joined(kept) if latest and scope.covered([each.worst], latest)), None)
 
     def trend(self, name: str, end_tick: int, ticks: int) -> Trend:
         """The `ticks` points up to and including `end_tick`."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from iotop_sat.judge.assessment import Assessment, Conclusion, assess
 from iotop_sat.judge.doubts import Doubt, Doubts
-from iotop_sat.judge.episodes import Episode, Episodes
+from iotop_sat.judge.episodes import Episode, Episodes, joined
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
@@ -30,6 +30,10 @@ class Outcome(NamedTuple):
     assessment: Assessment  # of the last
     began: Instant
     episodes_left_out: int
+
+    @property
+    def incidents(self) -> list[Episode]:
+        return joined(self.episodes)
 
 
 class Review:

@@ -9,6 +9,7 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from iotop_sat.base.units import DAY_S, HOUR_S
 from iotop_sat.data.archive import Archived
 from iotop_sat.measure.baseline import MIN_REQUESTS, MIN_WAITED_MS, SMALL_BYTES, are_like_sizes
 from iotop_sat.measure.device_class import DeviceClass
@@ -20,7 +21,6 @@ STUCK_UTIL_PCT, STUCK_IOPS = 95, 1
 # Reads may take a hundred times as long as cached writes, so the mix must be alike too, within a factor.
 LIKE_MIX, LEAST_SHARE = 2, 0.01
 USUAL_SHARE = 0.75  # of the healthy intervals wait no longer than the usual wait
-HOUR_S, DAY_S = 3600, 86_400
 LATEST_WITHIN = 2.2  # intervals ago; an archive that stops earlier cannot say that the trouble went on
 SAME_TROUBLE = 0.3  # of the present wait; a milder past is another matter
 MOST_KINDS = 64
@@ -96,10 +96,6 @@ class Archive:
         rise = _last_rise(telling)
         self._before, self._troubled = telling[:rise], telling[rise:]
         self._usual_ms: dict[Kind, float | None] = {}
-
-    @property
-    def ends_in_trouble(self) -> bool:
-        return bool(self._troubled)
 
     def usual_ms(self, kind: Kind, device_class: DeviceClass) -> float | None:
         if kind not in self._usual_ms:

@@ -8,7 +8,7 @@ from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.judge.assessment import Conclusion
 from iotop_sat.judge.doubts import Doubt
-from iotop_sat.judge.episodes import Episode, joined
+from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.review import Outcome
 from iotop_sat.judge.states import State
 from iotop_sat.render import times, who
@@ -22,17 +22,14 @@ MAX_IN_A_PARAGRAPH = 3  # besides the worst
 MAX_TOLD, MAX_GROUPS = 5, 6
 
 
-def _seconds(episode: Episode) -> float:
-    """Runs that were appended have gaps between them, which only their wall times show."""
-    began_s, end_s = episode.began.wall_s, episode.end.wall_s
-    return episode.seconds if began_s is None or end_s is None else max(episode.seconds, end_s - began_s)
-
-
 def length_of(episode: Episode) -> str:
-    if episode.began.wall_s is None:
+    began_s, end_s = episode.began.wall_s, episode.end.wall_s
+    if began_s is not None and end_s is not None and end_s - began_s > 2 * episode.seconds + units.MINUTE_S:
+        return f"all that was sampled of {units.duration(end_s - began_s)}"  # runs that were appended
+    if began_s is None:
         length = units.plural(max(1, round(episode.seconds)), "interval")
     else:
-        length = units.duration(max(1, _seconds(episode)))
+        length = units.duration(max(1, episode.seconds))
     return length if episode.ended and not episode.began.at_launch else f"{length} or more"
 
 
@@ -88,7 +85,7 @@ def conclusion(outcome: Outcome) -> str:
     origin = outcome.last.origin
     if not outcome.episodes:
         return _without_episodes(outcome)
-    sentence = (SINCE_BOOT if origin.is_since_boot else "") + _worst_episode(joined(outcome.episodes), origin)
+    sentence = (SINCE_BOOT if origin.is_since_boot else "") + _worst_episode(outcome.incidents, origin)
     return f"{sentence} {_doubt(outcome.doubt, origin)}" if outcome.doubt else sentence
 
 
@@ -111,11 +108,13 @@ def _grouped(episodes: Sequence[Episode], left_out: int, origin: Origin) -> list
     return ["", *lines, *([f"And {rest} more."] if rest else [])] if lines else []
 
 
-def outcome_lines(outcome: Outcome, name: str) -> list[str]:
-    last, origin, episodes = outcome.last, outcome.last.origin, joined(outcome.episodes)
+def outcome_lines(outcome: Outcome, name: str, is_in_part: bool = False) -> list[str]:
+    last, origin, episodes = outcome.last, outcome.last.origin, outcome.incidents
     span = "" if last.wall_s is None else f", {times.utc(outcome.began, origin)} to {times.utc(last.now, origin)}"
     host = f"{origin.host or 'an unnamed host'}{' (SIMULATED)' if origin.simulated else ''}"
     lines = [f"iosat on {name}: {host}, {units.plural(last.tick + 1, 'interval')}{span}"]
+    if is_in_part and not episodes and outcome.state is State.OK:
+        return [*lines, "UNKNOWN: No alarm was raised in what could be read."]
     if not episodes:
         return [*lines, f"{outcome.state.name}: {conclusion(outcome)}"]
     count = units.plural(len(episodes) + outcome.episodes_left_out, "problem")

@@ -10,6 +10,7 @@ import operator
 from collections.abc import Sequence
 
 from iotop_sat.base import units
+from iotop_sat.base.units import DAY_S, HOUR_S, MINUTE_S
 from iotop_sat.data.events import Gap, Note
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.snapshot import Snapshot
@@ -19,7 +20,6 @@ from iotop_sat.render import times
 from iotop_sat.render.text import FAINT, PLAIN, WARNING, Line, Span
 from iotop_sat.render.time_charts import LABEL_WIDTH
 
-MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
 _STEPS_S = (
     1,
     2,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from iotop_sat.base.units import DAY_S
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
@@ -11,7 +12,6 @@ from iotop_sat.render import times
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import SPEEDS, View
 
-DAY_S = 86_400
 MAX_FRAMES_PER_S = 10  # a faster replay skips snapshots, instead of drawing more than anyone can read
 CLOCK_SLACK_S = 0.5  # samples come a little early or late, and the one that shows the typed second must be found
 _TIME_OF_DAY = re.compile(r"\s*([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s*")

@@ -96,10 +96,22 @@ def test_trouble_does_not_become_the_reference(stretches, is_dated):
         ([(20, WELL)], {"reads": 200, "read_ms": 4.8, "size": 512 << 10}),
         ([(20, {**WELL, "write_share": 0.98})], SLOW_NOW),
         ([(20, {**WELL, "write_share": 1})], {"writes": 200, "write_ms": 4.8, "flushes": 100, "flush_ms": 5}),
+        (
+            [(20, {**WELL, "write_share": 1}), (1, {**SLOW, "write_share": 1})],
+            {"writes": 200, "write_ms": 4.8, "flushes": 100, "flush_ms": 5},
+        ),
         ([(16, WELL), (8, SLOW), (16, WELL), (3, SLOW)], SLOW_NOW),
         ([(1 / 3, WELL)], SLOW_NOW),
     ],
-    ids=["recovered", "larger requests", "another mix", "flushes", "as each day at this hour", "too little"],
+    ids=[
+        "recovered",
+        "larger requests",
+        "another mix",
+        "flushes",
+        "flushes since before launch",
+        "as each day at this hour",
+        "too little",
+    ],
 )
 def test_it_blames_nothing_that_it_cannot_compare(stretches, work):
     assert arriving(archive(*stretches), **work)[1]["problems"] == []

@@ -156,3 +156,58 @@ def test_major_253_may_be_a_disk():
     assert (
         replayed(f"10:00:01 DEV tps rkB/s wkB/s dkB/s areq-sz aqu-sz await %util\n{rows}".encode())[0]["io_load"] == 32
     )
+
+
+CALM, BAD = (report(*figures).splitlines()[1] + "\n" for figures in ((200, 1, 0.2), (40, 800, 32)))
+SAR = "03:00:01 DEV tps rkB/s wkB/s dkB/s areq-sz aqu-sz await %util\n03:10:01 sda 200 800 0 0 4 0.2 1 20\n"
+SADF = "# hostname;interval;timestamp;DEV;tps;rkB/s;wkB/s;dkB/s;areq-sz;aqu-sz;await;%util\n"
+SADF_ROW = "db;600;2024-03-14 03:00:01 UTC;sda;200;800;0;0;4;0.2;1;20\n"
+CUT_ROW = BAD.replace("sda", "sdb").rsplit(maxsplit=1)[0] + "\n"
+WITH_WORDS = {
+    "names columns": (
+        f"{HEADER}{CALM * 2}and here is the bad part, see how r/s and rkB/s drop off:\n{BAD * 5}",
+        "SLOW",
+    ),
+    "subject": (f"Subject: Device sda has 100 %util and high await\n{HEADER}{BAD * 3}", "SLOW"),
+    "note in sar": (f"{SAR}Update: the other is worse\n" + "03:20:01 sdb 40 160 0 0 4 32 800 100\n" * 3, "SLOW"),
+    "arrows": (HEADER + CALM + f"{BAD.rstrip()}  <---- here\n" * 4, "SLOW"),
+    "bold": (HEADER + CALM + f"**{BAD.rstrip()}**\n" * 4, "SLOW"),
+    "grep of files": (f"a.log:{HEADER}" + f"a.log:{BAD}" * 3, "SLOW"),
+    "cut rows": (f"{HEADER}{CALM * 2}{'word ' * len(CUT_ROW.split())}\n{CUT_ROW * 3}", "UNKNOWN"),
+    "above the header": (SADF_ROW + SADF + SADF_ROW, "UNKNOWN"),
+}
+
+
+@pytest.mark.parametrize(("text", "word"), WITH_WORDS.values(), ids=list(WITH_WORDS))
+def test_what_people_add_hides_no_row(text, word):
+    assert iosat("replay", "-", "--summary", input=text).stdout.splitlines()[1].startswith(f"{word}:")
+
+
+def test_a_labelled_time_is_no_host():
+    text = f"Started: 03:10:22\n{BANNER}{report(20, 5) * 2}"
+    assert [sample["host"] for sample in replayed(text.encode())] == ["db"]
+
+
+def test_lone_reports_that_leap_late_are_no_averages():
+    runs = (BANNER + report(*figures) for figures in [(200, 1, 0.2)] * 8 + [(200, 150, 30)] * 4)
+    assert not replayed("".join(runs).encode())[-1]["since_boot"]
+
+
+def test_lone_reports_beside_a_longer_run_are_owned_up_to():
+    text = BANNER + report(40, 800, 32) + BANNER + report(20, 5) * 2
+    assert "only one report were left out" in iosat("replay", "-", "--json", input=text).stderr
+
+
+def test_crons_date_is_the_time_of_its_run_and_the_gaps_are_not_called_trouble():
+    runs = (f"Thu Mar 14 0{hour}:00:01 UTC 2024\n{BANNER}{report(40, 800, 32) * 2}" for hour in range(1, 5))
+    summary = iosat("replay", "-", "--summary", input="".join(runs)).stdout
+    assert "from 2024-03-14 01:00:00 UTC for all that was sampled of 3h" in summary
+
+
+def test_each_target_is_looked_for_on_each_host(tmp_path):
+    other = BANNER.replace("(db)", "(backup)") + report(40, 800, 32).replace("sda", "sdb") * 4
+    (tmp_path / "log").write_text(BANNER + report(20, 5) * 3 + other)
+    summary = iosat("replay", tmp_path / "log", "sdb", "sdx", "--summary").stdout
+    assert all(
+        words in summary for words in ("sdb and sdx only: backup", "sdb was slow", "matches sdx", "Note: db: no")
+    )

@@ -43,9 +43,9 @@ def against_archive(
     kind = Kind.of(activity.requests, activity.read_bytes or 0, activity.write_bytes or 0)
     if (usual_ms := archive.usual_ms(kind, device_class)) is None:
         return None
-    # The archive counts no flushes. Unless it shows the rise itself, they may be all that is new.
+    # The archive counts no flushes. They may be all that is new, and what made its waits rise.
     flush_share = min(1.0, (activity.flushes or activity.flushes_below) / activity.requests)
-    expected_ms = usual_ms + (0 if archive.ends_in_trouble else flush_share * device_class.flush_ms)
+    expected_ms = usual_ms + flush_share * device_class.flush_ms
     alarm_ms, spacing_ms = ALARM_MULTIPLE * expected_ms, PACE_SLACK * expected_ms
     reference = Reference("earlier", usual_ms, CLEARS_NOTHING, alarm_ms, alarm_ms, spacing_ms, is_archived=True)
     has_slowed = load.has_queue and load.iops * spacing_ms / 1000 < load.busy_share

@@ -13,7 +13,7 @@ from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.suites import SuiteResult
 from iotop_sat.judge.blame.program import Program
-from iotop_sat.judge.episodes import Episode, joined
+from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.review import Outcome
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
@@ -163,8 +163,8 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
         sentences.append(f"{len(ranked) - MAX_CHARTED} quieter devices are not charted.")
     yield Section(digest.name, level=2, banner=banner_of(outcome), sentences=sentences)
     if outcome.episodes:
-        yield _episodes_section(joined(outcome.episodes), outcome.episodes_left_out, origin)
-        yield from _blame_sections(joined(outcome.episodes), origin)
+        yield _episodes_section(outcome.incidents, outcome.episodes_left_out, origin)
+        yield from _blame_sections(outcome.incidents, origin)
     for series in ranked[:MAX_CHARTED]:
         yield _device_section(series, outcome.episodes, origin)
     yield from _load_sections(digest)

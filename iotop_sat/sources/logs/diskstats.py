@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from iotop_sat.collect.diskstats import Parser, parse_line
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Frame
-from iotop_sat.sources.logs.log import MAX_DEVICES, Log, Tally, check_device_count
+from iotop_sat.sources.logs.log import MAX_DEVICES, Log, check_device_count
 from iotop_sat.sources.logs.stamps import Clock, Stamp
 from iotop_sat.sources.logs.text import PAUSE
 
@@ -43,10 +43,10 @@ _COARSE = "its stamps have whole seconds, so a rate may be far out, though an aw
 class _Copies:
     """Owns the copy that is being collected, and its stamp."""
 
-    def __init__(self, tally: Tally) -> None:
-        self._tally, self._parser = tally, Parser()
+    def __init__(self, log: Log) -> None:
+        self._tally, self._hosts, self._parser = log.tally, log.hosts, Parser()
         self._clock: Clock | None = Clock()  # for stamps from `date`; None once a TS has shown that there are none
-        self._origin: Origin | None = None
+        self._origin = Origin()
         self._stamp: Stamp | None = None
         self._collected: list[str] = []
         self._earlier: list[str] = []  # the lines of the copy before
@@ -75,7 +75,7 @@ class _Copies:
         if counters and stamp:
             check_device_count(len(counters))
             self._earlier, self._tally.has_disks = lines, True
-            yield Frame(stamp.running_s, stamp.wall_s, counters, events=self._news_of_the_clock(stamp))
+            yield Frame(stamp.running_s, stamp.wall_s, counters, events=self._new_origin(stamp))
 
     def _stamp_in(self, line: str) -> Stamp | None:
         if "TS" in line and (stamp := _STAMP.match(line)):
@@ -83,21 +83,19 @@ class _Copies:
             return Stamp(epoch_s, epoch_s)
         return self._clock.read(line.strip()) if self._clock and (":" in line or len(line) < _EPOCH_CHARS) else None
 
-    def _news_of_the_clock(self, stamp: Stamp) -> tuple[Origin, ...]:
-        if self._clock is None:
-            return ()
-        span_s, self._last_s = stamp.running_s - self._last_s, stamp.running_s
-        if span_s < COARSE_UNDER_S and span_s.is_integer() and _COARSE not in self._tally.warnings:
-            self._tally.warnings.append(_COARSE)
-        before, self._origin = (
-            self._origin,
-            Origin(utc_offset_s=self._clock.utc_offset_s, has_dates=self._clock.has_dates),
-        )
-        return () if before == self._origin else (self._origin,)
+    def _new_origin(self, stamp: Stamp) -> tuple[Origin, ...]:
+        origin = Origin(host=self._hosts.chosen)
+        if self._clock:
+            span_s, self._last_s = stamp.running_s - self._last_s, stamp.running_s
+            if span_s < COARSE_UNDER_S and span_s.is_integer():
+                self._tally.warn(_COARSE)
+            origin = origin._replace(utc_offset_s=self._clock.utc_offset_s, has_dates=self._clock.has_dates)
+        before, self._origin = self._origin, origin
+        return () if origin == before else (origin,)
 
 
 def read(log: Log) -> Iterator[Frame]:
-    copies = _Copies(log.tally)
+    copies = _Copies(log)
     for line in log.lines():
         yield from copies.take(line)
     yield from copies.end()

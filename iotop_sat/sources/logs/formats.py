@@ -16,8 +16,8 @@ class LogFormat(NamedTuple):
     read: Callable[[Log], Iterator[Tick]]
 
 
-# The first line that any format recognises settles it. For the same line, the earlier row wins.
 DISKSTATS = LogFormat("diskstats copies", diskstats.is_stamp, diskstats.read)
+# The first line that any format recognises settles it. For the same line, the earlier row wins.
 FORMATS = (
     LogFormat("recording", recorded.is_header, recorded.read),
     DISKSTATS,

@@ -10,7 +10,8 @@ MAX_HOSTS = 2000  # that are remembered by name
 
 _NAME = r"[A-Za-z0-9][\w.@-]{0,252}"
 # As pdsh, clush, docker compose, and tools with brackets write it.
-_PREFIX = re.compile(rf"\s*(?:\[(?P<bracketed>{_NAME})\]:?|(?P<bare>{_NAME})(?::| +\|))(?: |\t|$)")
+_PREFIX = re.compile(rf"\s*(?:\[({_NAME})\]:?|({_NAME})(?::| +\|))(?: |\t|$)")
+_FILE_PREFIX = re.compile(r"([\w./-]{1,200}\.[a-z]\w{0,7}):")  # as grep writes it for several files
 _ANSIBLE = re.compile(rf"\s*({_NAME}) \| [A-Z]+ \| rc=\d+ >>")
 _LABELS = frozenset({"Device", "avg-cpu", "Time", "Average", "Filesystem"})  # sysstat's own words before a colon
 
@@ -43,8 +44,8 @@ class Hosts:
 
 
 def _split(line: str) -> tuple[str | None, str]:
-    prefix = _PREFIX.match(line)
-    host = prefix and (prefix["bracketed"] or prefix["bare"])
+    prefix = _PREFIX.match(line) or _FILE_PREFIX.match(line)
+    host = prefix and prefix[prefix.lastindex or 0]
     return (host, line[prefix.end() :] or "\n") if prefix and host not in _LABELS else (None, line)
 
 

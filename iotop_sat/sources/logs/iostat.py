@@ -10,7 +10,7 @@ from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Interval
 from iotop_sat.sources.logs.log import MAX_DEVICES, Log
 from iotop_sat.sources.logs.reports import Reports
-from iotop_sat.sources.logs.rows import Row, is_cut, is_number, parse_row
+from iotop_sat.sources.logs.rows import Row, is_cut, is_number, is_title, parse_row
 from iotop_sat.sources.logs.strays import Strays, begins_a_row
 from iotop_sat.sources.logs.text import PAUSE
 
@@ -35,6 +35,8 @@ def header_of(line: str) -> Header | None:
         return None
     at = tokens.index("Device")
     if at < len(tokens) - 1:
+        if not is_title(tokens[at + 1]):  # a sentence
+            return None
         return Header(titles=tokens[at + 1 :], name_is_last=False, prefix=tokens[:at])
     first = next((index for index, token in enumerate(tokens) if token.endswith(("/s", "tps", "-sz"))), 0)
     return Header(titles=tokens[first:at], name_is_last=True, prefix=tokens[:first])

@@ -25,6 +25,11 @@ class Tally:
         self.has_disks = False  # a table of them was met, with or without an interval
         self.warnings: list[str] = []
 
+    def warn(self, warning: str) -> None:
+        """Once."""
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
 
 class Log(NamedTuple):
     """A log whose format has just been recognised. Its lines can be read once, and may include `text.PAUSE`."""

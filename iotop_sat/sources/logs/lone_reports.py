@@ -9,7 +9,8 @@ from iotop_sat.sources.logs.rows import Row
 
 ENOUGH = 5  # to tell by
 STEADY_WITHIN = 0.05  # an average since boot hardly moves from one run to the next
-LEAST_IOPS = 1  # with fewer, rounding moves it
+LEAP = 0.5  # and never by so much, but at a reboot
+LEAST_IOPS, LEAST_QUEUE = 1, 0.5  # with less, rounding moves it
 
 
 class LoneReport(NamedTuple):
@@ -22,7 +23,19 @@ def _iops(report: LoneReport) -> float:
     return sum(row.get(title, 0) for row in report.rows.values() for title in ("tps", "r/s", "w/s"))
 
 
+def _queue(report: LoneReport) -> float:
+    return sum(row.get("aqu-sz", 0) for row in report.rows.values())
+
+
+def _moves(one: LoneReport, other: LoneReport, share: float) -> bool:
+    pairs = ((_iops(one), _iops(other), LEAST_IOPS), (_queue(one), _queue(other), LEAST_QUEUE))
+    is_same_host = one.origin.host == other.origin.host
+    return is_same_host and any(
+        abs(before - after) > share * max(before, after, least) for before, after, least in pairs
+    )
+
+
 def are_averages_since_boot(reports: list[LoneReport]) -> bool:
-    rates = list(map(_iops, reports))
-    moves = [abs(one - other) > STEADY_WITHIN * max(one, other, LEAST_IOPS) for one, other in zip(rates, rates[1:])]
-    return 2 * sum(moves) <= len(moves)
+    steps = list(zip(reports, reports[1:]))
+    drifts = sum(_moves(*step, STEADY_WITHIN) for step in steps)
+    return 2 * drifts <= len(steps) and not any(_moves(*step, LEAP) for step in steps)

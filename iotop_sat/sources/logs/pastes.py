@@ -10,16 +10,18 @@ from iotop_sat.sources.logs.text import PAUSE
 
 _MARKS = re.compile(r"[ \t]{0,8}(?:> ?|>(?=[ >]))+|\d{1,9}[:-](?=[A-Za-z]|\s*$)")  # a quote's, or those of grep -n
 _FENCES = re.compile(
-    r"```[a-z]{0,12}|~~~+|</?(?:pre|code)>|\[/?code\]|\{(?:code|noformat)\}|^\s*--\s*?$", re.IGNORECASE
+    r"```[a-z]{0,12}|~~~+|</?(?:pre|code)>|\[/?code\]|\{(?:code|noformat)\}|^\s*--\s*?$"
+    r"|\*\*|(?<=[\d%]) {1,40}<[-=<].*",  # bold, and an arrow that points at a row
+    re.IGNORECASE,
 )
-_MAY_BE_MARKED = re.compile(r"\s{0,8}[>`~<\[-]|\d{1,9}[:-](?!\d)|\s{0,8}\{[cn]|.{0,300}(?:```|</\w+>|\[/code\])\s*$")
+_MAY_BE_MARKED = re.compile(r"\s{0,8}(?:[>~-]|\{[cn])|\d{1,9}[:-](?!\d)")
 _NAME_TITLES = ("Device", "Device:", "DEV")
 MAX_HEADER_CHARS = 1000
 
 
 def unquoted(lines: Iterator[str]) -> Iterator[str]:
     for line in lines:
-        if line and _MAY_BE_MARKED.match(line):
+        if line and ("<" in line or "*" in line or "`" in line or "[" in line or _MAY_BE_MARKED.match(line)):
             marks = _MARKS.match(line)
             line = _FENCES.sub("", line[marks.end() :] if marks else line) or "\n"
         yield line

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
+from iotop_sat.collect.diskstats import parse_line
 from iotop_sat.data.frames import Tick
 from iotop_sat.sources.logs import recorded
 from iotop_sat.sources.logs.formats import format_of
@@ -19,8 +20,7 @@ from iotop_sat.sources.logs.log import Log, Tally
 from iotop_sat.sources.logs.pastes import unquoted, with_whole_headers
 from iotop_sat.sources.logs.refusals import MAKE_A_LOG, NO_DISKS, diagnosis
 from iotop_sat.sources.logs.reports import BANNER
-from iotop_sat.sources.logs.rows import is_title
-from iotop_sat.sources.logs.stamps import starts_with_time
+from iotop_sat.sources.logs.rows import are_titles, is_title
 from iotop_sat.sources.logs.text import lines_of
 from iotop_sat.storage.results import RECORDING_FILE
 
@@ -28,6 +28,7 @@ MAX_PREAMBLE_LINES = 300_000  # `sar -A` has many tables before that of the disk
 MAX_BARREN_LINES = 2 * MAX_PREAMBLE_LINES  # and as many between two such tables
 _KEPT_PREAMBLE, _LONGEST_KEPT = 5000, 2000  # lines and characters; rows with no header wait here for a telling one
 _MOST_LISTED = 8
+_MUCH_LOST = 0.05  # lines for each interval
 _BARREN = f"reading stopped at {MAX_BARREN_LINES:,} lines in a row with no interval; cut it down to the disks"
 
 
@@ -51,8 +52,8 @@ def _is_a_logs(line: str) -> bool:
     """Whether it is plainly one of a log's lines, with no prefix."""
     if BANNER.match(line.lstrip()) or "avg-cpu:" in line[: len("  avg-cpu:")] or format_of(line):
         return True
-    begins_a_header = line.lstrip().startswith("Device") or sum(map(is_title, line.split(maxsplit=2)[:2])) == 2
-    return begins_a_header or shape_of(line) is not None or starts_with_time(line)
+    words = line[:_LONGEST_KEPT].split()
+    return are_titles(words) or shape_of(line) is not None or parse_line(line) is not None
 
 
 def _cleaned(lines: Iterator[str], hosts: Hosts) -> Iterator[str]:
@@ -139,6 +140,10 @@ class LogReader:
     @property
     def other_hosts(self) -> list[str]:
         return [] if self.hosts.wanted else [name for name in self.hosts.names if name != self.hosts.chosen]
+
+    def has_lost_much(self, intervals: int) -> bool:
+        """Enough to hide a problem, which a long log's cut end is not."""
+        return self.tally.skipped_lines >= _MUCH_LOST * intervals
 
     def remarks(self, with_hosts: bool = True) -> list[str]:
         remarks = list(self.tally.warnings)

@@ -35,7 +35,7 @@ def diagnosis(preamble: Sequence[str]) -> str:
     is_iostats = "avg-cpu" in text and any(map(shape_of, lines))
     if not is_iostats and any(word in text for word in _SARS_WORDS):
         return NO_DISKS
-    figures = [sum(map(is_number, line.split())) for line in lines]
+    figures = [sum(map(is_number, line.replace(";", " ").split())) for line in lines]
     if any(count + next_count >= _ROW_FIGURES for count, next_count in zip(figures, [*figures[1:], 0])):  # if wrapped
         return "it has rows of figures whose header is missing, and they fit no one layout; put the header above them"
     if any(map(BANNER.search, lines)):

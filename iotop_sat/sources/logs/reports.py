@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from iotop_sat.base.units import DAY_S
 from iotop_sat.data.events import Event
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Activity, Interval
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.sources.logs.lone_reports import ENOUGH, LoneReport, are_averages_since_boot
 from iotop_sat.sources.logs.rows import Row, activity_of
-from iotop_sat.sources.logs.stamps import DAY_S, Clock, Stamp
+from iotop_sat.sources.logs.stamps import Clock, Stamp
 
 NOMINAL_UPTIME_S = 1000.0  # a log gives rates since boot, but not how long ago that was
 BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<date>.{0,40})")
@@ -21,6 +22,7 @@ BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<
 MIN_SPAN_S, MAX_SPAN_S = 0.001, 7 * DAY_S
 NOMINAL_SPAN_S = 1.0  # for a log with no stamps
 _AVERAGES = "it has only averages since boot; use `iostat -xt 1 60`, or add --keep-first if it was made with -y"
+_LEFT_OUT = "runs with only one report were left out, as averages since boot; add --keep-first if made with -y"
 _APPENDED = (
     "each run has one report, and they differ too much to be averages since boot, so they are read as made with -y"
 )
@@ -49,6 +51,7 @@ class Reports:
         self._first: LoneReport | None = None  # of this run, while it has had no second
         self._lone: list[LoneReport] | None = []  # None once any run has had a second
         self._lone_are_averages: bool | None = None
+        self._last_lone: list[LoneReport] = []  # the one that was shown last
 
     def begin_run(self, host: str | None, kernel: str | None, date: str = "", has_since_boot: bool = False) -> None:
         self._origin = self._origin._replace(host=host, kernel=kernel)
@@ -60,7 +63,9 @@ class Reports:
 
     def end_run(self) -> Iterator[Interval]:
         yield from self.end()
-        if self._first and self._lone is not None:
+        if self._first and self._lone is None:
+            self.tally.warn(_LEFT_OUT)
+        elif self._first and self._lone is not None:
             self._lone.append(self._first)
             if self._lone_are_averages is not None or len(self._lone) >= ENOUGH:
                 yield from self._lone_intervals()
@@ -107,6 +112,10 @@ class Reports:
             self._keep_since_boot(rows)
             self._first = LoneReport(rows, wall_s, self._present_origin())
             return
+        if self._lone:
+            self.tally.warn(_LEFT_OUT)
+        if self._first and running_s is None:
+            wall_s = self._first.wall_s  # cron's `date` is the only time that its run has
         self._first = self._lone = None
         if elapsed_s is None and running_s is not None and began_s is not None:
             elapsed_s = running_s - began_s
@@ -135,9 +144,12 @@ class Reports:
         if not self._lone:
             return
         reports, self._lone = self._lone, []
-        if self._lone_are_averages is None:
-            self._lone_are_averages = are_averages_since_boot(reports)
-            self.tally.warnings.append(_AVERAGES if self._lone_are_averages else _APPENDED)
+        if self._lone_are_averages is not False:
+            self._lone_are_averages = are_averages_since_boot([*self._last_lone, *reports])
+            self._last_lone = reports[-1:]
+            if not self._lone_are_averages and _AVERAGES in self.tally.warnings:
+                self.tally.warnings.remove(_AVERAGES)
+            self.tally.warn(_AVERAGES if self._lone_are_averages else _APPENDED)
         for rows, wall_s, origin in reports:
             activities = {name: activity_of(row, NOMINAL_SPAN_S) for name, row in rows.items()}
             events = self._take_events(origin._replace(is_since_boot=self._lone_are_averages))

@@ -47,6 +47,12 @@ def is_title(token: str) -> bool:
     return _TITLE.fullmatch(token) is not None
 
 
+def are_titles(tokens: Sequence[str]) -> bool:
+    """Of some table, with a few words such as a time before them, and no sentence that names a column."""
+    titles = sum(map(is_title, tokens))
+    return titles > 1 and 2 * titles >= len(tokens) - 2
+
+
 @functools.lru_cache(maxsize=16)
 def _columns(titles: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[float, ...]]:
     return tuple(column(title)[0] for title in titles), tuple(column(title)[1] for title in titles)

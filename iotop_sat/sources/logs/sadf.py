@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -53,6 +54,8 @@ def _devices_in(fields: list[str], titles: list[str]) -> list[tuple[str, Row]] |
 def read(log: Log) -> Iterator[Interval]:
     rows, separator = TimedRows(log), ";"
     titles: list[str] | None = None
+    above = itertools.takewhile(lambda line: not _HEADER.search(line), log.preamble[:-1])
+    log.tally.skipped_lines += sum(line.count(";") > _LEADING_FIELDS for line in above)  # of a table unknown
     for line in log.lines():
         if line == PAUSE:
             yield from rows.end_if_complete()

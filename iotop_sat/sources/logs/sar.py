@@ -9,7 +9,7 @@ from typing import NamedTuple
 from iotop_sat.data.events import Note
 from iotop_sat.data.frames import Interval
 from iotop_sat.sources.logs.log import Log
-from iotop_sat.sources.logs.rows import Row, is_cut, is_number, parse_row
+from iotop_sat.sources.logs.rows import Row, are_titles, is_cut, is_number, parse_row
 from iotop_sat.sources.logs.sar_rows import TimedRows
 from iotop_sat.sources.logs.stamps import starts_with_time
 from iotop_sat.sources.logs.strays import Strays
@@ -54,6 +54,7 @@ class _SarReader:
         self._rows, self._strays = TimedRows(log), Strays(log.tally)
         self._header: _Header | None = None
         self._other_width = 0  # in words, of the table that is going by
+        self._other_is_sure = False  # or its titles may be a sentence
         self._has_timed_rows = False
 
     def intervals(self, lines: Iterable[str]) -> Iterator[Interval]:
@@ -77,13 +78,16 @@ class _SarReader:
         elif header and (found := self._row_of(line, tokens, header)):
             yield from self._take_row(*found, is_average=_is_average(" ".join(tokens), tokens))
         elif _is_titles(line, words):
-            self._other_width = len(words)
-        elif self._other_width and (starts_with_time(line) or is_number(words[-1]) or is_average):
+            self._other_width, self._other_is_sure = len(words), are_titles(words)
+        elif self._is_in_other_table(words) and (starts_with_time(line) or is_number(words[-1]) or is_average):
             return
         elif header and line.endswith("\n") and _may_go_on(tokens, header):
             self._strays.hold(tokens)
         elif not (is_average and self._has_timed_rows):
             self._strays.add(words, header is None, names_a_disk=not self._rows.names.isdisjoint(words))
+
+    def _is_in_other_table(self, words: list[str]) -> bool:
+        return self._other_width > 0 and (self._other_is_sure or self._rows.names.isdisjoint(words))
 
     def _take_header(self, header: _Header) -> Iterator[Interval]:
         yield from self._rows.end()
@@ -101,7 +105,8 @@ class _SarReader:
         else:
             name, *numbers = fields
             was_cut = is_cut(line, numbers)
-        if self._other_width and (len(tokens) == self._other_width or name not in {*rows.names, *rows.reports.rows}):
+        may_be_others = self._other_width and self._other_is_sure
+        if may_be_others and (len(tokens) == self._other_width or name not in {*rows.names, *rows.reports.rows}):
             return None
         row = parse_row(header.titles, numbers)
         if row is None or was_cut or is_number(name) or starts_with_time(name) or any(map(is_number, time[-1:])):

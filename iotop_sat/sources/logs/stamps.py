@@ -7,7 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-DAY_S = 86_400
+from iotop_sat.base.units import DAY_S
+
 _TIME = re.compile(r"(?<![\d.:/+-])(\d{1,2})(?:[:時时시] ?(\d\d)[:分분] ?(\d\d)|\.(\d\d)\.(\d\d)(?![\d.]))[秒초]?")
 _DATE = re.compile(r"(?<!\d)(\d{4}|\d{1,2})([^\d:]{1,2})(\d{1,2})[^\d:]{1,2}(\d{4}|\d{1,2})(?![\d:])")
 _ZONE = re.compile(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.sources.logs.log import Tally
-from iotop_sat.sources.logs.rows import is_number, is_title
+from iotop_sat.sources.logs.rows import are_titles, is_number
 
 LEAST_ROW_FIGURES = 4  # a line above the table with fewer is a prompt or a note, and no loss
 TABLE_SLACK = 3  # words by which a row may differ from its titles, as by a time or a name with spaces
@@ -15,6 +15,11 @@ def begins_a_row(tokens: list[str], figures: int, name_is_last: bool) -> bool:
     numbers = tokens if name_is_last else tokens[1:]
     is_short = len(numbers) <= figures if name_is_last else len(numbers) < figures and not is_number(tokens[0])
     return is_short and all(map(is_number, numbers))
+
+
+def _may_be_a_disks(tokens: list[str]) -> bool:
+    """The tables of vmstat, free and top, whose titles are plain words, have few fractions."""
+    return sum(is_number(token) and not token.isdigit() for token in tokens) > LEAST_ROW_FIGURES + 1
 
 
 class Strays:
@@ -62,11 +67,11 @@ class Strays:
     def add(self, tokens: list[str], is_above_the_table: bool, names_a_disk: bool) -> None:
         figures = sum(map(is_number, tokens))
         if not figures and len(tokens) > 1 and _DISK_TITLES.isdisjoint(tokens):
-            self._titles, self._is_surely_a_table = len(tokens), sum(map(is_title, tokens)) > 1
+            self._titles, self._is_surely_a_table = len(tokens), are_titles(tokens)
             if not (self._is_surely_a_table or is_above_the_table):
                 self._tally.skipped_lines += 1
                 self._counted_titles = min(2, self._counted_titles + 1)  # vmstat has two lines of them
-        elif self._titles and self._fits_other_table(tokens) and not names_a_disk:
+        elif self._titles and self._fits_other_table(tokens) and not (names_a_disk or _may_be_a_disks(tokens)):
             self._tally.skipped_lines -= self._counted_titles
             self._counted_titles = 0
         elif figures >= LEAST_ROW_FIGURES or not is_above_the_table:
