@@ -158,7 +158,7 @@ def test_major_253_may_be_a_disk():
     )
 
 
-CALM, BAD = (report(*figures).splitlines()[1] + "\n" for figures in ((200, 1, 0.2), (40, 800, 32)))
+CALM, BAD = (report(*figures).splitlines()[1] + "\n" for figures in ((200, 1, 20), (40, 800)))
 SAR = "03:00:01 DEV tps rkB/s wkB/s dkB/s areq-sz aqu-sz await %util\n03:10:01 sda 200 800 0 0 4 0.2 1 20\n"
 SADF = "# hostname;interval;timestamp;DEV;tps;rkB/s;wkB/s;dkB/s;areq-sz;aqu-sz;await;%util\n"
 SADF_ROW = "db;600;2024-03-14 03:00:01 UTC;sda;200;800;0;0;4;0.2;1;20\n"
@@ -189,23 +189,23 @@ def test_a_labelled_time_is_no_host():
 
 
 def test_lone_reports_that_leap_late_are_no_averages():
-    runs = (BANNER + report(*figures) for figures in [(200, 1, 0.2)] * 8 + [(200, 150, 30)] * 4)
+    runs = (BANNER + report(*figures) for figures in [(200, 1, 20)] * 8 + [(200, 150)] * 4)
     assert not replayed("".join(runs).encode())[-1]["since_boot"]
 
 
 def test_lone_reports_beside_a_longer_run_are_owned_up_to():
-    text = BANNER + report(40, 800, 32) + BANNER + report(20, 5) * 2
+    text = BANNER + report(40, 800) + BANNER + report(20, 5) * 2
     assert "only one report were left out" in iosat("replay", "-", "--json", input=text).stderr
 
 
 def test_crons_date_is_the_time_of_its_run_and_the_gaps_are_not_called_trouble():
-    runs = (f"Thu Mar 14 0{hour}:00:01 UTC 2024\n{BANNER}{report(40, 800, 32) * 2}" for hour in range(1, 5))
+    runs = (f"Thu Mar 14 0{hour}:00:01 UTC 2024\n{BANNER}{report(40, 800) * 2}" for hour in range(1, 5))
     summary = iosat("replay", "-", "--summary", input="".join(runs)).stdout
     assert "from 2024-03-14 01:00:00 UTC for all that was sampled of 3h" in summary
 
 
 def test_each_target_is_looked_for_on_each_host(tmp_path):
-    other = BANNER.replace("(db)", "(backup)") + report(40, 800, 32).replace("sda", "sdb") * 4
+    other = BANNER.replace("(db)", "(backup)") + report(40, 800).replace("sda", "sdb") * 4
     (tmp_path / "log").write_text(BANNER + report(20, 5) * 3 + other)
     summary = iosat("replay", tmp_path / "log", "sdb", "sdx", "--summary").stdout
     assert all(
