@@ -211,3 +211,9 @@ def test_each_target_is_looked_for_on_each_host(tmp_path):
     assert all(
         words in summary for words in ("sdb and sdx only: backup", "sdb was slow", "matches sdx", "Note: db: no")
     )
+
+
+@pytest.mark.parametrize(("flags", "fate"), [((), "taken to be db's"), (("--host", "db"), "left out")])
+def test_reports_above_the_first_banner_are_owned_up_to(flags, fate):
+    text = report(40, 800) * 3 + BANNER + report(20, 5) * 3
+    assert f"name no host, and are {fate}" in iosat("replay", "-", "--summary", *flags, input=text).stdout

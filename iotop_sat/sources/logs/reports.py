@@ -81,6 +81,9 @@ class Reports:
         if banner is None:
             return None
         ended = list(self.end_run())
+        if self._origin.host is None and self.tally.has_disks and not self._hosts.are_in_prefixes:
+            fate = "left out" if self._hosts.wanted else f"taken to be {banner['host']}'s"
+            self.tally.warn(f"the reports above its first banner name no host, and are {fate}")
         self.begin_run(banner["host"], banner["kernel"], banner["date"], has_since_boot=not self._keep_first)
         return ended
 
