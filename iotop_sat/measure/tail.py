@@ -113,11 +113,6 @@ def condense(windows: Sequence[tuple[int, int]], window_ms: float) -> Condensed:
     return Condensed(spread, is_even)
 
 
-def spread_of(windows: Sequence[tuple[int, int]], window_ms: float = SHORT_WINDOW_MS) -> Spread | None:
-    """What the estimate needs of consecutive short windows."""
-    return condense(windows, window_ms).spread
-
-
 # From the spreads to a p95.
 
 # p95 over mean for the service part of a wait, from flash to spinning disks, and for the queueing part.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.frames import Traced
-from iotop_sat.measure.tail import Slice, estimate, spread_of
+from iotop_sat.measure.tail import Slice, condense, estimate
 from iotop_sat.render.timeline import describe_entry
 from tests.support.synthetic import Rig
 
@@ -24,7 +24,7 @@ def estimated_and_true(windows_of_a_second):
             before_ms, total_ms = total_ms, total_ms + sum(window)
             booked.append((len(window), int(total_ms) - int(before_ms)))
             waits += window
-        slices.append(Slice(second, sum(n for n, _ in booked), sum(ms for _, ms in booked), spread_of(booked)))
+        slices.append(Slice(second, sum(n for n, _ in booked), sum(ms for _, ms in booked), condense(booked).spread))
     without_windows = estimate([part._replace(spread=None) for part in slices], BASELINE)
     return estimate(slices, BASELINE).p95_ms, without_windows.p95_ms, statistics.quantiles(waits, n=20)[-1]
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from iotop_sat.data.baselines import Baseline
-from iotop_sat.measure.tail import Slice, condense, estimate, spread_of
+from iotop_sat.measure.tail import Slice, condense, estimate
 
 SECONDS = 10
 WRITE_OVER_READ = 2  # in service time
@@ -59,7 +59,7 @@ def estimate_over_truth(jobs, slots, service_ms, jitter, window_ms):
     slices = []
     for second in range(SECONDS):
         part = windows[second * per_second : (second + 1) * per_second]
-        slices.append(Slice(second, *map(sum, zip(*part)), spread_of(part, window_ms)))
+        slices.append(Slice(second, *map(sum, zip(*part)), condense(part, window_ms).spread))
     tail = estimate(slices, Baseline("read", service_ms, 4096, "captured", 1000))
     return tail.p95_ms / statistics.quantiles([wait_ms for _, wait_ms in reads], n=20)[-1]
 
@@ -86,13 +86,13 @@ CALM = [(16, 48)] * 8  # one reader, at 3 ms
 
 
 def slower_than(limit_ms, windows):
-    return sum(requests for requests, ms, _ in spread_of(windows).groups if ms / requests > limit_ms)
+    return sum(requests for requests, ms, _ in condense(windows).spread.groups if ms / requests > limit_ms)
 
 
 def test_a_stall_delays_only_the_request_in_flight():
     windows = [*CALM, *[(0, 0)] * 5, (8, 24 + 275), *CALM]
     assert slower_than(4, windows) == slower_than(250, windows) == 1
-    assert spread_of(windows).steady
+    assert condense(windows).spread.steady
 
 
 def test_a_burst_is_counted_from_the_surplus_of_requests():
@@ -106,7 +106,7 @@ def test_a_pause_before_a_burst_is_not_taken_for_a_stall():
 
 
 def test_a_spell_of_deeper_load_is_not_taken_for_one_burst():
-    assert spread_of([*CALM, *[(60, 600)] * 4, *CALM]).groups[-1] == (240, 2400, 4)
+    assert condense([*CALM, *[(60, 600)] * 4, *CALM]).spread.groups[-1] == (240, 2400, 4)
 
 
 def test_ordinary_scatter_still_allows_the_longer_windows():
@@ -117,7 +117,7 @@ def test_ordinary_scatter_still_allows_the_longer_windows():
 @given(st.lists(st.tuples(st.integers(0, 10**4), st.integers(0, 10**6)), max_size=30), st.floats(0.01, 10**4))
 def test_no_request_is_lost_or_made_up(windows, window_ms):
     windows = [(requests, ms if requests else 0) for requests, ms in windows]
-    if spread := spread_of(windows, window_ms):
+    if spread := condense(windows, window_ms).spread:
         assert sum(requests for requests, _, _ in spread.groups) == sum(requests for requests, _ in windows)
         assert all(0 < count <= requests and isinstance(ms, int) for requests, ms, count in spread.groups)
         assert estimate([Slice(0, 100, 100, spread)], None).p95_ms > 0
