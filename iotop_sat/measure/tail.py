@@ -94,7 +94,7 @@ class Condensed(NamedTuple):
     is_even: bool  # all windows were alike, so that longer ones would lose nothing
 
 
-def condense(windows: Sequence[tuple[int, int]], window_ms: float) -> Condensed:
+def condense(windows: Sequence[tuple[int, int]], window_ms: float = SHORT_WINDOW_MS) -> Condensed:
     """From the (requests, ms) of consecutive short windows, each `window_ms` long."""
     joined = _joined(windows, window_ms)
     if not joined:

@@ -5,7 +5,7 @@ import re
 import textwrap
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from iotop_sat.base.errors import IosatError
@@ -52,6 +52,7 @@ def figures_of(lines, device):
 
 
 @settings(max_examples=300)
+@example(table=("C", "sar -d -p 1 3"), headers="none", width=91, prefix="", fence=())
 @given(
     st.sampled_from(TABLES),
     st.sampled_from([None, "all", "one", "none"]),

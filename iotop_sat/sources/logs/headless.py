@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ _LAYOUTS = [
     *(("Device", layout.replace("*", unit).split()) for layout in _IOSTAT for unit in ("kB", "MB", "sec")),
     *(("DEV", layout.split()) for layout in _SAR),
 ]
+_TIMES_END = re.compile(r"\d\d[:.]\d\d[:.]\d\d|[AP]M|\w+\.?:")  # or the label of sar's averages
 _COUNTS = {len(titles) for _, titles in _LAYOUTS}
 SIZE_SLACK = 0.01  # beyond what rounding explains
 MOST_ROUNDING = 0.2  # with more, a rate confirms nothing
@@ -52,6 +54,7 @@ def shape_of(line: str) -> Shape | None:
     lead = before_name[: len(before_name) - len(numbers)]
     if len(numbers) not in _COUNTS or not (name_is_last or lead):
         return None
+    name_is_last = name_is_last or _TIMES_END.fullmatch(lead[-1]) is not None  # and wrapped onto the next line
     return Shape(lead if name_is_last else lead[:-1], numbers, name_is_last)
 
 

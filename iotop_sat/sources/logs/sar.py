@@ -9,7 +9,7 @@ from typing import NamedTuple
 from iotop_sat.data.events import Note
 from iotop_sat.data.frames import Interval
 from iotop_sat.sources.logs.log import Log
-from iotop_sat.sources.logs.rows import Row, are_titles, is_cut, is_number, parse_row
+from iotop_sat.sources.logs.rows import Row, are_titles, is_cut, is_number, is_title, parse_row
 from iotop_sat.sources.logs.sar_rows import TimedRows
 from iotop_sat.sources.logs.stamps import starts_with_time
 from iotop_sat.sources.logs.strays import Strays
@@ -79,15 +79,17 @@ class _SarReader:
             yield from self._take_row(*found, is_average=_is_average(" ".join(tokens), tokens))
         elif _is_titles(line, words):
             self._other_width, self._other_is_sure = len(words), are_titles(words)
-        elif self._is_in_other_table(words) and (starts_with_time(line) or is_number(words[-1]) or is_average):
+        elif self._is_in_other_table(line, words):
             return
         elif header and line.endswith("\n") and _may_go_on(tokens, header):
             self._strays.hold(tokens)
         elif not (is_average and self._has_timed_rows):
             self._strays.add(words, header is None, names_a_disk=not self._rows.names.isdisjoint(words))
 
-    def _is_in_other_table(self, words: list[str]) -> bool:
-        return self._other_width > 0 and (self._other_is_sure or self._rows.names.isdisjoint(words))
+    def _is_in_other_table(self, line: str, words: list[str]) -> bool:
+        """Its rows and its titles may be wrapped."""
+        fits = starts_with_time(line) or _is_average(line, words) or is_number(words[-1]) or all(map(is_title, words))
+        return self._other_width > 0 and fits and (self._other_is_sure or self._rows.names.isdisjoint(words))
 
     def _take_header(self, header: _Header) -> Iterator[Interval]:
         yield from self._rows.end()
