@@ -118,7 +118,7 @@ def test_on_an_idle_disk_b_offers_to_measure(disk):
     with Terminal([*IOSAT, disk.name]) as terminal:
         terminal.wait_for("avgqu-sz")
         terminal.send("b")
-        terminal.wait_for("too little I/O", "Enter start")
+        terminal.wait_for("nothing to watch", "Enter start")
         terminal.send("\r")
         terminal.wait_for("probed just now", timeout_s=40)
         assert eventually(lambda: "probed" in iosat("baseline", "show").stdout)
