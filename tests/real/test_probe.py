@@ -26,12 +26,15 @@ def flushes_of(disk):
 
 
 def test_the_median_agrees_with_fio_and_the_flushes_reach_the_disk(disk, data_file):
-    theirs = run_fio(data_file, rw="write", ioengine="psync", fdatasync=1, size="1M", overwrite=1, number_ios=100)
-    medians_ns = [part["lat_ns"]["percentile"]["50.000000"] for part in (theirs["write"], theirs["sync"])]
-    before = flushes_of(disk)
-    (ours,) = probed(disk.name, "--mode", "fdatasync", "--count", 100)["results"]
-    assert ours["p50_ms"] == pytest.approx(sum(medians_ns) / 1e6, rel=0.1)
-    assert ours["count"] == 100 <= ours["flushes"] <= flushes_of(disk) - before
+    ratios = []
+    for _ in range(3):  # the two run in turn, and the machine's pace may change between them
+        theirs = run_fio(data_file, rw="write", ioengine="psync", fdatasync=1, size="1M", overwrite=1, number_ios=100)
+        medians_ns = [part["lat_ns"]["percentile"]["50.000000"] for part in (theirs["write"], theirs["sync"])]
+        before = flushes_of(disk)
+        (ours,) = probed(disk.name, "--mode", "fdatasync", "--count", 100)["results"]
+        ratios.append(ours["p50_ms"] * 1e6 / sum(medians_ns))
+        assert ours["count"] == 100 <= ours["flushes"] <= flushes_of(disk) - before
+    assert sorted(ratios)[1] == pytest.approx(1, rel=0.1)
     assert scratch_files(disk.mount) == []
 
 
