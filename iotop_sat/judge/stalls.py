@@ -6,11 +6,10 @@ from iotop_sat.base.units import KIB
 from iotop_sat.data.frames import Activity
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.instants import Instant, Period
-from iotop_sat.measure.work import waiting_depth
+from iotop_sat.measure.work import STUCK_UTIL_PCT, waiting_depth
 
 STALLED_AFTER_S = 0.9  # one second, less the jitter of sampling
 STANDING_QUEUE = 0.9  # in a log: at least one request was outstanding throughout
-STUCK_UTIL_PCT = 95  # a newer kernel books no queue for a hung request, and in a log this is all that shows
 
 # Large requests that were taking most of a second each may end in batches, with longer gaps between.
 LARGE_BYTES = 128 * KIB

@@ -14,10 +14,10 @@ from iotop_sat.data.archive import Archived
 from iotop_sat.measure.baseline import MIN_REQUESTS, MIN_WAITED_MS, SMALL_BYTES, are_like_sizes
 from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.learning import SLOWEST_HEALTHY_BYTES_MS, SUSPECT
-from iotop_sat.measure.work import HELD_UP_QUEUE, MATERIAL_QUEUE, SATURATED_QUEUE
+from iotop_sat.measure.work import HELD_UP_QUEUE, MATERIAL_QUEUE, SATURATED_QUEUE, STUCK_UTIL_PCT
 
 LEAST_INTERVALS = 3  # for a level to count as usual
-STUCK_UTIL_PCT, STUCK_IOPS = 95, 1
+STUCK_IOPS = 1
 # Reads may take a hundred times as long as cached writes, so the mix must be alike too, within a factor.
 LIKE_MIX, LEAST_SHARE = 2, 0.01
 USUAL_SHARE = 0.75  # of the healthy intervals wait no longer than the usual wait

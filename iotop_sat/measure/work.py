@@ -77,6 +77,7 @@ def is_low_load(activity: Activity, elapsed_s: float) -> bool:
 # The depths that the rules speak of.
 MATERIAL_QUEUE = 0.1  # below this, whatever a device is doing, nobody spends much time waiting for it
 HELD_UP_QUEUE = 0.5  # whatever waits this much is harmed, however few its requests
+STUCK_UTIL_PCT = 95  # a newer kernel books no queue for a hung request, and in a log this is all that shows
 BUSY_QUEUE = 1.5  # requests meet each other about half of the time
 SATURATED_QUEUE = 2.0  # the least queue that can explain a long wait
 DEEP_QUEUE = 8.0  # here the wait is mostly queueing, whatever the size of the requests
