@@ -10,7 +10,7 @@ from iotop_sat.data.events import Event
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Activity, Interval
 from iotop_sat.sources.logs.log import Log, check_device_count
-from iotop_sat.sources.logs.lone_reports import ENOUGH, LoneReport, are_averages_since_boot
+from iotop_sat.sources.logs.lone_reports import LoneReport, LoneReports
 from iotop_sat.sources.logs.rows import Row, activity_of
 from iotop_sat.sources.logs.stamps import Clock, Stamp
 
@@ -21,11 +21,6 @@ BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<
 # The span before it is then the better guess.
 MIN_SPAN_S, MAX_SPAN_S = 0.001, 7 * DAY_S
 NOMINAL_SPAN_S = 1.0  # for a log with no stamps
-_AVERAGES = "it has only averages since boot; use `iostat -xt 1 60`, or add --keep-first if it was made with -y"
-_LEFT_OUT = "runs with only one report were left out, as averages since boot; add --keep-first if made with -y"
-_APPENDED = (
-    "each run has one report, and they differ too much to be averages since boot, so they are read as made with -y"
-)
 
 
 class Reports:
@@ -48,10 +43,7 @@ class Reports:
         self._stamp: Stamp | None = None
         self._began_s: float | None = None
         self._elapsed_s: float | None = None
-        self._first: LoneReport | None = None  # of this run, while it has had no second
-        self._lone: list[LoneReport] | None = []  # None once any run has had a second
-        self._lone_are_averages: bool | None = None
-        self._last_lone: list[LoneReport] = []  # the one that was shown last
+        self._lone = LoneReports(log.tally)
 
     def begin_run(self, host: str | None, kernel: str | None, date: str = "", has_since_boot: bool = False) -> None:
         self._origin = self._origin._replace(host=host, kernel=kernel)
@@ -63,17 +55,11 @@ class Reports:
 
     def end_run(self) -> Iterator[Interval]:
         yield from self.end()
-        if self._first and self._lone is None:
-            self.tally.warn(_LEFT_OUT)
-        elif self._first and self._lone is not None:
-            self._lone.append(self._first)
-            if self._lone_are_averages is not None or len(self._lone) >= ENOUGH:
-                yield from self._lone_intervals()
-        self._first = None
+        yield from self._as_intervals(self._lone.end_run())
 
     def finish(self) -> Iterator[Interval]:
         yield from self.end_run()
-        yield from self._lone_intervals()
+        yield from self._as_intervals(self._lone.take())
 
     def end_at_banner(self, line: str) -> list[Interval] | None:
         """If the line is a banner, begin a run, and give the report that the last one ended with."""
@@ -113,13 +99,11 @@ class Reports:
             return
         if self._since_boot_is_next:
             self._keep_since_boot(rows)
-            self._first = LoneReport(rows, wall_s, self._present_origin())
+            self._lone.first = LoneReport(rows, wall_s, self._present_origin())
             return
-        if self._lone:
-            self.tally.warn(_LEFT_OUT)
-        if self._first and running_s is None:
-            wall_s = self._first.wall_s  # cron's `date` is the only time that its run has
-        self._first = self._lone = None
+        if self._lone.first and running_s is None:
+            wall_s = self._lone.first.wall_s  # cron's `date` is the only time that its run has
+        self._lone.note_an_interval()
         if elapsed_s is None and running_s is not None and began_s is not None:
             elapsed_s = running_s - began_s
         if elapsed_s is not None and MIN_SPAN_S <= elapsed_s <= MAX_SPAN_S:
@@ -142,20 +126,10 @@ class Reports:
         totals = ((name, activity_of(row, NOMINAL_UPTIME_S)) for name, row in rows.items())
         self._since_boot = {name: activity for name, activity in totals if activity}
 
-    def _lone_intervals(self) -> Iterator[Interval]:
-        """They are all that there is, so they are shown, whichever they are."""
-        if not self._lone:
-            return
-        reports, self._lone = self._lone, []
-        if self._lone_are_averages is not False:
-            self._lone_are_averages = are_averages_since_boot([*self._last_lone, *reports])
-            self._last_lone = reports[-1:]
-            if not self._lone_are_averages and _AVERAGES in self.tally.warnings:
-                self.tally.warnings.remove(_AVERAGES)
-            self.tally.warn(_AVERAGES if self._lone_are_averages else _APPENDED)
+    def _as_intervals(self, reports: list[LoneReport]) -> Iterator[Interval]:
         for rows, wall_s, origin in reports:
             activities = {name: activity_of(row, NOMINAL_SPAN_S) for name, row in rows.items()}
-            events = self._take_events(origin._replace(is_since_boot=self._lone_are_averages))
+            events = self._take_events(origin)
             yield Interval(wall_s, NOMINAL_SPAN_S, activities, events=events, is_report=True, timed=False)
 
     def _present_origin(self) -> Origin:
