@@ -21,8 +21,8 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.output.stream import warn
 from iotop_sat.render import text
 from iotop_sat.render.outcome import outcome_lines
-from iotop_sat.sources.logs.reader import LogReader, listed, open_input
-from iotop_sat.sources.logs.targets import targets_in
+from iotop_sat.sources.logs.reader import LogReader, open_input
+from iotop_sat.sources.logs.targets import Unmatched, targets_in
 from iotop_sat.sources.logs.text import chunks_of
 
 PROGRESS_TICKS = 1000
@@ -73,18 +73,10 @@ def _print_summary(lines: list[str]) -> None:
         console.say(text.to_ascii("\n".join([first, *(f"{indent or _HANGING}{row}" for row in rest)])))
 
 
-def _not_in(snapshot: Snapshot, wanted: list[str]) -> list[str]:
-    def is_in(target: str) -> bool:
-        targets = targets_in([target], snapshot.facts)
-        return bool(targets and targets.devices)
-
-    return [target for target in wanted if not is_in(target)]
-
-
 def _as_text(descriptor: int, reader: LogReader, options: Namespace, names_other_hosts: bool = True) -> None:
     """What was left out is part of a summary, as that is pasted without stderr."""
     sums_up = options.summary or (sys.stdout.isatty() and not options.json)
-    review, format_one, unseen = None, None, options.targets
+    review, format_one, unmatched = None, None, Unmatched(options.targets)
     with console.Progress() as progress:
         is_wanted = sys.stderr.isatty() and (options.summary or not sys.stdout.isatty())
         judging = skimmed if options.summary else None
@@ -92,19 +84,15 @@ def _as_text(descriptor: int, reader: LogReader, options: Namespace, names_other
             if review is None:
                 scope = _scope_for(options, snapshot)
                 review, format_one = Review(scope), None if options.summary else output_mode.formatter(options, scope)
-            unseen = _not_in(snapshot, unseen)
+            unmatched.try_on(snapshot.facts)
             if sums_up:
                 review.add(snapshot)
             if format_one:
                 sys.stdout.write(format_one(snapshot))
                 sys.stdout.flush()
-    remarks = reader.remarks(names_other_hosts)
-    if unseen:
-        remarks.append(
-            f"no device in {reader.name} matches {', '.join(unseen)}; it has {listed(sorted(snapshot.facts))}"
-        )
-        if unseen == options.targets:
-            raise IosatError(remarks[-1])
+    remarks = reader.remarks(names_other_hosts) + unmatched.remarks(reader.name)
+    if options.targets and unmatched.targets == options.targets:
+        raise IosatError(remarks[-1])
     if review and sums_up:
         title = f"{reader.name}, {' and '.join(options.targets)} only" if options.targets else reader.name
         lines = outcome_lines(review.outcome(), title, is_in_part=reader.has_lost_much(snapshot.tick + 1))

@@ -18,6 +18,7 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.capture import describe_refusal
 from iotop_sat.sources.logs.reader import LogReader
+from iotop_sat.sources.logs.targets import Unmatched
 from iotop_sat.sources.rereadable import Rereadable
 from iotop_sat.sources.source import Source
 from iotop_sat.sources.spool import Spool
@@ -100,12 +101,13 @@ class ReplaySource(Source):
 
     def _scan(self, history: History, chosen: dict[str, BaselinesSet]) -> None:
         ticks = self._reader.ticks(self._chunks())
-        notified_s = 0.0
+        notified_s, unmatched = 0.0, Unmatched(self.scope.targets.globs if self.scope.targets else ())
         try:
             for snapshot in Engine().run(_with_baselines(ticks, chosen) if chosen else ticks):
                 if self._closed or history is not self.history:
                     return
                 history.add(snapshot)
+                unmatched.try_on(snapshot.facts)
                 self._begun.set()
                 if snapshot.tick * len(snapshot.readings) >= HEAD_START_READINGS or snapshot.tick >= HEAD_START_TICKS:
                     self._released.wait()
@@ -114,7 +116,7 @@ class ReplaySource(Source):
                     self.on_change()
             if history.latest is None:
                 raise self._reader.nothing_usable()
-            for remark in self._reader.remarks():
+            for remark in self._reader.remarks() + unmatched.remarks(self._reader.name):
                 self.tell(remark)
         except (IosatError, OSError) as error:
             if history.latest is None:

@@ -13,6 +13,7 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.render.text import width_of
 from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.sources.logs.reader import LogReader
+from iotop_sat.sources.logs.targets import targets_in
 from iotop_sat.sources.replay import ReplaySource
 from iotop_sat.sources.source import Source
 from tests.screen.conftest import Stepped, incident, shown, source_of
@@ -216,6 +217,17 @@ async def test_a_replay_steps_jumps_and_takes_a_baseline_from_the_cursor(tmp_pat
             if "paused" not in await screen.after():
                 await screen.pilot.pause(0.1)
         assert "paused 60/60" in await screen.after()
+
+
+async def test_a_replay_says_that_a_target_matches_nothing(tmp_path):
+    rig = Rig()
+    rig.run(3, reads=200, read_ms=2)
+    (tmp_path / "log").write_text(rig.as_capture())
+    source = ReplaySource(os.open(tmp_path / "log", os.O_RDONLY), LogReader("log"), Scope(targets_in(["sdx"], {})))
+    source.start()
+    eventually(lambda: source.complete)
+    async with shown(source) as screen:
+        assert "no device in log matches sdx; it has sda" in await screen.after()
 
 
 @pytest.mark.parametrize("key", ["q", "ctrl+c"])

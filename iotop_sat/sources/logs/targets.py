@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.targets import Targets, is_called
+from iotop_sat.sources.logs.reader import listed
 
 
 def _holding(path: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
@@ -18,10 +19,28 @@ def _holding(path: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
     return [each.name for each in holders if each.name not in lower]
 
 
+def _devices_meant_by(target: str, facts: Mapping[str, DeviceFacts]) -> list[str]:
+    is_path = target.startswith("/") and not target.startswith("/dev/")
+    return _holding(target, facts) if is_path else [name for name in facts if is_called(target, facts[name])]
+
+
 def targets_in(wanted: Sequence[str], facts: Mapping[str, DeviceFacts]) -> Targets | None:
     """Each stays a pattern too, as `iostat -z` may name a device only later."""
-    names = []
-    for target in wanted:
-        is_path = target.startswith("/") and not target.startswith("/dev/")
-        names += _holding(target, facts) if is_path else [name for name in facts if is_called(target, facts[name])]
-    return Targets(tuple(sorted(set(names))), tuple(wanted)) if wanted else None
+    names = {name for target in wanted for name in _devices_meant_by(target, facts)}
+    return Targets(tuple(sorted(names)), tuple(wanted)) if wanted else None
+
+
+class Unmatched:
+    """Owns the targets that no device has matched so far."""
+
+    def __init__(self, wanted: Sequence[str]) -> None:
+        self.targets = list(wanted)
+        self._facts: Mapping[str, DeviceFacts] = {}
+
+    def try_on(self, facts: Mapping[str, DeviceFacts]) -> None:
+        if facts is not self._facts:
+            self._facts, self.targets = facts, [each for each in self.targets if not _devices_meant_by(each, facts)]
+
+    def remarks(self, input_name: str) -> list[str]:
+        remark = f"no device in {input_name} matches {', '.join(self.targets)}; it has {listed(sorted(self._facts))}"
+        return [remark] if self.targets else []
