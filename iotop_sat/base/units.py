@@ -103,7 +103,7 @@ def duration(seconds: float) -> str:
     """
     if seconds < 0.95:
         return f"{seconds * 1000:.0f}ms"
-    for unit, length_s in (("d", 86400), ("h", 3600), ("m", 60)):
+    for unit, length_s in (("d", DAY_S), ("h", HOUR_S), ("m", MINUTE_S)):
         if seconds >= 2 * length_s:
             return f"{seconds // length_s:.0f}{unit}"
     return f"{seconds:.0f}s"

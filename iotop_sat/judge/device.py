@@ -77,6 +77,7 @@ class DeviceJudge:
         self._ceiling = CeilingWatch()
         self._stalls = StallWatch()
         self._backlog = BacklogWatch()
+        self._since_boot = _UNKNOWN_ACTIVITY
         self._archive: Archive | None = None
         self._archived_onset_s: float | None = None
         self._at_rest: Reading | None = None  # most devices are idle, and this is their reading until they stir
@@ -103,6 +104,7 @@ class DeviceJudge:
         # A loop device's counters outlive its backing file, so their average may be another disk's.
         if self.facts.kind == "loop" and self.facts.diskseq is not None:
             return
+        self._since_boot = totals
         for direction in directions_of(totals):
             baseline = since_boot_baseline(totals, direction)
             if baseline and not self._tracker(direction).baselines:
@@ -191,7 +193,9 @@ class DeviceJudge:
         comparison = weigh(directions.of_requests, directions.flush, load, known, self._debouncer.state)
         if self._archive:
             state, of_requests = self._debouncer.state, directions.of_requests
-            archived = against_archive(self._archive, of_requests, activity, load, self.device_class, state)
+            archived = against_archive(
+                self._archive, self._since_boot, of_requests, activity, load, self.device_class, state
+            )
             comparison = better_of(comparison, archived)
         finding = comparison.finding if comparison else Finding.LITTLE_WAITING
         backlog = self._backlog.update(activity, util_pct, period, at_once=around.is_first_report)

@@ -38,6 +38,7 @@ class Finding(enum.Enum):
     HARMLESS = ("harmless", State.OK)  # a long wait, for too few requests to hold anybody up
     SLIGHT = ("slight", State.OK)  # many times the reference, but longer by very little
     SEEKING = ("seeking", State.OK)  # many times the reference, but only what a spinning disk takes to seek
+    RISEN = ("risen", State.OK)  # well above sysstat's archive, where the rise shows too, but not enough for an alarm
     QUEUEING = ("queueing", State.BUSY)
     STUCK = ("stuck", State.BUSY)  # nothing has completed, but not yet for long enough to be a stall
     SATURATION = ("saturation", State.SATURATED)
@@ -58,4 +59,5 @@ class Finding(enum.Enum):
         self.state = state
 
 
-EXCUSED = (Finding.BURST, Finding.HARMLESS, Finding.SLIGHT, Finding.SEEKING)  # too long a wait, and yet no alarm
+# Too long a wait, and yet no alarm.
+EXCUSED = (Finding.BURST, Finding.HARMLESS, Finding.SLIGHT, Finding.SEEKING, Finding.RISEN)

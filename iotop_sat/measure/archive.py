@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from iotop_sat.base.units import DAY_S, HOUR_S
 from iotop_sat.data.archive import Archived
+from iotop_sat.data.frames import Activity
 from iotop_sat.measure.baseline import MIN_REQUESTS, MIN_WAITED_MS, SMALL_BYTES, are_like_sizes
 from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.learning import SLOWEST_HEALTHY_BYTES_MS, SUSPECT
@@ -24,6 +25,7 @@ USUAL_SHARE = 0.75  # of the healthy intervals wait no longer than the usual wai
 LATEST_WITHIN = 2.2  # intervals ago; an archive that stops earlier cannot say that the trouble went on
 SAME_TROUBLE = 0.3  # of the present wait; a milder past is another matter
 MOST_KINDS = 64
+SHARE_SLACK = 1.25  # one interval's share of flushes stands for that of all the trouble
 
 
 class Kind(NamedTuple):
@@ -91,10 +93,12 @@ class Archive:
     """Owns one device's archived intervals, and the usual waits that have been worked out from them."""
 
     def __init__(self, intervals: Sequence[Archived], read_at_s: float) -> None:
-        self._all, self._read_at_s = intervals, read_at_s
+        self._read_at_s = read_at_s
+        self._unarchived_s = max(0.0, read_at_s - intervals[-1].ended_s) if intervals else 0.0
         telling = list(filter(_says_something, intervals))
         rise = _last_rise(telling)
-        self._before, self._troubled = telling[:rise], telling[rise:]
+        self._before = telling[:rise]
+        self._since_rise = intervals[intervals.index(telling[rise]) :] if rise < len(telling) else ()
         self._usual_ms: dict[Kind, float | None] = {}
 
     def usual_ms(self, kind: Kind, device_class: DeviceClass) -> float | None:
@@ -106,16 +110,22 @@ class Archive:
 
     def onset_s(self, await_ms: float | None) -> float | None:
         """The wall time at which trouble like this began, if it has gone on to the archive's end."""
-        if not self._troubled or self._read_at_s - self._all[-1].ended_s > LATEST_WITHIN * self._all[-1].elapsed_s + 1:
+        if not self._since_rise or self._unarchived_s > LATEST_WITHIN * self._since_rise[-1].elapsed_s + 1:
             return None
         least_ms, onset_s, misses = SAME_TROUBLE * await_ms if await_ms else math.inf, None, 0
-        for each in reversed(self._all[self._all.index(self._troubled[0]) :]):
+        for each in reversed(self._since_rise):
             is_bad = _level_ms(each) == math.inf or (each.await_ms >= least_ms and each.queue >= MATERIAL_QUEUE)
             misses = 0 if is_bad else misses + 1
             if misses > (onset_s is not None):
                 break
             onset_s = each.began_s if is_bad else onset_s
         return onset_s
+
+    def healthy_flush_share(self, since_boot: Activity, present_share: float, iops: float) -> float:
+        """Flushes for each request, before any trouble. Only the counters since boot have them, trouble included."""
+        later_requests = sum(each.requests for each in self._since_rise) + iops * self._unarchived_s
+        flushes = (since_boot.flushes or 0) - SHARE_SLACK * present_share * later_requests
+        return max(0.0, flushes) / max(1.0, since_boot.requests - later_requests)
 
     def _healthy_wait_ms(self, kind: Kind, device_class: DeviceClass) -> float | None:
         alike = [each for each in self._before if kind.is_like(_kind_of(each))]
@@ -125,6 +135,8 @@ class Archive:
         if len(chosen) < LEAST_INTERVALS:
             return None
         middle_ms = statistics.median_low(each.await_ms for each in chosen)
+        if not middle_ms:  # too short for sysstat's two decimals
+            return None
         calm_ms = sorted(each.await_ms for each in chosen if each.await_ms < SUSPECT * middle_ms)
         # What this hour brings each day, with no queue, is the work's own doing.
         daily_ms = [each.await_ms for each in unqueued if _is_same_hour_of_another_day(each, self._read_at_s)]

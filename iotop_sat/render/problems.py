@@ -69,7 +69,7 @@ def lasting(problem: Problem, snapshot: Snapshot) -> str:
     return f", {lasted(problem.since, snapshot)}"
 
 
-UNMISTAKABLE_S = 20 * 3600  # ago, for a time with no date
+UNMISTAKABLE_S = 20 * units.HOUR_S  # ago, for a time with no date
 OLD_LINE_S = 60
 
 

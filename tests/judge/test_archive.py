@@ -41,8 +41,8 @@ def archive(*stretches, ago_s=200):
     return ArchiveRead({"sda": thinned(intervals[::-1])})
 
 
-def arriving(read, **work):
-    rig = Rig()
+def arriving(read, past=None, **work):
+    rig = Rig(past=past)
     rig.run(5, events=[read], **work)
     return rig, json.loads(json_line(rig.snapshots[-1], Scope()))
 
@@ -115,6 +115,48 @@ def test_trouble_does_not_become_the_reference(stretches, is_dated):
 )
 def test_it_blames_nothing_that_it_cannot_compare(stretches, work):
     assert arriving(archive(*stretches), **work)[1]["problems"] == []
+
+
+WRITING, WRITING_SLOWLY = {**WELL, "write_share": 1}, {**SLOW, "write_share": 1}
+COMMITTING_SLOWLY = {"writes": 200, "write_ms": 4.8, "flushes": 100, "flush_ms": 5}
+
+
+def month_of_writes(flushes):
+    """Too many for the average since boot to be of use."""
+    return {"writes": 400 * 30 * 86_400, "write_ms": 0.8, "flushes": flushes}
+
+
+def test_flushes_that_the_disk_has_always_had_are_no_excuse():
+    past = month_of_writes(flushes=200 * 30 * 86_400)
+    (problem,) = arriving(archive((20, WRITING), (3, WRITING_SLOWLY)), past, **COMMITTING_SLOWLY)[1]["problems"]
+    assert (problem["kind"], problem["since_source"]) == ("slow", "sysstat")
+
+
+@pytest.mark.parametrize("hours", [0, 3, 60])
+def test_flushes_that_began_with_the_rise_may_explain_it(hours):
+    past = month_of_writes(flushes=100 * (3600 * hours + 200))
+    assert arriving(archive((10, WRITING), (hours, WRITING_SLOWLY)), past, **COMMITTING_SLOWLY)[1]["problems"] == []
+
+
+@pytest.mark.parametrize(
+    ("stretches", "work"),
+    [
+        ([(20, WELL), (3, {"iops": 400, "await_ms": 2.2})], {"reads": 400, "read_ms": 2.2}),
+        ([(20, WRITING), (3, WRITING_SLOWLY)], COMMITTING_SLOWLY),
+    ],
+    ids=["under three times", "perhaps from flushes"],
+)
+def test_a_lasting_rise_that_is_no_alarm_is_no_all_clear_either(stretches, work):
+    _, line = arriving(archive(*stretches), **work)
+    assert line["problems"] == []
+    assert line["verdict"].startswith("No alarm: ")
+    assert "up from 800µs in sysstat's archive" in line["verdict"]
+
+
+def test_an_archive_whose_waits_round_to_nothing_is_no_reference():
+    read = archive((20, {"iops": 400, "await_ms": 0}))
+    with_a_stuck_counter = ArchiveRead({"sda": tuple(each._replace(queue=1) for each in read.devices["sda"])})
+    assert arriving(with_a_stuck_counter, reads=400, read_ms=0.5)[1]["state"] == "ok"
 
 
 def test_reads_and_writes_are_compared_together():

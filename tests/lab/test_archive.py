@@ -9,13 +9,12 @@ from tests.lab.guest import Disk
 STEP_S = 3
 
 
-@pytest.mark.selected
-def test_a_disk_that_turned_six_times_slower_before_iosat_began(server_with):
+def arrive_after_it_turned_six_times_slower(server_with, *load):
     with server_with(Disk("a")) as server:
         disk = server.disk("a")
         server.ext4(f"/dev/{disk}")
         server.throttle("a", 96)
-        server.load("db", "/data/f", "randread")
+        server.load("db", "/data/f", *load)
         server.sh("mkdir -p /var/log/sysstat")
         server.service("sadc", "$(ls /usr/lib*/sysstat/sadc | head -1)", f"-S DISK {STEP_S} 1000 /var/log/sysstat/sa01")
         server.sh("sleep 16")
@@ -30,3 +29,12 @@ def test_a_disk_that_turned_six_times_slower_before_iosat_began(server_with):
         assert "by sysstat" in samples[-1]["verdict"]
         assert problem["evidence"]["is_archived"]
         assert " was slow from " in server.sh("iosat replay /var/log/sysstat/sa01 --summary")
+
+
+@pytest.mark.selected
+def test_a_disk_that_turned_slow_under_reads(server_with):
+    arrive_after_it_turned_six_times_slower(server_with, "randread")
+
+
+def test_a_disk_that_turned_slow_under_commits(server_with):
+    arrive_after_it_turned_six_times_slower(server_with, "randwrite", "--ioengine=psync --fdatasync=1")

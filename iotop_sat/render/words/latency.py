@@ -118,6 +118,8 @@ def claim(waits: Waits) -> str:
         return f"{compared}, but that is only {units.latency(waits.await_ms - (waits.reference_ms or 0))} more"
     if finding is Finding.SEEKING:
         return f"{compared}, but a spinning disk takes that long when it has to seek"
+    if finding is Finding.RISEN:
+        return f"{compared}, but that alone does not prove a fault ({queue})"
     if finding is Finding.LITTLE_WAITING:
         return f"{compared}, and little waits for them ({queue})"
     return f"{compared}, {queue}"

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from iotop_sat.base.errors import IosatError, StarvedError
 from iotop_sat.base.isolation import Child
 from iotop_sat.base.starvation import start_thread
-from iotop_sat.base.units import MIB
+from iotop_sat.base.units import DAY_S, MIB
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots, names_in, read_text
 from iotop_sat.collect.pressure import number_after
@@ -26,7 +26,7 @@ from iotop_sat.sources.logs.log import Log, Tally
 
 FOLDERS = ("/var/log/sysstat", "/var/log/sa")  # Debian's, and that of the rest
 _FILE = re.compile(r"sa(?:\d\d|\d{8})")
-KEPT_S = 3 * 86_400
+KEPT_S = 3 * DAY_S
 MAX_FILE_BYTES = 64 * MIB  # a day of one-second samples is not worth the load
 MAX_READ_ROWS = 300_000
 MAX_DEVICES = 24  # the named ones, and then those that waited most
