@@ -9,16 +9,16 @@ from tests.lab.guest import Disk
 STEP_S = 3
 
 
-def arrive_after_it_turned_six_times_slower(server_with, *load):
+def arrive_after_it_turned_six_times_slower(server_with, healthy_iops, *load):
     with server_with(Disk("a")) as server:
         disk = server.disk("a")
         server.ext4(f"/dev/{disk}")
-        server.throttle("a", 96)
+        server.throttle("a", healthy_iops)
         server.load("db", "/data/f", *load)
         server.sh("mkdir -p /var/log/sysstat")
         server.service("sadc", "$(ls /usr/lib*/sysstat/sadc | head -1)", f"-S DISK {STEP_S} 1000 /var/log/sysstat/sa01")
         server.sh("sleep 16")
-        server.throttle("a", 16)
+        server.throttle("a", healthy_iops // 6)
         turned_s = float(server.sh("date +%s.%N"))
         server.sh("sleep 20")
 
@@ -33,8 +33,9 @@ def arrive_after_it_turned_six_times_slower(server_with, *load):
 
 @pytest.mark.selected
 def test_a_disk_that_turned_slow_under_reads(server_with):
-    arrive_after_it_turned_six_times_slower(server_with, "randread")
+    arrive_after_it_turned_six_times_slower(server_with, 96, "randread")
 
 
 def test_a_disk_that_turned_slow_under_commits(server_with):
-    arrive_after_it_turned_six_times_slower(server_with, "randwrite", "--ioengine=psync --fdatasync=1")
+    """The lab's disk commits only some 50 times a second, so a higher limit would not set its pace."""
+    arrive_after_it_turned_six_times_slower(server_with, 48, "randwrite", "--ioengine=psync --fdatasync=1")
