@@ -20,7 +20,7 @@ class Conclusion(enum.Enum):
     IN_DOUBT = enum.auto()  # a device may be in trouble, so none is cleared
     PENDING = enum.auto()  # an alarm follows if this lasts
     QUEUEING = enum.auto()
-    NO_HARM = enum.auto()  # waits are long, but too few or too brief to hold anybody up
+    NO_HARM = enum.auto()  # waits are long, but they hold nobody up, or prove no fault
     CLEAR = enum.auto()
     CLEAR_SINCE_LAUNCH = enum.auto()  # as good as when iosat began, which is all that it knows
     LITTLE_WAITING = enum.auto()
@@ -92,7 +92,9 @@ def _users_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
 
 
 def _is_strained(reading: Reading) -> bool:
-    return reading.finding in EXCUSED or (reading.is_unproven and reading.finding is Finding.SMALL_RISE)
+    return reading.finding in (*EXCUSED, Finding.RISEN) or (
+        reading.is_unproven and reading.finding is Finding.SMALL_RISE
+    )
 
 
 def _all_clear(active: list[Reading]) -> Assessment:

@@ -13,7 +13,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.routine import Routine
 from iotop_sat.judge.stalls import BacklogWatch, StallWatch
 from iotop_sat.judge.states import EXCUSED, Finding, State
-from iotop_sat.judge.waits.archived import against_archive, better_of
+from iotop_sat.judge.waits.archived import against_archive, better_of, usual_for
 from iotop_sat.judge.waits.ceilings import Ceiling, CeilingWatch
 from iotop_sat.judge.waits.comparison import Comparison
 from iotop_sat.judge.waits.debouncer import Debouncer
@@ -222,7 +222,8 @@ class DeviceJudge:
             return None
         if self._archived_onset_s is None:
             await_ms = activity.waited_ms / activity.requests if activity.requests and activity.waited_ms else None
-            self._archived_onset_s = self._archive.onset_s(await_ms)
+            usual = usual_for(activity, self._archive, self.device_class) if activity.requests else None
+            self._archived_onset_s = self._archive.onset_s(await_ms, usual)
         return self._archived_onset_s
 
     def _state(self, finding: Finding, period: Period) -> tuple[State, Instant]:

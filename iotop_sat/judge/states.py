@@ -59,5 +59,4 @@ class Finding(enum.Enum):
         self.state = state
 
 
-# Too long a wait, and yet no alarm.
-EXCUSED = (Finding.BURST, Finding.HARMLESS, Finding.SLIGHT, Finding.SEEKING, Finding.RISEN)
+EXCUSED = (Finding.BURST, Finding.HARMLESS, Finding.SLIGHT, Finding.SEEKING)  # too long a wait, and yet no alarm

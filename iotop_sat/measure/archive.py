@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from iotop_sat.base.units import DAY_S, HOUR_S
 from iotop_sat.data.archive import Archived
-from iotop_sat.data.frames import Activity
 from iotop_sat.measure.baseline import MIN_REQUESTS, MIN_WAITED_MS, SMALL_BYTES, are_like_sizes
 from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.learning import SLOWEST_HEALTHY_BYTES_MS, SUSPECT
@@ -25,7 +24,6 @@ USUAL_SHARE = 0.75  # of the healthy intervals wait no longer than the usual wai
 LATEST_WITHIN = 2.2  # intervals ago; an archive that stops earlier cannot say that the trouble went on
 SAME_TROUBLE = 0.3  # of the present wait; a milder past is another matter
 MOST_KINDS = 64
-SHARE_SLACK = 1.25  # one interval's share of flushes stands for that of all the trouble
 
 
 class Kind(NamedTuple):
@@ -63,8 +61,8 @@ def _says_something(each: Archived) -> bool:
     return is_enough or each.queue >= HELD_UP_QUEUE or _level_ms(each) == math.inf
 
 
-def _last_rise(intervals: Sequence[Archived]) -> int:
-    """The index from which waits stay far above all that came before; the length, if they do not."""
+def _last_rise(intervals: Sequence[Archived]) -> Archived | None:
+    """The interval from which waits stay far above all that came before."""
     levels = list(map(_level_ms, intervals))
     # One good interval does not end trouble, unless it is the last.
     bridged = [max(levels[index : index + 2]) for index in range(len(levels))]
@@ -72,9 +70,9 @@ def _last_rise(intervals: Sequence[Archived]) -> int:
     before: list[float] = []
     for index, level in enumerate(levels):
         if len(before) >= LEAST_INTERVALS and min(level, lowest_from[index]) >= SUSPECT * before[len(before) // 2]:
-            return index
+            return intervals[index]
         bisect.insort(before, level)
-    return len(levels)
+    return None
 
 
 def _is_believable(each: Archived, device_class: DeviceClass) -> bool:
@@ -89,31 +87,40 @@ def _is_same_hour_of_another_day(each: Archived, now_s: float) -> bool:
     return ago_s >= DAY_S and ago_s % DAY_S <= 2 * HOUR_S
 
 
+class Usual(NamedTuple):
+    """What one kind of work did in the healthy intervals."""
+
+    await_ms: float
+    iops: float
+    later_requests: float  # of any kind, that the archive has after the last of those intervals
+    rose_at: Archived | None  # the interval from which this kind has stayed far slower
+
+
 class Archive:
     """Owns one device's archived intervals, and the usual waits that have been worked out from them."""
 
     def __init__(self, intervals: Sequence[Archived], read_at_s: float) -> None:
-        self._read_at_s = read_at_s
-        self._unarchived_s = max(0.0, read_at_s - intervals[-1].ended_s) if intervals else 0.0
-        telling = list(filter(_says_something, intervals))
-        rise = _last_rise(telling)
-        self._before = telling[:rise]
-        self._since_rise = intervals[intervals.index(telling[rise]) :] if rise < len(telling) else ()
-        self._usual_ms: dict[Kind, float | None] = {}
+        self._all, self._read_at_s = intervals, read_at_s
+        self.unarchived_s = max(0.0, read_at_s - intervals[-1].ended_s) if intervals else 0.0
+        self._telling = list(filter(_says_something, intervals))
+        self._rose_at = _last_rise(self._telling)
+        self._usual: dict[Kind, Usual | None] = {}
 
-    def usual_ms(self, kind: Kind, device_class: DeviceClass) -> float | None:
-        if kind not in self._usual_ms:
-            if len(self._usual_ms) >= MOST_KINDS:
-                self._usual_ms.clear()
-            self._usual_ms[kind] = self._healthy_wait_ms(kind, device_class)
-        return self._usual_ms[kind]
+    def usual(self, kind: Kind, device_class: DeviceClass) -> Usual | None:
+        if kind not in self._usual:
+            if len(self._usual) >= MOST_KINDS:
+                self._usual.clear()
+            self._usual[kind] = self._work_out(kind, device_class)
+        return self._usual[kind]
 
-    def onset_s(self, await_ms: float | None) -> float | None:
+    def onset_s(self, await_ms: float | None, usual: Usual | None) -> float | None:
         """The wall time at which trouble like this began, if it has gone on to the archive's end."""
-        if not self._since_rise or self._unarchived_s > LATEST_WITHIN * self._since_rise[-1].elapsed_s + 1:
+        # Hours of heavier work can hide a rise that the present kind shows by itself.
+        rose_at = self._rose_at or (usual and usual.rose_at)
+        if not rose_at or self.unarchived_s > LATEST_WITHIN * self._all[-1].elapsed_s + 1:
             return None
         least_ms, onset_s, misses = SAME_TROUBLE * await_ms if await_ms else math.inf, None, 0
-        for each in reversed(self._since_rise):
+        for each in reversed(self._all[self._all.index(rose_at) :]):
             is_bad = _level_ms(each) == math.inf or (each.await_ms >= least_ms and each.queue >= MATERIAL_QUEUE)
             misses = 0 if is_bad else misses + 1
             if misses > (onset_s is not None):
@@ -121,23 +128,25 @@ class Archive:
             onset_s = each.began_s if is_bad else onset_s
         return onset_s
 
-    def healthy_flush_share(self, since_boot: Activity, present_share: float, iops: float) -> float:
-        """Flushes for each request, before any trouble. Only the counters since boot have them, trouble included."""
-        later_requests = sum(each.requests for each in self._since_rise) + iops * self._unarchived_s
-        flushes = (since_boot.flushes or 0) - SHARE_SLACK * present_share * later_requests
-        return max(0.0, flushes) / max(1.0, since_boot.requests - later_requests)
-
-    def _healthy_wait_ms(self, kind: Kind, device_class: DeviceClass) -> float | None:
-        alike = [each for each in self._before if kind.is_like(_kind_of(each))]
-        alike = [each for each in alike[: _last_rise(alike)] if _is_believable(each, device_class)]
-        unqueued = [each for each in alike if each.queue < SATURATED_QUEUE]
-        chosen = unqueued if len(unqueued) >= LEAST_INTERVALS else alike
+    def _work_out(self, kind: Kind, device_class: DeviceClass) -> Usual | None:
+        alike = [each for each in self._telling if kind.is_like(_kind_of(each))]
+        rose_at = _last_rise(alike)
+        earlier = alike[: alike.index(rose_at)] if rose_at else alike
+        believable = [each for each in earlier if _is_believable(each, device_class)]
+        unqueued = [each for each in believable if each.queue < SATURATED_QUEUE]
+        chosen = unqueued if len(unqueued) >= LEAST_INTERVALS else believable
         if len(chosen) < LEAST_INTERVALS:
             return None
         middle_ms = statistics.median_low(each.await_ms for each in chosen)
         if not middle_ms:  # too short for sysstat's two decimals
             return None
-        calm_ms = sorted(each.await_ms for each in chosen if each.await_ms < SUSPECT * middle_ms)
+        calm = [each for each in chosen if each.await_ms < SUSPECT * middle_ms]
+        calm_ms = sorted(each.await_ms for each in calm)
         # What this hour brings each day, with no queue, is the work's own doing.
         daily_ms = [each.await_ms for each in unqueued if _is_same_hour_of_another_day(each, self._read_at_s)]
-        return max(calm_ms[int(USUAL_SHARE * len(calm_ms))], statistics.median_low(daily_ms or [0]))
+        return Usual(
+            await_ms=max(calm_ms[int(USUAL_SHARE * len(calm_ms))], statistics.median_low(daily_ms or [0])),
+            iops=statistics.median_low(each.iops for each in calm),
+            later_requests=sum(each.requests for each in self._all if each.ended_s > calm[-1].ended_s),
+            rose_at=rose_at,
+        )

@@ -116,8 +116,8 @@ class ReplaySource(Source):
                     self.on_change()
             if history.latest is None:
                 raise self._reader.nothing_usable()
-            for remark in self._reader.remarks() + unmatched.remarks(self._reader.name):
-                self.tell(remark)
+            if remarks := self._reader.remarks() + unmatched.remarks(self._reader.name):
+                self.tell("; ".join(remarks))
         except (IosatError, OSError) as error:
             if history.latest is None:
                 self.failure = error

@@ -119,38 +119,85 @@ def test_it_blames_nothing_that_it_cannot_compare(stretches, work):
 
 WRITING, WRITING_SLOWLY = {**WELL, "write_share": 1}, {**SLOW, "write_share": 1}
 COMMITTING_SLOWLY = {"writes": 200, "write_ms": 4.8, "flushes": 100, "flush_ms": 5}
+COMMITS, SLOW_COMMITS = {**WRITING, "flush_share": 0.5}, {**WRITING_SLOWLY, "flush_share": 0.5}
+A_TRICKLE = {**WRITING, "iops": 5}
+SMALL_READS, LARGE_READS = {"iops": 3000, "await_ms": 0.3}, {"iops": 60, "await_ms": 6, "size": 1 << 20}
 
 
-def month_of_writes(flushes):
-    """Too many for the average since boot to be of use."""
-    return {"writes": 400 * 30 * 86_400, "write_ms": 0.8, "flushes": flushes}
+def arriving_after(*stretches, **work):
+    """The counters since boot agree with the archive, which has the last three days."""
+    writes = [(3600 * hours * each["iops"] * each.get("write_share", 0), each) for hours, each in stretches]
+    count = sum(count for count, _ in writes)
+    past = {
+        "writes": count,
+        "write_ms": sum(count * each["await_ms"] for count, each in writes) / count,
+        "flushes": sum(count * each.get("flush_share", 0) for count, each in writes),
+    }
+    return arriving(archive(*((min(hours, 60), each) for hours, each in stretches)), past, **work)
 
 
-def test_flushes_that_the_disk_has_always_had_are_no_excuse():
-    past = month_of_writes(flushes=200 * 30 * 86_400)
-    (problem,) = arriving(archive((20, WRITING), (3, WRITING_SLOWLY)), past, **COMMITTING_SLOWLY)[1]["problems"]
-    assert (problem["kind"], problem["since_source"]) == ("slow", "sysstat")
+@pytest.mark.parametrize(
+    ("stretches", "since_source"),
+    [
+        ([(720, COMMITS), (3, SLOW_COMMITS)], "sysstat"),
+        ([(4, SMALL_READS), (16, COMMITS), (3, SLOW_COMMITS)], "sysstat"),
+        ([(8, COMMITS), (4, SMALL_READS), (8, COMMITS), (3, SLOW_COMMITS)], "sysstat"),
+        ([(4, SMALL_READS), (16, COMMITS)], "iosat"),
+    ],
+    ids=["for a month", "after other work", "around other work", "too recent for the archive"],
+)
+def test_flushes_that_the_disk_has_always_had_are_no_excuse(stretches, since_source):
+    (problem,) = arriving_after(*stretches, **COMMITTING_SLOWLY)[1]["problems"]
+    assert (problem["kind"], problem["since_source"]) == ("slow", since_source)
 
 
-@pytest.mark.parametrize("hours", [0, 3, 60])
-def test_flushes_that_began_with_the_rise_may_explain_it(hours):
-    past = month_of_writes(flushes=100 * (3600 * hours + 200))
-    assert arriving(archive((10, WRITING), (hours, WRITING_SLOWLY)), past, **COMMITTING_SLOWLY)[1]["problems"] == []
+@pytest.mark.parametrize("flushes", [60, 100, 140])
+@pytest.mark.parametrize(
+    "stretches",
+    [
+        [(720, WRITING)],
+        [(720, WRITING), (3, SLOW_COMMITS)],
+        [(2, WRITING), (60, SLOW_COMMITS)],
+        [(30, WRITING), (20, SLOW_COMMITS)],
+        [(10, A_TRICKLE), (3, SLOW_COMMITS)],
+        [(10, A_TRICKLE), (3, SLOW_COMMITS), (8, A_TRICKLE)],
+    ],
+    ids=["just now", "lately", "for most of the uptime", "for much of it", "on a quiet disk", "as once before"],
+)
+def test_flushes_that_are_new_may_explain_a_rise(stretches, flushes):
+    assert arriving_after(*stretches, **{**COMMITTING_SLOWLY, "flushes": flushes})[1]["problems"] == []
+
+
+RISEN = {"iops": 400, "await_ms": 2.1}
 
 
 @pytest.mark.parametrize(
     ("stretches", "work"),
     [
-        ([(20, WELL), (3, {"iops": 400, "await_ms": 2.2})], {"reads": 400, "read_ms": 2.2}),
+        ([(20, WELL), (3, RISEN)], {"reads": 400, "read_ms": 2.2}),
+        ([(20, WELL), (3, RISEN)], {"reads": 400, "read_ms": 1.7}),
+        ([(10, LARGE_READS), (8, WELL), (3, RISEN)], {"reads": 400, "read_ms": 2.2}),
         ([(20, WRITING), (3, WRITING_SLOWLY)], COMMITTING_SLOWLY),
     ],
-    ids=["under three times", "perhaps from flushes"],
+    ids=["under three times", "in a better second", "after heavier work", "perhaps from flushes"],
 )
 def test_a_lasting_rise_that_is_no_alarm_is_no_all_clear_either(stretches, work):
     _, line = arriving(archive(*stretches), **work)
     assert line["problems"] == []
     assert line["verdict"].startswith("No alarm: ")
     assert "up from 800µs in sysstat's archive" in line["verdict"]
+
+
+def test_a_change_of_work_is_no_rise():
+    _, line = arriving(archive((4, SMALL_READS), (16, WRITING)), writes=400, write_ms=1.3)
+    assert "sysstat" not in line["verdict"]
+
+
+def test_a_disk_that_has_risen_is_still_seen_to_turn_slow():
+    rig, _ = arriving_after((720, WRITING), (3, SLOW_COMMITS), **COMMITTING_SLOWLY)
+    rig.run(60, **COMMITTING_SLOWLY)
+    rig.run(5, writes=60, write_ms=16, flushes=30, flush_ms=13)
+    assert json.loads(json_line(rig.snapshots[-1], Scope()))["state"] == "slow"
 
 
 def test_an_archive_whose_waits_round_to_nothing_is_no_reference():

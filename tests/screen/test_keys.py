@@ -219,15 +219,16 @@ async def test_a_replay_steps_jumps_and_takes_a_baseline_from_the_cursor(tmp_pat
         assert "paused 60/60" in await screen.after()
 
 
-async def test_a_replay_says_that_a_target_matches_nothing(tmp_path):
+async def test_a_replay_says_what_it_skipped_and_that_a_target_matches_nothing(tmp_path):
     rig = Rig()
     rig.run(3, reads=200, read_ms=2)
-    (tmp_path / "log").write_text(rig.as_capture())
+    (tmp_path / "log").write_text(rig.as_capture().replace("\n", "\n8 16 sdb 1 2 x\n", 3))
     source = ReplaySource(os.open(tmp_path / "log", os.O_RDONLY), LogReader("log"), Scope(targets_in(["sdx"], {})))
     source.start()
     eventually(lambda: source.complete)
     async with shown(source) as screen:
-        assert "no device in log matches sdx; it has sda" in await screen.after()
+        said = " ".join((await screen.after()).split())
+        assert "could not be read; no device in log matches sdx; it has sda" in said
 
 
 @pytest.mark.parametrize("key", ["q", "ctrl+c"])

@@ -8,13 +8,14 @@ from iotop_sat.data.frames import Activity
 from iotop_sat.judge.states import EXCUSED, Finding, State
 from iotop_sat.judge.waits.comparison import Comparison, compare
 from iotop_sat.judge.waits.load import Circumstances, Load
-from iotop_sat.judge.waits.references import ALARM_MULTIPLE, CLEARS_NOTHING, PACE_SLACK, Reference
-from iotop_sat.measure.archive import Archive, Kind
+from iotop_sat.judge.waits.references import ALARM_MULTIPLE, BUSY_MULTIPLE, CLEARS_NOTHING, PACE_SLACK, Reference
+from iotop_sat.measure.archive import Archive, Kind, Usual
 from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.direction import DirectionReading
-from iotop_sat.measure.learning import SUSPECT
 
 ALONE_SHARE = 0.95  # of the requests and of the waiting: that direction's await is then the device's
+LIKE_PACE = 0.5  # of the present IOPS; healthy hours with less were other work, which may have had no flushes
+SHARE_SLACK = 1.25  # one interval's share of flushes stands for that of all the trouble
 
 
 def _as_one(directions: Sequence[DirectionReading]) -> DirectionReading | None:
@@ -26,6 +27,23 @@ def _as_one(directions: Sequence[DirectionReading]) -> DirectionReading | None:
             return each
     bytes_s = sum(each.bytes_s or 0 for each in directions)
     return DirectionReading("mixed", iops, bytes_s, size_bytes=bytes_s / iops, await_ms=1000 * waiting / iops)
+
+
+def usual_for(activity: Activity, archive: Archive, device_class: DeviceClass) -> Usual | None:
+    return archive.usual(Kind.of(activity.requests, activity.read_bytes or 0, activity.write_bytes or 0), device_class)
+
+
+def _new_flushes(activity: Activity, iops: float, usual: Usual, unarchived_s: float, since_boot: Activity) -> float:
+    """Those beyond what the healthy hours had. The archive counts none, so that is an estimate, and errs to new."""
+    flushes = activity.flushes or activity.flushes_below
+    if not (activity.writes and since_boot.writes and since_boot.flushes) or usual.iops < LIKE_PACE * iops:
+        return flushes
+    later_writes = usual.later_requests + iops * unarchived_s  # at most
+    earlier_writes = since_boot.writes - later_writes
+    if earlier_writes < later_writes:
+        return flushes
+    earlier_flushes = max(0.0, since_boot.flushes - SHARE_SLACK * later_writes * flushes / activity.writes)
+    return max(0.0, flushes - activity.writes * earlier_flushes / earlier_writes)
 
 
 def against_archive(
@@ -42,25 +60,25 @@ def against_archive(
     direction = _as_one(directions)
     if direction is None or is_vouched_for:
         return None
-    kind = Kind.of(activity.requests, activity.read_bytes or 0, activity.write_bytes or 0)
-    if (usual_ms := archive.usual_ms(kind, device_class)) is None:
+    if (usual := usual_for(activity, archive, device_class)) is None:
         return None
     # Flushes that are new may be what made the waits rise.
-    flush_share = min(1.0, (activity.flushes or activity.flushes_below) / activity.requests)
-    new_share = max(0.0, flush_share - archive.healthy_flush_share(since_boot, flush_share, load.iops))
-    expected_ms = usual_ms + new_share * device_class.flush_ms
+    new_flushes = _new_flushes(activity, load.iops, usual, archive.unarchived_s, since_boot)
+    expected_ms = usual.await_ms + min(1.0, new_flushes / activity.requests) * device_class.flush_ms
     alarm_ms, spacing_ms = ALARM_MULTIPLE * expected_ms, PACE_SLACK * expected_ms
-    reference = Reference("earlier", usual_ms, CLEARS_NOTHING, alarm_ms, alarm_ms, spacing_ms, is_archived=True)
+    reference = Reference("earlier", usual.await_ms, CLEARS_NOTHING, alarm_ms, alarm_ms, spacing_ms, is_archived=True)
     has_slowed = load.has_queue and load.iops * spacing_ms / 1000 < load.busy_share
     comparison = compare(direction, [reference], Circumstances(device_class, load, has_slowed, state))
     if comparison.finding.state.is_alarm:
         return comparison
-    if (direction.await_ms or 0) < SUSPECT * usual_ms or archive.onset_s(direction.await_ms) is None:
+    has_recovered = (direction.await_ms or 0) < BUSY_MULTIPLE * usual.await_ms
+    if has_recovered or not usual.rose_at or archive.onset_s(direction.await_ms, usual) is None:
         return None
     return comparison if comparison.finding in EXCUSED else comparison._replace(finding=Finding.RISEN)
 
 
 def better_of(own: Comparison | None, archived: Comparison | None) -> Comparison | None:
+    """The archive's alarm stands where the device has none of its own. Its mere rise replaces only an all-clear."""
     if archived is None or own is None:
         return archived or own
     if not archived.finding.state.is_alarm:
