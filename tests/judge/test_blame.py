@@ -161,6 +161,25 @@ def test_untraced_steady_production_is_not_blamed_for_being_the_heaviest(disk, a
     assert disk.ever_named == named
 
 
+@pytest.mark.parametrize("size", [512, KIB, 2 * KIB])
+def test_untraced_a_flood_of_tiny_reads_is_not_shared_with_a_reader_of_pages(disk, size):
+    shop = reader("shop", 10, 60, age_s=9000)._replace(read_bytes_s=60 * 8 * KIB)
+    crowd = [reader("dd", pid, 500, age_s=2)._replace(read_bytes_s=500 * size) for pid in (20, 21, 22)]
+    pages = Load("", 0, "read", 60, 8 * KIB)
+    disk.seconds(10, [pages], wait_ms=2, is_traced=False)
+    disk.seconds(6, [pages, Load("", 0, "read", 1500, size)], 30, is_traced=False, scan=WhoScanned((shop, *crowd)))
+    assert disk.ever_named == {"dd"}
+
+
+@pytest.mark.parametrize("size", [512, KIB, 4 * KIB])
+def test_untraced_asynchronous_reads_are_found_by_their_bytes(disk, size):
+    flood = reader("flood", 20, 0, age_s=2)._replace(read_bytes_s=1500 * size)
+    light = Load("", 0, "read", 30, 512)
+    disk.seconds(10, [light], wait_ms=2, is_traced=False)
+    disk.seconds(6, [light, Load("", 0, "read", 1500, size)], 30, is_traced=False, scan=WhoScanned((flood,)))
+    assert disk.ever_named == {"flood"}
+
+
 def test_untraced_a_database_is_not_blamed_for_what_it_wrote_long_ago(disk):
     database = WAL._replace(waits_in="writeback", age_s=600, lifetime_write_bytes_s=9e8)
     assert flooded(disk, WhoScanned((database,)), system=SystemCounters(dirty_bytes=4000 * MIB))["causing"] == []

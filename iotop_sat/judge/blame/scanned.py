@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -48,6 +49,11 @@ class _Part(NamedTuple):
     share: float = 0.0
 
 
+def _small_request_bytes(mean_bytes: float) -> float:
+    """A mean below a page shows that some requests are smaller still. Their size is as a rule a power of two."""
+    return min(PAGE_BYTES, 2.0 ** math.floor(math.log2(mean_bytes)))
+
+
 def _part(bytes_s: float, calls_s: float | None, direction: DirectionReading, has_other_devices: bool) -> _Part:
     if not (bytes_s and direction.iops and direction.bytes_s and direction.size_bytes):
         return _Part()
@@ -58,7 +64,7 @@ def _part(bytes_s: float, calls_s: float | None, direction: DirectionReading, ha
     if calls_s is None or bytes_s < calls_s * min(PAGE_BYTES, direction.size_bytes) / 2:
         return _Part(of_bytes * direction.iops, of_bytes)
     # Asynchronous I/O makes no calls that are counted. But the bytes left to others are only so many requests.
-    others_iops = (1 - SURE_SHARE * of_bytes) * direction.bytes_s / min(PAGE_BYTES, direction.size_bytes)
+    others_iops = (1 - SURE_SHARE * of_bytes) * direction.bytes_s / _small_request_bytes(direction.size_bytes)
     least_iops = max(calls_s, bytes_s / max(READAHEAD_BYTES, direction.size_bytes), direction.iops - others_iops)
     iops = min(direction.iops, least_iops)
     of_requests = iops / direction.iops
