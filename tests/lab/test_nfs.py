@@ -1,14 +1,11 @@
 """A hard NFS mount over loopback."""
 
-import pytest
-
 from tests.lab.guest import Disk
 from tests.lab.server import FIO
 
 SHARE = "127.0.0.1:/"
 
 
-@pytest.mark.selected
 def test_a_server_that_is_slow_and_then_silent(server_with):
     with server_with(Disk("a", delay_ms=4)) as server:
         server.ext4(f"/dev/{server.disk('a')}", "/srv/export")

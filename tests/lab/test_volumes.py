@@ -15,7 +15,6 @@ def serve_from_a_volume(server, pattern):
     server.expect_calm()
 
 
-@pytest.mark.selected
 def test_a_suspended_volume_and_a_full_thin_pool(server_with):
     with server_with(Disk("a", size_mib=1000)) as server:
         serve_from_a_volume(server, "randrw")

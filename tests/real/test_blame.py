@@ -22,6 +22,9 @@ def stage(request):
         yield made
 
 
+direct_reads = pytest.mark.parametrize("stage", ["xfs"], indirect=True)  # these pass through any filesystem alike
+
+
 def beside_a_shop(stage, kind, *flags):
     stage.behave()
     stage.program("shop", kind, "db" if kind == "commits" else "big", rate=25)
@@ -51,6 +54,7 @@ def test_a_writer_that_has_gone(stage):
     assert stage.expect_culprit("head", victim="shop")["cause"] == "writeback"
 
 
+@direct_reads
 @pytest.mark.parametrize("flags", [["--trace"], []], ids=["traced", "untraced"])
 def test_processes_that_live_for_milliseconds(stage, flags):
     beside_a_shop(stage, "reads", *flags)
@@ -59,6 +63,7 @@ def test_processes_that_live_for_milliseconds(stage, flags):
     assert (culprit["pid"], culprit["parent"]) == (None, "xargs")
 
 
+@direct_reads
 @pytest.mark.parametrize("flags", [["--trace"], []], ids=["traced", "untraced"])
 def test_many_requests_and_not_many_bytes(stage, flags):
     need_programs("fio")
@@ -76,6 +81,7 @@ def test_a_mapped_file_untraced(stage):
     assert stage.expect_culprit("search", victim="shop")["causing"][0]["file"] == f"{stage.mount}/big"
 
 
+@direct_reads
 def test_bursts_have_one_culprit(stage):
     beside_a_shop(stage, "reads", "--trace")
     job = stage.program("cronjob", "reads", threads=48)
