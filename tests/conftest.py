@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
@@ -11,6 +13,13 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--whole-lab", action="store_true", help="run every scenario in tests/lab, on each kernel")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def children_hear_hangups():
+    """Under nohup, each iosat would inherit an ignored SIGHUP, and obey that. A handler is not inherited."""
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -277,11 +277,6 @@ def test_colour_can_be_turned_off():
 # Exit statuses
 
 
-def obey_hangups():
-    """iosat keeps ignoring SIGHUP if the tests were started under nohup."""
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
-
-
 def test_done_failed_and_wrong_usage(tmp_path):
     iosat("replay", RECORDING, status=STATUS["done"])
     assert iosat("replay", tmp_path / "missing", status=STATUS["failed"]).stderr.count("\n") == 1
@@ -290,7 +285,7 @@ def test_done_failed_and_wrong_usage(tmp_path):
 
 @pytest.mark.parametrize("name", STATUS["interrupted"])
 def test_a_signal_ends_the_monitor_as_done(idle_sda, name):
-    with started("--json", "0.1", preexec_fn=obey_hangups) as monitor:
+    with started("--json", "0.1") as monitor:
         assert monitor.stdout.readline()
         monitor.send_signal(signal.Signals[name])
         assert monitor.wait(15) == STATUS["done"]
@@ -306,7 +301,7 @@ def test_a_closed_pipe_ends_the_monitor_as_done(idle_sda):
 @pytest.mark.parametrize("name", STATUS["interrupted"])
 def test_a_signal_interrupts_a_finite_job(name):
     """Its input stays open, so the replay cannot end first."""
-    with started("replay", "-", "--json", stdin=subprocess.PIPE, preexec_fn=obey_hangups) as replay:
+    with started("replay", "-", "--json", stdin=subprocess.PIPE) as replay:
         replay.stdin.write((TESTS / "cases/ds-stall.txt").read_text())
         replay.stdin.flush()
         assert replay.stdout.readline()
