@@ -39,7 +39,7 @@ def test_limits_on_a_service(server_with):
 def test_writeback_that_outlasts_its_writer(server_with):
     with server_with(Disk("a", size_mib=1000)) as server:
         serve_from_a_volume(server)
-        server.throttle("a", 200, 5_000_000)
+        server.throttle("a", 200, 4_600_000)  # a round figure would be told as a quota
         server.service("dump", "dd", DUMP, "IOAccounting=yes")
         wait_for_writeback(server)
         server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback")
@@ -82,7 +82,7 @@ def test_a_service_swaps_to_a_disk_and_then_to_zram(server_with):
 
 
 def test_a_volume_at_its_quota(server_with):
-    with server_with(Disk("a", "nvme", 10_000, delay_ms=6)) as server:
+    with server_with(Disk("a", size_mib=10_000, delay_ms=6)) as server:
         disk = server.disk("a")
         server.load("db", f"/dev/{disk}", "randread", "--rate_iops=40")
         server.watch()
