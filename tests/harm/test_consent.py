@@ -28,7 +28,13 @@ def assert_no_load(terminal, disk):
 
 def test_only_enter_by_itself_after_the_plan_starts_a_load(disk):
     with Terminal([*IOSAT, disk.name]) as terminal:
-        terminal.send("df\n")  # before the screen is even up
+        terminal.send("df\n")  # before the screen is even up: this opens the plan only if a device is known by then
+        terminal.wait_for(disk.name)
+        assert_no_load(terminal, disk)
+        terminal.send("\x1b")
+        terminal.wait_for("avgqu-sz")
+
+        terminal.send("df\n")
         terminal.wait_for("Overwrites 4K")
         assert_no_load(terminal, disk)
         assert b"\x1b[?2004h" in terminal.output
