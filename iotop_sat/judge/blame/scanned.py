@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from iotop_sat.base.units import KIB, MIB
-from iotop_sat.data.frames import SystemLoad
+from iotop_sat.data.frames import SECTOR_BYTES, SystemLoad
 from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
 from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.reading import Reading
@@ -49,9 +48,10 @@ class _Part(NamedTuple):
     share: float = 0.0
 
 
-def _small_request_bytes(mean_bytes: float) -> float:
-    """A mean below a page shows that some requests are smaller still. Their size is as a rule a power of two."""
-    return min(PAGE_BYTES, 2.0 ** math.floor(math.log2(mean_bytes)))
+def _others_iops(of_bytes: float, bytes_s: float, mean_bytes: float, may_be_tiny: bool) -> float:
+    """The most requests that others can have made, if one process moves this share of the device's bytes."""
+    as_pages = (1 - SURE_SHARE * of_bytes) * bytes_s / min(PAGE_BYTES, mean_bytes)
+    return max(as_pages, (1 - of_bytes) * bytes_s / SECTOR_BYTES) if may_be_tiny else as_pages
 
 
 def _part(bytes_s: float, calls_s: float | None, direction: DirectionReading, has_other_devices: bool) -> _Part:
@@ -64,7 +64,11 @@ def _part(bytes_s: float, calls_s: float | None, direction: DirectionReading, ha
     if calls_s is None or bytes_s < calls_s * min(PAGE_BYTES, direction.size_bytes) / 2:
         return _Part(of_bytes * direction.iops, of_bytes)
     # Asynchronous I/O makes no calls that are counted. But the bytes left to others are only so many requests.
-    others_iops = (1 - SURE_SHARE * of_bytes) * direction.bytes_s / _small_request_bytes(direction.size_bytes)
+    # Where its own calls can account for its bytes, the rest may be a flood of tiny requests. Writes go by the page
+    # unless their mean shows otherwise.
+    is_accounted_for = bytes_s <= calls_s * READAHEAD_BYTES
+    may_be_tiny = is_accounted_for and (direction.name == "read" or direction.size_bytes < PAGE_BYTES)
+    others_iops = _others_iops(of_bytes, direction.bytes_s, direction.size_bytes, may_be_tiny)
     least_iops = max(calls_s, bytes_s / max(READAHEAD_BYTES, direction.size_bytes), direction.iops - others_iops)
     iops = min(direction.iops, least_iops)
     of_requests = iops / direction.iops
