@@ -20,6 +20,8 @@ LEAST_INTERVALS = 3  # for a level to count as usual
 STUCK_IOPS = 1
 # Reads may take a hundred times as long as cached writes, so the mix must be alike too, within a factor.
 LIKE_MIX, LEAST_SHARE = 2, 0.01
+MOSTLY_READS = 0.9  # of the bytes and of the waiting; such work is also like any with fewer writes
+LASTING = 2  # times the earlier wait; a rise is not over until it is below this
 USUAL_SHARE = 0.75  # of the healthy intervals wait no longer than the usual wait
 LATEST_WITHIN = 2.2  # intervals ago; an archive that stops earlier cannot say that the trouble went on
 SAME_TROUBLE = 0.3  # of the present wait; a milder past is another matter
@@ -32,24 +34,33 @@ class Kind(NamedTuple):
     size_bytes: float
     read_share: float  # of the bytes
     write_share: float
+    is_mostly_reads: bool = False
 
     @classmethod
-    def of(cls, requests: float, read_bytes: float, write_bytes: float) -> Kind:
+    def of(cls, requests: float, read_bytes: float, write_bytes: float, reads_waiting: float = 0) -> Kind:
+        """`reads_waiting` is their share of all the waiting, which the archive does not keep."""
         total_bytes = max(1.0, read_bytes + write_bytes)
         figures = (
             max(SMALL_BYTES, total_bytes / max(requests, 1e-9)),
             max(LEAST_SHARE, read_bytes / total_bytes),
             max(LEAST_SHARE, write_bytes / total_bytes),
         )
-        return cls(*(2 ** (round(4 * math.log2(each)) / 4) for each in figures))
+        size_bytes, read_share, write_share = (2 ** (round(4 * math.log2(each)) / 4) for each in figures)
+        return cls(size_bytes, read_share, write_share, min(read_bytes / total_bytes, reads_waiting) >= MOSTLY_READS)
 
     def is_like(self, other: Kind) -> bool:
-        ratios = (self.read_share / other.read_share, self.write_share / other.write_share)
+        other_writes = max(self.write_share, other.write_share) if self.is_mostly_reads else other.write_share
+        ratios = (self.read_share / other.read_share, self.write_share / other_writes)
         return are_like_sizes(self.size_bytes, other.size_bytes) and all(1 / LIKE_MIX <= r <= LIKE_MIX for r in ratios)
 
 
 def _kind_of(each: Archived) -> Kind:
     return Kind.of(each.iops, each.read_bytes_s, each.write_bytes_s)
+
+
+def _writes(each: Archived) -> float:
+    """An estimate, by their share of the bytes."""
+    return each.requests * each.write_bytes_s / max(1.0, each.read_bytes_s + each.write_bytes_s)
 
 
 def _level_ms(each: Archived) -> float:
@@ -69,8 +80,10 @@ def _last_rise(intervals: Sequence[Archived]) -> Archived | None:
     lowest_from = list(itertools.accumulate(reversed(bridged), min))[::-1]
     before: list[float] = []
     for index, level in enumerate(levels):
-        if len(before) >= LEAST_INTERVALS and min(level, lowest_from[index]) >= SUSPECT * before[len(before) // 2]:
-            return intervals[index]
+        if len(before) >= LEAST_INTERVALS:
+            middle_ms = before[len(before) // 2]
+            if level >= SUSPECT * middle_ms and lowest_from[index] >= LASTING * middle_ms:
+                return intervals[index]
         bisect.insort(before, level)
     return None
 
@@ -92,6 +105,7 @@ class Usual(NamedTuple):
 
     await_ms: float
     iops: float
+    share_of_writes: float  # among all that the archive has up to the last of those intervals
     later_requests: float  # of any kind, that the archive has after the last of those intervals
     rose_at: Archived | None  # the interval from which this kind has stayed far slower
 
@@ -115,8 +129,8 @@ class Archive:
 
     def onset_s(self, await_ms: float | None, usual: Usual | None) -> float | None:
         """The wall time at which trouble like this began, if it has gone on to the archive's end."""
-        # Hours of heavier work can hide a rise that the present kind shows by itself.
-        rose_at = self._rose_at or (usual and usual.rose_at)
+        # Hours of heavier work can hide a rise, or pass for its start. So the present kind's own comes first.
+        rose_at = (usual and usual.rose_at) or self._rose_at
         if not rose_at or self.unarchived_s > LATEST_WITHIN * self._all[-1].elapsed_s + 1:
             return None
         least_ms, onset_s, misses = SAME_TROUBLE * await_ms if await_ms else math.inf, None, 0
@@ -144,9 +158,11 @@ class Archive:
         calm_ms = sorted(each.await_ms for each in calm)
         # What this hour brings each day, with no queue, is the work's own doing.
         daily_ms = [each.await_ms for each in unqueued if _is_same_hour_of_another_day(each, self._read_at_s)]
+        writes = sum(_writes(each) for each in self._all if each.ended_s <= calm[-1].ended_s)
         return Usual(
             await_ms=max(calm_ms[int(USUAL_SHARE * len(calm_ms))], statistics.median_low(daily_ms or [0])),
             iops=statistics.median_low(each.iops for each in calm),
+            share_of_writes=sum(map(_writes, calm)) / writes if writes else 0,
             later_requests=sum(each.requests for each in self._all if each.ended_s > calm[-1].ended_s),
             rose_at=rose_at,
         )

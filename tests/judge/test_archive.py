@@ -168,7 +168,28 @@ def test_flushes_that_are_new_may_explain_a_rise(stretches, flushes):
     assert arriving_after(*stretches, **{**COMMITTING_SLOWLY, "flushes": flushes})[1]["problems"] == []
 
 
+def test_the_flushes_of_other_work_are_not_credited_to_an_hour_of_plain_writes():
+    mixed = {"iops": 400, "await_ms": 2.8, "write_share": 0.5, "flush_share": 0.5}
+    assert arriving_after((20, mixed), (1, WRITING), (2, mixed), **COMMITTING_SLOWLY)[1]["problems"] == []
+
+
+def test_healthy_hours_of_heavier_work_do_not_move_the_onset():
+    assert "since about 21:10" in arriving(archive((10, WELL), (10, LARGE_READS), (1, SLOW)), **SLOW_NOW)[1]["verdict"]
+
+
+def test_a_few_writes_do_not_hide_that_the_reads_turned_slow():
+    read = archive((20, WELL), (3, {**SLOW, "write_share": 0.05}))
+    (problem,) = arriving(read, reads=190, read_ms=4.8, writes=10, write_ms=4.8)[1]["problems"]
+    assert (problem["kind"], problem["since_source"]) == ("slow", "sysstat")
+
+
+def test_a_few_writes_that_do_the_waiting_are_not_compared_with_reads():
+    _, line = arriving(archive((20, WELL)), reads=380, read_ms=0.8, writes=20, write_ms=60)
+    assert "sysstat" not in line["verdict"]
+
+
 RISEN = {"iops": 400, "await_ms": 2.1}
+A_FEW_SLOW_COMMITS = {**COMMITTING_SLOWLY, "writes": 20, "flushes": 10}
 
 
 @pytest.mark.parametrize(
@@ -178,8 +199,19 @@ RISEN = {"iops": 400, "await_ms": 2.1}
         ([(20, WELL), (3, RISEN)], {"reads": 400, "read_ms": 1.7}),
         ([(10, LARGE_READS), (8, WELL), (3, RISEN)], {"reads": 400, "read_ms": 2.2}),
         ([(20, WRITING), (3, WRITING_SLOWLY)], COMMITTING_SLOWLY),
+        ([(20, WRITING), (3, WRITING_SLOWLY), (1 / 3, SMALL_READS)], COMMITTING_SLOWLY),
+        ([(20, WELL), (3, RISEN), (1 / 6, {**RISEN, "await_ms": 1.9})], {"reads": 400, "read_ms": 2.2}),
+        ([(20, {**WRITING, "iops": 20}), (3, {**WRITING_SLOWLY, "iops": 20})], A_FEW_SLOW_COMMITS),
     ],
-    ids=["under three times", "in a better second", "after heavier work", "perhaps from flushes"],
+    ids=[
+        "under three times",
+        "in a better second",
+        "after heavier work",
+        "perhaps from flushes",
+        "with other work last",
+        "a little lower last",
+        "under a light load",
+    ],
 )
 def test_a_lasting_rise_that_is_no_alarm_is_no_all_clear_either(stretches, work):
     _, line = arriving(archive(*stretches), **work)

@@ -15,6 +15,7 @@ from iotop_sat.measure.direction import DirectionReading
 
 ALONE_SHARE = 0.95  # of the requests and of the waiting: that direction's await is then the device's
 LIKE_PACE = 0.5  # of the present IOPS; healthy hours with less were other work, which may have had no flushes
+MOST_WRITES = 0.75  # with less in the healthy hours, the flushes since boot may be those of other work
 SHARE_SLACK = 1.25  # one interval's share of flushes stands for that of all the trouble
 
 
@@ -30,13 +31,17 @@ def _as_one(directions: Sequence[DirectionReading]) -> DirectionReading | None:
 
 
 def usual_for(activity: Activity, archive: Archive, device_class: DeviceClass) -> Usual | None:
-    return archive.usual(Kind.of(activity.requests, activity.read_bytes or 0, activity.write_bytes or 0), device_class)
+    reads_waiting = (activity.read_ms or 0) / activity.waited_ms if activity.waited_ms else 0
+    kind = Kind.of(activity.requests, activity.read_bytes or 0, activity.write_bytes or 0, reads_waiting)
+    return archive.usual(kind, device_class)
 
 
 def _new_flushes(activity: Activity, iops: float, usual: Usual, unarchived_s: float, since_boot: Activity) -> float:
     """Those beyond what the healthy hours had. The archive counts none, so that is an estimate, and errs to new."""
     flushes = activity.flushes or activity.flushes_below
-    if not (activity.writes and since_boot.writes and since_boot.flushes) or usual.iops < LIKE_PACE * iops:
+    if not (activity.writes and since_boot.writes and since_boot.flushes):
+        return flushes
+    if usual.iops < LIKE_PACE * iops or usual.share_of_writes < MOST_WRITES:
         return flushes
     later_writes = usual.later_requests + iops * unarchived_s  # at most
     earlier_writes = since_boot.writes - later_writes
@@ -72,7 +77,7 @@ def against_archive(
     if comparison.finding.state.is_alarm:
         return comparison
     has_recovered = (direction.await_ms or 0) < BUSY_MULTIPLE * usual.await_ms
-    if has_recovered or not usual.rose_at or archive.onset_s(direction.await_ms, usual) is None:
+    if has_recovered or not usual.rose_at:
         return None
     return comparison if comparison.finding in EXCUSED else comparison._replace(finding=Finding.RISEN)
 
