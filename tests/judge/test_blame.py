@@ -171,17 +171,30 @@ def test_untraced_a_flood_of_tiny_reads_is_not_shared_with_a_reader_of_pages(dis
     assert disk.ever_named == {"dd"}
 
 
+def mover(name, pid, op, bytes_s, calls_s, age_s):
+    rates = {"read_bytes_s": 0, "write_bytes_s": 0, f"{op}_bytes_s": bytes_s, f"{op}_calls_s": calls_s}
+    return ProcessIo(pid, name, devices=("sda",), age_s=age_s, **rates)
+
+
 @pytest.mark.parametrize("op", ["read", "write"])
 @pytest.mark.parametrize(("requests", "size"), [(120, 8 * KIB), (60, 32 * KIB), (60, 64 * KIB)])
 def test_untraced_a_flood_of_tiny_requests_is_not_laid_on_who_moves_most_bytes(disk, op, requests, size):
-    def process(name, pid, calls, size, age_s):
-        rates = {"read_bytes_s": 0, "write_bytes_s": 0, f"{op}_bytes_s": calls * size, f"{op}_calls_s": calls}
-        return ProcessIo(pid, name, devices=("sda",), age_s=age_s, **rates)
-
-    scan = WhoScanned((process("shop", 10, requests, size, 9000), process("dd", 20, 1500, 512, 2)))
+    shop = mover("shop", 10, op, requests * size, requests, 9000)
+    scan = WhoScanned((shop, mover("dd", 20, op, 1500 * 512, 1500, 2)))
     steady = Load("", 0, op, requests, size)
     disk.seconds(10, [steady], wait_ms=2, is_traced=False)
     disk.seconds(6, [steady, Load("", 0, op, 1500, 512)], 30, is_traced=False, scan=scan)
+    assert disk.problem["kind"] == "saturated"
+    assert "shop" not in disk.ever_named
+
+
+@pytest.mark.parametrize("op", ["read", "write"])
+@pytest.mark.parametrize(("requests", "size", "calls", "tiny"), [(120, 8 * KIB, 0, 512), (10, 256 * KIB, 10, KIB)])
+def test_untraced_nor_is_it_laid_on_one_whose_calls_do_not_count_its_requests(disk, op, requests, size, calls, tiny):
+    scan = WhoScanned((mover("shop", 10, op, requests * size, calls, 9000), mover("dd", 20, op, 1500 * tiny, 1500, 2)))
+    steady = Load("", 0, op, requests, size)
+    disk.seconds(10, [steady], wait_ms=2, is_traced=False)
+    disk.seconds(6, [steady, Load("", 0, op, 1500, tiny)], 30, is_traced=False, scan=scan)
     assert disk.problem["kind"] == "saturated"
     assert "shop" not in disk.ever_named
 
@@ -197,8 +210,7 @@ def test_untraced_one_tiny_read_does_not_hide_an_asynchronous_flood(disk):
 
 @pytest.mark.parametrize(("op", "others"), [("read", 5), ("write", 100)])
 def test_untraced_a_database_that_also_makes_plain_calls_is_found_by_its_bytes(disk, op, others):
-    rates = {"read_bytes_s": 0, "write_bytes_s": 0, f"{op}_bytes_s": 1500 * 16 * KIB, f"{op}_calls_s": 300}
-    database = ProcessIo(20, "mysqld", devices=("sda",), age_s=2, **rates)
+    database = mover("mysqld", 20, op, 1500 * 16 * KIB, 300, age_s=2)
     light = Load("", 0, op, others, 16 * KIB)
     disk.seconds(10, [light], wait_ms=2, is_traced=False)
     disk.seconds(6, [light, Load("", 0, op, 1500, 16 * KIB)], 30, is_traced=False, scan=WhoScanned((database,)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -39,6 +40,7 @@ PAGE_BYTES = 4 * KIB
 READAHEAD_BYTES = 128 * KIB  # one large call becomes requests of about this size, or larger
 ELSEWHERE = 1.5  # with several devices open, a process that moves this much more than one is using another
 SURE_SHARE = 0.9  # of a process's bytes, as a scan and an interval do not cover the same time
+SIZE_SLACK = 1.01  # a stray tiny request takes the mean just below the size of all the others
 
 
 class _Part(NamedTuple):
@@ -48,10 +50,15 @@ class _Part(NamedTuple):
     share: float = 0.0
 
 
+def _small_request_bytes(mean_bytes: float) -> float:
+    """A mean below a page shows that some requests are smaller still. Their size is as a rule a power of two."""
+    return min(PAGE_BYTES, 2.0 ** math.floor(math.log2(SIZE_SLACK * mean_bytes)))
+
+
 def _others_iops(of_bytes: float, bytes_s: float, mean_bytes: float, may_be_tiny: bool) -> float:
     """The most requests that others can have made, if one process moves this share of the device's bytes."""
-    as_pages = (1 - SURE_SHARE * of_bytes) * bytes_s / min(PAGE_BYTES, mean_bytes)
-    return max(as_pages, (1 - of_bytes) * bytes_s / SECTOR_BYTES) if may_be_tiny else as_pages
+    as_small = (1 - SURE_SHARE * of_bytes) * bytes_s / _small_request_bytes(mean_bytes)
+    return max(as_small, (1 - of_bytes) * bytes_s / SECTOR_BYTES) if may_be_tiny else as_small
 
 
 def _part(bytes_s: float, calls_s: float | None, direction: DirectionReading, has_other_devices: bool) -> _Part:
