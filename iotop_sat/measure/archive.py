@@ -20,7 +20,7 @@ LEAST_INTERVALS = 3  # for a level to count as usual
 STUCK_IOPS = 1
 # Reads may take a hundred times as long as cached writes, so the mix must be alike too, within a factor.
 LIKE_MIX, LEAST_SHARE = 2, 0.01
-MOSTLY_READS = 0.9  # of the bytes and of the waiting; such work is also like any with fewer writes
+MOSTLY_READS = 0.9  # of the bytes and of the waiting; while such work is new, any with fewer writes stands in
 LASTING = 2  # times the earlier wait; a rise is not over until it is below this
 USUAL_SHARE = 0.75  # of the healthy intervals wait no longer than the usual wait
 LATEST_WITHIN = 2.2  # intervals ago; an archive that stops earlier cannot say that the trouble went on
@@ -48,8 +48,8 @@ class Kind(NamedTuple):
         size_bytes, read_share, write_share = (2 ** (round(4 * math.log2(each)) / 4) for each in figures)
         return cls(size_bytes, read_share, write_share, min(read_bytes / total_bytes, reads_waiting) >= MOSTLY_READS)
 
-    def is_like(self, other: Kind) -> bool:
-        other_writes = max(self.write_share, other.write_share) if self.is_mostly_reads else other.write_share
+    def is_like(self, other: Kind, or_writes_less: bool = False) -> bool:
+        other_writes = max(self.write_share, other.write_share) if or_writes_less else other.write_share
         ratios = (self.read_share / other.read_share, self.write_share / other_writes)
         return are_like_sizes(self.size_bytes, other.size_bytes) and all(1 / LIKE_MIX <= r <= LIKE_MIX for r in ratios)
 
@@ -88,6 +88,21 @@ def _last_rise(intervals: Sequence[Archived]) -> Archived | None:
     return None
 
 
+def _alike(kind: Kind, intervals: Sequence[Archived]) -> list[Archived]:
+    """Mostly reads are also like work with fewer writes, unless they have a past of their own."""
+    alike = [each for each in intervals if kind.is_like(_kind_of(each))]
+    if not kind.is_mostly_reads:
+        return alike
+    wider = [each for each in intervals if kind.is_like(_kind_of(each), or_writes_less=True)]
+    if len(alike) < LEAST_INTERVALS:
+        return wider
+    rose_at = _last_rise(wider)
+    if rose_at is None or alike[0].ended_s < rose_at.ended_s:
+        return alike
+    healthy_s = sum(each.elapsed_s for each in wider[: wider.index(rose_at)])
+    return wider if healthy_s > sum(each.elapsed_s for each in alike) else alike
+
+
 def _is_believable(each: Archived, device_class: DeviceClass) -> bool:
     transfer_ms = _kind_of(each).size_bytes / SLOWEST_HEALTHY_BYTES_MS
     return _level_ms(each) <= device_class.believable_ms + transfer_ms + device_class.flush_ms * bool(
@@ -100,12 +115,20 @@ def _is_same_hour_of_another_day(each: Archived, now_s: float) -> bool:
     return ago_s >= DAY_S and ago_s % DAY_S <= 2 * HOUR_S
 
 
+def _trouble_from_s(kind: Kind, intervals: Sequence[Archived], like_rise: Archived) -> float:
+    """A kind of work joins the trouble with a rise of its own. One that is newer than `like_rise` is all in it."""
+    alike = _alike(kind, intervals)
+    if rose_at := _last_rise(alike):
+        return rose_at.ended_s
+    return math.inf if alike and alike[0].ended_s < like_rise.ended_s else like_rise.ended_s
+
+
 class Usual(NamedTuple):
     """What one kind of work did in the healthy intervals."""
 
     await_ms: float
     iops: float
-    share_of_writes: float  # among all that the archive has up to the last of those intervals
+    share_of_writes: float  # this kind's, among all that the archive has up to the last of those intervals
     later_requests: float  # of any kind, that the archive has after the last of those intervals
     rose_at: Archived | None  # the interval from which this kind has stayed far slower
 
@@ -129,13 +152,20 @@ class Archive:
 
     def onset_s(self, await_ms: float | None, usual: Usual | None) -> float | None:
         """The wall time at which trouble like this began, if it has gone on to the archive's end."""
-        # Hours of heavier work can hide a rise, or pass for its start. So the present kind's own comes first.
-        rose_at = (usual and usual.rose_at) or self._rose_at
-        if not rose_at or self.unarchived_s > LATEST_WITHIN * self._all[-1].elapsed_s + 1:
+        # Hours of heavier work can hide a rise, or pass for its start. So the present kind's own counts too.
+        like_rise = usual.rose_at if usual else None
+        rises = [self._all.index(each) for each in (like_rise, self._rose_at) if each]
+        if not rises or self.unarchived_s > LATEST_WITHIN * self._all[-1].elapsed_s + 1:
             return None
+        joined_s: dict[Kind, float] = {}
         least_ms, onset_s, misses = SAME_TROUBLE * await_ms if await_ms else math.inf, None, 0
-        for each in reversed(self._all[self._all.index(rose_at) :]):
-            is_bad = _level_ms(each) == math.inf or (each.await_ms >= least_ms and each.queue >= MATERIAL_QUEUE)
+        for each in reversed(self._all[min(rises) :]):
+            is_slow = each.await_ms >= least_ms and each.queue >= MATERIAL_QUEUE
+            if is_slow and like_rise:
+                if (kind := _kind_of(each)) not in joined_s:
+                    joined_s[kind] = _trouble_from_s(kind, self._telling, like_rise)
+                is_slow = each.ended_s >= joined_s[kind]
+            is_bad = is_slow or _level_ms(each) == math.inf
             misses = 0 if is_bad else misses + 1
             if misses > (onset_s is not None):
                 break
@@ -143,7 +173,7 @@ class Archive:
         return onset_s
 
     def _work_out(self, kind: Kind, device_class: DeviceClass) -> Usual | None:
-        alike = [each for each in self._telling if kind.is_like(_kind_of(each))]
+        alike = _alike(kind, self._telling)
         rose_at = _last_rise(alike)
         earlier = alike[: alike.index(rose_at)] if rose_at else alike
         believable = [each for each in earlier if _is_believable(each, device_class)]
@@ -159,10 +189,11 @@ class Archive:
         # What this hour brings each day, with no queue, is the work's own doing.
         daily_ms = [each.await_ms for each in unqueued if _is_same_hour_of_another_day(each, self._read_at_s)]
         writes = sum(_writes(each) for each in self._all if each.ended_s <= calm[-1].ended_s)
+        like_writes = sum(_writes(each) for each in alike if each.ended_s <= calm[-1].ended_s)
         return Usual(
             await_ms=max(calm_ms[int(USUAL_SHARE * len(calm_ms))], statistics.median_low(daily_ms or [0])),
             iops=statistics.median_low(each.iops for each in calm),
-            share_of_writes=sum(map(_writes, calm)) / writes if writes else 0,
+            share_of_writes=like_writes / writes if writes else 0,
             later_requests=sum(each.requests for each in self._all if each.ended_s > calm[-1].ended_s),
             rose_at=rose_at,
         )

@@ -143,8 +143,9 @@ def arriving_after(*stretches, **work):
         ([(4, SMALL_READS), (16, COMMITS), (3, SLOW_COMMITS)], "sysstat"),
         ([(8, COMMITS), (4, SMALL_READS), (8, COMMITS), (3, SLOW_COMMITS)], "sysstat"),
         ([(4, SMALL_READS), (16, COMMITS)], "iosat"),
+        ([(10, COMMITS), (1, {**COMMITS, "iops": 3000}), (10, COMMITS)], "iosat"),
     ],
-    ids=["for a month", "after other work", "around other work", "too recent for the archive"],
+    ids=["for a month", "after other work", "around other work", "too recent for the archive", "with a daily peak"],
 )
 def test_flushes_that_the_disk_has_always_had_are_no_excuse(stretches, since_source):
     (problem,) = arriving_after(*stretches, **COMMITTING_SLOWLY)[1]["problems"]
@@ -173,8 +174,25 @@ def test_the_flushes_of_other_work_are_not_credited_to_an_hour_of_plain_writes()
     assert arriving_after((20, mixed), (1, WRITING), (2, mixed), **COMMITTING_SLOWLY)[1]["problems"] == []
 
 
-def test_healthy_hours_of_heavier_work_do_not_move_the_onset():
-    assert "since about 21:10" in arriving(archive((10, WELL), (10, LARGE_READS), (1, SLOW)), **SLOW_NOW)[1]["verdict"]
+RISEN, HUNG = {"iops": 400, "await_ms": 2.1}, {"iops": 0, "await_ms": 0, "util_pct": 100}
+MIXED, MIXED_SLOWLY = {**WELL, "write_share": 0.2}, {**SLOW, "write_share": 0.2}
+SLOW_LARGE_READS = {**LARGE_READS, "iops": 25, "await_ms": 36}
+
+
+@pytest.mark.parametrize(
+    ("stretches", "onset"),
+    [
+        ([(10, WELL), (10, LARGE_READS), (1, SLOW)], "21:10"),
+        ([(10, LARGE_READS), (4, WELL), (1 / 6, RISEN), (8, LARGE_READS), (1, SLOW_LARGE_READS)], "21:10"),
+        ([(2, WELL), (18, LARGE_READS), (1 / 6, RISEN), (8, LARGE_READS), (1, SLOW_LARGE_READS)], "21:10"),
+        ([(20, WELL), (3, HUNG), (1 / 6, SLOW)], "19:00"),
+        ([(10, WELL), (5, MIXED), (6, MIXED_SLOWLY), (1 / 3, SLOW)], "15:50"),
+        ([(20, WELL), (1, SLOW), (1, MIXED_SLOWLY), (1, SLOW)], "19:10"),
+    ],
+    ids=["after heavier work", "after a blip", "after both", "from a hang", "from other work", "through new work"],
+)
+def test_the_onset_passes_through_other_work_that_was_in_trouble_too(stretches, onset):
+    assert f"since about {onset}" in arriving(archive(*stretches), **SLOW_NOW)[1]["verdict"]
 
 
 def test_a_few_writes_do_not_hide_that_the_reads_turned_slow():
@@ -183,12 +201,24 @@ def test_a_few_writes_do_not_hide_that_the_reads_turned_slow():
     assert (problem["kind"], problem["since_source"]) == ("slow", "sysstat")
 
 
+@pytest.mark.parametrize("hours", [(1, 12), (8, 1, 10, 1)], ids=["after a warm-up", "as before"])
+def test_mostly_reads_with_a_past_of_their_own_are_not_blamed_for_faster_pure_reads(hours):
+    steady = {"iops": 400, "await_ms": 1.5, "write_share": 0.05}
+    read = archive(*zip(hours, 2 * [SMALL_READS, steady]))
+    assert arriving(read, reads=380, read_ms=1.5, writes=20, write_ms=1.5)[1]["state"] == "ok"
+
+
+def test_nor_are_they_excused_by_slower_pure_reads():
+    few = {"write_share": 0.05}
+    read = archive((12, {"iops": 200, "await_ms": 2}), (8, {**WELL, **few}), (3, {**SLOW, **few}))
+    assert arriving(read, reads=190, read_ms=4.8, writes=10, write_ms=4.8)[1]["state"] == "slow"
+
+
 def test_a_few_writes_that_do_the_waiting_are_not_compared_with_reads():
     _, line = arriving(archive((20, WELL)), reads=380, read_ms=0.8, writes=20, write_ms=60)
     assert "sysstat" not in line["verdict"]
 
 
-RISEN = {"iops": 400, "await_ms": 2.1}
 A_FEW_SLOW_COMMITS = {**COMMITTING_SLOWLY, "writes": 20, "flushes": 10}
 
 
@@ -248,7 +278,7 @@ def test_reads_and_writes_are_compared_together():
 def test_an_archive_that_stopped_dates_nothing_and_a_stall_is_dated():
     (problem,) = arriving(archive((20, WELL), (3, SLOW), ago_s=7200), **SLOW_NOW)[1]["problems"]
     assert problem["since_source"] == "iosat"
-    hung = archive((20, WELL), (1, {"iops": 0, "await_ms": 0, "util_pct": 100}))
+    hung = archive((20, WELL), (1, HUNG))
     assert "since about 21:10, by sysstat" in arriving(hung, in_flight=2)[1]["verdict"]
 
 

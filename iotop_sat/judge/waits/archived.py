@@ -15,7 +15,7 @@ from iotop_sat.measure.direction import DirectionReading
 
 ALONE_SHARE = 0.95  # of the requests and of the waiting: that direction's await is then the device's
 LIKE_PACE = 0.5  # of the present IOPS; healthy hours with less were other work, which may have had no flushes
-MOST_WRITES = 0.75  # with less in the healthy hours, the flushes since boot may be those of other work
+MOST_WRITES = 0.75  # if like work had fewer, the flushes since boot may be those of other work
 SHARE_SLACK = 1.25  # one interval's share of flushes stands for that of all the trouble
 
 
