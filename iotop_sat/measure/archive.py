@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 import math
 import statistics
@@ -54,6 +55,7 @@ class Kind(NamedTuple):
         return are_like_sizes(self.size_bytes, other.size_bytes) and all(1 / LIKE_MIX <= r <= LIKE_MIX for r in ratios)
 
 
+@functools.lru_cache(maxsize=256)  # one device's intervals, which the search for an onset goes over many times
 def _kind_of(each: Archived) -> Kind:
     return Kind.of(each.iops, each.read_bytes_s, each.write_bytes_s)
 
@@ -88,6 +90,10 @@ def _last_rise(intervals: Sequence[Archived]) -> Archived | None:
     return None
 
 
+def _has_past(alike: Sequence[Archived], rise: Archived) -> bool:
+    return sum(each.ended_s < rise.ended_s for each in alike) >= LEAST_INTERVALS
+
+
 def _alike(kind: Kind, intervals: Sequence[Archived]) -> list[Archived]:
     """Mostly reads are also like work with fewer writes, unless they have a past of their own."""
     alike = [each for each in intervals if kind.is_like(_kind_of(each))]
@@ -97,7 +103,7 @@ def _alike(kind: Kind, intervals: Sequence[Archived]) -> list[Archived]:
     if len(alike) < LEAST_INTERVALS:
         return wider
     rose_at = _last_rise(wider)
-    if rose_at is None or alike[0].ended_s < rose_at.ended_s:
+    if rose_at is None or _has_past(alike, rose_at):
         return alike
     healthy_s = sum(each.elapsed_s for each in wider[: wider.index(rose_at)])
     return wider if healthy_s > sum(each.elapsed_s for each in alike) else alike
@@ -116,11 +122,12 @@ def _is_same_hour_of_another_day(each: Archived, now_s: float) -> bool:
 
 
 def _trouble_from_s(kind: Kind, intervals: Sequence[Archived], like_rise: Archived) -> float:
-    """A kind of work joins the trouble with a rise of its own. One that is newer than `like_rise` is all in it."""
+    """A kind of work joins the trouble with a rise of its own. One with no past joins it at `like_rise`."""
     alike = _alike(kind, intervals)
-    if rose_at := _last_rise(alike):
-        return rose_at.ended_s
-    return math.inf if alike and alike[0].ended_s < like_rise.ended_s else like_rise.ended_s
+    if not _has_past(alike, like_rise):
+        return like_rise.ended_s
+    rose_at = _last_rise(alike)
+    return rose_at.ended_s if rose_at else math.inf
 
 
 class Usual(NamedTuple):

@@ -188,15 +188,26 @@ SLOW_LARGE_READS = {**LARGE_READS, "iops": 25, "await_ms": 36}
         ([(20, WELL), (3, HUNG), (1 / 6, SLOW)], "19:00"),
         ([(10, WELL), (5, MIXED), (6, MIXED_SLOWLY), (1 / 3, SLOW)], "15:50"),
         ([(20, WELL), (1, SLOW), (1, MIXED_SLOWLY), (1, SLOW)], "19:10"),
+        ([(5, WELL), (1 / 6, MIXED), (5, WELL), (8, SLOW), (1 / 3, MIXED_SLOWLY), (1 / 2, SLOW)], "13:20"),
     ],
-    ids=["after heavier work", "after a blip", "after both", "from a hang", "from other work", "through new work"],
+    ids=[
+        "after heavier work",
+        "after a blip",
+        "after both",
+        "from a hang",
+        "from other work",
+        "through new work",
+        "or rare",
+    ],
 )
 def test_the_onset_passes_through_other_work_that_was_in_trouble_too(stretches, onset):
     assert f"since about {onset}" in arriving(archive(*stretches), **SLOW_NOW)[1]["verdict"]
 
 
-def test_a_few_writes_do_not_hide_that_the_reads_turned_slow():
-    read = archive((20, WELL), (3, {**SLOW, "write_share": 0.05}))
+@pytest.mark.parametrize("earlier_hours", [0, 1 / 6])
+def test_a_few_writes_do_not_hide_that_the_reads_turned_slow(earlier_hours):
+    few = {"write_share": 0.05}
+    read = archive((10, WELL), (earlier_hours, {**WELL, **few}), (10, WELL), (3, {**SLOW, **few}))
     (problem,) = arriving(read, reads=190, read_ms=4.8, writes=10, write_ms=4.8)[1]["problems"]
     assert (problem["kind"], problem["since_source"]) == ("slow", "sysstat")
 
