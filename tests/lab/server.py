@@ -1,14 +1,19 @@
 """A guest as a stage: its disks and loads, and what `iosat --json` must say of them."""
 
 import base64
+import datetime
 import json
 import os
+import statistics
 import time
 from pathlib import Path
 
+from tests.corpus.truth import IOSAT_WITH_SCANS, Phase
 from tests.support import captured
 
-WITHIN_SAMPLES = 5
+# A verdict has five samples to appear, and must then stand in most of the samples up to the eighth.
+GRACE_SAMPLES = 4
+SAMPLES = 8
 FIO = "--direct=1 --bs=4k --ioengine=libaio --time_based --runtime=900 --thread --output=/dev/null"
 
 
@@ -40,13 +45,22 @@ def _told(samples):
     return "".join(f"\n    {each}" for each in (*map(line, samples), samples[-1]["processes"]))
 
 
+def _time_of(sample):
+    return datetime.datetime.fromisoformat(sample["time"]).timestamp()
+
+
+def _choices(wanted):
+    return tuple(sorted(wanted)) if isinstance(wanted, set) else (wanted,) if wanted else ()
+
+
 class Server:
     """A guest takes long to set up, so a miss does not end its scenario. They are all in `misses`."""
 
     def __init__(self, guest):
         self.sh, self.start, self.qmp = guest.sh, guest.start, guest.qmp
         self.misses, self.victims = [], {"db"}
-        self._monitor, self._lines = None, iter(())
+        self.phases = []  # the truth of the recording, with wall times
+        self._monitor, self._lines, self._latest = None, iter(()), None
 
     def disk(self, serial):
         """Its kernel name."""
@@ -94,39 +108,53 @@ class Server:
 
     def watch(self, words=""):
         self.sh("sync -f /")
-        self._monitor = self.start(f"iosat --json --record /run/watch.iosat {words}")
+        self._monitor = self.start(
+            f"PYTHONPATH=/opt/site python3 -c '{IOSAT_WITH_SCANS}' --json --record /run/watch.iosat {words}"
+        )
         self._lines = iter(self._monitor)
 
     def samples(self, count):
         """The next whole intervals: those that have ended, and the one that has begun, are passed over."""
-        for _ in range(self._monitor.lines_waiting + 1):
-            next(self._lines)
+        self._catch_up()
         return [self._next() for _ in range(count)]
 
     def expect_calm(self, count=6, after=0):
         """`after` samples are left for an incident to end in."""
-        samples = self.samples(after + count)[after:]
-        if any(sample["problems"] for sample in samples):
+        samples = self.samples(after + count)
+        self.phases.append(Phase(_time_of(samples[0]) - 1, _time_of(samples[-1]), grace_s=max(5, after + 1)))
+        if any(sample["problems"] for sample in samples[after:]):
             self.misses.append(f"it should have been calm:{_told(samples)}")
 
-    def expect(self, kind, device, *, late="", tree=None, **wanted):
-        """In five samples from now; and in five of another iosat, which is given the words `late` and knows nothing."""
-        wanted = {"kind": kind, "device": device, **wanted}
-        self.judge("from the onset", self.samples(WITHIN_SAMPLES), wanted)
+    def expect(self, kind, device, *, late="", tree=None, needs_root=False, **wanted):
+        """From now on; and by another iosat, which is given the words `late` and knows nothing."""
+        samples = self.samples(SAMPLES)
+        self.judge("from the onset", samples, {"kind": kind, "device": device, **wanted})
         if late is not None:
-            self.judge("arriving late", self.arrive(late), wanted)
+            self.judge("arriving late", self.arrive(late), {"kind": kind, "device": device, **wanted})
+        self._catch_up()
+        self.phases.append(
+            Phase(
+                _time_of(samples[0]) - 1,
+                _time_of(self._latest),
+                kinds=_choices(kind),
+                devices=_choices(device),
+                culprits=_choices(wanted.get("causing")),
+                causes=_choices(wanted.get("cause")),
+                needs_root=needs_root,
+            )
+        )
         if tree and os.environ.get("IOSAT_UPDATE_TREES"):
             captured.save(tree, self.sh("python3 -", Path(captured.__file__).read_bytes()))
 
     def arrive(self, words=""):
-        lines = self.sh(f"iosat --json {words} 1 {WITHIN_SAMPLES}").split("\n")
+        lines = self.sh(f"iosat --json {words} 1 {SAMPLES}").split("\n")
         return [json.loads(line) for line in lines if line.startswith("{")]
 
     def judge(self, when, samples, wanted):
-        first = next((count for count, sample in enumerate(samples, 1) if _matches(sample, wanted)), None)
-        print(f"{when}, at sample {first}: {samples[-1]['verdict']}")
+        matches = [_matches(sample, wanted) for sample in samples]
+        print(f"{when}, at sample {matches.index(True) + 1 if any(matches) else None}: {samples[-1]['verdict']}")
         blamed = {each["name"] for sample in samples for problem in sample["problems"] for each in problem["causing"]}
-        if not _matches(samples[-1], wanted) or blamed & self.victims:
+        if statistics.fmean(matches[GRACE_SAMPLES:]) <= 0.5 or blamed & self.victims:
             self.misses.append(f"{when}, {wanted}, with no victim in {blamed}:{_told(samples)}")
 
     def check(self, words, status):
@@ -139,6 +167,10 @@ class Server:
     def recording(self):
         time.sleep(1)
         return base64.b64decode(self.sh("base64 -w0 /run/watch.iosat")) if self._monitor else b""
+
+    def _catch_up(self):
+        for _ in range(self._monitor.lines_waiting + 1):
+            self._latest = json.loads(line) if (line := next(self._lines)).startswith("{") else self._latest
 
     def _next(self):
         line = next(self._lines)

@@ -34,10 +34,10 @@ def test_a_volume_that_fails(server_with):
         server.watch("--trace")
         server.expect_calm()
         become(f"flakey /dev/{disk} 0 0 600")
-        server.expect("errors", "dm-0", mount="/data", late="--trace")
+        server.expect("errors", "dm-0", mount="/data", late="--trace", needs_root=True)
         become("error")
         server.sh("touch /data/x || true; sync")
-        server.expect({"errors", "read-only"}, "dm-0", mount="/data")
+        server.expect({"errors", "read-only"}, "dm-0", mount="/data", needs_root=True)
         server.check("/data --seconds 2", status=2)
 
 

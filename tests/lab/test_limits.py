@@ -44,7 +44,7 @@ def test_writeback_that_outlasts_its_writer(server_with):
         wait_for_writeback(server)
         server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback")
         # A scan that finds it waiting for the journal, as its victims do, does not name it.
-        server.judge("by now", server.samples(1), {"causing": "dump"})
+        server.judge("by now", server.samples(6), {"causing": "dump"})
         server.unload("dump")
         server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback")
 

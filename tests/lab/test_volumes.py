@@ -32,7 +32,7 @@ def test_a_suspended_volume_and_a_full_thin_pool(server_with):
         server.expect_calm()
         server.start("dd if=/dev/zero of=/thin/big bs=1M count=100 oflag=direct")
         server.sh("until dmsetup status --noflush vg-pool-tpool | grep -q out_of_data_space; do sleep 0.2; done")
-        server.expect("suspended", server.name_of("/dev/mapper/vg-pool-tpool"), mount="/thin", text="thin pool is full")
+        server.expect("suspended", server.name_of("/dev/mapper/vg-pool-tpool"), mount="/thin", text="thin pool is full", needs_root=True)
         server.check("/thin --seconds 2", status=2)
 
 
@@ -54,7 +54,7 @@ def test_a_filesystem_freezes_and_then_stops(server_with, filesystem):
         server.watch()
         server.expect_calm()
         server.sh("fsfreeze -f /data")
-        server.expect("frozen", disk, mount="/data", waiting="db")
+        server.expect("frozen", disk, mount="/data", waiting="db", needs_root=True)
         server.sh("fsfreeze -u /data")
         server.unload("db")
         server.sh("sync; mount -o remount,ro /data")
@@ -76,4 +76,4 @@ def test_an_lvm_mirror_loses_a_leg(server_with):
         server.watch()
         server.expect_calm()
         server.qmp("device_del", id="dev-b")
-        server.expect("degraded", server.name_of("/dev/mapper/vg-data"), mount="/data")
+        server.expect("degraded", server.name_of("/dev/mapper/vg-data"), mount="/data", needs_root=True)

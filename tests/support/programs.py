@@ -3,6 +3,7 @@
 Each thread repeats one operation RATE times a second, or flat out if that is 0.
 """
 
+import contextlib
 import ctypes
 import mmap
 import os
@@ -14,6 +15,7 @@ import time
 
 PR_SET_NAME = 15
 BLOCK_BYTES = 8192
+WORKING_SET_BYTES = 150 << 20
 
 
 def commits(path):
@@ -57,14 +59,24 @@ def mapped(path):
     return lambda: libc.memcpy(scrap, ctypes.c_void_p(start + random.randrange(size - 8)), 8)
 
 
-KINDS = {"commits": commits, "appends": appends, "reads": reads, "syncs": syncs, "mapped": mapped}
+def queries(path):
+    """Buffered reads of a working set that starts in the page cache."""
+    file = os.open(path, os.O_RDONLY)
+    for offset in range(0, WORKING_SET_BYTES, 1 << 20):
+        os.pread(file, 1 << 20, offset)
+    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_RANDOM)
+    return lambda: [os.pread(file, 4096, random.randrange(WORKING_SET_BYTES >> 12) << 12) for _ in range(20)]
+
+
+KINDS = {kind.__name__: kind for kind in (commits, appends, reads, syncs, mapped, queries)}
 
 
 def repeat(kind, path, rate):
     operation = KINDS[kind](path)
     while True:
         began_s = time.monotonic()
-        operation()
+        with contextlib.suppress(OSError, sqlite3.Error):  # a staged failure must not end the load
+            operation()
         if rate:
             time.sleep(max(0, random.uniform(0.8, 1.2) / rate - (time.monotonic() - began_s)))
 

@@ -1,23 +1,24 @@
-"""An incident with real programs, on a mounted disk of its own, and what `iosat --json` says of it."""
+"""An incident with real programs, on a mounted disk of its own, recorded with its truth."""
 
 import contextlib
-import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+from tests.corpus.truth import IOSAT_WITH_SCANS, Phase
 from tests.support.needs import need_programs, need_slow_disk
-from tests.support.running import started
+from tests.support.running import eventually, json_lines
 from tests.support.slowdisk import slow_disk
 
 HEALTHY = {"read_ms": 1.5, "write_ms": 1.5, "flush_ms": 2, "megabytes_s": 60}
 MKFS = {"ext4": ["mkfs.ext4", "-q", "-m0", "-Enodiscard,lazy_itable_init=0"], "xfs": ["mkfs.xfs", "-q", "-K"]}
-CALM = {"idle", "ok", "busy"}
-WITHIN_SAMPLES = 5
-MOSTLY = 0.8
+# Long enough to be scored when the recording is thinned to one sample in 10 s.
+HEALTHY_S = 9
+INCIDENT_S = 22
 BRIEF_READERS = "seq 0 40 200000 | xargs -P32 -I@ dd if=big of=/dev/null bs=1k skip=@ count=40 iflag=direct"
 STREAM = "--name=stream --thread --filename=big --bs=128k --direct=1 --rate=20m --time_based --runtime=60"  # for fio
 
@@ -27,6 +28,8 @@ class Stage:
 
     def __init__(self, undo, disk, mount):
         self.disk, self.mount, self._undo = disk, mount, undo
+        self.recording, self._output = mount.with_name("watch.iosat"), mount.with_name("watch.json")
+        self.phases = []  # with wall times
         self._monitor = None
 
     def behave(self, **behaviour):
@@ -42,52 +45,58 @@ class Stage:
         script = Path(__file__).with_name("programs.py")
         return self.start(sys.executable, script, name, kind, path, threads, rate, **options)
 
-    def watch(self, *flags):
-        self._monitor = self._undo.enter_context(started(self.mount, "--json", *flags))
+    def sh(self, command):
+        subprocess.run(command, shell=True, cwd=self.mount, check=True, stderr=subprocess.DEVNULL)
 
-    def samples(self, count):
-        return [json.loads(self._monitor.stdout.readline()) for _ in range(count)]
+    def watch(self, trace=True):
+        """Start iosat, recording. Returns after its first sample."""
+        words = [self.mount, "--json", "--trace" if trace else "--no-trace", "--record", self.recording]
+        with open(self._output, "w") as output:
+            self._monitor = self.start(sys.executable, "-c", IOSAT_WITH_SCANS, *words, cwd=None, stdout=output)
+        eventually(self.samples)
 
-    def expect_calm(self, count=8):
-        samples = self.samples(count)
-        assert [sample["verdict"] for sample in samples if sample["problems"]] == []
-        assert sum(sample["state"] in CALM for sample in samples) >= MOSTLY * count, told(samples)
+    def samples(self):
+        """All that iosat has printed so far."""
+        return json_lines(self._output.read_text().rpartition("\n")[0])
 
-    def expect(self, *states, victim=None):
-        """Within five samples, and in most of the next five. Gives the problem as it was first listed."""
-        early, later = self.samples(WITHIN_SAMPLES), self.samples(5)
-        assert early[-1]["state"] in states, told(early)
-        assert sum(sample["state"] in states for sample in later) >= MOSTLY * len(later), told(later)
-        problems = [problem for sample in early + later for problem in sample["problems"]]
-        assert victim not in [each["name"] for problem in problems for each in problem["causing"]], told(early + later)
-        return early[-1]["problems"][0]
+    def stop_watching(self):
+        self._monitor.terminate()
+        self._monitor.wait()
 
-    def expect_culprit(self, culprit, victim, within=WITHIN_SAMPLES, then=4):
-        """In time, and in most of the samples that follow. Gives the problem as it was when the time was up."""
-        samples = self.samples(within + then)
-        named = [[each["name"] for problem in sample["problems"] for each in problem["causing"]] for sample in samples]
-        assert not any(victim in names for names in named), (named, told(samples))
-        assert named[within - 1][:1] == [culprit], (named, told(samples))
-        assert sum(names[:1] == [culprit] for names in named[within - 1 :]) >= MOSTLY * (then + 1), named
-        return samples[within - 1]["problems"][0]
+    def healthy(self, seconds=HEALTHY_S, **details):
+        """Declare that the disk is healthy for the next `seconds`, and wait for them to pass."""
+        self.incident(seconds=seconds, **details)
+
+    def incident(self, *kinds, seconds=INCIDENT_S, since_s=None, culprit=None, cause=None, **details):
+        """Declare a problem of one of these kinds, and wait for `seconds`. `since_s` is its start, if that is past."""
+        began_s = time.time()
+        time.sleep(seconds)
+        phase = Phase(since_s or began_s, time.time(), kinds, (self.disk.name,) if kinds else (), **details)
+        self.phases.append(phase._replace(culprits=(culprit,) if culprit else (), causes=(cause,) if cause else ()))
+
+    def arrive_late(self, *kinds, trace=True, **details):
+        """Start iosat two seconds into the present state, which is healthy if no kind is given."""
+        since_s = time.time()
+        time.sleep(2)
+        self.watch(trace)
+        self.incident(*kinds, since_s=since_s, **details)
+
+    def on_exit(self, function, *arguments):
+        self._undo.callback(function, *arguments)
 
     def _end(self, process):
-        self.disk.set(**dict.fromkeys(HEALTHY, 0))
+        self.disk.set(**dict.fromkeys(HEALTHY, 0), discard_ms=0, failing_share=0)
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
 
-def told(samples):
-    return "\n".join(f"{sample['state']}: {sample['verdict']}" for sample in samples)
-
-
 @contextlib.contextmanager
-def staged(filesystem="ext4", big_mib=200):
+def staged(filesystem="ext4", big_mib=200, slots=4):
     need_slow_disk()
     need_programs(MKFS[filesystem][0])
     with contextlib.ExitStack() as undo:
-        disk = undo.enter_context(slow_disk(0, 0, 0, jitter=0.25))
+        disk = undo.enter_context(slow_disk(0, 0, 0, slots=slots, jitter=0.25))
         folder = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="iosat-stage-")))
         folder.chmod(0o755)  # a database server does not run as root
         mount = folder / "data"

@@ -22,19 +22,21 @@ class Disks:
         flushes=0,
         flush_ms=0.0,
         busy_ms=None,
+        seconds=1,
     ):
-        """One second's work. The waits are means for one request."""
+        """The counts and `busy_ms` are for each second. The latencies are means for one request."""
         totals = self._totals.setdefault(name, dict.fromkeys(Counters._fields, 0.0))
         waited_ms = reads * read_ms + writes * write_ms
         for side, requests, each_ms in (("read", reads, read_ms), ("write", writes, write_ms)):
-            totals[f"{side}s"] += requests
-            totals[f"{side}_sectors"] += requests * size / 512
-            totals[f"{side}_ms"] += requests * each_ms
+            totals[f"{side}s"] += seconds * requests
+            totals[f"{side}_sectors"] += seconds * requests * size / 512
+            totals[f"{side}_ms"] += seconds * requests * each_ms
         totals["in_flight"] = round(waited_ms / 1000) if in_flight is None else in_flight
-        totals["busy_ms"] += min(1000, waited_ms or 1000 * bool(in_flight)) if busy_ms is None else busy_ms
-        totals["weighted_ms"] += waited_ms + flushes * flush_ms
-        totals["flush_ms"] += flushes * flush_ms
-        totals["flushes"] += flushes
+        busy_ms = min(1000, waited_ms or 1000 * bool(in_flight)) if busy_ms is None else busy_ms
+        totals["busy_ms"] += seconds * busy_ms
+        totals["weighted_ms"] += seconds * (waited_ms + flushes * flush_ms)
+        totals["flush_ms"] += seconds * flushes * flush_ms
+        totals["flushes"] += seconds * flushes
 
     def remove(self, name):
         self._totals.pop(name, None)

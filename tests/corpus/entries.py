@@ -1,0 +1,89 @@
+"""The corpus on disk: NAME.iosat.xz is a recording, and NAME.json is its truth."""
+
+import functools
+import lzma
+from pathlib import Path
+
+from iotop_sat.data.events import BaselinesSet, DevicesSeen
+from iotop_sat.data.facts import Origin
+from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.targets import Targets
+from iotop_sat.data.uses import UsesTraced
+from iotop_sat.storage.recording.decoder import Decoder
+from iotop_sat.storage.recording.encoder import Encoder
+from iotop_sat.storage.recording.format import HEADER
+from tests.corpus import simulated
+from tests.corpus.truth import Truth
+
+FOLDER = Path(__file__).with_name("recordings")
+SUFFIX = ".iosat.xz"
+
+
+def names():
+    return sorted(path.name.removesuffix(SUFFIX) for path in FOLDER.glob(f"*{SUFFIX}")) + list(simulated.STORIES)
+
+
+@functools.lru_cache(maxsize=1)
+def load(name):
+    """Its frames and its truth."""
+    if name in simulated.STORIES:
+        return simulated.STORIES[name]()
+    return frames_in(lzma.decompress((FOLDER / f"{name}{SUFFIX}").read_bytes())), Truth.load(FOLDER / f"{name}.json")
+
+
+def frames_in(recording):
+    return list(Decoder().frames(recording.decode().splitlines()))
+
+
+def save(name, frames, truth):
+    encoder = Encoder()
+    (FOLDER / f"{name}{SUFFIX}").write_bytes(lzma.compress(HEADER + b"".join(map(encoder.line, frames))))
+    truth.save(FOLDER / f"{name}.json")
+
+
+def only_the_stage(frames):
+    """Leave out the machine that a scenario ran on: its name, its other disks, and the programs that used those."""
+    staged = {name for event in frames[0].events if isinstance(event, Targets) for name in event.devices}
+
+    def is_staged(process):
+        return process.kernel_thread or not staged.isdisjoint(process.devices)
+
+    def cleaned(event):
+        if isinstance(event, Origin):
+            return event._replace(host="stage")
+        if isinstance(event, DevicesSeen):
+            return DevicesSeen(tuple(facts for facts in event.facts if facts.name in staged))
+        if isinstance(event, UsesTraced):
+            return event._replace(uses=tuple(use for use in event.uses if use.device in staged))
+        if isinstance(event, WhoScanned):
+            processes, brief = (
+                tuple(
+                    process._replace(only_files=tuple(each for each in process.only_files if each[0] in staged))
+                    for process in filter(is_staged, found)
+                )
+                for found in (event.processes, event.brief)
+            )
+            cgroups = tuple(cgroup for cgroup in event.cgroups if cgroup.device in staged)
+            return event._replace(processes=processes, brief=brief, cgroups=cgroups)
+        return None if isinstance(event, BaselinesSet) and event.device not in staged else event
+
+    def on_stage(by_device):
+        return {name: value for name, value in by_device.items() if name in staged}
+
+    def staged_records(records):
+        kept = {
+            "kernel_log": tuple(line for line in records.get("kernel_log", ()) if line.device in staged),
+            "filesystems": tuple(each for each in records.get("filesystems", ()) if staged & {*each.devices}),
+        }
+        return {key: record for key, record in {**records, **kept}.items() if record}
+
+    return [
+        frame._replace(
+            counters=on_stage(frame.counters),
+            spreads=on_stage(frame.spreads),
+            traced=on_stage(frame.traced),
+            records=staged_records(frame.records),
+            events=tuple(filter(None, map(cleaned, frame.events))),
+        )
+        for frame in frames
+    ]

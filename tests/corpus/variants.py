@@ -1,0 +1,150 @@
+"""The same recording as other users would have made it: starting late, without root, or sampling less often."""
+
+import statistics
+
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.archive import ArchiveRead
+from iotop_sat.data.facts import Origin
+from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.uses import UsesTraced
+from iotop_sat.measure.traces import merged
+
+LATE_BY_S = 2
+
+
+def as_recorded(frames, truth):
+    return frames, truth
+
+
+def starting_late(frames, truth):
+    """Cut to begin just after the first incident did, or a third of the way into a healthy recording.
+
+    Without the healthy part, a slow disk may look like a healthy disk of a slower kind, and a slow disk under load like
+    a saturated one. So "unknown" is right too, and the culprit may go unnamed. An all-clear is still wrong.
+    """
+    incident = next((phase for phase in truth.phases if phase.kinds), None)
+    start_s = max(0, incident.from_s) + LATE_BY_S if incident else truth.phases[-1].until_s / 3
+    cut = next(index for index, frame in enumerate(frames) if frame.monotonic_s - frames[0].monotonic_s >= start_s)
+    setup = [event for frame in frames[: cut + 1] for event in frame.events]
+    setup = tuple(event for event in setup if not isinstance(event, (UsesTraced, WhoScanned, ArchiveRead)))
+    truth = truth.starting_at(frames[cut].monotonic_s - frames[0].monotonic_s)
+    phases = tuple(_without_its_past(phase) if phase.from_s < 0 else phase for phase in truth.phases)
+    return [frames[cut]._replace(events=setup), *frames[cut + 1 :]], truth._replace(phases=phases)
+
+
+def _without_its_past(phase):
+    if {"slow", "saturated"}.isdisjoint(phase.kinds):
+        return phase
+    return phase._replace(kinds=tuple({*phase.kinds, "slow", "saturated"}), provable=False, culprits=(), causes=())
+
+
+def without_root(frames, truth):
+    """No trace, no kernel log, no device-mapper status, and no other user's I/O counters or wait sites."""
+    stripped = [
+        frame._replace(traced={}, records=_public_records(frame.records), events=_public_events(frame.events))
+        for frame in frames
+    ]
+    phases = tuple(phase._replace(culprits=(), causes=()) for phase in truth.phases if not phase.needs_root)
+    return stripped, truth._replace(phases=phases)
+
+
+def _public_events(events):
+    def public(event):
+        if isinstance(event, Origin):
+            return event._replace(unseen=("kernel-log", "volumes", "waits"))
+        if isinstance(event, WhoScanned):
+            blocked = (each for each in event.processes if each.blocked_threads)
+            kept = ("pid", "name", "user", "unit", "blocked_threads", "kernel_thread", "role", "age_s")
+            seen = tuple(type(each)(**{field: getattr(each, field) for field in kept}) for each in blocked)
+            return WhoScanned(seen, event.cgroups, unreadable=len(event.processes))
+        return event
+
+    return tuple(public(event) for event in events if not isinstance(event, UsesTraced))
+
+
+def _public_records(records):
+    public = {key: record for key, record in records.items() if key != "kernel_log"}
+    if blocked := public.get("blocked_tasks"):
+        tasks = tuple(task._replace(site=None, mount=None, device=None) for task in blocked.tasks)
+        public["blocked_tasks"] = blocked._replace(tasks=tasks)
+    return public
+
+
+def thinned(step):
+    """One sample in every `step`. What each frame counts since the one before is added up."""
+
+    def thin(frames, truth):
+        groups = (frames[index - step + 1 : index + 1] for index in range(step, len(frames), step))
+        return [frames[0], *map(_as_one_frame, groups)], truth
+
+    return thin
+
+
+def _as_one_frame(frames):
+    events = [event for frame in frames for event in frame.events]
+    traces = [event for event in events if isinstance(event, UsesTraced)]
+    events = [event for event in events if not isinstance(event, UsesTraced)]
+    if traces:
+        events.append(UsesTraced(_added_uses(use for trace in traces for use in trace.uses)))
+    disks = {disk for frame in frames for disk in frame.traced}
+    traced = {disk: merged(frame.traced[disk] for frame in frames if disk in frame.traced) for disk in disks}
+    return frames[-1]._replace(events=tuple(events), traced=traced, spreads={}, records=_added_records(frames))
+
+
+def _added_uses(uses):
+    totals = {}
+    for use in uses:
+        owner = use._replace(waits=None, moved_bytes=0, stages=None, failed=0)
+        if total := totals.get(owner):
+            use = use._replace(
+                waits=Histogram.merged([total.waits, use.waits]),
+                moved_bytes=total.moved_bytes + use.moved_bytes,
+                stages=total.stages.plus(use.stages),
+                failed=total.failed + use.failed,
+            )
+        totals[owner] = use
+    return tuple(totals.values())
+
+
+# For each record that counts since the frame before: the fields that identify a row, and those that add up.
+_COUNTED = {
+    "disks": (("device", "mount"), ("errors", "timeouts")),
+    "filesystems": (("mount",), ("errors",)),
+    "nfs_calls": (("device",), ("calls", "calls_ms")),
+    "limits": (("device", "cgroup", "kind"), ("rate",)),
+}
+
+
+def _added_records(frames):
+    records = dict(frames[-1].records)
+    for key, (identity, counts) in _COUNTED.items():
+        rows = {}
+        for frame in frames:
+            for row in frame.records.get(key, ()):
+                rows.setdefault(tuple(getattr(row, field) for field in identity), []).append(row)
+        totals = [
+            each[-1]._replace(**{field: sum(getattr(row, field) for row in each) for field in counts})
+            for each in rows.values()
+        ]
+        if key == "limits":
+            totals = [row._replace(rate=round(row.rate / len(frames))) for row in totals]
+        else:  # a row that the last frame lacks is only there for its counts
+            last = {tuple(getattr(row, field) for field in identity) for row in records.get(key, ())}
+            totals = [row for name, row in zip(rows, totals) if name in last or any(getattr(row, f) for f in counts)]
+        if totals:
+            records[key] = tuple(totals)
+    return records
+
+
+def interval_of(frames):
+    return statistics.median(after.monotonic_s - before.monotonic_s for before, after in zip(frames, frames[1:]))
+
+
+VARIANTS = {
+    "recorded": as_recorded,
+    "late": starting_late,
+    "no root": without_root,
+    "2 s": thinned(2),
+    "5 s": thinned(5),
+    "10 s": thinned(10),
+}
