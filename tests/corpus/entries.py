@@ -9,7 +9,7 @@ from iotop_sat.data.facts import Origin
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
 from iotop_sat.data.uses import UsesTraced
-from iotop_sat.storage.recording.decoder import Decoder
+from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.storage.recording.encoder import Encoder
 from iotop_sat.storage.recording.format import HEADER
 from tests.corpus import simulated
@@ -28,11 +28,11 @@ def load(name):
     """Its frames and its truth."""
     if name in simulated.STORIES:
         return simulated.STORIES[name]()
-    return frames_in(lzma.decompress((FOLDER / f"{name}{SUFFIX}").read_bytes())), Truth.load(FOLDER / f"{name}.json")
+    return frames_in((FOLDER / f"{name}{SUFFIX}").read_bytes()), Truth.load(FOLDER / f"{name}.json")
 
 
 def frames_in(recording):
-    return list(Decoder().frames(recording.decode().splitlines()))
+    return list(LogReader("recording").ticks([recording]))
 
 
 def save(name, frames, truth):
