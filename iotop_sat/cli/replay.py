@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.units import printable
@@ -16,7 +16,6 @@ from iotop_sat.data.frames import Tick
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
-from iotop_sat.judge.skim import skimmed
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.output.stream import warn
 from iotop_sat.render import text
@@ -29,8 +28,6 @@ PROGRESS_TICKS = 1000
 STAGE_TICKS = 20_000  # off a terminal each is a line, so they are fewer
 BAR_WIDTH = 20
 _HANGING = "   "
-
-Judging = Callable[[Iterable[Tick]], Iterator[Snapshot]]
 
 
 def _is_a_file(descriptor: int) -> bool:
@@ -50,12 +47,10 @@ def _with_progress(ticks: Iterator[Tick], descriptor: int, name: str, progress: 
         yield tick
 
 
-def snapshots_of(
-    descriptor: int, reader: LogReader, progress: console.Progress | None, judging: Judging | None = None
-) -> Iterator[Snapshot]:
+def snapshots_of(descriptor: int, reader: LogReader, progress: console.Progress | None) -> Iterator[Snapshot]:
     ticks, snapshot = reader.ticks(chunks_of(descriptor)), None
     ticks = _with_progress(ticks, descriptor, reader.name, progress) if progress else ticks
-    for snapshot in (judging or Engine().run)(ticks):
+    for snapshot in Engine().run(ticks):
         yield snapshot
     if snapshot is None:
         raise reader.nothing_usable()
@@ -79,8 +74,7 @@ def _as_text(descriptor: int, reader: LogReader, options: Namespace, names_other
     review, format_one, unmatched = None, None, Unmatched(options.targets)
     with console.Progress() as progress:
         is_wanted = sys.stderr.isatty() and (options.summary or not sys.stdout.isatty())
-        judging = skimmed if options.summary else None
-        for snapshot in snapshots_of(descriptor, reader, progress if is_wanted else None, judging):
+        for snapshot in snapshots_of(descriptor, reader, progress if is_wanted else None):
             if review is None:
                 scope = _scope_for(options, snapshot)
                 review, format_one = Review(scope), None if options.summary else output_mode.formatter(options, scope)

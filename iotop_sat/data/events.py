@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Optional, Union
+from typing import Literal, NamedTuple, Optional, Union
 
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.baselines import Baseline, Capacity
@@ -25,6 +25,13 @@ class BaselinesSet(NamedTuple):
     device: str
     baselines: tuple[Baseline, ...] = ()
     capacity: Optional[Capacity] = None
+
+
+class ClassDeclared(NamedTuple):
+    """What the user says that the targets are, for where iosat cannot tell."""
+
+    name: Literal["nvme", "ssd", "cloud", "spinning"]
+    targets: Optional[Targets] = None  # None for every device
 
 
 class CaptureAsked(NamedTuple):
@@ -67,4 +74,5 @@ Event = Union[
     Gap,
     Note,
     ArchiveRead,
+    ClassDeclared,
 ]

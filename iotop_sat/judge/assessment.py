@@ -5,24 +5,26 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
+from iotop_sat import policy
 from iotop_sat.judge.blame.blamer import only_victims
 from iotop_sat.judge.blame.program import Blame, Program
+from iotop_sat.judge.ladder import is_bottleneck
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.judge.states import EXCUSED, Finding, State
-from iotop_sat.measure.work import MATERIAL_QUEUE
+from iotop_sat.judge.states import Finding, State
 
 
 class Conclusion(enum.Enum):
     PROBLEM = enum.auto()
+    RULE_FAILED = enum.auto()  # a bug in iosat, so nothing is cleared
     IN_DOUBT = enum.auto()  # a device may be in trouble, so none is cleared
     PENDING = enum.auto()  # an alarm follows if this lasts
     QUEUEING = enum.auto()
-    NO_HARM = enum.auto()  # waits are long, but they hold nobody up, or prove no fault
+    NO_HARM = enum.auto()  # latency is high, but it delays little or proves no fault
+    BOTTLENECK = enum.auto()  # a healthy disk is what programs wait for
     CLEAR = enum.auto()
-    CLEAR_SINCE_LAUNCH = enum.auto()  # as good as when iosat began, which is all that it knows
     LITTLE_WAITING = enum.auto()
     IDLE = enum.auto()
     NOTHING_WATCHED = enum.auto()
@@ -62,15 +64,20 @@ def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
     judged = scope.judged(snapshot)
     if not judged:
         return Assessment(State.UNKNOWN, Conclusion.NOTHING_WATCHED)
+    if snapshot.failed_rules:
+        return Assessment(State.UNKNOWN, Conclusion.RULE_FAILED)
     active = [reading for reading in judged if not (reading.is_idle or reading.state.is_alarm)]
     if unsettled := [reading for reading in active if reading.has_alarm_pending or _is_in_doubt(reading)]:
-        worst = max(unsettled, key=lambda reading: (not reading.facts.passes_on, _depth(reading)))
+        worst = max(
+            unsettled,
+            key=lambda reading: (not reading.facts.passes_on, reading.state is State.UNKNOWN, _depth(reading)),
+        )
         conclusion = Conclusion.PENDING if worst.has_alarm_pending else Conclusion.IN_DOUBT
         doubted = max(filter(_is_in_doubt, unsettled), key=_depth, default=None)
         return Assessment(worst.state, conclusion, worst, blame=_users_of(worst, snapshot), doubted=doubted)
     if busy := [reading for reading in active if reading.state is State.BUSY]:
         return Assessment(State.BUSY, Conclusion.QUEUEING, max(busy, key=_depth))
-    return _all_clear(active)
+    return _all_clear(active, judged, snapshot)
 
 
 def _depth(reading: Reading) -> float:
@@ -79,7 +86,7 @@ def _depth(reading: Reading) -> float:
 
 def _is_in_doubt(reading: Reading) -> bool:
     if reading.state is not State.UNKNOWN:
-        return False
+        return reading.notice is not None and reading.notice.kind.family == "doubt"
     if reading.finding is Finding.NOT_ACCOUNTED:
         return bool(reading.facts.mounts)  # otherwise nothing suggests that it is in use
     # The disks below it speak for a volume that has no figures of its own.
@@ -91,21 +98,25 @@ def _users_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
     return only_victims(reading, snapshot.sight) if reading.may_be_overloaded else None
 
 
-def _is_strained(reading: Reading) -> bool:
-    return reading.finding in (*EXCUSED, Finding.RISEN) or (
-        reading.is_unproven and reading.finding is Finding.SMALL_RISE
-    )
-
-
-def _all_clear(active: list[Reading]) -> Assessment:
-    if not active:
-        return Assessment(State.IDLE, Conclusion.IDLE)
-    well = [reading for reading in active if reading.state is State.OK]
-    if not well:
+def _all_clear(active: list[Reading], judged: list[Reading], snapshot: Snapshot) -> Assessment:
+    if not active:  # a disk with a request every few seconds must not flip the headline between idle and ok
+        lately = next((reading for reading in judged if reading.is_idle and reading.has_worked_lately), None)
+        return (
+            Assessment(State.OK, Conclusion.LITTLE_WAITING, lately)
+            if lately
+            else Assessment(State.IDLE, Conclusion.IDLE)
+        )
+    healthy = [reading for reading in active if reading.state is State.OK]
+    if not healthy:
         return Assessment(State.UNKNOWN, Conclusion.IN_DOUBT, active[0], doubted=active[0])
-    material = [each for each in well if _depth(each) >= MATERIAL_QUEUE and each.finding is not Finding.LITTLE_WAITING]
-    if strained := [reading for reading in material if _is_strained(reading)]:
+    waited_for = [reading for reading in healthy if _depth(reading) >= policy.MIN_DEPTH]
+    if not waited_for:
+        return Assessment(State.OK, Conclusion.LITTLE_WAITING, max(healthy, key=_depth))
+    if strained := [
+        each for each in waited_for if each.finding in (Finding.BURST, Finding.RISEN, Finding.LITTLE_WAITING)
+    ]:
         return Assessment(State.OK, Conclusion.NO_HARM, max(strained, key=_depth))
-    if unproven := [reading for reading in material if reading.is_unproven]:
-        return Assessment(State.OK, Conclusion.CLEAR_SINCE_LAUNCH, max(unproven, key=_depth))
-    return Assessment(State.OK, Conclusion.CLEAR if material else Conclusion.LITTLE_WAITING, max(well, key=_depth))
+    busiest = max(waited_for, key=_depth)
+    return Assessment(
+        State.OK, Conclusion.BOTTLENECK if is_bottleneck(busiest.load, snapshot.system) else Conclusion.CLEAR, busiest
+    )

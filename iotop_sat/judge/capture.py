@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import enum
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline, Direction
 from iotop_sat.data.frames import Activity
-from iotop_sat.judge.stalls import STALLED_AFTER_S
 from iotop_sat.measure.baseline import Pool
-from iotop_sat.measure.work import busy_depth, directions_of, is_low_load, waiting_depth
+from iotop_sat.measure.work import load_of, works_of
 
 DEFAULT_SECONDS = 10.0
 MAX_LOADED_SHARE = 0.25  # loaded intervals are left out; with more than this, the rest is not typical
@@ -59,14 +59,14 @@ class Capture:
             self._spoilt = Refusal.OWN_LOAD
         elif activity.waited_ms is None:
             self._spoilt = Refusal.NO_TIMES
-        elif activity.is_stuck and elapsed_s > STALLED_AFTER_S:
+        elif activity.is_stuck and elapsed_s > policy.STALLED_S - policy.JITTER_S:
             self._spoilt = Refusal.STALLED
-        elif is_low_load(activity, elapsed_s):
-            for direction in directions_of(activity):
-                self._pools.setdefault(direction, Pool(direction)).add(activity, elapsed_s)
+        elif (load := load_of(activity, elapsed_s)).is_low:
+            for work in works_of(activity, elapsed_s):
+                self._pools.setdefault(cast(Direction, work.operation), Pool()).add(work, load.depth, elapsed_s)
         else:
             self._loaded_s += elapsed_s
-            self._peak_depth = max(self._peak_depth, waiting_depth(activity, elapsed_s), busy_depth(activity))
+            self._peak_depth = max(self._peak_depth, load.busy_depth)
 
     def status(self, wall_s: float | None) -> CaptureStatus:
         if self._spoilt:
@@ -75,7 +75,9 @@ class Capture:
             return self._refused(Refusal.LOADED)
         if self._seen_s < COMPLETE_SHARE * self._wanted_s:
             return CaptureStatus(self.device, self._seen_s / self._wanted_s)
-        baselines = tuple(pool.baseline("captured", wall_s) for pool in self._pools.values() if pool.is_enough)
+        baselines = tuple(
+            pool.baseline(name, "captured", wall_s) for name, pool in self._pools.items() if pool.is_enough
+        )
         if not baselines:
             return self._refused(Refusal.TOO_THIN)
         return CaptureStatus(self.device, progress=1.0, done=True, baselines=baselines)
@@ -89,5 +91,5 @@ class Capture:
             refusal=why,
             peak_depth=self._peak_depth,
             requests=max((pool.requests for pool in pools), default=0),
-            waited_ms=max((pool.waited_ms for pool in pools), default=0),
+            waited_ms=max((pool.total_ms for pool in pools), default=0),
         )

@@ -6,15 +6,15 @@ import enum
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from iotop_sat.judge.conditions.latency import Waits
 from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.problem import Severity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.review import Outcome, Review
+from iotop_sat.judge.rules.latency import Latency
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
-from iotop_sat.measure.work import MATERIAL_QUEUE
+from iotop_sat.policy import MIN_DEPTH
 
 
 class Status(enum.IntEnum):
@@ -56,7 +56,7 @@ class CheckResult(NamedTuple):
 
 
 def _is_over(reading: Reading, multiple: Range | None, await_ms: Range | None) -> bool:
-    if (reading.queue or 0) < MATERIAL_QUEUE:
+    if (reading.queue or 0) < MIN_DEPTH:
         return False
     if multiple and any(multiple.alerts_at(each.saturation) for each in reading.directions):
         return True
@@ -85,7 +85,7 @@ def _is_left_to_the_user(episode: Episode, thresholds: Thresholds) -> bool:
     evidence = episode.worst.evidence
     return (
         thresholds.warning_multiple is not None
-        and isinstance(evidence, Waits)
+        and isinstance(evidence, Latency)
         and evidence.multiple is not None
         and evidence.basis == "baseline"
         and evidence.direction != "flush"
@@ -106,7 +106,7 @@ def run_check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Threshold
     episodes = [episode for episode in outcome.episodes if not _is_left_to_the_user(episode, thresholds)]
     found: list[Episode | Breach] = [*episodes, *_breaches(snapshots, scope, thresholds)]
     for each in sorted(found, key=severity_of, reverse=True):
-        worst_by_subject.setdefault(each.reading.name if isinstance(each, Breach) else each.worst.key[1], each)
+        worst_by_subject.setdefault(each.reading.name if isinstance(each, Breach) else each.worst.place, each)
     complaints = list(worst_by_subject.values())
 
     if complaints:

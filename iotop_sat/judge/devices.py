@@ -1,30 +1,34 @@
-"""All the devices: which there are, how they are stacked, and a judge for each."""
+"""All the devices: which there are, how they are stacked, and what is remembered of each."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 
+from iotop_sat import policy
+from iotop_sat.data.events import ClassDeclared
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Interval
-from iotop_sat.judge.device import DeviceJudge, Surroundings
+from iotop_sat.judge.device import Device, Surroundings
+from iotop_sat.judge.past import learn_since_boot
+from iotop_sat.judge.peers import Peers
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.routine import Routine
-from iotop_sat.judge.waits.peers import Peers
 from iotop_sat.measure import stack
 from iotop_sat.measure.device_class import class_of
 from iotop_sat.measure.instants import Period
+from iotop_sat.measure.work import Work
 
 MAX_ABSENT = 1024  # devices remembered though missing, as `iostat -z` leaves idle ones out
 
 
 class Devices:
-    """Owns the facts and the DeviceJudge of each device, from when it appears until it goes. The engine drives it."""
+    """Owns the facts and the Device of each device, from when it appears until it goes. The engine drives it."""
 
-    def __init__(self) -> None:
-        self._judges: dict[str, DeviceJudge] = {}
+    def __init__(self, declared: ClassDeclared | None = None) -> None:
+        self.peers = Peers()
+        self.declared = declared
+        self._devices: dict[str, Device] = {}
         self._facts: dict[str, DeviceFacts] = {}
         self._shared_facts: Mapping[str, DeviceFacts] | None = None
-        self._peers = Peers({})
         self._classed_facts: Mapping[str, DeviceFacts] | None = None
 
     @property
@@ -39,38 +43,62 @@ class Devices:
         if old and old.diskseq is not None and old.diskseq != facts.diskseq:
             self._forget([facts.name])  # another disk under the same name
         self._facts[facts.name], self._shared_facts = facts, None
-        if facts.name in self._judges:
-            self._judges[facts.name].describe(facts)
+        if facts.name in self._devices:
+            self._devices[facts.name].describe(facts)
 
-    def judge_of(self, name: str, interval: Interval, period: Period) -> DeviceJudge:
-        if name not in self._judges:
+    def declare(self, declared: ClassDeclared) -> None:
+        self.declared, self._classed_facts = declared, None
+
+    def get(self, name: str) -> Device | None:
+        return self._devices.get(name)
+
+    def device(self, name: str, interval: Interval) -> Device:
+        """Return the device, which is added if it is new."""
+        if name not in self._devices:
             if name not in self._facts:
                 self.describe(stack.guess_facts(name, interval.activities))
-            self._judges[name], self._classed_facts = DeviceJudge(self._facts[name], period.ended), None
-        return self._judges[name]
+            self._devices[name], self._classed_facts = Device(self._facts[name]), None
+        return self._devices[name]
 
-    def step(self, interval: Interval, period: Period, loaded_by_us: Container[str]) -> dict[str, Reading]:
+    def meet(self, interval: Interval) -> None:
+        """Add the devices that are new in this sample, with what they have done since boot."""
+        for name in (*interval.since_boot, *sorted(interval.activities.keys() - self._devices.keys())):
+            self.device(name, interval)
+        if self._classed_facts is not self.facts:
+            self._classify()
         for name, totals in interval.since_boot.items():
-            self.judge_of(name, interval, period).offer_since_boot(totals)
-        for name in sorted(interval.activities.keys() - self._judges.keys()):
-            self.judge_of(name, interval, period)
-        self._classify()
-        around, readings = Surroundings(interval, period, self._peers, loaded_by_us), {}
+            device = self._devices[name]
+            # A loop device's counters outlive its backing file, so their average may be another disk's.
+            if device.facts.kind != "loop" or device.facts.diskseq is None:
+                device.since_boot = stack.with_flushes_below(name, interval.since_boot, self._facts) or totals
+                learn_since_boot(device.normal, device.since_boot, device.device_class)
+                device.show_baselines()
+
+    def step(
+        self,
+        interval: Interval,
+        period: Period,
+        loaded_by_us: Container[str],
+        other_work: Mapping[str, Sequence[Work]],
+        on_failure: Callable[[str, Exception], None],
+    ) -> dict[str, Reading]:
+        self.peers.add(interval)
+        around, readings = Surroundings(interval, period, self.peers, loaded_by_us, other_work, on_failure), {}
         for name, activity in interval.activities.items():
-            judge = self._judges[name]
-            if judge.facts.passes_on:
-                summed = (
-                    stack.with_paths_summed(judge.facts, interval.activities) if judge.facts.kind == "disk" else None
-                )
+            device = self._devices[name]
+            if device.facts.passes_on:
+                is_head = device.facts.kind == "disk"
+                summed = stack.with_paths_summed(device.facts, interval.activities) if is_head else None
                 activity = summed or stack.with_flushes_below(name, interval.activities, self._facts)
-            readings[name] = judge.step(activity, around)
-        if len(self._judges) > len(readings) + MAX_ABSENT:
-            self._forget(self._judges.keys() - readings.keys())
+            readings[name] = device.step(activity, around)
+        if len(self._devices) > len(readings) + MAX_ABSENT:
+            self._forget(self._devices.keys() - readings.keys())
         return readings
 
-    def routines(self) -> dict[str, Routine] | None:
-        found = {name: routine for name, judge in self._judges.items() if (routine := judge.routine())}
-        return found if len(found) == len(self._judges) else None
+    def remember(self, readings: Mapping[str, Reading]) -> None:
+        """Give each device its reading as it was shown, with the state that its alerts gave it."""
+        for name, reading in readings.items():
+            self._devices[name].last = reading
 
     def keep_only(self, present: Collection[str]) -> None:
         if len(self._facts) > len(present):
@@ -78,13 +106,19 @@ class Devices:
 
     def _classify(self) -> None:
         """A device's class and its peers depend on the other devices too."""
-        if self._classed_facts is not self.facts:
-            self._classed_facts, self._peers = self.facts, Peers(self.facts)
-            for name, judge in self._judges.items():
-                judge.device_class = class_of(name, self.facts)
+        facts = self._classed_facts = self.facts
+        self.peers.regroup(facts)
+        declared: dict[str, policy.DeviceClass] = {}
+        if self.declared:
+            targets = self.declared.targets
+            named = (name for name, each in facts.items() if targets is None or targets.include(each))
+            disks = (disk for name in named for disk in stack.disks_of(name, facts))
+            declared = dict.fromkeys(disks, policy.CLASSES[self.declared.name])
+        for name, device in self._devices.items():
+            device.device_class = class_of(name, facts, lambda disk: declared.get(disk, policy.UNKNOWN))
 
     def _forget(self, names: Iterable[str]) -> None:
         for name in names:
             self._facts.pop(name, None)
-            self._judges.pop(name, None)
+            self._devices.pop(name, None)
         self._shared_facts = None

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 
+from iotop_sat import policy
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.judge.states import Finding
-from iotop_sat.judge.waits.references import ALARM_MULTIPLE
+from iotop_sat.judge.states import Finding, State
 from iotop_sat.measure.instants import Instant
 
-# One odd interval proves nothing. More doubt than either of these is too much.
-TOLERATED_S = 10
-TOLERATED_SHARE = 0.5
+_UNDECIDED = (Finding.UNDECIDED, Finding.BOTTLENECK)
 MAX_DEVICES = 100  # in doubt at one time or another, that are told apart
 
 
@@ -26,12 +24,16 @@ class Doubt:
     longest_wait_ms: float | None = 0.0  # None unless a reference is all that they lacked
 
     def is_settled_by(self, later: Reading | None) -> bool:
-        """A baseline that has been learned since shows that those waits were ordinary."""
+        """Evidence that came later, such as hours at the same level, can show that the latency was normal all along."""
         comparison = later.comparison if later else None
-        if comparison is None or self.longest_wait_ms is None or comparison.finding is not Finding.NEAR_BASELINE:
+        if not (later and comparison) or self.longest_wait_ms is None or later.state is not State.OK:
             return False
-        same_direction = comparison.direction.name == self.reading.main_direction.name
-        return same_direction and self.longest_wait_ms < ALARM_MULTIPLE * (comparison.reference.usual_ms or 0)
+        if comparison.finding is not Finding.NEAR_BASELINE or not comparison.is_proven_by_past:
+            return False
+        same_direction = comparison.work.operation in (self.reading.main_direction.name, "mixed")
+        return same_direction and self.longest_wait_ms < policy.SATURATED_MULTIPLE * (
+            comparison.reference.usual_ms or 0
+        )
 
 
 class Doubts:
@@ -52,7 +54,8 @@ class Doubts:
         name = doubted.name if len(self._doubts) < MAX_DEVICES or doubted.name in self._doubts else ""
         doubt = self._present = self._doubts.setdefault(name, Doubt(doubted, snapshot.now))
         doubt.reading, doubt.at, doubt.seconds = doubted, snapshot.now, doubt.seconds + elapsed_s
-        if doubted.finding is Finding.UNDECIDED and doubt.longest_wait_ms is not None:
+        lacks_reference = doubted.notice is not None and doubted.notice.evidence.finding in _UNDECIDED
+        if lacks_reference and doubt.longest_wait_ms is not None:
             doubt.longest_wait_ms = max(doubt.longest_wait_ms, doubted.main_direction.await_ms or 0)
         else:
             doubt.longest_wait_ms = None
@@ -60,6 +63,6 @@ class Doubts:
     def standing(self) -> Doubt | None:
         """The greatest, if there was too much in all; otherwise that of the last interval."""
         doubts = self._doubts.values()
-        if sum(each.seconds for each in doubts) > min(TOLERATED_S, TOLERATED_SHARE * self._span_s):
+        if sum(each.seconds for each in doubts) > min(policy.MAX_UNKNOWN_S, self._span_s / 2):
             return max(doubts, key=lambda each: each.seconds)
         return self._present

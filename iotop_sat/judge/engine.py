@@ -4,31 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from iotop_sat import policy
 from iotop_sat.data.archive import ArchiveRead
-from iotop_sat.data.events import BaselinesSet, CaptureAsked, DevicesSeen, Event, Gap, OwnLoad
+from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, DevicesSeen, Event, Gap, OwnLoad
 from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Frame, Interval, Tick
+from iotop_sat.data.frames import Frame, Interval, Records, Tick
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
 from iotop_sat.data.uses import UsesTraced
 from iotop_sat.judge.capture import Capture, CaptureStatus
-from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.devices import Devices
+from iotop_sat.judge.diagnosis import Diagnoser, Diagnosis, describe_failure
+from iotop_sat.judge.other_work import other_work
 from iotop_sat.judge.own_loads import OwnLoads
+from iotop_sat.judge.past import Archive
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.routine import Routine
+from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
-from iotop_sat.judge.timeline import BaselineCaptured, Entry, News, TraceDisagrees
-from iotop_sat.judge.tracker import ProblemTracker
+from iotop_sat.judge.timeline import BaselineCaptured, Entry, News, RuleFailed, TraceDisagrees
 from iotop_sat.measure import stack
-from iotop_sat.measure.archive import Archive
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.knee import worth_keeping
 from iotop_sat.measure.rates import Differ
 from iotop_sat.measure.traces import Traces
 from iotop_sat.measure.usage import RECENT_S, Span, Spans
+from iotop_sat.measure.window import Window
 
 # Scans come every two seconds, or less often on a crowded host. An older one no longer describes the load.
 WHO_FRESH_S = 8.0
@@ -38,7 +40,7 @@ WHO_FRESH_INTERVALS = 2
 class Engine:
     """Owns the order in which an interval is judged, and hands each event to the part that it concerns.
 
-    Each source feeds one. The state itself is in its parts: Devices, Traces, Spans, OwnLoads and ProblemTracker.
+    Each source feeds one. The state itself is in its parts: Devices, Traces, Spans, OwnLoads and Diagnoser.
     """
 
     def __init__(self) -> None:
@@ -47,7 +49,10 @@ class Engine:
         self._traces = Traces()
         self._own_loads = OwnLoads()
         self._spans = Spans()
-        self._tracker = ProblemTracker(self._spans)
+        self._diagnoser = Diagnoser(self._devices, self._spans)
+        self._records: Window[Records] = Window()
+        self._failed: dict[str, RuleFailed] = {}  # in this sample
+        self._ever_failed: set[str] = set()
         self._waiting_events: list[Event] = []
         self._origin = Origin()
         self._targets: Targets | None = None
@@ -63,12 +68,7 @@ class Engine:
         return filter(None, map(self.feed, ticks))
 
     def feed(self, tick: Tick) -> Snapshot | None:
-        """Give the snapshot for the interval that this ends, if it ends one."""
-        interval = self.interval_to(tick)
-        return self.judge(interval, tick) if interval else None
-
-    def interval_to(self, tick: Tick) -> Interval | None:
-        """With all the events since the last one. Each must then be judged or passed over, in order."""
+        """Return the snapshot for the interval that this tick ends, if it ends one."""
         self._waiting_events += tick.events
         if isinstance(tick, Interval):
             interval: Interval | None = tick
@@ -76,23 +76,14 @@ class Engine:
             if any(isinstance(event, Gap) and event.damaged for event in tick.events):
                 self._differ.forget()
             interval = self._differ.interval_to(tick)
-        if interval and self._waiting_events:
+        if interval is None:
+            return None
+        if self._waiting_events:
             interval, self._waiting_events = interval._replace(events=tuple(self._waiting_events)), []
-        return interval
-
-    def judge(self, interval: Interval, ended_by: Tick) -> Snapshot:
         snapshot = self._step(interval)
-        if isinstance(ended_by, Frame):
-            self._devices.keep_only(ended_by.counters.keys())
+        if isinstance(tick, Frame):
+            self._devices.keep_only(tick.counters.keys())
         return snapshot
-
-    def pass_over(self, interval: Interval) -> None:
-        self._tick, self._clock_s = self._tick + 1, self._clock_s + interval.elapsed_s
-
-    def routines(self) -> dict[str, Routine] | None:
-        """What each device may do with no need to be judged. None while anything is going on."""
-        is_quiet = self._tracker.is_quiet and self._capture is None and not self._own_loads.loaded
-        return self._devices.routines() if is_quiet else None
 
     def _step(self, interval: Interval) -> Snapshot:
         period = Period.after(self._clock_s, interval.elapsed_s, interval.wall_s)
@@ -102,16 +93,17 @@ class Engine:
         news = [each for event in events if (each := self._apply(event, interval, period))]
         if now.clock_s - self._who_at_s > max(WHO_FRESH_S, WHO_FRESH_INTERVALS * period.elapsed_s):
             self._who = None
-
-        readings = self._devices.step(interval, period, self._own_loads.loaded)
+        self._devices.meet(interval)
+        for event in events:
+            if isinstance(event, ArchiveRead):
+                self._adopt_archive(event, interval, period)
         news += map(TraceDisagrees, self._traces.update(interval, now.clock_s))
-        if interval.traced:
-            readings = {name: self._with_trace(reading) for name, reading in readings.items()}
-        news += self._advance_capture(interval, period)
         spans = self._recent_spans(events, period)
-        uses = spans[-1].traced.uses if spans else ()
-        seen = Observation(period, readings, self._devices.facts, interval.system, interval.records, uses)
-        diagnosis = self._tracker.diagnose(seen, self._who, spans)
+        self._failed = {}
+        diagnosis = self._diagnose(interval, period, spans)
+        news += self._advance_capture(interval, period)
+        news += (failure for rule, failure in self._failed.items() if rule not in self._ever_failed)
+        self._ever_failed.update(self._failed)
 
         dated_news = [(now, each) for each in news] + diagnosis.changes
         snapshot = Snapshot(
@@ -123,10 +115,10 @@ class Engine:
             targets=self._targets,
             readings=diagnosis.readings,
             problems=diagnosis.problems,
-            suspicions=diagnosis.suspicions,
+            pending=diagnosis.pending,
             io_load=_io_load(diagnosis.readings),
             system=interval.system,
-            facts=seen.facts,
+            facts=self._devices.facts,
             records=dict(interval.records),
             entries=tuple(Entry(self._tick, onset, each) for onset, each in dated_news),
             who=self._who,
@@ -135,15 +127,61 @@ class Engine:
             quiet_probe=self._own_loads.quiet_probe,
             sweep=self._own_loads.sweep,
             capture=self._capture_status,
+            failed_rules=tuple(self._failed.values()),
         )
         self._tick, self._clock_s, self._last_readings = self._tick + 1, now.clock_s, snapshot.readings
         return snapshot
+
+    def _diagnose(self, interval: Interval, period: Period, spans: tuple[Span, ...]) -> Diagnosis:
+        """A bug in one rule must not end the monitor, so it is reported, and the others go on."""
+        devices, facts = self._devices, self._devices.facts
+        readings = devices.step(
+            interval, period, self._own_loads.loaded, other_work(interval, spans, facts), self._on_failure
+        )
+        if interval.traced:
+            readings = {name: self._with_trace(reading) for name, reading in readings.items()}
+        if interval.records or self._records.samples:
+            self._records = self._records.plus(period, interval.records, policy.TIMEOUT_S)
+        seen = Observation(
+            period,
+            readings,
+            facts,
+            interval.system,
+            interval.records,
+            self._records,
+            uses=spans[-1].traced.uses if spans else (),
+            outliers=devices.peers.outliers,
+            is_first_report=interval.is_report and period.began.clock_s == 0,
+            is_timed=interval.timed,
+            firing=self._diagnoser.firing,
+        )
+        try:
+            diagnosis = self._diagnoser.diagnose(seen, self._last_readings, self._who, spans, self._on_failure)
+        except Exception as error:
+            self._on_failure("diagnosis", error)
+            return Diagnosis((), (), readings, [])
+        if diagnosis.readings is not readings:
+            devices.remember(diagnosis.readings)
+        return diagnosis
+
+    def _on_failure(self, rule: str, error: Exception) -> None:
+        if isinstance(error, MemoryError):  # that is no bug, and the sampler knows what to do
+            raise error
+        self._failed[rule] = describe_failure(rule, error)
+
+    def _adopt_archive(self, read: ArchiveRead, interval: Interval, period: Period) -> None:
+        for name in read.devices.keys() & interval.activities.keys():
+            device = self._devices.device(name, interval)
+            if device.archive is None:
+                device.archive = Archive(read.devices[name], period.ended.wall_s or 0, device.since_boot)
+                device.archive.teach(device.normal, device.device_class)
 
     def _apply(self, event: Event, interval: Interval, period: Period) -> News | None:
         """Give the event back if it belongs on the timeline."""
         if isinstance(event, Origin):
             if interval.is_report and self._origin.host not in (None, event.host):  # its sda is another disk
-                self._devices, self._tracker = Devices(), ProblemTracker(self._spans)
+                self._devices = Devices(self._devices.declared)
+                self._diagnoser = Diagnoser(self._devices, self._spans)
             self._origin = event
         elif isinstance(event, Targets):
             self._targets = event if event.devices else None
@@ -151,12 +189,9 @@ class Engine:
             for facts in event.facts:
                 self._devices.describe(facts)
         elif isinstance(event, BaselinesSet):
-            self._devices.judge_of(event.device, interval, period).adopt(event.baselines, event.capacity)
-        elif isinstance(event, ArchiveRead):
-            for name in event.devices.keys() & interval.activities.keys():
-                archive = Archive(event.devices[name], read_at_s=period.ended.wall_s or 0)
-                self._devices.judge_of(name, interval, period).adopt_archive(archive)
-            return event
+            self._devices.device(event.device, interval).adopt(event.baselines, event.capacity)
+        elif isinstance(event, ClassDeclared):
+            self._devices.declare(event)
         elif isinstance(event, CaptureAsked):
             self._capture = Capture(event.device, event.seconds) if event.seconds else None
             self._capture_status = None
@@ -190,7 +225,7 @@ class Engine:
         self._own_loads.sweep = sweep
         if sweep.device is not None and sweep.device in interval.activities:
             found = None if sweep.done else worth_keeping(sweep, period.ended.wall_s)
-            self._devices.judge_of(sweep.device, interval, period).lend(found.baselines if found else ())
+            self._devices.device(sweep.device, interval).lend(found.baselines if found else ())
 
     def _with_trace(self, reading: Reading) -> Reading:
         if not reading.has_worked_lately:
@@ -208,7 +243,7 @@ class Engine:
         if status.done:
             self._capture = None
         if status.baselines:
-            self._devices.judge_of(capture.device, interval, period).adopt(status.baselines)
+            self._devices.device(capture.device, interval).adopt(status.baselines)
             yield BaselineCaptured(capture.device)
 
 

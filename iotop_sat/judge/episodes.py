@@ -1,4 +1,4 @@
-"""Problems over time: each unbroken stretch of one, with its worst moment."""
+"""Problems over time: each incident, with its worst moment."""
 
 from __future__ import annotations
 
@@ -8,25 +8,23 @@ from collections.abc import Iterable
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem, gravity
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.judge.timeline import ProblemBegan
 from iotop_sat.measure.instants import Instant
 
-MAX_EPISODES = 500  # kept; beyond twice this, the mildest and shortest go
+MAX_EPISODES = 500  # kept; beyond twice this, those with the least impact go
 
 
 @dataclasses.dataclass(eq=False)
 class Episode:
-    """One unbroken stretch of one problem."""
+    """One incident: an alert from when it began to when it was last signalled."""
 
-    worst: Problem  # as it was at its worst
+    worst: Problem  # as it was at its worst, with the impact and the count of the whole incident
     began: Instant
     end: Instant
     ended: bool = False
     blame: Blame | None = None  # when its culprits had the greatest share, or else the last
     worst_at: Instant | None = None
     worst_tick: int = 0
-    listed_until_s: float = 0  # later than its end, by the time that it was easing
-    other_kinds: tuple[Problem, ...] = ()  # the worst of each, if `joined` has put some in
+    kinds: dict[str, Problem] = dataclasses.field(default_factory=dict)  # a sample of each that it has had
 
     @property
     def culprit(self) -> Program | None:
@@ -37,95 +35,59 @@ class Episode:
         return self.end.clock_s - self.began.clock_s
 
     @property
-    def weight(self) -> tuple[int, bool, int, float]:
+    def other_kinds(self) -> list[Problem]:
+        return [problem for problem in self.kinds.values() if problem.kind is not self.worst.kind]
+
+    @property
+    def weight(self) -> tuple[int, bool, float, float]:
         """A sort key: the worst episode has the greatest."""
-        severity, is_waited_for, rank, *_ = gravity(self.worst)
-        return severity, is_waited_for, rank, self.seconds
+        return *gravity(self.worst)[:3], self.seconds
 
     def extend(self, problem: Problem, snapshot: Snapshot) -> None:
-        if self.worst_at is None or gravity(problem) >= gravity(self.worst):
+        if self.worst_at is None or (not problem.is_resolving and _intensity(problem) >= _intensity(self.worst)):
             self.worst, self.worst_at, self.worst_tick = problem, snapshot.now, snapshot.tick
-        self.worst = self.worst._replace(bouts=problem.bouts)
-        if problem.bouts > 1 or problem.archived_since:
-            self.began = min(self.began, problem.began, key=lambda each: each.clock_s)
-        self.listed_until_s = snapshot.clock_s
-        if not problem.easing:
+        self.worst = self.worst._replace(occurrences=problem.occurrences, impact=problem.impact)
+        self.kinds.setdefault(problem.kind.name, problem)
+        self.began, self.ended = problem.began, False
+        if not problem.is_resolving:
             self.end = snapshot.now
         if problem.blame and (self.blame is None or _certainty(problem.blame) >= _certainty(self.blame)):
             self.blame = problem.blame
+
+
+def _intensity(problem: Problem) -> float:
+    return problem.excess_depth or 0
 
 
 def _certainty(blame: Blame) -> float:
     return sum(program.share or 0 for program in blame.causing)
 
 
-def _with(first: Episode, second: Episode) -> Episode:
-    worse, milder = sorted((first, second), key=lambda each: gravity(each.worst), reverse=True)
-    kinds = {each.kind.name: each for each in (*first.other_kinds, milder.worst) if each.kind != worse.worst.kind}
-    last = max(second, first, key=lambda each: each.end.clock_s)
-    return dataclasses.replace(
-        worse,
-        worst=worse.worst._replace(bouts=1),
-        began=min(first.began, second.began, key=lambda each: each.clock_s),
-        end=last.end,
-        listed_until_s=max(first.listed_until_s, second.listed_until_s),
-        ended=last.ended,
-        blame=worse.blame or milder.blame,
-        other_kinds=tuple(kinds.values()),
-    )
-
-
-def joined(episodes: Iterable[Episode]) -> list[Episode]:
-    """Worst first. A device that goes straight from slow to saturated or stalled, or back, has had one incident."""
-    found: list[Episode] = []
-    latest: dict[str | None, int] = {}  # by device, an index
-    for episode in sorted(episodes, key=lambda each: each.began.clock_s):
-        index = latest.get(episode.worst.device) if episode.worst.kind.recurs else None
-        if index is not None and episode.began.clock_s <= found[index].listed_until_s:
-            found[index] = _with(found[index], episode)
-            continue
-        if episode.worst.kind.recurs:
-            latest[episode.worst.device] = len(found)
-        found.append(episode)
-    return sorted(found, key=lambda each: each.weight, reverse=True)
-
-
 class Episodes:
     """Owns the episodes of a run of snapshots, in bounded memory."""
 
     def __init__(self) -> None:
-        self.episodes: list[Episode] = []  # in order of time
         self.left_out = 0
-        self._open: dict[object, Episode] = {}
+        self._episodes: dict[tuple[str | None, int], Episode] = {}  # by host and incident
+        self._open: list[Episode] = []
 
-    def follow(self, problems: tuple[Problem, ...], snapshot: Snapshot) -> None:
-        if not (problems or self._open):
-            return
-        before, self._open = self._open, {}
-        onsets = {
-            entry.news.problem.key: entry.onset for entry in snapshot.entries if isinstance(entry.news, ProblemBegan)
-        }
-        for problem in problems:
-            episode = before.pop(problem.key, None)
-            if episode is None:
-                episode = self._begin(problem, onsets.get(problem.key, problem.began), snapshot)
-            episode.extend(problem, snapshot)
-            self._open[problem.key] = episode
-        for episode in before.values():
+    @property
+    def worst_first(self) -> list[Episode]:
+        return sorted(self._episodes.values(), key=lambda each: each.weight, reverse=True)
+
+    def follow(self, problems: Iterable[Problem], snapshot: Snapshot) -> None:
+        for episode in self._open:
             episode.ended = True
-        if len(self.episodes) > 2 * max(MAX_EPISODES, len(self._open)):
-            kept = sorted(self.episodes, key=lambda each: (not each.ended, each.weight), reverse=True)
-            kept = kept[: max(MAX_EPISODES, len(self._open))]
-            self.left_out += len(self.episodes) - len(kept)
-            self.episodes = sorted(kept, key=lambda each: each.began.clock_s)
-
-    def _begin(self, problem: Problem, began: Instant, snapshot: Snapshot) -> Episode:
-        """A problem that keeps coming back takes in the episodes that it began with."""
-        episode = Episode(problem, began, end=snapshot.now)
-        episode.extend(problem, snapshot)
-        for earlier in self.episodes[::-1] if problem.bouts > 1 else ():
-            if earlier.worst.key == problem.key and earlier.end.clock_s >= problem.since.clock_s:
-                self.episodes.remove(earlier)
-                episode = _with(earlier, episode)
-        self.episodes.append(episode)
-        return episode
+        self._open = []
+        for problem in problems:
+            key = (snapshot.origin.host, problem.incident)
+            episode = self._episodes.get(key) or self._episodes.setdefault(
+                key, Episode(problem, problem.began, snapshot.now)
+            )
+            episode.extend(problem, snapshot)
+            self._open.append(episode)
+        most = max(MAX_EPISODES, len(self._open))
+        if len(self._episodes) > 2 * most:
+            ranked = sorted(self._episodes.items(), key=lambda each: (not each[1].ended, each[1].weight), reverse=True)
+            self.left_out += len(ranked) - most
+            self._episodes = dict(ranked[:most])

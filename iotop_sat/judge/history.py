@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.archive import Archived, ArchiveRead
-from iotop_sat.judge.episodes import Episode, Episodes, joined
+from iotop_sat.judge.episodes import Episode, Episodes
 from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
@@ -130,15 +130,18 @@ class History:
         end = latest.tick if goes_on else changes[-1].tick
         for tick in range(end, max(-1, end - LOOK_BACK_TICKS), -1):
             snapshot = self.at(tick) or latest
-            if any(not problem.easing for problem in scope.covered(snapshot.problems, snapshot)):
+            if any(not problem.is_resolving for problem in scope.covered(snapshot.problems, snapshot)):
                 return snapshot
         return latest
 
     def worst_episode(self, scope: Scope) -> Episode | None:
         """Of those whose worst moment is still kept."""
         with self._lock:
-            kept, latest = [each for each in self._episodes.episodes if each.worst_tick >= self.first_tick], self.latest
-        return next((each for each in joined(kept) if latest and scope.covered([each.worst], latest)), None)
+            kept, latest = (
+                [each for each in self._episodes.worst_first if each.worst_tick >= self.first_tick],
+                self.latest,
+            )
+        return next((each for each in kept if latest and scope.covered([each.worst], latest)), None)
 
     def trend(self, name: str, end_tick: int, ticks: int) -> Trend:
         """The `ticks` points up to and including `end_tick`."""
@@ -218,6 +221,6 @@ def _trimmed(snapshot: Snapshot, active: list[Reading], favourite: str) -> Snaps
         problems=tuple(
             problem for rank, problem in enumerate(snapshot.problems) if rank < KEPT_DEVICES or problem.device in stacks
         ),
-        suspicions=snapshot.suspicions[:KEPT_DEVICES],
+        pending=snapshot.pending[:KEPT_DEVICES],
         left_out=len([reading for reading in whole if reading.name not in kept]),
     )

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from iotop_sat import policy
 from iotop_sat.collect.collectors import kernel_log
-from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.problem import Problem, Severity
+from iotop_sat.judge.rule import Observation
 from iotop_sat.measure import stack
 
-BEFORE_ONSET_S = 60  # an older line is of another incident, unless this one is a state that lasts until it is mended
-_LASTING = ("degraded", "read-only", "gone")
+_LASTING = ("degraded", "read-only", "gone")  # these last until they are fixed, so a line of any age may explain them
 
 
 def with_kernel_line(problem: Problem, seen: Observation) -> Problem:
@@ -16,7 +16,7 @@ def with_kernel_line(problem: Problem, seen: Observation) -> Problem:
     if not lines or not (problem.kind.severity is Severity.CRITICAL or problem.cause == "device"):
         return problem
     is_older = problem.since.at_launch and problem.kind.name in _LASTING
-    oldest_s = float("inf") if is_older else seen.period.ended.clock_s - problem.since.clock_s + BEFORE_ONSET_S
+    oldest_s = float("inf") if is_older else seen.period.ended.clock_s - problem.since.clock_s + policy.KERNEL_LINE_S
     nearest_first = dict.fromkeys(lower for name in problem.devices for lower in stack.below(name, seen.facts))
     by_device = {line.device: line for line in lines if line.age_s <= oldest_s}
     return problem._replace(kernel_line=next((by_device[name] for name in nearest_first if name in by_device), None))

@@ -5,14 +5,12 @@ from __future__ import annotations
 import statistics
 from typing import NamedTuple
 
+from iotop_sat import policy
 from iotop_sat.data.baselines import Direction
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure import stack
-from iotop_sat.measure.direction import DirectionReading
-
-LAGGARD_MULTIPLE = 3.0  # members get the same work, so less than this is uneven luck
-LAGGARD_REQUESTS = 20  # in ten seconds; the mean of fewer is too noisy to compare
+from iotop_sat.measure.tail import Slice
 
 
 class StalledMembers(NamedTuple):
@@ -28,9 +26,9 @@ class SlowMember(NamedTuple):
     others_await_ms: float
 
 
-def _recent_await_ms(direction: DirectionReading) -> float | None:
-    requests = sum(part.requests for part in direction.recent)
-    return sum(part.waited_ms for part in direction.recent) / requests if requests >= LAGGARD_REQUESTS else None
+def _recent_await_ms(recent: list[Slice]) -> float | None:
+    requests = sum(part.requests for part in recent)
+    return sum(part.waited_ms for part in recent) / requests if requests >= policy.MIN_REQUESTS else None
 
 
 def _laggard_among(array: str, members: list[Reading]) -> StalledMembers | SlowMember | None:
@@ -38,11 +36,15 @@ def _laggard_among(array: str, members: list[Reading]) -> StalledMembers | SlowM
     if 0 < len(stalled) < len(members):
         return StalledMembers(array, stalled)
     for directions in ([member.read for member in members], [member.write for member in members]):
-        waits_ms = {member.name: ms for member, each in zip(members, directions) if (ms := _recent_await_ms(each))}
+        waits_ms = {
+            member.name: ms
+            for member, each in zip(members, directions)
+            if (ms := _recent_await_ms(member.recent(each)))
+        }
         if len(waits_ms) > 1:
             slowest = max(waits_ms, key=lambda name: waits_ms[name])
             others_ms = statistics.median(ms for name, ms in waits_ms.items() if name != slowest)
-            if waits_ms[slowest] >= LAGGARD_MULTIPLE * others_ms:
+            if waits_ms[slowest] >= policy.SATURATED_MULTIPLE * others_ms:
                 return SlowMember(array, slowest, directions[0].name, waits_ms[slowest], others_ms)
     return None
 

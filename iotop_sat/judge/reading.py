@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from iotop_sat import policy
 from iotop_sat.data.baselines import Capacity
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Activity
+from iotop_sat.data.frames import Activity, Spreads
+from iotop_sat.judge.ladder import Comparison
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.states import Finding, State
-from iotop_sat.judge.waits.ceilings import Ceiling
-from iotop_sat.judge.waits.comparison import Comparison
 from iotop_sat.measure.baseline import are_like_sizes
-from iotop_sat.measure.device_class import DeviceClass
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.instants import Instant
-from iotop_sat.measure.tail import Tail, estimate
+from iotop_sat.measure.tail import Slice, Tail, estimate
 from iotop_sat.measure.traces import Measured
-from iotop_sat.measure.work import SATURATED_QUEUE
+from iotop_sat.measure.window import Window
+from iotop_sat.measure.work import Load, works_of
+from iotop_sat.policy import DeviceClass
 
 MIXED_IN_SHARE = 0.1  # with more requests in the other direction, a one-way sweep says nothing of the headroom
 
@@ -35,12 +36,16 @@ class Reading(NamedTuple):
     state: State
     onset: Instant  # of the state
     finding: Finding
-    comparison: Comparison | None = None  # of the direction that the finding is about
-    ceiling: Ceiling | None = None
-    capacity: Capacity | None = None
+    window: Window[Activity]
+    spreads: Window[Spreads]  # empty unless it has been subsampled
+    load: Load
+    comparison: Comparison | None  # of the operation that the finding is about
+    capacity: Capacity | None
     measured: Measured | None = None
+    # The rest come from its alerts.
     problems: tuple[Problem, ...] = ()  # that it has or suffers from, worst first
-    archived_onset_s: float | None = None  # the wall time at which its alarm began, by sysstat's archive
+    notice: Problem | None = None  # with no problem: the pending alert, doubt or queueing that gives it its state
+    alerting: State | None = None  # of a pending or firing alert on its latency
 
     @property
     def directions(self) -> tuple[DirectionReading, ...]:
@@ -48,11 +53,11 @@ class Reading(NamedTuple):
 
     @property
     def main_direction(self) -> DirectionReading:
-        """The one that the finding is about, or else the one that waits more."""
-        if self.comparison and (self.mixed or self.comparison.direction.name != "mixed"):
-            judged = self.comparison.direction
-            return self.write if judged.name == "flush" else judged
-        return max(self.directions, key=lambda each: (each.waiting, each.iops or 0, len(each.recent)))
+        """The direction that the finding is about, or else the one with more waiting."""
+        operation = self.comparison.work.operation if self.comparison else None
+        if not self.mixed and operation in ("read", "write", "flush", "fsync"):
+            return self.read if operation == "read" else self.write
+        return max(self.directions, key=lambda each: (each.waiting, each.iops or 0, len(self.recent(each))))
 
     @property
     def is_idle(self) -> bool:
@@ -60,23 +65,21 @@ class Reading(NamedTuple):
 
     @property
     def has_worked_lately(self) -> bool:
-        return any(direction.recent for direction in self.directions)
+        return any(activity.requests for activity in self.window.last(policy.WINDOW_S).values)
 
     @property
     def is_queueing(self) -> bool:
-        return (self.queue or 0) >= SATURATED_QUEUE
+        return (self.queue or 0) >= policy.LOW_LOAD_BUSY_DEPTH
 
     @property
     def has_alarm_pending(self) -> bool:
-        """This interval looks bad, but not yet for long enough."""
-        return (self.finding.state.is_alarm or self.finding is Finding.STUCK) and not self.state.is_alarm
+        """It looks bad, but has not for long enough yet."""
+        return self.notice is not None and self.notice.kind.is_waited_for
 
     @property
     def has_stuck_requests(self) -> bool:
-        """Now, and not only in the stalls that keep coming back."""
-        return self.finding.state is State.STALLED or (
-            self.state is State.STALLED and self.finding is Finding.STALL_ENDED
-        )
+        """Now, and not only in stalls that keep coming back."""
+        return self.finding.state is State.STALLED and self.state is State.STALLED
 
     @property
     def may_be_overloaded(self) -> bool:
@@ -84,9 +87,9 @@ class Reading(NamedTuple):
         return (self.state is State.UNKNOWN or self.has_alarm_pending) and self.is_queueing
 
     @property
-    def is_unproven(self) -> bool:
-        """It does as it did when iosat began, and nothing shows that it was well then."""
-        return self.comparison is not None and self.comparison.unproven
+    def archived_onset_s(self) -> float | None:
+        """The wall time at which its problem began, by sysstat's archive."""
+        return next((each.archived_since.wall_s for each in self.problems if each.archived_since), None)
 
     @property
     def is_traced(self) -> bool:
@@ -132,7 +135,21 @@ class Reading(NamedTuple):
             recent = self.measured.recent
             p95_ms = (recent.read if direction.name == "read" else recent.write).percentile_ms(95)
             return None if p95_ms is None else Tail(p95_ms)
-        return estimate(direction.recent, direction.baseline) if direction.recent else None
+        slices = self.recent(direction)
+        return estimate(slices, direction.baseline) if slices else None
+
+    def recent(self, direction: DirectionReading) -> list[Slice]:
+        """What one direction completed in each sample of the last ten seconds."""
+        spreads = {period.ended.clock_s: getattr(each, direction.name, None) for period, each in self.spreads.samples}
+        operation = "mixed" if self.mixed and direction.await_ms == self.mixed.await_ms else direction.name
+        return [
+            Slice(
+                period.ended.clock_s, work.requests, work.requests * work.latency_ms, spreads.get(period.ended.clock_s)
+            )
+            for period, activity in self.window.last(policy.WINDOW_S).samples
+            for work in works_of(activity, period.elapsed_s)
+            if work.operation == operation
+        ]
 
     @property
     def headroom_pct(self) -> float | None:

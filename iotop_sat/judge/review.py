@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from iotop_sat.judge.assessment import Assessment, Conclusion, assess
 from iotop_sat.judge.doubts import Doubt, Doubts
-from iotop_sat.judge.episodes import Episode, Episodes, joined
+from iotop_sat.judge.episodes import Episode, Episodes
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
+from iotop_sat.judge.timeline import RuleFailed
 from iotop_sat.measure.instants import Instant, Period
 
 
@@ -30,10 +31,7 @@ class Outcome(NamedTuple):
     assessment: Assessment  # of the last
     began: Instant
     episodes_left_out: int
-
-    @property
-    def incidents(self) -> list[Episode]:
-        return joined(self.episodes)
+    failed_rule: RuleFailed | None  # the last, if any did
 
 
 class Review:
@@ -42,16 +40,18 @@ class Review:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._episodes = Episodes()
-        self._suspected_throughout: dict[object, Episode] = {}
+        self._pending_throughout: dict[object, Episode] = {}
         self._doubts = Doubts()
         self._strain: Strain | None = None
         self._began = Instant(0, None)
+        self._failed_rule: RuleFailed | None = None
         self._last: tuple[Snapshot, Assessment] | None = None
 
     def add(self, snapshot: Snapshot) -> None:
         assessment = assess(snapshot, self._scope)
         self._episodes.follow(assessment.problems, snapshot)
-        self._follow_suspicions(snapshot)
+        self._follow_pending(snapshot)
+        self._failed_rule = next(iter(snapshot.failed_rules), self._failed_rule)
         self._doubts.add(snapshot, assessment.doubted)
         if assessment.reading and assessment.conclusion in (Conclusion.NO_HARM, Conclusion.PENDING):
             strains = filter(None, (self._strain, Strain(assessment.reading, snapshot.now)))
@@ -65,20 +65,30 @@ class Review:
         assert self._last is not None
         last, assessment = self._last
         # A span too short to confirm a problem still counts when every interval of it was bad.
-        episodes = self._episodes.episodes or list(self._suspected_throughout.values())
+        episodes = self._episodes.worst_first or list(self._pending_throughout.values())
         episodes = sorted(episodes, key=lambda episode: episode.weight, reverse=True)
         doubt, left_out = self._doubts.standing(), self._episodes.left_out
-        if doubt or assessment.conclusion is Conclusion.NOTHING_WATCHED:
+        if doubt or self._failed_rule or assessment.conclusion is Conclusion.NOTHING_WATCHED:
             otherwise = State.UNKNOWN
         else:
             otherwise = State.BUSY if assessment.conclusion is Conclusion.PENDING else State.OK
         states = (episode.worst.kind.state for episode in episodes if episode.worst.kind.state)
-        return Outcome(next(states, otherwise), episodes, doubt, self._strain, last, assessment, self._began, left_out)
+        return Outcome(
+            next(states, otherwise),
+            episodes,
+            doubt,
+            self._strain,
+            last,
+            assessment,
+            self._began,
+            left_out,
+            self._failed_rule,
+        )
 
-    def _follow_suspicions(self, snapshot: Snapshot) -> None:
-        before, self._suspected_throughout = self._suspected_throughout, {}
-        for problem in self._scope.covered(snapshot.suspicions, snapshot):
+    def _follow_pending(self, snapshot: Snapshot) -> None:
+        before, self._pending_throughout = self._pending_throughout, {}
+        for problem in self._scope.covered(snapshot.pending, snapshot):
             episode = Episode(problem, problem.since, snapshot.now) if self._last is None else before.get(problem.key)
             if episode:
                 episode.extend(problem, snapshot)
-                self._suspected_throughout[problem.key] = episode
+                self._pending_throughout[problem.key] = episode

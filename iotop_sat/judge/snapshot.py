@@ -15,7 +15,7 @@ from iotop_sat.judge.blame.users import Sight
 from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.timeline import Entry
+from iotop_sat.judge.timeline import Entry, RuleFailed
 from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.stack import Stacks, nvme_head_of
 from iotop_sat.measure.usage import Span, own_usage
@@ -30,7 +30,7 @@ class Snapshot(NamedTuple):
     targets: Targets | None  # of the monitor that made the frames
     readings: Mapping[str, Reading]
     problems: tuple[Problem, ...]  # of the whole machine, worst first
-    suspicions: tuple[Problem, ...]  # what will be a problem if it lasts
+    pending: tuple[Problem, ...]  # what will be a problem if it lasts
     io_load: float | None  # requests waiting in the whole system, each counted once
     system: SystemLoad
     facts: Mapping[str, DeviceFacts]
@@ -42,6 +42,7 @@ class Snapshot(NamedTuple):
     quiet_probe: ProbeUpdate | None  # an earlier probe of the same device, while it was healthy
     sweep: SweepUpdate | None
     capture: CaptureStatus | None
+    failed_rules: tuple[RuleFailed, ...] = ()  # while there are any, nothing can be cleared
     left_out: int = 0  # devices that the history did not keep
 
     @property

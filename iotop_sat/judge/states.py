@@ -25,30 +25,26 @@ class State(enum.Enum):
 
 
 class Finding(enum.Enum):
-    """What a single interval shows of a device, and the state that it leads to if it lasts."""
+    """What one sample shows of a device, and the state that it leads to if it lasts."""
 
     NOTHING_DONE = ("nothing-done", State.IDLE)
     OUTSTANDING = ("outstanding", State.OK)  # requests have just been made, and none has ended yet
     NEAR_BASELINE = ("near-baseline", State.OK)
     WITHIN_LIMITS = ("within-limits", State.OK)
-    SMALL_RISE = ("small-rise", State.OK)  # above the baseline, but by too little to matter
-    HEAVIER_REQUESTS = ("heavier-requests", State.OK)
-    LITTLE_WAITING = ("little-waiting", State.OK)  # the wait cannot be judged, and hardly anything has it
-    BURST = ("burst", State.OK)
-    HARMLESS = ("harmless", State.OK)  # a long wait, for too few requests to hold anybody up
-    SLIGHT = ("slight", State.OK)  # many times the reference, but longer by very little
-    SEEKING = ("seeking", State.OK)  # many times the reference, but only what a spinning disk takes to seek
-    RISEN = ("risen", State.OK)  # well above sysstat's archive, where the rise shows too, but not enough for an alarm
+    HEAVIER_REQUESTS = ("heavier-requests", State.OK)  # they explain why latency is above the baseline
+    RISEN = ("risen", State.OK)  # healthy, but well above its own normal
+    LITTLE_WAITING = ("little-waiting", State.OK)  # not shown to be healthy, but almost nothing waits for it
+    BURST = ("burst", State.OK)  # high latency, but so far too briefly to matter
     QUEUEING = ("queueing", State.BUSY)
-    STUCK = ("stuck", State.BUSY)  # nothing has completed, but not yet for long enough to be a stall
+    BOTTLENECK = ("bottleneck", State.BUSY)  # undecided, but ordinary for a hard disk, and programs wait for it
     SATURATION = ("saturation", State.SATURATED)
     SLOWNESS = ("slowness", State.SLOW)
     STALL = ("stall", State.STALLED)
-    PARTIAL_STALL = ("partial-stall", State.STALLED)  # a backlog that has lasted
-    STALL_ENDED = ("stall-ended", State.UNKNOWN)
-    BACKLOG = ("backlog", State.UNKNOWN)  # far more is outstanding than the completions account for
-    SILENTLY_BUSY = ("silently-busy", State.UNKNOWN)  # in a log: full util and no completions, from the start
-    UNDECIDED = ("undecided", State.UNKNOWN)  # no reference either clears the wait or finds it too long
+    PARTIAL_STALL = ("partial-stall", State.STALLED)  # many requests hang while others complete
+    STALL_ENDED = ("stall-ended", State.OK)  # the whole latency of a stall lands in this sample, so it says nothing
+    UNDECIDED = ("undecided", State.UNKNOWN)  # no reference finds the latency either healthy or too high
+    BACKLOG = ("backlog", State.UNKNOWN)  # far more is outstanding than the completed requests account for
+    SILENTLY_BUSY = ("silently-busy", State.UNKNOWN)  # it looks stalled, but nothing is seen to wait for it
     DISCARDING = ("discarding", State.UNKNOWN)  # most of the waiting is for discards, which have no reference
     NO_TIMES = ("no-times", State.UNKNOWN)
     NOT_ACCOUNTED = ("not-accounted", State.UNKNOWN)
@@ -59,4 +55,5 @@ class Finding(enum.Enum):
         self.state = state
 
 
-EXCUSED = (Finding.BURST, Finding.HARMLESS, Finding.SLIGHT, Finding.SEEKING)  # too long a wait, and yet no alarm
+# The device has no usable figures. It is unknown at once, where any other finding has to last.
+UNMEASURED = (Finding.NO_TIMES, Finding.NOT_ACCOUNTED, Finding.RESET)

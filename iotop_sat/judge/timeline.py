@@ -30,9 +30,26 @@ class TraceDisagrees(NamedTuple):
     disk: str
 
 
+class RuleFailed(NamedTuple):
+    """A bug in iosat: a rule raised an exception."""
+
+    rule: str
+    error: str
+    place: str  # the file and line that raised it
+
+
 # A probe or a sweep is here when it has ended.
 News = Union[
-    ProblemBegan, ProblemEnded, ProbeUpdate, SweepUpdate, BaselineCaptured, TraceDisagrees, Gap, Note, ArchiveRead
+    ProblemBegan,
+    ProblemEnded,
+    ProbeUpdate,
+    SweepUpdate,
+    BaselineCaptured,
+    TraceDisagrees,
+    RuleFailed,
+    Gap,
+    Note,
+    ArchiveRead,
 ]
 
 

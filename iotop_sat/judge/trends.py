@@ -69,7 +69,7 @@ def _figures(reading: Reading) -> tuple[float | None, ...]:
     alarm = ALARM if reading.state.is_alarm else CALM if reading.state is State.OK else UNSURE
     return (
         reading.util_pct,
-        (reading.in_flight or reading.queue) if reading.finding is Finding.STUCK else reading.depth,
+        (reading.in_flight or reading.queue) if reading.finding is Finding.STALL else reading.depth,
         (reading.mixed or reading.read).await_ms,
         reading.write.await_ms,
         reading.iops,

@@ -19,9 +19,10 @@ from iotop_sat.load.meter import Meter, refuse_if_loaded
 from iotop_sat.load.scratch import random_buffer, scratch_file
 from iotop_sat.load.target import LoadTarget
 from iotop_sat.load.timings import percentile_ms
-from iotop_sat.measure.baseline import MIN_REQUESTS, Pool, with_baseline
+from iotop_sat.measure.baseline import Pool, with_baseline
 from iotop_sat.measure.knee import is_stall, shape_of
-from iotop_sat.measure.work import busy_depth
+from iotop_sat.measure.work import load_of, works_of
+from iotop_sat.policy import LOW_LOAD_BUSY_DEPTH, MIN_REQUESTS
 
 _READ_AND_WRITE: tuple[Direction, ...] = ("read", "write")
 
@@ -88,9 +89,6 @@ def _latencies_ns(file: int, step: _Step, seconds: float) -> list[int]:
     return latencies
 
 
-MAX_BUSY_DEPTH = 2  # ours is one request; with more, somebody else's were in its way
-
-
 def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) -> Iterator[tuple[str, Baseline]]:
     """By device. The kernel's own await is the baseline, since that is what it will be compared with."""
     if step.commits:
@@ -106,12 +104,18 @@ def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) ->
     directions: tuple[Direction, ...] = ("write", "flush") if step.commits else (step.direction,)
     for name in activities.keys() & target.stack:
         activity = activities[name]._replace(flushes_below=flushes)
-        for direction in directions:
-            pool = Pool(direction)
-            pool.add(activity, meter.elapsed_s)
-            if not pool.is_enough or busy_depth(activity) > MAX_BUSY_DEPTH:
+        load, works = (
+            load_of(activity, meter.elapsed_s),
+            {each.operation: each for each in works_of(activity, meter.elapsed_s)},
+        )
+        if load.busy_depth > LOW_LOAD_BUSY_DEPTH:  # ours is one request, so somebody else's were in its way
+            continue
+        for direction in filter(works.__contains__, directions):
+            pool = Pool()
+            pool.add(works[direction], load.depth, meter.elapsed_s)
+            if not pool.is_enough:
                 continue
-            baseline = pool.baseline("probed", time.time())
+            baseline = pool.baseline(direction, "probed", time.time())
             if not step.commits:
                 yield (
                     name,

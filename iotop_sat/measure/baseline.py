@@ -1,154 +1,112 @@
-"""Which baseline a device's requests are compared with, and how requests are pooled into one."""
+"""Adding requests up into a baseline, and telling whether other requests are similar to a baseline's."""
 
 from __future__ import annotations
 
 import enum
-import math
 from collections.abc import Iterable
 
+from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline, BaselineSource, Direction
-from iotop_sat.data.frames import Activity
-from iotop_sat.measure.work import LOW_BUSY_DEPTH, are_flushing, busy_depth, work_of
-
-# Below this size the transfer is a negligible part of the wait, so all small requests are alike.
-SMALL_BYTES = 8192
-LIKE_SIZE = 2.1  # sizes within this factor are compared directly: a doubling, and a little for rounding
-
-_TRUST: dict[BaselineSource, int] = {"since-boot": 0, "learned": 1, "captured": 2, "probed": 2}
+from iotop_sat.measure.work import Operation, Work
 
 
 class Fit(enum.Enum):
     """How the present requests compare with those that a baseline was taken from."""
 
     LIKE = "like"
-    HEAVIER = "heavier"  # larger, or with flushes: they may fairly take longer
-    LIGHTER = "lighter"  # the baseline is an upper bound, so the multiple is a lower one
+    HEAVIER = "heavier"  # larger, or with flushes, so they may take longer on a healthy device
+    LIGHTER = "lighter"  # the baseline is an upper bound for them
 
 
 def size_ratio(size_bytes: float | None, other_bytes: float | None) -> float:
-    """Sizes that are unknown count as alike, and so do small ones."""
-    if size_bytes is None or other_bytes is None:
+    """Sizes that are unknown count as equal, and so do small ones."""
+    if size_bytes is None or other_bytes is None or size_bytes <= policy.SMALL_BYTES >= other_bytes:
         return 1.0
-    return max(size_bytes, SMALL_BYTES) / max(other_bytes, SMALL_BYTES)
+    return max(size_bytes, policy.SMALL_BYTES) / max(other_bytes, policy.SMALL_BYTES)
+
+
+def are_similar(one: float, other: float, multiple: float = policy.SIMILAR_MULTIPLE) -> bool:
+    return one <= multiple * other and other <= multiple * one
 
 
 def are_like_sizes(size_bytes: float | None, other_bytes: float | None) -> bool:
-    return 1 / LIKE_SIZE <= size_ratio(size_bytes, other_bytes) <= LIKE_SIZE
+    return are_similar(size_ratio(size_bytes, other_bytes), 1)
 
 
-def fit_of(size_bytes: float | None, flushing: bool, baseline: Baseline) -> Fit:
-    ratio = size_ratio(size_bytes, baseline.size_bytes)
-    if ratio > LIKE_SIZE or (flushing and not baseline.flushing):
+def fit_of(size_bytes: float | None, flushing: bool, known_bytes: float | None, known_flushing: bool) -> Fit:
+    ratio = size_ratio(size_bytes, known_bytes)
+    if ratio > policy.SIMILAR_MULTIPLE or flushing > known_flushing:
         return Fit.HEAVIER
-    if ratio < 1 / LIKE_SIZE or (baseline.flushing and not flushing):
-        return Fit.LIGHTER
-    return Fit.LIKE
+    return Fit.LIGHTER if ratio * policy.SIMILAR_MULTIPLE < 1 or flushing < known_flushing else Fit.LIKE
 
 
 def with_baseline(kept: Iterable[Baseline], new: Baseline) -> tuple[Baseline, ...]:
-    """Add a baseline in place of like ones that are trusted no more. The most trusted come first."""
-    others = [
+    """Add a saved baseline, in place of any for similar requests."""
+    others = (
         old
         for old in kept
         if old.direction != new.direction
-        or _TRUST[old.source] > _TRUST[new.source]
-        or (old.source != "since-boot" and fit_of(new.size_bytes, new.flushing, old) is not Fit.LIKE)
-    ]
-    return tuple(sorted([*others, new], key=lambda baseline: -_TRUST[baseline.source]))
-
-
-def best_baseline(baselines: tuple[Baseline, ...], size_bytes: float | None, flushing: bool) -> tuple[Baseline, Fit]:
-    """The most trusted baseline of like requests, or failing that the nearest."""
-    for baseline in baselines:
-        if fit_of(size_bytes, flushing, baseline) is Fit.LIKE:
-            return baseline, Fit.LIKE
-
-    def distance(baseline: Baseline) -> tuple[bool, float]:
-        return baseline.flushing != flushing, abs(math.log(size_ratio(size_bytes, baseline.size_bytes)))
-
-    nearest = min(baselines, key=distance)
-    return nearest, fit_of(size_bytes, flushing, nearest)
-
-
-# The kernel books whole milliseconds, so 20 of them keep the rounding error within 5%.
-MIN_REQUESTS = 50
-MIN_WAITED_MS = 20
+        or fit_of(new.size_bytes, new.flushing, old.size_bytes, old.flushing) is not Fit.LIKE
+    )
+    return (*others, new)
 
 
 class Pool:
-    """Requests added up until their mean is precise enough to be a baseline."""
+    """Requests of one operation, added up until their mean is precise enough to keep."""
 
-    __slots__ = ("direction", "flushes", "requests", "seconds", "sized_bytes", "waited_ms", "weighted_ms")
+    __slots__ = ("depth_s", "flushes", "moved_bytes", "read_bytes", "requests", "seconds", "total_ms")
 
-    def __init__(self, direction: Direction) -> None:
-        self.direction = direction
-        self.requests = self.waited_ms = self.flushes = self.seconds = self.weighted_ms = 0.0
-        self.sized_bytes: float | None = 0.0
+    def __init__(self) -> None:
+        self.requests = self.total_ms = self.flushes = self.seconds = self.depth_s = 0.0
+        self.moved_bytes: float | None = 0.0
+        self.read_bytes: float | None = 0.0
 
-    def add(self, activity: Activity, elapsed_s: float) -> None:
-        work = work_of(activity, self.direction)
+    def add(self, work: Work, depth: float, elapsed_s: float) -> None:
+        """`depth` is the whole device's mean queue depth."""
+        _, requests, _, latency_ms, _, size_bytes, flush_share, _, read_share, _ = work
         self.seconds += elapsed_s
-        self.weighted_ms += activity.waited_ms or 0
-        if work.waited_ms is None or not work.requests:
+        self.depth_s += depth * elapsed_s
+        self.requests += requests
+        self.total_ms += requests * latency_ms
+        self.flushes += requests * flush_share
+        if size_bytes is None or self.moved_bytes is None:
+            self.moved_bytes = self.read_bytes = None
             return
-        self.requests += work.requests
-        self.waited_ms += work.waited_ms
-        self.flushes += activity.flushes or activity.flushes_below
-        if work.moved_bytes is None or self.sized_bytes is None:
-            self.sized_bytes = None
-        else:
-            self.sized_bytes += work.moved_bytes
+        self.moved_bytes += requests * size_bytes
+        is_known = read_share is not None and self.read_bytes is not None
+        self.read_bytes = (self.read_bytes or 0) + requests * size_bytes * (read_share or 0) if is_known else None
 
     @property
     def is_enough(self) -> bool:
-        return self.requests >= MIN_REQUESTS and self.waited_ms >= MIN_WAITED_MS
+        return self.requests >= policy.MIN_REQUESTS and self.total_ms >= policy.MIN_TOTAL_MS
 
     @property
-    def size_bytes(self) -> float | None:
-        return None if self.sized_bytes is None else self.sized_bytes / self.requests
+    def depth(self) -> float:
+        return self.depth_s / self.seconds
 
-    @property
-    def is_flushing(self) -> bool:
-        return self.direction == "write" and are_flushing(self.requests, self.flushes)
-
-    def baseline(self, source: BaselineSource, taken_s: float | None) -> Baseline:
-        return Baseline(
-            direction=self.direction,
-            await_ms=self.waited_ms / self.requests,
-            size_bytes=self.size_bytes,
-            source=source,
-            requests=round(self.requests),
-            queue=self.weighted_ms / (1000 * self.seconds) if self.seconds else None,
-            flushing=self.is_flushing,
-            taken_s=taken_s,
+    def mean(self, operation: Operation, owner: str = "") -> Work:
+        requests, seconds, moved_bytes = self.requests, self.seconds, self.moved_bytes
+        return Work(
+            operation,
+            requests,
+            iops=requests / seconds,
+            latency_ms=self.total_ms / requests,
+            depth=self.total_ms / (1000 * seconds),
+            size_bytes=None if moved_bytes is None else moved_bytes / requests,
+            flush_share=self.flushes / requests,
+            read_share=self.read_bytes / moved_bytes if moved_bytes and self.read_bytes is not None else None,
+            owner=owner,
         )
 
-
-# An average since boot mixes all kinds of moments, so it needs more requests, and may have seen more load.
-SINCE_BOOT_REQUESTS = 2 * MIN_REQUESTS
-SINCE_BOOT_BUSY_DEPTH = 2 * LOW_BUSY_DEPTH
-SINCE_BOOT_RANGE_MS = (0.005, 50)  # from faster than any flash to slower than any healthy disk
-
-
-def since_boot_baseline(totals: Activity, direction: Direction) -> Baseline | None:
-    """The average since boot, unless it is too thin, mostly loaded, or spoilt by a wrapped counter."""
-    pool = Pool(direction)
-    pool.add(totals, 0)
-    if not pool.is_enough or pool.requests < SINCE_BOOT_REQUESTS or busy_depth(totals) > SINCE_BOOT_BUSY_DEPTH:
-        return None
-    baseline = pool.baseline("since-boot", None)
-    least_ms, most_ms = SINCE_BOOT_RANGE_MS
-    if _may_have_wrapped(pool.requests, totals) or not least_ms <= baseline.await_ms <= most_ms:
-        return None
-    return baseline._replace(queue=busy_depth(totals))
-
-
-WRAPS_UNSEEN_REQUESTS = 2e8  # at 20 ms each, these fill the 32-bit millisecond counter
-WRAPS_SEEN_REQUESTS = 1e6
-LEAST_BUSY_DEPTH = 0.1  # requests cannot have waited for much less time than the device was busy with them
-
-
-def _may_have_wrapped(requests: float, totals: Activity) -> bool:
-    if requests > WRAPS_UNSEEN_REQUESTS:
-        return True
-    return requests > WRAPS_SEEN_REQUESTS and busy_depth(totals) < LEAST_BUSY_DEPTH
+    def baseline(self, direction: Direction, source: BaselineSource, taken_s: float | None) -> Baseline:
+        work = self.mean(direction)
+        return Baseline(
+            direction,
+            work.latency_ms,
+            work.size_bytes,
+            source,
+            round(work.requests),
+            self.depth,
+            work.flushing,
+            taken_s,
+        )

@@ -16,6 +16,11 @@ class Instant(NamedTuple):
         """What began this early was already under way."""
         return self.clock_s < LAUNCH_S
 
+    def earlier_by(self, seconds: float) -> Instant:
+        """But no earlier than the first frame."""
+        seconds = min(seconds, self.clock_s)
+        return Instant(self.clock_s - seconds, None if self.wall_s is None else self.wall_s - seconds)
+
 
 class Period(NamedTuple):
     """The time that one interval covers."""

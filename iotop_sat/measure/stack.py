@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterable, Mapping
-from typing import Any
 
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Activity
+from iotop_sat.measure.window import added_up
 
 # Only the kernel's own names say what a device is. With `iostat -N` the rest are the administrator's.
 _PARTITION = re.compile(
@@ -15,7 +15,7 @@ _PARTITION = re.compile(
 )
 _NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
 _SAR_NAME = re.compile(r"dev(\d+)-(\d+)")
-_STACKED = re.compile(r"md\d|bcache|drbd|mpath|(?!ata-|scsi-|wwn-|nvme-|virtio-|pci-).*-")
+_STACKED = re.compile(r"md\d|zd\d|bcache|drbd|mpath|(?!ata-|scsi-|wwn-|nvme-|virtio-|pci-).*-")
 _SCSI_MAJOR = 8
 _SCSI_MINORS = 16  # to each disk: its own, and those of its partitions
 _MD_MAJOR = 9  # device-mapper has none of its own: 253 is as often a virtio disk's
@@ -102,12 +102,8 @@ def with_paths_summed(head: DeviceFacts, activities: Mapping[str, Activity | Non
     own, paths = activities.get(head.name), [each for name in head.members if (each := activities.get(name))]
     if own is None or own.has_completions or own.in_flight or len(paths) < 2:
         return None
-    sums: dict[str, Any] = {"waited_ms": None, "is_sum_of_paths": True}
-    for field in Activity._fields:
-        values = [getattr(path, field) for path in paths]
-        if field not in ("busy_ms", "stated_sizes", "is_sum_of_paths") and None not in values:
-            sums[field] = sum(values)
-    return Activity(**sums) if sums["requests"] or sums.get("in_flight") else None
+    total = added_up(paths)._replace(busy_ms=None, is_sum_of_paths=True)
+    return total if total.requests or total.in_flight else None
 
 
 class Stacks:

@@ -11,8 +11,6 @@ from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.frames import Spread
 from iotop_sat.measure.bursts import Part, Window, added, separate
 
-WINDOW_S = 10.0  # what a p95 covers: enough requests to have a tail, and still about now
-
 _Z95 = 1.6449  # standard deviations to the p95 of a normal distribution
 
 

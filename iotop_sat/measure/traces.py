@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.frames import Activity, Interval, Traced
-from iotop_sat.measure.tail import WINDOW_S
+from iotop_sat.policy import WINDOW_S
 
 # The two are not read at the same instant, so a few requests fall on either side.
 TOLERANCE = 0.1

@@ -1,47 +1,72 @@
-"""Taking a device's activity apart: the work of each direction, and the load of the whole."""
+"""Taking a device's activity apart: the work of each operation, and the load on the whole device."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Union
 
+from iotop_sat import policy
 from iotop_sat.data.baselines import Direction
-from iotop_sat.data.frames import Activity
+from iotop_sat.data.frames import Activity, SystemLoad
+
+# "fsync" is a program's traced commits, and "call" is an NFS mount's calls about names and attributes.
+Operation = Union[Direction, Literal["fsync", "call"]]
 
 
 class Work(NamedTuple):
-    """What one direction of a device did in one interval."""
+    """The requests of one operation that a device completed in one sample."""
 
-    requests: float | None
-    moved_bytes: float | None
-    waited_ms: float | None
-    flushing: bool = False
+    operation: Operation
+    requests: float
+    iops: float
+    latency_ms: float  # their mean
+    depth: float  # their part of the mean queue depth
+    size_bytes: float | None = None
+    flush_share: float = 0.0  # cache flushes for each write; the kernel counts their time among the writes'
+    flush_ms: float | None = None  # the mean latency of those flushes, if the device times them
+    read_share: float | None = None  # of the bytes, for a combined await
+    owner: str = ""  # for fsyncs, the program's name
 
     @property
-    def size_bytes(self) -> float | None:
-        return self.moved_bytes / self.requests if self.requests and self.moved_bytes is not None else None
-
-    @property
-    def await_ms(self) -> float:
-        """Only for work that has requests and times."""
-        return (self.waited_ms or 0) / (self.requests or 1)
+    def flushing(self) -> bool:
+        return self.flush_share > policy.FLUSHING_SHARE
 
 
-FLUSHING_SHARE = 0.1  # flushes per write, from which their waits dominate w_await
+def mean_size(moved_bytes: float | None, requests: float | None) -> float | None:
+    return moved_bytes / requests if requests and moved_bytes is not None else None
 
 
-def are_flushing(writes: float, flushes: float) -> bool:
-    return flushes > FLUSHING_SHARE * writes
+def works_of(activity: Activity, elapsed_s: float) -> list[Work]:
+    """Return a Work for each operation that completed requests and has their times."""
+    if has_combined_await(activity):
+        return [combined_work(activity, elapsed_s)] if activity.requests else []
+    works, span_ms = [], 1000 * elapsed_s
+    reads, read_ms, writes, write_ms = activity.reads, activity.read_ms, activity.writes, activity.write_ms
+    flushes, flush_ms = activity.flushes, mean_size(activity.flush_ms, activity.flushes)
+    if reads and read_ms is not None:
+        size_bytes = mean_size(activity.read_bytes, reads)
+        works.append(Work("read", reads, reads / elapsed_s, read_ms / reads, read_ms / span_ms, size_bytes))
+    if writes and write_ms is not None:
+        figures = (writes / elapsed_s, write_ms / writes, write_ms / span_ms, mean_size(activity.write_bytes, writes))
+        works.append(Work("write", writes, *figures, min(1.0, (flushes or activity.flushes_below) / writes), flush_ms))
+    if flushes and flush_ms is not None:
+        works.append(Work("flush", flushes, flushes / elapsed_s, flush_ms, flushes * flush_ms / span_ms))
+    return works
 
 
-def work_of(activity: Activity, direction: Direction) -> Work:
-    if direction == "read":
-        return Work(activity.reads, activity.read_bytes, activity.read_ms)
-    if direction == "flush":
-        return Work(activity.flushes, None, activity.flush_ms)
-    if direction == "write":
-        flushing = are_flushing(activity.writes or 0, activity.flushes or activity.flushes_below)
-        return Work(activity.writes, activity.write_bytes, activity.write_ms, flushing)
-    return Work(activity.requests, activity.total_bytes, activity.waited_ms)
+def combined_work(activity: Activity, elapsed_s: float) -> Work:
+    """All of a device's requests as one operation, as sar sees them. There must be some."""
+    requests, total_ms, total_bytes = activity.requests, activity.waited_ms or 0.0, activity.total_bytes
+    return Work(
+        "mixed",
+        requests,
+        iops=requests / elapsed_s,
+        latency_ms=total_ms / requests,
+        depth=total_ms / (1000 * elapsed_s),
+        size_bytes=mean_size(total_bytes, requests),
+        flush_share=min(1.0, (activity.flushes or activity.flushes_below) / requests),
+        flush_ms=mean_size(activity.flush_ms, activity.flushes),
+        read_share=mean_size(activity.read_bytes, total_bytes),
+    )
 
 
 def has_combined_await(activity: Activity) -> bool:
@@ -49,35 +74,38 @@ def has_combined_await(activity: Activity) -> bool:
     return activity.read_ms is None and activity.waited_ms is not None
 
 
-def directions_of(activity: Activity) -> tuple[Direction, ...]:
-    if has_combined_await(activity):
-        return ("mixed",)
-    return ("read", "write", "flush") if activity.flushes else ("read", "write")
-
-
 def waiting_depth(activity: Activity, elapsed_s: float) -> float:
-    """The mean queue without flush time, which avgqu-sz counts twice."""
+    """The mean queue depth without flush time, which avgqu-sz counts twice."""
     return (activity.waited_ms or 0) / (1000 * elapsed_s)
 
 
-def busy_depth(activity: Activity) -> float:
-    """The mean queue while the device was busy, which a short burst cannot hide from."""
-    return (activity.waited_ms or 0) / activity.busy_ms if activity.busy_ms else 1.0
+class Load(NamedTuple):
+    """How busy a whole device was in one sample."""
+
+    depth: float  # the mean queue depth
+    busy_depth: float  # the same while the device was busy, which a short burst cannot hide from
+    busy_share: float  # of the time
+
+    @property
+    def is_low(self) -> bool:
+        return self.depth <= policy.LOW_LOAD_DEPTH and self.busy_depth <= policy.LOW_LOAD_BUSY_DEPTH
 
 
-# Low load is one request at a time, give or take, both on average and while the device is busy.
-LOW_QUEUE = 1.2
-LOW_BUSY_DEPTH = 2.0
+def load_of(activity: Activity, elapsed_s: float) -> Load:
+    total_ms, busy_ms, span_ms = activity.waited_ms or 0.0, activity.busy_ms, 1000 * elapsed_s
+    depth = total_ms / span_ms
+    # Linux 5.0 to 5.6 undercount busy time. It cannot be much less than the latency of one request.
+    if not busy_ms or 2 * busy_ms < min(total_ms / (activity.requests or 1), span_ms):
+        return Load(depth, max(1.0, depth), min(1.0, depth))
+    return Load(depth, max(depth, total_ms / busy_ms), min(1.0, busy_ms / span_ms))
 
 
-def is_low_load(activity: Activity, elapsed_s: float) -> bool:
-    return waiting_depth(activity, elapsed_s) <= LOW_QUEUE and busy_depth(activity) <= LOW_BUSY_DEPTH
+def waiting_pct(system: SystemLoad) -> float | None:
+    """How much of the time programs wait for any disk, by I/O pressure or iowait. None if neither is known."""
+    known = [each for each in (system.pressure_pct, system.iowait_pct) if each is not None]
+    return max(known, default=None)
 
 
-# The depths that the rules speak of.
-MATERIAL_QUEUE = 0.1  # below this, whatever a device is doing, nobody spends much time waiting for it
-HELD_UP_QUEUE = 0.5  # whatever waits this much is harmed, however few its requests
-STUCK_UTIL_PCT = 95  # a newer kernel books no queue for a hung request, and in a log this is all that shows
-BUSY_QUEUE = 1.5  # requests meet each other about half of the time
-SATURATED_QUEUE = 2.0  # the least queue that can explain a long wait
-DEEP_QUEUE = 8.0  # here the wait is mostly queueing, whatever the size of the requests
+def is_nothing_waiting(system: SystemLoad) -> bool:
+    share_pct = waiting_pct(system)
+    return share_pct is not None and share_pct < policy.NO_WAITING_PCT and not system.blocked_tasks

@@ -109,8 +109,10 @@ def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
         "blame_source": None if problem.blame is None else "measured" if blame.is_traced else "estimated",
         "commit_ms": blame.commit_ms,
         "felt_on": problem.felt_on,
-        "count": problem.bouts,
-        "easing": problem.easing,
+        "together": problem.together,
+        "impact": problem.impact,
+        "count": problem.occurrences,
+        "easing": problem.is_resolving,
         "evidence": as_plain_data(problem.evidence),
     }
 

@@ -16,6 +16,7 @@ from iotop_sat.render.device_reason import reason
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import device_title, problem_line
 from iotop_sat.render.text import to_ascii
+from iotop_sat.render.timeline import describe_failure
 from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.who import program_name
 
@@ -68,6 +69,8 @@ def _text(result: CheckResult, verbosity: int) -> str:
         worst, *others = result.complaints
         return _describe(worst) + (f" (and {len(others)} more)" if others else "")
     outcome = result.outcome
+    if outcome.failed_rule:
+        return describe_failure(outcome.failed_rule)
     if outcome.doubt:
         return f"{device_title(outcome.doubt.reading)}: {reason(outcome.doubt.reading)}"
     if outcome.episodes:

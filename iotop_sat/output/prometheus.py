@@ -65,7 +65,9 @@ def _assessment(assessment: Assessment, snapshot: Snapshot) -> Iterator[Metric]:
     present = GaugeMetricFamily("iosat_problem", "1 for each problem that there is now.", labels=[*labels, "severity"])
     lasted = GaugeMetricFamily("iosat_problem_duration_seconds", "How long the problem has lasted.", labels=labels)
     evidence = GaugeMetricFamily("iosat_problem_evidence", "The figures behind a problem.", labels=[*labels, "figure"])
-    for problem in assessment.problems:
+    # Two cgroups can be throttled on one device, and a series must be unique. The worst is kept.
+    unique = {(each.kind.name, each.device, each.mount): each for each in reversed(assessment.problems)}
+    for problem in reversed(unique.values()):
         known_by = [problem.kind.name, printable(problem.device or ""), printable(problem.mount or "")]
         present.add_metric([*known_by, problem.kind.severity.word], 1)
         lasted.add_metric(known_by, snapshot.clock_s - problem.began.clock_s)

@@ -28,7 +28,11 @@ _BYTES_FROM_WIDTH = 92  # iostat always has the bytes a second, so a narrower te
 
 def _gist(assessment: Assessment) -> object:
     """While this stays the same, the verdict has nothing new to say."""
-    return assessment.state, [problem.key for problem in assessment.problems], [each.key for each in assessment.causing]
+    return (
+        assessment.state,
+        [(problem.key, problem.kind) for problem in assessment.problems],
+        [each.key for each in assessment.causing],
+    )
 
 
 @functools.lru_cache(maxsize=4)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from iotop_sat.base import units
 from iotop_sat.judge.capture import CaptureStatus, Refusal
-from iotop_sat.measure.baseline import MIN_REQUESTS, MIN_WAITED_MS
+from iotop_sat.policy import MIN_REQUESTS, MIN_TOTAL_MS
 
 _REMEDIES = {
     Refusal.RESET: "try again",
@@ -26,7 +26,7 @@ def describe_refusal(status: CaptureStatus, remedy: str | None = None) -> str:
         Refusal.LOADED: f"it is under load (queue up to {units.queue(status.peak_depth)}, "
         "and a baseline needs about 1)",
         Refusal.TOO_THIN: f"too little I/O ({status.requests:.0f} requests that waited {status.waited_ms:.0f} ms; "
-        f"it needs {MIN_REQUESTS} and {MIN_WAITED_MS} ms)",
+        f"it needs {MIN_REQUESTS} and {MIN_TOTAL_MS} ms)",
     }[status.refusal]
     remedy = remedy or _REMEDIES.get(status.refusal)
     return f"no baseline for {status.device}: {why}" + (f"; {remedy}" if remedy else "")

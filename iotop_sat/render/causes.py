@@ -7,7 +7,7 @@ from iotop_sat.data.health import Paging, Sync
 from iotop_sat.judge.causes.discards import Discarding
 from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.causes.rebuild import Rebuild
-from iotop_sat.judge.conditions.memory import is_swapping
+from iotop_sat.judge.rules.memory import is_swapping
 
 MEMORY_NEXT_STEP = (
     "A faster disk is not the cure. If a cgroup is named, raise its limit (MemoryMax=, or the container's) or make "

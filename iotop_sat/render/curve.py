@@ -10,6 +10,7 @@ from typing import NamedTuple
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Direction
 from iotop_sat.data.loads import SweepUpdate
+from iotop_sat.judge.ceilings import ceiling_of
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.trends import Trend
 from iotop_sat.measure import knee
@@ -44,7 +45,8 @@ def _knee_of(reading: Reading, sweep: SweepUpdate | None, rate: Rate) -> _Knee |
     kept = knee.worth_keeping(sweep, None) if sweep and sweep.done else None
     if capacity := (kept and kept.capacity) or reading.capacity:
         return _swept_knee(rate, capacity.iops, capacity.size_bytes, capacity.direction)
-    if reading.ceiling and (flat := reading.ceiling.bytes_s if rate.measure == "bytes" else reading.ceiling.iops):
+    ceiling = ceiling_of(reading.window)
+    if ceiling and (flat := ceiling.bytes_s if rate.measure == "bytes" else ceiling.iops):
         return _Knee(flat, f"knee: a flat ceiling of {rate.unit(flat)} {rate.title}")
     return None
 

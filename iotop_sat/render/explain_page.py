@@ -39,8 +39,8 @@ _CALM_NEXT_STEPS = {
     State.OK: "This device holds nobody up for long. A program that is still slow makes too many requests "
     "one after another, or waits on something else. Press f to see what a commit costs.",
     State.BUSY: "Press w to see whose load is growing. When it is quiet, s finds the knee.",
-    State.UNKNOWN: "Compare the figures with what this hardware should do. A baseline settles it, and is learned in a "
-    "few quiet seconds. To be ready next time, run `iosat baseline capture --active` while the device is healthy.",
+    State.UNKNOWN: "Start iosat with --class nvme, ssd, cloud or hdd to say what this disk is. "
+    "To be ready next time, run `iosat baseline capture --active` while the device is healthy.",
 }
 _NO_TIMES_NEXT_STEP = "Press a, and look at the disks below it."
 _ELSEWHERE_NEXT_STEP = "This device's own figures show no trouble. Begin with the problem above."
@@ -67,8 +67,6 @@ def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
     points += [direction_sentence(direction, reading, snapshot) for direction in reading.directions if direction.iops]
     if reading.util_pct is not None:
         points.append(f"util is {units.percent(reading.util_pct)}, which says only how often the queue was not empty")
-    if reading.is_unproven:
-        points.append("its baseline may itself be too high, so a disk that was already slow would look the same")
     notes = (
         device_notes.laggard_line(reading, snapshot),
         device_notes.stages_line(reading, snapshot),

@@ -16,6 +16,7 @@ from iotop_sat.render.device_reason import brief_reason, reason
 from iotop_sat.render.headline import SINCE_BOOT, headline
 from iotop_sat.render.problems import adjective, describe_problem, device_title, problem_name, problem_title
 from iotop_sat.render.summary import blame_lines
+from iotop_sat.render.timeline import describe_failure
 
 MAX_IN_A_PARAGRAPH = 3  # besides the worst
 # So that the list fits one screen.
@@ -24,17 +25,17 @@ MAX_TOLD, MAX_GROUPS = 5, 6
 
 def length_of(episode: Episode) -> str:
     began_s, end_s = episode.began.wall_s, episode.end.wall_s
-    if began_s is not None and end_s is not None and end_s - began_s > 2 * episode.seconds + units.MINUTE_S:
-        return f"all that was sampled of {units.duration(end_s - began_s)}"  # runs that were appended
     if began_s is None:
         length = units.plural(max(1, round(episode.seconds)), "interval")
     else:
         length = units.duration(max(1, episode.seconds))
-    return length if episode.ended and not episode.began.at_launch else f"{length} or more"
+    length = length if episode.ended and not episode.began.at_launch else f"{length} or more"
+    has_gap = began_s is not None and end_s is not None and end_s - began_s > 2 * episode.seconds + units.MINUTE_S
+    return f"{length}, not counting a gap in the log" if has_gap else length
 
 
 def at_its_worst(episode: Episode) -> str:
-    return describe_problem(episode.worst._replace(bouts=1, easing=False))
+    return describe_problem(episode.worst._replace(occurrences=1, is_resolving=False))
 
 
 def _what_and_when(episode: Episode, origin: Origin) -> str:
@@ -42,8 +43,8 @@ def _what_and_when(episode: Episode, origin: Origin) -> str:
     what = f"{problem_title(episode.worst)} was {kinds}"
     if origin.is_since_boot:
         return what
-    bouts = f", in {episode.worst.bouts} bouts" if episode.worst.bouts > 1 else ""
-    return f"{what} from {times.utc(episode.began, origin)} for {length_of(episode)}{bouts}"
+    times_told = f", {episode.worst.occurrences} times" if episode.worst.occurrences > 1 else ""
+    return f"{what} from {times.utc(episode.began, origin)} for {length_of(episode)}{times_told}"
 
 
 def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
@@ -69,6 +70,8 @@ def _without_episodes(outcome: Outcome) -> str:
     origin = outcome.last.origin
     if origin.is_since_boot:
         return headline(outcome.assessment, outcome.last)
+    if outcome.failed_rule:
+        return f"No alarm was raised, but {describe_failure(outcome.failed_rule)}."
     if outcome.doubt:
         return f"No alarm was raised, but {_doubt(outcome.doubt, origin)}"
     if outcome.state is not State.OK:
@@ -76,7 +79,7 @@ def _without_episodes(outcome: Outcome) -> str:
     if strain := outcome.strain:
         where = f"at {times.utc(strain.at, origin)}, on {device_title(strain.reading)}"
         return f"No alarm was raised. The worst moment was {where}: {brief_reason(strain.reading)}."
-    if outcome.assessment.conclusion is Conclusion.CLEAR_SINCE_LAUNCH:
+    if outcome.assessment.conclusion is Conclusion.BOTTLENECK:
         return headline(outcome.assessment, outcome.last)
     return "The disks were not the problem: no alarm was raised."
 
@@ -85,7 +88,7 @@ def conclusion(outcome: Outcome) -> str:
     origin = outcome.last.origin
     if not outcome.episodes:
         return _without_episodes(outcome)
-    sentence = (SINCE_BOOT if origin.is_since_boot else "") + _worst_episode(outcome.incidents, origin)
+    sentence = (SINCE_BOOT if origin.is_since_boot else "") + _worst_episode(outcome.episodes, origin)
     return f"{sentence} {_doubt(outcome.doubt, origin)}" if outcome.doubt else sentence
 
 
@@ -101,15 +104,15 @@ def _grouped(episodes: Sequence[Episode], left_out: int, origin: Origin) -> list
     for episode in episodes:
         groups.setdefault(problem_name(episode.worst), []).append(episode)
     lines = []
-    for name, (longest, *others) in list(groups.items())[:MAX_GROUPS]:
-        times_told = f"{units.plural(len(others) + 1, 'time')}, the longest " if others else ""
-        lines.append(f"Also {name}: {times_told}from {times.utc(longest.began, origin)} for {length_of(longest)}")
+    for name, (worst, *others) in list(groups.items())[:MAX_GROUPS]:
+        times_told = f"{units.plural(len(others) + 1, 'time')}, the worst " if others else ""
+        lines.append(f"Also {name}: {times_told}from {times.utc(worst.began, origin)} for {length_of(worst)}")
     rest = left_out + sum(map(len, list(groups.values())[MAX_GROUPS:]))
     return ["", *lines, *([f"And {rest} more."] if rest else [])] if lines else []
 
 
 def outcome_lines(outcome: Outcome, name: str, is_in_part: bool = False) -> list[str]:
-    last, origin, episodes = outcome.last, outcome.last.origin, outcome.incidents
+    last, origin, episodes = outcome.last, outcome.last.origin, outcome.episodes
     span = "" if last.wall_s is None else f", {times.utc(outcome.began, origin)} to {times.utc(last.now, origin)}"
     host = f"{origin.host or 'an unnamed host'}{' (SIMULATED)' if origin.simulated else ''}"
     lines = [f"iosat on {name}: {host}, {units.plural(last.tick + 1, 'interval')}{span}"]

@@ -5,16 +5,16 @@ from __future__ import annotations
 from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.judge.causes.quota import Quota
-from iotop_sat.judge.conditions.commits import Commits
-from iotop_sat.judge.conditions.latency import Waits
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.rules.latency import Commits, Latency
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.instants import Instant
 from iotop_sat.render import times
 from iotop_sat.render.causes import describe_cause, remedy_for
 from iotop_sat.render.wording import Words
 from iotop_sat.render.words import words_by_kind
+from iotop_sat.render.words.latency import describe_peers
 
 
 def words_of(problem: Problem) -> Words:
@@ -75,7 +75,7 @@ OLD_LINE_S = 60
 
 def _without_ceiling(problem: Problem) -> object:
     """A quota has told of it already."""
-    is_told = isinstance(problem.because, Quota) and isinstance(problem.evidence, Waits)
+    is_told = isinstance(problem.because, Quota) and isinstance(problem.evidence, Latency)
     return problem.evidence._replace(ceiling=None) if is_told else problem.evidence
 
 
@@ -93,15 +93,15 @@ def describe_effect(problem: Problem, aside: str = "") -> str:
     """What is wrong, and how badly. `aside` is put at the end of its main clause."""
     words = words_of(problem)
     claim = words.claim(problem.evidence)
-    if problem.bouts > 1:
-        when = "the last time" if problem.easing else "now"
-        clauses = [f"{problem.bouts} times so far{aside}", f"{when}, {claim}"]
-    elif problem.easing:
+    if problem.occurrences > 1:
+        when = "the last time" if problem.is_resolving else "now"
+        clauses = [f"{problem.occurrences} times so far{aside}", f"{when}, {claim}"]
+    elif problem.is_resolving:
         clauses = [f"it may be ending{aside}", f"a moment ago, {claim}"]
     else:
         clauses = [claim + aside]
     commit_ms = problem.blame.commit_ms if problem.blame else None
-    if commit_ms is not None and not (problem.easing or isinstance(problem.evidence, Commits)):
+    if commit_ms is not None and not (problem.is_resolving or isinstance(problem.evidence, Commits)):
         clauses.append(f"commits take {units.latency(commit_ms)}")
     return "; ".join(clauses)
 
@@ -119,10 +119,27 @@ def kernel_words(problem: Problem) -> list[str]:
     return [f'the kernel said{age}: "{line.text}"']
 
 
+def describe_together(problem: Problem) -> list[str]:
+    if not problem.together:
+        return []
+    others = f"{units.plural(len(problem.together), 'other disk')} ({describe_peers(problem.together)})"
+    if problem.since.at_launch:
+        return [f"{others} have the same problem, so they may share a cause"]
+    return [f"{others} got the same problem at the same time, so look at what they share"]
+
+
 def describe_problem(problem: Problem, aside: str = "") -> str:
     """One sentence with all of the evidence."""
     cause = describe_cause(problem.because) if problem.because else []
-    return "; ".join([describe_effect(problem, aside), *cause, *details_of(problem), *kernel_words(problem)])
+    return "; ".join(
+        [
+            describe_effect(problem, aside),
+            *describe_together(problem),
+            *cause,
+            *details_of(problem),
+            *kernel_words(problem),
+        ]
+    )
 
 
 def problem_line(problem: Problem) -> str:

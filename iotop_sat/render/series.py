@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from iotop_sat.base import units
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.trends import Trend
-from iotop_sat.judge.waits.references import ALARM_MULTIPLE
 from iotop_sat.measure.direction import DirectionReading
+from iotop_sat.policy import SATURATED_MULTIPLE
 from iotop_sat.render import charts
 from iotop_sat.render.scales import rounded_up
 
@@ -66,7 +66,7 @@ def _usual(direction: DirectionReading, reading: Reading) -> Usual | None:
     if baseline := direction.baseline:
         doubt = "?" if baseline.source == "since-boot" else ""
         return Usual(baseline.await_ms, f"baseline {units.latency(baseline.await_ms)}{doubt}")
-    if comparison and comparison.direction.name == direction.name and (usual_ms := comparison.reference.usual_ms):
+    if comparison and comparison.work.operation == direction.name and (usual_ms := comparison.reference.usual_ms):
         return Usual(usual_ms, f"{comparison.reference.basis} {units.latency(usual_ms)}")
     return None
 
@@ -95,7 +95,7 @@ def waits_in_use(reading: Reading, trend: Trend) -> list[Waits]:
 
 def top_of_waits(waits: Waits) -> float:
     """For a sparkline. A healthy wait stays low, instead of being stretched to look alarming."""
-    return max(charts.peak(waits.values_ms), (ALARM_MULTIPLE + 1) * waits.usual.ms if waits.usual else 0)
+    return max(charts.peak(waits.values_ms), (SATURATED_MULTIPLE + 1) * waits.usual.ms if waits.usual else 0)
 
 
 def top_of_queue(trend: Trend) -> float:

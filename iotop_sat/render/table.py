@@ -105,7 +105,7 @@ def layout_for(readings: Sequence[Reading], width: int) -> Layout:
 
 def state_text(reading: Reading, snapshot: Snapshot) -> str:
     """Alarms are in capitals, so that they stand out without colour."""
-    if reading.state is State.STALLED and not any(problem.bouts > 1 for problem in reading.problems):
+    if reading.state is State.STALLED and not any(problem.occurrences > 1 for problem in reading.problems):
         return f"STALLED {units.duration(max(1, snapshot.clock_s - reading.onset.clock_s))}"
     return reading.state.name if reading.state.is_alarm else reading.state.word
 

@@ -7,8 +7,8 @@ from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.events import Gap
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
-from iotop_sat.judge.states import Finding, State
-from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded, TraceDisagrees
+from iotop_sat.judge.states import State
+from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded, RuleFailed, TraceDisagrees
 from iotop_sat.render import times
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.problems import describe_problem, problem_name
@@ -31,11 +31,13 @@ def _ending(ended: ProblemEnded) -> str:
         return f"{place} is no longer listed"
     if reading is None or reading.problems or problem.kind.state is None:
         return f"{problem_name(problem)} has ended"
-    if reading.finding is Finding.STALL_ENDED:
-        return f"{place} completes requests again"
     if reading.state is State.UNKNOWN:
         return f"{place} can no longer be judged: {reason(reading)}"
     return f"{place} recovered, and is {reading.state.word}"
+
+
+def describe_failure(failed: RuleFailed) -> str:
+    return f"a bug in iosat stopped its {failed.rule} rule ({failed.error}, at {failed.place}); please report it"
 
 
 def describe_entry(entry: Entry) -> str:
@@ -52,6 +54,8 @@ def describe_entry(entry: Entry) -> str:
         return f"baseline of {news.device} captured"
     if isinstance(news, TraceDisagrees):
         return f"the trace of {news.disk} disagrees with diskstats, so its p95 is estimated"
+    if isinstance(news, RuleFailed):
+        return describe_failure(news)
     if isinstance(news, ArchiveRead):
         span_s = max((each[-1].ended_s - each[0].began_s for each in news.devices.values() if each), default=0)
         return f"read {duration(span_s)} of sysstat's archive, for {plural(len(news.devices), 'device')}"

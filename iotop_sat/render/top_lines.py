@@ -20,7 +20,10 @@ MOST_FILE_WIDTH = 36
 
 def _since(problem: Problem, snapshot: Snapshot) -> str:
     """What is put after the first clause."""
-    length, is_ending = problems.length_since(problem.since, snapshot), problem.easing and problem.bouts == 1
+    length, is_ending = (
+        problems.length_since(problem.since, snapshot),
+        problem.is_resolving and problem.occurrences == 1,
+    )
     if problem.archived_since or problem.since.at_launch or problem.since.wall_s is None:
         return "" if is_ending else problems.lasting(problem, snapshot)
     time = times.time_of_day(problem.since, snapshot.origin)
@@ -54,7 +57,11 @@ def cause_of(problem: Problem) -> str | None:
         clauses.insert(0, "cached writes are going to the disk, and their writer is not known")
     elif problem.cause == "device":
         clauses.append("the device itself, or the path to it")
-    if not (clauses or problem.easing or problem.cause) and problem.kind.culprits is not Culprits.NONE:
+    elif problem.cause == "shared":
+        clauses.append(
+            f"something that {len(problem.together) + 1} disks share, such as a controller, a link or the array"
+        )
+    if not (clauses or problem.is_resolving or problem.cause) and problem.kind.culprits is not Culprits.NONE:
         clauses.append("not known; no program stands out" if problem.blame else "not known")
     return "; ".join([*clauses, *problems.kernel_words(problem)]) or None
 

@@ -19,6 +19,8 @@ from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.history import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.timeline import RuleFailed
+from iotop_sat.render.timeline import describe_failure
 from iotop_sat.sources.source import Source
 
 LAST_SAMPLE_S = 0.3  # how long closing waits for a sample that is under way
@@ -107,6 +109,9 @@ class SampledSource(Source):
         posted = tuple(self._posted.popleft() for _ in range(len(self._posted)))
         frame = frame._replace(events=frame.events + posted) if posted else frame
         snapshot = self._engine.feed(frame)
+        for entry in snapshot.entries if snapshot else ():
+            if isinstance(entry.news, RuleFailed):
+                self.tell(describe_failure(entry.news))
         self.sampled(frame, snapshot)
         return snapshot
 

@@ -13,12 +13,12 @@ NOTICE = "The verdict is hidden. Enter goes on."
 
 
 def _unjudged(reading: Reading) -> Reading:
-    return reading if reading.is_idle else reading._replace(state=State.UNKNOWN, problems=(), ceiling=None)
+    return reading if reading.is_idle else reading._replace(state=State.UNKNOWN, problems=(), notice=None)
 
 
 def without_verdict(snapshot: Snapshot) -> Snapshot:
     readings = {name: _unjudged(reading) for name, reading in snapshot.readings.items()}
-    return snapshot._replace(readings=readings, problems=(), suspicions=(), entries=())
+    return snapshot._replace(readings=readings, problems=(), pending=(), entries=())
 
 
 def trend_without_verdict(trend: Trend) -> Trend:

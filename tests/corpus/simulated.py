@@ -24,7 +24,10 @@ def frames_of(hours, facts, work_at):
     disks, chance, frames = Disks(), random.Random(1), []
     for second in range(0, hours * HOUR_S + 1, STEP_S):
         for device in facts:
-            work = {key: value * chance.lognormvariate(0, 0.1) for key, value in work_at(second / HOUR_S, device.name).items()}
+            work = {
+                key: value * chance.lognormvariate(0, 0.1)
+                for key, value in work_at(second / HOUR_S, device.name).items()
+            }
             disks.work(device.name, seconds=STEP_S * bool(second), in_flight=0, **work)
         frames.append(Frame(second, EPOCH_S + second, disks.counters(), events=() if second else (DevicesSeen(facts),)))
     return frames

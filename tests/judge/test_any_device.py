@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from iotop_sat.judge.waits.references import from_limits
 
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.judge.assessment import Conclusion, assess
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.states import State
-from iotop_sat.judge.waits.references import from_limits
 from tests.support.synthetic import Rig
 
 

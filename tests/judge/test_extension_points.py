@@ -36,7 +36,7 @@ class HeatReader:
 
 COLLECTOR = Collector("heat", Heat, HeatReader)
 """,
-    "judge/conditions/hot.py": """
+    "judge/rules/hot.py": """
 from typing import NamedTuple
 from iotop_sat.collect.collectors import heat
 from iotop_sat.judge.problem import Kind, Problem, Severity
@@ -56,7 +56,7 @@ class Overheating:
 CONDITION = Overheating
 """,
     "render/words/hot.py": """
-from iotop_sat.judge.conditions.hot import HOT
+from iotop_sat.judge.rules.hot import HOT
 from iotop_sat.render.wording import Words
 
 WORDS = [Words(HOT, "it runs too warm", "Look at the fans.", claim=lambda hot: f"it is at {hot.celsius} C")]

@@ -222,7 +222,7 @@ def test_short_stalls_add_up_too(host):
     for snapshot in host.snapshots:
         review.add(snapshot)
     assert {line["state"] for line in host.lines()[20:]} == {"stalled"}
-    assert [(each.worst.bouts, each.began.clock_s) for each in review.outcome().episodes] == [(4, 10)]
+    assert [(each.worst.occurrences, each.began.clock_s) for each in review.outcome().episodes] == [(4, 10)]
 
 
 def test_long_incidents_stay_apart_and_end_promptly(host):

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from iotop_sat.judge.skim import skimmed
 
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
-from iotop_sat.judge.skim import skimmed
 from iotop_sat.render.outcome import outcome_lines
 from iotop_sat.sources.logs.reader import LogReader
 from tests.logs.test_cases import CASES

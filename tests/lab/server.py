@@ -121,7 +121,9 @@ class Server:
     def expect_calm(self, count=6, after=0):
         """`after` samples are left for an incident to end in."""
         samples = self.samples(after + count)
-        self.phases.append(Phase(_time_of(samples[0]) - 1, _time_of(samples[-1]), grace_s=max(5, after + 1)))
+        # The lab's disks take 8 ms, are of unknown class and have no past, so nothing can prove them healthy.
+        span_s = _time_of(samples[0]) - 1, _time_of(samples[-1])
+        self.phases.append(Phase(*span_s, provable=False, grace_s=max(5, after + 1)))
         if any(sample["problems"] for sample in samples[after:]):
             self.misses.append(f"it should have been calm:{_told(samples)}")
 

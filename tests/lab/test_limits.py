@@ -59,7 +59,7 @@ def test_a_share_under_io_cost(server_with):
             echo $number enable=1 min=100 max=100 >io.cost.qos
         """)
         server.load("backup", "/data/g", "randread", "--iodepth=16", "IOWeight=10")
-        server.expect("throttled", {"dm-0", server.disk("a")}, cause="limit")
+        server.expect("throttled", {"dm-0", server.disk("a")}, cause="limit", needs_root=True)
 
 
 def test_a_service_swaps_to_a_disk_and_then_to_zram(server_with):

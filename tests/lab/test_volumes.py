@@ -32,7 +32,13 @@ def test_a_suspended_volume_and_a_full_thin_pool(server_with):
         server.expect_calm()
         server.start("dd if=/dev/zero of=/thin/big bs=1M count=100 oflag=direct")
         server.sh("until dmsetup status --noflush vg-pool-tpool | grep -q out_of_data_space; do sleep 0.2; done")
-        server.expect("suspended", server.name_of("/dev/mapper/vg-pool-tpool"), mount="/thin", text="thin pool is full", needs_root=True)
+        server.expect(
+            "suspended",
+            server.name_of("/dev/mapper/vg-pool-tpool"),
+            mount="/thin",
+            text="thin pool is full",
+            needs_root=True,
+        )
         server.check("/thin --seconds 2", status=2)
 
 

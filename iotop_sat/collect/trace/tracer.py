@@ -16,7 +16,7 @@ from iotop_sat.collect.trace.rows import Charge, Row, Tally
 from iotop_sat.collect.trace.support import obstacle
 from iotop_sat.data.frames import Counters, Traced
 from iotop_sat.data.uses import UsesTraced
-from iotop_sat.measure.tail import WINDOW_S
+from iotop_sat.policy import WINDOW_S
 
 # Beyond the rows that have names, each device needs a few. A row takes 1.9 kB of the kernel's memory.
 LEAST_ROWS, ROWS_A_DEVICE, MOST_ROWS = 768, 4, 4096

@@ -32,31 +32,31 @@ class _Case:
 
 
 class Blamer:
-    """Owns what was usual before each device's trouble, and its last blame. The ProblemTracker calls it."""
+    """Owns what was usual before each device's trouble, and its last blame. The Diagnoser calls it."""
 
     def __init__(self, spans: Spans) -> None:
         self._spans = spans
-        self._cases: dict[str, _Case] = {}
+        self._cases: dict[int, _Case] = {}
 
-    def keep_only(self, devices: Collection[str | None]) -> None:
-        self._cases = {name: case for name, case in self._cases.items() if name in devices}
+    def keep_only(self, incidents: Collection[int]) -> None:
+        self._cases = {number: case for number, case in self._cases.items() if number in incidents}
 
     def blamed(self, problem: Problem, reading: Reading, sight: Sight, now_s: float) -> Problem:
-        if reading.name not in self._cases:
-            self._cases[reading.name] = self._opened(problem, reading, now_s)
-        case = self._cases[reading.name]
+        if problem.incident not in self._cases:
+            self._cases[problem.incident] = self._opened(problem, reading)
+        case = self._cases[problem.incident]
         if sight.who is None and not sight.spans:
             return problem
         # As a load ends or pauses, the heaviest user that is left may well be its victim.
-        if not (problem.easing and case.last):
+        if not (problem.is_resolving and case.last):
             spans = self._spans.between(max(case.onset_s, now_s - RECENT_S), now_s)
             sight = sight._replace(spans=spans, new_within_s=now_s - case.onset_s + RAMP_S)
             case.last = self._blame(problem, reading, sight, case, now_s)
         return problem._replace(blame=case.last, cause=_cause(problem, case.last))
 
-    def _opened(self, problem: Problem, reading: Reading, now_s: float) -> _Case:
+    def _opened(self, problem: Problem, reading: Reading) -> _Case:
         onset_s = problem.since.clock_s
-        past, calm_s = past_of(reading, onset_s, now_s), onset_s - RAMP_S
+        past, calm_s = past_of(reading, onset_s), onset_s - RAMP_S
         long_interval = tuple(span for span in self._spans.between(calm_s, onset_s) if span.began_s < calm_s - RAMP_S)
         before = [self._spans.between(calm_s - RECENT_S, calm_s) or long_interval]
         # The culprit may have run for a while before the cache filled. But so may a victim before its disk turned slow.
@@ -74,8 +74,10 @@ class Blamer:
             return Blame(
                 causing, waiting, is_traced=usage is not None, commit_ms=_commit_ms(reading, sight, programs, causing)
             )
-        rule = Culprits.NONE if problem.easing else problem.kind.culprits
+        rule = Culprits.NONE if problem.is_resolving else problem.kind.culprits
         programs, causing = self._culprits(rule, reading, sight, case)
+        if case.past is None and not case.before:
+            causing = culprits.without_a_past(causing, programs, has_baseline=problem.basis != "limits")
         case.first_users = case.first_users or {program.name for program in programs}
         if case.is_the_devices_own:
             causing = [program for program in causing if program.name in case.first_users]

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from iotop_sat import policy
+from iotop_sat.data.frames import Activity
 from iotop_sat.judge.blame.program import Program, by_family
 from iotop_sat.judge.blame.traced import MORE_BYTES
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.direction import DirectionReading
-from iotop_sat.measure.tail import WINDOW_S
+from iotop_sat.measure.window import added_up
 
 RAMP_S = 2  # a load may build up for this long before the waits show it
 MORE_IOPS = 1.1
-MAJOR_SHARE = 0.25  # of the queue; a direction with less is not what fills it
 
 
 class _Load(NamedTuple):
@@ -29,23 +30,25 @@ class Past(NamedTuple):
     has_load_grown: bool  # a disk that has turned slow never does more than it did
 
 
-def past_of(reading: Reading, onset_s: float, now_s: float) -> Past | None:
+def past_of(reading: Reading, onset_s: float) -> Past | None:
     """None if the problem was there from the start."""
-    known_before_s = onset_s - max(0.0, now_s - WINDOW_S)
-    if known_before_s < RAMP_S:
+    earlier = reading.window.before(onset_s)
+    if onset_s < RAMP_S:
         return None
+    # A window starts afresh when a device wakes up, so no earlier sample means that it was idle.
+    if not earlier.samples and reading.window.samples[0][0].began.clock_s > onset_s + policy.JITTER_S:
+        return None
+    total, seconds = added_up(earlier.values) if earlier.samples else Activity(0, 0), earlier.seconds or 1
+    read = _Load((total.reads or 0) / seconds, (total.read_bytes or 0) / seconds)
+    write = _Load((total.writes or 0) / seconds, (total.write_bytes or 0) / seconds)
 
-    def before(direction: DirectionReading) -> _Load:
-        iops = sum(part.requests for part in direction.recent if part.end_s <= onset_s) / known_before_s
-        return _Load(iops, iops * (direction.size_changed_from_bytes or direction.size_bytes or 0))
+    def has_grown(now: DirectionReading, before: _Load) -> bool:
+        is_major = now.waiting >= policy.MAIN_SHARE * reading.load.depth
+        return is_major and (
+            (now.iops or 0) > MORE_IOPS * before.iops or (now.bytes_s or 0) > MORE_BYTES * before.bytes_s
+        )
 
-    def has_grown(direction: DirectionReading) -> bool:
-        usual_bytes = direction.size_changed_from_bytes
-        is_larger = usual_bytes is not None and (direction.size_bytes or 0) > usual_bytes
-        return is_larger or (direction.iops or 0) > MORE_IOPS * before(direction).iops
-
-    major = (each for each in reading.directions if each.waiting >= MAJOR_SHARE * (reading.queue or 0))
-    return Past(before(reading.read), before(reading.write), any(map(has_grown, major)))
+    return Past(read, write, has_grown(reading.read, read) or has_grown(reading.write, write))
 
 
 def _exceeds(family: Sequence[Program], past: Past) -> bool:

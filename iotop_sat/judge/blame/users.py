@@ -46,6 +46,8 @@ class Sight(NamedTuple):
         if usage is None:
             return scanned
         traced = traced_programs(usage, before, {process.pid: process for process in who.processes})
+        new = {program.pid for program in scanned if program.is_new}
+        traced = [each._replace(is_new=each.pid in new or each.parent is not None) for each in traced]
         # The trace sees only what completes, and so not those that are stuck.
         known = {program.pid for program in traced} | {use.pid for use in usage.uses}
         # In a pid namespace of its own, the scan has the same processes under other pids.

@@ -6,18 +6,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from iotop_sat import policy
 from iotop_sat.base.units import KIB
 from iotop_sat.collect.collectors import stacks
 from iotop_sat.data.health import StackHealth, Sync
-from iotop_sat.judge.condition import Observation
-from iotop_sat.judge.conditions.latency import SATURATED, Waits
-from iotop_sat.judge.layers import as_one
-from iotop_sat.judge.problem import Problem, gravity
+from iotop_sat.judge.problem import Problem, as_one
+from iotop_sat.judge.rule import Observation
+from iotop_sat.judge.rules.latency import SATURATED, Latency
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure import stack
+from iotop_sat.measure.work import is_nothing_waiting
 
 REQUEST_BYTES = 32 * KIB  # what a request costs besides its size, so that a flood of small ones is not overlooked
-LEAST_SHARE = 1 / 3  # of the members' work
 MOST_COPIES = 4  # of a write: a mirror makes one on every member, and parity costs about this many
 
 
@@ -36,9 +36,9 @@ def _is_the_load(array: StackHealth, sync: Sync, seen: Observation) -> bool:
     """The array's own counters leave the pass out, and its members' do not."""
     work_s = sum(_work_s(name, seen) for name in array.members)
     if array.device in array.members:
-        return (sync.bytes_s or 0) * len(array.members) >= LEAST_SHARE * work_s and bool(sync.bytes_s)
+        return (sync.bytes_s or 0) * len(array.members) >= policy.MAIN_SHARE * work_s and bool(sync.bytes_s)
     asked_s = _work_s(array.device or "", seen) * min(len(array.members), MOST_COPIES)
-    return work_s - asked_s >= LEAST_SHARE * work_s > 0
+    return work_s - asked_s >= policy.MAIN_SHARE * work_s > 0
 
 
 def rebuild(problem: Problem, seen: Observation) -> Rebuild | None:
@@ -51,15 +51,19 @@ def rebuild(problem: Problem, seen: Observation) -> Rebuild | None:
     return None
 
 
-def with_passes_joined(problems: Sequence[Problem]) -> list[Problem]:
-    """A pass is one load, and the array's own, whichever members it holds up and however short their queues."""
+def with_passes_joined(roots: Sequence[Problem], signals: Sequence[Problem], seen: Observation) -> list[Problem]:
+    """A pass is one load, and the array's own. It is a problem only if it delays the array's users."""
     kept: list[Problem] = []
     by_array: defaultdict[str, list[Problem]] = defaultdict(list)
-    for problem in problems:
-        (by_array[problem.because.device] if isinstance(problem.because, Rebuild) else kept).append(problem)
+    for root in roots:
+        (by_array[root.because.device] if isinstance(root.because, Rebuild) else kept).append(root)
     for array, members in by_array.items():
         joined = as_one(members, array)._replace(kind=SATURATED)
-        if isinstance(joined.evidence, Waits):
+        if joined.because.array != array:  # btrfs has no counters of its own, so only pressure can tell
+            delays_users = not is_nothing_waiting(seen.system)
+        else:
+            delays_users = any(each.device == array and each.kind.is_felt_above for each in signals)
+        if isinstance(joined.evidence, Latency):
             joined = joined._replace(evidence=joined.evidence._replace(finding=Finding.SATURATION))
-        kept.append(joined)
-    return sorted(kept, key=gravity, reverse=True)
+        kept += [joined] if delays_users else []
+    return kept

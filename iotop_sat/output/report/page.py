@@ -163,8 +163,8 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
         sentences.append(f"{len(ranked) - MAX_CHARTED} quieter devices are not charted.")
     yield Section(digest.name, level=2, banner=banner_of(outcome), sentences=sentences)
     if outcome.episodes:
-        yield _episodes_section(outcome.incidents, outcome.episodes_left_out, origin)
-        yield from _blame_sections(outcome.incidents, origin)
+        yield _episodes_section(outcome.episodes, outcome.episodes_left_out, origin)
+        yield from _blame_sections(outcome.episodes, origin)
     for series in ranked[:MAX_CHARTED]:
         yield _device_section(series, outcome.episodes, origin)
     yield from _load_sections(digest)

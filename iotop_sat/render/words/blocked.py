@@ -1,9 +1,9 @@
-"""Words for `judge/conditions/blocked`."""
+"""Words for `judge/rules/blocked`."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.conditions.blocked import BLOCKED, FROZEN, Waiters
+from iotop_sat.judge.rules.blocked import BLOCKED, FROZEN, Waiters
 from iotop_sat.render.wait_sites import waits_for
 from iotop_sat.render.wording import Words
 

@@ -1,9 +1,9 @@
-"""Words for `judge/conditions/failures`."""
+"""Words for `judge/rules/failures`."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.conditions.failures import ERRORS, GONE, Errors, Gone
+from iotop_sat.judge.rules.failures import ERRORS, GONE, Errors, Gone
 from iotop_sat.render.wording import Words
 
 _BROKEN = {

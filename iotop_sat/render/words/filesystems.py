@@ -1,9 +1,9 @@
-"""Words for `judge/conditions/filesystems`."""
+"""Words for `judge/rules/filesystems`."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.conditions.filesystems import FILLING, FULL, READ_ONLY, Shortage, Stopped
+from iotop_sat.judge.rules.filesystems import FILLING, FULL, READ_ONLY, Shortage, Stopped
 from iotop_sat.render.wording import Words
 
 

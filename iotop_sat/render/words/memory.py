@@ -1,8 +1,8 @@
-"""Words for `judge/conditions/memory`."""
+"""Words for `judge/rules/memory`."""
 
 from __future__ import annotations
 
-from iotop_sat.judge.conditions.memory import MEMORY
+from iotop_sat.judge.rules.memory import MEMORY
 from iotop_sat.render.causes import MEMORY_NEXT_STEP, describe_paging, who_lacks_memory
 from iotop_sat.render.wording import Words
 

@@ -1,9 +1,9 @@
-"""Words for `judge/conditions/stacks`."""
+"""Words for `judge/rules/stacks`."""
 
 from __future__ import annotations
 
 from iotop_sat.data.health import Halt
-from iotop_sat.judge.conditions.stacks import DEGRADED, SUSPENDED, Degraded, Halted
+from iotop_sat.judge.rules.stacks import DEGRADED, SUSPENDED, Degraded, Halted
 from iotop_sat.render.causes import describe_sync
 from iotop_sat.render.wording import Words
 

@@ -1,10 +1,10 @@
-"""Words for `judge/conditions/stall`, and for a silent server in `nfs`."""
+"""Words for `judge/rules/stall`, and for a silent server in `nfs`."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.conditions.nfs import Silence
-from iotop_sat.judge.conditions.stall import STALLED, Stall
+from iotop_sat.judge.rules.nfs import Silence
+from iotop_sat.judge.rules.stall import STALLED, Stall
 from iotop_sat.render.wording import Words
 
 _DEVICE_NEXT_STEP = (

@@ -1,11 +1,11 @@
-"""Words for `judge/conditions/throttle`."""
+"""Words for `judge/rules/throttle`."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
 from iotop_sat.collect.collectors.limits import LimitUse
-from iotop_sat.judge.conditions.blocked import CostLimit
-from iotop_sat.judge.conditions.throttle import THROTTLED
+from iotop_sat.judge.rules.blocked import CostLimit
+from iotop_sat.judge.rules.throttle import THROTTLED
 from iotop_sat.render.wording import Words
 
 

@@ -19,7 +19,7 @@ def _is_unhealthy(reading: Reading) -> bool:
 
 
 def needs_process_scans(snapshot: Snapshot, scope: Scope) -> bool:
-    problems = scope.covered((*snapshot.problems, *snapshot.suspicions), snapshot)
+    problems = scope.covered((*snapshot.problems, *snapshot.pending), snapshot)
     return any(problem.kind.is_waited_for for problem in problems) or any(map(_is_unhealthy, scope.watched(snapshot)))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.data.archive import ArchiveRead
-from iotop_sat.data.events import BaselinesSet, CaptureAsked, DevicesSeen, Gap, Note, OwnLoad
+from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, DevicesSeen, Gap, Note, OwnLoad
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Counters, SystemCounters
 from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
@@ -35,6 +35,7 @@ EVENT_TYPES: dict[str, Any] = {
     "Gap": Gap,
     "Note": Note,
     "ArchiveRead": ArchiveRead,
+    "ClassDeclared": ClassDeclared,
 }
 
 # Where the gauges stand in a row of counters. Version 2 stores them as they are, and the rest as differences.

@@ -23,7 +23,15 @@ LAST_PUSH_S = 0.3
 LAST_WRITE_S = 0.4
 _KILLED = "the process that wrote it was killed"
 # What later frames cannot be understood without.
-_LASTING = (Origin, Targets, events.DevicesSeen, events.BaselinesSet, events.OwnLoad, events.CaptureAsked)
+_LASTING = (
+    Origin,
+    Targets,
+    events.DevicesSeen,
+    events.BaselinesSet,
+    events.OwnLoad,
+    events.CaptureAsked,
+    events.ClassDeclared,
+)
 _MAX_CARRIED = 1000
 
 

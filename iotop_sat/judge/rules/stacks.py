@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from iotop_sat.collect.collectors import stacks
 from iotop_sat.data.health import Halt, StackHealth, Sync
-from iotop_sat.judge.condition import Observation
 from iotop_sat.judge.problem import Kind, Problem, Severity
+from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import State
 from iotop_sat.measure import stack
 
@@ -46,22 +46,16 @@ def _is_wanted(health: StackHealth, seen: Observation) -> bool:
     return bool(has_users or stack.Stacks(seen.facts).above(reading.name))
 
 
-class Stacks:
-    def __init__(self) -> None:
-        self._halted: set[str | None] = set()
-
-    def find(self, seen: Observation) -> Iterator[Problem]:
-        was_halted, self._halted = self._halted, set()
-        for each in stacks.COLLECTOR.record_in(seen.records) or ():
-            since, device, mount = seen.period.began, each.device, each.mount
-            if each.halt and (device in was_halted or _is_wanted(each, seen)):
-                self._halted.add(device)
-                above = tuple(stack.Stacks(seen.facts).above(device or ""))
-                yield Problem(SUSPENDED, Halted(each.halt, each.pool, each.lost), since, device, mount, felt_on=above)
-            elif each.is_degraded:
-                evidence = Degraded(each.type, each.pool, each.wanted, each.missing, each.lost, each.sync)
-                is_rebuilding = each.sync is not None and each.sync.action == "rebuild"
-                yield Problem(DEGRADED, evidence, since, device, mount, cause="rebuild" if is_rebuilding else "device")
+def find(seen: Observation) -> Iterator[Problem]:
+    for each in stacks.COLLECTOR.record_in(seen.records) or ():
+        since, device, mount = seen.period.began, each.device, each.mount
+        if each.halt and (seen.firing_on(SUSPENDED, device or mount) or _is_wanted(each, seen)):
+            above = tuple(stack.Stacks(seen.facts).above(device or ""))
+            yield Problem(SUSPENDED, Halted(each.halt, each.pool, each.lost), since, device, mount, felt_on=above)
+        elif each.is_degraded:
+            evidence = Degraded(each.type, each.pool, each.wanted, each.missing, each.lost, each.sync)
+            is_rebuilding = each.sync is not None and each.sync.action == "rebuild"
+            yield Problem(DEGRADED, evidence, since, device, mount, cause="rebuild" if is_rebuilding else "device")
 
 
-CONDITION = Stacks
+RULE = Rule(find)

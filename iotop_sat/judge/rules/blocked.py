@@ -1,4 +1,4 @@
-"""The net under the other conditions: tasks that stay blocked on I/O, for a reason that none of them has found."""
+"""The net under the other rules: tasks that stay blocked on I/O, for a reason that none of them has found."""
 
 from __future__ import annotations
 
@@ -6,30 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from iotop_sat import policy
 from iotop_sat.collect.collectors import blocked_tasks
 from iotop_sat.data.health import BlockedTask
 from iotop_sat.judge.blame.program import Blame, Program
-from iotop_sat.judge.condition import Observation
-from iotop_sat.judge.conditions.throttle import THROTTLED
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.rule import Observation, Rule
+from iotop_sat.judge.rules.throttle import THROTTLED
 from iotop_sat.judge.states import State
 from iotop_sat.measure import stack
-from iotop_sat.measure.instants import Instant
 
 FROZEN = Kind("frozen", Severity.CRITICAL, State.STALLED, is_waited_for=True)
 BLOCKED = Kind("blocked", Severity.WARNING, State.UNKNOWN, is_waited_for=True)
 
-BLOCKED_AFTER_S = 1.6  # by then a stall has been told as one
 # These waits are for a heap of work, and last for as long as a healthy device takes over it.
 _FOR_MUCH_WORK = ("writeback", "journal", "flush", "dirty", "lock", "discard", "request", "queue-limit", "file", "nfs")
-WORKING_QUEUE = 0.3
-HIDDEN_WORK_S = 30  # a wait that this user may not see is taken for one of those for this long, while a disk writes
-
-# Where the tasks are out of sight, the system's own figures are all there is.
-HIDDEN_PRESSURE_PCT = 50
-HIDDEN_QUIET_QUEUE = 0.1
-HIDDEN_AFTER_S = 2.2
 
 
 class Waiters(NamedTuple):
@@ -71,7 +63,11 @@ def _near(task: BlockedTask, seen: Observation) -> list[Reading]:
 
 
 def _is_working(reading: Reading) -> bool:
-    return reading.activity is not None and reading.activity.has_completions and (reading.queue or 0) >= WORKING_QUEUE
+    return (
+        reading.activity is not None
+        and reading.activity.has_completions
+        and (reading.queue or 0) >= policy.HELD_UP_DEPTH / 2
+    )
 
 
 def _is_explained(task: BlockedTask, troubles: Sequence[Problem], seen: Observation) -> bool:
@@ -84,8 +80,8 @@ def _is_explained(task: BlockedTask, troubles: Sequence[Problem], seen: Observat
         if not is_elsewhere and not names.isdisjoint(problem.devices):
             return True
     working = list(filter(_is_working, near))
-    if task.site is None and task.blocked_s < HIDDEN_WORK_S:
-        return any((each.queue or 0) - each.read.waiting >= WORKING_QUEUE for each in working)
+    if task.site is None and task.blocked_s < policy.HIDDEN_WAIT_S:
+        return any((each.queue or 0) - each.read.waiting >= policy.HELD_UP_DEPTH / 2 for each in working)
     return task.site in _FOR_MUCH_WORK and bool(working)
 
 
@@ -104,8 +100,7 @@ def _problems(kind: Kind, tasks: Sequence[BlockedTask], seen: Observation) -> It
     for here in by_place.values():
         first, now = here[0], seen.period.ended
         longest_s = max(task.blocked_s for task in here)
-        lasted_s = min(now.clock_s, max(longest_s + seen.period.elapsed_s / 2, seen.period.elapsed_s))
-        since = Instant(now.clock_s - lasted_s, None if now.wall_s is None else now.wall_s - lasted_s)
+        since = now.earlier_by(max(longest_s + seen.period.elapsed_s / 2, seen.period.elapsed_s))
         waiters = Waiters(sum(task.threads for task in here), longest_s, first.name, first.site, len(here) - 1)
         problem = Problem(kind, waiters, since, first.device, first.mount, blame=_blame(here))
         if kind is THROTTLED:
@@ -115,35 +110,33 @@ def _problems(kind: Kind, tasks: Sequence[BlockedTask], seen: Observation) -> It
         yield problem
 
 
-class Blocked:
-    comes_last = True
-
-    def __init__(self) -> None:
-        self._hidden_since: Instant | None = None
-
-    def find(self, seen: Observation) -> Iterator[Problem]:
-        record = blocked_tasks.COLLECTOR.record_in(seen.records)
-        since, self._hidden_since = self._hidden_since, None
-        if record is None:
-            return
-        by_kind = {kind: [each for each in record.tasks if _kind_for(each) is kind] for kind in (FROZEN, THROTTLED)}
-        if any(problem.kind is THROTTLED for problem in seen.found):
-            del by_kind[THROTTLED]
-        named = [problem for kind, tasks in by_kind.items() for problem in _problems(kind, tasks, seen)]
-        yield from named
-        troubles = [problem for problem in (*seen.found, *named) if problem.kind.is_waited_for]
-        lasting = (each for each in record.tasks if _kind_for(each) is BLOCKED and each.blocked_s >= BLOCKED_AFTER_S)
-        yield from _problems(BLOCKED, [each for each in lasting if not _is_explained(each, troubles, seen)], seen)
-
-        if record.are_some_hidden and not (record.tasks or troubles) and _is_waiting_unexplained(seen):
-            self._hidden_since = since = since or seen.period.began
-            if (lasted_s := seen.period.ended.clock_s - since.clock_s) >= HIDDEN_AFTER_S:
-                yield Problem(BLOCKED, Waiters(seen.system.blocked_tasks or 0, lasted_s), since)
-
-
 def _is_waiting_unexplained(seen: Observation) -> bool:
-    pressure_pct, queues = seen.system.pressure_pct, (each.queue or 0 for each in seen.readings.values())
-    return (pressure_pct is None or pressure_pct >= HIDDEN_PRESSURE_PCT) and max(queues, default=0) < HIDDEN_QUIET_QUEUE
+    """Where the tasks are out of sight, the system's own figures are all there is."""
+    pressure_pct, depths = seen.system.pressure_pct, (each.queue or 0 for each in seen.readings.values())
+    is_waiting = pressure_pct is None or pressure_pct >= 100 * policy.HELD_UP_DEPTH
+    return is_waiting and max(depths, default=0) < policy.MIN_DEPTH
 
 
-CONDITION = Blocked
+def find(seen: Observation) -> Iterator[Problem]:
+    record = blocked_tasks.COLLECTOR.record_in(seen.records)
+    if record is None:
+        return
+    others = [*seen.found, *(each for each in seen.firing.values() if each.kind is not BLOCKED)]
+    by_kind = {kind: [each for each in record.tasks if _kind_for(each) is kind] for kind in (FROZEN, THROTTLED)}
+    if any(problem.kind is THROTTLED for problem in seen.found):
+        del by_kind[THROTTLED]
+    named = [problem for kind, tasks in by_kind.items() for problem in _problems(kind, tasks, seen)]
+    yield from named
+    troubles = [problem for problem in (*others, *named) if problem.kind.is_waited_for]
+    lasting = (each for each in record.tasks if _kind_for(each) is BLOCKED and each.blocked_s >= policy.BLOCKED_S)
+    yield from _problems(BLOCKED, [each for each in lasting if not _is_explained(each, troubles, seen)], seen)
+
+    if record.are_some_hidden and not (record.tasks or troubles) and _is_waiting_unexplained(seen):
+        firing, period = seen.firing_on(BLOCKED, None), seen.period
+        waiters = Waiters(
+            seen.system.blocked_tasks or 0, period.ended.clock_s - (firing.since if firing else period.began).clock_s
+        )
+        yield Problem(BLOCKED, waiters, period.began, pending_s=policy.CONFIRM_S)
+
+
+RULE = Rule(find, comes_last=True)

@@ -1,0 +1,132 @@
+"""From one sample's signals to one signal for each incident. This runs before any alert is debounced."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from iotop_sat import policy
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.judge.causes import with_causes
+from iotop_sat.judge.problem import Problem, as_one, gravity
+from iotop_sat.judge.rule import Observation
+from iotop_sat.measure import stack
+
+Facts = Mapping[str, DeviceFacts]
+
+
+def correlate(
+    signals: Sequence[Problem], seen: Observation, alert_on: Callable[[Problem], Problem | None]
+) -> list[Problem]:
+    """`alert_on` returns the problem of the pending or firing alert that a signal continues."""
+    roots = _with_whole_arrays(_at_lowest_layers(signals, seen), signals, seen.facts)
+    return _with_shared_causes(with_causes(roots, signals, seen), seen, alert_on)
+
+
+def explains(lower: Problem, upper: Problem, facts: Facts) -> bool:
+    """Whether `upper` is only a consequence of `lower`, which is on the same device or below it."""
+    if upper.kind.name in lower.kind.explains and (lower.kind is not upper.kind or lower.device != upper.device):
+        return True  # a disk that has gone, say, fails requests and stops its filesystem
+    if not (lower.kind.is_felt_above and upper.kind.is_felt_above) or lower.device == upper.device:
+        return False
+    if upper.cause == "limit":  # nothing but the same limit, on the disk of a partition
+        return bool(lower.evidence == upper.evidence)
+    is_guess = not facts[upper.device or ""].members
+    if (lower.cause == "limit" or is_guess) and {lower.direction, upper.direction} == {"read", "write"}:
+        return False
+    if lower.basis and upper.basis:  # a disk with a small part of a volume's waiting does not explain it
+        return (lower.excess_depth or 0) >= min(policy.HELD_UP_DEPTH, policy.MAIN_SHARE * (upper.excess_depth or 0))
+    return lower.kind.severity >= upper.kind.severity  # a slow disk does not stall the volume on it
+
+
+def _at_lowest_layers(signals: Sequence[Problem], seen: Observation) -> list[Problem]:
+    """Return the signals that nothing explains, each with the other devices that feel it."""
+    facts = seen.facts
+    by_place: dict[str | None, list[Problem]] = {}
+    for signal in signals:
+        by_place.setdefault(signal.place, []).append(signal)
+    on_disks = [each for each in signals if each.device in facts and facts[each.device or ""].kind == "disk"]
+    on_disks.sort(key=gravity, reverse=True)
+
+    def explanations(signal: Problem) -> list[Problem]:
+        device = facts.get(signal.device or "")
+        if device is None:
+            nearby = (each for each in signals if signal.place is None or signal.place in (each.device, each.mount))
+            return [each for each in nearby if each.kind is not signal.kind and signal.kind.name in each.kind.explains]
+        found = [each for each in by_place[device.name] if explains(each, signal, facts)]
+        if device.kind == "stacked" and not device.members:  # a log does not say which disks a volume is on
+            guesses = (each for each in on_disks if each.kind.is_felt_above and signal.kind.is_felt_above)
+            return found + [each for each in guesses if explains(each, signal, facts)][:1]
+        # In a stack that loops, as only a damaged file has, two signals must not explain each other away.
+        lower = (name for name in stack.below(device.name, facts)[1:] if device.name not in stack.below(name, facts))
+        return found + [each for name in lower for each in by_place.get(name, ()) if explains(each, signal, facts)]
+
+    roots, felt_on = [], dict[int, list[str]]()
+    for signal in signals:
+        lowers = explanations(signal)
+        if not lowers:
+            roots.append(signal)
+        for lower in lowers:
+            felt_on.setdefault(id(lower), []).extend(signal.devices)
+    return [
+        root._replace(felt_on=tuple(dict.fromkeys((*root.devices, *felt_on[id(root)])))[1:])
+        if id(root) in felt_on
+        else root
+        for root in roots
+    ]
+
+
+def _with_whole_arrays(roots: list[Problem], signals: Sequence[Problem], facts: Facts) -> list[Problem]:
+    """When every member of an array has the same trouble, no one member explains it: it is the array's."""
+    if len(roots) < 2:
+        return roots
+    by_device: dict[str | None, list[Problem]] = {}
+    for root in roots:
+        by_device.setdefault(root.device if root.kind.is_felt_above else None, []).append(root)
+    arrays = [name for name, device in facts.items() if len(device.members) > 1]
+    for array in sorted(arrays, key=lambda name: len(stack.below(name, facts))):
+        troubled = [by_device.keys() & stack.below(member, facts) for member in facts[array].members]
+        names = sorted(set().union(*troubled), key=str)
+        within = [root for name in names for root in by_device[name]]
+        if all(troubled) and len(names) > 1 and len({root.key[0] for root in within}) == 1:
+            for name in names:
+                del by_device[name]
+            joined = as_one(within, array)
+            # A member or a path has only a part of the work, so the array's own figures are the ones to show.
+            own = next((each for each in signals if each.key == joined.key), None)
+            by_device.setdefault(array, []).append(own._replace(felt_on=joined.felt_on) if own else joined)
+    return [root for each in by_device.values() for root in each]
+
+
+def _with_shared_causes(
+    roots: list[Problem], seen: Observation, alert_on: Callable[[Problem], Problem | None]
+) -> list[Problem]:
+    """Many disks that slow down or stall at the same moment have one cause, such as their controller or their SAN."""
+    if len(roots) < policy.TOGETHER_DISKS:
+        return roots
+    within_s = max(policy.CONFIRM_S, seen.period.elapsed_s) + policy.JITTER_S
+    joined, candidates = [], []
+    for root in roots:
+        if root.kind.is_felt_above and root.cause != "limit":
+            alert = alert_on(root)
+            candidates.append((root.key[0], (alert or root).since.clock_s, alert and alert.device, root))
+        else:
+            joined.append(root)
+    candidates.sort(key=lambda each: each[:2])
+    first = 0
+    while first < len(candidates):
+        family, began_s, last = *candidates[first][:2], first
+        while last < len(candidates) and candidates[last][0] == family and candidates[last][1] <= began_s + within_s:
+            last += 1
+        group = [each[3] for each in candidates[first:last]]
+        if len(group) < policy.TOGETHER_DISKS:
+            joined.append(group[0])
+            first += 1
+            continue
+        # The disk that is named stays the same while the incident lasts.
+        named = {each[2] for each in candidates[first:last]}
+        lead = max(group, key=lambda each: (each.device in named, gravity(each)))
+        together = tuple(each.device or "" for each in group if each is not lead)
+        cause = "shared" if lead.cause == "device" else lead.cause
+        joined.append(as_one(group, lead.device, lead)._replace(together=together, cause=cause))
+        first = last
+    return joined

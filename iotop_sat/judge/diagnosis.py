@@ -1,0 +1,197 @@
+"""One sample's way from rules to problems: signals, correlation, alerts, and then blame."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from iotop_sat import policy
+from iotop_sat.data.processes import WhoScanned
+from iotop_sat.judge.alerts import Alert, Alerts, AlertState, gain_s
+from iotop_sat.judge.blame.blamer import Blamer, only_victims
+from iotop_sat.judge.blame.users import Sight
+from iotop_sat.judge.correlate import correlate
+from iotop_sat.judge.devices import Devices
+from iotop_sat.judge.kernel_lines import with_kernel_line
+from iotop_sat.judge.problem import Key, Problem, Severity, gravity
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.rows import with_alerts
+from iotop_sat.judge.rule import Observation
+from iotop_sat.judge.rules import all_rules
+from iotop_sat.judge.rules.stall import STALLED
+from iotop_sat.judge.states import Finding
+from iotop_sat.judge.timeline import News, ProblemBegan, ProblemEnded, RuleFailed
+from iotop_sat.measure import stack
+from iotop_sat.measure.instants import Instant
+from iotop_sat.measure.usage import Span, Spans
+
+
+class Diagnosis(NamedTuple):
+    problems: tuple[Problem, ...]  # worst first
+    pending: tuple[Problem, ...]
+    readings: Mapping[str, Reading]  # with the states that their alerts give them
+    changes: list[tuple[Instant, News]]
+
+
+def describe_failure(rule: str, error: Exception) -> RuleFailed:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{frame.filename.rpartition('iotop_sat/')[2]}:{frame.lineno}"
+    return RuleFailed(rule, f"{type(error).__name__}: {error}", place)
+
+
+class Diagnoser:
+    """Owns the alerts, the blame, and the problems of the sample before."""
+
+    def __init__(self, devices: Devices, spans: Spans) -> None:
+        self.firing: dict[Key, Problem] = {}
+        self._devices = devices
+        self._rules = all_rules()
+        self._alerts = Alerts()
+        self._blamer = Blamer(spans)
+        self._stacks = stack.Stacks({})
+        self._listed: dict[int, Problem] = {}  # by incident
+        self._last_seen: dict[int, Instant] = {}
+
+    def diagnose(
+        self,
+        seen: Observation,
+        before: Mapping[str, Reading],
+        who: WhoScanned | None,
+        spans: Sequence[Span],
+        on_failure: Callable[[str, Exception], None],
+    ) -> Diagnosis:
+        """`before` has the readings of the sample before, and `on_failure` is told of a rule that raises."""
+        signals: list[Problem] = []
+        for rule in self._rules:
+            try:
+                signals += list(rule.find(seen._replace(found=tuple(signals)) if rule.comes_last else seen))
+            except Exception as error:
+                on_failure(rule.find.__module__.rpartition(".")[2], error)
+        if not (signals or self._alerts.all or self._listed):
+            return Diagnosis((), (), seen.readings, [])
+        if self._stacks.facts is not seen.facts:
+            self._stacks = stack.Stacks(seen.facts)
+
+        counted = [signal for signal in signals if gain_s(signal, seen.period) > 0]
+        notices = [each for each in counted if each.kind.severity is Severity.NOTICE]
+        roots = correlate(
+            [each for each in counted if each.kind.severity > Severity.NOTICE], seen, self._alerts.problem_for
+        )
+        roots += self._hidden_by_stalls(seen)
+        self._alerts.update([*roots, *notices], seen.period, self._superseded_test(roots, seen))
+
+        alerts = list(self._alerts.listed())
+        self.firing = {alert.signal.key: alert.problem for alert in alerts}
+        shown = [self._placed(each, seen) for each in _one_for_each_device(list(self.firing.values()))]
+        self._blamer.keep_only({problem.incident for problem in self.firing.values()})
+        sight = Sight(who, spans, seen.system, self._stacks)
+        described = (self._with_blame(with_kernel_line(self._dated(each, seen), seen), seen, sight) for each in shown)
+        problems = tuple(sorted(described, key=gravity, reverse=True))
+        pending = tuple(self._placed(each.problem, seen) for each in self._alerts.all if _is_shown_pending(each, seen))
+        readings = with_alerts(seen.readings, problems, pending, self._alerts.all, signals, seen.period, before)
+        changes = list(self._changes(problems, readings, seen.period.ended))
+        self._listed = {problem.incident: problem for problem in problems}
+        self._last_seen = {alert.number: alert.last_seen for alert in alerts}
+        return Diagnosis(problems, pending, readings, changes)
+
+    def _hidden_by_stalls(self, seen: Observation) -> Iterator[Problem]:
+        """A stalled device has no latency to judge, so an alert on its latency goes on as it was."""
+        for problem in self.firing.values():
+            reading = seen.readings.get(problem.device or "")
+            is_blind = reading is not None and reading.finding in (Finding.STALL, Finding.STALL_ENDED)
+            if is_blind and problem.kind.family == "latency" and not problem.is_resolving:
+                yield problem._replace(excess_depth=None)
+
+    def _superseded_test(self, roots: Sequence[Problem], seen: Observation) -> Callable[[Problem], bool]:
+        explained = {(kind, name) for root in roots for kind in root.kind.explains for name in root.devices}
+        felt = {name for root in roots if root.cause == "limit" for name in root.felt_on}
+        is_swap_told = any(root.cause == "swap" and root.because for root in roots)
+
+        def is_superseded(old: Problem) -> bool:
+            has_gone = old.device is not None and old.device not in seen.facts
+            is_part = (old.kind.name, old.device) in explained or (old.kind.family == "latency" and old.device in felt)
+            return has_gone or is_part or (is_swap_told and old.kind.name == "memory")
+
+        return is_superseded
+
+    def _placed(self, problem: Problem, seen: Observation) -> Problem:
+        """Of a disk's several mounts, name the one with the most waiting when the problem began."""
+        facts = seen.facts.get(problem.device or "")
+        if facts is None:
+            return problem
+        before = self._listed.get(problem.incident)
+        mount = problem.mount or (before.mount if before and before.device == problem.device else None)
+        if mount is None and facts.mounts:
+            above = (seen.readings.get(name) for name in self._stacks.above(facts.name))
+            tops = [each for each in above if each and each.facts.mounts and not self._stacks.above(each.name)]
+            busiest = max(tops, key=lambda reading: max(reading.queue or 0, reading.in_flight or 0), default=None)
+            mount = (busiest.facts if busiest else facts).mounts[0]
+        return problem._replace(label=facts.label, mount=mount)
+
+    def _dated(self, problem: Problem, seen: Observation) -> Problem:
+        """For a problem that was under way at launch. The archive takes a few seconds to read."""
+        now, before = seen.period.ended, self._listed.get(problem.incident)
+        if before and before.archived_since:
+            return problem._replace(archived_since=before.archived_since)
+        is_new = before is None or now.clock_s < 2 * policy.WINDOW_S
+        if (
+            not (is_new and problem.kind.is_felt_above and problem.since.clock_s < policy.WINDOW_S)
+            or now.wall_s is None
+        ):
+            return problem
+        for device in filter(None, map(self._devices.get, problem.devices)):
+            if (onset_s := device.archived_onset_s()) is not None:
+                return problem._replace(archived_since=Instant(min(0.0, now.clock_s - now.wall_s + onset_s), onset_s))
+        return problem
+
+    def _with_blame(self, problem: Problem, seen: Observation, sight: Sight) -> Problem:
+        reading = seen.readings.get(problem.device or "")
+        if reading is None or problem.blame or not problem.kind.is_waited_for:
+            return problem
+        if not problem.kind.is_felt_above:
+            return problem._replace(blame=only_victims(reading, sight))
+        return self._blamer.blamed(problem, reading, sight, seen.period.ended.clock_s)
+
+    def _changes(
+        self, problems: Sequence[Problem], readings: Mapping[str, Reading], now: Instant
+    ) -> Iterator[tuple[Instant, News]]:
+        listed = {problem.incident for problem in problems}
+        in_trouble = {name for problem in problems if problem.kind.is_felt_above for name in problem.devices}
+        ended = [problem for number, problem in self._listed.items() if number not in listed]
+        for problem in ended:
+            # An alert that gives way to another on the same device is one line of the timeline, and not two.
+            if not problem.kind.is_felt_above or in_trouble.isdisjoint(problem.devices):
+                yield self._last_seen[problem.incident], ProblemEnded(problem, readings.get(problem.device or ""))
+        followed = {name for problem in ended for name in problem.devices}
+        for problem in problems:
+            before = self._listed.get(problem.incident)
+            if before is None or before.kind is not problem.kind:
+                is_late = (
+                    before or problem.occurrences > 1 or (problem.device in followed and problem.kind is not STALLED)
+                )
+                yield now if is_late else problem.began, ProblemBegan(problem)
+
+
+def _is_shown_pending(alert: Alert, seen: Observation) -> bool:
+    """A burst is not shown until it has added up to a second, so that routine writeback leaves the state alone."""
+    signal = alert.signal
+    if (
+        alert.state is not AlertState.PENDING
+        or signal.kind.severity is Severity.NOTICE
+        or not alert.is_recent(seen.period)
+    ):
+        return False
+    return not (signal.is_burst and alert.bad_s < policy.JUDGED_S - policy.JITTER_S)
+
+
+def _one_for_each_device(problems: list[Problem]) -> list[Problem]:
+    """A device that is stalled is not also slow. When the stall is over, the alert on its latency is shown again."""
+    stalls = {name: each for each in problems if each.kind is STALLED for name in each.devices}
+    hidden = set()
+    for problem in problems:
+        stall = stalls.get(problem.device or "")
+        if stall and problem.kind.family == "latency":
+            is_stall_over = stall.is_resolving and not problem.is_resolving and stall.occurrences == 1
+            hidden.add(stall.incident if is_stall_over else problem.incident)
+    return [problem for problem in problems if problem.incident not in hidden]

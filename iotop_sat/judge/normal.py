@@ -1,0 +1,203 @@
+"""What is normal for one device: the levels of latency that it has held with no alert.
+
+Every source of reference feeds this one history: live samples, sysstat's archive, the average since boot, and saved
+baselines. A device has a level for each operation and workload, and may have several for one workload, as when its
+latency is lower at night. A level above those that have settled is never added, so a slow decline is not learned.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterable
+from typing import Literal, Union
+
+from iotop_sat import policy
+from iotop_sat.data.baselines import Baseline, BaselineSource
+from iotop_sat.measure.baseline import Fit, Pool, are_similar, fit_of, size_ratio
+from iotop_sat.measure.work import Load, Work
+from iotop_sat.policy import DeviceClass
+
+Source = Union[BaselineSource, Literal["sysstat"]]
+
+MAX_LEVELS = 24  # for one operation, and the number of operations; they only bound the memory
+COMMIT_FLUSH_SHARE = 0.5  # a saved baseline says only that it had flushes, and a commit is one write and one flush
+LEAST_LATENCY_MS = 1e-6  # a baseline is divided by, and one from a file may hold anything
+_TRUST: dict[Source, int] = {"since-boot": 0, "sysstat": 1, "learned": 2, "captured": 3, "probed": 3}
+
+
+@dataclasses.dataclass(eq=False)
+class Level:
+    """The mean of similar requests that had a similar latency."""
+
+    work: Work
+    source: Source
+    is_low_load: bool
+    depth: float  # the device's mean queue depth at the time
+    seconds: float = 0.0  # for which the device has been seen at or near this level
+    entries: int = 1
+    baseline: Baseline | None = None  # how it is shown, if it counts as a low-load baseline
+
+    @property
+    def is_saved(self) -> bool:
+        """The user asked for it, and so vouches for the device's health at the time."""
+        return self.source in ("captured", "probed")
+
+    @property
+    def is_settled(self) -> bool:
+        return self.seconds >= policy.SETTLED_S and self.entries >= policy.WINDOW_SAMPLES
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it shows that the device is healthy at this level, and not only that it was found so."""
+        if self.source == "since-boot":
+            return self.work.requests >= policy.LONG_PAST_REQUESTS
+        return self.is_saved or self.seconds >= policy.LONG_PAST_S
+
+    def fit(self, work: Work) -> Fit | None:
+        """None if the two cannot be compared: reads may take a hundred times as long as cached writes."""
+        known = self.work
+        if work.read_share is not None and known.read_share is not None:
+            for one, other in ((work.read_share, known.read_share), (1 - work.read_share, 1 - known.read_share)):
+                if not are_similar(max(one, policy.MIN_MIX_SHARE), max(other, policy.MIN_MIX_SHARE)):
+                    return None
+        flushing, known_flushing = work.flush_share > policy.FLUSHING_SHARE, known.flush_share > policy.FLUSHING_SHARE
+        return fit_of(work.size_bytes, flushing, known.size_bytes, known_flushing)
+
+    def refine(self, work: Work) -> None:
+        known = self.work
+        requests = known.requests + work.requests
+        latency_ms = (known.latency_ms * known.requests + work.latency_ms * work.requests) / requests
+        self.work = known._replace(requests=requests, latency_ms=latency_ms)
+        if self.baseline:
+            self.baseline = self.baseline._replace(await_ms=latency_ms, requests=round(requests))
+
+
+def _new_level(work: Work, source: Source, is_low_load: bool, depth: float, wall_s: float | None) -> Level:
+    level, operation = Level(work, source, is_low_load, depth), work.operation
+    if is_low_load and source != "sysstat" and operation != "fsync" and operation != "call":
+        figures = (work.latency_ms, work.size_bytes, source, round(work.requests), depth, work.flushing, wall_s)
+        level.baseline = Baseline(operation, *figures)
+    return level
+
+
+def _saved_level(baseline: Baseline) -> Level:
+    flush_share = COMMIT_FLUSH_SHARE if baseline.flushing else 0.0
+    work = Work(baseline.direction, baseline.requests, 0, baseline.await_ms, 0, baseline.size_bytes, flush_share)
+    return Level(work, baseline.source, is_low_load=True, depth=1, baseline=baseline)
+
+
+class Normal:
+    """Owns one device's levels. Its Device feeds it only samples that raised no alert."""
+
+    __slots__ = ("_lent", "_levels", "_pools", "has_archive")
+
+    def __init__(self) -> None:
+        self.has_archive = False
+        self._levels: dict[str, list[Level]] = {}  # by operation and owner
+        self._pools: dict[tuple[str, bool, Source], Pool] = {}  # samples that do not make an entry yet
+        self._lent: list[Level] = []
+
+    def levels_for(self, work: Work) -> list[Level]:
+        levels = self._levels.get(work.operation + work.owner, [])
+        return [each for each in self._lent if each.work.operation == work.operation] + levels if self._lent else levels
+
+    def closest(self, work: Work, device_class: DeviceClass, is_low_load: bool) -> tuple[Level, Fit] | None:
+        """Return the level to compare `work` with: the most trusted for a similar workload, or else the nearest."""
+        levels = self.levels_for(work)
+        found = [(each, fit) for each in levels if each.is_low_load is is_low_load and (fit := each.fit(work))]
+        if len(found) < 2:
+            return found[0] if found else None
+        similar = [level for level, fit in found if fit is Fit.LIKE]
+        if not similar:
+            return min(found, key=lambda each: _distance(each[0], work))
+        trust = max(_TRUST[level.source] for level in similar)
+        return _matching([each for each in similar if _TRUST[each.source] == trust], work, device_class), Fit.LIKE
+
+    def usual_size_bytes(self, work: Work) -> float | None:
+        """The size of the real workload's requests. A probe's own requests never were the workload."""
+        real = [each for each in self.levels_for(work) if each.source in ("learned", "captured")]
+        return max(real, key=lambda level: level.seconds).work.size_bytes if real else None
+
+    def adopt(self, baseline: Baseline) -> None:
+        """Add a saved baseline, in place of any for similar requests."""
+        if baseline.await_ms > LEAST_LATENCY_MS:
+            new, levels = _saved_level(baseline), self._levels.setdefault(baseline.direction, [])
+            levels[:] = [*(old for old in levels if not (old.is_saved and old.fit(new.work) is Fit.LIKE)), new]
+
+    def lend(self, baselines: Iterable[Baseline]) -> None:
+        """Use these until the next call, as a sweep does with its own first step."""
+        self._lent = [_saved_level(each) for each in baselines if each.await_ms > LEAST_LATENCY_MS]
+
+    def add_since_boot(self, work: Work, busy_depth: float) -> None:
+        is_low_load = busy_depth <= 2 * policy.LOW_LOAD_BUSY_DEPTH  # an average over months has bursts in it
+        levels = self._levels.setdefault(work.operation, [])
+        if not any(level.source == "since-boot" for level in levels):
+            levels.append(_new_level(work, "since-boot", is_low_load, 1, None))
+
+    def learn(self, work: Work, load: Load, elapsed_s: float, wall_s: float | None, source: Source = "learned") -> None:
+        is_low_load = load.is_low
+        key = (work.operation + work.owner, is_low_load, source)
+        if (pool := self._pools.get(key)) is None:
+            if len(self._pools) >= MAX_LEVELS:
+                del self._pools[next(iter(self._pools))]
+            pool = self._pools[key] = Pool()
+        pool.add(work, load.depth, elapsed_s)
+        # Two seconds at least, so that one odd sample makes no level.
+        if pool.seconds >= 2 * policy.JUDGED_S - policy.JITTER_S and pool.is_enough:
+            del self._pools[key]
+            self._enter(pool.mean(work.operation, work.owner), pool, is_low_load, source, wall_s)
+            self.has_archive = self.has_archive or source == "sysstat"
+
+    def _enter(self, work: Work, pool: Pool, is_low_load: bool, source: Source, wall_s: float | None) -> None:
+        if work.owner and len(self._levels) >= MAX_LEVELS and work.operation + work.owner not in self._levels:
+            return
+        levels = self._levels.setdefault(work.operation + work.owner, [])
+        similar = [
+            each
+            for each in levels
+            if each.source == source and each.is_low_load is is_low_load and each.fit(work) is Fit.LIKE
+        ]
+        latency_ms = work.latency_ms
+        near = (each for each in similar if are_similar(latency_ms, each.work.latency_ms, policy.SAME_LEVEL_MULTIPLE))
+        level = next(near, None)
+        if level and not level.is_settled:
+            level.refine(work)
+        elif level is None:
+            highest = max((each for each in similar if each.is_settled), key=_latency_of, default=None)
+            if highest and latency_ms > highest.work.latency_ms:
+                level = highest
+            else:
+                if len(levels) >= MAX_LEVELS:
+                    levels.remove(min(levels, key=lambda each: (each.source != source, each.seconds)))
+                level = _new_level(work, source, is_low_load, pool.depth, wall_s)
+                level.entries = 0
+                levels.append(level)
+        level.seconds += pool.seconds
+        level.entries += 1
+
+
+def _latency_of(level: Level) -> float:
+    return level.work.latency_ms
+
+
+def _distance(level: Level, work: Work) -> tuple[bool, bool, float, float]:
+    """A sort key. The average since boot mixes all sizes, so it says little about any other workload."""
+    size_distance = abs(math.log(size_ratio(work.size_bytes, level.work.size_bytes)))
+    return level.source == "since-boot", level.work.flushing != work.flushing, round(size_distance), -level.seconds
+
+
+def _matching(levels: list[Level], work: Work, device_class: DeviceClass) -> Level:
+    """Of several levels for one workload, return the one that the device is at now, or else the highest normal one."""
+    if len(levels) == 1:
+        return levels[0]
+    common_s = policy.RARE_SHARE * sum(level.seconds for level in levels)
+    normal = (
+        level
+        for level in levels
+        if level.is_settled and (level.seconds >= common_s or level.work.latency_ms <= device_class.healthy_ms)
+    )
+    highest = max([max(levels, key=lambda level: level.seconds), *normal], key=_latency_of)
+    lowest_ms = work.latency_ms / policy.SAME_LEVEL_MULTIPLE
+    reached = (level for level in levels if lowest_ms <= level.work.latency_ms <= highest.work.latency_ms)
+    return min(reached, key=lambda level: abs(level.work.latency_ms - work.latency_ms), default=highest)

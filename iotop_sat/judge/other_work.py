@@ -1,0 +1,45 @@
+"""Operations that diskstats does not count: traced fsyncs, and NFS calls about names and attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from iotop_sat.collect.collectors import nfs_calls
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.frames import Interval
+from iotop_sat.measure.usage import Span, Usage
+from iotop_sat.measure.work import Work
+
+
+def other_work(interval: Interval, spans: Sequence[Span], facts: Mapping[str, DeviceFacts]) -> dict[str, list[Work]]:
+    """By device. A partition has no row of its own, so its disk gets its fsyncs too."""
+    found: dict[str, list[Work]] = {}
+    for name, work in (*_fsyncs(spans, interval.elapsed_s), *_nfs_calls(interval)):
+        is_partition = name in facts and facts[name].kind == "partition"
+        for device in (name, *facts[name].members) if is_partition else (name,):
+            found.setdefault(device, []).append(work)
+    return found
+
+
+def _fsyncs(spans: Sequence[Span], elapsed_s: float) -> Iterator[tuple[str, Work]]:
+    """Each program has its own normal. One that calls fsync only once, as a copy does at its end, is not committing."""
+    if not spans or not any(use.operation == "sync" for use in spans[-1].traced.uses):
+        return
+    lately = Usage([use for span in spans for use in span.traced.uses if use.operation == "sync"])
+    counts = {key: each.waits.requests for key, each in lately.by(lambda use: (use.device, use.name)).items()}
+    for (device, name), usage in Usage(spans[-1].traced.uses).by(lambda use: (use.device, use.name)).items():
+        syncs = usage.only("sync")
+        calls, latency_ms = syncs.waits.requests, syncs.waits.mean_ms
+        if name and latency_ms is not None and counts[device, name] > 1:
+            # A lone process's commit takes longer when it writes more. Several share a log, and write out each other's.
+            is_alone = len({use.pid for use in syncs.uses}) == 1
+            size_bytes = usage.only("write").bytes_s / calls if is_alone else None
+            depth = calls * latency_ms / (1000 * elapsed_s)
+            yield device, Work("fsync", calls, calls / elapsed_s, latency_ms, depth, size_bytes, owner=name)
+
+
+def _nfs_calls(interval: Interval) -> Iterator[tuple[str, Work]]:
+    for each in nfs_calls.COLLECTOR.record_in(interval.records) or ():
+        if each.calls:
+            rate, depth = each.calls / interval.elapsed_s, each.calls_ms / (1000 * interval.elapsed_s)
+            yield each.device, Work("call", each.calls, rate, each.calls_ms / each.calls, depth)

@@ -1,0 +1,92 @@
+"""What a device did before iosat started: its totals since boot, and sysstat's archive. Both feed its Normal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from iotop_sat import policy
+from iotop_sat.data.archive import Archived
+from iotop_sat.data.frames import Activity
+from iotop_sat.judge import references
+from iotop_sat.judge.normal import LEAST_LATENCY_MS, Normal
+from iotop_sat.measure.work import Load, Work, load_of, works_of
+from iotop_sat.policy import DeviceClass
+
+
+def learn_since_boot(normal: Normal, totals: Activity, device_class: DeviceClass) -> None:
+    busy_s = (totals.busy_ms or totals.waited_ms or 0) / 1000
+    # Requests cannot have taken much less time than the device was busy with them, unless their total has wrapped.
+    if not busy_s or ((totals.waited_ms or 0) < 1000 * policy.MIN_DEPTH * busy_s and totals.requests > 1e6):
+        return
+    for work in works_of(totals, busy_s):
+        is_enough = work.requests >= 2 * policy.MIN_REQUESTS and work.requests * work.latency_ms >= policy.MIN_TOTAL_MS
+        if is_enough and work.requests < policy.WRAPPED_REQUESTS and references.is_plausible(work, device_class):
+            normal.add_since_boot(work._replace(iops=0), load_of(totals, busy_s).busy_depth)
+
+
+def _work_of(interval: Archived, flushes_per_write: float) -> Work:
+    total_bytes_s = interval.read_bytes_s + interval.write_bytes_s
+    read_share = interval.read_bytes_s / total_bytes_s if total_bytes_s else 0.0
+    return Work(
+        "mixed",
+        interval.requests,
+        interval.iops,
+        interval.await_ms,
+        depth=interval.iops * interval.await_ms / 1000,
+        size_bytes=total_bytes_s / interval.iops,
+        flush_share=min(1.0, flushes_per_write) * (1 - read_share),
+        read_share=read_share,
+    )
+
+
+def _multiple_of_normal(work: Work, normal: Normal, device_class: DeviceClass) -> float | None:
+    for is_low_load in (True, False):
+        if found := normal.closest(work, device_class, is_low_load):
+            return work.latency_ms / references.from_level(*found, work, device_class).expected_ms
+    return None
+
+
+class Archive:
+    """One device's intervals in sysstat's archive, oldest first."""
+
+    def __init__(self, intervals: Sequence[Archived], read_at_s: float, since_boot: Activity | None) -> None:
+        self._intervals, self._read_at_s = intervals, read_at_s
+        # sysstat counts no flushes, so the archive is taken to have had as many as the device has had since boot.
+        self._flushes_per_write = (
+            (since_boot.flushes or 0) / since_boot.writes if since_boot and since_boot.writes else 0
+        )
+
+    def teach(self, normal: Normal, device_class: DeviceClass) -> None:
+        """Feed it to `normal` in order of time, as if iosat had been running."""
+        for interval in self._intervals:
+            if interval.iops and interval.elapsed_s > 0 and interval.await_ms > LEAST_LATENCY_MS:
+                work = _work_of(interval, self._flushes_per_write)
+                multiple = _multiple_of_normal(work, normal, device_class) or 1
+                if multiple < policy.MAX_LEARNED_MULTIPLE and references.is_plausible(work, device_class):
+                    load = Load(work.depth, max(1.0, work.depth), interval.util_pct / 100)
+                    normal.learn(work, load, interval.elapsed_s, interval.ended_s, "sysstat")
+
+    def onset_s(self, latency_ms: float | None, normal: Normal, device_class: DeviceClass) -> float | None:
+        """Return the wall time at which trouble like the present began, if it has lasted to the archive's end."""
+        intervals = self._intervals
+        if (
+            not intervals
+            or self._read_at_s - intervals[-1].ended_s > policy.SIMILAR_MULTIPLE * intervals[-1].elapsed_s + 1
+        ):
+            return None
+
+        def is_bad(interval: Archived) -> bool:
+            if interval.iops < 1:
+                return interval.util_pct >= 100 * policy.ALWAYS_BUSY_SHARE  # a stall
+            if latency_ms is None or interval.await_ms < policy.SAME_TROUBLE_SHARE * latency_ms:
+                return False
+            multiple = _multiple_of_normal(_work_of(interval, self._flushes_per_write), normal, device_class)
+            return interval.queue >= policy.MIN_DEPTH and (multiple is None or multiple >= policy.SIMILAR_MULTIPLE)
+
+        onset_s, good_in_a_row = None, 0
+        for interval in reversed(intervals):
+            good_in_a_row = 0 if is_bad(interval) else good_in_a_row + 1
+            if good_in_a_row > (onset_s is not None):  # one good interval does not split an incident
+                return onset_s
+            onset_s = onset_s if good_in_a_row else interval.began_s
+        return onset_s if onset_s != intervals[0].began_s else None

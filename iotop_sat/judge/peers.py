@@ -1,0 +1,154 @@
+"""Disks that do similar work, and so should have a similar latency: now, and over hours."""
+
+from __future__ import annotations
+
+import re
+import statistics
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from iotop_sat import policy
+from iotop_sat.base.units import MINUTE_S
+from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.frames import Activity, Interval
+from iotop_sat.judge import references
+from iotop_sat.judge.references import Reference
+from iotop_sat.measure.baseline import Fit, are_similar, fit_of
+from iotop_sat.measure.device_class import class_of
+from iotop_sat.measure.window import Totals
+from iotop_sat.measure.work import Operation, Work, load_of, works_of
+
+MAX_PEERS = 16  # compared with one device; a shelf of hundreds tells no more, and would cost more
+_FAMILY = re.compile(r"dev\d+-|nvme|(?:s|v|h|xv)d")
+
+
+class Outlier(NamedTuple):
+    """A disk that has stayed slower than its peers. The latencies are means over `over_s`."""
+
+    direction: Operation
+    await_ms: float
+    reference_ms: float  # the peers' median
+    iops: float
+    over_s: float
+    peers: tuple[str, ...]
+
+
+class Peers:
+    """Knows which disks may be each other's peers, and owns their long-run totals."""
+
+    def __init__(self) -> None:
+        self.outliers: Mapping[str, Outlier] = {}
+        self._facts: Mapping[str, DeviceFacts] = {}
+        self._arrays: dict[str, list[str]] = {}  # by member
+        self._families: dict[str, list[str]] = {}  # by disk: those with the same model and kind of name
+        self._totals = Totals(keep_s=1.5 * policy.LONG_PAST_S)
+        self._unreviewed_s = 0.0
+
+    def regroup(self, facts: Mapping[str, DeviceFacts]) -> None:
+        self._facts, self._arrays, self._families = facts, {}, {}
+        families: dict[object, list[str]] = {}
+        for name, device in facts.items():
+            if (device.model or "").startswith("raid"):
+                self._add_array(device)
+            elif device.kind == "disk" and (family := _FAMILY.match(name)):
+                self._families[name] = families.setdefault((family[0], device.model, device.rotational), [])
+                self._families[name].append(name)
+        self._totals.follow(name for name, group in self._families.items() if len(group) * policy.OUTLIER_SHARE >= 1)
+
+    def _add_array(self, array: DeviceFacts) -> None:
+        """A member that is a partition stands for its disk. Flash is no peer of the hard disk that it mirrors."""
+        members = (self._facts[name] for name in array.members if name in self._facts)
+        names = [each.members[0] if each.kind == "partition" and each.members else each.name for each in members]
+        classes = {name: class_of(name, self._facts) for name in names if name in self._facts}
+        for name, device_class in classes.items():
+            self._arrays[name] = [other for other in classes if classes[other] == device_class]
+
+    def reference(self, name: str, interval: Interval, work: Work, least_ms: float) -> Reference | None:
+        """Return what this disk's peers take for the same work in this sample, if it has any."""
+        own, is_in_array = interval.activities.get(name), name in self._arrays
+        if own is None:
+            return None
+        found: dict[str, tuple[Activity, Work]] = {}
+        for other in self._arrays.get(name) or self._families.get(name) or ():
+            activity = interval.activities.get(other)
+            if other != name and activity and (theirs := _similar_work(own, work, activity, interval, is_in_array)):
+                found[other] = activity, theirs
+                if len(found) == MAX_PEERS:
+                    break
+        if len(found) == 1 and not is_in_array:
+            found = {other: each for other, each in found.items() if _is_alike(own, each[0], policy.TWIN_MULTIPLE)}
+        if not found:
+            return None
+        # A log names no models, so this may be a hard disk beside flash.
+        if not (is_in_array or self._facts[name].model or name.startswith("nvme")):
+            least_ms = max(least_ms, policy.SEEK_MS)
+        return references.from_peers(
+            tuple(found), statistics.median(each.latency_ms for _, each in found.values()), least_ms
+        )
+
+    def add(self, interval: Interval) -> None:
+        """Add a sample to the long-run totals, and look for outliers in them once a minute."""
+        self._totals.add(interval)
+        self._unreviewed_s += interval.elapsed_s
+        if self._unreviewed_s >= MINUTE_S:
+            self._unreviewed_s = 0.0
+            totals, seconds = self._totals.review()
+            groups = {id(group): group for name, group in self._families.items() if name in totals}
+            found = (self._outliers_in(group, totals, seconds) for group in groups.values())
+            self.outliers = dict(each for in_group in found for each in in_group)
+
+    def _outliers_in(
+        self, group: list[str], totals: Mapping[str, Activity], seconds: float
+    ) -> Iterator[tuple[str, Outlier]]:
+        if seconds < policy.OUTLIER_AFTER_S:
+            return
+        # The shorter the time, the larger the difference that chance can make.
+        multiple = 1 + (policy.OUTLIER_MULTIPLE - 1) * max(1.0, policy.LONG_PAST_S / seconds)
+        by_operation: dict[Operation, dict[str, Work]] = {}
+        for name in filter(totals.__contains__, group):
+            for work in works_of(totals[name], seconds):
+                if work.iops >= policy.MIN_IOPS and work.latency_ms and work.operation != "flush":
+                    by_operation.setdefault(work.operation, {})[name] = work
+        for works in by_operation.values():
+            median_ms = statistics.median(work.latency_ms for work in works.values())
+            slacks = {name: policy.HYSTERESIS_SHARE if name in self.outliers else 1.0 for name in works}
+            slow = [name for name, work in works.items() if work.latency_ms >= slacks[name] * multiple * median_ms]
+            for name in slow if len(slow) <= policy.OUTLIER_SHARE * len(works) else ():
+                work = works[name]
+                alike = (each for each in works if each not in slow and _is_no_busier(totals[name], totals[each]))
+                peers = tuple(each for each in alike if _fit(work, works[each]) is not Fit.HEAVIER)
+                if (len(peers) + 1) * policy.OUTLIER_SHARE >= 1:
+                    peers_ms = statistics.median(works[each].latency_ms for each in peers)
+                    if work.latency_ms >= slacks[name] * multiple * peers_ms:
+                        yield (
+                            name,
+                            Outlier(work.operation, work.latency_ms, peers_ms, work.iops, seconds, peers[:MAX_PEERS]),
+                        )
+
+
+def _fit(work: Work, other: Work) -> Fit:
+    return fit_of(work.size_bytes, work.flushing, other.size_bytes, other.flushing)
+
+
+def _is_no_busier(own: Activity, other: Activity) -> bool:
+    """A disk with more to do may well take longer. One with less has no such excuse, and a slow disk gets less."""
+    pairs = ((own.requests, other.requests), (own.total_bytes or 0, other.total_bytes or 0))
+    return all(mine <= policy.TWIN_MULTIPLE * theirs for mine, theirs in pairs)
+
+
+def _is_alike(one: Activity, other: Activity, multiple: float) -> bool:
+    pairs = ((one.requests, other.requests), (one.total_bytes or 0, other.total_bytes or 0))
+    return all(are_similar(mine, theirs, multiple) for mine, theirs in pairs)
+
+
+def _similar_work(own: Activity, work: Work, other: Activity, interval: Interval, is_in_array: bool) -> Work | None:
+    """A mirror sends more of its reads to the faster member, so an array's peers may have more to do."""
+    if not (other.requests and (is_in_array or _is_alike(own, other, policy.SIMILAR_MULTIPLE))):
+        return None
+    theirs = next((each for each in works_of(other, interval.elapsed_s) if each.operation == work.operation), None)
+    if theirs is None or theirs.iops < policy.MIN_IOPS or not theirs.latency_ms or _fit(work, theirs) is not Fit.LIKE:
+        return None
+    # A disk that takes its work in deep bursts has a high latency, but is done sooner than its peer.
+    own_share, their_share = (load_of(each, interval.elapsed_s).busy_share for each in (own, other))
+    is_done_sooner = own_share < policy.HYSTERESIS_SHARE * their_share
+    return None if is_done_sooner or work.iops > policy.SIMILAR_MULTIPLE * theirs.iops else theirs

@@ -1,0 +1,120 @@
+"""What a latency can be compared with. Each kind of reference gives the same few limits."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal, NamedTuple
+
+from iotop_sat import policy
+from iotop_sat.data.baselines import Baseline
+from iotop_sat.judge.normal import Level, Source
+from iotop_sat.measure.baseline import Fit, size_ratio
+from iotop_sat.measure.work import Work
+from iotop_sat.policy import ClassName, DeviceClass
+
+Basis = Literal["baseline", "earlier", "peers", "limits"]
+
+FLUSHES_WAITED_FOR = 2  # a write that asks for a flush may first wait for the one that is under way
+
+
+class Reference(NamedTuple):
+    basis: Basis
+    usual_ms: float | None  # the latency that was measured; a class's limits have none
+    expected_ms: float  # the same, allowing for heavier requests. For a class, the most that is surely healthy
+    saturated_ms: float  # from here it is a problem, if there is a queue
+    slow_ms: float  # from here it is a problem in any case
+    spacing_ms: float  # under a queue, the healthy device completes such requests at least this often
+    fit: Fit = Fit.LIKE
+    source: Source | None = None
+    baseline: Baseline | None = None
+    peers: tuple[str, ...] = ()
+
+    @property
+    def is_archived(self) -> bool:
+        return self.source == "sysstat"
+
+
+def _flush_allowance_ms(work: Work, device_class: DeviceClass, known_share: float = 0.0) -> float:
+    """What more flushes add to the mean write. Flushes that are measured to be fast excuse no more than they take."""
+    if work.flush_share <= known_share:
+        return 0.0
+    flush_ms = min(device_class.flush_ms, work.flush_ms or math.inf)
+    return (work.flush_share - known_share) * FLUSHES_WAITED_FOR * flush_ms
+
+
+def from_level(level: Level, fit: Fit, work: Work, device_class: DeviceClass) -> Reference:
+    known, operation = level.work, work.operation
+    usual_ms = known.latency_ms
+    expected_ms = slowest_ms = usual_ms + _flush_allowance_ms(work, device_class, known.flush_share)
+    if (ratio := size_ratio(work.size_bytes, known.size_bytes)) > 1:
+        in_proportion_ms, more_bytes = usual_ms * (ratio - 1), (work.size_bytes or 0) - (known.size_bytes or 0)
+        expected_ms += min(in_proportion_ms, more_bytes / device_class.bytes_per_ms)
+        slowest_ms += min(in_proportion_ms, more_bytes / policy.SLOWEST_BYTES_PER_MS)
+    # A device that held a queue of N served a request every latency / N.
+    spacing_ms = policy.PACE_MULTIPLE * (slowest_ms - usual_ms + usual_ms / max(1.0, level.depth))
+    if level.baseline is None and operation != "fsync":
+        growth = min(policy.MAX_GROWTH_MULTIPLE, max(1.0, work.iops / known.iops if known.iops else 1))
+        expected_ms, slowest_ms = growth * expected_ms, growth * slowest_ms
+
+    is_saved = level.is_saved
+    saturated_ms = policy.SATURATED_MULTIPLE * expected_ms
+    slow_ms = (policy.SATURATED_MULTIPLE if is_saved else policy.SLOW_MULTIPLE) * slowest_ms
+    noticeable_ms = slowest_ms + policy.MIN_RISE_MS[operation]
+    if operation in ("flush", "fsync", "call"):
+        saturated_ms = slow_ms = max(slow_ms, noticeable_ms)
+    else:
+        slow_ms = max(slow_ms, min(noticeable_ms, policy.FAST_DISK_MULTIPLE * slowest_ms))
+    # Logs with a combined await are mostly from the days of hard disks.
+    may_seek = device_class is policy.SPINNING or (
+        operation == "mixed" and level.source != "sysstat" and device_class is policy.UNKNOWN
+    )
+    if may_seek and not is_saved:
+        slow_ms = max(slow_ms, policy.SEEK_MS)
+    basis: Basis = "baseline" if level.baseline else "earlier"
+    return Reference(
+        basis, usual_ms, expected_ms, min(saturated_ms, slow_ms), slow_ms, spacing_ms, fit, level.source, level.baseline
+    )
+
+
+def from_class(work: Work, device_class: DeviceClass) -> Reference:
+    _, usual_ms, healthy_ms, saturated_ms, slow_ms, flush_ms, bytes_per_ms = device_class
+    size_bytes = work.size_bytes or 0
+    transfer_ms, slowest_transfer_ms = size_bytes / bytes_per_ms, size_bytes / policy.SLOWEST_BYTES_PER_MS
+    flushes_ms = _flush_allowance_ms(work, device_class)
+    if work.operation == "flush":
+        return Reference("limits", None, flush_ms, slow_ms + flush_ms, slow_ms + flush_ms, 0)
+    if work.operation == "fsync":  # the data, the journal and a flush. How much data there was is unknown
+        return Reference("limits", None, 2 * healthy_ms + flush_ms + slowest_transfer_ms, math.inf, math.inf, 0)
+    if work.operation == "call":  # some are answered from memory and some wait for a disk, so there is no usual time
+        return Reference("limits", None, slow_ms, slow_ms, slow_ms, 0)
+    slow_ms += slowest_transfer_ms + flushes_ms
+    return Reference(
+        "limits",
+        usual_ms=None,
+        expected_ms=healthy_ms + 2 * transfer_ms + flushes_ms,
+        saturated_ms=min(slow_ms, saturated_ms + policy.SATURATED_MULTIPLE * transfer_ms + flushes_ms),
+        slow_ms=slow_ms,
+        spacing_ms=usual_ms[1] + slowest_transfer_ms + flushes_ms,
+    )
+
+
+def from_peers(names: tuple[str, ...], latency_ms: float, least_ms: float) -> Reference:
+    """A queue that the peers do not have excuses nothing, so this can only find a device slow."""
+    slow_ms = max(policy.SLOW_MULTIPLE * latency_ms, least_ms)
+    return Reference("peers", latency_ms, latency_ms, slow_ms, slow_ms, spacing_ms=0, peers=names)
+
+
+def is_plausible(work: Work, device_class: DeviceClass) -> bool:
+    """Whether any healthy device of the class takes this long. No other latency is ever taken for normal."""
+    limits = from_class(work, device_class)
+    most_ms = max(limits.expected_ms, limits.spacing_ms)
+    return work.latency_ms <= (most_ms if limits.spacing_ms else most_ms + policy.SPINNING.flush_ms)
+
+
+def classes_for(work: Work) -> tuple[tuple[ClassName, ...], tuple[ClassName, ...]]:
+    """Return the classes of disk for which this latency is healthy, and those for which it is too slow."""
+    limits = {each.name: from_class(work, each) for each in policy.CLASSES.values() if each is not policy.UNKNOWN}
+    return (
+        tuple(name for name, each in limits.items() if work.latency_ms <= each.expected_ms),
+        tuple(name for name, each in limits.items() if work.latency_ms >= each.slow_ms),
+    )

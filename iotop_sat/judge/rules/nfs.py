@@ -1,0 +1,37 @@
+"""An NFS server that does not answer. Its mounts have no in-flight count to show that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from iotop_sat import policy
+from iotop_sat.collect.collectors import nfs_calls
+from iotop_sat.judge.problem import Problem
+from iotop_sat.judge.rule import Observation, Rule
+from iotop_sat.judge.rules.stall import STALLED
+
+
+class Silence(NamedTuple):
+    server: str
+    unanswered: int
+
+
+def find(seen: Observation) -> Iterator[Problem]:
+    """One problem for all the mounts of a server."""
+    record = nfs_calls.COLLECTOR.record_in(seen.records) or ()
+    silent = [each for each in record if each.unanswered and each.silent_s >= policy.STALLED_S - policy.JITTER_S]
+    for server in dict.fromkeys(each.server for each in silent):
+        first, *others = sorted((each for each in silent if each.server == server), key=lambda each: each.device)
+        yield Problem(
+            STALLED,
+            Silence(server, first.unanswered),
+            since=seen.period.ended.earlier_by(max(first.silent_s, seen.period.elapsed_s)),
+            device=first.device,
+            cause="device",
+            excess_depth=first.unanswered,
+            felt_on=tuple(each.device for each in others),
+        )
+
+
+RULE = Rule(find)

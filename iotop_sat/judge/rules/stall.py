@@ -1,0 +1,48 @@
+"""Requests that are outstanding and do not complete. `judge/stalls` has made the finding."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from iotop_sat import policy
+from iotop_sat.judge.problem import Kind, Problem, Severity
+from iotop_sat.judge.rule import Observation, Rule
+from iotop_sat.judge.stalls import is_stuck, patience_s, standing_depth
+from iotop_sat.judge.states import Finding, State
+
+STALLED = Kind(
+    "stalled", Severity.CRITICAL, State.STALLED, resolve_s=policy.CONFIRM_S, is_felt_above=True, is_waited_for=True
+)
+
+
+class Stall(NamedTuple):
+    in_flight: int | None  # None in a log, where the stall is inferred
+    queue: float | None
+    iops: float  # of the requests that still complete, when only some hang
+    in_fits: bool  # a few requests completed a moment ago, between two stalls
+
+
+def find(seen: Observation) -> Iterator[Problem]:
+    for name, reading in seen.readings.items():
+        if reading.finding.state is not State.STALLED or reading.activity is None:
+            continue
+        run, samples = reading.window.latest_run(is_stuck), reading.window.samples
+        earlier = samples[: len(samples) - len(run.samples)]
+        if reading.finding is Finding.PARTIAL_STALL:  # a burst that begins late in one sample is counted in the next
+            pending_s = 0 if seen.is_first_report else 2 * policy.STALLED_S - policy.JITTER_S
+        else:  # separate short pauses do not add up to a stall
+            pending_s = 0 if run.covers(patience_s(reading.window)) else math.inf
+        stall = Stall(
+            in_flight=reading.in_flight,
+            queue=reading.queue,
+            iops=reading.activity.requests / seen.period.elapsed_s,
+            in_fits=len(run.samples) == 1 and len(earlier) > 1 and is_stuck(*earlier[-2]),
+        )
+        since = run.samples[0][0].began if run.samples else seen.period.began
+        depth = max(1.0, standing_depth(seen.period, reading.activity))
+        yield Problem(STALLED, stall, since, name, cause="device", excess_depth=depth, pending_s=pending_s)
+
+
+RULE = Rule(find)
