@@ -54,6 +54,7 @@ PACE_MULTIPLE = 2.0  # a saturated disk still does what it did before; one that 
 MAX_GROWTH_MULTIPLE = 3.0  # more IOPS excuse as much more latency against a level seen under load, up to this
 SLOWEST_BYTES_PER_MS = 20_000  # 20 MB/s: every healthy disk transfers faster
 DEEP_DEPTH = 8  # here latency is mostly queueing, whatever the size of the requests
+FLOOD_DEPTH = 16  # whoever holds such a queue makes others wait many times as long, however healthy the disk is
 
 # What is normal
 

@@ -34,7 +34,8 @@ def gain_s(signal: Problem, period: Period) -> float:
 @dataclasses.dataclass(eq=False)
 class Alert:
     number: int
-    signal: Problem  # the latest that it shows
+    signal: Problem  # the one that it shows
+    latest: Problem  # another, while a change of kind has not lasted yet
     since: Instant
     last_seen: Instant
     occurrence_began_s: float
@@ -69,7 +70,7 @@ class Alert:
         if gap_s >= policy.MIN_GAP_S:
             self.occurrences += 1
             self.occurrence_began_s, self.longest_gap_s = period.began.clock_s, max(self.longest_gap_s, gap_s)
-        self.last_seen = period.ended
+        self.latest, self.last_seen = signal, period.ended
         self.bad_s += gain_s(signal, period)
         if signal.excess_depth is not None:
             self.impact = (self.impact or 0) + signal.excess_depth * period.elapsed_s
@@ -134,7 +135,7 @@ class Alerts:
             related = {each.number: each for slot in _slots(signal) if (each := self._by_slot.get(slot))}
             free = [each for number, each in related.items() if number not in own and number not in heard]
             alert = by_key.get(signal.key) or max(free, key=lambda each: each.is_listed, default=None)
-            alert = alert or Alert(next(self._numbers), signal, signal.since, period.began, period.began.clock_s)
+            alert = alert or Alert(next(self._numbers), signal, signal, signal.since, period.began, period.began.clock_s)
             for other in free:
                 if other is not alert and other.number not in absorbed:
                     _merge(other, into=alert)

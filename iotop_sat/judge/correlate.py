@@ -18,8 +18,17 @@ def correlate(
     signals: Sequence[Problem], seen: Observation, alert_on: Callable[[Problem], Problem | None]
 ) -> list[Problem]:
     """`alert_on` returns the problem of the pending or firing alert that a signal continues."""
+    # A limit lets large requests through in lumps, so it explains the samples between them too.
+    limited = {name for each in seen.firing.values() if each.cause == "limit" for name in each.felt_on}
+    is_limit_signalled = any(each.cause == "limit" for each in signals)
+    signals = [each for each in signals if is_limit_signalled or not (is_symptom(each) and each.device in limited)]
     roots = _with_whole_arrays(_at_lowest_layers(signals, seen), signals, seen.facts)
     return _with_shared_causes(with_causes(roots, signals, seen), seen, alert_on)
+
+
+def is_symptom(signal: Problem) -> bool:
+    """Whether it says only that requests are late, and so may be the effect of something else."""
+    return signal.kind.is_felt_above and signal.cause != "limit"
 
 
 def explains(lower: Problem, upper: Problem, facts: Facts) -> bool:
@@ -33,6 +42,8 @@ def explains(lower: Problem, upper: Problem, facts: Facts) -> bool:
     is_guess = not facts[upper.device or ""].members
     if (lower.cause == "limit" or is_guess) and {lower.direction, upper.direction} == {"read", "write"}:
         return False
+    if lower.cause == "limit":  # what it holds back at the disk is outstanding on the volume, for however long
+        return True
     if lower.basis and upper.basis:  # a disk with a small part of a volume's waiting does not explain it
         return (lower.excess_depth or 0) >= min(policy.HELD_UP_DEPTH, policy.MAIN_SHARE * (upper.excess_depth or 0))
     return lower.kind.severity >= upper.kind.severity  # a slow disk does not stall the volume on it
@@ -106,7 +117,7 @@ def _with_shared_causes(
     within_s = max(policy.CONFIRM_S, seen.period.elapsed_s) + policy.JITTER_S
     joined, candidates = [], []
     for root in roots:
-        if root.kind.is_felt_above and root.cause != "limit":
+        if is_symptom(root):
             alert = alert_on(root)
             candidates.append((root.key[0], (alert or root).since.clock_s, alert and alert.device, root))
         else:

@@ -16,7 +16,7 @@ from iotop_sat.judge.normal import Normal
 from iotop_sat.judge.past import Archive
 from iotop_sat.judge.peers import Peers
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.stalls import stall_finding
+from iotop_sat.judge.stalls import is_stuck, stall_finding
 from iotop_sat.judge.states import UNMEASURED, Finding, State
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.direction import DirectionReading
@@ -100,7 +100,7 @@ class Device:
             except Exception as error:
                 around.on_failure("latency", error)
             finding = _overall(finding, comparison, judged, load)
-            if not (finding.state.is_alarm or (last and last.alerting) or self.facts.name in around.loaded_by_us):
+            if not (finding.state.is_alarm or (last and last.is_alerting) or self.facts.name in around.loaded_by_us):
                 self._learn(compared, load, period)
 
         state = finding.state if finding.state is State.IDLE or finding in UNMEASURED else State.OK
@@ -128,12 +128,12 @@ class Device:
     def _finding_without_latency(self, activity: Activity | None, around: Surroundings) -> Finding | None:
         if activity is None:
             return Finding.RESET
-        was_stalled = self.last is not None and self.last.finding is Finding.STALL
-        if finding := stall_finding(self._window, self.facts, around.interval.system, was_stalled):
+        last = self.last.finding if self.last else None
+        if finding := stall_finding(self._window, self.facts, around.interval.system, last):
             return finding
         if activity.has_completions or self.facts.name in around.other_work:
             return Finding.NO_TIMES if activity.waited_ms is None else None
-        if activity.in_flight:
+        if activity.in_flight or is_stuck(around.period, activity):
             return Finding.OUTSTANDING
         # An NVMe multipath head may count nothing by design, and leave it to its paths.
         return Finding.NOTHING_DONE if self.facts.accounted or self.facts.members else Finding.NOT_ACCOUNTED
@@ -146,8 +146,8 @@ class Device:
             works.append(combined_work(activity, seconds))
         works += around.other_work.get(name, ())
         peer_reference = functools.partial(around.peers.reference, name, around.interval)
-        alerting = self.last.alerting if self.last else None
-        context = Context(self.normal, self.device_class, load, around.interval.system, alerting, peer_reference)
+        shown = (self.last.is_alerting, self.last.state) if self.last else (False, State.OK)
+        context = Context(self.normal, self.device_class, load, around.interval.system, *shown, peer_reference)
         compared = [ladder.compare(work, context) for work in works]
         return compared, ladder.verdict(compared, context) if compared else None
 

@@ -11,7 +11,7 @@ from iotop_sat.data.processes import WhoScanned
 from iotop_sat.judge.alerts import Alert, Alerts, AlertState, gain_s
 from iotop_sat.judge.blame.blamer import Blamer, only_victims
 from iotop_sat.judge.blame.users import Sight
-from iotop_sat.judge.correlate import correlate
+from iotop_sat.judge.correlate import correlate, is_symptom
 from iotop_sat.judge.devices import Devices
 from iotop_sat.judge.kernel_lines import with_kernel_line
 from iotop_sat.judge.problem import Key, Problem, Severity, gravity
@@ -20,6 +20,7 @@ from iotop_sat.judge.rows import with_alerts
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules import all_rules
 from iotop_sat.judge.rules.stall import STALLED
+from iotop_sat.judge.stalls import is_stuck
 from iotop_sat.judge.states import Finding
 from iotop_sat.judge.timeline import News, ProblemBegan, ProblemEnded, RuleFailed
 from iotop_sat.measure import stack
@@ -78,7 +79,7 @@ class Diagnoser:
         roots = correlate(
             [each for each in counted if each.kind.severity > Severity.NOTICE], seen, self._alerts.problem_for
         )
-        roots += self._hidden_by_stalls(seen)
+        roots = [*self._without_completions(seen), *roots]
         self._alerts.update([*roots, *notices], seen.period, self._superseded_test(roots, seen))
 
         alerts = list(self._alerts.listed())
@@ -95,13 +96,14 @@ class Diagnoser:
         self._last_seen = {alert.number: alert.last_seen for alert in alerts}
         return Diagnosis(problems, pending, readings, changes)
 
-    def _hidden_by_stalls(self, seen: Observation) -> Iterator[Problem]:
-        """A stalled device has no latency to judge, so an alert on its latency goes on as it was."""
-        for problem in self.firing.values():
-            reading = seen.readings.get(problem.device or "")
-            is_blind = reading is not None and reading.finding in (Finding.STALL, Finding.STALL_ENDED)
-            if is_blind and problem.kind.family == "latency" and not problem.is_resolving:
-                yield problem._replace(excess_depth=None)
+    def _without_completions(self, seen: Observation) -> Iterator[Problem]:
+        """While requests wait and none ends, there is no latency to judge, so an alert on latency goes on as it was."""
+        for alert in self._alerts.all:
+            signal, reading = alert.latest, seen.readings.get(alert.latest.device or "")
+            if reading and signal.kind.family == "latency" and alert.last_seen.clock_s == seen.period.began.clock_s:
+                is_stall = reading.finding in (Finding.STALL, Finding.STALL_ENDED)
+                if alert.is_listed if is_stall else reading.activity and is_stuck(seen.period, reading.activity):
+                    yield signal._replace(excess_depth=None)
 
     def _superseded_test(self, roots: Sequence[Problem], seen: Observation) -> Callable[[Problem], bool]:
         explained = {(kind, name) for root in roots for kind in root.kind.explains for name in root.devices}
@@ -110,7 +112,7 @@ class Diagnoser:
 
         def is_superseded(old: Problem) -> bool:
             has_gone = old.device is not None and old.device not in seen.facts
-            is_part = (old.kind.name, old.device) in explained or (old.kind.family == "latency" and old.device in felt)
+            is_part = (old.kind.name, old.device) in explained or (is_symptom(old) and old.device in felt)
             return has_gone or is_part or (is_swap_told and old.kind.name == "memory")
 
         return is_superseded
@@ -174,15 +176,11 @@ class Diagnoser:
 
 
 def _is_shown_pending(alert: Alert, seen: Observation) -> bool:
-    """A burst is not shown until it has added up to a second, so that routine writeback leaves the state alone."""
-    signal = alert.signal
-    if (
-        alert.state is not AlertState.PENDING
-        or signal.kind.severity is Severity.NOTICE
-        or not alert.is_recent(seen.period)
-    ):
+    """A burst is shown only while it adds up to a second, so that routine writeback leaves the state alone."""
+    if alert.state is not AlertState.PENDING or alert.signal.kind.severity is Severity.NOTICE:
         return False
-    return not (signal.is_burst and alert.bad_s < policy.JUDGED_S - policy.JITTER_S)
+    has_added_up = alert.bad_s >= policy.JUDGED_S - policy.JITTER_S
+    return has_added_up or (alert.is_recent(seen.period) and not alert.signal.is_burst)
 
 
 def _one_for_each_device(problems: list[Problem]) -> list[Problem]:

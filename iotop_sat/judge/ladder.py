@@ -47,26 +47,26 @@ class Context(NamedTuple):
     device_class: DeviceClass
     load: Load
     system: SystemLoad
-    alerting: State | None  # the state of its pending or firing alert on latency
-    peer_reference: Callable[[Work, float], Reference | None]  # the second argument is the least that it may blame
+    is_alerting: bool  # it has a pending or firing alert on latency
+    state: State  # as it was last shown
+    peer_reference: Callable[[Work, DeviceClass], Reference | None]
 
 
 def compare(work: Work, context: Context) -> Comparison:
     """An operation that is over a limit gets SATURATION here. `verdict` tells that from SLOWNESS."""
-    normal, device_class, load, _, alerting, peer_reference = context
-    slack = policy.HYSTERESIS_SHARE if alerting else 1.0
+    normal, device_class, load, _, is_alerting, _, peer_reference = context
+    slack = policy.HYSTERESIS_SHARE if is_alerting else 1.0
     measured = _measured_references(work, context)
     own, latency_ms = measured[0] if measured else None, work.latency_ms
-    if own and latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms and latency_ms <= device_class.healthy_ms:
+    is_vouched_for = own is not None and own.fit is Fit.LIKE and own.source in ("captured", "probed")
+    peers = None if is_vouched_for or latency_ms < policy.MIN_RISE_MS[work.operation] else peer_reference(work, device_class)
+    is_near_own = own is not None and latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms
+    if own and is_near_own and not peers and latency_ms <= device_class.healthy_ms:
         return Comparison(_health(work, own, load), work, own, own)  # nearly every sample ends here
 
     limits = references.from_class(work, device_class)
     is_within_limits = latency_ms <= limits.expected_ms
-    if own and own.fit is Fit.LIKE and own.source in ("captured", "probed"):
-        candidates = [own]  # the user has said that this is normal
-    else:
-        peers = None if is_within_limits else peer_reference(work, limits.expected_ms)
-        candidates = [*filter(None, [peers]), *measured, limits]
+    candidates = measured[:1] if is_vouched_for else [*filter(None, [peers]), *measured, limits]
     has_queue = load.busy_depth >= slack * policy.SATURATED_MULTIPLE
     over = (each for each in candidates if latency_ms >= slack * (each.saturated_ms if has_queue else each.slow_ms))
     has_impact = work.depth >= slack * slack * (
@@ -176,7 +176,7 @@ def _keeps_its_pace(worst: Comparison, compared: Sequence[Comparison], context: 
             spacings_ms.append(worst.reference.spacing_ms)
         needed_share += work.iops * min(spacings_ms) / 1000
     slacks = {State.SATURATED: policy.HYSTERESIS_SHARE, State.SLOW: 1 / policy.HYSTERESIS_SHARE}
-    return bool(needed_share) and needed_share >= slacks.get(context.alerting or State.OK, 1) * context.load.busy_share
+    return bool(needed_share) and needed_share >= slacks.get(context.state, 1) * context.load.busy_share
 
 
 def is_worth_learning(comparison: Comparison, device_class: DeviceClass) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import statistics
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,7 @@ from iotop_sat.measure.baseline import Fit, are_similar, fit_of
 from iotop_sat.measure.device_class import class_of
 from iotop_sat.measure.window import Totals
 from iotop_sat.measure.work import Operation, Work, load_of, works_of
+from iotop_sat.policy import DeviceClass
 
 MAX_PEERS = 16  # compared with one device; a shelf of hundreds tells no more, and would cost more
 _FAMILY = re.compile(r"dev\d+-|nvme|(?:s|v|h|xv)d")
@@ -43,6 +45,7 @@ class Peers:
         self._families: dict[str, list[str]] = {}  # by disk: those with the same model and kind of name
         self._totals = Totals(keep_s=1.5 * policy.LONG_PAST_S)
         self._unreviewed_s = 0.0
+        self._fastest: dict[int, dict[Operation, float]] = {}  # in this sample, by the id of a group
 
     def regroup(self, facts: Mapping[str, DeviceFacts]) -> None:
         self._facts, self._arrays, self._families = facts, {}, {}
@@ -63,13 +66,16 @@ class Peers:
         for name, device_class in classes.items():
             self._arrays[name] = [other for other in classes if classes[other] == device_class]
 
-    def reference(self, name: str, interval: Interval, work: Work, least_ms: float) -> Reference | None:
-        """Return what this disk's peers take for the same work in this sample, if it has any."""
+    def reference(self, name: str, interval: Interval, work: Work, device_class: DeviceClass) -> Reference | None:
+        """Return what this disk's peers take for the same work in this sample, if that may be far less."""
         own, is_in_array = interval.activities.get(name), name in self._arrays
-        if own is None:
+        group = self._arrays.get(name) or self._families.get(name)
+        if own is None or group is None:
+            return None
+        if work.latency_ms < policy.HYSTERESIS_SHARE * policy.SLOW_MULTIPLE * self._fastest_ms(group, work, interval):
             return None
         found: dict[str, tuple[Activity, Work]] = {}
-        for other in self._arrays.get(name) or self._families.get(name) or ():
+        for other in group:
             activity = interval.activities.get(other)
             if other != name and activity and (theirs := _similar_work(own, work, activity, interval, is_in_array)):
                 found[other] = activity, theirs
@@ -79,15 +85,28 @@ class Peers:
             found = {other: each for other, each in found.items() if _is_alike(own, each[0], policy.TWIN_MULTIPLE)}
         if not found:
             return None
-        # A log names no models, so this may be a hard disk beside flash.
+        peers_ms = statistics.median(each.latency_ms for _, each in found.values())
         if not (is_in_array or self._facts[name].model or name.startswith("nvme")):
-            least_ms = max(least_ms, policy.SEEK_MS)
-        return references.from_peers(
-            tuple(found), statistics.median(each.latency_ms for _, each in found.values()), least_ms
-        )
+            least_ms = max(policy.SEEK_MS, references.from_class(work, device_class).expected_ms)  # it may be a hard disk beside flash
+        elif (len(found) + 1) * policy.OUTLIER_SHARE < 1:  # so few say little about a latency that is healthy for its class
+            least_ms = references.from_class(work, device_class).expected_ms
+        else:
+            least_ms = peers_ms + policy.MIN_RISE_MS[work.operation]
+        return references.from_peers(tuple(found), peers_ms, least_ms)
+
+    def _fastest_ms(self, group: list[str], work: Work, interval: Interval) -> float:
+        """The lowest latency in the group, found once for each sample. It spares most disks the search for peers."""
+        if id(group) not in self._fastest:
+            fastest = self._fastest[id(group)] = {}
+            for activity in filter(None, map(interval.activities.get, group)):
+                for each in works_of(activity, interval.elapsed_s):
+                    if each.iops >= policy.MIN_IOPS and 0 < each.latency_ms < fastest.get(each.operation, math.inf):
+                        fastest[each.operation] = each.latency_ms
+        return self._fastest[id(group)].get(work.operation, math.inf)
 
     def add(self, interval: Interval) -> None:
         """Add a sample to the long-run totals, and look for outliers in them once a minute."""
+        self._fastest = {}
         self._totals.add(interval)
         self._unreviewed_s += interval.elapsed_s
         if self._unreviewed_s >= MINUTE_S:

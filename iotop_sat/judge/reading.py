@@ -45,7 +45,7 @@ class Reading(NamedTuple):
     # The rest come from its alerts.
     problems: tuple[Problem, ...] = ()  # that it has or suffers from, worst first
     notice: Problem | None = None  # with no problem: the pending alert, doubt or queueing that gives it its state
-    alerting: State | None = None  # of a pending or firing alert on its latency
+    is_alerting: bool = False  # it has a pending or firing alert on latency
 
     @property
     def directions(self) -> tuple[DirectionReading, ...]:

@@ -31,12 +31,12 @@ def with_alerts(
     active = (
         each for each in alerts if each.signal.kind.family == "latency" and (each.is_listed or each.is_recent(period))
     )
-    alerting = {name: alert.signal.kind.state for alert in active for name in alert.signal.devices}
+    alerting = {name for alert in active for name in alert.signal.devices}
 
     updated = dict(readings)
     for name in {*by_device, *notices, *alerting, *(each.device or "" for each in signals)} & readings.keys():
         reading = _with_state(readings[name], tuple(by_device.get(name, ())), notices.get(name), before.get(name))
-        updated[name] = reading._replace(alerting=alerting.get(name))
+        updated[name] = reading._replace(is_alerting=name in alerting)
     return updated
 
 

@@ -36,23 +36,27 @@ def is_stuck(period: Period, activity: Activity) -> bool:
 
 
 def stall_finding(
-    window: Window[Activity], facts: DeviceFacts, system: SystemLoad, was_stalled: bool
+    window: Window[Activity], facts: DeviceFacts, system: SystemLoad, last: Finding | None
 ) -> Finding | None:
-    """None if nothing is stuck, or has just been."""
+    """Return None if nothing is stuck, or has just been. `last` is the finding of the sample before."""
     period, activity = window.samples[-1]
     if not activity.has_completions:
         if not is_stuck(period, activity):
+            return None
+        if not window.latest_run(is_stuck).covers(_patience_s(window)):
             return None
         if _may_be_a_leak(period, activity, facts, system):
             return Finding.SILENTLY_BUSY
         # In a log from a newer kernel, 100% util is the only sign. Some idle NVMe disks show that too, but never
         # after working, and never with iowait.
-        has_sign = standing_depth(period, activity) >= policy.ALWAYS_BUSY_SHARE or was_stalled
+        has_sign = standing_depth(period, activity) >= policy.ALWAYS_BUSY_SHARE or last is Finding.STALL
         has_worked = any(each.has_completions for each in window.values)
         is_waited_for = (waiting_pct(system) or 0) >= policy.WAITING_PCT
         return Finding.STALL if has_sign or has_worked or is_waited_for else Finding.SILENTLY_BUSY
-    if was_stalled and len(window.samples) > 1 and is_stuck(*window.samples[-2]):
-        return Finding.STALL_ENDED
+    if last in (Finding.STALL, Finding.SILENTLY_BUSY) and len(window.samples) > 1 and is_stuck(*window.samples[-2]):
+        # If no latency is as long as the pause, nothing was held up by it.
+        if last is Finding.STALL or (activity.waited_ms or 0) >= 1000 * window.samples[-2][0].elapsed_s:
+            return Finding.STALL_ENDED
 
     standing = standing_depth(period, activity)
     if standing < policy.QUEUEING_DEPTH:
@@ -80,10 +84,8 @@ def _may_be_a_leak(period: Period, activity: Activity, facts: DeviceFacts, syste
     return activity.in_flight is None or is_old_kernel or facts.kind in ("stacked", "partition")
 
 
-def patience_s(window: Window[Activity]) -> float:
+def _patience_s(window: Window[Activity]) -> float:
     """For how long nothing may complete. Large requests that take most of a second each may end in batches."""
-    last = next((each for each in reversed(window.values) if each.requests and each.waited_ms), None)
-    if last is None or (last.total_bytes or 0) < policy.LARGE_BYTES * last.requests:
-        return policy.STALLED_S
-    gap_s = policy.SATURATED_MULTIPLE * (last.waited_ms or 0) / last.requests / 1000
-    return min(policy.MAX_BATCH_GAP_S, max(policy.STALLED_S, gap_s))
+    large = (each for each in window.values if (each.total_bytes or 0) >= policy.LARGE_BYTES * each.requests > 0)
+    longest_s = max(((each.waited_ms or 0) / each.requests / 1000 for each in large), default=0)
+    return min(policy.MAX_BATCH_GAP_S, max(policy.STALLED_S, policy.SATURATED_MULTIPLE * longest_s))

@@ -108,7 +108,7 @@ def long_shelf_of_healthy_drives():
 
 @story
 def long_shelf_with_an_outlier():
-    return shelf(0.12, phase(1, 3, "outlier", devices=("nvme7n1",)))
+    return shelf(0.12, phase(0, 3, "outlier", devices=("nvme7n1",), grace_s=HOUR_S))
 
 
 @story

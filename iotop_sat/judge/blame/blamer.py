@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection
 
+from iotop_sat import policy
 from iotop_sat.judge.blame import chores, culprits
 from iotop_sat.judge.blame.growth import RAMP_S, Past, past_of, with_growth
 from iotop_sat.judge.blame.program import Blame, Program
@@ -77,7 +78,8 @@ class Blamer:
         rule = Culprits.NONE if problem.is_resolving else problem.kind.culprits
         programs, causing = self._culprits(rule, reading, sight, case)
         if case.past is None and not case.before:
-            causing = culprits.without_a_past(causing, programs, has_baseline=problem.basis != "limits")
+            is_overload_shown = problem.basis != "limits" or reading.load.depth >= policy.FLOOD_DEPTH
+            causing = culprits.without_a_past(causing, programs, is_overload_shown)
         case.first_users = case.first_users or {program.name for program in programs}
         if case.is_the_devices_own:
             causing = [program for program in causing if program.name in case.first_users]

@@ -113,18 +113,21 @@ def of_slowness(programs: Sequence[Program]) -> list[Program]:
     return named if holds_others_up else []
 
 
-def without_a_past(suspects: list[Program], programs: Sequence[Program], has_baseline: bool) -> list[Program]:
+def without_a_past(suspects: list[Program], programs: Sequence[Program], is_overload_shown: bool) -> list[Program]:
     """Return the suspects that can be named when the problem was there at launch, so that no load was seen to change.
 
-    A disk's only user is as likely to be the victim of a disk that has turned slow. So is its heaviest user, unless a
-    baseline shows that the disk still keeps its pace, or that user is new or moves data in bulk.
+    A disk's only user is as likely to be the victim of a disk that has turned slow. So is its heaviest user, unless
+    the disk is shown to be overloaded, or that user is new or moves data in bulk.
     """
     families = {each.family for each in suspects}
     others = [each for each in programs if each.name and not each.kernel_thread and each.family not in families]
     if not any(each.share or each.waiting or each.blocked_threads for each in others):
         return []
+    kin = [each for each in programs if each.family in families]
+    if len(kin) > 1 and _Family(kin).commits:  # each writes out what the others have put in their shared log
+        return []
     is_new = all(each.is_new for each in suspects) and not any(each.is_new for each in others)
-    return suspects if has_baseline or is_new or (suspects and _Family(suspects).is_bulk) else []
+    return suspects if is_overload_shown or is_new or (suspects and _Family(suspects).is_bulk) else []
 
 
 _REBUILDERS = re.compile(r"md\w+_(resync|reshape)|btrfs")

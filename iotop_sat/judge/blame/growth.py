@@ -11,6 +11,7 @@ from iotop_sat.judge.blame.program import Program, by_family
 from iotop_sat.judge.blame.traced import MORE_BYTES
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.direction import DirectionReading
+from iotop_sat.measure.usage import RECENT_S
 from iotop_sat.measure.window import added_up
 
 RAMP_S = 2  # a load may build up for this long before the waits show it
@@ -32,7 +33,7 @@ class Past(NamedTuple):
 
 def past_of(reading: Reading, onset_s: float) -> Past | None:
     """None if the problem was there from the start."""
-    earlier = reading.window.before(onset_s)
+    earlier = reading.window.before(onset_s).last(RECENT_S)
     if onset_s < RAMP_S:
         return None
     # A window starts afresh when a device wakes up, so no earlier sample means that it was idle.

@@ -15,7 +15,6 @@ from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules.latency import SATURATED, Latency
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure import stack
-from iotop_sat.measure.work import is_nothing_waiting
 
 REQUEST_BYTES = 32 * KIB  # what a request costs besides its size, so that a flood of small ones is not overlooked
 MOST_COPIES = 4  # of a write: a mirror makes one on every member, and parity costs about this many
@@ -32,11 +31,15 @@ def _work_s(name: str, seen: Observation) -> float:
     return sum((each.bytes_s or 0) + REQUEST_BYTES * (each.iops or 0) for each in directions)
 
 
-def _is_the_load(array: StackHealth, sync: Sync, seen: Observation) -> bool:
+def _is_the_load(array: StackHealth, seen: Observation) -> bool:
     """The array's own counters leave the pass out, and its members' do not."""
     work_s = sum(_work_s(name, seen) for name in array.members)
     if array.device in array.members:
-        return (sync.bytes_s or 0) * len(array.members) >= policy.MAIN_SHARE * work_s and bool(sync.bytes_s)
+        # btrfs has none, and reports its progress in lumps.
+        recent = (stacks.COLLECTOR.record_in(each) or () for each in seen.window.last(policy.CONFIRM_S).values)
+        syncs = (each.sync for record in recent for each in record if each.device == array.device and each.sync)
+        bytes_s = max(each.bytes_s or 0 for each in syncs)
+        return bytes_s > 0 and bytes_s * len(array.members) >= policy.MAIN_SHARE * work_s
     asked_s = _work_s(array.device or "", seen) * min(len(array.members), MOST_COPIES)
     return work_s - asked_s >= policy.MAIN_SHARE * work_s > 0
 
@@ -46,7 +49,7 @@ def rebuild(problem: Problem, seen: Observation) -> Rebuild | None:
     for array in stacks.COLLECTOR.record_in(seen.records) or () if problem.basis != "peers" else ():
         shared = {array.device, *(name for member in array.members for name in stack.below(member, seen.facts))}
         is_there = not shared.isdisjoint(problem.devices)
-        if array.sync and array.device and is_there and _is_the_load(array, array.sync, seen):
+        if array.sync and array.device and is_there and _is_the_load(array, seen):
             return Rebuild(array.mount or array.device, array.device, array.sync)
     return None
 
@@ -59,10 +62,8 @@ def with_passes_joined(roots: Sequence[Problem], signals: Sequence[Problem], see
         (by_array[root.because.device] if isinstance(root.because, Rebuild) else kept).append(root)
     for array, members in by_array.items():
         joined = as_one(members, array)._replace(kind=SATURATED)
-        if joined.because.array != array:  # btrfs has no counters of its own, so only pressure can tell
-            delays_users = not is_nothing_waiting(seen.system)
-        else:
-            delays_users = any(each.device == array and each.kind.is_felt_above for each in signals)
+        has_counters = joined.because.array == array  # btrfs has none, so nothing can show that its users are spared
+        delays_users = not has_counters or any(each.device == array and each.kind.is_felt_above for each in signals)
         if isinstance(joined.evidence, Latency):
             joined = joined._replace(evidence=joined.evidence._replace(finding=Finding.SATURATION))
         kept += [joined] if delays_users else []

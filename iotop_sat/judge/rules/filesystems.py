@@ -12,9 +12,9 @@ from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import State
 
-READ_ONLY = Kind("read-only", Severity.CRITICAL, State.FAILING)
-FULL = Kind("full", Severity.WARNING, State.FAILING, explains=("filling",))
-FILLING = Kind("filling", Severity.WARNING, pending_s=policy.CONFIRM_S, resolve_s=policy.CONFIRM_S)
+READ_ONLY = Kind("read-only", Severity.CRITICAL, State.FAILING, resolve_s=policy.CONFIRM_S)
+FULL = Kind("full", Severity.WARNING, State.FAILING, resolve_s=policy.CONFIRM_S, explains=("filling",))
+FILLING = Kind("filling", Severity.WARNING, resolve_s=policy.CONFIRM_S)
 
 Resource = Literal["space", "inodes"]
 
@@ -58,7 +58,10 @@ def find(seen: Observation) -> Iterator[Problem]:
             rooms: dict[Resource, Room | None] = {"space": health.space, "inodes": health.inodes}
             shortages = filter(None, (_shortage(name, room, is_filling) for name, room in rooms.items() if room))
             found += sorted(shortages, key=lambda each: each[1].left_s or 0)[:1]
-        yield from (Problem(kind, evidence, seen.period.began, device, health.mount) for kind, evidence in found)
+        for kind, evidence in found:
+            # The rate is read at one instant, so it must be seen again, however long a sample is.
+            pending_s = max(policy.CONFIRM_S, seen.period.elapsed_s + policy.JUDGED_S) if kind is FILLING else 0
+            yield Problem(kind, evidence, seen.period.began, device, health.mount, pending_s=pending_s)
 
 
 RULE = Rule(find)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
-from iotop_sat.judge.stalls import is_stuck, patience_s, standing_depth
+from iotop_sat.judge.stalls import is_stuck, standing_depth
 from iotop_sat.judge.states import Finding, State
 
 STALLED = Kind(
@@ -30,10 +29,9 @@ def find(seen: Observation) -> Iterator[Problem]:
             continue
         run, samples = reading.window.latest_run(is_stuck), reading.window.samples
         earlier = samples[: len(samples) - len(run.samples)]
-        if reading.finding is Finding.PARTIAL_STALL:  # a burst that begins late in one sample is counted in the next
-            pending_s = 0 if seen.is_first_report else 2 * policy.STALLED_S - policy.JITTER_S
-        else:  # separate short pauses do not add up to a stall
-            pending_s = 0 if run.covers(patience_s(reading.window)) else math.inf
+        # A burst that begins late in one sample is counted in the next, and looks like a partial stall until then.
+        may_be_a_burst = reading.finding is Finding.PARTIAL_STALL and not seen.is_first_report
+        pending_s = 2 * policy.STALLED_S - policy.JITTER_S if may_be_a_burst else 0
         stall = Stall(
             in_flight=reading.in_flight,
             queue=reading.queue,

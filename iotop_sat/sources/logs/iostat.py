@@ -60,7 +60,8 @@ class _IostatReader:
         self._in_table: set[str] = set()  # the devices under the header so far
         self._last_table: set[str] = set()  # of a report that ended with no header after it
         self._indent = 0  # of the table's first row
-        self._cpu_figures_due = 0  # its titles and its figures may both be wrapped
+        self._cpu_titles: list[str] = []  # that still lack their figures; both may be wrapped
+        self._iowait_pct: float | None = None  # it comes before the table that it belongs to
         self._after_blank = False
         self._names: set[str] = set()
         self._groups: set[str] = set()
@@ -95,10 +96,10 @@ class _IostatReader:
             yield from self._take_row(*found, line, header)
         elif new_header := header_of(line):
             yield from self._take_header(new_header)
-        elif "avg-cpu:" in tokens or (self._cpu_figures_due and tokens[-1].startswith("%")):
-            self._cpu_figures_due += sum(token.startswith("%") for token in tokens)
-        elif self._cpu_figures_due and is_number(tokens[-1]):
-            self._cpu_figures_due = max(0, self._cpu_figures_due - sum(map(is_number, tokens)))
+        elif "avg-cpu:" in tokens or (self._cpu_titles and tokens[-1].startswith("%")):
+            self._cpu_titles += [token for token in tokens if token.startswith("%")]
+        elif self._cpu_titles and is_number(tokens[-1]):
+            self._take_cpu_figures(list(filter(is_number, tokens))[-len(self._cpu_titles) :])
         elif stamp := self._reports.clock.read(" ".join(tokens)):
             yield from self._end()
             self._reports.stamp(stamp)
@@ -106,6 +107,10 @@ class _IostatReader:
             self._strays.hold(tokens)  # wrapped, or as older `iostat -h` puts a name on a line of its own
         else:
             self._strays.add(words, header is None, names_a_disk=not self._names.isdisjoint(tokens))
+
+    def _take_cpu_figures(self, figures: list[str]) -> None:
+        titles, self._cpu_titles = self._cpu_titles[: len(figures)], self._cpu_titles[len(figures) :]
+        self._iowait_pct = (parse_row(titles, figures) or {}).get("%iowait", self._iowait_pct)
 
     def _may_go_on(self, tokens: list[str], header: Header) -> bool:
         return begins_a_row(tokens, len(header.titles), header.name_is_last) and not self._strays.may_be_in_a_table
@@ -116,7 +121,7 @@ class _IostatReader:
             yield from self._end()
         self._titles_seen.update(header.titles)
         self._header, self._in_table, self._reports.is_open = header, set(), True
-        self._cpu_figures_due = 0
+        self._cpu_titles = []
         self._strays.leave_other_table()
         self._stamp_by(header.prefix)
 
@@ -151,6 +156,8 @@ class _IostatReader:
         self._in_table.add(name)
         if len(self._names) < MAX_DEVICES:
             self._names.add(name)
-        self._cpu_figures_due = 0
+        if self._iowait_pct is not None:
+            self._reports.iowait_pct, self._iowait_pct = self._iowait_pct, None
+        self._cpu_titles = []
         self._strays.leave_other_table()
         self._reports.add(name, row)

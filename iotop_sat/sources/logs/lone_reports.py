@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from iotop_sat.data.facts import Origin
+from iotop_sat.data.frames import SystemLoad
 from iotop_sat.sources.logs.log import Tally
 from iotop_sat.sources.logs.rows import Row
 
@@ -23,6 +24,7 @@ class LoneReport(NamedTuple):
     rows: dict[str, Row]
     wall_s: float | None
     origin: Origin
+    system: SystemLoad
 
 
 def _iops(report: LoneReport) -> float:

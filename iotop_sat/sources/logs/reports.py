@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from iotop_sat.base.units import DAY_S
 from iotop_sat.data.events import Event
 from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Activity, Interval
+from iotop_sat.data.frames import Activity, Interval, SystemLoad
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.sources.logs.lone_reports import LoneReport, LoneReports
 from iotop_sat.sources.logs.rows import Row, activity_of
 from iotop_sat.sources.logs.stamps import Clock, Stamp
 
-NOMINAL_UPTIME_S = 1000.0  # a log gives rates since boot, but not how long ago that was
+NOMINAL_UPTIME_S = 3600.0  # a log gives rates since boot, but not how long ago that was
 BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<date>.{0,40})")
 
 # A span outside these comes from equal stamps, which have whole seconds, or from a jump of the clock.
@@ -34,6 +34,7 @@ class Reports:
         self.clock = Clock()
         self.rows: dict[str, Row] = {}
         self.is_open = False  # a report has begun, though `iostat -z` may give it no rows
+        self.iowait_pct: float | None = None  # of the report being collected
         self.events: list[Event] = []
         self._keep_first = keep_first
         self._origin = Origin(utc_offset_s=None)
@@ -92,14 +93,15 @@ class Reports:
         rows = {name: row for name, row in self.rows.items() if "util" in row}  # the last of its tables
         is_cut = bool(self.rows) and not rows
         self.tally.skipped_lines += len(self.rows) - len(rows)
-        self.rows, self.is_open = {}, False
+        system = SystemLoad(iowait_pct=self.iowait_pct if 0 <= (self.iowait_pct or 0) <= 100 else None)
+        self.rows, self.is_open, self.iowait_pct = {}, False, None
         running_s, wall_s = self._stamp or (None, None)
         began_s, self._began_s, self._stamp = self._began_s, running_s, None
         if is_cut or not self._hosts.admits_report(self._origin.host):
             return
         if self._since_boot_is_next:
             self._keep_since_boot(rows)
-            self._lone.first = LoneReport(rows, wall_s, self._present_origin())
+            self._lone.first = LoneReport(rows, wall_s, self._present_origin(), system)
             return
         if self._lone.first and running_s is None:
             wall_s = self._lone.first.wall_s  # cron's `date` is the only time that its run has
@@ -115,6 +117,7 @@ class Reports:
             elapsed_s=span_s,
             activities={name: activity_of(row, span_s) for name, row in rows.items()},
             events=self._take_events(self._present_origin()),
+            system=system,
             since_boot=since_boot,
             is_report=True,
             timed=self._elapsed_s is not None,
@@ -127,10 +130,10 @@ class Reports:
         self._since_boot = {name: activity for name, activity in totals if activity}
 
     def _as_intervals(self, reports: list[LoneReport]) -> Iterator[Interval]:
-        for rows, wall_s, origin in reports:
+        for rows, wall_s, origin, system in reports:
             activities = {name: activity_of(row, NOMINAL_SPAN_S) for name, row in rows.items()}
             events = self._take_events(origin)
-            yield Interval(wall_s, NOMINAL_SPAN_S, activities, events=events, is_report=True, timed=False)
+            yield Interval(wall_s, NOMINAL_SPAN_S, activities, system=system, events=events, is_report=True, timed=False)
 
     def _present_origin(self) -> Origin:
         host = self._hosts.chosen if self._hosts.are_in_prefixes else self._origin.host

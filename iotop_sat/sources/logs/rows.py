@@ -89,12 +89,16 @@ def _bytes_s(row: Row, side: str) -> float | None:
     return rate * size if stated == 0 and rate and size else stated
 
 
-UNTIMED_FROM_IOPS = 200  # so many requests cannot all round to no time at all
+# So much work cannot round to no time at all. At 10 GB/s, this throughput alone would make a util of 0.02%.
+UNTIMED_FROM_IOPS, UNTIMED_FROM_BYTES_S = 200, 2 * MIB
 _TIME_TITLES = ("await", "r_await", "w_await", "aqu-sz", "util")
 
 
 def _books_no_times(row: Row, requests: float, elapsed_s: float) -> bool:
-    return requests > UNTIMED_FROM_IOPS * elapsed_s and not any(map(row.get, _TIME_TITLES))
+    if any(map(row.get, _TIME_TITLES)):
+        return False
+    bytes_s = row.get("r_bytes", 0) + row.get("w_bytes", 0) + row.get("_bytes", 0)
+    return requests > UNTIMED_FROM_IOPS * elapsed_s or bytes_s > UNTIMED_FROM_BYTES_S
 
 
 MAX_UTIL_PCT = 1e5  # an old kernel books a whole stall's busy time at once; more is a wrapped counter
