@@ -13,14 +13,14 @@ _shtab_iosat_baseline_show_option_strings=(-h --help --json)
 _shtab_iosat_baseline_clear_option_strings=(-h --help)
 _shtab_iosat_baseline_option_strings=(-h --help)
 _shtab_iosat_probe_option_strings=(-h --help --mode --size --count --seconds --rate --json)
-_shtab_iosat_replay_option_strings=(-h --help --summary --plain --json --all --ascii --no-mouse --keep-first --host)
-_shtab_iosat_report_option_strings=(-h --help -o --output --keep-first --host)
-_shtab_iosat_check_option_strings=(-h --help --seconds -w --warning --warning-await -c --critical --critical-await -t --timeout -v --verbose -V --version)
-_shtab_iosat_export_option_strings=(-h --help --listen --textfile --trace --no-trace)
+_shtab_iosat_replay_option_strings=(-h --help --summary --plain --json --all --ascii --no-mouse --keep-first --host --class)
+_shtab_iosat_report_option_strings=(-h --help -o --output --keep-first --host --class)
+_shtab_iosat_check_option_strings=(-h --help --seconds -w --warning --warning-await -c --critical --critical-await -t --timeout --class -v --verbose -V --version)
+_shtab_iosat_export_option_strings=(-h --help --listen --textfile --class --trace --no-trace)
 _shtab_iosat_sweep_option_strings=(-h --help --seconds --file-size --force --depths --size --operation --engine --keep --json)
 _shtab_iosat_bench_option_strings=(-h --help --seconds --file-size --force -o --output --dry-run)
 _shtab_iosat_demo_option_strings=(-h --help --seed --plain --json --all --ascii --no-mouse)
-_shtab_iosat_option_strings=(-h --help --plain --json --all --ascii --no-mouse --trace --no-trace --record --version -x -d -t -y -z -k -m -N -p)
+_shtab_iosat_option_strings=(-h --help --plain --json --all --ascii --no-mouse --trace --no-trace --class --record --version -x -d -t -y -z -k -m -N -p)
 
 _shtab_iosat_baseline_capture_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_baseline_clear_pos_0_COMPGEN=_shtab_compgen_files
@@ -41,11 +41,16 @@ _shtab_iosat___record_COMPGEN=_shtab_compgen_files
 
 _shtab_iosat_baseline_pos_0_choices=(capture show clear)
 _shtab_iosat_probe___mode_choices=(fsync fdatasync dsync sync direct all)
+_shtab_iosat_replay___class_choices=(nvme ssd cloud hdd)
+_shtab_iosat_report___class_choices=(nvme ssd cloud hdd)
+_shtab_iosat_check___class_choices=(nvme ssd cloud hdd)
+_shtab_iosat_export___class_choices=(nvme ssd cloud hdd)
 _shtab_iosat_sweep___operation_choices=(read write)
 _shtab_iosat_sweep___engine_choices=(builtin fio)
 _shtab_iosat_bench_pos_0_choices=(database commit sync-async)
 _shtab_iosat_demo_pos_0_choices=(util knee tail neighbour stall fsync hidden failing quiz)
 _shtab_iosat_pos_0_choices=(baseline probe replay report check export sweep bench demo)
+_shtab_iosat___class_choices=(nvme ssd cloud hdd)
 
 _shtab_iosat_baseline_capture__h_nargs=0
 _shtab_iosat_baseline_capture___help_nargs=0

@@ -27,7 +27,7 @@ def _watch(options: Namespace, seconds: float) -> tuple[int, str]:
 
     count = min(MAX_INTERVALS, math.ceil(seconds / INTERVAL_S))
     snapshots: list[Snapshot] = []
-    with contextlib.closing(live_source(options.targets, seconds / count, count)) as source:
+    with contextlib.closing(live_source(options, seconds / count, count)) as source:
         source.deliver = snapshots.append
         source.start()
         while not source.complete:

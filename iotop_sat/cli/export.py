@@ -75,7 +75,7 @@ def run(options: Namespace) -> int:
 
     from iotop_sat.output.prometheus import SnapshotCollector
 
-    with contextlib.closing(live_source(options.targets, 1.0)) as source, contextlib.suppress(console.Interrupted):
+    with contextlib.closing(live_source(options, 1.0)) as source, contextlib.suppress(console.Interrupted):
         registry, collector = CollectorRegistry(), SnapshotCollector(source.scope)
         registry.register(collector)
         textfile = _Textfile(options.textfile, lambda: generate_latest(registry)) if options.textfile else None

@@ -6,7 +6,6 @@ import contextlib
 import gc
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.units import printable
@@ -14,17 +13,20 @@ from iotop_sat.cli import console, output_mode
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.targets import resolve_all
+from iotop_sat.data.events import ClassDeclared
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.stream import print_samples, warn
 from iotop_sat.sources.live.source import LiveSource
 
 
-def live_source(
-    targets: Sequence[str], interval_s: float, count: int | None = None, show_all: bool = False
-) -> LiveSource:
+def live_source(options: Namespace, interval_s: float, count: int | None = None, show_all: bool = False) -> LiveSource:
+    """For the targets and the --class in `options`."""
     survey = Survey.taken(Roots.from_environment())
     gc.set_threshold(20_000)  # samples hold no cycles, and collecting after every few devices is dear
-    return LiveSource(survey, Scope(resolve_all(targets, survey), show_all), interval_s, count)
+    source = LiveSource(survey, Scope(resolve_all(options.targets, survey), show_all), interval_s, count)
+    if options.device_class:
+        source.post(ClassDeclared(options.device_class, source.scope.targets))
+    return source
 
 
 def try_to_trace(source: LiveSource) -> str | None:
@@ -60,7 +62,7 @@ def _farewell(source: LiveSource, options: Namespace) -> None:
 
 
 def run(options: Namespace) -> int:
-    source = live_source(options.targets, options.interval_s, options.count, options.all)
+    source = live_source(options, options.interval_s, options.count, options.all)
     source.scope = source.scope._replace(with_partitions=options.partitions, without_idle=options.omit_idle)
     with contextlib.closing(source), contextlib.suppress(console.Interrupted):
         if options.record is not None:

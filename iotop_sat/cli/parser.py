@@ -93,6 +93,15 @@ def _add_trace(parser: Parser) -> None:
     choice.add_argument("--no-trace", action="store_true", help="do not trace, as the screen otherwise does as root")
 
 
+def _add_class(parser: Parser) -> None:
+    parser.add_argument(
+        "--class",
+        dest="device_class",
+        choices=("nvme", "ssd", "cloud", "hdd"),
+        help="what the targets are; with no target, what the disks are that iosat cannot identify",
+    )
+
+
 def _add_seconds(parser: Parser, *, default_s: float | None, least_s: float, meaning: str) -> None:
     default = f" (default: {default_s:g})" if default_s else ""
     parser.add_argument(
@@ -116,6 +125,7 @@ def _add_load(parser: Parser, default_s: float, step: str) -> None:
 def _monitor(parser: Parser) -> None:
     _add_formats(parser)
     _add_trace(parser)
+    _add_class(parser)
     parser.add_argument("--record", metavar="FILE", help="also write a recording, which must not exist yet")
     parser.add_argument("--version", action="version", version=f"iosat {__version__}")
     flags = parser.add_argument_group("iostat's flags", "Each implies --plain, unless --json is given.")
@@ -175,6 +185,7 @@ def _add_log_options(parser: Parser) -> None:
         "--keep-first", action="store_true", help="the log was made with iostat -y, so keep its first report"
     )
     parser.add_argument("--host", metavar="NAME", help="the one to read, if there are several (default: the first)")
+    _add_class(parser)
 
 
 def _replay(parser: Parser) -> None:
@@ -208,6 +219,7 @@ def _check(parser: Parser) -> None:
         metavar="N",
         help="answer UNKNOWN after this many seconds (default: 10 more than it watches)",
     )
+    _add_class(parser)
     parser.add_argument("-v", "--verbose", action="count", default=0, help="list all problems; twice, the devices too")
     parser.add_argument("-V", "--version", action="version", version=f"iosat {__version__}")
 
@@ -219,6 +231,7 @@ def _export(parser: Parser) -> None:
         "--listen", type=values.address, default="127.0.0.1:9955", metavar="HOST:PORT", help="(default: 127.0.0.1:9955)"
     )
     where.add_argument("--textfile", metavar="FILE", help="keep this file current for node_exporter instead")
+    _add_class(parser)
     _add_trace(parser)
 
 

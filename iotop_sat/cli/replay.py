@@ -21,7 +21,7 @@ from iotop_sat.output.stream import warn
 from iotop_sat.render import text
 from iotop_sat.render.outcome import outcome_lines
 from iotop_sat.sources.logs.reader import LogReader, open_input
-from iotop_sat.sources.logs.targets import Unmatched, targets_in
+from iotop_sat.sources.logs.targets import Unmatched, targets_in, with_class
 from iotop_sat.sources.logs.text import chunks_of
 
 PROGRESS_TICKS = 1000
@@ -45,6 +45,13 @@ def _with_progress(ticks: Iterator[Tick], descriptor: int, name: str, progress: 
         if count % PROGRESS_TICKS == 0:
             progress.update(f"{_bar(descriptor)}{count} intervals of {name}", is_stage=count % STAGE_TICKS == 0)
         yield tick
+
+
+def reader_for(path: str, options: Namespace, host: str | None, hosts_in_turn: bool = False) -> LogReader:
+    reader = LogReader(path, options.keep_first, host, hosts_in_turn)
+    if options.device_class:
+        reader.with_options = lambda first: with_class(first, options.device_class, getattr(options, "targets", ()))
+    return reader
 
 
 def snapshots_of(descriptor: int, reader: LogReader, progress: console.Progress | None) -> Iterator[Snapshot]:
@@ -119,7 +126,7 @@ def _sum_up_each_host(descriptor: int, first: LogReader, options: Namespace) -> 
         os.lseek(descriptor, 0, os.SEEK_SET)
         console.say("")
         try:
-            _as_text(descriptor, LogReader(options.file, options.keep_first, host), options)
+            _as_text(descriptor, reader_for(options.file, options, host), options)
         except IosatError as error:
             errors[host] = error
     if len(errors) > len(first.other_hosts):
@@ -131,7 +138,7 @@ def _sum_up_each_host(descriptor: int, first: LogReader, options: Namespace) -> 
 def run(options: Namespace) -> int:
     names_each_host = options.json or not (options.summary or sys.stdout.isatty())  # and draws no conclusion
     descriptor = open_input(options.file)
-    reader = LogReader(options.file, options.keep_first, options.host, names_each_host)
+    reader = reader_for(options.file, options, options.host, names_each_host)
     if options.summary and _is_a_file(descriptor):
         _sum_up_each_host(descriptor, reader, options)
     elif not options.summary and output_mode.wants_screen(options):

@@ -8,7 +8,7 @@ from argparse import Namespace
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.cli import console, extras
-from iotop_sat.cli.replay import snapshots_of
+from iotop_sat.cli.replay import reader_for, snapshots_of
 from iotop_sat.output.report.digest import Digest
 from iotop_sat.sources.logs.reader import LogReader, open_input
 from iotop_sat.storage.folder import replace_file
@@ -42,7 +42,7 @@ def run(options: Namespace) -> int:
         for path in options.files:
             name = os.path.normpath(path)
             if not os.path.isdir(path):
-                reader = LogReader(path, options.keep_first, options.host)
+                reader = reader_for(path, options, options.host)
                 digests.append(_digest(path, reader.name if path == "-" else name, reader, progress))
                 continue
             suites.append((name, read_result(path)))

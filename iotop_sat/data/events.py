@@ -27,11 +27,14 @@ class BaselinesSet(NamedTuple):
     capacity: Optional[Capacity] = None
 
 
-class ClassDeclared(NamedTuple):
-    """What the user says that the targets are, for where iosat cannot tell."""
+DeclaredClass = Literal["nvme", "ssd", "cloud", "hdd"]
 
-    name: Literal["nvme", "ssd", "cloud", "spinning"]
-    targets: Optional[Targets] = None  # None for every device
+
+class ClassDeclared(NamedTuple):
+    """What the user has said, with --class, that the disks are."""
+
+    name: DeclaredClass
+    targets: Optional[Targets] = None  # None for every disk that iosat cannot identify
 
 
 class CaptureAsked(NamedTuple):

@@ -11,7 +11,7 @@ from __future__ import annotations
 import dataclasses
 import enum
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from iotop_sat import policy
 from iotop_sat.judge.problem import Problem, Severity
@@ -135,7 +135,9 @@ class Alerts:
             related = {each.number: each for slot in _slots(signal) if (each := self._by_slot.get(slot))}
             free = [each for number, each in related.items() if number not in own and number not in heard]
             alert = by_key.get(signal.key) or max(free, key=lambda each: each.is_listed, default=None)
-            alert = alert or Alert(next(self._numbers), signal, signal, signal.since, period.began, period.began.clock_s)
+            alert = alert or Alert(
+                next(self._numbers), signal, signal, signal.since, period.began, period.began.clock_s
+            )
             for other in free:
                 if other is not alert and other.number not in absorbed:
                     _merge(other, into=alert)
@@ -146,6 +148,10 @@ class Alerts:
         self.all = [*heard.values(), *(each for each in silent if not is_superseded(each.signal) and each.wait(period))]
         self.all.sort(key=lambda alert: alert.number)
         self._by_slot = {slot: alert for alert in self.all for slot in _slots(alert.signal)}
+
+    def forget(self, devices: Container[str | None]) -> None:
+        self.all = [alert for alert in self.all if alert.signal.device not in devices]
+        self._by_slot = {slot: alert for slot, alert in self._by_slot.items() if alert.signal.device not in devices}
 
     def listed(self) -> Iterable[Alert]:
         return (alert for alert in self.all if alert.is_listed and alert.signal.kind.severity > Severity.NOTICE)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 
-from iotop_sat import policy
 from iotop_sat.data.events import ClassDeclared
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Interval
@@ -13,7 +12,7 @@ from iotop_sat.judge.past import learn_since_boot
 from iotop_sat.judge.peers import Peers
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure import stack
-from iotop_sat.measure.device_class import class_of
+from iotop_sat.measure.device_class import class_of, declared_classes
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.work import Work
 
@@ -108,14 +107,9 @@ class Devices:
         """A device's class and its peers depend on the other devices too."""
         facts = self._classed_facts = self.facts
         self.peers.regroup(facts)
-        declared: dict[str, policy.DeviceClass] = {}
-        if self.declared:
-            targets = self.declared.targets
-            named = (name for name, each in facts.items() if targets is None or targets.include(each))
-            disks = (disk for name in named for disk in stack.disks_of(name, facts))
-            declared = dict.fromkeys(disks, policy.CLASSES[self.declared.name])
+        declared = declared_classes(self.declared, facts) if self.declared else None
         for name, device in self._devices.items():
-            device.device_class = class_of(name, facts, lambda disk: declared.get(disk, policy.UNKNOWN))
+            device.device_class = class_of(name, facts, declared)
 
     def _forget(self, names: Iterable[str]) -> None:
         for name in names:

@@ -63,6 +63,8 @@ class Diagnoser:
         on_failure: Callable[[str, Exception], None],
     ) -> Diagnosis:
         """`before` has the readings of the sample before, and `on_failure` is told of a rule that raises."""
+        if self._stacks.facts is not seen.facts:
+            seen = self._without_replaced_disks(seen)
         signals: list[Problem] = []
         for rule in self._rules:
             try:
@@ -71,8 +73,6 @@ class Diagnoser:
                 on_failure(rule.find.__module__.rpartition(".")[2], error)
         if not (signals or self._alerts.all or self._listed):
             return Diagnosis((), (), seen.readings, [])
-        if self._stacks.facts is not seen.facts:
-            self._stacks = stack.Stacks(seen.facts)
 
         counted = [signal for signal in signals if gain_s(signal, seen.period) > 0]
         notices = [each for each in counted if each.kind.severity is Severity.NOTICE]
@@ -96,13 +96,22 @@ class Diagnoser:
         self._last_seen = {alert.number: alert.last_seen for alert in alerts}
         return Diagnosis(problems, pending, readings, changes)
 
+    def _without_replaced_disks(self, seen: Observation) -> Observation:
+        """Take in new facts. A disk that takes the name of another does not take over its alerts."""
+        before, self._stacks = self._stacks.facts, stack.Stacks(seen.facts)
+        replaced = {
+            name for name, new in seen.facts.items() if before.get(name, new).diskseq not in (None, new.diskseq)
+        }
+        self._alerts.forget(replaced)
+        return seen._replace(firing={key: each for key, each in seen.firing.items() if each.device not in replaced})
+
     def _without_completions(self, seen: Observation) -> Iterator[Problem]:
         """While requests wait and none ends, there is no latency to judge, so an alert on latency goes on as it was."""
         for alert in self._alerts.all:
             signal, reading = alert.latest, seen.readings.get(alert.latest.device or "")
             if reading and signal.kind.family == "latency" and alert.last_seen.clock_s == seen.period.began.clock_s:
-                is_stall = reading.finding in (Finding.STALL, Finding.STALL_ENDED)
-                if alert.is_listed if is_stall else reading.activity and is_stuck(seen.period, reading.activity):
+                is_waiting = reading.activity is not None and is_stuck(seen.period, reading.activity)
+                if is_waiting and (alert.is_listed or reading.finding is not Finding.STALL):
                     yield signal._replace(excess_depth=None)
 
     def _superseded_test(self, roots: Sequence[Problem], seen: Observation) -> Callable[[Problem], bool]:

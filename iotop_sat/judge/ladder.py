@@ -59,7 +59,11 @@ def compare(work: Work, context: Context) -> Comparison:
     measured = _measured_references(work, context)
     own, latency_ms = measured[0] if measured else None, work.latency_ms
     is_vouched_for = own is not None and own.fit is Fit.LIKE and own.source in ("captured", "probed")
-    peers = None if is_vouched_for or latency_ms < policy.MIN_RISE_MS[work.operation] else peer_reference(work, device_class)
+    peers = (
+        None
+        if is_vouched_for or latency_ms < policy.MIN_RISE_MS[work.operation]
+        else peer_reference(work, device_class)
+    )
     is_near_own = own is not None and latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms
     if own and is_near_own and not peers and latency_ms <= device_class.healthy_ms:
         return Comparison(_health(work, own, load), work, own, own)  # nearly every sample ends here
@@ -162,7 +166,8 @@ def _is_answered(comparison: Comparison, compared: Sequence[Comparison]) -> bool
 
 def _keeps_its_pace(worst: Comparison, compared: Sequence[Comparison], context: Context) -> bool:
     """Whether the healthy device would also have needed all of its busy time for this much work."""
-    if worst.reference.basis == "peers":
+    is_flush_alone = worst.work.operation == "flush" and context.load.busy_depth < policy.LOW_LOAD_BUSY_DEPTH
+    if worst.reference.basis == "peers" or is_flush_alone:  # neither is explained by the rate of reads and writes
         return False
     requests = [each.work for each in compared if each.work.operation in ("read", "write")]
     needed_share = 0.0

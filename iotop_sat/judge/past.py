@@ -16,7 +16,9 @@ from iotop_sat.policy import DeviceClass
 def learn_since_boot(normal: Normal, totals: Activity, device_class: DeviceClass) -> None:
     busy_s = (totals.busy_ms or totals.waited_ms or 0) / 1000
     # Requests cannot have taken much less time than the device was busy with them, unless their total has wrapped.
-    if not busy_s or ((totals.waited_ms or 0) < 1000 * policy.MIN_DEPTH * busy_s and totals.requests > 1e6):
+    if not busy_s or (
+        (totals.waited_ms or 0) < 1000 * policy.MIN_DEPTH * busy_s and totals.requests > 100 * policy.LONG_PAST_REQUESTS
+    ):
         return
     for work in works_of(totals, busy_s):
         is_enough = work.requests >= 2 * policy.MIN_REQUESTS and work.requests * work.latency_ms >= policy.MIN_TOTAL_MS
@@ -24,7 +26,18 @@ def learn_since_boot(normal: Normal, totals: Activity, device_class: DeviceClass
             normal.add_since_boot(work._replace(iops=0), load_of(totals, busy_s).busy_depth)
 
 
-def _work_of(interval: Archived, flushes_per_write: float) -> Work:
+def _least_flush_share(intervals: Sequence[Archived], since_boot: Activity | None) -> float:
+    """sysstat counts no flushes. Return how many there must have been for each write before its archive began.
+
+    Any more than that may be new, and so may explain a rise in latency.
+    """
+    if since_boot is None or not since_boot.writes:
+        return 0.0
+    archived = sum(each.requests for each in intervals if each.write_bytes_s)
+    return min(1.0, max(0.0, (since_boot.flushes or 0) - archived) / max(1.0, since_boot.writes - archived))
+
+
+def _work_of(interval: Archived, flush_share: float) -> Work:
     total_bytes_s = interval.read_bytes_s + interval.write_bytes_s
     read_share = interval.read_bytes_s / total_bytes_s if total_bytes_s else 0.0
     return Work(
@@ -34,7 +47,7 @@ def _work_of(interval: Archived, flushes_per_write: float) -> Work:
         interval.await_ms,
         depth=interval.iops * interval.await_ms / 1000,
         size_bytes=total_bytes_s / interval.iops,
-        flush_share=min(1.0, flushes_per_write) * (1 - read_share),
+        flush_share=flush_share * (1 - read_share),
         read_share=read_share,
     )
 
@@ -51,16 +64,13 @@ class Archive:
 
     def __init__(self, intervals: Sequence[Archived], read_at_s: float, since_boot: Activity | None) -> None:
         self._intervals, self._read_at_s = intervals, read_at_s
-        # sysstat counts no flushes, so the archive is taken to have had as many as the device has had since boot.
-        self._flushes_per_write = (
-            (since_boot.flushes or 0) / since_boot.writes if since_boot and since_boot.writes else 0
-        )
+        self._flush_share = _least_flush_share(intervals, since_boot)
 
     def teach(self, normal: Normal, device_class: DeviceClass) -> None:
         """Feed it to `normal` in order of time, as if iosat had been running."""
         for interval in self._intervals:
             if interval.iops and interval.elapsed_s > 0 and interval.await_ms > LEAST_LATENCY_MS:
-                work = _work_of(interval, self._flushes_per_write)
+                work = _work_of(interval, self._flush_share)
                 multiple = _multiple_of_normal(work, normal, device_class) or 1
                 if multiple < policy.MAX_LEARNED_MULTIPLE and references.is_plausible(work, device_class):
                     load = Load(work.depth, max(1.0, work.depth), interval.util_pct / 100)
@@ -80,7 +90,7 @@ class Archive:
                 return interval.util_pct >= 100 * policy.ALWAYS_BUSY_SHARE  # a stall
             if latency_ms is None or interval.await_ms < policy.SAME_TROUBLE_SHARE * latency_ms:
                 return False
-            multiple = _multiple_of_normal(_work_of(interval, self._flushes_per_write), normal, device_class)
+            multiple = _multiple_of_normal(_work_of(interval, self._flush_share), normal, device_class)
             return interval.queue >= policy.MIN_DEPTH and (multiple is None or multiple >= policy.SIMILAR_MULTIPLE)
 
         onset_s, good_in_a_row = None, 0

@@ -87,8 +87,12 @@ class Peers:
             return None
         peers_ms = statistics.median(each.latency_ms for _, each in found.values())
         if not (is_in_array or self._facts[name].model or name.startswith("nvme")):
-            least_ms = max(policy.SEEK_MS, references.from_class(work, device_class).expected_ms)  # it may be a hard disk beside flash
-        elif (len(found) + 1) * policy.OUTLIER_SHARE < 1:  # so few say little about a latency that is healthy for its class
+            least_ms = max(
+                policy.SEEK_MS, references.from_class(work, device_class).expected_ms
+            )  # it may be a hard disk beside flash
+        elif (
+            len(found) + 1
+        ) * policy.OUTLIER_SHARE < 1:  # so few say little about a latency that is healthy for its class
             least_ms = references.from_class(work, device_class).expected_ms
         else:
             least_ms = peers_ms + policy.MIN_RISE_MS[work.operation]

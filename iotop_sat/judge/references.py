@@ -45,7 +45,8 @@ def _flush_allowance_ms(work: Work, device_class: DeviceClass, known_share: floa
 def from_level(level: Level, fit: Fit, work: Work, device_class: DeviceClass) -> Reference:
     known, operation = level.work, work.operation
     usual_ms = known.latency_ms
-    expected_ms = slowest_ms = usual_ms + _flush_allowance_ms(work, device_class, known.flush_share)
+    flushes_ms = _flush_allowance_ms(work, device_class, known.flush_share)
+    expected_ms = slowest_ms = usual_ms + flushes_ms
     if (ratio := size_ratio(work.size_bytes, known.size_bytes)) > 1:
         in_proportion_ms, more_bytes = usual_ms * (ratio - 1), (work.size_bytes or 0) - (known.size_bytes or 0)
         expected_ms += min(in_proportion_ms, more_bytes / device_class.bytes_per_ms)
@@ -57,8 +58,9 @@ def from_level(level: Level, fit: Fit, work: Work, device_class: DeviceClass) ->
         expected_ms, slowest_ms = growth * expected_ms, growth * slowest_ms
 
     is_saved = level.is_saved
-    saturated_ms = policy.SATURATED_MULTIPLE * expected_ms
-    slow_ms = (policy.SATURATED_MULTIPLE if is_saved else policy.SLOW_MULTIPLE) * slowest_ms
+    saturated_ms, slow_ms = policy.SATURATED_MULTIPLE * expected_ms, policy.SATURATED_MULTIPLE * slowest_ms
+    if not is_saved:  # the allowance for flushes is a worst case already
+        slow_ms += (policy.SLOW_MULTIPLE - policy.SATURATED_MULTIPLE) * (slowest_ms - flushes_ms)
     noticeable_ms = slowest_ms + policy.MIN_RISE_MS[operation]
     if operation in ("flush", "fsync", "call"):
         saturated_ms = slow_ms = max(slow_ms, noticeable_ms)

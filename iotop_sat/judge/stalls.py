@@ -53,10 +53,8 @@ def stall_finding(
         has_worked = any(each.has_completions for each in window.values)
         is_waited_for = (waiting_pct(system) or 0) >= policy.WAITING_PCT
         return Finding.STALL if has_sign or has_worked or is_waited_for else Finding.SILENTLY_BUSY
-    if last in (Finding.STALL, Finding.SILENTLY_BUSY) and len(window.samples) > 1 and is_stuck(*window.samples[-2]):
-        # If no latency is as long as the pause, nothing was held up by it.
-        if last is Finding.STALL or (activity.waited_ms or 0) >= 1000 * window.samples[-2][0].elapsed_s:
-            return Finding.STALL_ENDED
+    if last in (Finding.STALL, Finding.SILENTLY_BUSY) and _ends_a_stall(window):
+        return Finding.STALL_ENDED
 
     standing = standing_depth(period, activity)
     if standing < policy.QUEUEING_DEPTH:
@@ -67,9 +65,17 @@ def stall_finding(
     if not _is_always_busy(period, activity) or _may_be_a_leak(period, activity, facts, system):
         return None
     # A log's queue may be of discards that it has no column for, or a kernel's bug. Then much else completes.
-    looks_hung = activity.in_flight is not None or activity.requests / period.elapsed_s < standing
+    drains_in_s = standing * period.elapsed_s / max(1.0, activity.requests)
+    looks_hung = activity.in_flight is not None or drains_in_s > policy.MAX_BATCH_GAP_S
     is_large = standing >= max(policy.DEEP_DEPTH, policy.BACKLOG_MULTIPLE * explained)
     return Finding.PARTIAL_STALL if is_large and looks_hung else Finding.BACKLOG
+
+
+def _ends_a_stall(window: Window[Activity]) -> bool:
+    """Whether the pause in the sample before shows up as latency in this one."""
+    if len(window.samples) < 2 or not is_stuck(*window.samples[-2]):
+        return False
+    return (window.values[-1].waited_ms or 0) >= 1000 * policy.STALLED_S
 
 
 def _may_be_a_leak(period: Period, activity: Activity, facts: DeviceFacts, system: SystemLoad) -> bool:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
+from iotop_sat.data.events import ClassDeclared
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.measure import stack
-from iotop_sat.policy import CLOUD, NVME, SPINNING, SSD, UNKNOWN, DeviceClass
+from iotop_sat.policy import CLASSES, CLOUD, NVME, SPINNING, SSD, UNKNOWN, DeviceClass
 
 _CLOUD_MODEL = re.compile(r"Amazon Elastic Block Store|MSFT NVMe Accelerator|PersistentDisk|nvme_card-pd")
 # Emulated disks, network targets and RAID controllers: what they claim says nothing of what is behind them.
 _FRONT_MODEL = re.compile(
-    r"virtual|virtio|qemu|scsi_debug|vbox|vmware|xen|^linux$|lun\b|iscsi|volume|array|ontap|raid|perc|^mr\d|logical", re.IGNORECASE
+    r"virtual|virtio|qemu|scsi_debug|vbox|vmware|xen|^linux$|lun\b|iscsi|volume|array|ontap|raid|perc|^mr\d|logical",
+    re.IGNORECASE,
 )
 
 
@@ -33,15 +35,26 @@ def _class_of_disk(facts: DeviceFacts) -> DeviceClass:
 
 
 def class_of(
-    name: str, facts: Mapping[str, DeviceFacts], declared: Callable[[str], DeviceClass] = lambda _: UNKNOWN
+    name: str, facts: Mapping[str, DeviceFacts], declared: Mapping[str, DeviceClass] | None = None
 ) -> DeviceClass:
-    """A partition is its disk. A volume adds latency of its own and is timed in clock ticks, so it is never flash.
+    """A partition or a volume has the class of its slowest disk.
 
-    `declared` gives what the user has said of a disk, which counts where sysfs does not tell.
+    A volume adds latency of its own and is timed in clock ticks, so it is never flash. `declared` has what the user has said of some disks.
     """
-    device, classes = facts[name], set()
-    for disk in stack.disks_of(name, facts):
-        found = _class_of_disk(facts[disk]) if disk in facts else UNKNOWN
-        classes.add(declared(disk) if found is UNKNOWN else found)
-    found = classes.pop() if len(classes) == 1 else UNKNOWN
+    device, declared = facts[name], declared or {}
+    classes = {
+        declared.get(disk) or (_class_of_disk(facts[disk]) if disk in facts else UNKNOWN)
+        for disk in stack.disks_of(name, facts)
+    }
+    found = UNKNOWN if UNKNOWN in classes else max(classes, key=lambda each: each.healthy_ms, default=UNKNOWN)
     return UNKNOWN if device.members and device.kind != "partition" and found in (NVME, SSD) else found
+
+
+def declared_classes(declared: ClassDeclared, facts: Mapping[str, DeviceFacts]) -> dict[str, DeviceClass]:
+    """By disk. What is said of a named target overrides what its model suggests."""
+    targets = declared.targets
+    named = (
+        name for name, each in facts.items() if (targets.include(each) if targets else _class_of_disk(each) is UNKNOWN)
+    )
+    disks = (disk for name in named for disk in stack.disks_of(name, facts) if targets or disk == name)
+    return dict.fromkeys(disks, SPINNING if declared.name == "hdd" else CLASSES[declared.name])

@@ -20,6 +20,12 @@ class Window(Generic[Value]):
     def __init__(self, samples: tuple[tuple[Period, Value], ...] = ()) -> None:
         self.samples = samples
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Window) and self.samples == other.samples
+
+    def __hash__(self) -> int:
+        return hash(self.samples)
+
     def plus(self, period: Period, value: Value, keep_s: float = policy.WINDOW_S) -> Window[Value]:
         """Return the window with a new sample, and without those that are no longer needed."""
         samples, oldest_s = (*self.samples, (period, value)), period.ended.clock_s - keep_s + policy.JITTER_S

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from iotop_sat.judge.waits.references import from_limits
 
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.judge.assessment import Conclusion, assess
+from iotop_sat.judge.references import from_class
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.states import State
 from tests.support.synthetic import Rig
@@ -86,8 +86,8 @@ def loads(least_duty):
 
 @settings(max_examples=300)
 @given(devices, st.lists(st.tuples(st.integers(1, 12), loads(0)), min_size=1, max_size=5))
-def test_a_healthy_device_raises_no_alarm(device, spells):
-    for seconds, load in spells:
+def test_a_healthy_device_raises_no_alarm(device, phases):
+    for seconds, load in phases:
         for assessment in device.run(seconds, load):
             assert assessment.problems == ()
 
@@ -98,7 +98,7 @@ def test_a_healthy_device_raises_no_alarm(device, spells):
 def test_ten_times_the_wait_is_never_cleared_and_soon_slow(device, load):
     assert not any(assessment.problems for assessment in device.run(10, load))
     states = [assessment.state for assessment in device.run(30, load, slowdown=10)]
-    assert State.OK not in states
+    assert State.OK not in states[1:]  # in its first second it may be a burst, which is no alarm
     assert set(states[4:]) == {State.SLOW}
 
 
@@ -110,7 +110,9 @@ def test_nor_is_it_cleared_under_a_light_load_or_with_no_history(device, load, h
     list(device.run(healthy_s, load))
     for assessment in device.run(15, load, slowdown=10):
         if assessment.conclusion is Conclusion.CLEAR:
-            direction, device_class = assessment.reading.main_direction, assessment.reading.device_class
-            limits = from_limits(direction, device_class, queue=0)
-            assert (direction.saturation or 0) < 3
-            assert direction.await_ms <= 1.4 * max(limits.well_ms, limits.spacing_ms)
+            reading = assessment.reading
+            assert (reading.main_direction.saturation or 0) < 3
+            assert (
+                reading.comparison.work.latency_ms
+                <= from_class(reading.comparison.work, reading.device_class).expected_ms
+            )

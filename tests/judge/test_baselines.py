@@ -49,15 +49,21 @@ def test_the_average_since_boot_serves_until_one_is_learned():
     "past",
     [
         {"reads": 20, "read_ms": 5, "busy_ms": 100},
-        {"reads": 10**6, "read_ms": 20, "busy_ms": 10**6},
         {"reads": 10**9, "read_ms": 0.001, "busy_ms": 10**9},
     ],
-    ids=["thin", "mostly loaded", "wrapped"],
+    ids=["thin", "wrapped"],
 )
 def test_an_implausible_average_since_boot_is_not_used(past):
     reading = Rig(past={**past, "in_flight": 0}).run(5, reads=800, read_ms=20)[-1]
     assert (reading.state, reading.read.baseline, reading.read.saturation) == (State.UNKNOWN, None, None)
-    assert "no baseline" in reason(reading)
+    assert "--class" in reason(reading)
+
+
+def test_a_long_past_under_the_same_load_is_evidence_but_no_baseline():
+    reading = Rig(past={"reads": 10**6, "read_ms": 20, "busy_ms": 10**6, "in_flight": 0}).run(5, reads=800, read_ms=20)[
+        -1
+    ]
+    assert (reading.state, reading.read.baseline, reading.read.saturation) == (State.OK, None, None)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +101,7 @@ def test_a_spell_of_cached_reads_does_not_make_normal_work_slow():
     rig = Rig()
     rig.run(60, reads=100, read_ms=8)
     rig.run(120, reads=3000, read_ms=0.25)
-    assert rig.run(10, reads=100, read_ms=8)[-1].state is State.OK
+    assert rig.run(10, reads=100, read_ms=8)[-1].problems == ()
 
 
 def test_a_sweep_is_judged_by_its_first_step_only_while_it_runs():

@@ -190,9 +190,12 @@ def test_a_round_pace_with_no_queue_or_a_flat_odd_one_is_no_quota(host, work):
     assert cause != "quota"
 
 
-def test_a_new_disk_does_not_inherit_the_failures_of_its_name(host):
-    assert host.seconds(2, KINDS["errors"][0])
-    assert host.seconds(1) == []
+def test_a_new_disk_does_not_inherit_the_failures_of_its_name():
+    rig = Rig()
+    for diskseq, records in ((1, KINDS["errors"][0]), (2, {})):
+        rig.work(reads=100, read_ms=1)
+        rig.tick(events=(DevicesSeen((DeviceFacts("sda", diskseq=diskseq),)),), records=records)
+    assert [len(snapshot.problems) for snapshot in rig.snapshots] == [1, 0]
 
 
 def test_large_slow_requests_may_end_in_batches_but_a_longer_silence_is_a_stall(host):

@@ -1,4 +1,4 @@
-"""A collector, a condition and its words, dropped into a copy of the package, reach every output."""
+"""A collector, a rule and its words, dropped into a copy of the package, reach every output."""
 
 import importlib
 import os
@@ -10,8 +10,8 @@ import pytest
 
 import iotop_sat
 from iotop_sat.collect.collectors import all_collectors
-from iotop_sat.judge import conditions
-from iotop_sat.judge.problem import Kind
+from iotop_sat.judge import rules
+from iotop_sat.judge.problem import Kind, Severity
 from iotop_sat.render.words import words_by_kind
 from iotop_sat.storage import codec
 from tests.support.needs import need_linux
@@ -40,20 +40,22 @@ COLLECTOR = Collector("heat", Heat, HeatReader)
 from typing import NamedTuple
 from iotop_sat.collect.collectors import heat
 from iotop_sat.judge.problem import Kind, Problem, Severity
+from iotop_sat.judge.rule import Rule
 
 HOT = Kind("hot", Severity.WARNING)
 
 class Hot(NamedTuple):
     celsius: int
 
-class Overheating:
-    def find(self, seen):
-        record = heat.COLLECTOR.record_in(seen.records)
-        for name, celsius in record.celsius.items() if record else ():
-            if celsius > 70:
-                yield Problem(HOT, Hot(celsius), since=seen.period.began, device=name)
+def find(seen):
+    record = heat.COLLECTOR.record_in(seen.records)
+    for name, celsius in record.celsius.items() if record else ():
+        if celsius == 0:
+            raise ZeroDivisionError("a bug")
+        if celsius > 70:
+            yield Problem(HOT, Hot(celsius), since=seen.period.began, device=name)
 
-CONDITION = Overheating
+RULE = Rule(find)
 """,
     "render/words/hot.py": """
 from iotop_sat.judge.rules.hot import HOT
@@ -108,13 +110,24 @@ def test_a_collector_that_fails_costs_only_its_own_record_and_says_so_once(tree)
     assert run.stderr.count("cannot collect heat") == 1
 
 
+def test_a_rule_that_raises_is_reported_and_withdraws_the_all_clear(tree):
+    Path(tree.roots.block("sda"), "heat").write_text("0")
+    run = iosat("--json", 0.1, 3)
+    samples = json_lines(run.stdout)
+    assert [sample["state"] for sample in samples] == ["unknown"] * 3
+    assert "ZeroDivisionError" in samples[-1]["verdict"]
+    assert run.stderr.count("judge/rules/hot.py") == 1
+    assert "UNKNOWN" in iosat("check", "--seconds", 1, status=3).stdout
+
+
 def test_every_kind_has_words():
     modules = [
-        importlib.import_module(f"{conditions.__name__}.{each.name}")
-        for each in pkgutil.iter_modules(conditions.__path__)
+        importlib.import_module(f"{rules.__name__}.{each.name}") for each in pkgutil.iter_modules(rules.__path__)
     ]
     kinds = {value for module in modules for value in vars(module).values() if isinstance(value, Kind)}
-    assert kinds == {words.kind for words in words_by_kind().values()}
+    assert {kind for kind in kinds if kind.severity > Severity.NOTICE} == {
+        words.kind for words in words_by_kind().values()
+    }
 
 
 @pytest.mark.parametrize("collector", all_collectors(), ids=lambda collector: collector.key)

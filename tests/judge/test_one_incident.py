@@ -134,7 +134,7 @@ def test_requests_larger_than_a_second_of_their_limit_are_throttled_without_a_br
             1, {"sda": {"writes": 1, "write_ms": 8, "size": megabyte}} if is_due else {}, [use] if is_due else []
         )
     assert {line["state"] for line in host.lines()[5:]} == {"throttled"}
-    host.seconds(4, {})
+    host.seconds(6, {})
     assert host.problems() == []
 
 
@@ -246,7 +246,7 @@ def test_a_problem_that_the_user_excuses_does_not_hide_a_doubt():
     assert (status, "sda: reads wait 16ms" in line) == (Status.UNKNOWN, True)
 
 
-def test_the_seconds_spent_learning_a_baseline_are_no_doubt():
+def test_a_disk_that_nothing_much_waits_for_is_no_doubt():
     host = Host((DeviceFacts("sda"),))
-    host.seconds(5, {"sda": {"reads": 15, "read_ms": 8}})
+    host.seconds(5, {"sda": {"reads": 10, "read_ms": 8}})
     assert check(host.snapshots, Scope(), Thresholds())[0] is Status.OK

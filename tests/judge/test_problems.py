@@ -84,6 +84,8 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
         "blame_source": "estimated",
         "commit_ms": None,
         "felt_on": ["sda1", "dm-0"],
+        "together": [],
+        "impact": pytest.approx(48),
         "count": 1,
         "easing": False,
     }

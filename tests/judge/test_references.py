@@ -5,18 +5,19 @@ import json
 import pytest
 
 from iotop_sat.data.baselines import Baseline
-from iotop_sat.data.events import BaselinesSet, DevicesSeen
+from iotop_sat.data.events import BaselinesSet, ClassDeclared, DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.targets import Targets
 from iotop_sat.judge.check import Status, Thresholds
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
-from iotop_sat.measure.device_class import class_of
+from iotop_sat.measure.device_class import class_of, declared_classes
 from iotop_sat.output.as_json import json_line
 from iotop_sat.output.check import check
 from iotop_sat.output.report.page import banner_of
 from iotop_sat.render.explain_page import explain_page
 from iotop_sat.render.text import as_text
-from tests.support.running import replayed
+from tests.support.running import iosat, json_lines, replayed
 from tests.support.synthetic import Rig
 
 ALL_CLEAR = "The disks are not the problem"
@@ -78,13 +79,21 @@ def test_with_nothing_else_the_limits_of_its_class_decide(facts, work, expected)
     assert status_of(rig) is {"ok": Status.OK, "unknown": Status.UNKNOWN}.get(expected[0], Status.WARNING)
 
 
-def test_between_the_limits_it_gives_the_figures_and_what_is_usual():
-    rig = Rig()
-    rig.run(5, reads=250, read_ms=16)
-    assert last_line(rig)["verdict"] == (
-        "sda: reads wait 16ms, queue 4.0; there is no baseline, "
-        "and a healthy disk takes 100µs to 22ms for a small request"
-    )
+def test_between_the_limits_it_says_which_disks_are_like_that_and_a_class_settles_it():
+    def last(*options):
+        return json_lines(
+            iosat("replay", "-", "--json", *options, input=f"{HEADER}sda 250 0 16 0 4 100\n\n" * 4).stdout
+        )[-1]
+
+    assert "That is normal for a spinning disk, and too slow for an NVMe SSD or an SSD" in last()["verdict"]
+    states = {name: last("--class", name)["state"] for name in ("hdd", "cloud", "nvme")}
+    assert states == {"hdd": "ok", "cloud": "unknown", "nvme": "slow"}
+
+
+def test_a_class_is_for_the_disks_that_cannot_be_identified_or_for_those_that_are_named():
+    facts = {each.name: each for each in (SPINNING, VIRTUAL)}
+    assert {*declared_classes(ClassDeclared("ssd"), facts)} == {"vda"}
+    assert {*declared_classes(ClassDeclared("ssd", Targets(("sda",))), facts)} == {"sda"}
 
 
 @pytest.mark.parametrize(
@@ -99,7 +108,7 @@ def test_between_the_limits_it_gives_the_figures_and_what_is_usual():
         ([SPINNING._replace(model="Virtual disk", rotational=False)], "unknown"),
         ([DeviceFacts("sda1", "partition", members=("sda",)), SPINNING], "spinning"),
         ([DeviceFacts("dm-0", "stacked", members=("nvme0n1",)), NVME], "unknown"),
-        ([DeviceFacts("md0", "stacked", members=("nvme1n1", "sda")), CLOUD, SPINNING], "unknown"),
+        ([DeviceFacts("md0", "stacked", members=("nvme1n1", "sda")), CLOUD, SPINNING], "spinning"),
     ],
 )
 def test_the_class_comes_from_sysfs(devices, name):
@@ -162,9 +171,9 @@ def run_together(rig, seconds, works, events=()):
     ("other", "expected"),
     [
         ({"writes": 44, "write_ms": 2}, ("slow", "peers")),
-        ({"writes": 44, "write_ms": 15}, ("ok", None)),
-        ({"writes": 400, "write_ms": 2}, ("ok", None)),
-        ({"writes": 44, "write_ms": 2, "reads": 300, "read_ms": 1}, ("ok", None)),
+        ({"writes": 44, "write_ms": 15}, ("unknown", None)),
+        ({"writes": 400, "write_ms": 2}, ("unknown", None)),
+        ({"writes": 44, "write_ms": 2, "reads": 300, "read_ms": 1}, ("unknown", None)),
     ],
     ids=["a twin", "a twin nearly as slow", "other work", "other work besides"],
 )
@@ -189,10 +198,10 @@ def test_a_baseline_with_flushes_protects_a_database_for_good():
     assert (verdict(rig), status_of(rig)) == (("slow", "baseline"), Status.WARNING)
 
 
-def test_one_saved_without_flushes_neither_clears_slow_commits_nor_learns_them():
+def test_one_saved_without_flushes_neither_clears_slow_commits_nor_blames_them():
     rig = Rig()
-    last = rig.run(300, events=saved(Baseline("write", 1.5, 4096, "probed", 500)), **SLOW_COMMITS)[-1]
-    assert (verdict(rig), last.write.baseline.source) == (("unknown", None), "probed")
+    rig.run(300, events=saved(Baseline("write", 1.5, 4096, "probed", 500)), **SLOW_COMMITS)
+    assert verdict(rig) == ("unknown", None)
 
 
 def test_slow_flushes_are_found_among_many_plain_writes():
@@ -205,7 +214,7 @@ def test_slow_flushes_are_found_among_many_plain_writes():
 
 def test_a_greater_share_of_flushes_is_not_a_slower_disk():
     rig = Rig()
-    rig.run(30, writes=400, write_ms=2, flushes=48, flush_ms=15)
+    rig.run(30, writes=400, write_ms=2, flushes=48, flush_ms=15, events=[ClassDeclared("hdd")])
     rig.run(10, writes=120, write_ms=7.6, flushes=60, flush_ms=15)
     assert verdict(rig) == ("ok", None)
     assert "more of the writes are cache flushes" in last_line(rig)["verdict"]
@@ -226,12 +235,11 @@ def test_reads_that_are_well_do_not_speak_for_writes_that_do_the_waiting():
     assert last_line(rig)["verdict"].startswith("sda: writes wait 50ms")
 
 
-@pytest.mark.parametrize(("wait_ms", "has_caveat"), [(2, False), (20, True)])
-def test_the_caveat_is_kept_for_when_it_matters(wait_ms, has_caveat):
+@pytest.mark.parametrize(("wait_ms", "state"), [(2, "ok"), (20, "unknown")])
+def test_a_baseline_learned_in_this_run_proves_no_health(wait_ms, state):
     rig = Rig()
-    rig.run(5, reads=900 // wait_ms, read_ms=wait_ms)
-    sentence = last_line(rig)["verdict"]
-    assert ("cannot be ruled out" in sentence, sentence.startswith(ALL_CLEAR)) == (has_caveat, not has_caveat)
+    assert rig.run(60, reads=900 // wait_ms, read_ms=wait_ms)[-1].read.baseline.source == "learned"
+    assert verdict(rig) == (state, None)
 
 
 @pytest.mark.parametrize(
@@ -312,7 +320,7 @@ def test_the_explain_page_has_the_reference_and_the_rule():
     reading = rig.run(3, reads=214, read_ms=56)[-1]
     page = as_text(explain_page(reading, reading.problems, rig.snapshots[-1], 200))
     assert "compared with an earlier steady period of this run, when they waited 2.0ms" in page
-    assert "rule: from 6.0ms, saturated if a queue explains it and slow if not" in page
+    assert "rule: a problem from 6.0ms if there is a queue; a problem from 8.0ms in any case" in page
 
 
 HEADER = "Device r/s w/s r_await w_await aqu-sz %util\n"
@@ -333,7 +341,7 @@ HEADER = "Device r/s w/s r_await w_await aqu-sz %util\n"
         (["sda 150 0 3.5 0 0.5 40\nsdb 150 0 3.5 0 0.5 40\nsdc 90 0 62 0 5.6 100"], ["slow"]),
         (["sda 0 80 0 0.2 0.02 2\nsdb 0 80 0 8 0.64 60"], ["unknown"]),
         (["sda 50 0 2 0 0.1 9", "sda 300 0 200 0 60 100"], ["ok", "saturated"]),
-        (["sda 50 0 2 0 0.1 9", "sda 300 0 50 0 15 30", "sda 50 0 2 0 0.1 9"], ["ok", "busy", "ok"]),
+        (["sda 50 0 2 0 0.1 9", "sda 300 0 50 0 15 30", "sda 50 0 2 0 0.1 9"], ["ok", "ok", "ok"]),
     ],
 )
 def test_one_report_of_a_log_is_enough_when_it_is_plain(rows, states):
@@ -343,7 +351,7 @@ def test_one_report_of_a_log_is_enough_when_it_is_plain(rows, states):
 
 @pytest.mark.parametrize(
     ("later", "state"),
-    [("60 900 54 9", "saturated"), ("6 300 1.8 21", "slow"), ("60 118 7 3", "ok"), ("60 7 0.42 25", "ok")],
+    [("60 900 54 9", "saturated"), ("6 300 1.8 21", "slow"), ("60 118 7 3", "ok"), ("60 7 0.42 25", "unknown")],
     ids=["a minute in ten", "two minutes in ten", "a short burst", "reads by day after writes by night"],
 )
 def test_ten_minute_averages(later, state):

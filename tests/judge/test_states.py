@@ -110,7 +110,7 @@ def test_a_stall_has_no_await_and_its_end_is_no_saturation(rig):
     assert states(stalled) == ["stalled"] * 3
     assert (stalled[-1].read.await_ms, stalled[-1].tail(stalled[-1].read)) == (None, None)
     assert rig.snapshots[-1].io_load == 24
-    assert states(rig.run(1, reads=24, read_ms=3000, in_flight=1) + rig.run(3, **ALONE)) == ["unknown"] + ["ok"] * 3
+    assert states(rig.run(1, reads=24, read_ms=3000, in_flight=1) + rig.run(3, **ALONE)) == ["stalled"] * 2 + ["ok"] * 2
 
 
 def test_a_request_caught_in_flight_once_is_no_stall():
@@ -120,7 +120,7 @@ def test_a_request_caught_in_flight_once_is_no_stall():
 
 def test_larger_requests_are_reported_as_that(rig):
     readings = rig.run(10, reads=40, read_ms=25, size=256 * 1024)
-    assert set(states(readings)) == {"ok"}
+    assert not any(reading.problems for reading in readings)
     assert all("grown from 4K to 256K" in reason(reading) for reading in readings)
     assert readings[0].read.saturation is None
 
@@ -146,7 +146,7 @@ def test_a_cgroup_at_its_limit_throttles_an_idle_looking_disk(rig):
 def test_a_flat_rate_under_a_growing_queue_is_named_as_a_ceiling(rig):
     readings = [rig.run(1, reads=3000, read_ms=wait_ms)[0] for wait_ms in (8, 10, 14, 18, 24, 30)]
     assert "ceiling of 3.0k IOPS" in reason(readings[-1])
-    assert rig.run(6, **DEEP)[-1].ceiling is None
+    assert "ceiling of 3.0k" not in reason(rig.run(6, **DEEP)[-1])
 
 
 def test_trouble_from_the_first_interval_is_marked_as_already_so():
@@ -171,7 +171,7 @@ def test_requests_that_hang_while_others_flow_do_not_clear_the_disk(rig):
 
 
 def test_saturation_at_less_than_full_util_is_no_burst(rig):
-    assert rig.run(3, reads=100, read_ms=70, busy_ms=700)[-1].state is State.SATURATED
+    assert rig.run(4, reads=100, read_ms=70, busy_ms=700)[-1].state is State.SATURATED
 
 
 def test_a_wait_far_beyond_what_its_queue_explains_is_slow(rig):

@@ -202,7 +202,7 @@ def test_lone_reports_beside_a_longer_run_are_owned_up_to():
 def test_crons_date_is_the_time_of_its_run_and_the_gaps_are_not_called_trouble():
     runs = (f"Thu Mar 14 0{hour}:00:01 UTC 2024\n{BANNER}{report(40, 800) * 2}" for hour in range(1, 5))
     summary = iosat("replay", "-", "--summary", input="".join(runs)).stdout
-    assert "from 2024-03-14 01:00:00 UTC for all that was sampled of 3h" in summary
+    assert "from 2024-03-14 01:00:00 UTC for 4s or more, not counting a gap in the log" in summary
 
 
 def test_each_target_is_looked_for_on_each_host(tmp_path):

@@ -51,7 +51,7 @@ def test_a_new_disk_under_an_old_name_starts_afresh():
     rig = Rig()
     assert rig.run(5, events=[DevicesSeen((DeviceFacts("sda", diskseq=1),))], reads=200, read_ms=1)[-1].read.baseline
     later = rig.run(6, events=[DevicesSeen((DeviceFacts("sda", diskseq=2),))], reads=100, read_ms=9)[-1]
-    assert (later.state, later.read.baseline.await_ms) == (State.OK, pytest.approx(9))
+    assert (later.problems, later.read.baseline.await_ms) == ((), pytest.approx(9))
 
 
 def test_a_device_with_accounting_off_is_not_called_idle():

@@ -14,7 +14,7 @@ from iotop_sat.judge.references import Basis, classes_for
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import UNMEASURED, Finding, State
 from iotop_sat.measure.baseline import Fit
-from iotop_sat.measure.work import Operation
+from iotop_sat.measure.work import Operation, waiting_pct
 from iotop_sat.policy import ClassName
 
 SATURATED = Kind(
@@ -157,6 +157,11 @@ def _is_enough_alone(reading: Reading, seen: Observation) -> bool:
     return seen.is_first_report or (not seen.is_timed and reading.load.busy_share >= policy.HELD_UP_DEPTH)
 
 
+def _may_be_rare_bursts(reading: Reading, seen: Observation) -> bool:
+    """A report of unknown length may cover days. Its low util is then true, and not an old kernel's undercount."""
+    return seen.is_first_report and not seen.is_timed and 0 < (reading.util_pct or 0) < 100 * policy.MIN_DEPTH
+
+
 def _cause(reading: Reading, latency: Latency, kind: Kind) -> Cause | None:
     """The device is to blame only if it is being asked for nothing new."""
     is_discarding = reading.activity is not None and bool(reading.activity.discards)
@@ -168,7 +173,8 @@ def find(seen: Observation) -> Iterator[Problem]:
         if reading.finding.state.rank <= State.OK.rank:
             continue
         if kind := _KINDS.get(reading.finding):
-            latency = Latency.of(reading, seen.system.pressure_pct)
+            kind = DOUBT if kind.is_waited_for and _may_be_rare_bursts(reading, seen) else kind
+            latency = Latency.of(reading, waiting_pct(seen.system))
             yield Problem(
                 kind,
                 _evidence(latency, kind),

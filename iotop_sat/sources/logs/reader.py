@@ -6,7 +6,7 @@ import itertools
 import os
 import stat
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
@@ -111,15 +111,16 @@ class LogReader:
         self.tally, self.hosts = Tally(), Hosts(host, hosts_in_turn)
         self._keep_first = keep_first
         self._barren_lines = 0
+        self.with_options: Callable[[Tick], Tick] = lambda first: first  # adds events that stand for the user's options
 
     def ticks(self, chunks: Iterable[bytes]) -> Iterator[Tick]:
         self.tally, self.hosts = Tally(), Hosts(self.hosts.wanted, self.hosts.in_turn)
         self._barren_lines = 0
         try:
             lines = self._rationed(lines_of(chunks, self.tally.warnings.append))
-            for tick in self._recognised(_cleaned(lines, self.hosts)):
+            for number, tick in enumerate(self._recognised(_cleaned(lines, self.hosts))):
                 self._barren_lines = 0
-                yield tick
+                yield tick if number else self.with_options(tick)
         except IosatError as error:
             raise IosatError(f"cannot replay {self.name}: {error}") from None
         except OSError as error:

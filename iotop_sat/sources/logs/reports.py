@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from iotop_sat.base.units import DAY_S
+from iotop_sat.base.units import DAY_S, MINUTE_S
 from iotop_sat.data.events import Event
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Activity, Interval, SystemLoad
@@ -20,6 +20,7 @@ BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<
 # A span outside these comes from equal stamps, which have whole seconds, or from a jump of the clock.
 # The span before it is then the better guess.
 MIN_SPAN_S, MAX_SPAN_S = 0.001, 7 * DAY_S
+GAP_MULTIPLE = 5  # of the step before; a busy machine's iostat falls behind by less
 NOMINAL_SPAN_S = 1.0  # for a log with no stamps
 
 
@@ -44,13 +45,14 @@ class Reports:
         self._stamp: Stamp | None = None
         self._began_s: float | None = None
         self._elapsed_s: float | None = None
+        self._step_s = 0.0  # between the last two stamps
         self._lone = LoneReports(log.tally)
 
     def begin_run(self, host: str | None, kernel: str | None, date: str = "", has_since_boot: bool = False) -> None:
         self._origin = self._origin._replace(host=host, kernel=kernel)
         self._since_boot_is_next = has_since_boot
         self._began_s = self._elapsed_s = None
-        self._since_boot = {}
+        self._since_boot, self._step_s = {}, 0.0
         if self._stamp is None:  # or it is cron's `date`, from just before the banner, and has the better date
             self.clock.set_date(date)
 
@@ -107,7 +109,7 @@ class Reports:
             wall_s = self._lone.first.wall_s  # cron's `date` is the only time that its run has
         self._lone.note_an_interval()
         if elapsed_s is None and running_s is not None and began_s is not None:
-            elapsed_s = running_s - began_s
+            elapsed_s = self._unless_a_gap(running_s - began_s)
         if elapsed_s is not None and MIN_SPAN_S <= elapsed_s <= MAX_SPAN_S:
             self._elapsed_s = elapsed_s
         span_s = self._elapsed_s or NOMINAL_SPAN_S
@@ -123,6 +125,12 @@ class Reports:
             timed=self._elapsed_s is not None,
         )
 
+    def _unless_a_gap(self, step_s: float) -> float | None:
+        """A step between two stamps that is far longer than the one before is a hole in the log, or a clock change."""
+        before_s, self._step_s = self._step_s, step_s
+        is_gap = before_s >= MIN_SPAN_S and step_s > max(GAP_MULTIPLE * before_s, before_s + MINUTE_S)
+        return None if is_gap else step_s
+
     def _keep_since_boot(self, rows: dict[str, Row]) -> None:
         """It is no interval, but travels with the first one."""
         self._since_boot_is_next = False
@@ -133,7 +141,9 @@ class Reports:
         for rows, wall_s, origin, system in reports:
             activities = {name: activity_of(row, NOMINAL_SPAN_S) for name, row in rows.items()}
             events = self._take_events(origin)
-            yield Interval(wall_s, NOMINAL_SPAN_S, activities, system=system, events=events, is_report=True, timed=False)
+            yield Interval(
+                wall_s, NOMINAL_SPAN_S, activities, system=system, events=events, is_report=True, timed=False
+            )
 
     def _present_origin(self) -> Origin:
         host = self._hosts.chosen if self._hosts.are_in_prefixes else self._origin.host

@@ -40,6 +40,7 @@ class _Report(NamedTuple):
     time: str = ""
     elapsed_s: float | None = None
     is_sars: bool = False  # which has no report since boot
+    iowait_pct: float | None = None
 
 
 def read(log: Log) -> Iterator[Interval]:
@@ -61,6 +62,11 @@ def _open_object(unmatched: str) -> str:
     return brace + inside if brace else ""
 
 
+def _figures_in(text: str) -> Row | None:
+    figures = _FIGURE.findall(text)
+    return parse_row([title for title, _ in figures], [number for _, number in figures])
+
+
 class _Scanner:
     """Owns the reports that still lack their time or their host, either of which may come after them."""
 
@@ -69,6 +75,7 @@ class _Scanner:
         self._open: _Report | None = None
         self._held: list[_Report] = []
         self._time: tuple[str, float | None] | None = None  # for the next report
+        self._iowait_pct: float | None = None  # for the next report too
         self._times_come_first: bool | None = None
         self._host: str | None = None
         self._kernel: str | None = None
@@ -115,14 +122,15 @@ class _Scanner:
 
     def _take_object(self, text: str) -> None:
         if name := _NAME.search(text):
-            figures = _FIGURE.findall(text)
-            row = parse_row([title for title, _ in figures], [number for _, number in figures])
+            row = _figures_in(text)
             if row and "util" in row:
                 self._open = (self._open or _Report({}))._replace(is_sars=name[1] == "-")
                 self._open.rows[name[2]] = row
                 check_device_count(len(self._open.rows))
             else:
                 self._reports.tally.skipped_lines += 1
+        elif '"iowait"' in text and ('"cpu"' not in text or '"all"' in text):
+            self._iowait_pct = (_figures_in(text) or {}).get("iowait")
         elif '"interval"' in text and '"time"' in text:
             self._take_time(*sadf_stamp(dict(_FIELD.findall(text))))
 
@@ -135,8 +143,8 @@ class _Scanner:
     def _close(self) -> None:
         if self._open:
             time, elapsed_s = self._time or ("", None)
-            self._held.append(self._open._replace(time=time, elapsed_s=elapsed_s))
-            self._open = self._time = None
+            self._held.append(self._open._replace(time=time, elapsed_s=elapsed_s, iowait_pct=self._iowait_pct))
+            self._open = self._time = self._iowait_pct = None
 
     def _pass_on(self, keep: int = 0) -> Iterator[Interval]:
         reports, count = self._reports, len(self._held) - keep
@@ -147,7 +155,7 @@ class _Scanner:
                 reports.begin_run(self._host, self._kernel, has_since_boot=not (report.is_sars or self._keep_first))
                 self._run_begins = False
             reports.stamp(reports.clock.read(report.time))
-            reports.is_open = True
+            reports.is_open, reports.iowait_pct = True, report.iowait_pct
             for name, row in report.rows.items():
                 reports.add(name, row)
             yield from reports.end(report.elapsed_s)

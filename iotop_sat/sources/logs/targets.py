@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from iotop_sat.data.events import ClassDeclared, DeclaredClass, DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.frames import Tick
 from iotop_sat.data.targets import Targets, is_called
 from iotop_sat.sources.logs.reader import listed
 
@@ -28,6 +30,12 @@ def targets_in(wanted: Sequence[str], facts: Mapping[str, DeviceFacts]) -> Targe
     """Each stays a pattern too, as `iostat -z` may name a device only later."""
     names = {name for target in wanted for name in _devices_meant_by(target, facts)}
     return Targets(tuple(sorted(names)), tuple(wanted)) if wanted else None
+
+
+def with_class(first: Tick, name: DeclaredClass, wanted: Sequence[str]) -> Tick:
+    """Add --class to the first tick, which in a recording also describes the devices."""
+    facts = {each.name: each for event in first.events if isinstance(event, DevicesSeen) for each in event.facts}
+    return first._replace(events=(*first.events, ClassDeclared(name, targets_in(wanted, facts))))
 
 
 class Unmatched:
