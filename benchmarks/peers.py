@@ -9,6 +9,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import time
 from collections import Counter
 
 from benchmarks.measuring import print_table
@@ -53,12 +54,13 @@ def compared(before, deed, biosnoop):
         else:
             stage.program("shop", before, "db" if before == "commits" else "big", rate=25)
         stage.behave()
-        stage.watch("--trace")
-        stage.samples(5)
+        stage.watch()
+        time.sleep(5)
         peer = stage.start(*biosnoop, stdout=output, stderr=subprocess.STDOUT)
-        stage.samples(1)
+        time.sleep(1)
         deed(stage)
-        culprits = [each for problem in stage.samples(JUDGED_AFTER_S)[-1]["problems"] for each in problem["causing"]]
+        time.sleep(JUDGED_AFTER_S)
+        culprits = [each for problem in stage.samples()[-1]["problems"] for each in problem["causing"]]
         os.killpg(peer.pid, signal.SIGINT)
         peer.wait()
         output.seek(0)

@@ -12,7 +12,14 @@ settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--whole-lab", action="store_true", help="run every scenario in tests/lab, on each kernel")
+    parser.addoption("--all", action="store_true", help="also run the slow tests and the whole lab; takes over an hour")
+    parser.addoption("--save-corpus", action="store_true", help="save the recording of each scenario to tests/corpus")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("slow") and not (item.get_closest_marker("selected") or config.getoption("--all")):
+            item.add_marker(pytest.mark.skip(reason="takes long; run `scripts/test --all`"))
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -39,7 +39,8 @@ def class_of(
 ) -> DeviceClass:
     """A partition or a volume has the class of its slowest disk.
 
-    A volume adds latency of its own and is timed in clock ticks, so it is never flash. `declared` has what the user has said of some disks.
+    A volume adds latency of its own and is timed in clock ticks, so it is never flash.
+    `declared` has what the user has said of some disks.
     """
     device, declared = facts[name], declared or {}
     classes = {

@@ -6,17 +6,10 @@ import statistics
 import sys
 
 from tests.corpus import entries
-from tests.corpus.scoring import WORST_FAULTS, score
+from tests.corpus.scoring import WORST_FAULTS, scores_of
 from tests.corpus.variants import VARIANTS
 
 TITLES = ("variant", "right", "false all-clears", "false alarms", "victims blamed", "seconds to detect", "changes")
-
-
-def scores_of(name):
-    """By variant. One that leaves no sample to score is left out."""
-    replays = ((variant, change(*entries.load(name))) for variant, change in VARIANTS.items())
-    scores = {variant: score(frames, truth) for variant, (frames, truth) in replays if frames[1:] and truth.phases}
-    return {variant: each for variant, each in scores.items() if each.samples}
 
 
 def row(title, scores):

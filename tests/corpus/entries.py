@@ -35,6 +35,11 @@ def frames_in(recording):
     return list(LogReader("recording").ticks([recording]))
 
 
+def truth_of(story, phases, victims, frames):
+    """For phases with wall times."""
+    return Truth(story, tuple(phases), tuple(sorted(victims))).starting_at(frames[0].wall_s)
+
+
 def save(name, frames, truth):
     encoder = Encoder()
     (FOLDER / f"{name}{SUFFIX}").write_bytes(lzma.compress(HEADER + b"".join(map(encoder.line, frames))))

@@ -8,7 +8,8 @@ from iotop_sat.judge.assessment import assess
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.scope import Scope
 from iotop_sat.render.who import name_with_role
-from tests.corpus.variants import interval_of
+from tests.corpus import entries
+from tests.corpus.variants import VARIANTS, interval_of
 
 ALL_CLEAR = ("ok", "idle")
 MOSTLY = 0.8  # of the samples of a phase, after its grace
@@ -65,6 +66,13 @@ def score(frames, truth):
     if blamed := {name for problem in problems for name in culprits_of(problem)} & set(truth.victims):
         faults.append(f"{VICTIM_BLAMED}: {', '.join(sorted(blamed))}")
     return Score(faults, detected_after_s, changes, samples)
+
+
+def scores_of(name):
+    """By variant. One that leaves no sample to score is left out."""
+    replays = ((variant, change(*entries.load(name))) for variant, change in VARIANTS.items())
+    scores = {variant: score(frames, truth) for variant, (frames, truth) in replays if frames[1:] and truth.phases}
+    return {variant: each for variant, each in scores.items() if each.samples}
 
 
 def _faults_in_health(phase, verdicts, settled):

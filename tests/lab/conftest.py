@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 
+from tests.corpus import entries
 from tests.lab.guest import booted
 from tests.lab.image import Image
 from tests.lab.server import Server
@@ -12,16 +13,21 @@ RELEASES = {"6.1": "bookworm", "6.12": "trixie"}
 
 def pytest_generate_tests(metafunc):
     if "image" in metafunc.fixturenames:
-        is_whole = metafunc.config.getoption("--whole-lab")
-        is_selected = metafunc.definition.get_closest_marker("selected")
-        unselected = pytest.mark.skip(reason="runs with --whole-lab")
-        marks = [pytest.mark.slow] if is_whole or is_selected else [pytest.mark.slow, unselected]
-        kernels = list(RELEASES) if is_whole else ["6.12"]
-        metafunc.parametrize("image", [pytest.param(Image(RELEASES[each]), id=each, marks=marks) for each in kernels])
+        images = [
+            pytest.param(Image(release), id=kernel, marks=pytest.mark.slow) for kernel, release in RELEASES.items()
+        ]
+        metafunc.parametrize("image", images)
+
+
+def _save(test, frames, server):
+    name = test.name.removeprefix("test_").replace("[", "_").replace("-", "_").rstrip("]")
+    words = [word for word in name.split("_") if word not in RELEASES]
+    truth = entries.truth_of(f"In the lab: {' '.join(words)}.", server.phases, server.victims, frames)
+    entries.save("_".join(["lab", *words]), frames, truth)
 
 
 @pytest.fixture
-def server_with(image, tmp_path):
+def server_with(image, tmp_path, request):
     """The recording is left in the test's folder."""
     need_root()
     need(image.is_native, "an x86-64 machine")
@@ -35,7 +41,10 @@ def server_with(image, tmp_path):
                 yield server
             finally:
                 print(*server.misses, sep="\n")
-            (tmp_path / "watch.iosat").write_bytes(server.recording())
+            recording = server.recording()
+        (tmp_path / "watch.iosat").write_bytes(recording)
+        if recording and server.phases and request.config.getoption("--save-corpus"):
+            _save(request.node, entries.frames_in(recording), server)
         assert not server.misses
 
     yield server_with

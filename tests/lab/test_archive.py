@@ -31,7 +31,6 @@ def arrive_after_it_turned_six_times_slower(server_with, healthy_iops, *load):
         assert " was slow from " in server.sh("iosat replay /var/log/sysstat/sa01 --summary")
 
 
-@pytest.mark.selected
 def test_a_disk_that_turned_slow_under_reads(server_with):
     arrive_after_it_turned_six_times_slower(server_with, 96, "randread")
 

@@ -1,7 +1,5 @@
 """md and btrfs: a member that is slow or lost, and the array's own passes over its disks."""
 
-import pytest
-
 from tests.lab.guest import Disk
 
 MIRROR = (Disk("a"), Disk("b", "scsi"))
@@ -62,7 +60,6 @@ def test_saved_baselines_outlast_a_reboot_that_renumbers_every_layer(server_with
         server.check("/data", status=1)
 
 
-@pytest.mark.selected
 def test_a_raid5_loses_a_member_and_is_rebuilt(server_with):
     with server_with(*(Disk(name, size_mib=3000) for name in "abc")) as server:
         members = [f"/dev/{server.disk(name)}" for name in "abc"]

@@ -1,7 +1,5 @@
 """Requests that fail, and disks and paths that go away."""
 
-import pytest
-
 from tests.lab.guest import Disk
 
 SCSI_DEBUG = "/sys/bus/pseudo/drivers/scsi_debug"
@@ -41,7 +39,6 @@ def test_a_volume_that_fails(server_with):
         server.check("/data --seconds 2", status=2)
 
 
-@pytest.mark.selected
 def test_a_scsi_disk_that_fails(server_with):
     with server_with() as server:
         disk = scsi_debug(server, "dev_size_mb=64 medium_error_start=0 medium_error_count=131072").rpartition("/")[2]

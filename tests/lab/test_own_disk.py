@@ -3,8 +3,6 @@
 import time
 from pathlib import Path
 
-import pytest
-
 from tests.lab.guest import Disk
 
 # The typist must not keep any of iosat's files in the cache, so it has copies of its own.
@@ -17,7 +15,6 @@ IN_MEMORY = """
 STALL_S = 30
 
 
-@pytest.mark.selected
 def test_every_key_works_with_its_own_disk_stalled_and_the_caches_cold(server_with):
     with server_with() as server:
         server.sh(IN_MEMORY, Path(__file__).with_name("typist.py").read_bytes())

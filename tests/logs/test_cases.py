@@ -62,8 +62,10 @@ def test_case(path):
         run = iosat("replay", path, "--plain")
         assert all(words in run.stdout for words in expected.get("plain_contains", ()))
         assert not (expected.get("stderr_empty") and run.stderr)
-    assert len(samples) == expected["samples"]
-    for check in expected["checks"]:
+    if "problem_devices" in expected:
+        assert [each["device"] for each in replayed(path.read_bytes())[-1]["problems"]] == expected["problem_devices"]
+    assert len(samples) == expected.get("samples", len(samples))
+    for check in expected.get("checks", ()):
         verify(check, samples)
     for verdict in expected.get("verdicts", ()):
         assert samples[verdict["sample"]][verdict["device"]]["state"] in verdict["state_in"], verdict

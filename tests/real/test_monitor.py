@@ -17,6 +17,8 @@ from tests.support.running import by_name, eventually, iosat, json_lines, refusa
 from tests.support.slowdisk import slow_disk
 from tests.support.workloads import fio_running, run_fio
 
+pytestmark = pytest.mark.slow
+
 SAME_AS_IOSTAT = {
     "r_iops": "r/s",
     "w_iops": "w/s",
@@ -27,6 +29,7 @@ SAME_AS_IOSTAT = {
 }
 
 
+@pytest.mark.selected
 def test_figures_are_within_5_percent_of_iostats(disk, data_file):
     need_programs("iostat")
     with fio_running(data_file, rw="randrw", iodepth=16):
@@ -89,6 +92,7 @@ def test_a_full_disk_under_the_recording_delays_nothing(disk):
     assert len(live) == len(replayed((disk.mount / "r").read_bytes())) == 20
 
 
+@pytest.mark.selected
 def test_traced_percentiles_agree_with_fio_and_the_mean_with_await():
     need_slow_disk()
     need_programs("fio")

@@ -7,9 +7,13 @@ import subprocess
 import urllib.request
 from pathlib import Path
 
+import pytest
+
 from tests.support.needs import need_programs, need_tracing
 from tests.support.running import eventually, iosat, refusal, started
 from tests.support.workloads import fio_running
+
+pytestmark = pytest.mark.slow
 
 RULES = Path(__file__).parents[2] / "packaging/iosat-alerts.yml"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -11,6 +11,8 @@ from tests.support.running import IOSAT, started
 from tests.support.stage import staged
 from tests.support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _can_trace():
@@ -18,6 +20,7 @@ def _can_trace():
 
 
 @pytest.mark.parametrize("filesystem", ["ext4", "xfs"])
+@pytest.mark.selected
 def test_each_deed_is_charged_to_its_doer_and_its_file(filesystem):
     with staged(filesystem, big_mib=4) as stage:
         found = attribution.is_charged(stage.mount, stage.disk.name)

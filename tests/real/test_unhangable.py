@@ -3,9 +3,13 @@
 import re
 import subprocess
 
+import pytest
+
 from tests.real.test_probe import probing
 from tests.support.running import IOSAT, eventually, iosat, replayed, scratch_files
 from tests.support.terminal import Terminal
+
+pytestmark = pytest.mark.slow
 
 
 def assert_alive_and_quits(terminal):
@@ -25,6 +29,7 @@ def test_the_probed_disk(disk):
     assert eventually(lambda: not scratch_files(disk.mount))
 
 
+@pytest.mark.selected
 def test_the_recordings_disk(disk):
     subprocess.run(["mount", "-o", "remount,sync", disk.mount], check=True)  # so that a write really blocks
     with Terminal([*IOSAT, "--record", disk.mount / "r"]) as terminal:

@@ -1,0 +1,34 @@
+"""The judge must get every entry of the corpus right in every variant, but for the known misses."""
+
+import pytest
+
+from tests.corpus import entries
+from tests.corpus.scoring import scores_of
+
+# What the model gets wrong, and why no general rule has been found for it. By entry: the variants, and the fault.
+KNOWN_MISSES = {
+    # One 10-second sample is all there is to go on.
+    "bursts": ({"10 s"}, "missed"),
+    "etcd_rsync": ({"10 s"}, "culprit not named"),
+    # The first sample of the incident is half healthy, and the kind that it gives lasts into the second.
+    "pg_degraded": ({"5 s"}, "missed"),
+    "lab_btrfs_is_scrubbed_and_loses_a_member": ({"5 s"}, "missed"),
+    # The healthy phase has a few seconds of 16 ms writes, which fill one sample.
+    "postgres_beside_checkpoint": ({"5 s"}, "needlessly unknown"),
+    # The disk has two problems, and the stall ends for two seconds between two timeouts.
+    "lab_requests_that_time_out": ({"recorded", "late", "no root"}, "flickers"),
+    # In the last seconds the number of dirty pages no longer falls, so writeback is not seen to be the cause.
+    "lab_writeback_that_outlasts_its_writer": ({"recorded", "late"}, "wrong cause"),
+    # MariaDB is the disk's only user, and its load had changed before the recording began.
+    "maria_alter_late": ({"recorded", "2 s", "5 s", "10 s"}, "culprit not named"),
+    # It begins at 3 ms, which is healthy for a disk of unknown class and only 2.4 times the average since boot.
+    "long_decline_at_a_steady_rate": ({"late"}, ("false all-clear", "flickers")),
+}
+
+
+@pytest.mark.parametrize("name", entries.names())
+def test_entry(name):
+    faults = {variant: each.faults for variant, each in scores_of(name).items() if each.faults}
+    variants, kinds = KNOWN_MISSES.get(name, (set(), ()))
+    assert faults.keys() == variants, faults
+    assert all(fault.startswith(kinds) for each in faults.values() for fault in each), faults
