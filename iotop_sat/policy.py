@@ -106,10 +106,27 @@ HIDDEN_WAIT_S = 30  # without root, a blocked task is taken to wait for a disk t
 
 # Causes
 
-MAIN_SHARE = 0.25  # discards, a rebuild or a lower layer are the cause when they have this much of the load
+MAIN_SHARE = 0.25  # of the whole, for a part to matter: discards, a rebuild, a lower layer, a file or a second suspect
 FLAT_SHARE = 0.02  # a quota holds a rate this steady, and hardware's own limit seldom does
 ROUND_SHARE = 0.003  # how near a flat rate must be to a round figure
 KNOWN_QUOTA_SHARE = 0.03  # and to a cloud provider's published quota
+
+# Blame. A share here is of the time that requests spent in the device
+
+BLAME_S = 5.0  # what a share covers: several of a program's bursts, and still about now
+RAMP_S = 2  # a load may build up for this long before latency shows it
+DOMINANT_SHARE = 0.5  # names a program with no other sign
+LIKELY_SHARE = 0.3  # with one more sign, such as that it is new
+GROWN_SHARE = 0.15  # when the trace shows that its load is what changed
+NOTICEABLE_SHARE = 0.1  # a program with less is no rival to the main suspect
+MAINTENANCE_SHARE = 0.05  # for a database's VACUUM and the like, as its clients write out most of the log that it makes
+MAINTENANCE_SILENT_S = 15  # such work pauses for seconds; after this long without a request it has ended
+VICTIM_WAITING_SHARE = 0.05  # of its own time, for a program to be listed as waiting
+MORE_REQUESTS_MULTIPLE = 1.25  # more than one program's steady load wanders
+MORE_IOPS_MULTIPLE = 1.1  # the same for a whole device, which has less room to grow
+MORE_BYTES_MULTIPLE = 2.0  # the size of requests wanders more than their number
+BULK_BYTES = 32 * KIB  # for a mean request: several times a database's page
+MIN_WRITEBACK_BYTES = 16 * MIB  # a working host has some dirty pages at any time
 
 # Reviews of a span of time
 

@@ -29,7 +29,7 @@ from iotop_sat.measure.instants import Period
 from iotop_sat.measure.knee import worth_keeping
 from iotop_sat.measure.rates import Differ
 from iotop_sat.measure.traces import Traces
-from iotop_sat.measure.usage import RECENT_S, Span, Spans
+from iotop_sat.measure.usage import Span, Spans
 from iotop_sat.measure.window import Window
 
 # Scans come every two seconds, or less often on a crowded host. An older one no longer describes the load.
@@ -214,7 +214,7 @@ class Engine:
     def _recent_spans(self, events: Sequence[Event], period: Period) -> tuple[Span, ...]:
         if not any(isinstance(event, UsesTraced) for event in events):  # the trace is off
             self._spans.clear()
-        return self._spans.between(period.ended.clock_s - RECENT_S, period.ended.clock_s)
+        return self._spans.between(period.ended.clock_s - policy.BLAME_S, period.ended.clock_s)
 
     def _was_in_trouble(self, device: str) -> bool:
         readings = (self._last_readings.get(name) for name in stack.below(device, self._devices.facts))

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+from iotop_sat import policy
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.uses import Operation, Stages, Use, UsesTraced
@@ -23,9 +24,7 @@ class Span(NamedTuple):
     traced: UsesTraced
 
 
-RECENT_S = 5.0  # what a share covers: several of a program's bursts, and still about now
 KEPT_S = 45.0  # to know what was usual before a problem began
-_JITTER_S = 0.1
 
 
 class Spans:
@@ -44,7 +43,7 @@ class Spans:
 
     def between(self, from_s: float, to_s: float) -> tuple[Span, ...]:
         """Those that ended after the one, and no later than the other."""
-        return tuple(span for span in self._spans if from_s + _JITTER_S < span.ended_s <= to_s + _JITTER_S)
+        return tuple(span for span in self._spans if from_s + policy.JITTER_S < span.ended_s <= to_s + policy.JITTER_S)
 
 
 class Usage(NamedTuple):

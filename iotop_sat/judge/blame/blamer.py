@@ -7,13 +7,13 @@ from collections.abc import Collection
 
 from iotop_sat import policy
 from iotop_sat.judge.blame import chores, culprits
-from iotop_sat.judge.blame.growth import RAMP_S, Past, past_of, with_growth
+from iotop_sat.judge.blame.growth import Past, past_of, with_growth
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.blame.scanned import heavy_cgroup
 from iotop_sat.judge.blame.users import Sight
 from iotop_sat.judge.problem import Cause, Culprits, Problem
 from iotop_sat.judge.reading import Reading
-from iotop_sat.measure.usage import RECENT_S, Span, Spans, usage_through
+from iotop_sat.measure.usage import Span, Spans, usage_through
 
 
 @dataclasses.dataclass
@@ -50,19 +50,21 @@ class Blamer:
             return problem
         # As a load ends or pauses, the heaviest user that is left may well be its victim.
         if not (problem.is_resolving and case.last):
-            spans = self._spans.between(max(case.onset_s, now_s - RECENT_S), now_s)
-            sight = sight._replace(spans=spans, new_within_s=now_s - case.onset_s + RAMP_S)
+            spans = self._spans.between(max(case.onset_s, now_s - policy.BLAME_S), now_s)
+            sight = sight._replace(spans=spans, new_within_s=now_s - case.onset_s + policy.RAMP_S)
             case.last = self._blame(problem, reading, sight, case, now_s)
         return problem._replace(blame=case.last, cause=_cause(problem, case.last))
 
     def _opened(self, problem: Problem, reading: Reading) -> _Case:
         onset_s = problem.since.clock_s
-        past, calm_s = past_of(reading, onset_s), onset_s - RAMP_S
-        long_interval = tuple(span for span in self._spans.between(calm_s, onset_s) if span.began_s < calm_s - RAMP_S)
-        before = [self._spans.between(calm_s - RECENT_S, calm_s) or long_interval]
+        past, calm_s = past_of(reading, onset_s), onset_s - policy.RAMP_S
+        long_interval = tuple(
+            span for span in self._spans.between(calm_s, onset_s) if span.began_s < calm_s - policy.RAMP_S
+        )
+        before = [self._spans.between(calm_s - policy.BLAME_S, calm_s) or long_interval]
         # The culprit may have run for a while before the cache filled. But so may a victim before its disk turned slow.
-        if past and past.has_load_grown and (earlier := self._spans.between(-1, calm_s - RECENT_S)):
-            before.append(self._spans.between(earlier[0].began_s, earlier[0].began_s + RECENT_S))
+        if past and past.has_load_grown and (earlier := self._spans.between(-1, calm_s - policy.BLAME_S)):
+            before.append(self._spans.between(earlier[0].began_s, earlier[0].began_s + policy.BLAME_S))
         is_the_devices_own = not past.has_load_grown if past else problem.kind.culprits is not Culprits.HEAVIEST
         return _Case(onset_s, [spans for spans in before if spans], past, is_the_devices_own)
 
@@ -88,7 +90,7 @@ class Blamer:
         blame = Blame(causing, culprits.victims(programs, causing), is_traced=usage is not None)
         may_be_flooded = rule is Culprits.HEAVIEST or (rule is Culprits.BULK and case.may_have_more_load)
         if usage is not None:
-            flood = sum(program.share or 0 for program in programs if program.writeback) >= culprits.DOMINANT
+            flood = sum(program.share or 0 for program in programs if program.writeback) >= policy.DOMINANT_SHARE
             return blame._replace(
                 is_writeback=causing[0].writeback if causing else flood and may_be_flooded,
                 commit_ms=_commit_ms(reading, sight, programs, causing),
@@ -118,7 +120,7 @@ class Blamer:
         return programs, choose(programs)
 
     def _chores(self, reading: Reading, sight: Sight, case: _Case, now_s: float) -> list[Program]:
-        windows = (sight.spans, self._spans.between(now_s - chores.SILENT_FOR_S, now_s), case.before[0])
+        windows = (sight.spans, self._spans.between(now_s - policy.MAINTENANCE_SILENT_S, now_s), case.before[0])
         usages = chores.Usages(*(usage_through(reading.name, spans, sight.stacks) for spans in windows))
         return chores.filling_the_log(case.last.causing if case.last else (), sight.scanned(reading), usages)
 
@@ -133,7 +135,7 @@ def only_victims(reading: Reading, sight: Sight) -> Blame | None:
 
 def _is_copy(program: Program) -> bool:
     """Its one fsync is for its own flood of pages, and is no commit."""
-    return not program.syncs and (program.share or 0) >= culprits.DOMINANT
+    return not program.syncs and (program.share or 0) >= policy.DOMINANT_SHARE
 
 
 def _commit_ms(reading: Reading, sight: Sight, programs: list[Program], causing: list[Program]) -> float | None:

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from iotop_sat import policy
 from iotop_sat.judge.blame.program import Program
-from iotop_sat.judge.blame.traced import MORE_BYTES
 from iotop_sat.measure.usage import Usage
 
-SILENT_FOR_S = 15  # after this long without a request, a chore is taken to have ended
-DIRTYING_SHARE = 0.1  # of what the device writes; a chore changes about as many pages as it logs
 _LOGGING_NOTHING = ("checkpointer", "archiver", "walsender")
 
 
 class Usages(NamedTuple):
     now: Usage
-    lately: Usage  # over SILENT_FOR_S
+    lately: Usage  # over policy.MAINTENANCE_SILENT_S
     before: Usage  # the problem
 
 
@@ -28,12 +26,13 @@ def _bytes_a_commit(name: str, usage: Usage) -> float | None:
 
 def _has_log_grown(name: str, usages: Usages) -> bool:
     now_bytes, usual_bytes = _bytes_a_commit(name, usages.now), _bytes_a_commit(name, usages.before)
-    return now_bytes is not None and usual_bytes is not None and now_bytes > MORE_BYTES * usual_bytes
+    return now_bytes is not None and usual_bytes is not None and now_bytes > policy.MORE_BYTES_MULTIPLE * usual_bytes
 
 
 def filling_the_log(named: Sequence[Program], scanned: Sequence[Program], usages: Usages) -> list[Program]:
     """One that was `named` a moment ago and has not ended, or else one that a scan finds dirtying pages."""
-    pids, least_bytes_s = {use.pid for use in usages.lately.uses}, DIRTYING_SHARE * usages.now.only("write").bytes_s
+    pids = {use.pid for use in usages.lately.uses}
+    least_bytes_s = policy.NOTICEABLE_SHARE * usages.now.only("write").bytes_s  # it dirties about as much as it logs
     lasting = [each for each in named if each.pid in pids]
     dirtying = [each for each in scanned if not each.is_device_unknown and (each.write_bytes_s or 0) > least_bytes_s]
     chores = (each for each in (*lasting, *dirtying) if each.is_chore and each.role not in _LOGGING_NOTHING)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from iotop_sat.base.units import KIB
+from iotop_sat import policy
 from iotop_sat.judge.blame.program import Program, by_family
 
 
@@ -35,18 +35,7 @@ class _Family(NamedTuple):
     def is_bulk(self) -> bool:
         requests = sum(member.iops or 0 for member in self.members)
         moved_bytes_s = sum(member.moved_bytes_s for member in self.members)
-        return any(member.writeback for member in self.members) or moved_bytes_s >= BULK_BYTES * requests > 0
-
-
-BULK_BYTES = 32 * KIB  # for a mean request: several times a database's page
-
-# Shares of the device's time.
-NOTICEABLE = 0.1
-NEWCOMERS_SHARE = 0.15  # is enough for those that the trace shows to be what changed
-CHORES_SHARE = 0.05  # and this for a database's own chores, as others write most of the log that they make
-LIKELY_SHARE = 0.3  # with one more sign, such as that it is new
-DOMINANT = 0.5  # with no other sign
-OF_THE_HEAVIEST = 0.25  # with less than this of the heaviest one's, a suspect is a bystander
+        return any(member.writeback for member in self.members) or moved_bytes_s >= policy.BULK_BYTES * requests > 0
 
 
 def _suspects(programs: Sequence[Program]) -> list[_Family]:
@@ -59,28 +48,30 @@ def _suspects(programs: Sequence[Program]) -> list[_Family]:
 def _before_committers(families: list[_Family]) -> list[_Family]:
     """Those that commit wait for everybody's writes, and hold the device's time while they do."""
     others = [family for family in families if not family.commits]
-    is_noticeable = others and others[0].share >= (CHORES_SHARE if others[0].is_chore else NOTICEABLE)
+    is_noticeable = others and others[0].share >= (
+        policy.MAINTENANCE_SHARE if others[0].is_chore else policy.NOTICEABLE_SHARE
+    )
     return others if is_noticeable else families
 
 
 def _traced_newcomers(suspects: list[_Family]) -> list[_Family]:
     heaviest = suspects[0]
-    heavy = [family for family in suspects if family.share >= OF_THE_HEAVIEST * heaviest.share]
-    least = CHORES_SHARE if heaviest.is_chore else NEWCOMERS_SHARE
+    heavy = [family for family in suspects if family.share >= policy.MAIN_SHARE * heaviest.share]
+    least = policy.MAINTENANCE_SHARE if heaviest.is_chore else policy.GROWN_SHARE
     return heavy if sum(family.share for family in heavy) >= least else []
 
 
 def _is_plainly_the_load(suspects: list[_Family], families: list[_Family]) -> bool:
     """Of the heaviest. Victims hold the device's time too: a crowd does, and so do small requests behind large."""
     heaviest, is_crowd = suspects[0], len(suspects[0].members) > 1
-    has_rival = any(family.share >= NOTICEABLE for family in suspects[1:])
-    large = (family for family in families if family.is_bulk and family.share >= OF_THE_HEAVIEST * heaviest.share)
+    has_rival = any(family.share >= policy.NOTICEABLE_SHARE for family in suspects[1:])
+    large = (family for family in families if family.is_bulk and family.share >= policy.MAIN_SHARE * heaviest.share)
     if (is_crowd and has_rival) or (not heaviest.is_bulk and any(large)):
         return False
     committing_share = sum(family.share for family in families if family not in suspects)
-    holds_committers_up = heaviest.is_bulk and heaviest.share + committing_share >= DOMINANT
+    holds_committers_up = heaviest.is_bulk and heaviest.share + committing_share >= policy.DOMINANT_SHARE
     has_another_sign = holds_committers_up or (heaviest.is_known_to_have_grown and not is_crowd)
-    return heaviest.share >= (LIKELY_SHARE if has_another_sign and not has_rival else DOMINANT)
+    return heaviest.share >= (policy.LIKELY_SHARE if has_another_sign and not has_rival else policy.DOMINANT_SHARE)
 
 
 def _accounting_for_it(families: list[_Family]) -> list[_Family]:
@@ -96,7 +87,7 @@ def _members_of(families: list[_Family]) -> list[Program]:
     named = []
     for family in families:
         heaviest_share = max(member.share or 0 for member in family.members)
-        named += [member for member in family.members if (member.share or 0) >= OF_THE_HEAVIEST * heaviest_share]
+        named += [member for member in family.members if (member.share or 0) >= policy.MAIN_SHARE * heaviest_share]
     return named
 
 
@@ -108,7 +99,9 @@ def of_slowness(programs: Sequence[Program]) -> list[Program]:
     """A few huge requests make others wait with hardly any queue. Otherwise a slow device's users are its victims."""
     heavy = _accounting_for_it(_suspects(programs))
     named = _members_of([family for family in heavy if family.is_bulk and family.is_known_to_have_grown])
-    sharers = (each for each in programs if each not in named and (each.share or 0) >= NOTICEABLE)  # AIO never blocks
+    sharers = (
+        each for each in programs if each not in named and (each.share or 0) >= policy.NOTICEABLE_SHARE
+    )  # AIO never blocks
     holds_others_up = any(not program.kernel_thread for program in (*victims(programs, named), *sharers))
     return named if holds_others_up else []
 
@@ -140,7 +133,6 @@ def behind(cause: str | None, programs: Sequence[Program]) -> list[Program]:
     return [each for each in programs if cause == "rebuild" and _REBUILDERS.fullmatch(each.name)]
 
 
-LEAST_WAITING = 0.05  # of the time
 MAX_VICTIMS = 12
 
 
@@ -154,7 +146,7 @@ def victims(programs: Sequence[Program], causing: Sequence[Program] = ()) -> lis
         if program.name
         and program.key not in named
         and program.family not in broods
-        and (program.blocked_threads or program.waiting >= LEAST_WAITING)
+        and (program.blocked_threads or program.waiting >= policy.VICTIM_WAITING_SHARE)
     ]
     waiting.sort(key=lambda program: (program.kernel_thread, program.is_device_unknown, -program.waiting))
     return waiting[:MAX_VICTIMS]

@@ -8,14 +8,9 @@ from typing import NamedTuple
 from iotop_sat import policy
 from iotop_sat.data.frames import Activity
 from iotop_sat.judge.blame.program import Program, by_family
-from iotop_sat.judge.blame.traced import MORE_BYTES
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.direction import DirectionReading
-from iotop_sat.measure.usage import RECENT_S
 from iotop_sat.measure.window import added_up
-
-RAMP_S = 2  # a load may build up for this long before the waits show it
-MORE_IOPS = 1.1
 
 
 class _Load(NamedTuple):
@@ -33,8 +28,8 @@ class Past(NamedTuple):
 
 def past_of(reading: Reading, onset_s: float) -> Past | None:
     """None if the problem was there from the start."""
-    earlier = reading.window.before(onset_s).last(RECENT_S)
-    if onset_s < RAMP_S:
+    earlier = reading.window.before(onset_s).last(policy.BLAME_S)
+    if onset_s < policy.RAMP_S:
         return None
     # A window starts afresh when a device wakes up, so no earlier sample means that it was idle.
     if not earlier.samples and reading.window.samples[0][0].began.clock_s > onset_s + policy.JITTER_S:
@@ -46,7 +41,8 @@ def past_of(reading: Reading, onset_s: float) -> Past | None:
     def has_grown(now: DirectionReading, before: _Load) -> bool:
         is_major = now.waiting >= policy.MAIN_SHARE * reading.load.depth
         return is_major and (
-            (now.iops or 0) > MORE_IOPS * before.iops or (now.bytes_s or 0) > MORE_BYTES * before.bytes_s
+            (now.iops or 0) > policy.MORE_IOPS_MULTIPLE * before.iops
+            or (now.bytes_s or 0) > policy.MORE_BYTES_MULTIPLE * before.bytes_s
         )
 
     return Past(read, write, has_grown(reading.read, read) or has_grown(reading.write, write))
@@ -59,8 +55,8 @@ def _exceeds(family: Sequence[Program], past: Past) -> bool:
     if not before:
         return False
     iops, bytes_s = sum(each.iops or 0 for each in family), sum(each.moved_bytes_s for each in family)
-    more_requests = iops > MORE_IOPS * sum(load.iops for load in before)
-    return more_requests or bytes_s > MORE_BYTES * sum(load.bytes_s for load in before)
+    more_requests = iops > policy.MORE_IOPS_MULTIPLE * sum(load.iops for load in before)
+    return more_requests or bytes_s > policy.MORE_BYTES_MULTIPLE * sum(load.bytes_s for load in before)
 
 
 def with_growth(programs: Sequence[Program], past: Past | None) -> list[Program]:

@@ -7,7 +7,8 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from iotop_sat.base.units import KIB, MIB
+from iotop_sat import policy
+from iotop_sat.base.units import KIB
 from iotop_sat.data.frames import SECTOR_BYTES, SystemLoad
 from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
 from iotop_sat.judge.blame.program import Program
@@ -30,11 +31,9 @@ class Scene(NamedTuple):
     def is_writing_back(self) -> bool:
         """Writes do a third of the waiting, and a second's worth or more is dirty or on its way."""
         write, pending_bytes = self.reading.write, (self.system.dirty_bytes or 0) + (self.system.writeback_bytes or 0)
-        has_backlog = pending_bytes >= max(write.bytes_s or 0, LEAST_FLOOD_BYTES)
+        has_backlog = pending_bytes >= max(write.bytes_s or 0, policy.MIN_WRITEBACK_BYTES)
         return has_backlog and write.waiting > self.reading.read.waiting / 2
 
-
-LEAST_FLOOD_BYTES = 16 * MIB  # a working host has some dirty pages at any time
 
 PAGE_BYTES = 4 * KIB
 READAHEAD_BYTES = 128 * KIB  # one large call becomes requests of about this size, or larger
@@ -146,9 +145,6 @@ def scanned_programs(who: WhoScanned, scene: Scene) -> list[Program]:
     return sorted(programs, key=lambda program: (-(program.share or 0), -program.moved_bytes_s))
 
 
-ACCOUNTS_FOR = 0.5  # of both the requests and the bytes
-
-
 def heavy_cgroup(who: WhoScanned, scene: Scene) -> CgroupIo | None:
     """Any user can read a cgroup's counters. They are of requests before they are merged."""
     reading = scene.reading
@@ -157,7 +153,7 @@ def heavy_cgroup(who: WhoScanned, scene: Scene) -> CgroupIo | None:
         cgroup
         for cgroup in who.cgroups
         if cgroup.device in scene.devices
-        and cgroup.iops >= ACCOUNTS_FOR * iops
-        and cgroup.moved_bytes_s >= ACCOUNTS_FOR * reading.bytes_s
+        and cgroup.iops >= policy.DOMINANT_SHARE * iops
+        and cgroup.moved_bytes_s >= policy.DOMINANT_SHARE * reading.bytes_s
     )
     return max(heavy, key=lambda cgroup: cgroup.moved_bytes_s, default=None)

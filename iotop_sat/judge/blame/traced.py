@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from iotop_sat import policy
 from iotop_sat.data.processes import ProcessIo
 from iotop_sat.data.uses import Use
 from iotop_sat.judge.blame.program import Program
@@ -37,14 +38,11 @@ def _identities(uses: Iterable[Use]) -> Callable[[Use], _Identity]:
     return identity
 
 
-MAIN_SHARE = 0.25  # of a program's time; a file with less is only one of many
-
-
 def _main_file(usage: Usage) -> str | None:
     files = usage.requests.by(lambda use: use.file) or usage.by(lambda use: use.file)
     waiting = {file: each.waiting for file, each in files.items()}
     file = max(filter(None, waiting), key=lambda file: waiting[file], default=None)
-    return file if file and waiting[file] >= MAIN_SHARE * sum(waiting.values()) else None
+    return file if file and waiting[file] >= policy.MAIN_SHARE * sum(waiting.values()) else None
 
 
 COMMITS_FROM = 2  # syncs in the window; a copy may end with one
@@ -90,14 +88,14 @@ def _program(identity: _Identity, usage: Usage, whole_ns: int, process: ProcessI
 
 
 # A victim's waits grow at the onset as much as anybody's, so what is compared is how much each asks for.
-MORE_REQUESTS = 1.25  # more than a steady load wanders
-MORE_BYTES = 2.0
 FEW_A_SECOND = 1.0  # a smaller difference is chance
-STANDS_OUT = 0.5  # of the device's time: a new process that takes this much is not one of the crowd
 
 
 def _is_more(now: Usage, before: Usage) -> bool:
-    return now.rate > MORE_REQUESTS * before.rate + FEW_A_SECOND or now.bytes_s > MORE_BYTES * before.bytes_s
+    return (
+        now.rate > policy.MORE_REQUESTS_MULTIPLE * before.rate + FEW_A_SECOND
+        or now.bytes_s > policy.MORE_BYTES_MULTIPLE * before.bytes_s
+    )
 
 
 def _has_grown(now: Usage, before: Usage, is_crowd: bool, were_syncs_timed: bool) -> bool:
@@ -128,7 +126,7 @@ def traced_programs(now: Usage, before: Usage | None, scanned: Mapping[int, Proc
         were_syncs_timed = before.only("sync").rate > 0  # outside ext4, their timing may begin only with the trouble
         for each, program in programs.items():
             kin = families[program.family]
-            stands_out = each not in own_before and (program.share or 0) >= STANDS_OUT
+            stands_out = each not in own_before and (program.share or 0) >= policy.DOMINANT_SHARE
             is_crowd = (each.pid is None or len(kin.by(identity)) > 1) and not stands_out
             programs[each] = program._replace(
                 has_grown=_has_grown(usages[each], own_before.get(each, Usage()), is_crowd, were_syncs_timed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from iotop_sat import policy
 from iotop_sat.data.frames import SystemLoad
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.judge.blame.program import Program
@@ -12,9 +13,7 @@ from iotop_sat.judge.blame.scanned import Scene, scanned_programs
 from iotop_sat.judge.blame.traced import traced_programs
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.stack import Stacks
-from iotop_sat.measure.usage import RECENT_S, Span, Usage, usage_through
-
-OWNED_SHARE = 0.5  # of the device's time; a trace that has owners for less has lost that program
+from iotop_sat.measure.usage import Span, Usage, usage_through
 
 
 class Sight(NamedTuple):
@@ -24,7 +23,7 @@ class Sight(NamedTuple):
     spans: Sequence[Span]
     system: SystemLoad
     stacks: Stacks
-    new_within_s: float = RECENT_S
+    new_within_s: float = policy.BLAME_S
 
     def scene(self, reading: Reading) -> Scene:
         return Scene(reading, self.stacks.sharing_disks(reading.name), self.system, self.new_within_s)
@@ -35,7 +34,7 @@ class Sight(NamedTuple):
             return None
         usage = usage_through(reading.name, self.spans, self.stacks)
         unowned = usage.by(lambda use: bool(use.name)).get(False, Usage())
-        return usage if unowned.device_ns <= (1 - OWNED_SHARE) * usage.device_ns else None
+        return usage if unowned.device_ns <= (1 - policy.DOMINANT_SHARE) * usage.device_ns else None
 
     def scanned(self, reading: Reading) -> list[Program]:
         return scanned_programs(self.who or WhoScanned(), self.scene(reading))
