@@ -6,7 +6,7 @@ groups:
       - record: iosat:broken
         expr: max without (kind, severity, mount) (iosat_problem{severity="critical"})
       - record: iosat:held_up
-        expr: max without (kind, severity, mount) (iosat_problem{kind!~"degraded|full|filling"})
+        expr: max without (kind, severity, mount) (iosat_problem{kind!~"degraded|outlier|full|filling"})
       # A warning's kind must make up a quarter of that time, so that one stray sample names no alert.
       - record: iosat:kind
         expr: max without (severity, mount) (iosat_problem)
@@ -81,6 +81,13 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.instance }} has lost redundancy"
+      - alert: DiskOutlier
+        expr: iosat_problem{kind="outlier"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} has long been slower than disks that do the same work"
       - alert: FilesystemFull
         expr: max without (kind) (iosat_problem{kind=~"full|filling"})
         for: 1m

@@ -21,6 +21,7 @@ ALERTS = {
     "MemoryShort": "memory",
     "TasksBlocked": "blocked",
     "StorageDegraded": "degraded",
+    "DiskOutlier": "outlier",
     "FilesystemFull": "full filling",
 }
 

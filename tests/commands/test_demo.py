@@ -1,6 +1,7 @@
 import pytest
 
 from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.ceilings import ceiling_of
 from iotop_sat.judge.scope import Scope
 from iotop_sat.sources.demo.hardware import CLOUD
 from iotop_sat.sources.demo.scenarios import SCENARIOS, Step, readers
@@ -62,7 +63,7 @@ def test_fsync_costs_less_on_each_device_in_turn():
 
 def test_the_cloud_volume_meets_its_ceiling():
     last = step_ends([Step("", CLOUD, readers(threads), 4) for threads in (1, 8, 32)])[-1].readings["xvdf"]
-    assert last.ceiling.iops == pytest.approx(3000, rel=0.03)
+    assert ceiling_of(last.window).iops == pytest.approx(3000, rel=0.03)
 
 
 def test_it_is_seeded_marked_and_keeps_no_state(tmp_path):

@@ -48,10 +48,8 @@ def _suspects(programs: Sequence[Program]) -> list[_Family]:
 def _before_committers(families: list[_Family]) -> list[_Family]:
     """Those that commit wait for everybody's writes, and hold the device's time while they do."""
     others = [family for family in families if not family.commits]
-    is_noticeable = others and others[0].share >= (
-        policy.MAINTENANCE_SHARE if others[0].is_chore else policy.NOTICEABLE_SHARE
-    )
-    return others if is_noticeable else families
+    least_share = policy.MAINTENANCE_SHARE if others and others[0].is_chore else policy.NOTICEABLE_SHARE
+    return others if others and others[0].share >= least_share else families
 
 
 def _traced_newcomers(suspects: list[_Family]) -> list[_Family]:
@@ -99,9 +97,8 @@ def of_slowness(programs: Sequence[Program]) -> list[Program]:
     """A few huge requests make others wait with hardly any queue. Otherwise a slow device's users are its victims."""
     heavy = _accounting_for_it(_suspects(programs))
     named = _members_of([family for family in heavy if family.is_bulk and family.is_known_to_have_grown])
-    sharers = (
-        each for each in programs if each not in named and (each.share or 0) >= policy.NOTICEABLE_SHARE
-    )  # AIO never blocks
+    # A program that uses AIO never blocks, so it is not among the victims.
+    sharers = (each for each in programs if each not in named and (each.share or 0) >= policy.NOTICEABLE_SHARE)
     holds_others_up = any(not program.kernel_thread for program in (*victims(programs, named), *sharers))
     return named if holds_others_up else []
 
