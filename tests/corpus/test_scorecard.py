@@ -9,7 +9,6 @@ from tests.corpus.scoring import scores_of
 KNOWN_MISSES = {
     # One 10-second sample is all there is to go on.
     "bursts": ({"10 s"}, "missed"),
-    "etcd_rsync": ({"10 s"}, "culprit not named"),
     # The first sample of the incident is half healthy, and the kind that it gives lasts into the second.
     "pg_degraded": ({"5 s"}, "missed"),
     "lab_btrfs_is_scrubbed_and_loses_a_member": ({"5 s"}, "missed"),

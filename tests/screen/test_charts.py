@@ -84,8 +84,9 @@ def test_an_ending_problem_says_when_it_began():
 def test_many_problems_are_a_short_list():
     names = [f"sd{letter}" for letter in "abcdefg"]
     rig = Rig(*names)
-    for reads, read_ms in [(200, 2)] * 5 + [(800, 60)] * 5:
-        for name in names:
+    for second in range(40):
+        for number, name in enumerate(names, 1):  # far enough apart not to be taken for one problem
+            reads, read_ms = (800, 60) if second >= 5 * number else (200, 2)
             rig.work(name, reads=reads, read_ms=read_ms)
         rig.tick()
     shown = screen_of(source_of(rig))

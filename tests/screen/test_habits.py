@@ -45,7 +45,7 @@ async def test_a_click_selects_and_a_second_one_explains_as_enter_does(three):
     async with shown(three) as screen:
         assert ">sdc" in await click(screen, " sdc  ")
         clicked = await click(screen, ">sdc")
-        assert "sdc is ok" in clicked
+        assert "sdc is unknown" in clicked
         assert await screen.after("escape", "enter") == clicked
 
 

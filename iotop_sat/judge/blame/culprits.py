@@ -114,7 +114,8 @@ def without_a_past(suspects: list[Program], programs: Sequence[Program], is_over
     if not any(each.share or each.waiting or each.blocked_threads for each in others):
         return []
     kin = [each for each in programs if each.family in families]
-    if len(kin) > 1 and _Family(kin).commits:  # each writes out what the others have put in their shared log
+    files = [each.file for each in kin if each.commits]
+    if len(set(files)) < len(files):  # each writes out what the others have put in their shared log
         return []
     is_new = all(each.is_new for each in suspects) and not any(each.is_new for each in others)
     return suspects if is_overload_shown or is_new or (suspects and _Family(suspects).is_bulk) else []
