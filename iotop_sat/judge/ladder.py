@@ -65,7 +65,7 @@ def compare(work: Work, context: Context) -> Comparison:
         else peer_reference(work, device_class)
     )
     is_near_own = own is not None and latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms
-    if own and is_near_own and not peers and latency_ms <= device_class.healthy_ms:
+    if own and is_near_own and not (peers or is_alerting) and latency_ms <= device_class.healthy_ms:
         return Comparison(_health(work, own, load), work, own, own)  # nearly every sample ends here
 
     limits = references.from_class(work, device_class)
@@ -94,6 +94,9 @@ def _measured_references(work: Work, context: Context) -> list[Reference]:
         if fit is Fit.LIKE or not is_rough or context.load.depth >= policy.SATURATED_MULTIPLE:
             found.append(references.from_level(level, fit, work, device_class))
         if fit is Fit.LIKE and not is_rough:
+            # A level learned in this run may be part of a decline, so the average since boot still counts.
+            if level.source == "learned" and (since_boot := normal.long_past_of(work)):
+                found.append(references.from_level(since_boot, fit, work, device_class))
             return found
     if loaded := normal.closest(work, device_class, is_low_load=False):
         found.append(references.from_level(*loaded, work, device_class))

@@ -114,6 +114,11 @@ class Normal:
         trust = max(_TRUST[level.source] for level in similar)
         return _matching([each for each in similar if _TRUST[each.source] == trust], work, device_class), Fit.LIKE
 
+    def long_past_of(self, work: Work) -> Level | None:
+        """Return the average since boot, if it is of many requests like these at low load."""
+        level = next((each for each in self.levels_for(work) if each.source == "since-boot"), None)
+        return level if level and level.is_evidence and level.is_low_load and level.fit(work) is Fit.LIKE else None
+
     def usual_size_bytes(self, work: Work) -> float | None:
         """The size of the real workload's requests. A probe's own requests never were the workload."""
         real = [each for each in self.levels_for(work) if each.source in ("learned", "captured")]
