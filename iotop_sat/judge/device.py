@@ -18,14 +18,25 @@ from iotop_sat.judge.peers import Peers
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.stalls import is_stuck, stall_finding
 from iotop_sat.judge.states import UNMEASURED, Finding, State
+from iotop_sat.judge.steady import Steady
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.window import Window, judged_activity
-from iotop_sat.measure.work import Load, Work, combined_work, has_combined_await, load_of, mean_size, works_of
+from iotop_sat.measure.work import (
+    Load,
+    Operation,
+    Work,
+    combined_work,
+    has_combined_await,
+    load_of,
+    mean_size,
+    works_of,
+)
 
 _UNKNOWN_ACTIVITY = Activity(requests=0, waited_ms=None)
 _NO_LOAD = Load(0, 0, 0)
+_DIRECTIONS: tuple[Direction, ...] = ("read", "write", "mixed")
 
 
 class Surroundings(NamedTuple):
@@ -53,6 +64,7 @@ class Device:
         self._window: Window[Activity] = Window()
         self._spreads: Window[Spreads] = Window()
         self._baselines: dict[str, Baseline] = {}  # the last used for each direction, to show while it is idle
+        self._steady = Steady()
         self._is_at_rest = False
 
     def describe(self, facts: DeviceFacts) -> None:
@@ -70,8 +82,8 @@ class Device:
 
     def show_baselines(self) -> None:
         """Choose the baselines to show until the next request picks its own."""
-        self._is_at_rest, directions = False, ("read", "write", "mixed")
-        found = (self.normal.closest(Work(each, 0, 0, 0, 0), self.device_class, True) for each in directions)  # type: ignore[arg-type]
+        self._is_at_rest, self._steady = False, Steady()
+        found = (self.normal.closest(Work(each, 0, 0, 0, 0), self.device_class, True) for each in _DIRECTIONS)
         self._baselines = {each[0].work.operation: each[0].baseline for each in found if each and each[0].baseline}
 
     def archived_onset_s(self) -> float | None:
@@ -96,12 +108,10 @@ class Device:
             judged, seconds = judged_activity(window)
             load = load_of(judged, seconds)
             try:
-                compared, comparison = self._compare(judged, seconds, load, around)
+                finding, compared, comparison = self._judge_latency(finding, judged, seconds, load, around)
             except Exception as error:
                 around.on_failure("latency", error)
-            finding = _overall(finding, comparison, judged, load)
-            if not (finding.state.is_alarm or (last and last.is_alerting) or self.facts.name in around.loaded_by_us):
-                self._learn(compared, load, period)
+                finding = _overall(finding, None, judged, load)
 
         state = finding.state if finding.state is State.IDLE or finding in UNMEASURED else State.OK
         elapsed_ms = 1000 * period.elapsed_s
@@ -138,18 +148,31 @@ class Device:
         # An NVMe multipath head may count nothing by design, and leave it to its paths.
         return Finding.NOTHING_DONE if self.facts.accounted or self.facts.members else Finding.NOT_ACCOUNTED
 
-    def _compare(
-        self, activity: Activity, seconds: float, load: Load, around: Surroundings
-    ) -> tuple[list[Comparison], Comparison | None]:
-        name, works = self.facts.name, works_of(activity, seconds)
+    def _judge_latency(
+        self, backlog: Finding | None, activity: Activity, seconds: float, load: Load, around: Surroundings
+    ) -> tuple[Finding, list[Comparison], Comparison | None]:
+        """Return the device's finding, each operation's comparison, and the one that speaks for the device."""
+        name, works, last = self.facts.name, works_of(activity, seconds), self.last
         if self.normal.has_archive and activity.requests and not has_combined_await(activity):
             works.append(combined_work(activity, seconds))
         works += around.other_work.get(name, ())
+        is_alerting = last is not None and last.is_alerting
+        may_learn = not (is_alerting or name in around.loaded_by_us)
+        may_be_steady = may_learn and not around.peers.may_be_faster(name, works, around.interval)
+        if may_be_steady and (compared := self._steady.compare(works, load, around.period)):
+            worst = ladder.worst_of(compared)
+            return _overall(backlog, worst, activity, load), compared, worst
+
         peer_reference = functools.partial(around.peers.reference, name, around.interval)
-        shown = (self.last.is_alerting, self.last.state) if self.last else (False, State.OK)
+        shown = (is_alerting, last.state if last else State.OK)
         context = Context(self.normal, self.device_class, load, around.interval.system, *shown, peer_reference)
         compared = [ladder.compare(work, context) for work in works]
-        return compared, ladder.verdict(compared, context) if compared else None
+        comparison = ladder.verdict(compared, context) if compared else None
+        finding = _overall(backlog, comparison, activity, load)
+        if may_learn and not finding.state.is_alarm:
+            self._learn(compared, load, around.period)
+        self._steady.note(compared, context, around.period.ended.clock_s)
+        return finding, compared, comparison
 
     def _learn(self, compared: Sequence[Comparison], load: Load, period: Period) -> None:
         for comparison in compared:
@@ -160,40 +183,47 @@ class Device:
     def _directions(
         self, activity: Activity, elapsed_s: float, compared: Sequence[Comparison], load: Load
     ) -> tuple[DirectionReading, DirectionReading, DirectionReading | None]:
-        def direction(
-            name: Direction, requests: float | None, moved: float | None, ms: float | None
-        ) -> DirectionReading:
-            await_ms = mean_size(ms, requests)
-            saturation = usual_size_bytes = None
-            for each in compared:
-                if each.work.operation == name and (own := each.own):
-                    if own.fit is not Fit.LIKE or len(self.normal.levels_for(each.work)) > 1:
-                        usual_size_bytes = self.normal.usual_size_bytes(each.work)
-                    if own.baseline:
-                        self._baselines[name] = own.baseline
-                        # Heavier requests take longer on a healthy disk, so the multiple would mislead.
-                        if await_ms and (own.fit is not Fit.HEAVIER or load.depth >= policy.DEEP_DEPTH):
-                            saturation = await_ms / own.baseline.await_ms
-            return DirectionReading(
-                name,
-                None if requests is None else requests / elapsed_s,
-                None if moved is None else moved / elapsed_s,
-                mean_size(moved, requests),
-                await_ms,
-                self._baselines.get(name),
-                saturation,
-                usual_size_bytes,
-            )
-
-        read = direction("read", activity.reads, activity.read_bytes, activity.read_ms)
-        write = direction("write", activity.writes, activity.write_bytes, activity.write_ms)
+        own = {each.work.operation: each for each in compared if each.own}
+        figures = (elapsed_s, own, load)
+        read = self._direction("read", activity.reads, activity.read_bytes, activity.read_ms, *figures)
+        write = self._direction("write", activity.writes, activity.write_bytes, activity.write_ms, *figures)
         if activity.stated_sizes:
             read_bytes, write_bytes = activity.stated_sizes
             read, write = read._replace(size_bytes=read_bytes), write._replace(size_bytes=write_bytes)
         if not has_combined_await(activity):
             return read, write, None
-        mixed = direction("mixed", activity.requests, activity.total_bytes, activity.waited_ms)
+        mixed = self._direction("mixed", activity.requests, activity.total_bytes, activity.waited_ms, *figures)
         return _if_alone(read, write, mixed), _if_alone(write, read, mixed), mixed
+
+    def _direction(
+        self,
+        name: Direction,
+        requests: float | None,
+        moved_bytes: float | None,
+        total_ms: float | None,
+        elapsed_s: float,
+        compared: Mapping[Operation, Comparison],
+        load: Load,
+    ) -> DirectionReading:
+        await_ms = mean_size(total_ms, requests)
+        saturation = usual_size_bytes = None
+        if (comparison := compared.get(name)) and (own := comparison.own):
+            usual_size_bytes = self.normal.usual_size_bytes(comparison.work)
+            if own.baseline:
+                self._baselines[name] = own.baseline
+                # Heavier requests take longer on a healthy disk, so the multiple would mislead.
+                if await_ms and (own.fit is not Fit.HEAVIER or load.depth >= policy.DEEP_DEPTH):
+                    saturation = await_ms / own.baseline.await_ms
+        return DirectionReading(
+            name,
+            None if requests is None else requests / elapsed_s,
+            None if moved_bytes is None else moved_bytes / elapsed_s,
+            mean_size(moved_bytes, requests),
+            await_ms,
+            self._baselines.get(name),
+            saturation,
+            usual_size_bytes,
+        )
 
 
 def _overall(backlog: Finding | None, comparison: Comparison | None, activity: Activity, load: Load) -> Finding:

@@ -59,11 +59,7 @@ def compare(work: Work, context: Context) -> Comparison:
     measured = _measured_references(work, context)
     own, latency_ms = measured[0] if measured else None, work.latency_ms
     is_vouched_for = own is not None and own.fit is Fit.LIKE and own.source in ("captured", "probed")
-    peers = (
-        None
-        if is_vouched_for or latency_ms < policy.MIN_RISE_MS[work.operation]
-        else peer_reference(work, device_class)
-    )
+    peers = None if is_vouched_for else peer_reference(work, device_class)
     is_near_own = own is not None and latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms
     if own and is_near_own and not (peers or is_alerting) and latency_ms <= device_class.healthy_ms:
         return Comparison(_health(work, own, load), work, own, own)  # nearly every sample ends here
@@ -131,7 +127,7 @@ def verdict(compared: Sequence[Comparison], context: Context) -> Comparison:
     """Return the comparison that speaks for the device. Among equals, that is the one with the most waiting."""
     if len(compared) > 1 and any(each.finding is Finding.UNDECIDED for each in compared):
         compared = [each for each in compared if not _is_answered(each, compared)]
-    worst = max(compared, key=_concern)
+    worst = worst_of(compared)
     if worst.finding is Finding.SATURATION and not _keeps_its_pace(worst, compared, context):
         return worst._replace(finding=Finding.SLOWNESS)
     if worst.finding is Finding.UNDECIDED and is_bottleneck(context.load, context.system):
@@ -141,15 +137,19 @@ def verdict(compared: Sequence[Comparison], context: Context) -> Comparison:
     return worst
 
 
+def worst_of(compared: Sequence[Comparison]) -> Comparison:
+    return max(compared, key=_concern)
+
+
 def is_bottleneck(load: Load, system: SystemLoad) -> bool:
     """The device always has requests outstanding, and programs are seen to wait for them."""
     return load.busy_share >= policy.ALWAYS_BUSY_SHARE and (waiting_pct(system) or 0) >= policy.WAITING_PCT
 
 
 def _concern(comparison: Comparison) -> tuple[int, bool, bool, float]:
-    work, is_archived = comparison.work, comparison.reference.is_archived
-    rank = _RANKS.get(comparison.finding, 0)
-    return rank, work.operation in _REQUESTS, is_archived if rank else work.operation != "mixed", work.depth
+    work, rank = comparison.work, _RANKS.get(comparison.finding, 0)
+    is_preferred = comparison.reference.is_archived if rank else work.operation != "mixed"
+    return rank, work.operation in _REQUESTS, is_preferred, work.depth
 
 
 def _is_answered(comparison: Comparison, compared: Sequence[Comparison]) -> bool:

@@ -121,8 +121,11 @@ class Normal:
 
     def usual_size_bytes(self, work: Work) -> float | None:
         """The size of the real workload's requests. A probe's own requests never were the workload."""
-        real = [each for each in self.levels_for(work) if each.source in ("learned", "captured")]
-        return max(real, key=lambda level: level.seconds).work.size_bytes if real else None
+        longest = None
+        for level in self.levels_for(work):
+            if level.source in ("learned", "captured") and (longest is None or level.seconds > longest.seconds):
+                longest = level
+        return longest.work.size_bytes if longest else None
 
     def adopt(self, baseline: Baseline) -> None:
         """Add a saved baseline, in place of any for similar requests."""

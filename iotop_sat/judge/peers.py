@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
@@ -20,6 +20,7 @@ from iotop_sat.measure.window import Totals
 from iotop_sat.measure.work import Operation, Work, load_of, works_of
 from iotop_sat.policy import DeviceClass
 
+MIN_PEERS = round(1 / policy.OUTLIER_SHARE) - 1  # for one slow disk to be no more than that share of its group
 MAX_PEERS = 16  # compared with one device; a shelf of hundreds tells no more, and would cost more
 _FAMILY = re.compile(r"dev\d+-|nvme|(?:s|v|h|xv)d")
 
@@ -56,7 +57,7 @@ class Peers:
             elif device.kind == "disk" and (family := _FAMILY.match(name)):
                 self._families[name] = families.setdefault((family[0], device.model, device.rotational), [])
                 self._families[name].append(name)
-        self._totals.follow(name for name, group in self._families.items() if len(group) * policy.OUTLIER_SHARE >= 1)
+        self._totals.follow(name for name, group in self._families.items() if len(group) > MIN_PEERS)
 
     def _add_array(self, array: DeviceFacts) -> None:
         """A member that is a partition stands for its disk. Flash is no peer of the hard disk that it mirrors."""
@@ -66,13 +67,21 @@ class Peers:
         for name, device_class in classes.items():
             self._arrays[name] = [other for other in classes if classes[other] == device_class]
 
+    def may_be_faster(self, name: str, works: Sequence[Work], interval: Interval) -> bool:
+        """Whether any possible peer is so much faster at one of `works` that the search for peers is worth making."""
+        group = self._arrays.get(name) or self._families.get(name)
+        multiple = policy.HYSTERESIS_SHARE * policy.SLOW_MULTIPLE
+        return group is not None and any(
+            work.latency_ms >= multiple * self._fastest_ms(group, work, interval)
+            for work in works
+            if work.latency_ms >= policy.MIN_RISE_MS[work.operation]
+        )
+
     def reference(self, name: str, interval: Interval, work: Work, device_class: DeviceClass) -> Reference | None:
         """Return what this disk's peers take for the same work in this sample, if that may be far less."""
         own, is_in_array = interval.activities.get(name), name in self._arrays
         group = self._arrays.get(name) or self._families.get(name)
-        if own is None or group is None:
-            return None
-        if work.latency_ms < policy.HYSTERESIS_SHARE * policy.SLOW_MULTIPLE * self._fastest_ms(group, work, interval):
+        if own is None or group is None or not self.may_be_faster(name, [work], interval):
             return None
         found: dict[str, tuple[Activity, Work]] = {}
         for other in group:
@@ -87,19 +96,16 @@ class Peers:
             return None
         peers_ms = statistics.median(each.latency_ms for _, each in found.values())
         if not (is_in_array or self._facts[name].model or name.startswith("nvme")):
-            least_ms = max(
-                policy.SEEK_MS, references.from_class(work, device_class).expected_ms
-            )  # it may be a hard disk beside flash
-        elif (
-            len(found) + 1
-        ) * policy.OUTLIER_SHARE < 1:  # so few say little about a latency that is healthy for its class
+            # With no model to go by, it may be a hard disk beside flash.
+            least_ms = max(policy.SEEK_MS, references.from_class(work, device_class).expected_ms)
+        elif len(found) < MIN_PEERS:  # so few say little about a latency that is healthy for its class
             least_ms = references.from_class(work, device_class).expected_ms
         else:
             least_ms = peers_ms + policy.MIN_RISE_MS[work.operation]
         return references.from_peers(tuple(found), peers_ms, least_ms)
 
     def _fastest_ms(self, group: list[str], work: Work, interval: Interval) -> float:
-        """The lowest latency in the group, found once for each sample. It spares most disks the search for peers."""
+        """The lowest latency in the group, found once for each sample."""
         if id(group) not in self._fastest:
             fastest = self._fastest[id(group)] = {}
             for activity in filter(None, map(interval.activities.get, group)):
@@ -140,7 +146,7 @@ class Peers:
                 work = works[name]
                 alike = (each for each in works if each not in slow and _is_no_busier(totals[name], totals[each]))
                 peers = tuple(each for each in alike if _fit(work, works[each]) is not Fit.HEAVIER)
-                if (len(peers) + 1) * policy.OUTLIER_SHARE >= 1:
+                if len(peers) >= MIN_PEERS:
                     peers_ms = statistics.median(works[each].latency_ms for each in peers)
                     if work.latency_ms >= slacks[name] * multiple * peers_ms:
                         yield (

@@ -79,7 +79,7 @@ class Reading(NamedTuple):
     @property
     def has_stuck_requests(self) -> bool:
         """Now, and not only in stalls that keep coming back."""
-        return self.finding.state is State.STALLED and self.state is State.STALLED
+        return self.state is State.STALLED and self.finding.state is State.STALLED
 
     @property
     def may_be_overloaded(self) -> bool:
@@ -102,11 +102,11 @@ class Reading(NamedTuple):
 
     @property
     def known_bytes_s(self) -> float | None:
-        return _total([direction.bytes_s for direction in self.directions])
+        return self.mixed.bytes_s if self.mixed else _total(self.read.bytes_s, self.write.bytes_s)
 
     @property
     def iops(self) -> float | None:
-        return _total([direction.iops for direction in self.directions])
+        return self.mixed.iops if self.mixed else _total(self.read.iops, self.write.iops)
 
     @property
     def depth(self) -> float | None:
@@ -170,8 +170,8 @@ def concern(reading: Reading) -> tuple[int, float]:
     return -reading.state.rank, -(reading.queue or 0)
 
 
-def _total(parts: list[float | None]) -> float | None:
-    return None if None in parts else sum(filter(None, parts))
+def _total(one: float | None, other: float | None) -> float | None:
+    return None if one is None or other is None else one + other
 
 
 def _mean(total: float | None, count: float | None) -> float | None:

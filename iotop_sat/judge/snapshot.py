@@ -60,10 +60,12 @@ class Snapshot(NamedTuple):
     def is_hidden(self, reading: Reading) -> bool:
         """Whether another row already shows this device's requests."""
         kind = reading.facts.kind
+        if kind not in ("path", "partition"):
+            return False
         if any(problem.device == reading.name and not problem.kind.is_felt_above for problem in reading.problems):
             return False  # no other row has that problem
         if kind == "path":  # some kernels count NVMe requests on the paths alone
             head = self.readings.get(nvme_head_of(reading.name) or "")
             is_sum = head is not None and head.activity is not None and head.activity.is_sum_of_paths
             return reading.is_idle or (head is not None and not head.is_idle and not is_sum)
-        return kind == "partition"
+        return True

@@ -98,7 +98,7 @@ class TrendPoints:
             values.extend(_IDLE * idle_ticks)
         elif idle_ticks:
             self._first_stored = tick
-        values.fromlist([math.nan if figure is None else min(figure, _MOST) for figure in _figures(reading)])
+        values.fromlist([math.nan if each is None else _MOST if each > _MOST else each for each in _figures(reading)])
         if most_ticks is not None and len(values) > (most_ticks + TRIM_EVERY) * _SERIES:
             excess = len(values) // _SERIES - most_ticks
             del values[: excess * _SERIES]

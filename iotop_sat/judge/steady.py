@@ -1,0 +1,57 @@
+"""A shortcut for the usual sample, in which a device does the same work at the same latency as before.
+
+It gives the result that `ladder.compare` would give, without searching the device's history again. That is what keeps
+a host with thousands of busy devices cheap to watch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from iotop_sat import policy
+from iotop_sat.judge.ladder import Comparison, Context
+from iotop_sat.judge.normal import Level
+from iotop_sat.judge.references import Reference
+from iotop_sat.judge.states import Finding
+from iotop_sat.measure.baseline import Fit
+from iotop_sat.measure.instants import Period
+from iotop_sat.measure.work import Load, Work
+
+
+class Steady:
+    """The settled level that each operation of a device was last found at."""
+
+    __slots__ = ("_healthy_ms", "_levels", "_until_s")
+
+    def __init__(self) -> None:
+        self._until_s = self._healthy_ms = 0.0
+        self._levels: dict[str, tuple[Level, Reference]] = {}
+
+    def note(self, compared: Sequence[Comparison], context: Context, now_s: float) -> None:
+        """Take in the results of a full comparison. They are good for a while, and then another is needed."""
+        self._until_s, self._healthy_ms = now_s + policy.SETTLED_S, context.device_class.healthy_ms
+        self._levels = {}
+        for finding, work, _, own, _ in compared:
+            if finding is not Finding.NEAR_BASELINE or not own or own.source != "learned" or own.fit is not Fit.LIKE:
+                return
+            found = context.normal.closest(work, context.device_class, is_low_load=own.basis == "baseline")
+            if found and found[0].is_settled and not work.owner:
+                self._levels[work.operation] = found[0], own
+
+    def compare(self, works: Sequence[Work], load: Load, period: Period) -> list[Comparison]:
+        """If all of `works` are still at their levels, add the sample's time to those, and return the comparisons."""
+        if period.ended.clock_s > self._until_s:
+            return []
+        compared, is_low_load, multiple = [], load.is_low, policy.QUEUEING_MULTIPLE
+        for work in works:
+            if work.operation not in self._levels:
+                return []
+            level, own = self._levels[work.operation]
+            latency_ms, usual_ms = work.latency_ms, level.work.latency_ms
+            is_near = usual_ms / multiple < latency_ms < usual_ms * multiple and latency_ms <= self._healthy_ms
+            if not (is_near and level.is_low_load is is_low_load and level.fit(work) is Fit.LIKE):
+                return []
+            compared.append(Comparison(Finding.NEAR_BASELINE, work, own, own))
+        for work in works:
+            self._levels[work.operation][0].seconds += period.elapsed_s
+        return compared
