@@ -1,24 +1,27 @@
-"""The screen on 200 and 2,000 busy devices, and memory over a simulated week with devices coming and going."""
+"""The cost of the screen on 200 and 2,000 busy devices, beside the last release, and memory over a simulated week."""
 
 import argparse
 import os
 import random
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.measuring import IOSAT, cpu_ms, print_table, rss_mib
+from benchmarks.measuring import cpu_ms, print_table, rss_mib
 from iotop_sat.data.frames import Frame
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.history import History
 from tests.support.synthetic import Disks
 from tests.support.terminal import Terminal
 
+RELEASE = "98c5417"
 DAY_S = 86_400
 
 
-def screen_cost(devices, seconds):
-    """CPU ms/s and MiB, through a /proc of our own."""
+def screen_cost(devices, seconds, source="."):
+    """CPU ms/s and MiB of the iosat in the folder `source`, reading a synthetic /proc."""
     disks, chance = Disks(), random.Random(devices)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as proc:
 
@@ -41,8 +44,8 @@ def screen_cost(devices, seconds):
                 terminal.read_for(start_s + tick - time.monotonic())
 
         second()
-        env = {"IOSAT_PROC": proc, "IOSAT_SYS": proc, "XDG_STATE_HOME": proc}
-        with Terminal([IOSAT], (120, 40), env, emulate=False) as terminal:
+        env = {"IOSAT_PROC": proc, "IOSAT_SYS": proc, "XDG_STATE_HOME": proc, "PYTHONPATH": source}
+        with Terminal([sys.executable, "-P", "-m", "iotop_sat"], (120, 40), env, emulate=False) as terminal:
             run(terminal, 25)
             before_ms = cpu_ms(terminal.process.pid)
             run(terminal, seconds)
@@ -70,12 +73,13 @@ def main():
     parser.add_argument("--seconds", type=int, default=150)
     parser.add_argument("--days", type=int, default=7)
     options = parser.parse_args()
-    (few_ms, few_mib), (many_ms, many_mib) = (screen_cost(devices, options.seconds) for devices in (200, 2000))
-    rows = [
-        [200, f"{few_ms:.1f}", f"{few_mib:.0f}"],
-        [2000, f"{many_ms:.1f} ({many_ms / few_ms:.1f}x)", f"{many_mib:.0f}"],
-    ]
-    print_table(["busy devices", "CPU ms/s", "MiB"], rows)
+    rows = []
+    with tempfile.TemporaryDirectory() as release:
+        subprocess.run(f"git archive {RELEASE} | tar -x -C {release}", shell=True, check=True)
+        for devices in (200, 2000):
+            (ms, mib), (their_ms, _) = (screen_cost(devices, options.seconds, source) for source in (".", release))
+            rows.append([devices, f"{ms:.1f}", f"{mib:.0f}", f"{their_ms:.1f}", f"{ms / their_ms:.2f}"])
+    print_table(["busy devices", "CPU ms/s", "MiB", f"CPU ms/s of {RELEASE}", "ratio"], rows)
     print_table(["day", "MiB"], [[day, f"{mib:.1f}"] for day, mib in enumerate(week(options.days), 1)])
 
 

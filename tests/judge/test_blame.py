@@ -5,7 +5,7 @@ import pytest
 from iotop_sat.base.units import KIB, MIB
 from iotop_sat.data.frames import SystemCounters
 from iotop_sat.data.processes import ProcessIo, WhoScanned
-from iotop_sat.judge.blame.chores import SILENT_FOR_S
+from iotop_sat.policy import MAINTENANCE_SILENT_S
 from tests.support.charged import Charged, Load, committer
 
 SHOP = Load("shop", 10, "read", 100)
@@ -88,7 +88,7 @@ def test_a_chore_is_named_for_the_log_that_the_clients_write_until_it_ends(disk)
     scan = WhoScanned((postgres("walwriter", 7, 4 * MIB), postgres("VACUUM", 200, 10 * MIB)))
     disk.seconds(6, flood, wait_ms=100, sync_ms=130, scan=scan)
     assert names(disk.problem["causing"]) == ["postgres: VACUUM"]
-    disk.seconds(SILENT_FOR_S, flood, wait_ms=100, sync_ms=130, scan=WhoScanned(scan.processes[:1]))
+    disk.seconds(MAINTENANCE_SILENT_S, flood, wait_ms=100, sync_ms=130, scan=WhoScanned(scan.processes[:1]))
     assert (disk.problem["causing"], disk.ever_named) == ([], {"postgres: VACUUM"})
 
 
