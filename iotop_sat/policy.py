@@ -38,7 +38,8 @@ BURST_BUSY_SHARE = 0.75  # a queue that keeps the device busy for less of a samp
 FULL_DUTY_BUSY_SHARE = 1 / 3  # a slow device that is this busy alerts at full speed; one lone outlier takes longer
 ALWAYS_BUSY_SHARE = 0.9  # the device had requests outstanding nearly all the time
 WAITING_PCT = 20  # I/O pressure or iowait from which programs clearly wait for disks
-NO_WAITING_PCT = 0.2  # and below which nothing does; one blocked task on 256 CPUs makes 0.4% iowait
+UNEXPLAINED_WAITING_PCT = 1  # beyond what the working disks explain: one blocked task on 64 CPUs makes 1.6% iowait
+NO_WAITING_PCT = 0.2  # below this nothing waits; one blocked task on 256 CPUs makes 0.4% iowait
 
 # Latency
 
@@ -80,7 +81,8 @@ SAME_TROUBLE_SHARE = 0.3  # of the present latency: in sysstat's archive, a mild
 TWIN_MULTIPLE = 1.25  # two unrelated disks are peers only if their load is this alike; three need only be similar
 OUTLIER_MULTIPLE = 1.5  # of the peers' median, over LONG_PAST_S. It flagged no healthy drive in the Perseus data set
 OUTLIER_AFTER_S = 5 * MINUTE_S  # less than this says nothing; the multiple needed falls from 13 here to 1.5
-OUTLIER_SHARE = 0.25  # of a group: if more of it is slow, it is two kinds of hardware
+OUTLIER_SHARE = 0.25  # of a group: if more of it is slow and has a different load, it is two kinds of hardware
+OUTLIER_RECENT_S = 20 * MINUTE_S  # it must be slow over this time too, which bridges the pauses between its spikes
 
 # Stalls
 
@@ -158,4 +160,6 @@ SPINNING = DeviceClass(
 UNKNOWN = DeviceClass(
     "unknown", (0.1, 22), healthy_ms=6, saturated_ms=25, slow_ms=80, flush_ms=10, bytes_per_ms=100_000
 )
+# A device that is known only by a name like nvme0n1 is flash or a cloud volume, and never a hard disk.
+UNKNOWN_NVME = UNKNOWN._replace(usual_ms=(NVME.usual_ms[0], CLOUD.usual_ms[1]), slow_ms=CLOUD.slow_ms)
 CLASSES = {each.name: each for each in (NVME, SSD, CLOUD, SPINNING, UNKNOWN)}

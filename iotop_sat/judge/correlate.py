@@ -111,10 +111,10 @@ def _with_whole_arrays(roots: list[Problem], signals: Sequence[Problem], facts: 
 def _with_shared_causes(
     roots: list[Problem], seen: Observation, alert_on: Callable[[Problem], Problem | None]
 ) -> list[Problem]:
-    """Many disks that slow down or stall at the same moment have one cause, such as their controller or their SAN."""
+    """Many disks that slow down or stall within one window have one cause, such as their controller or their SAN."""
     if len(roots) < policy.TOGETHER_DISKS:
         return roots
-    within_s = max(policy.CONFIRM_S, seen.period.elapsed_s) + policy.JITTER_S
+    within_s = max(policy.WINDOW_S, policy.WINDOW_SAMPLES * seen.period.elapsed_s) + policy.JITTER_S
     joined, candidates = [], []
     for root in roots:
         if is_symptom(root):

@@ -139,7 +139,7 @@ class Device:
         if activity is None:
             return Finding.RESET
         last = self.last.finding if self.last else None
-        if finding := stall_finding(self._window, self.facts, around.interval.system, last):
+        if finding := stall_finding(self._window, self.facts, around.interval, last):
             return finding
         if activity.has_completions or self.facts.name in around.other_work:
             return Finding.NO_TIMES if activity.waited_ms is None else None

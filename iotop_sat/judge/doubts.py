@@ -18,7 +18,7 @@ MAX_DEVICES = 100  # in doubt at one time or another, that are told apart
 class Doubt:
     """The intervals in which one device could not be judged."""
 
-    reading: Reading  # the last of them
+    reading: Reading  # the one with the highest latency
     at: Instant
     seconds: float = 0.0
     longest_wait_ms: float | None = 0.0  # None unless a reference is all that they lacked
@@ -53,7 +53,9 @@ class Doubts:
             return
         name = doubted.name if len(self._doubts) < MAX_DEVICES or doubted.name in self._doubts else ""
         doubt = self._present = self._doubts.setdefault(name, Doubt(doubted, snapshot.now))
-        doubt.reading, doubt.at, doubt.seconds = doubted, snapshot.now, doubt.seconds + elapsed_s
+        doubt.seconds += elapsed_s
+        if (doubted.main_direction.await_ms or 0) >= (doubt.reading.main_direction.await_ms or 0):
+            doubt.reading, doubt.at = doubted, snapshot.now
         lacks_reference = doubted.notice is not None and doubted.notice.evidence.finding in _UNDECIDED
         if lacks_reference and doubt.longest_wait_ms is not None:
             doubt.longest_wait_ms = max(doubt.longest_wait_ms, doubted.main_direction.await_ms or 0)

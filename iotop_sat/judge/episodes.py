@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from iotop_sat.judge.blame.program import Blame, Program
-from iotop_sat.judge.problem import Problem, gravity
+from iotop_sat.judge.problem import Problem, Severity, gravity
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.instants import Instant
 
@@ -40,8 +40,14 @@ class Episode:
 
     @property
     def weight(self) -> tuple[int, bool, float, float]:
-        """A sort key: the worst episode has the greatest."""
-        return *gravity(self.worst)[:3], self.seconds
+        """A sort key: the worst episode has the greatest. A stall that is over counts only by the delay it caused."""
+        severity, is_waited_for, impact, *_ = gravity(self.worst)
+        return (
+            Severity.WARNING if self.ended and is_waited_for and impact else severity,
+            is_waited_for,
+            impact,
+            self.seconds,
+        )
 
     def extend(self, problem: Problem, snapshot: Snapshot) -> None:
         if self.worst_at is None or (not problem.is_resolving and _intensity(problem) >= _intensity(self.worst)):
@@ -75,9 +81,13 @@ class Episodes:
     def worst_first(self) -> list[Episode]:
         return sorted(self._episodes.values(), key=lambda each: each.weight, reverse=True)
 
-    def follow(self, problems: Iterable[Problem], snapshot: Snapshot) -> None:
+    def follow(self, problems: Sequence[Problem], snapshot: Snapshot) -> None:
+        sharing = {name for problem in problems if problem.together for name in problem.devices}
+        incidents = {problem.incident for problem in problems}
         for episode in self._open:
-            episode.ended = True
+            episode.ended, worst = True, episode.worst
+            if worst.kind.is_felt_above and worst.device in sharing and worst.incident not in incidents:
+                self._episodes.pop((snapshot.origin.host, worst.incident), None)  # it is now part of the shared one
         self._open = []
         for problem in problems:
             key = (snapshot.origin.host, problem.incident)

@@ -44,7 +44,7 @@ class Peers:
         self._facts: Mapping[str, DeviceFacts] = {}
         self._arrays: dict[str, list[str]] = {}  # by member
         self._families: dict[str, list[str]] = {}  # by disk: those with the same model and kind of name
-        self._totals = Totals(keep_s=1.5 * policy.LONG_PAST_S)
+        self._totals = Totals(1.5 * policy.LONG_PAST_S, policy.OUTLIER_RECENT_S)
         self._unreviewed_s = 0.0
         self._fastest: dict[int, dict[Operation, float]] = {}  # in this sample, by the id of a group
 
@@ -121,10 +121,12 @@ class Peers:
         self._unreviewed_s += interval.elapsed_s
         if self._unreviewed_s >= MINUTE_S:
             self._unreviewed_s = 0.0
-            totals, seconds = self._totals.review()
+            (totals, seconds), recent = self._totals.review()
             groups = {id(group): group for name, group in self._families.items() if name in totals}
             found = (self._outliers_in(group, totals, seconds) for group in groups.values())
-            self.outliers = dict(each for in_group in found for each in in_group)
+            self.outliers = {
+                name: each for in_group in found for name, each in in_group if self._is_still_slow(name, each, *recent)
+            }
 
     def _outliers_in(
         self, group: list[str], totals: Mapping[str, Activity], seconds: float
@@ -142,27 +144,51 @@ class Peers:
             median_ms = statistics.median(work.latency_ms for work in works.values())
             slacks = {name: policy.HYSTERESIS_SHARE if name in self.outliers else 1.0 for name in works}
             slow = [name for name, work in works.items() if work.latency_ms >= slacks[name] * multiple * median_ms]
-            for name in slow if len(slow) <= policy.OUTLIER_SHARE * len(works) else ():
-                work = works[name]
-                alike = (each for each in works if each not in slow and _is_no_busier(totals[name], totals[each]))
-                peers = tuple(each for each in alike if _fit(work, works[each]) is not Fit.HEAVIER)
-                if len(peers) >= MIN_PEERS:
-                    peers_ms = statistics.median(works[each].latency_ms for each in peers)
-                    if work.latency_ms >= slacks[name] * multiple * peers_ms:
-                        yield (
-                            name,
-                            Outlier(work.operation, work.latency_ms, peers_ms, work.iops, seconds, peers[:MAX_PEERS]),
-                        )
+            are_few = len(slow) <= policy.OUTLIER_SHARE * len(works)
+            for name in slow:
+                work, own = works[name], totals[name]
+                others = [each for each in works if each not in slow and _fit(work, works[each]) is not Fit.HEAVIER]
+                if not are_few:
+                    others = [each for each in others if _is_alike(own, totals[each], policy.SIMILAR_MULTIPLE)]
+                # A disk with somewhat more to do than its peers must be far slower, and not only somewhat.
+                for busier, needed in (
+                    (policy.TWIN_MULTIPLE, multiple),
+                    (policy.SIMILAR_MULTIPLE, max(multiple, policy.SLOW_MULTIPLE)),
+                ):
+                    peers = tuple(each for each in others if _is_no_busier(own, totals[each], busier))
+                    if len(peers) >= MIN_PEERS:
+                        peers_ms = statistics.median(works[each].latency_ms for each in peers)
+                        if work.latency_ms >= slacks[name] * needed * peers_ms:
+                            yield (
+                                name,
+                                Outlier(
+                                    work.operation, work.latency_ms, peers_ms, work.iops, seconds, peers[:MAX_PEERS]
+                                ),
+                            )
+                        break
+
+    def _is_still_slow(self, name: str, outlier: Outlier, recent: Mapping[str, Activity], seconds: float) -> bool:
+        """The long-run mean stays high for hours after a disk has recovered, so the recent mean must agree."""
+        latencies_ms = {
+            each: work.latency_ms
+            for each in (name, *outlier.peers)
+            for work in works_of(recent[each], seconds)
+            if work.operation == outlier.direction
+        }
+        own_ms, slack = latencies_ms.pop(name, 0), policy.HYSTERESIS_SHARE if name in self.outliers else 1.0
+        return bool(latencies_ms) and own_ms >= slack * policy.OUTLIER_MULTIPLE * statistics.median(
+            latencies_ms.values()
+        )
 
 
 def _fit(work: Work, other: Work) -> Fit:
     return fit_of(work.size_bytes, work.flushing, other.size_bytes, other.flushing)
 
 
-def _is_no_busier(own: Activity, other: Activity) -> bool:
+def _is_no_busier(own: Activity, other: Activity, multiple: float) -> bool:
     """A disk with more to do may well take longer. One with less has no such excuse, and a slow disk gets less."""
     pairs = ((own.requests, other.requests), (own.total_bytes or 0, other.total_bytes or 0))
-    return all(mine <= policy.TWIN_MULTIPLE * theirs for mine, theirs in pairs)
+    return all(mine <= multiple * theirs for mine, theirs in pairs)
 
 
 def _is_alike(one: Activity, other: Activity, multiple: float) -> bool:

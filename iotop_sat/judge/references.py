@@ -113,9 +113,10 @@ def is_plausible(work: Work, device_class: DeviceClass) -> bool:
     return work.latency_ms <= (most_ms if limits.spacing_ms else most_ms + policy.SPINNING.flush_ms)
 
 
-def classes_for(work: Work) -> tuple[tuple[ClassName, ...], tuple[ClassName, ...]]:
+def classes_for(work: Work, device_class: DeviceClass) -> tuple[tuple[ClassName, ...], tuple[ClassName, ...]]:
     """Return the classes of disk for which this latency is healthy, and those for which it is too slow."""
-    limits = {each.name: from_class(work, each) for each in policy.CLASSES.values() if each is not policy.UNKNOWN}
+    possible = (policy.NVME, policy.CLOUD) if device_class is policy.UNKNOWN_NVME else policy.CLASSES.values()
+    limits = {each.name: from_class(work, each) for each in possible if each is not policy.UNKNOWN}
     return (
         tuple(name for name, each in limits.items() if work.latency_ms <= each.expected_ms),
         tuple(name for name, each in limits.items() if work.latency_ms >= each.slow_ms),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from iotop_sat import policy
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Activity, SystemLoad
+from iotop_sat.data.frames import Activity, Interval, SystemLoad
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.window import Window
@@ -36,10 +36,10 @@ def is_stuck(period: Period, activity: Activity) -> bool:
 
 
 def stall_finding(
-    window: Window[Activity], facts: DeviceFacts, system: SystemLoad, last: Finding | None
+    window: Window[Activity], facts: DeviceFacts, interval: Interval, last: Finding | None
 ) -> Finding | None:
     """Return None if nothing is stuck, or has just been. `last` is the finding of the sample before."""
-    period, activity = window.samples[-1]
+    (period, activity), system = window.samples[-1], interval.system
     if not activity.has_completions:
         if not is_stuck(period, activity):
             return None
@@ -51,8 +51,7 @@ def stall_finding(
         # after working, and never with iowait.
         has_sign = standing_depth(period, activity) >= policy.ALWAYS_BUSY_SHARE or last is Finding.STALL
         has_worked = any(each.has_completions for each in window.values)
-        is_waited_for = (waiting_pct(system) or 0) >= policy.WAITING_PCT
-        return Finding.STALL if has_sign or has_worked or is_waited_for else Finding.SILENTLY_BUSY
+        return Finding.STALL if has_sign or has_worked or _is_waited_for(interval) else Finding.SILENTLY_BUSY
     if last in (Finding.STALL, Finding.SILENTLY_BUSY) and _ends_a_stall(window):
         return Finding.STALL_ENDED
 
@@ -69,6 +68,13 @@ def stall_finding(
     looks_hung = activity.in_flight is not None or drains_in_s > policy.MAX_BATCH_GAP_S
     is_large = standing >= max(policy.DEEP_DEPTH, policy.BACKLOG_MULTIPLE * explained)
     return Finding.PARTIAL_STALL if is_large and looks_hung else Finding.BACKLOG
+
+
+def _is_waited_for(interval: Interval) -> bool:
+    """Whether programs wait a great deal, or more than the requests that completed on all disks can explain."""
+    depths = (waiting_depth(each, interval.elapsed_s) for each in interval.activities.values() if each)
+    needed_pct = min(policy.WAITING_PCT, policy.UNEXPLAINED_WAITING_PCT + 100 * sum(depths))
+    return (waiting_pct(interval.system) or 0) >= needed_pct
 
 
 def _ends_a_stall(window: Window[Activity]) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from iotop_sat.data.events import ClassDeclared
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.measure import stack
-from iotop_sat.policy import CLASSES, CLOUD, NVME, SPINNING, SSD, UNKNOWN, DeviceClass
+from iotop_sat.policy import CLASSES, CLOUD, NVME, SPINNING, SSD, UNKNOWN, UNKNOWN_NVME, DeviceClass
 
 _CLOUD_MODEL = re.compile(r"Amazon Elastic Block Store|MSFT NVMe Accelerator|PersistentDisk|nvme_card-pd")
 # Emulated disks, network targets and RAID controllers: what they claim says nothing of what is behind them.
@@ -21,6 +21,8 @@ _FRONT_MODEL = re.compile(
 def _class_of_disk(facts: DeviceFacts) -> DeviceClass:
     """A name alone proves nothing: in a log, nvme0n1 may be a cloud volume."""
     model = facts.model
+    if model is None and facts.name.startswith("nvme"):
+        return UNKNOWN_NVME
     if model is None or facts.kind == "loop":
         return UNKNOWN
     if _CLOUD_MODEL.search(model):
@@ -55,7 +57,9 @@ def declared_classes(declared: ClassDeclared, facts: Mapping[str, DeviceFacts]) 
     """By disk. What is said of a named target overrides what its model suggests."""
     targets = declared.targets
     named = (
-        name for name, each in facts.items() if (targets.include(each) if targets else _class_of_disk(each) is UNKNOWN)
+        name
+        for name, each in facts.items()
+        if (targets.include(each) if targets else _class_of_disk(each).name == "unknown")
     )
     disks = (disk for name in named for disk in stack.disks_of(name, facts) if targets or disk == name)
     return dict.fromkeys(disks, SPINNING if declared.name == "hdd" else CLASSES[declared.name])

@@ -87,12 +87,12 @@ def added_up(activities: Iterable[Activity]) -> Activity:
 
 
 class Totals:
-    """Owns what some devices have done over the last hours. Older work fades, so that the memory stays bounded."""
+    """Owns what some devices have done over a few long spans. Older work fades, so that the memory stays bounded."""
 
-    def __init__(self, keep_s: float) -> None:
-        self._keep_s = keep_s
-        self._seconds = self._new_s = 0.0
-        self._totals: dict[str, Activity] = {}
+    def __init__(self, *spans_s: float) -> None:
+        self._spans_s = spans_s
+        self._faded: list[tuple[Mapping[str, Activity], float]] = [({}, 0.0) for _ in spans_s]
+        self._new_s = 0.0
         self._new: dict[str, list[float]] = {}  # the first eight fields of an Activity, and its total bytes
 
     def follow(self, names: Iterable[str]) -> None:
@@ -105,16 +105,21 @@ class Totals:
             if activity and activity.requests and activity.waited_ms:
                 new[:] = [total + (more or 0) for total, more in zip(new, (*activity[:8], activity.total_bytes))]
 
-    def review(self) -> tuple[Mapping[str, Activity], float]:
-        """Return each device's totals, and the seconds that they stand for."""
-        kept = min(1.0, max(0.0, self._keep_s - self._new_s) / self._seconds) if self._seconds else 0.0
-        before, self._totals = self._totals, {}
+    def review(self) -> list[tuple[Mapping[str, Activity], float]]:
+        """For each span, return each device's totals and the seconds that they stand for."""
+        self._faded = [self._with_new(*faded, span_s) for faded, span_s in zip(self._faded, self._spans_s)]
+        self._new, self._new_s = {name: [0.0] * 9 for name in self._new}, 0.0
+        return self._faded
+
+    def _with_new(
+        self, before: Mapping[str, Activity], seconds: float, span_s: float
+    ) -> tuple[Mapping[str, Activity], float]:
+        kept = min(1.0, max(0.0, span_s - self._new_s) / seconds) if seconds else 0.0
+        totals = {}
         for name, new in self._new.items():
             old = (*before[name][:8], before[name].total_bytes) if name in before else (0,) * 9
             *sums, total_bytes = (more + kept * (total or 0) for total, more in zip(old, new))
             total = Activity(*sums, total_bytes=total_bytes)  # type: ignore[arg-type, misc]
             has_directions = bool(total.read_ms or total.write_ms)
-            self._totals[name] = total if has_directions else total._replace(read_ms=None, write_ms=None)
-            new[:] = [0.0] * 9
-        self._seconds, self._new_s = kept * self._seconds + self._new_s, 0.0
-        return self._totals, self._seconds
+            totals[name] = total if has_directions else total._replace(read_ms=None, write_ms=None)
+        return totals, kept * seconds + self._new_s

@@ -142,8 +142,9 @@ def test_each_span_is_told_alike(story, names):
     if problems:
         severity = "critical" if any(problem["severity"] == "critical" for problem in problems) else "warning"
         assert status in STATUSES[severity]
-        assert (banner.state, severity) in {(problem["kind"], problem["severity"]) for problem in problems}
-        assert f" {banner.state}: " in plugin_line
+        # The report leads with the greatest impact, and the check with the greatest severity.
+        assert banner.state in {problem["kind"] for problem in problems}
+        assert any(f" {each['kind']}: " in plugin_line for each in problems if each["severity"] == severity)
     elif len(snapshots) >= 3:  # a shorter span cannot confirm a problem, and counts one that it suspects throughout
         assert status in STATUSES[None]
 

@@ -17,7 +17,7 @@ HOSTS = TESTS / "cases/paste-many-hosts.txt"
 
 @pytest.fixture
 def log(tmp_path):
-    """sda is saturated, at its worst at 22:13:39. Later sdb stalls."""
+    """sda is saturated, at its worst at 22:13:39. Later sdb stalls, but that delays far fewer requests."""
     rig = Rig("sda", "sdb")
     for seconds, sda_ms, sdb_stalls in (
         (10, 2, 0),
@@ -38,10 +38,10 @@ def log(tmp_path):
 
 def test_problems_come_worst_first_with_times_and_evidence(log):
     lines = iosat("replay", log, "--summary").stdout.splitlines()
-    assert lines[1] == "STALLED: 2 problems, worst first."
-    assert lines[3] == "1. sdb was stalled from 2023-11-14 22:14:24 UTC for 4s"
-    assert lines[6] == "2. sda was saturated from 2023-11-14 22:13:30 UTC for 14s"
-    assert lines[7].startswith("   At its worst, at 2023-11-14 22:13:39 UTC: reads wait 90ms, 45x their baseline")
+    assert lines[1] == "SATURATED: 2 problems, worst first."
+    assert lines[6] == "2. sdb was stalled from 2023-11-14 22:14:24 UTC for 4s"
+    assert lines[3] == "1. sda was saturated from 2023-11-14 22:13:30 UTC for 14s"
+    assert lines[4].startswith("   At its worst, at 2023-11-14 22:13:39 UTC: reads wait 90ms, 45x their baseline")
 
 
 def test_a_recordings_culprit_is_named_and_a_path_is_a_target():
@@ -73,8 +73,8 @@ def test_hundreds_of_problems_fit_one_screen(tmp_path):
 def test_plain_text_ends_with_it_on_a_terminal_only(log):
     with Terminal([*IOSAT, "replay", log, "--plain"]) as terminal:
         assert terminal.wait_for_exit() == 0
-    assert "2. sda was saturated" in terminal.text
-    assert "2. sda" not in iosat("replay", log, "--plain").stdout
+    assert "1. sda was saturated" in terminal.text
+    assert "1. sda" not in iosat("replay", log, "--plain").stdout
 
 
 def test_one_key_goes_to_the_worst_moment(log):

@@ -1,5 +1,6 @@
 """Over simulated devices, sizes and loads: no alarm on a healthy one, and no all-clear at ten times the wait."""
 
+import math
 import random
 from typing import NamedTuple
 
@@ -61,11 +62,11 @@ class Device:
                 luck * self._flush_ms,
             )
             if load.operation == "commit":  # the kernel counts each flush as a write of no bytes too
-                commits = max(1, round(1000 * load.duty / (wait_ms + flush_ms)))
+                commits = math.ceil(1000 * load.duty / (wait_ms + flush_ms))
                 work = {"writes": 2 * commits, "write_ms": (wait_ms + flush_ms) / 2, "size": load.size_bytes / 2}
                 work |= {"flushes": commits, "flush_ms": flush_ms}
             else:
-                requests = max(1, round(1000 * load.duty * depth / wait_ms))
+                requests = math.ceil(1000 * load.duty * depth / wait_ms)
                 work = {f"{load.operation}s": requests, f"{load.operation}_ms": wait_ms, "size": load.size_bytes}
             self.rig.work(self.facts.name, busy_ms=1000 * load.duty, in_flight=0, **work)
             yield assess(self.rig.tick(events=(DevicesSeen((self.facts,)),)), Scope())
@@ -95,6 +96,7 @@ def test_a_healthy_device_raises_no_alarm(device, phases):
 @settings(max_examples=300)
 @given(devices, loads(0.6))
 @example(Device(HARDWARE[2], random.Random(520655)), Load("read", 524288, 0, 0.6))  # two requests a second
+@example(Device(HARDWARE[2], random.Random(1000000)), Load("commit", 131072, 0, 0.6))
 def test_ten_times_the_wait_is_never_cleared_and_soon_slow(device, load):
     assert not any(assessment.problems for assessment in device.run(10, load))
     states = [assessment.state for assessment in device.run(30, load, slowdown=10)]

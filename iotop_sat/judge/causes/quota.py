@@ -31,7 +31,7 @@ def quota_of(signal: Problem, seen: Observation) -> Quota | None:
     before = firing.because if firing and isinstance(firing.because, Quota) else None
     for name in stack.below(signal.device or "", seen.facts):
         reading = seen.readings.get(name)
-        is_virtual = reading and reading.facts.kind == "disk" and reading.device_class in (policy.CLOUD, policy.UNKNOWN)
+        is_virtual = reading and reading.facts.kind == "disk" and reading.device_class.name in ("cloud", "unknown")
         if reading and is_virtual and (quota := _quota(reading, (firing or signal).since.clock_s, before)):
             return quota if name == signal.device else quota._replace(disk=name)
     return None

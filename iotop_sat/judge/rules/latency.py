@@ -14,7 +14,7 @@ from iotop_sat.judge.references import Basis, classes_for
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import UNMEASURED, Finding, State
 from iotop_sat.measure.baseline import Fit
-from iotop_sat.measure.work import Operation, waiting_pct
+from iotop_sat.measure.work import Operation
 from iotop_sat.policy import ClassName
 
 SATURATED = Kind(
@@ -68,7 +68,7 @@ class Latency(NamedTuple):
     is_since_boot: bool  # the reference is the average since boot
     flush_share: float
     busy_pct: float
-    waiting_pct: float | None  # of the time, at most, that programs waited for this device
+    waiting_pct: float | None  # of the time, at most, that programs waited for this device, by I/O pressure
     normal_for: tuple[ClassName, ...] = ()  # if it is undecided: the classes of disk for which it would be healthy
     too_slow_for: tuple[ClassName, ...] = ()
 
@@ -84,7 +84,7 @@ class Latency(NamedTuple):
             100 * reading.load.busy_share,
             reading.finding in (Finding.UNDECIDED, Finding.BOTTLENECK),
         )
-        normal_for, too_slow_for = classes_for(work) if work and is_undecided else ((), ())
+        normal_for, too_slow_for = classes_for(work, reading.device_class) if work and is_undecided else ((), ())
         return cls(
             finding=reading.finding,
             direction=work.operation if work else shown.name,
@@ -174,7 +174,7 @@ def find(seen: Observation) -> Iterator[Problem]:
             continue
         if kind := _KINDS.get(reading.finding):
             kind = DOUBT if kind.is_waited_for and _may_be_rare_bursts(reading, seen) else kind
-            latency = Latency.of(reading, waiting_pct(seen.system))
+            latency = Latency.of(reading, seen.system.pressure_pct)
             yield Problem(
                 kind,
                 _evidence(latency, kind),
