@@ -81,7 +81,7 @@ class Devices:
         other_work: Mapping[str, Sequence[Work]],
         on_failure: Callable[[str, Exception], None],
     ) -> dict[str, Reading]:
-        self.peers.add(interval)
+        self.peers.add(interval, self._has_problem)
         around, readings = Surroundings(interval, period, self.peers, loaded_by_us, other_work, on_failure), {}
         for name, activity in interval.activities.items():
             device = self._devices[name]
@@ -93,6 +93,10 @@ class Devices:
         if len(self._devices) > len(readings) + MAX_ABSENT:
             self._forget(self._devices.keys() - readings.keys())
         return readings
+
+    def _has_problem(self, name: str) -> bool:
+        last = self._devices[name].last
+        return last is not None and last.state.is_alarm
 
     def remember(self, readings: Mapping[str, Reading]) -> None:
         """Give each device its reading as it was shown, with the state that its alerts gave it."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
@@ -114,10 +114,13 @@ class Peers:
                         fastest[each.operation] = each.latency_ms
         return self._fastest[id(group)].get(work.operation, math.inf)
 
-    def add(self, interval: Interval) -> None:
-        """Add a sample to the long-run totals, and look for outliers in them once a minute."""
+    def add(self, interval: Interval, has_problem: Callable[[str], bool]) -> None:
+        """Add a sample to the long-run totals, and look for outliers in them once a minute.
+
+        An incident that has been reported is left out, or it would be reported again as an outlier when it ends.
+        """
         self._fastest = {}
-        self._totals.add(interval)
+        self._totals.add(interval, leave_out=has_problem)
         self._unreviewed_s += interval.elapsed_s
         if self._unreviewed_s >= MINUTE_S:
             self._unreviewed_s = 0.0

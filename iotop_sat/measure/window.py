@@ -98,11 +98,11 @@ class Totals:
     def follow(self, names: Iterable[str]) -> None:
         self._new = {name: self._new.get(name) or [0.0] * 9 for name in names}
 
-    def add(self, interval: Interval) -> None:
+    def add(self, interval: Interval, leave_out: Callable[[str], bool]) -> None:
         self._new_s += interval.elapsed_s
         for name, new in self._new.items():
             activity = interval.activities.get(name)
-            if activity and activity.requests and activity.waited_ms:
+            if activity and activity.requests and activity.waited_ms and not leave_out(name):
                 new[:] = [total + (more or 0) for total, more in zip(new, (*activity[:8], activity.total_bytes))]
 
     def review(self) -> list[tuple[Mapping[str, Activity], float]]:

@@ -48,6 +48,11 @@ def test_an_outlier_ends_within_an_hour_of_recovering():
     assert outcome.episodes[0].ended
 
 
+def test_an_incident_does_not_come_back_as_an_outlier():
+    outcome = reviewed(40, lambda minute, number: (1000, 8 if number == 0 and 15 <= minute < 20 else 0.2), seconds=5)
+    assert listed(outcome) == [("slow", "nvme0n1")]
+
+
 def test_disks_that_slow_down_over_three_samples_are_one_problem():
     outcome = reviewed(10, lambda minute, number: (200, 30 if minute >= 5 + number % 4 / 4 else 0.5), seconds=15)
     assert [len(each.worst.devices) for each in outcome.episodes] == [12]
