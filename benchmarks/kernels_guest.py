@@ -9,8 +9,8 @@ from pathlib import Path
 
 from attribution import is_charged
 
-from iotop_sat.load.aio import AioLoad
-from iotop_sat.load.timings import percentile_ms
+from iotop_sat.bench.aio import AioLoad
+from iotop_sat.bench.timings import percentile_ms
 
 DISKS = {path.read_text().strip(): path.parts[3] for path in Path("/sys/block").glob("*/device/serial")}
 FILESYSTEMS = {"ext4": "mkfs.ext4 -q -Elazy_itable_init=0,nodiscard", "xfs": "mkfs.xfs -q -K"}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.measuring import cpu_ms, print_table, rss_mib
 from iotop_sat.data.frames import Frame
+from iotop_sat.history.store import History
 from iotop_sat.judge.engine import Engine
-from iotop_sat.judge.history import History
 from tests.support.synthetic import Disks
 from tests.support.terminal import Terminal
 

@@ -17,12 +17,11 @@ import struct
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from iotop_sat.base.errors import IosatError, StarvedError
 from iotop_sat.base.starvation import NO_MEMORY, start_thread, starved_by
 
-T = TypeVar("T")
 Send = Callable[[object], None]
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -227,19 +226,3 @@ def _reap(pid: int) -> bool:
         return os.waitpid(pid, os.WNOHANG)[0] != 0
     except ChildProcessError:
         return True
-
-
-def call(function: Callable[[], T], timeout_s: float, what: str, only_looks: bool = False) -> T:
-    """The result of `function`, computed in a child. `what` names it if it does not return in time."""
-    child = Child(lambda send: send(function()), stoppable=False)
-    try:
-        result: T = child.receive(timeout_s)
-    except TimeoutError:
-        raise IosatError(f"{what} got no answer in {timeout_s:g} s; its disk may be stalled") from None
-    except EOFError:
-        raise IosatError(f"the process for {what} was killed, perhaps for lack of memory; try again") from None
-    finally:
-        if only_looks:
-            child.kill()
-        child.close(grace_s=0.05)
-    return result

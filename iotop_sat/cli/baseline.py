@@ -10,9 +10,12 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from iotop_sat.base import isolation, units
+from iotop_sat.base import timed_calls, units
 from iotop_sat.base.errors import IosatError
-from iotop_sat.base.lookups import Lookups
+from iotop_sat.base.timed_calls import Lookups
+from iotop_sat.bench.active_baseline import ActivePlan, run_active
+from iotop_sat.bench.meter import Meter
+from iotop_sat.bench.target import find_load_target
 from iotop_sat.cli import console
 from iotop_sat.collect import targets
 from iotop_sat.collect.diskstats import Diskstats
@@ -22,9 +25,6 @@ from iotop_sat.collect.survey import Survey
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.data.facts import Origin
 from iotop_sat.judge.capture import Capture, CaptureStatus
-from iotop_sat.load.active import ActivePlan, run_active
-from iotop_sat.load.meter import Meter
-from iotop_sat.load.target import find_load_target
 from iotop_sat.measure.stack import with_flushes_below
 from iotop_sat.output.as_json import SCHEMA
 from iotop_sat.output.stream import warn
@@ -44,7 +44,7 @@ def _with_state(work: Callable[[State], T]) -> T:
         state = State()
         return work(state), state.warnings
 
-    result, warnings = isolation.call(in_child, STORE_TIMEOUT_S, "the folder of saved baselines")
+    result, warnings = timed_calls.call(in_child, STORE_TIMEOUT_S, "the folder of saved baselines")
     for warning in warnings:
         warn(warning)
     return result

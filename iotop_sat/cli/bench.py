@@ -7,25 +7,25 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 
-from iotop_sat.base import isolation, units
+from iotop_sat.base import timed_calls, units
 from iotop_sat.base.errors import IosatError
+from iotop_sat.bench.fio import find_fio
+from iotop_sat.bench.meter import refuse_if_loaded
+from iotop_sat.bench.scratch import check_space, remove_leftovers
+from iotop_sat.bench.suites import text as suites
+from iotop_sat.bench.suites.result_file import RECORDING_FILE
+from iotop_sat.bench.suites.results import SuiteResult
+from iotop_sat.bench.suites.run import SuitePlan, run_suite
+from iotop_sat.bench.target import find_load_target
 from iotop_sat.cli import console
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.events import Note, OwnLoad
-from iotop_sat.data.suites import SuiteResult
 from iotop_sat.judge.scope import Scope
-from iotop_sat.load.fio import find_fio
-from iotop_sat.load.meter import refuse_if_loaded
-from iotop_sat.load.scratch import check_space, remove_leftovers
-from iotop_sat.load.suite import SuitePlan, run_suite
-from iotop_sat.load.target import find_load_target
 from iotop_sat.output.stream import warn
-from iotop_sat.render import suites
 from iotop_sat.sources.live.source import LiveSource
 from iotop_sat.storage.folder import folder_at
 from iotop_sat.storage.recording.recorder import Recorder
-from iotop_sat.storage.results import RECORDING_FILE
 
 PREPARE_TIMEOUT_S = 30  # removing a large scratch file that was left behind can take many seconds
 
@@ -76,7 +76,7 @@ def run(options: Namespace) -> int:
         return 0
     if not options.force:
         refuse_if_loaded(target, "wait until it is quiet, or add --force")
-    isolation.call(lambda: _prepare(plan), timeout_s=PREPARE_TIMEOUT_S, what=f"preparing {options.output}")
+    timed_calls.call(lambda: _prepare(plan), timeout_s=PREPARE_TIMEOUT_S, what=f"preparing {options.output}")
 
     result, doing = None, ""
     try:

@@ -21,9 +21,8 @@ FITTED_SPARE_S, LEAST_SPARE_S = 2, 1  # to start and to judge
 def _watch(options: Namespace, seconds: float) -> tuple[int, str]:
     # Imported here, so that the timeout covers iosat's own disk too.
     from iotop_sat.cli.monitor import live_source
-    from iotop_sat.judge.check import Range, Thresholds
     from iotop_sat.judge.snapshot import Snapshot
-    from iotop_sat.output.check import check
+    from iotop_sat.output.check import Range, Thresholds, check
 
     count = min(MAX_INTERVALS, math.ceil(seconds / INTERVAL_S))
     snapshots: list[Snapshot] = []

@@ -8,7 +8,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 
-from iotop_sat.base import isolation
+from iotop_sat.base import isolation, timed_calls
 from iotop_sat.base.errors import IosatError, StarvedError
 from iotop_sat.cli import console, extras
 from iotop_sat.cli.monitor import live_source, try_to_trace
@@ -23,7 +23,7 @@ class _Textfile:
     """Each write is a child's, and there is never more than one: the file's disk may be the sick one."""
 
     def __init__(self, path: str, metrics: Callable[[], bytes]) -> None:
-        isolation.call(lambda: extras.check_replaceable(path, (b"# help iosat_",), "iosat's metrics"), 5, path)
+        timed_calls.call(lambda: extras.check_replaceable(path, (b"# help iosat_",), "iosat's metrics"), 5, path)
         self._path, self._metrics = path, metrics
         self._last_trouble = ""
         self._writer: isolation.Child | None = None

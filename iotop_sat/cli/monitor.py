@@ -52,7 +52,7 @@ def _on_screen(source: LiveSource, options: Namespace) -> None:
 
 
 def _farewell(source: LiveSource, options: Namespace) -> None:
-    from iotop_sat.render.summary import incident_summary
+    from iotop_sat.summary import incident_summary
 
     history = source.history
     if history.latest and options.count:

@@ -8,16 +8,16 @@ from argparse import Namespace
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError, UsageError
+from iotop_sat.bench.child_progress import GIVE_UP_S
+from iotop_sat.bench.probe import run as probe
+from iotop_sat.bench.probe.findings import is_durable
+from iotop_sat.bench.probe.text import figures, meaning, probe_page
+from iotop_sat.bench.target import find_load_target
 from iotop_sat.cli import console
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.loads import ProbeUpdate
-from iotop_sat.judge.loads.probe import is_durable
-from iotop_sat.load import probe
-from iotop_sat.load.child_progress import GIVE_UP_S
-from iotop_sat.load.target import find_load_target
+from iotop_sat.data.bench_results import ProbeUpdate
 from iotop_sat.output.as_json import SCHEMA, buckets_of
-from iotop_sat.render.probe import figures, meaning, probe_page
 
 
 def _as_json(update: ProbeUpdate, target_per_s: int) -> str:

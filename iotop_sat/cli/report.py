@@ -7,13 +7,13 @@ import os
 from argparse import Namespace
 
 from iotop_sat.base.errors import IosatError
+from iotop_sat.bench.suites.result_file import RECORDING_FILE, read_result
 from iotop_sat.cli import console, extras
 from iotop_sat.cli.replay import reader_for, snapshots_of
 from iotop_sat.output.report.digest import Digest
 from iotop_sat.sources.logs.reader import LogReader, open_input
 from iotop_sat.storage.folder import replace_file
 from iotop_sat.storage.people import home_of, other_owner_of
-from iotop_sat.storage.results import RECORDING_FILE, read_result
 
 
 def _digest(path: str, name: str, reader: LogReader, progress: console.Progress) -> tuple[Digest, list[str]]:

@@ -9,16 +9,16 @@ from argparse import Namespace
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import UsageError
+from iotop_sat.bench.fio import find_fio
+from iotop_sat.bench.sweep.run import SweepPlan, run_sweep
+from iotop_sat.bench.sweep.text import limits, sweep_page
+from iotop_sat.bench.target import find_load_target
 from iotop_sat.cli import baseline, console
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.loads import SweepUpdate
-from iotop_sat.load.fio import find_fio
-from iotop_sat.load.sweep import SweepPlan, run_sweep
-from iotop_sat.load.target import find_load_target
+from iotop_sat.data.bench_results import SweepUpdate
 from iotop_sat.measure import knee
 from iotop_sat.output.as_json import SCHEMA
-from iotop_sat.render.sweep import limits, sweep_page
 
 MAX_BUFFER_BYTES = 256 * units.MIB  # each request in flight has a buffer of its own
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, read_text
+from iotop_sat.data.health import LimitKind
 
-LimitKind = Literal["riops", "wiops", "rbps", "wbps"]
 PerDevice = dict[str, dict[LimitKind, int]]  # by major:minor, then by kind
 
 MAX_CGROUPS = 2000  # that one scan looks at

@@ -9,7 +9,8 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.nfs import NfsStats
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.frames import Counters, Records, SystemCounters
+from iotop_sat.data.frames import Counters, SystemCounters
+from iotop_sat.data.health import RecordKey
 
 Record = TypeVar("Record")
 Read = TypeVar("Read", covariant=True)
@@ -32,11 +33,5 @@ class Reader(Protocol[Read]):
 
 @dataclasses.dataclass(frozen=True)
 class Collector(Generic[Record]):
-    key: str  # its tag in recordings, so it can never change
-    record_type: type[Record]  # anything that `storage.codec` can store
+    record: RecordKey[Record]
     reader: Callable[[Survey], Reader[Record]]  # called once, when a live monitor starts
-
-    def record_in(self, records: Records) -> Record | None:
-        """None where the reader had nothing to say, and in logs and the demo."""
-        record: Record | None = records.get(self.key)
-        return record

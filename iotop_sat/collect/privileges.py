@@ -1,11 +1,24 @@
-"""What this user may not see of the machine."""
+"""What this user may not see of the machine.
+
+The capabilities that this process holds; see capabilities(7).
+"""
 
 from __future__ import annotations
 
-from iotop_sat.collect.capabilities import CAP_SYS_ADMIN, holds
+import os
+
 from iotop_sat.collect.collectors import kernel_log
+from iotop_sat.collect.files import read_text
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.facts import Unseen
+
+CAP_IPC_LOCK, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 14, 21, 38, 39
+
+
+def holds(capability: int) -> bool:
+    """Where /proc does not say, root is taken to hold them all."""
+    words = (read_text("/proc/self/status") or "").partition("CapEff:")[2].split()
+    return bool(int(words[0], 16) >> capability & 1) if words else os.geteuid() == 0
 
 
 def unseen_in(survey: Survey) -> tuple[Unseen, ...]:

@@ -12,10 +12,10 @@ import resource
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from iotop_sat.base import isolation
+from iotop_sat.base import timed_calls
 from iotop_sat.base.units import MIB
-from iotop_sat.collect.capabilities import CAP_IPC_LOCK, holds
 from iotop_sat.collect.files import read_text
+from iotop_sat.collect.privileges import CAP_IPC_LOCK, holds
 
 MAX_DATA_BYTES = 4 * MIB  # a mapping of a file with no code, such as the archive of all locales, is little used
 REHEARSAL_S = 30
@@ -58,7 +58,7 @@ def hold_in_memory() -> None:
     """Locked as far as that is allowed. Raises IosatError, as when the disk has hung already."""
     mappings = _mapped_files()
     # A child goes first, so that it is the one to wait for the disk.
-    isolation.call(lambda: _read_in(mappings), REHEARSAL_S, "reading its own code", only_looks=True)
+    timed_calls.call(lambda: _read_in(mappings), REHEARSAL_S, "reading its own code", only_looks=True)
     _, most_bytes = resource.getrlimit(resource.RLIMIT_MEMLOCK)
     resource.setrlimit(resource.RLIMIT_MEMLOCK, (most_bytes, most_bytes))
     # This keeps the heap out of swap. Under a limit it would make later allocations fail, so it must first be seen to

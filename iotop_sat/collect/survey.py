@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from iotop_sat.base.errors import StarvedError
-from iotop_sat.base.lookups import MAX_HUNG, Lookups
+from iotop_sat.base.timed_calls import MAX_HUNG, Lookups
 from iotop_sat.collect import nfs
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots

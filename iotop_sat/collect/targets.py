@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from iotop_sat.base import isolation
+from iotop_sat.base import timed_calls
 from iotop_sat.base.errors import IosatError, NoSuchTargetError
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, device_behind, devices_of, lost_device_of, mount_of, read_mounts, unescaped
@@ -40,7 +40,7 @@ def _find(target: str) -> _Found | None:
 def _found(target: str) -> _Found | None:
     """None if there is no such path."""
     try:
-        return isolation.call(lambda: _find(target), PATH_TIMEOUT_S, target, only_looks=True)
+        return timed_calls.call(lambda: _find(target), PATH_TIMEOUT_S, target, only_looks=True)
     except IosatError:  # its disk is stalled, which is when it most needs watching
         return _Found(os.path.abspath(target))
 

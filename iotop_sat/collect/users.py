@@ -6,7 +6,7 @@ import contextlib
 import pwd
 
 from iotop_sat.base.errors import StarvedError
-from iotop_sat.base.lookups import Lookups
+from iotop_sat.base.timed_calls import Lookups
 
 MAX_KNOWN = 4096
 

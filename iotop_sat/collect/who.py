@@ -8,13 +8,14 @@ from collections.abc import Collection, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from iotop_sat.collect.cgroups import MAX_CGROUPS, Hierarchy, LimitKind, PerDevice
+from iotop_sat.collect.cgroups import MAX_CGROUPS, Hierarchy, PerDevice
 from iotop_sat.collect.files import names_in
 from iotop_sat.collect.process_details import Describer
 from iotop_sat.collect.processes import ProcessScanner
 from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.users import Users
 from iotop_sat.collect.wait_sites import commonest_site
+from iotop_sat.data.health import LimitKind
 from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
 
 KEPT = 12  # each of the heaviest processes, the blocked ones and the cgroups

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, Optional, Union
 
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.baselines import Baseline, Capacity
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.facts import DeviceFacts, Origin
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
 from iotop_sat.data.uses import UsesTraced

@@ -2,7 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, Optional
+import dataclasses
+from typing import Generic, Literal, NamedTuple, Optional, TypeVar
+
+from iotop_sat.data.frames import Records
+
+Record = TypeVar("Record")
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordKey(Generic[Record]):
+    """Connects the collector that writes a record with the rules that read it. The keys are at the end of this file."""
+
+    key: str  # its tag in recordings, so it can never change
+    value_type: type[Record]  # anything that `storage.codec` can store
+
+    def get(self, records: Records) -> Record | None:
+        """Return None if the collector had nothing to report, and in logs and the demo."""
+        record: Record | None = records.get(self.key)
+        return record
 
 
 class KernelLine(NamedTuple):
@@ -115,3 +133,27 @@ class BlockedTask(NamedTuple):
 class BlockedTasks(NamedTuple):
     tasks: tuple[BlockedTask, ...] = ()
     are_some_hidden: bool = False  # as in a container, or under hidepid
+
+
+LimitKind = Literal["riops", "wiops", "rbps", "wbps"]
+
+
+class LimitUse(NamedTuple):
+    """One limit of one cgroup on one device, and the rate that the cgroup reached under it."""
+
+    device: str
+    cgroup: str
+    kind: LimitKind
+    limit: int
+    rate: int
+    backlog_bytes: int = 0  # for a limit on bytes written: the cgroup's pages that are still under writeback
+
+
+BLOCKED_TASKS = RecordKey("blocked_tasks", BlockedTasks)
+DISKS = RecordKey("disks", tuple[DiskHealth, ...])
+FILESYSTEMS = RecordKey("filesystems", tuple[FilesystemHealth, ...])
+KERNEL_LOG = RecordKey("kernel_log", tuple[KernelLine, ...])
+LIMITS = RecordKey("limits", tuple[LimitUse, ...])
+NFS_CALLS = RecordKey("nfs_calls", tuple[NfsCalls, ...])
+PAGING = RecordKey("paging", Paging)
+STACKS = RecordKey("stacks", tuple[StackHealth, ...])

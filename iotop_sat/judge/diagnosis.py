@@ -1,4 +1,7 @@
-"""One sample's way from rules to problems: signals, correlation, alerts, and then blame."""
+"""One sample's way from rules to problems: signals, correlation, alerts, and then blame.
+
+Giving each problem the kernel's last line about its devices.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
+from iotop_sat.data.health import KERNEL_LOG
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.judge.alerts import Alert, Alerts, AlertState, gain_s
 from iotop_sat.judge.blame.blamer import Blamer, only_victims
 from iotop_sat.judge.blame.users import Sight
 from iotop_sat.judge.correlate import correlate, is_symptom
 from iotop_sat.judge.devices import Devices
-from iotop_sat.judge.kernel_lines import with_kernel_line
 from iotop_sat.judge.problem import Key, Problem, Severity, gravity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rows import with_alerts
@@ -202,3 +205,17 @@ def _one_for_each_device(problems: list[Problem]) -> list[Problem]:
             is_stall_over = stall.is_resolving and not problem.is_resolving and stall.occurrences == 1
             hidden.add(stall.incident if is_stall_over else problem.incident)
     return [problem for problem in problems if problem.incident not in hidden]
+
+
+_LASTING = ("degraded", "read-only", "gone")  # these last until they are fixed, so a line of any age may explain them
+
+
+def with_kernel_line(problem: Problem, seen: Observation) -> Problem:
+    lines = KERNEL_LOG.get(seen.records)
+    if not lines or not (problem.kind.severity is Severity.CRITICAL or problem.cause == "device"):
+        return problem
+    is_older = problem.since.at_launch and problem.kind.name in _LASTING
+    oldest_s = float("inf") if is_older else seen.period.ended.clock_s - problem.since.clock_s + policy.KERNEL_LINE_S
+    nearest_first = dict.fromkeys(lower for name in problem.devices for lower in stack.below(name, seen.facts))
+    by_device = {line.device: line for line in lines if line.age_s <= oldest_s}
+    return problem._replace(kernel_line=next((by_device[name] for name in nearest_first if name in by_device), None))

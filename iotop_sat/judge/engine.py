@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from iotop_sat import policy
 from iotop_sat.data.archive import ArchiveRead
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, DevicesSeen, Event, Gap, OwnLoad
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Frame, Interval, Records, Tick
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
 from iotop_sat.data.uses import UsesTraced

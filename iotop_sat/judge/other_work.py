@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from iotop_sat.collect.collectors import nfs_calls
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.frames import Interval
+from iotop_sat.data.health import NFS_CALLS
 from iotop_sat.measure.usage import Span, Usage
 from iotop_sat.measure.work import Work
 
@@ -39,7 +39,7 @@ def _fsyncs(spans: Sequence[Span], elapsed_s: float) -> Iterator[tuple[str, Work
 
 
 def _nfs_calls(interval: Interval) -> Iterator[tuple[str, Work]]:
-    for each in nfs_calls.COLLECTOR.record_in(interval.records) or ():
+    for each in NFS_CALLS.get(interval.records) or ():
         if each.calls:
             rate, depth = each.calls / interval.elapsed_s, each.calls_ms / (1000 * interval.elapsed_s)
             yield each.device, Work("call", each.calls, rate, each.calls_ms / each.calls, depth)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import OwnLoad
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.reading import Reading
 
 

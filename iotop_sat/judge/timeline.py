@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple, Union
 
 from iotop_sat.data.archive import ArchiveRead
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap, Note
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import State

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from iotop_sat.data.baselines import Baseline, Capacity, Direction
+from iotop_sat.data.bench_results import SweepStep, SweepUpdate
 from iotop_sat.data.events import BaselinesSet
-from iotop_sat.data.loads import SweepStep, SweepUpdate
 
 DEPTHS = (1, 4, 16, 64, 256)
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from iotop_sat.base import units
-from iotop_sat.data.loads import ProbeUpdate
+from iotop_sat.bench.probe.text import MODE_TITLES, figures
+from iotop_sat.data.bench_results import ProbeUpdate
 from iotop_sat.judge.assessment import assess
 from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import times
 from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
-from iotop_sat.render.figures import system_sentence
+from iotop_sat.render.device_notes import system_sentence
 from iotop_sat.render.headline import headline
-from iotop_sat.render.probe import MODE_TITLES, figures
 from iotop_sat.render.problems import problem_line
 from iotop_sat.render.text import as_text
 from iotop_sat.render.timeline import describe_entry

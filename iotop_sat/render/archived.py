@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from iotop_sat.data.archive import Archived
-from iotop_sat.judge.trends import ALARM, BEFORE, Moments, Trend
+from iotop_sat.history.trends import ALARM, BEFORE, Moments, Trend
 from iotop_sat.render import charts
 
 BEFORE_THE_ONSET = 2  # times as much as since, to show what was usual

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from iotop_sat.base.histogram import Histogram, lower_edge_ms
-from iotop_sat.judge.trends import HeatColumn
+from iotop_sat.history.trends import HeatColumn
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _LEVELS_IN_A_ROW = len(_LEVELS) - 1

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Direction
-from iotop_sat.data.loads import SweepUpdate
-from iotop_sat.judge.ceilings import ceiling_of
+from iotop_sat.data.bench_results import SweepUpdate
+from iotop_sat.history.trends import Trend
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.trends import Trend
 from iotop_sat.measure import knee
+from iotop_sat.measure.ceilings import ceiling_of
 from iotop_sat.render import charts, series
 from iotop_sat.render.scales import Logarithmic
 from iotop_sat.render.series import Measure, Rate, Waits

@@ -10,7 +10,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import charts, device_notes
 from iotop_sat.render.columns import tail_text
-from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, Line, rule, shortened, width_of
+from iotop_sat.render.text import CHART, FAINT, PLAIN, Line, rule, shortened, width_of
 from iotop_sat.render.words.latency import SUBJECTS
 
 _AROUND_A_HEADING = len("─  ─── ")
@@ -57,10 +57,9 @@ def _minor_figures(reading: Reading) -> str:
 def notes(reading: Reading, snapshot: Snapshot, width: int) -> Iterator[Line]:
     """Most important first: as many are made as there is room for."""
 
-    def lines(*sentences: str | None, role: str = PLAIN) -> list[Line]:
-        return [[(f" {shortened(sentence, width - 1)}", role)] for sentence in sentences if sentence]
+    def lines(*sentences: str | None) -> list[Line]:
+        return [[(f" {shortened(sentence, width - 1)}", PLAIN)] for sentence in sentences if sentence]
 
-    yield from lines(device_notes.laggard_line(reading, snapshot), role=NOTICE)
     first_baseline, *other_baselines = device_notes.baseline_lines(reading, snapshot)
     yield from lines(first_baseline, device_notes.headroom_line(reading))
     yield from _tails(reading, width)

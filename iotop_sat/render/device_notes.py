@@ -1,4 +1,7 @@
-"""Sentences about a device that go beyond its figures: baselines, its stack, its odd member out."""
+"""Sentences about a device that go beyond its figures: baselines, its stack, its odd member out.
+
+Figures as phrases, for the outputs that have no table.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,12 @@ from collections.abc import Mapping
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.judge.laggards import StalledMembers, laggard_near
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure import stack
+from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.render import times
+from iotop_sat.render.columns import tail_text
 from iotop_sat.render.words.latency import SUBJECTS, describe_size_change
 
 MAX_LAYERS = 8  # more than a line can hold, and an end to a damaged file's stack that loops
@@ -63,20 +67,6 @@ def stack_line(reading: Reading, snapshot: Snapshot) -> str | None:
     return "; ".join(parts) or None
 
 
-def laggard_line(reading: Reading, snapshot: Snapshot) -> str | None:
-    found = laggard_near(reading, snapshot)
-    if found is None:
-        return None
-    if isinstance(found, StalledMembers):
-        verb = "is" if len(found.names) == 1 else "are"
-        return f"in {found.array}, {', '.join(found.names)} {verb} stalled while the other members are not"
-    return (
-        f"in {found.array}, {found.name} is {units.multiple(found.await_ms / found.others_await_ms)} slower than the "
-        f"other members: {SUBJECTS[found.direction]} wait {units.latency(found.await_ms)} "
-        f"against {units.latency(found.others_await_ms)}"
-    )
-
-
 def stages_line(reading: Reading, snapshot: Snapshot) -> str | None:
     stages = snapshot.stages_of(reading)
     if not stages.requests:
@@ -93,3 +83,29 @@ def describe_capacity(capacity: Capacity) -> str:
 def headroom_line(reading: Reading) -> str | None:
     left = "" if reading.headroom_pct is None else f"; headroom {units.percent(reading.headroom_pct)}"
     return describe_capacity(reading.capacity) + left if reading.capacity else None
+
+
+def direction_sentence(direction: DirectionReading, reading: Reading, snapshot: Snapshot) -> str:
+    text = f"{SUBJECTS[direction.name]}: {units.count(direction.iops)}/s of {units.size(direction.size_bytes)}"
+    text += f", await {units.latency(direction.await_ms)}"
+    if direction.saturation is not None:
+        text += f" = {units.multiple(direction.saturation)}"
+    baseline = describe_baseline(direction.baseline, snapshot.wall_s) if direction.baseline else "none"
+    return f"{text}, p95 {tail_text(reading.tail(direction))}; baseline {baseline}"
+
+
+def system_figures(snapshot: Snapshot) -> list[str]:
+    """Those that the kernel has, the most telling first."""
+    system = snapshot.system
+    figures = (
+        ("pressure", system.pressure_pct, units.percent),
+        ("iowait", system.iowait_pct, units.percent),
+        ("blocked", system.blocked_tasks, units.count),
+        ("dirty", system.dirty_bytes, units.size),
+        ("writeback", system.writeback_bytes, units.size),
+    )
+    return [f"{name} {unit(value)}" for name, value, unit in figures if value is not None]
+
+
+def system_sentence(snapshot: Snapshot) -> str:
+    return ", ".join(system_figures(snapshot))

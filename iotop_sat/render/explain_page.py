@@ -1,17 +1,23 @@
-"""The evidence for a device's state, and what to look at next, in plain words."""
+"""The evidence for a device's state, and what to look at next, in plain words.
+
+The reference that a wait was compared with, and the rule that it gives.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from iotop_sat.base import units
+from iotop_sat.judge.ladder import Comparison
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import Finding, State
+from iotop_sat.measure.baseline import Fit
 from iotop_sat.render import device_notes
+from iotop_sat.render.device_notes import describe_baseline, direction_sentence, system_sentence
 from iotop_sat.render.device_reason import reason
-from iotop_sat.render.figures import direction_sentence, system_sentence
 from iotop_sat.render.problems import (
     adjective,
     describe_problem,
@@ -20,13 +26,55 @@ from iotop_sat.render.problems import (
     lasting,
     next_step,
     problem_name,
+    role_of_kind,
+    role_of_state,
     words_of,
 )
-from iotop_sat.render.reference_note import reference_points
-from iotop_sat.render.roles import role_of_kind, role_of_state
 from iotop_sat.render.text import STRONG, Line, wrapped
 from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.words import words_by_kind
+from iotop_sat.render.words.latency import CLASSES, SUBJECTS, describe_peers, usual_range
+
+
+def _reference(comparison: Comparison, reading: Reading, snapshot: Snapshot) -> str:
+    reference, baseline = comparison.reference, comparison.reference.baseline
+    if reference.basis == "baseline" and baseline:
+        text = f"their low-load baseline, {describe_baseline(baseline, snapshot.wall_s)}"
+    elif reference.is_archived:
+        text = f"similar work in this server's healthy hours, by sysstat's archive: {units.latency(reference.usual_ms)}"
+    elif reference.source == "since-boot":
+        text = f"their average since boot, {units.latency(reference.usual_ms)}"
+    elif reference.basis == "earlier":
+        text = f"an earlier steady period of this run, when they waited {units.latency(reference.usual_ms)}"
+    elif reference.basis == "peers":
+        text = f"{describe_peers(reference.peers)}, which wait {units.latency(reference.usual_ms)} for similar work"
+    else:
+        name = reading.device_class.name
+        hardware = "a disk of unknown kind" if name == "unknown" else f"any {CLASSES[name]}"
+        text = f"the limits for {hardware}, as nothing better decides; {usual_range(name)} for a small request"
+    return f"{text}, allowing for heavier requests" if reference.fit is Fit.HEAVIER else text
+
+
+def _rule(comparison: Comparison) -> str:
+    reference = comparison.reference
+    parts = [f"healthy up to {units.latency(reference.expected_ms)}"] if reference.basis == "limits" else []
+    if reference.saturated_ms < reference.slow_ms:
+        parts.append(f"a problem from {units.latency(reference.saturated_ms)} if there is a queue")
+    if not math.isinf(reference.slow_ms):
+        parts.append(f"a problem from {units.latency(reference.slow_ms)} in any case")
+    return "; ".join(parts)
+
+
+def reference_points(reading: Reading, snapshot: Snapshot) -> list[str]:
+    comparison = reading.comparison
+    if comparison is None:
+        return []
+    subject = SUBJECTS[comparison.work.operation]
+    return [
+        f"reference: {subject} are compared with {_reference(comparison, reading, snapshot)}",
+        f"rule: {_rule(comparison)}",
+    ]
+
 
 _CALM_MEANINGS = {
     State.IDLE: "it has no requests",
@@ -68,7 +116,6 @@ def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
     if reading.util_pct is not None:
         points.append(f"util is {units.percent(reading.util_pct)}, which says only how often the queue was not empty")
     notes = (
-        device_notes.laggard_line(reading, snapshot),
         device_notes.stages_line(reading, snapshot),
         device_notes.headroom_line(reading),
         device_notes.stack_line(reading, snapshot),

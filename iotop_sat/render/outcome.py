@@ -7,15 +7,13 @@ from collections.abc import Sequence
 from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.judge.assessment import Conclusion
-from iotop_sat.judge.doubts import Doubt
 from iotop_sat.judge.episodes import Episode
-from iotop_sat.judge.review import Outcome
+from iotop_sat.judge.review import Doubt, Outcome
 from iotop_sat.judge.states import State
 from iotop_sat.render import times, who
 from iotop_sat.render.device_reason import brief_reason, reason
 from iotop_sat.render.headline import SINCE_BOOT, headline
 from iotop_sat.render.problems import adjective, describe_problem, device_title, problem_name, problem_title
-from iotop_sat.render.summary import blame_lines
 from iotop_sat.render.timeline import describe_failure
 
 MAX_IN_A_PARAGRAPH = 3  # besides the worst
@@ -95,7 +93,7 @@ def conclusion(outcome: Outcome) -> str:
 def _told(number: int, episode: Episode, origin: Origin) -> list[str]:
     when = f", at {times.utc(episode.worst_at, origin)}" if episode.worst_at and not origin.is_since_boot else ""
     lines = [f"At its worst{when}: {at_its_worst(episode)}"]
-    lines += blame_lines(episode.blame) if episode.blame else []
+    lines += who.plain_blame_lines(episode.blame) if episode.blame else []
     return ["", f"{number}. {_what_and_when(episode, origin)}", *(f"   {line}" for line in lines)]
 
 

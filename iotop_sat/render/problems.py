@@ -1,17 +1,22 @@
-"""Any problem in words, whatever its kind."""
+"""Any problem in words, whatever its kind.
+
+The role that a state or a kind of problem is shown in.
+"""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
 from iotop_sat.data.facts import Origin
 from iotop_sat.judge.causes.quota import Quota
-from iotop_sat.judge.problem import Problem
+from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rules.latency import Commits, Latency
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.states import State
 from iotop_sat.measure.instants import Instant
 from iotop_sat.render import times
 from iotop_sat.render.causes import describe_cause, remedy_for
+from iotop_sat.render.text import CRITICAL, FAINT, GOOD, NOTICE, PLAIN, WARNING
 from iotop_sat.render.wording import Words
 from iotop_sat.render.words import words_by_kind
 from iotop_sat.render.words.latency import describe_peers
@@ -146,3 +151,21 @@ def problem_line(problem: Problem) -> str:
     """Where, what, and the evidence."""
     name = f"{problem_title(problem)} {problem.kind.name}" if problem.device else problem_name(problem)
     return f"{name}: {describe_problem(problem)}"
+
+
+_STATE_ROLES = {
+    State.IDLE: FAINT,
+    State.OK: GOOD,
+    State.UNKNOWN: PLAIN,
+    State.BUSY: NOTICE,
+    State.FAILING: CRITICAL,
+    State.STALLED: CRITICAL,
+}
+
+
+def role_of_state(state: State) -> str:
+    return _STATE_ROLES.get(state, WARNING)
+
+
+def role_of_kind(kind: Kind) -> str:
+    return CRITICAL if kind.severity is Severity.CRITICAL else WARNING

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from iotop_sat.base import units
+from iotop_sat.history.trends import Trend
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.trends import Trend
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.policy import SATURATED_MULTIPLE
 from iotop_sat.render import charts

@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from iotop_sat.base import units
+from iotop_sat.history.trends import Trend
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
-from iotop_sat.judge.trends import Trend
 from iotop_sat.render import charts, series
 from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
-from iotop_sat.render.roles import role_of_state
+from iotop_sat.render.problems import role_of_state
 from iotop_sat.render.scales import Linear
 from iotop_sat.render.text import (
     ALARMING,

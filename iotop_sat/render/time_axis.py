@@ -11,11 +11,11 @@ from collections.abc import Sequence
 
 from iotop_sat.base import units
 from iotop_sat.base.units import DAY_S, HOUR_S, MINUTE_S
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap, Note
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.history.trends import Moments
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded
-from iotop_sat.judge.trends import Moments
 from iotop_sat.render import times
 from iotop_sat.render.text import FAINT, PLAIN, WARNING, Line, Span
 from iotop_sat.render.time_charts import LABEL_WIDTH

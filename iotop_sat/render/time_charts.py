@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from iotop_sat.base import units
+from iotop_sat.history.trends import ALARM, BEFORE, CALM, STUCK, UNSURE, HeatColumn, Trend
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.trends import ALARM, BEFORE, CALM, STUCK, UNSURE, HeatColumn, Trend
 from iotop_sat.render import charts, series
 from iotop_sat.render.columns import tail_text
 from iotop_sat.render.scales import Linear, Logarithmic

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from iotop_sat.base.units import duration, plural, printable
 from iotop_sat.data.archive import ArchiveRead
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap
 from iotop_sat.data.facts import Origin
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.states import State
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded, RuleFailed, TraceDisagrees
 from iotop_sat.render import times
 from iotop_sat.render.device_reason import reason
-from iotop_sat.render.problems import describe_problem, problem_name
-from iotop_sat.render.roles import role_of_kind
+from iotop_sat.render.problems import describe_problem, problem_name, role_of_kind
 from iotop_sat.render.text import FAINT, PLAIN, Line, fitting_rows
 
 

@@ -10,7 +10,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import problems, text, times, who
 from iotop_sat.render.causes import describe_cause
 from iotop_sat.render.headline import SINCE_BOOT, headline
-from iotop_sat.render.roles import role_of_state
+from iotop_sat.render.problems import role_of_state
 from iotop_sat.render.text import PLAIN, STRONG, WARNING, Line, Span
 
 INDENTED_FROM = 100  # columns

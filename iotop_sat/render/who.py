@@ -20,6 +20,7 @@ from iotop_sat.render.text import (
 from iotop_sat.render.wait_sites import waits_for
 
 MENTIONED_SHARE = 0.1  # of a program's bytes; a direction with less is not worth the room
+MAX_PROCESSES = 3  # in plain text, so that a summary fits one screen
 CAUSING: Span = (" CAUSING", WARNING)
 WAITING: Span = (" WAITING", NOTICE)
 
@@ -138,3 +139,14 @@ def blame_lines(blame: Blame, most: int, width: int) -> list[Line]:
     return [_within(line, width) for line in lines] or [
         [(" no process in sight is causing this or waiting on it", FAINT)]
     ]
+
+
+def plain_blame_lines(blame: Blame) -> list[str]:
+    lines = []
+    for program in blame.causing[:MAX_PROCESSES]:
+        doubt = "device inferred" if program.is_device_inferred else None
+        details = filter(None, (doing(program), file_of(program), program.unit, doubt))
+        lines.append(f"Causing: {program_name(program)}: {'; '.join(details)}")
+    if waiting := blame.waiting[:MAX_PROCESSES]:
+        lines.append(f"Waiting: {'; '.join(f'{program_name(each)}: {suffering(each)}' for each in waiting)}")
+    return lines

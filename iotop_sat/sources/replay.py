@@ -11,9 +11,9 @@ from iotop_sat.base.errors import IosatError, StarvedError
 from iotop_sat.base.starvation import start_thread
 from iotop_sat.data.events import BaselinesSet, CaptureAsked
 from iotop_sat.data.frames import Frame, Tick
+from iotop_sat.history.store import History
 from iotop_sat.judge.capture import DEFAULT_SECONDS, Capture
 from iotop_sat.judge.engine import Engine
-from iotop_sat.judge.history import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.capture import describe_refusal

@@ -14,9 +14,9 @@ from iotop_sat.base.errors import StarvedError
 from iotop_sat.base.starvation import NO_MEMORY, start_thread
 from iotop_sat.data.events import CaptureAsked, Event, Note
 from iotop_sat.data.frames import Frame
+from iotop_sat.history.store import History
 from iotop_sat.judge.capture import DEFAULT_SECONDS
 from iotop_sat.judge.engine import Engine
-from iotop_sat.judge.history import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import RuleFailed

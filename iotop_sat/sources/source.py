@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.slides import Slide
-from iotop_sat.judge.history import History
+from iotop_sat.history.store import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 

@@ -8,7 +8,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.sources.source import LoadKind, Source
 from iotop_sat.ui import devices, hiding, proposals
 from iotop_sat.ui.page import Arrows, Page
-from iotop_sat.ui.pages import TABS, explain
+from iotop_sat.ui.pages import TABS, explain, page_of
 from iotop_sat.ui.parts import Device, Moment, Overview, Title
 from iotop_sat.ui.playback import Playback
 from iotop_sat.ui.prompt import Prompt
@@ -39,19 +39,19 @@ class Actions:
 
     def move(self, steps: int) -> None:
         view = self.view
-        if view.page and view.page.arrows is Arrows.SCROLL:
+        if (page := page_of(view)) and page.arrows is Arrows.SCROLL:
             view.scroll += steps
         elif snapshot := self.playback.snapshot():
             devices.move_selection(view, devices.listed(view, snapshot), steps)
 
     def move_far(self, pages: int) -> None:
-        if self.view.page:
+        if self.view.page_key:
             self.view.scroll += max(1, self.view.page_rows - 1) * pages
         else:
             self.playback.step(PAGE_STEPS * pages)
 
     def scroll(self, steps: int) -> None:
-        if self.view.page:
+        if self.view.page_key:
             self.view.scroll += WHEEL_LINES * steps
         else:
             self.move(steps)
@@ -60,24 +60,24 @@ class Actions:
         """A page's key closes it again, unless it copies: then it copies afresh."""
         view, controls = self.view, self.source.controls
         if page.to_copy is None:
-            view.page, view.scroll = (None if view.page is page else page), 0
+            view.page_key, view.scroll = (None if view.page_key == page.key else page.key), 0
         elif controls and controls.slide().is_question:
             view.notice = hiding.NOTICE
         elif snapshot := self.playback.snapshot():
-            view.page, view.scroll = page, 0
+            view.page_key, view.scroll = page.key, 0
             view.copied = page.to_copy(self.source, view, snapshot)
             self._copy(view.copied)
 
     def turn_page(self, steps: int) -> None:
-        view, tabs = self.view, [None, *TABS]
-        index = tabs.index(view.page) if view.page in tabs else 0
-        view.page, view.scroll = tabs[(index + steps) % len(tabs)], 0
+        view, tabs = self.view, [None, *(page.key for page in TABS)]
+        index = tabs.index(view.page_key) if view.page_key in tabs else 0
+        view.page_key, view.scroll = tabs[(index + steps) % len(tabs)], 0
 
     def point_at(self, target: Device | Title | Moment | Overview) -> None:
         """A click on the selected device opens it, as Enter does."""
         view = self.view
         if isinstance(target, Overview):
-            view.page = None
+            view.page_key = None
         elif isinstance(target, Title):
             devices.sort_by(view, target.text)
         elif isinstance(target, Moment):
@@ -109,7 +109,7 @@ class Actions:
             preface = f"{reading.name} is idle, so there is nothing to watch. iosat can make the requests itself:"
             proposals.propose(self.source, view, Proposal("baseline", reading.name, preface=preface))
         elif snapshot and view.selected:
-            view.pinned, view.page = True, None
+            view.pinned, view.page_key = True, None
             view.notice = f"Capturing a baseline for {view.selected}; Esc cancels."
             self.source.take_baseline(view.selected, snapshot)
             view.held = None
@@ -155,7 +155,7 @@ class Actions:
         elif source.controls:
             source.controls.next_step()
             self._follow_the_lesson()
-        elif self.view.page is None:
+        elif self.view.page_key is None:
             self.open_page(explain.PAGE)
 
     def previous_step(self) -> None:
@@ -173,8 +173,8 @@ class Actions:
         view, source, latest = self.view, self.source, self.source.history.latest
         if source.loads and source.loads.running:
             source.loads.stop()
-        elif view.page:
-            view.page = None
+        elif view.page_key:
+            view.page_key = None
         elif view.pane:
             view.pane = None
         elif latest and latest.capture and not latest.capture.done:

@@ -129,7 +129,7 @@ class IosatApp(App[None], inherit_bindings=False):
         self._is_frame_due = False
         width, height = self._terminal_size or self.size
         parts = self.controller.parts(width, height)
-        self._bring_up(self._page if self.controller.view.page else self._overview)
+        self._bring_up(self._page if self.controller.view.page_key else self._overview)
         self.shown.show(parts, width)
         if self._reminder:
             self._reminder.cancel()

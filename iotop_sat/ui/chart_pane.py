@@ -6,9 +6,9 @@ import itertools
 from typing import NamedTuple, TypeVar
 
 from iotop_sat.base.histogram import Histogram
+from iotop_sat.history.trends import NO_HEAT, HeatColumn, Moments, Trend
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.timeline import Entry
-from iotop_sat.judge.trends import NO_HEAT, HeatColumn, Moments, Trend
 from iotop_sat.render import charts, detail, series, time_charts
 from iotop_sat.render.archived import archived_points
 from iotop_sat.render.text import Line

@@ -13,6 +13,7 @@ from iotop_sat.ui.hints import mode_of
 from iotop_sat.ui.keyboard import Key
 from iotop_sat.ui.layout import screen_parts
 from iotop_sat.ui.notices import Notices
+from iotop_sat.ui.pages import page_of
 from iotop_sat.ui.parts import Parts, Target
 from iotop_sat.ui.view import View
 
@@ -64,7 +65,8 @@ class Controller:
         self._consent.before_frame(width, height)
         parts = screen_parts(self.source, view, self.playback.snapshot(), width=width, height=height)
         # Afterwards, since drawing settles the selection.
-        self.source.attend(view.selected, wants_who=view.page is not None and view.page.needs_process_scans)
+        page = page_of(view)
+        self.source.attend(view.selected, wants_who=page is not None and page.needs_process_scans)
         return parts
 
     def lines(self, width: int, height: int) -> list[Line]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from iotop_sat.base import units
 from iotop_sat.data.slides import Slide
 from iotop_sat.render import text, times
-from iotop_sat.render.figures import system_figures
+from iotop_sat.render.device_notes import system_figures
 from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STRONG, Line, Span
 from iotop_sat.render.top_lines import top_lines
 from iotop_sat.ui import hiding

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
+from iotop_sat.history.trends import UNSURE, Trend
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
-from iotop_sat.judge.trends import UNSURE, Trend
 
 NOTICE = "The verdict is hidden. Enter goes on."
 

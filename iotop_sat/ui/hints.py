@@ -27,7 +27,7 @@ def mode_of(source: Source, view: View) -> Mode:
         return Mode.TYPING
     if view.proposal:
         return Mode.ASKING
-    if view.page:
+    if view.page_key:
         return Mode.PAGE
     if source.plays:
         return Mode.REPLAY

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from iotop_sat.render.probe import MODE_TITLES
+from iotop_sat.bench.probe.text import MODE_TITLES
 from iotop_sat.sources.source import Source
 from iotop_sat.ui import proposals
 from iotop_sat.ui.actions import PAGE_STEPS, Actions, can_keep_sweep
 from iotop_sat.ui.hints import Hint, Mode, essential_hint
 from iotop_sat.ui.page import Arrows, Page
-from iotop_sat.ui.pages import PAGES
+from iotop_sat.ui.pages import PAGES, page_of
 from iotop_sat.ui.view import View
 
 Action = Callable[[Actions], None]
@@ -62,7 +62,7 @@ def _stop_words(source: Source, view: View) -> str | None:
 
 
 def _arrow_words(source: Source, view: View) -> str:
-    return "device" if view.page and view.page.arrows is Arrows.SELECT_DEVICE else "scroll"
+    return "device" if (page := page_of(view)) and page.arrows is Arrows.SELECT_DEVICE else "scroll"
 
 
 def _filter_words(source: Source, view: View) -> str | None:
@@ -76,7 +76,7 @@ def _keep_words(source: Source, view: View) -> str | None:
 def _escape_words(source: Source, view: View) -> str | None:
     if source.loads and source.loads.running:
         return "stop"
-    return "back" if view.page else "close" if view.pane else None
+    return "back" if view.page_key else "close" if view.pane else None
 
 
 def _start_words(source: Source, view: View) -> str | None:

@@ -11,7 +11,7 @@ from iotop_sat.ui import header, hiding, keys, messages
 from iotop_sat.ui.footer import footer
 from iotop_sat.ui.keyboard import Key
 from iotop_sat.ui.page import Context, Page
-from iotop_sat.ui.pages import TABS
+from iotop_sat.ui.pages import TABS, page_of
 from iotop_sat.ui.pages.overview import overview
 from iotop_sat.ui.parts import Overview, Part, Parts, Target, stacked, target_among
 from iotop_sat.ui.view import View
@@ -41,7 +41,8 @@ def _body(context: Context) -> Part:
     top = top[: max(0, height - len(bottom)) if view.proposal else height]
     bottom = bottom[max(0, len(top) + len(bottom) - height) :]
     context = context._replace(height=height - len(top) - len(bottom))
-    middle = _titled_and_scrolled(view.page, context) if view.page else overview(context)
+    page = page_of(view)
+    middle = _titled_and_scrolled(page, context) if page else overview(context)
     return stacked(Part(top), _filling(middle, context.height), Part(bottom))
 
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from iotop_sat.data.slides import Slide
+from iotop_sat.history.trends import Trend
 from iotop_sat.judge.assessment import Assessment
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
-from iotop_sat.judge.trends import Trend
 from iotop_sat.render.text import Line
 from iotop_sat.sources.source import Source
 from iotop_sat.ui import hiding

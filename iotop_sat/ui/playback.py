@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from iotop_sat.base.units import DAY_S
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.render import times

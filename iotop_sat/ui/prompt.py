@@ -16,7 +16,7 @@ class Prompt:
 
     def ask(self, field: Field) -> None:
         view = self._view
-        view.typing, view.page = field, None
+        view.typing, view.page_key = field, None
         view.typed = view.filter if field == "filter" else ""
 
     def edit(self, key: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from iotop_sat.base.errors import IosatError, StarvedError
 from iotop_sat.base.starvation import start_thread
-from iotop_sat.render.probe import MODE_TITLES
+from iotop_sat.bench.probe.text import MODE_TITLES
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import Proposal, View
 
@@ -28,7 +28,7 @@ def propose(source: Source, view: View, proposal: Proposal) -> None:
             proposal.error = str(error)
         source.on_change()
 
-    view.proposal, view.page = proposal, None
+    view.proposal, view.page_key = proposal, None
     try:
         start_thread(fetch_offer, "offer").join(PROMPT_ANSWER_S)
     except StarvedError as error:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.series import Measure
 from iotop_sat.render.table import Sort
 from iotop_sat.sources.source import LoadKind, Offer
-
-if TYPE_CHECKING:
-    from iotop_sat.ui.page import Page
 
 Field = Literal["filter", "time", "directory"]
 ZOOMS = (1, 5, 15, 60)  # intervals to a chart's column
@@ -44,7 +41,7 @@ class View:
     titles: tuple[str, ...] = ()  # of the table's columns, as last drawn
     measure: Measure | None = None  # of throughput in the charts; None goes by the size of the requests
     measure_shown: Measure = "iops"
-    page: Page | None = None  # open in place of the overview
+    page_key: str | None = None  # of the page that is open in place of the overview
     scroll: int = 0
     page_rows: int = 1  # as last drawn
     copied: str = ""  # what was last sent to the clipboard

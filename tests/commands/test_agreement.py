@@ -6,23 +6,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iotop_sat.collect.collectors.limits import LimitUse
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.health import LimitUse
 from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.data.targets import Targets
-from iotop_sat.judge.check import Status, Thresholds
-from iotop_sat.judge.history import History
+from iotop_sat.history.store import History
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
-from iotop_sat.output.check import check
+from iotop_sat.output.check import Status, Thresholds, check
 from iotop_sat.output.plain import plain_block
 from iotop_sat.output.prometheus import SnapshotCollector
 from iotop_sat.output.report.page import banner_of
-from iotop_sat.render.summary import incident_summary, summary
 from iotop_sat.render.text import as_text, to_ascii
 from iotop_sat.sources.source import Source
+from iotop_sat.summary import incident_summary, summary
 from iotop_sat.ui.controller import Controller
 from tests.support.running import iosat
 from tests.support.synthetic import Rig

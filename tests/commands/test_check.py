@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from iotop_sat.judge.check import Range, Status, Thresholds
 from iotop_sat.judge.scope import Scope
-from iotop_sat.output.check import check
+from iotop_sat.output.check import Range, Status, Thresholds, check
 from tests.support.needs import need_linux
 from tests.support.running import iosat
 from tests.support.synthetic import Rig

@@ -1,8 +1,8 @@
 import pytest
 
 from iotop_sat.judge.assessment import assess
-from iotop_sat.judge.ceilings import ceiling_of
 from iotop_sat.judge.scope import Scope
+from iotop_sat.measure.ceilings import ceiling_of
 from iotop_sat.sources.demo.hardware import CLOUD
 from iotop_sat.sources.demo.scenarios import SCENARIOS, Step, readers
 from iotop_sat.sources.demo.source import DemoSource

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from iotop_sat import __version__
+from iotop_sat.bench.probe.run import MODES
+from iotop_sat.bench.suites.matrices import SUITES
 from iotop_sat.cli import parser
-from iotop_sat.load.matrices import SUITES
-from iotop_sat.load.probe import MODES
 from iotop_sat.sources.demo.scenarios import SCENARIOS
 from tests.support.needs import need_linux
 from tests.support.running import IOSAT, by_name, iosat, json_lines, refusal, started

@@ -15,8 +15,8 @@ from iotop_sat.collect import kmsg, nfs
 from iotop_sat.collect.trace import elf, holes
 from iotop_sat.collect.trace.btf import Btf
 from iotop_sat.collect.trace.probes import shipped_object
+from iotop_sat.history.store import History
 from iotop_sat.judge.engine import Engine
-from iotop_sat.judge.history import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.measure.rates import MAX_BYTES_S, MAX_IOPS, MAX_QUEUE
 from iotop_sat.output.as_json import json_line

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from iotop_sat.storage.results import read_result
+from iotop_sat.bench.suites.result_file import read_result
 from tests.support.needs import need_programs
 from tests.support.people import with_mounts
 from tests.support.running import eventually, iosat, refusal, scratch_files, started

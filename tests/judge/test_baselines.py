@@ -1,8 +1,8 @@
 import pytest
 
 from iotop_sat.data.baselines import Baseline, Capacity
+from iotop_sat.data.bench_results import SweepStep, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, OwnLoad
-from iotop_sat.data.loads import SweepStep, SweepUpdate
 from iotop_sat.judge.states import State
 from iotop_sat.render.capture import describe_refusal
 from iotop_sat.render.device_reason import reason

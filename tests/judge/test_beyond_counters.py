@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from iotop_sat.collect.collectors.limits import LimitUse
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.health import (
@@ -13,24 +12,24 @@ from iotop_sat.data.health import (
     DiskHealth,
     FilesystemHealth,
     KernelLine,
+    LimitUse,
     NfsCalls,
     Paging,
     Room,
     StackHealth,
     Sync,
 )
-from iotop_sat.judge.check import Status, Thresholds
-from iotop_sat.judge.history import History
+from iotop_sat.history.store import History
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
-from iotop_sat.output.check import check
+from iotop_sat.output.check import Status, Thresholds, check
 from iotop_sat.output.plain import plain_block
 from iotop_sat.output.report.page import banner_of
 from iotop_sat.render.problems import next_step
-from iotop_sat.render.summary import incident_summary
 from iotop_sat.render.text import as_text, to_ascii
 from iotop_sat.sources.source import Source
+from iotop_sat.summary import incident_summary
 from iotop_sat.ui.controller import Controller
 from tests.commands.test_agreement import metrics_of
 from tests.support.synthetic import Rig

@@ -20,13 +20,19 @@ from tests.support.terminal import Terminal
 from tests.support.trees import Tree
 
 ADDED = {
-    "collect/collectors/heat.py": """
+    "data/heat.py": """
 from typing import NamedTuple
-from iotop_sat.collect.collector import Collector
-from iotop_sat.collect.files import read_whole
+from iotop_sat.data.health import RecordKey
 
 class Heat(NamedTuple):
     celsius: dict[str, int]
+
+HEAT = RecordKey("heat", Heat)
+""",
+    "collect/collectors/heat.py": """
+from iotop_sat.collect.collector import Collector
+from iotop_sat.collect.files import read_whole
+from iotop_sat.data.heat import HEAT, Heat
 
 class HeatReader:
     def __init__(self, survey):
@@ -34,11 +40,11 @@ class HeatReader:
     def read(self, sample):
         return Heat({name: int(read_whole(f"{self._roots.block(name)}/heat")) for name in sample.counters})
 
-COLLECTOR = Collector("heat", Heat, HeatReader)
+COLLECTOR = Collector(HEAT, HeatReader)
 """,
     "judge/rules/hot.py": """
 from typing import NamedTuple
-from iotop_sat.collect.collectors import heat
+from iotop_sat.data.heat import HEAT
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Rule
 
@@ -48,7 +54,7 @@ class Hot(NamedTuple):
     celsius: int
 
 def find(seen):
-    record = heat.COLLECTOR.record_in(seen.records)
+    record = HEAT.get(seen.records)
     for name, celsius in record.celsius.items() if record else ():
         if celsius == 0:
             raise ZeroDivisionError("a bug")
@@ -81,7 +87,7 @@ def tree(tmp_path, monkeypatch):
     return made
 
 
-def test_three_files_reach_json_the_recording_the_report_check_and_metrics(tree, tmp_path):
+def test_new_files_reach_json_the_recording_the_report_check_and_metrics(tree, tmp_path):
     live = json_lines(iosat("--json", "--record", "r", 0.1, 3).stdout)
     (problem,) = live[-1]["problems"]
     assert (problem["kind"], problem["mount"], problem["evidence"]) == ("hot", "/data", {"celsius": 85})

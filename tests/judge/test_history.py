@@ -4,8 +4,8 @@ import tempfile
 import pytest
 
 from iotop_sat.base.errors import IosatError
-from iotop_sat.judge import history
-from iotop_sat.judge.history import History
+from iotop_sat.history import store
+from iotop_sat.history.store import History
 from iotop_sat.sources.spool import Spool
 from tests.support.synthetic import Rig
 
@@ -59,7 +59,7 @@ def test_of_many_devices_the_worst_and_the_favourite_are_kept():
     filled(kept, 40, [f"vol{number}x" for number in range(30)])
     past = kept.at(5)
     assert {"vol0x", "vol29x"} <= past.readings.keys()
-    assert (len(past.readings), past.left_out) == (history.KEPT_DEVICES + 1, 30 - history.KEPT_DEVICES - 1)
+    assert (len(past.readings), past.left_out) == (store.KEPT_DEVICES + 1, 30 - store.KEPT_DEVICES - 1)
 
 
 def test_a_trend_tells_unknown_from_idle():

@@ -4,16 +4,15 @@ import json
 
 import pytest
 
-from iotop_sat.collect.collectors.limits import LimitUse
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.health import LimitUse
 from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.data.targets import Targets
-from iotop_sat.judge.check import Range, Status, Thresholds
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
-from iotop_sat.output.check import check
+from iotop_sat.output.check import Range, Status, Thresholds, check
 from tests.support.synthetic import Rig
 
 ALONE = {"reads": 200, "read_ms": 5}

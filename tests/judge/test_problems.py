@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from iotop_sat.collect.collectors.limits import LimitUse
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.health import LimitUse
 from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.scope import Scope

@@ -8,12 +8,11 @@ from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.events import BaselinesSet, ClassDeclared, DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.targets import Targets
-from iotop_sat.judge.check import Status, Thresholds
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.measure.device_class import class_of, declared_classes
 from iotop_sat.output.as_json import json_line
-from iotop_sat.output.check import check
+from iotop_sat.output.check import Status, Thresholds, check
 from iotop_sat.output.report.page import banner_of
 from iotop_sat.render.explain_page import explain_page
 from iotop_sat.render.text import as_text

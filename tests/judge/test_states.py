@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from iotop_sat.collect.collectors.limits import LimitUse
+from iotop_sat.data.health import LimitUse
 from iotop_sat.judge.assessment import Conclusion, assess
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.states import State

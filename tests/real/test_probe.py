@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.loads import ProbeResult, ProbeUpdate
-from iotop_sat.render.probe import meaning
+from iotop_sat.bench.probe.text import meaning
+from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
 from tests.support.running import IOSAT, eventually, iosat, refusal, scratch_files, started
 from tests.support.terminal import Terminal
 from tests.support.workloads import run_fio

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from iotop_sat.bench.suites.matrices import SUITES
+from iotop_sat.bench.suites.result_file import read_result
+from iotop_sat.bench.sweep.run import SweepPlan, run_sweep
+from iotop_sat.bench.target import find_load_target
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.survey import Survey
-from iotop_sat.load.matrices import SUITES
-from iotop_sat.load.sweep import SweepPlan, run_sweep
-from iotop_sat.load.target import find_load_target
-from iotop_sat.storage.results import read_result
 from tests.support.needs import need_programs, need_slow_disk
 from tests.support.running import eventually, iosat, refusal, scratch_files, started
 from tests.support.slowdisk import slow_disk

@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from iotop_sat.judge.history import History
+from iotop_sat.history.store import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.render.text import as_text, fitted
 from iotop_sat.sources.demo.hardware import NVME

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
 from iotop_sat.data.events import DevicesSeen, Note
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.loads import ProbeResult, ProbeUpdate
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.scope import Scope
 from iotop_sat.render import text

@@ -6,6 +6,7 @@ import pytest
 
 from iotop_sat.ui.controller import Controller
 from iotop_sat.ui.keyboard import Key
+from iotop_sat.ui.pages import page_of
 from tests.screen.conftest import shown, source_of, text_of
 from tests.support.synthetic import Rig
 
@@ -54,7 +55,7 @@ async def test_tab_goes_round_the_pages_and_their_tabs_can_be_clicked(three):
         titles = []
         for _ in range(5):
             await screen.after("tab")
-            titles.append(getattr(screen.app.controller.view.page, "title", None))
+            titles.append(getattr(page_of(screen.app.controller.view), "title", None))
         assert titles == ["explain", "who", "curve", "timeline", None]
         assert "nothing has happened yet" in await screen.after("shift+tab")
         assert "The knee is not known" in await click(screen, " curve")
@@ -88,7 +89,7 @@ def test_the_overviews_tab_leaves_a_load_running(demo):
     y = next(y for y, row in enumerate(shown.splitlines()[1:]) if row.startswith(" devices "))
     controller.click(controller.parts(80, 24).body.target_at(2, y))
     demo.run(2)
-    assert (controller.view.page, demo.loads.running) == (None, "sweep")
+    assert (controller.view.page_key, demo.loads.running) == (None, "sweep")
 
 
 def test_a_click_is_no_consent(demo):

@@ -8,7 +8,7 @@ import pytest
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.processes import ProcessIo, WhoScanned
-from iotop_sat.judge.history import History
+from iotop_sat.history.store import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.render.text import width_of
 from iotop_sat.sources.demo.scenarios import SCENARIOS

@@ -42,7 +42,7 @@ def assert_framed(rows):
 
 
 @each_page
-def test_every_page_fits_any_size(incident, page):
+def test_every_page_fits_any_size(incident, page, monkeypatch):
     drawn = []
 
     def noting_lines(context):
@@ -50,8 +50,8 @@ def test_every_page_fits_any_size(incident, page):
         return drawn
 
     controller = after(incident, page.key)
-    assert controller.view.page is page
-    controller.view.page = page._replace(lines=noting_lines)
+    assert controller.view.page_key == page.key
+    monkeypatch.setattr("iotop_sat.ui.pages.PAGES", [page._replace(lines=noting_lines)])
     for width, height in USUAL_SIZES:
         rows = rows_of(controller, width, height)
         assert_framed(rows)

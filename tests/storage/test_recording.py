@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from iotop_sat.base.errors import IosatError
-from iotop_sat.collect.collectors.limits import LimitUse
+from iotop_sat.bench.suites.result_file import read_result
 from iotop_sat.data.events import Gap
 from iotop_sat.data.frames import Frame, Spread, Spreads
+from iotop_sat.data.health import LimitUse
 from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.sources.demo.source import DemoSource
@@ -19,7 +20,6 @@ from iotop_sat.storage.recording.decoder import Decoder
 from iotop_sat.storage.recording.encoder import Encoder
 from iotop_sat.storage.recording.format import HEADER, VERSION
 from iotop_sat.storage.recording.recorder import Recorder
-from iotop_sat.storage.results import read_result
 from tests.support.running import by_name, replayed
 from tests.support.synthetic import Disks, Rig
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from iotop_sat.bench.suites.result_file import read_result
 from iotop_sat.storage.baselines import BaselineStore
 from iotop_sat.storage.recording.decoder import Decoder
 from iotop_sat.storage.recording.format import EVENT_TYPES
-from iotop_sat.storage.results import read_result
 from tests.support.running import by_name, iosat, json_lines
 
 SAMPLES = Path(__file__).parents[1] / "samples"

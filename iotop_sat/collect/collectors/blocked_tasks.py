@@ -9,7 +9,7 @@ from iotop_sat.collect.blocked import search, signs
 from iotop_sat.collect.collector import Collector, Sample
 from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.health import BlockedTask, BlockedTasks
+from iotop_sat.data.health import BLOCKED_TASKS, BlockedTask, BlockedTasks
 
 # For each sign, searches that find nothing may take this share of a CPU, and save up for a few in a row.
 FRUITLESS_SHARE = 0.001
@@ -77,4 +77,4 @@ class TaskReader:
         return tuple(each._replace(device=numbers.get(each.device or "", each.device)) for each in found.tasks)
 
 
-COLLECTOR = Collector(key="blocked_tasks", record_type=BlockedTasks, reader=TaskReader)
+COLLECTOR = Collector(BLOCKED_TASKS, TaskReader)

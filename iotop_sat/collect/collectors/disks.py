@@ -14,7 +14,7 @@ from iotop_sat.collect.mounts import Mount, lost_device_of, read_mounts
 from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.sysfs import is_unplugged
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.health import DiskHealth
+from iotop_sat.data.health import DISKS, DiskHealth
 from iotop_sat.measure.stack import disk_by_name
 
 
@@ -85,4 +85,4 @@ class DiskReader:
                     yield Errand(look_under_volume, (volume, name, survey.roots))
 
 
-COLLECTOR = Collector(key="disks", record_type=tuple[DiskHealth, ...], reader=DiskReader)
+COLLECTOR = Collector(DISKS, DiskReader)

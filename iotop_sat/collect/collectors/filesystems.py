@@ -7,7 +7,7 @@ from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.filesystem_state import follow
 from iotop_sat.collect.nfs import NFS_TYPES
 from iotop_sat.collect.survey import Filesystem, Survey
-from iotop_sat.data.health import FilesystemHealth
+from iotop_sat.data.health import FILESYSTEMS, FilesystemHealth
 
 _FULL_BY_DESIGN = ("squashfs", "iso9660", "erofs", "udf", "cramfs")
 _WITHOUT_DEVICES = ("zfs", "tmpfs")
@@ -70,4 +70,4 @@ class FilesystemReader:
         return writes > 0 and sample.now_s - self._writes[name][1] <= NFS_AFTER_WRITE_S
 
 
-COLLECTOR = Collector(key="filesystems", record_type=tuple[FilesystemHealth, ...], reader=FilesystemReader)
+COLLECTOR = Collector(FILESYSTEMS, FilesystemReader)

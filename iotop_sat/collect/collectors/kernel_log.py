@@ -13,7 +13,7 @@ from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.kmsg import Message, Tidings, parse_record
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.health import KernelLine
+from iotop_sat.data.health import KERNEL_LOG, KernelLine
 
 MAX_SUBJECTS = 32
 MAX_RECORDS = 2000  # in one look, once the backlog is read: a firewall can log without end
@@ -117,4 +117,4 @@ class LogReader:
         return [name for name in set(survey.nfs_points.values()) if name.startswith(f"{subject}:")] or [subject]
 
 
-COLLECTOR = Collector(key="kernel_log", record_type=tuple[KernelLine, ...], reader=LogReader)
+COLLECTOR = Collector(KERNEL_LOG, LogReader)

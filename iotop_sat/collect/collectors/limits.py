@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import NamedTuple
 
-from iotop_sat.collect.cgroups import Hierarchy, LimitKind, PerDevice
+from iotop_sat.collect.cgroups import Hierarchy, PerDevice
 from iotop_sat.collect.collector import Collector, Sample
 from iotop_sat.collect.survey import Survey
+from iotop_sat.data.health import LIMITS, LimitUse
 
 # A host can have thousands of cgroups, so the search is spread over samples, this many to each.
 # It hurries, to its end, when something suggests a limit.
@@ -16,17 +16,6 @@ CALM_SEARCH = 5
 HURRIED_SEARCH = 150
 CALM_REST_S = 1.5
 REPORTED_SHARE = 0.5  # of a limit; less is of no interest, and would swell recordings
-
-
-class LimitUse(NamedTuple):
-    """One limit of one cgroup on one device, and the rate that the cgroup reached under it."""
-
-    device: str
-    cgroup: str
-    kind: LimitKind
-    limit: int
-    rate: int
-    backlog_bytes: int = 0  # for a limit on bytes written: the cgroup's pages that are still under writeback
 
 
 class LimitWatch:
@@ -117,4 +106,4 @@ class LimitReader:
         return max(last_iops, self._iops) > CHANGED_PACE * min(last_iops, self._iops) + NOTICED_IOPS
 
 
-COLLECTOR = Collector(key="limits", record_type=tuple[LimitUse, ...], reader=LimitReader)
+COLLECTOR = Collector(LIMITS, LimitReader)

@@ -12,7 +12,7 @@ from iotop_sat.collect.collector import Collector, Sample
 from iotop_sat.collect.files import Roots, names_in, read_text
 from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.health import NfsCalls
+from iotop_sat.data.health import NFS_CALLS, NfsCalls
 
 
 class _Backlog(NamedTuple):
@@ -98,4 +98,4 @@ def _sends(names: list[str], sample: Sample) -> int:
     return max((sample.nfs[name].sends for name in names if name in sample.nfs), default=0)
 
 
-COLLECTOR = Collector(key="nfs_calls", record_type=tuple[NfsCalls, ...], reader=CallReader)
+COLLECTOR = Collector(NFS_CALLS, CallReader)

@@ -1,21 +1,62 @@
-"""Swapping and a thrashing page cache, and the cgroup that lacks the memory."""
+"""Swapping and a thrashing page cache, and the cgroup that lacks the memory.
+
+The cgroups that are at their memory limits, and how many evicted pages each has read back.
+"""
 
 from __future__ import annotations
 
 import os
 import time
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple, Optional
 
+from iotop_sat.collect.cgroups import MAX_CGROUPS, Hierarchy
 from iotop_sat.collect.collector import Collector, Sample
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.errands import Errand
-from iotop_sat.collect.files import Roots, read_text
-from iotop_sat.collect.memory_cgroups import Pinched, pinched_cgroups
+from iotop_sat.collect.files import Roots, read_int, read_text
 from iotop_sat.collect.mounts import device_behind, devices_of, mount_of, read_mounts, unescaped
 from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.survey import Survey
-from iotop_sat.data.health import Paging
+from iotop_sat.data.health import PAGING, Paging
+
+AT_LIMIT = 0.9  # reclaim keeps a cgroup just under it
+
+
+class Pinched(NamedTuple):
+    limit_bytes: int
+    refaults: int  # so far, with its descendants'
+
+
+class _Files(NamedTuple):
+    limits: tuple[str, ...]
+    usage: str
+    prefix: str  # in memory.stat, of the counters that include descendants
+
+
+_V1 = _Files(("memory.limit_in_bytes",), "memory.usage_in_bytes", "total_")
+_V2 = _Files(("memory.max", "memory.high"), "memory.current", "")
+
+
+def _refaults(folder: str, files: _Files) -> int:
+    """An older kernel counts only major faults, and for v1 the pages that it has charged."""
+    words = (read_text(f"{folder}/memory.stat") or "").split()
+    counters = {name.removeprefix(files.prefix): count for name, count in zip(words[::2], words[1::2])}
+    refaults = [int(count) for name, count in counters.items() if name.startswith("workingset_refault")]
+    return max(sum(refaults), int(counters.get("pgmajfault", 0))) if refaults else int(counters.get("pgpgin", 0))
+
+
+def pinched_cgroups(roots: Roots) -> dict[str, Pinched]:
+    base = f"{roots.sys}/fs/cgroup"
+    root, files = (f"{base}/memory", _V1) if os.path.isdir(f"{base}/memory") else (base, _V2)
+    found = {}
+    for cgroup in islice(Hierarchy(root, unified=files is _V2).walk(), MAX_CGROUPS):
+        limit_bytes = min(filter(None, (read_int(f"{root}{cgroup}/{file}") for file in files.limits)), default=None)
+        if limit_bytes and (read_int(f"{root}{cgroup}/{files.usage}") or 0) >= AT_LIMIT * limit_bytes:
+            found[cgroup] = Pinched(limit_bytes, _refaults(root + cgroup, files))
+    return found
+
 
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 NOTED_PAGES_S = 20  # any host reads a few back
@@ -88,4 +129,4 @@ class PagingReader:
         return paging
 
 
-COLLECTOR = Collector(key="paging", record_type=Paging, reader=PagingReader)
+COLLECTOR = Collector(PAGING, PagingReader)

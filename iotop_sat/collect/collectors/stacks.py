@@ -9,7 +9,7 @@ from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.stacks import btrfs, device_mapper, md, multipath, zfs
 from iotop_sat.collect.survey import Survey
 from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.health import StackHealth
+from iotop_sat.data.health import STACKS, StackHealth
 
 
 def _errands(survey: Survey) -> Iterator[Errand]:
@@ -43,4 +43,4 @@ class StackReader:
         return tuple(filter(None, map(sample.ask, self._errands))) or None
 
 
-COLLECTOR = Collector(key="stacks", record_type=tuple[StackHealth, ...], reader=StackReader)
+COLLECTOR = Collector(STACKS, StackReader)

@@ -6,7 +6,7 @@ import functools
 import os
 from pathlib import Path
 
-from iotop_sat.base import isolation
+from iotop_sat.base import timed_calls
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.trace import holes
@@ -36,7 +36,7 @@ class Probes:
         self._attached: dict[str, int] = {}
         programs, machine = self._object.programs.values(), os.uname().machine
         # In a child, so that the megabytes of type information are not kept.
-        self._values = isolation.call(
+        self._values = timed_calls.call(
             lambda: holes.values_for(programs, Btf(Path(btf_path(roots)).read_bytes()), machine),
             BTF_TIMEOUT_S,
             "reading BTF",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from iotop_sat.collect.capabilities import CAP_BPF, CAP_PERFMON, CAP_SYS_ADMIN, holds
 from iotop_sat.collect.files import Roots
+from iotop_sat.collect.privileges import CAP_BPF, CAP_PERFMON, CAP_SYS_ADMIN, holds
 
 
 def btf_path(roots: Roots) -> str:

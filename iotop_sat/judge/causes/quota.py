@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.base.units import MIB
-from iotop_sat.judge.ceilings import Flat, ceiling_of, flat_rate
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation
 from iotop_sat.measure import stack
 from iotop_sat.measure.baseline import are_similar
+from iotop_sat.measure.ceilings import Flat, ceiling_of, flat_rate
 from iotop_sat.measure.cloud_quotas import MB, allowances_of
 
 ROUND_FIGURES = (1, 1.2, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8, 10)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.base.units import KIB
-from iotop_sat.collect.collectors import stacks
-from iotop_sat.data.health import StackHealth, Sync
+from iotop_sat.data.health import STACKS, StackHealth, Sync
 from iotop_sat.judge.problem import Problem, as_one
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules.latency import SATURATED, Latency
@@ -36,7 +35,7 @@ def _is_the_load(array: StackHealth, seen: Observation) -> bool:
     work_s = sum(_work_s(name, seen) for name in array.members)
     if array.device in array.members:
         # btrfs has none, and reports its progress in lumps.
-        recent = (stacks.COLLECTOR.record_in(each) or () for each in seen.window.last(policy.CONFIRM_S).values)
+        recent = (STACKS.get(each) or () for each in seen.window.last(policy.CONFIRM_S).values)
         syncs = (each.sync for record in recent for each in record if each.device == array.device and each.sync)
         bytes_s = max(each.bytes_s or 0 for each in syncs)
         return bytes_s > 0 and bytes_s * len(array.members) >= policy.MAIN_SHARE * work_s
@@ -46,7 +45,7 @@ def _is_the_load(array: StackHealth, seen: Observation) -> bool:
 
 def rebuild(problem: Problem, seen: Observation) -> Rebuild | None:
     """One member that is slower than its peers has its own trouble, whatever the load."""
-    for array in stacks.COLLECTOR.record_in(seen.records) or () if problem.basis != "peers" else ():
+    for array in STACKS.get(seen.records) or () if problem.basis != "peers" else ():
         shared = {array.device, *(name for member in array.members for name in stack.below(member, seen.facts))}
         is_there = not shared.isdisjoint(problem.devices)
         if array.sync and array.device and is_there and _is_the_load(array, seen):

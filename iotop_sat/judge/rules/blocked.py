@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.collect.collectors import blocked_tasks
-from iotop_sat.data.health import BlockedTask
+from iotop_sat.data.health import BLOCKED_TASKS, BlockedTask
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
@@ -118,7 +117,7 @@ def _is_waiting_unexplained(seen: Observation) -> bool:
 
 
 def find(seen: Observation) -> Iterator[Problem]:
-    record = blocked_tasks.COLLECTOR.record_in(seen.records)
+    record = BLOCKED_TASKS.get(seen.records)
     if record is None:
         return
     others = [*seen.found, *(each for each in seen.firing.values() if each.kind is not BLOCKED)]

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.collect.collectors import disks, filesystems, kernel_log, stacks
-from iotop_sat.data.health import DiskHealth
+from iotop_sat.data.health import DISKS, FILESYSTEMS, KERNEL_LOG, STACKS, DiskHealth
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule, is_in_use
 from iotop_sat.judge.states import State
@@ -49,7 +48,7 @@ class Gone(NamedTuple):
 
 def _written_off(seen: Observation) -> set[str]:
     """Members and paths that their array has given up. The problem is then the array's."""
-    lost = (name for each in stacks.COLLECTOR.record_in(seen.records) or () for name in each.lost)
+    lost = (name for each in STACKS.get(seen.records) or () for name in each.lost)
     return {lower for name in lost for lower in below(name, seen.facts)}
 
 
@@ -59,7 +58,7 @@ def _is_replaceable(name: str) -> bool:
 
 
 def _logged(seen: Observation) -> Iterator[tuple[str, Errors]]:
-    for line in kernel_log.COLLECTOR.record_in(seen.records) or ():
+    for line in KERNEL_LOG.get(seen.records) or ():
         failure_age_s, timeout_age_s, slack_s = line.failure_age_s, line.timeout_age_s, seen.period.elapsed_s
         if failure_age_s is not None and failure_age_s <= max(policy.FAILURE_S, slack_s):
             yield line.device, Errors(are_failures_logged=True)
@@ -72,10 +71,10 @@ def _counted_by_driver(seen: Observation) -> Iterator[tuple[str, Errors]]:
     rises: dict[str, list[tuple[float, int]]] = {}
     recent = seen.window.last(max(policy.WINDOW_S, policy.WINDOW_SAMPLES * seen.period.elapsed_s))
     for period, records in recent.samples:
-        for disk in disks.COLLECTOR.record_in(records) or ():
+        for disk in DISKS.get(records) or ():
             if disk.errors:
                 rises.setdefault(disk.device, []).append((period.elapsed_s, disk.errors))
-    for disk in disks.COLLECTOR.record_in(seen.records) or ():
+    for disk in DISKS.get(seen.records) or ():
         reading, found = seen.readings.get(disk.device), rises.get(disk.device, [])
         if disk.errors and reading and not reading.is_idle:
             if seen.firing_on(ERRORS, disk.device):
@@ -85,14 +84,14 @@ def _counted_by_driver(seen: Observation) -> Iterator[tuple[str, Errors]]:
         if disk.timeouts:
             yield disk.device, Errors(timed_out=disk.timeouts)
     for records in seen.window.last(policy.TIMEOUT_S).values:
-        yield from ((disk.device, Errors()) for disk in disks.COLLECTOR.record_in(records) or () if disk.timeouts)
+        yield from ((disk.device, Errors()) for disk in DISKS.get(records) or () if disk.timeouts)
 
 
 def _counted_above(seen: Observation) -> Iterator[tuple[str, Errors]]:
-    for filesystem in filesystems.COLLECTOR.record_in(seen.records) or ():
+    for filesystem in FILESYSTEMS.get(seen.records) or ():
         if filesystem.errors and filesystem.devices and not filesystem.stopped:
             yield filesystem.devices[0], Errors(filesystem_errors=filesystem.errors)
-    for each in stacks.COLLECTOR.record_in(seen.records) or ():
+    for each in STACKS.get(seen.records) or ():
         if each.is_broken and each.device and is_in_use(each.device, seen):
             yield each.device, Errors(broken=each.type)
 
@@ -122,7 +121,7 @@ def _combined(signs: list[Errors], before: Errors) -> Errors:
 
 
 def _gone(failing: set[str], seen: Observation) -> Iterator[Problem]:
-    health = disks.COLLECTOR.record_in(seen.records) or ()
+    health = DISKS.get(seen.records) or ()
     unlisted = (DiskHealth(name, "removed") for name in failing - seen.readings.keys() if not _is_replaceable(name))
     for disk in (*sorted(unlisted), *health):
         name = disk.device
@@ -144,7 +143,7 @@ def find(seen: Observation) -> Iterator[Problem]:
             errors = _combined(found, firing.evidence if firing else Errors())
             if errors != Errors():
                 yield Problem(ERRORS, errors, since, name, cause="device")
-    for each in stacks.COLLECTOR.record_in(seen.records) or ():
+    for each in STACKS.get(seen.records) or ():
         if each.is_broken and each.device is None:
             yield Problem(ERRORS, Errors(broken=each.type), since, mount=each.mount, cause="device")
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.collect.collectors import filesystems
-from iotop_sat.data.health import Room
+from iotop_sat.data.health import FILESYSTEMS, Room
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import State
@@ -49,7 +48,7 @@ def _shortage(resource: Resource, room: Room, is_filling: bool) -> tuple[Kind, S
 
 
 def find(seen: Observation) -> Iterator[Problem]:
-    for health in filesystems.COLLECTOR.record_in(seen.records) or ():
+    for health in FILESYSTEMS.get(seen.records) or ():
         device, found = next(iter(health.devices), None), list[tuple[Kind, "Stopped | Shortage"]]()
         if health.stopped:
             found.append((READ_ONLY, Stopped(health.type, is_shut_down=health.stopped == "shut-down")))

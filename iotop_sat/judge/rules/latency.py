@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import BaselineSource
-from iotop_sat.judge.ceilings import Ceiling, ceiling_of
 from iotop_sat.judge.problem import Cause, Culprits, Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.references import Basis, classes_for
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import UNMEASURED, Finding, State
 from iotop_sat.measure.baseline import Fit
+from iotop_sat.measure.ceilings import Ceiling, ceiling_of
 from iotop_sat.measure.work import Operation
 from iotop_sat.policy import ClassName
 

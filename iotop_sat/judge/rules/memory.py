@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from iotop_sat import policy
-from iotop_sat.collect.collectors import paging
-from iotop_sat.data.health import Paging
+from iotop_sat.data.health import PAGING, Paging
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation, Rule
@@ -35,7 +34,7 @@ def _has_impact(pages: Paging, readings: list[Reading]) -> bool:
 
 
 def find(seen: Observation) -> Iterator[Problem]:
-    pages = paging.COLLECTOR.record_in(seen.records)
+    pages = PAGING.get(seen.records)
     if pages and _has_impact(pages, readings := _read_from(pages, seen)):
         busiest = max(readings, key=lambda each: each.read.waiting, default=None)
         firing = next((each for each in seen.firing.values() if each.kind is MEMORY), None)

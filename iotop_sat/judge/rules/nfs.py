@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.collect.collectors import nfs_calls
+from iotop_sat.data.health import NFS_CALLS
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.rules.stall import STALLED
@@ -19,7 +19,7 @@ class Silence(NamedTuple):
 
 def find(seen: Observation) -> Iterator[Problem]:
     """One problem for all the mounts of a server."""
-    record = nfs_calls.COLLECTOR.record_in(seen.records) or ()
+    record = NFS_CALLS.get(seen.records) or ()
     silent = [each for each in record if each.unanswered and each.silent_s >= policy.STALLED_S - policy.JITTER_S]
     for server in dict.fromkeys(each.server for each in silent):
         first, *others = sorted((each for each in silent if each.server == server), key=lambda each: each.device)

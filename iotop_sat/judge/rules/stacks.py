@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from iotop_sat.collect.collectors import stacks
-from iotop_sat.data.health import Halt, StackHealth, Sync
+from iotop_sat.data.health import STACKS, Halt, StackHealth, Sync
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import State
@@ -47,7 +46,7 @@ def _is_wanted(health: StackHealth, seen: Observation) -> bool:
 
 
 def find(seen: Observation) -> Iterator[Problem]:
-    for each in stacks.COLLECTOR.record_in(seen.records) or ():
+    for each in STACKS.get(seen.records) or ():
         since, device, mount = seen.period.began, each.device, each.mount
         if each.halt and (seen.firing_on(SUSPENDED, device or mount) or _is_wanted(each, seen)):
             above = tuple(stack.Stacks(seen.facts).above(device or ""))

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from iotop_sat import policy
-from iotop_sat.collect.collectors import limits
-from iotop_sat.collect.collectors.limits import LimitUse
 from iotop_sat.data.baselines import Direction
+from iotop_sat.data.health import LIMITS, LimitUse
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import State
@@ -38,7 +37,7 @@ def _held_since(releases: list[_Release], now: Instant, is_firing: bool) -> Inst
 def find(seen: Observation) -> Iterator[Problem]:
     releases: dict[tuple[str, str, str], list[_Release]] = {}
     for period, records in seen.window.samples:
-        for use in limits.COLLECTOR.record_in(records) or ():
+        for use in LIMITS.get(records) or ():
             if use.limit:
                 releases.setdefault((use.device, use.cgroup, use.kind), []).append((period, use))
     for (disk, cgroup, kind), each in releases.items():

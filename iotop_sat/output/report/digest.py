@@ -7,8 +7,8 @@ from collections import deque
 from typing import NamedTuple
 
 from iotop_sat.data.baselines import Baseline, Direction
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.frames import Traced
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import ProcessIo
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.review import Review

@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 
 from iotop_sat.base import units
 from iotop_sat.base.histogram import Histogram, lower_edge_ms
+from iotop_sat.bench.suites.results import Outcome
 from iotop_sat.data.baselines import Direction
+from iotop_sat.data.bench_results import SweepUpdate
 from iotop_sat.data.facts import Origin
-from iotop_sat.data.loads import SweepUpdate
-from iotop_sat.data.suites import Outcome
 from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.problem import Severity
 from iotop_sat.measure.instants import Instant

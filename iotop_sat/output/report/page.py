@@ -10,8 +10,12 @@ import jinja2
 
 from iotop_sat import __version__
 from iotop_sat.base import units
+from iotop_sat.bench.probe import text as probe
+from iotop_sat.bench.suites import text as suites
+from iotop_sat.bench.suites.results import SuiteResult
+from iotop_sat.bench.suites.text import Table
+from iotop_sat.bench.sweep import text as sweep
 from iotop_sat.data.facts import Origin
-from iotop_sat.data.suites import SuiteResult
 from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.review import Outcome
@@ -19,11 +23,10 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.output.report import figures
 from iotop_sat.output.report.digest import Digest, Series
-from iotop_sat.render import probe, suites, sweep, times, who
+from iotop_sat.render import times, who
 from iotop_sat.render.device_notes import describe_baseline
 from iotop_sat.render.outcome import at_its_worst, conclusion, length_of
 from iotop_sat.render.problems import device_title, problem_name, problem_title
-from iotop_sat.render.suites import Table
 from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.wait_sites import waits_for
 from iotop_sat.render.words.latency import SUBJECTS

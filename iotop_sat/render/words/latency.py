@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from iotop_sat import policy
 from iotop_sat.base import units
-from iotop_sat.judge.ceilings import Ceiling
 from iotop_sat.judge.rules.latency import SATURATED, SLOW, Commits, Latency, NameCalls
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.baseline import Fit
+from iotop_sat.measure.ceilings import Ceiling
 from iotop_sat.measure.work import Operation
 from iotop_sat.policy import ClassName
 from iotop_sat.render.wording import Words

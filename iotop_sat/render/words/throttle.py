@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.collect.collectors.limits import LimitUse
+from iotop_sat.data.health import LimitUse
 from iotop_sat.judge.rules.blocked import CostLimit
 from iotop_sat.judge.rules.throttle import THROTTLED
 from iotop_sat.render.wording import Words

@@ -8,9 +8,9 @@ from collections.abc import Callable, Generator
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.base.units import KIB
+from iotop_sat.bench.timings import percentile_ms, probe_result
+from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate, SweepStep, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, Event, OwnLoad
-from iotop_sat.data.loads import ProbeResult, ProbeUpdate, SweepStep, SweepUpdate
-from iotop_sat.load.timings import percentile_ms, probe_result
 from iotop_sat.measure.knee import DEPTHS, worth_keeping
 from iotop_sat.sources.demo.hardware import HARDWARE, Hardware, Tenant
 from iotop_sat.sources.demo.simulation import Served

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.base.units import GIB
-from iotop_sat.collect.collectors import kernel_log
 from iotop_sat.data.events import Event
 from iotop_sat.data.frames import Frame, SystemCounters, Traced
-from iotop_sat.data.health import KernelLine
+from iotop_sat.data.health import KERNEL_LOG, KernelLine
 from iotop_sat.data.processes import ProcessIo, WhoScanned
 from iotop_sat.data.slides import Queue
 from iotop_sat.data.uses import Stages, Use, UsesTraced
@@ -143,7 +142,7 @@ class Machine:
             system=SystemCounters(dirty_bytes=2 * GIB if any(each.is_hidden for each in step.tenants) else None),
             events=(WhoScanned(tuple(processes)), *([UsesTraced(tuple(uses))] if is_traced else [])),
             traced=traced,
-            records={kernel_log.COLLECTOR.key: (self.kernel_line,)} if self.kernel_line else {},
+            records={KERNEL_LOG.key: (self.kernel_line,)} if self.kernel_line else {},
         )
 
     def _tenants_on(self, hardware: Hardware, step: Step) -> tuple[Tenant, ...]:

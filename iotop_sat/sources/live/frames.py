@@ -38,7 +38,7 @@ class FrameReader:
         self._diskstats = Diskstats(survey.roots)
         self._diskstats.keep_a_spare()
         self._on_shortage = on_shortage
-        self._readers = {collector.key: collector.reader(survey) for collector in all_collectors()}
+        self._readers = {collector.record.key: collector.reader(survey) for collector in all_collectors()}
         self._failed: set[str] = set()
         self._utc_offset_s: int | None = None
 

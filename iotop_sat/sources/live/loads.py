@@ -10,11 +10,13 @@ from typing import Any
 
 from iotop_sat.base.errors import IosatError, StarvedError
 from iotop_sat.base.starvation import start_thread
+from iotop_sat.bench import active_baseline
+from iotop_sat.bench.active_baseline import ActiveUpdate
+from iotop_sat.bench.probe import run as probe
+from iotop_sat.bench.sweep import run as sweep
+from iotop_sat.bench.target import find_load_target
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, OwnLoad
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
-from iotop_sat.load import active, probe, sweep
-from iotop_sat.load.active import ActiveUpdate
-from iotop_sat.load.target import find_load_target
 from iotop_sat.measure.knee import worth_keeping
 from iotop_sat.sources.live.source import LiveSource
 from iotop_sat.sources.source import LoadKind, Offer
@@ -48,8 +50,8 @@ class LiveLoads:
         if kind == "sweep":
             sweep_plan = sweep.SweepPlan(load_target)
             return offer_of(sweep_plan.describe(), lambda: sweep.run_sweep(sweep_plan))
-        active_plan = active.ActivePlan(load_target)
-        return offer_of(active_plan.describe(), lambda: active.run_active(active_plan))
+        active_plan = active_baseline.ActivePlan(load_target)
+        return offer_of(active_plan.describe(), lambda: active_baseline.run_active(active_plan))
 
     def stop(self) -> None:
         self._stopping.set()

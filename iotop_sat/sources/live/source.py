@@ -1,8 +1,12 @@
-"""The live monitor's source."""
+"""The live monitor's source.
+
+One line for each thing that the host has run out of, however many parts of the monitor meet it.
+"""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from iotop_sat.base.errors import IosatError, StarvedError
@@ -22,10 +26,23 @@ from iotop_sat.sources.live import attention
 from iotop_sat.sources.live.archive import fetch_archive
 from iotop_sat.sources.live.baseline_sync import BaselineSync
 from iotop_sat.sources.live.frames import FrameReader
-from iotop_sat.sources.live.shortages import Shortages
 from iotop_sat.sources.live.topology import TopologyWatcher
 from iotop_sat.sources.live.who import WhoWatcher
 from iotop_sat.sources.sampled import SampledSource
+
+
+class Shortages:
+    """Owns which have been told."""
+
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self._tell = tell
+        self._told: set[str] = set()
+
+    def meet(self, shortage: str) -> None:
+        if shortage not in self._told:
+            self._told.add(shortage)
+            self._tell(f"failures, full filesystems, culprits and saved baselines may go unseen: {shortage}")
+
 
 if TYPE_CHECKING:
     from iotop_sat.storage.recording.recorder import Loss, Recorder

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
+from iotop_sat.bench.suites.result_file import RECORDING_FILE
 from iotop_sat.collect.diskstats import parse_line
 from iotop_sat.data.frames import Tick
 from iotop_sat.sources.logs import recorded
@@ -22,7 +23,6 @@ from iotop_sat.sources.logs.refusals import MAKE_A_LOG, NO_DISKS, diagnosis
 from iotop_sat.sources.logs.reports import BANNER
 from iotop_sat.sources.logs.rows import are_titles, is_title
 from iotop_sat.sources.logs.text import lines_of
-from iotop_sat.storage.results import RECORDING_FILE
 
 MAX_PREAMBLE_LINES = 300_000  # `sar -A` has many tables before that of the disks
 MAX_BARREN_LINES = 2 * MAX_PREAMBLE_LINES  # and as many between two such tables

@@ -52,7 +52,7 @@ class Decoder:
     def __init__(self) -> None:
         self.skipped = 0  # damaged lines
         self.unknown: Counter[str] = Counter()  # events and records by tag, as a newer iosat may have written
-        self._record_types = {collector.key: collector.record_type for collector in all_collectors()}
+        self._record_types = {collector.record.key: collector.record.value_type for collector in all_collectors()}
         self._totals = Totals()
         self._next_number = 0
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.data.archive import ArchiveRead
+from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, DevicesSeen, Gap, Note, OwnLoad
 from iotop_sat.data.facts import Origin
 from iotop_sat.data.frames import Counters, SystemCounters
-from iotop_sat.data.loads import ProbeUpdate, SweepUpdate
 from iotop_sat.data.processes import WhoScanned
 from iotop_sat.data.targets import Targets
 from iotop_sat.data.uses import UsesTraced

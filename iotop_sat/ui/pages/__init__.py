@@ -1,7 +1,16 @@
 """The pages, one to a file. The overview has no key or title: it is what shows while none of these is open."""
 
+from __future__ import annotations
+
+from iotop_sat.ui.page import Page
 from iotop_sat.ui.pages import curve, explain, help, summary, timeline, who
+from iotop_sat.ui.view import View
 
 # In the order in which the help page lists their keys.
 PAGES = (explain.PAGE, who.PAGE, curve.PAGE, timeline.PAGE, summary.PAGE, help.PAGE)
 TABS = tuple(page for page in PAGES if page.is_tab)
+
+
+def page_of(view: View) -> Page | None:
+    """Return the page that is open, or None for the overview."""
+    return next((page for page in PAGES if page.key == view.page_key), None)

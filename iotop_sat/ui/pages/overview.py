@@ -8,9 +8,10 @@ import itertools
 from iotop_sat.judge.reading import Reading
 from iotop_sat.render import detail, stage, table
 from iotop_sat.render.text import FAINT
-from iotop_sat.ui import chart_pane, devices, panes
+from iotop_sat.ui import chart_pane, devices
 from iotop_sat.ui.devices import DeviceList
 from iotop_sat.ui.page import Context
+from iotop_sat.ui.pages import overview_panes
 from iotop_sat.ui.parts import Device, Part, Target, Title, stacked
 from iotop_sat.ui.row_shares import Shares, Wants, share_rows
 
@@ -24,8 +25,12 @@ def overview(context: Context) -> Part:
         return Part([[(f" {why}", FAINT)]])
     listed = listed.with_row_for(selected)
     timeline = context.timeline(until_tick=context.snapshot.tick)
-    load, who, events = panes.load(context), panes.who(context), panes.events(timeline, context)
-    results = panes.results(context)
+    load, who, events = (
+        overview_panes.load(context),
+        overview_panes.who(context),
+        overview_panes.events(timeline, context),
+    )
+    results = overview_panes.results(context)
     wants = Wants(
         devices=len(listed.rows),
         has_unlisted=bool(listed.folded or context.snapshot.left_out),

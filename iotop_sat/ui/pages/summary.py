@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.render.summary import summary
 from iotop_sat.render.text import Line, wrapped
 from iotop_sat.sources.source import Source
+from iotop_sat.summary import summary
 from iotop_sat.ui.hints import Hint, Mode
 from iotop_sat.ui.page import Context, Page
 from iotop_sat.ui.view import View

@@ -1,0 +1,54 @@
+"""Where something other than the disk set a sweep's results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from iotop_sat.bench.probe.findings import FASTEST_PLATTER_MS
+from iotop_sat.data.bench_results import SweepStep, SweepUpdate
+from iotop_sat.measure.knee import has_stalled, is_cached, is_engine_bound
+
+SweepLimitKind = Literal["stalled", "engine-bound", "cached", "short-queue", "too-fast", "no-device"]
+
+
+class SweepLimit(NamedTuple):
+    kind: SweepLimitKind
+    depths: tuple[int, ...]  # at which it showed
+
+
+MIN_QUEUE_SHARE = 0.7  # of the depth; the queue always dips a little while finished requests are replaced
+
+
+def _has_short_queue(step: SweepStep) -> bool:
+    """An engine that is the limit cannot fill the queue, and that is said already."""
+    if step.depth <= 1 or step.queue is None or is_engine_bound(step):
+        return False
+    return step.queue < MIN_QUEUE_SHARE * step.depth
+
+
+def _is_too_fast_for_platter(sweep: SweepUpdate) -> bool:
+    """Only reads tell, since a disk's own cache may take writes."""
+    if not (sweep.steps and sweep.rotational and sweep.operation == "read"):
+        return False
+    return sweep.steps[0].mean_ms < FASTEST_PLATTER_MS
+
+
+def limits_of(sweep: SweepUpdate) -> list[SweepLimit]:
+    def depths_where(applies: Callable[[SweepStep], bool]) -> tuple[int, ...]:
+        return tuple(step.depth for step in sweep.steps if applies(step))
+
+    found = []
+    if stalled := depths_where(has_stalled):
+        found.append(SweepLimit("stalled", stalled))
+    if engine_bound := depths_where(is_engine_bound):
+        found.append(SweepLimit("engine-bound", engine_bound))
+    if cached := depths_where(is_cached):
+        found.append(SweepLimit("cached", cached))
+    elif short := depths_where(_has_short_queue):  # a cache would explain a short queue
+        found.append(SweepLimit("short-queue", short))
+    if _is_too_fast_for_platter(sweep):
+        found.append(SweepLimit("too-fast", (sweep.steps[0].depth,)))
+    if sweep.device is None and sweep.steps:
+        found.append(SweepLimit("no-device", depths_where(lambda step: True)))
+    return found

@@ -1,0 +1,164 @@
+"""The concurrency sweep: the same random I/O at rising depths."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Generator
+from typing import NamedTuple
+
+from iotop_sat.base import units
+from iotop_sat.base.errors import IosatError
+from iotop_sat.base.isolation import Send
+from iotop_sat.bench import fio
+from iotop_sat.bench.aio import AioLoad
+from iotop_sat.bench.child_progress import fill_reporter, follow_on, hold_up
+from iotop_sat.bench.meter import Meter, refuse_if_loaded
+from iotop_sat.bench.scratch import Scratch, scratch_file, whole_size
+from iotop_sat.bench.target import LoadTarget
+from iotop_sat.bench.timings import percentile_ms
+from iotop_sat.data.bench_results import SweepStep, SweepUpdate
+from iotop_sat.measure.knee import DEPTHS
+
+WARM_UP_S = 0.3  # not measured, as the queue is still filling
+
+
+class SweepPlan(NamedTuple):
+    """All that a sweep will do. The command or the screen shows its description, then gives it to `run_sweep`."""
+
+    target: LoadTarget
+    depths: tuple[int, ...] = DEPTHS
+    seconds: float = 5.0  # at each depth
+    file_bytes: int = units.GIB
+    size_bytes: int = 16 * units.KIB
+    operation: str = "read"
+    fio_path: str | None = None  # None for the built-in engine
+    force: bool = False
+
+    def describe(self) -> str:
+        then = "reads it" if self.operation == "read" else "overwrites it as fast as the disk allows,"
+        return (
+            f"Writes a {units.size(whole_size(self.file_bytes))} scratch file in {self.target.directory}, then "
+            f"{then} at random, {units.size(self.size_bytes)} at a time, for {units.duration(self.seconds)} at each "
+            f"of depths {', '.join(map(str, self.depths))}. This will saturate the disk. The file is then removed."
+        )
+
+
+def _device_figures(meter: Meter, plan: SweepPlan) -> dict[str, float | None]:
+    activity = meter.read().get(plan.target.device or "")
+    if activity is None:
+        return {}
+    reading = plan.operation == "read"
+    requests, waited_ms = (activity.reads, activity.read_ms) if reading else (activity.writes, activity.write_ms)
+    elapsed_ms = 1000 * meter.elapsed_s
+    return {
+        "queue": None if activity.weighted_ms is None else activity.weighted_ms / elapsed_ms,
+        "util_pct": None if activity.busy_ms is None else min(100.0, 100 * activity.busy_ms / elapsed_ms),
+        "await_ms": waited_ms / requests if requests and waited_ms else None,
+        "device_iops": (requests or 0) / meter.elapsed_s,
+    }
+
+
+def _builtin_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
+    file = scratch.require_direct(plan.size_bytes, plan.target)
+    try:
+        load = AioLoad(
+            file,
+            file_bytes=scratch.size_bytes,
+            block_bytes=plan.size_bytes,
+            depth=depth,
+            writing=plan.operation == "write",
+        )
+    except OSError as error:
+        raise IosatError(f"kernel AIO is not available: {error.strerror}; try --engine fio") from None
+    # The first requests found an empty queue, so wait until all of them have passed through it.
+    warm_up = load.run(WARM_UP_S)
+    passage_s = depth / warm_up.iops
+    load.run(min(plan.seconds, max(0.001, passage_s - WARM_UP_S)))
+    meter = Meter(plan.target.roots)
+    timings = load.run(plan.seconds)
+    figures = _device_figures(meter, plan)
+    load.finish()
+    os.close(file)
+    ordered = sorted(timings.sample_ns)
+    return SweepStep(
+        depth=depth,
+        iops=timings.iops,
+        mean_ms=timings.mean_ms,
+        p95_ms=percentile_ms(ordered, 95),
+        p99_ms=percentile_ms(ordered, 99),
+        engine_cpu_pct=timings.cpu_pct,
+        p50_ms=percentile_ms(ordered, 50),
+        max_ms=timings.max_ms,
+        **figures,
+    )
+
+
+def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
+    os.close(scratch.require_direct(plan.size_bytes, plan.target))
+    options = {
+        "ioengine": "libaio",
+        "rw": f"rand{plan.operation}",
+        "bs": plan.size_bytes,
+        "iodepth": depth,
+        "ramp_time": f"{WARM_UP_S * 1000:.0f}ms",
+        "runtime": f"{plan.seconds * 1000:.0f}ms",
+    }
+    began_s = time.monotonic()
+    meter: Meter | None = None
+    figures: dict[str, float | None] = {}
+
+    def meter_the_middle() -> None:
+        """fio takes a moment to start and to stop, and the device is idle then."""
+        nonlocal meter
+        elapsed_s = time.monotonic() - began_s
+        if meter is None and elapsed_s >= 2 * WARM_UP_S:
+            meter = Meter(plan.target.roots)
+        elif meter and elapsed_s <= WARM_UP_S + plan.seconds:
+            figures.update(_device_figures(meter, plan))
+
+    job = fio.job_text("sweep", options)
+    result = fio.parse_result(fio.run_job(plan.fio_path or "fio", job, scratch, folder="/", on_wait=meter_the_middle))
+    return SweepStep(
+        depth=depth,
+        iops=result.iops,
+        mean_ms=result.mean_ms,
+        p95_ms=result.p95_ms,
+        p99_ms=result.p99_ms,
+        engine_cpu_pct=result.cpu_pct,
+        p50_ms=result.histogram.percentile_ms(50),
+        max_ms=result.max_ms,
+        **figures,
+    )
+
+
+def _sweep(plan: SweepPlan, update: SweepUpdate, send: Send) -> None:
+    if not plan.force:
+        refuse_if_loaded(plan.target, "wait until it is quiet, or run `iosat sweep --force`")
+    filling = fill_reporter(lambda doing: send(update._replace(doing=doing)))
+    run_step = _fio_step if plan.fio_path else _builtin_step
+    with scratch_file(plan.target.directory, max(plan.file_bytes, plan.size_bytes), filling) as scratch:
+        scratch.refuse_if_cached(plan.target, plan.force)
+        for number, depth in enumerate(plan.depths, 1):
+            update = update._replace(doing=f"depth {depth}, step {number} of {len(plan.depths)}")
+            send(update)
+            step = run_step(plan, scratch, depth)
+            update = update._replace(steps=(*update.steps, step))
+    send(update._replace(doing="", done=True))
+
+
+def run_sweep(plan: SweepPlan) -> Generator[SweepUpdate, None, None]:
+    first = SweepUpdate(
+        device=plan.target.device,
+        directory=plan.target.directory,
+        operation=plan.operation,
+        size_bytes=plan.size_bytes,
+        depths=plan.depths,
+        seconds=plan.seconds,
+        doing="checking that the disk is quiet",
+        rotational=plan.target.rotational,
+    )
+    with contextlib.closing(follow_on(plan.target, lambda send: _sweep(plan, first, send), first)) as updates:
+        for update, stalled_s in updates:
+            yield update._replace(doing=hold_up(plan.target, stalled_s) or update.doing)

@@ -1,0 +1,1 @@
+"""Past snapshots and chart series, kept so that the screen can show and step through them."""

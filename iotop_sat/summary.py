@@ -1,0 +1,65 @@
+"""A short plain-text account to paste into a ticket. It names processes, but never their arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from iotop_sat.base import units
+from iotop_sat.bench.probe.text import MODE_TITLES, figures
+from iotop_sat.history.store import History
+from iotop_sat.judge.assessment import assess
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.judge.timeline import Entry
+from iotop_sat.render import times, who
+from iotop_sat.render.device_notes import direction_sentence, system_sentence
+from iotop_sat.render.headline import headline
+from iotop_sat.render.problems import problem_line
+from iotop_sat.render.text import to_ascii
+from iotop_sat.render.timeline import describe_entry
+from iotop_sat.render.unseen import unseen_sentence
+
+# So that it fits one screen.
+MAX_ENTRIES = 6
+MAX_OTHER_PROBLEMS = 5
+
+
+def _device_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
+    first = f"{reading.name}: util {units.percent(reading.util_pct)}, queue {units.queue(reading.queue)}"
+    if reading.state.is_alarm:
+        first += f", {reading.state.word} since {times.utc(reading.onset, snapshot.origin)}"
+    working = (direction for direction in reading.directions if direction.iops)
+    return [first, *(f"  {direction_sentence(direction, reading, snapshot)}" for direction in working)]
+
+
+def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
+    origin, assessment = snapshot.origin, assess(snapshot, scope)
+    simulated = " (SIMULATED)" if origin.simulated else ""
+    lines = [
+        f"iosat on {origin.host or 'an unnamed host'}{simulated}, {times.utc(snapshot.now, origin)}",
+        f"{assessment.state.name}: {headline(assessment, snapshot)}",
+    ]
+    if assessment.reading:
+        lines += _device_lines(assessment.reading, snapshot)
+    if assessment.blame:
+        lines += who.plain_blame_lines(assessment.blame)
+    lines += [f"Also: {problem_line(problem)}" for problem in assessment.problems[1 : 1 + MAX_OTHER_PROBLEMS]]
+    if system := system_sentence(snapshot):
+        lines.append(f"System: {system}")
+    lines += filter(None, [unseen_sentence(origin)])
+    if probe := snapshot.probe:
+        lines += [f"{MODE_TITLES.get(each.mode)} probe in {probe.directory}: {figures(each)}" for each in probe.results]
+        if probe.blocked_s:
+            lines.append(f"A probe call has been blocked for {units.duration(probe.blocked_s)}")
+    changes = [entry for entry in scope.entries_of(entries, snapshot) if entry.problem][-MAX_ENTRIES:]
+    lines += [f"{times.utc(entry.onset, origin)}  {describe_entry(entry)}" for entry in changes]
+    return "\n".join(to_ascii(units.printable(line)) for line in lines)
+
+
+def incident_summary(history: History, scope: Scope) -> str | None:
+    """The summary as of the last moment at which something was wrong, or None if nothing ever was."""
+    troubled, latest = history.last_troubled(scope), history.latest
+    if troubled is None or latest is None:
+        return None
+    return summary(troubled._replace(probe=latest.probe), scope, history.entries())

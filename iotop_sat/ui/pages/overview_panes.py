@@ -1,0 +1,58 @@
+"""The overview's panes. Each is a title and lines, most important first, or empty if it has nothing to say."""
+
+from __future__ import annotations
+
+from iotop_sat.base import units
+from iotop_sat.bench.probe import text as probe
+from iotop_sat.bench.sweep import text as sweep
+from iotop_sat.judge.timeline import Entry
+from iotop_sat.render import stage
+from iotop_sat.render.text import PLAIN, Line, rule
+from iotop_sat.render.who import blame_lines
+from iotop_sat.ui.page import Context
+from iotop_sat.ui.pages.timeline import latest_first
+
+# The who page and the timeline have the rest.
+MAX_PROCESSES = 3
+MAX_EVENTS = 8
+
+
+def load(context: Context) -> list[Line]:
+    """The probe or the sweep: in full while its pane is open, and afterwards only the probe, in brief."""
+    snapshot, width = context.snapshot, context.width
+    if context.view.pane == "sweep" and (run := snapshot.sweep):
+        title = f"sweep of {units.size(run.size_bytes)} random {run.operation}s in {run.directory}"
+        return [rule(title, width), *sweep.sweep_page(run, width)]
+    update = snapshot.probe
+    if update is None:
+        return []
+    calls = sum(result.calls for result in update.results)
+    heading = rule(f"fsync probe in {update.directory}", width, f"{calls} calls" if update.done else "running")
+    beside = probe.others_syncs(update, snapshot)
+    if context.view.pane == "probe":
+        return [heading, *probe.probe_page(update, width), *probe.comparison(update, snapshot.quiet_probe), *beside]
+    return [heading, *probe.probe_panel(update, snapshot.quiet_probe, width), *beside]
+
+
+def who(context: Context) -> list[Line]:
+    """Who causes the headline's trouble, and who waits."""
+    reading, blame = context.assessment.reading, context.assessment.blame
+    if blame is None or context.hides_verdict:
+        return []
+    return [
+        rule(f"who, on {reading.name}" if reading else "who", context.width),
+        *blame_lines(blame, MAX_PROCESSES, context.width),
+    ]
+
+
+def events(timeline: list[Entry], context: Context) -> list[Line]:
+    entries = sorted(timeline[-MAX_EVENTS:], key=lambda entry: entry.onset.clock_s)
+    return [rule("events", context.width), *latest_first(entries, context, rows_each=1)] if entries else []
+
+
+def results(context: Context) -> list[Line]:
+    """What the demo has found so far; in its quiz, the kernel's log."""
+    slide = context.slide
+    if slide and slide.kernel_log:
+        return [rule("the kernel's log (dmesg)", context.width), [(f" {slide.kernel_log}", PLAIN)]]
+    return stage.results_table(slide.experiment, slide.results, context.width) if slide and slide.experiment else []

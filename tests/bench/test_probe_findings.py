@@ -1,0 +1,97 @@
+import pytest
+
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.bench.probe.findings import PUBLISHED_CLASSES, MissingFlushes, TooFast, findings_of
+from iotop_sat.bench.probe.text import meaning, probe_page
+from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
+from iotop_sat.render.text import NOTICE
+
+
+def result(mode="fsync", wait_ms=5.0, flushes=100):
+    """A hundred calls that all took the same time."""
+    waits = dict.fromkeys(("mean_ms", "p50_ms", "p95_ms", "p99_ms", "max_ms"), wait_ms)
+    histogram = Histogram.of([round(wait_ms * 1e6)] * 100)
+    return ProbeResult(mode, calls=100, rate_per_s=1000 / wait_ms, histogram=histogram, flushes=flushes, **waits)
+
+
+def probe(*results, **fields):
+    return ProbeUpdate("sda", "/data", 4096, results, done=True, **fields)
+
+
+def cautions_said(update):
+    return [sentence for sentence in meaning(update) if "Caution" in sentence]
+
+
+@pytest.mark.parametrize(
+    ("flushes", "write_cache", "words"),
+    [
+        (0, "write back", "No flush reached the disk in 100 calls: it wrote with FUA instead, or barriers are off"),
+        (49, None, "Only 49 flushes reached the disk in 100 calls: it wrote with FUA"),
+        (0, "write through", "No flush reached the disk in 100 calls: the disk says that it has no volatile cache"),
+    ],
+)
+def test_too_few_flushes_get_a_caution(flushes, write_cache, words):
+    update = probe(result(flushes=flushes), write_cache=write_cache)
+    (caution,) = findings_of(update).cautions
+    assert isinstance(caution, MissingFlushes)
+    assert (caution.flushes, caution.write_through) == (flushes, write_cache == "write through")
+    (sentence,) = cautions_said(update)
+    assert words in sentence
+
+
+@pytest.mark.parametrize("flushes", [50, 100, 200, None])
+def test_enough_flushes_or_a_kernel_that_counts_none_get_no_caution(flushes):
+    update = probe(result(flushes=flushes))
+    assert findings_of(update).cautions == ()
+    assert cautions_said(update) == []
+
+
+@pytest.mark.parametrize(
+    ("rotational", "wait_ms", "words"),
+    [(True, 1.9, "a spinning disk"), (False, 0.9, "flash without a cache"), (None, 0.9, "flash without a cache")],
+)
+def test_calls_too_fast_for_the_medium_get_a_caution(rotational, wait_ms, words):
+    update = probe(result(wait_ms=wait_ms), rotational=rotational)
+    (caution,) = findings_of(update).cautions
+    assert isinstance(caution, TooFast)
+    (sentence,) = cautions_said(update)
+    assert f"too fast for {words}" in sentence
+
+
+@pytest.mark.parametrize(("rotational", "wait_ms"), [(True, 2.0), (False, 1.0), (None, 1.9)])
+def test_calls_that_the_medium_can_serve_get_no_caution(rotational, wait_ms):
+    update = probe(result(wait_ms=wait_ms), rotational=rotational)
+    assert findings_of(update).cautions == ()
+    assert cautions_said(update) == []
+
+
+def test_the_direct_mode_is_never_judged():
+    direct = result("direct", wait_ms=0.1, flushes=0)
+    assert findings_of(probe(direct)) is None
+    (sentence,) = meaning(probe(direct))
+    assert "not durable" in sentence
+    assert findings_of(probe(direct, result())).cautions == ()
+
+
+def test_the_page_highlights_cautions_and_nothing_else():
+    update = probe(result(wait_ms=0.1, flushes=0), notes=("Caution is only a word here.",))
+    highlighted = [text.strip() for line in probe_page(update, 400) for text, role in line if text and role == NOTICE]
+    assert len(highlighted) == 2
+    assert highlighted == cautions_said(update)
+
+
+@pytest.mark.parametrize("published", PUBLISHED_CLASSES, ids=lambda published: published.hardware)
+def test_each_published_class_is_nearest_to_itself_and_has_words(published):
+    update = probe(result(wait_ms=published.high_ms))
+    assert findings_of(update).nearest_class == published
+    assert "Nearest published class: a" in meaning(update)[0]
+
+
+def test_etcd_is_judged_by_fdatasync_where_that_was_run():
+    assert not findings_of(probe(result(wait_ms=10))).etcd.met
+    assert findings_of(probe(result(wait_ms=10), result("fdatasync", wait_ms=9))).etcd.met
+
+
+def test_connections_are_rounded_up():
+    assert findings_of(probe(result(wait_ms=2.1)), target_per_s=1000).connections_needed == 3
+    assert "at least 1 connection." in meaning(probe(result(wait_ms=2.1)), 100)[1]

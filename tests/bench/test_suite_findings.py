@@ -1,0 +1,110 @@
+import pytest
+
+from iotop_sat.base.histogram import Histogram
+from iotop_sat.bench.fio import iops_over_time
+from iotop_sat.bench.suites.findings import Drop, Pace, Steadiness, findings_of
+from iotop_sat.bench.suites.results import Machine, Outcome, Run, SuiteResult
+from iotop_sat.bench.suites.text import conclusions
+from iotop_sat.data.facts import DeviceFacts
+
+MACHINE = Machine(
+    "db",
+    "6.1",
+    2,
+    1 << 30,
+    fio_version="fio-3.33",
+    directory="/data",
+    filesystem="ext4",
+    full_pct=10,
+    disks=(DeviceFacts("sda"),),
+)
+
+
+def outcome(test, iops, over_time=(), shares_pct=(), **run):
+    return Outcome(
+        Run(test, 8192, **run),
+        iops=iops,
+        bytes_s=8192 * iops,
+        **dict.fromkeys(("mean_ms", "min_ms", "max_ms", "stdev_ms", "p95_ms", "p99_ms"), 2.0),
+        class_shares_pct=shares_pct,
+        histogram=Histogram(),
+        iops_over_time=tuple(enumerate(over_time)),
+    )
+
+
+def doubling_jobs(test, *rates):
+    return [outcome(test, iops, jobs=2**index) for index, iops in enumerate(rates)]
+
+
+def suite(name, *outcomes):
+    return SuiteResult(
+        name,
+        started_s=0,
+        seconds=30,
+        file_bytes=1 << 30,
+        planned_runs=len(outcomes),
+        machine=MACHINE,
+        outcomes=outcomes,
+    )
+
+
+def test_throughput_flattens_and_drops_or_is_still_rising():
+    result = suite("database", *doubling_jobs("seq-read", 100, 190, 200, 100), *doubling_jobs("sync-write", 100, 200))
+    reads, writes = (finding.flattening for finding in findings_of(result))
+    assert (reads.knee.run.jobs, reads.still_rising, reads.drop) == (2, False, Drop(jobs=8, lost_share=0.5))
+    assert (writes.still_rising, writes.drop) == (True, None)
+    assert conclusions(result) == [
+        "seq-read 8K: throughput flattens at 2 users (190 IOPS, 2 MB/s, mean 2.0ms), and drops by 50% at 8.",
+        "sync-write 8K: throughput still rising at 2 users (200 IOPS, 2 MB/s, mean 2.0ms).",
+    ]
+
+
+@pytest.mark.parametrize(("shares_pct", "too_fast"), [((20, 40, 40), True), ((20, 30, 50), False)])
+def test_a_lone_readers_fast_share_tells_flash_from_a_platter(shares_pct, too_fast):
+    (read,) = findings_of(suite("database", outcome("rand-read", 500, shares_pct=shares_pct)))
+    assert read.too_fast_for_platter is too_fast
+
+
+def test_a_pace_is_carried_only_if_the_unpaced_run_reaches_it_too():
+    paced = [outcome("durable", rate, rate_iops=rate) for rate in (200, 2000)]
+    result = suite("commit", *paced, outcome("durable", 1000, over_time=(1100, 1100, 500, 1100)))
+    (capacity,) = findings_of(result)
+    assert capacity.paces == (Pace(200, carried=True, runway=5), Pace(2000, carried=False, runway=0.5))
+    assert capacity.steadiness == Steadiness(samples=4, dips_iops=(500,))
+    assert conclusions(result) == [
+        "Durable, 1 job: carries 200 commits/s a job, and could do 5.0x as many; does NOT carry 2000 commits/s a job; "
+        "at most 2.0k IOPS at 2.0ms, though 1.0k in the unpaced run, dips to 500 in 1 of 4 samples."
+    ]
+
+
+def test_a_short_run_is_not_called_steady():
+    (capacity,) = findings_of(suite("commit", outcome("durable", 1000, over_time=(1000, 1000, 1000))))
+    assert capacity.steadiness is None
+
+
+@pytest.mark.parametrize(("peak_iops", "scales"), [(200, True), (190, False)])
+def test_synchronous_and_asynchronous_writes_are_compared_at_their_peaks(peak_iops, scales):
+    runs = (
+        *doubling_jobs("sync", 100, peak_iops),
+        *doubling_jobs("async", 800, 700),
+        *doubling_jobs("async-osync", 300, 400),
+    )
+    sync, asynchronous, osync = findings_of(suite("sync-async", *runs))
+    assert (sync.scales, asynchronous.gain, osync.change) == (scales, 800 / peak_iops, -0.5)
+
+
+def test_results_with_no_durable_runs_claim_nothing_of_commits():
+    warning, line = conclusions(suite("commit", outcome("commit", 200, rate_iops=200), outcome("commit", 4000)))
+    assert "does not flush" in warning
+    assert line.startswith("Not flushed, 1 job at depth 1: takes 200 writes/s")
+
+
+def test_a_step_that_fio_logs_no_line_for_is_zero(tmp_path):
+    lines = [(250, 100), (501, 100), (1250, 90), (250, 50), (500, 50), (751, 50), (1250, 40)]
+    (tmp_path / "log").write_text("".join(f"{time_ms}, {iops}, 1, 0, 0\n" for time_ms, iops in lines))
+    assert [iops for _, iops in iops_over_time(tmp_path / "log", 250, seconds=1.75)] == [150, 150, 50, 0, 130, 0]
+
+
+def test_a_stall_that_takes_most_of_a_run_is_still_a_dip():
+    (capacity,) = findings_of(suite("commit", outcome("durable", 250, over_time=(1000, 0, 0, 0))))
+    assert capacity.steadiness.dips_iops == (0, 0, 0)
