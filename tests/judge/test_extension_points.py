@@ -136,8 +136,8 @@ def test_every_kind_has_words():
     }
 
 
-@pytest.mark.parametrize("collector", all_collectors(), ids=lambda collector: collector.key)
+@pytest.mark.parametrize("collector", all_collectors(), ids=lambda collector: collector.record.key)
 def test_a_collectors_key_is_its_own_and_its_record_can_be_stored(collector):
-    assert [each for each in all_collectors() if each.key == collector.key] == [collector]
+    assert [each for each in all_collectors() if each.record.key == collector.record.key] == [collector]
     with pytest.raises(ValueError, match="not"):  # rather than a TypeError, for a field that the codec cannot hold
-        codec.decode(collector.record_type, object())
+        codec.decode(collector.record.value_type, object())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 from iotop_sat.collect.collector import Collector, Sample
 from iotop_sat.collect.disk_state import bad_state_of, read_counter
@@ -19,7 +19,7 @@ from iotop_sat.measure.stack import disk_by_name
 
 
 class _Status(NamedTuple):
-    state: Optional[str]
+    state: str | None
     errors: int = 0  # healthy disks boot with a few, so only growth counts
     timeouts: int = 0
 

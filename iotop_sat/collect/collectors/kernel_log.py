@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 from iotop_sat.collect.collector import Collector, Sample
 from iotop_sat.collect.errands import Errand
@@ -26,8 +26,8 @@ class _Complaint(NamedTuple):
 
     text: str
     at_s: float
-    failure_s: Optional[float] = None
-    timeout_s: Optional[float] = None
+    failure_s: float | None = None
+    timeout_s: float | None = None
 
 
 def _open(roots: Roots) -> int | None:

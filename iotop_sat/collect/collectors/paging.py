@@ -9,7 +9,7 @@ import os
 import time
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 from iotop_sat.collect.cgroups import MAX_CGROUPS, Hierarchy
 from iotop_sat.collect.collector import Collector, Sample
@@ -67,7 +67,7 @@ class _Totals(NamedTuple):
     at_s: float
     swapped_in: int
     refaults: int
-    pressure_us: Optional[int]
+    pressure_us: int | None
 
 
 def _read_totals(roots: Roots) -> _Totals:
