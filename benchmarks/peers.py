@@ -23,7 +23,7 @@ def buffered_writer(stage):
 
 
 def writer_that_has_gone(stage):
-    stage.behave(megabytes_s=12)
+    stage.behave(megabytes_per_s=12)
     stage.start("sh", "-c", "head -c 150M /dev/zero >dump; exec sync -f .")
 
 
@@ -39,12 +39,12 @@ INCIDENTS = (
 
 def heaviest_in(lines, disk):
     """By the sum of the waits. Its columns are TIME COMM PID DISK T SECTOR BYTES LAT(ms)."""
-    waits_ms = Counter()
+    latencies_ms = Counter()
     for words in map(str.split, lines):
         if words[-5:-4] == [disk]:
-            waits_ms[" ".join(words[1:-6]).partition("/")[0]] += float(words[-1])
-    ((name, ms),) = waits_ms.most_common(1)
-    return f"{name}, {ms / sum(waits_ms.values()):.0%}"
+            latencies_ms[" ".join(words[1:-6]).partition("/")[0]] += float(words[-1])
+    ((name, ms),) = latencies_ms.most_common(1)
+    return f"{name}, {ms / sum(latencies_ms.values()):.0%}"
 
 
 def compared(before, deed, biosnoop):

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from benchmarks.measuring import cpu_ms, print_table, rss_mib
-from iotop_sat.data.frames import Frame
+from iotop_sat.data.samples import Sample
 from iotop_sat.history.store import History
 from iotop_sat.judge.engine import Engine
 from tests.support.synthetic import Disks
@@ -62,7 +62,7 @@ def week(days):
         for name in ("sda", "sdb", "sdc", f"temp{second // 60}x"):
             saturated = name == "sda" and second % 600 > 540
             disks.work(name, reads=chance.randint(700, 900), read_ms=20.0 if saturated else 1.0)
-        if snapshot := engine.feed(Frame(second, 1.7e9 + second, disks.counters())):
+        if snapshot := engine.feed(Sample(second, 1.7e9 + second, disks.counters())):
             history.add(snapshot)
         if second and second % DAY_S == 0:
             yield rss_mib(os.getpid())

@@ -13,8 +13,8 @@ from pathlib import Path
 from benchmarks.measuring import print_table, spread_row
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.syscalls import system_call
+from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.tracer import Tracer
 from tests.support.workloads import run_fio
 
@@ -25,7 +25,7 @@ RUN_S = 1  # short runs by turns, as a shared machine's speed drifts
 @contextmanager
 def tracing(costs_ms):
     """As `--trace` does. Adds the CPU that each reading of the maps takes to the list."""
-    tracer, diskstats, done = Tracer(Survey.taken(Roots())), Diskstats(Roots()), threading.Event()
+    tracer, diskstats, done = Tracer(Topology.taken(Roots())), Diskstats(Roots()), threading.Event()
 
     def read():
         while not done.wait(1):

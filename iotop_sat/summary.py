@@ -15,10 +15,10 @@ from iotop_sat.judge.timeline import Entry
 from iotop_sat.render import times, who
 from iotop_sat.render.device_notes import direction_sentence, system_sentence
 from iotop_sat.render.headline import headline
+from iotop_sat.render.needs_root import unseen_sentence
 from iotop_sat.render.problems import problem_line
 from iotop_sat.render.text import to_ascii
 from iotop_sat.render.timeline import describe_entry
-from iotop_sat.render.unseen import unseen_sentence
 
 # So that it fits one screen.
 MAX_ENTRIES = 6
@@ -26,7 +26,7 @@ MAX_OTHER_PROBLEMS = 5
 
 
 def _device_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
-    first = f"{reading.name}: util {units.percent(reading.util_pct)}, queue {units.queue(reading.queue)}"
+    first = f"{reading.name}: util {units.percent(reading.util_pct)}, queue {units.queue_depth(reading.queue_depth)}"
     if reading.state.is_alarm:
         first += f", {reading.state.word} since {times.utc(reading.onset, snapshot.origin)}"
     working = (direction for direction in reading.directions if direction.iops)

@@ -13,7 +13,7 @@ class UsageError(IosatError):
     exit_status = 2
 
 
-class StarvedError(IosatError):
+class OutOfResourcesError(IosatError):
     """The host has no process, descriptor or memory to spare. It should cost a feature, and never the monitor."""
 
 

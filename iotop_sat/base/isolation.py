@@ -19,8 +19,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from iotop_sat.base.errors import IosatError, StarvedError
-from iotop_sat.base.starvation import NO_MEMORY, start_thread, starved_by
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
+from iotop_sat.base.resource_limits import NO_MEMORY, out_of_resources, start_thread
 
 Send = Callable[[object], None]
 
@@ -128,7 +128,7 @@ def _run_in_child(
     except IosatError as error:
         send(error)
     except MemoryError:
-        send(StarvedError(NO_MEMORY))
+        send(OutOfResourcesError(NO_MEMORY))
     except Exception as error:
         send(IosatError(str(error) or repr(error)))
 
@@ -138,7 +138,7 @@ def pipe() -> tuple[int, int]:
     try:
         return os.pipe()
     except OSError as error:
-        raise starved_by(error) from None
+        raise out_of_resources(error) from None
 
 
 def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
@@ -166,7 +166,7 @@ class Child:
             try:
                 self.pid = os.fork()
             except OSError as error:
-                raise starved_by(error) from None
+                raise out_of_resources(error) from None
             if self.pid == 0:
                 try:
                     unless_started.close()

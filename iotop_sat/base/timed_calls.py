@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
-from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child, Send, state_of
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class Lookups(Generic[Key, Answer]):
             for index, key in enumerate(keys):
                 try:
                     answers[key] = _next_answer(child)
-                except StarvedError:
+                except OutOfResourcesError:
                     raise
                 except (TimeoutError, EOFError, IosatError):
                     self._hung[key] = child

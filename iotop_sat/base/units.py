@@ -64,8 +64,8 @@ def size(size_bytes: float | None) -> str:
     return f"{_short(size_bytes)}P"
 
 
-def throughput(bytes_s: float | None) -> str:
-    return UNKNOWN if bytes_s is None else f"{size(bytes_s)}/s"
+def throughput(bytes_per_s: float | None) -> str:
+    return UNKNOWN if bytes_per_s is None else f"{size(bytes_per_s)}/s"
 
 
 def multiple(value: float | None) -> str:
@@ -80,9 +80,9 @@ def multiple(value: float | None) -> str:
     return f"{_short(value if value < 999.5 else round(value, -2))}x"
 
 
-def queue(depth: float | None) -> str:
+def queue_depth(depth: float | None) -> str:
     """
-    >>> [queue(depth) for depth in (None, 0.04, 60.24, 268.4)]
+    >>> [queue_depth(depth) for depth in (None, 0.04, 60.24, 268.4)]
     ['-', '0.04', '60.2', '268']
     """
     if depth is None:

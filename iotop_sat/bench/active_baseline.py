@@ -99,14 +99,14 @@ def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) ->
     if is_stall(ordered[-1] / 1e6, mean_ms, percentile_ms(ordered, 50)):
         longest = units.latency(ordered[-1] / 1e6)
         raise IosatError(f"no baseline for {target.device}: it stalled for {longest}; try again when it is healthy")
-    activities = meter.read()
-    flushes = max((activities[disk.name].flushes or 0 for disk in target.disks if disk.name in activities), default=0)
+    deltas = meter.read()
+    flushes = max((deltas[disk.name].flushes or 0 for disk in target.disks if disk.name in deltas), default=0)
     directions: tuple[Direction, ...] = ("write", "flush") if step.commits else (step.direction,)
-    for name in activities.keys() & target.stack:
-        activity = activities[name]._replace(flushes_below=flushes)
+    for name in deltas.keys() & target.stack:
+        delta = deltas[name]._replace(flushes_below=flushes)
         load, works = (
-            load_of(activity, meter.elapsed_s),
-            {each.operation: each for each in works_of(activity, meter.elapsed_s)},
+            load_of(delta, meter.elapsed_s),
+            {each.operation: each for each in works_of(delta, meter.elapsed_s)},
         )
         if load.busy_depth > LOW_LOAD_BUSY_DEPTH:  # ours is one request, so somebody else's were in its way
             continue

@@ -32,6 +32,6 @@ def reaches_a_disk(file: int, target: LoadTarget) -> bool:
     meter = Meter(target.roots)
     for _ in range(_REREADS):
         os.preadv(file, buffers, 0)
-    activities = meter.read()
-    read_bytes = sum(activities[name].read_bytes or 0 for name in target.stack or activities if name in activities)
+    deltas = meter.read()
+    read_bytes = sum(deltas[name].read_bytes or 0 for name in target.stack or deltas if name in deltas)
     return read_bytes >= _REREADS * _BLOCK_BYTES

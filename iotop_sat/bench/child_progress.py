@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any
 
-from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child, Send
 from iotop_sat.bench.meter import Meter
 from iotop_sat.bench.target import LoadTarget
@@ -31,8 +31,8 @@ def follow(work: Callable[[Send], None], first: Any) -> Generator[tuple[Any, flo
                 yield latest, time.monotonic() - heard_s
                 with contextlib.suppress(TimeoutError):
                     latest, heard_s = child.receive(POLL_S), time.monotonic()
-    except StarvedError as error:
-        raise StarvedError(f"the load cannot start: {error}") from None
+    except OutOfResourcesError as error:
+        raise OutOfResourcesError(f"the load cannot start: {error}") from None
     except EOFError:
         raise IosatError("the process that made the load was killed; run it again") from None
     yield latest, 0.0
@@ -53,8 +53,8 @@ def follow_on(target: LoadTarget, work: Callable[[Send], None], first: Any) -> G
             elif meter is None:
                 meter = Meter(target.roots)
             elif now_s >= meter.began_s + _LOOK_S:
-                activity = meter.read().get(target.device or "")
-                if activity is None or activity.requests or activity.flushes:
+                delta = meter.read().get(target.device or "")
+                if delta is None or delta.requests or delta.flushes:
                     worked_s = now_s
                 meter = Meter(target.roots)
             yield update, now_s - worked_s if can_tell and now_s - worked_s >= HELD_UP_S else 0.0

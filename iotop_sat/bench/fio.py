@@ -41,7 +41,7 @@ _COMMON: Options = {
 
 class FioResult(NamedTuple):
     iops: float
-    bytes_s: float
+    bytes_per_s: float
     mean_ms: float
     min_ms: float
     max_ms: float
@@ -110,7 +110,7 @@ def parse_result(text: str) -> FioResult:
         percentiles = wait["percentile"]
         return FioResult(
             iops=side["iops"],
-            bytes_s=side["bw_bytes"],
+            bytes_per_s=side["bw_bytes"],
             mean_ms=wait["mean"] / 1e6,
             min_ms=wait["min"] / 1e6,
             max_ms=wait["max"] / 1e6,

@@ -11,8 +11,8 @@ from iotop_sat.collect import nfs
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import read_mounts
-from iotop_sat.data.frames import Activity, Counters
-from iotop_sat.measure.rates import activity_between
+from iotop_sat.data.samples import Counters, Delta
+from iotop_sat.measure.rates import delta_between
 from iotop_sat.measure.work import waiting_depth
 
 
@@ -26,11 +26,11 @@ class Meter:
         self.began_s = time.monotonic()
         self.elapsed_s = 0.0
 
-    def read(self) -> dict[str, Activity]:
+    def read(self) -> dict[str, Delta]:
         now = self._counters()
         self.elapsed_s = time.monotonic() - self.began_s
         pairs = ((name, self._before[name], now[name]) for name in now.keys() & self._before.keys())
-        return {name: found for name, old, new in pairs if (found := activity_between(old, new, self.elapsed_s))}
+        return {name: found for name, old, new in pairs if (found := delta_between(old, new, self.elapsed_s))}
 
     def _counters(self) -> dict[str, Counters]:
         return self._diskstats.read() | nfs.read_counters(self._roots, self._mounts)
@@ -44,12 +44,14 @@ def refuse_if_loaded(target: LoadTarget, remedy: str) -> None:
     """Others' I/O would spoil the measurement, and ours would hurt them."""
     meter = Meter(target.roots)
     time.sleep(QUIET_FOR_S)
-    activities = meter.read()
+    deltas = meter.read()
     doubt = "" if target.device else f"{target.directory} may be on any disk, and "
-    for name in target.stack or activities:
-        if activity := activities.get(name):
-            if activity.is_stuck:
+    for name in target.stack or deltas:
+        if delta := deltas.get(name):
+            if delta.is_stuck:
                 raise IosatError(f"{doubt}{name} is stalled; {remedy}")
-            if (queue := waiting_depth(activity, meter.elapsed_s)) > QUIET_QUEUE:
-                iops = units.count(activity.requests / meter.elapsed_s)
-                raise IosatError(f"{doubt}{name} is already under load ({iops} IOPS, queue {queue:.1f}); {remedy}")
+            if (queue_depth := waiting_depth(delta, meter.elapsed_s)) > QUIET_QUEUE:
+                iops = units.count(delta.requests / meter.elapsed_s)
+                raise IosatError(
+                    f"{doubt}{name} is already under load ({iops} IOPS, queue {queue_depth:.1f}); {remedy}"
+                )

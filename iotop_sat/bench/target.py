@@ -7,12 +7,12 @@ import stat
 from typing import NamedTuple
 
 from iotop_sat.base import timed_calls
-from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.collect import targets
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import MEMORY_FILESYSTEMS, Mount, mount_of
-from iotop_sat.collect.survey import Survey
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.collect.topology import Topology
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.measure import stack
 from iotop_sat.storage.folder import place_of
 
@@ -26,7 +26,7 @@ class LoadTarget(NamedTuple):
     # These are empty on a filesystem with no block device, such as ZFS.
     device: str | None = None
     stack: tuple[str, ...] = ()  # the device and all below it
-    disks: tuple[DeviceFacts, ...] = ()  # the bottom of the stack
+    disks: tuple[DeviceMetadata, ...] = ()  # the bottom of the stack
     neighbours: tuple[str, ...] = ()  # every device that shares those disks
 
     @property
@@ -47,20 +47,20 @@ def _writable_on(candidates: list[Mount], mounts: list[Mount]) -> str | None:
     return None
 
 
-def _directory_on_device(name: str, survey: Survey) -> str:
-    points = survey.facts[name].mounts
-    mounts = [mount for point in points if (mount := mount_of(point, survey.mounts))]
+def _directory_on_device(name: str, topology: Topology) -> str:
+    points = topology.metadata[name].mounts
+    mounts = [mount for point in points if (mount := mount_of(point, topology.mounts))]
     if not mounts:
         raise IosatError(f"{name} is not mounted, and iosat never writes to a raw device; mount it first")
     if all(mount.read_only for mount in mounts):
         raise IosatError(f"{name} is mounted read-only on {points[0]}; choose a writable filesystem")
-    directory = _writable_on(mounts, survey.mounts)
+    directory = _writable_on(mounts, topology.mounts)
     if directory is None:
         raise IosatError(f"you may not write to {points[0]} on {name}; name a directory there that you own")
     return directory
 
 
-def _directory_at(wanted: str, survey: Survey) -> str:
+def _directory_at(wanted: str, topology: Topology) -> str:
     wanted = os.path.expanduser(wanted)
     try:
         mode = os.stat(wanted).st_mode
@@ -73,14 +73,14 @@ def _directory_at(wanted: str, survey: Survey) -> str:
     if not (os.path.exists(path) and os.path.samefile(path, wanted)):
         raise IosatError(f"{wanted} leads into another mount namespace; run iosat there, with nsenter")
     directory = path if stat.S_ISDIR(mode) else os.path.dirname(path)
-    mount = mount_of(directory, survey.mounts)
+    mount = mount_of(directory, topology.mounts)
     if mount and mount.filesystem in MEMORY_FILESYSTEMS:
         raise IosatError(f"{directory} is in memory ({mount.filesystem}); choose a directory on a disk")
     if mount and mount.read_only:
         raise IosatError(f"{directory} is on a read-only filesystem; choose a writable one")
     if _is_writable(directory):
         return directory
-    elsewhere = _writable_on([mount], survey.mounts) if mount and mount.point == directory else None
+    elsewhere = _writable_on([mount], topology.mounts) if mount and mount.point == directory else None
     if elsewhere is None:
         raise IosatError(f"you may not write to {directory}; name a directory on that disk that you own")
     return elsewhere
@@ -90,34 +90,34 @@ LOOK_TIMEOUT_S = 3.0  # a few stat calls; only a stalled disk takes longer
 _MAX_NAMES_LISTED = 4
 
 
-def find_load_target(wanted: str, survey: Survey) -> LoadTarget:
+def find_load_target(wanted: str, topology: Topology) -> LoadTarget:
     """`wanted` is a device or a path, as the user typed it."""
-    named = targets.named_devices(wanted, survey)
+    named = targets.named_devices(wanted, topology)
     if len(named) > 1:
         listed = ", ".join(named[:_MAX_NAMES_LISTED])
         raise IosatError(f"{wanted} means {len(named)} devices ({listed}); name one of them")
     try:
         directory = timed_calls.call(
-            lambda: _directory_on_device(named[0], survey) if named else _directory_at(wanted, survey),
+            lambda: _directory_on_device(named[0], topology) if named else _directory_at(wanted, topology),
             timeout_s=LOOK_TIMEOUT_S,
             what=f"looking for a writable directory on {wanted}",
             only_looks=True,
         )
-    except StarvedError as error:
-        raise StarvedError(f"the load cannot start: {error}") from None
-    mount = mount_of(directory, survey.mounts)
+    except OutOfResourcesError as error:
+        raise OutOfResourcesError(f"the load cannot start: {error}") from None
+    mount = mount_of(directory, topology.mounts)
     filesystem = mount.filesystem if mount else "unknown"
-    tops = targets.devices_behind(mount, survey) if mount else []
+    tops = targets.devices_behind(mount, topology) if mount else []
     if not tops:
-        return LoadTarget(directory, filesystem, survey.roots)
-    facts = survey.facts
-    below = dict.fromkeys(name for top in tops for name in stack.below(top, facts))
+        return LoadTarget(directory, filesystem, topology.roots)
+    metadata = topology.metadata
+    below = dict.fromkeys(name for top in tops for name in stack.below(top, metadata))
     return LoadTarget(
         directory=directory,
         filesystem=filesystem,
-        roots=survey.roots,
+        roots=topology.roots,
         device=named[0] if named else tops[0],
         stack=tuple(below),
-        disks=tuple(facts[name] for name in below if name in facts and not facts[name].members),
-        neighbours=tuple(sorted({name for top in tops for name in stack.Stacks(facts).sharing_disks(top)})),
+        disks=tuple(metadata[name] for name in below if name in metadata and not metadata[name].members),
+        neighbours=tuple(sorted({name for top in tops for name in stack.Stacks(metadata).sharing_disks(top)})),
     )

@@ -21,9 +21,10 @@ from iotop_sat.collect import targets
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.identity import read_identities, safest_first
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.events import BaselinesSet
-from iotop_sat.data.facts import Origin
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.published import published_fields
 from iotop_sat.judge.capture import Capture, CaptureStatus
 from iotop_sat.measure.stack import with_flushes_below
 from iotop_sat.output.as_json import SCHEMA
@@ -33,15 +34,15 @@ from iotop_sat.render.capture import describe_refusal
 from iotop_sat.render.device_notes import describe_baseline, describe_capacity
 from iotop_sat.render.words.latency import SUBJECTS
 from iotop_sat.storage.baselines import Saved
-from iotop_sat.storage.state import State
+from iotop_sat.storage.state_dirs import StateDirs
 
 T = TypeVar("T")
 STORE_TIMEOUT_S = 10.0
 
 
-def _with_state(work: Callable[[State], T]) -> T:
+def _with_state(work: Callable[[StateDirs], T]) -> T:
     def in_child() -> tuple[T, list[str]]:
-        state = State()
+        state = StateDirs()
         return work(state), state.warnings
 
     result, warnings = timed_calls.call(in_child, STORE_TIMEOUT_S, "the folder of saved baselines")
@@ -60,21 +61,21 @@ def _print(heading: str, found: BaselinesSet | Saved) -> None:
 
 
 def save(sets: Sequence[BaselinesSet], roots: Roots) -> None:
-    def save_all(state: State) -> None:
+    def save_all(state: StateDirs) -> None:
         for each in sets:
             state.save(read_identities(each.device, roots), each)
 
     _with_state(save_all)
 
 
-def _watch(device: str, seconds: float, survey: Survey) -> CaptureStatus:
+def _watch(device: str, seconds: float, topology: Topology) -> CaptureStatus:
     capture, status = Capture(device, seconds), CaptureStatus(device, 0)
     with console.Progress() as progress:
         while not status.done:
             progress.update(f"capturing a baseline for {device}: {status.progress:.0%}")
-            meter = Meter(survey.roots)
+            meter = Meter(topology.roots)
             time.sleep(seconds / math.ceil(seconds))
-            capture.add(with_flushes_below(device, meter.read(), survey.facts), meter.elapsed_s)
+            capture.add(with_flushes_below(device, meter.read(), topology.metadata), meter.elapsed_s)
             status = capture.status(time.time())
     return status
 
@@ -87,20 +88,20 @@ def _measure(plan: ActivePlan) -> Sequence[BaselinesSet]:
 
 
 def _capture(options: Namespace) -> None:
-    survey = Survey.taken(Roots.from_environment())
+    topology = Topology.taken(Roots.from_environment())
     if options.active:
-        plan = ActivePlan(find_load_target(options.target, survey), options.seconds)
+        plan = ActivePlan(find_load_target(options.target, topology), options.seconds)
         console.mention(plan.describe())
         sets = _measure(plan)
     else:
-        status = _watch(targets.resolve_one(options.target, survey), options.seconds, survey)
+        status = _watch(targets.resolve_one(options.target, topology), options.seconds, topology)
         if status.refusal:
             remedy = "add --active to measure it with a scratch file" if status.too_thin else None
             raise IosatError(describe_refusal(status, remedy))
         sets = [BaselinesSet(status.device, status.baselines)]
     for each in sets:
         _print(each.device, each)
-    save(sets, survey.roots)
+    save(sets, topology.roots)
 
 
 def _present_names(roots: Roots) -> dict[str, str]:
@@ -114,7 +115,7 @@ def _present_names(roots: Roots) -> dict[str, str]:
 
 
 def _show(options: Namespace) -> None:
-    devices = _with_state(State.load).values()
+    devices = _with_state(StateDirs.load).values()
     names = _present_names(Roots.from_environment()) if devices else {}
     if options.json:
         listed = [
@@ -123,7 +124,7 @@ def _show(options: Namespace) -> None:
                 "name": names.get(saved.identity, saved.name),
                 "present": saved.identity in names,
                 "baselines": [
-                    {**each._asdict(), "time": times.iso(each.taken_s, Origin())} for each in saved.baselines
+                    {**published_fields(each), "time": times.iso(each.taken_s, Origin())} for each in saved.baselines
                 ],
                 "capacity": saved.capacity and saved.capacity._asdict(),
             }
@@ -139,12 +140,12 @@ def _show(options: Namespace) -> None:
 
 
 def _clear(options: Namespace) -> None:
-    def chosen(state: State) -> list[str]:
+    def chosen(state: StateDirs) -> list[str]:
         """A device that has gone can still be named as `show` names it."""
         try:
-            survey = Survey.taken(Roots.from_environment())
-            names = targets.resolve(options.target, survey)
-            return [identity for name in names for identity in read_identities(name, survey.roots)]
+            topology = Topology.taken(Roots.from_environment())
+            names = targets.resolve(options.target, topology)
+            return [identity for name in names for identity in read_identities(name, topology.roots)]
         except IosatError:
             present = _present_names(Roots.from_environment())
             if gone := [

@@ -19,7 +19,7 @@ from iotop_sat.bench.suites.run import SuitePlan, run_suite
 from iotop_sat.bench.target import find_load_target
 from iotop_sat.cli import console
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.events import Note, OwnLoad
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.stream import warn
@@ -42,8 +42,8 @@ def _prepare(plan: SuitePlan) -> None:
 
 
 @contextlib.contextmanager
-def _recording(plan: SuitePlan, survey: Survey) -> Iterator[LiveSource]:
-    with contextlib.closing(LiveSource(survey, Scope(), 1.0)) as source:
+def _recording(plan: SuitePlan, topology: Topology) -> Iterator[LiveSource]:
+    with contextlib.closing(LiveSource(topology, Scope(), 1.0)) as source:
         source.scans_processes, source.deliver = False, lambda snapshot: None
         source.recorder = Recorder(os.path.join(plan.folder, RECORDING_FILE))
         source.post(OwnLoad(plan.target.neighbours))
@@ -59,8 +59,8 @@ def _print(result: SuiteResult) -> None:
 
 
 def run(options: Namespace) -> int:
-    fio_path, survey = find_fio(), Survey.taken(Roots.from_environment())
-    target = find_load_target(options.target, survey)
+    fio_path, topology = find_fio(), Topology.taken(Roots.from_environment())
+    target = find_load_target(options.target, topology)
     plan = SuitePlan(
         suite=options.suite,
         target=target,
@@ -81,7 +81,7 @@ def run(options: Namespace) -> int:
     result, doing = None, ""
     try:
         with (
-            _recording(plan, survey) as source,
+            _recording(plan, topology) as source,
             console.Progress() as progress,
             contextlib.closing(run_suite(plan)) as updates,
         ):

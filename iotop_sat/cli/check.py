@@ -8,7 +8,7 @@ import signal
 from argparse import Namespace
 
 from iotop_sat.base import isolation
-from iotop_sat.base.errors import IosatError, StarvedError, UsageError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError, UsageError
 from iotop_sat.collect.syscalls import die_with_parent
 
 INTERVAL_S = 0.5  # so that a stall of a second and a half is seen, wherever it falls
@@ -48,7 +48,7 @@ def _watch_in_time(options: Namespace, seconds: float, timeout_s: float) -> tupl
 
     try:
         child = isolation.Child(watch, stoppable=False)
-    except StarvedError:
+    except OutOfResourcesError:
         return _watch(options, seconds)
     try:
         answer: tuple[int, str] = child.receive(timeout_s)

@@ -9,7 +9,7 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from iotop_sat.base import isolation, timed_calls
-from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.cli import console, extras
 from iotop_sat.cli.monitor import live_source, try_to_trace
 from iotop_sat.output.scrapes import App, ScrapeServer
@@ -35,7 +35,7 @@ class _Textfile:
         self._due_s, content = time.monotonic() + TEXTFILE_PERIOD_S - 0.5, self._metrics()
         try:
             self._writer = isolation.Child(lambda _: replace_file(self._path, content), stoppable=False)
-        except StarvedError as error:
+        except OutOfResourcesError as error:
             self._complain(error)
 
     def _complain(self, error: IosatError) -> None:

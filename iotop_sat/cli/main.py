@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from iotop_sat.base.errors import IosatError, NoSuchTargetError, UsageError
-from iotop_sat.base.starvation import NO_MEMORY, shortage_in
+from iotop_sat.base.resource_limits import NO_MEMORY, shortage_in
 from iotop_sat.base.units import printable
 
 _PLUGIN_UNKNOWN = 3

@@ -11,8 +11,8 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.base.units import printable
 from iotop_sat.cli import console, output_mode
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.survey import Survey
 from iotop_sat.collect.targets import resolve_all
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.events import ClassDeclared
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.stream import print_samples, warn
@@ -21,9 +21,9 @@ from iotop_sat.sources.live.source import LiveSource
 
 def live_source(options: Namespace, interval_s: float, count: int | None = None, show_all: bool = False) -> LiveSource:
     """For the targets and the --class in `options`."""
-    survey = Survey.taken(Roots.from_environment())
+    topology = Topology.taken(Roots.from_environment())
     gc.set_threshold(20_000)  # samples hold no cycles, and collecting after every few devices is dear
-    source = LiveSource(survey, Scope(resolve_all(options.targets, survey), show_all), interval_s, count)
+    source = LiveSource(topology, Scope(resolve_all(options.targets, topology), show_all), interval_s, count)
     if options.device_class:
         source.post(ClassDeclared(options.device_class, source.scope.targets))
     return source
@@ -40,9 +40,9 @@ def try_to_trace(source: LiveSource) -> str | None:
 
 
 def _on_screen(source: LiveSource, options: Namespace) -> None:
-    from iotop_sat.sources.live.loads import LiveLoads
+    from iotop_sat.sources.live.bench_runner import BenchRunner
 
-    source.loads = LiveLoads(source)
+    source.loads = BenchRunner(source)
     source.first_interval_s = min(source.interval_s, output_mode.FIRST_INTERVAL_S)
     source.start()
     source.load_tracer()

@@ -206,7 +206,7 @@ def _report(parser: Parser) -> None:
 def _check(parser: Parser) -> None:
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=TARGET)
     _add_seconds(parser, default_s=None, least_s=1, meaning="how long to watch (default: 5, or less to fit --timeout)")
-    multiples, waits = values.threshold(values.multiple), values.threshold(values.wait_ms)
+    multiples, waits = values.threshold(values.multiple), values.threshold(values.latency_ms)
     for flag, level in (("-w", "warning"), ("-c", "critical")):
         default = " (default: when saturated or slow)" if level == "warning" else ""
         meaning = f"{level} above this multiple, or outside a range such as 0:3{default}"

@@ -15,7 +15,7 @@ from iotop_sat.bench.probe.text import figures, meaning, probe_page
 from iotop_sat.bench.target import find_load_target
 from iotop_sat.cli import console
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.bench_results import ProbeUpdate
 from iotop_sat.output.as_json import SCHEMA, buckets_of
 
@@ -44,7 +44,7 @@ def _plan(options: Namespace) -> probe.ProbePlan:
         raise UsageError(f"that would write more than {units.size(probe.MAX_BYTES)}; lower --count or --size")
     modes = probe.MODES if options.mode == "all" else (options.mode,)
     seconds = probe.MAX_SECONDS if options.count else options.seconds or probe.usual_seconds(modes)
-    target = find_load_target(options.target, Survey.taken(Roots.from_environment()))
+    target = find_load_target(options.target, Topology.taken(Roots.from_environment()))
     return probe.ProbePlan(target, modes=modes, size_bytes=options.size, seconds=seconds, calls=options.count)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.units import printable
 from iotop_sat.cli import console, output_mode
-from iotop_sat.data.frames import Tick
+from iotop_sat.data.samples import Tick
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
@@ -64,7 +64,7 @@ def snapshots_of(descriptor: int, reader: LogReader, progress: console.Progress 
 
 
 def _scope_for(options: Namespace, first: Snapshot | None) -> Scope:
-    return Scope(targets_in(options.targets, first.facts if first else {}), show_all=options.all)
+    return Scope(targets_in(options.targets, first.metadata if first else {}), show_all=options.all)
 
 
 def _print_summary(lines: list[str]) -> None:
@@ -85,7 +85,7 @@ def _as_text(descriptor: int, reader: LogReader, options: Namespace, names_other
             if review is None:
                 scope = _scope_for(options, snapshot)
                 review, format_one = Review(scope), None if options.summary else output_mode.formatter(options, scope)
-            unmatched.try_on(snapshot.facts)
+            unmatched.try_on(snapshot.metadata)
             if sums_up:
                 review.add(snapshot)
             if format_one:

@@ -13,7 +13,7 @@ from iotop_sat.cli.replay import reader_for, snapshots_of
 from iotop_sat.output.report.digest import Digest
 from iotop_sat.sources.logs.reader import LogReader, open_input
 from iotop_sat.storage.folder import replace_file
-from iotop_sat.storage.people import home_of, other_owner_of
+from iotop_sat.storage.ownership import home_of, other_owner_of
 
 
 def _digest(path: str, name: str, reader: LogReader, progress: console.Progress) -> tuple[Digest, list[str]]:

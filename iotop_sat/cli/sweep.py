@@ -15,8 +15,9 @@ from iotop_sat.bench.sweep.text import limits, sweep_page
 from iotop_sat.bench.target import find_load_target
 from iotop_sat.cli import baseline, console
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.bench_results import SweepUpdate
+from iotop_sat.data.published import published_fields
 from iotop_sat.measure import knee
 from iotop_sat.output.as_json import SCHEMA
 
@@ -31,7 +32,9 @@ def _as_json(sweep: SweepUpdate, engine: str) -> str:
             **{key: getattr(sweep, key) for key in ("device", "directory", "operation", "size_bytes")},
             "engine": engine,
             "knee_depth": found.depth if found else None,
-            "steps": [{**step._asdict(), "saturation": knee.multiple_of(step, sweep.steps)} for step in sweep.steps],
+            "steps": [
+                {**published_fields(step), "saturation": knee.multiple_of(step, sweep.steps)} for step in sweep.steps
+            ],
             "notes": limits(sweep),
         }
     )
@@ -41,7 +44,7 @@ def _plan(options: Namespace) -> SweepPlan:
     if max(options.depths) * options.size > MAX_BUFFER_BYTES:
         raise UsageError(f"that needs more than {units.size(MAX_BUFFER_BYTES)} of buffers; lower --depths or --size")
     fio_path = find_fio() if options.engine == "fio" else None
-    target = find_load_target(options.target, Survey.taken(Roots.from_environment()))
+    target = find_load_target(options.target, Topology.taken(Roots.from_environment()))
     return SweepPlan(
         target,
         depths=options.depths,

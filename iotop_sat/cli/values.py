@@ -85,7 +85,7 @@ def multiple(text: str) -> float:
     return float(found[1])
 
 
-def wait_ms(text: str) -> float:
+def latency_ms(text: str) -> float:
     return round(1000 * duration(0, 3600, bare="ms")(text), 6)
 
 

@@ -7,10 +7,10 @@ import os
 import sys
 from collections.abc import Iterable
 
-from iotop_sat.base.errors import IosatError, StarvedError
-from iotop_sat.base.starvation import shortage_in
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
+from iotop_sat.base.resource_limits import shortage_in
 from iotop_sat.collect.files import Roots, read_open, read_whole
-from iotop_sat.data.frames import Counters
+from iotop_sat.data.samples import Counters
 
 _FIELDS = len(Counters._fields)
 _OLD_PARTITION_FIELDS = 4  # before Linux 2.6.25
@@ -85,7 +85,7 @@ class Diskstats:
                 os.lseek(self._spare, 0, os.SEEK_SET)
                 return read_open(self._spare).splitlines()
             if self.shortage:
-                raise StarvedError(f"cannot read {self._path}: {self.shortage}") from None
+                raise OutOfResourcesError(f"cannot read {self._path}: {self.shortage}") from None
             if not sys.platform.startswith("linux"):
                 raise IosatError(
                     "live monitoring needs Linux; `iosat demo` and `iosat replay FILE` work here"

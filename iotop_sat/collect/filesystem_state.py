@@ -12,9 +12,9 @@ from typing import Literal
 from iotop_sat.collect.files import Roots, names_in, read_int, read_text
 from iotop_sat.collect.mounts import Mount, read_mounts
 from iotop_sat.collect.pressure import number_after
-from iotop_sat.collect.survey import Filesystem
 from iotop_sat.collect.task_stat import read_stat
-from iotop_sat.data.health import FilesystemHealth, Room
+from iotop_sat.collect.topology import Filesystem
+from iotop_sat.data.health import FilesystemHealth, FreeSpace
 
 _EXT = ("ext2", "ext3", "ext4")
 _TURN_READ_ONLY = ("btrfs", "f2fs", "vfat", "exfat", "ocfs2", "jfs")  # by themselves, after an error
@@ -31,7 +31,7 @@ class _Gauge:
         self._falling: deque[tuple[float, int]] = deque(maxlen=PACE_LOOKS)
         self._has_paused = False
 
-    def room(self, total: int, free: int, reserved: int) -> Room | None:
+    def room(self, total: int, free: int, reserved: int) -> FreeSpace | None:
         points, now_s = self._falling, time.monotonic()
         is_pause = bool(points) and free == points[-1][1]
         if points and (free > points[-1][1] or (is_pause and (self._has_paused or len(points) <= STEADY_LOOKS))):
@@ -39,9 +39,9 @@ class _Gauge:
         self._has_paused = is_pause
         points.append((now_s, free))
         then_s, then_free = points[0]
-        falling_s = round((then_free - free) / (now_s - then_s)) if len(points) > STEADY_LOOKS else None
-        is_noted = total > 0 and (falling_s or free <= NOTED_SHARE * total)
-        return Room(total, free, max(0, reserved), falling_s) if is_noted else None
+        consumed_per_s = round((then_free - free) / (now_s - then_s)) if len(points) > STEADY_LOOKS else None
+        is_noted = total > 0 and (consumed_per_s or free <= NOTED_SHARE * total)
+        return FreeSpace(total, free, max(0, reserved), consumed_per_s) if is_noted else None
 
 
 def _error_files(filesystem: Filesystem, roots: Roots) -> list[str]:

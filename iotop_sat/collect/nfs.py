@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, read_text
 from iotop_sat.collect.mounts import Mount, unescaped
-from iotop_sat.data.frames import SECTOR_BYTES, Counters
+from iotop_sat.data.samples import SECTOR_BYTES, Counters
 
 NFS_TYPES = ("nfs", "nfs4")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from iotop_sat.base.units import KIB
 from iotop_sat.collect.files import Roots, read_text
-from iotop_sat.data.frames import SystemCounters
+from iotop_sat.data.samples import SystemCounters
 
 _IOWAIT_FIELD = 4
 _OWN_CPU_FIELDS = 8  # the guest fields after these are already counted in user and nice

@@ -9,8 +9,8 @@ import os
 
 from iotop_sat.collect.collectors import kernel_log
 from iotop_sat.collect.files import read_text
-from iotop_sat.collect.survey import Survey
-from iotop_sat.data.facts import Unseen
+from iotop_sat.collect.topology import Topology
+from iotop_sat.data.metadata import Unseen
 
 CAP_IPC_LOCK, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 14, 21, 38, 39
 
@@ -21,10 +21,10 @@ def holds(capability: int) -> bool:
     return bool(int(words[0], 16) >> capability & 1) if words else os.geteuid() == 0
 
 
-def unseen_in(survey: Survey) -> tuple[Unseen, ...]:
-    found: list[Unseen] = [] if kernel_log.is_readable(survey.roots) else ["kernel-log"]
+def unseen_in(topology: Topology) -> tuple[Unseen, ...]:
+    found: list[Unseen] = [] if kernel_log.is_readable(topology.roots) else ["kernel-log"]
     if not holds(CAP_SYS_ADMIN):  # tasks' stacks and device-mapper both ask for it
-        has_btrfs = any(each.mount.filesystem == "btrfs" for each in survey.filesystems)
-        has_volumes = has_btrfs or any(name.startswith("dm-") for name in survey.facts)
+        has_btrfs = any(each.mount.filesystem == "btrfs" for each in topology.filesystems)
+        has_volumes = has_btrfs or any(name.startswith("dm-") for name in topology.metadata)
         found += ["volumes", "waits"] if has_volumes else ["waits"]
     return tuple(found)

@@ -7,13 +7,13 @@ import threading
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from iotop_sat.base.errors import StarvedError
-from iotop_sat.base.starvation import start_thread
+from iotop_sat.base.errors import OutOfResourcesError
+from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.collect import cgroups, processes
 from iotop_sat.collect.cgroups import Hierarchy
 from iotop_sat.collect.open_files import OpenFile, mapped_by, opened_by
-from iotop_sat.collect.roles import role_in
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.process_roles import role_in
+from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.users import Users
 from iotop_sat.data.processes import CgroupIo, ProcessIo
 from iotop_sat.measure import stack
@@ -29,8 +29,8 @@ class _FromMemory(NamedTuple):
 class Describer:
     """Owns the thread that reads processes' memory: the one most worth naming may be the one that blocks the reader."""
 
-    def __init__(self, survey: Survey, hierarchy: Hierarchy | None, users: Users) -> None:
-        self._survey, self._users = survey, users
+    def __init__(self, topology: Topology, hierarchy: Hierarchy | None, users: Users) -> None:
+        self._topology, self._users = topology, users
         self._controller = "" if hierarchy and hierarchy.unified else "blkio"
         self._from_memory: dict[tuple[int, str], _FromMemory] = {}
         self._reader: threading.Thread | None = None
@@ -39,41 +39,41 @@ class Describer:
         """Each time, since a title changes with what the process does. What is not read in time stays as it was."""
         if self._reader and self._reader.is_alive():
             return
-        keys, survey = [(process.pid, process.name) for process in kept if not process.kernel_thread], self._survey
+        keys, topology = [(process.pid, process.name) for process in kept if not process.kernel_thread], self._topology
         self._from_memory = found = {key: self._from_memory[key] for key in keys if key in self._from_memory}
 
         def read() -> None:
             for pid, name in keys:
-                mapped = mapped_by(pid, survey.numbers, survey.roots) if pid in faulting else ()
+                mapped = mapped_by(pid, topology.numbers, topology.roots) if pid in faulting else ()
                 found[pid, name] = _FromMemory(processes.command_of(pid), tuple(mapped))
 
-        with contextlib.suppress(StarvedError):
+        with contextlib.suppress(OutOfResourcesError):
             self._reader = start_thread(read, "memory")
             self._reader.join(MEMORY_TIMEOUT_S)
 
     def described(self, process: ProcessIo, pids: Sequence[int], groups: Sequence[CgroupIo]) -> ProcessIo:
         """`pids` are where to look for its files: its own, or those of the children that it stands for."""
-        survey, pid = self._survey, process.pid
+        topology, pid = self._topology, process.pid
         own_memory = None if process.parent else self._from_memory.get((pid, process.name))
         command, mapped = own_memory or _FromMemory()
-        paths = cgroups.cgroups_of(pid, survey.roots)
-        files = [*mapped, *(file for each in pids for file in opened_by(each, survey.numbers, survey.roots))]
+        paths = cgroups.cgroups_of(pid, topology.roots)
+        files = [*mapped, *(file for each in pids for file in opened_by(each, topology.numbers, topology.roots))]
         counted = {group.device for group in groups if group.path == paths.get(self._controller)}
         uid = processes.uid_of(pid)
         return self._placed(process, files, counted)._replace(
             user=None if uid is None else self._users.name_of(uid),
             command=command,
             role=role_in(command),
-            unit=cgroups.unit_of_process(pid, survey.roots),
+            unit=cgroups.unit_of_process(pid, topology.roots),
             only_files=_only_files(files),
         )
 
     def _placed(self, process: ProcessIo, files: list[OpenFile], counted: set[str]) -> ProcessIo:
         """`counted` are the devices that its cgroup has used. They are proof only if they are one set of disks."""
-        facts = self._survey.facts
-        if process.moved_bytes_s and len({tuple(stack.disks_of(name, facts)) for name in counted}) == 1:
+        metadata = self._topology.metadata
+        if process.moved_bytes_per_s and len({tuple(stack.disks_of(name, metadata)) for name in counted}) == 1:
             return process._replace(devices=tuple(sorted(counted)), inferred=False)
-        files = [file for file in files if counted.intersection(stack.below(file.device, facts))] or files
+        files = [file for file in files if counted.intersection(stack.below(file.device, metadata))] or files
         return process._replace(
             devices=tuple(sorted({file.device for file in files} or counted)),
             read_devices=tuple(sorted({file.device for file in files if file.is_read})),

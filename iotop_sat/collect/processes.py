@@ -14,61 +14,66 @@ from iotop_sat.collect.task_stat import Stat, pids_in, read_stat, thread_states
 from iotop_sat.data.processes import ProcessIo
 
 
-class Moved(NamedTuple):
+class IoRates(NamedTuple):
     read_bytes: int = 0
     write_bytes: int = 0
     read_calls: int = 0
     write_calls: int = 0
 
     @classmethod
-    def total(cls, parts: Iterable[Moved]) -> Moved:
+    def total(cls, parts: Iterable[IoRates]) -> IoRates:
         return cls(*map(sum, zip(*parts)))
 
     @property
     def has_bytes(self) -> bool:
         return self.read_bytes > 0 or self.write_bytes > 0
 
-    def since(self, earlier: Moved) -> Moved:
-        return Moved(*(now - before for now, before in zip(self, earlier)))
+    def since(self, earlier: IoRates) -> IoRates:
+        return IoRates(*(now - before for now, before in zip(self, earlier)))
 
 
 class _Seen(NamedTuple):
     process: psutil.Process | None
     stat: Stat
-    moved: Moved | None
-    by_thread: dict[str, Moved] | None
+    moved: IoRates | None
+    by_thread: dict[str, IoRates] | None
     at_s: float = 0.0
 
 
-def _moved_by_thread(folder: str) -> dict[str, Moved]:
+def _moved_by_thread(folder: str) -> dict[str, IoRates]:
     """Unlike a process's counters, its threads' leave out the children that it has reaped."""
     found = {}
     for thread in names_in(f"{folder}/task"):
         words = (read_text(f"{folder}/task/{thread}/io") or "").split()
         values = dict(zip(words[::2], words[1::2]))
         if "write_bytes:" in values:
-            found[thread] = Moved(*(int(values[key]) for key in ("read_bytes:", "write_bytes:", "syscr:", "syscw:")))
+            found[thread] = IoRates(*(int(values[key]) for key in ("read_bytes:", "write_bytes:", "syscr:", "syscw:")))
     return found
 
 
-def _own(before: _Seen | None, now: _Seen) -> Moved | None:
+def _own(before: _Seen | None, now: _Seen) -> IoRates | None:
     """What a process itself moved between two scans."""
     if now.moved is None:
         return None
     if now.stat.kernel_thread:  # it does the I/O that somebody else asked for
-        return Moved()
+        return IoRates()
     if now.by_thread is not None and (before is None or before.stat.children_faults != now.stat.children_faults):
         earlier = before.by_thread if before else {}
         if earlier is None:
             return None
-        return Moved.total(moved.since(earlier.get(thread, Moved())) for thread, moved in now.by_thread.items())
+        return IoRates.total(moved.since(earlier.get(thread, IoRates())) for thread, moved in now.by_thread.items())
     return now.moved.since(before.moved) if before and before.moved else now.moved
 
 
-def _with_rates(process: ProcessIo, moved: Moved, elapsed_s: float) -> ProcessIo:
-    read_bytes_s, write_bytes_s, read_calls_s, write_calls_s = (round(max(0, each) / elapsed_s) for each in moved)
+def _with_rates(process: ProcessIo, moved: IoRates, elapsed_s: float) -> ProcessIo:
+    read_bytes_per_s, write_bytes_per_s, read_calls_per_s, write_calls_per_s = (
+        round(max(0, each) / elapsed_s) for each in moved
+    )
     return process._replace(
-        read_bytes_s=read_bytes_s, write_bytes_s=write_bytes_s, read_calls_s=read_calls_s, write_calls_s=write_calls_s
+        read_bytes_per_s=read_bytes_per_s,
+        write_bytes_per_s=write_bytes_per_s,
+        read_calls_per_s=read_calls_per_s,
+        write_calls_per_s=write_calls_per_s,
     )
 
 
@@ -80,7 +85,7 @@ def _count_unreadable(seen: Collection[_Seen]) -> int:
     return 0 if os.geteuid() == 0 and hidden < ROOT_REFUSED_SHARE * len(seen) else hidden
 
 
-class Brood(NamedTuple):
+class ShortLivedChildren(NamedTuple):
     """A parent's brief children."""
 
     reaped: ProcessIo  # what those that have ended moved, under the name of those that run now
@@ -96,7 +101,7 @@ class ProcessScanner:
         self._scanned_s: float | None = None
         # The rest is of the last scan.
         self.unreadable = 0
-        self.broods: list[Brood] = []
+        self.short_lived_children: list[ShortLivedChildren] = []
         self.blocked_threads: dict[int, list[str]] = {}
         self.faulting: set[int] = set()  # processes that read through mappings
         psutil.PROCFS_PATH = roots.proc
@@ -136,32 +141,34 @@ class ProcessScanner:
             if pid not in self._seen and ended.moved and ended.stat.parent in reaped:
                 reaped[ended.stat.parent] = reaped[ended.stat.parent].since(ended.moved)
         parents = [pid for pid, moved in reaped.items() if moved.has_bytes and pid in newborn]
-        self.broods = [self._brood(pid, newborn[pid], reaped[pid], elapsed_s) for pid in parents if elapsed_s]
+        self.short_lived_children = [
+            self._children(pid, newborn[pid], reaped[pid], elapsed_s) for pid in parents if elapsed_s
+        ]
         return found
 
     def _process(self, pid: int, seen: _Seen, uptime_s: float) -> ProcessIo:
         age_s = round(uptime_s - seen.stat.started_s, 1)
-        lifetime = Moved.total(seen.by_thread.values()) if seen.by_thread else seen.moved
+        lifetime = IoRates.total(seen.by_thread.values()) if seen.by_thread else seen.moved
         return ProcessIo(
             pid=pid,
             name=seen.stat.name,
             blocked_threads=len(self.blocked_threads.get(pid, ())),
             kernel_thread=seen.stat.kernel_thread,
             age_s=age_s if age_s >= 0 else None,
-            lifetime_write_bytes_s=round(lifetime.write_bytes / age_s) if lifetime and age_s > 0 else None,
+            lifetime_write_bytes_per_s=round(lifetime.write_bytes / age_s) if lifetime and age_s > 0 else None,
         )
 
-    def _with_faults(self, pid: int, own: Moved, last: _Seen | None) -> Moved:
+    def _with_faults(self, pid: int, own: IoRates, last: _Seen | None) -> IoRates:
         faults = self._seen[pid].stat.major_faults - (last.stat.major_faults if last else 0)
         if faults > 0:
             self.faulting.add(pid)
         return own._replace(read_calls=own.read_calls + faults)
 
-    def _brood(self, parent: int, children: list[int], reaped: Moved, elapsed_s: float) -> Brood:
+    def _children(self, parent: int, children: list[int], reaped: IoRates, elapsed_s: float) -> ShortLivedChildren:
         ((name, _),) = Counter(self._seen[child].stat.name for child in children).most_common(1)
         process = ProcessIo(parent, name, parent=self._seen[parent].stat.name)
         running = [child for child in reversed(children) if self._seen[child].stat.name == name]
-        return Brood(_with_rates(process, reaped, elapsed_s), running)
+        return ShortLivedChildren(_with_rates(process, reaped, elapsed_s), running)
 
     @staticmethod
     def _look(pid: int, folder: str, stat: Stat, before: _Seen | None) -> _Seen:
@@ -170,7 +177,7 @@ class ProcessScanner:
             counters = process.io_counters()
         except (psutil.Error, OSError, AttributeError, ValueError):  # not ours, gone, or not accounted
             return _Seen(process=None, stat=stat, moved=None, by_thread=None)
-        moved = Moved(counters.read_bytes, counters.write_bytes, counters.read_count, counters.write_count)
+        moved = IoRates(counters.read_bytes, counters.write_bytes, counters.read_count, counters.write_count)
         if before and before.moved and not moved.since(before.moved).has_bytes:
             return _Seen(process, stat, moved, by_thread=before.by_thread)
         has_reaped = stat.children_faults != "0"

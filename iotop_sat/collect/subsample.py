@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots
-from iotop_sat.data.frames import Spreads
+from iotop_sat.data.samples import Spreads
 from iotop_sat.measure.tail import SHORT_WINDOW_MS, condense
 
 WINDOW_S = SHORT_WINDOW_MS / 1000

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, names_in, read_int, read_text
 from iotop_sat.collect.mounts import Mount, devices_of, mount_of
-from iotop_sat.data.facts import DeviceFacts, DeviceKind
-from iotop_sat.data.frames import SECTOR_BYTES
+from iotop_sat.data.metadata import DeviceKind, DeviceMetadata
+from iotop_sat.data.samples import SECTOR_BYTES
 from iotop_sat.measure import stack
 
 MAX_MOUNTS = 16  # for one device; a container host binds the same filesystem hundreds of times
@@ -65,7 +65,7 @@ def _read_rotational(name: str, folder: str) -> bool | None:
     return None if claimed is None else bool(claimed)
 
 
-class Traits(NamedTuple):
+class DriverInfo(NamedTuple):
     """The facts that a driver gives under a lock. Whoever retunes a hung disk holds that lock until it answers."""
 
     model: str | None = None
@@ -75,10 +75,10 @@ class Traits(NamedTuple):
     counts_requests: bool = True
 
 
-def read_traits(name: str, roots: Roots) -> Traits:
+def read_driver_info(name: str, roots: Roots) -> DriverInfo:
     """Call it only in a child process."""
     folder = roots.block(name)
-    return Traits(
+    return DriverInfo(
         model=read_text(f"{folder}/device/model") or read_text(f"{folder}/md/level"),
         rotational=_read_rotational(name, folder),
         scheduler=_chosen(read_text(f"{folder}/queue/scheduler")),
@@ -87,28 +87,30 @@ def read_traits(name: str, roots: Roots) -> Traits:
     )
 
 
-def with_traits(facts: DeviceFacts, traits: Traits) -> DeviceFacts:
-    return facts._replace(
-        model=traits.model or facts.model,
-        rotational=traits.rotational,
-        scheduler=traits.scheduler,
-        write_cache=traits.write_cache,
-        accounted=bool(facts.members) or traits.counts_requests,
+def with_driver_info(metadata: DeviceMetadata, driver_info: DriverInfo) -> DeviceMetadata:
+    return metadata._replace(
+        model=driver_info.model or metadata.model,
+        rotational=driver_info.rotational,
+        scheduler=driver_info.scheduler,
+        write_cache=driver_info.write_cache,
+        accounted=bool(metadata.members) or driver_info.counts_requests,
     )
 
 
-def read_facts(name: str, names: Collection[str], roots: Roots) -> DeviceFacts:
-    """One device by itself, as far as can be read with no risk. `with_traits` and `with_surroundings` add the rest."""
+def read_metadata(name: str, names: Collection[str], roots: Roots) -> DeviceMetadata:
+    """One device by itself, as far as can be read with no risk. `with_driver_info` and `with_surroundings` add the rest."""
     folder = roots.block(name)
     if not os.path.isdir(folder):
-        return stack.guess_facts(name, names)
+        return stack.guess_metadata(name, names)
     sectors = read_int(f"{folder}/size")
     size_bytes = None if sectors is None else sectors * SECTOR_BYTES
     if os.path.exists(f"{folder}/partition"):
-        return DeviceFacts(name, kind="partition", size_bytes=size_bytes, members=(parent_of(folder),), passes_on=True)
+        return DeviceMetadata(
+            name, kind="partition", size_bytes=size_bytes, members=(parent_of(folder),), passes_on=True
+        )
 
     members = tuple(member.replace("!", "/") for member in names_in(f"{folder}/slaves"))
-    return DeviceFacts(
+    return DeviceMetadata(
         name,
         kind=_kind_of(name, members),
         label=read_text(f"{folder}/dm/name") if members else None,
@@ -121,25 +123,25 @@ def read_facts(name: str, names: Collection[str], roots: Roots) -> DeviceFacts:
 
 
 def with_surroundings(
-    devices: Mapping[str, DeviceFacts], mounts: list[Mount], numbers: Mapping[str, str], roots: Roots
-) -> dict[str, DeviceFacts]:
+    devices: Mapping[str, DeviceMetadata], mounts: list[Mount], numbers: Mapping[str, str], roots: Roots
+) -> dict[str, DeviceMetadata]:
     """Join NVMe heads to their paths, and give each device the mounts of everything above it."""
-    facts = dict(devices)
+    metadata = dict(devices)
     for name in devices:
         head = stack.nvme_head_of(name)
-        if head and head in facts:
-            facts[head] = facts[head]._replace(members=(*facts[head].members, name), passes_on=True)
+        if head and head in metadata:
+            metadata[head] = metadata[head]._replace(members=(*metadata[head].members, name), passes_on=True)
 
     points: dict[str, list[str]] = {}
     visible = {mount.point: mount for mount in mounts}.values()
     for mount in sorted(visible, key=lambda mount: (mount.subtree != "/", len(mount.point))):
         for top in devices_of(mount, numbers, roots):
-            for name in stack.below(top, facts):
+            for name in stack.below(top, metadata):
                 if mount.point not in points.setdefault(name, []):
                     points[name].append(mount.point)
 
-    for name, device in facts.items():
+    for name, device in metadata.items():
         backing = mount_of(device.model, mounts) if device.kind == "loop" and device.model else None
         passes_on = device.passes_on or bool(backing and devices_of(backing, numbers, roots))
-        facts[name] = device._replace(mounts=tuple(points.get(name, ())[:MAX_MOUNTS]), passes_on=passes_on)
-    return facts
+        metadata[name] = device._replace(mounts=tuple(points.get(name, ())[:MAX_MOUNTS]), passes_on=passes_on)
+    return metadata

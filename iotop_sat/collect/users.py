@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import pwd
 
-from iotop_sat.base.errors import StarvedError
+from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.timed_calls import Lookups
 
 MAX_KNOWN = 4096
@@ -28,6 +28,6 @@ class Users:
     def name_of(self, uid: int) -> str:
         """Or its number, while the name cannot be had."""
         if uid not in self._names and len(self._names) < MAX_KNOWN:
-            with contextlib.suppress(StarvedError):
+            with contextlib.suppress(OutOfResourcesError):
                 self._names |= self._lookups.ask([uid])
         return self._names.get(uid) or str(uid)

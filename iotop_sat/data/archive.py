@@ -11,10 +11,10 @@ class Archived(NamedTuple):
     ended_s: float  # wall time
     elapsed_s: float
     iops: float
-    read_bytes_s: float
-    write_bytes_s: float
+    read_bytes_per_s: float
+    write_bytes_per_s: float
     await_ms: float
-    queue: float
+    queue_depth: float
     util_pct: float
 
     @property

@@ -19,7 +19,7 @@ class Baseline(NamedTuple):
     size_bytes: Optional[float]
     source: BaselineSource
     requests: int
-    queue: Optional[float] = None
+    queue_depth: Optional[float] = None
     flushing: bool = False  # cache flushes were mixed in, and their waits count as writes
     taken_s: Optional[float] = None  # wall time
     p95_ratio: Optional[float] = None  # p95 over mean, where single requests were timed

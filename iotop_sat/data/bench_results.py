@@ -44,7 +44,7 @@ class SweepStep(NamedTuple):
     mean_ms: float
     p95_ms: float
     p99_ms: float
-    queue: Optional[float] = None
+    queue_depth: Optional[float] = None
     util_pct: Optional[float] = None
     await_ms: Optional[float] = None
     device_iops: Optional[float] = None

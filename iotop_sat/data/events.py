@@ -7,16 +7,16 @@ from typing import Literal, NamedTuple, Optional, Union
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
-from iotop_sat.data.facts import DeviceFacts, Origin
-from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.metadata import DeviceMetadata, Origin
+from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.targets import Targets
-from iotop_sat.data.uses import UsesTraced
+from iotop_sat.data.traced_io import IoTraced
 
 
 class DevicesSeen(NamedTuple):
     """Facts that are new or have changed."""
 
-    facts: tuple[DeviceFacts, ...]
+    metadata: tuple[DeviceMetadata, ...]
 
 
 class BaselinesSet(NamedTuple):
@@ -53,7 +53,7 @@ class OwnLoad(NamedTuple):
 class Gap(NamedTuple):
     """Frames are missing before this one."""
 
-    frames: int
+    samples: int
     damaged: bool = False  # the counters do not continue from the frame before
 
 
@@ -72,8 +72,8 @@ Event = Union[
     OwnLoad,
     ProbeUpdate,
     SweepUpdate,
-    WhoScanned,
-    UsesTraced,
+    ProcessScan,
+    IoTraced,
     Gap,
     Note,
     ArchiveRead,

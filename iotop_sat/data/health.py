@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Generic, Literal, NamedTuple, Optional, TypeVar
 
-from iotop_sat.data.frames import Records
+from iotop_sat.data.samples import Records
 
 Record = TypeVar("Record")
 
@@ -44,13 +44,13 @@ class DiskHealth(NamedTuple):
     partition: Optional[str] = None  # that the mount was on
 
 
-class Room(NamedTuple):
+class FreeSpace(NamedTuple):
     """Of bytes, or of inodes."""
 
     total: int
     free: int  # for an ordinary user
     reserved: int = 0  # and besides, for root
-    falling_s: Optional[float] = None  # what goes in a second, if that is steady
+    consumed_per_s: Optional[float] = None  # what goes in a second, if that is steady
 
 
 class FilesystemHealth(NamedTuple):
@@ -61,8 +61,8 @@ class FilesystemHealth(NamedTuple):
     devices: tuple[str, ...] = ()
     stopped: Optional[Literal["read-only", "shut-down"]] = None
     errors: int = 0  # that it has counted since the frame before
-    space: Optional[Room] = None
-    inodes: Optional[Room] = None
+    space: Optional[FreeSpace] = None
+    inodes: Optional[FreeSpace] = None
 
 
 class Sync(NamedTuple):
@@ -70,7 +70,7 @@ class Sync(NamedTuple):
 
     action: str  # rebuild, resync, check, repair, reshape or scrub
     done_pct: Optional[float] = None
-    bytes_s: Optional[float] = None  # on each member
+    bytes_per_s: Optional[float] = None  # on each member
     setting: Optional[str] = None  # that slows it
 
 
@@ -108,8 +108,8 @@ class NfsCalls(NamedTuple):
 class Paging(NamedTuple):
     """Pages that are read back soon after they were evicted."""
 
-    swap_in_bytes_s: int
-    refault_bytes_s: int  # of files
+    swap_in_bytes_per_s: int
+    refault_bytes_per_s: int  # of files
     pressure_pct: Optional[float] = None  # of the time, that some task waited for memory
     swap_devices: tuple[str, ...] = ()
     cgroup: Optional[str] = None  # that does most of it, and is at its limit

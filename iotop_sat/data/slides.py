@@ -22,7 +22,7 @@ class Result(NamedTuple):
 
     label: str
     per_s: float
-    wait_ms: float
+    latency_ms: float
     util_pct: Optional[float] = None
     p95_ms: Optional[float] = None
     is_current: bool = False

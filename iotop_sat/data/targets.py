@@ -5,18 +5,18 @@ from __future__ import annotations
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 
 
-def is_called(pattern: str, facts: DeviceFacts) -> bool:
+def is_called(pattern: str, metadata: DeviceMetadata) -> bool:
     """Whether a name, a path in /dev or a glob means this device."""
     pattern = pattern.removeprefix("/dev/").removeprefix("mapper/")
-    return fnmatchcase(facts.name, pattern) or (facts.label is not None and fnmatchcase(facts.label, pattern))
+    return fnmatchcase(metadata.name, pattern) or (metadata.label is not None and fnmatchcase(metadata.label, pattern))
 
 
 class Targets(NamedTuple):
     devices: tuple[str, ...] = ()  # what the targets meant at launch; empty when there were none
     globs: tuple[str, ...] = ()  # these also match devices that appear later
 
-    def include(self, facts: DeviceFacts) -> bool:
-        return facts.name in self.devices or any(is_called(glob, facts) for glob in self.globs)
+    def include(self, metadata: DeviceMetadata) -> bool:
+        return metadata.name in self.devices or any(is_called(glob, metadata) for glob in self.globs)

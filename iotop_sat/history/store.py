@@ -35,7 +35,7 @@ HEAT_TICKS = 600
 LOOK_BACK_TICKS = 60  # from a problem's end to its last bad interval, which is seldom more than a few
 
 
-class Shelf(Protocol):
+class ByteStore(Protocol):
     """Somewhere to put bytes away."""
 
     def append(self, data: bytes) -> int: ...
@@ -59,7 +59,7 @@ class History:
     Given a `spool`, it keeps everything instead, and holds little in memory.
     """
 
-    def __init__(self, spool: Shelf | None = None) -> None:
+    def __init__(self, spool: ByteStore | None = None) -> None:
         self.latest: Snapshot | None = None
         self.first_tick = 0
         self.archive: Mapping[str, Sequence[Archived]] = {}  # from before the first tick
@@ -209,15 +209,15 @@ def _trimmed(snapshot: Snapshot, active: list[Reading], favourite: str) -> Snaps
         snapshot = snapshot._replace(spans=())
     if len(readings) <= KEPT_DEVICES:
         return snapshot
-    whole = [reading for reading in active if reading.facts.kind != "partition"]
+    whole = [reading for reading in active if reading.metadata.kind != "partition"]
     wanted = [reading.name for reading in heapq.nsmallest(KEPT_DEVICES, whole, key=concern)]
     if targets:
-        wanted += [name for name, reading in readings.items() if targets.include(reading.facts)][:KEPT_DEVICES]
+        wanted += [name for name, reading in readings.items() if targets.include(reading.metadata)][:KEPT_DEVICES]
     kept = {name: readings[name] for name in (*wanted, favourite) if name in readings}
-    stacks = {below for name in kept for below in stack.below(name, snapshot.facts)}
+    stacks = {below for name in kept for below in stack.below(name, snapshot.metadata)}
     return snapshot._replace(
         readings=kept,
-        facts={name: snapshot.facts[name] for name in stacks if name in snapshot.facts},
+        metadata={name: snapshot.metadata[name] for name in stacks if name in snapshot.metadata},
         problems=tuple(
             problem for rank, problem in enumerate(snapshot.problems) if rank < KEPT_DEVICES or problem.device in stacks
         ),

@@ -37,12 +37,12 @@ class Trend(NamedTuple):
     """A value for each tick; NaN where it is unknown."""
 
     util_pct: list[float]
-    queue: list[float]  # in a stall, what is stuck
+    queue_depth: list[float]  # in a stall, what is stuck
     read_await_ms: list[float]  # or the one await of a log that has no other
     write_await_ms: list[float]
     iops: list[float]
     write_iops: list[float]
-    bytes_s: list[float]
+    bytes_per_s: list[float]
     alarm: list[float]  # CALM, UNSURE, ALARM or STUCK
 
     @classmethod
@@ -69,12 +69,12 @@ def _figures(reading: Reading) -> tuple[float | None, ...]:
     alarm = ALARM if reading.state.is_alarm else CALM if reading.state is State.OK else UNSURE
     return (
         reading.util_pct,
-        (reading.in_flight or reading.queue) if reading.finding is Finding.STALL else reading.depth,
+        (reading.in_flight or reading.queue_depth) if reading.finding is Finding.STALL else reading.depth,
         (reading.mixed or reading.read).await_ms,
         reading.write.await_ms,
         reading.iops,
         reading.write.iops,
-        reading.known_bytes_s,
+        reading.known_bytes_per_s,
         STUCK if reading.has_stuck_requests else alarm,
     )
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from iotop_sat import policy
 from iotop_sat.judge.blame.blamer import only_victims
 from iotop_sat.judge.blame.program import Blame, Program
-from iotop_sat.judge.ladder import is_bottleneck
+from iotop_sat.judge.compare import is_bottleneck
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
@@ -19,10 +19,10 @@ from iotop_sat.judge.states import Finding, State
 class Conclusion(enum.Enum):
     PROBLEM = enum.auto()
     RULE_FAILED = enum.auto()  # a bug in iosat, so nothing is cleared
-    IN_DOUBT = enum.auto()  # a device may be in trouble, so none is cleared
+    UNDETERMINED = enum.auto()  # a device may be in trouble, so none is cleared
     PENDING = enum.auto()  # an alarm follows if this lasts
     QUEUEING = enum.auto()
-    NO_HARM = enum.auto()  # latency is high, but it delays little or proves no fault
+    NO_IMPACT = enum.auto()  # latency is high, but it delays little or proves no fault
     BOTTLENECK = enum.auto()  # a healthy disk is what programs wait for
     CLEAR = enum.auto()
     LITTLE_WAITING = enum.auto()
@@ -70,9 +70,9 @@ def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
     if unsettled := [reading for reading in active if reading.has_alarm_pending or _is_in_doubt(reading)]:
         worst = max(
             unsettled,
-            key=lambda reading: (not reading.facts.passes_on, reading.state is State.UNKNOWN, _depth(reading)),
+            key=lambda reading: (not reading.metadata.passes_on, reading.state is State.UNKNOWN, _depth(reading)),
         )
-        conclusion = Conclusion.PENDING if worst.has_alarm_pending else Conclusion.IN_DOUBT
+        conclusion = Conclusion.PENDING if worst.has_alarm_pending else Conclusion.UNDETERMINED
         doubted = max(filter(_is_in_doubt, unsettled), key=_depth, default=None)
         return Assessment(worst.state, conclusion, worst, blame=_users_of(worst, snapshot), doubted=doubted)
     if busy := [reading for reading in active if reading.state is State.BUSY]:
@@ -81,21 +81,21 @@ def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
 
 
 def _depth(reading: Reading) -> float:
-    return reading.queue or 0
+    return reading.queue_depth or 0
 
 
 def _is_in_doubt(reading: Reading) -> bool:
     if reading.state is not State.UNKNOWN:
         return reading.notice is not None and reading.notice.kind.family == "doubt"
     if reading.finding is Finding.NOT_ACCOUNTED:
-        return bool(reading.facts.mounts)  # otherwise nothing suggests that it is in use
+        return bool(reading.metadata.mounts)  # otherwise nothing suggests that it is in use
     # The disks below it speak for a volume that has no figures of its own.
-    return reading.queue is not None or not reading.facts.passes_on
+    return reading.queue_depth is not None or not reading.metadata.passes_on
 
 
 def _users_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
     """Until there is an alarm, a slow device cannot be told from an overloaded one, so nobody is the cause."""
-    return only_victims(reading, snapshot.sight) if reading.may_be_overloaded else None
+    return only_victims(reading, snapshot.process_data) if reading.may_be_overloaded else None
 
 
 def _all_clear(active: list[Reading], judged: list[Reading], snapshot: Snapshot) -> Assessment:
@@ -108,14 +108,14 @@ def _all_clear(active: list[Reading], judged: list[Reading], snapshot: Snapshot)
         )
     healthy = [reading for reading in active if reading.state is State.OK]
     if not healthy:
-        return Assessment(State.UNKNOWN, Conclusion.IN_DOUBT, active[0], doubted=active[0])
+        return Assessment(State.UNKNOWN, Conclusion.UNDETERMINED, active[0], doubted=active[0])
     waited_for = [reading for reading in healthy if _depth(reading) >= policy.MIN_DEPTH]
     if not waited_for:
         return Assessment(State.OK, Conclusion.LITTLE_WAITING, max(healthy, key=_depth))
     if strained := [
         each for each in waited_for if each.finding in (Finding.BURST, Finding.RISEN, Finding.LITTLE_WAITING)
     ]:
-        return Assessment(State.OK, Conclusion.NO_HARM, max(strained, key=_depth))
+        return Assessment(State.OK, Conclusion.NO_IMPACT, max(strained, key=_depth))
     busiest = max(waited_for, key=_depth)
     return Assessment(
         State.OK, Conclusion.BOTTLENECK if is_bottleneck(busiest.load, snapshot.system) else Conclusion.CLEAR, busiest

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline, Direction
-from iotop_sat.data.frames import Activity
+from iotop_sat.data.samples import Delta
 from iotop_sat.measure.baseline import Pool
 from iotop_sat.measure.work import load_of, works_of
 
@@ -34,7 +34,7 @@ class CaptureStatus(NamedTuple):
     # What a refusal rests on.
     peak_depth: float = 0.0
     requests: float = 0.0
-    waited_ms: float = 0.0
+    total_latency_ms: float = 0.0
 
     @property
     def too_thin(self) -> bool:
@@ -51,18 +51,18 @@ class Capture:
         self._pools: dict[Direction, Pool] = {}
         self._spoilt: Refusal | None = None
 
-    def add(self, activity: Activity | None, elapsed_s: float, own_load: bool = False) -> None:
+    def add(self, delta: Delta | None, elapsed_s: float, own_load: bool = False) -> None:
         self._seen_s += elapsed_s
-        if activity is None:
+        if delta is None:
             self._spoilt = Refusal.RESET
         elif own_load:
             self._spoilt = Refusal.OWN_LOAD
-        elif activity.waited_ms is None:
+        elif delta.total_latency_ms is None:
             self._spoilt = Refusal.NO_TIMES
-        elif activity.is_stuck and elapsed_s > policy.STALLED_S - policy.JITTER_S:
+        elif delta.is_stuck and elapsed_s > policy.STALLED_S - policy.JITTER_S:
             self._spoilt = Refusal.STALLED
-        elif (load := load_of(activity, elapsed_s)).is_low:
-            for work in works_of(activity, elapsed_s):
+        elif (load := load_of(delta, elapsed_s)).is_low:
+            for work in works_of(delta, elapsed_s):
                 self._pools.setdefault(cast(Direction, work.operation), Pool()).add(work, load.depth, elapsed_s)
         else:
             self._loaded_s += elapsed_s
@@ -91,5 +91,5 @@ class Capture:
             refusal=why,
             peak_depth=self._peak_depth,
             requests=max((pool.requests for pool in pools), default=0),
-            waited_ms=max((pool.total_ms for pool in pools), default=0),
+            total_latency_ms=max((pool.total_ms for pool in pools), default=0),
         )

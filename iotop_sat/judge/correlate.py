@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from iotop_sat import policy
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.judge.causes import with_causes
-from iotop_sat.judge.problem import Problem, as_one, gravity
+from iotop_sat.judge.problem import Problem, as_one, rank_key
 from iotop_sat.judge.rule import Observation
 from iotop_sat.measure import stack
 
-Facts = Mapping[str, DeviceFacts]
+MetadataByName = Mapping[str, DeviceMetadata]
 
 
 def correlate(
@@ -22,7 +22,7 @@ def correlate(
     limited = {name for each in seen.firing.values() if each.cause == "limit" for name in each.felt_on}
     is_limit_signalled = any(each.cause == "limit" for each in signals)
     signals = [each for each in signals if is_limit_signalled or not (is_symptom(each) and each.device in limited)]
-    roots = _with_whole_arrays(_at_lowest_layers(signals, seen), signals, seen.facts)
+    roots = _with_whole_arrays(_at_lowest_layers(signals, seen), signals, seen.metadata)
     return _with_shared_causes(with_causes(roots, signals, seen), seen, alert_on)
 
 
@@ -31,7 +31,7 @@ def is_symptom(signal: Problem) -> bool:
     return signal.kind.is_felt_above and signal.cause != "limit"
 
 
-def explains(lower: Problem, upper: Problem, facts: Facts) -> bool:
+def explains(lower: Problem, upper: Problem, metadata: MetadataByName) -> bool:
     """Whether `upper` is only a consequence of `lower`, which is on the same device or below it."""
     if upper.kind.name in lower.kind.explains and (lower.kind is not upper.kind or lower.device != upper.device):
         return True  # a disk that has gone, say, fails requests and stops its filesystem
@@ -39,7 +39,7 @@ def explains(lower: Problem, upper: Problem, facts: Facts) -> bool:
         return False
     if upper.cause == "limit":  # nothing but the same limit, on the disk of a partition
         return bool(lower.evidence == upper.evidence)
-    is_guess = not facts[upper.device or ""].members
+    is_guess = not metadata[upper.device or ""].members
     if (lower.cause == "limit" or is_guess) and {lower.direction, upper.direction} == {"read", "write"}:
         return False
     if lower.cause == "limit":  # what it holds back at the disk is outstanding on the volume, for however long
@@ -51,25 +51,27 @@ def explains(lower: Problem, upper: Problem, facts: Facts) -> bool:
 
 def _at_lowest_layers(signals: Sequence[Problem], seen: Observation) -> list[Problem]:
     """Return the signals that nothing explains, each with the other devices that feel it."""
-    facts = seen.facts
+    metadata = seen.metadata
     by_place: dict[str | None, list[Problem]] = {}
     for signal in signals:
         by_place.setdefault(signal.place, []).append(signal)
-    on_disks = [each for each in signals if each.device in facts and facts[each.device or ""].kind == "disk"]
-    on_disks.sort(key=gravity, reverse=True)
+    on_disks = [each for each in signals if each.device in metadata and metadata[each.device or ""].kind == "disk"]
+    on_disks.sort(key=rank_key, reverse=True)
 
     def explanations(signal: Problem) -> list[Problem]:
-        device = facts.get(signal.device or "")
+        device = metadata.get(signal.device or "")
         if device is None:
             nearby = (each for each in signals if signal.place is None or signal.place in (each.device, each.mount))
             return [each for each in nearby if each.kind is not signal.kind and signal.kind.name in each.kind.explains]
-        found = [each for each in by_place[device.name] if explains(each, signal, facts)]
+        found = [each for each in by_place[device.name] if explains(each, signal, metadata)]
         if device.kind == "stacked" and not device.members:  # a log does not say which disks a volume is on
             guesses = (each for each in on_disks if each.kind.is_felt_above and signal.kind.is_felt_above)
-            return found + [each for each in guesses if explains(each, signal, facts)][:1]
+            return found + [each for each in guesses if explains(each, signal, metadata)][:1]
         # In a stack that loops, as only a damaged file has, two signals must not explain each other away.
-        lower = (name for name in stack.below(device.name, facts)[1:] if device.name not in stack.below(name, facts))
-        return found + [each for name in lower for each in by_place.get(name, ()) if explains(each, signal, facts)]
+        lower = (
+            name for name in stack.below(device.name, metadata)[1:] if device.name not in stack.below(name, metadata)
+        )
+        return found + [each for name in lower for each in by_place.get(name, ()) if explains(each, signal, metadata)]
 
     roots, felt_on = [], dict[int, list[str]]()
     for signal in signals:
@@ -86,16 +88,16 @@ def _at_lowest_layers(signals: Sequence[Problem], seen: Observation) -> list[Pro
     ]
 
 
-def _with_whole_arrays(roots: list[Problem], signals: Sequence[Problem], facts: Facts) -> list[Problem]:
+def _with_whole_arrays(roots: list[Problem], signals: Sequence[Problem], metadata: MetadataByName) -> list[Problem]:
     """When every member of an array has the same trouble, no one member explains it: it is the array's."""
     if len(roots) < 2:
         return roots
     by_device: dict[str | None, list[Problem]] = {}
     for root in roots:
         by_device.setdefault(root.device if root.kind.is_felt_above else None, []).append(root)
-    arrays = [name for name, device in facts.items() if len(device.members) > 1]
-    for array in sorted(arrays, key=lambda name: len(stack.below(name, facts))):
-        troubled = [by_device.keys() & stack.below(member, facts) for member in facts[array].members]
+    arrays = [name for name, device in metadata.items() if len(device.members) > 1]
+    for array in sorted(arrays, key=lambda name: len(stack.below(name, metadata))):
+        troubled = [by_device.keys() & stack.below(member, metadata) for member in metadata[array].members]
         names = sorted(set().union(*troubled), key=str)
         within = [root for name in names for root in by_device[name]]
         if all(troubled) and len(names) > 1 and len({root.key[0] for root in within}) == 1:
@@ -135,7 +137,7 @@ def _with_shared_causes(
             continue
         # The disk that is named stays the same while the incident lasts.
         named = {each[2] for each in candidates[first:last]}
-        lead = max(group, key=lambda each: (each.device in named, gravity(each)))
+        lead = max(group, key=lambda each: (each.device in named, rank_key(each)))
         together = tuple(each.device or "" for each in group if each is not lead)
         cause = "shared" if lead.cause == "device" else lead.cause
         joined.append(as_one(group, lead.device, lead)._replace(together=together, cause=cause))

@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline, Capacity, Direction
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Activity, Interval, Spreads
-from iotop_sat.judge import ladder
-from iotop_sat.judge.ladder import Comparison, Context
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Delta, Interval, Spreads
+from iotop_sat.judge import compare
+from iotop_sat.judge.before_launch import Archive
+from iotop_sat.judge.compare import Comparison, DeviceContext
+from iotop_sat.judge.fast_path import FastPath
 from iotop_sat.judge.normal import Normal
-from iotop_sat.judge.past import Archive
 from iotop_sat.judge.peers import Peers
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.stalls import is_stuck, stall_finding
+from iotop_sat.judge.stall_detection import is_stuck, stall_finding
 from iotop_sat.judge.states import UNMEASURED, Finding, State
-from iotop_sat.judge.steady import Steady
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.instants import Period
-from iotop_sat.measure.window import Window, judged_activity
+from iotop_sat.measure.window import Window, judged_delta
 from iotop_sat.measure.work import (
     Load,
     Operation,
@@ -34,12 +34,12 @@ from iotop_sat.measure.work import (
     works_of,
 )
 
-_UNKNOWN_ACTIVITY = Activity(requests=0, waited_ms=None)
+_UNKNOWN_DELTA = Delta(requests=0, total_latency_ms=None)
 _NO_LOAD = Load(0, 0, 0)
 _DIRECTIONS: tuple[Direction, ...] = ("read", "write", "mixed")
 
 
-class Surroundings(NamedTuple):
+class SampleContext(NamedTuple):
     """What all the devices share in one sample."""
 
     interval: Interval
@@ -53,22 +53,22 @@ class Surroundings(NamedTuple):
 class Device:
     """Owns all that is remembered of one device: its window and its normal. Alerts are kept elsewhere."""
 
-    def __init__(self, facts: DeviceFacts) -> None:
-        self.facts = facts
+    def __init__(self, metadata: DeviceMetadata) -> None:
+        self.metadata = metadata
         self.device_class = policy.UNKNOWN
         self.normal = Normal()
         self.capacity: Capacity | None = None
-        self.since_boot: Activity | None = None
+        self.since_boot: Delta | None = None
         self.archive: Archive | None = None
         self.last: Reading | None = None  # as it was shown, with the state that its alerts gave it
-        self._window: Window[Activity] = Window()
+        self._window: Window[Delta] = Window()
         self._spreads: Window[Spreads] = Window()
         self._baselines: dict[str, Baseline] = {}  # the last used for each direction, to show while it is idle
-        self._steady = Steady()
+        self._fast_path = FastPath()
         self._is_at_rest = False
 
-    def describe(self, facts: DeviceFacts) -> None:
-        self.facts, self._is_at_rest = facts, False
+    def describe(self, metadata: DeviceMetadata) -> None:
+        self.metadata, self._is_at_rest = metadata, False
 
     def adopt(self, baselines: Sequence[Baseline], capacity: Capacity | None = None) -> None:
         for baseline in baselines:
@@ -82,30 +82,30 @@ class Device:
 
     def show_baselines(self) -> None:
         """Choose the baselines to show until the next request picks its own."""
-        self._is_at_rest, self._steady = False, Steady()
+        self._is_at_rest, self._fast_path = False, FastPath()
         found = (self.normal.closest(Work(each, 0, 0, 0, 0), self.device_class, True) for each in _DIRECTIONS)
         self._baselines = {each[0].work.operation: each[0].baseline for each in found if each and each[0].baseline}
 
     def archived_onset_s(self) -> float | None:
         """The wall time at which its present trouble began, by sysstat's archive."""
-        activity = self._window.values[-1] if self._window.samples else _UNKNOWN_ACTIVITY
-        latency_ms = mean_size(activity.waited_ms, activity.requests)
+        delta = self._window.values[-1] if self._window.samples else _UNKNOWN_DELTA
+        latency_ms = mean_size(delta.total_latency_ms, delta.requests)
         return self.archive.onset_s(latency_ms, self.normal, self.device_class) if self.archive else None
 
-    def step(self, activity: Activity | None, around: Surroundings) -> Reading:
+    def step(self, delta: Delta | None, around: SampleContext) -> Reading:
         last, period = self.last, around.period
-        is_unchanged = last is not None and activity is last.activity and self.facts.name not in around.other_work
+        is_unchanged = last is not None and delta is last.delta and self.metadata.name not in around.other_work
         if self._is_at_rest and last and is_unchanged and last.is_idle and not last.problems:
             return last  # most devices are idle most of the time
-        known = activity or _UNKNOWN_ACTIVITY
+        known = delta or _UNKNOWN_DELTA
         window = self._window = (Window() if self._is_at_rest else self._window).plus(period, known)
-        if (spreads := around.interval.spreads.get(self.facts.name)) or self._spreads.samples:
+        if (spreads := around.interval.spreads.get(self.metadata.name)) or self._spreads.samples:
             self._spreads = self._spreads.plus(period, spreads or Spreads())
 
-        finding, load, comparison = self._finding_without_latency(activity, around), _NO_LOAD, None
+        finding, load, comparison = self._finding_without_latency(delta, around), _NO_LOAD, None
         compared: list[Comparison] = []
         if finding is None or finding is Finding.BACKLOG:
-            judged, seconds = judged_activity(window)
+            judged, seconds = judged_delta(window)
             load = load_of(judged, seconds)
             try:
                 finding, compared, comparison = self._judge_latency(finding, judged, seconds, load, around)
@@ -116,10 +116,10 @@ class Device:
         state = finding.state if finding.state is State.IDLE or finding in UNMEASURED else State.OK
         elapsed_ms = 1000 * period.elapsed_s
         self.last = reading = Reading(
-            self.facts.name,
-            self.facts,
+            self.metadata.name,
+            self.metadata,
             self.device_class,
-            activity,
+            delta,
             None if known.weighted_ms is None else known.weighted_ms / elapsed_ms,
             None if known.busy_ms is None else min(100.0, 100 * known.busy_ms / elapsed_ms),
             *self._directions(known, period.elapsed_s, compared, load),
@@ -135,64 +135,64 @@ class Device:
         self._is_at_rest = state is State.IDLE and not reading.has_worked_lately
         return reading
 
-    def _finding_without_latency(self, activity: Activity | None, around: Surroundings) -> Finding | None:
-        if activity is None:
+    def _finding_without_latency(self, delta: Delta | None, around: SampleContext) -> Finding | None:
+        if delta is None:
             return Finding.RESET
         last = self.last.finding if self.last else None
-        if finding := stall_finding(self._window, self.facts, around.interval, last):
+        if finding := stall_finding(self._window, self.metadata, around.interval, last):
             return finding
-        if activity.has_completions or self.facts.name in around.other_work:
-            return Finding.NO_TIMES if activity.waited_ms is None else None
-        if activity.in_flight or is_stuck(around.period, activity):
+        if delta.has_completions or self.metadata.name in around.other_work:
+            return Finding.NO_TIMES if delta.total_latency_ms is None else None
+        if delta.in_flight or is_stuck(around.period, delta):
             return Finding.OUTSTANDING
         # An NVMe multipath head may count nothing by design, and leave it to its paths.
-        return Finding.NOTHING_DONE if self.facts.accounted or self.facts.members else Finding.NOT_ACCOUNTED
+        return Finding.NOTHING_DONE if self.metadata.accounted or self.metadata.members else Finding.NOT_ACCOUNTED
 
     def _judge_latency(
-        self, backlog: Finding | None, activity: Activity, seconds: float, load: Load, around: Surroundings
+        self, backlog: Finding | None, delta: Delta, seconds: float, load: Load, around: SampleContext
     ) -> tuple[Finding, list[Comparison], Comparison | None]:
         """Return the device's finding, each operation's comparison, and the one that speaks for the device."""
-        name, works, last = self.facts.name, works_of(activity, seconds), self.last
-        if self.normal.has_archive and activity.requests and not has_combined_await(activity):
-            works.append(combined_work(activity, seconds))
+        name, works, last = self.metadata.name, works_of(delta, seconds), self.last
+        if self.normal.has_archive and delta.requests and not has_combined_await(delta):
+            works.append(combined_work(delta, seconds))
         works += around.other_work.get(name, ())
         is_alerting = last is not None and last.is_alerting
         may_learn = not (is_alerting or name in around.loaded_by_us)
-        may_be_steady = may_learn and not around.peers.may_be_faster(name, works, around.interval)
-        if may_be_steady and (compared := self._steady.compare(works, load, around.period)):
-            worst = ladder.worst_of(compared)
-            return _overall(backlog, worst, activity, load), compared, worst
+        may_use_fast_path = may_learn and not around.peers.may_be_faster(name, works, around.interval)
+        if may_use_fast_path and (compared := self._fast_path.compare(works, load, around.period)):
+            worst = compare.worst_of(compared)
+            return _overall(backlog, worst, delta, load), compared, worst
 
         peer_reference = functools.partial(around.peers.reference, name, around.interval)
         shown = (is_alerting, last.state if last else State.OK)
-        context = Context(self.normal, self.device_class, load, around.interval.system, *shown, peer_reference)
-        compared = [ladder.compare(work, context) for work in works]
-        comparison = ladder.verdict(compared, context) if compared else None
-        finding = _overall(backlog, comparison, activity, load)
+        context = DeviceContext(self.normal, self.device_class, load, around.interval.system, *shown, peer_reference)
+        compared = [compare.compare(work, context) for work in works]
+        comparison = compare.verdict(compared, context) if compared else None
+        finding = _overall(backlog, comparison, delta, load)
         if may_learn and not finding.state.is_alarm:
             self._learn(compared, load, around.period)
-        self._steady.note(compared, context, around.period.ended.clock_s)
+        self._fast_path.note(compared, context, around.period.ended.clock_s)
         return finding, compared, comparison
 
     def _learn(self, compared: Sequence[Comparison], load: Load, period: Period) -> None:
         for comparison in compared:
             is_only_for_archive = comparison.work.operation == "mixed" and self.normal.has_archive
-            if not is_only_for_archive and ladder.is_worth_learning(comparison, self.device_class):
+            if not is_only_for_archive and compare.is_worth_learning(comparison, self.device_class):
                 self.normal.learn(comparison.work, load, period.elapsed_s, period.ended.wall_s)
 
     def _directions(
-        self, activity: Activity, elapsed_s: float, compared: Sequence[Comparison], load: Load
+        self, delta: Delta, elapsed_s: float, compared: Sequence[Comparison], load: Load
     ) -> tuple[DirectionReading, DirectionReading, DirectionReading | None]:
         own = {each.work.operation: each for each in compared if each.own}
         figures = (elapsed_s, own, load)
-        read = self._direction("read", activity.reads, activity.read_bytes, activity.read_ms, *figures)
-        write = self._direction("write", activity.writes, activity.write_bytes, activity.write_ms, *figures)
-        if activity.stated_sizes:
-            read_bytes, write_bytes = activity.stated_sizes
+        read = self._direction("read", delta.reads, delta.read_bytes, delta.read_ms, *figures)
+        write = self._direction("write", delta.writes, delta.write_bytes, delta.write_ms, *figures)
+        if delta.stated_sizes:
+            read_bytes, write_bytes = delta.stated_sizes
             read, write = read._replace(size_bytes=read_bytes), write._replace(size_bytes=write_bytes)
-        if not has_combined_await(activity):
+        if not has_combined_await(delta):
             return read, write, None
-        mixed = self._direction("mixed", activity.requests, activity.total_bytes, activity.waited_ms, *figures)
+        mixed = self._direction("mixed", delta.requests, delta.total_bytes, delta.total_latency_ms, *figures)
         return _if_alone(read, write, mixed), _if_alone(write, read, mixed), mixed
 
     def _direction(
@@ -226,16 +226,16 @@ class Device:
         )
 
 
-def _overall(backlog: Finding | None, comparison: Comparison | None, activity: Activity, load: Load) -> Finding:
+def _overall(backlog: Finding | None, comparison: Comparison | None, delta: Delta, load: Load) -> Finding:
     finding = comparison.finding if comparison else Finding.LITTLE_WAITING
     if finding.state.is_alarm:
         return finding
-    is_discarding = load.depth >= policy.MIN_DEPTH and 2 * (activity.discard_ms or 0) > (activity.waited_ms or 0)
+    is_discarding = load.depth >= policy.MIN_DEPTH and 2 * (delta.discard_ms or 0) > (delta.total_latency_ms or 0)
     return backlog or (Finding.DISCARDING if is_discarding else finding)
 
 
 def _if_alone(direction: DirectionReading, other: DirectionReading, mixed: DirectionReading) -> DirectionReading:
     """A combined await belongs to one direction when the other did nothing."""
-    if direction.bytes_s and other.bytes_s == 0 and direction.iops and direction.iops == mixed.iops:
+    if direction.bytes_per_s and other.bytes_per_s == 0 and direction.iops and direction.iops == mixed.iops:
         return mixed._replace(name=direction.name)
     return direction

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 
 from iotop_sat.data.events import ClassDeclared
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Interval
-from iotop_sat.judge.device import Device, Surroundings
-from iotop_sat.judge.past import learn_since_boot
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Interval
+from iotop_sat.judge.before_launch import learn_since_boot
+from iotop_sat.judge.device import Device, SampleContext
 from iotop_sat.judge.peers import Peers
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure import stack
@@ -26,27 +26,27 @@ class Devices:
         self.peers = Peers()
         self.declared = declared
         self._devices: dict[str, Device] = {}
-        self._facts: dict[str, DeviceFacts] = {}
-        self._shared_facts: Mapping[str, DeviceFacts] | None = None
-        self._classed_facts: Mapping[str, DeviceFacts] | None = None
+        self._metadata: dict[str, DeviceMetadata] = {}
+        self._shared_metadata: Mapping[str, DeviceMetadata] | None = None
+        self._classed_metadata: Mapping[str, DeviceMetadata] | None = None
 
     @property
-    def facts(self) -> Mapping[str, DeviceFacts]:
+    def metadata(self) -> Mapping[str, DeviceMetadata]:
         """A copy that never changes, which snapshots share until a device does."""
-        if self._shared_facts is None:
-            self._shared_facts = dict(self._facts)
-        return self._shared_facts
+        if self._shared_metadata is None:
+            self._shared_metadata = dict(self._metadata)
+        return self._shared_metadata
 
-    def describe(self, facts: DeviceFacts) -> None:
-        old = self._facts.get(facts.name)
-        if old and old.diskseq is not None and old.diskseq != facts.diskseq:
-            self._forget([facts.name])  # another disk under the same name
-        self._facts[facts.name], self._shared_facts = facts, None
-        if facts.name in self._devices:
-            self._devices[facts.name].describe(facts)
+    def describe(self, metadata: DeviceMetadata) -> None:
+        old = self._metadata.get(metadata.name)
+        if old and old.diskseq is not None and old.diskseq != metadata.diskseq:
+            self._forget([metadata.name])  # another disk under the same name
+        self._metadata[metadata.name], self._shared_metadata = metadata, None
+        if metadata.name in self._devices:
+            self._devices[metadata.name].describe(metadata)
 
     def declare(self, declared: ClassDeclared) -> None:
-        self.declared, self._classed_facts = declared, None
+        self.declared, self._classed_metadata = declared, None
 
     def get(self, name: str) -> Device | None:
         return self._devices.get(name)
@@ -54,22 +54,22 @@ class Devices:
     def device(self, name: str, interval: Interval) -> Device:
         """Return the device, which is added if it is new."""
         if name not in self._devices:
-            if name not in self._facts:
-                self.describe(stack.guess_facts(name, interval.activities))
-            self._devices[name], self._classed_facts = Device(self._facts[name]), None
+            if name not in self._metadata:
+                self.describe(stack.guess_metadata(name, interval.deltas))
+            self._devices[name], self._classed_metadata = Device(self._metadata[name]), None
         return self._devices[name]
 
     def meet(self, interval: Interval) -> None:
         """Add the devices that are new in this sample, with what they have done since boot."""
-        for name in (*interval.since_boot, *sorted(interval.activities.keys() - self._devices.keys())):
+        for name in (*interval.since_boot, *sorted(interval.deltas.keys() - self._devices.keys())):
             self.device(name, interval)
-        if self._classed_facts is not self.facts:
+        if self._classed_metadata is not self.metadata:
             self._classify()
         for name, totals in interval.since_boot.items():
             device = self._devices[name]
             # A loop device's counters outlive its backing file, so their average may be another disk's.
-            if device.facts.kind != "loop" or device.facts.diskseq is None:
-                device.since_boot = stack.with_flushes_below(name, interval.since_boot, self._facts) or totals
+            if device.metadata.kind != "loop" or device.metadata.diskseq is None:
+                device.since_boot = stack.with_flushes_below(name, interval.since_boot, self._metadata) or totals
                 learn_since_boot(device.normal, device.since_boot, device.device_class)
                 device.show_baselines()
 
@@ -82,14 +82,14 @@ class Devices:
         on_failure: Callable[[str, Exception], None],
     ) -> dict[str, Reading]:
         self.peers.add(interval, self._has_problem)
-        around, readings = Surroundings(interval, period, self.peers, loaded_by_us, other_work, on_failure), {}
-        for name, activity in interval.activities.items():
+        around, readings = SampleContext(interval, period, self.peers, loaded_by_us, other_work, on_failure), {}
+        for name, delta in interval.deltas.items():
             device = self._devices[name]
-            if device.facts.passes_on:
-                is_head = device.facts.kind == "disk"
-                summed = stack.with_paths_summed(device.facts, interval.activities) if is_head else None
-                activity = summed or stack.with_flushes_below(name, interval.activities, self._facts)
-            readings[name] = device.step(activity, around)
+            if device.metadata.passes_on:
+                is_head = device.metadata.kind == "disk"
+                summed = stack.with_paths_summed(device.metadata, interval.deltas) if is_head else None
+                delta = summed or stack.with_flushes_below(name, interval.deltas, self._metadata)
+            readings[name] = device.step(delta, around)
         if len(self._devices) > len(readings) + MAX_ABSENT:
             self._forget(self._devices.keys() - readings.keys())
         return readings
@@ -104,19 +104,19 @@ class Devices:
             self._devices[name].last = reading
 
     def keep_only(self, present: Collection[str]) -> None:
-        if len(self._facts) > len(present):
-            self._forget([name for name in self._facts if name not in present])
+        if len(self._metadata) > len(present):
+            self._forget([name for name in self._metadata if name not in present])
 
     def _classify(self) -> None:
         """A device's class and its peers depend on the other devices too."""
-        facts = self._classed_facts = self.facts
-        self.peers.regroup(facts)
-        declared = declared_classes(self.declared, facts) if self.declared else None
+        metadata = self._classed_metadata = self.metadata
+        self.peers.regroup(metadata)
+        declared = declared_classes(self.declared, metadata) if self.declared else None
         for name, device in self._devices.items():
-            device.device_class = class_of(name, facts, declared)
+            device.device_class = class_of(name, metadata, declared)
 
     def _forget(self, names: Iterable[str]) -> None:
         for name in names:
-            self._facts.pop(name, None)
+            self._metadata.pop(name, None)
             self._devices.pop(name, None)
-        self._shared_facts = None
+        self._shared_metadata = None

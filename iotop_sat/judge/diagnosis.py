@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.data.health import KERNEL_LOG
-from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.processes import ProcessScan
 from iotop_sat.judge.alerts import Alert, Alerts, AlertState, gain_s
 from iotop_sat.judge.blame.blamer import Blamer, only_victims
-from iotop_sat.judge.blame.users import Sight
+from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.correlate import correlate, is_symptom
+from iotop_sat.judge.device_state import with_alerts
 from iotop_sat.judge.devices import Devices
-from iotop_sat.judge.problem import Key, Problem, Severity, gravity
+from iotop_sat.judge.problem import Key, Problem, Severity, rank_key
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.rows import with_alerts
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules import all_rules
 from iotop_sat.judge.rules.stall import STALLED
-from iotop_sat.judge.stalls import is_stuck
+from iotop_sat.judge.stall_detection import is_stuck
 from iotop_sat.judge.states import Finding
 from iotop_sat.judge.timeline import News, ProblemBegan, ProblemEnded, RuleFailed
 from iotop_sat.measure import stack
@@ -39,8 +39,8 @@ class Diagnosis(NamedTuple):
 
 
 def describe_failure(rule: str, error: Exception) -> RuleFailed:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{frame.filename.rpartition('iotop_sat/')[2]}:{frame.lineno}"
+    sample = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{sample.filename.rpartition('iotop_sat/')[2]}:{sample.lineno}"
     return RuleFailed(rule, f"{type(error).__name__}: {error}", place)
 
 
@@ -61,12 +61,12 @@ class Diagnoser:
         self,
         seen: Observation,
         before: Mapping[str, Reading],
-        who: WhoScanned | None,
+        who: ProcessScan | None,
         spans: Sequence[Span],
         on_failure: Callable[[str, Exception], None],
     ) -> Diagnosis:
         """`before` has the readings of the sample before, and `on_failure` is told of a rule that raises."""
-        if self._stacks.facts is not seen.facts:
+        if self._stacks.metadata is not seen.metadata:
             seen = self._without_replaced_disks(seen)
         signals: list[Problem] = []
         for rule in self._rules:
@@ -89,9 +89,11 @@ class Diagnoser:
         self.firing = {alert.signal.key: alert.problem for alert in alerts}
         shown = [self._placed(each, seen) for each in _one_for_each_device(list(self.firing.values()))]
         self._blamer.keep_only({problem.incident for problem in self.firing.values()})
-        sight = Sight(who, spans, seen.system, self._stacks)
-        described = (self._with_blame(with_kernel_line(self._dated(each, seen), seen), seen, sight) for each in shown)
-        problems = tuple(sorted(described, key=gravity, reverse=True))
+        process_data = ProcessData(who, spans, seen.system, self._stacks)
+        described = (
+            self._with_blame(with_kernel_line(self._dated(each, seen), seen), seen, process_data) for each in shown
+        )
+        problems = tuple(sorted(described, key=rank_key, reverse=True))
         pending = tuple(self._placed(each.problem, seen) for each in self._alerts.all if _is_shown_pending(each, seen))
         readings = with_alerts(seen.readings, problems, pending, self._alerts.all, signals, seen.period, before)
         changes = list(self._changes(problems, readings, seen.period.ended))
@@ -101,9 +103,9 @@ class Diagnoser:
 
     def _without_replaced_disks(self, seen: Observation) -> Observation:
         """Take in new facts. A disk that takes the name of another does not take over its alerts."""
-        before, self._stacks = self._stacks.facts, stack.Stacks(seen.facts)
+        before, self._stacks = self._stacks.metadata, stack.Stacks(seen.metadata)
         replaced = {
-            name for name, new in seen.facts.items() if before.get(name, new).diskseq not in (None, new.diskseq)
+            name for name, new in seen.metadata.items() if before.get(name, new).diskseq not in (None, new.diskseq)
         }
         self._alerts.forget(replaced)
         return seen._replace(firing={key: each for key, each in seen.firing.items() if each.device not in replaced})
@@ -113,7 +115,7 @@ class Diagnoser:
         for alert in self._alerts.all:
             signal, reading = alert.latest, seen.readings.get(alert.latest.device or "")
             if reading and signal.kind.family == "latency" and alert.last_seen.clock_s == seen.period.began.clock_s:
-                is_waiting = reading.activity is not None and is_stuck(seen.period, reading.activity)
+                is_waiting = reading.delta is not None and is_stuck(seen.period, reading.delta)
                 if is_waiting and (alert.is_listed or reading.finding is not Finding.STALL):
                     yield signal._replace(excess_depth=None)
 
@@ -123,7 +125,7 @@ class Diagnoser:
         is_swap_told = any(root.cause == "swap" and root.because for root in roots)
 
         def is_superseded(old: Problem) -> bool:
-            has_gone = old.device is not None and old.device not in seen.facts
+            has_gone = old.device is not None and old.device not in seen.metadata
             is_part = (old.kind.name, old.device) in explained or (is_symptom(old) and old.device in felt)
             return has_gone or is_part or (is_swap_told and old.kind.name == "memory")
 
@@ -131,17 +133,17 @@ class Diagnoser:
 
     def _placed(self, problem: Problem, seen: Observation) -> Problem:
         """Of a disk's several mounts, name the one with the most waiting when the problem began."""
-        facts = seen.facts.get(problem.device or "")
-        if facts is None:
+        metadata = seen.metadata.get(problem.device or "")
+        if metadata is None:
             return problem
         before = self._listed.get(problem.incident)
         mount = problem.mount or (before.mount if before and before.device == problem.device else None)
-        if mount is None and facts.mounts:
-            above = (seen.readings.get(name) for name in self._stacks.above(facts.name))
-            tops = [each for each in above if each and each.facts.mounts and not self._stacks.above(each.name)]
-            busiest = max(tops, key=lambda reading: max(reading.queue or 0, reading.in_flight or 0), default=None)
-            mount = (busiest.facts if busiest else facts).mounts[0]
-        return problem._replace(label=facts.label, mount=mount)
+        if mount is None and metadata.mounts:
+            above = (seen.readings.get(name) for name in self._stacks.above(metadata.name))
+            tops = [each for each in above if each and each.metadata.mounts and not self._stacks.above(each.name)]
+            busiest = max(tops, key=lambda reading: max(reading.queue_depth or 0, reading.in_flight or 0), default=None)
+            mount = (busiest.metadata if busiest else metadata).mounts[0]
+        return problem._replace(label=metadata.label, mount=mount)
 
     def _dated(self, problem: Problem, seen: Observation) -> Problem:
         """For a problem that was under way at launch. The archive takes a few seconds to read."""
@@ -159,13 +161,13 @@ class Diagnoser:
                 return problem._replace(archived_since=Instant(min(0.0, now.clock_s - now.wall_s + onset_s), onset_s))
         return problem
 
-    def _with_blame(self, problem: Problem, seen: Observation, sight: Sight) -> Problem:
+    def _with_blame(self, problem: Problem, seen: Observation, process_data: ProcessData) -> Problem:
         reading = seen.readings.get(problem.device or "")
         if reading is None or problem.blame or not problem.kind.is_waited_for:
             return problem
         if not problem.kind.is_felt_above:
-            return problem._replace(blame=only_victims(reading, sight))
-        return self._blamer.blamed(problem, reading, sight, seen.period.ended.clock_s)
+            return problem._replace(blame=only_victims(reading, process_data))
+        return self._blamer.blamed(problem, reading, process_data, seen.period.ended.clock_s)
 
     def _changes(
         self, problems: Sequence[Problem], readings: Mapping[str, Reading], now: Instant
@@ -216,6 +218,6 @@ def with_kernel_line(problem: Problem, seen: Observation) -> Problem:
         return problem
     is_older = problem.since.at_launch and problem.kind.name in _LASTING
     oldest_s = float("inf") if is_older else seen.period.ended.clock_s - problem.since.clock_s + policy.KERNEL_LINE_S
-    nearest_first = dict.fromkeys(lower for name in problem.devices for lower in stack.below(name, seen.facts))
+    nearest_first = dict.fromkeys(lower for name in problem.devices for lower in stack.below(name, seen.metadata))
     by_device = {line.device: line for line in lines if line.age_s <= oldest_s}
     return problem._replace(kernel_line=next((by_device[name] for name in nearest_first if name in by_device), None))

@@ -8,17 +8,17 @@ from iotop_sat import policy
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, DevicesSeen, Event, Gap, OwnLoad
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Frame, Interval, Records, Tick
-from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.processes import ProcessScan
+from iotop_sat.data.samples import Interval, Records, Sample, Tick
 from iotop_sat.data.targets import Targets
-from iotop_sat.data.uses import UsesTraced
+from iotop_sat.data.traced_io import IoTraced
+from iotop_sat.judge.before_launch import Archive
 from iotop_sat.judge.capture import Capture, CaptureStatus
 from iotop_sat.judge.devices import Devices
 from iotop_sat.judge.diagnosis import Diagnoser, Diagnosis, describe_failure
-from iotop_sat.judge.other_work import other_work
+from iotop_sat.judge.fsync_and_nfs import other_work
 from iotop_sat.judge.own_loads import OwnLoads
-from iotop_sat.judge.past import Archive
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.snapshot import Snapshot
@@ -27,7 +27,7 @@ from iotop_sat.judge.timeline import BaselineCaptured, Entry, News, RuleFailed, 
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.knee import worth_keeping
-from iotop_sat.measure.rates import Differ
+from iotop_sat.measure.rates import DeltaCalculator
 from iotop_sat.measure.traces import Traces
 from iotop_sat.measure.usage import Span, Spans
 from iotop_sat.measure.window import Window
@@ -44,7 +44,7 @@ class Engine:
     """
 
     def __init__(self) -> None:
-        self._differ = Differ()
+        self._differ = DeltaCalculator()
         self._devices = Devices()
         self._traces = Traces()
         self._own_loads = OwnLoads()
@@ -56,7 +56,7 @@ class Engine:
         self._waiting_events: list[Event] = []
         self._origin = Origin()
         self._targets: Targets | None = None
-        self._who: WhoScanned | None = None
+        self._who: ProcessScan | None = None
         self._who_at_s = 0.0
         self._capture: Capture | None = None
         self._capture_status: CaptureStatus | None = None
@@ -81,7 +81,7 @@ class Engine:
         if self._waiting_events:
             interval, self._waiting_events = interval._replace(events=tuple(self._waiting_events)), []
         snapshot = self._step(interval)
-        if isinstance(tick, Frame):
+        if isinstance(tick, Sample):
             self._devices.keep_only(tick.counters.keys())
         return snapshot
 
@@ -118,7 +118,7 @@ class Engine:
             pending=diagnosis.pending,
             io_load=_io_load(diagnosis.readings),
             system=interval.system,
-            facts=self._devices.facts,
+            metadata=self._devices.metadata,
             records=dict(interval.records),
             entries=tuple(Entry(self._tick, onset, each) for onset, each in dated_news),
             who=self._who,
@@ -134,9 +134,9 @@ class Engine:
 
     def _diagnose(self, interval: Interval, period: Period, spans: tuple[Span, ...]) -> Diagnosis:
         """A bug in one rule must not end the monitor, so it is reported, and the others go on."""
-        devices, facts = self._devices, self._devices.facts
+        devices, metadata = self._devices, self._devices.metadata
         readings = devices.step(
-            interval, period, self._own_loads.loaded, other_work(interval, spans, facts), self._on_failure
+            interval, period, self._own_loads.loaded, other_work(interval, spans, metadata), self._on_failure
         )
         if interval.traced:
             readings = {name: self._with_trace(reading) for name, reading in readings.items()}
@@ -145,7 +145,7 @@ class Engine:
         seen = Observation(
             period,
             readings,
-            facts,
+            metadata,
             interval.system,
             interval.records,
             self._records,
@@ -170,7 +170,7 @@ class Engine:
         self._failed[rule] = describe_failure(rule, error)
 
     def _adopt_archive(self, read: ArchiveRead, interval: Interval, period: Period) -> None:
-        for name in read.devices.keys() & interval.activities.keys():
+        for name in read.devices.keys() & interval.deltas.keys():
             device = self._devices.device(name, interval)
             if device.archive is None:
                 device.archive = Archive(read.devices[name], period.ended.wall_s or 0, device.since_boot)
@@ -186,8 +186,8 @@ class Engine:
         elif isinstance(event, Targets):
             self._targets = event if event.devices else None
         elif isinstance(event, DevicesSeen):
-            for facts in event.facts:
-                self._devices.describe(facts)
+            for metadata in event.metadata:
+                self._devices.describe(metadata)
         elif isinstance(event, BaselinesSet):
             self._devices.device(event.device, interval).adopt(event.baselines, event.capacity)
         elif isinstance(event, ClassDeclared):
@@ -195,9 +195,9 @@ class Engine:
         elif isinstance(event, CaptureAsked):
             self._capture = Capture(event.device, event.seconds) if event.seconds else None
             self._capture_status = None
-        elif isinstance(event, WhoScanned):
+        elif isinstance(event, ProcessScan):
             self._who, self._who_at_s = event, period.ended.clock_s
-        elif isinstance(event, UsesTraced):
+        elif isinstance(event, IoTraced):
             self._spans.add(Span(period.began.clock_s, period.ended.clock_s, event))
         elif isinstance(event, OwnLoad):
             self._own_loads.follow_load(event, self._last_readings)
@@ -212,33 +212,33 @@ class Engine:
         return None
 
     def _recent_spans(self, events: Sequence[Event], period: Period) -> tuple[Span, ...]:
-        if not any(isinstance(event, UsesTraced) for event in events):  # the trace is off
+        if not any(isinstance(event, IoTraced) for event in events):  # the trace is off
             self._spans.clear()
         return self._spans.between(period.ended.clock_s - policy.BLAME_S, period.ended.clock_s)
 
     def _was_in_trouble(self, device: str) -> bool:
-        readings = (self._last_readings.get(name) for name in stack.below(device, self._devices.facts))
+        readings = (self._last_readings.get(name) for name in stack.below(device, self._devices.metadata))
         return any(reading.state.is_alarm for reading in readings if reading)
 
     def _follow_sweep(self, sweep: SweepUpdate, interval: Interval, period: Period) -> None:
         """While it runs, its own first step is what the deeper ones are judged by."""
         self._own_loads.sweep = sweep
-        if sweep.device is not None and sweep.device in interval.activities:
+        if sweep.device is not None and sweep.device in interval.deltas:
             found = None if sweep.done else worth_keeping(sweep, period.ended.wall_s)
             self._devices.device(sweep.device, interval).lend(found.baselines if found else ())
 
     def _with_trace(self, reading: Reading) -> Reading:
         if not reading.has_worked_lately:
             return reading
-        disks = stack.disks_of(reading.name, self._devices.facts)
+        disks = stack.disks_of(reading.name, self._devices.metadata)
         return reading._replace(measured=self._traces.measured_on([reading.name]) or self._traces.measured_on(disks))
 
     def _advance_capture(self, interval: Interval, period: Period) -> Iterator[BaselineCaptured]:
         capture = self._capture
         if capture is None:
             return
-        activity = stack.with_flushes_below(capture.device, interval.activities, self._devices.facts)
-        capture.add(activity, period.elapsed_s, own_load=capture.device in self._own_loads.loaded)
+        delta = stack.with_flushes_below(capture.device, interval.deltas, self._devices.metadata)
+        capture.add(delta, period.elapsed_s, own_load=capture.device in self._own_loads.loaded)
         self._capture_status = status = capture.status(interval.wall_s)
         if status.done:
             self._capture = None
@@ -249,10 +249,12 @@ class Engine:
 
 def _io_load(readings: Mapping[str, Reading]) -> float | None:
     """The sum of the bottom devices' queues. Nothing counts what waits for a silent NFS server."""
-    counted = [reading for reading in readings.values() if not reading.facts.passes_on] or readings.values()
-    if any(reading.state is State.STALLED and reading.facts.kind == "nfs" for reading in counted):
+    counted = [reading for reading in readings.values() if not reading.metadata.passes_on] or readings.values()
+    if any(reading.state is State.STALLED and reading.metadata.kind == "nfs" for reading in counted):
         return None
     known = [depth for reading in counted if (depth := reading.depth) is not None]
     # Only its name says that a log's volume passes its requests on, and its disks may not be in the log.
-    guessed = (each.depth or 0 for each in readings.values() if each.facts.kind == "stacked" and not each.facts.members)
+    guessed = (
+        each.depth or 0 for each in readings.values() if each.metadata.kind == "stacked" and not each.metadata.members
+    )
     return float(max([sum(known), *guessed])) if known else None

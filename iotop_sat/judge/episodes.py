@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from iotop_sat.judge.blame.program import Blame, Program
-from iotop_sat.judge.problem import Problem, Severity, gravity
+from iotop_sat.judge.problem import Problem, Severity, rank_key
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.instants import Instant
 
@@ -41,7 +41,7 @@ class Episode:
     @property
     def weight(self) -> tuple[int, bool, float, float]:
         """A sort key: the worst episode has the greatest. A stall that is over counts only by the delay it caused."""
-        severity, is_waited_for, impact, *_ = gravity(self.worst)
+        severity, is_waited_for, impact, *_ = rank_key(self.worst)
         return (
             Severity.WARNING if self.ended and is_waited_for and impact else severity,
             is_waited_for,

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.base.units import MINUTE_S
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Activity, Interval
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Delta, Interval
 from iotop_sat.judge import references
 from iotop_sat.judge.references import Reference
 from iotop_sat.measure.baseline import Fit, are_similar, fit_of
 from iotop_sat.measure.device_class import class_of
-from iotop_sat.measure.window import Totals
+from iotop_sat.measure.window import LongRunTotals
 from iotop_sat.measure.work import Operation, Work, load_of, works_of
 from iotop_sat.policy import DeviceClass
 
@@ -41,17 +41,17 @@ class Peers:
 
     def __init__(self) -> None:
         self.outliers: Mapping[str, Outlier] = {}
-        self._facts: Mapping[str, DeviceFacts] = {}
+        self._metadata: Mapping[str, DeviceMetadata] = {}
         self._arrays: dict[str, list[str]] = {}  # by member
         self._families: dict[str, list[str]] = {}  # by disk: those with the same model and kind of name
-        self._totals = Totals(1.5 * policy.LONG_PAST_S, policy.OUTLIER_RECENT_S)
+        self._totals = LongRunTotals(1.5 * policy.LONG_PAST_S, policy.OUTLIER_RECENT_S)
         self._unreviewed_s = 0.0
         self._fastest: dict[int, dict[Operation, float]] = {}  # in this sample, by the id of a group
 
-    def regroup(self, facts: Mapping[str, DeviceFacts]) -> None:
-        self._facts, self._arrays, self._families = facts, {}, {}
+    def regroup(self, metadata: Mapping[str, DeviceMetadata]) -> None:
+        self._metadata, self._arrays, self._families = metadata, {}, {}
         families: dict[object, list[str]] = {}
-        for name, device in facts.items():
+        for name, device in metadata.items():
             if (device.model or "").startswith("raid"):
                 self._add_array(device)
             elif device.kind == "disk" and (family := _FAMILY.match(name)):
@@ -59,11 +59,11 @@ class Peers:
                 self._families[name].append(name)
         self._totals.follow(name for name, group in self._families.items() if len(group) > MIN_PEERS)
 
-    def _add_array(self, array: DeviceFacts) -> None:
+    def _add_array(self, array: DeviceMetadata) -> None:
         """A member that is a partition stands for its disk. Flash is no peer of the hard disk that it mirrors."""
-        members = (self._facts[name] for name in array.members if name in self._facts)
+        members = (self._metadata[name] for name in array.members if name in self._metadata)
         names = [each.members[0] if each.kind == "partition" and each.members else each.name for each in members]
-        classes = {name: class_of(name, self._facts) for name in names if name in self._facts}
+        classes = {name: class_of(name, self._metadata) for name in names if name in self._metadata}
         for name, device_class in classes.items():
             self._arrays[name] = [other for other in classes if classes[other] == device_class]
 
@@ -79,15 +79,15 @@ class Peers:
 
     def reference(self, name: str, interval: Interval, work: Work, device_class: DeviceClass) -> Reference | None:
         """Return what this disk's peers take for the same work in this sample, if that may be far less."""
-        own, is_in_array = interval.activities.get(name), name in self._arrays
+        own, is_in_array = interval.deltas.get(name), name in self._arrays
         group = self._arrays.get(name) or self._families.get(name)
         if own is None or group is None or not self.may_be_faster(name, [work], interval):
             return None
-        found: dict[str, tuple[Activity, Work]] = {}
+        found: dict[str, tuple[Delta, Work]] = {}
         for other in group:
-            activity = interval.activities.get(other)
-            if other != name and activity and (theirs := _similar_work(own, work, activity, interval, is_in_array)):
-                found[other] = activity, theirs
+            delta = interval.deltas.get(other)
+            if other != name and delta and (theirs := _similar_work(own, work, delta, interval, is_in_array)):
+                found[other] = delta, theirs
                 if len(found) == MAX_PEERS:
                     break
         if len(found) == 1 and not is_in_array:
@@ -95,7 +95,7 @@ class Peers:
         if not found:
             return None
         peers_ms = statistics.median(each.latency_ms for _, each in found.values())
-        if not (is_in_array or self._facts[name].model or name.startswith("nvme")):
+        if not (is_in_array or self._metadata[name].model or name.startswith("nvme")):
             # With no model to go by, it may be a hard disk beside flash.
             least_ms = max(policy.SEEK_MS, references.from_class(work, device_class).expected_ms)
         elif len(found) < MIN_PEERS:  # so few say little about a latency that is healthy for its class
@@ -108,8 +108,8 @@ class Peers:
         """The lowest latency in the group, found once for each sample."""
         if id(group) not in self._fastest:
             fastest = self._fastest[id(group)] = {}
-            for activity in filter(None, map(interval.activities.get, group)):
-                for each in works_of(activity, interval.elapsed_s):
+            for delta in filter(None, map(interval.deltas.get, group)):
+                for each in works_of(delta, interval.elapsed_s):
                     if each.iops >= policy.MIN_IOPS and 0 < each.latency_ms < fastest.get(each.operation, math.inf):
                         fastest[each.operation] = each.latency_ms
         return self._fastest[id(group)].get(work.operation, math.inf)
@@ -132,7 +132,7 @@ class Peers:
             }
 
     def _outliers_in(
-        self, group: list[str], totals: Mapping[str, Activity], seconds: float
+        self, group: list[str], totals: Mapping[str, Delta], seconds: float
     ) -> Iterator[tuple[str, Outlier]]:
         if seconds < policy.OUTLIER_AFTER_S:
             return
@@ -170,7 +170,7 @@ class Peers:
                             )
                         break
 
-    def _is_still_slow(self, name: str, outlier: Outlier, recent: Mapping[str, Activity], seconds: float) -> bool:
+    def _is_still_slow(self, name: str, outlier: Outlier, recent: Mapping[str, Delta], seconds: float) -> bool:
         """The long-run mean stays high for hours after a disk has recovered, so the recent mean must agree."""
         latencies_ms = {
             each: work.latency_ms
@@ -188,18 +188,18 @@ def _fit(work: Work, other: Work) -> Fit:
     return fit_of(work.size_bytes, work.flushing, other.size_bytes, other.flushing)
 
 
-def _is_no_busier(own: Activity, other: Activity, multiple: float) -> bool:
+def _is_no_busier(own: Delta, other: Delta, multiple: float) -> bool:
     """A disk with more to do may well take longer. One with less has no such excuse, and a slow disk gets less."""
     pairs = ((own.requests, other.requests), (own.total_bytes or 0, other.total_bytes or 0))
     return all(mine <= multiple * theirs for mine, theirs in pairs)
 
 
-def _is_alike(one: Activity, other: Activity, multiple: float) -> bool:
+def _is_alike(one: Delta, other: Delta, multiple: float) -> bool:
     pairs = ((one.requests, other.requests), (one.total_bytes or 0, other.total_bytes or 0))
     return all(are_similar(mine, theirs, multiple) for mine, theirs in pairs)
 
 
-def _similar_work(own: Activity, work: Work, other: Activity, interval: Interval, is_in_array: bool) -> Work | None:
+def _similar_work(own: Delta, work: Work, other: Delta, interval: Interval, is_in_array: bool) -> Work | None:
     """A mirror sends more of its reads to the faster member, so an array's peers may have more to do."""
     if not (other.requests and (is_in_array or _is_alike(own, other, policy.SIMILAR_MULTIPLE))):
         return None

@@ -99,7 +99,7 @@ class Problem(NamedTuple):
         return (self.device, *self.felt_on) if self.device else ()
 
 
-def gravity(problem: Problem) -> tuple[int, bool, float, float, int]:
+def rank_key(problem: Problem) -> tuple[int, bool, float, float, int]:
     """A sort key: the worst problem has the greatest. Within a severity, problems are ranked by impact."""
     kind = problem.kind
     state_rank = kind.state.rank if kind.state else 0
@@ -109,7 +109,7 @@ def gravity(problem: Problem) -> tuple[int, bool, float, float, int]:
 def as_one(signals: Sequence[Problem], device: str | None, lead: Problem | None = None) -> Problem:
     """Join signals into one on `device`. It has the evidence of `lead`, or else of the worst."""
     felt_on = dict.fromkeys(name for signal in signals for name in signal.devices if name != device)
-    return (lead or max(signals, key=gravity))._replace(
+    return (lead or max(signals, key=rank_key))._replace(
         device=device,
         felt_on=tuple(felt_on),
         excess_depth=sum(signal.excess_depth or 0 for signal in signals) or None,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import Capacity
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Activity, Spreads
-from iotop_sat.judge.ladder import Comparison
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Delta, Spreads
+from iotop_sat.judge.compare import Comparison
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.measure.baseline import are_like_sizes
@@ -25,10 +25,10 @@ MIXED_IN_SHARE = 0.1  # with more requests in the other direction, a one-way swe
 
 class Reading(NamedTuple):
     name: str
-    facts: DeviceFacts
+    metadata: DeviceMetadata
     device_class: DeviceClass
-    activity: Activity | None
-    queue: float | None
+    delta: Delta | None
+    queue_depth: float | None
     util_pct: float | None
     read: DirectionReading
     write: DirectionReading
@@ -36,7 +36,7 @@ class Reading(NamedTuple):
     state: State
     onset: Instant  # of the state
     finding: Finding
-    window: Window[Activity]
+    window: Window[Delta]
     spreads: Window[Spreads]  # empty unless it has been subsampled
     load: Load
     comparison: Comparison | None  # of the operation that the finding is about
@@ -65,11 +65,11 @@ class Reading(NamedTuple):
 
     @property
     def has_worked_lately(self) -> bool:
-        return any(activity.requests for activity in self.window.last(policy.WINDOW_S).values)
+        return any(delta.requests for delta in self.window.last(policy.WINDOW_S).values)
 
     @property
     def is_queueing(self) -> bool:
-        return (self.queue or 0) >= policy.LOW_LOAD_BUSY_DEPTH
+        return (self.queue_depth or 0) >= policy.LOW_LOAD_BUSY_DEPTH
 
     @property
     def has_alarm_pending(self) -> bool:
@@ -97,12 +97,12 @@ class Reading(NamedTuple):
         return self.measured is not None and self.measured.disks == (self.name,)
 
     @property
-    def bytes_s(self) -> float:
-        return sum(direction.bytes_s or 0 for direction in self.directions)
+    def bytes_per_s(self) -> float:
+        return sum(direction.bytes_per_s or 0 for direction in self.directions)
 
     @property
-    def known_bytes_s(self) -> float | None:
-        return self.mixed.bytes_s if self.mixed else _total(self.read.bytes_s, self.write.bytes_s)
+    def known_bytes_per_s(self) -> float | None:
+        return self.mixed.bytes_per_s if self.mixed else _total(self.read.bytes_per_s, self.write.bytes_per_s)
 
     @property
     def iops(self) -> float | None:
@@ -112,20 +112,20 @@ class Reading(NamedTuple):
     def depth(self) -> float | None:
         """The queue. A stuck request books nothing on newer kernels, so the backlog stands in where it is known."""
         if not self.has_stuck_requests:
-            return self.queue
-        return (self.queue or None) if self.in_flight is None else self.in_flight
+            return self.queue_depth
+        return (self.queue_depth or None) if self.in_flight is None else self.in_flight
 
     @property
     def in_flight(self) -> int | None:
-        return self.activity.in_flight if self.activity else None
+        return self.delta.in_flight if self.delta else None
 
     @property
     def flush_await_ms(self) -> float | None:
-        return _mean(self.activity.flush_ms, self.activity.flushes) if self.activity else None
+        return _mean(self.delta.flush_ms, self.delta.flushes) if self.delta else None
 
     @property
     def discard_await_ms(self) -> float | None:
-        return _mean(self.activity.discard_ms, self.activity.discards) if self.activity else None
+        return _mean(self.delta.discard_ms, self.delta.discards) if self.delta else None
 
     def tail(self, direction: DirectionReading) -> Tail | None:
         """The p95 of the last ten seconds. It is worked out on demand: few are ever looked at."""
@@ -146,8 +146,8 @@ class Reading(NamedTuple):
             Slice(
                 period.ended.clock_s, work.requests, work.requests * work.latency_ms, spreads.get(period.ended.clock_s)
             )
-            for period, activity in self.window.last(policy.WINDOW_S).samples
-            for work in works_of(activity, period.elapsed_s)
+            for period, delta in self.window.last(policy.WINDOW_S).samples
+            for work in works_of(delta, period.elapsed_s)
             if work.operation == operation
         ]
 
@@ -167,7 +167,7 @@ class Reading(NamedTuple):
 
 def concern(reading: Reading) -> tuple[int, float]:
     """A sort key that puts the worst device first."""
-    return -reading.state.rank, -(reading.queue or 0)
+    return -reading.state.rank, -(reading.queue_depth or 0)
 
 
 def _total(one: float | None, other: float | None) -> float | None:

@@ -23,33 +23,33 @@ MAX_DEVICES = 100  # in doubt at one time or another, that are told apart
 
 
 @dataclasses.dataclass
-class Doubt:
+class UnknownTime:
     """The intervals in which one device could not be judged."""
 
     reading: Reading  # the one with the highest latency
     at: Instant
     seconds: float = 0.0
-    longest_wait_ms: float | None = 0.0  # None unless a reference is all that they lacked
+    highest_latency_ms: float | None = 0.0  # None unless a reference is all that they lacked
 
     def is_settled_by(self, later: Reading | None) -> bool:
         """Evidence that came later, such as hours at the same level, can show that the latency was normal all along."""
         comparison = later.comparison if later else None
-        if not (later and comparison) or self.longest_wait_ms is None or later.state is not State.OK:
+        if not (later and comparison) or self.highest_latency_ms is None or later.state is not State.OK:
             return False
         if comparison.finding is not Finding.NEAR_BASELINE or not comparison.is_proven_by_past:
             return False
         same_direction = comparison.work.operation in (self.reading.main_direction.name, "mixed")
-        return same_direction and self.longest_wait_ms < policy.SATURATED_MULTIPLE * (
+        return same_direction and self.highest_latency_ms < policy.SATURATED_MULTIPLE * (
             comparison.reference.usual_ms or 0
         )
 
 
-class Doubts:
+class UnknownTimes:
     """Owns a Review's doubts, by device."""
 
     def __init__(self) -> None:
-        self._doubts: dict[str, Doubt] = {}
-        self._present: Doubt | None = None
+        self._doubts: dict[str, UnknownTime] = {}
+        self._present: UnknownTime | None = None
         self._span_s = 0.0
 
     def add(self, snapshot: Snapshot, doubted: Reading | None) -> None:
@@ -60,17 +60,17 @@ class Doubts:
         if doubted is None:
             return
         name = doubted.name if len(self._doubts) < MAX_DEVICES or doubted.name in self._doubts else ""
-        doubt = self._present = self._doubts.setdefault(name, Doubt(doubted, snapshot.now))
+        doubt = self._present = self._doubts.setdefault(name, UnknownTime(doubted, snapshot.now))
         doubt.seconds += elapsed_s
         if (doubted.main_direction.await_ms or 0) >= (doubt.reading.main_direction.await_ms or 0):
             doubt.reading, doubt.at = doubted, snapshot.now
         lacks_reference = doubted.notice is not None and doubted.notice.evidence.finding in _UNDECIDED
-        if lacks_reference and doubt.longest_wait_ms is not None:
-            doubt.longest_wait_ms = max(doubt.longest_wait_ms, doubted.main_direction.await_ms or 0)
+        if lacks_reference and doubt.highest_latency_ms is not None:
+            doubt.highest_latency_ms = max(doubt.highest_latency_ms, doubted.main_direction.await_ms or 0)
         else:
-            doubt.longest_wait_ms = None
+            doubt.highest_latency_ms = None
 
-    def standing(self) -> Doubt | None:
+    def standing(self) -> UnknownTime | None:
         """The greatest, if there was too much in all; otherwise that of the last interval."""
         doubts = self._doubts.values()
         if sum(each.seconds for each in doubts) > min(policy.MAX_UNKNOWN_S, self._span_s / 2):
@@ -78,7 +78,7 @@ class Doubts:
         return self._present
 
 
-class Strain(NamedTuple):
+class NearMiss(NamedTuple):
     """An interval whose waits were too long, but too few or too brief for an alarm."""
 
     reading: Reading
@@ -88,8 +88,8 @@ class Strain(NamedTuple):
 class Outcome(NamedTuple):
     state: State
     episodes: list[Episode]  # worst first
-    doubt: Doubt | None  # enough of it to deny an all-clear, whether or not there were episodes
-    strain: Strain | None  # the worst that raised no alarm
+    doubt: UnknownTime | None  # enough of it to deny an all-clear, whether or not there were episodes
+    near_miss: NearMiss | None  # the worst that raised no alarm
     last: Snapshot
     assessment: Assessment  # of the last
     began: Instant
@@ -104,8 +104,8 @@ class Review:
         self._scope = scope
         self._episodes = Episodes()
         self._pending_throughout: dict[object, Episode] = {}
-        self._doubts = Doubts()
-        self._strain: Strain | None = None
+        self._doubts = UnknownTimes()
+        self._near_miss: NearMiss | None = None
         self._began = Instant(0, None)
         self._failed_rule: RuleFailed | None = None
         self._last: tuple[Snapshot, Assessment] | None = None
@@ -116,9 +116,9 @@ class Review:
         self._follow_pending(snapshot)
         self._failed_rule = next(iter(snapshot.failed_rules), self._failed_rule)
         self._doubts.add(snapshot, assessment.doubted)
-        if assessment.reading and assessment.conclusion in (Conclusion.NO_HARM, Conclusion.PENDING):
-            strains = filter(None, (self._strain, Strain(assessment.reading, snapshot.now)))
-            self._strain = max(strains, key=lambda strain: strain.reading.queue or 0)
+        if assessment.reading and assessment.conclusion in (Conclusion.NO_IMPACT, Conclusion.PENDING):
+            near_misses = filter(None, (self._near_miss, NearMiss(assessment.reading, snapshot.now)))
+            self._near_miss = max(near_misses, key=lambda near_miss: near_miss.reading.queue_depth or 0)
         if self._last is None:
             self._began = Period.after(0, snapshot.clock_s, snapshot.wall_s).began
         self._last = snapshot, assessment
@@ -140,7 +140,7 @@ class Review:
             next(states, otherwise),
             episodes,
             doubt,
-            self._strain,
+            self._near_miss,
             last,
             assessment,
             self._began,

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Records, SystemLoad
-from iotop_sat.data.uses import Use
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Records, SystemLoad
+from iotop_sat.data.traced_io import TracedIo
 from iotop_sat.judge.peers import Outlier
 from iotop_sat.judge.problem import Key, Kind, Problem
 from iotop_sat.judge.reading import Reading
@@ -20,11 +20,11 @@ class Observation(NamedTuple):
 
     period: Period
     readings: Mapping[str, Reading]  # by device, each judged by its own counters
-    facts: Mapping[str, DeviceFacts]
+    metadata: Mapping[str, DeviceMetadata]
     system: SystemLoad
     records: Records
     window: Window[Records]  # the collectors' recent records, this sample's included
-    uses: Sequence[Use]  # in this sample, if it was traced
+    uses: Sequence[TracedIo]  # in this sample, if it was traced
     outliers: Mapping[str, Outlier]
     is_first_report: bool  # of iostat or sar, which may be all that there is to judge
     is_timed: bool  # False: a log has no timestamps, so this sample may stand for any length of time
@@ -42,7 +42,7 @@ class Rule(NamedTuple):
 
 def is_in_use(name: str, seen: Observation) -> bool:
     """A stale LUN or an empty card reader is out of order by design."""
-    facts, reading = seen.facts.get(name), seen.readings.get(name)
-    if (facts and facts.mounts) or (reading and (reading.has_worked_lately or reading.in_flight)):
+    metadata, reading = seen.metadata.get(name), seen.readings.get(name)
+    if (metadata and metadata.mounts) or (reading and (reading.has_worked_lately or reading.in_flight)):
         return True
-    return any(name in each.members and each.kind == "stacked" for each in seen.facts.values())
+    return any(name in each.members and each.kind == "stacked" for each in seen.metadata.values())

@@ -33,7 +33,7 @@ class Scope(NamedTuple):
         """The devices in scope, idle or not."""
         readings = snapshot.readings.values()
         if targets := self.targets_in(snapshot):
-            named = [reading for reading in readings if targets.include(reading.facts)]
+            named = [reading for reading in readings if targets.include(reading.metadata)]
             return named + _standing_in_for(named, snapshot)
         if self.show_all:
             return list(readings)
@@ -74,12 +74,16 @@ class _Reach:
     """What a scope takes in at one moment: its targets, the devices below them, their mounts, and the whole machine."""
 
     def __init__(self, scope: Scope, snapshot: Snapshot) -> None:
-        self._scope, self._facts = scope, snapshot.facts
+        self._scope, self._metadata = scope, snapshot.metadata
         self._targets = targets = scope.targets_in(snapshot)
-        self._named = {name: facts for name, facts in self._facts.items() if targets.include(facts)} if targets else {}
-        self._devices = {lower for name in self._named for lower in stack.below(name, self._facts)}
+        self._named = (
+            {name: metadata for name, metadata in self._metadata.items() if targets.include(metadata)}
+            if targets
+            else {}
+        )
+        self._devices = {lower for name in self._named for lower in stack.below(name, self._metadata)}
         self._devices.update(targets.devices if targets else ())  # they may have gone
-        self._mounts = {mount for facts in self._named.values() for mount in facts.mounts}
+        self._mounts = {mount for metadata in self._named.values() for mount in metadata.mounts}
 
     def covers(self, problem: Problem) -> bool:
         if self._targets is None:
@@ -102,13 +106,13 @@ class _Reach:
 
     def _is_only_on_partitions(self, problem: Problem) -> bool:
         """A partition has no row, and its disk's counters say all that its own can."""
-        kinds = {self._facts[name].kind if name in self._facts else None for name in problem.devices}
+        kinds = {self._metadata[name].kind if name in self._metadata else None for name in problem.devices}
         return problem.kind.is_felt_above and kinds == {"partition"}
 
 
 def _below(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
     """Less the named ones themselves."""
-    names = dict.fromkeys(name for reading in named for name in stack.below(reading.name, snapshot.facts))
+    names = dict.fromkeys(name for reading in named for name in stack.below(reading.name, snapshot.metadata))
     for reading in named:
         del names[reading.name]
     return [snapshot.readings[name] for name in names if name in snapshot.readings]
@@ -118,7 +122,9 @@ def _partitions_of(disks: list[Reading], snapshot: Snapshot) -> list[Reading]:
     """Less those that are among them already."""
     names = {disk.name for disk in disks}
     others = (reading for reading in snapshot.readings.values() if reading.name not in names)
-    return [each for each in others if each.facts.kind == "partition" and not names.isdisjoint(each.facts.members)]
+    return [
+        each for each in others if each.metadata.kind == "partition" and not names.isdisjoint(each.metadata.members)
+    ]
 
 
 def _standing_in_for(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
@@ -127,5 +133,5 @@ def _standing_in_for(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
         reading
         for reading in _below(named, snapshot)
         if any(problem.device == reading.name for problem in reading.problems)
-        or (reading.facts.kind == "path" and not snapshot.is_hidden(reading))
+        or (reading.metadata.kind == "path" and not snapshot.is_hidden(reading))
     ]

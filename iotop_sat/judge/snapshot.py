@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
-from iotop_sat.data.facts import DeviceFacts, Origin
-from iotop_sat.data.frames import Records, SystemLoad
-from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.metadata import DeviceMetadata, Origin
+from iotop_sat.data.processes import ProcessScan
+from iotop_sat.data.samples import Records, SystemLoad
 from iotop_sat.data.targets import Targets
-from iotop_sat.data.uses import Stages
-from iotop_sat.judge.blame.users import Sight
+from iotop_sat.data.traced_io import Stages
+from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
@@ -33,10 +33,10 @@ class Snapshot(NamedTuple):
     pending: tuple[Problem, ...]  # what will be a problem if it lasts
     io_load: float | None  # requests waiting in the whole system, each counted once
     system: SystemLoad
-    facts: Mapping[str, DeviceFacts]
+    metadata: Mapping[str, DeviceMetadata]
     records: Records
     entries: tuple[Entry, ...]  # new in this interval
-    who: WhoScanned | None
+    who: ProcessScan | None
     spans: tuple[Span, ...]  # the last few traced intervals
     probe: ProbeUpdate | None
     quiet_probe: ProbeUpdate | None  # an earlier probe of the same device, while it was healthy
@@ -50,22 +50,22 @@ class Snapshot(NamedTuple):
         return Instant(self.clock_s, self.wall_s)
 
     @property
-    def sight(self) -> Sight:
-        return Sight(self.who, self.spans, self.system, Stacks(self.facts))
+    def process_data(self) -> ProcessData:
+        return ProcessData(self.who, self.spans, self.system, Stacks(self.metadata))
 
     def stages_of(self, reading: Reading) -> Stages:
         """Where its requests have lately spent their time. Only a device with a queue of its own has stages."""
-        return own_usage(reading.name, self.spans, self.facts).stages
+        return own_usage(reading.name, self.spans, self.metadata).stages
 
     def is_hidden(self, reading: Reading) -> bool:
         """Whether another row already shows this device's requests."""
-        kind = reading.facts.kind
+        kind = reading.metadata.kind
         if kind not in ("path", "partition"):
             return False
         if any(problem.device == reading.name and not problem.kind.is_felt_above for problem in reading.problems):
             return False  # no other row has that problem
         if kind == "path":  # some kernels count NVMe requests on the paths alone
             head = self.readings.get(nvme_head_of(reading.name) or "")
-            is_sum = head is not None and head.activity is not None and head.activity.is_sum_of_paths
+            is_sum = head is not None and head.delta is not None and head.delta.is_sum_of_paths
             return reading.is_idle or (head is not None and not head.is_idle and not is_sum)
         return True

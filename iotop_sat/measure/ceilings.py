@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.data.frames import Activity
+from iotop_sat.data.samples import Delta
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.window import Window
 from iotop_sat.measure.work import waiting_depth
@@ -14,18 +14,18 @@ from iotop_sat.measure.work import waiting_depth
 class Flat(NamedTuple):
     rate: float
     error_share: float  # the part of the rate that one request more or less would make
-    samples: Window[Activity]
+    samples: Window[Delta]
 
 
-def flat_rate(window: Window[Activity], field: str) -> Flat | None:
+def flat_rate(window: Window[Delta], field: str) -> Flat | None:
     """Return the rate of `requests` or `total_bytes`, if it has been flat for three seconds or more."""
     period, latest = window.samples[-1]
     if not (latest.requests and getattr(latest, field)):
         return None
     rate, tolerance = getattr(latest, field) / period.elapsed_s, 2 * (policy.FLAT_SHARE + 1 / latest.requests)
 
-    def is_near(period: Period, activity: Activity) -> bool:
-        return bool(abs((getattr(activity, field) or 0) / period.elapsed_s - rate) <= tolerance * rate)
+    def is_near(period: Period, delta: Delta) -> bool:
+        return bool(abs((getattr(delta, field) or 0) / period.elapsed_s - rate) <= tolerance * rate)
 
     run = window.latest_run(is_near)
     if len(run.samples) < 2 or not run.covers(policy.CONFIRM_S):
@@ -38,13 +38,13 @@ class Ceiling(NamedTuple):
     """The rates that stayed flat while the queue grew."""
 
     iops: float | None
-    bytes_s: float | None
-    from_queue: float
+    bytes_per_s: float | None
+    from_queue_depth: float
 
 
-def ceiling_of(window: Window[Activity]) -> Ceiling | None:
-    def is_queueing(period: Period, activity: Activity) -> bool:
-        return waiting_depth(activity, period.elapsed_s) >= policy.QUEUEING_DEPTH
+def ceiling_of(window: Window[Delta]) -> Ceiling | None:
+    def is_queueing(period: Period, delta: Delta) -> bool:
+        return waiting_depth(delta, period.elapsed_s) >= policy.QUEUEING_DEPTH
 
     queued = window.latest_run(is_queueing)
     if len(queued.samples) < policy.WINDOW_SAMPLES:
@@ -52,7 +52,7 @@ def ceiling_of(window: Window[Activity]) -> Ceiling | None:
     rates, from_depth = {}, 0.0
     for field in ("total_bytes", "requests"):
         if flat := flat_rate(queued, field):
-            depths = [waiting_depth(activity, period.elapsed_s) for period, activity in flat.samples.samples]
+            depths = [waiting_depth(delta, period.elapsed_s) for period, delta in flat.samples.samples]
             if depths[-1] >= policy.SAME_LEVEL_MULTIPLE * min(depths):
                 rates[field], from_depth = flat.rate, min(depths)
     return Ceiling(rates.get("requests"), rates.get("total_bytes"), from_depth) if rates else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from iotop_sat.base.units import GIB, MIB
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 
 MB = 1_000_000
 
@@ -13,7 +13,7 @@ MB = 1_000_000
 class Allowance(NamedTuple):
     name: str
     iops: float | None = None
-    bytes_s: float | None = None
+    bytes_per_s: float | None = None
 
 
 def _amazon(size_gib: float) -> list[Allowance]:
@@ -22,8 +22,8 @@ def _amazon(size_gib: float) -> list[Allowance]:
     return [
         Allowance(f"gp2 of this size{without_credits}", iops=gp2_iops),
         Allowance("gp3 by default, or gp2 in a burst" if without_credits else "gp3 by default", iops=3000),
-        Allowance("gp3 by default", bytes_s=125 * MIB),
-        Allowance("gp2 of this size", bytes_s=(128 if size_gib <= 170 else 250) * MIB),
+        Allowance("gp3 by default", bytes_per_s=125 * MIB),
+        Allowance("gp2 of this size", bytes_per_s=(128 if size_gib <= 170 else 250) * MIB),
     ]
 
 
@@ -44,8 +44,10 @@ _AZURE_BURSTS_TO_GIB = 512
 
 
 def _azure(size_gib: float) -> list[Allowance]:
-    fitting = [(name, iops, mb_s) for name, (most_gib, iops, mb_s) in _AZURE_TIERS.items() if size_gib <= most_gib]
-    found = [Allowance(f"Azure {name}", iops, mb_s * MB) for name, iops, mb_s in fitting[:1]]
+    fitting = [
+        (name, iops, mb_per_s) for name, (most_gib, iops, mb_per_s) in _AZURE_TIERS.items() if size_gib <= most_gib
+    ]
+    found = [Allowance(f"Azure {name}", iops, mb_per_s * MB) for name, iops, mb_per_s in fitting[:1]]
     if size_gib <= _AZURE_BURSTS_TO_GIB:
         found.append(Allowance("an Azure Premium disk in a burst", 3500, 170 * MB))
     return found
@@ -69,7 +71,7 @@ _BY_MODEL = {
 }
 
 
-def allowances_of(facts: DeviceFacts) -> list[Allowance]:
+def allowances_of(metadata: DeviceMetadata) -> list[Allowance]:
     """Of every type of volume that a disk of this model and size could be."""
-    provider = next((each for model, each in _BY_MODEL.items() if (facts.model or "").startswith(model)), None)
-    return provider(facts.size_bytes / GIB) if provider and facts.size_bytes else []
+    provider = next((each for model, each in _BY_MODEL.items() if (metadata.model or "").startswith(model)), None)
+    return provider(metadata.size_bytes / GIB) if provider and metadata.size_bytes else []

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from iotop_sat.data.events import ClassDeclared
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.measure import stack
 from iotop_sat.policy import CLASSES, CLOUD, NVME, SPINNING, SSD, UNKNOWN, UNKNOWN_NVME, DeviceClass
 
@@ -18,48 +18,48 @@ _FRONT_MODEL = re.compile(
 )
 
 
-def _class_of_disk(facts: DeviceFacts) -> DeviceClass:
+def _class_of_disk(metadata: DeviceMetadata) -> DeviceClass:
     """A name alone proves nothing: in a log, nvme0n1 may be a cloud volume."""
-    model = facts.model
-    if model is None and facts.name.startswith("nvme"):
+    model = metadata.model
+    if model is None and metadata.name.startswith("nvme"):
         return UNKNOWN_NVME
-    if model is None or facts.kind == "loop":
+    if model is None or metadata.kind == "loop":
         return UNKNOWN
     if _CLOUD_MODEL.search(model):
         return CLOUD
     if _FRONT_MODEL.search(model):
         return UNKNOWN
-    if facts.name.startswith("nvme"):
+    if metadata.name.startswith("nvme"):
         return NVME
-    if facts.name.startswith("sd") and facts.rotational is not None:
-        return SPINNING if facts.rotational else SSD
+    if metadata.name.startswith("sd") and metadata.rotational is not None:
+        return SPINNING if metadata.rotational else SSD
     return UNKNOWN
 
 
 def class_of(
-    name: str, facts: Mapping[str, DeviceFacts], declared: Mapping[str, DeviceClass] | None = None
+    name: str, metadata: Mapping[str, DeviceMetadata], declared: Mapping[str, DeviceClass] | None = None
 ) -> DeviceClass:
     """A partition or a volume has the class of its slowest disk.
 
     A volume adds latency of its own and is timed in clock ticks, so it is never flash.
     `declared` has what the user has said of some disks.
     """
-    device, declared = facts[name], declared or {}
+    device, declared = metadata[name], declared or {}
     classes = {
-        declared.get(disk) or (_class_of_disk(facts[disk]) if disk in facts else UNKNOWN)
-        for disk in stack.disks_of(name, facts)
+        declared.get(disk) or (_class_of_disk(metadata[disk]) if disk in metadata else UNKNOWN)
+        for disk in stack.disks_of(name, metadata)
     }
     found = UNKNOWN if UNKNOWN in classes else max(classes, key=lambda each: each.healthy_ms, default=UNKNOWN)
     return UNKNOWN if device.members and device.kind != "partition" and found in (NVME, SSD) else found
 
 
-def declared_classes(declared: ClassDeclared, facts: Mapping[str, DeviceFacts]) -> dict[str, DeviceClass]:
+def declared_classes(declared: ClassDeclared, metadata: Mapping[str, DeviceMetadata]) -> dict[str, DeviceClass]:
     """By disk. What is said of a named target overrides what its model suggests."""
     targets = declared.targets
     named = (
         name
-        for name, each in facts.items()
+        for name, each in metadata.items()
         if (targets.include(each) if targets else _class_of_disk(each).name == "unknown")
     )
-    disks = (disk for name in named for disk in stack.disks_of(name, facts) if targets or disk == name)
+    disks = (disk for name in named for disk in stack.disks_of(name, metadata) if targets or disk == name)
     return dict.fromkeys(disks, SPINNING if declared.name == "hdd" else CLASSES[declared.name])

@@ -13,7 +13,7 @@ class DirectionReading(NamedTuple):
 
     name: Direction
     iops: float | None = None
-    bytes_s: float | None = None
+    bytes_per_s: float | None = None
     size_bytes: float | None = None
     await_ms: float | None = None
     baseline: Baseline | None = None

@@ -79,7 +79,7 @@ def worth_keeping(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | No
             size_bytes=sweep.size_bytes,
             source="probed",
             requests=round(step.iops * sweep.seconds),
-            queue=step.queue,
+            queue_depth=step.queue_depth,
             taken_s=wall_s,
             p95_ratio=shape_of(step.p95_ms, step.mean_ms, step.await_ms),
         )

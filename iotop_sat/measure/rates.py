@@ -5,13 +5,13 @@ from __future__ import annotations
 from operator import sub
 from typing import Any
 
-from iotop_sat.data.frames import SECTOR_BYTES, Activity, Counters, Frame, Interval, SystemCounters, SystemLoad
+from iotop_sat.data.samples import SECTOR_BYTES, Counters, Delta, Interval, Sample, SystemCounters, SystemLoad
 
 WRAP = 1 << 32
 
 # A hundred times what any device does: beyond these, the input is garbled or a reset went unseen.
 MAX_IOPS = 1e8
-MAX_BYTES_S = 1e12
+MAX_BYTES_PER_S = 1e12
 MAX_QUEUE = 1_000_000
 LEAST_SPAN_S = 0.01  # counters move in clock ticks, so a shorter interval may hold a whole tick's work
 
@@ -60,23 +60,23 @@ def _believed(in_flight: int | None) -> int | None:
     return in_flight if in_flight is not None and 0 <= in_flight < MAX_QUEUE else None
 
 
-def _books_no_times(totals: Counters) -> bool:
+def _accounts_no_times(totals: Counters) -> bool:
     """Counts have risen and times never have, as on older md."""
     return bool(totals.reads or totals.writes) and not (totals.read_ms or totals.write_ms or totals.busy_ms)
 
 
-def _activity(done: Counters, old: Counters, new: Counters) -> Activity:
-    if _books_no_times(new):
+def _delta(done: Counters, old: Counters, new: Counters) -> Delta:
+    if _accounts_no_times(new):
         done = done._replace(
             read_ms=None, write_ms=None, discard_ms=None, flush_ms=None, busy_ms=None, weighted_ms=None
         )
-    waited_ms = None
+    total_latency_ms = None
     if done.read_ms is not None and done.write_ms is not None:
-        waited_ms = done.read_ms + done.write_ms + (done.discard_ms or 0)
+        total_latency_ms = done.read_ms + done.write_ms + (done.discard_ms or 0)
     read_bytes, write_bytes = done.read_sectors * SECTOR_BYTES, done.write_sectors * SECTOR_BYTES
-    return Activity(  # by position, which takes half the time, as this runs for every device
+    return Delta(  # by position, which takes half the time, as this runs for every device
         done.reads + done.writes + (done.discards or 0),
-        waited_ms,
+        total_latency_ms,
         *(done.reads, read_bytes, done.read_ms),
         *(done.writes, write_bytes, done.write_ms),
         *(done.discards, done.discard_ms, done.flushes, done.flush_ms, done.busy_ms, done.weighted_ms),
@@ -86,29 +86,29 @@ def _activity(done: Counters, old: Counters, new: Counters) -> Activity:
     )
 
 
-def is_plausible(activity: Activity, elapsed_s: float) -> bool:
+def is_plausible(delta: Delta, elapsed_s: float) -> bool:
     """Whether any real device could have done this. Garbled input and unseen resets could not."""
     span_s = max(elapsed_s, LEAST_SPAN_S)
     most_ms = MAX_QUEUE * 1e3 * span_s
     return (
-        activity.requests + (activity.flushes or 0) <= MAX_IOPS * span_s
-        and (activity.total_bytes or 0) <= MAX_BYTES_S * span_s
-        and (activity.waited_ms or 0) + (activity.flush_ms or 0) <= most_ms
-        and (activity.weighted_ms or 0) <= most_ms
+        delta.requests + (delta.flushes or 0) <= MAX_IOPS * span_s
+        and (delta.total_bytes or 0) <= MAX_BYTES_PER_S * span_s
+        and (delta.total_latency_ms or 0) + (delta.flush_ms or 0) <= most_ms
+        and (delta.weighted_ms or 0) <= most_ms
     )
 
 
-def activity_between(old: Counters, new: Counters, elapsed_s: float) -> Activity | None:
+def delta_between(old: Counters, new: Counters, elapsed_s: float) -> Delta | None:
     """What a device did, or None if its counters were reset."""
     changes = _changes(old, new, elapsed_s)
     if changes is None:
         return None
-    activity = _activity(Counters._make(changes), old, new)
-    return activity if is_plausible(activity, elapsed_s) else None
+    delta = _delta(Counters._make(changes), old, new)
+    return delta if is_plausible(delta, elapsed_s) else None
 
 
-def activity_since_boot(counters: Counters) -> Activity:
-    return _activity(counters, _ZERO, counters)
+def delta_since_boot(counters: Counters) -> Delta:
+    return _delta(counters, _ZERO, counters)
 
 
 def _share_pct(old: int | None, new: int | None, whole: float | None) -> float | None:
@@ -128,7 +128,7 @@ def system_load(old: SystemCounters, new: SystemCounters, elapsed_s: float) -> S
     )
 
 
-class Differ:
+class DeltaCalculator:
     """Turns the engine's stream of frames into a stream of intervals. It owns the frame before."""
 
     SHORTEST_S = 0.001
@@ -136,43 +136,43 @@ class Differ:
     STEPPED_BACK_AFTER = 2
 
     def __init__(self) -> None:
-        self._last: Frame | None = None
-        self._still: dict[str, Activity | None] = {}
+        self._last: Sample | None = None
+        self._still: dict[str, Delta | None] = {}
         self._known: set[str] = set()
-        self._stale_frames = 0
+        self._stale_samples = 0
 
     def forget(self) -> None:
         """Form no interval between the last frame and the next."""
         self._last = None
 
-    def interval_to(self, frame: Frame) -> Interval | None:
+    def interval_to(self, sample: Sample) -> Interval | None:
         last = self._last
-        elapsed_s = round(frame.monotonic_s - last.monotonic_s, 6) if last else 0
+        elapsed_s = round(sample.monotonic_s - last.monotonic_s, 6) if last else 0
         if last is None or elapsed_s < self.SHORTEST_S:
-            self._stale_frames += 1
-            if last is None or self._stale_frames >= self.STEPPED_BACK_AFTER:
-                self._last, self._stale_frames = frame, 0
+            self._stale_samples += 1
+            if last is None or self._stale_samples >= self.STEPPED_BACK_AFTER:
+                self._last, self._stale_samples = sample, 0
             return None
-        self._last, self._stale_frames = frame, 0
+        self._last, self._stale_samples = sample, 0
 
-        activities: dict[str, Activity | None] = {}
-        still: dict[str, Activity | None] = {}
-        for name, new in frame.counters.items():
+        deltas: dict[str, Delta | None] = {}
+        still: dict[str, Delta | None] = {}
+        for name, new in sample.counters.items():
             old = last.counters.get(name)
             if old is new:  # readers pass an unchanged line on as the same object
-                activity = self._still.get(name) or activity_between(new, new, elapsed_s)
-                activities[name] = still[name] = activity
+                delta = self._still.get(name) or delta_between(new, new, elapsed_s)
+                deltas[name] = still[name] = delta
             elif old is not None:
-                activities[name] = activity_between(old, new, elapsed_s)
-        appeared = activities.keys() - self._known
-        self._still, self._known = still, set(activities)
+                deltas[name] = delta_between(old, new, elapsed_s)
+        appeared = deltas.keys() - self._known
+        self._still, self._known = still, set(deltas)
         return Interval(
-            frame.wall_s,
+            sample.wall_s,
             elapsed_s,
-            activities,
-            system_load(last.system, frame.system, elapsed_s),
-            spreads=frame.spreads,
-            traced=frame.traced,
-            records=frame.records,
-            since_boot={name: activity_since_boot(last.counters[name]) for name in appeared},
+            deltas,
+            system_load(last.system, sample.system, elapsed_s),
+            spreads=sample.spreads,
+            traced=sample.traced,
+            records=sample.records,
+            since_boot={name: delta_since_boot(last.counters[name]) for name in appeared},
         )

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from iotop_sat.data.baselines import Baseline
-from iotop_sat.data.frames import Spread
-from iotop_sat.measure.bursts import Part, Window, added, separate
+from iotop_sat.data.samples import Spread
+from iotop_sat.measure.bursts import RequestGroup, Subsample, added, separate
 
 _Z95 = 1.6449  # standard deviations to the p95 of a normal distribution
 
@@ -19,7 +19,7 @@ class Slice(NamedTuple):
 
     end_s: float
     requests: float
-    waited_ms: float
+    total_latency_ms: float
     spread: Spread | None
 
 
@@ -43,43 +43,45 @@ def _group_of(mean_ms: float) -> int:
     return round(_GROUPS_PER_OCTAVE * math.log2(mean_ms))
 
 
-def _joined(windows: Sequence[tuple[int, int]], window_ms: float) -> list[Window]:
+def _joined(windows: Sequence[tuple[int, int]], window_ms: float) -> list[Subsample]:
     """Neighbouring windows, added up until each sum is more than rounding."""
-    joined: list[Window] = []
-    requests = waited_ms = count = silent = 0
-    for window_requests, window_waited_ms in windows:
-        requests, waited_ms = requests + window_requests, waited_ms + window_waited_ms
+    joined: list[Subsample] = []
+    requests = total_latency_ms = count = silent = 0
+    for window_requests, window_total_latency_ms in windows:
+        requests, total_latency_ms = requests + window_requests, total_latency_ms + window_total_latency_ms
         count, silent = count + 1, silent + (not window_requests)
-        if requests and waited_ms >= _MIN_WINDOW_MS:
-            joined.append(Window(requests, waited_ms, count * window_ms, silent * window_ms))
-            requests = waited_ms = count = silent = 0
+        if requests and total_latency_ms >= _MIN_WINDOW_MS:
+            joined.append(Subsample(requests, total_latency_ms, count * window_ms, silent * window_ms))
+            requests = total_latency_ms = count = silent = 0
     if joined and requests:  # what is left over goes to the last
-        joined.append(added([joined.pop(), Window(requests, waited_ms, count * window_ms, silent * window_ms)]))
+        joined.append(
+            added([joined.pop(), Subsample(requests, total_latency_ms, count * window_ms, silent * window_ms)])
+        )
     return joined
 
 
 _MIN_WINDOWS = 6  # the scatter of fewer says little
 
 
-def _variation(windows: Sequence[Window]) -> float | None:
+def _variation(windows: Sequence[Subsample]) -> float | None:
     """A sum of n waits varies n times as much as one, and rounding both ends adds 1/6 ms²."""
     if len(windows) < _MIN_WINDOWS:
         return None
     total = added(windows)
-    mean_ms = total.waited_ms / total.requests
+    mean_ms = total.total_latency_ms / total.requests
     scatter = sum(((ms - requests * mean_ms) ** 2 - 1 / 6) / requests for requests, ms, _, _ in windows)
     return round(math.sqrt(max(0.0, scatter) / (len(windows) - 1)) / mean_ms, 2)
 
 
-def _grouped(windows: Sequence[Window], parts: Sequence[Part] = ()) -> tuple[tuple[int, int, int], ...]:
+def _grouped(windows: Sequence[Subsample], parts: Sequence[RequestGroup] = ()) -> tuple[tuple[int, int, int], ...]:
     """The (requests, ms, windows) of those of like mean, from the fastest to the slowest."""
-    sums: list[tuple[int, float, int]] = [(window.requests, window.waited_ms, 1) for window in windows]
+    sums: list[tuple[int, float, int]] = [(window.requests, window.total_latency_ms, 1) for window in windows]
     sums += ((part.requests, part.requests * part.mean_ms, part.windows) for part in parts)
     groups: dict[int, tuple[int, float, int]] = {}
-    for requests, waited_ms, count in sums:
-        key = _group_of(waited_ms / requests)
+    for requests, total_latency_ms, count in sums:
+        key = _group_of(total_latency_ms / requests)
         group_requests, group_ms, group_count = groups.get(key, (0, 0, 0))
-        groups[key] = (group_requests + requests, group_ms + waited_ms, group_count + count)
+        groups[key] = (group_requests + requests, group_ms + total_latency_ms, group_count + count)
     return tuple((requests, round(ms), count) for _, (requests, ms, count) in sorted(groups.items()))
 
 
@@ -98,7 +100,7 @@ def condense(windows: Sequence[tuple[int, int]], window_ms: float = SHORT_WINDOW
     if not joined:
         return Condensed(None, is_even=True)
     groups = _grouped(joined)
-    means_ms = [waited_ms / requests for requests, waited_ms, _ in groups]
+    means_ms = [total_latency_ms / requests for requests, total_latency_ms, _ in groups]
     active, least_active = sum(1 for requests, _ in windows if requests), _STEADY_SHARE * len(windows)
     # Judged on the windows as they were read, so that the model of a burst never costs a waking.
     is_even = active >= least_active and max(means_ms) < _EVEN_WITHIN * min(means_ms)
@@ -154,28 +156,28 @@ def _widest_sigma(spread: Spread | None, per_window: float) -> float:
 class _Group:
     """Sums over the windows of like mean, in all slices."""
 
-    __slots__ = ("requests", "waited_ms", "weighted_sigma", "windows")
+    __slots__ = ("requests", "total_latency_ms", "weighted_sigma", "windows")
 
     def __init__(self) -> None:
-        self.requests = self.waited_ms = self.windows = 0.0
+        self.requests = self.total_latency_ms = self.windows = 0.0
         self.weighted_sigma = 0.0  # the widest that each window allows, times its requests
 
 
 def _groups(slices: Sequence[Slice]) -> Iterable[_Group]:
     groups: defaultdict[int | None, _Group] = defaultdict(_Group)
     for part in slices:
-        as_one_window = ((part.requests, part.waited_ms, 1),)
+        as_one_window = ((part.requests, part.total_latency_ms, 1),)
         sums: Sequence[tuple[float, float, float]] = part.spread.groups if part.spread else as_one_window
-        for requests, waited_ms, windows in sums:
+        for requests, total_latency_ms, windows in sums:
             if not (requests and windows):
                 continue
-            if waited_ms >= _MIN_WINDOW_MS:
-                group = groups[_group_of(waited_ms / requests)]
+            if total_latency_ms >= _MIN_WINDOW_MS:
+                group = groups[_group_of(total_latency_ms / requests)]
                 group.windows += windows
             else:  # sums that are mostly rounding are pooled
                 group = groups[None]
             group.requests += requests
-            group.waited_ms += waited_ms
+            group.total_latency_ms += total_latency_ms
             group.weighted_sigma += requests * _widest_sigma(part.spread, requests / windows)
     return groups.values()
 
@@ -186,12 +188,12 @@ class _LogNormal(NamedTuple):
     sigma: float
 
 
-_UNBOOKED_MS = 0.5  # the kernel books whole milliseconds, so a sum of zero is anything below one
+_UNACCOUNTED_MS = 0.5  # the kernel books whole milliseconds, so a sum of zero is anything below one
 _LEAST_SIGMA = 1e-3  # added to each, since it is divided by
 
 
 def _log_normal(group: _Group, baseline: Baseline | None) -> _LogNormal:
-    mean_ms = (group.waited_ms or _UNBOOKED_MS) / group.requests
+    mean_ms = (group.total_latency_ms or _UNACCOUNTED_MS) / group.requests
     sigma = min(_sigma_for(split_ratio(mean_ms, baseline)), group.weighted_sigma / group.requests)
     # A window of one request has no spread left within it: its mean is that request.
     sigma *= math.sqrt(max(0.0, 1 - group.windows / group.requests))
@@ -214,13 +216,16 @@ def _mixture_p95_ms(parts: list[_LogNormal]) -> float:
 
 
 MIN_REQUESTS = 10  # fewer have no tail to speak of
-MIN_WAITED_MS = 4  # less is mostly rounding
+MIN_TOTAL_LATENCY_MS = 4  # less is mostly rounding
 RANGE_LOW, RANGE_HIGH = 0.6, 1.75  # truth over estimate, about the 10th and 90th percentiles
 
 
 def estimate(slices: Sequence[Slice], baseline: Baseline | None) -> Tail | None:
     """The p95 of a mixture of log-normals, one for each group of windows, weighted by requests."""
-    if sum(part.requests for part in slices) < MIN_REQUESTS or sum(part.waited_ms for part in slices) < MIN_WAITED_MS:
+    if (
+        sum(part.requests for part in slices) < MIN_REQUESTS
+        or sum(part.total_latency_ms for part in slices) < MIN_TOTAL_LATENCY_MS
+    ):
         return None
     parts = [_log_normal(group, baseline) for group in _groups(slices)]
     if not parts:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.frames import Activity, Interval, Traced
+from iotop_sat.data.samples import Delta, Interval, Traced
 from iotop_sat.policy import WINDOW_S
 
 # The two are not read at the same instant, so a few requests fall on either side.
@@ -37,10 +37,10 @@ def _differ(traced: float, counted: float) -> bool:
     return abs(traced - counted) > SLACK_REQUESTS + TOLERANCE * counted
 
 
-class _Part(NamedTuple):
+class _TracedSample(NamedTuple):
     end_s: float
     traced: Traced
-    counted: Activity
+    counted: Delta
 
 
 class TraceWindow:
@@ -48,12 +48,12 @@ class TraceWindow:
 
     def __init__(self, disk: str) -> None:
         self._disk = disk
-        self._parts: deque[_Part] = deque()
+        self._parts: deque[_TracedSample] = deque()
         self.disagrees = False
 
-    def add(self, now_s: float, traced: Traced, activity: Activity) -> Measured | None:
+    def add(self, now_s: float, traced: Traced, delta: Delta) -> Measured | None:
         parts = self._parts
-        parts.append(_Part(now_s, traced, activity))
+        parts.append(_TracedSample(now_s, traced, delta))
         while now_s - parts[0].end_s >= WINDOW_S:
             parts.popleft()
         recent = merged(part.traced for part in parts)
@@ -78,12 +78,12 @@ class Traces:
         before, self._windows, self._measured = self._windows, {}, {}
         newly_disagreeing = []
         for disk, traced in interval.traced.items():
-            activity = interval.activities.get(disk)
-            if activity is None:
+            delta = interval.deltas.get(disk)
+            if delta is None:
                 continue
             window = self._windows[disk] = before.get(disk) or TraceWindow(disk)
             disagreed = window.disagrees
-            if measured := window.add(now_s, traced, activity):
+            if measured := window.add(now_s, traced, delta):
                 self._measured[disk] = measured
             elif not disagreed:
                 newly_disagreeing.append(disk)

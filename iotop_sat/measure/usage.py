@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 
 from iotop_sat import policy
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.uses import Operation, Stages, Use, UsesTraced
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.traced_io import IoTraced, Operation, Stages, TracedIo
 from iotop_sat.measure import stack
 
 Key = TypeVar("Key", bound=Hashable)
@@ -21,7 +21,7 @@ class Span(NamedTuple):
 
     began_s: float
     ended_s: float
-    traced: UsesTraced
+    traced: IoTraced
 
 
 KEPT_S = 45.0  # to know what was usual before a problem began
@@ -49,11 +49,11 @@ class Spans:
 class Usage(NamedTuple):
     """Some uses, and the time that they cover."""
 
-    uses: Sequence[Use] = ()
+    uses: Sequence[TracedIo] = ()
     seconds: float = 1.0
 
-    def by(self, key: Callable[[Use], Key]) -> dict[Key, Usage]:
-        groups: dict[Key, list[Use]] = {}
+    def by(self, key: Callable[[TracedIo], Key]) -> dict[Key, Usage]:
+        groups: dict[Key, list[TracedIo]] = {}
         for use in self.uses:
             groups.setdefault(key(use), []).append(use)
         return {name: Usage(uses, self.seconds) for name, uses in groups.items()}
@@ -66,26 +66,26 @@ class Usage(NamedTuple):
         return self.only("read", "write", "discard")
 
     @property
-    def waits(self) -> Histogram:
-        return Histogram.merged(use.waits for use in self.uses)
+    def latencies(self) -> Histogram:
+        return Histogram.merged(use.latencies for use in self.uses)
 
     @property
     def rate(self) -> float:
-        return sum(use.waits.requests for use in self.uses) / self.seconds
+        return sum(use.latencies.requests for use in self.uses) / self.seconds
 
     @property
-    def bytes_s(self) -> float:
+    def bytes_per_s(self) -> float:
         return sum(use.moved_bytes for use in self.uses) / self.seconds
 
     @property
     def waiting(self) -> float:
         """The mean number outstanding."""
-        return sum(use.waits.total_ns for use in self.uses) / (1e9 * self.seconds)
+        return sum(use.latencies.total_ns for use in self.uses) / (1e9 * self.seconds)
 
     @property
     def device_ns(self) -> int:
         """The time that the requests spent in the device, and not in its scheduler."""
-        return sum(max(0, use.waits.total_ns - use.stages.scheduler_ns) for use in self.requests.uses)
+        return sum(max(0, use.latencies.total_ns - use.stages.scheduler_ns) for use in self.requests.uses)
 
     @property
     def stages(self) -> Stages:
@@ -97,11 +97,13 @@ def _usage(spans: Sequence[Span], is_wanted: Callable[[str], bool]) -> Usage:
     return Usage(uses, sum(span.ended_s - span.began_s for span in spans) or 1.0)
 
 
-def own_usage(device: str, spans: Sequence[Span], facts: Mapping[str, DeviceFacts]) -> Usage:
+def own_usage(device: str, spans: Sequence[Span], metadata: Mapping[str, DeviceMetadata]) -> Usage:
     """The requests that this very device served, on any of its partitions."""
 
     def is_own(name: str) -> bool:
-        return name == device or (name in facts and facts[name].kind == "partition" and device in facts[name].members)
+        return name == device or (
+            name in metadata and metadata[name].kind == "partition" and device in metadata[name].members
+        )
 
     return _usage(spans, is_own)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from iotop_sat import policy
-from iotop_sat.data.frames import Activity, Interval
+from iotop_sat.data.samples import Delta, Interval
 from iotop_sat.measure.instants import Period
 
 Value = TypeVar("Value")
@@ -67,31 +67,31 @@ class Window(Generic[Value]):
         return Window(self.samples[first:])
 
 
-def judged_activity(window: Window[Activity]) -> tuple[Activity, float]:
+def judged_delta(window: Window[Delta]) -> tuple[Delta, float]:
     """Return a device's latest activity and its length in seconds. Samples under a second are added up."""
-    period, activity = window.samples[-1]
+    period, delta = window.samples[-1]
     if period.elapsed_s >= policy.JUDGED_S - policy.JITTER_S:
-        return activity, period.elapsed_s
+        return delta, period.elapsed_s
     recent = window.last(policy.JUDGED_S)
     total = added_up(recent.values)
-    return total._replace(in_flight=activity.in_flight, was_in_flight=activity.was_in_flight), recent.seconds
+    return total._replace(in_flight=delta.in_flight, was_in_flight=delta.was_in_flight), recent.seconds
 
 
-def added_up(activities: Iterable[Activity]) -> Activity:
+def added_up(deltas: Iterable[Delta]) -> Delta:
     """A figure that any of the activities lacks is unknown in the total."""
-    totals: dict[str, Any] = {"waited_ms": None}
-    for field, values in zip(Activity._fields, zip(*activities)):
+    totals: dict[str, Any] = {"total_latency_ms": None}
+    for field, values in zip(Delta._fields, zip(*deltas)):
         if field not in ("stated_sizes", "is_sum_of_paths") and None not in values:
             totals[field] = sum(values)
-    return Activity(**totals)
+    return Delta(**totals)
 
 
-class Totals:
+class LongRunTotals:
     """Owns what some devices have done over a few long spans. Older work fades, so that the memory stays bounded."""
 
     def __init__(self, *spans_s: float) -> None:
         self._spans_s = spans_s
-        self._faded: list[tuple[Mapping[str, Activity], float]] = [({}, 0.0) for _ in spans_s]
+        self._faded: list[tuple[Mapping[str, Delta], float]] = [({}, 0.0) for _ in spans_s]
         self._new_s = 0.0
         self._new: dict[str, list[float]] = {}  # the first eight fields of an Activity, and its total bytes
 
@@ -101,25 +101,25 @@ class Totals:
     def add(self, interval: Interval, leave_out: Callable[[str], bool]) -> None:
         self._new_s += interval.elapsed_s
         for name, new in self._new.items():
-            activity = interval.activities.get(name)
-            if activity and activity.requests and activity.waited_ms and not leave_out(name):
-                new[:] = [total + (more or 0) for total, more in zip(new, (*activity[:8], activity.total_bytes))]
+            delta = interval.deltas.get(name)
+            if delta and delta.requests and delta.total_latency_ms and not leave_out(name):
+                new[:] = [total + (more or 0) for total, more in zip(new, (*delta[:8], delta.total_bytes))]
 
-    def review(self) -> list[tuple[Mapping[str, Activity], float]]:
+    def review(self) -> list[tuple[Mapping[str, Delta], float]]:
         """For each span, return each device's totals and the seconds that they stand for."""
         self._faded = [self._with_new(*faded, span_s) for faded, span_s in zip(self._faded, self._spans_s)]
         self._new, self._new_s = {name: [0.0] * 9 for name in self._new}, 0.0
         return self._faded
 
     def _with_new(
-        self, before: Mapping[str, Activity], seconds: float, span_s: float
-    ) -> tuple[Mapping[str, Activity], float]:
+        self, before: Mapping[str, Delta], seconds: float, span_s: float
+    ) -> tuple[Mapping[str, Delta], float]:
         kept = min(1.0, max(0.0, span_s - self._new_s) / seconds) if seconds else 0.0
         totals = {}
         for name, new in self._new.items():
             old = (*before[name][:8], before[name].total_bytes) if name in before else (0,) * 9
             *sums, total_bytes = (more + kept * (total or 0) for total, more in zip(old, new))
-            total = Activity(*sums, total_bytes=total_bytes)  # type: ignore[arg-type, misc]
+            total = Delta(*sums, total_bytes=total_bytes)  # type: ignore[arg-type, misc]
             has_directions = bool(total.read_ms or total.write_ms)
             totals[name] = total if has_directions else total._replace(read_ms=None, write_ms=None)
         return totals, kept * seconds + self._new_s

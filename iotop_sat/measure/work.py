@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Union
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import Direction
-from iotop_sat.data.frames import Activity, SystemLoad
+from iotop_sat.data.samples import Delta, SystemLoad
 
 # "fsync" is a program's traced commits, and "call" is an NFS mount's calls about names and attributes.
 Operation = Union[Direction, Literal["fsync", "call"]]
@@ -35,27 +35,27 @@ def mean_size(moved_bytes: float | None, requests: float | None) -> float | None
     return moved_bytes / requests if requests and moved_bytes is not None else None
 
 
-def works_of(activity: Activity, elapsed_s: float) -> list[Work]:
+def works_of(delta: Delta, elapsed_s: float) -> list[Work]:
     """Return a Work for each operation that completed requests and has their times."""
-    if has_combined_await(activity):
-        return [combined_work(activity, elapsed_s)] if activity.requests else []
+    if has_combined_await(delta):
+        return [combined_work(delta, elapsed_s)] if delta.requests else []
     works, span_ms = [], 1000 * elapsed_s
-    reads, read_ms, writes, write_ms = activity.reads, activity.read_ms, activity.writes, activity.write_ms
-    flushes, flush_ms = activity.flushes, mean_size(activity.flush_ms, activity.flushes)
+    reads, read_ms, writes, write_ms = delta.reads, delta.read_ms, delta.writes, delta.write_ms
+    flushes, flush_ms = delta.flushes, mean_size(delta.flush_ms, delta.flushes)
     if reads and read_ms is not None:
-        size_bytes = mean_size(activity.read_bytes, reads)
+        size_bytes = mean_size(delta.read_bytes, reads)
         works.append(Work("read", reads, reads / elapsed_s, read_ms / reads, read_ms / span_ms, size_bytes))
     if writes and write_ms is not None:
-        figures = (writes / elapsed_s, write_ms / writes, write_ms / span_ms, mean_size(activity.write_bytes, writes))
-        works.append(Work("write", writes, *figures, min(1.0, (flushes or activity.flushes_below) / writes), flush_ms))
+        figures = (writes / elapsed_s, write_ms / writes, write_ms / span_ms, mean_size(delta.write_bytes, writes))
+        works.append(Work("write", writes, *figures, min(1.0, (flushes or delta.flushes_below) / writes), flush_ms))
     if flushes and flush_ms is not None:
         works.append(Work("flush", flushes, flushes / elapsed_s, flush_ms, flushes * flush_ms / span_ms))
     return works
 
 
-def combined_work(activity: Activity, elapsed_s: float) -> Work:
+def combined_work(delta: Delta, elapsed_s: float) -> Work:
     """All of a device's requests as one operation, as sar sees them. There must be some."""
-    requests, total_ms, total_bytes = activity.requests, activity.waited_ms or 0.0, activity.total_bytes
+    requests, total_ms, total_bytes = delta.requests, delta.total_latency_ms or 0.0, delta.total_bytes
     return Work(
         "mixed",
         requests,
@@ -63,20 +63,20 @@ def combined_work(activity: Activity, elapsed_s: float) -> Work:
         latency_ms=total_ms / requests,
         depth=total_ms / (1000 * elapsed_s),
         size_bytes=mean_size(total_bytes, requests),
-        flush_share=min(1.0, (activity.flushes or activity.flushes_below) / requests),
-        flush_ms=mean_size(activity.flush_ms, activity.flushes),
-        read_share=mean_size(activity.read_bytes, total_bytes),
+        flush_share=min(1.0, (delta.flushes or delta.flushes_below) / requests),
+        flush_ms=mean_size(delta.flush_ms, delta.flushes),
+        read_share=mean_size(delta.read_bytes, total_bytes),
     )
 
 
-def has_combined_await(activity: Activity) -> bool:
+def has_combined_await(delta: Delta) -> bool:
     """Some logs have one await for reads and writes together."""
-    return activity.read_ms is None and activity.waited_ms is not None
+    return delta.read_ms is None and delta.total_latency_ms is not None
 
 
-def waiting_depth(activity: Activity, elapsed_s: float) -> float:
+def waiting_depth(delta: Delta, elapsed_s: float) -> float:
     """The mean queue depth without flush time, which avgqu-sz counts twice."""
-    return (activity.waited_ms or 0) / (1000 * elapsed_s)
+    return (delta.total_latency_ms or 0) / (1000 * elapsed_s)
 
 
 class Load(NamedTuple):
@@ -91,11 +91,11 @@ class Load(NamedTuple):
         return self.depth <= policy.LOW_LOAD_DEPTH and self.busy_depth <= policy.LOW_LOAD_BUSY_DEPTH
 
 
-def load_of(activity: Activity, elapsed_s: float) -> Load:
-    total_ms, busy_ms, span_ms = activity.waited_ms or 0.0, activity.busy_ms, 1000 * elapsed_s
+def load_of(delta: Delta, elapsed_s: float) -> Load:
+    total_ms, busy_ms, span_ms = delta.total_latency_ms or 0.0, delta.busy_ms, 1000 * elapsed_s
     depth = total_ms / span_ms
     # Linux 5.0 to 5.6 undercount busy time. It cannot be much less than the latency of one request.
-    if not busy_ms or 2 * busy_ms < min(total_ms / (activity.requests or 1), span_ms):
+    if not busy_ms or 2 * busy_ms < min(total_ms / (delta.requests or 1), span_ms):
         return Load(depth, max(1.0, depth), min(1.0, depth))
     return Load(depth, max(depth, total_ms / busy_ms), min(1.0, busy_ms / span_ms))
 

@@ -7,8 +7,9 @@ from operator import attrgetter
 from typing import Any
 
 from iotop_sat.base.histogram import Histogram, lower_edge_ms
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.uses import Stages
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.published import published_name
+from iotop_sat.data.traced_io import Stages
 from iotop_sat.judge.assessment import assess
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem
@@ -18,7 +19,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.traces import Measured
 from iotop_sat.output.evidence import as_plain_data
 from iotop_sat.render import times
-from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, Row
+from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, TableRow
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import describe_problem
 from iotop_sat.render.timeline import describe_entry
@@ -33,8 +34,8 @@ _PROCESS_KEYS = (
     "name",
     "user",
     "unit",
-    "read_bytes_s",
-    "write_bytes_s",
+    "read_bytes_per_s",
+    "write_bytes_per_s",
     "blocked_threads",
     "devices",
     "inferred",
@@ -66,7 +67,7 @@ def _stages(stages: Stages) -> dict[str, float] | None:
 
 
 def _device(reading: Reading, snapshot: Snapshot) -> dict[str, Any]:
-    row = Row(reading)
+    row = TableRow(reading)
     figures = dict(zip(_KEYS, _values_of(row)))
     if reading.mixed:
         figures.update((column.key, attrgetter(column.path)(row)) for column in MIXED_COLUMNS if column.key)
@@ -82,7 +83,7 @@ def _program(program: Program, **more: object) -> dict[str, object]:
         "unit": program.unit,
         **more,
         "parent": program.parent,
-        "wait_p95_ms": program.wait_p95_ms,
+        "wait_p95_ms": program.latency_p95_ms,
         "sync_p95_ms": program.sync_p95_ms,
     }
 
@@ -120,7 +121,9 @@ def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
 def json_line(snapshot: Snapshot, scope: Scope) -> str:
     assessment, processes = assess(snapshot, scope), None
     if snapshot.who:
-        processes = [{key: getattr(each, key) for key in _PROCESS_KEYS} for each in snapshot.who.processes]
+        processes = [
+            {published_name(key): getattr(each, key) for key in _PROCESS_KEYS} for each in snapshot.who.processes
+        ]
     line = {
         "schema": SCHEMA,
         "time": times.iso(snapshot.wall_s, snapshot.origin),

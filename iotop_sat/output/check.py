@@ -23,10 +23,10 @@ from iotop_sat.judge.states import State
 from iotop_sat.policy import MIN_DEPTH
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.headline import headline
+from iotop_sat.render.needs_root import unseen_sentence
 from iotop_sat.render.problems import device_title, problem_line
 from iotop_sat.render.text import to_ascii
 from iotop_sat.render.timeline import describe_failure
-from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.who import program_name
 
 
@@ -69,7 +69,7 @@ class CheckResult(NamedTuple):
 
 
 def _is_over(reading: Reading, multiple: Range | None, await_ms: Range | None) -> bool:
-    if (reading.queue or 0) < MIN_DEPTH:
+    if (reading.queue_depth or 0) < MIN_DEPTH:
         return False
     if multiple and any(multiple.alerts_at(each.saturation) for each in reading.directions):
         return True
@@ -152,7 +152,7 @@ def _bounds(warning: Range | None, critical: Range | None) -> str:
 def _performance_data(reading: Reading, thresholds: Thresholds) -> list[str]:
     await_bounds = _bounds(thresholds.warning_await_ms, thresholds.critical_await_ms)
     multiple_bounds = _bounds(thresholds.warning_multiple, thresholds.critical_multiple)
-    figures = [("util", reading.util_pct, "%;;;0;100"), ("queue", reading.queue, ";;;0")]
+    figures = [("util", reading.util_pct, "%;;;0;100"), ("queue", reading.queue_depth, ";;;0")]
     for prefix, direction in (("r", reading.read), ("w", reading.write)):
         figures += [
             (f"{prefix}_iops", direction.iops, ";;;0"),

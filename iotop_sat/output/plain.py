@@ -12,7 +12,7 @@ from iotop_sat.judge.reading import Reading, concern
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import times
-from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
+from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
 from iotop_sat.render.device_notes import system_sentence
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import problem_line
@@ -33,7 +33,9 @@ class Style(NamedTuple):
     mapper_names: bool = False
 
     def named(self, reading: Reading) -> Reading:
-        return reading._replace(name=reading.facts.label) if self.mapper_names and reading.facts.label else reading
+        return (
+            reading._replace(name=reading.metadata.label) if self.mapper_names and reading.metadata.label else reading
+        )
 
     def column(self, column: Column) -> Column:
         if not (self.rate_unit and column.title and column.title.endswith("B/s")):
@@ -41,7 +43,7 @@ class Style(NamedTuple):
         unit_bytes, digits = (units.KIB, 0) if self.rate_unit == "k" else (units.MIB, 2)
         return column._replace(
             title=column.title.replace("B/s", f"{self.rate_unit}B/s"),
-            unit=lambda bytes_s: units.UNKNOWN if bytes_s is None else f"{bytes_s / unit_bytes:.{digits}f}",
+            unit=lambda bytes_per_s: units.UNKNOWN if bytes_per_s is None else f"{bytes_per_s / unit_bytes:.{digits}f}",
             least_width=RATE_WIDTH,
         )
 
@@ -52,9 +54,9 @@ def _table(readings: list[Reading], style: Style) -> list[str]:
     titles = " ".join(f"{column.title:>{column.width}}" for column in columns)
     lines = [f"{'DEVICE':<{name_width}} {'STATE':<9} {titles} MOUNT"]
     for reading in readings:
-        row = Row(reading)
+        row = TableRow(reading)
         cells = " ".join(column.cell(row) for column in columns)
-        mounts = " ".join(reading.facts.mounts[:3]) or units.UNKNOWN
+        mounts = " ".join(reading.metadata.mounts[:3]) or units.UNKNOWN
         lines.append(f"{reading.name:<{name_width}} {reading.state.word:<9} {cells} {mounts}")
     return lines
 
@@ -66,7 +68,7 @@ def heading(snapshot: Snapshot) -> str:
         moment.isoformat(" ", "seconds") if moment and origin.has_dates else times.time_of_day(snapshot.now, origin),
         origin.host,
         "SIMULATED" if origin.simulated else None,
-        f"io load {units.queue(snapshot.io_load)}",
+        f"io load {units.queue_depth(snapshot.io_load)}",
         system_sentence(snapshot),
     )
     return "  ".join(filter(None, parts))

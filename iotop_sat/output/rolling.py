@@ -13,7 +13,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.output.plain import Style, event_lines, heading
 from iotop_sat.render import table, text, times
-from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
+from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
 from iotop_sat.render.top_lines import top_lines
 
 TIME_WIDTH, STATE_WIDTH = 8, 9
@@ -100,7 +100,7 @@ class RollingText:
 
         now, rows = times.time_of_day(snapshot.now, snapshot.origin), []
         for reading in readings:
-            state, figures = reading.state.name if reading.state.is_alarm else reading.state.word, Row(reading)
+            state, figures = reading.state.name if reading.state.is_alarm else reading.state.word, TableRow(reading)
             cells = [column.cell(figures) for column in columns]
             rows.append(row(now, reading.name, state, cells, table.mounts_text(reading)))
         titles = [f"{column.title:>{column.width}}" for column in columns]

@@ -14,15 +14,15 @@ BEFORE_THE_ONSET = 2  # times as much as since, to show what was usual
 
 def _point(each: Archived, onset_s: float | None) -> tuple[float, ...]:
     """Its one await is given to the direction that moved more."""
-    await_ms, is_writing = each.await_ms if each.iops else math.nan, each.write_bytes_s > each.read_bytes_s
+    await_ms, is_writing = each.await_ms if each.iops else math.nan, each.write_bytes_per_s > each.read_bytes_per_s
     return (
         each.util_pct,
-        each.queue,
+        each.queue_depth,
         math.nan if is_writing else await_ms,
         await_ms if is_writing else math.nan,
         each.iops,
         each.iops if is_writing else 0,
-        each.read_bytes_s + each.write_bytes_s,
+        each.read_bytes_per_s + each.write_bytes_per_s,
         ALARM if onset_s is not None and each.ended_s > onset_s else BEFORE,
     )
 

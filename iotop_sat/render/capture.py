@@ -23,9 +23,9 @@ def describe_refusal(status: CaptureStatus, remedy: str | None = None) -> str:
         Refusal.OWN_LOAD: "iosat itself is loading it",
         Refusal.NO_TIMES: "it does not report wait times",
         Refusal.STALLED: "it stalled during the capture",
-        Refusal.LOADED: f"it is under load (queue up to {units.queue(status.peak_depth)}, "
+        Refusal.LOADED: f"it is under load (queue up to {units.queue_depth(status.peak_depth)}, "
         "and a baseline needs about 1)",
-        Refusal.TOO_THIN: f"too little I/O ({status.requests:.0f} requests that waited {status.waited_ms:.0f} ms; "
+        Refusal.TOO_THIN: f"too little I/O ({status.requests:.0f} requests that waited {status.total_latency_ms:.0f} ms; "
         f"it needs {MIN_REQUESTS} and {MIN_TOTAL_MS} ms)",
     }[status.refusal]
     remedy = remedy or _REMEDIES.get(status.refusal)

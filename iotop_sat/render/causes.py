@@ -16,15 +16,15 @@ MEMORY_NEXT_STEP = (
 
 
 def describe_sync(sync: Sync) -> str:
-    pace = f" at {units.throughput(sync.bytes_s)} a member" if sync.bytes_s else ""
+    pace = f" at {units.throughput(sync.bytes_per_s)} a member" if sync.bytes_per_s else ""
     done = "" if sync.done_pct is None else f", {sync.done_pct:.1f}% done"
     return f"{sync.action} runs{pace}{done}"
 
 
 def describe_paging(pages: Paging) -> str:
     if is_swapping(pages):
-        return f"memory is short, and {units.throughput(pages.swap_in_bytes_s)} comes back from swap"
-    return f"the page cache is thrashing: {units.throughput(pages.refault_bytes_s)} of evicted pages is read back"
+        return f"memory is short, and {units.throughput(pages.swap_in_bytes_per_s)} comes back from swap"
+    return f"the page cache is thrashing: {units.throughput(pages.refault_bytes_per_s)} of evicted pages is read back"
 
 
 def who_lacks_memory(pages: Paging) -> list[str]:
@@ -35,7 +35,7 @@ def who_lacks_memory(pages: Paging) -> list[str]:
 
 
 def _describe_quota(quota: Quota) -> str:
-    ceiling = units.throughput(quota.bytes_s) if quota.iops is None else f"{units.count(quota.iops)} IOPS"
+    ceiling = units.throughput(quota.bytes_per_s) if quota.iops is None else f"{units.count(quota.iops)} IOPS"
     like = f"like the quota of {quota.like}" if quota.like else "like a quota"
     subject = quota.disk or "it"
     if quota.fell_from_iops is None:

@@ -35,7 +35,7 @@ class _DirectionRow:
         self.range_ms = self.tail.range_ms if self.tail else None
 
 
-class Row:
+class TableRow:
     """A reading, with what the columns need worked out once. Their paths start here."""
 
     def __init__(self, reading: Reading) -> None:
@@ -63,7 +63,7 @@ class Row:
 def _queue_text(reading: Reading) -> str:
     """A stall books no queue, so its backlog is shown instead."""
     stuck = reading.has_stuck_requests and reading.in_flight
-    return f"{units.count(reading.in_flight)} stuck" if stuck else units.queue(reading.queue)
+    return f"{units.count(reading.in_flight)} stuck" if stuck else units.queue_depth(reading.queue_depth)
 
 
 class Column(NamedTuple):
@@ -85,10 +85,10 @@ class Column(NamedTuple):
     def is_shown_at(self, width: int) -> bool:
         return self.title is not None and self.from_width <= width < self.until_width
 
-    def value(self, row: Row) -> Any:
+    def value(self, row: TableRow) -> Any:
         return _getter(self.path)(row)
 
-    def cell(self, row: Row) -> str:
+    def cell(self, row: TableRow) -> str:
         return self.unit(_getter(self.shown_path or self.path)(row)).rjust(self.width)
 
 
@@ -105,9 +105,9 @@ class _DirectionColumns:
             unit=units.count,
             from_width=112,
         )
-        self.bytes_s = Column(
+        self.bytes_per_s = Column(
             key=f"{prefix}bytes_s",
-            path=f"{direction}.figures.bytes_s",
+            path=f"{direction}.figures.bytes_per_s",
             meaning=f"bytes per second of {requests}",
             title=f"{letter}B/s",
             unit=units.size,
@@ -171,8 +171,8 @@ _MIXED = _DirectionColumns("mixed", prefix="", letter="io", requests="reads and 
 
 COLUMNS = (
     Column("name", "reading.name", "the kernel's name"),
-    Column("label", "reading.facts.label", "its LVM or LUKS name"),
-    Column("mounts", "reading.facts.mounts", "mount points on it, or on anything built on it"),
+    Column("label", "reading.metadata.label", "its LVM or LUKS name"),
+    Column("mounts", "reading.metadata.mounts", "mount points on it, or on anything built on it"),
     Column("state", "reading.state.word", "one of the states"),
     Column("reason", "reason", "one sentence of evidence"),
     Column(
@@ -187,15 +187,15 @@ COLUMNS = (
     *(_READS.iops, _WRITES.iops),
     Column(
         key=None,
-        path="reading.known_bytes_s",
+        path="reading.known_bytes_per_s",
         meaning="bytes per second, read and written",
         title="B/s",
         unit=units.size,
         from_width=92,
-        until_width=_READS.bytes_s.from_width,
+        until_width=_READS.bytes_per_s.from_width,
         least_width=5,
     ),
-    *(_READS.bytes_s, _WRITES.bytes_s, _READS.size, _WRITES.size),
+    *(_READS.bytes_per_s, _WRITES.bytes_per_s, _READS.size, _WRITES.size),
     Column(
         key="util_pct",
         path="reading.util_pct",
@@ -207,13 +207,13 @@ COLUMNS = (
     ),
     Column(
         key="queue",
-        path="reading.queue",
+        path="reading.queue_depth",
         meaning="mean number of requests in flight (iostat's aqu-sz)",
         title="avgqu-sz",
         unit=_queue_text,
         least_width=9,
         shown_path="reading",
-        trend="queue",
+        trend="queue_depth",
     ),
     Column(
         key="in_flight",

@@ -16,7 +16,7 @@ from iotop_sat.measure import knee
 from iotop_sat.measure.ceilings import ceiling_of
 from iotop_sat.render import charts, series
 from iotop_sat.render.scales import Logarithmic
-from iotop_sat.render.series import Measure, Rate, Waits
+from iotop_sat.render.series import Latencies, Measure, Rate
 from iotop_sat.render.text import ALARMING, DOUBTFUL, FAINT, GOOD, NOTICE, PLAIN, STRONG, Line, Span, left
 from iotop_sat.render.time_charts import SCALE_WIDTH, role_of_moment, wait_marks
 from iotop_sat.render.words.latency import SUBJECTS
@@ -46,7 +46,7 @@ def _knee_of(reading: Reading, sweep: SweepUpdate | None, rate: Rate) -> _Knee |
     if capacity := (kept and kept.capacity) or reading.capacity:
         return _swept_knee(rate, capacity.iops, capacity.size_bytes, capacity.direction)
     ceiling = ceiling_of(reading.window)
-    if ceiling and (flat := ceiling.bytes_s if rate.measure == "bytes" else ceiling.iops):
+    if ceiling and (flat := ceiling.bytes_per_s if rate.measure == "bytes" else ceiling.iops):
         return _Knee(flat, f"knee: a flat ceiling of {rate.unit(flat)} {rate.title}")
     return None
 
@@ -61,10 +61,10 @@ class _Plot:
     def column_of(self, rate: float) -> int:
         return min(self.columns - 1, int(self.columns * rate / self.top_rate))
 
-    def places(self, rates: Sequence[float], waits_ms: Sequence[float]) -> list[tuple[int, int] | None]:
+    def places(self, rates: Sequence[float], latencies_ms: Sequence[float]) -> list[tuple[int, int] | None]:
         return [
             None if math.isnan(rate + height) else (max(0, min(self.scale.rows - 1, int(height))), self.column_of(rate))
-            for rate, height in zip(rates, self.scale.heights(waits_ms))
+            for rate, height in zip(rates, self.scale.heights(latencies_ms))
         ]
 
     def put(self, place: tuple[int, int] | None, glyph: str, role: str) -> None:
@@ -79,14 +79,14 @@ class _Plot:
         return [*line, (filler * (self.columns - end), FAINT)]
 
 
-def _put_the_past(plot: _Plot, rate: Rate, waits: Waits, trend: Trend) -> None:
+def _put_the_past(plot: _Plot, rate: Rate, waits: Latencies, trend: Trend) -> None:
     places = plot.places(rate.values, waits.values_ms)
     counts = Counter(places)
     for place, alarm in dict(zip(places, trend.alarm)).items():
         plot.put(place, "●" if counts[place] >= OFTEN else "•", role_of_moment(alarm))
 
 
-def _put_the_present(plot: _Plot, rate: Rate, waits: Waits) -> None:
+def _put_the_present(plot: _Plot, rate: Rate, waits: Latencies) -> None:
     await_ms = waits.direction.await_ms
     (place,) = [None] if rate.now is None or await_ms is None else plot.places([rate.now], [await_ms])
     if place:

@@ -17,12 +17,12 @@ _AROUND_A_HEADING = len("─  ─── ")
 
 
 def heading(reading: Reading, snapshot: Snapshot, width: int) -> Line:
-    facts = reading.facts
-    size = units.size(facts.size_bytes) if facts.size_bytes else None
-    title = "  ".join(filter(None, (reading.name, facts.label, size, facts.model)))
+    metadata = reading.metadata
+    size = units.size(metadata.size_bytes) if metadata.size_bytes else None
+    title = "  ".join(filter(None, (reading.name, metadata.label, size, metadata.model)))
     room = width - width_of(title) - _AROUND_A_HEADING
     if room < 0:
-        title = "  ".join(filter(None, (reading.name, facts.label, size)))
+        title = "  ".join(filter(None, (reading.name, metadata.label, size)))
         room = width - width_of(title) - _AROUND_A_HEADING
     stack = shortened(device_notes.stack_line(reading, snapshot) or "", room)
     return rule(title, width, "" if stack.endswith("…") else stack)
@@ -65,5 +65,5 @@ def notes(reading: Reading, snapshot: Snapshot, width: int) -> Iterator[Line]:
     yield from _tails(reading, width)
     yield from lines(device_notes.stages_line(reading, snapshot))
     yield from lines(_minor_figures(reading), *other_baselines)
-    if len(mounts := reading.facts.mounts) > 1:
+    if len(mounts := reading.metadata.mounts) > 1:
         yield from lines(f"mounted on {', '.join(mounts)}")

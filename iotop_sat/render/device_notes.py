@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Baseline, Capacity
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure import stack
@@ -41,22 +41,26 @@ def baseline_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
     return lines or ["no baseline yet: it is learned at low load, or press b"]
 
 
-def _layers_through(reading: Reading, facts: Mapping[str, DeviceFacts]) -> list[str]:
+def _layers_through(reading: Reading, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
     """From the mount down to the disks."""
-    above = stack.Stacks(facts).above(reading.name)
-    top = max(above, key=lambda name: (bool(facts[name].mounts), len(stack.below(name, facts))), default=reading.name)
-    layers, names = list(facts.get(top, reading.facts).mounts[:1]), [top]
+    above = stack.Stacks(metadata).above(reading.name)
+    top = max(
+        above, key=lambda name: (bool(metadata[name].mounts), len(stack.below(name, metadata))), default=reading.name
+    )
+    layers, names = list(metadata.get(top, reading.metadata).mounts[:1]), [top]
     while names and len(layers) < MAX_LAYERS:
-        labels = [f"{name} ({facts[name].label})" if name in facts and facts[name].label else name for name in names]
+        labels = [
+            f"{name} ({metadata[name].label})" if name in metadata and metadata[name].label else name for name in names
+        ]
         layers.append(" + ".join(labels))
-        names = list(dict.fromkeys(member for name in names if name in facts for member in facts[name].members))
+        names = list(dict.fromkeys(member for name in names if name in metadata for member in metadata[name].members))
     return layers
 
 
 def stack_line(reading: Reading, snapshot: Snapshot) -> str | None:
-    facts = snapshot.facts
-    layers = _layers_through(reading, facts)
-    disk = facts.get(next(iter(stack.disks_of(reading.name, facts)), reading.name), reading.facts)
+    metadata = snapshot.metadata
+    layers = _layers_through(reading, metadata)
+    disk = metadata.get(next(iter(stack.disks_of(reading.name, metadata)), reading.name), reading.metadata)
     parts = []
     if len(layers) > 1:
         parts.append(" > ".join(layers))

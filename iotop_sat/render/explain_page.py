@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 
 from iotop_sat.base import units
-from iotop_sat.judge.ladder import Comparison
+from iotop_sat.judge.compare import Comparison
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
@@ -18,6 +18,7 @@ from iotop_sat.measure.baseline import Fit
 from iotop_sat.render import device_notes
 from iotop_sat.render.device_notes import describe_baseline, direction_sentence, system_sentence
 from iotop_sat.render.device_reason import reason
+from iotop_sat.render.needs_root import unseen_sentence
 from iotop_sat.render.problems import (
     adjective,
     describe_problem,
@@ -31,7 +32,6 @@ from iotop_sat.render.problems import (
     words_of,
 )
 from iotop_sat.render.text import STRONG, Line, wrapped
-from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.words import words_by_kind
 from iotop_sat.render.words.latency import CLASSES, SUBJECTS, describe_peers, usual_range
 

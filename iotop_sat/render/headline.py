@@ -18,7 +18,7 @@ _FIXED = {
 }
 _OPENINGS = {
     Conclusion.CLEAR: "The disks are not the problem",
-    Conclusion.NO_HARM: "No alarm",
+    Conclusion.NO_IMPACT: "No alarm",
 }
 
 
@@ -43,13 +43,13 @@ def _sentence(assessment: Assessment, snapshot: Snapshot) -> str:
         return f"No disk can be cleared: {describe_failure(snapshot.failed_rules[0])}."
     if conclusion in _FIXED or reading is None:
         return _FIXED[conclusion]
-    if conclusion in (Conclusion.IN_DOUBT, Conclusion.PENDING):
+    if conclusion in (Conclusion.UNDETERMINED, Conclusion.PENDING):
         return f"{device_title(reading)}: {reason(reading)}"
     if conclusion is Conclusion.QUEUEING:
         return f"{device_title(reading)} has begun to queue, but can still do more: {reason(reading)}"
     if conclusion is Conclusion.BOTTLENECK:
         waiting = describe_waiting(Latency.of(reading, snapshot.system.pressure_pct))
         return f"{device_title(reading)} is healthy, but it is the bottleneck: {waiting}; {reason(reading)}."
-    util = "" if conclusion is Conclusion.NO_HARM else f", at {units.percent(reading.util_pct)} util"
+    util = "" if conclusion is Conclusion.NO_IMPACT else f", at {units.percent(reading.util_pct)} util"
     evidence = reason(reading, util)
     return f"{_OPENINGS[conclusion]}: on {device_title(reading)}, {evidence}."

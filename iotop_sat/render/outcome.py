@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from iotop_sat.base import units
-from iotop_sat.data.facts import Origin
+from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.assessment import Conclusion
 from iotop_sat.judge.episodes import Episode
-from iotop_sat.judge.review import Doubt, Outcome
+from iotop_sat.judge.review import Outcome, UnknownTime
 from iotop_sat.judge.states import State
 from iotop_sat.render import times, who
 from iotop_sat.render.device_reason import brief_reason, reason
@@ -57,7 +57,7 @@ def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
     return sentence
 
 
-def _doubt(doubt: Doubt, origin: Origin) -> str:
+def _doubt(doubt: UnknownTime, origin: Origin) -> str:
     return (
         f"{device_title(doubt.reading)} could not be judged for {units.duration(doubt.seconds)}. "
         f"At {times.utc(doubt.at, origin)}, {reason(doubt.reading)}."
@@ -74,9 +74,9 @@ def _without_episodes(outcome: Outcome) -> str:
         return f"No alarm was raised, but {_doubt(outcome.doubt, origin)}"
     if outcome.state is not State.OK:
         return f"No alarm was raised. At the end: {headline(outcome.assessment, outcome.last)}"
-    if strain := outcome.strain:
-        where = f"at {times.utc(strain.at, origin)}, on {device_title(strain.reading)}"
-        return f"No alarm was raised. The worst moment was {where}: {brief_reason(strain.reading)}."
+    if near_miss := outcome.near_miss:
+        where = f"at {times.utc(near_miss.at, origin)}, on {device_title(near_miss.reading)}"
+        return f"No alarm was raised. The worst moment was {where}: {brief_reason(near_miss.reading)}."
     if outcome.assessment.conclusion is Conclusion.BOTTLENECK:
         return headline(outcome.assessment, outcome.last)
     return "The disks were not the problem: no alarm was raised."

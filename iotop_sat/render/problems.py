@@ -6,7 +6,7 @@ The role that a state or a kind of problem is shown in.
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.data.facts import Origin
+from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
@@ -33,7 +33,7 @@ def _title(name: str, *also: str | None) -> str:
 
 def device_title(reading: Reading) -> str:
     """The kernel's name, with the friendly one and the first mount."""
-    return _title(reading.name, reading.facts.label, *reading.facts.mounts[:1])
+    return _title(reading.name, reading.metadata.label, *reading.metadata.mounts[:1])
 
 
 def problem_title(problem: Problem) -> str:

@@ -65,10 +65,10 @@ class Logarithmic(NamedTuple):
 
     @classmethod
     def around(cls, usual_ms: float | None, values_ms: Sequence[float], rows: int) -> Logarithmic:
-        waits_ms = list(filter(None, known(values_ms))) or [usual_ms or 1.0]
-        anchor_ms = usual_ms or 10.0 ** math.floor(math.log10(min(waits_ms)))
-        below = math.log(min(MOST_BELOW, max(ROOM_BELOW, anchor_ms / min(waits_ms))))
-        above = math.log(max(ROOM_ABOVE, max(waits_ms) / anchor_ms))
+        latencies_ms = list(filter(None, known(values_ms))) or [usual_ms or 1.0]
+        anchor_ms = usual_ms or 10.0 ** math.floor(math.log10(min(latencies_ms)))
+        below = math.log(min(MOST_BELOW, max(ROOM_BELOW, anchor_ms / min(latencies_ms))))
+        above = math.log(max(ROOM_ABOVE, max(latencies_ms) / anchor_ms))
         for ratio, rows_a_mark in (*_STEPS, *_LAST_STEPS):
             rows_below, rows_above = (
                 math.ceil(rows_a_mark * span / math.log(ratio) - _WITHIN_A_ROW) for span in (below, above)

@@ -32,13 +32,13 @@ class Rate(NamedTuple):
 
 
 def measure_for(trend: Trend) -> Measure:
-    is_large = sum(charts.known(trend.bytes_s)) > LARGE_REQUEST_BYTES * sum(charts.known(trend.iops))
+    is_large = sum(charts.known(trend.bytes_per_s)) > LARGE_REQUEST_BYTES * sum(charts.known(trend.iops))
     return "bytes" if is_large else "iops"
 
 
 def rate_of(reading: Reading, trend: Trend, chosen: Measure) -> Rate:
     if chosen == "bytes":
-        return Rate(chosen, "bytes/s", trend.bytes_s, reading.known_bytes_s, units.size)
+        return Rate(chosen, "bytes/s", trend.bytes_per_s, reading.known_bytes_per_s, units.size)
     return Rate(chosen, "IOPS", trend.iops, reading.iops, units.count)
 
 
@@ -49,7 +49,7 @@ class Usual(NamedTuple):
     label: str
 
 
-class Waits(NamedTuple):
+class Latencies(NamedTuple):
     direction: DirectionReading
     values_ms: Sequence[float]
     usual: Usual | None
@@ -71,9 +71,9 @@ def _usual(direction: DirectionReading, reading: Reading) -> Usual | None:
     return None
 
 
-def waits_of(direction: DirectionReading, reading: Reading, trend: Trend) -> Waits:
+def waits_of(direction: DirectionReading, reading: Reading, trend: Trend) -> Latencies:
     values_ms = trend.write_await_ms if direction.name == "write" else trend.read_await_ms
-    return Waits(direction, values_ms, _usual(direction, reading))
+    return Latencies(direction, values_ms, _usual(direction, reading))
 
 
 def _writes_wait_more(trend: Trend) -> bool:
@@ -83,7 +83,7 @@ def _writes_wait_more(trend: Trend) -> bool:
     return sum(charts.known(list(writes))) > sum(charts.known(list(reads)))
 
 
-def waits_in_use(reading: Reading, trend: Trend) -> list[Waits]:
+def waits_in_use(reading: Reading, trend: Trend) -> list[Latencies]:
     """The one that matters most comes first. A direction with no wait in the chart is left out."""
     every = [waits_of(direction, reading, trend) for direction in reading.directions]
     used = [waits for waits in every if not all(map(math.isnan, waits.values_ms))]
@@ -93,10 +93,10 @@ def waits_in_use(reading: Reading, trend: Trend) -> list[Waits]:
     return used[::-1] if writes_first else used
 
 
-def top_of_waits(waits: Waits) -> float:
+def top_of_latency(waits: Latencies) -> float:
     """For a sparkline. A healthy wait stays low, instead of being stretched to look alarming."""
     return max(charts.peak(waits.values_ms), (SATURATED_MULTIPLE + 1) * waits.usual.ms if waits.usual else 0)
 
 
 def top_of_queue(trend: Trend) -> float:
-    return rounded_up(max(DEEP_SCALE, charts.peak(trend.queue)))
+    return rounded_up(max(DEEP_SCALE, charts.peak(trend.queue_depth)))

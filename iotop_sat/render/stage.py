@@ -75,8 +75,8 @@ _FIGURE_WIDTH = 8
 
 def _bars_of(result: Result, results: Sequence[Result], experiment: Experiment) -> list[tuple[float, str]]:
     """The share and the figure of each."""
-    longest_ms = max(max(each.wait_ms, (experiment == "tail" and each.p95_ms) or 0) for each in results)
-    wait = (result.wait_ms / longest_ms, units.latency(result.wait_ms))
+    longest_ms = max(max(each.latency_ms, (experiment == "tail" and each.p95_ms) or 0) for each in results)
+    wait = (result.latency_ms / longest_ms, units.latency(result.latency_ms))
     if experiment == "tail":
         return [wait, ((result.p95_ms or 0) / longest_ms, units.latency(result.p95_ms))]
     return [(result.per_s / max(each.per_s for each in results), f"{units.count(result.per_s)}/s"), wait]

@@ -13,7 +13,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.render import charts, series
-from iotop_sat.render.columns import COLUMNS, Column, Row, for_combined_await
+from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
 from iotop_sat.render.problems import role_of_state
 from iotop_sat.render.scales import Linear
 from iotop_sat.render.text import (
@@ -111,9 +111,9 @@ def state_text(reading: Reading, snapshot: Snapshot) -> str:
 
 
 def mounts_text(reading: Reading) -> str:
-    if not reading.facts.mounts:
-        return reading.facts.label or ""
-    first, *others = reading.facts.mounts
+    if not reading.metadata.mounts:
+        return reading.metadata.label or ""
+    first, *others = reading.metadata.mounts
     return f"{first} +{len(others)}" if others else first
 
 
@@ -121,17 +121,17 @@ def _sparkline(name: str, trend: Trend, reading: Reading) -> str:
     values = getattr(trend, name)
     if name == "util_pct":
         top = 100.0
-    elif name == "queue":
+    elif name == "queue_depth":
         top = series.top_of_queue(trend)
     else:
         direction = reading.write if name == "write_await_ms" else reading.mixed or reading.read
-        top = series.top_of_waits(series.waits_of(direction, reading, trend))
+        top = series.top_of_latency(series.waits_of(direction, reading, trend))
     heights = Linear(top, rows=1).heights(values[trend.unwatched :])
     return charts.bars(charts.columns_of(heights, rows=1))[0].rjust(len(values))
 
 
 def _figures(reading: Reading, layout: Layout, trend_of: TrendOf) -> Line:
-    row = Row(reading)
+    row = TableRow(reading)
     body_role = {State.IDLE: FAINT, State.STALLED: WARNING}.get(reading.state, PLAIN)
     if not layout.trend_width:
         return [("".join(f" {column.cell(row)}" for column in layout.columns), body_role)]

@@ -14,7 +14,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.render import charts, series
 from iotop_sat.render.columns import tail_text
 from iotop_sat.render.scales import Linear, Logarithmic
-from iotop_sat.render.series import Measure, Rate, Waits
+from iotop_sat.render.series import Latencies, Measure, Rate
 from iotop_sat.render.text import ALARMING, CHART, DOUBTFUL, FAINT, GOOD, NOTICE, PLAIN, STRONG, Line, Span, inverse
 
 LABEL_WIDTH = 17
@@ -80,14 +80,14 @@ def _plain_chart(
 
 
 def _rate_chart(rate: Rate, reading: Reading, rows: int) -> _Chart:
-    both = [("IOPS", units.count(reading.iops)), ("bytes/s", units.size(reading.known_bytes_s))]
+    both = [("IOPS", units.count(reading.iops)), ("bytes/s", units.size(reading.known_bytes_per_s))]
     figures = both[::-1] if rate.measure == "bytes" else both
     if not reading.mixed:
         figures += [("reads/s", units.count(reading.read.iops)), ("writes/s", units.count(reading.write.iops))]
     return _plain_chart(figures, rate.values, Linear(rate.top_for(charts.peak(rate.values)), rows), rate.unit, CHART)
 
 
-def wait_marks(scale: Logarithmic, waits: Waits) -> dict[int, Span]:
+def wait_marks(scale: Logarithmic, waits: Latencies) -> dict[int, Span]:
     marks = {}
     for row, ms in scale.marks.items():
         is_multiple = waits.usual is not None and row > scale.anchor_row
@@ -96,11 +96,11 @@ def wait_marks(scale: Logarithmic, waits: Waits) -> dict[int, Span]:
     return marks | {scale.anchor_row: (waits.usual.label, PLAIN)} if waits.usual else marks
 
 
-def _wait_chart(waits: Waits, reading: Reading, trend: Trend, rows: int) -> _Chart:
+def _latency_chart(waits: Latencies, reading: Reading, trend: Trend, rows: int) -> _Chart:
     direction, usual = waits.direction, waits.usual
     figures = [(waits.title, units.latency(direction.await_ms))]
     if rows == 1:
-        chart = _plain_chart(figures, waits.values_ms, Linear(series.top_of_waits(waits), 1), units.latency, GOOD)
+        chart = _plain_chart(figures, waits.values_ms, Linear(series.top_of_latency(waits), 1), units.latency, GOOD)
     else:
         figures += [("sat", units.multiple(direction.saturation)), ("p95", tail_text(reading.tail(direction)))]
         scale = Logarithmic.around(usual.ms if usual else None, waits.values_ms, rows)
@@ -154,15 +154,17 @@ def time_charts(reading: Reading, trend: Trend, rows: int, measure: Measure) -> 
     is_rare = all(RARE * len(charts.known(each.values_ms)) < len(charts.known(main.values_ms)) for each in others)
     names = [name for name in WEIGHTS if not (is_rare and name == "other waits")]
     shares = {"other waits": 1, **_shared(rows - len(others) if is_rare else rows, names)}
-    queue = [("avgqu-sz", units.queue(reading.depth)), ("in flight", units.count(reading.in_flight))]
+    queue_depth = [("avgqu-sz", units.queue_depth(reading.depth)), ("in flight", units.count(reading.in_flight))]
     if reading.has_stuck_requests:
-        queue = [("stuck", units.count(reading.depth))]
+        queue_depth = [("stuck", units.count(reading.depth))]
     util = [("util", units.percent(reading.util_pct))]
     found = [
         _rate_chart(series.rate_of(reading, trend, measure), reading, shares["rate"]),
-        _wait_chart(main, reading, trend, shares["waits"]),
-        *(_wait_chart(other, reading, trend, shares["other waits"]) for other in others),
-        _plain_chart(queue, trend.queue, Linear(series.top_of_queue(trend), shares["queue"]), units.count, NOTICE),
+        _latency_chart(main, reading, trend, shares["waits"]),
+        *(_latency_chart(other, reading, trend, shares["other waits"]) for other in others),
+        _plain_chart(
+            queue_depth, trend.queue_depth, Linear(series.top_of_queue(trend), shares["queue"]), units.count, NOTICE
+        ),
         _plain_chart(util, trend.util_pct, Linear(100, shares["util"]), units.percent, FAINT),
     ]
     unwatched = trend.unwatched

@@ -6,7 +6,7 @@ from iotop_sat.base.units import duration, plural, printable
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap
-from iotop_sat.data.facts import Origin
+from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.states import State
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded, RuleFailed, TraceDisagrees
 from iotop_sat.render import times
@@ -60,7 +60,7 @@ def describe_entry(entry: Entry) -> str:
         return f"read {duration(span_s)} of sysstat's archive, for {plural(len(news.devices), 'device')}"
     if isinstance(news, Gap):
         cause = "damaged in the file" if news.damaged else "not recorded: its disk was blocked or full"
-        return f"gap: {news.frames or 'some'} frames {cause}"
+        return f"gap: {news.samples or 'some'} frames {cause}"
     return news.text
 
 

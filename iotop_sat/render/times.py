@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 
 from iotop_sat.base import units
-from iotop_sat.data.facts import Origin
+from iotop_sat.data.metadata import Origin
 from iotop_sat.measure.instants import Instant
 
 

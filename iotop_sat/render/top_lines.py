@@ -34,11 +34,11 @@ def _doing(program: Program) -> str:
     name = who.program_name(program)
     if program.fills_log:
         return f"{name} {who.doing(program)}"
-    verb = "reads" if (program.read_bytes_s or 0) > (program.write_bytes_s or 0) else "writes"
+    verb = "reads" if (program.read_bytes_per_s or 0) > (program.write_bytes_per_s or 0) else "writes"
     verb = "discards" if program.discards else verb
     file = f" {text.tail_of(program.file, MOST_FILE_WIDTH)}" if program.file else ""
     share = "" if program.share is None else f", {who.share_text(program)} of the disk's time"
-    return f"{name} {verb}{file}{share}" if program.moved_bytes_s or program.discards else f"{name}{share}"
+    return f"{name} {verb}{file}{share}" if program.moved_bytes_per_s or program.discards else f"{name}{share}"
 
 
 def _culprits(blame: Blame) -> str | None:

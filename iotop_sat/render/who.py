@@ -44,9 +44,9 @@ def share_text(program: Program) -> str:
 
 
 def _moved(program: Program) -> list[str]:
-    rates = ((program.read_bytes_s, "read"), (program.write_bytes_s, "written"))
-    least_bytes_s = MENTIONED_SHARE * program.moved_bytes_s
-    return [f"{units.throughput(rate)} {verb}" for rate, verb in rates if rate and rate >= least_bytes_s]
+    rates = ((program.read_bytes_per_s, "read"), (program.write_bytes_per_s, "written"))
+    least_bytes_per_s = MENTIONED_SHARE * program.moved_bytes_per_s
+    return [f"{units.throughput(rate)} {verb}" for rate, verb in rates if rate and rate >= least_bytes_per_s]
 
 
 def doing(program: Program) -> str:
@@ -68,8 +68,8 @@ def suffering(program: Program) -> str:
         parts.append(f"{threads} threads")
     if program.sync_p95_ms is not None:
         parts.append(f"fsync p95 {units.latency(program.sync_p95_ms)}")
-    elif program.wait_p95_ms is not None:
-        parts.append(f"p95 {units.latency(program.wait_p95_ms)}")
+    elif program.latency_p95_ms is not None:
+        parts.append(f"p95 {units.latency(program.latency_p95_ms)}")
     return ", ".join(parts)
 
 
@@ -132,7 +132,7 @@ def blame_lines(blame: Blame, most: int, width: int) -> list[Line]:
     """At most `most` of each kind, with the first of each at the top."""
     causes = [_cause_line(each, width) for each in blame.causing[:most]]
     if cgroup := blame.cgroup:
-        causes.append(_line(CAUSING, "a cgroup", units.throughput(cgroup.moved_bytes_s), cgroup.path))
+        causes.append(_line(CAUSING, "a cgroup", units.throughput(cgroup.moved_bytes_per_s), cgroup.path))
     waits = [_line(WAITING, program_name(each), suffering(each), _whose(each)) for each in blame.waiting[:most]]
     notes: list[Line] = [[(f" {note}", FAINT)]] if (note := _unexplained(blame)) else []
     lines = causes[:1] + waits[:1] + notes + causes[1:] + waits[1:]

@@ -26,15 +26,15 @@ _TITLES = _FIGURES.format("share", "IOPS", "B/s", "p95", "fsync")
 LEAST_PROCESSES, MOST_GROUPS = 6, 4
 
 
-def _figures(share: str, each: Program | Group, bytes_s: float | None, is_estimate: bool = False) -> str:
+def _figures(share: str, each: Program | Group, bytes_per_s: float | None, is_estimate: bool = False) -> str:
     iops = ("~" if is_estimate and each.iops is not None else "") + units.count(each.iops)
-    waits = map(units.latency, (each.wait_p95_ms, each.sync_p95_ms))
-    return _FIGURES.format(share, iops, units.size(bytes_s), *waits)
+    waits = map(units.latency, (each.latency_p95_ms, each.sync_p95_ms))
+    return _FIGURES.format(share, iops, units.size(bytes_per_s), *waits)
 
 
 def _program_line(program: Program, mark: Span, name_width: int, room: int) -> Line:
-    bytes_s = None if program.read_bytes_s is None else program.moved_bytes_s
-    figures = _figures(who.share_text(program), program, bytes_s, is_estimate=not program.is_traced)
+    bytes_per_s = None if program.read_bytes_per_s is None else program.moved_bytes_per_s
+    figures = _figures(who.share_text(program), program, bytes_per_s, is_estimate=not program.is_traced)
     site = waits_for(program.waits_in) if mark is who.WAITING else None
     what = site or tail_of(program.file or "", room)
     whose = "kernel" if program.kernel_thread else program.unit or program.user
@@ -54,7 +54,7 @@ def _group_lines(title: str, found: Sequence[Group], name_width: int) -> list[Li
         share = units.percent(None if group.share is None else 100 * group.share)
         pressure = "" if group.pressure_pct is None else f"  pressure {units.percent(group.pressure_pct)}"
         name = left(tail_of(group.name, width), width)
-        lines.append([(f" {name} {_figures(share, group, group.bytes_s)}{pressure}", PLAIN)])
+        lines.append([(f" {name} {_figures(share, group, group.bytes_per_s)}{pressure}", PLAIN)])
     return lines
 
 
@@ -75,15 +75,15 @@ def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int, with
         return wrapped(text, width, FAINT)
     if reading.problems:  # all that share the layer with the trouble, such as the other partitions of a disk
         reading = snapshot.readings.get(reading.problems[0].device or "", reading)
-    sight, name_width = snapshot.sight, NAME_WIDTHS[1] if width >= WIDE else NAME_WIDTHS[0]
-    is_traced, programs = sight.usage(reading) is not None, sight.programs(reading)
+    process_data, name_width = snapshot.process_data, NAME_WIDTHS[1] if width >= WIDE else NAME_WIDTHS[0]
+    is_traced, programs = process_data.usage(reading) is not None, process_data.programs(reading)
     blames = [problem.blame for problem in reading.problems if problem.blame]
     causing = {each.key: each for blame in blames for each in blame.causing}
     programs = [*causing.values(), *(each for each in programs if each.key not in causing)]
     waiting = victims(programs) if reading.problems else [each for each in programs if each.blocked_threads]
     rest = [
-        *_group_lines("UNIT OR CONTAINER", groups.by_unit(sight, reading), name_width),
-        *_group_lines("FILE", groups.by_file(sight, reading), name_width),
+        *_group_lines("UNIT OR CONTAINER", groups.by_unit(process_data, reading), name_width),
+        *_group_lines("FILE", groups.by_file(process_data, reading), name_width),
         *_notes(snapshot, is_traced, width),
     ]
     heading = f" {'PROCESS':<{MARK_WIDTH + name_width}} {_TITLES}  "

@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from iotop_sat.base.errors import IosatError, StarvedError
-from iotop_sat.base.starvation import start_thread
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
+from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.data.events import BaselinesSet, CaptureAsked
-from iotop_sat.data.frames import Frame, Tick
+from iotop_sat.data.samples import Sample, Tick
 from iotop_sat.history.store import History
 from iotop_sat.judge.capture import DEFAULT_SECONDS, Capture
 from iotop_sat.judge.engine import Engine
@@ -33,7 +33,7 @@ def _with_baselines(ticks: Iterable[Tick], chosen: dict[str, BaselinesSet]) -> I
     """Put the chosen baselines in force throughout, in place of any that were recorded."""
     present: set[str] = set()
     for tick in ticks:
-        names = chosen.keys() & (tick.counters if isinstance(tick, Frame) else tick.activities).keys()
+        names = chosen.keys() & (tick.counters if isinstance(tick, Sample) else tick.deltas).keys()
         kept = [e for e in tick.events if not (isinstance(e, (BaselinesSet, CaptureAsked)) and e.device in chosen)]
         yield tick._replace(events=(*kept, *(chosen[name] for name in sorted(names - present))))
         present = names
@@ -73,7 +73,7 @@ class ReplaySource(Source):
         capture = Capture(device, sum(snapshot.interval_s or 1 for snapshot in stretch))
         for snapshot in stretch:
             reading = snapshot.readings.get(device)
-            capture.add(reading.activity if reading else None, snapshot.interval_s or 1)
+            capture.add(reading.delta if reading else None, snapshot.interval_s or 1)
         status = capture.status(at.wall_s)
         if status.refusal:
             self.tell(describe_refusal(status, remedy="move the cursor to a lightly loaded stretch"))
@@ -84,7 +84,7 @@ class ReplaySource(Source):
         self.history, self.complete = History(Spool()), False
         try:
             self._scan_in_background(self.history)
-        except StarvedError as error:
+        except OutOfResourcesError as error:
             self.history, self.complete = before
             self.tell(f"The log cannot be judged again: {error}")
             return
@@ -107,7 +107,7 @@ class ReplaySource(Source):
                 if self._closed or history is not self.history:
                     return
                 history.add(snapshot)
-                unmatched.try_on(snapshot.facts)
+                unmatched.try_on(snapshot.metadata)
                 self._begun.set()
                 if snapshot.tick * len(snapshot.readings) >= HEAD_START_READINGS or snapshot.tick >= HEAD_START_TICKS:
                     self._released.wait()

@@ -7,8 +7,8 @@ import stat
 import threading
 from collections.abc import Iterator
 
-from iotop_sat.base.errors import StarvedError
-from iotop_sat.base.starvation import start_thread
+from iotop_sat.base.errors import OutOfResourcesError
+from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.sources.logs.text import CHUNK_BYTES, PAUSE_S
 from iotop_sat.sources.spool import Spool
 
@@ -50,7 +50,7 @@ class Rereadable:
                 copy.append(chunk)
                 with self._grown:
                     self._grown.notify_all()
-        except (OSError, StarvedError) as error:
+        except (OSError, OutOfResourcesError) as error:
             self._failure = error
         with self._grown:
             self._ended = True

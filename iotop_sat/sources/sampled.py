@@ -10,10 +10,10 @@ from collections import deque
 from collections.abc import Callable
 
 from iotop_sat.base import units
-from iotop_sat.base.errors import StarvedError
-from iotop_sat.base.starvation import NO_MEMORY, start_thread
+from iotop_sat.base.errors import OutOfResourcesError
+from iotop_sat.base.resource_limits import NO_MEMORY, start_thread
 from iotop_sat.data.events import CaptureAsked, Event, Note
-from iotop_sat.data.frames import Frame
+from iotop_sat.data.samples import Sample
 from iotop_sat.history.store import History
 from iotop_sat.judge.capture import DEFAULT_SECONDS
 from iotop_sat.judge.engine import Engine
@@ -28,7 +28,7 @@ INTERVALS_S = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)  # that keys can 
 
 
 class SampledSource(Source):
-    """Owns the sampling thread and its Engine. The live monitor and the demo supply `read_frame`."""
+    """Owns the sampling thread and its Engine. The live monitor and the demo supply `read_sample`."""
 
     word = ""
     can_change_interval = True
@@ -57,7 +57,7 @@ class SampledSource(Source):
     def start(self) -> None:
         try:
             self._thread = start_thread(self._run, "sampler")
-        except StarvedError:
+        except OutOfResourcesError:
             self._lacks_thread = True
             self._take_sample()
 
@@ -101,21 +101,21 @@ class SampledSource(Source):
     def cancel_baseline(self) -> None:
         self.post(CaptureAsked("", 0))
 
-    def read_frame(self) -> Frame:
+    def read_sample(self) -> Sample:
         raise NotImplementedError
 
     def sample(self) -> Snapshot | None:
-        frame = self.read_frame()
+        sample = self.read_sample()
         posted = tuple(self._posted.popleft() for _ in range(len(self._posted)))
-        frame = frame._replace(events=frame.events + posted) if posted else frame
-        snapshot = self._engine.feed(frame)
+        sample = sample._replace(events=sample.events + posted) if posted else sample
+        snapshot = self._engine.feed(sample)
         for entry in snapshot.entries if snapshot else ():
             if isinstance(entry.news, RuleFailed):
                 self.tell(describe_failure(entry.news))
-        self.sampled(frame, snapshot)
+        self.sampled(sample, snapshot)
         return snapshot
 
-    def sampled(self, frame: Frame, snapshot: Snapshot | None) -> None:
+    def sampled(self, sample: Sample, snapshot: Snapshot | None) -> None:
         """Act on a frame and its snapshot, without blocking."""
 
     def sleep_until(self, deadline_s: float) -> bool:

@@ -7,7 +7,7 @@ import os
 import tempfile
 from typing import IO
 
-from iotop_sat.base.errors import StarvedError
+from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.units import MIB
 
 MAX_HELD_BYTES = 32 * MIB
@@ -32,7 +32,7 @@ class Spool:
                     self._filed_bytes += len(data)
                     return offset
         if len(self._held) + len(data) > MAX_HELD_BYTES:
-            raise StarvedError("there is no room for temporary files; set TMPDIR, or use --plain")
+            raise OutOfResourcesError("there is no room for temporary files; set TMPDIR, or use --plain")
         self._held += data
         return offset
 

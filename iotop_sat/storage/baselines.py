@@ -19,7 +19,7 @@ from iotop_sat.data.events import BaselinesSet
 from iotop_sat.measure.baseline import with_baseline
 from iotop_sat.storage import codec
 from iotop_sat.storage.folder import Folder, folder_at
-from iotop_sat.storage.people import acting_as, can_act_as, other_owner_of
+from iotop_sat.storage.ownership import acting_as, can_act_as, other_owner_of
 
 VERSION = 1
 FILE = "baselines.json"

@@ -12,6 +12,8 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, Union
 
+from iotop_sat.data.published import published_name
+
 T = TypeVar("T")
 Decoder = Callable[[Any], Any]
 
@@ -30,7 +32,9 @@ def encode(value: object) -> Any:
         return [encode(item) for item in value]
     defaults = value._field_defaults  # type: ignore[attr-defined]
     pairs = zip(fields, value)
-    return {name: encode(item) for name, item in pairs if name not in defaults or defaults[name] != item}
+    return {
+        published_name(name): encode(item) for name, item in pairs if name not in defaults or defaults[name] != item
+    }
 
 
 def decode(kind: type[T], value: object) -> T:
@@ -97,12 +101,13 @@ def _record_decoder(kind: Any) -> Decoder:
     for name, most in _SIGNED_FIELDS.items():
         if name in decoders:
             decoders[name] = _checked(functools.partial(_is_within, most), name)
-    required = decoders.keys() - kind._field_defaults.keys()
+    fields = {published_name(name): name for name in decoders}
+    required = {key for key, name in fields.items() if name not in kind._field_defaults}
 
     def decode_record(value: object) -> object:
         if not isinstance(value, dict) or not required <= value.keys():
             raise ValueError(f"not a {kind.__name__}")
-        record = kind(**{name: decoders[name](item) for name, item in value.items() if name in decoders})
+        record = kind(**{name: decoders[name](value[key]) for key, name in fields.items() if key in value})
         if not getattr(record, "is_sound", True):
             raise ValueError(f"not a possible {kind.__name__}")
         return record

@@ -13,7 +13,7 @@ import stat
 from collections.abc import Iterator
 
 from iotop_sat.base.errors import IosatError
-from iotop_sat.storage.people import Owner, heir_in
+from iotop_sat.storage.ownership import Owner, heir_in
 
 MAX_LINKS = 40  # as in the kernel
 _ENTER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW

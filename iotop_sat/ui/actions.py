@@ -9,9 +9,9 @@ from iotop_sat.sources.source import LoadKind, Source
 from iotop_sat.ui import devices, hiding, proposals
 from iotop_sat.ui.page import Arrows, Page
 from iotop_sat.ui.pages import TABS, explain, page_of
-from iotop_sat.ui.parts import Device, Moment, Overview, Title
 from iotop_sat.ui.playback import Playback
 from iotop_sat.ui.prompt import Prompt
+from iotop_sat.ui.screen_parts import ColumnTarget, DeviceTarget, OverviewTarget, TimeTarget
 from iotop_sat.ui.view import ZOOMS, Proposal, View
 
 PAGE_STEPS = 60  # for PgUp and PgDn: a minute of history, at the usual interval
@@ -73,14 +73,14 @@ class Actions:
         index = tabs.index(view.page_key) if view.page_key in tabs else 0
         view.page_key, view.scroll = tabs[(index + steps) % len(tabs)], 0
 
-    def point_at(self, target: Device | Title | Moment | Overview) -> None:
+    def point_at(self, target: DeviceTarget | ColumnTarget | TimeTarget | OverviewTarget) -> None:
         """A click on the selected device opens it, as Enter does."""
         view = self.view
-        if isinstance(target, Overview):
+        if isinstance(target, OverviewTarget):
             view.page_key = None
-        elif isinstance(target, Title):
+        elif isinstance(target, ColumnTarget):
             devices.sort_by(view, target.text)
-        elif isinstance(target, Moment):
+        elif isinstance(target, TimeTarget):
             self.playback.go_to(target.tick)
         elif view.pinned and view.selected == target.name:
             self.open_page(explain.PAGE)
@@ -115,7 +115,7 @@ class Actions:
             view.held = None
 
     def _can_only_load_for_a_baseline(self, reading: Reading) -> bool:
-        can_load = self.source.loads is not None and self.source.can_load_for_baseline and bool(reading.facts.mounts)
+        can_load = self.source.loads is not None and self.source.can_load_for_baseline and bool(reading.metadata.mounts)
         return can_load and reading.is_idle and not reading.has_worked_lately
 
     def propose(self, kind: LoadKind) -> None:

@@ -13,13 +13,13 @@ from iotop_sat.render import charts, detail, series, time_charts
 from iotop_sat.render.archived import archived_points
 from iotop_sat.render.text import Line
 from iotop_sat.render.time_axis import time_axis
-from iotop_sat.ui.page import Context
-from iotop_sat.ui.parts import Moment
+from iotop_sat.ui.page import DrawContext
+from iotop_sat.ui.screen_parts import TimeTarget
 
 T = TypeVar("T")
 LEAST_POINTS, MOST_STRETCH = 28, 4
 ARCHIVE_SHARE = 0.5
-_RATES = ("iops", "write_iops", "bytes_s")
+_RATES = ("iops", "write_iops", "bytes_per_s")
 
 
 class _Window(NamedTuple):
@@ -29,7 +29,7 @@ class _Window(NamedTuple):
     archived: int = 0  # of the points, those for sysstat's archive and the gap after it
 
     @classmethod
-    def of(cls, context: Context, device: Reading) -> _Window:
+    def of(cls, context: DrawContext, device: Reading) -> _Window:
         """The archive has the room that the history does not need, and keeps some while it dates an alarm."""
         history, columns, zoom = context.source.history, time_charts.chart_width(context.width), context.view.zoom
         latest = history.latest or context.snapshot
@@ -53,7 +53,7 @@ class _Window(NamedTuple):
         return list(itertools.chain.from_iterable(zip(*[points] * self.stretch)))[-self.columns :]
 
 
-def zoomed_trend(context: Context, device: str, points: int) -> Trend:
+def zoomed_trend(context: DrawContext, device: str, points: int) -> Trend:
     """Zoomed out, a point has the mean of its rates and the worst of all else."""
     zoom = context.view.zoom
     trend = context.trend(device, points * zoom)
@@ -63,7 +63,7 @@ def zoomed_trend(context: Context, device: str, points: int) -> Trend:
     return Trend(*((charts.averaged if name in _RATES else charts.condensed)(each, zoom) for name, each in named))
 
 
-def _heat_points(context: Context, device: str, window: _Window) -> list[HeatColumn]:
+def _heat_points(context: DrawContext, device: str, window: _Window) -> list[HeatColumn]:
     zoom = window.zoom
     traced = context.source.history.traced(device, context.snapshot.tick, window.own_points * zoom)
     traced = [NO_HEAT] * (window.archived * zoom) + traced
@@ -73,12 +73,14 @@ def _heat_points(context: Context, device: str, window: _Window) -> list[HeatCol
     return [HeatColumn(Histogram.merged(column.waits for column in group)) for group in groups]
 
 
-def _own_moments(context: Context, window: _Window) -> Moments:
+def _own_moments(context: DrawContext, window: _Window) -> Moments:
     moments = context.source.history.moments(context.snapshot.tick, window.own_points * window.zoom)
     return Moments(*(times[(len(times) - 1) % window.zoom :: window.zoom] for times in moments))
 
 
-def _whole_trend(context: Context, device: Reading, window: _Window, own_points: int) -> tuple[Trend, Moments | None]:
+def _whole_trend(
+    context: DrawContext, device: Reading, window: _Window, own_points: int
+) -> tuple[Trend, Moments | None]:
     if not window.archived:
         return zoomed_trend(context, device.name, window.points), None
     intervals = context.source.history.archive[device.name]
@@ -88,7 +90,7 @@ def _whole_trend(context: Context, device: Reading, window: _Window, own_points:
     return Trend(*(list(itertools.chain(*each)) for each in parts)), moments
 
 
-def chart_lines(context: Context, selected: Reading, timeline: list[Entry], rows: int) -> list[Line]:
+def chart_lines(context: DrawContext, selected: Reading, timeline: list[Entry], rows: int) -> list[Line]:
     """A heading, `rows` of charts, and the time axis."""
     view, window = context.view, _Window.of(context, selected)
     moments = _own_moments(context, window)
@@ -106,8 +108,8 @@ def chart_lines(context: Context, selected: Reading, timeline: list[Entry], rows
     ]
 
 
-def moment_at(context: Context, selected: Reading, x: int) -> Moment | None:
+def moment_at(context: DrawContext, selected: Reading, x: int) -> TimeTarget | None:
     window = _Window.of(context, selected)
     points_back = (time_charts.LABEL_WIDTH + window.columns - 1 - x) // window.stretch
     is_under_a_chart = x >= time_charts.LABEL_WIDTH and 0 < points_back < window.own_points
-    return Moment(context.snapshot.tick - points_back * window.zoom) if is_under_a_chart else None
+    return TimeTarget(context.snapshot.tick - points_back * window.zoom) if is_under_a_chart else None

@@ -14,7 +14,7 @@ from iotop_sat.ui.keyboard import Key
 from iotop_sat.ui.layout import screen_parts
 from iotop_sat.ui.notices import Notices
 from iotop_sat.ui.pages import page_of
-from iotop_sat.ui.parts import Parts, Target
+from iotop_sat.ui.screen_parts import ScreenParts, Target
 from iotop_sat.ui.view import View
 
 
@@ -59,7 +59,7 @@ class Controller:
         if self._is_browsing:
             self._actions.scroll(steps)
 
-    def parts(self, width: int, height: int) -> Parts:
+    def parts(self, width: int, height: int) -> ScreenParts:
         view = self.view
         self._notices.update()
         self._consent.before_frame(width, height)

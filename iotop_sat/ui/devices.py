@@ -10,7 +10,7 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.render import table
-from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, Row
+from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, TableRow
 from iotop_sat.ui.view import View
 
 # Queues are compared in steps, so that like devices do not swap places every second. Each step is four times
@@ -95,7 +95,7 @@ def settle_selection(view: View, devices: DeviceList) -> Reading | None:
 def _sorted_by(sort: table.Sort, worst_first: list[Reading]) -> list[Reading]:
     """Names rise and figures fall. An unknown figure is last either way."""
     if column := _COLUMNS_BY_TITLE.get(sort.title):
-        values = {reading.name: column.value(Row(reading)) for reading in worst_first}
+        values = {reading.name: column.value(TableRow(reading)) for reading in worst_first}
         sign = 1 if sort.is_reversed else -1
         return sorted(worst_first, key=lambda each: (values[each.name] is None, sign * (values[each.name] or 0)))
     if sort.title == table.DEVICE:
@@ -113,17 +113,17 @@ def _is_long_idle(reading: Reading) -> bool:
 
 
 def _searchable(reading: Reading) -> str:
-    facts = reading.facts
-    return " ".join((reading.name, facts.label or "", reading.state.word, *facts.mounts)).lower()
+    metadata = reading.metadata
+    return " ".join((reading.name, metadata.label or "", reading.state.word, *metadata.mounts)).lower()
 
 
 def _steady_order(reading: Reading) -> tuple[int, bool, int, bool, int, str]:
     """Worst first, then deepest, then those with a mount, then by name, with sdz before sdaa."""
-    queue_step = bisect.bisect(QUEUE_STEPS, reading.queue or 0)
+    queue_step = bisect.bisect(QUEUE_STEPS, reading.queue_depth or 0)
     state = reading.state
     if state is State.UNKNOWN and queue_step == 0:  # with next to no queue, the doubt matters to nobody
         state = State.OK
-    return -state.rank, not reading.problems, -queue_step, not reading.facts.mounts, len(reading.name), reading.name
+    return -state.rank, not reading.problems, -queue_step, not reading.metadata.mounts, len(reading.name), reading.name
 
 
 def _outranks(other: Reading, current: Reading) -> bool:
@@ -131,4 +131,4 @@ def _outranks(other: Reading, current: Reading) -> bool:
         return other.state.rank > current.state.rank
     if current.problems or other.problems:
         return not current.problems
-    return (current.queue or 0) < QUIET_QUEUE and (other.queue or 0) >= WORKING_QUEUE
+    return (current.queue_depth or 0) < QUIET_QUEUE and (other.queue_depth or 0) >= WORKING_QUEUE

@@ -8,8 +8,8 @@ from iotop_sat.render.text import FAINT, KEY, width_of
 from iotop_sat.ui import keys
 from iotop_sat.ui.hints import mode_of
 from iotop_sat.ui.keyboard import Key
-from iotop_sat.ui.page import Context
-from iotop_sat.ui.parts import Part, Target, target_among
+from iotop_sat.ui.page import DrawContext
+from iotop_sat.ui.screen_parts import ScreenPart, Target, target_among
 
 Hints = tuple[tuple[str, str], ...]  # labels and words
 
@@ -21,7 +21,7 @@ def _key_of(label: str) -> Key:
     return Key(keys.NAMES.get(label) or keys.NAMES.get(label[0], label[0]))
 
 
-def footer(context: Context) -> Part:
+def footer(context: DrawContext) -> ScreenPart:
     source, view = context.source, context.view
     usual: dict[str, str] = {}  # words by label: of a key's hints, the first that applies
     essential: dict[str, str] = {}
@@ -33,7 +33,7 @@ def footer(context: Context) -> Part:
 
 
 @functools.lru_cache(maxsize=1)
-def _laid_out(usual: Hints, essential: Hints, width: int) -> Part:
+def _laid_out(usual: Hints, essential: Hints, width: int) -> ScreenPart:
     room = width + 1 - sum(_width(*hint) for hint in essential)  # the last space may fall off the edge
     shown = []
     for hint in usual:
@@ -44,7 +44,7 @@ def _laid_out(usual: Hints, essential: Hints, width: int) -> Part:
     line = [span for label, words in shown for span in ((f" {label}", KEY), (f" {words} ", FAINT))]
     line[-1:] = [(words.rstrip(), role) for words, role in line[-1:]]
     spots: list[tuple[int, Target]] = [(_width(label, words), _key_of(label)) for label, words in shown]
-    return Part([line], lambda x, y: target_among(spots, x))
+    return ScreenPart([line], lambda x, y: target_among(spots, x))
 
 
 def _width(label: str, words: str) -> int:

@@ -9,7 +9,7 @@ from iotop_sat.render.device_notes import system_figures
 from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STRONG, Line, Span
 from iotop_sat.render.top_lines import top_lines
 from iotop_sat.ui import hiding
-from iotop_sat.ui.page import Context
+from iotop_sat.ui.page import DrawContext
 
 # A long host name gives way to the figures.
 LEAST_HOST_WIDTH = 12
@@ -18,7 +18,7 @@ LEAST_VERDICT_ROWS = 2  # even if one is empty, so that the table seldom moves
 OTHER_PROBLEMS_ONE_ROW_IN = 7
 
 
-def status_line(context: Context) -> Line:
+def status_line(context: DrawContext) -> Line:
     snapshot, width = context.snapshot, context.width
     host = text.clipped(snapshot.origin.host or "", max(LEAST_HOST_WIDTH, width // HOST_ONE_COLUMN_IN))
     now = times.time_of_day(snapshot.now, snapshot.origin)
@@ -26,7 +26,7 @@ def status_line(context: Context) -> Line:
     status, role = _source_status(context)
     room = width - text.line_width(start) - len(f" {status} ")
     figures = ""
-    for figure in (f"io load {units.queue(snapshot.io_load)}", *system_figures(snapshot)):
+    for figure in (f"io load {units.queue_depth(snapshot.io_load)}", *system_figures(snapshot)):
         if len(longer := f"{figures}  {figure}") <= room:
             figures = longer
     return text.ends([*start, (figures, PLAIN)], [(f"{status} ", role)], width)
@@ -39,7 +39,7 @@ def _caption_lines(slide: Slide, width: int) -> list[Line]:
     return [[(text.left(f" {row}", width), role)] for row in (*rows, "")[: max(2, len(rows))]]
 
 
-def _verdict_lines(context: Context) -> list[Line]:
+def _verdict_lines(context: DrawContext) -> list[Line]:
     if context.hides_verdict:
         return [[(" ? ", text.badge(NOTICE)), (f" {hiding.NOTICE}", FAINT)]]
     most_others = max(1, context.height // OTHER_PROBLEMS_ONE_ROW_IN)
@@ -47,12 +47,12 @@ def _verdict_lines(context: Context) -> list[Line]:
     return lines + [[]] * (LEAST_VERDICT_ROWS - len(lines))
 
 
-def header_lines(context: Context) -> list[Line]:
+def header_lines(context: DrawContext) -> list[Line]:
     caption = _caption_lines(context.slide, context.width) if context.slide else []
     return [*caption, *_verdict_lines(context)]
 
 
-def _source_status(context: Context) -> Span:
+def _source_status(context: DrawContext) -> Span:
     source, view, snapshot = context.source, context.view, context.snapshot
     latest = source.history.latest or snapshot
     if source.plays:

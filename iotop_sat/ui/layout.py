@@ -10,31 +10,31 @@ from iotop_sat.sources.source import Source
 from iotop_sat.ui import header, hiding, keys, messages
 from iotop_sat.ui.footer import footer
 from iotop_sat.ui.keyboard import Key
-from iotop_sat.ui.page import Context, Page
+from iotop_sat.ui.page import DrawContext, Page
 from iotop_sat.ui.pages import TABS, page_of
 from iotop_sat.ui.pages.overview import overview
-from iotop_sat.ui.parts import Overview, Part, Parts, Target, stacked, target_among
+from iotop_sat.ui.screen_parts import OverviewTarget, ScreenPart, ScreenParts, Target, stacked, target_among
 from iotop_sat.ui.view import View
 
-_NOTHING = Part([])
+_NOTHING = ScreenPart([])
 
 
-def screen_parts(source: Source, view: View, snapshot: Snapshot | None, *, width: int, height: int) -> Parts:
+def screen_parts(source: Source, view: View, snapshot: Snapshot | None, *, width: int, height: int) -> ScreenParts:
     """Exactly `height` lines in all."""
     if snapshot is None:
-        waiting = Part([[(f" iosat  {source.label}  waiting for the first interval…", FAINT)]])
-        return Parts(_filling(waiting, min(1, height)), _filling(_NOTHING, max(0, height - 1)), _NOTHING)
+        waiting = ScreenPart([[(f" iosat  {source.label}  waiting for the first interval…", FAINT)]])
+        return ScreenParts(_filling(waiting, min(1, height)), _filling(_NOTHING, max(0, height - 1)), _NOTHING)
     slide = source.controls.slide() if source.controls else None
     if slide and slide.is_question:
         snapshot = hiding.without_verdict(snapshot)
-    context = Context(source, view, snapshot, assess(snapshot, view.scope), keys.HELP, slide, width, height)
-    status, keys_line = Part([header.status_line(context)]), footer(context)
+    context = DrawContext(source, view, snapshot, assess(snapshot, view.scope), keys.HELP, slide, width, height)
+    status, keys_line = ScreenPart([header.status_line(context)]), footer(context)
     if height < 2:
-        return Parts(_filling(status, height), _NOTHING, _NOTHING)
-    return Parts(status, _body(context._replace(height=height - 2)), keys_line)
+        return ScreenParts(_filling(status, height), _NOTHING, _NOTHING)
+    return ScreenParts(status, _body(context._replace(height=height - 2)), keys_line)
 
 
-def _body(context: Context) -> Part:
+def _body(context: DrawContext) -> ScreenPart:
     """The verdict, a page and the messages. A plan comes before all else."""
     view, height = context.view, context.height
     top, bottom = header.header_lines(context), messages.message_lines(context)
@@ -43,26 +43,28 @@ def _body(context: Context) -> Part:
     context = context._replace(height=height - len(top) - len(bottom))
     page = page_of(view)
     middle = _titled_and_scrolled(page, context) if page else overview(context)
-    return stacked(Part(top), _filling(middle, context.height), Part(bottom))
+    return stacked(ScreenPart(top), _filling(middle, context.height), ScreenPart(bottom))
 
 
 def _tabs(page: Page, width: int, position: str) -> tuple[Line, list[tuple[int, Target]]]:
-    tabs: list[tuple[str, Target]] = [(Overview().title, Overview())]
+    tabs: list[tuple[str, Target]] = [(OverviewTarget().title, OverviewTarget())]
     tabs += [(each.title, Key(each.key)) for each in (TABS if page.is_tab else [page])]
     line = [(f" {title} ", text.badge(PLAIN) if title == page.title else FAINT) for title, _ in tabs]
     spots: list[tuple[int, Target]] = [(len(title) + 2, key) for title, key in tabs]
     return text.ends(line, [(f" {position}" if position else "", FAINT)], width, ("─", FAINT)), spots
 
 
-def _titled_and_scrolled(page: Page, context: Context) -> Part:
+def _titled_and_scrolled(page: Page, context: DrawContext) -> ScreenPart:
     view, rows = context.view, max(1, context.height - 1)  # less the title
     lines = [[(f" {hiding.NOTICE}", FAINT)]] if page.tells_verdict and context.hides_verdict else page.lines(context)
     view.page_rows = rows
     view.scroll = max(0, min(view.scroll, len(lines) - rows))
     position = f"PgDn: lines {view.scroll + 1}-{view.scroll + rows} of {len(lines)}" if len(lines) > rows else ""
     title, spots = _tabs(page, context.width, position)
-    return Part([title, *lines[view.scroll : view.scroll + rows]], lambda x, y: None if y else target_among(spots, x))
+    return ScreenPart(
+        [title, *lines[view.scroll : view.scroll + rows]], lambda x, y: None if y else target_among(spots, x)
+    )
 
 
-def _filling(part: Part, height: int) -> Part:
+def _filling(part: ScreenPart, height: int) -> ScreenPart:
     return part._replace(lines=(part.lines + [[]] * height)[:height])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.render import text
 from iotop_sat.render.text import CHART, FAINT, KEY, NOTICE, PLAIN, WARNING, Line
-from iotop_sat.ui.page import Context
+from iotop_sat.ui.page import DrawContext
 from iotop_sat.ui.view import Field, Proposal
 
 _LOAD_TITLES = {"probe": "fsync probe", "sweep": "sweep", "baseline": "baseline"}
@@ -14,7 +14,7 @@ PROMPT_WIDTH = 32  # the longest prompt and the cursor; what was typed scrolls i
 PROGRESS_BAR_WIDTH = 20
 
 
-def message_lines(context: Context) -> list[Line]:
+def message_lines(context: DrawContext) -> list[Line]:
     """Whatever is asking for the user's attention."""
     view, capture, width = context.view, context.snapshot.capture, context.width
     lines = []

@@ -19,7 +19,7 @@ from iotop_sat.ui.hints import Hint
 from iotop_sat.ui.view import View
 
 
-class Context(NamedTuple):
+class DrawContext(NamedTuple):
     """Everything that one frame is drawn from. `layout` makes it once, and hands it to each part of the screen."""
 
     source: Source
@@ -58,7 +58,7 @@ class Page(NamedTuple):
     key: str
     title: str
     help: str
-    lines: Callable[[Context], list[Line]]  # all of them: `layout` adds the title, and scrolls
+    lines: Callable[[DrawContext], list[Line]]  # all of them: `layout` adds the title, and scrolls
     hint: Hint | None = None
     arrows: Arrows = Arrows.SCROLL
     needs_process_scans: bool = False

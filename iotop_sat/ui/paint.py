@@ -64,7 +64,7 @@ def _between(spans: Line, start: int, end: int) -> Line:
     return kept
 
 
-class Row:
+class PaintedRow:
     """A line that is safe to show, and exactly as wide as the screen."""
 
     __slots__ = ("is_simple", "line", "spans")
@@ -89,10 +89,10 @@ class Painter:
             for role, style in self._styles.items()
         }
 
-    def strip(self, row: Row, width: int) -> Strip:
+    def strip(self, row: PaintedRow, width: int) -> Strip:
         return Strip([Segment(words, self._styles[role]) for words, role in row.spans], width)
 
-    def changes(self, old: Row, new: Row, y: int, width: int) -> str:
+    def changes(self, old: PaintedRow, new: PaintedRow, y: int, width: int) -> str:
         """Less the cells at either end that stay as they are. A chart that scrolls changes few."""
         spans, start = new.spans, 0
         if old.is_simple and new.is_simple:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from iotop_sat.base.errors import IosatError, StarvedError
-from iotop_sat.base.starvation import start_thread
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
+from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.bench.probe.text import MODE_TITLES
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import Proposal, View
@@ -31,7 +31,7 @@ def propose(source: Source, view: View, proposal: Proposal) -> None:
     view.proposal, view.page_key = proposal, None
     try:
         start_thread(fetch_offer, "offer").join(PROMPT_ANSWER_S)
-    except StarvedError as error:
+    except OutOfResourcesError as error:
         proposal.error = str(error)
 
 

@@ -7,7 +7,7 @@ from textual.geometry import Region
 from textual.screen import Screen
 
 from iotop_sat.ui.paint import Painter
-from iotop_sat.ui.parts import Parts
+from iotop_sat.ui.screen_parts import ScreenParts
 from iotop_sat.ui.textual_private import write_to_terminal
 from iotop_sat.ui.widgets import Body, KeyBar, StatusLine
 
@@ -24,7 +24,7 @@ class PartsScreen(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield from self.widgets
 
-    def show(self, parts: Parts, width: int) -> None:
+    def show(self, parts: ScreenParts, width: int) -> None:
         output, y = "", 0
         for widget, part in zip(self.widgets, parts):
             output += widget.show(part, Region(0, y, width, len(part.lines)))

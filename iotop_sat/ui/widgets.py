@@ -8,8 +8,8 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from iotop_sat.ui.paint import Painter, Row
-from iotop_sat.ui.parts import Part, Target
+from iotop_sat.ui.paint import PaintedRow, Painter
+from iotop_sat.ui.screen_parts import ScreenPart, Target
 
 
 class Lines(Widget):
@@ -34,8 +34,8 @@ class Lines(Widget):
 
     def __init__(self, painter: Painter) -> None:
         super().__init__()
-        self._painter, self._part = painter, Part([])
-        self._rows: list[Row] = []
+        self._painter, self._part = painter, ScreenPart([])
+        self._rows: list[PaintedRow] = []
         self._place = Region()
         self._is_on_terminal = False
 
@@ -43,18 +43,18 @@ class Lines(Widget):
     def text_rows(self) -> list[str]:
         return ["".join(words for words, _ in row.spans) for row in self._rows]
 
-    def show(self, part: Part, place: Region) -> str:
+    def show(self, part: ScreenPart, place: Region) -> str:
         """Gives what to write to the terminal, which is nothing if Textual is going to paint."""
         self._part, width, painter = part, place.width, self._painter
         if place != self._place or not self._is_on_terminal:
-            self._rows = [Row(line, width, painter.ascii_only) for line in part.lines]
+            self._rows = [PaintedRow(line, width, painter.ascii_only) for line in part.lines]
             self._place, self._is_on_terminal, self.styles.height = place, not part.lines, place.height
             self.refresh()
             return ""
         output = ""
         for y, (old, line) in enumerate(zip(self._rows, part.lines)):
             if line != old.line:
-                self._rows[y] = Row(line, width, painter.ascii_only)
+                self._rows[y] = PaintedRow(line, width, painter.ascii_only)
                 output += painter.changes(old, self._rows[y], place.y + y, width)
         return output
 

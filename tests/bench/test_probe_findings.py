@@ -7,11 +7,11 @@ from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
 from iotop_sat.render.text import NOTICE
 
 
-def result(mode="fsync", wait_ms=5.0, flushes=100):
+def result(mode="fsync", latency_ms=5.0, flushes=100):
     """A hundred calls that all took the same time."""
-    waits = dict.fromkeys(("mean_ms", "p50_ms", "p95_ms", "p99_ms", "max_ms"), wait_ms)
-    histogram = Histogram.of([round(wait_ms * 1e6)] * 100)
-    return ProbeResult(mode, calls=100, rate_per_s=1000 / wait_ms, histogram=histogram, flushes=flushes, **waits)
+    waits = dict.fromkeys(("mean_ms", "p50_ms", "p95_ms", "p99_ms", "max_ms"), latency_ms)
+    histogram = Histogram.of([round(latency_ms * 1e6)] * 100)
+    return ProbeResult(mode, calls=100, rate_per_s=1000 / latency_ms, histogram=histogram, flushes=flushes, **waits)
 
 
 def probe(*results, **fields):
@@ -47,26 +47,26 @@ def test_enough_flushes_or_a_kernel_that_counts_none_get_no_caution(flushes):
 
 
 @pytest.mark.parametrize(
-    ("rotational", "wait_ms", "words"),
+    ("rotational", "latency_ms", "words"),
     [(True, 1.9, "a spinning disk"), (False, 0.9, "flash without a cache"), (None, 0.9, "flash without a cache")],
 )
-def test_calls_too_fast_for_the_medium_get_a_caution(rotational, wait_ms, words):
-    update = probe(result(wait_ms=wait_ms), rotational=rotational)
+def test_calls_too_fast_for_the_medium_get_a_caution(rotational, latency_ms, words):
+    update = probe(result(latency_ms=latency_ms), rotational=rotational)
     (caution,) = findings_of(update).cautions
     assert isinstance(caution, TooFast)
     (sentence,) = cautions_said(update)
     assert f"too fast for {words}" in sentence
 
 
-@pytest.mark.parametrize(("rotational", "wait_ms"), [(True, 2.0), (False, 1.0), (None, 1.9)])
-def test_calls_that_the_medium_can_serve_get_no_caution(rotational, wait_ms):
-    update = probe(result(wait_ms=wait_ms), rotational=rotational)
+@pytest.mark.parametrize(("rotational", "latency_ms"), [(True, 2.0), (False, 1.0), (None, 1.9)])
+def test_calls_that_the_medium_can_serve_get_no_caution(rotational, latency_ms):
+    update = probe(result(latency_ms=latency_ms), rotational=rotational)
     assert findings_of(update).cautions == ()
     assert cautions_said(update) == []
 
 
 def test_the_direct_mode_is_never_judged():
-    direct = result("direct", wait_ms=0.1, flushes=0)
+    direct = result("direct", latency_ms=0.1, flushes=0)
     assert findings_of(probe(direct)) is None
     (sentence,) = meaning(probe(direct))
     assert "not durable" in sentence
@@ -74,7 +74,7 @@ def test_the_direct_mode_is_never_judged():
 
 
 def test_the_page_highlights_cautions_and_nothing_else():
-    update = probe(result(wait_ms=0.1, flushes=0), notes=("Caution is only a word here.",))
+    update = probe(result(latency_ms=0.1, flushes=0), notes=("Caution is only a word here.",))
     highlighted = [text.strip() for line in probe_page(update, 400) for text, role in line if text and role == NOTICE]
     assert len(highlighted) == 2
     assert highlighted == cautions_said(update)
@@ -82,16 +82,16 @@ def test_the_page_highlights_cautions_and_nothing_else():
 
 @pytest.mark.parametrize("published", PUBLISHED_CLASSES, ids=lambda published: published.hardware)
 def test_each_published_class_is_nearest_to_itself_and_has_words(published):
-    update = probe(result(wait_ms=published.high_ms))
+    update = probe(result(latency_ms=published.high_ms))
     assert findings_of(update).nearest_class == published
     assert "Nearest published class: a" in meaning(update)[0]
 
 
 def test_etcd_is_judged_by_fdatasync_where_that_was_run():
-    assert not findings_of(probe(result(wait_ms=10))).etcd.met
-    assert findings_of(probe(result(wait_ms=10), result("fdatasync", wait_ms=9))).etcd.met
+    assert not findings_of(probe(result(latency_ms=10))).etcd.met
+    assert findings_of(probe(result(latency_ms=10), result("fdatasync", latency_ms=9))).etcd.met
 
 
 def test_connections_are_rounded_up():
-    assert findings_of(probe(result(wait_ms=2.1)), target_per_s=1000).connections_needed == 3
-    assert "at least 1 connection." in meaning(probe(result(wait_ms=2.1)), 100)[1]
+    assert findings_of(probe(result(latency_ms=2.1)), target_per_s=1000).connections_needed == 3
+    assert "at least 1 connection." in meaning(probe(result(latency_ms=2.1)), 100)[1]

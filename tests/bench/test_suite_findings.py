@@ -3,11 +3,11 @@ import pytest
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.bench.fio import iops_over_time
 from iotop_sat.bench.suites.findings import Drop, Pace, Steadiness, findings_of
-from iotop_sat.bench.suites.results import Machine, Outcome, Run, SuiteResult
+from iotop_sat.bench.suites.results import HostInfo, Run, RunResult, SuiteResult
 from iotop_sat.bench.suites.text import conclusions
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 
-MACHINE = Machine(
+MACHINE = HostInfo(
     "db",
     "6.1",
     2,
@@ -16,15 +16,15 @@ MACHINE = Machine(
     directory="/data",
     filesystem="ext4",
     full_pct=10,
-    disks=(DeviceFacts("sda"),),
+    disks=(DeviceMetadata("sda"),),
 )
 
 
 def outcome(test, iops, over_time=(), shares_pct=(), **run):
-    return Outcome(
+    return RunResult(
         Run(test, 8192, **run),
         iops=iops,
-        bytes_s=8192 * iops,
+        bytes_per_s=8192 * iops,
         **dict.fromkeys(("mean_ms", "min_ms", "max_ms", "stdev_ms", "p95_ms", "p99_ms"), 2.0),
         class_shares_pct=shares_pct,
         histogram=Histogram(),

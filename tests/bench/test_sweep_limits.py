@@ -7,7 +7,7 @@ from iotop_sat.data.bench_results import SweepStep, SweepUpdate
 
 def step(depth, mean_ms=5.0, **figures):
     """Set by the disk alone, unless `figures` say otherwise."""
-    figures = {"queue": depth, "device_iops": 1000, "engine_cpu_pct": 10, **figures}
+    figures = {"queue_depth": depth, "device_iops": 1000, "engine_cpu_pct": 10, **figures}
     return SweepStep(depth, iops=1000, mean_ms=mean_ms, p95_ms=mean_ms, p99_ms=mean_ms, **figures)
 
 
@@ -20,9 +20,21 @@ def sweep(*steps, operation="read", rotational=None):
     ("swept", "limit", "words"),
     [
         (sweep(step(1, max_ms=3000, p50_ms=2)), SweepLimit("stalled", (1,)), "At depth 1 the disk STALLED"),
-        (sweep(step(4, engine_cpu_pct=85, queue=1)), SweepLimit("engine-bound", (4,)), "At depth 4 the load engine"),
-        (sweep(step(4, device_iops=600), step(16, queue=1)), SweepLimit("cached", (4,)), "never reached the disk"),
-        (sweep(step(4, queue=2), step(16, queue=2)), SweepLimit("short-queue", (4, 16)), "At depth 4, 16 the queue"),
+        (
+            sweep(step(4, engine_cpu_pct=85, queue_depth=1)),
+            SweepLimit("engine-bound", (4,)),
+            "At depth 4 the load engine",
+        ),
+        (
+            sweep(step(4, device_iops=600), step(16, queue_depth=1)),
+            SweepLimit("cached", (4,)),
+            "never reached the disk",
+        ),
+        (
+            sweep(step(4, queue_depth=2), step(16, queue_depth=2)),
+            SweepLimit("short-queue", (4, 16)),
+            "At depth 4, 16 the queue",
+        ),
         (sweep(step(1, mean_ms=1), rotational=True), SweepLimit("too-fast", (1,)), "too fast for a spinning disk"),
     ],
 )
@@ -35,10 +47,10 @@ def test_each_limit_is_found_alone(swept, limit, words):
     "swept",
     [
         sweep(rotational=True),
-        sweep(step(1, queue=0.5), step(4), rotational=True),
+        sweep(step(1, queue_depth=0.5), step(4), rotational=True),
         sweep(step(1, mean_ms=1), rotational=False),
         sweep(step(1, mean_ms=1), operation="write", rotational=True),
-        sweep(step(4, queue=None, device_iops=None, engine_cpu_pct=None)),
+        sweep(step(4, queue_depth=None, device_iops=None, engine_cpu_pct=None)),
     ],
 )
 def test_no_limit_is_invented(swept):

@@ -3,8 +3,8 @@ import struct
 import pytest
 
 from iotop_sat.collect.trace.btf import Btf
-from iotop_sat.collect.trace.elf import Program
-from iotop_sat.collect.trace.holes import filled, values_for
+from iotop_sat.collect.trace.elf import BpfProgram
+from iotop_sat.collect.trace.relocations import filled, values_for
 from tests.support.btf import STRUCT, UNION, btf_bytes
 
 
@@ -22,7 +22,7 @@ def test_a_field_is_found_through_an_anonymous_union():
 
 
 def with_holes(*holes):
-    return Program(["block_rq_complete"], bytes(16 * len(holes)), [(16 * at, hole) for at, hole in enumerate(holes)])
+    return BpfProgram(["block_rq_complete"], bytes(16 * len(holes)), [(16 * at, hole) for at, hole in enumerate(holes)])
 
 
 def fitted(program, btf):

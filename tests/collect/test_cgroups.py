@@ -2,7 +2,7 @@ import pytest
 
 from iotop_sat.collect.cgroups import Hierarchy
 from iotop_sat.collect.collectors.limits import LimitUse, LimitWatch
-from iotop_sat.collect.who import cgroup_rates
+from iotop_sat.collect.io_scan import cgroup_rates
 from tests.support.trees import Tree
 
 NAMES = {"8:0": "sda"}

@@ -1,8 +1,8 @@
 import pytest
 
-from iotop_sat.collect.kmsg import Tidings, parse_record
+from iotop_sat.collect.kmsg import MessageKind, parse_record
 
-FAILURE, TIMEOUT, REMARK, FRESH_START = Tidings
+FAILURE, TIMEOUT, REMARK, FRESH_START = MessageKind
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ FAILURE, TIMEOUT, REMARK, FRESH_START = Tidings
 )
 def test_what_a_line_tells(text, expected):
     message = parse_record(f"3,812,5000000,-;{text}")
-    assert (message and (message.subject, message.tidings)) == expected
+    assert (message and (message.subject, message.kind)) == expected
 
 
 def test_a_line_that_a_program_wrote_is_not_the_kernels():

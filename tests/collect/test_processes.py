@@ -42,7 +42,7 @@ def tree(tmp_path, monkeypatch):
 
 
 def rates(scanner, now_s):
-    return {process.name: process.write_bytes_s for process in scanner.scan(lambda: now_s)}
+    return {process.name: process.write_bytes_per_s for process in scanner.scan(lambda: now_s)}
 
 
 def test_only_a_process_that_did_the_io_itself_is_blamed(tree):
@@ -70,7 +70,7 @@ def test_blocked_threads_count_even_where_the_io_is_hidden(tree):
     tree.put(900010, "mysqld", written=None, states="SDDS")
     scanner = ProcessScanner(tree.roots)
     (found,) = scanner.scan(lambda: 0)
-    assert (found.blocked_threads, found.write_bytes_s, scanner.unreadable) == (2, None, 1)
+    assert (found.blocked_threads, found.write_bytes_per_s, scanner.unreadable) == (2, None, 1)
 
 
 @pytest.mark.parametrize(("reaped", "rates_found"), [(10**9, []), (10**9 + 500, [500])])
@@ -83,7 +83,7 @@ def test_a_brood_has_only_what_no_scan_has_seen_of_its_members(tree, tmp_path, r
     tree.put(900010, "xargs", written=reaped, own=0, children_faults=5)
     tree.put(900030, "new", parent=900010)
     scanner.scan(lambda: 1)
-    assert [brood.reaped.write_bytes_s for brood in scanner.broods] == rates_found
+    assert [children.reaped.write_bytes_per_s for children in scanner.short_lived_children] == rates_found
 
 
 def test_a_scan_that_is_held_up_does_not_thin_the_rates(tree):

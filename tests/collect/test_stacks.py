@@ -4,10 +4,10 @@ import pytest
 
 from iotop_sat.collect.mounts import read_mounts
 from iotop_sat.collect.stacks import device_mapper, md, zfs
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 from tests.support.trees import Tree
 
-VOLUME = DeviceFacts("dm-4", "stacked", members=("dm-1", "dm-3"))
+VOLUME = DeviceMetadata("dm-4", "stacked", members=("dm-1", "dm-3"))
 POOL = "1 20/1024 1024/1024 - {} discard_passdown {} 256"
 
 

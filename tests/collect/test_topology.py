@@ -5,10 +5,10 @@ from iotop_sat.collect import targets
 from iotop_sat.collect.identity import read_identities
 from iotop_sat.collect.mounts import parse_mountinfo, reachable
 from iotop_sat.collect.pressure import read_system
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.judge.scope import Scope
-from iotop_sat.render.device_notes import laggard_line, stack_line
+from iotop_sat.render.device_notes import stack_line
 from tests.support.synthetic import Rig
 from tests.support.trees import Tree
 
@@ -40,24 +40,24 @@ def tree(tmp_path):
 
 
 @pytest.fixture
-def survey(tree):
-    return Survey.taken(tree.roots)
+def topology(tree):
+    return Topology.taken(tree.roots)
 
 
-def test_mounts_reach_the_disks_through_lvm_luks_md_and_partitions(survey):
+def test_mounts_reach_the_disks_through_lvm_luks_md_and_partitions(topology):
     for name in ("dm-1", "dm-0", "md0", "sdb1", "sda"):
-        assert survey.facts[name].mounts == ("/srv/my data", "/mnt/bound")
-    assert survey.facts["dm-1"].label == "vg-data"
+        assert topology.metadata[name].mounts == ("/srv/my data", "/mnt/bound")
+    assert topology.metadata["dm-1"].label == "vg-data"
 
 
-def test_every_btrfs_member_and_nvme_path_has_the_mount(survey):
-    assert [survey.facts[name].mounts for name in ("sdc", "sdaa", "nvme0c1n1")] == [("/pool",), ("/pool",), ("/",)]
+def test_every_btrfs_member_and_nvme_path_has_the_mount(topology):
+    assert [topology.metadata[name].mounts for name in ("sdc", "sdaa", "nvme0c1n1")] == [("/pool",), ("/pool",), ("/",)]
 
 
-def test_only_the_bottom_of_each_stack_counts(survey):
-    counted = {name for name, facts in survey.facts.items() if not facts.passes_on}
+def test_only_the_bottom_of_each_stack_counts(topology):
+    counted = {name for name, metadata in topology.metadata.items() if not metadata.passes_on}
     assert counted == {"sda", "sdb", "sdc", "sdaa", "nvme0c0n1", "nvme0c1n1", "cciss/c0d0"}
-    assert survey.facts["cciss/c0d0p1"].members == ("cciss/c0d0",)
+    assert topology.metadata["cciss/c0d0p1"].members == ("cciss/c0d0",)
 
 
 @pytest.mark.parametrize(
@@ -73,14 +73,14 @@ def test_only_the_bottom_of_each_stack_counts(survey):
         ("/usr", ["nvme0n1"]),
     ],
 )
-def test_targets(survey, target, names):
-    assert targets.resolve(target, survey) == names
+def test_targets(topology, target, names):
+    assert targets.resolve(target, topology) == names
 
 
 @pytest.mark.parametrize(("target", "why"), [("sdzz", "no device or path"), ("/run", "tmpfs")])
-def test_targets_that_are_no_disk(survey, target, why):
+def test_targets_that_are_no_disk(topology, target, why):
     with pytest.raises(IosatError, match=why):
-        targets.resolve(target, survey)
+        targets.resolve(target, topology)
 
 
 def test_identities_do_not_depend_on_names(tree):
@@ -93,25 +93,24 @@ def test_identities_do_not_depend_on_names(tree):
     ]
 
 
-def snapshot_of(survey, **read_ms):
-    rig = Rig(*survey.facts)
-    for name, wait_ms in read_ms.items():
-        rig.work(name, reads=100, read_ms=wait_ms)
-    return rig.tick(events=(DevicesSeen(tuple(survey.facts.values())),))
+def snapshot_of(topology, **read_ms):
+    rig = Rig(*topology.metadata)
+    for name, latency_ms in read_ms.items():
+        rig.work(name, reads=100, read_ms=latency_ms)
+    return rig.tick(events=(DevicesSeen(tuple(topology.metadata.values())),))
 
 
-def test_the_stack_and_its_slow_member_are_pointed_out(survey):
-    snapshot = snapshot_of(survey, sda1=1, sdb1=9, md0=5)
+def test_the_stack_is_shown_from_the_mount_down(topology):
+    snapshot = snapshot_of(topology, sda1=1, sdb1=9, md0=5)
     top = snapshot.readings["dm-1"]
     assert stack_line(top, snapshot).startswith(
         "/srv/my data > dm-1 (vg-data) > dm-0 (crypt) > md0 > sda1 + sdb1 > sda + sdb"
     )
-    assert "sdb1 is 9.0x slower than the other members" in laggard_line(top, snapshot)
 
 
-def test_nvme_paths_show_only_where_their_head_counts_nothing(survey):
+def test_nvme_paths_show_only_where_their_head_counts_nothing(topology):
     def shown(**read_ms):
-        return [reading.name for reading in Scope().shown(snapshot_of(survey, **read_ms))]
+        return [reading.name for reading in Scope().shown(snapshot_of(topology, **read_ms))]
 
     assert sorted(shown(nvme0c0n1=1)) == ["nvme0c0n1", "nvme0n1"]
     assert shown(nvme0c0n1=1, nvme0n1=1) == ["nvme0n1"]

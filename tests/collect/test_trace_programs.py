@@ -10,7 +10,7 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.trace.elf import parse_object
 from iotop_sat.collect.trace.features import ALWAYS, ISSUE_TIMES, KEPT_ON_S, RETRY_S, SYNC_CALLS, WAITS, Features
 from iotop_sat.collect.trace.probes import shipped_object
-from iotop_sat.collect.trace.rows import Charge, Row, Tally
+from iotop_sat.collect.trace.rows import Charge, TraceCounts, TraceRow
 
 
 def programs_of(*features):
@@ -20,7 +20,7 @@ def programs_of(*features):
 def test_the_records_are_of_the_same_sizes_as_in_c():
     maps = shipped_object().maps
     sizes = (maps["rows"].key_bytes, maps["rows"].value_bytes, maps["tally"].value_bytes)
-    assert sizes == tuple(map(ctypes.sizeof, (Charge, Row, Tally)))
+    assert sizes == tuple(map(ctypes.sizeof, (Charge, TraceRow, TraceCounts)))
 
 
 def test_every_program_belongs_to_a_feature():

@@ -1,6 +1,6 @@
 import pytest
 
-from iotop_sat.collect.roles import role_in
+from iotop_sat.collect.process_roles import role_in
 from iotop_sat.collect.wait_sites import commonest_site, site_of
 from iotop_sat.render.wait_sites import waits_for
 

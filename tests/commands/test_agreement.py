@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.health import LimitUse
-from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.processes import ProcessIo, ProcessScan
 from iotop_sat.data.targets import Targets
 from iotop_sat.history.store import History
 from iotop_sat.judge.review import Review
@@ -38,15 +38,15 @@ WORK = {
 }
 FACTS = DevicesSeen(
     (
-        DeviceFacts("sda", mounts=("/data",)),
-        DeviceFacts("dm-0", "stacked", "vg-data", members=("sda",), mounts=("/data",), passes_on=True),
-        DeviceFacts("sdb", mounts=("/",)),
+        DeviceMetadata("sda", mounts=("/data",)),
+        DeviceMetadata("dm-0", "stacked", "vg-data", members=("sda",), mounts=("/data",), passes_on=True),
+        DeviceMetadata("sdb", mounts=("/",)),
     )
 )
-SCAN = WhoScanned(
+SCAN = ProcessScan(
     (
-        ProcessIo(11, "backup", read_bytes_s=3e6, devices=("sda",)),
-        ProcessIo(12, "shop", read_bytes_s=1e4, blocked_threads=1, devices=("sda",)),
+        ProcessIo(11, "backup", read_bytes_per_s=3e6, devices=("sda",)),
+        ProcessIo(12, "shop", read_bytes_per_s=1e4, blocked_threads=1, devices=("sda",)),
     )
 )
 STATUSES = {None: (Status.OK, Status.UNKNOWN), "warning": (Status.WARNING,), "critical": (Status.CRITICAL,)}

@@ -45,8 +45,8 @@ def test_the_figures_that_the_captions_quote():
 
 
 def test_a_stall_ends_in_one_huge_wait():
-    waits_ms = [each.readings["xvdf"].read.await_ms or 0 for each in DemoSource(SCENARIOS["stall"]).play()]
-    assert [round(wait_ms / 1000) for wait_ms in waits_ms if wait_ms > 2] == [11]
+    latencies_ms = [each.readings["xvdf"].read.await_ms or 0 for each in DemoSource(SCENARIOS["stall"]).play()]
+    assert [round(latency_ms / 1000) for latency_ms in latencies_ms if latency_ms > 2] == [11]
 
 
 def test_the_tail_outgrows_the_mean():

@@ -2,7 +2,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.frames import Traced
+from iotop_sat.data.samples import Traced
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.prometheus import SnapshotCollector
 from tests.support.needs import need_linux

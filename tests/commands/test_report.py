@@ -67,7 +67,7 @@ def test_a_long_run_keeps_its_worst_moments_in_bounded_memory():
         digest.add(snapshot)
     points = digest.series["sda"].points
     assert len(points) <= MAX_POINTS
-    assert max(point.queue for point in points) == 40
+    assert max(point.queue_depth for point in points) == 40
     assert [(episode.seconds, episode.ended) for episode in digest.review.outcome().episodes] == [(5, True)]
 
 

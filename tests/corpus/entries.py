@@ -5,10 +5,10 @@ import lzma
 from pathlib import Path
 
 from iotop_sat.data.events import BaselinesSet, DevicesSeen
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.targets import Targets
-from iotop_sat.data.uses import UsesTraced
+from iotop_sat.data.traced_io import IoTraced
 from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.storage.recording.encoder import Encoder
 from iotop_sat.storage.recording.format import HEADER
@@ -28,27 +28,27 @@ def load(name):
     """Its frames and its truth."""
     if name in simulated.STORIES:
         return simulated.STORIES[name]()
-    return frames_in((FOLDER / f"{name}{SUFFIX}").read_bytes()), Truth.load(FOLDER / f"{name}.json")
+    return samples_in((FOLDER / f"{name}{SUFFIX}").read_bytes()), Truth.load(FOLDER / f"{name}.json")
 
 
-def frames_in(recording):
+def samples_in(recording):
     return list(LogReader("recording").ticks([recording]))
 
 
-def truth_of(story, phases, victims, frames):
+def truth_of(story, phases, victims, samples):
     """For phases with wall times."""
-    return Truth(story, tuple(phases), tuple(sorted(victims))).starting_at(frames[0].wall_s)
+    return Truth(story, tuple(phases), tuple(sorted(victims))).starting_at(samples[0].wall_s)
 
 
-def save(name, frames, truth):
+def save(name, samples, truth):
     encoder = Encoder()
-    (FOLDER / f"{name}{SUFFIX}").write_bytes(lzma.compress(HEADER + b"".join(map(encoder.line, frames))))
+    (FOLDER / f"{name}{SUFFIX}").write_bytes(lzma.compress(HEADER + b"".join(map(encoder.line, samples))))
     truth.save(FOLDER / f"{name}.json")
 
 
-def only_the_stage(frames):
+def only_the_stage(samples):
     """Leave out the machine that a scenario ran on: its name, its other disks, and the programs that used those."""
-    staged = {name for event in frames[0].events if isinstance(event, Targets) for name in event.devices}
+    staged = {name for event in samples[0].events if isinstance(event, Targets) for name in event.devices}
 
     def is_staged(process):
         return process.kernel_thread or not staged.isdisjoint(process.devices)
@@ -57,10 +57,10 @@ def only_the_stage(frames):
         if isinstance(event, Origin):
             return event._replace(host="stage")
         if isinstance(event, DevicesSeen):
-            return DevicesSeen(tuple(facts for facts in event.facts if facts.name in staged))
-        if isinstance(event, UsesTraced):
+            return DevicesSeen(tuple(metadata for metadata in event.metadata if metadata.name in staged))
+        if isinstance(event, IoTraced):
             return event._replace(uses=tuple(use for use in event.uses if use.device in staged))
-        if isinstance(event, WhoScanned):
+        if isinstance(event, ProcessScan):
             processes, brief = (
                 tuple(
                     process._replace(only_files=tuple(each for each in process.only_files if each[0] in staged))
@@ -83,12 +83,12 @@ def only_the_stage(frames):
         return {key: record for key, record in {**records, **kept}.items() if record}
 
     return [
-        frame._replace(
-            counters=on_stage(frame.counters),
-            spreads=on_stage(frame.spreads),
-            traced=on_stage(frame.traced),
-            records=staged_records(frame.records),
-            events=tuple(filter(None, map(cleaned, frame.events))),
+        sample._replace(
+            counters=on_stage(sample.counters),
+            spreads=on_stage(sample.spreads),
+            traced=on_stage(sample.traced),
+            records=staged_records(sample.records),
+            events=tuple(filter(None, map(cleaned, sample.events))),
         )
-        for frame in frames
+        for sample in samples
     ]

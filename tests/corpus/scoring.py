@@ -35,8 +35,8 @@ class Score(NamedTuple):
         return any(fault.startswith(kind) for fault in self.faults)
 
 
-def verdicts_on(frames):
-    assessed = ((snapshot, assess(snapshot, Scope())) for snapshot in Engine().run(frames))
+def verdicts_on(samples):
+    assessed = ((snapshot, assess(snapshot, Scope())) for snapshot in Engine().run(samples))
     return [Verdict(snapshot.clock_s, each.state.word, each.problems) for snapshot, each in assessed]
 
 
@@ -44,9 +44,9 @@ def culprits_of(problem):
     return [name_with_role(program) for program in problem.blame.causing] if problem.blame else []
 
 
-def score(frames, truth):
-    verdicts, interval_s = verdicts_on(frames), interval_of(frames)
-    faults, detected_after_s, changes, samples = [], [], 0, 0
+def score(samples, truth):
+    verdicts, interval_s = verdicts_on(samples), interval_of(samples)
+    faults, detected_after_s, changes, scored = [], [], 0, 0
     for phase in truth.phases:
         start_s = max(0, phase.from_s)
         # A change can come just after a sample began, and that sample then shows little of it.
@@ -54,7 +54,7 @@ def score(frames, truth):
         during = [each for each in verdicts if start_s + JITTER_S < each.at_s <= phase.until_s + JITTER_S]
         settled = [each for each in during if each.at_s >= settled_s - JITTER_S]
         states = [state for state, _ in itertools.groupby(each.state.replace("idle", "ok") for each in settled)]
-        changes, samples = changes + max(0, len(states) - 1), samples + len(settled)
+        changes, scored = changes + max(0, len(states) - 1), scored + len(settled)
         if len(states) - 1 > MOST_CHANGES:
             faults.append(f"flickers: {' '.join(states[:8])}")
         if phase.kinds:
@@ -65,13 +65,13 @@ def score(frames, truth):
     problems = (problem for each in verdicts if each.at_s <= truth.phases[-1].until_s for problem in each.problems)
     if blamed := {name for problem in problems for name in culprits_of(problem)} & set(truth.victims):
         faults.append(f"{VICTIM_BLAMED}: {', '.join(sorted(blamed))}")
-    return Score(faults, detected_after_s, changes, samples)
+    return Score(faults, detected_after_s, changes, scored)
 
 
 def scores_of(name):
     """By variant. One that leaves no sample to score is left out."""
     replays = ((variant, change(*entries.load(name))) for variant, change in VARIANTS.items())
-    scores = {variant: score(frames, truth) for variant, (frames, truth) in replays if frames[1:] and truth.phases}
+    scores = {variant: score(samples, truth) for variant, (samples, truth) in replays if samples[1:] and truth.phases}
     return {variant: each for variant, each in scores.items() if each.samples}
 
 

@@ -4,8 +4,8 @@ import math
 import random
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Frame
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Sample
 from tests.corpus.truth import Phase, Truth
 from tests.support.synthetic import EPOCH_S, Disks
 
@@ -19,18 +19,20 @@ def story(function):
     return function
 
 
-def frames_of(hours, facts, work_at):
+def samples_of(hours, metadata, work_at):
     """`work_at(hour, name)` gives one second of a device's work. Rates and latencies get 10% of noise."""
-    disks, chance, frames = Disks(), random.Random(1), []
+    disks, chance, samples = Disks(), random.Random(1), []
     for second in range(0, hours * HOUR_S + 1, STEP_S):
-        for device in facts:
+        for device in metadata:
             work = {
                 key: value * chance.lognormvariate(0, 0.1)
                 for key, value in work_at(second / HOUR_S, device.name).items()
             }
             disks.work(device.name, seconds=STEP_S * bool(second), in_flight=0, **work)
-        frames.append(Frame(second, EPOCH_S + second, disks.counters(), events=() if second else (DevicesSeen(facts),)))
-    return frames
+        samples.append(
+            Sample(second, EPOCH_S + second, disks.counters(), events=() if second else (DevicesSeen(metadata),))
+        )
+    return samples
 
 
 def daytime(hour):
@@ -48,7 +50,7 @@ def a_day_from(first_hour):
         return {"reads": 100 + 200 * load, "read_ms": 0.9 + 1.8 * load, "writes": 20 + 80 * load, "write_ms": 1 + load}
 
     story = f"A healthy virtual disk from {first_hour}:00. Its load and its latency triple between midnight and noon."
-    return frames_of(26, (DeviceFacts("vda"),), work_at), Truth(story, (phase(0, 26),))
+    return samples_of(26, (DeviceMetadata("vda"),), work_at), Truth(story, (phase(0, 26),))
 
 
 @story
@@ -68,7 +70,7 @@ def long_hard_disk_of_unknown_class():
 
     story = "A healthy hard disk behind a RAID controller. Only hours at the same level show that 8 to 12 ms is normal."
     phases = (phase(0, 3, provable=False), phase(3, 14))
-    return frames_of(14, (DeviceFacts("sda", model="PERC H730"),), work_at), Truth(story, phases)
+    return samples_of(14, (DeviceMetadata("sda", model="PERC H730"),), work_at), Truth(story, phases)
 
 
 def decline(reads_at):
@@ -78,7 +80,7 @@ def decline(reads_at):
 
     story = "After a healthy hour, an SSD's latency creeps up to 12 times its normal over eight hours."
     phases = (phase(0, 1), phase(7, 10, "slow", "saturated"))
-    return frames_of(10, (DeviceFacts("vda"),), work_at), Truth(story, phases)
+    return samples_of(10, (DeviceMetadata("vda"),), work_at), Truth(story, phases)
 
 
 @story
@@ -96,9 +98,9 @@ def shelf(slowest_ms, *phases):
         number = int(name[4:-2])
         return {"writes": 900, "write_ms": slowest_ms if number == 7 else 0.041 + 0.001 * number}
 
-    facts = tuple(DeviceFacts(f"nvme{number}n1") for number in range(12))
+    metadata = tuple(DeviceMetadata(f"nvme{number}n1") for number in range(12))
     story = f"Eleven NVMe drives write in 41 to 52 microseconds, and the twelfth in {1000 * slowest_ms:.0f}."
-    return frames_of(3, facts, work_at), Truth(story, phases)
+    return samples_of(3, metadata, work_at), Truth(story, phases)
 
 
 @story

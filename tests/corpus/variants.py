@@ -4,19 +4,19 @@ import statistics
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.archive import ArchiveRead
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.processes import WhoScanned
-from iotop_sat.data.uses import UsesTraced
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.processes import ProcessScan
+from iotop_sat.data.traced_io import IoTraced
 from iotop_sat.measure.traces import merged
 
 LATE_BY_S = 2
 
 
-def as_recorded(frames, truth):
-    return frames, truth
+def as_recorded(samples, truth):
+    return samples, truth
 
 
-def starting_late(frames, truth):
+def starting_late(samples, truth):
     """Cut to begin just after the first incident did, or a third of the way into a healthy recording.
 
     Without the healthy part, a slow disk may look like a healthy disk of a slower kind, and a slow disk under load like
@@ -24,12 +24,12 @@ def starting_late(frames, truth):
     """
     incident = next((phase for phase in truth.phases if phase.kinds), None)
     start_s = max(0, incident.from_s) + LATE_BY_S if incident else truth.phases[-1].until_s / 3
-    cut = next(index for index, frame in enumerate(frames) if frame.monotonic_s - frames[0].monotonic_s >= start_s)
-    setup = [event for frame in frames[: cut + 1] for event in frame.events]
-    setup = tuple(event for event in setup if not isinstance(event, (UsesTraced, WhoScanned, ArchiveRead)))
-    truth = truth.starting_at(frames[cut].monotonic_s - frames[0].monotonic_s)
+    cut = next(index for index, sample in enumerate(samples) if sample.monotonic_s - samples[0].monotonic_s >= start_s)
+    setup = [event for sample in samples[: cut + 1] for event in sample.events]
+    setup = tuple(event for event in setup if not isinstance(event, (IoTraced, ProcessScan, ArchiveRead)))
+    truth = truth.starting_at(samples[cut].monotonic_s - samples[0].monotonic_s)
     phases = tuple(_without_its_past(phase) if phase.from_s < 0 else phase for phase in truth.phases)
-    return [frames[cut]._replace(events=setup), *frames[cut + 1 :]], truth._replace(phases=phases)
+    return [samples[cut]._replace(events=setup), *samples[cut + 1 :]], truth._replace(phases=phases)
 
 
 def _without_its_past(phase):
@@ -38,11 +38,11 @@ def _without_its_past(phase):
     return phase._replace(kinds=tuple({*phase.kinds, "slow", "saturated"}), provable=False, culprits=(), causes=())
 
 
-def without_root(frames, truth):
+def without_root(samples, truth):
     """No trace, no kernel log, no device-mapper status, and no other user's I/O counters or wait sites."""
     stripped = [
-        frame._replace(traced={}, records=_public_records(frame.records), events=_public_events(frame.events))
-        for frame in frames
+        sample._replace(traced={}, records=_public_records(sample.records), events=_public_events(sample.events))
+        for sample in samples
     ]
     phases = tuple(phase._replace(culprits=(), causes=()) for phase in truth.phases if not phase.needs_root)
     return stripped, truth._replace(phases=phases)
@@ -52,14 +52,14 @@ def _public_events(events):
     def public(event):
         if isinstance(event, Origin):
             return event._replace(unseen=("kernel-log", "volumes", "waits"))
-        if isinstance(event, WhoScanned):
+        if isinstance(event, ProcessScan):
             blocked = (each for each in event.processes if each.blocked_threads)
             kept = ("pid", "name", "user", "unit", "blocked_threads", "kernel_thread", "role", "age_s")
             seen = tuple(type(each)(**{field: getattr(each, field) for field in kept}) for each in blocked)
-            return WhoScanned(seen, event.cgroups, unreadable=len(event.processes))
+            return ProcessScan(seen, event.cgroups, unreadable=len(event.processes))
         return event
 
-    return tuple(public(event) for event in events if not isinstance(event, UsesTraced))
+    return tuple(public(event) for event in events if not isinstance(event, IoTraced))
 
 
 def _public_records(records):
@@ -73,22 +73,22 @@ def _public_records(records):
 def thinned(step):
     """One sample in every `step`. What each frame counts since the one before is added up."""
 
-    def thin(frames, truth):
-        groups = (frames[index - step + 1 : index + 1] for index in range(step, len(frames), step))
-        return [frames[0], *map(_as_one_frame, groups)], truth
+    def thin(samples, truth):
+        groups = (samples[index - step + 1 : index + 1] for index in range(step, len(samples), step))
+        return [samples[0], *map(_as_one_frame, groups)], truth
 
     return thin
 
 
-def _as_one_frame(frames):
-    events = [event for frame in frames for event in frame.events]
-    traces = [event for event in events if isinstance(event, UsesTraced)]
-    events = [event for event in events if not isinstance(event, UsesTraced)]
+def _as_one_frame(samples):
+    events = [event for sample in samples for event in sample.events]
+    traces = [event for event in events if isinstance(event, IoTraced)]
+    events = [event for event in events if not isinstance(event, IoTraced)]
     if traces:
-        events.append(UsesTraced(_added_uses(use for trace in traces for use in trace.uses)))
-    disks = {disk for frame in frames for disk in frame.traced}
-    traced = {disk: merged(frame.traced[disk] for frame in frames if disk in frame.traced) for disk in disks}
-    return frames[-1]._replace(events=tuple(events), traced=traced, spreads={}, records=_added_records(frames))
+        events.append(IoTraced(_added_uses(use for trace in traces for use in trace.uses)))
+    disks = {disk for sample in samples for disk in sample.traced}
+    traced = {disk: merged(sample.traced[disk] for sample in samples if disk in sample.traced) for disk in disks}
+    return samples[-1]._replace(events=tuple(events), traced=traced, spreads={}, records=_added_records(samples))
 
 
 def _added_uses(uses):
@@ -115,19 +115,19 @@ _COUNTED = {
 }
 
 
-def _added_records(frames):
-    records = dict(frames[-1].records)
+def _added_records(samples):
+    records = dict(samples[-1].records)
     for key, (identity, counts) in _COUNTED.items():
         rows = {}
-        for frame in frames:
-            for row in frame.records.get(key, ()):
+        for sample in samples:
+            for row in sample.records.get(key, ()):
                 rows.setdefault(tuple(getattr(row, field) for field in identity), []).append(row)
         totals = [
             each[-1]._replace(**{field: sum(getattr(row, field) for row in each) for field in counts})
             for each in rows.values()
         ]
         if key == "limits":
-            totals = [row._replace(rate=round(row.rate / len(frames))) for row in totals]
+            totals = [row._replace(rate=round(row.rate / len(samples))) for row in totals]
         else:  # a row that the last frame lacks is only there for its counts
             last = {tuple(getattr(row, field) for field in identity) for row in records.get(key, ())}
             totals = [row for name, row in zip(rows, totals) if name in last or any(getattr(row, f) for f in counts)]
@@ -136,8 +136,8 @@ def _added_records(frames):
     return records
 
 
-def interval_of(frames):
-    return statistics.median(after.monotonic_s - before.monotonic_s for before, after in zip(frames, frames[1:]))
+def interval_of(samples):
+    return statistics.median(after.monotonic_s - before.monotonic_s for before, after in zip(samples, samples[1:]))
 
 
 VARIANTS = {

@@ -41,7 +41,7 @@ def test_a_short_stall_is_told_and_never_becomes_the_baseline(disk, words):
 
 
 def test_a_slow_disk_that_works_is_waited_for(disk):
-    disk.set(megabytes_s=4.5)  # the scratch file alone takes 15 s
+    disk.set(megabytes_per_s=4.5)  # the scratch file alone takes 15 s
     assert "probed" in iosat("baseline", "capture", disk.mount, "--active", "--seconds", 0.8).stdout
 
 

@@ -9,10 +9,10 @@ import pytest
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect import targets
 from iotop_sat.collect.identity import read_identities
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.events import BaselinesSet
-from iotop_sat.storage.state import State, saved_for
+from iotop_sat.storage.state_dirs import StateDirs, saved_for
 from tests.support.needs import need_linux
 from tests.support.people import with_mounts
 from tests.support.running import iosat, json_lines
@@ -36,7 +36,7 @@ def container(tmp_path):
     tree.mount("0:50", "/", "overlay", "overlay", options="rw,upperdir=/srv/pg/diff")
     for point in ("/usr", "/etc"):
         tree.mount("8:32", point)
-    return Survey.taken(tree.roots)
+    return Topology.taken(tree.roots)
 
 
 def test_in_a_container_a_path_is_the_hosts_or_its_own_and_never_silently_one_of_two(container):
@@ -72,22 +72,22 @@ def test_a_made_up_wwid_names_its_host_and_what_was_saved_without_that_still_ope
     tree.device("sda", "8:0", device__wwid=QEMU)
     here, released = read_identities("sda", tree.roots)
     assert released == f"device/wwid {QEMU}"
-    State().save([released], BaselinesSet("sda", (READ,)))
-    assert saved_for([here, released], State().load()).baselines == (READ,)
+    StateDirs().save([released], BaselinesSet("sda", (READ,)))
+    assert saved_for([here, released], StateDirs().load()).baselines == (READ,)
 
-    State().save([here, released], BaselinesSet("sda", (READ._replace(direction="write"),)))
-    assert len(saved_for([here, released], State().load()).baselines) == 2
+    StateDirs().save([here, released], BaselinesSet("sda", (READ._replace(direction="write"),)))
+    assert len(saved_for([here, released], StateDirs().load()).baselines) == 2
     another = os.uname_result(("Linux", "another", "6.1", "1", "x86_64"))
     monkeypatch.setattr(os, "uname", lambda: another)
-    assert saved_for(read_identities("sda", tree.roots), State().load()) is None
+    assert saved_for(read_identities("sda", tree.roots), StateDirs().load()) is None
 
 
 def test_show_gives_the_names_of_this_boot(tmp_path):
     need_linux()
     tree = Tree(tmp_path)
     tree.device("sdb", "8:16", device__wwid="naa.1")
-    State().save(["device/wwid naa.1"], BaselinesSet("sda", (READ,)))
-    State().save(["device/wwid naa.2"], BaselinesSet("sdb", (READ,)))
+    StateDirs().save(["device/wwid naa.1"], BaselinesSet("sda", (READ,)))
+    StateDirs().save(["device/wwid naa.2"], BaselinesSet("sdb", (READ,)))
     env = {**os.environ, **tree.env}
     headings = [line for line in iosat("baseline", "show", env=env).stdout.splitlines() if line[0] != " "]
     assert headings == ["sdb (device/wwid naa.1)", "not found now, once sdb (device/wwid naa.2)"]

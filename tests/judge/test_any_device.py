@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.judge.assessment import Conclusion, assess
 from iotop_sat.judge.references import from_class
 from iotop_sat.judge.scope import Scope
@@ -17,7 +17,7 @@ from tests.support.synthetic import Rig
 
 
 class Hardware(NamedTuple):
-    facts: DeviceFacts
+    metadata: DeviceMetadata
     service_ms: tuple[float, float]
     flush_ms: tuple[float, float]
     slots: tuple[int, int]
@@ -25,11 +25,11 @@ class Hardware(NamedTuple):
 
 
 HARDWARE = [
-    Hardware(DeviceFacts("nvme0n1", model="Flash 9000"), (0.02, 0.3), (0.02, 6), (8, 64), (400, 3000)),
-    Hardware(DeviceFacts("sda", model="Flash 500", rotational=False), (0.1, 1), (0.1, 9), (2, 16), (150, 500)),
-    Hardware(DeviceFacts("sda", model="Platter 4", rotational=True), (4, 20), (8, 25), (1, 1), (60, 250)),
-    Hardware(DeviceFacts("nvme1n1", model="Amazon Elastic Block Store"), (0.4, 8), (0.02, 1), (4, 64), (60, 250)),
-    Hardware(DeviceFacts("vda", model="virtio"), (0.1, 20), (0.1, 20), (1, 32), (50, 1000)),
+    Hardware(DeviceMetadata("nvme0n1", model="Flash 9000"), (0.02, 0.3), (0.02, 6), (8, 64), (400, 3000)),
+    Hardware(DeviceMetadata("sda", model="Flash 500", rotational=False), (0.1, 1), (0.1, 9), (2, 16), (150, 500)),
+    Hardware(DeviceMetadata("sda", model="Platter 4", rotational=True), (4, 20), (8, 25), (1, 1), (60, 250)),
+    Hardware(DeviceMetadata("nvme1n1", model="Amazon Elastic Block Store"), (0.4, 8), (0.02, 1), (4, 64), (60, 250)),
+    Hardware(DeviceMetadata("vda", model="virtio"), (0.1, 20), (0.1, 20), (1, 32), (50, 1000)),
 ]
 
 
@@ -44,32 +44,32 @@ class Device:
     """A closed loop: each of `depth` threads makes one request after another, for a share of the time."""
 
     def __init__(self, hardware, chance):
-        self.facts, self._chance = hardware.facts, chance
+        self.metadata, self._chance = hardware.metadata, chance
         self._service_ms, self._flush_ms, self._stream_mb_s = (
             low * (high / low) ** chance.random()
             for low, high in (hardware.service_ms, hardware.flush_ms, hardware.stream_mb_s)
         )
         self._slots = chance.randint(*hardware.slots)
-        self.rig = Rig(self.facts.name)
+        self.rig = Rig(self.metadata.name)
 
     def run(self, seconds, load, slowdown=1):
         """The assessment of each second."""
         depth = 1 if load.operation == "commit" else max(1, round(load.depth_share * self._slots))
         for _ in range(seconds):
             luck = slowdown * self._chance.uniform(0.85, 1.15)
-            wait_ms, flush_ms = (
+            latency_ms, flush_ms = (
                 luck * (self._service_ms + load.size_bytes / self._stream_mb_s / 1000),
                 luck * self._flush_ms,
             )
             if load.operation == "commit":  # the kernel counts each flush as a write of no bytes too
-                commits = math.ceil(1000 * load.duty / (wait_ms + flush_ms))
-                work = {"writes": 2 * commits, "write_ms": (wait_ms + flush_ms) / 2, "size": load.size_bytes / 2}
+                commits = math.ceil(1000 * load.duty / (latency_ms + flush_ms))
+                work = {"writes": 2 * commits, "write_ms": (latency_ms + flush_ms) / 2, "size": load.size_bytes / 2}
                 work |= {"flushes": commits, "flush_ms": flush_ms}
             else:
-                requests = math.ceil(1000 * load.duty * depth / wait_ms)
-                work = {f"{load.operation}s": requests, f"{load.operation}_ms": wait_ms, "size": load.size_bytes}
-            self.rig.work(self.facts.name, busy_ms=1000 * load.duty, in_flight=0, **work)
-            yield assess(self.rig.tick(events=(DevicesSeen((self.facts,)),)), Scope())
+                requests = math.ceil(1000 * load.duty * depth / latency_ms)
+                work = {f"{load.operation}s": requests, f"{load.operation}_ms": latency_ms, "size": load.size_bytes}
+            self.rig.work(self.metadata.name, busy_ms=1000 * load.duty, in_flight=0, **work)
+            yield assess(self.rig.tick(events=(DevicesSeen((self.metadata,)),)), Scope())
 
 
 devices = st.builds(Device, st.sampled_from(HARDWARE), st.integers(0, 10**6).map(random.Random))

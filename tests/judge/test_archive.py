@@ -7,7 +7,7 @@ import time
 import pytest
 
 from iotop_sat.data.archive import Archived, ArchiveRead
-from iotop_sat.data.frames import Counters
+from iotop_sat.data.samples import Counters
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
 from iotop_sat.render.text import as_text
@@ -31,11 +31,18 @@ def archive(*stretches, ago_s=200):
     intervals = []
     for back, each in enumerate(reversed(figures)):
         iops, await_ms, moved = each["iops"], each["await_ms"], each["iops"] * each.get("size", 4096)
-        queue, writes = iops * await_ms / 1000, each.get("write_share", 0)
-        util_pct = each.get("util_pct", min(100, 100 * queue))
+        queue_depth, writes = iops * await_ms / 1000, each.get("write_share", 0)
+        util_pct = each.get("util_pct", min(100, 100 * queue_depth))
         intervals.append(
             Archived(
-                EPOCH_S - ago_s - 600 * back, 600, iops, moved * (1 - writes), moved * writes, await_ms, queue, util_pct
+                EPOCH_S - ago_s - 600 * back,
+                600,
+                iops,
+                moved * (1 - writes),
+                moved * writes,
+                await_ms,
+                queue_depth,
+                util_pct,
             )
         )
     return ArchiveRead({"sda": thinned(intervals[::-1])})
@@ -58,7 +65,7 @@ def test_it_is_slow_against_its_healthy_hours_and_since_the_archive_shows_it():
     assert problem["since"] == "2023-11-14T19:10:00.000+00:00"
     assert "up from 800µs in sysstat's archive" in line["verdict"]
     assert "since about 19:10, by sysstat" in line["verdict"]
-    recording = HEADER + b"".join(map(Encoder().line, rig.frames))
+    recording = HEADER + b"".join(map(Encoder().line, rig.samples))
     assert replayed(recording)[-1]["problems"] == line["problems"]
 
 
@@ -242,7 +249,7 @@ def test_a_disk_that_has_risen_is_still_seen_to_turn_slow():
 
 def test_an_archive_whose_waits_round_to_nothing_is_no_reference():
     read = archive((20, {"iops": 400, "await_ms": 0}))
-    with_a_stuck_counter = ArchiveRead({"sda": tuple(each._replace(queue=1) for each in read.devices["sda"])})
+    with_a_stuck_counter = ArchiveRead({"sda": tuple(each._replace(queue_depth=1) for each in read.devices["sda"])})
     assert arriving(with_a_stuck_counter, reads=400, read_ms=0.5)[1]["state"] == "ok"
 
 

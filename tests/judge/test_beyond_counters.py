@@ -5,20 +5,20 @@ import json
 import pytest
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.health import (
     BlockedTask,
     BlockedTasks,
     DiskHealth,
     FilesystemHealth,
+    FreeSpace,
     KernelLine,
     LimitUse,
     NfsCalls,
     Paging,
-    Room,
     StackHealth,
     Sync,
 )
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.history.store import History
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
@@ -37,18 +37,18 @@ from tests.support.synthetic import Rig
 GIB = 1 << 30
 SHARE = "files:/home"
 FACTS = (
-    DeviceFacts("sda", mounts=("/data",), model="Amazon Elastic Block Store", size_bytes=100 * GIB),
-    DeviceFacts("sdb", mounts=("/data",)),
-    DeviceFacts("md0", "stacked", members=("sda", "sdb"), mounts=("/data",), passes_on=True),
-    DeviceFacts("sdc"),
-    DeviceFacts(SHARE, "nfs", mounts=("/home",)),
+    DeviceMetadata("sda", mounts=("/data",), model="Amazon Elastic Block Store", size_bytes=100 * GIB),
+    DeviceMetadata("sdb", mounts=("/data",)),
+    DeviceMetadata("md0", "stacked", members=("sda", "sdb"), mounts=("/data",), passes_on=True),
+    DeviceMetadata("sdc"),
+    DeviceMetadata(SHARE, "nfs", mounts=("/home",)),
 )
 HEALTHY = {"reads": 100, "read_ms": 5}
 DATA = FilesystemHealth("/data", "ext4", ("md0",))
 ARRAY = StackHealth("raid1", "md0", members=("sda", "sdb"), wanted=2, missing=0)
 TASK = BlockedTask(7, "shop", threads=2, blocked_s=3, is_stuck=True, mount="/data", device="md0")
 FAILED = KernelLine("sda", "I/O error, dev sda, sector 8", age_s=0, failure_age_s=0)
-FULL = {"filesystems": (DATA._replace(space=Room(GIB, 0)),)}
+FULL = {"filesystems": (DATA._replace(space=FreeSpace(GIB, 0)),)}
 
 # The records of each kind, and then its device, the headline's state and the status of `check`.
 KINDS = {
@@ -56,7 +56,7 @@ KINDS = {
     "gone": ({"disks": (DiskHealth("sda", "resetting"),)}, "sda", "failing", Status.CRITICAL),
     "read-only": ({"filesystems": (DATA._replace(stopped="read-only"),)}, "md0", "failing", Status.CRITICAL),
     "full": (FULL, "md0", "failing", Status.WARNING),
-    "filling": ({"filesystems": (DATA._replace(space=Room(9 * GIB, GIB, 0, 9e6)),)}, "md0", "ok", Status.WARNING),
+    "filling": ({"filesystems": (DATA._replace(space=FreeSpace(9 * GIB, GIB, 0, 9e6)),)}, "md0", "ok", Status.WARNING),
     "frozen": ({"blocked_tasks": BlockedTasks((TASK._replace(site="frozen"),))}, "md0", "stalled", Status.CRITICAL),
     "suspended": ({"stacks": (ARRAY._replace(halt="suspended"),)}, "md0", "stalled", Status.CRITICAL),
     "degraded": ({"stacks": (ARRAY._replace(is_degraded=True, missing=1),)}, "md0", "ok", Status.WARNING),
@@ -120,8 +120,8 @@ def test_each_kind_reaches_every_output(host, kind):
     [
         {"kernel_log": (FAILED._replace(age_s=600, failure_age_s=600),)},
         {"disks": (DiskHealth("sdc", "offline"),)},
-        {"filesystems": (DATA._replace(space=Room(1000 * GIB, 15 * GIB, falling_s=1000)),)},
-        {"filesystems": (DATA._replace(space=Room(8 * GIB, 7 * GIB, falling_s=20e6)),)},
+        {"filesystems": (DATA._replace(space=FreeSpace(1000 * GIB, 15 * GIB, consumed_per_s=1000)),)},
+        {"filesystems": (DATA._replace(space=FreeSpace(8 * GIB, 7 * GIB, consumed_per_s=20e6)),)},
         {"stacks": (ARRAY._replace(sync=Sync("check", 10.0, 1e6)),)},
         {"paging": Paging(0, 400_000, 0.5)},
         {"blocked_tasks": BlockedTasks((TASK._replace(site="writeback"),))},
@@ -193,7 +193,7 @@ def test_a_new_disk_does_not_inherit_the_failures_of_its_name():
     rig = Rig()
     for diskseq, records in ((1, KINDS["errors"][0]), (2, {})):
         rig.work(reads=100, read_ms=1)
-        rig.tick(events=(DevicesSeen((DeviceFacts("sda", diskseq=diskseq),)),), records=records)
+        rig.tick(events=(DevicesSeen((DeviceMetadata("sda", diskseq=diskseq),)),), records=records)
     assert [len(snapshot.problems) for snapshot in rig.snapshots] == [1, 0]
 
 

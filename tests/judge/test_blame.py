@@ -3,8 +3,8 @@
 import pytest
 
 from iotop_sat.base.units import KIB, MIB
-from iotop_sat.data.frames import SystemCounters
-from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.processes import ProcessIo, ProcessScan
+from iotop_sat.data.samples import SystemCounters
 from iotop_sat.policy import MAINTENANCE_SILENT_S
 from tests.support.charged import Charged, Load, committer
 
@@ -26,8 +26,8 @@ def names(programs):
 
 
 def test_the_newcomer_is_named_with_its_file_and_the_other_waits(disk):
-    disk.seconds(10, [SHOP], wait_ms=2)
-    disk.seconds(5, [SHOP, CRAWLER], wait_ms=20)
+    disk.seconds(10, [SHOP], latency_ms=2)
+    disk.seconds(5, [SHOP, CRAWLER], latency_ms=20)
     (culprit,), problem = disk.problem["causing"], disk.problem
     assert (culprit["pid"], culprit["file"], culprit["unit"]) == (20, "/data/big", "crawl.service")
     assert culprit["share"] == pytest.approx(1500 / 1600)
@@ -37,22 +37,22 @@ def test_the_newcomer_is_named_with_its_file_and_the_other_waits(disk):
 
 def test_a_heavier_user_that_has_not_changed_is_not_named(disk):
     steady = Load("api", 11, "read", 900)
-    disk.seconds(10, [steady], wait_ms=1)
-    disk.seconds(5, [steady, CRAWLER._replace(count=600)], wait_ms=20)
+    disk.seconds(10, [steady], latency_ms=1)
+    disk.seconds(5, [steady, CRAWLER._replace(count=600)], latency_ms=20)
     assert disk.ever_named == {"crawler"}
 
 
 def test_brief_processes_are_one_culprit_with_their_parent(disk):
-    disk.seconds(10, [SHOP], wait_ms=2)
+    disk.seconds(10, [SHOP], latency_ms=2)
     brief = [Load("dd", pid, "read", 50, more=(("parent", "xargs"),)) for pid in range(50, 80)]
-    disk.seconds(5, [SHOP, *brief], wait_ms=20)
+    disk.seconds(5, [SHOP, *brief], latency_ms=20)
     assert [(each["name"], each["pid"], each["parent"]) for each in disk.problem["causing"]] == [("dd", None, "xargs")]
 
 
 def test_writeback_is_its_dirtiers_and_the_verdict_says_what_commits_take(disk):
-    disk.seconds(10, committer("shop", 10, 100), wait_ms=2)
+    disk.seconds(10, committer("shop", 10, 100), latency_ms=2)
     copy = Load("cp", 30, "write", 60, MIB, more=(("writeback", True),))
-    disk.seconds(5, [*committer("shop", 10, 2), copy], wait_ms=600, sync_ms=1300)
+    disk.seconds(5, [*committer("shop", 10, 2), copy], latency_ms=600, sync_ms=1300)
     assert (disk.ever_named, disk.problem["cause"]) == ({"cp"}, "writeback")
     assert disk.problem["commit_ms"] == pytest.approx(1300)
     assert "commits take 1.3s" in disk.problem["text"]
@@ -60,119 +60,126 @@ def test_writeback_is_its_dirtiers_and_the_verdict_says_what_commits_take(disk):
 
 @pytest.mark.parametrize("loads", [[Load("api", 11, "read", 900)], clients(60)], ids=["a reader", "committers"])
 def test_nobody_is_named_when_the_disk_turns_slow(disk, loads):
-    disk.seconds(10, loads, wait_ms=1)
-    disk.seconds(8, [load._replace(count=load.count // 2) for load in loads], wait_ms=30)
+    disk.seconds(10, loads, latency_ms=1)
+    disk.seconds(8, [load._replace(count=load.count // 2) for load in loads], latency_ms=30)
     assert disk.problem["waiting"]
     assert disk.ever_named == set()
 
 
 def test_a_writer_that_makes_no_queue_is_a_problem_when_it_holds_commits_up(disk):
-    disk.seconds(10, committer("shop", 10, 100), wait_ms=3, sync_ms=6)
-    disk.seconds(5, [*committer("shop", 10, 10), Load("dump", 30, "write", 12, MIB)], wait_ms=60, sync_ms=100)
+    disk.seconds(10, committer("shop", 10, 100), latency_ms=3, sync_ms=6)
+    disk.seconds(5, [*committer("shop", 10, 10), Load("dump", 30, "write", 12, MIB)], latency_ms=60, sync_ms=100)
     assert (disk.problem["kind"], names(disk.problem["causing"])) == ("saturated", ["dump"])
 
 
 def test_one_program_whose_own_commits_grow_harms_nobody(disk):
-    disk.seconds(10, committer("loader", 10, 100), wait_ms=3, sync_ms=6)
-    disk.seconds(8, committer("loader", 10, 25, 4 * MIB), wait_ms=38, sync_ms=40)
+    disk.seconds(10, committer("loader", 10, 100), latency_ms=3, sync_ms=6)
+    disk.seconds(8, committer("loader", 10, 25, 4 * MIB), latency_ms=38, sync_ms=40)
     assert disk.problems() == []
 
 
 def postgres(role, pid, written=0):
-    return ProcessIo(pid, "postgres", role=role, write_bytes_s=written, devices=("sda",))
+    return ProcessIo(pid, "postgres", role=role, write_bytes_per_s=written, devices=("sda",))
 
 
 def test_a_chore_is_named_for_the_log_that_the_clients_write_until_it_ends(disk):
     flood = [*clients(1, MIB), Load("postgres", 7, "write", 4, MIB)]
-    disk.seconds(10, clients(15), wait_ms=4, sync_ms=8)
-    scan = WhoScanned((postgres("walwriter", 7, 4 * MIB), postgres("VACUUM", 200, 10 * MIB)))
-    disk.seconds(6, flood, wait_ms=100, sync_ms=130, scan=scan)
+    disk.seconds(10, clients(15), latency_ms=4, sync_ms=8)
+    scan = ProcessScan((postgres("walwriter", 7, 4 * MIB), postgres("VACUUM", 200, 10 * MIB)))
+    disk.seconds(6, flood, latency_ms=100, sync_ms=130, scan=scan)
     assert names(disk.problem["causing"]) == ["postgres: VACUUM"]
-    disk.seconds(MAINTENANCE_SILENT_S, flood, wait_ms=100, sync_ms=130, scan=WhoScanned(scan.processes[:1]))
+    disk.seconds(MAINTENANCE_SILENT_S, flood, latency_ms=100, sync_ms=130, scan=ProcessScan(scan.processes[:1]))
     assert (disk.problem["causing"], disk.ever_named) == ([], {"postgres: VACUUM"})
 
 
-BACKUP = ProcessIo(1, "backup", read_bytes_s=0, write_bytes_s=9e8, devices=("sda",))
-WAL = ProcessIo(2, "wal", read_bytes_s=0, write_bytes_s=1e5, blocked_threads=1, devices=("sda",), waits_in="journal")
+BACKUP = ProcessIo(1, "backup", read_bytes_per_s=0, write_bytes_per_s=9e8, devices=("sda",))
+WAL = ProcessIo(
+    2, "wal", read_bytes_per_s=0, write_bytes_per_s=1e5, blocked_threads=1, devices=("sda",), waits_in="journal"
+)
 JOURNAL = ProcessIo(3, "jbd2", blocked_threads=1, kernel_thread=True)
-ELSEWHERE = ProcessIo(4, "other", read_bytes_s=0, write_bytes_s=5e9, devices=("sdb",))
+ELSEWHERE = ProcessIo(4, "other", read_bytes_per_s=0, write_bytes_per_s=5e9, devices=("sdb",))
 
 
-def flooded(disk, scan, **frame_fields):
-    disk.seconds(10, [Load("", 0, "write", 100, MIB)], wait_ms=2, is_traced=False)
-    disk.seconds(5, [Load("", 0, "write", 900, MIB)], wait_ms=40, is_traced=False, scan=scan, **frame_fields)
+def flooded(disk, scan, **sample_fields):
+    disk.seconds(10, [Load("", 0, "write", 100, MIB)], latency_ms=2, is_traced=False)
+    disk.seconds(5, [Load("", 0, "write", 900, MIB)], latency_ms=40, is_traced=False, scan=scan, **sample_fields)
     return disk.problem
 
 
 def test_untraced_the_heavy_writer_causes_and_the_committer_waits(disk):
-    problem = flooded(disk, WhoScanned((JOURNAL, WAL, ELSEWHERE, BACKUP)))
+    problem = flooded(disk, ProcessScan((JOURNAL, WAL, ELSEWHERE, BACKUP)))
     assert (names(problem["causing"]), names(problem["waiting"])) == (["backup"], ["wal", "jbd2"])
     assert (problem["waiting"][0]["waits_for"], problem["blame_source"]) == ("journal commit", "estimated")
 
 
 def test_a_small_writer_is_not_blamed_because_the_real_cause_is_hidden(disk):
-    assert flooded(disk, WhoScanned((WAL,), unreadable=80))["causing"] == []
+    assert flooded(disk, ProcessScan((WAL,), unreadable=80))["causing"] == []
 
 
 def test_untraced_a_flood_of_dirty_pages_is_writeback_even_with_nobody_to_name(disk):
-    problem = flooded(disk, WhoScanned((WAL,)), system=SystemCounters(dirty_bytes=4000 * MIB, writeback_bytes=0))
+    problem = flooded(disk, ProcessScan((WAL,)), system=SystemCounters(dirty_bytes=4000 * MIB, writeback_bytes=0))
     assert (problem["cause"], problem["causing"]) == ("writeback", [])
 
 
 def test_in_another_pid_namespace_the_culprit_is_not_also_a_victim(disk):
-    scan = WhoScanned((ProcessIo(3, "crawler", blocked_threads=30, devices=("sda",)),))
-    disk.seconds(10, [SHOP], wait_ms=2)
-    disk.seconds(5, [SHOP, CRAWLER], wait_ms=20, scan=scan)
+    scan = ProcessScan((ProcessIo(3, "crawler", blocked_threads=30, devices=("sda",)),))
+    disk.seconds(10, [SHOP], latency_ms=2)
+    disk.seconds(5, [SHOP, CRAWLER], latency_ms=20, scan=scan)
     assert (names(disk.problem["causing"]), names(disk.problem["waiting"])) == (["crawler"], ["shop"])
 
 
 def test_syncs_that_are_timed_only_from_the_onset_are_no_growth(disk):
     broker = committer("broker", 12, 25, 128 * KIB)
-    disk.seconds(10, [SHOP, broker[0]], wait_ms=2)
-    disk.seconds(8, [SHOP._replace(count=20), *(load._replace(count=20) for load in broker)], wait_ms=45)
+    disk.seconds(10, [SHOP, broker[0]], latency_ms=2)
+    disk.seconds(8, [SHOP._replace(count=20), *(load._replace(count=20) for load in broker)], latency_ms=45)
     assert (disk.problem["kind"], disk.ever_named) == ("slow", set())
 
 
 def test_whoever_comes_to_a_disk_that_has_turned_slow_is_not_its_cause(disk):
-    disk.seconds(10, [SHOP], wait_ms=2)
-    disk.seconds(6, [SHOP._replace(count=20)], wait_ms=50)
-    disk.seconds(6, [SHOP._replace(count=20), Load("grep", 40, "read", 60, 128 * KIB)], wait_ms=50)
+    disk.seconds(10, [SHOP], latency_ms=2)
+    disk.seconds(6, [SHOP._replace(count=20)], latency_ms=50)
+    disk.seconds(6, [SHOP._replace(count=20), Load("grep", 40, "read", 60, 128 * KIB)], latency_ms=50)
     assert disk.problems()
     assert disk.ever_named == set()
 
 
 def test_arriving_late_small_requests_behind_large_ones_are_not_blamed(disk):
-    disk.seconds(8, [Load("api", 11, "read", 80), *committer("loader", 12, 60, 512 * KIB)], wait_ms=150)
+    disk.seconds(8, [Load("api", 11, "read", 80), *committer("loader", 12, 60, 512 * KIB)], latency_ms=150)
     assert disk.problems()
     assert "api" not in disk.ever_named
 
 
 def reader(name, pid, requests, age_s):
-    rates = {"read_bytes_s": 4096 * requests, "write_bytes_s": 0, "read_calls_s": requests}
+    rates = {"read_bytes_per_s": 4096 * requests, "write_bytes_per_s": 0, "read_calls_per_s": requests}
     return ProcessIo(pid, name, devices=("sda",), age_s=age_s, **rates)
 
 
 @pytest.mark.parametrize(("age_s", "named"), [(2, {"crawler"}), (9000, set())], ids=["new", "old"])
 def test_untraced_steady_production_is_not_blamed_for_being_the_heaviest(disk, age_s, named):
-    disk.seconds(10, [Load("", 0, "read", 320)], wait_ms=2, is_traced=False)
-    scan = WhoScanned((reader("api", 11, 320, age_s=9000), reader("crawler", 20, 180, age_s)))
-    disk.seconds(6, [Load("", 0, "read", 500)], wait_ms=30, is_traced=False, scan=scan)
+    disk.seconds(10, [Load("", 0, "read", 320)], latency_ms=2, is_traced=False)
+    scan = ProcessScan((reader("api", 11, 320, age_s=9000), reader("crawler", 20, 180, age_s)))
+    disk.seconds(6, [Load("", 0, "read", 500)], latency_ms=30, is_traced=False, scan=scan)
     assert disk.problems()
     assert disk.ever_named == named
 
 
 @pytest.mark.parametrize("size", [512, KIB, 2 * KIB])
 def test_untraced_a_flood_of_tiny_reads_is_not_shared_with_a_reader_of_pages(disk, size):
-    shop = reader("shop", 10, 60, age_s=9000)._replace(read_bytes_s=60 * 8 * KIB)
-    crowd = [reader("dd", pid, 500, age_s=2)._replace(read_bytes_s=500 * size) for pid in (20, 21, 22)]
+    shop = reader("shop", 10, 60, age_s=9000)._replace(read_bytes_per_s=60 * 8 * KIB)
+    crowd = [reader("dd", pid, 500, age_s=2)._replace(read_bytes_per_s=500 * size) for pid in (20, 21, 22)]
     pages = Load("", 0, "read", 60, 8 * KIB)
-    disk.seconds(10, [pages], wait_ms=2, is_traced=False)
-    disk.seconds(6, [pages, Load("", 0, "read", 1500, size)], 30, is_traced=False, scan=WhoScanned((shop, *crowd)))
+    disk.seconds(10, [pages], latency_ms=2, is_traced=False)
+    disk.seconds(6, [pages, Load("", 0, "read", 1500, size)], 30, is_traced=False, scan=ProcessScan((shop, *crowd)))
     assert disk.ever_named == {"dd"}
 
 
-def mover(name, pid, op, bytes_s, calls_s, age_s):
-    rates = {"read_bytes_s": 0, "write_bytes_s": 0, f"{op}_bytes_s": bytes_s, f"{op}_calls_s": calls_s}
+def mover(name, pid, op, bytes_per_s, calls_per_s, age_s):
+    rates = {
+        "read_bytes_per_s": 0,
+        "write_bytes_per_s": 0,
+        f"{op}_bytes_per_s": bytes_per_s,
+        f"{op}_calls_per_s": calls_per_s,
+    }
     return ProcessIo(pid, name, devices=("sda",), age_s=age_s, **rates)
 
 
@@ -180,9 +187,9 @@ def mover(name, pid, op, bytes_s, calls_s, age_s):
 @pytest.mark.parametrize(("requests", "size"), [(120, 8 * KIB), (60, 32 * KIB), (60, 64 * KIB)])
 def test_untraced_a_flood_of_tiny_requests_is_not_laid_on_who_moves_most_bytes(disk, op, requests, size):
     shop = mover("shop", 10, op, requests * size, requests, 9000)
-    scan = WhoScanned((shop, mover("dd", 20, op, 1500 * 512, 1500, 2)))
+    scan = ProcessScan((shop, mover("dd", 20, op, 1500 * 512, 1500, 2)))
     steady = Load("", 0, op, requests, size)
-    disk.seconds(10, [steady], wait_ms=2, is_traced=False)
+    disk.seconds(10, [steady], latency_ms=2, is_traced=False)
     disk.seconds(6, [steady, Load("", 0, op, 1500, 512)], 30, is_traced=False, scan=scan)
     assert disk.problem["kind"] == "saturated"
     assert "shop" not in disk.ever_named
@@ -191,9 +198,9 @@ def test_untraced_a_flood_of_tiny_requests_is_not_laid_on_who_moves_most_bytes(d
 @pytest.mark.parametrize("op", ["read", "write"])
 @pytest.mark.parametrize(("requests", "size", "calls", "tiny"), [(120, 8 * KIB, 0, 512), (10, 256 * KIB, 10, KIB)])
 def test_untraced_nor_is_it_laid_on_one_whose_calls_do_not_count_its_requests(disk, op, requests, size, calls, tiny):
-    scan = WhoScanned((mover("shop", 10, op, requests * size, calls, 9000), mover("dd", 20, op, 1500 * tiny, 1500, 2)))
+    scan = ProcessScan((mover("shop", 10, op, requests * size, calls, 9000), mover("dd", 20, op, 1500 * tiny, 1500, 2)))
     steady = Load("", 0, op, requests, size)
-    disk.seconds(10, [steady], wait_ms=2, is_traced=False)
+    disk.seconds(10, [steady], latency_ms=2, is_traced=False)
     disk.seconds(6, [steady, Load("", 0, op, 1500, tiny)], 30, is_traced=False, scan=scan)
     assert disk.problem["kind"] == "saturated"
     assert "shop" not in disk.ever_named
@@ -201,9 +208,9 @@ def test_untraced_nor_is_it_laid_on_one_whose_calls_do_not_count_its_requests(di
 
 def test_untraced_one_tiny_read_does_not_hide_an_asynchronous_flood(disk):
     steady = [Load("", 0, "read", 700, 4 * KIB), Load("", 0, "read", 1, 512)]
-    flood = reader("flood", 20, 0, age_s=2)._replace(read_bytes_s=1400 * 4 * KIB)
-    scan = WhoScanned((flood, reader("shop", 10, 700, age_s=9000)))
-    disk.seconds(10, steady, wait_ms=2, is_traced=False)
+    flood = reader("flood", 20, 0, age_s=2)._replace(read_bytes_per_s=1400 * 4 * KIB)
+    scan = ProcessScan((flood, reader("shop", 10, 700, age_s=9000)))
+    disk.seconds(10, steady, latency_ms=2, is_traced=False)
     disk.seconds(6, [*steady, Load("", 0, "read", 1400, 4 * KIB)], 30, is_traced=False, scan=scan)
     assert disk.ever_named == {"flood"}
 
@@ -212,25 +219,25 @@ def test_untraced_one_tiny_read_does_not_hide_an_asynchronous_flood(disk):
 def test_untraced_a_database_that_also_makes_plain_calls_is_found_by_its_bytes(disk, op, others):
     database = mover("mysqld", 20, op, 1500 * 16 * KIB, 300, age_s=2)
     light = Load("", 0, op, others, 16 * KIB)
-    disk.seconds(10, [light], wait_ms=2, is_traced=False)
-    disk.seconds(6, [light, Load("", 0, op, 1500, 16 * KIB)], 30, is_traced=False, scan=WhoScanned((database,)))
+    disk.seconds(10, [light], latency_ms=2, is_traced=False)
+    disk.seconds(6, [light, Load("", 0, op, 1500, 16 * KIB)], 30, is_traced=False, scan=ProcessScan((database,)))
     assert disk.ever_named == {"mysqld"}
 
 
 @pytest.mark.parametrize("size", [512, KIB, 4 * KIB])
 def test_untraced_asynchronous_reads_are_found_by_their_bytes(disk, size):
-    flood = reader("flood", 20, 0, age_s=2)._replace(read_bytes_s=1500 * size)
+    flood = reader("flood", 20, 0, age_s=2)._replace(read_bytes_per_s=1500 * size)
     light = Load("", 0, "read", 30, 512)
-    disk.seconds(10, [light], wait_ms=2, is_traced=False)
-    disk.seconds(6, [light, Load("", 0, "read", 1500, size)], 30, is_traced=False, scan=WhoScanned((flood,)))
+    disk.seconds(10, [light], latency_ms=2, is_traced=False)
+    disk.seconds(6, [light, Load("", 0, "read", 1500, size)], 30, is_traced=False, scan=ProcessScan((flood,)))
     assert disk.ever_named == {"flood"}
 
 
 def test_untraced_a_database_is_not_blamed_for_what_it_wrote_long_ago(disk):
-    database = WAL._replace(waits_in="writeback", age_s=600, lifetime_write_bytes_s=9e8)
-    assert flooded(disk, WhoScanned((database,)), system=SystemCounters(dirty_bytes=4000 * MIB))["causing"] == []
+    database = WAL._replace(waits_in="writeback", age_s=600, lifetime_write_bytes_per_s=9e8)
+    assert flooded(disk, ProcessScan((database,)), system=SystemCounters(dirty_bytes=4000 * MIB))["causing"] == []
 
 
 def test_the_journal_of_another_disk_does_not_wait_for_this_one(disk):
     journals = [JOURNAL._replace(pid=pid, name=name) for pid, name in enumerate(["jbd2/sdb1-8", "jbd2/sda-8"])]
-    assert names(flooded(disk, WhoScanned(tuple(journals)))["waiting"]) == ["jbd2/sda-8"]
+    assert names(flooded(disk, ProcessScan(tuple(journals)))["waiting"]) == ["jbd2/sda-8"]

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.health import StackHealth, Sync
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
 from tests.support.running import iosat, replayed
@@ -16,11 +16,11 @@ HEALTHY, SLOW = {"reads": 500, "read_ms": 1}, {"reads": 30, "read_ms": 30}
 HEADER = "Device r/s w/s r_await w_await aqu-sz %util\n"
 
 
-def run(rig, seconds, works, **frame_fields):
+def run(rig, seconds, works, **sample_fields):
     for _ in range(seconds):
         for name, work in works.items():
             rig.work(name, **work)
-        rig.tick(**frame_fields)
+        rig.tick(**sample_fields)
     return json.loads(json_line(rig.snapshots[-1], Scope()))
 
 
@@ -68,23 +68,25 @@ def test_a_hole_in_a_log_is_not_incident_time(hole_minutes):
 
 @pytest.mark.parametrize("slow_ms", [1.5, 10])
 def test_a_slow_disk_is_found_among_the_few_that_work_on_a_large_shelf(slow_ms):
-    facts = tuple(DeviceFacts(f"nvme{number}n1", model="Flash 9000") for number in range(24))
-    rig = Rig(*(each.name for each in facts))
-    works = {each.name: {"reads": 300, "read_ms": 0.1} for each in facts[18:]}
+    metadata = tuple(DeviceMetadata(f"nvme{number}n1", model="Flash 9000") for number in range(24))
+    rig = Rig(*(each.name for each in metadata))
+    works = {each.name: {"reads": 300, "read_ms": 0.1} for each in metadata[18:]}
     works["nvme23n1"]["read_ms"] = slow_ms
-    (problem,) = run(rig, 5, works, events=(DevicesSeen(facts),))["problems"]
+    (problem,) = run(rig, 5, works, events=(DevicesSeen(metadata),))["problems"]
     assert (problem["kind"], problem["device"], problem["basis"]) == ("slow", "nvme23n1", "peers")
 
 
 def test_a_scrub_that_delays_nobody_is_no_problem():
-    facts = (
-        DeviceFacts("md0", "stacked", members=("sda", "sdb"), passes_on=True),
-        DeviceFacts("sda"),
-        DeviceFacts("sdb"),
+    metadata = (
+        DeviceMetadata("md0", "stacked", members=("sda", "sdb"), passes_on=True),
+        DeviceMetadata("sda"),
+        DeviceMetadata("sdb"),
     )
     array = StackHealth("raid1", "md0", members=("sda", "sdb"), sync=Sync("check", 10, 2 * 10**8))
     rig, scrubbing = Rig("md0", "sda", "sdb"), {"reads": 400, "read_ms": 80, "size": 512 << 10}
-    line = run(rig, 8, {"sda": scrubbing, "sdb": scrubbing}, events=(DevicesSeen(facts),), records={"stacks": (array,)})
+    line = run(
+        rig, 8, {"sda": scrubbing, "sdb": scrubbing}, events=(DevicesSeen(metadata),), records={"stacks": (array,)}
+    )
     assert line["problems"] == []
 
 

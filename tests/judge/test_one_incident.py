@@ -5,9 +5,9 @@ import json
 import pytest
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.health import LimitUse
-from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.processes import ProcessIo, ProcessScan
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
@@ -19,30 +19,30 @@ ALONE = {"reads": 200, "read_ms": 5}
 DEEP = {"reads": 800, "read_ms": 40}
 
 
-def volume(name, *members, mounts=("/data",), **facts):
-    return DeviceFacts(name, "stacked", members=members, mounts=mounts, passes_on=True, **facts)
+def volume(name, *members, mounts=("/data",), **metadata):
+    return DeviceMetadata(name, "stacked", members=members, mounts=mounts, passes_on=True, **metadata)
 
 
 MIRROR = (
-    DeviceFacts("sda", mounts=("/data",)),
-    DeviceFacts("vdb", mounts=("/data",)),
+    DeviceMetadata("sda", mounts=("/data",)),
+    DeviceMetadata("vdb", mounts=("/data",)),
     volume("md0", "sda", "vdb", model="raid1"),
     volume("dm-0", "md0", label="crypt"),
     volume("dm-1", "dm-0", label="vg-data"),
 )
-VOLUMES = (DeviceFacts("sda", mounts=("/", "/data")), volume("dm-0", "sda", mounts=("/",)), volume("dm-1", "sda"))
+VOLUMES = (DeviceMetadata("sda", mounts=("/", "/data")), volume("dm-0", "sda", mounts=("/",)), volume("dm-1", "sda"))
 
 
 class Host(Rig):
-    def __init__(self, facts):
-        super().__init__(*(each.name for each in facts))
-        self._facts = DevicesSeen(facts)
+    def __init__(self, metadata):
+        super().__init__(*(each.name for each in metadata))
+        self._metadata = DevicesSeen(metadata)
 
     def seconds(self, count, works, limits=(), events=()):
         for _ in range(count):
             for name, work in works.items():
                 self.work(name, **work)
-            self.tick(events=(self._facts, *events), records={"limits": tuple(limits)})
+            self.tick(events=(self._metadata, *events), records={"limits": tuple(limits)})
 
     def lines(self, *targets):
         scope = Scope(Targets(targets) if targets else None)
@@ -139,8 +139,8 @@ def test_requests_larger_than_a_second_of_their_limit_are_throttled_without_a_br
 
 @pytest.mark.parametrize("targets", [(), ("nvme0n1",)])
 def test_a_multipath_head_that_counts_nothing_is_judged_by_its_path(targets):
-    head = DeviceFacts("nvme0n1", members=("nvme0c0n1",), mounts=("/",), passes_on=True, accounted=False)
-    host = Host((head, DeviceFacts("nvme0c0n1", "path", mounts=("/",))))
+    head = DeviceMetadata("nvme0n1", members=("nvme0c0n1",), mounts=("/",), passes_on=True, accounted=False)
+    host = Host((head, DeviceMetadata("nvme0c0n1", "path", mounts=("/",))))
     host.seconds(5, {"nvme0c0n1": ALONE})
     line = host.lines(*targets)[-1]
     assert (line["state"], line["devices"][-1]["name"], line["devices"][-1]["r_iops"]) == ("ok", "nvme0c0n1", 200)
@@ -150,7 +150,9 @@ def test_a_multipath_head_that_counts_nothing_is_judged_by_its_path(targets):
 
 def test_a_head_that_counts_nothing_has_the_figures_of_both_its_paths():
     paths = ("nvme0c0n1", "nvme0c1n1")
-    host = Host((DeviceFacts("nvme0n1", members=paths, passes_on=True), *(DeviceFacts(each, "path") for each in paths)))
+    host = Host(
+        (DeviceMetadata("nvme0n1", members=paths, passes_on=True), *(DeviceMetadata(each, "path") for each in paths))
+    )
     host.seconds(5, {path: {"reads": 100, "read_ms": 5} for path in paths})
     host.seconds(3, {path: {"reads": 70, "read_ms": 200} for path in paths})
     line = host.lines()[-1]
@@ -175,8 +177,8 @@ def host():
 
 
 def test_two_seconds_in_every_five_are_one_problem_with_a_count_and_a_culprit(host):
-    cron = WhoScanned((ProcessIo(7, "cron", read_bytes_s=3e6, devices=("sda",)),))
-    shop = WhoScanned((ProcessIo(8, "shop", read_bytes_s=8e5, devices=("sda",)),))
+    cron = ProcessScan((ProcessIo(7, "cron", read_bytes_per_s=3e6, devices=("sda",)),))
+    shop = ProcessScan((ProcessIo(8, "shop", read_bytes_per_s=8e5, devices=("sda",)),))
     for _ in range(4):
         host.seconds(2, {"sda": DEEP}, events=[cron])
         host.seconds(3, {"sda": ALONE}, events=[shop])
@@ -238,7 +240,7 @@ def test_check_reports_the_worst_of_its_window(host):
 
 
 def test_a_problem_that_the_user_excuses_does_not_hide_a_doubt():
-    host = Host((DeviceFacts("sda"), DeviceFacts("vdb")))
+    host = Host((DeviceMetadata("sda"), DeviceMetadata("vdb")))
     host.seconds(5, {"vdb": ALONE})
     host.seconds(5, {"vdb": DEEP, "sda": {"reads": 250, "read_ms": 16}})
     status, line = check(host.snapshots[-5:], Scope(), Thresholds(warning_multiple=Range(0, 20)))
@@ -246,6 +248,6 @@ def test_a_problem_that_the_user_excuses_does_not_hide_a_doubt():
 
 
 def test_a_disk_that_nothing_much_waits_for_is_no_doubt():
-    host = Host((DeviceFacts("sda"),))
+    host = Host((DeviceMetadata("sda"),))
     host.seconds(5, {"sda": {"reads": 10, "read_ms": 8}})
     assert check(host.snapshots, Scope(), Thresholds())[0] is Status.OK

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.health import LimitUse
-from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.processes import ProcessIo, ProcessScan
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
@@ -18,15 +18,15 @@ DEEP = {"reads": 800, "read_ms": 20}
 SLOW = {"reads": 20, "read_ms": 50}
 HUNG = {"in_flight": 8}
 STACK = (
-    DeviceFacts("sda", mounts=("/data",)),
-    DeviceFacts("sda1", "partition", members=("sda",), mounts=("/data",), passes_on=True),
-    DeviceFacts("dm-0", "stacked", "vg-data", members=("sda1",), mounts=("/data",), passes_on=True),
-    DeviceFacts("sdb", mounts=("/",)),
+    DeviceMetadata("sda", mounts=("/data",)),
+    DeviceMetadata("sda1", "partition", members=("sda",), mounts=("/data",), passes_on=True),
+    DeviceMetadata("dm-0", "stacked", "vg-data", members=("sda1",), mounts=("/data",), passes_on=True),
+    DeviceMetadata("sdb", mounts=("/",)),
 )
-SCAN = WhoScanned(
+SCAN = ProcessScan(
     (
-        ProcessIo(11, "backup", unit="backup.service", read_bytes_s=800 * 4096 * 0.9, devices=("dm-0",)),
-        ProcessIo(12, "shop", read_bytes_s=4096, blocked_threads=1, devices=("dm-0",)),
+        ProcessIo(11, "backup", unit="backup.service", read_bytes_per_s=800 * 4096 * 0.9, devices=("dm-0",)),
+        ProcessIo(12, "shop", read_bytes_per_s=4096, blocked_threads=1, devices=("dm-0",)),
     )
 )
 
@@ -35,14 +35,14 @@ class Host(Rig):
     """A volume on a partition of sda, and sdb by itself, with their baselines known."""
 
     def __init__(self):
-        super().__init__(*(facts.name for facts in STACK))
+        super().__init__(*(metadata.name for metadata in STACK))
         self.seconds(5, ALONE, ALONE, events=(DevicesSeen(STACK),))
 
-    def seconds(self, count, stack, sdb=ALONE, volume=None, **frame_fields):
+    def seconds(self, count, stack, sdb=ALONE, volume=None, **sample_fields):
         for _ in range(count):
             for name, work in (("sda", stack), ("sda1", stack), ("dm-0", volume or stack), ("sdb", sdb)):
                 self.work(name, **work)
-            self.tick(**frame_fields)
+            self.tick(**sample_fields)
 
     def line(self, *targets):
         return json.loads(json_line(self.snapshots[-1], Scope(Targets(targets) if targets else None)))
@@ -109,7 +109,7 @@ def test_nobody_is_blamed_for_the_device_or_for_a_limit(host, work, limits, expe
 
 def test_whoever_is_left_as_the_load_ends_is_not_blamed(host):
     host.seconds(4, DEEP, events=(SCAN,))
-    host.seconds(1, {"reads": 1, "read_ms": 5}, events=(WhoScanned(SCAN.processes[1:]),))
+    host.seconds(1, {"reads": 1, "read_ms": 5}, events=(ProcessScan(SCAN.processes[1:]),))
     (problem,) = host.line()["problems"]
     assert (problem["easing"], [each["name"] for each in problem["causing"]]) == (True, ["backup"])
 

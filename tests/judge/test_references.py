@@ -6,7 +6,7 @@ import pytest
 
 from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.events import BaselinesSet, ClassDeclared, DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
@@ -22,10 +22,10 @@ from tests.support.synthetic import Rig
 ALL_CLEAR = "The disks are not the problem"
 COMMITS = {"writes": 200, "write_ms": 1.75, "flushes": 100, "flush_ms": 2}
 SLOW_COMMITS = {"writes": 46, "write_ms": 21, "flushes": 23, "flush_ms": 24}
-NVME = DeviceFacts("nvme0n1", model="Flash 9000")
-SPINNING = DeviceFacts("sda", model="Platter 4", rotational=True)
-CLOUD = DeviceFacts("nvme1n1", model="Amazon Elastic Block Store")
-VIRTUAL = DeviceFacts("vda", model="virtio")
+NVME = DeviceMetadata("nvme0n1", model="Flash 9000")
+SPINNING = DeviceMetadata("sda", model="Platter 4", rotational=True)
+CLOUD = DeviceMetadata("nvme1n1", model="Amazon Elastic Block Store")
+VIRTUAL = DeviceMetadata("vda", model="virtio")
 
 
 def last_line(rig):
@@ -47,7 +47,7 @@ def saved(*baselines):
 
 
 @pytest.mark.parametrize(
-    ("facts", "work", "expected"),
+    ("metadata", "work", "expected"),
     [
         (VIRTUAL, {"reads": 40_000, "read_ms": 0.5}, ("ok", None)),
         (VIRTUAL, {"reads": 1000, "read_ms": 4}, ("ok", None)),
@@ -70,9 +70,9 @@ def saved(*baselines):
         (CLOUD, {"reads": 3000, "read_ms": 40}, ("saturated", "limits")),
     ],
 )
-def test_with_nothing_else_the_limits_of_its_class_decide(facts, work, expected):
-    rig = Rig(facts.name)
-    last = rig.run(5, facts.name, events=[DevicesSeen((facts,))], **work)[-1]
+def test_with_nothing_else_the_limits_of_its_class_decide(metadata, work, expected):
+    rig = Rig(metadata.name)
+    last = rig.run(5, metadata.name, events=[DevicesSeen((metadata,))], **work)[-1]
     assert verdict(rig) == expected
     assert (last.read.saturation, last.write.saturation) == (None, None)
     assert status_of(rig) is {"ok": Status.OK, "unknown": Status.UNKNOWN}.get(expected[0], Status.WARNING)
@@ -90,9 +90,9 @@ def test_between_the_limits_it_says_which_disks_are_like_that_and_a_class_settle
 
 
 def test_a_class_is_for_the_disks_that_cannot_be_identified_or_for_those_that_are_named():
-    facts = {each.name: each for each in (SPINNING, VIRTUAL)}
-    assert {*declared_classes(ClassDeclared("ssd"), facts)} == {"vda"}
-    assert {*declared_classes(ClassDeclared("ssd", Targets(("sda",))), facts)} == {"sda"}
+    metadata = {each.name: each for each in (SPINNING, VIRTUAL)}
+    assert {*declared_classes(ClassDeclared("ssd"), metadata)} == {"vda"}
+    assert {*declared_classes(ClassDeclared("ssd", Targets(("sda",))), metadata)} == {"sda"}
 
 
 @pytest.mark.parametrize(
@@ -105,9 +105,9 @@ def test_a_class_is_for_the_disks_that_cannot_be_identified_or_for_those_that_ar
         ([SPINNING], "spinning"),
         ([SPINNING._replace(rotational=False)], "ssd"),
         ([SPINNING._replace(model="Virtual disk", rotational=False)], "unknown"),
-        ([DeviceFacts("sda1", "partition", members=("sda",)), SPINNING], "spinning"),
-        ([DeviceFacts("dm-0", "stacked", members=("nvme0n1",)), NVME], "unknown"),
-        ([DeviceFacts("md0", "stacked", members=("nvme1n1", "sda")), CLOUD, SPINNING], "spinning"),
+        ([DeviceMetadata("sda1", "partition", members=("sda",)), SPINNING], "spinning"),
+        ([DeviceMetadata("dm-0", "stacked", members=("nvme0n1",)), NVME], "unknown"),
+        ([DeviceMetadata("md0", "stacked", members=("nvme1n1", "sda")), CLOUD, SPINNING], "spinning"),
     ],
 )
 def test_the_class_comes_from_sysfs(devices, name):
@@ -139,8 +139,8 @@ def test_a_slow_decline_under_load_does_not_drag_the_spell_along():
 
 def test_a_loaded_spell_of_cached_reads_does_not_make_normal_work_slow():
     rig = Rig()
-    for seconds, wait_ms in ((60, 5), (60, 0.25), (10, 5)):
-        rig.run(seconds, reads=round(4000 / wait_ms), read_ms=wait_ms)
+    for seconds, latency_ms in ((60, 5), (60, 0.25), (10, 5)):
+        rig.run(seconds, reads=round(4000 / latency_ms), read_ms=latency_ms)
     assert verdict(rig) == ("ok", None)
 
 
@@ -183,10 +183,14 @@ def test_only_a_disk_with_like_work_is_a_peer(other, expected):
 
 
 def test_flash_is_no_peer_of_the_spinning_disk_that_it_mirrors():
-    facts = (SPINNING, NVME, DeviceFacts("md0", "stacked", model="raid1", members=("sda", "nvme0n1"), passes_on=True))
+    metadata = (
+        SPINNING,
+        NVME,
+        DeviceMetadata("md0", "stacked", model="raid1", members=("sda", "nvme0n1"), passes_on=True),
+    )
     rig, platter = Rig("sda", "nvme0n1", "md0"), {"writes": 80, "write_ms": 9}
     run_together(
-        rig, 9, {"sda": platter, "md0": platter, "nvme0n1": {"writes": 80, "write_ms": 0.1}}, [DevicesSeen(facts)]
+        rig, 9, {"sda": platter, "md0": platter, "nvme0n1": {"writes": 80, "write_ms": 0.1}}, [DevicesSeen(metadata)]
     )
     assert verdict(rig) == ("ok", None)
 
@@ -234,10 +238,10 @@ def test_reads_that_are_well_do_not_speak_for_writes_that_do_the_waiting():
     assert last_line(rig)["verdict"].startswith("sda: writes wait 50ms")
 
 
-@pytest.mark.parametrize(("wait_ms", "state"), [(2, "ok"), (20, "unknown")])
-def test_a_baseline_learned_in_this_run_proves_no_health(wait_ms, state):
+@pytest.mark.parametrize(("latency_ms", "state"), [(2, "ok"), (20, "unknown")])
+def test_a_baseline_learned_in_this_run_proves_no_health(latency_ms, state):
     rig = Rig()
-    assert rig.run(60, reads=900 // wait_ms, read_ms=wait_ms)[-1].read.baseline.source == "learned"
+    assert rig.run(60, reads=900 // latency_ms, read_ms=latency_ms)[-1].read.baseline.source == "learned"
     assert verdict(rig) == (state, None)
 
 
@@ -254,10 +258,10 @@ def test_long_waits_that_harm_nobody_are_no_alarm_and_no_all_clear(work):
     assert last_line(rig)["verdict"].startswith("No alarm: ")
 
 
-def story(facts, *phases, past=None):
-    rig = Rig(facts.name, past=past)
+def story(metadata, *phases, past=None):
+    rig = Rig(metadata.name, past=past)
     for seconds, work in phases:
-        rig.run(seconds, facts.name, events=[DevicesSeen((facts,))], **work)
+        rig.run(seconds, metadata.name, events=[DevicesSeen((metadata,))], **work)
     return rig
 
 
@@ -266,7 +270,7 @@ FAN_OUT = {"reads": 40, "in_flight": 0}
 
 
 @pytest.mark.parametrize(
-    ("facts", "before", "after", "state"),
+    ("metadata", "before", "after", "state"),
     [
         (VIRTUAL, {**STREAM, "reads": 40, "read_ms": 0.3}, {**STREAM, "reads": 16, "read_ms": 90}, "saturated"),
         (NVME, {**FAN_OUT, "read_ms": 0.45, "busy_ms": 3}, {**FAN_OUT, "read_ms": 45, "busy_ms": 200}, "slow"),
@@ -286,16 +290,16 @@ FAN_OUT = {"reads": 40, "in_flight": 0}
         "some requests hang beside a deep queue",
     ],
 )
-def test_after_a_change_it_is_not_cleared(facts, before, after, state):
-    line = last_line(story(facts, (20, before), (20, after)))
+def test_after_a_change_it_is_not_cleared(metadata, before, after, state):
+    line = last_line(story(metadata, (20, before), (20, after)))
     assert line["state"] == state
     assert not line["verdict"].startswith((ALL_CLEAR, "No disk has got worse"))
 
 
-@pytest.mark.parametrize(("since_boot_ms", "wait_ms"), [(25, 70), (9, 24), (4.5, 4.5)])
-def test_an_average_since_boot_that_no_such_device_has_proves_nothing(since_boot_ms, wait_ms):
+@pytest.mark.parametrize(("since_boot_ms", "latency_ms"), [(25, 70), (9, 24), (4.5, 4.5)])
+def test_an_average_since_boot_that_no_such_device_has_proves_nothing(since_boot_ms, latency_ms):
     past = {"reads": 100_000, "read_ms": since_boot_ms, "busy_ms": 100_000 * since_boot_ms, "in_flight": 0}
-    rig = story(NVME, (30, {"reads": 900 // wait_ms, "read_ms": wait_ms}), past=past)
+    rig = story(NVME, (30, {"reads": 900 // latency_ms, "read_ms": latency_ms}), past=past)
     assert not last_line(rig)["verdict"].startswith(ALL_CLEAR)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from iotop_sat.data.frames import Activity, Interval, SystemLoad
+from iotop_sat.data.samples import Delta, Interval, SystemLoad
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
@@ -15,7 +15,7 @@ def reads(iops, latency_ms, seconds):
     count, total_ms = iops * seconds, iops * seconds * latency_ms
     sizes = {"read_bytes": 4096 * count, "write_bytes": 0, "total_bytes": 4096 * count}
     times = {"read_ms": total_ms, "write_ms": 0, "weighted_ms": total_ms, "busy_ms": min(total_ms, 1000 * seconds)}
-    return Activity(count, total_ms, reads=count, writes=0, **sizes, **times)
+    return Delta(count, total_ms, reads=count, writes=0, **sizes, **times)
 
 
 def reviewed(minutes, work_at, names=tuple(f"nvme{number}n1" for number in range(12)), seconds=60):

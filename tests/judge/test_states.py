@@ -144,7 +144,7 @@ def test_a_cgroup_at_its_limit_throttles_an_idle_looking_disk(rig):
 
 
 def test_a_flat_rate_under_a_growing_queue_is_named_as_a_ceiling(rig):
-    readings = [rig.run(1, reads=3000, read_ms=wait_ms)[0] for wait_ms in (8, 10, 14, 18, 24, 30)]
+    readings = [rig.run(1, reads=3000, read_ms=latency_ms)[0] for latency_ms in (8, 10, 14, 18, 24, 30)]
     assert "ceiling of 3.0k IOPS" in reason(readings[-1])
     assert "ceiling of 3.0k" not in reason(rig.run(6, **DEEP)[-1])
 

@@ -19,11 +19,11 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("image", images)
 
 
-def _save(test, frames, server):
+def _save(test, samples, server):
     name = test.name.removeprefix("test_").replace("[", "_").replace("-", "_").rstrip("]")
     words = [word for word in name.split("_") if word not in RELEASES]
-    truth = entries.truth_of(f"In the lab: {' '.join(words)}.", server.phases, server.victims, frames)
-    entries.save("_".join(["lab", *words]), frames, truth)
+    truth = entries.truth_of(f"In the lab: {' '.join(words)}.", server.phases, server.victims, samples)
+    entries.save("_".join(["lab", *words]), samples, truth)
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def server_with(image, tmp_path, request):
             recording = server.recording()
         (tmp_path / "watch.iosat").write_bytes(recording)
         if recording and server.phases and request.config.getoption("--save-corpus"):
-            _save(request.node, entries.frames_in(recording), server)
+            _save(request.node, entries.samples_in(recording), server)
         assert not server.misses
 
     yield server_with

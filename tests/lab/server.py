@@ -71,13 +71,13 @@ class Server:
     def name_of(self, path):
         return self.sh(f"stat -Lc %Hr:%Lr {path} | xargs -I@ realpath /sys/dev/block/@").rpartition("/")[2]
 
-    def throttle(self, disk, iops=0, bytes_s=0, **more):
+    def throttle(self, disk, iops=0, bytes_per_s=0, **more):
         """With no figure, the limit is lifted."""
         unset = dict.fromkeys(("iops_rd", "iops_wr", "bps_rd", "bps_wr"), 0)
-        self.qmp("block_set_io_throttle", device=disk, iops=iops, bps=bytes_s, **unset, **more)
+        self.qmp("block_set_io_throttle", device=disk, iops=iops, bps=bytes_per_s, **unset, **more)
 
     def stall(self, disk):
-        self.throttle(disk, bytes_s=1)
+        self.throttle(disk, bytes_per_s=1)
 
     def ext4(self, device, mount="/data", file_mib=16):
         """With a file called `f`."""

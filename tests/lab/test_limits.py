@@ -94,7 +94,7 @@ def test_a_volume_at_its_quota(server_with):
         server.sh(f"until read reads writes </sys/block/{disk}/inflight && [ $reads -gt 24 ]; do sleep 0.3; done")
         server.expect({"saturated", "slow"}, disk, cause="quota", text="ceiling of 100 IOPS")
         server.unload("app")
-        server.throttle("a", bytes_s=10 << 20)
+        server.throttle("a", bytes_per_s=10 << 20)
         server.expect_calm(2, after=5)
         server.load("scan", f"/dev/{disk}", "read", "--bs=512k --iodepth=8")
         server.expect({"saturated", "slow"}, disk, cause={"quota", "process"}, text="ceiling of 10M/s")

@@ -41,7 +41,10 @@ def test_a_log_with_no_stamps_has_no_time():
 
 def test_a_combined_await_still_gets_a_multiple():
     rows = [(100, 0.5, 5)] * 2 + [(800, 16, 20)]
-    lines = (f"10:{10 * n:02}:00 sda {tps} 400 400 0 4 {queue} {ms} 50\n" for n, (tps, queue, ms) in enumerate(rows, 1))
+    lines = (
+        f"10:{10 * n:02}:00 sda {tps} 400 400 0 4 {queue_depth} {ms} 50\n"
+        for n, (tps, queue_depth, ms) in enumerate(rows, 1)
+    )
     last = sda(BANNER + "10:00:00 DEV tps rkB/s wkB/s dkB/s areq-sz aqu-sz await %util\n" + "".join(lines))[-1]
     assert (last["saturation"], last["r_await_ms"], last["state"]) == (4, None, "saturated")
 

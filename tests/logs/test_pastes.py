@@ -46,7 +46,8 @@ def figures_of(lines, device):
         raise reader.nothing_usable()
     readings = (each.readings[device] for each in snapshots if device in each.readings)
     figures = [
-        (each.iops, each.known_bytes_s, each.queue, each.util_pct, each.main_direction.await_ms) for each in readings
+        (each.iops, each.known_bytes_per_s, each.queue_depth, each.util_pct, each.main_direction.await_ms)
+        for each in readings
     ]
     return [[value and round(value, 4) for value in row] for row in figures], reader.remarks()
 

@@ -4,33 +4,33 @@ from hypothesis import strategies as st
 
 from iotop_sat.base.histogram import BUCKETS, Histogram, bucket_of, lower_edge_ms
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Counters, Frame, SystemCounters
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Counters, Sample, SystemCounters
 from iotop_sat.judge.states import State
-from iotop_sat.measure.rates import WRAP, Differ, activity_between, system_load
+from iotop_sat.measure.rates import WRAP, DeltaCalculator, delta_between, system_load
 from tests.support.synthetic import Rig
 
 ZERO = Counters(*[0] * 17)
 
 
 @given(st.integers(1, 100_000), st.integers(1, 100_000))
-def test_a_millisecond_counter_wraps_wherever_it_stands(short_of_wrap, waited_ms):
+def test_a_millisecond_counter_wraps_wherever_it_stands(short_of_wrap, total_latency_ms):
     old = ZERO._replace(reads=5, read_ms=WRAP - short_of_wrap, busy_ms=1)
-    new = old._replace(reads=15, read_ms=(old.read_ms + waited_ms) % WRAP)
-    assert activity_between(old, new, 1).read_ms == waited_ms
+    new = old._replace(reads=15, read_ms=(old.read_ms + total_latency_ms) % WRAP)
+    assert delta_between(old, new, 1).read_ms == total_latency_ms
 
 
 def test_a_fall_from_beyond_32_bits_is_a_reset():
-    assert activity_between(ZERO._replace(reads=WRAP + 5), ZERO._replace(reads=7), 1) is None
+    assert delta_between(ZERO._replace(reads=WRAP + 5), ZERO._replace(reads=7), 1) is None
 
 
 def test_an_absurd_rise_is_unknown():
-    assert activity_between(ZERO, ZERO._replace(reads=10**15), 1) is None
+    assert delta_between(ZERO, ZERO._replace(reads=10**15), 1) is None
 
 
 def test_a_frame_out_of_order_is_dropped_and_a_clock_that_steps_back_is_followed():
-    differ = Differ()
-    intervals = [differ.interval_to(Frame(at_s, at_s, {})) for at_s in (100, 102, 101, 103, 50, 51, 52)]
+    differ = DeltaCalculator()
+    intervals = [differ.interval_to(Sample(at_s, at_s, {})) for at_s in (100, 102, 101, 103, 50, 51, 52)]
     assert [interval and interval.elapsed_s for interval in intervals] == [None, 2, None, 1, None, None, 1]
 
 
@@ -49,13 +49,13 @@ def test_a_stacked_request_counts_once_in_the_io_load():
 
 def test_a_new_disk_under_an_old_name_starts_afresh():
     rig = Rig()
-    assert rig.run(5, events=[DevicesSeen((DeviceFacts("sda", diskseq=1),))], reads=200, read_ms=1)[-1].read.baseline
-    later = rig.run(6, events=[DevicesSeen((DeviceFacts("sda", diskseq=2),))], reads=100, read_ms=9)[-1]
+    assert rig.run(5, events=[DevicesSeen((DeviceMetadata("sda", diskseq=1),))], reads=200, read_ms=1)[-1].read.baseline
+    later = rig.run(6, events=[DevicesSeen((DeviceMetadata("sda", diskseq=2),))], reads=100, read_ms=9)[-1]
     assert (later.problems, later.read.baseline.await_ms) == ((), pytest.approx(9))
 
 
 def test_a_device_with_accounting_off_is_not_called_idle():
-    reading = Rig().run(1, events=[DevicesSeen((DeviceFacts("sda", accounted=False),))])[0]
+    reading = Rig().run(1, events=[DevicesSeen((DeviceMetadata("sda", accounted=False),))])[0]
     assert reading.state is State.UNKNOWN
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.baselines import Baseline
-from iotop_sat.data.frames import Traced
+from iotop_sat.data.samples import Traced
 from iotop_sat.measure.tail import Slice, condense, estimate
 from iotop_sat.render.timeline import describe_entry
 from tests.support.synthetic import Rig

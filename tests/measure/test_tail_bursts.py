@@ -47,8 +47,8 @@ def simulated_reads(jobs, slots, service_ms, jitter):
 def booked(reads, window_ms):
     """The (requests, ms) of each window, in whole milliseconds as the kernel books them."""
     waits = [[] for _ in range(1000 * SECONDS // window_ms)]
-    for end_ms, wait_ms in reads:
-        waits[int(end_ms // window_ms)].append(wait_ms)
+    for end_ms, latency_ms in reads:
+        waits[int(end_ms // window_ms)].append(latency_ms)
     totals = [0, *map(int, itertools.accumulate(map(sum, waits)))]
     return [(len(each), after - before) for each, before, after in zip(waits, totals, totals[1:])]
 
@@ -61,7 +61,7 @@ def estimate_over_truth(jobs, slots, service_ms, jitter, window_ms):
         part = windows[second * per_second : (second + 1) * per_second]
         slices.append(Slice(second, *map(sum, zip(*part)), condense(part, window_ms).spread))
     tail = estimate(slices, Baseline("read", service_ms, 4096, "captured", 1000))
-    return tail.p95_ms / statistics.quantiles([wait_ms for _, wait_ms in reads], n=20)[-1]
+    return tail.p95_ms / statistics.quantiles([latency_ms for _, latency_ms in reads], n=20)[-1]
 
 
 LOADS = {  # jobs, slots, service time

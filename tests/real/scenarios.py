@@ -109,7 +109,7 @@ def healthy_never_quiet(stage):
 @scenario()
 def healthy_stream(stage):
     """One reader streams 1 MiB requests from a 200 MB/s disk, after a spell of small reads."""
-    stage.behave(megabytes_s=200)
+    stage.behave(megabytes_per_s=200)
     small = stage.program("api", "reads", rate=40)
     stage.watch()
     stage.healthy()
@@ -121,7 +121,7 @@ def healthy_stream(stage):
 @scenario(slots=1)
 def healthy_hard_disk(stage):
     """A disk that takes 8 ms for each request, one at a time, serves 30 reads a second. Its class is unknown."""
-    stage.behave(read_ms=8, write_ms=8, flush_ms=12, megabytes_s=150)
+    stage.behave(read_ms=8, write_ms=8, flush_ms=12, megabytes_per_s=150)
     stage.program("api", "reads", rate=30)
     stage.arrive_late(provable=False)
 
@@ -129,7 +129,7 @@ def healthy_hard_disk(stage):
 @scenario()
 def healthy_writeback(stage):
     """A 6 MB file is written through the page cache every three seconds, beside a light reader."""
-    stage.behave(megabytes_s=200)
+    stage.behave(megabytes_per_s=200)
     stage.program("api", "reads", rate=25)
     stage.start("sh", "-c", "while sleep 3; do dd if=/dev/zero of=out bs=1M count=6 conv=fsync; done")
     stage.arrive_late(seconds=30)
@@ -231,7 +231,7 @@ def saturated_late(stage):
 @scenario("captured", "unprepared")
 def backup_beside_wal(stage, preparation):
     """A backup writes at a depth of 48 beside a program that calls fdatasync after each write, and then ends."""
-    stage.behave(read_ms=5, write_ms=5, flush_ms=5, megabytes_s=0)
+    stage.behave(read_ms=5, write_ms=5, flush_ms=5, megabytes_per_s=0)
     if preparation == "captured":
         capture_baseline(stage)
     stage.sh("dd if=/dev/zero of=wal bs=1M count=8 oflag=direct")
@@ -257,7 +257,7 @@ def larger_writes(stage):
 def buffered_writer(stage, trace=True):
     """dd writes 900 MB through the page cache and calls fsync, beside SQLite."""
     beside_a_shop(stage, "commits", trace)
-    stage.behave(megabytes_s=36)
+    stage.behave(megabytes_per_s=36)
     stage.start("dd", "if=/dev/zero", "of=dump", "bs=1M", "count=900", "conv=fsync")
     stage.incident(*HURT, culprit="dd")
 
@@ -272,7 +272,7 @@ def buffered_writer_untraced(stage):
 def writer_has_gone(stage):
     """head dirties 300 MB and exits. The pages are then written back, beside SQLite."""
     beside_a_shop(stage, "commits")
-    stage.behave(megabytes_s=12)
+    stage.behave(megabytes_per_s=12)
     stage.start("sh", "-c", "head -c 300M /dev/zero >dump; exec sync -f .")
     stage.incident(*HURT, culprit="head", cause="writeback")
 
@@ -331,7 +331,7 @@ def postgres_beside(stage, work):
         if work != "checkpoint":
             database.run("psql", "-c", "checkpoint")
         stage.sh("sync -f .")
-        stage.behave(megabytes_s=12)
+        stage.behave(megabytes_per_s=12)
         database.start("pgbench", "--client=8", "--time=600")
         time.sleep(2)
         stage.watch()

@@ -23,7 +23,7 @@ def stage():
 
 @pytest.mark.selected
 def test_the_screen_names_the_culprit_and_the_victim_unasked_and_leaves_a_summary(stage):
-    stage.behave(read_ms=5, write_ms=5, flush_ms=5, megabytes_s=0)
+    stage.behave(read_ms=5, write_ms=5, flush_ms=5, megabytes_per_s=0)
     stage.sh("dd if=/dev/zero of=wal bs=1M count=8 oflag=direct")
     fio(stage, "walwriter", "--rw=randwrite --ioengine=psync --fdatasync=1", file="wal")
     with Terminal([*IOSAT, stage.disk.name]) as terminal:

@@ -26,11 +26,11 @@ def test_scenario(name, pytestconfig):
         play(stage, *arguments)
         stage.stop_watching()
         recording, shown = stage.recording.read_bytes(), stage.samples()
-    frames = entries.only_the_stage(entries.frames_in(recording))
-    truth = entries.truth_of(" ".join(play.__doc__.split()), stage.phases, VICTIMS, frames)
+    samples = entries.only_the_stage(entries.samples_in(recording))
+    truth = entries.truth_of(" ".join(play.__doc__.split()), stage.phases, VICTIMS, samples)
     if pytestconfig.getoption("--save-corpus"):
-        entries.save(name, frames, truth)
-    assert score(frames, truth).faults == []
+        entries.save(name, samples, truth)
+    assert score(samples, truth).faults == []
 
     def verdicts(samples):
         return [json.dumps(sample["problems"]) for sample in samples]

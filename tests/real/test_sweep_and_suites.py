@@ -12,7 +12,7 @@ from iotop_sat.bench.suites.result_file import read_result
 from iotop_sat.bench.sweep.run import SweepPlan, run_sweep
 from iotop_sat.bench.target import find_load_target
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from tests.support.needs import need_programs, need_slow_disk
 from tests.support.running import eventually, iosat, refusal, scratch_files, started
 from tests.support.slowdisk import slow_disk
@@ -80,7 +80,7 @@ def test_a_sweep_that_was_started_from_a_thread_stops_at_once(disk):
     """As the screen starts it."""
 
     def start_and_stop():
-        plan = SweepPlan(find_load_target(disk.name, Survey.taken(Roots())), (4,), 60, 1 << 20, force=True)
+        plan = SweepPlan(find_load_target(disk.name, Topology.taken(Roots())), (4,), 60, 1 << 20, force=True)
         with contextlib.closing(run_sweep(plan)) as updates:
             deep = (update for update in updates if update.doing.startswith("depth"))
             return len(list(itertools.islice(deep, 10)))

@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
 from iotop_sat.data.events import DevicesSeen, Note
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.scope import Scope
 from iotop_sat.render import text
 from iotop_sat.render.scales import Linear, Logarithmic, rounded_up
 from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.ui.controller import Controller
-from iotop_sat.ui.paint import Painter, Row
+from iotop_sat.ui.paint import PaintedRow, Painter
 from tests.screen.conftest import Stepped, incident, source_of, text_of
 from tests.support.synthetic import Rig
 
@@ -68,7 +68,7 @@ def test_both_awaits_have_a_chart_while_both_work():
 
 def test_a_long_mount_is_whole_at_120_columns():
     rig, mount = Rig("nvme0n1"), "/var/lib/postgresql/16/main/pg_wal"
-    rig.run(4, "nvme0n1", events=[DevicesSeen((DeviceFacts("nvme0n1", mounts=(mount,)),))], reads=100, read_ms=1)
+    rig.run(4, "nvme0n1", events=[DevicesSeen((DeviceMetadata("nvme0n1", mounts=(mount,)),))], reads=100, read_ms=1)
     assert f">nvme0n1 {mount} " in screen_of(source_of(rig), 120, 40)
 
 
@@ -112,10 +112,10 @@ def test_the_curve_is_flat_and_then_rises():
     assert rows[now].index("█") > rows[baseline].rindex("●")
 
 
-waits_ms = st.floats(0.001, 100_000)
+latencies_ms = st.floats(0.001, 100_000)
 
 
-@given(st.none() | waits_ms, st.lists(waits_ms, min_size=1, max_size=9), st.integers(3, 40))
+@given(st.none() | latencies_ms, st.lists(latencies_ms, min_size=1, max_size=9), st.integers(3, 40))
 def test_a_wait_is_drawn_where_the_marks_say_and_the_longest_fits(usual_ms, values_ms, rows):
     scale = Logarithmic.around(usual_ms, values_ms, rows)
     assert scale.heights(list(scale.marks.values())) == pytest.approx([row + 0.5 for row in scale.marks])
@@ -139,7 +139,7 @@ lines = st.lists(
 def test_painting_the_changes_leaves_what_painting_the_whole_row_does(old, new):
     def cells_after(*steps):
         screen, painter = pyte.Screen(16, 1), Painter(ascii_only=False, colour=True)
-        rows = [Row(line, 16, ascii_only=False) for line in ([("?" * 16, text.GOOD)], *steps)]
+        rows = [PaintedRow(line, 16, ascii_only=False) for line in ([("?" * 16, text.GOOD)], *steps)]
         pyte.Stream(screen).feed("".join(painter.changes(*pair, 0, 16) for pair in zip(rows, rows[1:])))
         return [screen.buffer[0][x] for x in range(16)]
 

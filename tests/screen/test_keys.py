@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.processes import ProcessIo, ProcessScan
 from iotop_sat.history.store import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.render.text import width_of
@@ -181,11 +181,11 @@ async def test_hostile_names_stay_text():
     rig.run(
         4,
         name,
-        events=[DevicesSeen((DeviceFacts(name, label=name, model=name, mounts=(name,)),))],
+        events=[DevicesSeen((DeviceMetadata(name, label=name, model=name, mounts=(name,)),))],
         reads=200,
         read_ms=5,
     )
-    rig.run(4, name, events=[WhoScanned((process,))], reads=800, read_ms=40)
+    rig.run(4, name, events=[ProcessScan((process,))], reads=800, read_ms=40)
     async with shown(source_of(rig), (120, 40)) as screen:
         for key in ("escape", "w", "e", "l", "c"):
             text = await screen.after(key)

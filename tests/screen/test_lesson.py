@@ -82,7 +82,7 @@ def test_the_tail_has_grown_as_soon_as_its_caption_says_so():
     teacher = Teacher("tail")
     teacher.after("enter", "enter")
     first, _, last = teacher.source.slide().results
-    assert last.p95_ms / first.p95_ms > 1.5 * last.wait_ms / first.wait_ms > 4.5
+    assert last.p95_ms / first.p95_ms > 1.5 * last.latency_ms / first.latency_ms > 4.5
 
 
 def test_no_key_spoils_a_quiz_question():

@@ -11,9 +11,9 @@ import pytest
 from iotop_sat.base.errors import IosatError
 from iotop_sat.bench.suites.result_file import read_result
 from iotop_sat.data.events import Gap
-from iotop_sat.data.frames import Frame, Spread, Spreads
 from iotop_sat.data.health import LimitUse
-from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.processes import ProcessIo, ProcessScan
+from iotop_sat.data.samples import Sample, Spread, Spreads
 from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.sources.demo.source import DemoSource
 from iotop_sat.storage.recording.decoder import Decoder
@@ -27,7 +27,7 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def decoded(lines):
-    return list(Decoder().frames(line.decode() for line in lines))
+    return list(Decoder().samples(line.decode() for line in lines))
 
 
 def test_version_1_opens_whole():
@@ -46,29 +46,29 @@ def test_version_1_of_suite_results_opens_whole():
 
 
 def test_every_kind_of_content_survives():
-    source, frames = DemoSource([*SCENARIOS["fsync"], *SCENARIOS["tail"]]), []
-    source.sampled = lambda frame, snapshot: frames.append(frame)
+    source, samples = DemoSource([*SCENARIOS["fsync"], *SCENARIOS["tail"]]), []
+    source.sampled = lambda sample, snapshot: samples.append(sample)
     list(source.play())
     spreads = {"sda": Spreads(Spread(((5, 40, 2),), 0.3, True), None)}
-    frames.append(Frame(999, 999, {}, records={"limits": (LimitUse("sda", "/a", "wbps", 9, 9),)}, spreads=spreads))
-    for before, after in zip(frames, decoded(map(Encoder().line, frames))):
-        scans = [event for event in before.events if isinstance(event, WhoScanned)]
+    samples.append(Sample(999, 999, {}, records={"limits": (LimitUse("sda", "/a", "wbps", 9, 9),)}, spreads=spreads))
+    for before, after in zip(samples, decoded(map(Encoder().line, samples))):
+        scans = [event for event in before.events if isinstance(event, ProcessScan)]
         assert after._replace(events=()) == before._replace(events=())
-        assert [event for event in after.events if not isinstance(event, WhoScanned)] == [
+        assert [event for event in after.events if not isinstance(event, ProcessScan)] == [
             e for e in before.events if e not in scans
         ]
 
 
 def test_command_lines_are_not_recorded():
     processes = (ProcessIo(1, "mysql", command="mysql -psecret"),)
-    scan = WhoScanned(processes, brief=processes)
-    assert b"secret" not in Encoder().line(Frame(0, 0, {}, events=(scan,)))
+    scan = ProcessScan(processes, brief=processes)
+    assert b"secret" not in Encoder().line(Sample(0, 0, {}, events=(scan,)))
 
 
 def test_a_lost_line_is_a_gap_and_not_a_wrong_rate():
     rig = Rig()
     rig.run(6, reads=100, read_ms=1)
-    lines = list(map(Encoder().line, rig.frames))
+    lines = list(map(Encoder().line, rig.samples))
     lines[3] = b"garbage\n"
     samples = replayed(HEADER + b"".join(lines))
     assert [by_name(sample)["sda"]["r_iops"] for sample in samples] == [100] * 4
@@ -89,7 +89,7 @@ def test_frames_that_a_blocked_writer_cannot_take_become_a_marked_gap(tmp_path):
         for second in seconds:
             for number in range(50):
                 disks.work(f"vol{number}x", reads=chance.randint(90, 110), read_ms=1)
-            recorder.add(Frame(second, second, disks.counters()))
+            recorder.add(Sample(second, second, disks.counters()))
 
     os.kill(writer, signal.SIGSTOP)
     add(range(200))
@@ -98,9 +98,9 @@ def test_frames_that_a_blocked_writer_cannot_take_become_a_marked_gap(tmp_path):
         time.sleep(0.01)  # for the writer to catch up
         add([second])
     loss = recorder.close()
-    frames = decoded(gzip.decompress(path.read_bytes()).splitlines()[1:])
-    dropped = sum(event.frames for frame in frames for event in frame.events if isinstance(event, Gap))
+    samples = decoded(gzip.decompress(path.read_bytes()).splitlines()[1:])
+    dropped = sum(event.samples for sample in samples for event in sample.events if isinstance(event, Gap))
     assert dropped > 100
-    assert loss.words.startswith(f"{300 - len(frames)} of 299 intervals are missing")
-    assert len(frames) + dropped == frames[-1].monotonic_s + 1
+    assert loss.words.startswith(f"{300 - len(samples)} of 299 intervals are missing")
+    assert len(samples) + dropped == samples[-1].monotonic_s + 1
     assert all(90 <= by_name(sample)["vol0x"]["r_iops"] <= 110 for sample in replayed(path.read_bytes()))

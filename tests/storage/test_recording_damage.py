@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from iotop_sat.data.events import Event, Note
-from iotop_sat.data.frames import SystemCounters
+from iotop_sat.data.samples import SystemCounters
 from iotop_sat.data.targets import Targets
 from iotop_sat.storage.recording.encoder import Encoder
 from iotop_sat.storage.recording.format import EVENT_TYPES, HEADER
@@ -18,24 +18,24 @@ from tests.support.synthetic import Rig
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
-def version_1(frames):
+def version_1(samples):
     """As release 0.1.0 wrote it: gauges as differences too, and only the devices that changed."""
     lines, last, system = [b'{"format": "iosat-recording", "version": 1}\n'], {}, [0] * 6
-    for number, frame in enumerate(frames):
+    for number, sample in enumerate(samples):
         changes = {
             name: [new - old for new, old in zip(counters, last.get(name, [0] * 17))]
-            for name, counters in frame.counters.items()
+            for name, counters in sample.counters.items()
             if counters != last.get(name)
         }
-        moved = [None if new is None else new - (old or 0) for new, old in zip(frame.system, system)]
-        line = {"n": number, "t": [frame.monotonic_s, frame.wall_s], "c": changes, "s": moved}
+        moved = [None if new is None else new - (old or 0) for new, old in zip(sample.system, system)]
+        line = {"n": number, "t": [sample.monotonic_s, sample.wall_s], "c": changes, "s": moved}
         lines.append(json.dumps(line).encode() + b"\n")
-        last, system = frame.counters, frame.system
+        last, system = sample.counters, sample.system
     return lines
 
 
-def version_2(frames):
-    return [HEADER, *map(Encoder().line, frames)]
+def version_2(samples):
+    return [HEADER, *map(Encoder().line, samples)]
 
 
 def busy_then_idle_then_hung():
@@ -44,7 +44,7 @@ def busy_then_idle_then_hung():
         rig.work(**work)
         rig.tick(system=SystemCounters(blocked_tasks=4 if work.get("reads") == 800 else 0))
     rig.run(4, in_flight=3)
-    return rig.frames
+    return rig.samples
 
 
 @pytest.mark.parametrize("version", [version_1, version_2])
@@ -68,7 +68,7 @@ def test_a_gauge_after_a_lost_line_is_right_or_unknown(version, blocked):
 def test_version_2_keeps_a_stall_through_a_lost_line():
     rig = Rig()
     rig.run(8, in_flight=5, busy_ms=0)  # as on Linux 5.10, where nothing at all moves
-    lines = version_2(rig.frames)
+    lines = version_2(rig.samples)
     del lines[2]
     assert replayed(b"".join(lines))[-1]["state"] == "stalled"
 
@@ -80,7 +80,7 @@ def test_every_event_has_a_stored_tag():
 def test_unknown_records_are_counted_and_reported_and_the_rest_is_read(tmp_path):
     rig = Rig()
     rig.run(3, events=[Note("kept")], reads=100, read_ms=1)
-    lines = [json.loads(line) for line in version_2(rig.frames)]
+    lines = [json.loads(line) for line in version_2(rig.samples)]
     lines[2]["events"].append({"Eclipse": {"total": True}})
     lines[3]["records"] = lines[4]["records"] = {"moon": [1]}
     (tmp_path / "r").write_text("".join(json.dumps(line) + "\n" for line in lines))
@@ -95,7 +95,7 @@ def two_disks_with(*events):
     for second in range(3):
         rig.work("sdb", in_flight=9)
         rig.tick(events=() if second else events)
-    return b"".join(version_2(rig.frames))
+    return b"".join(version_2(rig.samples))
 
 
 def test_a_replay_follows_the_recorded_targets_unless_told_to_show_all(tmp_path):

@@ -67,20 +67,20 @@ def assert_holds(found, wanted, where):
 
 def test_a_recording_decodes_whole():
     lines = gzip.decompress(RECORDING.read_bytes()).decode().splitlines()
-    frames = plain(list(Decoder().frames(lines)))
+    samples = plain(list(Decoder().samples(lines)))
     wanted = expected("recording-v1-complete.records.json")
-    assert_holds(frames, wanted, "frames")
+    assert_holds(samples, wanted, "frames")
     # Devices are keys too, and one that has gone must not pass as an addition.
-    assert [set(frame["counters"]) for frame in frames] == [set(frame["counters"]) for frame in wanted]
+    assert [set(sample["counters"]) for sample in samples] == [set(sample["counters"]) for sample in wanted]
 
 
 def test_version_2_decodes_whole():
     """Its sample holds the frames of version 1's, and the targets."""
     lines = gzip.decompress((SAMPLES / "recording-v2-complete.iosat").read_bytes()).decode().splitlines()
-    frames = plain(list(Decoder().frames(lines)))
+    samples = plain(list(Decoder().samples(lines)))
     assert json.loads(lines[0])["version"] == 2
-    assert frames[0]["events"].pop() == {"Targets": {"devices": ["sda"], "globs": ["nvme*"]}}
-    assert_holds(frames, expected("recording-v1-complete.records.json"), "frames")
+    assert samples[0]["events"].pop() == {"Targets": {"devices": ["sda"], "globs": ["nvme*"]}}
+    assert_holds(samples, expected("recording-v1-complete.records.json"), "frames")
 
 
 def test_version_2_keeps_who_did_what():
@@ -95,8 +95,8 @@ def test_version_2_keeps_who_did_what():
 
 def test_version_2_keeps_what_is_beyond_the_counters():
     lines = gzip.decompress((SAMPLES / "recording-v2-health.iosat").read_bytes()).decode().splitlines()
-    (frame,) = plain(list(Decoder().frames(lines)))
-    assert_holds(frame, expected("recording-v2-health.records.json"), "frame")
+    (sample,) = plain(list(Decoder().samples(lines)))
+    assert_holds(sample, expected("recording-v2-health.records.json"), "frame")
 
 
 def test_a_recording_replays_to_the_same_figures():

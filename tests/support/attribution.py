@@ -6,7 +6,7 @@ import sys
 
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.tracer import Tracer
 from iotop_sat.measure.usage import Usage
 
@@ -39,7 +39,7 @@ def do(name, deed, folder):
 
 class Trace:
     def __init__(self):
-        self.tracer, self.failures = Tracer(Survey.taken(Roots())), []
+        self.tracer, self.failures = Tracer(Topology.taken(Roots())), []
         self.take()
 
     def take(self):
@@ -68,7 +68,7 @@ def is_charged(folder, device):
         return Usage([use for use in uses if wanted.items() <= use._asdict().items()])
 
     return {
-        "a writer that has exited": usage(name="writer", pid=writer, file=dump, writeback=True).bytes_s == 4 << 20,
+        "a writer that has exited": usage(name="writer", pid=writer, file=dump, writeback=True).bytes_per_s == 4 << 20,
         "direct reads": usage(name="reader", pid=reader, file=dump, operation="read").rate == 20,
         "brief processes": usage(name="brief", parent="parent", pid=None, operation="read").rate == 6,
         "fdatasync": usage(name="committer", pid=committer, file=log, operation="sync").rate == 9,

@@ -1,6 +1,6 @@
 """Counters for invented disks, kept as the kernel keeps them."""
 
-from iotop_sat.data.frames import Counters, Frame
+from iotop_sat.data.samples import Counters, Sample
 from iotop_sat.judge.engine import Engine
 
 EPOCH_S = 1_700_000_000
@@ -26,15 +26,15 @@ class Disks:
     ):
         """The counts and `busy_ms` are for each second. The latencies are means for one request."""
         totals = self._totals.setdefault(name, dict.fromkeys(Counters._fields, 0.0))
-        waited_ms = reads * read_ms + writes * write_ms
+        total_latency_ms = reads * read_ms + writes * write_ms
         for side, requests, each_ms in (("read", reads, read_ms), ("write", writes, write_ms)):
             totals[f"{side}s"] += seconds * requests
             totals[f"{side}_sectors"] += seconds * requests * size / 512
             totals[f"{side}_ms"] += seconds * requests * each_ms
-        totals["in_flight"] = round(waited_ms / 1000) if in_flight is None else in_flight
-        busy_ms = min(1000, waited_ms or 1000 * bool(in_flight)) if busy_ms is None else busy_ms
+        totals["in_flight"] = round(total_latency_ms / 1000) if in_flight is None else in_flight
+        busy_ms = min(1000, total_latency_ms or 1000 * bool(in_flight)) if busy_ms is None else busy_ms
         totals["busy_ms"] += seconds * busy_ms
-        totals["weighted_ms"] += seconds * (waited_ms + flushes * flush_ms)
+        totals["weighted_ms"] += seconds * (total_latency_ms + flushes * flush_ms)
         totals["flush_ms"] += seconds * flushes * flush_ms
         totals["flushes"] += seconds * flushes
 
@@ -57,16 +57,16 @@ class Rig(Disks):
 
     def __init__(self, *names, past=None):
         super().__init__()
-        self.engine, self.second, self.frames, self.snapshots = Engine(), 0, [], []
+        self.engine, self.second, self.samples, self.snapshots = Engine(), 0, [], []
         for name in names or ("sda",):
             self.work(name, **(past or {}))
         self.tick()
 
-    def tick(self, **frame_fields):
-        frame = Frame(self.second, EPOCH_S + self.second, self.counters(), **frame_fields)
+    def tick(self, **sample_fields):
+        sample = Sample(self.second, EPOCH_S + self.second, self.counters(), **sample_fields)
         self.second += 1
-        self.frames.append(frame)
-        if snapshot := self.engine.feed(frame):
+        self.samples.append(sample)
+        if snapshot := self.engine.feed(sample):
             self.snapshots.append(snapshot)
         return snapshot
 
@@ -80,7 +80,7 @@ class Rig(Disks):
 
     def as_capture(self):
         return "".join(
-            f"TS {frame.wall_s}\n"
-            + "".join(f"8 0 {name} {' '.join(map(str, each))}\n" for name, each in frame.counters.items())
-            for frame in self.frames
+            f"TS {sample.wall_s}\n"
+            + "".join(f"8 0 {name} {' '.join(map(str, each))}\n" for name, each in sample.counters.items())
+            for sample in self.samples
         )

@@ -74,7 +74,7 @@ def nearest_class(mean_ms: float) -> PublishedClass:
     return min(PUBLISHED_CLASSES, key=times_outside)
 
 
-TARGET_COMMITS_S = 1000  # a round figure to size for, when the user names none
+TARGET_COMMITS_PER_S = 1000  # a round figure to size for, when the user names none
 
 
 def connections_needed(mean_ms: float, target_per_s: int) -> int:
@@ -108,7 +108,7 @@ def _too_fast(result: ProbeResult, probe: ProbeUpdate) -> TooFast | None:
     return TooFast(rotational=bool(probe.rotational)) if result.p50_ms < fastest_ms else None
 
 
-def findings_of(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_S) -> ProbeFindings | None:
+def findings_of(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_PER_S) -> ProbeFindings | None:
     """None unless a durable mode was run."""
     durable = {result.mode: result for result in probe.results if is_durable(result)}
     if not durable:

@@ -78,10 +78,10 @@ def _timed_calls(file: int, mode: str, plan: ProbePlan, file_bytes: int) -> Iter
 
 
 def _flushes(meter: Meter, target: LoadTarget) -> int | None:
-    activities = meter.read()
+    deltas = meter.read()
     if any(disk.kind == "nfs" for disk in target.disks):  # a small write is stable by itself, and needs no COMMIT
         return None
-    counts = [activities[disk.name].flushes if disk.name in activities else None for disk in target.disks]
+    counts = [deltas[disk.name].flushes if disk.name in deltas else None for disk in target.disks]
     return round(sum(filter(None, counts))) if counts and None not in counts else None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from iotop_sat.base import units
 from iotop_sat.bench.probe.findings import (
     ETCD_P99_MS,
-    TARGET_COMMITS_S,
+    TARGET_COMMITS_PER_S,
     Caution,
     Hardware,
     MissingFlushes,
@@ -107,7 +107,7 @@ def _sentences(probe: ProbeUpdate, target_per_s: int) -> list[Span]:
     return [(nearest, PLAIN), (connections, PLAIN), (etcd, PLAIN), *cautions]
 
 
-def meaning(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_S) -> list[str]:
+def meaning(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_PER_S) -> list[str]:
     return [sentence for sentence, _ in _sentences(probe, target_per_s)]
 
 
@@ -127,11 +127,11 @@ def comparison(probe: ProbeUpdate, quiet: ProbeUpdate | None) -> list[Line]:
 def others_syncs(probe: ProbeUpdate, snapshot: Snapshot) -> list[Line]:
     """What real programs wait for the same thing."""
     reading = snapshot.readings.get(probe.device or "")
-    usage = snapshot.sight.usage(reading) if reading else None
+    usage = snapshot.process_data.usage(reading) if reading else None
     waits = usage.only("sync").by(lambda use: SCRATCH_PREFIX in (use.file or "")).get(False) if usage else None
     if waits is None:
         return []
-    mean, p95 = units.latency(waits.waits.mean_ms), units.latency(waits.waits.percentile_ms(95))
+    mean, p95 = units.latency(waits.latencies.mean_ms), units.latency(waits.latencies.percentile_ms(95))
     return [[(f" programs' own fsyncs now: {units.count(waits.rate)}/s  mean {mean}  p95 {p95}", PLAIN)]]
 
 
@@ -177,7 +177,7 @@ def _histograms(results: tuple[ProbeResult, ...], width: int) -> list[Line]:
     return lines
 
 
-def probe_page(probe: ProbeUpdate, width: int, target_per_s: int = TARGET_COMMITS_S) -> list[Line]:
+def probe_page(probe: ProbeUpdate, width: int, target_per_s: int = TARGET_COMMITS_PER_S) -> list[Line]:
     lines = _table(probe.results) + _histograms(probe.results, width) + trouble_lines(probe, width)
     if probe.done:
         for note in probe.notes:

@@ -7,11 +7,11 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Union
 
-from iotop_sat.bench.suites.results import CLASS_EDGES_MS, Outcome, Run, SuiteResult
+from iotop_sat.bench.suites.results import CLASS_EDGES_MS, Run, RunResult, SuiteResult
 from iotop_sat.measure.knee import NEAR_PEAK, is_stall
 
 
-class Series(NamedTuple):
+class RunSeries(NamedTuple):
     """What runs have in common when they differ only in their number of jobs."""
 
     test: str
@@ -19,13 +19,13 @@ class Series(NamedTuple):
     depth: int | None = None  # only in the commit test, which runs each number of jobs at several
 
 
-def series_of(result: SuiteResult) -> dict[Series, list[Outcome]]:
+def series_of(result: SuiteResult) -> dict[RunSeries, list[RunResult]]:
     """The unpaced runs, in the order that they ran, wherever there are enough to compare."""
-    found: dict[Series, list[Outcome]] = {}
+    found: dict[RunSeries, list[RunResult]] = {}
     for outcome in result.outcomes:
         run = outcome.run
         if not run.rate_iops:
-            series = Series(run.test, run.size_bytes, depth=run.depth if run.test == "commit" else None)
+            series = RunSeries(run.test, run.size_bytes, depth=run.depth if run.test == "commit" else None)
             found.setdefault(series, []).append(outcome)
     return {series: runs for series, runs in found.items() if len(runs) > 1 and all(each.iops for each in runs)}
 
@@ -38,7 +38,7 @@ class Drop(NamedTuple):
 class Flattening(NamedTuple):
     """How throughput responds to more jobs."""
 
-    knee: Outcome  # the first run that comes near the peak
+    knee: RunResult  # the first run that comes near the peak
     still_rising: bool  # that run is the last, so the peak may lie beyond it
     drop: Drop | None  # the first real fall after the peak
 
@@ -46,7 +46,7 @@ class Flattening(NamedTuple):
 DIP_SHARE = 0.8  # throughput below this share of the usual has really fallen, and not just varied
 
 
-def _flattening(runs: Sequence[Outcome]) -> Flattening:
+def _flattening(runs: Sequence[RunResult]) -> Flattening:
     peak = max(runs, key=lambda each: each.iops)
     knee = next(each for each in runs if each.iops >= NEAR_PEAK * peak.iops)
     fallen = next((each for each in runs[runs.index(peak) :] if each.iops < DIP_SHARE * peak.iops), None)
@@ -54,12 +54,12 @@ def _flattening(runs: Sequence[Outcome]) -> Flattening:
     return Flattening(knee, still_rising=knee is runs[-1], drop=drop)
 
 
-class Stall(NamedTuple):
+class LongRequest(NamedTuple):
     run: Run
     longest_ms: float
 
 
-def _has_stalled(outcome: Outcome) -> bool:
+def _has_stalled(outcome: RunResult) -> bool:
     return is_stall(outcome.max_ms, outcome.mean_ms, outcome.histogram.percentile_ms(50))
 
 
@@ -67,7 +67,7 @@ def _has_stalled(outcome: Outcome) -> bool:
 
 
 class UserScaling(NamedTuple):
-    series: Series
+    series: RunSeries
     flattening: Flattening
 
 
@@ -83,7 +83,7 @@ FAST_READ_MS = 1  # no platter seeks and turns so soon; it must be one of CLASS_
 MOSTLY_FAST_PCT = 50  # a platter's own cache answers some random reads, but not most
 
 
-def _lone_read(outcome: Outcome) -> LoneRead:
+def _lone_read(outcome: RunResult) -> LoneRead:
     classes = zip(CLASS_EDGES_MS, outcome.class_shares_pct)
     fast_pct = sum(share_pct for edge_ms, share_pct in classes if edge_ms <= FAST_READ_MS)
     return LoneRead(outcome.mean_ms, fast_pct, too_fast_for_platter=fast_pct > MOSTLY_FAST_PCT)
@@ -119,8 +119,8 @@ class CommitCapacity(NamedTuple):
     jobs: int
     depth: int
     paces: tuple[Pace, ...]
-    unpaced: Outcome | None
-    fastest: Outcome  # on a disk whose speed varies, a paced run may be
+    unpaced: RunResult | None
+    fastest: RunResult  # on a disk whose speed varies, a paced run may be
     steadiness: Steadiness | None  # of the unpaced run, if it was long enough to tell
 
 
@@ -130,7 +130,7 @@ CHANCE_DEVIATIONS = 2
 MAX_CHANCE_SHARE = 0.2  # or a very short run would carry any pace
 
 
-def _carries(outcome: Outcome, offered_iops: int, unpaced: Outcome | None, seconds: float) -> bool:
+def _carries(outcome: RunResult, offered_iops: int, unpaced: RunResult | None, seconds: float) -> bool:
     if unpaced and unpaced.iops < offered_iops:
         return False
     arrivals = max(1.0, offered_iops * seconds)
@@ -138,7 +138,7 @@ def _carries(outcome: Outcome, offered_iops: int, unpaced: Outcome | None, secon
     return outcome.iops >= offered_iops * (CARRIED_SHARE - chance_share)
 
 
-def _pace(outcome: Outcome, unpaced: Outcome | None, seconds: float) -> Pace:
+def _pace(outcome: RunResult, unpaced: RunResult | None, seconds: float) -> Pace:
     rate_iops = outcome.run.rate_iops or 0
     offered_iops = rate_iops * outcome.run.jobs
     return Pace(
@@ -152,7 +152,7 @@ def _pace(outcome: Outcome, unpaced: Outcome | None, seconds: float) -> Pace:
 MIN_STEADINESS_SAMPLES = 4  # with fewer, a dip drags the median down with it
 
 
-def _steadiness(outcome: Outcome) -> Steadiness | None:
+def _steadiness(outcome: RunResult) -> Steadiness | None:
     rates = [iops for _, iops in outcome.iops_over_time]
     if len(rates) < MIN_STEADINESS_SAMPLES:
         return None
@@ -163,7 +163,7 @@ def _steadiness(outcome: Outcome) -> Steadiness | None:
     return Steadiness(samples=len(rates), dips_iops=tuple(dips))
 
 
-def _stall(paced: Outcome) -> Steadiness | None:
+def _stall(paced: RunResult) -> Steadiness | None:
     """Poisson arrivals vary by themselves, so only a dip to nothing is the disk's."""
     empty = tuple(iops for _, iops in paced.iops_over_time if not iops)
     return Steadiness(len(paced.iops_over_time), empty) if empty and _has_stalled(paced) else None
@@ -176,7 +176,7 @@ class NoFlushes(NamedTuple):
 
 
 def _commit(result: SuiteResult) -> Iterator[SuiteFinding]:
-    groups: dict[tuple[bool, int, int], dict[int | None, Outcome]] = {}
+    groups: dict[tuple[bool, int, int], dict[int | None, RunResult]] = {}
     for outcome in sorted(result.outcomes, key=lambda each: each.run.test != "durable"):
         run = outcome.run
         groups.setdefault((run.test == "durable", run.jobs, run.depth), {})[run.rate_iops] = outcome
@@ -218,16 +218,16 @@ class OsyncChange(NamedTuple):
 SCALES_FROM = 2.0  # sixteen threads that cannot double one thread's throughput are taking turns
 
 
-def _peak_iops(runs: Sequence[Outcome]) -> float:
+def _peak_iops(runs: Sequence[RunResult]) -> float:
     return max(each.iops for each in runs)
 
 
 def _sync_async(result: SuiteResult) -> Iterator[SuiteFinding]:
     series = series_of(result)
     for size_bytes in dict.fromkeys(outcome.run.size_bytes for outcome in result.outcomes):
-        sync_runs = series.get(Series("sync", size_bytes))
-        async_runs = series.get(Series("async", size_bytes))
-        osync_runs = series.get(Series("async-osync", size_bytes))
+        sync_runs = series.get(RunSeries("sync", size_bytes))
+        async_runs = series.get(RunSeries("async", size_bytes))
+        osync_runs = series.get(RunSeries("async-osync", size_bytes))
         if sync_runs:
             gain = _peak_iops(sync_runs) / sync_runs[0].iops
             yield SyncScaling(size_bytes, gain, scales=gain >= SCALES_FROM, flattening=_flattening(sync_runs))
@@ -238,7 +238,7 @@ def _sync_async(result: SuiteResult) -> Iterator[SuiteFinding]:
             yield OsyncChange(size_bytes, change=_peak_iops(osync_runs) / _peak_iops(async_runs) - 1)
 
 
-SuiteFinding = Union[UserScaling, LoneRead, NoFlushes, CommitCapacity, Stall, SyncScaling, AsyncGain, OsyncChange]
+SuiteFinding = Union[UserScaling, LoneRead, NoFlushes, CommitCapacity, LongRequest, SyncScaling, AsyncGain, OsyncChange]
 
 _BY_SUITE: dict[str, Callable[[SuiteResult], Iterator[SuiteFinding]]] = {
     "database": _database,
@@ -250,5 +250,5 @@ _BY_SUITE: dict[str, Callable[[SuiteResult], Iterator[SuiteFinding]]] = {
 def findings_of(result: SuiteResult) -> list[SuiteFinding]:
     """Nothing for a suite that this version does not know."""
     judge = _BY_SUITE.get(result.suite)
-    stalls = [Stall(each.run, each.max_ms) for each in result.outcomes if _has_stalled(each)]
+    stalls = [LongRequest(each.run, each.max_ms) for each in result.outcomes if _has_stalled(each)]
     return [*judge(result), *stalls] if judge else []

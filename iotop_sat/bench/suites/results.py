@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, Optional
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 
 # Hailey's latency classes; one more holds all beyond.
 CLASS_EDGES_MS = (0.05, 1, 4, 10, 20, 50, 100, 1000, 2000)
@@ -27,12 +27,12 @@ class Run(NamedTuple):
         return f"{self.test}-{size}-jobs{self.jobs}-depth{self.depth}{rate}"
 
 
-class Outcome(NamedTuple):
+class RunResult(NamedTuple):
     """What fio measured in one run."""
 
     run: Run
     iops: float
-    bytes_s: float
+    bytes_per_s: float
     mean_ms: float
     min_ms: float
     max_ms: float
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
     latency_over_time: tuple[tuple[float, float], ...] = ()  # (seconds, mean ms)
 
 
-class Machine(NamedTuple):
+class HostInfo(NamedTuple):
     """Where a suite ran, so that results can be compared later."""
 
     host: str
@@ -56,7 +56,7 @@ class Machine(NamedTuple):
     directory: str
     filesystem: str
     full_pct: Optional[float]
-    disks: tuple[DeviceFacts, ...] = ()
+    disks: tuple[DeviceMetadata, ...] = ()
 
 
 class SuiteResult(NamedTuple):
@@ -67,6 +67,6 @@ class SuiteResult(NamedTuple):
     seconds: float  # of each run
     file_bytes: int
     planned_runs: int
-    machine: Machine
-    outcomes: tuple[Outcome, ...] = ()
+    machine: HostInfo
+    outcomes: tuple[RunResult, ...] = ()
     failures: tuple[tuple[str, str], ...] = ()  # (run, why)

@@ -18,12 +18,12 @@ from iotop_sat.bench.child_progress import fill_reporter, follow_on, hold_up
 from iotop_sat.bench.scratch import Scratch, scratch_file, whole_size
 from iotop_sat.bench.suites import matrices
 from iotop_sat.bench.suites.result_file import write_result
-from iotop_sat.bench.suites.results import CLASS_EDGES_MS, Machine, Outcome, Run, SuiteResult
+from iotop_sat.bench.suites.results import CLASS_EDGES_MS, HostInfo, Run, RunResult, SuiteResult
 from iotop_sat.bench.target import LoadTarget
 from iotop_sat.storage.folder import Folder, folder_at
 
 FIO_OVERHEAD_S = 0.5  # to start and end a run
-_EXAMPLE_BYTES_S = 200 * units.MIB  # the disk's own speed is not known before it is run
+_EXAMPLE_BYTES_PER_S = 200 * units.MIB  # the disk's own speed is not known before it is run
 
 
 class SuiteUpdate(NamedTuple):
@@ -57,14 +57,14 @@ class SuitePlan(NamedTuple):
             f"Suite {self.suite}: {len(self.runs)} runs of {units.duration(self.seconds)}, about "
             f"{units.duration(len(self.runs) * (self.seconds + FIO_OVERHEAD_S))} in all, and they will saturate the "
             f"disk. Writes a {units.size(whole_size(self.file_bytes))} scratch file in {self.target.directory}{paced} "
-            f"and all that the disk takes for {units.duration(unpaced_s)} ({units.size(unpaced_s * _EXAMPLE_BYTES_S)} "
-            f"at {units.throughput(_EXAMPLE_BYTES_S)}). The file is then removed."
+            f"and all that the disk takes for {units.duration(unpaced_s)} ({units.size(unpaced_s * _EXAMPLE_BYTES_PER_S)} "
+            f"at {units.throughput(_EXAMPLE_BYTES_PER_S)}). The file is then removed."
         )
 
 
-def _machine(target: LoadTarget) -> Machine:
+def _machine(target: LoadTarget) -> HostInfo:
     space, system = os.statvfs(target.directory), os.uname()
-    return Machine(
+    return HostInfo(
         host=system.nodename,
         kernel=system.release,
         cpus=os.cpu_count(),
@@ -84,7 +84,7 @@ def _class_shares_pct(bins: list[tuple[int, int]]) -> tuple[float, ...]:
     return tuple(100 * count / max(1, sum(counts)) for count in counts)
 
 
-def _run(plan: SuitePlan, run: Run, scratch: Scratch, workshop: Folder) -> tuple[Outcome, str]:
+def _run(plan: SuitePlan, run: Run, scratch: Scratch, workshop: Folder) -> tuple[RunResult, str]:
     """The outcome, and the version of fio that gave it."""
     folder = Path(f"/proc/self/fd/{workshop.descriptor}")
     job = fio.job_text(run.name, matrices.options_for(run, plan.seconds, scratch.size_bytes))
@@ -93,10 +93,10 @@ def _run(plan: SuitePlan, run: Run, scratch: Scratch, workshop: Folder) -> tuple
     text = fio.run_job(plan.fio_path, job, scratch, folder=str(folder))
     (folder / f"{run.name}.json").write_text(text)
     result, step_ms = fio.parse_result(text), matrices.log_step_ms(plan.seconds)
-    outcome = Outcome(
+    outcome = RunResult(
         run=run,
         iops=result.iops,
-        bytes_s=result.bytes_s,
+        bytes_per_s=result.bytes_per_s,
         mean_ms=result.mean_ms,
         min_ms=result.min_ms,
         max_ms=result.max_ms,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.bench.suites import findings as judged
-from iotop_sat.bench.suites.results import CLASS_EDGES_MS, Outcome, SuiteResult
+from iotop_sat.bench.suites.results import CLASS_EDGES_MS, RunResult, SuiteResult
 
 
 class Table(NamedTuple):
@@ -22,7 +22,7 @@ class Table(NamedTuple):
         return "\n".join("  ".join(row) for row in cells)
 
 
-def _label(outcome: Outcome) -> list[str]:
+def _label(outcome: RunResult) -> list[str]:
     return [outcome.run.test, units.size(outcome.run.size_bytes), str(outcome.run.jobs)]
 
 
@@ -33,7 +33,7 @@ def _figures_table(result: SuiteResult) -> Table:
             *_label(each),
             str(each.run.depth),
             units.count(each.run.rate_iops),
-            f"{each.bytes_s / 1e6:.1f}",
+            f"{each.bytes_per_s / 1e6:.1f}",
             units.count(each.iops),
             *map(units.latency, (each.mean_ms, each.min_ms, each.p99_ms, each.max_ms, each.stdev_ms or None)),
         ]
@@ -73,12 +73,12 @@ def describe_machine(result: SuiteResult) -> str:
     )
 
 
-def _series_name(series: judged.Series) -> str:
+def _series_name(series: judged.RunSeries) -> str:
     name = f"{series.test} {units.size(series.size_bytes)}"
     return name if series.depth is None else f"{name} depth {series.depth}"
 
 
-def series_of(result: SuiteResult) -> dict[str, list[Outcome]]:
+def series_of(result: SuiteResult) -> dict[str, list[RunResult]]:
     """Runs that differ only in their number of jobs, by the name that a chart gives them."""
     return {_series_name(series): runs for series, runs in judged.series_of(result).items()}
 
@@ -86,7 +86,7 @@ def series_of(result: SuiteResult) -> dict[str, list[Outcome]]:
 def _describe_flattening(flattening: judged.Flattening, job_noun: str) -> str:
     knee, drop = flattening.knee, flattening.drop
     jobs = units.plural(knee.run.jobs, job_noun)
-    reach = f"{units.count(knee.iops)} IOPS, {knee.bytes_s / 1e6:.0f} MB/s, mean {units.latency(knee.mean_ms)}"
+    reach = f"{units.count(knee.iops)} IOPS, {knee.bytes_per_s / 1e6:.0f} MB/s, mean {units.latency(knee.mean_ms)}"
     if flattening.still_rising:
         return f"still rising at {jobs} ({reach})"
     then = f", and drops by {drop.lost_share:.0%} at {drop.jobs}" if drop else ""
@@ -147,7 +147,7 @@ def _describe(finding: judged.SuiteFinding) -> str:
         return _describe_commits(finding)
     if isinstance(finding, judged.NoFlushes):
         return _describe_no_flushes(finding)
-    if isinstance(finding, judged.Stall):
+    if isinstance(finding, judged.LongRequest):
         return f"{finding.run.name} STALLED: a request waited {units.latency(finding.longest_ms)}."
     size = units.size(finding.size_bytes)
     if isinstance(finding, judged.SyncScaling):

@@ -22,9 +22,9 @@ MIN_QUEUE_SHARE = 0.7  # of the depth; the queue always dips a little while fini
 
 def _has_short_queue(step: SweepStep) -> bool:
     """An engine that is the limit cannot fill the queue, and that is said already."""
-    if step.depth <= 1 or step.queue is None or is_engine_bound(step):
+    if step.depth <= 1 or step.queue_depth is None or is_engine_bound(step):
         return False
-    return step.queue < MIN_QUEUE_SHARE * step.depth
+    return step.queue_depth < MIN_QUEUE_SHARE * step.depth
 
 
 def _is_too_fast_for_platter(sweep: SweepUpdate) -> bool:

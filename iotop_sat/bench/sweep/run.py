@@ -46,16 +46,16 @@ class SweepPlan(NamedTuple):
 
 
 def _device_figures(meter: Meter, plan: SweepPlan) -> dict[str, float | None]:
-    activity = meter.read().get(plan.target.device or "")
-    if activity is None:
+    delta = meter.read().get(plan.target.device or "")
+    if delta is None:
         return {}
     reading = plan.operation == "read"
-    requests, waited_ms = (activity.reads, activity.read_ms) if reading else (activity.writes, activity.write_ms)
+    requests, total_latency_ms = (delta.reads, delta.read_ms) if reading else (delta.writes, delta.write_ms)
     elapsed_ms = 1000 * meter.elapsed_s
     return {
-        "queue": None if activity.weighted_ms is None else activity.weighted_ms / elapsed_ms,
-        "util_pct": None if activity.busy_ms is None else min(100.0, 100 * activity.busy_ms / elapsed_ms),
-        "await_ms": waited_ms / requests if requests and waited_ms else None,
+        "queue_depth": None if delta.weighted_ms is None else delta.weighted_ms / elapsed_ms,
+        "util_pct": None if delta.busy_ms is None else min(100.0, 100 * delta.busy_ms / elapsed_ms),
+        "await_ms": total_latency_ms / requests if requests and total_latency_ms else None,
         "device_iops": (requests or 0) / meter.elapsed_s,
     }
 

@@ -52,7 +52,7 @@ def sweep_table(sweep: SweepUpdate, width: int) -> list[Line]:
         waits = " ".join(f"{units.latency(ms):>6}" for ms in (step.mean_ms, step.p95_ms, step.p99_ms))
         text = (
             f"{'>' if step is found else ' '}{step.depth:>5} {units.count(step.iops):>6} "
-            f"{units.percent(step.util_pct):>4} {units.queue(step.queue):>5} {waits} "
+            f"{units.percent(step.util_pct):>4} {units.queue_depth(step.queue_depth):>5} {waits} "
             f"{units.multiple(knee.multiple_of(step, sweep.steps)):>5}  "
         )
         throughput = _bar(step.iops, max(each.iops for each in sweep.steps), bar_width)

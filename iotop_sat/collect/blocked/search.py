@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from iotop_sat.collect.blocked.place import mount_in_use
+from iotop_sat.collect.blocked.mount_in_use import mount_in_use
 from iotop_sat.collect.blocked.threads import Thread, blocked_threads
 from iotop_sat.collect.cgroups import unit_of_process
 from iotop_sat.collect.diskstats import Diskstats

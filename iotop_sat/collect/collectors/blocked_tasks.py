@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import os
 
-from iotop_sat.collect.blocked import search, signs
-from iotop_sat.collect.collector import Collector, Sample
-from iotop_sat.collect.errands import Errand
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.blocked import search, triggers
+from iotop_sat.collect.collector import Collector, ReadContext
+from iotop_sat.collect.poll_tasks import PollTask
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import BLOCKED_TASKS, BlockedTask, BlockedTasks
 
 # For each sign, searches that find nothing may take this share of a CPU, and save up for a few in a row.
@@ -23,7 +23,7 @@ _KTHREADD = 2  # the kernel's threads are hidden wherever others' tasks are
 class _Ration:
     """The searches that one sign may still start. A sign that often misleads must not use up those of the others."""
 
-    def __init__(self, sign: signs.Sign, share: float = FRUITLESS_SHARE, saved: int = SAVED_SEARCHES) -> None:
+    def __init__(self, sign: triggers.Trigger, share: float = FRUITLESS_SHARE, saved: int = SAVED_SEARCHES) -> None:
         self.sign, self.has_shown = sign, False
         self._share, self._saved = share, saved
         self._spent_until_s = -math.inf
@@ -39,16 +39,16 @@ class _Ration:
 
 
 class TaskReader:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        routine = _Ration(signs.Routine(), ROUTINE_SHARE, saved=1)
-        self._rations = [*map(_Ration, signs.all_signs(survey)), routine]
-        self._are_some_hidden = not os.path.isdir(f"{survey.roots.proc}/{_KTHREADD}")
-        self._last: Sample | None = None
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        routine = _Ration(triggers.Periodic(), ROUTINE_SHARE, saved=1)
+        self._rations = [*map(_Ration, triggers.all_signs(topology)), routine]
+        self._are_some_hidden = not os.path.isdir(f"{topology.roots.proc}/{_KTHREADD}")
+        self._last: ReadContext | None = None
         self._serial, self._is_searching = 0, True
         self._payer: _Ration | None = routine  # for the search that goes on, unless that finds something
 
-    def read(self, sample: Sample) -> BlockedTasks | None:
+    def read(self, sample: ReadContext) -> BlockedTasks | None:
         before, self._last = self._last, sample
         for ration in self._rations:
             ration.has_shown |= before is not None and ration.sign.shows(before, sample)
@@ -59,9 +59,11 @@ class TaskReader:
         is_waited_for = (sample.system.blocked_tasks or 0) > 0 and self._are_some_hidden
         return BlockedTasks(tasks, self._are_some_hidden) if tasks or is_waited_for else None
 
-    def _follow_search(self, sample: Sample) -> tuple[BlockedTask, ...]:
-        errand = Errand(search.search, (self._survey.roots, self._serial), search.PERIOD_S, cpu_share=SEARCH_SHARE)
-        found: search.Found | None = sample.ask(errand)
+    def _follow_search(self, sample: ReadContext) -> tuple[BlockedTask, ...]:
+        poll_task = PollTask(
+            search.search, (self._topology.roots, self._serial), search.PERIOD_S, cpu_share=SEARCH_SHARE
+        )
+        found: search.Found | None = sample.ask(poll_task)
         if found is None or not found.is_over:
             for ration in self._rations:
                 ration.has_shown = False
@@ -73,7 +75,7 @@ class TaskReader:
             self._is_searching = False
             if self._payer:
                 self._payer.charge(found.cpu_s, sample.now_s)
-        numbers = self._survey.numbers
+        numbers = self._topology.numbers
         return tuple(each._replace(device=numbers.get(each.device or "", each.device)) for each in found.tasks)
 
 

@@ -6,15 +6,15 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from iotop_sat.collect.collector import Collector, Sample
+from iotop_sat.collect.collector import Collector, ReadContext
 from iotop_sat.collect.disk_state import bad_state_of, read_counter
-from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, lost_device_of, read_mounts
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.sysfs import is_unplugged
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import DISKS, DiskHealth
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.measure.stack import disk_by_name
 
 
@@ -38,7 +38,7 @@ def look_under_mount(mount: Mount, name: str, roots: Roots) -> DiskHealth | None
     return DiskHealth(disk, "removed", mount=mount.point, partition=None if name == disk else name)
 
 
-def look_under_volume(volume: DeviceFacts, name: str, roots: Roots) -> DiskHealth | None:
+def look_under_volume(volume: DeviceMetadata, name: str, roots: Roots) -> DiskHealth | None:
     """The link to a member outlives it."""
     link = f"{roots.block(volume.name)}/slaves/{name}"
     if os.path.exists(link) or not os.path.islink(link):
@@ -48,17 +48,17 @@ def look_under_volume(volume: DeviceFacts, name: str, roots: Roots) -> DiskHealt
 
 
 class DiskReader:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        self._facts: Mapping[str, DeviceFacts] | None = None
-        self._disks: dict[str, Errand] = {}
-        self._absentees: list[Errand] = []
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        self._metadata: Mapping[str, DeviceMetadata] | None = None
+        self._disks: dict[str, PollTask] = {}
+        self._absentees: list[PollTask] = []
         self._last: dict[str, _Status | None] = {}
 
-    def read(self, sample: Sample) -> tuple[DiskHealth, ...] | None:
-        if self._facts is not self._survey.facts:
+    def read(self, sample: ReadContext) -> tuple[DiskHealth, ...] | None:
+        if self._metadata is not self._topology.metadata:
             self._plan()
-        before, self._last = self._last, {name: sample.ask(errand) for name, errand in self._disks.items()}
+        before, self._last = self._last, {name: sample.ask(poll_task) for name, poll_task in self._disks.items()}
         found = list(filter(None, map(sample.ask, self._absentees)))
         for name, now in self._last.items():
             last = before.get(name) or now
@@ -68,21 +68,21 @@ class DiskReader:
         return tuple(found) or None
 
     def _plan(self) -> None:
-        self._facts = facts = self._survey.facts
-        disks = (name for name, each in facts.items() if each.kind in ("disk", "path") and not each.members)
-        roots = self._survey.roots
-        self._disks = {name: Errand(read_status, (name, roots)) for name in disks if name.startswith(("sd", "nvme"))}
+        self._metadata = metadata = self._topology.metadata
+        disks = (name for name, each in metadata.items() if each.kind in ("disk", "path") and not each.members)
+        roots = self._topology.roots
+        self._disks = {name: PollTask(read_status, (name, roots)) for name in disks if name.startswith(("sd", "nvme"))}
         self._absentees = list(self._find_absentees())
 
-    def _find_absentees(self) -> Iterator[Errand]:
-        survey = self._survey
-        for mount, devices in survey.filesystems:
-            if not devices and (name := lost_device_of(mount, survey.numbers)):
-                yield Errand(look_under_mount, (mount, name, survey.roots))
-        for volume in survey.facts.values():
+    def _find_absentees(self) -> Iterator[PollTask]:
+        topology = self._topology
+        for mount, devices in topology.filesystems:
+            if not devices and (name := lost_device_of(mount, topology.numbers)):
+                yield PollTask(look_under_mount, (mount, name, topology.roots))
+        for volume in topology.metadata.values():
             for name in volume.members:
-                if volume.kind == "stacked" and name not in survey.facts:
-                    yield Errand(look_under_volume, (volume, name, survey.roots))
+                if volume.kind == "stacked" and name not in topology.metadata:
+                    yield PollTask(look_under_volume, (volume, name, topology.roots))
 
 
 COLLECTOR = Collector(DISKS, DiskReader)

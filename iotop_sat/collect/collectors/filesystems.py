@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from iotop_sat.collect.collector import Collector, Sample
-from iotop_sat.collect.errands import Errand
+from iotop_sat.collect.collector import Collector, ReadContext
 from iotop_sat.collect.filesystem_state import follow
 from iotop_sat.collect.nfs import NFS_TYPES
-from iotop_sat.collect.survey import Filesystem, Survey
+from iotop_sat.collect.poll_tasks import PollTask
+from iotop_sat.collect.topology import Filesystem, Topology
 from iotop_sat.data.health import FILESYSTEMS, FilesystemHealth
 
 _FULL_BY_DESIGN = ("squashfs", "iso9660", "erofs", "udf", "cramfs")
@@ -27,20 +27,22 @@ def _is_watched(filesystem: Filesystem) -> bool:
 
 
 class FilesystemReader:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
         self._filesystems: list[Filesystem] | None = None
-        self._local: list[Errand] = []
-        self._remote: dict[str, Errand] = {}
+        self._local: list[PollTask] = []
+        self._remote: dict[str, PollTask] = {}
         self._writes: dict[str, tuple[int, float]] = {}  # by NFS device: how many, and when that last changed
         self._first_receives: dict[str, int] = {}
         self._errors: dict[str, int] = {}
 
-    def read(self, sample: Sample) -> tuple[FilesystemHealth, ...] | None:
-        if self._filesystems is not self._survey.filesystems:
+    def read(self, sample: ReadContext) -> tuple[FilesystemHealth, ...] | None:
+        if self._filesystems is not self._topology.filesystems:
             self._plan()
-        errands = self._local + [errand for name, errand in self._remote.items() if self._is_written(name, sample)]
-        answers: list[FilesystemHealth] = list(filter(None, map(sample.ask, errands)))
+        poll_tasks = self._local + [
+            poll_task for name, poll_task in self._remote.items() if self._is_written(name, sample)
+        ]
+        answers: list[FilesystemHealth] = list(filter(None, map(sample.ask, poll_tasks)))
         before, self._errors = self._errors, {each.mount: each.errors for each in answers}
         found = []
         for each in answers:
@@ -50,16 +52,16 @@ class FilesystemReader:
         return tuple(found) or None
 
     def _plan(self) -> None:
-        self._filesystems, roots = self._survey.filesystems, self._survey.roots
+        self._filesystems, roots = self._topology.filesystems, self._topology.roots
         self._local, self._remote = [], {}
         for each in filter(_is_watched, self._filesystems):
             if each.mount.filesystem in NFS_TYPES:
-                self._remote[each.devices[0]] = Errand(follow, (each, roots), NFS_PERIOD_S)
+                self._remote[each.devices[0]] = PollTask(follow, (each, roots), NFS_PERIOD_S)
             else:
                 is_in_memory = each.mount.filesystem == "tmpfs"
-                self._local.append(Errand(follow, (each, roots), TMPFS_PERIOD_S if is_in_memory else 1.0))
+                self._local.append(PollTask(follow, (each, roots), TMPFS_PERIOD_S if is_in_memory else 1.0))
 
-    def _is_written(self, name: str, sample: Sample) -> bool:
+    def _is_written(self, name: str, sample: ReadContext) -> bool:
         """And its server has answered since launch, as otherwise asking it would hang."""
         stats = sample.nfs.get(name)
         if stats is None or stats.receives == self._first_receives.setdefault(name, stats.receives):

@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from iotop_sat.collect.collector import Collector, Sample
-from iotop_sat.collect.errands import Errand
+from iotop_sat.collect.collector import Collector, ReadContext
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.kmsg import Message, Tidings, parse_record
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.kmsg import Message, MessageKind, parse_record
+from iotop_sat.collect.poll_tasks import PollTask
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import KERNEL_LOG, KernelLine
 
 MAX_SUBJECTS = 32
@@ -59,13 +59,13 @@ def _new_messages(log: int, most: float) -> Iterator[Message]:
 
 def _note(complaints: dict[str, _Complaint], message: Message, at_s: float) -> None:
     last = complaints.pop(message.subject, _Complaint("", 0))
-    if message.tidings is Tidings.FRESH_START or _WITHOUT_MEDIUM.fullmatch(message.subject):
+    if message.kind is MessageKind.FRESH_START or _WITHOUT_MEDIUM.fullmatch(message.subject):
         return
     complaints[message.subject] = _Complaint(
         message.text,
         at_s,
-        failure_s=at_s if message.tidings is Tidings.FAILURE else last.failure_s,
-        timeout_s=at_s if message.tidings is Tidings.TIMEOUT else last.timeout_s,
+        failure_s=at_s if message.kind is MessageKind.FAILURE else last.failure_s,
+        timeout_s=at_s if message.kind is MessageKind.TIMEOUT else last.timeout_s,
     )
     if len(complaints) > MAX_SUBJECTS:
         del complaints[next(iter(complaints))]
@@ -88,33 +88,33 @@ def follow_log(roots: Roots) -> Iterator[dict[str, _Complaint]]:
                 _note(complaints, message, time.monotonic())
 
 
-class LogReader:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        self._errand = Errand(follow_log, (survey.roots,))
+class KernelLogReader:
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        self._poll_task = PollTask(follow_log, (topology.roots,))
 
-    def read(self, sample: Sample) -> tuple[KernelLine, ...] | None:
+    def read(self, sample: ReadContext) -> tuple[KernelLine, ...] | None:
         def age_s(at_s: float | None) -> float | None:
             return None if at_s is None else max(0.0, round(sample.now_s - at_s, 1))
 
         lines = (
             KernelLine(device, each.text, age_s(each.at_s) or 0, age_s(each.failure_s), age_s(each.timeout_s))
-            for subject, each in (sample.ask(self._errand) or {}).items()
+            for subject, each in (sample.ask(self._poll_task) or {}).items()
             for device in self._devices_meant_by(subject)
         )
         return tuple(lines) or None
 
     def _devices_meant_by(self, subject: str) -> list[str]:
-        survey = self._survey
-        if subject in survey.facts:
+        topology = self._topology
+        if subject in topology.metadata:
             return [subject]
-        if subject in survey.numbers:
-            return [survey.numbers[subject]]
+        if subject in topology.numbers:
+            return [topology.numbers[subject]]
         if controller := re.fullmatch(r"nvme(\d+)", subject):
-            disks = [name for name, facts in survey.facts.items() if facts.kind in ("disk", "path")]
+            disks = [name for name, metadata in topology.metadata.items() if metadata.kind in ("disk", "path")]
             paths = [name for name in disks if re.fullmatch(rf"nvme\d+c{controller[1]}n\d+", name)]
             return paths or [name for name in disks if name.startswith(f"{subject}n")]
-        return [name for name in set(survey.nfs_points.values()) if name.startswith(f"{subject}:")] or [subject]
+        return [name for name in set(topology.nfs_points.values()) if name.startswith(f"{subject}:")] or [subject]
 
 
-COLLECTOR = Collector(KERNEL_LOG, LogReader)
+COLLECTOR = Collector(KERNEL_LOG, KernelLogReader)

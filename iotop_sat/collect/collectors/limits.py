@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from iotop_sat.collect.cgroups import Hierarchy, PerDevice
-from iotop_sat.collect.collector import Collector, Sample
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.collector import Collector, ReadContext
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import LIMITS, LimitUse
 
 # A host can have thousands of cgroups, so the search is spread over samples, this many to each.
@@ -77,20 +77,20 @@ NOTICED_IOPS = 10  # a smaller change is noise
 class LimitReader:
     """Hurries the search whenever the host behaves as it would under a limit."""
 
-    def __init__(self, survey: Survey) -> None:
-        hierarchy = Hierarchy.find(survey.roots)
-        self._survey = survey
+    def __init__(self, topology: Topology) -> None:
+        hierarchy = Hierarchy.find(topology.roots)
+        self._topology = topology
         self._watch = LimitWatch(hierarchy) if hierarchy else None
-        self._last: Sample | None = None
+        self._last: ReadContext | None = None
         self._requests = 0
         self._iops = 0.0
 
-    def read(self, sample: Sample) -> tuple[LimitUse, ...] | None:
+    def read(self, sample: ReadContext) -> tuple[LimitUse, ...] | None:
         if self._watch is None:
             return None
-        return self._watch.uses(sample.now_s, self._survey.numbers, self._suggests_a_limit(sample)) or None
+        return self._watch.uses(sample.now_s, self._topology.numbers, self._suggests_a_limit(sample)) or None
 
-    def _suggests_a_limit(self, sample: Sample) -> bool:
+    def _suggests_a_limit(self, sample: ReadContext) -> bool:
         last, self._last = self._last, sample
         last_requests, self._requests = (
             self._requests,

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from iotop_sat.collect import nfs
-from iotop_sat.collect.collector import Collector, Sample
+from iotop_sat.collect.collector import Collector, ReadContext
 from iotop_sat.collect.files import Roots, names_in, read_text
 from iotop_sat.collect.pressure import number_after
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import NFS_CALLS, NfsCalls
 
 
@@ -51,17 +51,17 @@ class _Quiet:
 
 
 class CallReader:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        self._last: Sample | None = None
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        self._last: ReadContext | None = None
         self._backlogs: dict[str, _Backlog] | None = None
         self._quiet: dict[str, _Quiet] = {}
 
-    def read(self, sample: Sample) -> tuple[NfsCalls, ...] | None:
+    def read(self, sample: ReadContext) -> tuple[NfsCalls, ...] | None:
         before, self._last = self._last or sample, sample
         if not sample.nfs:
             return None
-        mounts = {each.devices[0]: each.mount for each in self._survey.filesystems if each.devices}
+        mounts = {each.devices[0]: each.mount for each in self._topology.filesystems if each.devices}
         servers = {name: nfs.address_of(mounts[name]) or name for name in sample.nfs if name in mounts}
         silences, found = self._silences(servers, before, sample), []
         for name, server in servers.items():
@@ -72,7 +72,9 @@ class CallReader:
                 found.append(record)
         return tuple(found) or None
 
-    def _silences(self, servers: Mapping[str, str], before: Sample, now: Sample) -> dict[str, tuple[int, float]]:
+    def _silences(
+        self, servers: Mapping[str, str], before: ReadContext, now: ReadContext
+    ) -> dict[str, tuple[int, float]]:
         unanswered = self._unanswered_calls()
         was_quiet, self._quiet, silences = self._quiet, {}, {}
         for server in set(servers.values()):
@@ -86,7 +88,7 @@ class CallReader:
 
     def _unanswered_calls(self) -> Counter[str] | None:
         """By the server's address: those of transports that had calls at the sample before too, and have ended none."""
-        before, self._backlogs = self._backlogs or {}, _backlogs(self._survey.roots)
+        before, self._backlogs = self._backlogs or {}, _backlogs(self._topology.roots)
         found = Counter[str]()
         for switch, backlog in (self._backlogs or {}).items():
             if switch in before and before[switch].last_used == backlog.last_used:
@@ -94,7 +96,7 @@ class CallReader:
         return None if self._backlogs is None else found
 
 
-def _sends(names: list[str], sample: Sample) -> int:
+def _sends(names: list[str], sample: ReadContext) -> int:
     return max((sample.nfs[name].sends for name in names if name in sample.nfs), default=0)
 
 

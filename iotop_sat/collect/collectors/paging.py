@@ -12,19 +12,19 @@ from itertools import islice
 from typing import NamedTuple
 
 from iotop_sat.collect.cgroups import MAX_CGROUPS, Hierarchy
-from iotop_sat.collect.collector import Collector, Sample
+from iotop_sat.collect.collector import Collector, ReadContext
 from iotop_sat.collect.diskstats import Diskstats
-from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.files import Roots, read_int, read_text
 from iotop_sat.collect.mounts import device_behind, devices_of, mount_of, read_mounts, unescaped
+from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.pressure import number_after
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import PAGING, Paging
 
 AT_LIMIT = 0.9  # reclaim keeps a cgroup just under it
 
 
-class Pinched(NamedTuple):
+class AtMemoryLimit(NamedTuple):
     limit_bytes: int
     refaults: int  # so far, with its descendants'
 
@@ -47,19 +47,19 @@ def _refaults(folder: str, files: _Files) -> int:
     return max(sum(refaults), int(counters.get("pgmajfault", 0))) if refaults else int(counters.get("pgpgin", 0))
 
 
-def pinched_cgroups(roots: Roots) -> dict[str, Pinched]:
+def cgroups_at_memory_limit(roots: Roots) -> dict[str, AtMemoryLimit]:
     base = f"{roots.sys}/fs/cgroup"
     root, files = (f"{base}/memory", _V1) if os.path.isdir(f"{base}/memory") else (base, _V2)
     found = {}
     for cgroup in islice(Hierarchy(root, unified=files is _V2).walk(), MAX_CGROUPS):
         limit_bytes = min(filter(None, (read_int(f"{root}{cgroup}/{file}") for file in files.limits)), default=None)
         if limit_bytes and (read_int(f"{root}{cgroup}/{files.usage}") or 0) >= AT_LIMIT * limit_bytes:
-            found[cgroup] = Pinched(limit_bytes, _refaults(root + cgroup, files))
+            found[cgroup] = AtMemoryLimit(limit_bytes, _refaults(root + cgroup, files))
     return found
 
 
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
-NOTED_PAGES_S = 20  # any host reads a few back
+NOTED_PAGES_PER_S = 20  # any host reads a few back
 MAIN_SHARE = 0.5  # of the host's, for a cgroup to be named
 
 
@@ -89,43 +89,43 @@ def _swap_devices(roots: Roots) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _neediest(before: dict[str, Pinched], now: dict[str, Pinched], pages: int) -> str | None:
+def _neediest(before: dict[str, AtMemoryLimit], now: dict[str, AtMemoryLimit], pages: int) -> str | None:
     """Of several within one another, the innermost."""
     growths = {cgroup: now[cgroup].refaults - before[cgroup].refaults for cgroup in now.keys() & before.keys()}
     return max((cgroup for cgroup, growth in growths.items() if growth >= MAIN_SHARE * pages), key=len, default=None)
 
 
 def follow_paging(roots: Roots) -> Iterator[Paging | None]:
-    last, pinched, cgroup = _read_totals(roots), dict[str, Pinched](), None
+    last, at_limit, cgroup = _read_totals(roots), dict[str, AtMemoryLimit](), None
     yield None
     while True:
         before, last = last, _read_totals(roots)
         elapsed_s = last.at_s - before.at_s
         swapped_in, refaults = max(0, last.swapped_in - before.swapped_in), max(0, last.refaults - before.refaults)
-        if swapped_in + refaults < NOTED_PAGES_S * elapsed_s:
-            pinched, cgroup = {}, None
+        if swapped_in + refaults < NOTED_PAGES_PER_S * elapsed_s:
+            at_limit, cgroup = {}, None
             yield None
             continue
-        pinched_before, pinched = pinched, pinched_cgroups(roots)
+        at_limit_before, at_limit = at_limit, cgroups_at_memory_limit(roots)
         # A cgroup's counters lag by up to two seconds, so the last to be named stays while it is at its limit.
-        cgroup = _neediest(pinched_before, pinched, swapped_in + refaults) or (cgroup if cgroup in pinched else None)
+        cgroup = _neediest(at_limit_before, at_limit, swapped_in + refaults) or (cgroup if cgroup in at_limit else None)
         waited_us = None if last.pressure_us is None else max(0, last.pressure_us - (before.pressure_us or 0))
         yield Paging(
-            swap_in_bytes_s=round(swapped_in * PAGE_BYTES / elapsed_s),
-            refault_bytes_s=round(refaults * PAGE_BYTES / elapsed_s),
+            swap_in_bytes_per_s=round(swapped_in * PAGE_BYTES / elapsed_s),
+            refault_bytes_per_s=round(refaults * PAGE_BYTES / elapsed_s),
             pressure_pct=None if waited_us is None else min(100.0, round(waited_us / (1e4 * elapsed_s), 1)),
             swap_devices=_swap_devices(roots) if swapped_in else (),
             cgroup=cgroup,
-            limit_bytes=pinched[cgroup].limit_bytes if cgroup else None,
+            limit_bytes=at_limit[cgroup].limit_bytes if cgroup else None,
         )
 
 
 class PagingReader:
-    def __init__(self, survey: Survey) -> None:
-        self._errand = Errand(follow_paging, (survey.roots,), cpu_share=0.03)
+    def __init__(self, topology: Topology) -> None:
+        self._poll_task = PollTask(follow_paging, (topology.roots,), cpu_share=0.03)
 
-    def read(self, sample: Sample) -> Paging | None:
-        paging: Paging | None = sample.ask(self._errand)
+    def read(self, sample: ReadContext) -> Paging | None:
+        paging: Paging | None = sample.ask(self._poll_task)
         return paging
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from iotop_sat.collect.files import Roots, names_in, read_int
 from iotop_sat.collect.filesystem_state import btrfs_folder
-from iotop_sat.collect.survey import Filesystem
+from iotop_sat.collect.topology import Filesystem
 from iotop_sat.data.health import StackHealth, Sync
 
 # From include/uapi/linux/btrfs.h.
@@ -44,7 +44,7 @@ def _scrub(folder: str, before: dict[str, int], now: dict[str, int], members: in
     return Sync(
         "scrub",
         done_pct=min(100.0, round(100 * sum(now.values()) / used_bytes, 1)) if is_on_all else None,
-        bytes_s=max(0, round(sum(growths) / members / elapsed_s)) if growths else None,
+        bytes_per_s=max(0, round(sum(growths) / members / elapsed_s)) if growths else None,
         setting="btrfs scrub limit",
     )
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from iotop_sat.collect.files import Roots, read_int, read_text
 from iotop_sat.collect.stacks.md import ACTIONS, percent_done
 from iotop_sat.collect.stacks.multipath import read_paths
-from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.health import Halt, StackHealth, Sync
+from iotop_sat.data.metadata import DeviceMetadata
 
 # From include/uapi/linux/dm-ioctl.h.
 _TABLE_STATUS = 0xC138FD0C
@@ -59,13 +59,13 @@ def _halt_of_pool(words: list[str]) -> Halt | None:
     return "pool-read-only" if "ro" in words and "needs_check" in words else None
 
 
-def _dead_legs(device: DeviceFacts, letters: str, roots: Roots) -> tuple[str, ...]:
+def _dead_legs(device: DeviceMetadata, letters: str, roots: Roots) -> tuple[str, ...]:
     """LVM names each leg by its place."""
     endings = tuple(f"_rimage_{place}" for place, letter in enumerate(letters) if letter == "D")
     return tuple(each for each in device.members if (read_text(f"{roots.block(each)}/dm/name") or "").endswith(endings))
 
 
-def _raid(device: DeviceFacts, words: list[str], roots: Roots) -> StackHealth | None:
+def _raid(device: DeviceMetadata, words: list[str], roots: Roots) -> StackHealth | None:
     """Its level, a count, a letter for each member, its progress and its action. See dm-raid.rst."""
     level, _, letters, progress, action, *_ = words
     missing = letters.count("D") + (letters.count("a") if action == "recover" else 0)
@@ -88,7 +88,7 @@ def _raid(device: DeviceFacts, words: list[str], roots: Roots) -> StackHealth | 
     )
 
 
-def health_by_status(device: DeviceFacts, status: Status, roots: Roots) -> StackHealth | None:
+def health_by_status(device: DeviceMetadata, status: Status, roots: Roots) -> StackHealth | None:
     for kind, text in status:
         words = text.split()
         if kind == "error" or words[:1] in (["Fail"], ["Error"], ["Invalid"], ["Overflow"]):
@@ -104,7 +104,7 @@ def health_by_status(device: DeviceFacts, status: Status, roots: Roots) -> Stack
     return None
 
 
-def follow_volume(device: DeviceFacts, roots: Roots) -> Iterator[StackHealth | None]:
+def follow_volume(device: DeviceMetadata, roots: Roots) -> Iterator[StackHealth | None]:
     folder = roots.block(device.name)
     number, is_multipath = read_text(f"{folder}/dev"), (read_text(f"{folder}/dm/uuid") or "").startswith("mpath-")
     while True:

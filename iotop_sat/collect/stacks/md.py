@@ -32,9 +32,9 @@ def _sync(name: str, action: str, roots: Roots) -> Sync | None:
     progress, speed_kib_s = read_text(f"{folder}/sync_completed") or "", read_int(f"{folder}/sync_speed")
     if progress == "delayed":  # until another array on its disks is done
         return None
-    bytes_s = None if speed_kib_s is None else speed_kib_s * KIB
+    bytes_per_s = None if speed_kib_s is None else speed_kib_s * KIB
     done_pct = _percent_in_mdstat(name, roots) or percent_done(progress)
-    return Sync(action, done_pct, bytes_s, setting=f"/sys/block/{name}/md/sync_speed_max")
+    return Sync(action, done_pct, bytes_per_s, setting=f"/sys/block/{name}/md/sync_speed_max")
 
 
 def read_array(name: str, roots: Roots) -> StackHealth | None:

@@ -6,11 +6,11 @@ from collections.abc import Collection
 
 from iotop_sat.collect.disk_state import bad_state_of
 from iotop_sat.collect.files import Roots
-from iotop_sat.data.facts import DeviceFacts
 from iotop_sat.data.health import StackHealth
+from iotop_sat.data.metadata import DeviceMetadata
 
 
-def read_paths(device: DeviceFacts, roots: Roots, failed: Collection[str] = ()) -> StackHealth | None:
+def read_paths(device: DeviceMetadata, roots: Roots, failed: Collection[str] = ()) -> StackHealth | None:
     """`failed` are those that the device itself has given up, which only root can ask it."""
     lost = tuple(path for path in device.members if path in failed or bad_state_of(path, roots))
     working = tuple(path for path in device.members if path not in lost)

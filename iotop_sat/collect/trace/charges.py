@@ -8,34 +8,34 @@ from collections import defaultdict
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.collect.cgroups import unit_of
 from iotop_sat.collect.mounts import Mount, devices_of
-from iotop_sat.collect.survey import Survey
-from iotop_sat.collect.trace.rows import OPERATIONS, Charge, Row, device_number
-from iotop_sat.data.frames import Traced
-from iotop_sat.data.uses import Use
+from iotop_sat.collect.topology import Topology
+from iotop_sat.collect.trace.rows import OPERATIONS, Charge, TraceRow, device_number
+from iotop_sat.data.samples import Traced
+from iotop_sat.data.traced_io import TracedIo
 from iotop_sat.measure import stack
 
 
 class Filesystems:
     """Knows the paths and the devices of filesystems by their numbers, for one state of the mounts."""
 
-    def __init__(self, survey: Survey) -> None:
-        self.mounts = survey.mounts
-        self._survey = survey
+    def __init__(self, topology: Topology) -> None:
+        self.mounts = topology.mounts
+        self._topology = topology
         self._by_number: defaultdict[str, list[Mount]] = defaultdict(list)
         self._devices: dict[str, list[str]] = {}
-        for mount in sorted(survey.mounts, key=lambda mount: len(mount.subtree)):
+        for mount in sorted(topology.mounts, key=lambda mount: len(mount.subtree)):
             self._by_number[mount.number].append(mount)
 
     def devices(self, number: str) -> list[str]:
-        if number in self._survey.numbers:
-            return [self._survey.numbers[number]]
+        if number in self._topology.numbers:
+            return [self._topology.numbers[number]]
         if number not in self._by_number:
             return []
         if number not in self._devices:
-            self._devices[number] = devices_of(self._by_number[number][0], self._survey.numbers, self._survey.roots)
+            self._devices[number] = devices_of(self._by_number[number][0], self._topology.numbers, self._topology.roots)
         return self._devices[number]
 
-    def path(self, row: Row) -> str | None:
+    def path(self, row: TraceRow) -> str | None:
         """With dots for what is unknown of its beginning."""
         path = "".join(f"/{name}" for name in row.file_names)
         if not path:
@@ -50,8 +50,8 @@ class Filesystems:
 MAX_USES = 64  # that are told apart in one interval; the lesser ones are joined by name
 
 
-def _joined_by_name(uses: list[Use]) -> list[Use]:
-    joined: dict[tuple[object, ...], Use] = {}
+def _joined_by_name(uses: list[TracedIo]) -> list[TracedIo]:
+    joined: dict[tuple[object, ...], TracedIo] = {}
     for use in uses:
         key = (use.device, use.operation, use.name, use.parent, use.unit, use.writeback)
         other = joined.get(key)
@@ -59,9 +59,9 @@ def _joined_by_name(uses: list[Use]) -> list[Use]:
     return list(joined.values())
 
 
-def _as_one(one: Use, other: Use) -> Use:
+def _as_one(one: TracedIo, other: TracedIo) -> TracedIo:
     return one._replace(
-        waits=Histogram.merged([one.waits, other.waits]),
+        latencies=Histogram.merged([one.latencies, other.latencies]),
         moved_bytes=one.moved_bytes + other.moved_bytes,
         stages=one.stages.plus(other.stages),
         failed=one.failed + other.failed,
@@ -73,36 +73,36 @@ def _as_one(one: Use, other: Use) -> Use:
 class Charges:
     """Adds up the rows of one interval."""
 
-    def __init__(self, survey: Survey, filesystems: Filesystems) -> None:
+    def __init__(self, topology: Topology, filesystems: Filesystems) -> None:
         self.has_unsplit_requests = False
-        self._survey, self._filesystems = survey, filesystems
+        self._topology, self._filesystems = topology, filesystems
         self._waits: defaultdict[str, defaultdict[str, list[Histogram]]] = defaultdict(lambda: defaultdict(list))
-        self._uses: list[Use] = []
+        self._uses: list[TracedIo] = []
 
-    def add(self, charge: Charge, row: Row) -> None:
-        operation, waits, facts = OPERATIONS[charge.operation], row.waits, self._survey.facts
+    def add(self, charge: Charge, row: TraceRow) -> None:
+        operation, latencies, metadata = OPERATIONS[charge.operation], row.latencies, self._topology.metadata
         if operation == "sync":
             devices = self._filesystems.devices(device_number(charge.number))
-            felt_on = {lower for device in devices for lower in stack.below(device, facts)}
+            felt_on = {lower for device in devices for lower in stack.below(device, metadata)}
         else:
             disk = os.fsdecode(row.disk)
-            partition = self._survey.numbers.get(device_number(charge.number), disk)
+            partition = self._topology.numbers.get(device_number(charge.number), disk)
             devices, felt_on = [partition], {disk, partition}
-            is_bottom = disk in facts and not facts[disk].members
+            is_bottom = disk in metadata and not metadata[disk].members
             self.has_unsplit_requests |= is_bottom and bool(charge.name) and not row.split_requests
-        if not waits.buckets or not all(devices):  # it was being made just as it was taken
+        if not latencies.buckets or not all(devices):  # it was being made just as it was taken
             return
         for device in felt_on if operation in Traced._fields else ():
-            self._waits[device][operation].append(waits)
+            self._waits[device][operation].append(latencies)
         if operation != "flush":  # the kernel makes one for all who ask at that moment
-            self._uses += (self._use(device, charge, row, waits) for device in devices)
+            self._uses += (self._use(device, charge, row, latencies) for device in devices)
 
-    def _use(self, device: str, charge: Charge, row: Row, waits: Histogram) -> Use:
+    def _use(self, device: str, charge: Charge, row: TraceRow, latencies: Histogram) -> TracedIo:
         file = self._filesystems.path(row) if charge.inode else None
-        return Use(
+        return TracedIo(
             device=device,
             operation=OPERATIONS[charge.operation],  # type: ignore[arg-type]
-            waits=waits,
+            latencies=latencies,
             moved_bytes=row.bytes,
             stages=row.stages,
             name=os.fsdecode(charge.name),
@@ -122,6 +122,6 @@ class Charges:
             for device, by_operation in self._waits.items()
         }
 
-    def uses(self) -> tuple[Use, ...]:
-        uses = sorted(self._uses, key=lambda use: -use.waits.total_ns)
+    def uses(self) -> tuple[TracedIo, ...]:
+        uses = sorted(self._uses, key=lambda use: -use.latencies.total_ns)
         return (*uses[:MAX_USES], *_joined_by_name(uses[MAX_USES:]))

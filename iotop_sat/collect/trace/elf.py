@@ -19,14 +19,14 @@ _PROGRAM_PREFIX = "on/"
 _HOLE_BYTES = 16
 
 
-class Program(NamedTuple):
+class BpfProgram(NamedTuple):
     tracepoints: list[str]  # it goes on the first that the kernel has
     code: bytes
     holes: list[tuple[int, str]]  # where in the code, and the symbol whose value belongs there
 
 
 class BpfObject(NamedTuple):
-    programs: dict[str, Program]
+    programs: dict[str, BpfProgram]
     maps: dict[str, MapShape]
 
 
@@ -79,7 +79,7 @@ def _parse(data: bytes) -> BpfObject:
             holes = [(at, symbols[index].name) for at, index in rows]
             if any(at + _HOLE_BYTES > len(section.data) for at, _ in holes):
                 raise ValueError("a hole lies outside its program")
-            found.programs[symbol.name] = Program(tracepoints, section.data, holes)
+            found.programs[symbol.name] = BpfProgram(tracepoints, section.data, holes)
     return found
 
 

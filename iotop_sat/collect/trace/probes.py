@@ -9,7 +9,7 @@ from pathlib import Path
 from iotop_sat.base import timed_calls
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.trace import holes
+from iotop_sat.collect.trace import relocations
 from iotop_sat.collect.trace.bpf import Bpf
 from iotop_sat.collect.trace.btf import Btf
 from iotop_sat.collect.trace.elf import BpfObject, parse_object
@@ -37,7 +37,7 @@ class Probes:
         programs, machine = self._object.programs.values(), os.uname().machine
         # In a child, so that the megabytes of type information are not kept.
         self._values = timed_calls.call(
-            lambda: holes.values_for(programs, Btf(Path(btf_path(roots)).read_bytes()), machine),
+            lambda: relocations.values_for(programs, Btf(Path(btf_path(roots)).read_bytes()), machine),
             BTF_TIMEOUT_S,
             "reading BTF",
             only_looks=True,
@@ -52,7 +52,7 @@ class Probes:
         program = self._object.programs[name]
         try:
             if name not in self._loaded:
-                self._loaded[name] = self._bpf.load_program(holes.filled(program, self._values, self.maps))
+                self._loaded[name] = self._bpf.load_program(relocations.filled(program, self._values, self.maps))
             for tracepoint in program.tracepoints:
                 if name not in self._attached and (link := self._link(name, tracepoint)) is not None:
                     self._attached[name] = link

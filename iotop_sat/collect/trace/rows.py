@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import compress
 
 from iotop_sat.base.histogram import BUCKETS, Histogram
-from iotop_sat.data.uses import Stages
+from iotop_sat.data.traced_io import Stages
 
 OPERATIONS = ("read", "write", "flush", "discard", "sync")
 _MINOR_BITS = 20  # of the kernel's own dev_t
@@ -42,7 +42,7 @@ class Charge(ctypes.Structure):
     )
 
 
-class Row(ctypes.Structure):
+class TraceRow(ctypes.Structure):
     _fields_ = (
         ("bytes", ctypes.c_uint64),
         ("wait_ns", ctypes.c_uint64),
@@ -62,13 +62,13 @@ class Row(ctypes.Structure):
     )
 
     @property
-    def waits(self) -> Histogram:
+    def latencies(self) -> Histogram:
         counts = self.buckets[:]
-        return Histogram(tuple(compress(enumerate(counts), counts)), self.wait_ns)
+        return Histogram(tuple(compress(enumerate(counts), counts)), self.latency_ns)
 
     @property
     def stages(self) -> Stages:
-        device_ns = max(0, self.split_wait_ns - self.scheduler_ns)
+        device_ns = max(0, self.split_latency_ns - self.scheduler_ns)
         return Stages(self.split_requests, self.before_ns, self.scheduler_ns, device_ns)
 
     @property
@@ -80,5 +80,5 @@ class Row(ctypes.Structure):
         return _names(iter(self.cgroup))
 
 
-class Tally(ctypes.Structure):
+class TraceCounts(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_uint64) for name in ("rows", "unnamed", "lost", "untimed_syncs"))

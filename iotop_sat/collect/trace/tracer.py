@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from iotop_sat.base.errors import IosatError
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.bpf import Bpf
 from iotop_sat.collect.trace.charges import Charges, Filesystems
 from iotop_sat.collect.trace.features import ISSUE_TIMES, SYNC_CALLS, Features
 from iotop_sat.collect.trace.probes import Probes
-from iotop_sat.collect.trace.rows import Charge, Row, Tally
+from iotop_sat.collect.trace.rows import Charge, TraceCounts, TraceRow
 from iotop_sat.collect.trace.support import obstacle
-from iotop_sat.data.frames import Counters, Traced
-from iotop_sat.data.uses import UsesTraced
+from iotop_sat.data.samples import Counters, Traced
+from iotop_sat.data.traced_io import IoTraced
 from iotop_sat.policy import WINDOW_S
 
 # Beyond the rows that have names, each device needs a few. A row takes 1.9 kB of the kernel's memory.
@@ -26,30 +26,30 @@ _NOTHING_TRACED = Traced()
 
 class Taken(NamedTuple):
     traced: Mapping[str, Traced]
-    uses: UsesTraced | None  # None for the part of an interval in which tracing began
+    uses: IoTraced | None  # None for the part of an interval in which tracing began
     failures: list[str]  # features that have just turned out not to work
 
 
 class Tracer:
     """Owns all that is in the kernel. Raises IosatError, with the reason, if tracing cannot start."""
 
-    def __init__(self, survey: Survey) -> None:
-        if why := obstacle(survey.roots):
+    def __init__(self, topology: Topology) -> None:
+        if why := obstacle(topology.roots):
             raise IosatError(why)
-        self._survey, self._filesystems = survey, Filesystems(survey)
-        self._keys, self._values = (Charge * BATCH_ROWS)(), (Row * BATCH_ROWS)()
+        self._topology, self._filesystems = topology, Filesystems(topology)
+        self._keys, self._values = (Charge * BATCH_ROWS)(), (TraceRow * BATCH_ROWS)()
         self._counters: Mapping[str, Counters] | None = None
         self._worked_s: dict[str, float] = {}
         try:
             self._bpf = Bpf()
-            self._probes = Probes(survey.roots, self._bpf)
+            self._probes = Probes(topology.roots, self._bpf)
             self._attach()
         except OSError as error:
             raise IosatError(f"the kernel refused to trace: {error.strerror}") from None
 
     def _attach(self) -> None:
         try:
-            self._probes.create_maps(rows=min(MOST_ROWS, LEAST_ROWS + ROWS_A_DEVICE * len(self._survey.facts)))
+            self._probes.create_maps(rows=min(MOST_ROWS, LEAST_ROWS + ROWS_A_DEVICE * len(self._topology.metadata)))
             self._take_charges()  # before Linux 5.6, this is what fails
             self._features = Features(self._probes)
             self._features.attach_absent(time.monotonic())
@@ -59,7 +59,7 @@ class Tracer:
 
     def take(self, counters: Mapping[str, Counters], wants_detail: bool) -> Taken:
         """What has completed since the last call. The dear probes are used only if detail is wanted."""
-        tally, now_s = self._bpf.take_only_entry(self._probes.maps["tally"], Tally), time.monotonic()
+        tally, now_s = self._bpf.take_only_entry(self._probes.maps["tally"], TraceCounts), time.monotonic()
         charges, features = self._take_charges(), self._features
         features.attach_absent(now_s)
         features.demand(SYNC_CALLS, wants_detail and tally.untimed_syncs > 0, now_s)
@@ -74,7 +74,7 @@ class Tracer:
         self._worked_s = {name: at_s for name, at_s in self._worked_s.items() if now_s - at_s <= WINDOW_S}
         self._worked_s.update((name, now_s) for name, now in counters.items() if now != before.get(name, now))
         traced = {name: traced.get(name, _NOTHING_TRACED) for name in (*self._worked_s, *traced) if name in counters}
-        return Taken(traced, UsesTraced(charges.uses(), unnamed=tally.unnamed, lost=tally.lost), failures)
+        return Taken(traced, IoTraced(charges.uses(), unnamed=tally.unnamed, lost=tally.lost), failures)
 
     @property
     def _stamps_issues(self) -> bool:
@@ -82,9 +82,9 @@ class Tracer:
         return self._features.is_on(ISSUE_TIMES)
 
     def _take_charges(self) -> Charges:
-        if self._filesystems.mounts is not self._survey.mounts:
-            self._filesystems = Filesystems(self._survey)
-        charges = Charges(self._survey, self._filesystems)
+        if self._filesystems.mounts is not self._topology.mounts:
+            self._filesystems = Filesystems(self._topology)
+        charges = Charges(self._topology, self._filesystems)
         for charge, row in self._bpf.take_all(self._probes.maps["rows"], self._keys, self._values):
             charges.add(charge, row)
         return charges

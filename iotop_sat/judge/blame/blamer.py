@@ -6,11 +6,11 @@ import dataclasses
 from collections.abc import Collection
 
 from iotop_sat import policy
-from iotop_sat.judge.blame import chores, culprits
-from iotop_sat.judge.blame.growth import Past, past_of, with_growth
+from iotop_sat.judge.blame import culprits, maintenance
+from iotop_sat.judge.blame.growth import LoadBefore, past_of, with_growth
+from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.blame.scanned import heavy_cgroup
-from iotop_sat.judge.blame.users import Sight
 from iotop_sat.judge.problem import Cause, Culprits, Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.usage import Span, Spans, usage_through
@@ -22,7 +22,7 @@ class _Case:
 
     onset_s: float
     before: list[tuple[Span, ...]]  # just before it, and perhaps long before; empty if the trace does not reach back
-    past: Past | None
+    past: LoadBefore | None
     is_the_devices_own: bool  # it began with no more load, so whoever comes later has not caused it
     first_users: set[str] = dataclasses.field(default_factory=set)
     last: Blame | None = None
@@ -42,17 +42,17 @@ class Blamer:
     def keep_only(self, incidents: Collection[int]) -> None:
         self._cases = {number: case for number, case in self._cases.items() if number in incidents}
 
-    def blamed(self, problem: Problem, reading: Reading, sight: Sight, now_s: float) -> Problem:
+    def blamed(self, problem: Problem, reading: Reading, process_data: ProcessData, now_s: float) -> Problem:
         if problem.incident not in self._cases:
             self._cases[problem.incident] = self._opened(problem, reading)
         case = self._cases[problem.incident]
-        if sight.who is None and not sight.spans:
+        if process_data.who is None and not process_data.spans:
             return problem
         # As a load ends or pauses, the heaviest user that is left may well be its victim.
         if not (problem.is_resolving and case.last):
             spans = self._spans.between(max(case.onset_s, now_s - policy.BLAME_S), now_s)
-            sight = sight._replace(spans=spans, new_within_s=now_s - case.onset_s + policy.RAMP_S)
-            case.last = self._blame(problem, reading, sight, case, now_s)
+            process_data = process_data._replace(spans=spans, new_within_s=now_s - case.onset_s + policy.RAMP_S)
+            case.last = self._blame(problem, reading, process_data, case, now_s)
         return problem._replace(blame=case.last, cause=_cause(problem, case.last))
 
     def _opened(self, problem: Problem, reading: Reading) -> _Case:
@@ -68,17 +68,20 @@ class Blamer:
         is_the_devices_own = not past.has_load_grown if past else problem.kind.culprits is not Culprits.HEAVIEST
         return _Case(onset_s, [spans for spans in before if spans], past, is_the_devices_own)
 
-    def _blame(self, problem: Problem, reading: Reading, sight: Sight, case: _Case, now_s: float) -> Blame:
-        usage, scene = sight.usage(reading), sight.scene(reading)
+    def _blame(self, problem: Problem, reading: Reading, process_data: ProcessData, case: _Case, now_s: float) -> Blame:
+        usage, scene = process_data.usage(reading), process_data.scene(reading)
         if problem.cause in ("discards", "rebuild", "swap"):
-            programs = sight.programs(reading)
+            programs = process_data.programs(reading)
             causing = culprits.behind(problem.cause, programs)
             waiting = culprits.victims(programs, causing)
             return Blame(
-                causing, waiting, is_traced=usage is not None, commit_ms=_commit_ms(reading, sight, programs, causing)
+                causing,
+                waiting,
+                is_traced=usage is not None,
+                commit_ms=_commit_ms(reading, process_data, programs, causing),
             )
         rule = Culprits.NONE if problem.is_resolving else problem.kind.culprits
-        programs, causing = self._culprits(rule, reading, sight, case)
+        programs, causing = self._culprits(rule, reading, process_data, case)
         if case.past is None and not case.before:
             is_overload_shown = problem.basis != "limits" or reading.load.depth >= policy.FLOOD_DEPTH
             causing = culprits.without_a_past(causing, programs, is_overload_shown)
@@ -86,16 +89,19 @@ class Blamer:
         if case.is_the_devices_own:
             causing = [program for program in causing if program.name in case.first_users]
         if usage is not None and not causing and rule is not Culprits.NONE and case.before:
-            causing = [chores.as_of_now(chore, programs) for chore in self._chores(reading, sight, case, now_s)]
+            causing = [
+                maintenance.as_of_now(worker, programs)
+                for worker in self._maintenance_workers(reading, process_data, case, now_s)
+            ]
         blame = Blame(causing, culprits.victims(programs, causing), is_traced=usage is not None)
         may_be_flooded = rule is Culprits.HEAVIEST or (rule is Culprits.BULK and case.may_have_more_load)
         if usage is not None:
             flood = sum(program.share or 0 for program in programs if program.writeback) >= policy.DOMINANT_SHARE
             return blame._replace(
                 is_writeback=causing[0].writeback if causing else flood and may_be_flooded,
-                commit_ms=_commit_ms(reading, sight, programs, causing),
+                commit_ms=_commit_ms(reading, process_data, programs, causing),
             )
-        who = sight.who
+        who = process_data.who
         is_unexplained = rule is Culprits.HEAVIEST and not causing and case.may_have_more_load
         return blame._replace(
             cgroup=heavy_cgroup(who, scene) if who and who.unreadable and is_unexplained else None,
@@ -104,33 +110,39 @@ class Blamer:
         )
 
     def _culprits(
-        self, rule: Culprits, reading: Reading, sight: Sight, case: _Case
+        self, rule: Culprits, reading: Reading, process_data: ProcessData, case: _Case
     ) -> tuple[list[Program], list[Program]]:
         """All of the device's users, and those that cause its trouble."""
         choose = culprits.of_overload if rule is Culprits.HEAVIEST else culprits.of_slowness
         if rule is Culprits.NONE:
-            return sight.programs(reading), []
-        if case.before and sight.usage(reading) is not None:
+            return process_data.programs(reading), []
+        if case.before and process_data.usage(reading) is not None:
             for spans in case.before:
-                programs = sight.programs(reading, usage_through(reading.name, spans, sight.stacks))
+                programs = process_data.programs(reading, usage_through(reading.name, spans, process_data.stacks))
                 if causing := choose(programs):
                     return programs, causing
             return programs, []
-        programs = with_growth(sight.programs(reading), case.past)
+        programs = with_growth(process_data.programs(reading), case.past)
         return programs, choose(programs)
 
-    def _chores(self, reading: Reading, sight: Sight, case: _Case, now_s: float) -> list[Program]:
-        windows = (sight.spans, self._spans.between(now_s - policy.MAINTENANCE_SILENT_S, now_s), case.before[0])
-        usages = chores.Usages(*(usage_through(reading.name, spans, sight.stacks) for spans in windows))
-        return chores.filling_the_log(case.last.causing if case.last else (), sight.scanned(reading), usages)
+    def _maintenance_workers(
+        self, reading: Reading, process_data: ProcessData, case: _Case, now_s: float
+    ) -> list[Program]:
+        windows = (process_data.spans, self._spans.between(now_s - policy.MAINTENANCE_SILENT_S, now_s), case.before[0])
+        usages = maintenance.Usages(*(usage_through(reading.name, spans, process_data.stacks) for spans in windows))
+        return maintenance.filling_the_log(
+            case.last.causing if case.last else (), process_data.scanned(reading), usages
+        )
 
 
-def only_victims(reading: Reading, sight: Sight) -> Blame | None:
+def only_victims(reading: Reading, process_data: ProcessData) -> Blame | None:
     """For trouble that no user of the device can have caused, or where none can be told to have."""
-    if sight.who is None and not sight.spans:
+    if process_data.who is None and not process_data.spans:
         return None
-    hidden = sight.who.unreadable if sight.who and not sight.spans else 0
-    return Blame([], culprits.victims(sight.programs(reading)), is_traced=bool(sight.spans), hidden=hidden)
+    hidden = process_data.who.unreadable if process_data.who and not process_data.spans else 0
+    return Blame(
+        [], culprits.victims(process_data.programs(reading)), is_traced=bool(process_data.spans), hidden=hidden
+    )
 
 
 def _is_copy(program: Program) -> bool:
@@ -138,13 +150,15 @@ def _is_copy(program: Program) -> bool:
     return not program.syncs and (program.share or 0) >= policy.DOMINANT_SHARE
 
 
-def _commit_ms(reading: Reading, sight: Sight, programs: list[Program], causing: list[Program]) -> float | None:
+def _commit_ms(
+    reading: Reading, process_data: ProcessData, programs: list[Program], causing: list[Program]
+) -> float | None:
     """In the last interval in which a victim's commit ended. Quick ones are many, and hide slow ones in a mean."""
     left_out = {each.key for each in (*causing, *programs) if each in causing or _is_copy(each)}
-    for span in reversed(sight.spans):
-        syncs = usage_through(reading.name, [span], sight.stacks).only("sync")
+    for span in reversed(process_data.spans):
+        syncs = usage_through(reading.name, [span], process_data.stacks).only("sync")
         if victims := syncs.by(lambda use: left_out.isdisjoint({(use.name, use.pid), (use.name, None)})).get(True):
-            return victims.waits.mean_ms
+            return victims.latencies.mean_ms
     return None
 
 

@@ -28,14 +28,14 @@ class _Family(NamedTuple):
         return all(member.has_grown for member in self.members)
 
     @property
-    def is_chore(self) -> bool:
-        return self.members[0].is_chore
+    def is_maintenance(self) -> bool:
+        return self.members[0].is_maintenance
 
     @property
     def is_bulk(self) -> bool:
         requests = sum(member.iops or 0 for member in self.members)
-        moved_bytes_s = sum(member.moved_bytes_s for member in self.members)
-        return any(member.writeback for member in self.members) or moved_bytes_s >= policy.BULK_BYTES * requests > 0
+        moved_bytes_per_s = sum(member.moved_bytes_per_s for member in self.members)
+        return any(member.writeback for member in self.members) or moved_bytes_per_s >= policy.BULK_BYTES * requests > 0
 
 
 def _suspects(programs: Sequence[Program]) -> list[_Family]:
@@ -48,14 +48,14 @@ def _suspects(programs: Sequence[Program]) -> list[_Family]:
 def _before_committers(families: list[_Family]) -> list[_Family]:
     """Those that commit wait for everybody's writes, and hold the device's time while they do."""
     others = [family for family in families if not family.commits]
-    least_share = policy.MAINTENANCE_SHARE if others and others[0].is_chore else policy.NOTICEABLE_SHARE
+    least_share = policy.MAINTENANCE_SHARE if others and others[0].is_maintenance else policy.NOTICEABLE_SHARE
     return others if others and others[0].share >= least_share else families
 
 
 def _traced_newcomers(suspects: list[_Family]) -> list[_Family]:
     heaviest = suspects[0]
     heavy = [family for family in suspects if family.share >= policy.MAIN_SHARE * heaviest.share]
-    least = policy.MAINTENANCE_SHARE if heaviest.is_chore else policy.GROWN_SHARE
+    least = policy.MAINTENANCE_SHARE if heaviest.is_maintenance else policy.GROWN_SHARE
     return heavy if sum(family.share for family in heavy) >= least else []
 
 
@@ -136,14 +136,14 @@ MAX_VICTIMS = 12
 
 def victims(programs: Sequence[Program], causing: Sequence[Program] = ()) -> list[Program]:
     """Users' processes come before the kernel's, and those known to be on the device first."""
-    broods = {program.family for program in causing if program.parent}
+    short_lived_children = {program.family for program in causing if program.parent}
     named = {program.key for program in causing}
     waiting = [
         program
         for program in programs
         if program.name
         and program.key not in named
-        and program.family not in broods
+        and program.family not in short_lived_children
         and (program.blocked_threads or program.waiting >= policy.VICTIM_WAITING_SHARE)
     ]
     waiting.sort(key=lambda program: (program.kernel_thread, program.is_device_unknown, -program.waiting))

@@ -30,9 +30,9 @@ class Program(NamedTuple):
 
     share: float | None = None  # of the device's time
     iops: float | None = None
-    read_bytes_s: float | None = None
-    write_bytes_s: float | None = None
-    wait_p95_ms: float | None = None
+    read_bytes_per_s: float | None = None
+    write_bytes_per_s: float | None = None
+    latency_p95_ms: float | None = None
     sync_p95_ms: float | None = None
     writeback: bool = False  # most of its share is for pages that it dirtied, and that are written later
     syncs: bool = False  # it keeps calling fsync
@@ -54,21 +54,21 @@ class Program(NamedTuple):
         return self.name, self.role
 
     @property
-    def is_chore(self) -> bool:
+    def is_maintenance(self) -> bool:
         return self.role not in _SERVING_ROLES
 
     @property
     def commits(self) -> bool:
         """A checkpoint or a VACUUM calls fsync too, but nobody waits for its answer."""
-        return self.syncs and not self.is_chore
+        return self.syncs and not self.is_maintenance
 
     @property
     def is_agent(self) -> bool:
         return self.kernel_thread or self.role in _AGENTS
 
     @property
-    def moved_bytes_s(self) -> float:
-        return (self.read_bytes_s or 0) + (self.write_bytes_s or 0)
+    def moved_bytes_per_s(self) -> float:
+        return (self.read_bytes_per_s or 0) + (self.write_bytes_per_s or 0)
 
 
 def by_family(programs: Iterable[Program]) -> dict[tuple[str, str | None], list[Program]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.data.processes import ProcessIo
-from iotop_sat.data.uses import Use
+from iotop_sat.data.traced_io import TracedIo
 from iotop_sat.judge.blame.program import Program
 from iotop_sat.measure.usage import Usage
 
@@ -18,21 +18,21 @@ class _Identity(NamedTuple):
     parent: str | None = None
 
 
-def _identities(uses: Iterable[Use]) -> Callable[[Use], _Identity]:
+def _identities(uses: Iterable[TracedIo]) -> Callable[[TracedIo], _Identity]:
     """Brief processes of one name and parent are one program. One that is alone, or has lived on, is itself."""
     uses = list(uses)
     lasting = {use.pid for use in uses if use.parent is None and use.pid is not None}
-    broods: dict[tuple[str, str], set[int | None]] = {}
+    short_lived_children: dict[tuple[str, str], set[int | None]] = {}
     for use in uses:
         if use.parent is not None and use.pid not in lasting:
-            broods.setdefault((use.name, use.parent), set()).add(use.pid)
+            short_lived_children.setdefault((use.name, use.parent), set()).add(use.pid)
 
-    def identity(use: Use) -> _Identity:
+    def identity(use: TracedIo) -> _Identity:
         if use.kernel_thread and use.name.startswith("kworker/"):  # they are a pool
             return _Identity("kworker", None)
         if use.parent is None or use.pid in lasting:
             return _Identity(use.name, use.pid)
-        pids = broods.get((use.name, use.parent), {None})
+        pids = short_lived_children.get((use.name, use.parent), {None})
         return _Identity(use.name, None, use.parent) if len(pids) > 1 or None in pids else _Identity(use.name, use.pid)
 
     return identity
@@ -49,7 +49,7 @@ COMMITS_FROM = 2  # syncs in the window; a copy may end with one
 
 
 def _commits(usage: Usage) -> bool:
-    return usage.only("sync").waits.requests >= COMMITS_FROM
+    return usage.only("sync").latencies.requests >= COMMITS_FROM
 
 
 def _site_of(usage: Usage) -> str | None:
@@ -74,10 +74,10 @@ def _program(identity: _Identity, usage: Usage, whole_ns: int, process: ProcessI
         is_traced=True,
         share=usage.device_ns / whole_ns if whole_ns else None,
         iops=requests.rate,
-        read_bytes_s=usage.only("read").bytes_s,
-        write_bytes_s=usage.only("write").bytes_s,
-        wait_p95_ms=requests.waits.percentile_ms(95),
-        sync_p95_ms=syncs.waits.percentile_ms(95),
+        read_bytes_per_s=usage.only("read").bytes_per_s,
+        write_bytes_per_s=usage.only("write").bytes_per_s,
+        latency_p95_ms=requests.latencies.percentile_ms(95),
+        sync_p95_ms=syncs.latencies.percentile_ms(95),
         writeback=by_timing.get(True, Usage()).device_ns > usage.device_ns / 2,
         syncs=_commits(usage),
         discards=usage.only("discard").waiting > requests.waiting / 2,
@@ -94,7 +94,7 @@ FEW_A_SECOND = 1.0  # a smaller difference is chance
 def _is_more(now: Usage, before: Usage) -> bool:
     return (
         now.rate > policy.MORE_REQUESTS_MULTIPLE * before.rate + FEW_A_SECOND
-        or now.bytes_s > policy.MORE_BYTES_MULTIPLE * before.bytes_s
+        or now.bytes_per_s > policy.MORE_BYTES_MULTIPLE * before.bytes_per_s
     )
 
 
@@ -116,7 +116,7 @@ def traced_programs(now: Usage, before: Usage | None, scanned: Mapping[int, Proc
         process = scanned.get(each.pid or 0)
         return process if process and process.name == each.name else None  # pids may be of another namespace
 
-    def family(use: Use) -> tuple[str, str | None]:
+    def family(use: TracedIo) -> tuple[str, str | None]:
         process = process_of(identity(use))
         return identity(use).name, process.role if process else None
 

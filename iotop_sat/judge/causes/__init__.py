@@ -28,7 +28,11 @@ def _with_cause(signal: Problem, swapping: Problem | None, seen: Observation) ->
     if sync := rebuild(signal, seen):
         return signal._replace(cause="rebuild", because=sync)
     is_saturated = signal.kind.culprits is Culprits.HEAVIEST  # swap can fill a queue, but cannot make a disk slow
-    if swapping and is_saturated and not set(signal.devices).isdisjoint(stack.below(swapping.device or "", seen.facts)):
+    if (
+        swapping
+        and is_saturated
+        and not set(signal.devices).isdisjoint(stack.below(swapping.device or "", seen.metadata))
+    ):
         return signal._replace(cause="swap", because=swapping.evidence)
     quota = quota_of(signal, seen)
     return signal._replace(cause="quota", because=quota) if quota else signal

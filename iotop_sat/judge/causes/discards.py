@@ -18,16 +18,16 @@ def discarding(problem: Problem, seen: Observation) -> Discarding | None:
     """fstrim sends one discard at a time, so its share of the waiting can be small while it keeps the device busy."""
     elapsed_s = seen.period.elapsed_s
     for name in problem.devices:
-        activity = seen.readings[name].activity if name in seen.readings else None
-        if activity is None or not (activity.discards and activity.discard_ms and activity.waited_ms):
+        delta = seen.readings[name].delta if name in seen.readings else None
+        if delta is None or not (delta.discards and delta.discard_ms and delta.total_latency_ms):
             continue
-        others = activity.requests - activity.discards
-        others_ms = (activity.waited_ms - activity.discard_ms) / others if others else 0.0
-        await_ms = activity.discard_ms / activity.discards
+        others = delta.requests - delta.discards
+        others_ms = (delta.total_latency_ms - delta.discard_ms) / others if others else 0.0
+        await_ms = delta.discard_ms / delta.discards
         is_main = (
-            activity.discard_ms >= policy.MAIN_SHARE * activity.waited_ms
+            delta.discard_ms >= policy.MAIN_SHARE * delta.total_latency_ms
             or await_ms >= policy.SIMILAR_MULTIPLE * others_ms
         )
-        if activity.discard_ms >= policy.HELD_UP_DEPTH * 1000 * elapsed_s and is_main:
-            return Discarding(activity.discards / elapsed_s, await_ms)
+        if delta.discard_ms >= policy.HELD_UP_DEPTH * 1000 * elapsed_s and is_main:
+            return Discarding(delta.discards / elapsed_s, await_ms)
     return None

@@ -20,7 +20,7 @@ ROUND_FIGURES = (1, 1.2, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8, 10)
 
 class Quota(NamedTuple):
     iops: float | None  # one of these two is what is flat
-    bytes_s: float | None
+    bytes_per_s: float | None
     like: str | None = None  # the kind of cloud volume that has this quota
     fell_from_iops: float | None = None
     disk: str | None = None  # if it is below the problem's device
@@ -29,9 +29,9 @@ class Quota(NamedTuple):
 def quota_of(signal: Problem, seen: Observation) -> Quota | None:
     firing = seen.firing.get(signal.key)
     before = firing.because if firing and isinstance(firing.because, Quota) else None
-    for name in stack.below(signal.device or "", seen.facts):
+    for name in stack.below(signal.device or "", seen.metadata):
         reading = seen.readings.get(name)
-        is_virtual = reading and reading.facts.kind == "disk" and reading.device_class.name in ("cloud", "unknown")
+        is_virtual = reading and reading.metadata.kind == "disk" and reading.device_class.name in ("cloud", "unknown")
         if reading and is_virtual and (quota := _quota(reading, (firing or signal).since.clock_s, before)):
             return quota if name == signal.device else quota._replace(disk=name)
     return None
@@ -49,7 +49,7 @@ def _quota(reading: Reading, since_s: float, before: Quota | None) -> Quota | No
     quota = _known(iops, moved, reading) or (_round(iops, moved) if reading.is_queueing and not is_own_pace else None)
     if quota is None:
         return None
-    highest = max(activity.requests / period.elapsed_s for period, activity in reading.window.samples)
+    highest = max(delta.requests / period.elapsed_s for period, delta in reading.window.samples)
     has_fallen = not are_similar(highest, reading.iops or 0, policy.TWIN_MULTIPLE)  # as when burst credits end
     return quota._replace(fell_from_iops=(before and before.fell_from_iops) or (highest if has_fallen else None))
 
@@ -66,10 +66,10 @@ def _is_round(flat: Flat, unit: float) -> bool:
 
 
 def _known(iops: Flat | None, moved: Flat | None, reading: Reading) -> Quota | None:
-    for allowance in allowances_of(reading.facts):
+    for allowance in allowances_of(reading.metadata):
         if iops and _is_at(iops, allowance.iops, policy.KNOWN_QUOTA_SHARE):
             return Quota(iops.rate, None, allowance.name)
-        if moved and _is_at(moved, allowance.bytes_s, policy.KNOWN_QUOTA_SHARE):
+        if moved and _is_at(moved, allowance.bytes_per_s, policy.KNOWN_QUOTA_SHARE):
             return Quota(None, moved.rate, allowance.name)
     return None
 

@@ -27,7 +27,7 @@ class Rebuild(NamedTuple):
 
 def _work_s(name: str, seen: Observation) -> float:
     directions = seen.readings[name].directions if name in seen.readings else ()
-    return sum((each.bytes_s or 0) + REQUEST_BYTES * (each.iops or 0) for each in directions)
+    return sum((each.bytes_per_s or 0) + REQUEST_BYTES * (each.iops or 0) for each in directions)
 
 
 def _is_the_load(array: StackHealth, seen: Observation) -> bool:
@@ -37,8 +37,8 @@ def _is_the_load(array: StackHealth, seen: Observation) -> bool:
         # btrfs has none, and reports its progress in lumps.
         recent = (STACKS.get(each) or () for each in seen.window.last(policy.CONFIRM_S).values)
         syncs = (each.sync for record in recent for each in record if each.device == array.device and each.sync)
-        bytes_s = max(each.bytes_s or 0 for each in syncs)
-        return bytes_s > 0 and bytes_s * len(array.members) >= policy.MAIN_SHARE * work_s
+        bytes_per_s = max(each.bytes_per_s or 0 for each in syncs)
+        return bytes_per_s > 0 and bytes_per_s * len(array.members) >= policy.MAIN_SHARE * work_s
     asked_s = _work_s(array.device or "", seen) * min(len(array.members), MOST_COPIES)
     return work_s - asked_s >= policy.MAIN_SHARE * work_s > 0
 
@@ -46,7 +46,7 @@ def _is_the_load(array: StackHealth, seen: Observation) -> bool:
 def rebuild(problem: Problem, seen: Observation) -> Rebuild | None:
     """One member that is slower than its peers has its own trouble, whatever the load."""
     for array in STACKS.get(seen.records) or () if problem.basis != "peers" else ():
-        shared = {array.device, *(name for member in array.members for name in stack.below(member, seen.facts))}
+        shared = {array.device, *(name for member in array.members for name in stack.below(member, seen.metadata))}
         is_there = not shared.isdisjoint(problem.devices)
         if array.sync and array.device and is_there and _is_the_load(array, seen):
             return Rebuild(array.mount or array.device, array.device, array.sync)

@@ -54,18 +54,18 @@ def _blame(tasks: Sequence[BlockedTask]) -> Blame:
 
 def _near(task: BlockedTask, seen: Observation) -> list[Reading]:
     """The devices that it may be waiting for."""
-    if task.device in seen.facts:
-        names = stack.Stacks(seen.facts).sharing_disks(task.device or "")
+    if task.device in seen.metadata:
+        names = stack.Stacks(seen.metadata).sharing_disks(task.device or "")
         return [seen.readings[name] for name in names if name in seen.readings]
     is_on_nfs = task.site == "nfs"
-    return [each for each in seen.readings.values() if each.facts.kind == "nfs" or not is_on_nfs]
+    return [each for each in seen.readings.values() if each.metadata.kind == "nfs" or not is_on_nfs]
 
 
 def _is_working(reading: Reading) -> bool:
     return (
-        reading.activity is not None
-        and reading.activity.has_completions
-        and (reading.queue or 0) >= policy.HELD_UP_DEPTH / 2
+        reading.delta is not None
+        and reading.delta.has_completions
+        and (reading.queue_depth or 0) >= policy.HELD_UP_DEPTH / 2
     )
 
 
@@ -80,7 +80,7 @@ def _is_explained(task: BlockedTask, troubles: Sequence[Problem], seen: Observat
             return True
     working = list(filter(_is_working, near))
     if task.site is None and task.blocked_s < policy.HIDDEN_WAIT_S:
-        return any((each.queue or 0) - each.read.waiting >= policy.HELD_UP_DEPTH / 2 for each in working)
+        return any((each.queue_depth or 0) - each.read.waiting >= policy.HELD_UP_DEPTH / 2 for each in working)
     return task.site in _FOR_MUCH_WORK and bool(working)
 
 
@@ -103,7 +103,7 @@ def _problems(kind: Kind, tasks: Sequence[BlockedTask], seen: Observation) -> It
         waiters = Waiters(sum(task.threads for task in here), longest_s, first.name, first.site, len(here) - 1)
         problem = Problem(kind, waiters, since, first.device, first.mount, blame=_blame(here))
         if kind is THROTTLED:
-            busiest = max(_near(first, seen), key=lambda reading: reading.queue or 0, default=None)
+            busiest = max(_near(first, seen), key=lambda reading: reading.queue_depth or 0, default=None)
             device = first.device or (busiest.name if busiest else None)
             problem = problem._replace(evidence=CostLimit(first.name, first.unit), device=device, cause="limit")
         yield problem
@@ -111,7 +111,7 @@ def _problems(kind: Kind, tasks: Sequence[BlockedTask], seen: Observation) -> It
 
 def _is_waiting_unexplained(seen: Observation) -> bool:
     """Where the tasks are out of sight, the system's own figures are all there is."""
-    pressure_pct, depths = seen.system.pressure_pct, (each.queue or 0 for each in seen.readings.values())
+    pressure_pct, depths = seen.system.pressure_pct, (each.queue_depth or 0 for each in seen.readings.values())
     is_waiting = pressure_pct is None or pressure_pct >= 100 * policy.HELD_UP_DEPTH
     return is_waiting and max(depths, default=0) < policy.MIN_DEPTH
 

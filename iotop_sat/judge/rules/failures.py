@@ -49,7 +49,7 @@ class Gone(NamedTuple):
 def _written_off(seen: Observation) -> set[str]:
     """Members and paths that their array has given up. The problem is then the array's."""
     lost = (name for each in STACKS.get(seen.records) or () for name in each.lost)
-    return {lower for name in lost for lower in below(name, seen.facts)}
+    return {lower for name in lost for lower in below(name, seen.metadata)}
 
 
 def _is_replaceable(name: str) -> bool:
@@ -100,7 +100,7 @@ def _traced(seen: Observation) -> Iterator[tuple[str, Errors]]:
     for name in sorted({use.device for use in seen.uses if use.failed}):
         requests = [use for use in seen.uses if use.device == name and use.operation in ("read", "write")]
         if failed := sum(use.failed for use in requests):
-            yield name, Errors(failed, 100 * failed / max(failed, sum(use.waits.requests for use in requests)))
+            yield name, Errors(failed, 100 * failed / max(failed, sum(use.latencies.requests for use in requests)))
 
 
 def _combined(signs: list[Errors], before: Errors) -> Errors:
@@ -138,7 +138,7 @@ def find(seen: Observation) -> Iterator[Problem]:
     written_off, since = _written_off(seen), seen.period.began
     yield from {each.device: each for each in _gone(set(signs), seen) if each.device not in written_off}.values()
     for name, found in signs.items():
-        if name in seen.readings and seen.facts[name].size_bytes != 0 and name not in written_off:
+        if name in seen.readings and seen.metadata[name].size_bytes != 0 and name not in written_off:
             firing = seen.firing_on(ERRORS, name)
             errors = _combined(found, firing.evidence if firing else Errors())
             if errors != Errors():

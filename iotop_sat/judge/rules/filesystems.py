@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.data.health import FILESYSTEMS, Room
+from iotop_sat.data.health import FILESYSTEMS, FreeSpace
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import State
@@ -18,7 +18,7 @@ FILLING = Kind("filling", Severity.WARNING, resolve_s=policy.CONFIRM_S)
 Resource = Literal["space", "inodes"]
 
 
-class Stopped(NamedTuple):
+class StoppedFilesystem(NamedTuple):
     filesystem: str
     is_shut_down: bool
 
@@ -32,29 +32,29 @@ class Shortage(NamedTuple):
     left_s: float | None = None
 
 
-def _shortage(resource: Resource, room: Room, is_filling: bool) -> tuple[Kind, Shortage] | None:
+def _shortage(resource: Resource, room: FreeSpace, is_filling: bool) -> tuple[Kind, Shortage] | None:
     if room.total < policy.MIN_TOTAL[resource]:
         return None
     shortage = Shortage(resource, room.total, room.free, room.reserved)
     if room.free <= min(policy.FULL_FREE[resource], policy.FULL_SHARE * room.total):
         return FULL, shortage
-    if not room.falling_s:
+    if not room.consumed_per_s:
         return None
     within_s = next((each for share, each in policy.FILLING_WITHIN_S.items() if room.free <= share * room.total), 0)
-    left_s = room.free / room.falling_s
+    left_s = room.free / room.consumed_per_s
     if left_s * (policy.HYSTERESIS_SHARE if is_filling else 1) > within_s:
         return None
-    return FILLING, shortage._replace(falling_per_second=room.falling_s, left_s=left_s)
+    return FILLING, shortage._replace(falling_per_second=room.consumed_per_s, left_s=left_s)
 
 
 def find(seen: Observation) -> Iterator[Problem]:
     for health in FILESYSTEMS.get(seen.records) or ():
         device, found = next(iter(health.devices), None), list[tuple[Kind, "Stopped | Shortage"]]()
         if health.stopped:
-            found.append((READ_ONLY, Stopped(health.type, is_shut_down=health.stopped == "shut-down")))
+            found.append((READ_ONLY, StoppedFilesystem(health.type, is_shut_down=health.stopped == "shut-down")))
         else:
             is_filling = seen.firing_on(FILLING, device or health.mount) is not None
-            rooms: dict[Resource, Room | None] = {"space": health.space, "inodes": health.inodes}
+            rooms: dict[Resource, FreeSpace | None] = {"space": health.space, "inodes": health.inodes}
             shortages = filter(None, (_shortage(name, room, is_filling) for name, room in rooms.items() if room))
             found += sorted(shortages, key=lambda each: each[1].left_s or 0)[:1]
         for kind, evidence in found:

@@ -1,4 +1,4 @@
-"""Signals from each device's latency. `judge/ladder` has made the finding, as every row needs one."""
+"""Signals from each device's latency. `judge/compare` has made the finding, as every row needs one."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Latency(NamedTuple):
     direction: Operation
     await_ms: float | None
     iops: float | None
-    queue: float | None
+    queue_depth: float | None
     is_queueing: bool
     basis: Basis | None
     reference_ms: float | None  # the latency that it was compared with; a class's limits have none
@@ -90,7 +90,7 @@ class Latency(NamedTuple):
             direction=work.operation if work else shown.name,
             await_ms=work.latency_ms if work else shown.await_ms,
             iops=work.iops if work else shown.iops,
-            queue=reading.queue,
+            queue_depth=reading.queue_depth,
             is_queueing=reading.is_queueing,
             basis=reference.basis if reference else None,
             reference_ms=reference.usual_ms if reference else None,
@@ -164,7 +164,7 @@ def _may_be_rare_bursts(reading: Reading, seen: Observation) -> bool:
 
 def _cause(reading: Reading, latency: Latency, kind: Kind) -> Cause | None:
     """The device is to blame only if it is being asked for nothing new."""
-    is_discarding = reading.activity is not None and bool(reading.activity.discards)
+    is_discarding = reading.delta is not None and bool(reading.delta.discards)
     return "device" if kind is SLOW and latency.fit is Fit.LIKE and not is_discarding else None
 
 

@@ -14,14 +14,14 @@ MEMORY = Kind("memory", Severity.WARNING, pending_s=policy.CONFIRM_S, resolve_s=
 
 
 def is_swapping(pages: Paging) -> bool:
-    return pages.swap_in_bytes_s >= pages.refault_bytes_s
+    return pages.swap_in_bytes_per_s >= pages.refault_bytes_per_s
 
 
 def _read_from(pages: Paging, seen: Observation) -> list[Reading]:
     if is_swapping(pages):
         return [seen.readings[name] for name in pages.swap_devices if name in seen.readings]
-    with_files = (each for each in seen.readings.values() if each.facts.mounts and each.read.iops)
-    return [each for each in with_files if not each.facts.passes_on or each.facts.kind == "loop"]
+    with_files = (each for each in seen.readings.values() if each.metadata.mounts and each.read.iops)
+    return [each for each in with_files if not each.metadata.passes_on or each.metadata.kind == "loop"]
 
 
 def _has_impact(pages: Paging, readings: list[Reading]) -> bool:
@@ -29,7 +29,9 @@ def _has_impact(pages: Paging, readings: list[Reading]) -> bool:
     if (pages.pressure_pct or 0) >= policy.MEMORY_PRESSURE_PCT:
         return True
     is_waited_for = sum(each.read.waiting for each in readings) >= policy.HELD_UP_DEPTH / 2
-    is_most_of_the_reading = 2 * pages.refault_bytes_s >= max((each.read.bytes_s or 0 for each in readings), default=0)
+    is_most_of_the_reading = 2 * pages.refault_bytes_per_s >= max(
+        (each.read.bytes_per_s or 0 for each in readings), default=0
+    )
     return is_waited_for and (is_swapping(pages) or (is_most_of_the_reading and pages.cgroup is not None))
 
 

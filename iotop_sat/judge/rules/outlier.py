@@ -12,7 +12,7 @@ OUTLIER = Kind("outlier", Severity.WARNING)
 
 def find(seen: Observation) -> Iterator[Problem]:
     for name, outlier in seen.outliers.items():
-        if name in seen.facts:
+        if name in seen.metadata:
             excess_depth = outlier.iops * (outlier.await_ms - outlier.reference_ms) / 1000
             yield Problem(
                 OUTLIER, outlier, seen.period.began, name, basis="peers", cause="device", excess_depth=excess_depth

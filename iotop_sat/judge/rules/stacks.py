@@ -41,15 +41,15 @@ def _is_wanted(health: StackHealth, seen: Observation) -> bool:
     if health.halt != "no-path" or health.device not in seen.readings:
         return True
     reading = seen.readings[health.device or ""]
-    has_users = reading.facts.mounts or reading.has_worked_lately or reading.in_flight
-    return bool(has_users or stack.Stacks(seen.facts).above(reading.name))
+    has_users = reading.metadata.mounts or reading.has_worked_lately or reading.in_flight
+    return bool(has_users or stack.Stacks(seen.metadata).above(reading.name))
 
 
 def find(seen: Observation) -> Iterator[Problem]:
     for each in STACKS.get(seen.records) or ():
         since, device, mount = seen.period.began, each.device, each.mount
         if each.halt and (seen.firing_on(SUSPENDED, device or mount) or _is_wanted(each, seen)):
-            above = tuple(stack.Stacks(seen.facts).above(device or ""))
+            above = tuple(stack.Stacks(seen.metadata).above(device or ""))
             yield Problem(SUSPENDED, Halted(each.halt, each.pool, each.lost), since, device, mount, felt_on=above)
         elif each.is_degraded:
             evidence = Degraded(each.type, each.pool, each.wanted, each.missing, each.lost, each.sync)

@@ -1,4 +1,4 @@
-"""Requests that are outstanding and do not complete. `judge/stalls` has made the finding."""
+"""Requests that are outstanding and do not complete. `judge/stall_detection` has made the finding."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from iotop_sat import policy
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
-from iotop_sat.judge.stalls import is_stuck, standing_depth
+from iotop_sat.judge.stall_detection import is_stuck, standing_depth
 from iotop_sat.judge.states import Finding, State
 
 STALLED = Kind(
@@ -18,14 +18,14 @@ STALLED = Kind(
 
 class Stall(NamedTuple):
     in_flight: int | None  # None in a log, where the stall is inferred
-    queue: float | None
+    queue_depth: float | None
     iops: float  # of the requests that still complete, when only some hang
     in_fits: bool  # a few requests completed a moment ago, between two stalls
 
 
 def find(seen: Observation) -> Iterator[Problem]:
     for name, reading in seen.readings.items():
-        if reading.finding.state is not State.STALLED or reading.activity is None:
+        if reading.finding.state is not State.STALLED or reading.delta is None:
             continue
         run, samples = reading.window.latest_run(is_stuck), reading.window.samples
         earlier = samples[: len(samples) - len(run.samples)]
@@ -34,12 +34,12 @@ def find(seen: Observation) -> Iterator[Problem]:
         pending_s = 2 * policy.STALLED_S - policy.JITTER_S if may_be_a_burst else 0
         stall = Stall(
             in_flight=reading.in_flight,
-            queue=reading.queue,
-            iops=reading.activity.requests / seen.period.elapsed_s,
+            queue_depth=reading.queue_depth,
+            iops=reading.delta.requests / seen.period.elapsed_s,
             in_fits=len(run.samples) == 1 and len(earlier) > 1 and is_stuck(*earlier[-2]),
         )
         since = run.samples[0][0].began if run.samples else seen.period.began
-        depth = max(1.0, standing_depth(seen.period, reading.activity))
+        depth = max(1.0, standing_depth(seen.period, reading.delta))
         yield Problem(STALLED, stall, since, name, cause="device", excess_depth=depth, pending_s=pending_s)
 
 

@@ -50,7 +50,9 @@ def find(seen: Observation) -> Iterator[Problem]:
 
 def _with_partitions(disk: str, seen: Observation) -> list[str]:
     """Limits are set on whole disks."""
-    partitions = (name for name, facts in seen.facts.items() if facts.kind == "partition" and disk in facts.members)
+    partitions = (
+        name for name, metadata in seen.metadata.items() if metadata.kind == "partition" and disk in metadata.members
+    )
     return [name for name in (disk, *partitions) if name in seen.readings]
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from iotop_sat.data.baselines import Baseline, Direction
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
-from iotop_sat.data.frames import Traced
 from iotop_sat.data.processes import ProcessIo
+from iotop_sat.data.samples import Traced
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
@@ -32,7 +32,7 @@ class DirectionPoint(NamedTuple):
 class Point(NamedTuple):
     at: Instant
     alarm_rank: int  # 0 while there is no alarm
-    queue: float | None
+    queue_depth: float | None
     util_pct: float | None
     directions: dict[Direction, DirectionPoint]
 
@@ -41,7 +41,7 @@ class Point(NamedTuple):
         return cls(
             at=at,
             alarm_rank=reading.state.rank if reading.state.is_alarm else 0,
-            queue=reading.depth,
+            queue_depth=reading.depth,
             util_pct=reading.util_pct,
             directions={
                 each.name: DirectionPoint(each.iops, each.await_ms, each.baseline.await_ms if each.baseline else None)
@@ -51,10 +51,10 @@ class Point(NamedTuple):
 
 
 def _badness(point: Point) -> tuple[int, float]:
-    return point.alarm_rank, point.queue or 0
+    return point.alarm_rank, point.queue_depth or 0
 
 
-class Series:
+class DeviceSeries:
     """One device. In a long run, each point is the worst of `stride` intervals."""
 
     def __init__(self, reading: Reading) -> None:
@@ -83,7 +83,7 @@ class Series:
             self.points = [max(self.points[at : at + 2], key=_badness) for at in range(0, len(self.points), 2)]
             self.stride *= 2
         self.last = reading
-        self._waited_s += (reading.queue or 0) * (snapshot.interval_s or 1)
+        self._waited_s += (reading.queue_depth or 0) * (snapshot.interval_s or 1)
         self.baselines.update((each.name, each.baseline) for each in reading.directions if each.baseline)
         if reading.measured and reading.is_traced:
             self.traced = merged([self.traced or Traced(), reading.measured.latest])
@@ -92,7 +92,7 @@ class Series:
 @dataclasses.dataclass
 class ProcessTotal:
     process: ProcessIo
-    peak_bytes_s: float = 0
+    peak_bytes_per_s: float = 0
     scans_blocked: int = 0
 
 
@@ -104,7 +104,7 @@ class Digest:
         self.first: Snapshot | None = None
         self.last: Snapshot | None = None
         self.review = Review(Scope(follows_recording=False))
-        self.series: dict[str, Series] = {}
+        self.series: dict[str, DeviceSeries] = {}
         self.notes: list[Entry] = []
         self.probes: deque[ProbeUpdate] = deque(maxlen=MAX_LOADS)
         self.sweeps: deque[SweepUpdate] = deque(maxlen=MAX_LOADS)
@@ -116,7 +116,7 @@ class Digest:
             if snapshot.is_hidden(reading):
                 continue
             if reading.name not in self.series and not reading.is_idle:
-                self.series[reading.name] = Series(reading)
+                self.series[reading.name] = DeviceSeries(reading)
             if series := self.series.get(reading.name):
                 series.add(reading, snapshot)
         for entry in snapshot.entries:
@@ -136,9 +136,9 @@ class Digest:
     def _count_processes(self, processes: tuple[ProcessIo, ...]) -> None:
         for process in processes:
             total = self.processes.setdefault((process.pid, process.name), ProcessTotal(process))
-            total.peak_bytes_s = max(total.peak_bytes_s, process.moved_bytes_s)
+            total.peak_bytes_per_s = max(total.peak_bytes_per_s, process.moved_bytes_per_s)
             if process.blocked_threads:
                 total.scans_blocked += 1
         if len(self.processes) > 2 * MAX_KEPT:
-            ranked = sorted(self.processes.items(), key=lambda item: -item[1].peak_bytes_s)
+            ranked = sorted(self.processes.items(), key=lambda item: -item[1].peak_bytes_per_s)
             self.processes = dict(ranked[:MAX_KEPT])

@@ -15,14 +15,14 @@ from matplotlib.figure import Figure
 
 from iotop_sat.base import units
 from iotop_sat.base.histogram import Histogram, lower_edge_ms
-from iotop_sat.bench.suites.results import Outcome
+from iotop_sat.bench.suites.results import RunResult
 from iotop_sat.data.baselines import Direction
 from iotop_sat.data.bench_results import SweepUpdate
-from iotop_sat.data.facts import Origin
+from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.problem import Severity
 from iotop_sat.measure.instants import Instant
-from iotop_sat.output.report.digest import Series
+from iotop_sat.output.report.digest import DeviceSeries
 from iotop_sat.render import times
 from iotop_sat.render.words.latency import SUBJECTS
 
@@ -88,7 +88,7 @@ def _as_times(axis: Any, span_s: float) -> None:
     axis.set_major_formatter(dates.DateFormatter(form))  # type: ignore[no-untyped-call, unused-ignore]
 
 
-def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> str:
+def over_time(series: DeviceSeries, episodes: Sequence[Episode], origin: Origin) -> str:
     """Await against baseline, queue, IOPS and util, with the episodes shaded."""
     moments = [times.moment_of(point.at.wall_s, origin.utc_offset_s) for point in series.points]
     dated = all(moment and 1970 < moment.year < 2200 for moment in moments)
@@ -97,7 +97,7 @@ def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> st
         moment = times.moment_of(at.wall_s, origin.utc_offset_s) if dated else None
         return moment.replace(tzinfo=None) if moment else at.clock_s
 
-    figure, (waits, queue, iops, util) = _figure(6, 4, sharex=True, height_ratios=[2, 1, 1, 1])
+    figure, (waits, queue_depth, iops, util) = _figure(6, 4, sharex=True, height_ratios=[2, 1, 1, 1])
     points, all_waits = series.points, []
     xs, marker = [place(point.at) for point in points], "." if len(points) < 200 else ""
     for direction, colour in _DIRECTION_COLOURS.items():
@@ -109,16 +109,16 @@ def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> st
             waits.plot(xs, baselines, color=colour, linestyle=":", label="their baseline")
             iops.plot(xs, [each.iops if each else None for each in figures], color=colour, marker=marker)
             all_waits += awaits + baselines
-    queue.plot(xs, [point.queue for point in points], color="#444", marker=marker)
+    queue_depth.plot(xs, [point.queue_depth for point in points], color="#444", marker=marker)
     util.plot(xs, [point.util_pct for point in points], color="#444", marker=marker)
     waits.set_ylabel("await")
     _log_latency(waits, all_waits)
-    for axes, label in ((queue, "queue"), (iops, "IOPS"), (util, "util %")):
+    for axes, label in ((queue_depth, "queue"), (iops, "IOPS"), (util, "util %")):
         _from_zero(axes, label)
     util.set_ylim(0, 105)
     for episode in episodes:
         colour = "#d11" if episode.worst.kind.severity is Severity.CRITICAL else "#f90"
-        for axes in (waits, queue, iops, util):
+        for axes in (waits, queue_depth, iops, util):
             axes.axvspan(place(episode.began), place(episode.end), color=colour, alpha=0.15, linewidth=0)
     for number, episode in enumerate(sorted(episodes[:MAX_LABELLED], key=lambda each: each.began.clock_s)):
         at, raised = (place(episode.began), 1), (0, 3 + 10 * (number % 2))  # so that neighbours do not overlap
@@ -130,14 +130,14 @@ def over_time(series: Series, episodes: Sequence[Episode], origin: Origin) -> st
     return _as_uri(figure)
 
 
-def against_queue(series: Series) -> str:
+def against_queue(series: DeviceSeries) -> str:
     figure, axes = _figure(2.8)
     all_waits: list[float] = []
     for direction, colour in _DIRECTION_COLOURS.items():
         pairs = [
-            (point.queue, each.await_ms)
+            (point.queue_depth, each.await_ms)
             for point in series.points
-            if (each := point.directions.get(direction)) and each.await_ms and point.queue
+            if (each := point.directions.get(direction)) and each.await_ms and point.queue_depth
         ]
         if pairs:
             axes.scatter(*zip(*pairs), s=12, color=colour, alpha=0.5, linewidths=0, label=SUBJECTS[direction])
@@ -193,7 +193,7 @@ def sweep_curve(sweep: SweepUpdate) -> str:
     return scaling([(f"{units.size(sweep.size_bytes)} {sweep.operation}s", points)], "depth")
 
 
-def run_views(named: Sequence[tuple[str, Outcome]]) -> str:
+def run_views(named: Sequence[tuple[str, RunResult]]) -> str:
     """One run on one or more systems: IOPS over time, latency over time, and a histogram."""
     figure, (iops, latency, histogram) = _figure(2.1, 1, 3)
     for _, outcome in named:

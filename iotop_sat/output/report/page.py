@@ -15,14 +15,14 @@ from iotop_sat.bench.suites import text as suites
 from iotop_sat.bench.suites.results import SuiteResult
 from iotop_sat.bench.suites.text import Table
 from iotop_sat.bench.sweep import text as sweep
-from iotop_sat.data.facts import Origin
+from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.review import Outcome
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.output.report import figures
-from iotop_sat.output.report.digest import Digest, Series
+from iotop_sat.output.report.digest import DeviceSeries, Digest
 from iotop_sat.render import times, who
 from iotop_sat.render.device_notes import describe_baseline
 from iotop_sat.render.outcome import at_its_worst, conclusion, length_of
@@ -81,7 +81,7 @@ def _episodes_section(episodes: Sequence[Episode], left_out: int, origin: Origin
 
 
 def _blame_row(mark: str, program: Program, what: str | None) -> list[str]:
-    figures = (who.share_text(program), units.latency(program.wait_p95_ms), units.latency(program.sync_p95_ms))
+    figures = (who.share_text(program), units.latency(program.latency_p95_ms), units.latency(program.sync_p95_ms))
     return [mark, who.program_name(program), program.unit or units.UNKNOWN, *figures, what or units.UNKNOWN]
 
 
@@ -95,7 +95,7 @@ def _blame_sections(episodes: Sequence[Episode], origin: Origin) -> Iterator[Sec
             yield Section(heading, tables=[Table(titles, rows)])
 
 
-def _device_section(series: Series, episodes: Sequence[Episode], origin: Origin) -> Section:
+def _device_section(series: DeviceSeries, episodes: Sequence[Episode], origin: Origin) -> Section:
     felt = [episode for episode in episodes if series.last.name in episode.worst.devices]
     sentences = [
         f"Baseline for {SUBJECTS[direction]}: {describe_baseline(baseline, None)}."
@@ -127,7 +127,7 @@ def _load_sections(digest: Digest) -> Iterator[Section]:
 
 def _process_table(digest: Digest) -> Table:
     totals = list(digest.processes.values())
-    chosen = sorted(totals, key=lambda total: -total.peak_bytes_s)[:MAX_HEAVIEST]
+    chosen = sorted(totals, key=lambda total: -total.peak_bytes_per_s)[:MAX_HEAVIEST]
     blocked = sorted(totals, key=lambda total: -total.scans_blocked)[:MAX_BLOCKED]
     chosen += [total for total in blocked if total not in chosen]
     rows = [
@@ -135,7 +135,7 @@ def _process_table(digest: Digest) -> Table:
             f"{total.process.name}[{total.process.pid}]",
             total.process.user or units.UNKNOWN,
             total.process.unit or units.UNKNOWN,
-            units.throughput(total.peak_bytes_s),
+            units.throughput(total.peak_bytes_per_s),
             str(total.scans_blocked),
         ]
         for total in chosen

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.rules.filesystems import FILLING, FULL, READ_ONLY, Shortage, Stopped
+from iotop_sat.judge.rules.filesystems import FILLING, FULL, READ_ONLY, Shortage, StoppedFilesystem
 from iotop_sat.render.wording import Words
 
 
-def _stopped_claim(stopped: Stopped) -> str:
+def _stopped_claim(stopped: StoppedFilesystem) -> str:
     what = "has shut down" if stopped.is_shut_down else "has turned read-only"
     return f"its {stopped.filesystem} filesystem {what} after an error, and every write fails"
 

@@ -55,15 +55,15 @@ def _size_change(latency: Latency) -> str | None:
     return describe_size_change(latency.direction, latency.size_changed_from_bytes, latency.size_bytes)
 
 
-def _ceiling(ceiling: Ceiling, queue: float | None) -> str:
+def _ceiling(ceiling: Ceiling, queue_depth: float | None) -> str:
     rates = []
     if ceiling.iops is not None:
         rates.append(f"{units.count(ceiling.iops)} IOPS")
-    if ceiling.bytes_s is not None:
-        rates.append(units.throughput(ceiling.bytes_s))
+    if ceiling.bytes_per_s is not None:
+        rates.append(units.throughput(ceiling.bytes_per_s))
     return (
         f"flat at a ceiling of {' and '.join(rates)} while the queue grew from "
-        f"{units.queue(ceiling.from_queue)} to {units.queue(queue)}"
+        f"{units.queue_depth(ceiling.from_queue_depth)} to {units.queue_depth(queue_depth)}"
     )
 
 
@@ -119,20 +119,20 @@ def claim(latency: Latency) -> str:
         change = change or f"{SUBJECTS[latency.direction]} are larger than the baseline's"
         return f"{change}, which explains their wait of {units.latency(latency.await_ms)}"
     compared = f"{SUBJECTS[latency.direction]} wait {units.latency(latency.await_ms)}{_against_reference(latency)}"
-    queue = f"queue {units.queue(latency.queue)}"
+    queue_depth = f"queue {units.queue_depth(latency.queue_depth)}"
     if finding is Finding.SLOWNESS and latency.is_queueing:
-        return f"{compared}, and it completes only {units.count(latency.iops)} a second ({queue})"
+        return f"{compared}, and it completes only {units.count(latency.iops)} a second ({queue_depth})"
     if finding is Finding.SLOWNESS:
-        return f"{compared}, with no queue to explain it ({queue})"
+        return f"{compared}, with no queue to explain it ({queue_depth})"
     if finding is Finding.BURST:
-        return f"{compared}, but so far that has delayed little ({queue})"
+        return f"{compared}, but so far that has delayed little ({queue_depth})"
     if finding is Finding.RISEN:
-        return f"{compared}, but that alone does not prove a fault ({queue})"
+        return f"{compared}, but that alone does not prove a fault ({queue_depth})"
     if finding is Finding.LITTLE_WAITING:
-        return f"{compared}, but that delays very little ({units.count(latency.iops)} a second, {queue})"
+        return f"{compared}, but that delays very little ({units.count(latency.iops)} a second, {queue_depth})"
     if finding in (Finding.UNDECIDED, Finding.BOTTLENECK):
         return f"{compared}, and {describe_waiting(latency)}"
-    return f"{compared}, {queue}"
+    return f"{compared}, {queue_depth}"
 
 
 def _listed(names: tuple[ClassName, ...], joint: str) -> str:
@@ -154,7 +154,7 @@ def details(latency: Latency) -> list[str]:
     if latency.finding is not Finding.HEAVIER_REQUESTS and (change := _size_change(latency)):
         clauses.append(change)
     if latency.ceiling:
-        clauses.append(_ceiling(latency.ceiling, latency.queue))
+        clauses.append(_ceiling(latency.ceiling, latency.queue_depth))
     return clauses
 
 

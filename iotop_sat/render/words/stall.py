@@ -23,10 +23,10 @@ def _claim(stall: Stall | Silence) -> str:
     if stall.in_fits:
         return "requests complete only now and then, a second or more apart"
     if stall.iops:
-        outstanding = units.count(stall.queue if stall.in_flight is None else stall.in_flight)
+        outstanding = units.count(stall.queue_depth if stall.in_flight is None else stall.in_flight)
         return f"about {outstanding} requests hang, while {units.count(stall.iops)} a second complete"
-    if stall.in_flight is None and stall.queue:
-        return f"a queue of {units.queue(stall.queue)} stands, and nothing completes"
+    if stall.in_flight is None and stall.queue_depth:
+        return f"a queue of {units.queue_depth(stall.queue_depth)} stands, and nothing completes"
     if stall.in_flight is None:
         return "it is busy and nothing completes (inferred: the log has no in-flight figure)"
     return f"{units.plural(stall.in_flight, 'request')} in flight, none completing"

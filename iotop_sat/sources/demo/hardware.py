@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from iotop_sat.base.units import GIB, KIB
-from iotop_sat.data.facts import DeviceFacts
+from iotop_sat.data.metadata import DeviceMetadata
 
 
 class Hardware(NamedTuple):
@@ -19,13 +19,13 @@ class Hardware(NamedTuple):
     write_ms: float
     flush_ms: float
     sigma: float  # of the log-normal service time
-    channel_bytes_s: float
+    channel_bytes_per_s: float
     iops_quota: float | None = None  # of the controller, or of the contract
     rotational: bool = False
 
     @property
-    def facts(self) -> DeviceFacts:
-        return DeviceFacts(
+    def metadata(self) -> DeviceMetadata:
+        return DeviceMetadata(
             self.name,
             model=self.title,
             size_bytes=400 * GIB,
@@ -44,7 +44,7 @@ SPINNING = Hardware(
     write_ms=8.5,
     flush_ms=11.0,
     sigma=0.4,
-    channel_bytes_s=150e6,
+    channel_bytes_per_s=150e6,
     rotational=True,
 )
 SATA_SSD = Hardware(
@@ -56,7 +56,7 @@ SATA_SSD = Hardware(
     write_ms=0.26,
     flush_ms=4.0,
     sigma=0.25,
-    channel_bytes_s=85e6,
+    channel_bytes_per_s=85e6,
 )
 # Sized after the Intel 750 in Peter Zaitsev's measurements (Percona, 2017).
 NVME = Hardware(
@@ -68,7 +68,7 @@ NVME = Hardware(
     write_ms=0.16,
     flush_ms=0.33,
     sigma=0.13,
-    channel_bytes_s=130e6,
+    channel_bytes_per_s=130e6,
     iops_quota=131_000,
 )
 CLOUD = Hardware(
@@ -80,7 +80,7 @@ CLOUD = Hardware(
     write_ms=1.0,
     flush_ms=0.05,
     sigma=0.3,
-    channel_bytes_s=60e6,
+    channel_bytes_per_s=60e6,
     iops_quota=3000,
 )
 HARDWARE = (NVME, SATA_SSD, SPINNING, CLOUD)

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.base.units import GIB
 from iotop_sat.data.events import Event
-from iotop_sat.data.frames import Frame, SystemCounters, Traced
 from iotop_sat.data.health import KERNEL_LOG, KernelLine
-from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.processes import ProcessIo, ProcessScan
+from iotop_sat.data.samples import Sample, SystemCounters, Traced
 from iotop_sat.data.slides import Queue
-from iotop_sat.data.uses import Stages, Use, UsesTraced
+from iotop_sat.data.traced_io import IoTraced, Stages, TracedIo
 from iotop_sat.sources.demo.hardware import HARDWARE, Fault, Hardware, Tenant
-from iotop_sat.sources.demo.loads import NAME, SimulatedLoads
 from iotop_sat.sources.demo.scenarios import Step, readers
+from iotop_sat.sources.demo.simulated_bench import NAME, SimulatedBench
 from iotop_sat.sources.demo.simulation import MAX_REQUESTS, Served, SimulatedDisk
 
 SEED = 750
@@ -22,21 +22,21 @@ FIRST_PID, FLUSHER_PID = 4100, 212
 HURRIED_REQUESTS = 1200  # followed in each interval that nobody watches
 
 
-def _histogram(waits_ms: list[float], requests: float) -> Histogram:
+def _histogram(latencies_ms: list[float], requests: float) -> Histogram:
     """Scaled up from the requests that were followed to all of them."""
-    sample = Histogram.of(round(wait_ms * 1e6) for wait_ms in waits_ms)
-    scale = requests / len(waits_ms) if waits_ms else 0
+    sample = Histogram.of(round(latency_ms * 1e6) for latency_ms in latencies_ms)
+    scale = requests / len(latencies_ms) if latencies_ms else 0
     buckets = tuple((bucket, round(scale * count)) for bucket, count in sample.buckets)
     return Histogram(buckets, round(scale * sample.total_ns))
 
 
-def _uses(tenant: Tenant, pid: int, got: Served, hardware: Hardware) -> Iterator[Use]:
-    waits = _histogram(got.waits_ms, got.requests)
+def _uses(tenant: Tenant, pid: int, got: Served, hardware: Hardware) -> Iterator[TracedIo]:
+    waits = _histogram(got.latencies_ms, got.requests)
     in_device_ns = min(waits.total_ns, round(got.service_ms * 1e6))
-    use = Use(
+    use = TracedIo(
         device=hardware.name,
         operation="read" if tenant.operation == "read" else "write",
-        waits=waits,
+        latencies=waits,
         moved_bytes=round(got.requests * tenant.size_bytes),
         stages=Stages(waits.requests, 0, waits.total_ns - in_device_ns, in_device_ns),
         name=tenant.name,
@@ -52,15 +52,15 @@ def _uses(tenant: Tenant, pid: int, got: Served, hardware: Hardware) -> Iterator
         yield use._replace(operation="sync", moved_bytes=0, stages=Stages(), failed=0)
 
 
-def _traced(uses: Sequence[Use], served: dict[str, Served]) -> Traced:
+def _traced(uses: Sequence[TracedIo], served: dict[str, Served]) -> Traced:
     def waits(operation: str) -> Histogram:
-        return Histogram.merged([use.waits for use in uses if use.operation == operation])
+        return Histogram.merged([use.latencies for use in uses if use.operation == operation])
 
-    flushes = [_histogram(got.flush_waits_ms, got.requests) for got in served.values()]
+    flushes = [_histogram(got.flush_latencies_ms, got.requests) for got in served.values()]
     return Traced(waits("read"), waits("write"), Histogram.merged(flushes), waits("sync"))
 
 
-def _process(tenant: Tenant, pid: int, bytes_s: float, device: str) -> ProcessIo:
+def _process(tenant: Tenant, pid: int, bytes_per_s: float, device: str) -> ProcessIo:
     if tenant.is_hidden:
         return ProcessIo(
             FLUSHER_PID, "kworker/u8:2+flush", "root", blocked_threads=1, kernel_thread=True, devices=(device,)
@@ -72,8 +72,8 @@ def _process(tenant: Tenant, pid: int, bytes_s: float, device: str) -> ProcessIo
         user="demo",
         command=tenant.name,
         unit=tenant.unit or None,
-        read_bytes_s=bytes_s if is_reader else 0.0,
-        write_bytes_s=0.0 if is_reader else bytes_s,
+        read_bytes_per_s=bytes_per_s if is_reader else 0.0,
+        write_bytes_per_s=0.0 if is_reader else bytes_per_s,
         blocked_threads=tenant.threads,
         devices=(device,),
         inferred=False,
@@ -85,11 +85,11 @@ def _queue(disk: SimulatedDisk, served: dict[str, Served], seconds: float) -> Qu
     if disk.fault.is_stalled:
         stuck = disk.counters.in_flight or 0
         return Queue(waiting=max(0, stuck - slots), busy=min(stuck, slots), slots=slots, done_per_s=0)
-    waited_ms = sum(got.requests * sum(got.waits_ms) / len(got.waits_ms) for got in everybody)
+    total_latency_ms = sum(got.requests * sum(got.latencies_ms) / len(got.latencies_ms) for got in everybody)
     service_ms = sum(got.service_ms for got in everybody)
     busy = min(slots, service_ms / seconds / 1000)
     return Queue(
-        waiting=max(0, min(waited_ms / seconds / 1000, disk.threads) - busy),
+        waiting=max(0, min(total_latency_ms / seconds / 1000, disk.threads) - busy),
         busy=busy,
         slots=slots,
         done_per_s=sum(got.requests for got in everybody) / seconds,
@@ -97,11 +97,11 @@ def _queue(disk: SimulatedDisk, served: dict[str, Served], seconds: float) -> Qu
     )
 
 
-class Machine:
+class SimulatedHost:
     """Owns the simulated disks and their clock. `DemoSource` asks it for a frame under each step's workload."""
 
     def __init__(self, started_s: float, post: Callable[[Event], None]) -> None:
-        self.loads = SimulatedLoads(post)
+        self.loads = SimulatedBench(post)
         self.queue: Queue | None = None  # of the step's disk
         self.kernel_line: KernelLine | None = None
         self._disks = {hardware: SimulatedDisk(hardware, SEED) for hardware in HARDWARE}
@@ -112,19 +112,19 @@ class Machine:
             disk.set_tenants(())
             disk.advance(0.1)
 
-    def frame(self) -> Frame:
+    def sample(self) -> Sample:
         counters = {hardware.name: disk.counters for hardware, disk in self._disks.items()}
-        return Frame(monotonic_s=self._clock_s, wall_s=self._started_s + self._clock_s, counters=counters)
+        return Sample(monotonic_s=self._clock_s, wall_s=self._started_s + self._clock_s, counters=counters)
 
-    def frame_after(self, seconds: float, step: Step, is_traced: bool, is_hurried: bool) -> Frame:
+    def sample_after(self, seconds: float, step: Step, is_traced: bool, is_hurried: bool) -> Sample:
         self._clock_s += seconds
-        traced, uses, processes = {}, list[Use](), []
+        traced, uses, processes = {}, list[TracedIo](), []
         for hardware, disk in self._disks.items():
             tenants = self._tenants_on(hardware, step)
             disk.fault = step.fault if hardware is step.hardware else Fault()
             disk.set_tenants(tenants)
             served = disk.advance(seconds, HURRIED_REQUESTS if is_hurried else MAX_REQUESTS)
-            own_uses = list[Use]()
+            own_uses = list[TracedIo]()
             for pid, tenant in enumerate((each for each in tenants if each.threads), FIRST_PID):
                 got = served.get(tenant.name, Served.nothing())
                 processes.append(_process(tenant, pid, got.requests * tenant.size_bytes / seconds, hardware.name))
@@ -138,9 +138,9 @@ class Machine:
                 self._log_failures(hardware, seconds)
             if self.loads.tenant in tenants:
                 self.loads.advance(served.get(NAME), seconds)
-        return self.frame()._replace(
+        return self.sample()._replace(
             system=SystemCounters(dirty_bytes=2 * GIB if any(each.is_hidden for each in step.tenants) else None),
-            events=(WhoScanned(tuple(processes)), *([UsesTraced(tuple(uses))] if is_traced else [])),
+            events=(ProcessScan(tuple(processes)), *([IoTraced(tuple(uses))] if is_traced else [])),
             traced=traced,
             records={KERNEL_LOG.key: (self.kernel_line,)} if self.kernel_line else {},
         )

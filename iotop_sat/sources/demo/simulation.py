@@ -7,7 +7,7 @@ import random
 from typing import NamedTuple
 
 from iotop_sat.base.units import KIB
-from iotop_sat.data.frames import SECTOR_BYTES, Counters
+from iotop_sat.data.samples import SECTOR_BYTES, Counters
 from iotop_sat.sources.demo.hardware import Fault, Hardware, Tenant
 
 THINK_MS = 0.002  # between a thread's requests
@@ -21,14 +21,14 @@ class Served(NamedTuple):
     """What one tenant got in one interval."""
 
     requests: float
-    waits_ms: list[float]  # of those that were followed
-    flush_waits_ms: list[float]
+    latencies_ms: list[float]  # of those that were followed
+    flush_latencies_ms: list[float]
     service_ms: float = 0.0  # of all its requests, in a channel
     failed: float = 0.0
 
     @classmethod
     def nothing(cls) -> Served:
-        return cls(requests=0, waits_ms=[], flush_waits_ms=[])
+        return cls(requests=0, latencies_ms=[], flush_latencies_ms=[])
 
 
 class _Thread(NamedTuple):
@@ -112,13 +112,13 @@ class SimulatedDisk:
     def _served(self, done: list[_Event], scale: float) -> dict[str, Served]:
         by_tenant: dict[str, list[_Event]] = {}
         for event in done:
-            self._book(event, scale)
+            self._account(event, scale)
             by_tenant.setdefault(event.thread.tenant_name, []).append(event)
         return {
             name: Served(
                 requests=scale * len(events),
-                waits_ms=[event.at_ms - event.issued_ms for event in events],
-                flush_waits_ms=[event.flush_ms for event in events if event.flush_ms],
+                latencies_ms=[event.at_ms - event.issued_ms for event in events],
+                flush_latencies_ms=[event.flush_ms for event in events if event.flush_ms],
                 service_ms=scale * sum(event.service_ms + event.flush_ms for event in events),
                 failed=scale * sum(event.fails for event in events),
             )
@@ -150,7 +150,7 @@ class SimulatedDisk:
     def _issue(self, thread: _Thread) -> _Event:
         hardware, chance = self.hardware, self._random
         service_ms = hardware.read_ms if thread.operation == "read" else hardware.write_ms
-        service_ms += 1000 * max(0, thread.size_bytes - 16 * KIB) / hardware.channel_bytes_s
+        service_ms += 1000 * max(0, thread.size_bytes - 16 * KIB) / hardware.channel_bytes_per_s
         fails = self.fault.failing_share > 0 and chance.random() < self.fault.failing_share
         service_ms = FAILING_MS if fails else service_ms * self.fault.times_slower
         luck = chance.lognormvariate(-(hardware.sigma**2) / 2, hardware.sigma)
@@ -170,21 +170,21 @@ class SimulatedDisk:
         self._events = sorted([event for event in self._events if event.is_in_flight] + issued)
         return len(issued)
 
-    def _book(self, event: _Event, scale: float) -> None:
-        totals, wait_ms = self._totals, scale * (event.at_ms - event.issued_ms)
+    def _account(self, event: _Event, scale: float) -> None:
+        totals, latency_ms = self._totals, scale * (event.at_ms - event.issued_ms)
         side = "read" if event.thread.operation == "read" else "write"
         totals[f"{side}s"] += scale
         totals[f"{side}_sectors"] += scale * event.thread.size_bytes / SECTOR_BYTES
-        totals[f"{side}_ms"] += wait_ms
-        totals["weighted_ms"] += wait_ms + scale * event.flush_ms
+        totals[f"{side}_ms"] += latency_ms
+        totals["weighted_ms"] += latency_ms + scale * event.flush_ms
         if event.flush_ms:
             totals["flushes"] += scale
             totals["flush_ms"] += scale * event.flush_ms
 
     def _end_stall(self, seconds: float) -> dict[str, Served]:
         """At the very end of the interval. The kernel books a wait only when it ends, so all of it lands here."""
-        waited_ms, self._stalled_ms = self._stalled_ms + 1000 * seconds, 0.0
-        done = [event._replace(at_ms=event.issued_ms + waited_ms) for event in self._events]
+        total_latency_ms, self._stalled_ms = self._stalled_ms + 1000 * seconds, 0.0
+        done = [event._replace(at_ms=event.issued_ms + total_latency_ms) for event in self._events]
         self._totals["busy_ms"] += 1000 * seconds * bool(done)
         self._events, self._in_flight = [], 0
         return self._served(done, scale=1)

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 
 from iotop_sat.base import units
 from iotop_sat.data.events import DevicesSeen, Note
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Frame
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.samples import Sample
 from iotop_sat.data.slides import Slide
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.sources.demo.hardware import HARDWARE, Fault
-from iotop_sat.sources.demo.machine import Machine
+from iotop_sat.sources.demo.machine import SimulatedHost
 from iotop_sat.sources.demo.results import Results
 from iotop_sat.sources.demo.scenarios import Step, readers
 from iotop_sat.sources.sampled import SampledSource
@@ -36,7 +36,7 @@ class DemoSource(SampledSource):
     workload_moves = True
     can_choose_directory = can_choose_probe_mode = can_load_for_baseline = can_change_interval = False
     # Set anew whenever the scenario begins again.
-    _machine: Machine
+    _machine: SimulatedHost
     _has_begun: bool
     _step: Step
     _step_s: float
@@ -76,13 +76,13 @@ class DemoSource(SampledSource):
                     self._results.note(self._step, snapshot)
             return snapshot
 
-    def read_frame(self) -> Frame:
+    def read_sample(self) -> Sample:
         if not self._has_begun:
             self._has_begun = True
-            return self._machine.frame()
+            return self._machine.sample()
         self._step_s += self.interval_s
         is_unseen = self._step_s < self._hurried_until_s
-        return self._machine.frame_after(self.interval_s, self._step, self.tracing, is_unseen)
+        return self._machine.sample_after(self.interval_s, self._step, self.tracing, is_unseen)
 
     def slide(self) -> Slide:
         with self._lock:
@@ -144,11 +144,11 @@ class DemoSource(SampledSource):
     def _begin_again(self) -> None:
         self.start_afresh()
         is_now = self._started_s is None
-        self._machine = Machine(time.time() if self._started_s is None else self._started_s, self.post)
+        self._machine = SimulatedHost(time.time() if self._started_s is None else self._started_s, self.post)
         self._results = Results()
         self.loads, self._has_begun = self._machine.loads, False
         self.post(Origin(host="demo", utc_offset_s=time.localtime().tm_gmtoff if is_now else 0, simulated=True))
-        self.post(DevicesSeen(tuple(hardware.facts for hardware in HARDWARE)))
+        self.post(DevicesSeen(tuple(hardware.metadata for hardware in HARDWARE)))
         self._begin(0)
 
     def _begin(self, index: int) -> None:

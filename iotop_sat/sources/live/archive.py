@@ -10,19 +10,19 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child
-from iotop_sat.base.starvation import start_thread
+from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.base.units import DAY_S, MIB
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots, names_in, read_text
 from iotop_sat.collect.pressure import number_after
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.archive import Archived, ArchiveRead
-from iotop_sat.data.frames import Activity, Counters, Interval
+from iotop_sat.data.samples import Counters, Delta, Interval
 from iotop_sat.sources.logs import sadf
 from iotop_sat.sources.logs.hosts import Hosts
-from iotop_sat.sources.logs.log import Log, Tally
+from iotop_sat.sources.logs.log import LineCounts, Log
 
 FOLDERS = ("/var/log/sysstat", "/var/log/sa")  # Debian's, and that of the rest
 _FILE = re.compile(r"sa(?:\d\d|\d{8})")
@@ -66,22 +66,22 @@ def _intervals_in(path: str) -> Iterator[Interval]:
         os.close(writing)
     try:
         with open(reading, encoding="utf-8", errors="replace") as lines:
-            yield from sadf.read(Log([], lines, None, Tally(), keep_first=True, hosts=Hosts(None)))
+            yield from sadf.read(Log([], lines, None, LineCounts(), keep_first=True, hosts=Hosts(None)))
     finally:
         os.waitpid(pid, 0)
 
 
-def _archived(activity: Activity, interval: Interval) -> Archived:
+def _archived(delta: Delta, interval: Interval) -> Archived:
     elapsed_s = interval.elapsed_s
     return Archived(
         ended_s=interval.wall_s or 0,
         elapsed_s=elapsed_s,
-        iops=activity.requests / elapsed_s,
-        read_bytes_s=(activity.read_bytes or 0) / elapsed_s,
-        write_bytes_s=(activity.write_bytes or 0) / elapsed_s,
-        await_ms=(activity.waited_ms or 0) / activity.requests if activity.requests else 0,
-        queue=(activity.weighted_ms or 0) / (1000 * elapsed_s),
-        util_pct=min(100.0, (activity.busy_ms or 0) / (10 * elapsed_s)),
+        iops=delta.requests / elapsed_s,
+        read_bytes_per_s=(delta.read_bytes or 0) / elapsed_s,
+        write_bytes_per_s=(delta.write_bytes or 0) / elapsed_s,
+        await_ms=(delta.total_latency_ms or 0) / delta.requests if delta.requests else 0,
+        queue_depth=(delta.weighted_ms or 0) / (1000 * elapsed_s),
+        util_pct=min(100.0, (delta.busy_ms or 0) / (10 * elapsed_s)),
     )
 
 
@@ -92,11 +92,11 @@ def _read(files: Sequence[str], since_s: float, names: Mapping[str, str]) -> dic
     for path in files:
         in_file: defaultdict[str, deque[Archived | None]] = defaultdict(lambda: deque(maxlen=MAX_READ_INTERVALS))
         for interval in _intervals_in(path):
-            rows += len(interval.activities)
+            rows += len(interval.deltas)
             if interval.wall_s and since_s <= interval.wall_s - interval.elapsed_s and interval.wall_s <= time.time():
-                for name in interval.activities.keys() & names.keys():
-                    activity = interval.activities[name]
-                    in_file[names[name]].append(_archived(activity, interval) if activity else None)
+                for name in interval.deltas.keys() & names.keys():
+                    delta = interval.deltas[name]
+                    in_file[names[name]].append(_archived(delta, interval) if delta else None)
         for name, intervals in in_file.items():
             found[name][:0] = intervals
         if rows > MAX_READ_ROWS:
@@ -130,34 +130,34 @@ def thinned(intervals: Sequence[Archived]) -> tuple[Archived, ...]:
     return tuple(map(_together, groups))
 
 
-def read_archive(survey: Survey, wanted: Sequence[str]) -> ArchiveRead | None:
+def read_archive(topology: Topology, wanted: Sequence[str]) -> ArchiveRead | None:
     """Only this boot's part: the archive knows a device by its number, and a reboot deals those out anew."""
-    booted_s = number_after("\nbtime ", read_text(f"{survey.roots.proc}/stat") or "")
+    booted_s = number_after("\nbtime ", read_text(f"{topology.roots.proc}/stat") or "")
     since_s = max(booted_s or math.inf, time.time() - KEPT_S)
-    files = _files_since(_folders(survey.roots), since_s)
+    files = _files_since(_folders(topology.roots), since_s)
     if not files:
         return None
     os.nice(NICENESS)
     # A loop device's counters outlive its backing file. Before sysstat 12.4, names are numbers, as in dev8-0.
-    own = {name for name, facts in survey.facts.items() if facts.kind not in ("loop", "nfs")}
-    names = {f"dev{number.replace(':', '-')}": name for number, name in survey.numbers.items() if name in own}
-    found, counters = _read(files, since_s, names | {name: name for name in own}), Diskstats(survey.roots).read()
+    own = {name for name, metadata in topology.metadata.items() if metadata.kind not in ("loop", "nfs")}
+    names = {f"dev{number.replace(':', '-')}": name for number, name in topology.numbers.items() if name in own}
+    found, counters = _read(files, since_s, names | {name: name for name in own}), Diskstats(topology.roots).read()
     kept = {name: of_this_device(intervals, counters[name]) for name, intervals in found.items() if name in counters}
-    waited = {name: sum(each.queue * each.elapsed_s for each in intervals) for name, intervals in kept.items()}
+    waited = {name: sum(each.queue_depth * each.elapsed_s for each in intervals) for name, intervals in kept.items()}
     chosen = sorted(filter(waited.get, kept), key=lambda name: (name not in wanted, -waited[name]))[:MAX_DEVICES]
     return ArchiveRead({name: thinned(kept[name]) for name in chosen}) if chosen else None
 
 
-def fetch_archive(survey: Survey, wanted: Sequence[str], post: Callable[[ArchiveRead], None]) -> None:
+def fetch_archive(topology: Topology, wanted: Sequence[str], post: Callable[[ArchiveRead], None]) -> None:
     """In the background. A server with no sysstat, or no process to spare, simply has no archive."""
 
     def relay() -> None:
         with contextlib.suppress(IosatError, EOFError):
-            child = Child(lambda send: send(read_archive(survey, wanted)), stoppable=False)
+            child = Child(lambda send: send(read_archive(topology, wanted)), stoppable=False)
             with contextlib.closing(child):
                 if found := child.receive(None):
                     post(found)
 
-    if _folders(survey.roots):
-        with contextlib.suppress(StarvedError):
+    if _folders(topology.roots):
+        with contextlib.suppress(OutOfResourcesError):
             start_thread(relay, "archive")

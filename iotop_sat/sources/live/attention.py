@@ -32,7 +32,7 @@ def pids_to_describe(snapshot: Snapshot) -> set[int]:
     for span in snapshot.spans:
         for use in span.traced.uses:
             if use.pid and not use.kernel_thread:
-                waited_ns[use.pid] += use.waits.total_ns
+                waited_ns[use.pid] += use.latencies.total_ns
     return {pid for pid, _ in waited_ns.most_common(MAX_DESCRIBED)}
 
 

@@ -6,13 +6,13 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterable
 
-from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child, Send
-from iotop_sat.base.starvation import start_thread
+from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.identity import read_identities, safest_first
 from iotop_sat.data.events import BaselinesSet
-from iotop_sat.storage.state import State, saved_for
+from iotop_sat.storage.state_dirs import StateDirs, saved_for
 
 Tell = Callable[[str], None]
 
@@ -30,7 +30,7 @@ class BaselineSync:
 
     def load(self, names: Iterable[str]) -> None:
         def work(send: Send) -> None:
-            state = State()
+            state = StateDirs()
             saved = state.load() if state.is_in_sight else {}  # a service may have been given root's HOME
             for warning in state.warnings:
                 send(warning)
@@ -42,7 +42,7 @@ class BaselineSync:
 
     def save(self, found: BaselinesSet) -> None:
         def work(send: Send) -> None:
-            state = State()
+            state = StateDirs()
             try:
                 state.save(read_identities(found.device, self._roots), found)
             except IosatError as error:
@@ -58,7 +58,7 @@ class BaselineSync:
             try:
                 with contextlib.closing(Child(work, stoppable=False)) as child:
                     self._pass_on(child)
-            except StarvedError as error:
+            except OutOfResourcesError as error:
                 on_shortage(str(error))
             self._slots.release()
 
@@ -67,7 +67,7 @@ class BaselineSync:
             return
         try:
             start_thread(relay, "baselines")
-        except StarvedError as error:
+        except OutOfResourcesError as error:
             on_shortage(str(error))
             self._slots.release()
 

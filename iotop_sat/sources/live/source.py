@@ -9,14 +9,14 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from iotop_sat.base.errors import IosatError, StarvedError
-from iotop_sat.base.starvation import start_thread
-from iotop_sat.collect.residence import hold_in_memory
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
+from iotop_sat.base.resource_limits import start_thread
+from iotop_sat.collect.mlock import hold_in_memory
 from iotop_sat.collect.subsample import MAX_WINDOWS
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.support import obstacle
 from iotop_sat.data.events import BaselinesSet, Note
-from iotop_sat.data.frames import Frame
+from iotop_sat.data.samples import Sample
 from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
@@ -25,9 +25,9 @@ from iotop_sat.render.words import words_by_kind
 from iotop_sat.sources.live import attention
 from iotop_sat.sources.live.archive import fetch_archive
 from iotop_sat.sources.live.baseline_sync import BaselineSync
-from iotop_sat.sources.live.frames import FrameReader
-from iotop_sat.sources.live.topology import TopologyWatcher
-from iotop_sat.sources.live.who import WhoWatcher
+from iotop_sat.sources.live.sample_reader import SampleReader
+from iotop_sat.sources.live.scan_thread import ScanThread
+from iotop_sat.sources.live.topology_thread import TopologyThread
 from iotop_sat.sources.sampled import SampledSource
 
 
@@ -56,19 +56,19 @@ class LiveSource(SampledSource):
 
     word = "LIVE"
 
-    def __init__(self, survey: Survey, scope: Scope, interval_s: float, count: int | None = None) -> None:
+    def __init__(self, topology: Topology, scope: Scope, interval_s: float, count: int | None = None) -> None:
         super().__init__(scope, interval_s, count)
-        self.survey = survey
+        self.topology = topology
         self.recorder: Recorder | None = None
         self.loss: Loss | None = None  # of the recording, once it is closed
         self.scans_processes = True
         self._is_loaded = self._has_settled = False
-        self.can_trace = obstacle(survey.roots) is None
+        self.can_trace = obstacle(topology.roots) is None
         self._on_shortage = Shortages(self.tell).meet
-        self._reader = FrameReader(survey, self.tell, self._on_shortage)
-        self._baselines = BaselineSync(survey.roots, self.post, self.tell, self._on_shortage)
-        self._topology = TopologyWatcher(survey, self.post, self._baselines.load)
-        self._who = WhoWatcher(survey, self.post)
+        self._reader = SampleReader(topology, self.tell, self._on_shortage)
+        self._baselines = BaselineSync(topology.roots, self.post, self.tell, self._on_shortage)
+        self._topology = TopologyThread(topology, self.post, self._baselines.load)
+        self._who = ScanThread(topology, self.post)
         self._selected: str | None = None
         self._user_wants_who = self._trouble_wants_who = False
         self._user_wants_trace = self._traces_unasked = False
@@ -83,10 +83,12 @@ class LiveSource(SampledSource):
             if self.scans_processes:
                 self._who.start()
             self._topology.start()
-        except StarvedError as error:
+        except OutOfResourcesError as error:
             self._on_shortage(str(error))
         targets = self.scope.targets.devices if self.scope.targets else ()
-        fetch_archive(self.survey, [lower for name in targets for lower in below(name, self.survey.facts)], self.post)
+        fetch_archive(
+            self.topology, [lower for name in targets for lower in below(name, self.topology.metadata)], self.post
+        )
 
     def close(self) -> None:
         if self.loads:
@@ -154,15 +156,15 @@ class LiveSource(SampledSource):
                 subsampler.read()
         return super().sleep_until(deadline_s)
 
-    def read_frame(self) -> Frame:
+    def read_sample(self) -> Sample:
         return self._reader.read()
 
-    def sampled(self, frame: Frame, snapshot: Snapshot | None) -> None:
+    def sampled(self, sample: Sample, snapshot: Snapshot | None) -> None:
         if recorder := self.recorder:
-            recorder.add(frame)
+            recorder.add(sample)
             if trouble := recorder.trouble():
                 self.tell(trouble)
-        self._topology.notice(frame.counters)
+        self._topology.notice(sample.counters)
         if snapshot is None:
             return
         self._reader.subsampler.watch(attention.devices_to_subsample(snapshot, self.scope, self._selected))
@@ -174,7 +176,7 @@ class LiveSource(SampledSource):
             self._has_settled = True
             try:
                 start_thread(self._settle, "settling")
-            except StarvedError as error:
+            except OutOfResourcesError as error:
                 self._on_shortage(str(error))
         capture = snapshot.capture
         if capture and capture.baselines and capture is not self._saved_capture:
@@ -188,7 +190,7 @@ class LiveSource(SampledSource):
             self._try_to_trace(is_asked_for=False)
         try:
             hold_in_memory()
-        except StarvedError as error:
+        except OutOfResourcesError as error:
             self._on_shortage(str(error))
         except IosatError as error:
             self.tell(f"iosat is not held in memory, and may hang with its own disk: {error}")

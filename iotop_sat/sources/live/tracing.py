@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from iotop_sat.base.errors import IosatError
-from iotop_sat.collect.survey import Survey
-from iotop_sat.data.frames import Counters
+from iotop_sat.collect.topology import Topology
+from iotop_sat.data.samples import Counters
 
 if TYPE_CHECKING:
     from iotop_sat.collect.trace.tracer import Taken, Tracer
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 class TraceSwitch:
     """Owns the Tracer, when there is one. Another thread switches it, and the sampler takes from it."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, topology: Topology) -> None:
         self.wants_detail = False
-        self._survey = survey
+        self._topology = topology
         self._tracer: Tracer | None = None
         self._lock = threading.Lock()
 
@@ -36,7 +36,7 @@ class TraceSwitch:
         """Raises IosatError with the reason why not."""
         from iotop_sat.collect.trace.tracer import Tracer  # text outputs seldom trace
 
-        self._replace(Tracer(self._survey))
+        self._replace(Tracer(self._topology))
 
     def stop(self) -> None:
         self._replace(None)

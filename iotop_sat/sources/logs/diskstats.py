@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 
 from iotop_sat.collect.diskstats import Parser, parse_line
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Frame
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.samples import Sample
 from iotop_sat.sources.logs.log import MAX_DEVICES, Log, check_device_count
 from iotop_sat.sources.logs.stamps import Clock, Stamp
 from iotop_sat.sources.logs.text import PAUSE
@@ -52,7 +52,7 @@ class _Copies:
         self._earlier: list[str] = []  # the lines of the copy before
         self._last_s = -math.inf
 
-    def take(self, line: str) -> Iterator[Frame]:
+    def take(self, line: str) -> Iterator[Sample]:
         if line == PAUSE:
             if self._earlier and len(self._collected) >= len(self._earlier):
                 yield from self.end()
@@ -68,14 +68,14 @@ class _Copies:
             if len(self._collected) > _MAX_COPY_LINES:
                 yield from self.end()
 
-    def end(self) -> Iterator[Frame]:
+    def end(self) -> Iterator[Sample]:
         stamp, lines, self._stamp, self._collected = self._stamp, self._collected, None, []
         counters = self._parser.parse(lines)
         self._tally.skipped_lines += len(lines) - len(counters)
         if counters and stamp:
             check_device_count(len(counters))
             self._earlier, self._tally.has_disks = lines, True
-            yield Frame(stamp.running_s, stamp.wall_s, counters, events=self._new_origin(stamp))
+            yield Sample(stamp.running_s, stamp.wall_s, counters, events=self._new_origin(stamp))
 
     def _stamp_in(self, line: str) -> Stamp | None:
         if "TS" in line and (stamp := _STAMP.match(line)):
@@ -94,7 +94,7 @@ class _Copies:
         return () if origin == before else (origin,)
 
 
-def read(log: Log) -> Iterator[Frame]:
+def read(log: Log) -> Iterator[Sample]:
     copies = _Copies(log)
     for line in log.lines():
         yield from copies.take(line)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from iotop_sat.data.frames import Tick
+from iotop_sat.data.samples import Tick
 from iotop_sat.sources.logs import diskstats, iostat, recorded, sadf, sadf_raw, sadf_xml, sar, sysstat_json
 from iotop_sat.sources.logs.log import Log
 

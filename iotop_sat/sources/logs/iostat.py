@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Interval
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import MAX_DEVICES, Log
 from iotop_sat.sources.logs.reports import Reports
 from iotop_sat.sources.logs.rows import Row, is_cut, is_number, is_title, parse_row
@@ -152,7 +152,7 @@ class _IostatReader:
         is_group = _indent(line) == self._indent + 1 and line.split()[0] == name and bool(self._in_table)
         if is_group and name not in self._groups:
             self._groups.add(name)
-            self._reports.events.append(DevicesSeen((DeviceFacts(name, "stacked", passes_on=True),)))
+            self._reports.events.append(DevicesSeen((DeviceMetadata(name, "stacked", passes_on=True),)))
         self._in_table.add(name)
         if len(self._names) < MAX_DEVICES:
             self._names.add(name)

@@ -17,7 +17,7 @@ def check_device_count(count: int) -> None:
         raise IosatError(f"it lists more than {MAX_DEVICES} devices at once; keep only those of interest, with grep")
 
 
-class Tally:
+class LineCounts:
     """What reading a log left out. Its format counts here, and `LogReader` tells the user."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class Log(NamedTuple):
     preamble: Sequence[str]  # the last lines so far, ending with the one that was recognised
     rest: Iterator[str]
     banner: str | None  # sysstat's first line, if it is too far back to be in the preamble
-    tally: Tally
+    tally: LineCounts
     keep_first: bool  # the user says that the first report is not the one since boot
     hosts: Hosts
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import SystemLoad
-from iotop_sat.sources.logs.log import Tally
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.samples import SystemLoad
+from iotop_sat.sources.logs.log import LineCounts
 from iotop_sat.sources.logs.rows import Row
 
 ENOUGH = 5  # to tell by
@@ -52,7 +52,7 @@ def _are_averages_since_boot(reports: list[LoneReport]) -> bool:
 class LoneReports:
     """Owns each run's first report until its fate is known. They are shown only while no run has had a second."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: LineCounts) -> None:
         self.first: LoneReport | None = None  # of the present run, while it has had no second
         self._tally = tally
         self._are_all_there_is = True

@@ -12,12 +12,12 @@ from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.bench.suites.result_file import RECORDING_FILE
 from iotop_sat.collect.diskstats import parse_line
-from iotop_sat.data.frames import Tick
+from iotop_sat.data.samples import Tick
 from iotop_sat.sources.logs import recorded
 from iotop_sat.sources.logs.formats import format_of
-from iotop_sat.sources.logs.headless import header_for, shape_of
 from iotop_sat.sources.logs.hosts import Hosts, of_one_host
-from iotop_sat.sources.logs.log import Log, Tally
+from iotop_sat.sources.logs.log import LineCounts, Log
+from iotop_sat.sources.logs.no_header import header_for, shape_of
 from iotop_sat.sources.logs.pastes import unquoted, with_whole_headers
 from iotop_sat.sources.logs.refusals import MAKE_A_LOG, NO_DISKS, diagnosis
 from iotop_sat.sources.logs.reports import BANNER
@@ -68,7 +68,7 @@ def _cleaned(lines: Iterator[str], hosts: Hosts) -> Iterator[str]:
 class _Preamble:
     """Owns the lines that come before the one that tells the format."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: LineCounts) -> None:
         self.lines: deque[str] = deque()
         self.banner: str | None = None
         self.last = ""  # that was not blank
@@ -108,13 +108,13 @@ class LogReader:
         self, name: str, keep_first: bool = False, host: str | None = None, hosts_in_turn: bool = False
     ) -> None:
         self.name = "standard input" if name == "-" else name
-        self.tally, self.hosts = Tally(), Hosts(host, hosts_in_turn)
+        self.tally, self.hosts = LineCounts(), Hosts(host, hosts_in_turn)
         self._keep_first = keep_first
         self._barren_lines = 0
         self.with_options: Callable[[Tick], Tick] = lambda first: first  # adds events that stand for the user's options
 
     def ticks(self, chunks: Iterable[bytes]) -> Iterator[Tick]:
-        self.tally, self.hosts = Tally(), Hosts(self.hosts.wanted, self.hosts.in_turn)
+        self.tally, self.hosts = LineCounts(), Hosts(self.hosts.wanted, self.hosts.in_turn)
         self._barren_lines = 0
         try:
             lines = self._rationed(lines_of(chunks, self.tally.warnings.append))

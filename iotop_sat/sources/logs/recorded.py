@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Iterator
 
 from iotop_sat.base import units
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Frame
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.samples import Sample
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.storage.recording.decoder import Decoder
 from iotop_sat.storage.recording.format import version_of
@@ -19,16 +19,16 @@ def is_header(line: str) -> bool:
     return version_of(line) is not None
 
 
-def read(log: Log) -> Iterator[Frame]:
+def read(log: Log) -> Iterator[Sample]:
     """It is read whole, so its host is only checked."""
     decoder, header, log.tally.has_disks = Decoder(), log.preamble[-1], True
-    for frame in decoder.frames(itertools.chain([header], log.rest)):
-        check_device_count(len(frame.counters))
+    for sample in decoder.samples(itertools.chain([header], log.rest)):
+        check_device_count(len(sample.counters))
         if log.hosts.wanted and not log.hosts.chosen:
-            hosts = [event.host for event in frame.events if isinstance(event, Origin)]
+            hosts = [event.host for event in sample.events if isinstance(event, Origin)]
             if not any(map(log.hosts.admits, hosts)):
                 return
-        yield frame
+        yield sample
     log.tally.skipped_lines += decoder.skipped
     if decoder.unknown:
         count = units.plural(sum(decoder.unknown.values()), "record")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from iotop_sat.collect.diskstats import parse_line
-from iotop_sat.sources.logs.headless import shape_of
+from iotop_sat.sources.logs.no_header import shape_of
 from iotop_sat.sources.logs.reports import BANNER
 from iotop_sat.sources.logs.rows import is_number
 

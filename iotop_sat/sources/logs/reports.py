@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from iotop_sat.base.units import DAY_S, MINUTE_S
 from iotop_sat.data.events import Event
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Activity, Interval, SystemLoad
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.samples import Delta, Interval, SystemLoad
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.sources.logs.lone_reports import LoneReport, LoneReports
-from iotop_sat.sources.logs.rows import Row, activity_of
+from iotop_sat.sources.logs.rows import Row, delta_of
 from iotop_sat.sources.logs.stamps import Clock, Stamp
 
 NOMINAL_UPTIME_S = 3600.0  # a log gives rates since boot, but not how long ago that was
@@ -41,7 +41,7 @@ class Reports:
         self._origin = Origin(utc_offset_s=None)
         self._announced: Origin | None = None
         self._since_boot_is_next = False
-        self._since_boot: dict[str, Activity] = {}
+        self._since_boot: dict[str, Delta] = {}
         self._stamp: Stamp | None = None
         self._began_s: float | None = None
         self._elapsed_s: float | None = None
@@ -117,7 +117,7 @@ class Reports:
         yield Interval(
             wall_s=wall_s,
             elapsed_s=span_s,
-            activities={name: activity_of(row, span_s) for name, row in rows.items()},
+            deltas={name: delta_of(row, span_s) for name, row in rows.items()},
             events=self._take_events(self._present_origin()),
             system=system,
             since_boot=since_boot,
@@ -134,16 +134,14 @@ class Reports:
     def _keep_since_boot(self, rows: dict[str, Row]) -> None:
         """It is no interval, but travels with the first one."""
         self._since_boot_is_next = False
-        totals = ((name, activity_of(row, NOMINAL_UPTIME_S)) for name, row in rows.items())
-        self._since_boot = {name: activity for name, activity in totals if activity}
+        totals = ((name, delta_of(row, NOMINAL_UPTIME_S)) for name, row in rows.items())
+        self._since_boot = {name: delta for name, delta in totals if delta}
 
     def _as_intervals(self, reports: list[LoneReport]) -> Iterator[Interval]:
         for rows, wall_s, origin, system in reports:
-            activities = {name: activity_of(row, NOMINAL_SPAN_S) for name, row in rows.items()}
+            deltas = {name: delta_of(row, NOMINAL_SPAN_S) for name, row in rows.items()}
             events = self._take_events(origin)
-            yield Interval(
-                wall_s, NOMINAL_SPAN_S, activities, system=system, events=events, is_report=True, timed=False
-            )
+            yield Interval(wall_s, NOMINAL_SPAN_S, deltas, system=system, events=events, is_report=True, timed=False)
 
     def _present_origin(self) -> Origin:
         host = self._hosts.chosen if self._hosts.are_in_prefixes else self._origin.host

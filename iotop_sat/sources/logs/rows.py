@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 
 from iotop_sat.base.units import GIB, KIB, MIB
-from iotop_sat.data.frames import SECTOR_BYTES, Activity
-from iotop_sat.measure.rates import MAX_BYTES_S, is_plausible
+from iotop_sat.data.samples import SECTOR_BYTES, Delta
+from iotop_sat.measure.rates import MAX_BYTES_PER_S, is_plausible
 
 Row = dict[str, float]  # by canonical column name; sizes and throughputs are in bytes
 
@@ -83,54 +83,54 @@ def is_cut(line: str, tokens: Sequence[str]) -> bool:
     return last < before
 
 
-def _bytes_s(row: Row, side: str) -> float | None:
+def _bytes_per_s(row: Row, side: str) -> float | None:
     """In MB/s a light load rounds to nothing, and the request size then gives it better."""
     stated, rate, size = row.get(f"{side}_bytes"), row.get(f"{side}/s"), row.get(f"{side}areq-sz")
     return rate * size if stated == 0 and rate and size else stated
 
 
 # So much work cannot round to no time at all. At 10 GB/s, this throughput alone would make a util of 0.02%.
-UNTIMED_FROM_IOPS, UNTIMED_FROM_BYTES_S = 200, 2 * MIB
+UNTIMED_FROM_IOPS, UNTIMED_FROM_BYTES_PER_S = 200, 2 * MIB
 _TIME_TITLES = ("await", "r_await", "w_await", "aqu-sz", "util")
 
 
-def _books_no_times(row: Row, requests: float, elapsed_s: float) -> bool:
+def _accounts_no_times(row: Row, requests: float, elapsed_s: float) -> bool:
     if any(map(row.get, _TIME_TITLES)):
         return False
-    bytes_s = row.get("r_bytes", 0) + row.get("w_bytes", 0) + row.get("_bytes", 0)
-    return requests > UNTIMED_FROM_IOPS * elapsed_s or bytes_s > UNTIMED_FROM_BYTES_S
+    bytes_per_s = row.get("r_bytes", 0) + row.get("w_bytes", 0) + row.get("_bytes", 0)
+    return requests > UNTIMED_FROM_IOPS * elapsed_s or bytes_per_s > UNTIMED_FROM_BYTES_PER_S
 
 
 MAX_UTIL_PCT = 1e5  # an old kernel books a whole stall's busy time at once; more is a wrapped counter
 MAX_REQUEST_BYTES = GIB  # far beyond what any driver takes at once
 
 
-def activity_of(row: Row, elapsed_s: float) -> Activity | None:
+def delta_of(row: Row, elapsed_s: float) -> Delta | None:
     """None for a row that no device could have produced, as when iostat subtracts across a reset."""
 
     def over_interval(rate: float | None, scale: float = 1) -> float | None:
         return None if rate is None else rate * scale * elapsed_s
 
-    def waited_ms(requests: float | None, title: str) -> float | None:
+    def total_latency_ms(requests: float | None, title: str) -> float | None:
         return None if requests is None or title not in row or untimed else requests * row[title]
 
     reads, writes, discards, flushes = map(over_interval, map(row.get, ("r/s", "w/s", "d/s", "f/s")))
     if ("tps" not in row and (reads is None or writes is None)) or min(row.values()) < 0:
         return None
     requests = over_interval(row.get("tps")) or sum(filter(None, (reads, writes, discards)))
-    untimed = _books_no_times(row, requests, elapsed_s)
-    read_ms, write_ms = waited_ms(reads, "r_await"), waited_ms(writes, "w_await")
-    discard_ms = waited_ms(discards, "d_await")
+    untimed = _accounts_no_times(row, requests, elapsed_s)
+    read_ms, write_ms = total_latency_ms(reads, "r_await"), total_latency_ms(writes, "w_await")
+    discard_ms = total_latency_ms(discards, "d_await")
     if read_ms is None or write_ms is None:  # the log has one await for both directions
         read_ms = write_ms = None
-        total_ms = waited_ms(requests, "await")
+        total_ms = total_latency_ms(requests, "await")
     else:
         total_ms = read_ms + write_ms + (discard_ms or 0)
-    read_bytes, write_bytes = over_interval(_bytes_s(row, "r")), over_interval(_bytes_s(row, "w"))
+    read_bytes, write_bytes = over_interval(_bytes_per_s(row, "r")), over_interval(_bytes_per_s(row, "w"))
     sizes = (row.get("rareq-sz") if reads else None, row.get("wareq-sz") if writes else None)
-    activity = Activity(
+    delta = Delta(
         requests=requests,
-        waited_ms=total_ms,
+        total_latency_ms=total_ms,
         reads=reads,
         read_bytes=read_bytes,
         read_ms=read_ms,
@@ -140,12 +140,12 @@ def activity_of(row: Row, elapsed_s: float) -> Activity | None:
         discards=discards,
         discard_ms=discard_ms,
         flushes=flushes,
-        flush_ms=waited_ms(flushes, "f_await"),
+        flush_ms=total_latency_ms(flushes, "f_await"),
         busy_ms=None if untimed else over_interval(row.get("util"), scale=1000 / 100),
         weighted_ms=None if untimed else over_interval(row.get("aqu-sz"), scale=1000),
         total_bytes=over_interval(row.get("_bytes")) if read_bytes is None else read_bytes + (write_bytes or 0),
         stated_sizes=sizes if "rareq-sz" in row else None,
     )
     sane = row.get("util", 0) <= MAX_UTIL_PCT and max(sizes[0] or 0, sizes[1] or 0) <= MAX_REQUEST_BYTES
-    sane = sane and (write_bytes or 0) <= MAX_BYTES_S * elapsed_s  # it is in no total if reads are not given
-    return activity if sane and is_plausible(activity, elapsed_s) else None
+    sane = sane and (write_bytes or 0) <= MAX_BYTES_PER_S * elapsed_s  # it is in no total if reads are not given
+    return delta if sane and is_plausible(delta, elapsed_s) else None

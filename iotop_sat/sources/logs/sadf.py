@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from iotop_sat.base.errors import IosatError
-from iotop_sat.data.frames import Interval
+from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log
 from iotop_sat.sources.logs.rows import Row, is_cut, is_number, parse_row
 from iotop_sat.sources.logs.sar_rows import TimedRows

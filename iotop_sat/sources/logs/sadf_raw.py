@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from iotop_sat.data.frames import SECTOR_BYTES, Interval
+from iotop_sat.data.samples import SECTOR_BYTES, Interval
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.sources.logs.rows import Row
 from iotop_sat.sources.logs.sar_rows import TimedRows

@@ -6,7 +6,7 @@ import html
 import re
 from collections.abc import Iterator
 
-from iotop_sat.data.frames import Interval
+from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log
 from iotop_sat.sources.logs.rows import parse_row
 from iotop_sat.sources.logs.sar_rows import TimedRows

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from iotop_sat.data.events import Note
-from iotop_sat.data.frames import Interval
+from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log
 from iotop_sat.sources.logs.rows import Row, are_titles, is_cut, is_number, is_title, parse_row
 from iotop_sat.sources.logs.sar_rows import TimedRows

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from iotop_sat.data.frames import Interval
+from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log
 from iotop_sat.sources.logs.reports import Reports
 from iotop_sat.sources.logs.rows import Row

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from iotop_sat.sources.logs.log import Tally
+from iotop_sat.sources.logs.log import LineCounts
 from iotop_sat.sources.logs.rows import are_titles, is_number
 
 LEAST_ROW_FIGURES = 4  # a line above the table with fewer is a prompt or a note, and no loss
@@ -25,7 +25,7 @@ def _may_be_a_disks(tokens: list[str]) -> bool:
 class Strays:
     """Owns the piece of a row that has come so far, and the width of any other table that is going by."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: LineCounts) -> None:
         self._tally = tally
         self._piece: list[str] = []
         self._titles = 0  # of the other table

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from iotop_sat.data.frames import Interval
+from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.sources.logs.reports import Reports
 from iotop_sat.sources.logs.rows import Row, parse_row

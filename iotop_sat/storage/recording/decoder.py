@@ -9,17 +9,17 @@ from typing import Any, Optional
 
 from iotop_sat.collect.collectors import all_collectors
 from iotop_sat.data.events import Event, Gap
-from iotop_sat.data.frames import Frame, Spread, Spreads, Traced
+from iotop_sat.data.samples import Sample, Spread, Spreads, Traced
 from iotop_sat.data.targets import Targets
 from iotop_sat.storage import codec
 from iotop_sat.storage.recording.format import EVENT_TYPES, version_of
-from iotop_sat.storage.recording.totals import Totals, Version1Totals
+from iotop_sat.storage.recording.totals import CounterTotals, Version1Totals
 
 MAX_UNKNOWN_TAGS = 5  # that are counted by name; a damaged file could have any number
 OTHER_TAGS = "others"
 LONGEST_UPTIME_S = 1e10  # three centuries
 
-_FRAME_KEYS = frozenset({"n", "t", "c", "gone", "s", "spreads", "traced", "events"})
+_SAMPLE_KEYS = frozenset({"n", "t", "c", "gone", "s", "spreads", "traced", "events"})
 _SpreadRow = Optional[tuple[tuple[tuple[int, int, int], ...], Optional[float], bool]]
 
 
@@ -37,7 +37,7 @@ def _tagged_events(value: object) -> list[tuple[str, object]]:
 
 def _tagged_records(line: Mapping[str, Any]) -> list[tuple[str, object]]:
     """Version 1 kept its one record, `limits`, among the frame's own keys."""
-    loose = [(key, value) for key, value in line.items() if key not in _FRAME_KEYS and key != "records"]
+    loose = [(key, value) for key, value in line.items() if key not in _SAMPLE_KEYS and key != "records"]
     return loose + list(_table(line.get("records", {})).items())
 
 
@@ -53,29 +53,29 @@ class Decoder:
         self.skipped = 0  # damaged lines
         self.unknown: Counter[str] = Counter()  # events and records by tag, as a newer iosat may have written
         self._record_types = {collector.record.key: collector.record.value_type for collector in all_collectors()}
-        self._totals = Totals()
+        self._totals = CounterTotals()
         self._next_number = 0
 
-    def frames(self, lines: Iterable[str]) -> Iterator[Frame]:
+    def samples(self, lines: Iterable[str]) -> Iterator[Sample]:
         """Recordings that were joined end to end read as one."""
         at_join: tuple[Event, ...] = ()
         for text in lines:
             if not text.startswith('{"n"') and (version := version_of(text)):
                 if self._next_number:
                     at_join = (Gap(0, damaged=True), Targets())
-                self._totals, self._next_number = Version1Totals() if version == 1 else Totals(), 0
+                self._totals, self._next_number = Version1Totals() if version == 1 else CounterTotals(), 0
                 continue
             if not text or text.isspace():
                 continue
             try:
-                frame = self._frame(_table(json.loads(text)))
+                sample = self._sample(_table(json.loads(text)))
             except (ValueError, RecursionError):
                 self.skipped += 1
                 continue
-            yield frame._replace(events=(*at_join, *frame.events)) if at_join else frame
+            yield sample._replace(events=(*at_join, *sample.events)) if at_join else sample
             at_join = ()
 
-    def _frame(self, line: Mapping[str, Any]) -> Frame:
+    def _sample(self, line: Mapping[str, Any]) -> Sample:
         """Raises ValueError, before anything is changed."""
         number = codec.decode(int, line.get("n"))
         monotonic_s, wall_s = codec.decode(tuple[float, float], line.get("t"))
@@ -96,7 +96,7 @@ class Decoder:
         self._next_number = number + 1
         self._count_unknown(tag for tag, _ in tagged_events if tag not in EVENT_TYPES)
         self._count_unknown(key for key, _ in tagged_records if key not in types)
-        return Frame(
+        return Sample(
             monotonic_s, wall_s, counters, system, events=events, spreads=spreads, traced=traced, records=records
         )
 

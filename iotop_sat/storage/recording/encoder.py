@@ -6,8 +6,8 @@ import json
 from collections.abc import Collection, Sequence
 
 from iotop_sat.data.events import Event
-from iotop_sat.data.frames import Frame
-from iotop_sat.data.processes import ProcessIo, WhoScanned
+from iotop_sat.data.processes import ProcessIo, ProcessScan
+from iotop_sat.data.samples import Sample
 from iotop_sat.storage import codec
 from iotop_sat.storage.recording.format import DEVICE_GAUGES, EVENT_TYPES, SYSTEM_GAUGES
 
@@ -29,7 +29,7 @@ def _without_arguments(event: Event) -> Event:
     def blanked(processes: tuple[ProcessIo, ...]) -> tuple[ProcessIo, ...]:
         return tuple(process._replace(command="") for process in processes)
 
-    if isinstance(event, WhoScanned):
+    if isinstance(event, ProcessScan):
         return event._replace(processes=blanked(event.processes), brief=blanked(event.brief))
     return event
 
@@ -38,26 +38,26 @@ class Encoder:
     """Owns the frame before, which each line's differences are taken from."""
 
     def __init__(self) -> None:
-        self._last = Frame(0, 0, {})
+        self._last = Sample(0, 0, {})
         self._number = 0
 
-    def line(self, frame: Frame) -> bytes:
-        last, self._last = self._last, frame
+    def line(self, sample: Sample) -> bytes:
+        last, self._last = self._last, sample
         optional = {
             # A device that is left out has nothing in flight, so a lost line cannot leave it looking stuck.
             "c": {
                 name: _row(last.counters.get(name), counters, DEVICE_GAUGES)
-                for name, counters in frame.counters.items()
+                for name, counters in sample.counters.items()
                 if counters != last.counters.get(name) or counters.in_flight
             },
-            "gone": sorted(last.counters.keys() - frame.counters.keys()),
-            "s": _row(last.system, frame.system, SYSTEM_GAUGES),
-            "spreads": dict(frame.spreads),
-            "traced": codec.encode(frame.traced),
-            "records": codec.encode(frame.records),
-            "events": [{_TAGS[type(event)]: codec.encode(_without_arguments(event))} for event in frame.events],
+            "gone": sorted(last.counters.keys() - sample.counters.keys()),
+            "s": _row(last.system, sample.system, SYSTEM_GAUGES),
+            "spreads": dict(sample.spreads),
+            "traced": codec.encode(sample.traced),
+            "records": codec.encode(sample.records),
+            "events": [{_TAGS[type(event)]: codec.encode(_without_arguments(event))} for event in sample.events],
         }
-        line = {"n": self._number, "t": [frame.monotonic_s, frame.wall_s]}
+        line = {"n": self._number, "t": [sample.monotonic_s, sample.wall_s]}
         self._number += 1
         kept = {key: value for key, value in optional.items() if value}
         return json.dumps({**line, **kept}, separators=(",", ":")).encode() + b"\n"

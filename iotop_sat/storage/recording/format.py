@@ -9,11 +9,11 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, DevicesSeen, Gap, Note, OwnLoad
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Counters, SystemCounters
-from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.processes import ProcessScan
+from iotop_sat.data.samples import Counters, SystemCounters
 from iotop_sat.data.targets import Targets
-from iotop_sat.data.uses import UsesTraced
+from iotop_sat.data.traced_io import IoTraced
 
 FORMAT = "iosat-recording"
 VERSION = 2
@@ -30,8 +30,8 @@ EVENT_TYPES: dict[str, Any] = {
     "OwnLoad": OwnLoad,
     "ProbeUpdate": ProbeUpdate,
     "SweepUpdate": SweepUpdate,
-    "WhoScanned": WhoScanned,
-    "UsesTraced": UsesTraced,
+    "WhoScanned": ProcessScan,
+    "UsesTraced": IoTraced,
     "Gap": Gap,
     "Note": Note,
     "ArchiveRead": ArchiveRead,

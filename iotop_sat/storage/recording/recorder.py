@@ -7,10 +7,10 @@ import time
 from typing import NamedTuple
 
 from iotop_sat.base import units
-from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.data import events
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import Frame
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.samples import Sample
 from iotop_sat.data.targets import Targets
 from iotop_sat.storage.recording.encoder import Encoder
 from iotop_sat.storage.recording.format import HEADER
@@ -49,7 +49,7 @@ class Recorder:
         """Raises IosatError if the file cannot be made."""
         self._path, self._encoder = path, Encoder()
         self._backlog, self._backlog_bytes = bytearray(HEADER), backlog_bytes
-        self._frames = self._encoded = self._written_lines = self._dropped = 0
+        self._samples = self._encoded = self._written_lines = self._dropped = 0
         self._carried: tuple[events.Event, ...] = ()
         self._complaint: str | None = None  # that nobody has been told yet
         self._why = "its disk was blocked"
@@ -59,26 +59,26 @@ class Recorder:
             self._writer = Writer(path)
             with contextlib.suppress(TimeoutError):  # its disk is stalled; frames wait in the backlog
                 self._writer.child.receive(OPEN_TIMEOUT_S)
-        except (StarvedError, EOFError) as error:
+        except (OutOfResourcesError, EOFError) as error:
             self._end(str(error) or _KILLED)
         except IosatError as error:
             self._end(str(error))
             raise
 
-    def add(self, frame: Frame) -> None:
-        self._frames += 1
+    def add(self, sample: Sample) -> None:
+        self._samples += 1
         self._push()
         if self._writer is None or len(self._backlog) > self._backlog_bytes:
             if self._writer and not self._dropped:
                 self._complaint = f"intervals are being left out of {self._path}: {self._why}"
             self._dropped += 1
-            lasting = tuple(event for event in frame.events if isinstance(event, _LASTING))
+            lasting = tuple(event for event in sample.events if isinstance(event, _LASTING))
             self._carried = (self._carried + lasting)[-_MAX_CARRIED:]
             return
         if self._dropped:
-            frame = frame._replace(events=(events.Gap(self._dropped), *self._carried, *frame.events))
+            sample = sample._replace(events=(events.Gap(self._dropped), *self._carried, *sample.events))
             self._dropped, self._carried = 0, ()
-        self._backlog += self._encoder.line(frame)
+        self._backlog += self._encoder.line(sample)
         self._encoded += 1
         self._push()
 
@@ -100,8 +100,8 @@ class Recorder:
         will_go_on = self._writer is not None and not self._is_held_up
         waiting = max(0, self._encoded - self._backlog.count(b"\n") - written) if will_go_on else 0
         self._end(self._why)
-        intervals = max(0, self._frames - 1)  # each is between two frames
-        lost = min(intervals, self._frames - written - waiting)
+        intervals = max(0, self._samples - 1)  # each is between two frames
+        lost = min(intervals, self._samples - written - waiting)
         pending = f"the last {units.plural(waiting, 'interval')} will reach {self._path} when its disk answers"
         if lost:
             words = f"{lost} of {intervals} intervals are missing from {self._path}: {self._why}"

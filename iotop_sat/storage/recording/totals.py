@@ -6,7 +6,7 @@ import operator
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from iotop_sat.data.frames import Counters, SystemCounters
+from iotop_sat.data.samples import Counters, SystemCounters
 from iotop_sat.storage.recording.format import DEVICE_GAUGES, SYSTEM_GAUGES
 
 _LARGEST = 1 << 65  # a counter has 64 bits, and a lost line may have held its wrap
@@ -29,7 +29,7 @@ def _added(old: Sequence[Any], row: object, gauges: Collection[int]) -> list[Any
     return totals
 
 
-class Totals:
+class CounterTotals:
     """Owns the counters that a version 2 recording has reached. Its Decoder adds each line."""
 
     device_gauges: Collection[int] = DEVICE_GAUGES
@@ -53,10 +53,10 @@ class Totals:
             devices[name] = Counters._make(totals)
         self._system = SystemCounters._make(_added(self._system, system_row, self.system_gauges))
         self._devices = devices
-        self._mend_gauges(rows.keys(), after_loss)
+        self._fix_gauges(rows.keys(), after_loss)
         return self._believed_devices(), self._believed_system()
 
-    def _mend_gauges(self, listed: Collection[str], after_loss: bool) -> None:
+    def _fix_gauges(self, listed: Collection[str], after_loss: bool) -> None:
         for name, counters in self._devices.items():
             if counters.in_flight and name not in listed:
                 self._devices[name] = counters._replace(in_flight=0)
@@ -68,7 +68,7 @@ class Totals:
         return SystemCounters._make(None if value is None or value < 0 else value for value in self._system)
 
 
-class Version1Totals(Totals):
+class Version1Totals(CounterTotals):
     """Version 1 stored gauges as differences too, so one lost line leaves them all wrong by an unknown amount.
 
     They are then unknown. A device's becomes known again, as 0, when a frame finds it wholly at rest.
@@ -81,7 +81,7 @@ class Version1Totals(Totals):
         self._adrift: set[str] = set()
         self._system_is_adrift = False
 
-    def _mend_gauges(self, listed: Collection[str], after_loss: bool) -> None:
+    def _fix_gauges(self, listed: Collection[str], after_loss: bool) -> None:
         if after_loss:
             self._adrift, self._system_is_adrift = set(self._devices), True
         for name in self._adrift.difference(listed):

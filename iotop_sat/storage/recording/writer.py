@@ -7,7 +7,7 @@ import os
 import select
 import zlib
 
-from iotop_sat.base.errors import IosatError, StarvedError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child, Send, pipe
 from iotop_sat.storage.folder import place_of
 
@@ -64,7 +64,7 @@ class Writer:
         os.set_blocking(self._pipe, False)
         try:
             self.child = Child(lambda send: _write_recording(path, source, send), (source,), stoppable=False)
-        except StarvedError:
+        except OutOfResourcesError:
             self.end_input()
             raise
         finally:

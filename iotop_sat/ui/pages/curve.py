@@ -7,13 +7,13 @@ from iotop_sat.render.curve import Curve, curve_lines
 from iotop_sat.render.text import FAINT, Line
 from iotop_sat.ui import devices
 from iotop_sat.ui.hints import Hint, Mode
-from iotop_sat.ui.page import Arrows, Context, Page
+from iotop_sat.ui.page import Arrows, DrawContext, Page
 
 TICKS = 600  # ten minutes, at the usual interval; zooming out multiplies it
 MOST_TICKS = 3600
 
 
-def _lines(context: Context) -> list[Line]:
+def _lines(context: DrawContext) -> list[Line]:
     view, snapshot = context.view, context.snapshot
     selected = devices.settle_selection(view, devices.listed(view, snapshot))
     if selected is None:

@@ -6,10 +6,10 @@ from iotop_sat.render.explain_page import explain_page
 from iotop_sat.render.text import FAINT, Line
 from iotop_sat.ui import devices
 from iotop_sat.ui.hints import Hint, Mode
-from iotop_sat.ui.page import Arrows, Context, Page
+from iotop_sat.ui.page import Arrows, DrawContext, Page
 
 
-def _lines(context: Context) -> list[Line]:
+def _lines(context: DrawContext) -> list[Line]:
     selected = devices.settle_selection(context.view, devices.listed(context.view, context.snapshot))
     lines = explain_page(selected, context.assessment.problems, context.snapshot, context.width)
     return lines or [[(" no device is selected", FAINT)]]

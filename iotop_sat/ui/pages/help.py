@@ -8,7 +8,7 @@ from iotop_sat.render.columns import COLUMNS
 from iotop_sat.render.explain_page import glossary
 from iotop_sat.render.text import KEY, PLAIN, STRONG, Line, wrapped_rows
 from iotop_sat.ui.hints import essential_hint
-from iotop_sat.ui.page import Context, Page
+from iotop_sat.ui.page import DrawContext, Page
 
 _TERM_WIDTH = 12
 
@@ -42,7 +42,7 @@ def _term_lines(term: _Term, width: int) -> list[Line]:
     ]
 
 
-def _lines(context: Context) -> list[Line]:
+def _lines(context: DrawContext) -> list[Line]:
     columns = sorted(COLUMNS, key=lambda column: column.from_width)
     sections = {
         "Keys": [_Term(label, meaning) for label, meaning in context.key_help],

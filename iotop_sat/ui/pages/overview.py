@@ -10,19 +10,19 @@ from iotop_sat.render import detail, stage, table
 from iotop_sat.render.text import FAINT
 from iotop_sat.ui import chart_pane, devices
 from iotop_sat.ui.devices import DeviceList
-from iotop_sat.ui.page import Context
+from iotop_sat.ui.page import DrawContext
 from iotop_sat.ui.pages import overview_panes
-from iotop_sat.ui.parts import Device, Part, Target, Title, stacked
 from iotop_sat.ui.row_shares import Shares, Wants, share_rows
+from iotop_sat.ui.screen_parts import ColumnTarget, DeviceTarget, ScreenPart, Target, stacked
 
 
-def overview(context: Context) -> Part:
+def overview(context: DrawContext) -> ScreenPart:
     view, slide = context.view, context.slide
     listed = devices.listed(view, context.snapshot)
     selected = devices.settle_selection(view, listed)
     if selected is None:
         why = f"no device matches '{view.filter}'; Esc clears the filter" if view.filter else "no device is listed"
-        return Part([[(f" {why}", FAINT)]])
+        return ScreenPart([[(f" {why}", FAINT)]])
     listed = listed.with_row_for(selected)
     timeline = context.timeline(until_tick=context.snapshot.tick)
     load, who, events = (
@@ -50,11 +50,11 @@ def overview(context: Context) -> Part:
         lines += chart_pane.chart_lines(context, selected, timeline, shares.charts + shares.notes - len(notes))
     axis_y = len(lines) - 1 if shares.charts else None
     lines += [*notes, *load[: shares.load], *who[: shares.who], *events[: shares.events]]
-    body = Part(lines, lambda x, y: chart_pane.moment_at(context, selected, x) if y == axis_y else None)
+    body = ScreenPart(lines, lambda x, y: chart_pane.moment_at(context, selected, x) if y == axis_y else None)
     return stacked(_table(context, listed, selected, shares), body)
 
 
-def _table(context: Context, listed: DeviceList, selected: Reading, shares: Shares) -> Part:
+def _table(context: DrawContext, listed: DeviceList, selected: Reading, shares: Shares) -> ScreenPart:
     """The devices around the selected one, and a line that counts the rest."""
     index = next(index for index, reading in enumerate(listed.rows) if reading is selected)
     first = max(0, min(index - shares.devices // 2, len(listed.rows) - shares.devices))
@@ -77,7 +77,7 @@ def _table(context: Context, listed: DeviceList, selected: Reading, shares: Shar
     def target_at(x: int, y: int) -> Target | None:
         if y == 0:
             title = layout.title_at(x)
-            return Title(title) if title else None
-        return Device(shown[y - 1].name) if y <= len(shown) else None
+            return ColumnTarget(title) if title else None
+        return DeviceTarget(shown[y - 1].name) if y <= len(shown) else None
 
-    return Part(lines, target_at)
+    return ScreenPart(lines, target_at)

@@ -9,7 +9,7 @@ from iotop_sat.judge.timeline import Entry
 from iotop_sat.render import stage
 from iotop_sat.render.text import PLAIN, Line, rule
 from iotop_sat.render.who import blame_lines
-from iotop_sat.ui.page import Context
+from iotop_sat.ui.page import DrawContext
 from iotop_sat.ui.pages.timeline import latest_first
 
 # The who page and the timeline have the rest.
@@ -17,7 +17,7 @@ MAX_PROCESSES = 3
 MAX_EVENTS = 8
 
 
-def load(context: Context) -> list[Line]:
+def load(context: DrawContext) -> list[Line]:
     """The probe or the sweep: in full while its pane is open, and afterwards only the probe, in brief."""
     snapshot, width = context.snapshot, context.width
     if context.view.pane == "sweep" and (run := snapshot.sweep):
@@ -34,7 +34,7 @@ def load(context: Context) -> list[Line]:
     return [heading, *probe.probe_panel(update, snapshot.quiet_probe, width), *beside]
 
 
-def who(context: Context) -> list[Line]:
+def who(context: DrawContext) -> list[Line]:
     """Who causes the headline's trouble, and who waits."""
     reading, blame = context.assessment.reading, context.assessment.blame
     if blame is None or context.hides_verdict:
@@ -45,12 +45,12 @@ def who(context: Context) -> list[Line]:
     ]
 
 
-def events(timeline: list[Entry], context: Context) -> list[Line]:
+def events(timeline: list[Entry], context: DrawContext) -> list[Line]:
     entries = sorted(timeline[-MAX_EVENTS:], key=lambda entry: entry.onset.clock_s)
     return [rule("events", context.width), *latest_first(entries, context, rows_each=1)] if entries else []
 
 
-def results(context: Context) -> list[Line]:
+def results(context: DrawContext) -> list[Line]:
     """What the demo has found so far; in its quiz, the kernel's log."""
     slide = context.slide
     if slide and slide.kernel_log:

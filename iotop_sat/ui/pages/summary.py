@@ -7,7 +7,7 @@ from iotop_sat.render.text import Line, wrapped
 from iotop_sat.sources.source import Source
 from iotop_sat.summary import summary
 from iotop_sat.ui.hints import Hint, Mode
-from iotop_sat.ui.page import Context, Page
+from iotop_sat.ui.page import DrawContext, Page
 from iotop_sat.ui.view import View
 
 
@@ -15,7 +15,7 @@ def _text(source: Source, view: View, snapshot: Snapshot) -> str:
     return summary(snapshot, view.scope, source.history.entries(until_tick=snapshot.tick))
 
 
-def _lines(context: Context) -> list[Line]:
+def _lines(context: DrawContext) -> list[Line]:
     return [line for row in context.view.copied.splitlines() for line in wrapped(row, context.width)]
 
 

@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.render.text import FAINT, Line
 from iotop_sat.render.timeline import entry_lines
-from iotop_sat.ui.page import Context, Page
+from iotop_sat.ui.page import DrawContext, Page
 
 MAX_ENTRIES = 500  # a replay keeps every entry, and each frame words all that are listed
 MOST_ROWS_EACH = 5
 
 
-def latest_first(entries: Sequence[Entry], context: Context, rows_each: int) -> list[Line]:
+def latest_first(entries: Sequence[Entry], context: DrawContext, rows_each: int) -> list[Line]:
     origin = context.snapshot.origin
     return [line for entry in reversed(entries) for line in entry_lines(entry, origin, context.width, rows_each)]
 
 
-def _lines(context: Context) -> list[Line]:
+def _lines(context: DrawContext) -> list[Line]:
     entries = context.timeline()[-MAX_ENTRIES:]
     return latest_first(entries, context, MOST_ROWS_EACH) or [[(" nothing has happened yet", FAINT)]]
 

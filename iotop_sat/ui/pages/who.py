@@ -6,10 +6,10 @@ from iotop_sat.render.text import FAINT, Line
 from iotop_sat.render.who_page import who_page
 from iotop_sat.ui import devices
 from iotop_sat.ui.hints import Hint, Mode
-from iotop_sat.ui.page import Arrows, Context, Page
+from iotop_sat.ui.page import Arrows, DrawContext, Page
 
 
-def _lines(context: Context) -> list[Line]:
+def _lines(context: DrawContext) -> list[Line]:
     selected = devices.settle_selection(context.view, devices.listed(context.view, context.snapshot))
     if selected is None:
         return [[(" no device is selected", FAINT)]]

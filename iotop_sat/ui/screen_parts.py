@@ -9,43 +9,43 @@ from iotop_sat.render.text import Line
 from iotop_sat.ui.keyboard import Key
 
 
-class Device(NamedTuple):
+class DeviceTarget(NamedTuple):
     name: str
 
 
-class Title(NamedTuple):
+class ColumnTarget(NamedTuple):
     """Of a column of the table."""
 
     text: str
 
 
-class Moment(NamedTuple):
+class TimeTarget(NamedTuple):
     tick: int
 
 
-class Overview(NamedTuple):
+class OverviewTarget(NamedTuple):
     """Its tab."""
 
     title: str = "devices"
 
 
-Target = Union[Key, Device, Title, Moment, Overview]
+Target = Union[Key, DeviceTarget, ColumnTarget, TimeTarget, OverviewTarget]
 
 
-class Part(NamedTuple):
+class ScreenPart(NamedTuple):
     lines: list[Line]
     target_at: Callable[[int, int], Target | None] = lambda x, y: None
 
 
-class Parts(NamedTuple):
+class ScreenParts(NamedTuple):
     """From the top down. Their lines may be too wide, and their text is not yet safe: see `text.fitted`."""
 
-    status: Part
-    body: Part
-    keys: Part
+    status: ScreenPart
+    body: ScreenPart
+    keys: ScreenPart
 
 
-def stacked(*parts: Part) -> Part:
+def stacked(*parts: ScreenPart) -> ScreenPart:
     def target_at(x: int, y: int) -> Target | None:
         for part in parts:
             if y < len(part.lines):
@@ -53,7 +53,7 @@ def stacked(*parts: Part) -> Part:
             y -= len(part.lines)
         return None
 
-    return Part([line for part in parts for line in part.lines], target_at)
+    return ScreenPart([line for part in parts for line in part.lines], target_at)
 
 
 def target_among(spots: list[tuple[int, Target]], x: int) -> Target | None:

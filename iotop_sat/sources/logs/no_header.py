@@ -87,19 +87,21 @@ def _confirms(titles: Sequence[str], numbers: Sequence[str]) -> bool:
         return False
     is_confirmed = False
     for counts, rates, size in _sizes(row):
-        requests, bytes_s = sum(row[key] for key in counts), sum(row[key] for key in rates)
+        requests, bytes_per_s = sum(row[key] for key in counts), sum(row[key] for key in rates)
         rounding = (
             sum(half[key] for key in rates) + requests * half[size] + row[size] * sum(half[key] for key in counts)
         )
-        if abs(bytes_s - requests * row[size]) > rounding + SIZE_SLACK * bytes_s:
+        if abs(bytes_per_s - requests * row[size]) > rounding + SIZE_SLACK * bytes_per_s:
             return False
-        is_confirmed = is_confirmed or 0 < rounding < MOST_ROUNDING * bytes_s
+        is_confirmed = is_confirmed or 0 < rounding < MOST_ROUNDING * bytes_per_s
     if "r_await" in row:
         waiting = sum(row.get(f"{side}/s", 0) * row.get(f"{side}_await", 0) for side in "rwdf") / 1000
     else:
         waiting = row["await"] * sum(row.get(key, 0) for key in ("tps", "r/s", "w/s")) / 1000
-    queue, slack = row["aqu-sz"], 2 * half["aqu-sz"]
-    return is_confirmed and waiting > 0 and waiting / QUEUE_FACTOR - slack <= queue <= QUEUE_FACTOR * waiting + slack
+    queue_depth, slack = row["aqu-sz"], 2 * half["aqu-sz"]
+    return (
+        is_confirmed and waiting > 0 and waiting / QUEUE_FACTOR - slack <= queue_depth <= QUEUE_FACTOR * waiting + slack
+    )
 
 
 def header_for(shape: Shape) -> str | None:

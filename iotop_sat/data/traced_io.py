@@ -21,12 +21,12 @@ class Stages(NamedTuple):
         return Stages(*(mine + theirs for mine, theirs in zip(self, other)))
 
 
-class Use(NamedTuple):
+class TracedIo(NamedTuple):
     """One program's requests of one kind, for one file on one device, in one interval. Or its calls of fsync."""
 
     device: str  # the partition, if there is one
     operation: Operation
-    waits: Histogram
+    latencies: Histogram
     moved_bytes: int = 0
     stages: Stages = Stages()
     name: str = ""  # empty if the owner is unknown
@@ -39,9 +39,9 @@ class Use(NamedTuple):
     failed: int = 0  # of its requests
 
 
-class UsesTraced(NamedTuple):
+class IoTraced(NamedTuple):
     """Since the frame before."""
 
-    uses: tuple[Use, ...] = ()
+    uses: tuple[TracedIo, ...] = ()
     unnamed: int = 0  # requests that the trace had no room to charge to anybody
     lost: int = 0  # and those that it could not even count

@@ -82,7 +82,7 @@ class Traced(NamedTuple):
     sync: Histogram = Histogram()  # not requests, but calls of fsync and fdatasync on its filesystems
 
 
-class Frame(NamedTuple):
+class Sample(NamedTuple):
     monotonic_s: float
     wall_s: float
     counters: Mapping[str, Counters]
@@ -94,11 +94,11 @@ class Frame(NamedTuple):
     records: Records = NOTHING
 
 
-class Activity(NamedTuple):
+class Delta(NamedTuple):
     """What one device did in one interval."""
 
     requests: float  # reads, writes and discards
-    waited_ms: Optional[float]  # by those requests
+    total_latency_ms: Optional[float]  # by those requests
     reads: Optional[float] = None
     read_bytes: Optional[float] = None
     read_ms: Optional[float] = None
@@ -132,15 +132,15 @@ class Activity(NamedTuple):
 class Interval(NamedTuple):
     wall_s: Optional[float]
     elapsed_s: float
-    activities: Mapping[str, Optional[Activity]]  # None: its counters were reset
+    deltas: Mapping[str, Optional[Delta]]  # None: its counters were reset
     system: SystemLoad = SystemLoad()
     events: tuple[Event, ...] = ()
     spreads: Mapping[str, Spreads] = NOTHING
     traced: Mapping[str, Traced] = NOTHING
     records: Records = NOTHING
-    since_boot: Mapping[str, Activity] = NOTHING  # for devices that have just appeared
+    since_boot: Mapping[str, Delta] = NOTHING  # for devices that have just appeared
     is_report: bool = False  # of iostat or sar, which may be all that there is to judge
     timed: bool = True  # False: the log has no stamps, and elapsed_s is a nominal second
 
 
-Tick = Union[Frame, Interval]
+Tick = Union[Sample, Interval]

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.data.frames import SystemLoad
+from iotop_sat.data.samples import SystemLoad
 from iotop_sat.judge import references
 from iotop_sat.judge.normal import Level, Normal
 from iotop_sat.judge.references import Reference
@@ -40,7 +40,7 @@ class Comparison(NamedTuple):
         return max(0.0, self.work.iops * (self.work.latency_ms - normal_ms) / 1000)
 
 
-class Context(NamedTuple):
+class DeviceContext(NamedTuple):
     """What is known of the whole device."""
 
     normal: Normal
@@ -52,7 +52,7 @@ class Context(NamedTuple):
     peer_reference: Callable[[Work, DeviceClass], Reference | None]
 
 
-def compare(work: Work, context: Context) -> Comparison:
+def compare(work: Work, context: DeviceContext) -> Comparison:
     """An operation that is over a limit gets SATURATION here. `verdict` tells that from SLOWNESS."""
     normal, device_class, load, _, is_alerting, _, peer_reference = context
     slack = policy.HYSTERESIS_SHARE if is_alerting else 1.0
@@ -81,7 +81,7 @@ def compare(work: Work, context: Context) -> Comparison:
     return Comparison(Finding.UNDECIDED if has_impact else Finding.LITTLE_WAITING, work, limits, own)
 
 
-def _measured_references(work: Work, context: Context) -> list[Reference]:
+def _measured_references(work: Work, context: DeviceContext) -> list[Reference]:
     """The low-load baseline. If that is of other requests, also a level that was held under load."""
     normal, device_class, found = context.normal, context.device_class, []
     if low := normal.closest(work, device_class, is_low_load=True):
@@ -123,7 +123,7 @@ _RANKS = {Finding.SATURATION: 5, Finding.UNDECIDED: 4, Finding.QUEUEING: 3, Find
 _REQUESTS = ("read", "write", "mixed")
 
 
-def verdict(compared: Sequence[Comparison], context: Context) -> Comparison:
+def verdict(compared: Sequence[Comparison], context: DeviceContext) -> Comparison:
     """Return the comparison that speaks for the device. Among equals, that is the one with the most waiting."""
     if len(compared) > 1 and any(each.finding is Finding.UNDECIDED for each in compared):
         compared = [each for each in compared if not _is_answered(each, compared)]
@@ -167,7 +167,7 @@ def _is_answered(comparison: Comparison, compared: Sequence[Comparison]) -> bool
     return combined is not None and combined.finding is Finding.NEAR_BASELINE and combined.reference.is_archived
 
 
-def _keeps_its_pace(worst: Comparison, compared: Sequence[Comparison], context: Context) -> bool:
+def _keeps_its_pace(worst: Comparison, compared: Sequence[Comparison], context: DeviceContext) -> bool:
     """Whether the healthy device would also have needed all of its busy time for this much work."""
     is_flush_alone = worst.work.operation == "flush" and context.load.busy_depth < policy.LOW_LOAD_BUSY_DEPTH
     if worst.reference.basis == "peers" or is_flush_alone:  # neither is explained by the rate of reads and writes

@@ -21,7 +21,7 @@ class Origin(NamedTuple):
     is_since_boot: bool = False  # a log's figures are averages since boot, and no intervals
 
 
-class DeviceFacts(NamedTuple):
+class DeviceMetadata(NamedTuple):
     """What a device is and where it sits. Devices are always referred to by kernel name."""
 
     name: str

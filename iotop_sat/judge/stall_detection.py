@@ -3,88 +3,88 @@
 from __future__ import annotations
 
 from iotop_sat import policy
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Activity, Interval, SystemLoad
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Delta, Interval, SystemLoad
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.window import Window
 from iotop_sat.measure.work import is_nothing_waiting, waiting_depth, waiting_pct
 
 
-def standing_depth(period: Period, activity: Activity) -> float:
+def standing_depth(period: Period, delta: Delta) -> float:
     """The number of requests that stayed outstanding throughout the sample."""
-    if activity.in_flight is not None:
-        return min(activity.in_flight, activity.was_in_flight or 0)
-    return _unfinished_depth(period, activity)
+    if delta.in_flight is not None:
+        return min(delta.in_flight, delta.was_in_flight or 0)
+    return _unfinished_depth(period, delta)
 
 
-def _unfinished_depth(period: Period, activity: Activity) -> float:
+def _unfinished_depth(period: Period, delta: Delta) -> float:
     """Before Linux 5.7, avgqu-sz also counted requests that had not ended. Logs have no other sign of them."""
-    finished_ms = (activity.waited_ms or 0) + (activity.flush_ms or 0)
-    return ((activity.weighted_ms or 0) - finished_ms) / (1000 * period.elapsed_s)
+    finished_ms = (delta.total_latency_ms or 0) + (delta.flush_ms or 0)
+    return ((delta.weighted_ms or 0) - finished_ms) / (1000 * period.elapsed_s)
 
 
-def _is_always_busy(period: Period, activity: Activity) -> bool:
-    return (activity.busy_ms or 0) >= 1000 * policy.ALWAYS_BUSY_SHARE * period.elapsed_s
+def _is_always_busy(period: Period, delta: Delta) -> bool:
+    return (delta.busy_ms or 0) >= 1000 * policy.ALWAYS_BUSY_SHARE * period.elapsed_s
 
 
-def is_stuck(period: Period, activity: Activity) -> bool:
-    if activity.has_completions:
+def is_stuck(period: Period, delta: Delta) -> bool:
+    if delta.has_completions:
         return False
-    has_standing_request = standing_depth(period, activity) >= policy.ALWAYS_BUSY_SHARE
-    return has_standing_request or (activity.in_flight is None and _is_always_busy(period, activity))
+    has_standing_request = standing_depth(period, delta) >= policy.ALWAYS_BUSY_SHARE
+    return has_standing_request or (delta.in_flight is None and _is_always_busy(period, delta))
 
 
 def stall_finding(
-    window: Window[Activity], facts: DeviceFacts, interval: Interval, last: Finding | None
+    window: Window[Delta], metadata: DeviceMetadata, interval: Interval, last: Finding | None
 ) -> Finding | None:
     """Return None if nothing is stuck, or has just been. `last` is the finding of the sample before."""
-    (period, activity), system = window.samples[-1], interval.system
-    if not activity.has_completions:
-        if not is_stuck(period, activity):
+    (period, delta), system = window.samples[-1], interval.system
+    if not delta.has_completions:
+        if not is_stuck(period, delta):
             return None
         if not window.latest_run(is_stuck).covers(_patience_s(window)):
             return None
-        if _may_be_a_leak(period, activity, facts, system):
+        if _may_be_a_leak(period, delta, metadata, system):
             return Finding.SILENTLY_BUSY
         # In a log from a newer kernel, 100% util is the only sign. Some idle NVMe disks show that too, but never
         # after working, and never with iowait.
-        has_sign = standing_depth(period, activity) >= policy.ALWAYS_BUSY_SHARE or last is Finding.STALL
+        has_sign = standing_depth(period, delta) >= policy.ALWAYS_BUSY_SHARE or last is Finding.STALL
         has_worked = any(each.has_completions for each in window.values)
         return Finding.STALL if has_sign or has_worked or _is_waited_for(interval) else Finding.SILENTLY_BUSY
     if last in (Finding.STALL, Finding.SILENTLY_BUSY) and _ends_a_stall(window):
         return Finding.STALL_ENDED
 
-    standing = standing_depth(period, activity)
+    standing = standing_depth(period, delta)
     if standing < policy.QUEUEING_DEPTH:
         return None
-    explained = waiting_depth(activity, period.elapsed_s)
+    explained = waiting_depth(delta, period.elapsed_s)
     if standing < policy.QUEUEING_DEPTH + policy.SATURATED_MULTIPLE * explained:
         return None
-    if not _is_always_busy(period, activity) or _may_be_a_leak(period, activity, facts, system):
+    if not _is_always_busy(period, delta) or _may_be_a_leak(period, delta, metadata, system):
         return None
     # A log's queue may be of discards that it has no column for, or a kernel's bug. Then much else completes.
-    drains_in_s = standing * period.elapsed_s / max(1.0, activity.requests)
-    looks_hung = activity.in_flight is not None or drains_in_s > policy.MAX_BATCH_GAP_S
+    drains_in_s = standing * period.elapsed_s / max(1.0, delta.requests)
+    looks_hung = delta.in_flight is not None or drains_in_s > policy.MAX_BATCH_GAP_S
     is_large = standing >= max(policy.DEEP_DEPTH, policy.BACKLOG_MULTIPLE * explained)
     return Finding.PARTIAL_STALL if is_large and looks_hung else Finding.BACKLOG
 
 
 def _is_waited_for(interval: Interval) -> bool:
     """Whether programs wait a great deal, or more than the requests that completed on all disks can explain."""
-    depths = (waiting_depth(each, interval.elapsed_s) for each in interval.activities.values() if each)
+    depths = (waiting_depth(each, interval.elapsed_s) for each in interval.deltas.values() if each)
     needed_pct = min(policy.WAITING_PCT, policy.UNEXPLAINED_WAITING_PCT + 100 * sum(depths))
     return (waiting_pct(interval.system) or 0) >= needed_pct
 
 
-def _ends_a_stall(window: Window[Activity]) -> bool:
+def _ends_a_stall(window: Window[Delta]) -> bool:
     """Whether the pause in the sample before shows up as latency in this one."""
     if len(window.samples) < 2 or not is_stuck(*window.samples[-2]):
         return False
-    return (window.values[-1].waited_ms or 0) >= 1000 * policy.STALLED_S
+    return (window.values[-1].total_latency_ms or 0) >= 1000 * policy.STALLED_S
 
 
-def _may_be_a_leak(period: Period, activity: Activity, facts: DeviceFacts, system: SystemLoad) -> bool:
+def _may_be_a_leak(period: Period, delta: Delta, metadata: DeviceMetadata, system: SystemLoad) -> bool:
     """Old kernels and stacked drivers can lose count of what is in flight, so a stall needs something that waits.
 
     A whole disk on a newer kernel counts its own requests, and is believed. Programs that use libaio wait for such a
@@ -92,12 +92,12 @@ def _may_be_a_leak(period: Period, activity: Activity, facts: DeviceFacts, syste
     """
     if not is_nothing_waiting(system):
         return False
-    is_old_kernel = _unfinished_depth(period, activity) >= policy.ALWAYS_BUSY_SHARE
-    return activity.in_flight is None or is_old_kernel or facts.kind in ("stacked", "partition")
+    is_old_kernel = _unfinished_depth(period, delta) >= policy.ALWAYS_BUSY_SHARE
+    return delta.in_flight is None or is_old_kernel or metadata.kind in ("stacked", "partition")
 
 
-def _patience_s(window: Window[Activity]) -> float:
+def _patience_s(window: Window[Delta]) -> float:
     """For how long nothing may complete. Large requests that take most of a second each may end in batches."""
     large = (each for each in window.values if (each.total_bytes or 0) >= policy.LARGE_BYTES * each.requests > 0)
-    longest_s = max(((each.waited_ms or 0) / each.requests / 1000 for each in large), default=0)
+    longest_s = max(((each.total_latency_ms or 0) / each.requests / 1000 for each in large), default=0)
     return min(policy.MAX_BATCH_GAP_S, max(policy.STALLED_S, policy.SATURATED_MULTIPLE * longest_s))

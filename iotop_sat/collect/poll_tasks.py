@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 from iotop_sat.base import isolation
 
 
-class Errand(NamedTuple):
+class PollTask(NamedTuple):
     """`look(*arguments)` is called again and again. A generator is stepped instead, and its last answer stands."""
 
     look: Callable[..., Any]
@@ -26,7 +26,7 @@ class Errand(NamedTuple):
     cpu_share: float = 0.01  # the most that all the errands with this `look` may take; beyond it they come less often
 
 
-class Slate:
+class Heartbeat:
     """Shared memory in which the child notes what it is doing, as it can tell nobody once it hangs."""
 
     _LAYOUT = struct.Struct("=Qd")
@@ -49,8 +49,8 @@ CATCH_UP_S = 3.5  # in a new child, a generator takes this long to learn again w
 
 
 @dataclasses.dataclass
-class _Duty:
-    errand: Errand
+class _ScheduledTask:
+    poll_task: PollTask
     answer: Any = None
     found: Any = None  # by a generator's last step
     due_s: float = 0.0
@@ -62,7 +62,7 @@ class _Duty:
         """A file that is gone or garbled gives no answer."""
         try:
             if self.steps is None:
-                found = self.errand.look(*self.errand.arguments)
+                found = self.poll_task.look(*self.poll_task.arguments)
                 if not isinstance(found, Generator):
                     return found
                 self.steps = found
@@ -76,7 +76,7 @@ class _Duty:
             return None
 
     def plan_next(self, now_s: float, rest_s: float) -> None:
-        period_s = max(self.errand.period_s, rest_s)
+        period_s = max(self.poll_task.period_s, rest_s)
         if self.is_in_doubt:
             self.due_s = now_s + SECOND_LOOK_S
         elif self.due_s == 0:
@@ -85,15 +85,17 @@ class _Duty:
             self.due_s = max(self.due_s + period_s, now_s + period_s / 2)
 
 
-class Rounds:
+class Schedule:
     """Owns the errands, in the child. It sends (number, answer) for each answer that has changed."""
 
-    def __init__(self, errands: Mapping[int, Errand], answers: Mapping[int, Any], slate: Slate) -> None:
-        self._duties = {number: _Duty(errand, answers.get(number)) for number, errand in errands.items()}
-        for duty in self._duties.values():
-            if duty.answer and inspect.isgeneratorfunction(duty.errand.look):
+    def __init__(self, poll_tasks: Mapping[int, PollTask], answers: Mapping[int, Any], heartbeat: Heartbeat) -> None:
+        self._scheduled = {
+            number: _ScheduledTask(poll_task, answers.get(number)) for number, poll_task in poll_tasks.items()
+        }
+        for duty in self._scheduled.values():
+            if duty.answer and inspect.isgeneratorfunction(duty.poll_task.look):
                 duty.stands_until_s = time.monotonic() + CATCH_UP_S
-        self._slate = slate
+        self._heartbeat = heartbeat
 
     def run(self, orders: IO[bytes], send: isolation.Send) -> None:
         """Each order is the whole of a new set of errands. It ends when there can be no more."""
@@ -101,29 +103,31 @@ class Rounds:
         poll.register(orders, select.POLLIN)
         while True:
             self._go_round(send)
-            wait_s = min((duty.due_s for duty in self._duties.values()), default=float("inf")) - time.monotonic()
+            wait_s = min((duty.due_s for duty in self._scheduled.values()), default=float("inf")) - time.monotonic()
             if poll.poll(None if wait_s == float("inf") else max(0.0, 1000 * wait_s)):
                 try:
-                    errands = pickle.load(orders)
+                    poll_tasks = pickle.load(orders)
                 except EOFError:
                     return
-                self._duties = {number: self._duties.get(number) or _Duty(each) for number, each in errands.items()}
+                self._scheduled = {
+                    number: self._scheduled.get(number) or _ScheduledTask(each) for number, each in poll_tasks.items()
+                }
 
     def _go_round(self, send: isolation.Send) -> None:
         now_s = time.monotonic()
-        due = {number: duty for number, duty in self._duties.items() if duty.due_s <= now_s + TOGETHER_S}
+        due = {number: duty for number, duty in self._scheduled.items() if duty.due_s <= now_s + TOGETHER_S}
         spent_s: defaultdict[object, float] = defaultdict(float)
         for number, duty in due.items():
             cpu_s = time.process_time()
-            self._slate.write(number, time.monotonic())
+            self._heartbeat.write(number, time.monotonic())
             answer = duty.look()
-            self._slate.write(0, 0)
+            self._heartbeat.write(0, 0)
             if duty.due_s:  # a first look also pays for what it opens
-                spent_s[duty.errand.look] += time.process_time() - cpu_s
+                spent_s[duty.poll_task.look] += time.process_time() - cpu_s
             is_onset = answer is not None and duty.answer is None
-            duty.is_in_doubt = duty.errand.must_last and is_onset and not duty.is_in_doubt
+            duty.is_in_doubt = duty.poll_task.must_last and is_onset and not duty.is_in_doubt
             if answer != duty.answer and not duty.is_in_doubt and now_s >= duty.stands_until_s:
                 duty.answer = answer
                 send((number, answer))
         for duty in due.values():
-            duty.plan_next(now_s, rest_s=spent_s[duty.errand.look] / duty.errand.cpu_share)
+            duty.plan_next(now_s, rest_s=spent_s[duty.poll_task.look] / duty.poll_task.cpu_share)

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from iotop_sat.data.facts import DeviceFacts
-from iotop_sat.data.frames import Interval
 from iotop_sat.data.health import NFS_CALLS
+from iotop_sat.data.metadata import DeviceMetadata
+from iotop_sat.data.samples import Interval
 from iotop_sat.measure.usage import Span, Usage
 from iotop_sat.measure.work import Work
 
 
-def other_work(interval: Interval, spans: Sequence[Span], facts: Mapping[str, DeviceFacts]) -> dict[str, list[Work]]:
+def other_work(
+    interval: Interval, spans: Sequence[Span], metadata: Mapping[str, DeviceMetadata]
+) -> dict[str, list[Work]]:
     """By device. A partition has no row of its own, so its disk gets its fsyncs too."""
     found: dict[str, list[Work]] = {}
     for name, work in (*_fsyncs(spans, interval.elapsed_s), *_nfs_calls(interval)):
-        is_partition = name in facts and facts[name].kind == "partition"
-        for device in (name, *facts[name].members) if is_partition else (name,):
+        is_partition = name in metadata and metadata[name].kind == "partition"
+        for device in (name, *metadata[name].members) if is_partition else (name,):
             found.setdefault(device, []).append(work)
     return found
 
@@ -26,14 +28,14 @@ def _fsyncs(spans: Sequence[Span], elapsed_s: float) -> Iterator[tuple[str, Work
     if not spans or not any(use.operation == "sync" for use in spans[-1].traced.uses):
         return
     lately = Usage([use for span in spans for use in span.traced.uses if use.operation == "sync"])
-    counts = {key: each.waits.requests for key, each in lately.by(lambda use: (use.device, use.name)).items()}
+    counts = {key: each.latencies.requests for key, each in lately.by(lambda use: (use.device, use.name)).items()}
     for (device, name), usage in Usage(spans[-1].traced.uses).by(lambda use: (use.device, use.name)).items():
         syncs = usage.only("sync")
-        calls, latency_ms = syncs.waits.requests, syncs.waits.mean_ms
+        calls, latency_ms = syncs.latencies.requests, syncs.latencies.mean_ms
         if name and latency_ms is not None and counts[device, name] > 1:
             # A lone process's commit takes longer when it writes more. Several share a log, and write out each other's.
             is_alone = len({use.pid for use in syncs.uses}) == 1
-            size_bytes = usage.only("write").bytes_s / calls if is_alone else None
+            size_bytes = usage.only("write").bytes_per_s / calls if is_alone else None
             depth = calls * latency_ms / (1000 * elapsed_s)
             yield device, Work("fsync", calls, calls / elapsed_s, latency_ms, depth, size_bytes, owner=name)
 

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable, Mapping
 
 from iotop_sat.collect.trace.btf import Btf
-from iotop_sat.collect.trace.elf import Program
+from iotop_sat.collect.trace.elf import BpfProgram
 
 # The numbers of two system calls, and the fields of pt_regs with a call's first argument and its number.
 _MACHINES: dict[str, dict[str, int | str]] = {
@@ -27,7 +27,7 @@ def _value_of(hole: str, btf: Btf, machine: str) -> int | None:
     return int(offset is not None) if kind == "has" else offset
 
 
-def values_for(programs: Iterable[Program], btf: Btf, machine: str) -> dict[str, int]:
+def values_for(programs: Iterable[BpfProgram], btf: Btf, machine: str) -> dict[str, int]:
     """Of the holes that this kernel can fill."""
     holes = {hole for program in programs for _, hole in program.holes}
     return {hole: value for hole in holes if (value := _value_of(hole, btf, machine)) is not None}
@@ -38,7 +38,7 @@ _SOURCE_IS_MAP = 1 << 4
 _VALUE_AT = 4
 
 
-def filled(program: Program, values: Mapping[str, int], maps: Mapping[str, int]) -> bytes:
+def filled(program: BpfProgram, values: Mapping[str, int], maps: Mapping[str, int]) -> bytes:
     """Raises LookupError, with the name of a field or tracepoint that the program cannot do without."""
     code, holes = bytearray(program.code), {hole for _, hole in program.holes}
     for at, hole in program.holes:

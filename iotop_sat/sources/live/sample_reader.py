@@ -8,17 +8,17 @@ from collections.abc import Callable
 from typing import Any
 
 from iotop_sat.collect import nfs
-from iotop_sat.collect.collector import Sample
+from iotop_sat.collect.collector import ReadContext
 from iotop_sat.collect.collectors import all_collectors
 from iotop_sat.collect.diskstats import Diskstats
-from iotop_sat.collect.inspector import Inspector
+from iotop_sat.collect.poller import Poller
 from iotop_sat.collect.pressure import read_system
 from iotop_sat.collect.privileges import unseen_in
 from iotop_sat.collect.subsample import Subsampler
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.data.events import Event
-from iotop_sat.data.facts import Origin
-from iotop_sat.data.frames import NOTHING, Frame
+from iotop_sat.data.metadata import Origin
+from iotop_sat.data.samples import NOTHING, Sample
 from iotop_sat.sources.live.tracing import TraceSwitch
 
 # A pause between reading the counters and the clock, as from Ctrl-Z, would make a false spike.
@@ -26,28 +26,28 @@ READ_WITHIN_S = 0.05
 READ_ATTEMPTS = 3
 
 
-class FrameReader:
+class SampleReader:
     """Owns all that is read for each frame: the counters, the subsampler, the tracer and the collectors."""
 
-    def __init__(self, survey: Survey, tell: Callable[[str], None], on_shortage: Callable[[str], None]) -> None:
-        self.subsampler = Subsampler(survey.roots)
-        self.trace = TraceSwitch(survey)
-        self._survey, self._roots, self._tell = survey, survey.roots, tell
-        self._inspector = Inspector(tell, on_shortage)
-        self._unseen = unseen_in(survey)
-        self._diskstats = Diskstats(survey.roots)
+    def __init__(self, topology: Topology, tell: Callable[[str], None], on_shortage: Callable[[str], None]) -> None:
+        self.subsampler = Subsampler(topology.roots)
+        self.trace = TraceSwitch(topology)
+        self._topology, self._roots, self._tell = topology, topology.roots, tell
+        self._poller = Poller(tell, on_shortage)
+        self._unseen = unseen_in(topology)
+        self._diskstats = Diskstats(topology.roots)
         self._diskstats.keep_a_spare()
         self._on_shortage = on_shortage
-        self._readers = {collector.record.key: collector.reader(survey) for collector in all_collectors()}
+        self._readers = {collector.record.key: collector.reader(topology) for collector in all_collectors()}
         self._failed: set[str] = set()
         self._utc_offset_s: int | None = None
 
-    def read(self) -> Frame:
+    def read(self) -> Sample:
         now_s, lines = self._read_diskstats()
         if shortage := self._diskstats.shortage:
             self._on_shortage(shortage)
         wall_s, spreads = time.time(), self.subsampler.take()
-        counters, shares = self._diskstats.parse(lines), nfs.read_mountstats(self._roots, self._survey.nfs_points)
+        counters, shares = self._diskstats.parse(lines), nfs.read_mountstats(self._roots, self._topology.nfs_points)
         events: list[Event] = [*self._origin()]
         traced = NOTHING
         if taken := self.trace.take(counters):
@@ -58,7 +58,7 @@ class FrameReader:
         system = read_system(self._roots)
         if shares:
             counters = counters | {name: stats.counters for name, stats in shares.items()}
-        return Frame(
+        return Sample(
             monotonic_s=round(now_s, 6),
             wall_s=round(wall_s, 3),
             counters=counters,
@@ -66,13 +66,13 @@ class FrameReader:
             events=tuple(events),
             spreads=spreads,
             traced=traced,
-            records=self._collect(Sample(now_s, counters, system, shares, self._inspector.ask)),
+            records=self._collect(ReadContext(now_s, counters, system, shares, self._poller.ask)),
         )
 
     def close(self) -> None:
         self.subsampler.watch(())
         self.trace.stop()
-        self._inspector.close()
+        self._poller.close()
         self._diskstats.close()
 
     def _read_diskstats(self) -> tuple[float, list[str]]:
@@ -85,10 +85,10 @@ class FrameReader:
                 break
         return (before_s + after_s) / 2, lines
 
-    def _collect(self, sample: Sample) -> dict[str, Any]:
+    def _collect(self, sample: ReadContext) -> dict[str, Any]:
         """A collector that meets a file that it cannot read or parse costs only its own record."""
         records = {}
-        self._inspector.listen()
+        self._poller.listen()
         for key, reader in self._readers.items():
             try:
                 record = reader.read(sample)
@@ -99,7 +99,7 @@ class FrameReader:
                 continue
             if record is not None:
                 records[key] = record
-        self._inspector.dispatch()
+        self._poller.dispatch()
         return records
 
     def _origin(self) -> tuple[Origin, ...]:

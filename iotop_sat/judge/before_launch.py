@@ -6,18 +6,19 @@ from collections.abc import Sequence
 
 from iotop_sat import policy
 from iotop_sat.data.archive import Archived
-from iotop_sat.data.frames import Activity
+from iotop_sat.data.samples import Delta
 from iotop_sat.judge import references
 from iotop_sat.judge.normal import LEAST_LATENCY_MS, Normal
 from iotop_sat.measure.work import Load, Work, load_of, works_of
 from iotop_sat.policy import DeviceClass
 
 
-def learn_since_boot(normal: Normal, totals: Activity, device_class: DeviceClass) -> None:
-    busy_s = (totals.busy_ms or totals.waited_ms or 0) / 1000
+def learn_since_boot(normal: Normal, totals: Delta, device_class: DeviceClass) -> None:
+    busy_s = (totals.busy_ms or totals.total_latency_ms or 0) / 1000
     # Requests cannot have taken much less time than the device was busy with them, unless their total has wrapped.
     if not busy_s or (
-        (totals.waited_ms or 0) < 1000 * policy.MIN_DEPTH * busy_s and totals.requests > 100 * policy.LONG_PAST_REQUESTS
+        (totals.total_latency_ms or 0) < 1000 * policy.MIN_DEPTH * busy_s
+        and totals.requests > 100 * policy.LONG_PAST_REQUESTS
     ):
         return
     for work in works_of(totals, busy_s):
@@ -26,27 +27,27 @@ def learn_since_boot(normal: Normal, totals: Activity, device_class: DeviceClass
             normal.add_since_boot(work._replace(iops=0), load_of(totals, busy_s).busy_depth)
 
 
-def _least_flush_share(intervals: Sequence[Archived], since_boot: Activity | None) -> float:
+def _least_flush_share(intervals: Sequence[Archived], since_boot: Delta | None) -> float:
     """sysstat counts no flushes. Return how many there must have been for each write before its archive began.
 
     Any more than that may be new, and so may explain a rise in latency.
     """
     if since_boot is None or not since_boot.writes:
         return 0.0
-    archived = sum(each.requests for each in intervals if each.write_bytes_s)
+    archived = sum(each.requests for each in intervals if each.write_bytes_per_s)
     return min(1.0, max(0.0, (since_boot.flushes or 0) - archived) / max(1.0, since_boot.writes - archived))
 
 
 def _work_of(interval: Archived, flush_share: float) -> Work:
-    total_bytes_s = interval.read_bytes_s + interval.write_bytes_s
-    read_share = interval.read_bytes_s / total_bytes_s if total_bytes_s else 0.0
+    total_bytes_per_s = interval.read_bytes_per_s + interval.write_bytes_per_s
+    read_share = interval.read_bytes_per_s / total_bytes_per_s if total_bytes_per_s else 0.0
     return Work(
         "mixed",
         interval.requests,
         interval.iops,
         interval.await_ms,
         depth=interval.iops * interval.await_ms / 1000,
-        size_bytes=total_bytes_s / interval.iops,
+        size_bytes=total_bytes_per_s / interval.iops,
         flush_share=flush_share * (1 - read_share),
         read_share=read_share,
     )
@@ -62,7 +63,7 @@ def _multiple_of_normal(work: Work, normal: Normal, device_class: DeviceClass) -
 class Archive:
     """One device's intervals in sysstat's archive, oldest first."""
 
-    def __init__(self, intervals: Sequence[Archived], read_at_s: float, since_boot: Activity | None) -> None:
+    def __init__(self, intervals: Sequence[Archived], read_at_s: float, since_boot: Delta | None) -> None:
         self._intervals, self._read_at_s = intervals, read_at_s
         self._flush_share = _least_flush_share(intervals, since_boot)
 
@@ -91,7 +92,9 @@ class Archive:
             if latency_ms is None or interval.await_ms < policy.SAME_TROUBLE_SHARE * latency_ms:
                 return False
             multiple = _multiple_of_normal(_work_of(interval, self._flush_share), normal, device_class)
-            return interval.queue >= policy.MIN_DEPTH and (multiple is None or multiple >= policy.SIMILAR_MULTIPLE)
+            return interval.queue_depth >= policy.MIN_DEPTH and (
+                multiple is None or multiple >= policy.SIMILAR_MULTIPLE
+            )
 
         onset_s, good_in_a_row = None, 0
         for interval in reversed(intervals):

@@ -7,23 +7,23 @@ import threading
 import time
 from collections.abc import Callable, Collection
 
-from iotop_sat.base.starvation import start_thread
-from iotop_sat.collect.survey import Survey
+from iotop_sat.base.resource_limits import start_thread
+from iotop_sat.collect.io_scan import IoScanner
+from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.users import Users
-from iotop_sat.collect.who import WhoScanner
-from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.processes import ProcessScan
 
 FIRST_PERIODS_S = (0.5, 1.0, 1.0, 1.0)  # rates need two scans, and the answer should come with the alarm
 PERIOD_S = 2.0
 REST_FACTOR = 10  # on a host with very many processes, scan for at most a tenth of the time
 
 
-class WhoWatcher:
+class ScanThread:
     """Owns the scanning thread, which sleeps until it is wanted. Any thread may say whether it is."""
 
-    def __init__(self, survey: Survey, post: Callable[[WhoScanned], None]) -> None:
+    def __init__(self, topology: Topology, post: Callable[[ProcessScan], None]) -> None:
         self.traced_pids: Collection[int] = ()
-        self._survey, self._post = survey, post
+        self._topology, self._post = topology, post
         self._wanted = threading.Event()
 
     def start(self) -> None:
@@ -40,11 +40,11 @@ class WhoWatcher:
         users = Users()
         while self._wanted.wait():
             try:
-                self._scan_while_wanted(WhoScanner(self._survey, users))
+                self._scan_while_wanted(IoScanner(self._topology, users))
             except (OSError, MemoryError):  # a shortage, which the sampler tells of
                 time.sleep(PERIOD_S)
 
-    def _scan_while_wanted(self, scanner: WhoScanner) -> None:
+    def _scan_while_wanted(self, scanner: IoScanner) -> None:
         for number, period_s in enumerate(itertools.chain(FIRST_PERIODS_S, itertools.repeat(PERIOD_S))):
             if not self._wanted.is_set():
                 break

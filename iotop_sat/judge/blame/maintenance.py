@@ -20,8 +20,8 @@ class Usages(NamedTuple):
 
 def _bytes_a_commit(name: str, usage: Usage) -> float | None:
     own = usage.by(lambda use: use.name).get(name, Usage())
-    commits_s = own.only("sync").rate
-    return own.only("write").bytes_s / commits_s if commits_s else None
+    commits_per_s = own.only("sync").rate
+    return own.only("write").bytes_per_s / commits_per_s if commits_per_s else None
 
 
 def _has_log_grown(name: str, usages: Usages) -> bool:
@@ -32,15 +32,19 @@ def _has_log_grown(name: str, usages: Usages) -> bool:
 def filling_the_log(named: Sequence[Program], scanned: Sequence[Program], usages: Usages) -> list[Program]:
     """One that was `named` a moment ago and has not ended, or else one that a scan finds dirtying pages."""
     pids = {use.pid for use in usages.lately.uses}
-    least_bytes_s = policy.NOTICEABLE_SHARE * usages.now.only("write").bytes_s  # it dirties about as much as it logs
+    least_bytes_per_s = (
+        policy.NOTICEABLE_SHARE * usages.now.only("write").bytes_per_s
+    )  # it dirties about as much as it logs
     lasting = [each for each in named if each.pid in pids]
-    dirtying = [each for each in scanned if not each.is_device_unknown and (each.write_bytes_s or 0) > least_bytes_s]
-    chores = (each for each in (*lasting, *dirtying) if each.is_chore and each.role not in _LOGGING_NOTHING)
-    return [chore for chore in chores if _has_log_grown(chore.name, usages)][:1]
+    dirtying = [
+        each for each in scanned if not each.is_device_unknown and (each.write_bytes_per_s or 0) > least_bytes_per_s
+    ]
+    chores = (each for each in (*lasting, *dirtying) if each.is_maintenance and each.role not in _LOGGING_NOTHING)
+    return [worker for worker in chores if _has_log_grown(worker.name, usages)][:1]
 
 
-def as_of_now(chore: Program, traced: Sequence[Program]) -> Program:
+def as_of_now(worker: Program, traced: Sequence[Program]) -> Program:
     """With the figures of its own requests, which may be none."""
-    silent = Program(chore.name, chore.pid, user=chore.user, unit=chore.unit, is_traced=True, share=0, iops=0)
-    present = next((each for each in traced if each.key == chore.key), silent)
-    return present._replace(role=chore.role, fills_log=True)
+    silent = Program(worker.name, worker.pid, user=worker.user, unit=worker.unit, is_traced=True, share=0, iops=0)
+    present = next((each for each in traced if each.key == worker.key), silent)
+    return present._replace(role=worker.role, fills_log=True)

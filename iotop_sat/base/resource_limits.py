@@ -6,7 +6,7 @@ import errno
 import threading
 from collections.abc import Callable
 
-from iotop_sat.base.errors import StarvedError
+from iotop_sat.base.errors import OutOfResourcesError
 
 NO_PROCESSES = "no process or thread can be started (see pids.max and ulimit -u)"
 NO_DESCRIPTORS = "no more files can be opened (see ulimit -n and fs.file-max)"
@@ -24,8 +24,8 @@ def shortage_in(error: OSError) -> str | None:
     return _SHORTAGES.get(error.errno or 0)
 
 
-def starved_by(error: OSError) -> StarvedError:
-    return StarvedError(shortage_in(error) or f"no process can be started: {error.strerror}")
+def out_of_resources(error: OSError) -> OutOfResourcesError:
+    return OutOfResourcesError(shortage_in(error) or f"no process can be started: {error.strerror}")
 
 
 def start_thread(work: Callable[[], object], name: str) -> threading.Thread:
@@ -34,5 +34,5 @@ def start_thread(work: Callable[[], object], name: str) -> threading.Thread:
     try:
         thread.start()
     except RuntimeError:
-        raise StarvedError(NO_PROCESSES) from None
+        raise OutOfResourcesError(NO_PROCESSES) from None
     return thread

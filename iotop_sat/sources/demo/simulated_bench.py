@@ -24,39 +24,39 @@ SWEEP_STEP_S = 3  # at each depth, after one interval that lets the queue settle
 Task = Generator[None, tuple[Served, float], None]
 
 
-def _ordered_ns(waits_ms: list[float]) -> list[int]:
-    return sorted(round(wait_ms * 1e6) for wait_ms in waits_ms)
+def _ordered_ns(latencies_ms: list[float]) -> list[int]:
+    return sorted(round(latency_ms * 1e6) for latency_ms in latencies_ms)
 
 
-def _probe_result(waits_ms: list[float], calls: int) -> ProbeResult:
-    ordered = _ordered_ns(waits_ms)
+def _probe_result(latencies_ms: list[float], calls: int) -> ProbeResult:
+    ordered = _ordered_ns(latencies_ms)
     return probe_result(
         "fsync",
         ordered,
         calls=calls,
-        mean_ms=statistics.fmean(waits_ms),
+        mean_ms=statistics.fmean(latencies_ms),
         histogram=Histogram.of(ordered),
         flushes=calls,
         direct=True,
     )
 
 
-def _sweep_step(depth: int, waits_ms: list[float], iops: float) -> SweepStep:
-    ordered, mean_ms = _ordered_ns(waits_ms), statistics.fmean(waits_ms)
-    queue = iops * mean_ms / 1000
+def _sweep_step(depth: int, latencies_ms: list[float], iops: float) -> SweepStep:
+    ordered, mean_ms = _ordered_ns(latencies_ms), statistics.fmean(latencies_ms)
+    queue_depth = iops * mean_ms / 1000
     return SweepStep(
         depth=depth,
         iops=iops,
         mean_ms=mean_ms,
         p95_ms=percentile_ms(ordered, 95),
         p99_ms=percentile_ms(ordered, 99),
-        queue=queue,
-        util_pct=100 * min(1.0, queue),
+        queue_depth=queue_depth,
+        util_pct=100 * min(1.0, queue_depth),
         await_ms=mean_ms,
     )
 
 
-class SimulatedLoads:
+class SimulatedBench:
     """The demo's `Loads`. It owns the running task, which the `Machine` advances with what `tenant` was served."""
 
     def __init__(self, post: Callable[[Event], None]) -> None:
@@ -118,20 +118,20 @@ class SimulatedLoads:
         hardware = self.hardware
         self.tenant = Tenant(NAME, threads=1, operation="commit", size_bytes=4 * KIB)
         update = ProbeUpdate(hardware.name, hardware.mount, size_bytes=4 * KIB, rotational=hardware.rotational)
-        waits_ms: list[float] = []
+        latencies_ms: list[float] = []
         calls = blocked_s = 0.0
         ticks = 0
         while not update.done:
             self._report(update)
             served, seconds = yield
-            waits_ms += served.waits_ms
+            latencies_ms += served.latencies_ms
             calls += served.requests
-            if served.waits_ms:
+            if served.latencies_ms:
                 ticks += 1
                 blocked_s = 0
             else:
                 blocked_s += seconds
-            results = (_probe_result(waits_ms, round(calls)),) if waits_ms else ()
+            results = (_probe_result(latencies_ms, round(calls)),) if latencies_ms else ()
             update = update._replace(results=results, blocked_s=blocked_s or None, done=ticks >= PROBE_TICKS)
         self._report(update)
 
@@ -148,14 +148,14 @@ class SimulatedLoads:
             self.tenant = Tenant(NAME, threads=depth)
             self._report(update._replace(doing=f"depth {depth}"))
             yield
-            waits_ms: list[float] = []
+            latencies_ms: list[float] = []
             requests = elapsed_s = 0.0
-            while elapsed_s < SWEEP_STEP_S or not waits_ms:
+            while elapsed_s < SWEEP_STEP_S or not latencies_ms:
                 served, seconds = yield
-                waits_ms += served.waits_ms
+                latencies_ms += served.latencies_ms
                 requests += served.requests
                 elapsed_s += seconds
-            step = _sweep_step(depth, waits_ms, iops=requests / elapsed_s)
+            step = _sweep_step(depth, latencies_ms, iops=requests / elapsed_s)
             update = update._replace(steps=(*update.steps, step))
         self.keepable = worth_keeping(update, wall_s=None)
         self._report(update._replace(done=True))

@@ -6,42 +6,42 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.data.frames import SystemLoad
-from iotop_sat.data.processes import WhoScanned
+from iotop_sat.data.processes import ProcessScan
+from iotop_sat.data.samples import SystemLoad
 from iotop_sat.judge.blame.program import Program
-from iotop_sat.judge.blame.scanned import Scene, scanned_programs
+from iotop_sat.judge.blame.scanned import DeviceLoad, scanned_programs
 from iotop_sat.judge.blame.traced import traced_programs
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.stack import Stacks
 from iotop_sat.measure.usage import Span, Usage, usage_through
 
 
-class Sight(NamedTuple):
+class ProcessData(NamedTuple):
     """What is known of processes."""
 
-    who: WhoScanned | None
+    who: ProcessScan | None
     spans: Sequence[Span]
     system: SystemLoad
     stacks: Stacks
     new_within_s: float = policy.BLAME_S
 
-    def scene(self, reading: Reading) -> Scene:
-        return Scene(reading, self.stacks.sharing_disks(reading.name), self.system, self.new_within_s)
+    def scene(self, reading: Reading) -> DeviceLoad:
+        return DeviceLoad(reading, self.stacks.sharing_disks(reading.name), self.system, self.new_within_s)
 
     def usage(self, reading: Reading) -> Usage | None:
         """None unless the trace knows whose the requests are."""
-        if not self.spans or reading.facts.kind == "nfs":
+        if not self.spans or reading.metadata.kind == "nfs":
             return None
         usage = usage_through(reading.name, self.spans, self.stacks)
         unowned = usage.by(lambda use: bool(use.name)).get(False, Usage())
         return usage if unowned.device_ns <= (1 - policy.DOMINANT_SHARE) * usage.device_ns else None
 
     def scanned(self, reading: Reading) -> list[Program]:
-        return scanned_programs(self.who or WhoScanned(), self.scene(reading))
+        return scanned_programs(self.who or ProcessScan(), self.scene(reading))
 
     def programs(self, reading: Reading, before: Usage | None = None) -> list[Program]:
         """Heaviest first."""
-        usage, scanned, who = self.usage(reading), self.scanned(reading), self.who or WhoScanned()
+        usage, scanned, who = self.usage(reading), self.scanned(reading), self.who or ProcessScan()
         if usage is None:
             return scanned
         traced = traced_programs(usage, before, {process.pid: process for process in who.processes})

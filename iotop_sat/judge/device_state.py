@@ -61,8 +61,10 @@ def _with_state(
     stated = next((each for each in problems if each.kind.state), None)
     if stated and stated.kind.state and (stated.kind.is_felt_above or stated.kind.state.rank > reading.state.rank):
         reading = reading._replace(problems=problems, state=stated.kind.state, onset=stated.began)
-        is_silent_server = reading.state is State.STALLED and reading.facts.kind == "nfs"
-        return reading._replace(queue=None) if is_silent_server else reading  # NFS counts a call only when it ends
+        is_silent_server = reading.state is State.STALLED and reading.metadata.kind == "nfs"
+        return (
+            reading._replace(queue_depth=None) if is_silent_server else reading
+        )  # NFS counts a call only when it ends
     if reading.finding in UNMEASURED:
         return reading._replace(problems=problems)
     if notice:

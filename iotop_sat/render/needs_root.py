@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from iotop_sat.data.facts import Origin, Unseen
+from iotop_sat.data.metadata import Origin, Unseen
 
 _WORDS: dict[Unseen, str] = {
     "kernel-log": "failed requests in the kernel's log",

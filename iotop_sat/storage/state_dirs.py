@@ -9,7 +9,7 @@ from typing import TypeVar
 from iotop_sat.base.errors import IosatError
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.storage.baselines import BaselineStore, Saved, joined
-from iotop_sat.storage.people import home_of, sudo_uid
+from iotop_sat.storage.ownership import home_of, sudo_uid
 
 T = TypeVar("T")
 _IN_A_HOME = ".local/state/iosat"
@@ -40,7 +40,7 @@ def _newest_of(one: Saved, other: Saved) -> Saved:
     return joined(Saved(one.identity, one.name), both)
 
 
-class State:
+class StateDirs:
     """All of this person's stores as one. A store that fails is only a warning while another works."""
 
     def __init__(self) -> None:

@@ -7,9 +7,9 @@ import signal
 import psutil
 import pytest
 
-from iotop_sat.collect.errands import Errand
 from iotop_sat.collect.files import read_text
-from iotop_sat.collect.inspector import Inspector
+from iotop_sat.collect.poll_tasks import PollTask
+from iotop_sat.collect.poller import Poller
 from tests.support.running import eventually, iosat, json_lines
 from tests.support.trees import Tree
 
@@ -17,12 +17,12 @@ from tests.support.trees import Tree
 class Asker:
     def __init__(self):
         self.told = []
-        self.inspector = Inspector(self.told.append, on_shortage=self.told.append)
+        self.poller = Poller(self.told.append, on_shortage=self.told.append)
 
-    def frame(self, *errands):
-        self.inspector.listen()
-        answers = [self.inspector.ask(errand) for errand in errands]
-        self.inspector.dispatch()
+    def sample(self, *poll_tasks):
+        self.poller.listen()
+        answers = [self.poller.ask(poll_task) for poll_task in poll_tasks]
+        self.poller.dispatch()
         return answers
 
 
@@ -30,39 +30,39 @@ class Asker:
 def asker():
     asker = Asker()
     yield asker
-    asker.inspector.close()
+    asker.poller.close()
 
 
 def reading(path, **options):
-    return Errand(read_text, (str(path),), period_s=0.05, cpu_share=1, **options)
+    return PollTask(read_text, (str(path),), period_s=0.05, cpu_share=1, **options)
 
 
 def test_answers_follow_the_file(asker, tmp_path):
     file = tmp_path / "state"
-    assert asker.frame(reading(file)) == [None]
+    assert asker.sample(reading(file)) == [None]
     for text in ("offline", "running"):
         file.write_text(text)
-        eventually(lambda text=text: asker.frame(reading(file)) == [text])
+        eventually(lambda text=text: asker.sample(reading(file)) == [text])
 
 
 def test_the_others_go_on_when_one_hangs(asker, tmp_path):
     os.mkfifo(tmp_path / "sick")
     (tmp_path / "well").write_text("well")
-    eventually(lambda: asker.frame(reading(tmp_path / "sick"), reading(tmp_path / "well")) == [None, "well"])
+    eventually(lambda: asker.sample(reading(tmp_path / "sick"), reading(tmp_path / "well")) == [None, "well"])
     assert asker.told == []
 
 
 def test_a_killed_child_is_told_and_its_answers_are_dropped(asker):
-    errand = Errand(os.getpid, ())
-    (pid,) = eventually(lambda: [each for each in asker.frame(errand) if each])
+    poll_task = PollTask(os.getpid, ())
+    (pid,) = eventually(lambda: [each for each in asker.sample(poll_task) if each])
     os.kill(pid, signal.SIGKILL)
-    eventually(lambda: asker.frame(errand) == [None])
+    eventually(lambda: asker.sample(poll_task) == [None])
     assert len(asker.told) == 1
 
 
 def test_no_child_outlives_it(asker):
-    (pid,) = eventually(lambda: [each for each in asker.frame(Errand(os.getpid, ())) if each])
-    asker.inspector.close(grace_s=5)
+    (pid,) = eventually(lambda: [each for each in asker.sample(PollTask(os.getpid, ())) if each])
+    asker.poller.close(grace_s=5)
     assert not psutil.pid_exists(pid)
 
 
@@ -81,12 +81,12 @@ def counting():
 
 def test_a_generator_does_not_forget_when_its_child_is_replaced(asker, tmp_path):
     os.mkfifo(tmp_path / "sick")
-    counter, pid = Errand(counting, (), period_s=0.05, cpu_share=1), Errand(os.getpid, ())
-    eventually(lambda: (asker.frame(counter, pid)[0] or 0) > 3)
-    first, counts = asker.frame(counter, pid)[1], []
+    counter, pid = PollTask(counting, (), period_s=0.05, cpu_share=1), PollTask(os.getpid, ())
+    eventually(lambda: (asker.sample(counter, pid)[0] or 0) > 3)
+    first, counts = asker.sample(counter, pid)[1], []
 
     def is_replaced():
-        count, now, _ = asker.frame(counter, pid, reading(tmp_path / "sick"))
+        count, now, _ = asker.sample(counter, pid, reading(tmp_path / "sick"))
         counts.append(count)
         return now != first
 

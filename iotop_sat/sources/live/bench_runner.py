@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any
 
-from iotop_sat.base.errors import IosatError, StarvedError
-from iotop_sat.base.starvation import start_thread
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
+from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.bench import active_baseline
 from iotop_sat.bench.active_baseline import ActiveUpdate
 from iotop_sat.bench.probe import run as probe
@@ -26,7 +26,7 @@ Updates = Generator[Any, None, None]
 CLOSE_WAIT_S = 1.0  # for the scratch file to go; a stalled disk must not keep iosat from ending
 
 
-class LiveLoads:
+class BenchRunner:
     """The screen's `Loads` on a real disk. It owns the one running load, and the thread that follows it."""
 
     def __init__(self, source: LiveSource) -> None:
@@ -39,7 +39,7 @@ class LiveLoads:
         self._posted_s = 0.0
 
     def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
-        load_target = find_load_target(target, self._source.survey)
+        load_target = find_load_target(target, self._source.topology)
 
         def offer_of(description: str, run: Callable[[], Updates]) -> Offer:
             return Offer(description, lambda: self._start(kind, load_target.neighbours, run))
@@ -74,7 +74,7 @@ class LiveLoads:
             self._source.post(OwnLoad(loaded))
             try:
                 self._thread = start_thread(lambda: self._follow(run), "load")
-            except StarvedError as error:
+            except OutOfResourcesError as error:
                 self._source.tell(f"The {kind} cannot start: {error}")
                 self._end()
 

@@ -12,14 +12,14 @@ from iotop_sat.collect.cgroups import MAX_CGROUPS, Hierarchy, PerDevice
 from iotop_sat.collect.files import names_in
 from iotop_sat.collect.process_details import Describer
 from iotop_sat.collect.processes import ProcessScanner
-from iotop_sat.collect.survey import Survey
+from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.users import Users
 from iotop_sat.collect.wait_sites import commonest_site
 from iotop_sat.data.health import LimitKind
-from iotop_sat.data.processes import CgroupIo, ProcessIo, WhoScanned
+from iotop_sat.data.processes import CgroupIo, ProcessIo, ProcessScan
 
 KEPT = 12  # each of the heaviest processes, the blocked ones and the cgroups
-KEPT_BROODS = 3
+MAX_SHORT_LIVED_PARENTS = 3
 LOOKED_AT = 8  # threads of one process, or children of one parent
 BLOCKED_FOR_SCANS = 2  # a committer is out of its wait now and then, and is still a victim
 CALL_BYTES = 65536  # for ranking: a call that reaches a disk takes about as long as moving this much
@@ -57,8 +57,10 @@ def cgroup_rates(
 
 
 def _weight(process: ProcessIo) -> float:
-    calls_s = min((process.read_calls_s or 0) + (process.write_calls_s or 0), process.moved_bytes_s / 512)
-    return process.moved_bytes_s + CALL_BYTES * calls_s
+    calls_per_s = min(
+        (process.read_calls_per_s or 0) + (process.write_calls_per_s or 0), process.moved_bytes_per_s / 512
+    )
+    return process.moved_bytes_per_s + CALL_BYTES * calls_per_s
 
 
 class _Wait(NamedTuple):
@@ -67,14 +69,14 @@ class _Wait(NamedTuple):
     scans_ago: int = 0
 
 
-class WhoScanner:
+class IoScanner:
     """One run of scans, each measured from the one before."""
 
-    def __init__(self, survey: Survey, users: Users | None = None) -> None:
-        self._survey = survey
-        self._processes = ProcessScanner(survey.roots)
-        self._hierarchy = Hierarchy.find(survey.roots)
-        self._describer = Describer(survey, self._hierarchy, users or Users())
+    def __init__(self, topology: Topology, users: Users | None = None) -> None:
+        self._topology = topology
+        self._processes = ProcessScanner(topology.roots)
+        self._hierarchy = Hierarchy.find(topology.roots)
+        self._describer = Describer(topology, self._hierarchy, users or Users())
         self._counters: dict[str, PerDevice] = {}
         self._pressures_us: dict[str, int | None] = {}
         self._scanned_s = 0.0
@@ -82,7 +84,7 @@ class WhoScanner:
         self._with_roles: dict[int, ProcessIo] = {}
         self._with_own_roles: set[int] = set()  # by their titles at the last scan
 
-    def scan(self, traced_pids: Collection[int] = ()) -> WhoScanned:
+    def scan(self, traced_pids: Collection[int] = ()) -> ProcessScan:
         """The processes that the trace has named are described too, whatever their counters say."""
         now_s, describer = time.monotonic(), self._describer
         groups = self._scan_cgroups(now_s)
@@ -92,18 +94,23 @@ class WhoScanner:
             if wait.scans_ago < BLOCKED_FOR_SCANS
         }
         found = self._processes.scan(time.monotonic, also={*traced_pids, *self._waits})
-        heaviest = sorted((each for each in found if each.moved_bytes_s), key=_weight, reverse=True)[:KEPT]
+        heaviest = sorted((each for each in found if each.moved_bytes_per_s), key=_weight, reverse=True)[:KEPT]
         blocked = [each for each in found if (each.blocked_threads or each.pid in self._waits) and each not in heaviest]
         kept = heaviest + sorted(blocked, key=lambda process: process.kernel_thread)[:KEPT]
         kept += [each for each in found if each.pid in traced_pids and each not in kept]
         kept = [self._with_wait(process) for process in kept]
-        broods = sorted(self._processes.broods, key=lambda brood: -_weight(brood.reaped))[:KEPT_BROODS]
-        brief = tuple(describer.described(brood.reaped, brood.running[:LOOKED_AT], groups) for brood in broods)
+        short_lived_children = sorted(
+            self._processes.short_lived_children, key=lambda children: -_weight(children.reaped)
+        )[:MAX_SHORT_LIVED_PARENTS]
+        brief = tuple(
+            describer.described(children.reaped, children.running[:LOOKED_AT], groups)
+            for children in short_lived_children
+        )
         describer.read_memory(kept, self._processes.faulting)
         described = [describer.described(process, [process.pid], groups) for process in kept]
-        return WhoScanned(
+        return ProcessScan(
             processes=self._with_last_roles(described, traced_pids),
-            cgroups=tuple(sorted(groups, key=lambda group: -group.moved_bytes_s)[:KEPT]),
+            cgroups=tuple(sorted(groups, key=lambda group: -group.moved_bytes_per_s)[:KEPT]),
             unreadable=self._processes.unreadable,
             brief=brief,
         )
@@ -116,7 +123,7 @@ class WhoScanner:
         for pid, process in last.items():
             gone = ProcessIo(pid, process.name, user=process.user, unit=process.unit, devices=process.devices)
             present = now.setdefault(pid, gone)
-            works_on = present.moved_bytes_s and pid not in had_roles
+            works_on = present.moved_bytes_per_s and pid not in had_roles
             if present.role is None and present.name == process.name and not works_on:
                 now[pid] = present._replace(role=process.role)
         self._with_roles = {pid: process for pid, process in now.items() if process.role}
@@ -128,7 +135,7 @@ class WhoScanner:
             return []
         before, elapsed_s, self._scanned_s = self._counters, now_s - self._scanned_s, now_s
         self._counters = {path: hierarchy.counters(path) for path in islice(hierarchy.walk(), MAX_CGROUPS)}
-        groups = cgroup_rates(before, self._counters, self._survey.numbers, elapsed_s, hierarchy.unified)
+        groups = cgroup_rates(before, self._counters, self._topology.numbers, elapsed_s, hierarchy.unified)
         before_us, self._pressures_us = (
             self._pressures_us,
             {path: hierarchy.pressure_us(path) for path, counters in self._counters.items() if counters},
@@ -143,7 +150,7 @@ class WhoScanner:
         return [group._replace(pressure_pct=pressure_pct(group.path)) for group in groups]
 
     def _with_wait(self, process: ProcessIo) -> ProcessIo:
-        folder = f"{self._survey.roots.proc}/{process.pid}"
+        folder = f"{self._topology.roots.proc}/{process.pid}"
         threads = self._processes.blocked_threads.get(process.pid) or names_in(f"{folder}/task")
         site, last = commonest_site(folder, threads[:LOOKED_AT]), self._waits.get(process.pid, _Wait(0, None))
         if process.blocked_threads or site:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from iotop_sat import policy
-from iotop_sat.judge.ladder import Comparison, Context
+from iotop_sat.judge.compare import Comparison, DeviceContext
 from iotop_sat.judge.normal import Level
 from iotop_sat.judge.references import Reference
 from iotop_sat.judge.states import Finding
@@ -18,7 +18,7 @@ from iotop_sat.measure.instants import Period
 from iotop_sat.measure.work import Load, Work
 
 
-class Steady:
+class FastPath:
     """The settled level that each operation of a device was last found at."""
 
     __slots__ = ("_healthy_ms", "_levels", "_until_s")
@@ -27,7 +27,7 @@ class Steady:
         self._until_s = self._healthy_ms = 0.0
         self._levels: dict[str, tuple[Level, Reference]] = {}
 
-    def note(self, compared: Sequence[Comparison], context: Context, now_s: float) -> None:
+    def note(self, compared: Sequence[Comparison], context: DeviceContext, now_s: float) -> None:
         """Take in the results of a full comparison. They are good for a while, and then another is needed."""
         self._until_s, self._healthy_ms = now_s + policy.SETTLED_S, context.device_class.healthy_ms
         self._levels = {}
