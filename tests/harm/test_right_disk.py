@@ -18,7 +18,7 @@ from tests.support.people import with_mounts
 from tests.support.running import iosat, json_lines
 from tests.support.trees import Tree
 
-READ = Baseline("read", await_ms=1, size_bytes=4096, source="captured", requests=100, queue=1)
+READ = Baseline("read", await_ms=1, size_bytes=4096, source="captured", requests=100, queue_depth=1)
 QEMU = "t10.ATA     QEMU HARDDISK                           QM00001"
 
 

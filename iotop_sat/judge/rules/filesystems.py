@@ -49,7 +49,7 @@ def _shortage(resource: Resource, room: FreeSpace, is_filling: bool) -> tuple[Ki
 
 def find(seen: Observation) -> Iterator[Problem]:
     for health in FILESYSTEMS.get(seen.records) or ():
-        device, found = next(iter(health.devices), None), list[tuple[Kind, "Stopped | Shortage"]]()
+        device, found = next(iter(health.devices), None), list[tuple[Kind, "StoppedFilesystem | Shortage"]]()
         if health.stopped:
             found.append((READ_ONLY, StoppedFilesystem(health.type, is_shut_down=health.stopped == "shut-down")))
         else:
