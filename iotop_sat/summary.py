@@ -1,4 +1,4 @@
-"""A short plain-text account to paste into a ticket. It names processes, but never their arguments."""
+"""A short plain-text summary to paste into a ticket. It names processes, but leaves out their arguments."""
 
 from __future__ import annotations
 
@@ -20,13 +20,15 @@ from iotop_sat.render.problems import problem_line
 from iotop_sat.render.text import to_ascii
 from iotop_sat.render.timeline import describe_entry
 
-# So that it fits one screen.
+# These keep the summary to one screen.
 MAX_ENTRIES = 6
 MAX_OTHER_PROBLEMS = 5
 
 
 def _device_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
-    first = f"{reading.name}: util {units.percent(reading.util_pct)}, queue {units.queue_depth(reading.queue_depth)}"
+    first = (
+        f"{reading.name}: util {units.percent(reading.util_pct)}, queue depth {units.queue_depth(reading.queue_depth)}"
+    )
     if reading.state.is_alarm:
         first += f", {reading.state.word} since {times.utc(reading.onset, snapshot.origin)}"
     working = (direction for direction in reading.directions if direction.iops)
@@ -58,7 +60,7 @@ def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
 
 
 def incident_summary(history: History, scope: Scope) -> str | None:
-    """The summary as of the last moment at which something was wrong, or None if nothing ever was."""
+    """Return the summary of the last moment that had a problem, or None if there never was one."""
     troubled, latest = history.last_troubled(scope), history.latest
     if troubled is None or latest is None:
         return None

@@ -1,1 +1,1 @@
-"""Snapshots as text. Spans carry a role such as "warning", never a colour."""
+"""Turn snapshots into lines of text. Text carries a role such as "warning", and only the screen picks colours."""

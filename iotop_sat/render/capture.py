@@ -16,17 +16,17 @@ _REMEDIES = {
 
 
 def describe_refusal(status: CaptureStatus, remedy: str | None = None) -> str:
-    """`remedy` stands in place of the usual one."""
+    """Say why the capture failed. If `remedy` is given, it replaces the usual advice."""
     assert status.refusal is not None
     why = {
         Refusal.RESET: "it was reset or removed during the capture",
         Refusal.OWN_LOAD: "iosat itself is loading it",
-        Refusal.NO_TIMES: "it does not report wait times",
+        Refusal.NO_TIMES: "it does not report latency",
         Refusal.STALLED: "it stalled during the capture",
-        Refusal.LOADED: f"it is under load (queue up to {units.queue_depth(status.peak_depth)}, "
+        Refusal.LOADED: f"it is under load (queue depth up to {units.queue_depth(status.peak_depth)}, "
         "and a baseline needs about 1)",
-        Refusal.TOO_THIN: f"too little I/O ({status.requests:.0f} requests that waited {status.total_latency_ms:.0f} ms; "
-        f"it needs {MIN_REQUESTS} and {MIN_TOTAL_MS} ms)",
+        Refusal.TOO_THIN: f"too little I/O ({status.requests:.0f} requests taking "
+        f"{status.total_latency_ms:.0f} ms in total, and it needs {MIN_REQUESTS} requests and {MIN_TOTAL_MS} ms)",
     }[status.refusal]
     remedy = remedy or _REMEDIES.get(status.refusal)
     return f"no baseline for {status.device}: {why}" + (f"; {remedy}" if remedy else "")

@@ -1,4 +1,4 @@
-"""Words for `judge/causes`: the evidence for a cause, and what to do about it."""
+"""Text for `judge/causes`: the evidence for each cause, and what to do about it."""
 
 from __future__ import annotations
 
@@ -10,61 +10,64 @@ from iotop_sat.judge.causes.rebuild import Rebuild
 from iotop_sat.judge.rules.memory import is_swapping
 
 MEMORY_NEXT_STEP = (
-    "A faster disk is not the cure. If a cgroup is named, raise its limit (MemoryMax=, or the container's) or make "
-    "it use less. Otherwise find what has taken the memory (`top`, sorted by RES)."
+    "A faster disk will not fix this. If a cgroup is named, raise its memory limit (MemoryMax=, or the container's) "
+    "or make it use less. Otherwise find what is using the memory (`top`, sorted by RES)."
 )
 
 
 def describe_sync(sync: Sync) -> str:
-    pace = f" at {units.throughput(sync.bytes_per_s)} a member" if sync.bytes_per_s else ""
+    pace = f" at {units.throughput(sync.bytes_per_s)} per member" if sync.bytes_per_s else ""
     done = "" if sync.done_pct is None else f", {sync.done_pct:.1f}% done"
-    return f"{sync.action} runs{pace}{done}"
+    return f"{sync.action} is running{pace}{done}"
 
 
 def describe_paging(pages: Paging) -> str:
     if is_swapping(pages):
-        return f"memory is short, and {units.throughput(pages.swap_in_bytes_per_s)} comes back from swap"
-    return f"the page cache is thrashing: {units.throughput(pages.refault_bytes_per_s)} of evicted pages is read back"
+        return f"memory is short, and {units.throughput(pages.swap_in_bytes_per_s)} is being read from swap"
+    return f"the page cache is thrashing, rereading evicted pages at {units.throughput(pages.refault_bytes_per_s)}"
 
 
 def who_lacks_memory(pages: Paging) -> list[str]:
-    clauses = [f"cgroup {pages.cgroup} is at its limit of {units.size(pages.limit_bytes)}"] if pages.cgroup else []
+    sentences = (
+        [f"The cgroup {pages.cgroup} is at its memory limit of {units.size(pages.limit_bytes)}"] if pages.cgroup else []
+    )
     if pages.pressure_pct is not None and pages.pressure_pct >= 1:
-        clauses.append(f"memory pressure {units.percent(pages.pressure_pct)}")
-    return clauses
+        sentences.append(f"Memory pressure is {units.percent(pages.pressure_pct)}")
+    return sentences
 
 
 def _describe_quota(quota: Quota) -> str:
     ceiling = units.throughput(quota.bytes_per_s) if quota.iops is None else f"{units.count(quota.iops)} IOPS"
-    like = f"like the quota of {quota.like}" if quota.like else "like a quota"
-    subject = quota.disk or "it"
+    like = f"which matches the quota of {quota.like}" if quota.like else "which looks like a quota"
+    subject = quota.disk or "the disk"
     if quota.fell_from_iops is None:
-        return f"{subject} is at a flat ceiling of {ceiling}, {like}"
-    return f"{subject} fell from {units.count(quota.fell_from_iops)} IOPS to a flat ceiling of {ceiling}, {like}"
+        return f"{subject} is capped at {ceiling}, {like}"
+    return f"{subject} fell from {units.count(quota.fell_from_iops)} IOPS to a flat {ceiling}, {like}"
 
 
-def describe_cause(because: Discarding | Rebuild | Paging | Quota) -> list[str]:
+def describe_cause(because: Discarding | Rebuild | Paging | Quota) -> str:
+    """Return the text that follows "Cause: "."""
     if isinstance(because, Discarding):
-        return [f"discards keep it busy ({units.count(because.iops)} a second, {units.latency(because.await_ms)} each)"]
+        return f"discards keep the disk busy ({units.count(because.iops)} a second, {units.latency(because.await_ms)} each)"
     if isinstance(because, Rebuild):
-        return [f"the load is {because.array}'s own: its {describe_sync(because.sync)}"]
+        return f"{because.array}'s {describe_sync(because.sync)}"
     if isinstance(because, Paging):
-        return [describe_paging(because), *who_lacks_memory(because)]
-    return [_describe_quota(because)]
+        return ". ".join([describe_paging(because), *who_lacks_memory(because)])
+    return _describe_quota(because)
 
 
 def remedy_for(because: Discarding | Rebuild | Paging | Quota) -> str:
     if isinstance(because, Discarding):
         return (
             "The device is slow to discard, and is not failing. Stop fstrim, and run it at a quiet time with "
-            "`--minimum`. If the filesystem is mounted with `discard`, mount it without."
+            "`--minimum`. If the filesystem is mounted with `discard`, remove that option."
         )
     if isinstance(because, Rebuild):
-        risk = " That leaves it without redundancy for longer." if because.sync.action == "rebuild" else ""
+        risk = " Slowing it leaves the array without redundancy for longer." if because.sync.action == "rebuild" else ""
         return f"The {because.sync.action} ends by itself. To slow it, use `{because.sync.setting}`.{risk}"
     if isinstance(because, Paging):
         return MEMORY_NEXT_STEP
     return (
-        "This is only a hint: check the volume's and the machine's quotas, and any burst credits, with the provider "
-        "or the hypervisor. If it is one, buy more, or ask for less."
+        "The quota is a guess. Check the limits of the volume and of the instance, and any burst credits, with the "
+        "provider or the hypervisor. If a quota is the cause, raise it or reduce the load."
     )

@@ -13,18 +13,18 @@ from iotop_sat.render.columns import tail_text
 from iotop_sat.render.text import CHART, FAINT, PLAIN, Line, rule, shortened, width_of
 from iotop_sat.render.words.latency import SUBJECTS
 
-_AROUND_A_HEADING = len("─  ─── ")
+_HEADING_DECORATION_WIDTH = len("─  ─── ")
 
 
 def heading(reading: Reading, snapshot: Snapshot, width: int) -> Line:
     metadata = reading.metadata
     size = units.size(metadata.size_bytes) if metadata.size_bytes else None
     title = "  ".join(filter(None, (reading.name, metadata.label, size, metadata.model)))
-    room = width - width_of(title) - _AROUND_A_HEADING
-    if room < 0:
+    free_width = width - width_of(title) - _HEADING_DECORATION_WIDTH
+    if free_width < 0:
         title = "  ".join(filter(None, (reading.name, metadata.label, size)))
-        room = width - width_of(title) - _AROUND_A_HEADING
-    stack = shortened(device_notes.stack_line(reading, snapshot) or "", room)
+        free_width = width - width_of(title) - _HEADING_DECORATION_WIDTH
+    stack = shortened(device_notes.stack_line(reading, snapshot) or "", free_width)
     return rule(title, width, "" if stack.endswith("…") else stack)
 
 
@@ -48,14 +48,14 @@ def _tails(reading: Reading, width: int) -> list[Line]:
 
 
 def _minor_figures(reading: Reading) -> str:
-    waits = [("f_await", reading.flush_await_ms), ("d_await", reading.discard_await_ms)]
-    figures = [f"{title} {units.latency(ms)}" for title, ms in waits if ms is not None]
+    latencies = [("f_await", reading.flush_await_ms), ("d_await", reading.discard_await_ms)]
+    figures = [f"{title} {units.latency(ms)}" for title, ms in latencies if ms is not None]
     sized = (direction for direction in reading.directions if direction.size_bytes is not None)
     return ", ".join(figures + [f"{SUBJECTS[each.name]} of {units.size(each.size_bytes)}" for each in sized])
 
 
 def notes(reading: Reading, snapshot: Snapshot, width: int) -> Iterator[Line]:
-    """Most important first: as many are made as there is room for."""
+    """Yield the notes, most important first. The caller takes as many as fit."""
 
     def lines(*sentences: str | None) -> list[Line]:
         return [[(f" {shortened(sentence, width - 1)}", PLAIN)] for sentence in sentences if sentence]

@@ -1,7 +1,4 @@
-"""Sentences about a device that go beyond its figures: baselines, its stack, its odd member out.
-
-Figures as phrases, for the outputs that have no table.
-"""
+"""Short notes on a device: its figures, baselines, stack and capacity, and the whole system's figures."""
 
 from __future__ import annotations
 
@@ -18,14 +15,14 @@ from iotop_sat.render import times
 from iotop_sat.render.columns import tail_text
 from iotop_sat.render.words.latency import SUBJECTS, describe_size_change
 
-MAX_LAYERS = 8  # more than a line can hold, and an end to a damaged file's stack that loops
+MAX_LAYERS = 8  # more than fit on a line. It also ends the loop if a damaged recording stacks a device on itself
 
 
 def describe_baseline(baseline: Baseline, now_s: float | None) -> str:
     size = f" at {units.size(baseline.size_bytes)}" if baseline.size_bytes is not None else ""
     flushes = " with flushes" if baseline.flushing else ""
     if baseline.source == "since-boot":
-        origin = "provisional: the average since boot"
+        origin = "the average since boot"
     else:
         origin = f"{baseline.source} {times.age(baseline.taken_s, now_s)}".rstrip()
     return f"{units.latency(baseline.await_ms)}{size}{flushes}, {origin}"
@@ -35,14 +32,14 @@ def baseline_lines(reading: Reading, snapshot: Snapshot) -> list[str]:
     lines, main = [], reading.main_direction
     for direction in sorted(reading.directions, key=lambda each: each is not main):
         if direction.baseline:
-            line = f"baseline for {SUBJECTS[direction.name]} {describe_baseline(direction.baseline, snapshot.wall_s)}"
+            line = f"baseline for {SUBJECTS[direction.name]}: {describe_baseline(direction.baseline, snapshot.wall_s)}"
             change = describe_size_change(direction.name, direction.size_changed_from_bytes, direction.size_bytes)
-            lines.append(f"{line}; {change}" if change else line)
-    return lines or ["no baseline yet: it is learned at low load, or press b"]
+            lines.append(f"{line} ({change})" if change else line)
+    return lines or ["no baseline yet: iosat learns one at low load, or press b to capture one"]
 
 
 def _layers_through(reading: Reading, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
-    """From the mount down to the disks."""
+    """Return the names of the layers in the device's stack, from the mount down to the disks."""
     above = stack.Stacks(metadata).above(reading.name)
     top = max(
         above, key=lambda name: (bool(metadata[name].mounts), len(stack.below(name, metadata))), default=reading.name
@@ -68,24 +65,24 @@ def stack_line(reading: Reading, snapshot: Snapshot) -> str | None:
         parts.append(f"scheduler {disk.scheduler}")
     if disk.write_cache:
         parts.append(f"cache {disk.write_cache}")
-    return "; ".join(parts) or None
+    return ", ".join(parts) or None
 
 
 def stages_line(reading: Reading, snapshot: Snapshot) -> str | None:
     stages = snapshot.stages_of(reading)
     if not stages.requests:
         return None
-    before, scheduler, device = (units.latency(total_ns / stages.requests / 1e6) for total_ns in stages[1:])
-    return f"a request waits {before} for a free slot, {scheduler} in the kernel, {device} in the device"
+    before, scheduler, device = (units.latency(max(1, total_ns) / stages.requests / 1e6) for total_ns in stages[1:])
+    return f"time per request: {before} for a free tag, {scheduler} in the kernel, {device} in the device"
 
 
 def describe_capacity(capacity: Capacity) -> str:
     what = f"{units.size(capacity.size_bytes)} {SUBJECTS[capacity.direction]}"
-    return f"capacity {units.count(capacity.iops)} IOPS of {what}, knee at depth {capacity.depth}"
+    return f"capacity {units.count(capacity.iops)} IOPS of {what}, reached at queue depth {capacity.depth}"
 
 
 def headroom_line(reading: Reading) -> str | None:
-    left = "" if reading.headroom_pct is None else f"; headroom {units.percent(reading.headroom_pct)}"
+    left = "" if reading.headroom_pct is None else f", headroom {units.percent(reading.headroom_pct)}"
     return describe_capacity(reading.capacity) + left if reading.capacity else None
 
 
@@ -93,13 +90,13 @@ def direction_sentence(direction: DirectionReading, reading: Reading, snapshot: 
     text = f"{SUBJECTS[direction.name]}: {units.count(direction.iops)}/s of {units.size(direction.size_bytes)}"
     text += f", await {units.latency(direction.await_ms)}"
     if direction.saturation is not None:
-        text += f" = {units.multiple(direction.saturation)}"
+        text += f" ({units.multiple(direction.saturation)} baseline)"
     baseline = describe_baseline(direction.baseline, snapshot.wall_s) if direction.baseline else "none"
-    return f"{text}, p95 {tail_text(reading.tail(direction))}; baseline {baseline}"
+    return f"{text}, p95 {tail_text(reading.tail(direction))}. Baseline: {baseline}"
 
 
 def system_figures(snapshot: Snapshot) -> list[str]:
-    """Those that the kernel has, the most telling first."""
+    """Return the system-wide figures that this kernel provides, the most useful first."""
     system = snapshot.system
     figures = (
         ("pressure", system.pressure_pct, units.percent),

@@ -1,4 +1,4 @@
-"""One sentence of evidence for a device's state."""
+"""The evidence for one device's state, as it follows the device's name."""
 
 from __future__ import annotations
 
@@ -6,33 +6,36 @@ from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rules.latency import Latency
 from iotop_sat.judge.states import Finding
-from iotop_sat.render.problems import adjective, describe_problem
+from iotop_sat.render.problems import adjective, describe_problem, words_of
 from iotop_sat.render.words import latency
+
+_NOT_CONFIRMED = "An alert follows if this lasts"
 
 
 def reason(reading: Reading, aside: str = "") -> str:
-    """`aside` is put at the end of the main clause."""
+    """Return the evidence without a final full stop. For a device with no alert, `aside` ends the first sentence."""
     notice = reading.notice
     if reading.problems:
-        worst, *others = reading.problems
-        return "; ".join([_suffered(worst, reading, aside), *(_suffered(each, reading) for each in others)])
+        return ". Also, ".join(_problem_on(reading, problem) for problem in reading.problems)
     if notice and reading.has_alarm_pending:
-        where = "" if notice.device == reading.name else f"on {notice.device}, "
         if notice.kind.state is Finding.STALL.state:
-            return f"{latency.claim(Latency.of(reading))}{aside}; an alarm follows if this lasts"
-        return where + describe_problem(notice._replace(occurrences=1), f"{aside}; an alarm follows if this lasts")
+            return f"{latency.claim(Latency.of(reading))}. {_NOT_CONFIRMED}"
+        where = "" if notice.device == reading.name else f"on {notice.device}, "
+        return f"{where}{words_of(notice).claim(notice.evidence)}. {_NOT_CONFIRMED}"
     figures = notice.evidence if notice else Latency.of(reading)
-    when = "a moment ago, " if notice and figures.finding is not reading.finding else ""
-    sentence = "; ".join([when + latency.claim(figures) + aside, *latency.details(figures)])
-    is_undecided = figures.finding in (Finding.UNDECIDED, Finding.BOTTLENECK)
-    return f"{sentence}. {latency.which_disks(figures)}" if is_undecided else sentence
+    when = "in a recent sample, " if notice and figures.finding is not reading.finding else ""
+    sentences = [when + latency.claim(figures) + aside]
+    if figures.finding in (Finding.UNDECIDED, Finding.BOTTLENECK):
+        sentences.append(latency.which_disks(figures))
+    return ". ".join([*sentences, *latency.details(figures)])
 
 
 def brief_reason(reading: Reading) -> str:
-    """Only the figures, for a moment that is past."""
+    """Return only the figures, with no advice. This suits a moment in the past."""
     return latency.claim(Latency.of(reading))
 
 
-def _suffered(problem: Problem, reading: Reading, aside: str = "") -> str:
-    evidence = describe_problem(problem, aside)
+def _problem_on(reading: Reading, problem: Problem) -> str:
+    """Name the problem's own device if that is another one, such as the disk below a volume."""
+    evidence = describe_problem(problem)
     return evidence if problem.device == reading.name else f"{problem.device} is {adjective(problem)}: {evidence}"

@@ -1,7 +1,4 @@
-"""The evidence for a device's state, and what to look at next, in plain words.
-
-The reference that a wait was compared with, and the rule that it gives.
-"""
+"""The explain page: what a device's state means, what to do next, and the evidence for it."""
 
 from __future__ import annotations
 
@@ -21,14 +18,14 @@ from iotop_sat.render.device_reason import reason
 from iotop_sat.render.needs_root import unseen_sentence
 from iotop_sat.render.problems import (
     adjective,
-    describe_problem,
     device_title,
-    lasted,
-    lasting,
+    further_sentences,
+    main_sentence,
     next_step,
     problem_name,
     role_of_kind,
     role_of_state,
+    since_when,
     words_of,
 )
 from iotop_sat.render.text import STRONG, Line, wrapped
@@ -38,31 +35,33 @@ from iotop_sat.render.words.latency import CLASSES, SUBJECTS, describe_peers, us
 
 def _reference(comparison: Comparison, reading: Reading, snapshot: Snapshot) -> str:
     reference, baseline = comparison.reference, comparison.reference.baseline
+    usual = units.latency(reference.usual_ms)
     if reference.basis == "baseline" and baseline:
-        text = f"their low-load baseline, {describe_baseline(baseline, snapshot.wall_s)}"
+        text = f"their low-load baseline: {describe_baseline(baseline, snapshot.wall_s)}"
     elif reference.is_archived:
-        text = f"similar work in this server's healthy hours, by sysstat's archive: {units.latency(reference.usual_ms)}"
+        text = f"a similar workload in this server's healthy hours, from sysstat's archive: {usual}"
     elif reference.source == "since-boot":
-        text = f"their average since boot, {units.latency(reference.usual_ms)}"
+        text = f"their average since boot: {usual}"
     elif reference.basis == "earlier":
-        text = f"an earlier steady period of this run, when they waited {units.latency(reference.usual_ms)}"
+        text = f"an earlier steady period of this run: {usual}"
     elif reference.basis == "peers":
-        text = f"{describe_peers(reference.peers)}, which wait {units.latency(reference.usual_ms)} for similar work"
+        text = f"a similar workload on {describe_peers(reference.peers)}: {usual}"
     else:
         name = reading.device_class.name
-        hardware = "a disk of unknown kind" if name == "unknown" else f"any {CLASSES[name]}"
-        text = f"the limits for {hardware}, as nothing better decides; {usual_range(name)} for a small request"
-    return f"{text}, allowing for heavier requests" if reference.fit is Fit.HEAVIER else text
+        hardware = "a disk of unknown class" if name == "unknown" else f"any {CLASSES[name]}"
+        text = f"the limits for {hardware}. For a small request, {usual_range(name)}"
+    return f"{text}. Heavier requests are allowed extra time" if reference.fit is Fit.HEAVIER else text
 
 
-def _rule(comparison: Comparison) -> str:
+def _limits(comparison: Comparison) -> str:
     reference = comparison.reference
-    parts = [f"healthy up to {units.latency(reference.expected_ms)}"] if reference.basis == "limits" else []
+    sentences = [f"Healthy up to {units.latency(reference.expected_ms)}."] if reference.basis == "limits" else []
     if reference.saturated_ms < reference.slow_ms:
-        parts.append(f"a problem from {units.latency(reference.saturated_ms)} if there is a queue")
-    if not math.isinf(reference.slow_ms):
-        parts.append(f"a problem from {units.latency(reference.slow_ms)} in any case")
-    return "; ".join(parts)
+        with_queue, without = units.latency(reference.saturated_ms), units.latency(reference.slow_ms)
+        sentences.append(f"An alert fires at {with_queue} if requests are queueing, and at {without} if they are not.")
+    elif not math.isinf(reference.slow_ms):
+        sentences.append(f"An alert fires at {units.latency(reference.slow_ms)}.")
+    return " ".join(sentences)
 
 
 def reference_points(reading: Reading, snapshot: Snapshot) -> list[str]:
@@ -71,32 +70,32 @@ def reference_points(reading: Reading, snapshot: Snapshot) -> list[str]:
         return []
     subject = SUBJECTS[comparison.work.operation]
     return [
-        f"reference: {subject} are compared with {_reference(comparison, reading, snapshot)}",
-        f"rule: {_rule(comparison)}",
+        f"{subject.capitalize()} are compared with {_reference(comparison, reading, snapshot)}.",
+        _limits(comparison),
     ]
 
 
-_CALM_MEANINGS = {
+_NO_ALERT_MEANINGS = {
     State.IDLE: "it has no requests",
-    State.OK: "no wait is long enough to do harm, whatever util says",
-    State.BUSY: "waits have begun to rise, and there is no alarm yet",
-    State.UNKNOWN: "the figures do not show whether it is well or not",
+    State.OK: "its latency is no problem, whatever util says",
+    State.BUSY: "latency is rising, or programs wait for it, but there is no alert",
+    State.UNKNOWN: "the figures do not show whether it is healthy",
 }
-_CALM_NEXT_STEPS = {
+_NO_ALERT_NEXT_STEPS = {
     State.IDLE: "This device is not the problem. Look at the others, or at CPU, memory, locks and the network.",
-    State.OK: "This device holds nobody up for long. A program that is still slow makes too many requests "
-    "one after another, or waits on something else. Press f to see what a commit costs.",
-    State.BUSY: "Press w to see whose load is growing. When it is quiet, s finds the knee.",
+    State.OK: "This device answers in good time. If a program is still slow, it makes many requests one after "
+    "another, or it waits for something else. Press f to measure how long an fsync takes.",
+    State.BUSY: "Press w to see whose load is growing. Later, when the device is quiet, press s to find its capacity.",
     State.UNKNOWN: "Start iosat with --class nvme, ssd, cloud or hdd to say what this disk is. "
     "To be ready next time, run `iosat baseline capture --active` while the device is healthy.",
 }
-_NO_TIMES_NEXT_STEP = "Press a, and look at the disks below it."
-_ELSEWHERE_NEXT_STEP = "This device's own figures show no trouble. Begin with the problem above."
+_NO_TIMES_NEXT_STEP = "Press a to list all devices, and look at the disks below this one."
+_ELSEWHERE_NEXT_STEP = "This device's own figures show nothing wrong. Begin with the problem above."
 
 
 def glossary() -> list[tuple[str, str, str]]:
-    """Each calm state and each kind of problem: its word, its role and its meaning."""
-    calm = [(state.word, role_of_state(state), meaning) for state, meaning in _CALM_MEANINGS.items()]
+    """Return the name, display role and meaning of each state without an alert, and of each kind of problem."""
+    calm = [(state.word, role_of_state(state), meaning) for state, meaning in _NO_ALERT_MEANINGS.items()]
     return calm + [(name, role_of_kind(words.kind), words.meaning) for name, words in words_by_kind().items()]
 
 
@@ -105,16 +104,18 @@ def _opening(reading: Reading, width: int) -> list[Line]:
         problem = reading.problems[0]
         word, role, meaning = adjective(problem), role_of_kind(problem.kind), words_of(problem).meaning
     else:
-        word, role, meaning = reading.state.word, role_of_state(reading.state), _CALM_MEANINGS[reading.state]
+        word, role, meaning = reading.state.word, role_of_state(reading.state), _NO_ALERT_MEANINGS[reading.state]
     return wrapped(f"{device_title(reading)} is {word}: {meaning}.", width, role)
 
 
 def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
-    points = [f"{reason(reading)}; {reading.state.word} {lasted(reading.onset, snapshot)}"]
+    points = [f"{reading.state.name} {since_when(reading.onset, snapshot)}: {reason(reading)}."]
     points += reference_points(reading, snapshot)
     points += [direction_sentence(direction, reading, snapshot) for direction in reading.directions if direction.iops]
     if reading.util_pct is not None:
-        points.append(f"util is {units.percent(reading.util_pct)}, which says only how often the queue was not empty")
+        points.append(
+            f"util is {units.percent(reading.util_pct)}. It shows how often the disk had any request, not its capacity."
+        )
     notes = (
         device_notes.stages_line(reading, snapshot),
         device_notes.headroom_line(reading),
@@ -122,7 +123,7 @@ def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
     )
     points += filter(None, notes)
     if system := system_sentence(snapshot):
-        points.append(f"the whole system: {system}")
+        points.append(f"whole system: {system}")
     return points
 
 
@@ -133,7 +134,7 @@ def _next_steps(reading: Reading, has_other_problems: bool) -> list[str]:
         return [_ELSEWHERE_NEXT_STEP]
     if reading.finding in (Finding.NO_TIMES, Finding.NOT_ACCOUNTED):
         return [_NO_TIMES_NEXT_STEP]
-    return [_CALM_NEXT_STEPS[reading.state]]
+    return [_NO_ALERT_NEXT_STEPS[reading.state]]
 
 
 def _bullet(text: str, width: int) -> list[Line]:
@@ -145,14 +146,14 @@ def _elsewhere(problem: Problem, snapshot: Snapshot, width: int) -> list[Line]:
     words = words_of(problem)
     return [
         *wrapped(f"{problem_name(problem)}: {words.meaning}.", width, role_of_kind(problem.kind)),
-        *_bullet(describe_problem(problem, lasting(problem, snapshot)), width),
+        *_bullet(". ".join([main_sentence(problem, snapshot), *further_sentences(problem)]) + ".", width),
         *_bullet(next_step(problem), width),
         [],
     ]
 
 
 def explain_page(reading: Reading | None, problems: Sequence[Problem], snapshot: Snapshot, width: int) -> list[Line]:
-    """Of `problems`, those that have no row come first, as no other page has them."""
+    """Problems that have no row in the device table come first, because no other page explains them."""
     lines: list[Line] = []
     elsewhere = [problem for problem in problems if problem.device not in snapshot.readings]
     for problem in elsewhere:

@@ -1,4 +1,4 @@
-"""What a user who is not root has not been shown."""
+"""Tell a user who is not root what iosat cannot see."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ from iotop_sat.data.metadata import Origin, Unseen
 
 _WORDS: dict[Unseen, str] = {
     "kernel-log": "failed requests in the kernel's log",
-    "volumes": "thin pools, LVM RAID and btrfs scrubs",
-    "waits": "what other users' tasks wait for, such as a frozen filesystem",
+    "volumes": "the state of thin pools, LVM RAID and btrfs scrubs",
+    "waits": "what blocks other users' tasks (such as a frozen filesystem)",
 }
 
 
 def unseen_sentence(origin: Origin) -> str | None:
     return (
-        f"Without root, iosat cannot see: {'; '.join(map(_WORDS.__getitem__, origin.unseen))}."
+        f"Without root, iosat cannot see {', or '.join(map(_WORDS.__getitem__, origin.unseen))}."
         if origin.unseen
         else None
     )

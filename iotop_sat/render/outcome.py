@@ -1,4 +1,4 @@
-"""The answer for a whole input: in a paragraph, and as a list to paste."""
+"""The verdict on a whole recording or log: as a paragraph for the report, and as a list for `--summary`."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from iotop_sat.render.headline import SINCE_BOOT, headline
 from iotop_sat.render.problems import adjective, describe_problem, device_title, problem_name, problem_title
 from iotop_sat.render.timeline import describe_failure
 
-MAX_IN_A_PARAGRAPH = 3  # besides the worst
-# So that the list fits one screen.
-MAX_TOLD, MAX_GROUPS = 5, 6
+MAX_IN_A_PARAGRAPH = 3  # problems, besides the worst
+# These keep the summary to one screen: problems described in full, and then lines for the rest.
+MAX_DESCRIBED, MAX_GROUPS = 5, 6
 
 
 def length_of(episode: Episode) -> str:
@@ -41,23 +41,23 @@ def _what_and_when(episode: Episode, origin: Origin) -> str:
     what = f"{problem_title(episode.worst)} was {kinds}"
     if origin.is_since_boot:
         return what
-    times_told = f", {episode.worst.occurrences} times" if episode.worst.occurrences > 1 else ""
-    return f"{what} from {times.utc(episode.began, origin)} for {length_of(episode)}{times_told}"
+    repeats = f", {episode.worst.occurrences} times" if episode.worst.occurrences > 1 else ""
+    return f"{what} from {times.utc(episode.began, origin)} for {length_of(episode)}{repeats}"
 
 
 def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
     episode, *others = episodes
     sentence = f"{_what_and_when(episode, origin)}. At its worst, {at_its_worst(episode)}."
     if episode.culprit:
-        sentence += f" The top cause was {who.program_name(episode.culprit)}."
+        sentence += f" The main cause was {who.program_name(episode.culprit)}."
     if others:
-        told = "; ".join(_what_and_when(each, origin) for each in others[:MAX_IN_A_PARAGRAPH])
-        rest = f"; and {len(others) - MAX_IN_A_PARAGRAPH} more" if len(others) > MAX_IN_A_PARAGRAPH else ""
-        sentence += f" Also: {told}{rest}."
+        sentence += "".join(f" Also, {_what_and_when(each, origin)}." for each in others[:MAX_IN_A_PARAGRAPH])
+    if len(others) > MAX_IN_A_PARAGRAPH:
+        sentence += f" {units.plural(len(others) - MAX_IN_A_PARAGRAPH, 'more problem')} had less impact."
     return sentence
 
 
-def _doubt(doubt: UnknownTime, origin: Origin) -> str:
+def _describe_unknown_time(doubt: UnknownTime, origin: Origin) -> str:
     return (
         f"{device_title(doubt.reading)} could not be judged for {units.duration(doubt.seconds)}. "
         f"At {times.utc(doubt.at, origin)}, {reason(doubt.reading)}."
@@ -69,17 +69,17 @@ def _without_episodes(outcome: Outcome) -> str:
     if origin.is_since_boot:
         return headline(outcome.assessment, outcome.last)
     if outcome.failed_rule:
-        return f"No alarm was raised, but {describe_failure(outcome.failed_rule)}."
+        return f"No alert was raised, but {describe_failure(outcome.failed_rule)}."
     if outcome.doubt:
-        return f"No alarm was raised, but {_doubt(outcome.doubt, origin)}"
+        return f"No alert was raised, but {_describe_unknown_time(outcome.doubt, origin)}"
     if outcome.state is not State.OK:
-        return f"No alarm was raised. At the end: {headline(outcome.assessment, outcome.last)}"
+        return f"No alert was raised. At the end: {headline(outcome.assessment, outcome.last)}"
     if near_miss := outcome.near_miss:
         where = f"at {times.utc(near_miss.at, origin)}, on {device_title(near_miss.reading)}"
-        return f"No alarm was raised. The worst moment was {where}: {brief_reason(near_miss.reading)}."
+        return f"No alert was raised. The worst moment was {where}: {brief_reason(near_miss.reading)}."
     if outcome.assessment.conclusion is Conclusion.BOTTLENECK:
         return headline(outcome.assessment, outcome.last)
-    return "The disks were not the problem: no alarm was raised."
+    return "The disks were not the problem: no alert was raised."
 
 
 def conclusion(outcome: Outcome) -> str:
@@ -87,10 +87,10 @@ def conclusion(outcome: Outcome) -> str:
     if not outcome.episodes:
         return _without_episodes(outcome)
     sentence = (SINCE_BOOT if origin.is_since_boot else "") + _worst_episode(outcome.episodes, origin)
-    return f"{sentence} {_doubt(outcome.doubt, origin)}" if outcome.doubt else sentence
+    return f"{sentence} {_describe_unknown_time(outcome.doubt, origin)}" if outcome.doubt else sentence
 
 
-def _told(number: int, episode: Episode, origin: Origin) -> list[str]:
+def _episode_lines(number: int, episode: Episode, origin: Origin) -> list[str]:
     when = f", at {times.utc(episode.worst_at, origin)}" if episode.worst_at and not origin.is_since_boot else ""
     lines = [f"At its worst{when}: {at_its_worst(episode)}"]
     lines += who.plain_blame_lines(episode.blame) if episode.blame else []
@@ -103,8 +103,8 @@ def _grouped(episodes: Sequence[Episode], left_out: int, origin: Origin) -> list
         groups.setdefault(problem_name(episode.worst), []).append(episode)
     lines = []
     for name, (worst, *others) in list(groups.items())[:MAX_GROUPS]:
-        times_told = f"{units.plural(len(others) + 1, 'time')}, the worst " if others else ""
-        lines.append(f"Also {name}: {times_told}from {times.utc(worst.began, origin)} for {length_of(worst)}")
+        repeats = f"{units.plural(len(others) + 1, 'time')}, the worst " if others else ""
+        lines.append(f"Also {name}: {repeats}from {times.utc(worst.began, origin)} for {length_of(worst)}")
     rest = left_out + sum(map(len, list(groups.values())[MAX_GROUPS:]))
     return ["", *lines, *([f"And {rest} more."] if rest else [])] if lines else []
 
@@ -115,14 +115,14 @@ def outcome_lines(outcome: Outcome, name: str, is_in_part: bool = False) -> list
     host = f"{origin.host or 'an unnamed host'}{' (SIMULATED)' if origin.simulated else ''}"
     lines = [f"iosat on {name}: {host}, {units.plural(last.tick + 1, 'interval')}{span}"]
     if is_in_part and not episodes and outcome.state is State.OK:
-        return [*lines, "UNKNOWN: No alarm was raised in what could be read."]
+        return [*lines, "UNKNOWN: No alert was raised in what could be read."]
     if not episodes:
         return [*lines, f"{outcome.state.name}: {conclusion(outcome)}"]
     count = units.plural(len(episodes) + outcome.episodes_left_out, "problem")
     order = ", worst first" if len(episodes) > 1 else ""
     word = outcome.state.name if outcome.state.is_alarm else episodes[0].worst.kind.name.upper()
     lines.append(f"{word}: {SINCE_BOOT if origin.is_since_boot else ''}{count}{order}.")
-    for number, episode in enumerate(episodes[:MAX_TOLD], 1):
-        lines += _told(number, episode, origin)
-    lines += _grouped(episodes[MAX_TOLD:], outcome.episodes_left_out, origin)
-    return [*lines, "", _doubt(outcome.doubt, origin)] if outcome.doubt else lines
+    for number, episode in enumerate(episodes[:MAX_DESCRIBED], 1):
+        lines += _episode_lines(number, episode, origin)
+    lines += _grouped(episodes[MAX_DESCRIBED:], outcome.episodes_left_out, origin)
+    return [*lines, "", _describe_unknown_time(outcome.doubt, origin)] if outcome.doubt else lines

@@ -1,12 +1,8 @@
-"""Any problem in words, whatever its kind.
-
-The role that a state or a kind of problem is shown in.
-"""
+"""Describe a problem of any kind: where it is, since when, its evidence and what to do. `words/` has each kind's text."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
@@ -21,6 +17,9 @@ from iotop_sat.render.wording import Words
 from iotop_sat.render.words import words_by_kind
 from iotop_sat.render.words.latency import describe_peers
 
+DATE_NEEDED_AFTER_S = 20 * units.HOUR_S  # a time of day alone is ambiguous for anything older
+OLD_KERNEL_LINE_S = 60  # an older line is quoted with its age
+
 
 def words_of(problem: Problem) -> Words:
     return words_by_kind()[problem.kind.name]
@@ -32,7 +31,7 @@ def _title(name: str, *also: str | None) -> str:
 
 
 def device_title(reading: Reading) -> str:
-    """The kernel's name, with the friendly one and the first mount."""
+    """Return a title such as "dm-0 (vg-data, /srv)": the kernel name, then the LVM or LUKS name and first mount."""
     return _title(reading.name, reading.metadata.label, *reading.metadata.mounts[:1])
 
 
@@ -45,43 +44,31 @@ def adjective(problem: Problem) -> str:
 
 
 def problem_name(problem: Problem) -> str:
-    """Its kind, after the device or mount that has it."""
+    """Return a short name such as "sda saturated"."""
     return " ".join(filter(None, (problem.device or problem.mount, problem.kind.name)))
 
 
-def length_since(since: Instant, snapshot: Snapshot) -> str:
+def duration_since(since: Instant, snapshot: Snapshot) -> str:
     seconds = snapshot.clock_s - since.clock_s
     return units.duration(max(1, seconds)) if snapshot.interval_s else units.plural(round(seconds), "interval")
 
 
-def lasted(since: Instant, snapshot: Snapshot) -> str:
-    length = length_since(since, snapshot)
-    return f"for {length} or more (already so at launch)" if since.at_launch else f"for {length}"
+def since_when(since: Instant, snapshot: Snapshot) -> str:
+    """Return a phrase such as "since 14:02:11 (35s)"."""
+    duration = duration_since(since, snapshot)
+    if since.at_launch:
+        return f"since before monitoring began (at least {duration})"
+    return (
+        f"for {duration}" if since.wall_s is None else f"since {times.time_of_day(since, snapshot.origin)} ({duration})"
+    )
 
 
-def archived_onset(since: Instant, now: Instant, origin: Origin) -> str:
-    moment = times.moment_of(since.wall_s, origin.utc_offset_s)
-    form = "%H:%M" if now.clock_s - since.clock_s < UNMISTAKABLE_S else "%Y-%m-%d %H:%M"
-    return f"since about {moment:{form}}, by sysstat" if moment else "since before launch, by sysstat"
-
-
-def lasting(problem: Problem, snapshot: Snapshot) -> str:
-    """For the end of its main clause."""
-    if snapshot.origin.is_since_boot:
-        return ""
-    if problem.archived_since:
-        return f", {archived_onset(problem.archived_since, snapshot.now, snapshot.origin)}"
-    return f", {lasted(problem.since, snapshot)}"
-
-
-UNMISTAKABLE_S = 20 * units.HOUR_S  # ago, for a time with no date
-OLD_LINE_S = 60
-
-
-def _without_ceiling(problem: Problem) -> object:
-    """A quota has told of it already."""
-    is_told = isinstance(problem.because, Quota) and isinstance(problem.evidence, Latency)
-    return problem.evidence._replace(ceiling=None) if is_told else problem.evidence
+def _problem_since(problem: Problem, snapshot: Snapshot) -> str:
+    if problem.archived_since is None:
+        return since_when(problem.since, snapshot)
+    moment = times.moment_of(problem.archived_since.wall_s, snapshot.origin.utc_offset_s)
+    form = "%H:%M" if snapshot.clock_s - problem.archived_since.clock_s < DATE_NEEDED_AFTER_S else "%Y-%m-%d %H:%M"
+    return f"since {f'about {moment:{form}}' if moment else 'before monitoring began'} (from sysstat's archive)"
 
 
 def next_step(problem: Problem) -> str:
@@ -89,42 +76,48 @@ def next_step(problem: Problem) -> str:
     usual = step if isinstance(step, str) else step(problem.evidence)
     if problem.because is None:
         return usual
+    # A quota is only a guess, so its advice adds to the usual advice. A known cause replaces it.
     return (
         f"{usual} {remedy_for(problem.because)}" if isinstance(problem.because, Quota) else remedy_for(problem.because)
     )
 
 
-def describe_effect(problem: Problem, aside: str = "") -> str:
-    """What is wrong, and how badly. `aside` is put at the end of its main clause."""
-    words = words_of(problem)
-    claim = words.claim(problem.evidence)
-    if problem.occurrences > 1:
-        when = "the last time" if problem.is_resolving else "now"
-        clauses = [f"{problem.occurrences} times so far{aside}", f"{when}, {claim}"]
-    elif problem.is_resolving:
-        clauses = [f"it may be ending{aside}", f"a moment ago, {claim}"]
-    else:
-        clauses = [claim + aside]
-    commit_ms = problem.blame.commit_ms if problem.blame else None
-    if commit_ms is not None and not (problem.is_resolving or isinstance(problem.evidence, Commits)):
-        clauses.append(f"commits take {units.latency(commit_ms)}")
-    return "; ".join(clauses)
+def _claim(problem: Problem) -> str:
+    return words_of(problem).claim(problem.evidence)
 
 
-def details_of(problem: Problem) -> list[str]:
-    details = words_of(problem).details
-    return list(details(_without_ceiling(problem))) if details else []
+def main_sentence(problem: Problem, snapshot: Snapshot) -> str:
+    """Say what is wrong, where, since when and how badly, without a full stop."""
+    title, what = problem_title(problem), adjective(problem)
+    if snapshot.origin.is_since_boot:
+        return f"{title} is {what}: {_claim(problem)}"
+    repeats = f" {problem.occurrences} times" if problem.occurrences > 1 else ""
+    opening = f"{title} has been {what}{repeats} {_problem_since(problem, snapshot)}"
+    if not problem.is_resolving:
+        return f"{opening}: {_claim(problem)}"
+    return f"{opening}{'' if repeats else ', and may be recovering'}. In the last bad sample, {_claim(problem)}"
 
 
-def kernel_words(problem: Problem) -> list[str]:
+def detail_sentences(problem: Problem) -> list[str]:
+    """Return the evidence that does not fit the main sentence, apart from the cause."""
+    evidence, details, sentences = problem.evidence, words_of(problem).details, []
+    fsync_ms = problem.blame.commit_ms if problem.blame else None
+    if fsync_ms is not None and not (problem.is_resolving or isinstance(evidence, Commits)):
+        sentences.append(f"An fsync takes {units.latency(fsync_ms)}")
+    if isinstance(problem.because, Quota) and isinstance(evidence, Latency):
+        evidence = evidence._replace(ceiling=None)  # the cause already gives the flat rate
+    return [*sentences, *details(evidence)] if details else sentences
+
+
+def kernel_log_sentences(problem: Problem) -> list[str]:
     line = problem.kernel_line
     if line is None:
         return []
-    age = f", {units.duration(line.age_s)} ago" if line.age_s >= OLD_LINE_S else ""
-    return [f'the kernel said{age}: "{line.text}"']
+    age = f", {units.duration(line.age_s)} ago" if line.age_s >= OLD_KERNEL_LINE_S else ""
+    return [f'Kernel log{age}: "{line.text}"']
 
 
-def describe_together(problem: Problem) -> list[str]:
+def _other_disks_sentences(problem: Problem) -> list[str]:
     if not problem.together:
         return []
     others = f"{units.plural(len(problem.together), 'other disk')} ({describe_peers(problem.together)})"
@@ -133,22 +126,21 @@ def describe_together(problem: Problem) -> list[str]:
     return [f"{others} got the same problem at the same time, so look at what they share"]
 
 
-def describe_problem(problem: Problem, aside: str = "") -> str:
-    """One sentence with all of the evidence."""
-    cause = describe_cause(problem.because) if problem.because else []
-    return "; ".join(
-        [
-            describe_effect(problem, aside),
-            *describe_together(problem),
-            *cause,
-            *details_of(problem),
-            *kernel_words(problem),
-        ]
-    )
+def further_sentences(problem: Problem) -> list[str]:
+    """Return all of the evidence that follows the main sentence, without full stops."""
+    cause = [f"Cause: {describe_cause(problem.because)}"] if problem.because else []
+    return [*_other_disks_sentences(problem), *cause, *detail_sentences(problem), *kernel_log_sentences(problem)]
+
+
+def describe_problem(problem: Problem) -> str:
+    """Return all of a problem's evidence, for text that already says where and when."""
+    opening = f"in the last bad sample, {_claim(problem)}" if problem.is_resolving else _claim(problem)
+    repeats = [f"It has happened {problem.occurrences} times so far"] if problem.occurrences > 1 else []
+    return ". ".join([opening, *repeats, *further_sentences(problem)])
 
 
 def problem_line(problem: Problem) -> str:
-    """Where, what, and the evidence."""
+    """Return the place, the kind and the evidence: "sda (/data) stalled: 4 requests are in flight ..."."""
     name = f"{problem_title(problem)} {problem.kind.name}" if problem.device else problem_name(problem)
     return f"{name}: {describe_problem(problem)}"
 

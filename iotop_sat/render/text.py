@@ -1,4 +1,4 @@
-"""Lines of spans. A span is text and a role; only the screen turns roles into colours."""
+"""Measure, cut and wrap styled text. A line is a list of spans, and a span is text with a role such as "warning"."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Line = list[Span]
 
 PLAIN, FAINT, STRONG, KEY = "", "faint", "strong", "key"
 GOOD, NOTICE, WARNING, CRITICAL = "good", "notice", "warning", "critical"
-CHART, DOUBTFUL, ALARMING = "chart", "doubtful", "alarming"  # of bars, as GOOD and NOTICE may be too
+CHART, DOUBTFUL, ALARMING = "chart", "doubtful", "alarming"  # for chart bars, which also use GOOD and NOTICE
 
 
 # The characters beyond ASCII that iosat itself draws with. Each takes one cell.
@@ -24,17 +24,17 @@ _NARROW = re.compile(f"[ -~{_OURS}]*")
 
 
 def badge(role: str) -> str:
-    """The role of a word that stands out as a block of that role's colour."""
+    """Return the role for a word on a background of this role's colour."""
     return f"badge-{role}"
 
 
 def inverse(role: str) -> str:
-    """The role of a mark that lies inside a bar of that role."""
+    """Return the role for a marker that is drawn inside a bar of this role."""
     return f"inverse-{role}"
 
 
 def is_simple(text: str) -> bool:
-    """Printable, with a cell for each character."""
+    """Return whether every character is printable and takes exactly one terminal cell."""
     return _NARROW.fullmatch(text) is not None
 
 
@@ -49,7 +49,7 @@ def width_of(text: str) -> int:
 
 
 def clipped(text: str, width: int) -> str:
-    """Made printable, and no wider than `width`.
+    """Escape control characters, and cut the text to `width` cells with an ellipsis.
 
     >>> clipped("/var/lib/postgresql", 8), clipped("日本語", 4)
     ('/var/li…', '日…')
@@ -69,23 +69,23 @@ def clipped(text: str, width: int) -> str:
 
 
 def shortened(sentence: str, width: int) -> str:
-    """Less as many of its last clauses as need be. It is clipped only if the first is too long.
+    """Drop sentences and clauses from the end until the text fits. Cut a clause only if the first does not fit.
 
-    >>> shortened("sda slow: reads wait 9ms, 9x their baseline; and more", 30)
-    'sda slow: reads wait 9ms'
+    >>> shortened("sda slow: reads take 9ms, 9x their baseline. An fsync takes 20ms", 30)
+    'sda slow: reads take 9ms'
     """
     sentence = printable(sentence)
     if width_of(sentence) <= width:
         return sentence
     kept = clipped(sentence, width + len(", …"))
-    end = max(kept.rfind("; "), kept.rfind(", "))
+    end = max(map(kept.rfind, ("; ", ", ", ". ")))
     while end > 0 and sentence.count("(", 0, end) > sentence.count(")", 0, end):
         end = sentence.rfind(" (", 0, end)
     return sentence[:end] if end > 0 else clipped(sentence, width)
 
 
 def tail_of(path: str, width: int) -> str:
-    """A path says most at its end.
+    """Cut a path at its start, because its end says the most.
 
     >>> tail_of("/var/lib/postgresql", 12)
     '…/postgresql'
@@ -103,7 +103,7 @@ def _joined(line: Line) -> str:
 
 
 def fitted(line: Line, width: int) -> Line:
-    """Every line passes through here on its way to a terminal, so no name can carry an escape code."""
+    """Escape and cut a line. Every line for a terminal passes through here, so no name can inject an escape code."""
     whole = _joined(line)
     if len(whole) <= width and is_simple(whole):  # nearly every line, and far cheaper than measuring each span
         return [(text, role) for text, role in line if text]
@@ -121,11 +121,11 @@ def line_width(line: Line) -> int:
 
 
 def ends(start: Line, end: Line, width: int, filler: Span = (" ", PLAIN)) -> Line:
-    """One line with `start` on the left and `end` on the right. The left gives way."""
-    room = width - line_width(end)
-    start = fitted(start, room - 1)
+    """Return a line with `start` on the left and `end` on the right. If they do not fit, `start` is cut."""
+    free_width = width - line_width(end)
+    start = fitted(start, free_width - 1)
     character, role = filler
-    return [*start, (character * (room - line_width(start)), role), *end]
+    return [*start, (character * (free_width - line_width(start)), role), *end]
 
 
 def rule(title: str, width: int, end: str = "") -> Line:
@@ -134,7 +134,7 @@ def rule(title: str, width: int, end: str = "") -> Line:
 
 
 def wrapped_rows(text: str, width: int) -> list[str]:
-    """Made printable. Text that has to be broken leaves the last column free.
+    """Escape and wrap text. If it needs more than one row, the last column stays free.
 
     >>> wrapped_rows("one two three", 8)
     ['one two', 'three']
@@ -145,12 +145,12 @@ def wrapped_rows(text: str, width: int) -> list[str]:
     return textwrap.wrap(text, max(1, width - 1), break_on_hyphens=False)
 
 
-def fitting_rows(sentence: str, width: int, most_rows: int) -> list[str]:
-    """Wrapped, less as many of its last clauses as need be."""
-    room = most_rows * width
-    while len(rows := wrapped_rows(shortened(sentence, room), width)) > most_rows and room > 0:
-        room = min(room, width_of(" ".join(rows))) - 1
-    return rows[:most_rows] or [""]
+def fitting_rows(sentence: str, width: int, max_rows: int) -> list[str]:
+    """Wrap text, dropping clauses from its end until it fits in `max_rows` rows."""
+    free_width = max_rows * width
+    while len(rows := wrapped_rows(shortened(sentence, free_width), width)) > max_rows and free_width > 0:
+        free_width = min(free_width, width_of(" ".join(rows))) - 1
+    return rows[:max_rows] or [""]
 
 
 def wrapped(text: str, width: int, role: str = PLAIN, indent: str = " ") -> list[Line]:
@@ -158,7 +158,7 @@ def wrapped(text: str, width: int, role: str = PLAIN, indent: str = " ") -> list
 
 
 def to_ascii(text: str) -> str:
-    """The same width in ASCII.
+    """Replace each non-ASCII character, keeping the width.
 
     >>> to_ascii("130µs ▁█ 日")
     '130us _# ??'

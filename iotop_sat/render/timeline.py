@@ -1,4 +1,4 @@
-"""The timeline in words."""
+"""Text for the timeline's entries."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from iotop_sat.render.text import FAINT, PLAIN, Line, fitting_rows
 
 
 def _beginning(began: ProblemBegan) -> tuple[str, str]:
-    """What began, and its evidence."""
+    """Return the problem's name and its evidence, which are shown in different colours."""
     problem = began.problem
-    launch = " (already so at launch)" if problem.since.at_launch else ""
-    launch = " (from about then, by sysstat)" if problem.archived_since else launch
+    launch = " (since before monitoring began)" if problem.since.at_launch else ""
+    launch = " (since about then, from sysstat's archive)" if problem.archived_since else launch
     return f"{problem_name(problem)}{launch}", f": {describe_problem(problem)}"
 
 
@@ -36,7 +36,7 @@ def _ending(ended: ProblemEnded) -> str:
 
 
 def describe_failure(failed: RuleFailed) -> str:
-    return f"a bug in iosat stopped its {failed.rule} rule ({failed.error}, at {failed.place}); please report it"
+    return f"a bug in iosat stopped its {failed.rule} rule ({failed.error}, at {failed.place}). Please report it"
 
 
 def describe_entry(entry: Entry) -> str:
@@ -59,14 +59,16 @@ def describe_entry(entry: Entry) -> str:
         span_s = max((each[-1].ended_s - each[0].began_s for each in news.devices.values() if each), default=0)
         return f"read {duration(span_s)} of sysstat's archive, for {plural(len(news.devices), 'device')}"
     if isinstance(news, Gap):
-        cause = "damaged in the file" if news.damaged else "not recorded: its disk was blocked or full"
-        return f"gap: {news.samples or 'some'} frames {cause}"
+        cause = (
+            "damaged in the file" if news.damaged else "not recorded, because the recording's disk was blocked or full"
+        )
+        return f"gap: {news.samples or 'some'} samples {cause}"
     return news.text
 
 
-def entry_lines(entry: Entry, origin: Origin, width: int, most_rows: int) -> list[Line]:
+def entry_lines(entry: Entry, origin: Origin, width: int, max_rows: int) -> list[Line]:
     time = f" {times.time_of_day(entry.onset, origin)} "
-    first, *rest = fitting_rows(describe_entry(entry), width - len(time), most_rows)
+    first, *rest = fitting_rows(describe_entry(entry), width - len(time), max_rows)
     what, role = "", PLAIN
     if isinstance(entry.news, ProblemBegan):
         what, role = first[: len(printable(_beginning(entry.news)[0]))], role_of_kind(entry.news.problem.kind)

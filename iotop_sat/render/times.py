@@ -1,4 +1,4 @@
-"""Wall times, in the zone of the machine that they come from."""
+"""Format wall-clock times in the time zone of the machine that was measured."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from iotop_sat.measure.instants import Instant
 
 
 def moment_of(wall_s: float | None, utc_offset_s: int | None) -> datetime.datetime | None:
-    """Without a zone if the offset is unknown; None if the time is, or lies beyond the calendar."""
+    """Return None if the time is unknown or out of range. The result has no time zone if the offset is unknown."""
     if wall_s is None:
         return None
     try:
@@ -27,7 +27,7 @@ def iso(wall_s: float | None, origin: Origin) -> str | None:
 
 
 def time_of_day(at: Instant, origin: Origin) -> str:
-    """Or the time into a log that has no stamps."""
+    """Return "14:02:11", or an interval number such as "#35" for a log without timestamps."""
     moment = moment_of(at.wall_s, origin.utc_offset_s)
     return f"{moment:%H:%M:%S}" if moment else f"#{at.clock_s:.0f}"
 

@@ -1,4 +1,4 @@
-"""Words for the sites of `collect/wait_sites`, and for the few that are told in other ways."""
+"""Names for what a task waits for. Most keys come from `collect/wait_sites`. The names are published in JSON."""
 
 from __future__ import annotations
 

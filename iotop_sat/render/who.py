@@ -1,4 +1,4 @@
-"""Who causes the load and who waits on it, in a line each."""
+"""One line for each program that causes a problem, and for each that waits because of it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from iotop_sat.render.text import (
 )
 from iotop_sat.render.wait_sites import waits_for
 
-MENTIONED_SHARE = 0.1  # of a program's bytes; a direction with less is not worth the room
+MENTIONED_SHARE = 0.1  # reads or writes that make up less of a program's bytes than this are left out
 MAX_PROCESSES = 3  # in plain text, so that a summary fits one screen
 CAUSING: Span = (" CAUSING", WARNING)
 WAITING: Span = (" WAITING", NOTICE)
@@ -34,7 +34,7 @@ def program_name(program: Program) -> str:
         return "(unknown)"
     if program.pid is not None:
         return f"{name_with_role(program)}[{program.pid}]"
-    return f"{program.name} (brief, from {program.parent})" if program.parent else f"{program.name} (several)"
+    return f"{program.name} (short-lived, from {program.parent})" if program.parent else f"{program.name} (several)"
 
 
 def share_text(program: Program) -> str:
@@ -43,25 +43,25 @@ def share_text(program: Program) -> str:
     return ("" if program.is_traced else "~") + units.percent(100 * program.share)
 
 
-def _moved(program: Program) -> list[str]:
+def _throughputs(program: Program) -> list[str]:
     rates = ((program.read_bytes_per_s, "read"), (program.write_bytes_per_s, "written"))
-    least_bytes_per_s = MENTIONED_SHARE * program.moved_bytes_per_s
-    return [f"{units.throughput(rate)} {verb}" for rate, verb in rates if rate and rate >= least_bytes_per_s]
+    min_bytes_per_s = MENTIONED_SHARE * program.moved_bytes_per_s
+    return [f"{units.throughput(rate)} {verb}" for rate, verb in rates if rate and rate >= min_bytes_per_s]
 
 
-def doing(program: Program) -> str:
-    """A culprit's load."""
+def describe_load(program: Program) -> str:
+    """Describe the load that a culprit puts on the disk."""
     if program.fills_log:
-        return "fills the log that the commits write"
-    return ", ".join([f"{share_text(program)} of its time", *_moved(program)])
+        return "fills the write-ahead log that clients must flush"
+    return ", ".join([f"{share_text(program)} of disk time", *_throughputs(program)])
 
 
-def suffering(program: Program) -> str:
-    """A victim's wait."""
+def describe_wait(program: Program) -> str:
+    """Describe what a victim waits for, and for how long."""
     threads = program.blocked_threads
-    is_told_by_its_p95 = program.waits_in == "sync" and program.sync_p95_ms is not None
+    shows_fsync_p95 = program.waits_in == "sync" and program.sync_p95_ms is not None
     site = waits_for(program.waits_in) or ("blocked on I/O" if threads else "its requests")
-    parts = [] if is_told_by_its_p95 else [site]
+    parts = [] if shows_fsync_p95 else [site]
     if program.is_device_unknown:
         parts.append("device unknown")
     if threads > 1:
@@ -78,7 +78,7 @@ def file_of(program: Program) -> str | None:
     return ", ".join(filter(None, (program.file, through))) or None
 
 
-def _whose(program: Program) -> str:
+def _owner_of(program: Program) -> str:
     owner = "kernel" if program.kernel_thread else program.unit or program.user or ""
     is_inferred = program.is_device_inferred and not program.is_device_unknown
     return f"{owner} (device inferred)".strip() if is_inferred else owner
@@ -86,30 +86,30 @@ def _whose(program: Program) -> str:
 
 def what_root_adds(hidden: int) -> str:
     processes = "1 process" if hidden == 1 else f"{hidden} processes"
-    return f"the I/O of {processes} is hidden from this user; root can see it"
+    return f"the I/O of {processes} is hidden from this user, so run iosat as root"
 
 
 def _unexplained(blame: Blame) -> str | None:
-    """Why a load has no name."""
+    """Say why no culprit can be named, if that is known."""
     if blame.hidden:
         return what_root_adds(blame.hidden)
     if not blame.is_writeback or blame.causing:
         return None
     if blame.is_traced:
         return "the load is writeback of pages that were dirtied before tracing began"
-    return "the load is writeback of dirty pages; as root, a trace names who dirties them"
+    return "the load is writeback of dirty pages. Run as root to see who writes them"
 
 
 NAME_WIDTH = 23
-LEAST_FILE_WIDTH = 12
+MIN_FILE_WIDTH = 12
 
 
-def _line(mark: Span, name: str, what: str, whose: str) -> Line:
-    return [mark, (f"  {left(name, max(NAME_WIDTH, width_of(name)))} {what}  ", PLAIN), (whose, FAINT)]
+def _line(mark: Span, name: str, what: str, owner: str) -> Line:
+    return [mark, (f"  {left(name, max(NAME_WIDTH, width_of(name)))} {what}  ", PLAIN), (owner, FAINT)]
 
 
 def _within(line: Line, width: int) -> Line:
-    """Less its owner, and then its last figures, if need be."""
+    """If the line is too wide, drop the program's owner, and then its last figures."""
     if line_width(line) <= width or len(line) == 1:
         return line
     mark, (figures, role), *_ = line
@@ -117,36 +117,40 @@ def _within(line: Line, width: int) -> Line:
 
 
 def _cause_line(program: Program, width: int) -> Line:
-    """The file comes before the owner and the rates, and gives way at its beginning."""
-    mark, figures, whose = _line(CAUSING, program_name(program), doing(program), _whose(program))
+    """If the line is too wide, drop the owner and the rates first. Then cut the start of the file's path."""
+    mark, figures, owner = _line(CAUSING, program_name(program), describe_load(program), _owner_of(program))
     if program.file and not program.fills_log and width_of(mark[0] + figures[0] + program.file) > width:
-        mark, figures, whose = _line(CAUSING, program_name(program), share_text(program), _whose(program))
-    room = width - width_of(mark[0] + figures[0])
-    if program.file is None or room < LEAST_FILE_WIDTH:
-        return [mark, figures, whose]
-    file = tail_of(program.file, room)
-    return [mark, figures, (file, PLAIN), (f"  {whose[0]}" if width_of(f"{file}  {whose[0]}") <= room else "", FAINT)]
+        mark, figures, owner = _line(CAUSING, program_name(program), share_text(program), _owner_of(program))
+    free_width = width - width_of(mark[0] + figures[0])
+    if program.file is None or free_width < MIN_FILE_WIDTH:
+        return [mark, figures, owner]
+    file = tail_of(program.file, free_width)
+    return [
+        mark,
+        figures,
+        (file, PLAIN),
+        (f"  {owner[0]}" if width_of(f"{file}  {owner[0]}") <= free_width else "", FAINT),
+    ]
 
 
 def blame_lines(blame: Blame, most: int, width: int) -> list[Line]:
-    """At most `most` of each kind, with the first of each at the top."""
+    """List up to `most` culprits and as many victims. The first of each comes first, in case the list is cut."""
     causes = [_cause_line(each, width) for each in blame.causing[:most]]
     if cgroup := blame.cgroup:
         causes.append(_line(CAUSING, "a cgroup", units.throughput(cgroup.moved_bytes_per_s), cgroup.path))
-    waits = [_line(WAITING, program_name(each), suffering(each), _whose(each)) for each in blame.waiting[:most]]
+    waits = [_line(WAITING, program_name(each), describe_wait(each), _owner_of(each)) for each in blame.waiting[:most]]
     notes: list[Line] = [[(f" {note}", FAINT)]] if (note := _unexplained(blame)) else []
     lines = causes[:1] + waits[:1] + notes + causes[1:] + waits[1:]
     return [_within(line, width) for line in lines] or [
-        [(" no process in sight is causing this or waiting on it", FAINT)]
+        [(" no visible process is causing this or waiting for it", FAINT)]
     ]
 
 
 def plain_blame_lines(blame: Blame) -> list[str]:
     lines = []
     for program in blame.causing[:MAX_PROCESSES]:
-        doubt = "device inferred" if program.is_device_inferred else None
-        details = filter(None, (doing(program), file_of(program), program.unit, doubt))
-        lines.append(f"Causing: {program_name(program)}: {'; '.join(details)}")
-    if waiting := blame.waiting[:MAX_PROCESSES]:
-        lines.append(f"Waiting: {'; '.join(f'{program_name(each)}: {suffering(each)}' for each in waiting)}")
+        inferred = "device inferred" if program.is_device_inferred else None
+        details = filter(None, (describe_load(program), file_of(program), program.unit, inferred))
+        lines.append(f"Causing: {program_name(program)}: {', '.join(details)}")
+    lines += [f"Waiting: {program_name(each)}: {describe_wait(each)}" for each in blame.waiting[:MAX_PROCESSES]]
     return lines

@@ -1,4 +1,4 @@
-"""One device's users: by process, by unit or container, and by file."""
+"""The who page: one device's I/O by process, by unit or container, and by file."""
 
 from __future__ import annotations
 
@@ -18,29 +18,29 @@ from iotop_sat.render.wait_sites import waits_for
 
 NAME_WIDTHS = (22, 34)  # on a narrow screen, and from WIDE columns
 WIDE = 110
-LEAST_MORE_WIDTH = 10  # for its owner and its command
+MIN_OWNER_WIDTH = 10  # columns that must be left to show a process's owner and command
 MARK_WIDTH = len(who.CAUSING[0])
 _FIGURES = "{:>5} {:>5} {:>5} {:>6} {:>6}"
 _TITLES = _FIGURES.format("share", "IOPS", "B/s", "p95", "fsync")
-# Rows that are always shown; any other room goes to the processes.
-LEAST_PROCESSES, MOST_GROUPS = 6, 4
+# At least this many processes and at most this many groups are listed. Spare rows go to the processes.
+MIN_PROCESSES, MAX_GROUPS = 6, 4
 
 
 def _figures(share: str, each: Program | Group, bytes_per_s: float | None, is_estimate: bool = False) -> str:
     iops = ("~" if is_estimate and each.iops is not None else "") + units.count(each.iops)
-    waits = map(units.latency, (each.latency_p95_ms, each.sync_p95_ms))
-    return _FIGURES.format(share, iops, units.size(bytes_per_s), *waits)
+    latencies = map(units.latency, (each.latency_p95_ms, each.sync_p95_ms))
+    return _FIGURES.format(share, iops, units.size(bytes_per_s), *latencies)
 
 
-def _program_line(program: Program, mark: Span, name_width: int, room: int) -> Line:
+def _program_line(program: Program, mark: Span, name_width: int, free_width: int) -> Line:
     bytes_per_s = None if program.read_bytes_per_s is None else program.moved_bytes_per_s
     figures = _figures(who.share_text(program), program, bytes_per_s, is_estimate=not program.is_traced)
     site = waits_for(program.waits_in) if mark is who.WAITING else None
-    what = site or tail_of(program.file or "", room)
-    whose = "kernel" if program.kernel_thread else program.unit or program.user
-    more = "  ".join(filter(None, (whose, "device unknown" if program.is_device_unknown else None, program.command)))
+    what = site or tail_of(program.file or "", free_width)
+    owner = "kernel" if program.kernel_thread else program.unit or program.user
+    more = "  ".join(filter(None, (owner, "device unknown" if program.is_device_unknown else None, program.command)))
     text = f" {left(who.program_name(program), name_width)} {figures}  {what}"
-    if what and room - width_of(what) < LEAST_MORE_WIDTH:
+    if what and free_width - width_of(what) < MIN_OWNER_WIDTH:
         return [mark, (text, PLAIN)]
     return [mark, (text, PLAIN), (f"  {more}" if what else more, FAINT)]
 
@@ -50,7 +50,7 @@ def _group_lines(title: str, found: Sequence[Group], name_width: int) -> list[Li
         return []
     width = MARK_WIDTH + name_width
     lines: list[Line] = [[(f" {title:<{width}} {_TITLES}", FAINT)]]
-    for group in found[:MOST_GROUPS]:
+    for group in found[:MAX_GROUPS]:
         share = units.percent(None if group.share is None else 100 * group.share)
         pressure = "" if group.pressure_pct is None else f"  pressure {units.percent(group.pressure_pct)}"
         name = left(tail_of(group.name, width), width)
@@ -61,9 +61,9 @@ def _group_lines(title: str, found: Sequence[Group], name_width: int) -> list[Li
 def _notes(snapshot: Snapshot, is_traced: bool, width: int) -> list[Line]:
     if is_traced:
         missed = sum(span.traced.unnamed + span.traced.lost for span in snapshot.spans)
-        overflow = f"{units.plural(missed, 'request')} had no room in the trace, and are charged to nobody."
+        overflow = f"{units.plural(missed, 'request')} did not fit in the trace, and are not counted here."
         return wrapped(overflow, width, NOTICE) if missed else []
-    lines = wrapped("~: estimated from /proc. As root, a trace measures each request and its file.", width, FAINT)
+    lines = wrapped("~ marks an estimate from /proc. As root, iosat traces each request.", width, FAINT)
     if snapshot.who and snapshot.who.unreadable:
         lines += wrapped(f"Note: {who.what_root_adds(snapshot.who.unreadable)}.", width, NOTICE)
     return lines
@@ -71,9 +71,9 @@ def _notes(snapshot: Snapshot, is_traced: bool, width: int) -> list[Line]:
 
 def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int, with_marks: bool = True) -> list[Line]:
     if snapshot.who is None and not snapshot.spans:
-        text = "No scan of processes covers this moment. A live monitor takes a second to make one."
+        text = "Processes were not scanned at this moment. On a live system, a scan takes a second."
         return wrapped(text, width, FAINT)
-    if reading.problems:  # all that share the layer with the trouble, such as the other partitions of a disk
+    if reading.problems:  # show the device that has the problem, so that users of a disk's other partitions appear
         reading = snapshot.readings.get(reading.problems[0].device or "", reading)
     process_data, name_width = snapshot.process_data, NAME_WIDTHS[1] if width >= WIDE else NAME_WIDTHS[0]
     is_traced, programs = process_data.usage(reading) is not None, process_data.programs(reading)
@@ -88,11 +88,11 @@ def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int, with
     ]
     heading = f" {'PROCESS':<{MARK_WIDTH + name_width}} {_TITLES}  "
     lines: list[Line] = [
-        [(f" {device_title(reading)}", STRONG), (": shares of its time; ↑↓ for another device", FAINT)],
+        [(f" {device_title(reading)}", STRONG), (": share of disk time (↑↓ for another device)", FAINT)],
         [(f"{heading}file or wait", FAINT)],
     ]
-    for program in programs[: max(LEAST_PROCESSES, height - len(lines) - len(rest))]:
+    for program in programs[: max(MIN_PROCESSES, height - len(lines) - len(rest))]:
         mark = who.WAITING if with_marks and program in waiting else (" " * MARK_WIDTH, PLAIN)
         mark = who.CAUSING if program.key in causing else mark
-        lines.append(_program_line(program, mark, name_width, room=width - len(heading)))
+        lines.append(_program_line(program, mark, name_width, free_width=width - len(heading)))
     return [*lines, *([] if programs else [[(" no process is using it", FAINT)]]), *rest]

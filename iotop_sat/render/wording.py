@@ -1,4 +1,4 @@
-"""What the words of a kind of problem are. Each condition's are in a file of the same name in `words/`."""
+"""The text that describes one kind of problem. The files in `words/` define one of these for each kind."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from iotop_sat.judge.problem import Kind
 
 class Words(NamedTuple):
     kind: Kind
-    meaning: str  # a clause, for help and the explain page
-    next_step: str | Callable[[Any], str]  # a sentence or two, for the explain page; it may depend on the evidence
-    claim: Callable[[Any], str]  # from the evidence: a clause with its figures, and without the device's name
-    details: Callable[[Any], list[str]] | None = None  # further clauses, which a narrow screen may cut
-    adjective: str | None = None  # to follow "sda is", where the kind's name cannot
+    meaning: str  # what the kind means, for help and the explain page: "requests fail or time out"
+    next_step: str | Callable[[Any], str]  # what to do, in a few sentences. A function is given the evidence
+    claim: Callable[[Any], str]  # given the evidence, a clause with its figures but no device name: "3 requests failed"
+    details: Callable[[Any], list[str]] | None = (
+        None  # more sentences, without full stops. A narrow screen may cut them
+    )
+    adjective: str | None = None  # completes "sda is ...", if the kind's name does not

@@ -1,4 +1,4 @@
-"""The words of each condition, in a file of the same name, as a list called WORDS."""
+"""The text for each rule. A file here has the same name as its rule, and defines a list called WORDS."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Words for `judge/rules/failures`."""
+"""Text for `judge/rules/failures`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from iotop_sat.judge.rules.failures import ERRORS, GONE, Errors, Gone
 from iotop_sat.render.wording import Words
 
 _BROKEN = {
-    "error": "device-mapper has nothing behind all or part of it, and fails the requests that go there",
+    "error": "all or part of it is mapped to device-mapper's error target, so requests there fail",
     "snapshot": "the snapshot has overflowed or is invalid, and fails every request",
     "zfs": "its ZFS pool is faulted",
 }
@@ -17,17 +17,17 @@ def _errors_claim(errors: Errors) -> str:
     clauses = [_BROKEN.get(errors.broken, f"its {errors.broken} target has failed")] if errors.broken else []
     if errors.failed_pct is not None:
         share = units.percent(errors.failed_pct) if errors.failed_pct >= 1 else "under 1%"
-        clauses.append(f"{share} of requests fail ({errors.failed} so far)")
+        clauses.append(f"{share} of requests are failing ({errors.failed} so far)")
     elif errors.failed:
         clauses.append(f"{units.plural(errors.failed, 'request')} failed")
     elif errors.are_failures_logged and not errors.broken:
-        clauses.append("requests fail")
+        clauses.append("requests are failing")
     if errors.timed_out:
         clauses.append(f"{units.plural(errors.timed_out, 'request')} timed out")
     elif errors.are_timeouts_logged:
-        clauses.append("requests time out")
+        clauses.append("requests are timing out")
     if errors.filesystem_errors:
-        clauses.append(f"its filesystem has met {units.plural(errors.filesystem_errors, 'error')}")
+        clauses.append(f"its filesystem has counted {units.plural(errors.filesystem_errors, 'error')}")
     return ", and ".join(clauses)
 
 
@@ -35,7 +35,7 @@ _STATES = {
     "removed": "the disk was removed while in use",
     "offline": "the disk is offline, and fails every request",
     "transport-offline": "the link to the disk is down, and every request fails",
-    "blocked": "the link to the disk is being recovered, and requests are held back",
+    "blocked": "the link to the disk is being recovered, and requests are blocked",
     "resetting": "its controller is resetting",
     "connecting": "its controller is trying to reconnect",
 }
@@ -49,16 +49,19 @@ WORDS = [
     Words(
         ERRORS,
         meaning="requests fail or time out",
-        next_step="Data is at risk, and the waits look well because failing is quick. Read `dmesg -T` and "
-        "`smartctl -x`, and check the cable or path. Copy off what you need before any repair or reboot.",
+        next_step="Data is at risk. Latency may look normal only because failed requests return at once. "
+        "Read `dmesg -T` and `smartctl -x`, and check the cable or path. "
+        "Copy off what you need before any repair or reboot.",
         claim=_errors_claim,
         adjective="failing",
     ),
     Words(
         GONE,
         meaning="a disk in use is offline, resetting or removed",
-        next_step="Read `dmesg -T` for what came first. Check the cable, the controller, or the volume's attachment. "
-        "If it was removed, stop its users and unmount it before it is put back, and then check its filesystem.",
+        next_step="Read `dmesg -T` for the first error. Check the cable, the controller, or the volume's attachment. "
+        "If it was removed, stop the programs that use it and unmount it before you attach it again. "
+        "Then check its filesystem.",
         claim=_gone_claim,
+        adjective="unavailable",
     ),
 ]

@@ -1,4 +1,4 @@
-"""Words for `judge/rules/filesystems`."""
+"""Text for `judge/rules/filesystems`."""
 
 from __future__ import annotations
 
@@ -14,26 +14,26 @@ def _stopped_claim(stopped: StoppedFilesystem) -> str:
 
 def _full_claim(shortage: Shortage) -> str:
     if shortage.resource == "inodes":
-        return f"no inodes are left of {units.count(shortage.total)}, so no file can be made"
+        return f"all {units.count(shortage.total)} inodes are in use, so no file can be created"
     return f"no space is left ({units.size(shortage.free)} free of {units.size(shortage.total)})"
 
 
 def _full_details(shortage: Shortage) -> list[str]:
     has_reserve = shortage.reserved > shortage.total / 200
-    return [f"only root may use the last {units.size(shortage.reserved)}"] if has_reserve else []
+    return [f"Only root may use the last {units.size(shortage.reserved)}"] if has_reserve else []
 
 
 def _filling_claim(shortage: Shortage) -> str:
     amount = units.size if shortage.resource == "space" else units.count
     return (
-        f"at this pace it is out of {shortage.resource} in about {units.duration(max(1, shortage.left_s or 0))} "
-        f"({amount(shortage.free)} free, less {amount(shortage.falling_per_second)} each second)"
+        f"at this rate it runs out of {shortage.resource} in about {units.duration(max(1, shortage.left_s or 0))} "
+        f"({amount(shortage.free)} free, falling by {amount(shortage.falling_per_second)} a second)"
     )
 
 
-def _find_it(shortage: Shortage) -> str:
+def _how_to_free_space(shortage: Shortage) -> str:
     if shortage.resource == "inodes":
-        return "Find the folder with the most files (`du -x --inodes`), and remove those that are not needed."
+        return "Find the directory with the most files (`du -x --inodes`), and remove those that are not needed."
     return (
         "Find what is large with `du -xh`, and deleted files that are still open with "
         "`lsof +L1`. Remove or move some, or grow the filesystem. Never delete a database's log by hand."
@@ -44,10 +44,16 @@ WORDS = [
     Words(
         READ_ONLY,
         meaning="a filesystem stopped taking writes after an error",
-        next_step="Find the first error in `dmesg -T`, and mend the disk or its path first. Then stop the "
-        "filesystem's users, unmount it, and check it (fsck, xfs_repair). Do not just remount it for writing.",
+        next_step="Find the first error in `dmesg -T`, and fix the disk or its path first. Then stop the programs "
+        "that use the filesystem, unmount it, and check it (fsck, xfs_repair). Do not just remount it read-write.",
         claim=_stopped_claim,
     ),
-    Words(FULL, "a filesystem has no space or no inodes left", _find_it, _full_claim, _full_details),
-    Words(FILLING, "a filesystem will soon have no space or no inodes", _find_it, _filling_claim),
+    Words(FULL, "a filesystem has no space or no inodes left", _how_to_free_space, _full_claim, _full_details),
+    Words(
+        FILLING,
+        "a filesystem will soon have no space or no inodes",
+        _how_to_free_space,
+        _filling_claim,
+        adjective="filling up",
+    ),
 ]

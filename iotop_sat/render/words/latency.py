@@ -1,4 +1,4 @@
-"""Words for `judge/rules/latency`, and for the latency of a device that has no problem."""
+"""Text for `judge/rules/latency`. It also describes the latency of a device that has no problem."""
 
 from __future__ import annotations
 
@@ -24,22 +24,23 @@ CLASSES: dict[ClassName, str] = {
     "nvme": "NVMe SSD",
     "ssd": "SSD",
     "cloud": "cloud volume",
-    "spinning": "spinning disk",
+    "spinning": "hard disk",
     "unknown": "disk",
 }
 
+_MAY_BE_HUNG = "far more requests are in flight than their latency explains, so some may be stuck"
 _WITHOUT_FIGURES = {
     Finding.NOTHING_DONE: "it has no requests",
     Finding.OUTSTANDING: "requests are in flight, and none has had time to complete",
-    Finding.STALL: "requests are in flight, and none has completed for a moment",
-    Finding.DISCARDING: "most of its waiting is for discards, and iosat cannot tell how long those should take",
-    Finding.STALL_ENDED: "requests complete again, and this interval shows the whole wait of the stall",
-    Finding.BACKLOG: "far more requests are in flight than their waits explain, so some may be hung",
-    Finding.PARTIAL_STALL: "far more requests are in flight than their waits explain, so some may be hung",
-    Finding.SILENTLY_BUSY: "it looks busy and completes nothing, but nothing is seen to wait for it. "
-    "That is a stall under asynchronous I/O, or a fault in the kernel's counters",
-    Finding.NO_TIMES: "this device does not report wait times, so only its throughput is known",
-    Finding.NOT_ACCOUNTED: "its accounting is off (queue/iostats is 0), so it only looks idle",
+    Finding.STALL: "requests are in flight, and none completed in the last sample",
+    Finding.DISCARDING: "it spends most of its time on discards, and iosat cannot tell how long those should take",
+    Finding.STALL_ENDED: "requests are completing again, and their latency includes the stall",
+    Finding.BACKLOG: _MAY_BE_HUNG,
+    Finding.PARTIAL_STALL: _MAY_BE_HUNG,
+    Finding.SILENTLY_BUSY: "it looks busy and completes nothing, but iowait does not confirm a stall. "
+    "Either asynchronous I/O is stalled, or the kernel's counters are wrong",
+    Finding.NO_TIMES: "this device does not report latency, so only its throughput is known",
+    Finding.NOT_ACCOUNTED: "its I/O accounting is off (queue/iostats is 0), so it looks idle even if it is busy",
     Finding.RESET: "its counters were reset or are implausible, so this interval is unknown",
 }
 
@@ -62,7 +63,7 @@ def _ceiling(ceiling: Ceiling, queue_depth: float | None) -> str:
     if ceiling.bytes_per_s is not None:
         rates.append(units.throughput(ceiling.bytes_per_s))
     return (
-        f"flat at a ceiling of {' and '.join(rates)} while the queue grew from "
+        f"Throughput stayed flat at {' and '.join(rates)} while the queue depth grew from "
         f"{units.queue_depth(ceiling.from_queue_depth)} to {units.queue_depth(queue_depth)}"
     )
 
@@ -77,9 +78,9 @@ def describe_peers(names: tuple[str, ...]) -> str:
 
 
 def _against_baseline(latency: Latency) -> str:
-    baseline = "provisional baseline" if latency.baseline_source == "since-boot" else "baseline"
+    baseline = "average since boot" if latency.baseline_source == "since-boot" else "baseline"
     if latency.multiple is None and latency.fit is Fit.HEAVIER:
-        return f", against a {baseline} of {units.latency(latency.reference_ms)} for lighter ones"
+        return f", against a {units.latency(latency.reference_ms)} {baseline} for lighter requests"
     if latency.multiple is None:
         return ""
     bound = "at least " if latency.fit is Fit.LIGHTER and latency.multiple >= 1 else ""
@@ -94,7 +95,7 @@ def _against_reference(latency: Latency) -> str:
         when = "in sysstat's archive" if latency.is_archived else "since boot" if latency.is_since_boot else "earlier"
         return f", {'against' if latency.finding is Finding.NEAR_BASELINE else 'up from'} {reference} {when}"
     if latency.basis == "peers":
-        return f", against {reference} for similar work on {describe_peers(latency.peers)}"
+        return f", against {reference} for a similar workload on {describe_peers(latency.peers)}"
     if latency.finding is Finding.WITHIN_LIMITS:
         return f", which is fine for any {CLASSES[latency.device_class]}"
     if latency.finding in (Finding.SATURATION, Finding.SLOWNESS):
@@ -105,57 +106,62 @@ def _against_reference(latency: Latency) -> str:
 def describe_waiting(latency: Latency) -> str:
     if latency.waiting_pct is None:
         return f"requests wait for this disk {units.percent(latency.busy_pct)} of the time"
-    return f"programs wait for this disk up to {units.percent(latency.waiting_pct)} of the time"
+    return f"programs wait for this disk about {units.percent(latency.waiting_pct)} of the time"
 
 
 def claim(latency: Latency) -> str:
-    finding = latency.finding
+    finding, subject = latency.finding, SUBJECTS[latency.direction]
     if finding in _WITHOUT_FIGURES:
         return _WITHOUT_FIGURES[finding]
     if latency.await_ms is None:
         return "only flushes or discards completed"
     if finding is Finding.HEAVIER_REQUESTS:
         change = _size_change(latency) or ("more of the writes are cache flushes" if latency.flush_share else None)
-        change = change or f"{SUBJECTS[latency.direction]} are larger than the baseline's"
-        return f"{change}, which explains their wait of {units.latency(latency.await_ms)}"
-    compared = f"{SUBJECTS[latency.direction]} wait {units.latency(latency.await_ms)}{_against_reference(latency)}"
-    queue_depth = f"queue {units.queue_depth(latency.queue_depth)}"
+        change = change or f"{subject} are larger than when the baseline was taken"
+        return f"{change}, which explains their latency of {units.latency(latency.await_ms)}"
+    compared = f"{subject} take {units.latency(latency.await_ms)}{_against_reference(latency)}"
+    depth, iops = f"queue depth {units.queue_depth(latency.queue_depth)}", f"{units.count(latency.iops)} IOPS"
     if finding is Finding.SLOWNESS and latency.is_queueing:
-        return f"{compared}, and it completes only {units.count(latency.iops)} a second ({queue_depth})"
+        return f"{compared}, and it completes only {iops} ({depth})"
     if finding is Finding.SLOWNESS:
-        return f"{compared}, with no queue to explain it ({queue_depth})"
+        return f"{compared}, with no queue to explain it ({depth})"
     if finding is Finding.BURST:
-        return f"{compared}, but so far that has delayed little ({queue_depth})"
+        return f"{compared}, but so far only briefly ({depth})"
     if finding is Finding.RISEN:
-        return f"{compared}, but that alone does not prove a fault ({queue_depth})"
+        return f"{compared}, which is not enough to show a fault ({depth})"
     if finding is Finding.LITTLE_WAITING:
-        return f"{compared}, but that delays very little ({units.count(latency.iops)} a second, {queue_depth})"
+        return f"{compared}, but few requests are affected ({iops}, {depth})"
     if finding in (Finding.UNDECIDED, Finding.BOTTLENECK):
         return f"{compared}, and {describe_waiting(latency)}"
-    return f"{compared}, {queue_depth}"
+    return f"{compared} ({depth})"
 
 
-def _listed(names: tuple[ClassName, ...], joint: str) -> str:
-    words = [f"{'an' if name in ('nvme', 'ssd') else 'a'} {CLASSES[name]}" for name in names]
-    return f" {joint} ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+def _any_of(names: tuple[ClassName, ...]) -> str:
+    """
+    >>> _any_of(("nvme", "ssd", "cloud"))
+    'an SSD or a cloud volume'
+    """
+    shown = (name for name in names if name != "nvme" or "ssd" not in names)
+    words = [f"{'an' if name in ('nvme', 'ssd') else 'a'} {CLASSES[name]}" for name in shown]
+    return " or ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
 def which_disks(latency: Latency) -> str:
-    """Help for a latency that iosat cannot judge, in sentences."""
+    """For a latency that iosat cannot judge, say which classes of disk it is normal for."""
     if latency.device_class != "unknown":
-        return f"That is more than usual for {_listed((latency.device_class,), '')}, but does not prove a fault"
-    parts = [f"normal for {_listed(latency.normal_for, 'or')}"] if latency.normal_for else []
-    parts += [f"too slow for {_listed(latency.too_slow_for, 'or')}"] if latency.too_slow_for else []
-    return f"That is {', and '.join(parts) or 'more than usual for any disk'}. Give --class to say which this is"
+        return f"That is more than usual for {_any_of((latency.device_class,))}, but does not prove a fault"
+    parts = [f"normal for {_any_of(latency.normal_for)}"] if latency.normal_for else []
+    parts += [f"too slow for {_any_of(latency.too_slow_for)}"] if latency.too_slow_for else []
+    return f"That is {', and '.join(parts) or 'more than usual for any disk'}. Use --class to say what this disk is"
 
 
 def details(latency: Latency) -> list[str]:
-    clauses = []
+    sentences = []
     if latency.finding is not Finding.HEAVIER_REQUESTS and (change := _size_change(latency)):
-        clauses.append(change)
+        sentences.append(change[0].upper() + change[1:])
     if latency.ceiling:
-        clauses.append(_ceiling(latency.ceiling, latency.queue_depth))
-    return clauses
+        sentences.append(_ceiling(latency.ceiling, latency.queue_depth))
+    return sentences
 
 
 def _problem_claim(evidence: Latency | Commits | NameCalls) -> str:
@@ -163,8 +169,8 @@ def _problem_claim(evidence: Latency | Commits | NameCalls) -> str:
         return claim(evidence)
     earlier = "" if evidence.reference_ms is None else f", up from {units.latency(evidence.reference_ms)} earlier"
     if isinstance(evidence, NameCalls):
-        return f"opening and listing files takes {units.latency(evidence.await_ms)} a call{earlier}"
-    return f"commits take {units.latency(evidence.commit_ms)}{earlier}"
+        return f"opening and listing files takes {units.latency(evidence.await_ms)} per call{earlier}"
+    return f"fsyncs take {units.latency(evidence.commit_ms)}{earlier}"
 
 
 def _problem_details(evidence: Latency | Commits | NameCalls) -> list[str]:
@@ -174,18 +180,19 @@ def _problem_details(evidence: Latency | Commits | NameCalls) -> list[str]:
 WORDS = [
     Words(
         SATURATED,
-        meaning="waits are far longer than they should be, because requests queue",
-        next_step="More is being asked than the device can serve at once. Press w for the heaviest process; pause it, "
-        "move it or limit it (io.max). If that is the real workload, it needs a faster or wider device.",
+        meaning="latency is far above normal because requests are queueing",
+        next_step="The device gets more requests than it can serve at once. Press w to see the heaviest process, and "
+        "pause it, move it or limit it (io.max). If this is the normal workload, it needs a faster device or more disks.",
         claim=_problem_claim,
         details=_problem_details,
     ),
     Words(
         SLOW,
-        meaning="waits are far longer than they should be, and no queue explains it",
-        next_step="If a program is named, its huge requests hold the others up: limit it. Otherwise the device itself "
-        "has become slower. Check dmesg and SMART; on a virtual or cloud disk, its burst credits and the host; "
-        "on NFS, the server and the network. If the hardware was changed on purpose, press b.",
+        meaning="latency is far above normal, and queueing does not explain it",
+        next_step="If a program is named as the cause, its large requests delay the others, so limit it. Otherwise "
+        "the device itself has become slower: check dmesg and SMART. For a cloud or virtual disk, check its burst "
+        "credits and its host. For NFS, check the server and the network. If the hardware was changed on purpose, "
+        "press b to capture a new baseline.",
         claim=_problem_claim,
         details=_problem_details,
     ),

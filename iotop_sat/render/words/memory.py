@@ -1,4 +1,4 @@
-"""Words for `judge/rules/memory`."""
+"""Text for `judge/rules/memory`."""
 
 from __future__ import annotations
 
@@ -13,6 +13,6 @@ WORDS = [
         next_step=MEMORY_NEXT_STEP,
         claim=describe_paging,
         details=who_lacks_memory,
-        adjective="read from for lack of memory",
+        adjective="busy for lack of memory",
     )
 ]

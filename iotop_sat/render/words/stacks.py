@@ -1,4 +1,4 @@
-"""Words for `judge/rules/stacks`."""
+"""Text for `judge/rules/stacks`."""
 
 from __future__ import annotations
 
@@ -10,21 +10,21 @@ from iotop_sat.render.wording import Words
 _EXTEND = "Extend the pool (`lvextend`), or remove volumes or snapshots from it. `lvs` shows its use."
 _HALTS: dict[Halt, tuple[str, str]] = {
     "suspended": (
-        "the volume is suspended, and holds every request back",
-        "Look for a stuck LVM, snapshot or backup command. If there is none, `dmsetup resume NAME` lets it go on.",
+        "device-mapper blocks every request until the volume is resumed",
+        "Look for a stuck LVM, snapshot or backup command. If there is none, run `dmsetup resume NAME`.",
     ),
     "no-path": (
-        "it has no working path, so requests wait or fail",
+        "it has no working path, so requests block or fail",
         "See `multipath -ll` or `nvme list-subsys`, then the storage network and the array's ports.",
     ),
-    "pool-full": ("the thin pool is full, and writes that need new space wait", _EXTEND),
+    "pool-full": ("the thin pool is full, and writes that need new space block", _EXTEND),
     "pool-full-failing": ("the thin pool is full, and writes that need new space fail", _EXTEND),
     "pool-read-only": (
         "the thin pool's metadata is full or damaged, and writes that need new space fail",
-        "Stop its users, and then see `lvconvert --repair` and `lvextend --poolmetadatasize`.",
+        "Stop the programs that use it, and then see `lvconvert --repair` and `lvextend --poolmetadatasize`.",
     ),
 }
-_POOL_NEXT_STEP = "See `zpool status`. When its disks are back, `zpool clear` lets it go on."
+_POOL_NEXT_STEP = "See `zpool status`. When its disks are back, run `zpool clear`."
 
 
 def _halted_claim(halted: Halted) -> str:
@@ -39,12 +39,12 @@ def _degraded_claim(degraded: Degraded) -> str:
     parts = "paths" if degraded.type == "multipath" else f"{degraded.type} members"
     names = f" ({', '.join(degraded.lost)})" if degraded.lost else ""
     verb = "is" if degraded.missing == 1 else "are"
-    return f"{degraded.missing} of its {degraded.wanted or ''} {parts} {verb} out of use{names}"
+    return f"{degraded.missing} of its {degraded.wanted or ''} {parts} {verb} failed or missing{names}"
 
 
 def _degraded_next_step(degraded: Degraded) -> str:
     if degraded.type == "multipath":
-        return "It works, with fewer paths to lose. See `multipath -ll` or `nvme list-subsys`, and mend the link."
+        return "It still works, on fewer paths. See `multipath -ll` or `nvme list-subsys`, and fix the link."
     if degraded.sync and degraded.sync.action == "rebuild":
         return "Let the rebuild finish: until then, one more failure may lose data. Check that the backups are good."
     command = {"zfs": "zpool status", "btrfs": "btrfs filesystem show"}.get(degraded.type, "mdadm --detail` or `lvs -a")
@@ -63,6 +63,6 @@ WORDS = [
         meaning="an array, pool or multipath device has lost redundancy",
         next_step=_degraded_next_step,
         claim=_degraded_claim,
-        details=lambda degraded: [f"a {describe_sync(degraded.sync)}"] if degraded.sync else [],
+        details=lambda degraded: [f"A {describe_sync(degraded.sync)}"] if degraded.sync else [],
     ),
 ]

@@ -1,4 +1,4 @@
-"""Words for `judge/rules/stall`, and for a silent server in `nfs`."""
+"""Text for `judge/rules/stall`, and for the NFS server that does not answer in `judge/rules/nfs`."""
 
 from __future__ import annotations
 
@@ -9,27 +9,29 @@ from iotop_sat.render.wording import Words
 
 _DEVICE_NEXT_STEP = (
     "Check dmesg for timeouts and resets, then the path to the device: cable, controller, multipath, or the storage "
-    "network. Killing the waiting processes will not help. Write nothing more to it."
+    "network. Killing the waiting processes will not help. Avoid starting more I/O on it."
 )
 _SERVER_NEXT_STEP = (
-    "Check the NFS server and the network to it. On a hard mount, programs go on by themselves when it is back. "
-    "Keep `df` and `ls` off the mount, as they hang too."
+    "Check the NFS server and the network to it. On a hard mount, programs resume when the server is back. "
+    "Do not run `df` or `ls` on the mount, because they hang too."
 )
 
 
 def _claim(stall: Stall | Silence) -> str:
     if isinstance(stall, Silence):
-        return f"the NFS server {stall.server} does not answer, with {units.plural(stall.unanswered, 'call')} waiting"
+        return f"the NFS server {stall.server} is not answering, with {units.plural(stall.unanswered, 'call')} waiting"
     if stall.in_fits:
-        return "requests complete only now and then, a second or more apart"
+        return "requests complete only in bursts, with pauses of a second or more"
     if stall.iops:
         outstanding = units.count(stall.queue_depth if stall.in_flight is None else stall.in_flight)
-        return f"about {outstanding} requests hang, while {units.count(stall.iops)} a second complete"
+        return f"about {outstanding} requests are stuck, while others complete at {units.count(stall.iops)} IOPS"
     if stall.in_flight is None and stall.queue_depth:
-        return f"a queue of {units.queue_depth(stall.queue_depth)} stands, and nothing completes"
+        return f"the queue depth is {units.queue_depth(stall.queue_depth)}, and no request completes"
     if stall.in_flight is None:
-        return "it is busy and nothing completes (inferred: the log has no in-flight figure)"
-    return f"{units.plural(stall.in_flight, 'request')} in flight, none completing"
+        return "it is busy and no request completes (inferred, because the log has no in-flight count)"
+    if stall.in_flight == 1:
+        return "1 request is in flight and does not complete"
+    return f"{stall.in_flight} requests are in flight and none completes"
 
 
 WORDS = [

@@ -1,4 +1,4 @@
-"""Words for `judge/rules/throttle`."""
+"""Text for `judge/rules/throttle`."""
 
 from __future__ import annotations
 
@@ -11,22 +11,23 @@ from iotop_sat.render.wording import Words
 
 def _claim(use: LimitUse | CostLimit) -> str:
     if isinstance(use, CostLimit):
-        return f"{use.unit or use.name} is held back by io.cost or io.latency"
+        return f"{use.unit or use.name} is being delayed by io.cost or io.latency"
     limit = {
         "riops": f"{use.limit} read IOPS",
         "wiops": f"{use.limit} write IOPS",
         "rbps": f"{units.throughput(use.limit)} of reads",
         "wbps": f"{units.throughput(use.limit)} of writes",
     }[use.kind]
-    return f"cgroup {use.cgroup} is held at its limit of {limit}"
+    return f"cgroup {use.cgroup} is at its limit of {limit}"
 
 
 WORDS = [
     Words(
         THROTTLED,
-        meaning="a cgroup is held at its limit on this device",
-        next_step="The disk is not the limit: the cgroup's setting is, and that wait never shows in await. Raise "
-        "io.max (systemd's IOReadIOPSMax and its kin, or the container's limit) or its io.weight, or do less I/O.",
+        meaning="a cgroup is at its I/O limit on this device",
+        next_step="The cgroup's setting is the limit, not the disk, and this delay does not show in await. Raise "
+        "io.max (set by the container runtime, or by systemd options such as IOReadIOPSMax) or io.weight, "
+        "or do less I/O.",
         claim=_claim,
     )
 ]
