@@ -1,1 +1,1 @@
-"""The screen: the only package that imports Textual."""
+"""The interactive full-screen interface. This is the only package that imports Textual."""

@@ -1,4 +1,4 @@
-"""What keys can do."""
+"""The actions that keys and mouse clicks trigger."""
 
 from __future__ import annotations
 
@@ -14,12 +14,15 @@ from iotop_sat.ui.prompt import Prompt
 from iotop_sat.ui.screen_parts import ColumnTarget, DeviceTarget, OverviewTarget, TimeTarget
 from iotop_sat.ui.view import ZOOMS, Proposal, View
 
-PAGE_STEPS = 60  # for PgUp and PgDn: a minute of history, at the usual interval
+PAGE_STEPS = 60  # steps through history for each PgUp or PgDn: 1 minute at the default 1 s interval
 WHEEL_LINES = 3
 
 
 class Actions:
-    """Changes the view and instructs the source. The table in `keys` and the mouse call it, and it draws nothing."""
+    """Updates the view and sends commands to the source, without drawing anything.
+
+    The key table in `keys` and the controller's mouse handling call these methods.
+    """
 
     def __init__(self, source: Source, view: View, copy: Callable[[str], None]) -> None:
         self.source, self.view = source, view
@@ -38,13 +41,15 @@ class Actions:
             self.view.notice = "Pasted text is ignored here."
 
     def move(self, steps: int) -> None:
+        """Scroll the open page or move the device selection, as the up and down arrows do."""
         view = self.view
         if (page := page_of(view)) and page.arrows is Arrows.SCROLL:
             view.scroll += steps
         elif snapshot := self.playback.snapshot():
             devices.move_selection(view, devices.listed(view, snapshot), steps)
 
-    def move_far(self, pages: int) -> None:
+    def move_by_page(self, pages: int) -> None:
+        """Scroll the open page by whole screens, or jump through history if no page is open."""
         if self.view.page_key:
             self.view.scroll += max(1, self.view.page_rows - 1) * pages
         else:
@@ -57,7 +62,10 @@ class Actions:
             self.move(steps)
 
     def open_page(self, page: Page) -> None:
-        """A page's key closes it again, unless it copies: then it copies afresh."""
+        """Open `page`, or close it if it is already open.
+
+        A page that copies to the clipboard stays open instead, and copies up-to-date text each time.
+        """
         view, controls = self.view, self.source.controls
         if page.to_copy is None:
             view.page_key, view.scroll = (None if view.page_key == page.key else page.key), 0
@@ -73,8 +81,8 @@ class Actions:
         index = tabs.index(view.page_key) if view.page_key in tabs else 0
         view.page_key, view.scroll = tabs[(index + steps) % len(tabs)], 0
 
-    def point_at(self, target: DeviceTarget | ColumnTarget | TimeTarget | OverviewTarget) -> None:
-        """A click on the selected device opens it, as Enter does."""
+    def click_on(self, target: DeviceTarget | ColumnTarget | TimeTarget | OverviewTarget) -> None:
+        """Handle a click. Clicking a device that the user has already selected opens its explain page."""
         view = self.view
         if isinstance(target, OverviewTarget):
             view.page_key = None
@@ -105,8 +113,8 @@ class Actions:
     def take_baseline(self) -> None:
         view, snapshot = self.view, self.playback.snapshot()
         reading = snapshot.readings.get(view.selected or "") if snapshot else None
-        if reading and self._can_only_load_for_a_baseline(reading):
-            preface = f"{reading.name} is idle, so there is nothing to watch. iosat can make the requests itself:"
+        if reading and self._needs_load_for_baseline(reading):
+            preface = f"{reading.name} is idle, so there is nothing to measure. iosat can generate the I/O itself:"
             proposals.propose(self.source, view, Proposal("baseline", reading.name, preface=preface))
         elif snapshot and view.selected:
             view.pinned, view.page_key = True, None
@@ -114,7 +122,7 @@ class Actions:
             self.source.take_baseline(view.selected, snapshot)
             view.held = None
 
-    def _can_only_load_for_a_baseline(self, reading: Reading) -> bool:
+    def _needs_load_for_baseline(self, reading: Reading) -> bool:
         can_load = self.source.loads is not None and self.source.can_load_for_baseline and bool(reading.metadata.mounts)
         return can_load and reading.is_idle and not reading.has_worked_lately
 
@@ -127,8 +135,8 @@ class Actions:
         if self.source.can_choose_directory:
             self.prompt.ask("directory")
 
-    def more(self, steps: int) -> None:
-        """Of whatever this source has: threads, speed or interval."""
+    def adjust(self, steps: int) -> None:
+        """Handle + and -: change the demo's thread count, the sampling interval or the replay speed."""
         if self.source.controls:
             self.source.controls.change_threads(steps)
         elif self.source.can_change_interval:
@@ -148,28 +156,29 @@ class Actions:
             self.source.controls.next_device()
 
     def enter(self) -> None:
+        """Handle Enter: keep a sweep's result, advance the demo, or open the explain page."""
         source = self.source
         if source.loads and can_keep_sweep(source, self.view):
             source.loads.keep()
             self.view.pane = None
         elif source.controls:
             source.controls.next_step()
-            self._follow_the_lesson()
+            self._reset_view()
         elif self.view.page_key is None:
             self.open_page(explain.PAGE)
 
     def previous_step(self) -> None:
         if self.source.controls:
             self.source.controls.previous_step()
-            self._follow_the_lesson()
+            self._reset_view()
 
-    def _follow_the_lesson(self) -> None:
+    def _reset_view(self) -> None:
         view = self.view
         view.cursor = view.held = view.pane = view.selected = None
         view.pinned = False
 
     def back_out(self) -> None:
-        """Of one thing at a time. Stopping a load comes before anything else."""
+        """Handle Esc: stop, close or clear one thing for each key press. A running load is stopped first."""
         view, source, latest = self.view, self.source, self.source.history.latest
         if source.loads and source.loads.running:
             source.loads.stop()

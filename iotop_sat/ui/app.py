@@ -1,4 +1,4 @@
-"""The Textual app: input goes to the controller, and its frames go to the screen on top."""
+"""The Textual app, which passes input to the controller and draws the controller's output on the active screen."""
 
 from __future__ import annotations
 
@@ -24,9 +24,9 @@ from iotop_sat.ui.widgets import Lines
 
 
 class IosatApp(App[None], inherit_bindings=False):
-    """Owns the controller and the screens, and draws a frame after each input, resize or piece of news from the source.
+    """Holds the controller and the screens, and redraws after each input, resize or update from the source.
 
-    A command runs it, on a source that is already started.
+    The source must already be started when the app is run.
     """
 
     ENABLE_COMMAND_PALETTE = False
@@ -36,7 +36,7 @@ class IosatApp(App[None], inherit_bindings=False):
     ]
 
     def __init__(self, source: Source, ascii_only: bool = False, stop_when_complete: bool = False) -> None:
-        painter = Painter(ascii_only=ascii_only, colour=not os.environ.get("NO_COLOR"))  # Textual unsets it
+        painter = Painter(ascii_only=ascii_only, colour=not os.environ.get("NO_COLOR"))
         super().__init__(driver_class=TerminalDriver, ansi_color=True)
         self.source = source
         self.controller = Controller(source, self.copy_to_clipboard)
@@ -46,29 +46,30 @@ class IosatApp(App[None], inherit_bindings=False):
         self._terminal_size: Size | None = None
         self._key_alone_at_s: float | None = None
         self._is_frame_due = False
-        self._next_frame: asyncio.TimerHandle | None = None
-        self._reminder: asyncio.TimerHandle | None = None
+        self._playback_timer: asyncio.TimerHandle | None = None
+        self._redraw_timer: asyncio.TimerHandle | None = None
 
     def get_default_screen(self) -> OverviewScreen:
         return self._overview
 
     def on_mount(self) -> None:
         loop = asyncio.get_running_loop()
-        context = contextvars.copy_context()  # Textual finds the running app in it; the source's thread has none
+        # Textual looks up the running app in a context variable, which is not set in the source's thread.
+        context = contextvars.copy_context()
 
         def wake() -> None:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(self._on_news, context=context)
+            with contextlib.suppress(RuntimeError):  # raised if the event loop has closed
+                loop.call_soon_threadsafe(self._on_change, context=context)
 
         self.install_screen(self._page, "page")
         self.source.on_change = wake
         self.source.all_is_loaded()
-        self._tend()
-        self._on_news()
+        self._drive_source()
+        self._on_change()
 
     def on_unmount(self) -> None:
         self.source.on_change = lambda: None
-        for timer in filter(None, (self._next_frame, self._reminder)):
+        for timer in filter(None, (self._playback_timer, self._redraw_timer)):
             timer.cancel()
 
     def on_resize(self, event: events.Resize) -> None:
@@ -76,7 +77,7 @@ class IosatApp(App[None], inherit_bindings=False):
         self._draw()
 
     async def on_event(self, event: events.Event) -> None:
-        """Typed text is taken here, so that it cannot be overtaken by a bound key that follows it."""
+        """Handle unbound keys and pastes here, so that a bound key typed after them cannot be processed first."""
         if isinstance(event, events.Key):
             is_alone = event.is_alone if isinstance(event, TypedKey) else True
             self._key_alone_at_s = event.time if is_alone else None
@@ -104,24 +105,25 @@ class IosatApp(App[None], inherit_bindings=False):
         self._after_input()
 
     def _after_input(self) -> None:
-        """One frame does for all that came together."""
+        """Exit, or schedule a redraw. Inputs that arrive together share one redraw."""
         if self.controller.has_quit:
             self.exit()
         elif not self._is_frame_due:
             self._is_frame_due = True
             self.call_later(self._draw)
 
-    def _tend(self) -> None:
-        if (wait_s := self.source.tend()) is not None:
-            asyncio.get_running_loop().call_later(wait_s, self._tend)
+    def _drive_source(self) -> None:
+        """Run the source's periodic work on the event loop, if the source could not start its own thread."""
+        if (delay_s := self.source.tend()) is not None:
+            asyncio.get_running_loop().call_later(delay_s, self._drive_source)
 
-    def _on_news(self) -> None:
+    def _on_change(self) -> None:
         if self.source.failure or (self._stop_when_complete and self.source.complete):
             self.exit()
             return
         try:
             self._draw()
-        except Exception as error:  # in a bare callback, asyncio would only log it and leave the screen frozen
+        except Exception as error:  # asyncio would only log an error from a callback, leaving the screen frozen
             self.source.failure = error
             self.exit()
 
@@ -129,26 +131,26 @@ class IosatApp(App[None], inherit_bindings=False):
         self._is_frame_due = False
         width, height = self._terminal_size or self.size
         parts = self.controller.parts(width, height)
-        self._bring_up(self._page if self.controller.view.page_key else self._overview)
+        self._switch_to(self._page if self.controller.view.page_key else self._overview)
         self.shown.show(parts, width)
-        if self._reminder:
-            self._reminder.cancel()
-        if (wait_s := self.controller.redraw_in_s) is not None:
-            self._reminder = asyncio.get_running_loop().call_later(wait_s, self._on_news)
-        if self.controller.view.playing and self._next_frame is None:
-            self._next_frame = asyncio.get_running_loop().call_later(self.controller.playback.period_s, self._play)
+        if self._redraw_timer:
+            self._redraw_timer.cancel()
+        if (delay_s := self.controller.redraw_in_s) is not None:
+            self._redraw_timer = asyncio.get_running_loop().call_later(delay_s, self._on_change)
+        if self.controller.view.playing and self._playback_timer is None:
+            self._playback_timer = asyncio.get_running_loop().call_later(self.controller.playback.period_s, self._play)
 
-    def _bring_up(self, screen: PartsScreen) -> None:
+    def _switch_to(self, screen: PartsScreen) -> None:
         if screen is self.shown:
             return
         self.shown = screen
-        screen.forget_terminal()
+        screen.invalidate()
         if screen is self._page:
             self.push_screen(screen)
         else:
             self.pop_screen()
 
     def _play(self) -> None:
-        self._next_frame = None
+        self._playback_timer = None
         self.controller.playback.advance()
-        self._on_news()
+        self._on_change()

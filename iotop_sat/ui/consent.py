@@ -1,6 +1,7 @@
-"""Deciding when Enter means yes: only by itself, after the whole plan has stood on the screen with no key pressed.
+"""Decides when Enter counts as consent to put load on a disk.
 
-Text that is pasted or typed ahead never has such a pause, whether or not the terminal marks a paste as one.
+Enter counts only if it arrives alone, after the whole plan has been on the screen for a moment with no key pressed.
+Pasted or typed-ahead text never contains such a pause, even on a terminal that does not mark pastes.
 """
 
 from __future__ import annotations
@@ -11,17 +12,18 @@ from iotop_sat.ui.messages import proposal_lines
 from iotop_sat.ui.view import Proposal, View
 
 FRAME_ROWS = 2  # the status line and the keys
-READING_S = 0.6  # longer than the gap between two keys of one command, and too short to notice when reading
-LAST_LOOK_S = 0.02  # for keys that came while iosat could not run, and so made that time pass unwatched
+READING_S = 0.6  # required pause: longer than the gap between keystrokes, but too short for a reader to notice
+# A short second delay. If iosat could not run during the first one, keys may have arrived that are still unread.
+INPUT_DRAIN_S = 0.02
 
 
 class Consent:
-    """Owns the `is_ready` of the view's proposal. The controller calls it around each frame and each input."""
+    """Sets `is_ready` on the view's proposal. The controller calls this before each frame and around each input."""
 
     def __init__(self, view: View) -> None:
         self._view = view
         self._shown: Proposal | None = None
-        self._waits_s: list[float] = []  # that must still follow the present one
+        self._delays_s: list[float] = []  # the delays that must still pass after the current one
         self._due_s = self._ready_s = 0.0
 
     @property
@@ -35,24 +37,28 @@ class Consent:
             or self._view.typing
             or len(proposal_lines(proposal, width)) > height - FRAME_ROWS
         ):
-            self.start_again()
+            self.reset()
             return
         if proposal is not self._shown:
             self._shown, self._due_s = proposal, now_s
-            self._waits_s = [] if proposal.offer.is_simulated else [READING_S, LAST_LOOK_S]
+            self._delays_s = [] if proposal.offer.is_simulated else [READING_S, INPUT_DRAIN_S]
         if proposal.is_ready or now_s < self._due_s:
             return
-        if self._waits_s:
-            self._due_s = now_s + self._waits_s.pop(0)
+        if self._delays_s:
+            self._due_s = now_s + self._delays_s.pop(0)
         else:
             proposal.is_ready, self._ready_s = True, now_s
 
     def before_input(self, at_s: float | None) -> None:
-        """`at_s` is when a lone key was read, which on a sick host may be long before it is handled."""
-        if at_s is None or at_s < self._ready_s:
-            self.start_again()
+        """Restart the pause, unless this key arrived alone after the proposal became ready.
 
-    def start_again(self) -> None:
+        `at_s` is when the key was read, or None if it arrived with other input. On an overloaded host, a key may be
+        read long before it is handled.
+        """
+        if at_s is None or at_s < self._ready_s:
+            self.reset()
+
+    def reset(self) -> None:
         if self._shown:
             self._shown.is_ready = False
         self._shown = None

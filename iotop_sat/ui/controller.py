@@ -1,4 +1,4 @@
-"""The screen without Textual: keys and clicks in, lines out."""
+"""The screen's logic, independent of Textual: it takes keys and clicks, and returns the lines to draw."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from iotop_sat.ui.view import View
 
 
 class Controller:
-    """Owns the view. The app gives it each input, and asks for the parts after that, a resize or the source's news."""
+    """Holds the view and applies input to it. The app calls `parts` after each input, resize or source update."""
 
     def __init__(self, source: Source, copy: Callable[[str], None]) -> None:
         self.source, self.view = source, View(source.scope)
@@ -34,18 +34,21 @@ class Controller:
 
     @property
     def redraw_in_s(self) -> float | None:
-        """When the screen will change by itself, with no news from the source."""
+        """Return the seconds until a redraw is needed even without input or a source update, or None."""
         return self._consent.ready_in_s
 
     def press(self, key: str, alone_at_s: float | None = None) -> None:
-        """`key` is a character, or a name such as "enter". Only one that came by itself can be consent."""
+        """Handle a key, given as a character or as a name such as "enter".
+
+        `alone_at_s` is when the key was read, if it arrived with no other input. Only such a key can confirm a load.
+        """
         self._consent.before_input(alone_at_s)
         self.view.notice = ""
         keys.dispatch(key, mode_of(self.source, self.view), self._actions)
-        self._consent.start_again()
+        self._consent.reset()
 
     def paste(self, pasted: str) -> None:
-        self._consent.start_again()
+        self._consent.reset()
         self._actions.paste(pasted)
 
     def click(self, target: Target | None) -> None:
@@ -53,7 +56,7 @@ class Controller:
             self.press(target.name)
         elif target and self._is_browsing:
             self.view.notice = ""
-            self._actions.point_at(target)
+            self._actions.click_on(target)
 
     def scroll(self, steps: int) -> None:
         if self._is_browsing:
@@ -64,7 +67,7 @@ class Controller:
         self._notices.update()
         self._consent.before_frame(width, height)
         parts = screen_parts(self.source, view, self.playback.snapshot(), width=width, height=height)
-        # Afterwards, since drawing settles the selection.
+        # This must follow drawing, because drawing can change the selected device.
         page = page_of(view)
         self.source.attend(view.selected, wants_who=page is not None and page.needs_process_scans)
         return parts

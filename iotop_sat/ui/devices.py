@@ -1,4 +1,4 @@
-"""Which devices are listed, in what order, and which of them is selected."""
+"""Filters and sorts the device list, and chooses the selected device."""
 
 from __future__ import annotations
 
@@ -13,18 +13,19 @@ from iotop_sat.render import table
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, TableRow
 from iotop_sat.ui.view import View
 
-# Queues are compared in steps, so that like devices do not swap places every second. Each step is four times
-# the last, and lies between the depths that programs usually keep: 1, 4, 16 and so on.
-QUEUE_STEPS = tuple(2 / 3 * 4**step for step in range(12))
-# With no alarm, the selection leaves only a quiet device, and only for a working one. The gap keeps it from flitting.
-QUIET_QUEUE = 0.1
-WORKING_QUEUE = 0.5
+# Queue depths are sorted by bucket, so that similar devices do not swap rows every second. Each edge is 4 times the
+# previous one, and falls between the depths that programs commonly use: 1, 4, 16 and so on.
+DEPTH_BUCKET_EDGES = tuple(2 / 3 * 4**step for step in range(12))
+# When there is no problem, the automatic selection moves only from a quiet device to an active one. The gap between
+# these two queue depths keeps the selection from jumping back and forth.
+MAX_QUIET_DEPTH = 0.1
+MIN_ACTIVE_DEPTH = 0.5
 _COLUMNS_BY_TITLE = {column.title: column for column in (*MIXED_COLUMNS, *COLUMNS) if column.title}
 
 
 class DeviceList(NamedTuple):
-    rows: list[Reading]  # as the user has sorted them
-    folded: list[Reading]  # idle, and only counted
+    rows: list[Reading]  # in the user's sort order
+    folded: list[Reading]  # idle devices, which are counted but get no row
     worst: Reading | None
 
     @property
@@ -41,33 +42,33 @@ def listed(view: View, snapshot: Snapshot) -> DeviceList:
     folds_idle = not (view.scope.shows_idle(snapshot) or wanted)
     rows, folded = [], []
     for reading in view.scope.watched(snapshot):
-        if wanted and wanted not in _searchable(reading):
+        if wanted and wanted not in _searchable_text(reading):
             continue
         if folds_idle and _is_long_idle(reading):
             folded.append(reading)
         else:
             rows.append(reading)
-    rows, folded = sorted(rows, key=_steady_order), sorted(folded, key=_steady_order)
+    rows, folded = sorted(rows, key=_worst_first_key), sorted(folded, key=_worst_first_key)
     return DeviceList(_sorted_by(view.sort, rows), folded, worst=next(iter(rows + folded), None))
 
 
 def change_sort(view: View, steps: int) -> None:
-    """To the next column that is shown."""
+    """Move the sort `steps` visible columns to the right, or to the left if `steps` is negative."""
     if titles := view.titles:
         index = titles.index(view.sort.title if view.sort.title in titles else table.STATE)
         view.sort = table.Sort(titles[(index + steps) % len(titles)])
 
 
 def sort_by(view: View, title: str) -> None:
-    """Or the other way round, if it is sorted by that already."""
+    """Sort by the column `title`, or reverse the order if the table is already sorted by that column."""
     view.sort = table.Sort(title, is_reversed=title == view.sort.title and not view.sort.is_reversed)
 
 
-def toggle_all(view: View, usual: Scope) -> None:
+def toggle_all(view: View, default_scope: Scope) -> None:
     if view.scope.show_all:
-        view.scope = usual._replace(show_all=False)
+        view.scope = default_scope._replace(show_all=False)
     else:
-        view.scope = usual._replace(targets=None, show_all=True)
+        view.scope = default_scope._replace(targets=None, show_all=True)
 
 
 def move_selection(view: View, devices: DeviceList, steps: int) -> None:
@@ -78,22 +79,25 @@ def move_selection(view: View, devices: DeviceList, steps: int) -> None:
         view.pinned = True
 
 
-def settle_selection(view: View, devices: DeviceList) -> Reading | None:
-    """The selection stays on its device, unless the user never chose and another needs attention."""
+def resolve_selection(view: View, devices: DeviceList) -> Reading | None:
+    """Update and return the selected device.
+
+    The selection moves to a device that needs more attention only if the user has not chosen one.
+    """
     first = devices.worst
     if first is None:
         return None
     current = next((reading for reading in devices.in_order if reading.name == view.selected), first)
     if not view.pinned and _outranks(first, current):
         current = first
-    # A past moment may lack the chosen device. The choice is kept for when it is back.
+    # The chosen device may be missing at a past moment. Keep the user's choice for when the device appears again.
     if not view.pinned or view.cursor is None:
         view.selected = current.name
     return current
 
 
 def _sorted_by(sort: table.Sort, worst_first: list[Reading]) -> list[Reading]:
-    """Names rise and figures fall. An unknown figure is last either way."""
+    """Sort names ascending and numbers descending, unless reversed. Unknown numbers always come last."""
     if column := _COLUMNS_BY_TITLE.get(sort.title):
         values = {reading.name: column.value(TableRow(reading)) for reading in worst_first}
         sign = 1 if sort.is_reversed else -1
@@ -108,27 +112,35 @@ def _sorted_by(sort: table.Sort, worst_first: list[Reading]) -> list[Reading]:
 
 
 def _is_long_idle(reading: Reading) -> bool:
-    """A device that works every few seconds keeps its row, instead of blinking."""
+    """Return whether the device has been idle for a while. One with I/O every few seconds must keep its row."""
     return reading.is_idle and not (reading.has_worked_lately or reading.problems)
 
 
-def _searchable(reading: Reading) -> str:
+def _searchable_text(reading: Reading) -> str:
     metadata = reading.metadata
     return " ".join((reading.name, metadata.label or "", reading.state.word, *metadata.mounts)).lower()
 
 
-def _steady_order(reading: Reading) -> tuple[int, bool, int, bool, int, str]:
-    """Worst first, then deepest, then those with a mount, then by name, with sdz before sdaa."""
-    queue_step = bisect.bisect(QUEUE_STEPS, reading.queue_depth or 0)
+def _worst_first_key(reading: Reading) -> tuple[int, bool, int, bool, int, str]:
+    """Return a sort key: worst state, then highest queue depth, then mounted devices, then name (sdz before sdaa)."""
+    depth_bucket = bisect.bisect(DEPTH_BUCKET_EDGES, reading.queue_depth or 0)
     state = reading.state
-    if state is State.UNKNOWN and queue_step == 0:  # with next to no queue, the doubt matters to nobody
+    if state is State.UNKNOWN and depth_bucket == 0:  # with almost no queue, an unknown state affects no program
         state = State.OK
-    return -state.rank, not reading.problems, -queue_step, not reading.metadata.mounts, len(reading.name), reading.name
+    return (
+        -state.rank,
+        not reading.problems,
+        -depth_bucket,
+        not reading.metadata.mounts,
+        len(reading.name),
+        reading.name,
+    )
 
 
 def _outranks(other: Reading, current: Reading) -> bool:
+    """Return whether the automatic selection should move from `current` to `other`."""
     if other.state.is_alarm:
         return other.state.rank > current.state.rank
     if current.problems or other.problems:
         return not current.problems
-    return (current.queue_depth or 0) < QUIET_QUEUE and (other.queue_depth or 0) >= WORKING_QUEUE
+    return (current.queue_depth or 0) < MAX_QUIET_DEPTH and (other.queue_depth or 0) >= MIN_ACTIVE_DEPTH

@@ -1,4 +1,4 @@
-"""The last line: as many of the keys' hints as apply and fit."""
+"""The bottom line of the screen, which shows as many of the relevant key hints as fit."""
 
 from __future__ import annotations
 
@@ -11,34 +11,34 @@ from iotop_sat.ui.keyboard import Key
 from iotop_sat.ui.page import DrawContext
 from iotop_sat.ui.screen_parts import ScreenPart, Target, target_among
 
-Hints = tuple[tuple[str, str], ...]  # labels and words
+Hints = tuple[tuple[str, str], ...]  # (key label, description) pairs
 
-_SPACES_IN_A_HINT = 3  # before the key, between it and its words, and after them
+_SPACES_PER_HINT = 3  # before the label, between the label and the description, and after the description
 
 
 def _key_of(label: str) -> Key:
-    """The first, if it names several."""
+    """Return the key that a click on `label` presses. For a label with several keys, such as "<>", use the first."""
     return Key(keys.NAMES.get(label) or keys.NAMES.get(label[0], label[0]))
 
 
 def footer(context: DrawContext) -> ScreenPart:
     source, view = context.source, context.view
-    usual: dict[str, str] = {}  # words by label: of a key's hints, the first that applies
+    optional: dict[str, str] = {}  # description by label; if several hints of a key apply, the first is used
     essential: dict[str, str] = {}
     for label, hint in keys.HINTS[mode_of(source, view)]:
         words = hint.words if isinstance(hint.words, str) else hint.words(source, view)
         if words is not None:
-            (essential if hint.essential else usual).setdefault(label, words)
-    return _laid_out(tuple(usual.items()), tuple(essential.items()), context.width)
+            (essential if hint.essential else optional).setdefault(label, words)
+    return _laid_out(tuple(optional.items()), tuple(essential.items()), context.width)
 
 
 @functools.lru_cache(maxsize=1)
-def _laid_out(usual: Hints, essential: Hints, width: int) -> ScreenPart:
-    room = width + 1 - sum(_width(*hint) for hint in essential)  # the last space may fall off the edge
+def _laid_out(optional: Hints, essential: Hints, width: int) -> ScreenPart:
+    free_width = width + 1 - sum(_width(*hint) for hint in essential)  # + 1: the final space need not fit
     shown = []
-    for hint in usual:
-        if _width(*hint) <= room:
-            room -= _width(*hint)
+    for hint in optional:
+        if _width(*hint) <= free_width:
+            free_width -= _width(*hint)
             shown.append(hint)
     shown += essential
     line = [span for label, words in shown for span in ((f" {label}", KEY), (f" {words} ", FAINT))]
@@ -48,4 +48,4 @@ def _laid_out(usual: Hints, essential: Hints, width: int) -> ScreenPart:
 
 
 def _width(label: str, words: str) -> int:
-    return len(label) + width_of(words) + _SPACES_IN_A_HINT
+    return len(label) + width_of(words) + _SPACES_PER_HINT

@@ -11,29 +11,29 @@ from iotop_sat.render.top_lines import top_lines
 from iotop_sat.ui import hiding
 from iotop_sat.ui.page import DrawContext
 
-# A long host name gives way to the figures.
-LEAST_HOST_WIDTH = 12
-HOST_ONE_COLUMN_IN = 6
-LEAST_VERDICT_ROWS = 2  # even if one is empty, so that the table seldom moves
-OTHER_PROBLEMS_ONE_ROW_IN = 7
+# A long host name is clipped to 1/6 of the width, but not below 12 columns, to leave space for the figures.
+MIN_HOST_WIDTH = 12
+HOST_WIDTH_DIVISOR = 6
+MIN_VERDICT_ROWS = 2  # padded with an empty row if necessary, so that the table below rarely moves
+OTHER_PROBLEMS_HEIGHT_DIVISOR = 7  # problems other than the main one get at most 1/7 of the rows
 
 
 def status_line(context: DrawContext) -> Line:
     snapshot, width = context.snapshot, context.width
-    host = text.clipped(snapshot.origin.host or "", max(LEAST_HOST_WIDTH, width // HOST_ONE_COLUMN_IN))
+    host = text.clipped(snapshot.origin.host or "", max(MIN_HOST_WIDTH, width // HOST_WIDTH_DIVISOR))
     now = times.time_of_day(snapshot.now, snapshot.origin)
     start = [(" iosat ", STRONG), (f"{host}  {now}".lstrip(), PLAIN)]
     status, role = _source_status(context)
-    room = width - text.line_width(start) - len(f" {status} ")
+    free_width = width - text.line_width(start) - len(f" {status} ")
     figures = ""
     for figure in (f"io load {units.queue_depth(snapshot.io_load)}", *system_figures(snapshot)):
-        if len(longer := f"{figures}  {figure}") <= room:
+        if len(longer := f"{figures}  {figure}") <= free_width:
             figures = longer
     return text.ends([*start, (figures, PLAIN)], [(f"{status} ", role)], width)
 
 
 def _caption_lines(slide: Slide, width: int) -> list[Line]:
-    """A band across the screen."""
+    """Return the demo's caption as a coloured band that is as wide as the screen and at least 2 rows high."""
     role = text.badge(NOTICE if slide.is_question else CHART)
     rows = text.wrapped_rows(f"{slide.title[0].upper()}{slide.title[1:]}. {slide.narration}", width - 2)
     return [[(text.left(f" {row}", width), role)] for row in (*rows, "")[: max(2, len(rows))]]
@@ -42,9 +42,9 @@ def _caption_lines(slide: Slide, width: int) -> list[Line]:
 def _verdict_lines(context: DrawContext) -> list[Line]:
     if context.hides_verdict:
         return [[(" ? ", text.badge(NOTICE)), (f" {hiding.NOTICE}", FAINT)]]
-    most_others = max(1, context.height // OTHER_PROBLEMS_ONE_ROW_IN)
-    lines = top_lines(context.assessment, context.snapshot, context.width, most_others)
-    return lines + [[]] * (LEAST_VERDICT_ROWS - len(lines))
+    max_others = max(1, context.height // OTHER_PROBLEMS_HEIGHT_DIVISOR)
+    lines = top_lines(context.assessment, context.snapshot, context.width, max_others)
+    return lines + [[]] * (MIN_VERDICT_ROWS - len(lines))
 
 
 def header_lines(context: DrawContext) -> list[Line]:

@@ -1,4 +1,4 @@
-"""The figures without what iosat makes of them, for while the demo asks a question."""
+"""Hides iosat's conclusions, but not the measurements, while the demo asks the user a question."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 
-NOTICE = "The verdict is hidden. Enter goes on."
+NOTICE = "The verdict is hidden. Press Enter to continue."
 
 
-def _unjudged(reading: Reading) -> Reading:
+def _without_state(reading: Reading) -> Reading:
     return reading if reading.is_idle else reading._replace(state=State.UNKNOWN, problems=(), notice=None)
 
 
 def without_verdict(snapshot: Snapshot) -> Snapshot:
-    readings = {name: _unjudged(reading) for name, reading in snapshot.readings.items()}
+    readings = {name: _without_state(reading) for name, reading in snapshot.readings.items()}
     return snapshot._replace(readings=readings, problems=(), pending=(), entries=())
 
 

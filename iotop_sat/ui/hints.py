@@ -1,4 +1,4 @@
-"""What the footer can say of a key, and when."""
+"""Key hints for the footer, and the input modes that decide which hints are shown."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from iotop_sat.ui.view import View
 
 
 class Mode(enum.Enum):
-    """What the user is in the middle of. It decides which keys work, and which the footer names."""
+    """The input mode, which decides which keys work and which keys the footer lists."""
 
     TYPING = enum.auto()
-    ASKING = enum.auto()  # a load waits for consent
+    ASKING = enum.auto()  # a proposed load needs confirmation
     PAGE = enum.auto()
-    # The overview is in one of these.
+    # The overview is always in one of the next three modes.
     REPLAY = enum.auto()
     PAUSED = enum.auto()
     LIVE = enum.auto()
@@ -35,15 +35,15 @@ def mode_of(source: Source, view: View) -> Mode:
 
 
 class Hint(NamedTuple):
-    """A key and a word or two, in the footer."""
+    """A short description of a key, shown in the footer."""
 
-    words: str | Callable[[Source, View], str | None]  # a function gives None while the hint does not apply
-    # The modes that show it, and its place in each. Low places come first, and are the last to go for lack of room.
-    places: Mapping[Mode, int]
-    label: str | None = None  # if not that of its key
-    essential: bool = False  # shown at the end, however narrow the screen is
+    words: str | Callable[[Source, View], str | None]  # a function returns None while the hint does not apply
+    # The hint's position in each mode that shows it. Lower numbers come first, and have priority on a narrow screen.
+    positions: Mapping[Mode, int]
+    label: str | None = None  # None uses the label of the key binding
+    essential: bool = False  # always shown, at the end of the footer, however narrow the screen is
 
 
-def essential_hint(words: str, place: int) -> Hint:
-    """For a key that a lost user needs. While typing, such a key is only a character."""
-    return Hint(words, {mode: place for mode in Mode if mode is not Mode.TYPING}, essential=True)
+def essential_hint(words: str, position: int) -> Hint:
+    """Return a hint that is always shown, such as help or quit, except at a prompt, where the key types a character."""
+    return Hint(words, {mode: position for mode in Mode if mode is not Mode.TYPING}, essential=True)

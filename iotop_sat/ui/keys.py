@@ -1,4 +1,4 @@
-"""The one table of keys. What a key does, its line on the help page and its hints in the footer all come from here."""
+"""The table of key bindings. It defines each key's action, its line on the help page and its hints in the footer."""
 
 from __future__ import annotations
 
@@ -17,21 +17,21 @@ from iotop_sat.ui.view import View
 Action = Callable[[Actions], None]
 
 OVERVIEW = (Mode.LIVE, Mode.PAUSED, Mode.REPLAY)
-BROWSING = (*OVERVIEW, Mode.PAGE)  # no question is waiting for an answer
-# Habits from other programs: they work, but are not listed.
+BROWSING = (*OVERVIEW, Mode.PAGE)  # the modes in which no prompt or confirmation is open
+# Keys that users know from other programs, such as F10 to quit. They work, but the help page does not list them.
 ALIASES = {"=": "+", "h": "?", "I": "r", "f1": "?", "f3": "/", "f4": "/", "f6": ">", "f10": "q"}
-# Of keys, by how the help and the footer write them.
+# Maps a label in the help page or the footer to the key's name, so that clicking a hint can press its key.
 NAMES = {"Enter": "enter", "Esc": "escape", "Tab": "tab", "Bksp": "backspace", "space": " ", "↑": "up", "←": "left"}
 
 
 class Binding(NamedTuple):
-    """A key, or a few that share a line of help."""
+    """One key, or a group of keys that share a line on the help page."""
 
     label: str
-    help: str | None  # None for the answer to a question, which the footer names instead
-    actions: Mapping[str, Action]  # by the key's character, or by Textual's name for it, such as "enter"
+    help: str | None  # None for a key that answers a prompt or confirmation, which only the footer lists
+    actions: Mapping[str, Action]  # keyed by character, or by Textual's key name, such as "enter"
     hints: Sequence[Hint] = ()
-    modes: Sequence[Mode] = BROWSING  # in which it works
+    modes: Sequence[Mode] = BROWSING  # the modes in which the keys work
 
 
 def _page_binding(page: Page) -> Binding:
@@ -39,19 +39,19 @@ def _page_binding(page: Page) -> Binding:
     return Binding(page.key, page.help, {page.key: lambda do: do.open_page(page)}, hints)
 
 
-def _if_loads(words: str) -> Callable[[Source, View], str | None]:
+def _if_can_load(words: str) -> Callable[[Source, View], str | None]:
     return lambda source, view: words if source.loads else None
 
 
-def _if_steps(words: str) -> Callable[[Source, View], str | None]:
+def _if_demo_has_steps(words: str) -> Callable[[Source, View], str | None]:
     return lambda source, view: words if source.controls and source.controls.has_steps else None
 
 
-def _if_changeable(words: str) -> Callable[[Source, View], str | None]:
+def _if_demo_is_adjustable(words: str) -> Callable[[Source, View], str | None]:
     return lambda source, view: words if source.controls and source.controls.can_be_changed else None
 
 
-def _unless_controls(words: str) -> Callable[[Source, View], str | None]:
+def _unless_demo(words: str) -> Callable[[Source, View], str | None]:
     return lambda source, view: None if source.controls else words
 
 
@@ -94,7 +94,8 @@ def _probe_mode_words(source: Source, view: View) -> str | None:
     return f"mode: {MODE_TITLES[modes[0]]}" if len(modes) == 1 else "mode: all"
 
 
-# In the order of the help page. Hints' places go in tens, to leave room; those below 10 say what is going on now.
+# Listed in the order of the help page. Hint positions are mostly multiples of 10, so that new hints fit between them.
+# Positions below 10 are for hints about what is happening at the moment, such as "Esc stop" during a load.
 KEYS = (
     Binding(
         "↑ ↓ j k",
@@ -113,20 +114,20 @@ KEYS = (
         {"enter": lambda do: do.enter()},
         hints=[
             Hint(_keep_words, dict.fromkeys(OVERVIEW, 2)),
-            Hint(_if_steps("next"), dict.fromkeys(BROWSING, 5)),
-            Hint(_unless_controls("explain"), {Mode.LIVE: 30, Mode.PAUSED: 50, Mode.REPLAY: 70}),
+            Hint(_if_demo_has_steps("next"), dict.fromkeys(BROWSING, 5)),
+            Hint(_unless_demo("explain"), {Mode.LIVE: 30, Mode.PAUSED: 50, Mode.REPLAY: 70}),
         ],
     ),
     Binding(
         "Tab",
-        "the next page; Shift-Tab goes back",
+        "go to the next page; Shift-Tab goes back",
         {"tab": lambda do: do.turn_page(1), "shift+tab": lambda do: do.turn_page(-1)},
         hints=[Hint("pages", {Mode.LIVE: 65}), Hint("next page", {Mode.PAGE: 15})],
     ),
     *map(_page_binding, PAGES),
     Binding(
         "< > r",
-        "sort by the column to the left or the right; reverse the order",
+        "sort by the previous (<) or next (>) column; r reverses the order",
         {"<": lambda do: do.change_sort(-1), ">": lambda do: do.change_sort(1), "r": lambda do: do.reverse_sort()},
         hints=[Hint("sort", {Mode.LIVE: 70}, label="<>")],
     ),
@@ -144,31 +145,31 @@ KEYS = (
     ),
     Binding(
         "b",
-        "capture a baseline; in a replay, from the stretch under the cursor",
+        "capture a baseline (normal latency); in a replay, at the time shown",
         {"b": lambda do: do.take_baseline()},
         hints=[Hint("baseline", {Mode.LIVE: 40, Mode.REPLAY: 50})],
     ),
     Binding(
         "f",
-        "fsync probe; it says what it will write, then Enter starts it",
+        "measure fsync latency; shows what it will write, and asks first",
         {"f": lambda do: do.propose("probe")},
-        hints=[Hint(_if_loads("fsync"), {Mode.LIVE: 50})],
+        hints=[Hint(_if_can_load("fsync"), {Mode.LIVE: 50})],
     ),
     Binding(
         "s",
-        "concurrency sweep, to find the knee",
+        "sweep: raise the queue depth to find where throughput stops growing",
         {"s": lambda do: do.propose("sweep")},
-        hints=[Hint(_if_loads("sweep"), {Mode.LIVE: 60})],
+        hints=[Hint(_if_can_load("sweep"), {Mode.LIVE: 60})],
     ),
     Binding(
         "t",
-        "trace each request: its p95, program and file",
+        "trace requests, to measure p95 and name the program and the file",
         {"t": lambda do: do.source.toggle_trace()},
         hints=[Hint(lambda source, view: "trace" if source.can_trace else None, {Mode.LIVE: 80})],
     ),
     Binding(
         "space",
-        "pause, while sampling goes on; in the demo, stop the simulation",
+        "pause the screen (sampling continues); in the demo, stop simulating",
         {" ": lambda do: do.pause()},
         hints=[
             Hint(_stop_words, {Mode.LIVE: 7}),
@@ -179,12 +180,12 @@ KEYS = (
     ),
     Binding(
         "← →",
-        f"step through history; PgUp and PgDn take {PAGE_STEPS} steps, Home and End all",
+        f"move through history; PgUp or PgDn {PAGE_STEPS} steps, Home or End all the way",
         {
             "left": lambda do: do.playback.step(-1),
             "right": lambda do: do.playback.step(1),
-            "pageup": lambda do: do.move_far(-1),
-            "pagedown": lambda do: do.move_far(1),
+            "pageup": lambda do: do.move_by_page(-1),
+            "pagedown": lambda do: do.move_by_page(1),
             "home": lambda do: do.playback.go_to(0),
             "end": lambda do: do.playback.to_end(),
         },
@@ -216,26 +217,26 @@ KEYS = (
     ),
     Binding(
         "m",
-        "chart IOPS, or bytes a second",
+        "switch the chart between IOPS and bytes per second",
         {"m": lambda do: do.toggle_measure()},
     ),
     Binding(
         "+ -",
-        "a longer or shorter interval; a replay's speed; the demo's threads",
-        {"+": lambda do: do.more(1), "-": lambda do: do.more(-1)},
+        "change the interval, a replay's speed or the demo's thread count",
+        {"+": lambda do: do.adjust(1), "-": lambda do: do.adjust(-1)},
         hints=[
             Hint(lambda source, view: "interval" if source.can_change_interval else None, {Mode.LIVE: 75}, label="+-"),
-            Hint(_if_changeable("threads"), {Mode.LIVE: 10}, label="+-"),
+            Hint(_if_demo_is_adjustable("threads"), {Mode.LIVE: 10}, label="+-"),
             Hint("speed", {Mode.REPLAY: 40}, label="+-"),
         ],
     ),
     Binding(
         "Bksp d",
-        "in the demo: go back a step; use the next device",
+        "in the demo: Bksp goes back a step, d switches to the next device",
         {"backspace": lambda do: do.previous_step(), "d": lambda do: do.next_device()},
         hints=[
-            Hint(_if_steps("back"), {Mode.LIVE: 6}, label="Bksp"),
-            Hint(_if_changeable("device"), {Mode.LIVE: 20}, label="d"),
+            Hint(_if_demo_has_steps("back"), {Mode.LIVE: 6}, label="Bksp"),
+            Hint(_if_demo_is_adjustable("device"), {Mode.LIVE: 20}, label="d"),
         ],
     ),
     Binding(
@@ -246,12 +247,12 @@ KEYS = (
     ),
     Binding(
         "q",
-        "quit; Ctrl-C does too",
+        "quit (Ctrl-C also quits)",
         {"q": lambda do: do.quit()},
-        hints=[essential_hint("quit", place=20)],
+        hints=[essential_hint("quit", position=20)],
         modes=[*BROWSING, Mode.ASKING],
     ),
-    # While a load waits for consent.
+    # While a proposed load needs confirmation.
     Binding(
         "Enter",
         help=None,
@@ -303,18 +304,20 @@ def _actions_in(mode: Mode) -> dict[str, Action]:
 
 
 def _hints_in(mode: Mode) -> list[tuple[str, Hint]]:
-    hints = [(hint.label or binding.label, hint) for binding in KEYS for hint in binding.hints if mode in hint.places]
-    return sorted(hints, key=lambda labelled: labelled[1].places[mode])
+    hints = [
+        (hint.label or binding.label, hint) for binding in KEYS for hint in binding.hints if mode in hint.positions
+    ]
+    return sorted(hints, key=lambda labelled: labelled[1].positions[mode])
 
 
 _ACTIONS = {mode: _actions_in(mode) for mode in Mode}
-HINTS = {mode: _hints_in(mode) for mode in Mode}  # with their labels, in the footer's order
+HINTS = {mode: _hints_in(mode) for mode in Mode}  # (label, hint) pairs, in footer order
 BOUND = sorted({"ctrl+c", *ALIASES, *(key for binding in KEYS for key in binding.actions)})
 HELP = [(binding.label, binding.help) for binding in KEYS if binding.help]
 
 
 def dispatch(key: str, mode: Mode, actions: Actions) -> None:
-    if key == "ctrl+c":  # in place of the terminal's own, so no mode may take it
+    if key == "ctrl+c":  # the terminal does not turn Ctrl-C into SIGINT here, so it must quit in every mode
         actions.quit()
     elif action := _ACTIONS[mode].get(ALIASES.get(key, key)):
         action(actions)

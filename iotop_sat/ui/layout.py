@@ -1,4 +1,4 @@
-"""The whole screen, as lines."""
+"""Assembles the lines of the whole screen."""
 
 from __future__ import annotations
 
@@ -16,26 +16,26 @@ from iotop_sat.ui.pages.overview import overview
 from iotop_sat.ui.screen_parts import OverviewTarget, ScreenPart, ScreenParts, Target, stacked, target_among
 from iotop_sat.ui.view import View
 
-_NOTHING = ScreenPart([])
+_EMPTY = ScreenPart([])
 
 
 def screen_parts(source: Source, view: View, snapshot: Snapshot | None, *, width: int, height: int) -> ScreenParts:
-    """Exactly `height` lines in all."""
+    """Return the status line, the body and the footer, which together have exactly `height` lines."""
     if snapshot is None:
         waiting = ScreenPart([[(f" iosat  {source.label}  waiting for the first interval…", FAINT)]])
-        return ScreenParts(_filling(waiting, min(1, height)), _filling(_NOTHING, max(0, height - 1)), _NOTHING)
+        return ScreenParts(_fit_height(waiting, min(1, height)), _fit_height(_EMPTY, max(0, height - 1)), _EMPTY)
     slide = source.controls.slide() if source.controls else None
     if slide and slide.is_question:
         snapshot = hiding.without_verdict(snapshot)
     context = DrawContext(source, view, snapshot, assess(snapshot, view.scope), keys.HELP, slide, width, height)
     status, keys_line = ScreenPart([header.status_line(context)]), footer(context)
     if height < 2:
-        return ScreenParts(_filling(status, height), _NOTHING, _NOTHING)
+        return ScreenParts(_fit_height(status, height), _EMPTY, _EMPTY)
     return ScreenParts(status, _body(context._replace(height=height - 2)), keys_line)
 
 
 def _body(context: DrawContext) -> ScreenPart:
-    """The verdict, a page and the messages. A plan comes before all else."""
+    """Return the verdict, the current page and the messages. If rows are short, a proposed load's plan has priority."""
     view, height = context.view, context.height
     top, bottom = header.header_lines(context), messages.message_lines(context)
     top = top[: max(0, height - len(bottom)) if view.proposal else height]
@@ -43,7 +43,7 @@ def _body(context: DrawContext) -> ScreenPart:
     context = context._replace(height=height - len(top) - len(bottom))
     page = page_of(view)
     middle = _titled_and_scrolled(page, context) if page else overview(context)
-    return stacked(ScreenPart(top), _filling(middle, context.height), ScreenPart(bottom))
+    return stacked(ScreenPart(top), _fit_height(middle, context.height), ScreenPart(bottom))
 
 
 def _tabs(page: Page, width: int, position: str) -> tuple[Line, list[tuple[int, Target]]]:
@@ -55,8 +55,8 @@ def _tabs(page: Page, width: int, position: str) -> tuple[Line, list[tuple[int, 
 
 
 def _titled_and_scrolled(page: Page, context: DrawContext) -> ScreenPart:
-    view, rows = context.view, max(1, context.height - 1)  # less the title
-    lines = [[(f" {hiding.NOTICE}", FAINT)]] if page.tells_verdict and context.hides_verdict else page.lines(context)
+    view, rows = context.view, max(1, context.height - 1)  # minus the title row
+    lines = [[(f" {hiding.NOTICE}", FAINT)]] if page.shows_verdict and context.hides_verdict else page.lines(context)
     view.page_rows = rows
     view.scroll = max(0, min(view.scroll, len(lines) - rows))
     position = f"PgDn: lines {view.scroll + 1}-{view.scroll + rows} of {len(lines)}" if len(lines) > rows else ""
@@ -66,5 +66,5 @@ def _titled_and_scrolled(page: Page, context: DrawContext) -> ScreenPart:
     )
 
 
-def _filling(part: ScreenPart, height: int) -> ScreenPart:
+def _fit_height(part: ScreenPart, height: int) -> ScreenPart:
     return part._replace(lines=(part.lines + [[]] * height)[:height])

@@ -1,4 +1,4 @@
-"""The lines between the body of the screen and the footer."""
+"""The lines just above the footer: baseline progress, notices, confirmations and prompts."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from iotop_sat.ui.view import Field, Proposal
 
 _LOAD_TITLES = {"probe": "fsync probe", "sweep": "sweep", "baseline": "baseline"}
 _PROMPTS = {"filter": "filter", "time": "go to (HH:MM or HH:MM:SS)", "directory": "directory"}
-PROMPT_WIDTH = 32  # the longest prompt and the cursor; what was typed scrolls in the rest
+PROMPT_WIDTH = 32  # columns for the longest prompt and the cursor; typed text scrolls in the remaining width
 PROGRESS_BAR_WIDTH = 20
 
 
 def message_lines(context: DrawContext) -> list[Line]:
-    """Whatever is asking for the user's attention."""
+    """Return the lines for every message that is currently active."""
     view, capture, width = context.view, context.snapshot.capture, context.width
     lines = []
     if capture and not capture.done:
@@ -50,5 +50,5 @@ def _progress_line(capture: CaptureStatus) -> Line:
 
 
 def _prompt_line(field: Field, typed: str, width: int) -> Line:
-    room = max(1, width - PROMPT_WIDTH)
-    return [(f" {_PROMPTS[field]}: ", KEY), (typed[-room:], PLAIN), ("█", FAINT)]
+    free_width = max(1, width - PROMPT_WIDTH)
+    return [(f" {_PROMPTS[field]}: ", KEY), (typed[-free_width:], PLAIN), ("█", FAINT)]

@@ -1,4 +1,4 @@
-"""News from the source, put before the user for a while."""
+"""Shows short-lived notices from the source, such as the result of a baseline capture."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ NOTICE_S = 12.0  # long enough to read two lines; any key clears it sooner
 
 
 class Notices:
-    """Owns the age of the view's notice, and which capture it last reported. The controller updates it each frame."""
+    """Sets and expires the view's notice, and reports each finished capture once. It is updated before every frame."""
 
     def __init__(self, source: Source, view: View) -> None:
         self._source, self._view = source, view
@@ -28,7 +28,7 @@ class Notices:
         while source.notices:
             self._view.notice = source.notices.popleft()
         latest = source.history.latest
-        # Where nothing can be loaded the source is a log, and its captures are old news.
+        # A source that cannot run loads is a replay. Its captures happened in the past, so they are not announced.
         capture = latest.capture if latest and source.loads else None
         if capture and capture.done and capture is not self._reported_capture:
             self._reported_capture = capture
@@ -45,7 +45,7 @@ class Notices:
         view, outcome = self._view, _outcome(capture)
         would_interrupt = view.typing or view.proposal
         if capture.too_thin and self._source.can_load_for_baseline and not would_interrupt:
-            preface = f"{outcome} iosat can make the requests itself:"
+            preface = f"{outcome} iosat can generate the I/O itself:"
             proposals.propose(self._source, view, Proposal("baseline", capture.device, preface=preface))
         else:
             view.notice = outcome

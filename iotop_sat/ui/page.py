@@ -1,4 +1,4 @@
-"""What a page is, and what it is drawn from."""
+"""The definition of a page, and the context that pages are drawn from."""
 
 from __future__ import annotations
 
@@ -20,23 +20,23 @@ from iotop_sat.ui.view import View
 
 
 class DrawContext(NamedTuple):
-    """Everything that one frame is drawn from. `layout` makes it once, and hands it to each part of the screen."""
+    """All the inputs for drawing one frame. `layout` creates it and passes it to each part of the screen."""
 
     source: Source
     view: View
     snapshot: Snapshot  # the moment shown, which need not be the latest
     assessment: Assessment
-    key_help: Sequence[tuple[str, str]]  # handed in, because the table of keys imports the pages
-    slide: Slide | None  # in the demo
+    key_help: Sequence[tuple[str, str]]  # passed in to avoid an import cycle: `keys` imports the pages
+    slide: Slide | None  # None outside the demo
     width: int
-    height: int  # of the part that is being drawn
+    height: int  # rows available to the part that is being drawn
 
     @property
     def hides_verdict(self) -> bool:
         return self.slide is not None and self.slide.is_question
 
     def timeline(self, until_tick: float = math.inf) -> list[Entry]:
-        """The entries that are in scope."""
+        """Return the timeline entries for the watched devices, or no entries while the verdict is hidden."""
         entries = [] if self.hides_verdict else self.source.history.entries(until_tick)
         return self.view.scope.entries_of(entries, self.snapshot)
 
@@ -46,23 +46,24 @@ class DrawContext(NamedTuple):
 
 
 class Arrows(enum.Enum):
-    """What up and down do."""
+    """What the up and down arrow keys do on a page."""
 
     SCROLL = enum.auto()
     SELECT_DEVICE = enum.auto()
 
 
 class Page(NamedTuple):
-    """A page that opens in place of the overview. Its key, help line and hint join the table in `keys`."""
+    """A page that opens in place of the overview. Its key, help line and hint are added to the table in `keys`."""
 
     key: str
     title: str
     help: str
-    lines: Callable[[DrawContext], list[Line]]  # all of them: `layout` adds the title, and scrolls
+    lines: Callable[[DrawContext], list[Line]]  # returns every line; `layout` adds the title and does the scrolling
     hint: Hint | None = None
     arrows: Arrows = Arrows.SCROLL
     needs_process_scans: bool = False
-    is_tab: bool = True  # Tab comes to it
-    tells_verdict: bool = False  # so a question of the demo hides it
-    # Text for the clipboard, made each time that the key is pressed and kept in `View.copied`.
+    is_tab: bool = True  # included when the Tab key cycles through the pages
+    shows_verdict: bool = False  # if True, the page's content is hidden while the demo asks a question
+    # Returns text for the clipboard. It is called each time the page's key is pressed, and the result is stored in
+    # `View.copied`.
     to_copy: Callable[[Source, View, Snapshot], str] | None = None

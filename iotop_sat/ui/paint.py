@@ -1,4 +1,4 @@
-"""From lines of spans to what a terminal is sent."""
+"""Converts lines of styled spans into Textual strips and terminal escape codes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from textual.strip import Strip
 from iotop_sat.render import text
 from iotop_sat.render.text import Line, Span
 
-# The terminal's own sixteen colours, on its own background, read well on light and dark alike.
+# Only the terminal's 16 standard colours and default background are used, so both light and dark themes are readable.
 _STYLES = {
     text.PLAIN: "none",
     text.FAINT: "dim",
@@ -30,18 +30,18 @@ _STYLES = {
 }
 _BADGE = Style(bold=True, reverse=True, dim=False)
 _MOVE_TO = "\x1b[{};{}H"  # row and column, counted from 1
-_PLAIN_AGAIN = "\x1b[0m"
+_RESET_STYLE = "\x1b[0m"
 
 
 def role_styles(colour: bool) -> dict[str, Style]:
-    own = {role: Style.parse(style) for role, style in _STYLES.items()}
-    styles = own | {text.badge(role): style + _BADGE for role, style in own.items()}
-    styles |= {text.inverse(role): style + Style(reverse=True) for role, style in own.items()}
+    base = {role: Style.parse(style) for role, style in _STYLES.items()}
+    styles = base | {text.badge(role): style + _BADGE for role, style in base.items()}
+    styles |= {text.inverse(role): style + Style(reverse=True) for role, style in base.items()}
     return styles if colour else {role: style.without_color for role, style in styles.items()}
 
 
-def _cells_alike(old: Iterable[Span], new: Iterable[Span], step: int) -> int:
-    """From the start of both, or with a `step` of -1 from their ends."""
+def _matching_cells(old: Iterable[Span], new: Iterable[Span], step: int) -> int:
+    """Count the leading cells that are equal in both rows. For trailing cells, pass reversed spans and `step` -1."""
     cells = 0
     for (old_words, old_role), (new_words, new_role) in zip(old, new):
         if old_role != new_role:
@@ -53,7 +53,7 @@ def _cells_alike(old: Iterable[Span], new: Iterable[Span], step: int) -> int:
     return cells
 
 
-def _between(spans: Line, start: int, end: int) -> Line:
+def _slice_cells(spans: Line, start: int, end: int) -> Line:
     kept = []
     for words, role in spans:
         if end <= 0:
@@ -65,14 +65,14 @@ def _between(spans: Line, start: int, end: int) -> Line:
 
 
 class PaintedRow:
-    """A line that is safe to show, and exactly as wide as the screen."""
+    """A line with unsafe characters replaced, clipped or padded to exactly the screen's width."""
 
     __slots__ = ("is_simple", "line", "spans")
 
     def __init__(self, line: Line, width: int, ascii_only: bool) -> None:
         self.line = line
         whole = "".join([words for words, _ in line])
-        self.is_simple = len(whole) <= width and text.is_simple(whole)  # so a character is a cell
+        self.is_simple = len(whole) <= width and text.is_simple(whole)  # if True, each character is one cell wide
         spans = [span for span in line if span[0]] if self.is_simple else text.fitted(line, width)
         if spare := width - (len(whole) if self.is_simple else text.line_width(spans)):
             spans.append((" " * spare, text.PLAIN))
@@ -80,7 +80,7 @@ class PaintedRow:
 
 
 class Painter:
-    """Owns the styles. It gives a row as Textual wants it, or the escape codes that turn one row into another."""
+    """Applies styles to rows, producing either a Textual strip or the escape codes that turn one row into another."""
 
     def __init__(self, *, ascii_only: bool, colour: bool) -> None:
         self.ascii_only, self._styles = ascii_only, role_styles(colour)
@@ -93,13 +93,16 @@ class Painter:
         return Strip([Segment(words, self._styles[role]) for words, role in row.spans], width)
 
     def changes(self, old: PaintedRow, new: PaintedRow, y: int, width: int) -> str:
-        """Less the cells at either end that stay as they are. A chart that scrolls changes few."""
+        """Return the escape codes that turn `old` into `new`, skipping unchanged cells at both ends of the row.
+
+        This saves output, because a scrolling chart usually changes only a few cells.
+        """
         spans, start = new.spans, 0
         if old.is_simple and new.is_simple:
-            start = _cells_alike(old.spans, spans, 1)
+            start = _matching_cells(old.spans, spans, 1)
             if start == width:
                 return ""
-            spans = _between(spans, start, width - _cells_alike(reversed(old.spans), reversed(spans), -1))
+            spans = _slice_cells(spans, start, width - _matching_cells(reversed(old.spans), reversed(spans), -1))
         codes = self._codes
-        output = [codes[role] + words + _PLAIN_AGAIN if role else words for words, role in spans]
+        output = [codes[role] + words + _RESET_STYLE if role else words for words, role in spans]
         return _MOVE_TO.format(y + 1, start + 1) + "".join(output)

@@ -1,4 +1,7 @@
-"""Moving through history. It is the same for a live source and a replay, but for what resuming means."""
+"""Navigation through history, for both live sources and replays.
+
+The only difference is resuming: a live source jumps to the latest interval, and a replay plays on from the cursor.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +16,12 @@ from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import SPEEDS, View
 
 MAX_FRAMES_PER_S = 10  # a faster replay skips snapshots, instead of drawing more than anyone can read
-CLOCK_SLACK_S = 0.5  # samples come a little early or late, and the one that shows the typed second must be found
+CLOCK_TOLERANCE_S = 0.5  # allows for sampling jitter when looking for the sample at a typed time
 _TIME_OF_DAY = re.compile(r"\s*([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s*")
 
 
 class Playback:
-    """Owns the view's cursor and speed, and so which moment is shown. Keys move it, and so does the app's timer."""
+    """Moves the view's cursor, which selects the moment shown, in response to keys and the app's playback timer."""
 
     def __init__(self, source: Source, view: View) -> None:
         self._source, self._view = source, view
@@ -26,7 +29,7 @@ class Playback:
             view.cursor, view.playing = 0, True
 
     def snapshot(self) -> Snapshot | None:
-        """The one to show."""
+        """Return the snapshot at the cursor, or the latest one with up-to-date probe or sweep results."""
         view, history, loads = self._view, self._source.history, self._source.loads
         if view.cursor is not None:
             return view.held if view.held and view.held.tick == view.cursor else history.at(view.cursor)
@@ -42,7 +45,7 @@ class Playback:
         return 1 / min(self._view.speed, MAX_FRAMES_PER_S)
 
     def advance(self) -> None:
-        """Play one frame."""
+        """Move a playing replay forward by one frame of the screen."""
         view = self._view
         wanted = (view.cursor or 0) + round(view.speed * self.period_s)
         if view.playing and self._last_tick() >= (view.cursor or 0):
@@ -113,11 +116,14 @@ class Playback:
             view.notice = f"There has been no problem{so_far}."
 
     def to_time(self, typed: str) -> None:
-        """The nearest moment with that time of day, preferring one that the history has."""
+        """Jump to a typed time of day, such as 03:15.
+
+        The day is that of the moment shown, or the day after or before if that falls closer to the history's range.
+        """
         shown, latest = self.snapshot(), self._source.history.latest
         moment = times.moment_of(shown.wall_s, shown.origin.utc_offset_s) if shown else None
         if shown is None or latest is None or moment is None:
-            self._view.notice = "This log has no times."
+            self._view.notice = "This log has no timestamps."
             return
         parts = _TIME_OF_DAY.fullmatch(typed)
         if parts is None:
@@ -130,7 +136,7 @@ class Playback:
             return max(0, -clock_s, clock_s - latest.clock_s)
 
         wanted_s = min((today_s, today_s + DAY_S, today_s - DAY_S), key=outside_history_s)
-        self.go_to(self._first_tick_from(wanted_s - CLOCK_SLACK_S, latest))
+        self.go_to(self._first_tick_from(wanted_s - CLOCK_TOLERANCE_S, latest))
 
     def _first_tick_from(self, clock_s: float, latest: Snapshot) -> int:
         history = self._source.history
@@ -144,7 +150,7 @@ class Playback:
         return low
 
     def _reachable_entries(self) -> list[Entry]:
-        """The timeline can go back further than the snapshots do."""
+        """Return the timeline entries that still have a snapshot. Entries can be older than the oldest snapshot."""
         history = self._source.history
         kept = [entry for entry in history.entries() if entry.tick >= history.first_tick]
         return self._view.scope.entries_of(kept, history.latest) if history.latest else []

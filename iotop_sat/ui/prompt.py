@@ -1,4 +1,4 @@
-"""Typing a filter, a time or a directory."""
+"""The text prompt for entering a filter, a time or a directory."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from iotop_sat.ui.view import Field, View
 
 
 class Prompt:
-    """Owns the view's `typing` and `typed`, and passes the answer on. It gets every key while the user is typing."""
+    """Edits the view's `typing` and `typed` fields while a prompt is open, and applies the answer on Enter."""
 
     def __init__(self, source: Source, view: View, playback: Playback) -> None:
         self._source, self._view, self._playback = source, view, playback
@@ -26,7 +26,7 @@ class Prompt:
             self._change_to(self._view.typed + key)
 
     def paste(self, pasted: str) -> None:
-        """Only its first line, and never the Enter at the end of that."""
+        """Append only the first line of the pasted text, so that a pasted newline never submits the prompt."""
         line = next(iter(pasted.strip().splitlines()), "")
         self._change_to(self._view.typed + "".join(filter(str.isprintable, line)))
 
@@ -44,5 +44,5 @@ class Prompt:
 
     def _change_to(self, typed: str) -> None:
         self._view.typed = typed
-        if self._view.typing == "filter":  # it acts as it is typed
+        if self._view.typing == "filter":  # the filter is applied on every keystroke
             self._view.filter = typed

@@ -1,4 +1,4 @@
-"""Asking before loading a disk."""
+"""Asks the user for confirmation before putting load on a disk."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ from iotop_sat.bench.probe.text import MODE_TITLES
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.view import Proposal, View
 
-PROMPT_ANSWER_S = 0.3  # a healthy disk answers in this time, and the question then appears whole
-_MODE_CHOICES = [*((mode,) for mode in MODE_TITLES), tuple(MODE_TITLES)]  # each alone, then all
+# How long the screen blocks while the plan is prepared. This is enough for a healthy disk, so the confirmation usually
+# appears complete, with no placeholder first.
+OFFER_WAIT_S = 0.3
+_MODE_CHOICES = [*((mode,) for mode in MODE_TITLES), tuple(MODE_TITLES)]  # each mode alone, then all modes
 
 
 def propose(source: Source, view: View, proposal: Proposal) -> None:
     loads = source.loads
     if loads is None:
-        view.notice = "This is not a live disk, so it cannot be loaded."
+        view.notice = "This is not a live disk, so iosat cannot run a test on it."
         return
     if loads.running:
         view.notice = f"A {loads.running} is running; Esc stops it."
@@ -30,7 +32,7 @@ def propose(source: Source, view: View, proposal: Proposal) -> None:
 
     view.proposal, view.page_key = proposal, None
     try:
-        start_thread(fetch_offer, "offer").join(PROMPT_ANSWER_S)
+        start_thread(fetch_offer, "offer").join(OFFER_WAIT_S)
     except OutOfResourcesError as error:
         proposal.error = str(error)
 
@@ -50,7 +52,7 @@ def decline(view: View) -> None:
 
 
 def changeable_modes(source: Source, view: View) -> tuple[str, ...] | None:
-    """The proposed probe's modes, if there is one and they can be chosen."""
+    """Return the proposed probe's modes, or None if no probe is proposed or the source has no choice of mode."""
     proposal = view.proposal
     return proposal.modes if proposal and proposal.kind == "probe" and source.can_choose_probe_mode else None
 
@@ -64,5 +66,6 @@ def next_mode(source: Source, view: View) -> None:
 
 def change_directory(source: Source, view: View, typed: str) -> None:
     if view.proposal and typed:
-        directory = typed if typed.startswith(("/", "~")) else f"./{typed}"  # and so not a device's name
+        # The "./" keeps a relative path from being read as a device name.
+        directory = typed if typed.startswith(("/", "~")) else f"./{typed}"
         propose(source, view, Proposal(view.proposal.kind, directory, view.proposal.modes))

@@ -1,4 +1,4 @@
-"""A frame of the screen, in the parts that its widgets show, and what a click on each would mean."""
+"""The parts of one frame of the screen, and the click targets in each part."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class DeviceTarget(NamedTuple):
 
 
 class ColumnTarget(NamedTuple):
-    """Of a column of the table."""
+    """The title of a column in the device table."""
 
     text: str
 
@@ -24,7 +24,7 @@ class TimeTarget(NamedTuple):
 
 
 class OverviewTarget(NamedTuple):
-    """Its tab."""
+    """The tab that leads back to the overview."""
 
     title: str = "devices"
 
@@ -38,7 +38,10 @@ class ScreenPart(NamedTuple):
 
 
 class ScreenParts(NamedTuple):
-    """From the top down. Their lines may be too wide, and their text is not yet safe: see `text.fitted`."""
+    """The parts of the screen from top to bottom.
+
+    Their lines may still be too wide or contain control characters: see `text.fitted`.
+    """
 
     status: ScreenPart
     body: ScreenPart
@@ -57,7 +60,7 @@ def stacked(*parts: ScreenPart) -> ScreenPart:
 
 
 def target_among(spots: list[tuple[int, Target]], x: int) -> Target | None:
-    """Each spot is given by its width, from the left."""
+    """Return the target at column `x`, given (width, target) pairs in order from left to right."""
     for width, target in spots:
         if x < width:
             return target

@@ -1,4 +1,4 @@
-"""The overview's screen, and that of a page."""
+"""The two Textual screens: one for the overview, and one for whichever page is open."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from iotop_sat.ui.widgets import Body, KeyBar, StatusLine
 
 
 class PartsScreen(Screen[None], inherit_bindings=False):
-    """Owns a widget for each of a frame's parts. The app shows each frame on the screen that is on top."""
+    """A screen with one widget for each part of a frame: the status line, the body and the footer."""
 
     DEFAULT_CSS = "PartsScreen { overflow: hidden hidden; }"
 
@@ -32,9 +32,9 @@ class PartsScreen(Screen[None], inherit_bindings=False):
         if output:
             write_to_terminal(self.app, output)
 
-    def forget_terminal(self) -> None:
+    def invalidate(self) -> None:
         for widget in self.widgets:
-            widget.forget_terminal()
+            widget.invalidate()
 
 
 class OverviewScreen(PartsScreen):
@@ -42,4 +42,4 @@ class OverviewScreen(PartsScreen):
 
 
 class PageScreen(PartsScreen):
-    """It is pushed for whichever page is open."""
+    """The screen that is pushed on top of the overview while any page is open."""

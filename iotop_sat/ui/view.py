@@ -1,4 +1,4 @@
-"""What the user has chosen to look at."""
+"""The state of the user interface: selection, sort order, open page, position in history and so on."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from iotop_sat.render.table import Sort
 from iotop_sat.sources.source import LoadKind, Offer
 
 Field = Literal["filter", "time", "directory"]
-ZOOMS = (1, 5, 15, 60)  # intervals to a chart's column
-SPEEDS = (1, 2, 5, 10, 30, 100, 600)  # intervals played in a second
+ZOOMS = (1, 5, 15, 60)  # intervals per chart column
+SPEEDS = (1, 2, 5, 10, 30, 100, 600)  # intervals replayed per second
 
 
 @dataclasses.dataclass
 class Proposal:
-    """A load that waits for the user's consent."""
+    """A probe, sweep or baseline load that needs the user's confirmation before it starts."""
 
     kind: LoadKind
     target: str
@@ -26,28 +26,28 @@ class Proposal:
     preface: str = ""
     offer: Offer | None = None
     error: str | None = None
-    is_ready: bool = False  # Enter would start it
+    is_ready: bool = False  # pressing Enter would start the load
 
 
 @dataclasses.dataclass
 class View:
-    """Owns every choice that the user has made. Keys change it, and each frame is drawn from it and a snapshot."""
+    """The user's current choices. Keys change them, and each frame is drawn from this view and a snapshot."""
 
     scope: Scope
     selected: str | None = None
     pinned: bool = False  # the user chose the selection, so it never moves by itself
     filter: str = ""
     sort: Sort = dataclasses.field(default_factory=Sort)
-    titles: tuple[str, ...] = ()  # of the table's columns, as last drawn
-    measure: Measure | None = None  # of throughput in the charts; None goes by the size of the requests
+    titles: tuple[str, ...] = ()  # the table's column titles, as last drawn
+    measure: Measure | None = None  # the charts' throughput unit; None chooses by request size
     measure_shown: Measure = "iops"
-    page_key: str | None = None  # of the page that is open in place of the overview
+    page_key: str | None = None  # the key of the open page; None for the overview
     scroll: int = 0
-    page_rows: int = 1  # as last drawn
+    page_rows: int = 1  # visible rows of the open page, as last drawn
     copied: str = ""  # what was last sent to the clipboard
-    pane: Literal["probe", "sweep"] | None = None  # a load's full results, until dismissed
+    pane: Literal["probe", "sweep"] | None = None  # the load whose full results are shown, until dismissed
     cursor: int | None = None  # the tick shown; None follows the latest
-    held: Snapshot | None = None  # the whole snapshot at a pause, of which the history keeps only a part
+    held: Snapshot | None = None  # the full snapshot at the moment of pausing; the history keeps only part of it
     playing: bool = False
     speed: int = SPEEDS[0]
     zoom: int = ZOOMS[0]

@@ -1,4 +1,4 @@
-"""The widgets, one for each part of a frame. All use the Line API."""
+"""The widgets that show the parts of a frame. All of them use Textual's Line API."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from iotop_sat.ui.screen_parts import ScreenPart, Target
 
 
 class Lines(Widget):
-    """Owns the rows of one part. Textual lays it out, paints it whole, and brings it the mouse.
+    """Shows the rows of one screen part. Textual does the layout, the first full paint and the mouse events.
 
-    From then on, `show` gives the few escape codes that bring the terminal up to date. `refresh` would paint the same,
-    through two message queues, a timer and the compositor, at several times the cost: see docs/performance.md.
+    After the first paint, `show` returns only the escape codes needed to update the terminal. Textual's `refresh` would
+    give the same result, but it goes through two message queues, a timer and the compositor, and costs several times as
+    much: see docs/performance.md.
     """
 
     DEFAULT_CSS = "Lines { width: 100%; height: 0; }"
@@ -36,39 +37,39 @@ class Lines(Widget):
         super().__init__()
         self._painter, self._part = painter, ScreenPart([])
         self._rows: list[PaintedRow] = []
-        self._place = Region()
+        self._target_region = Region()
         self._is_on_terminal = False
 
     @property
     def text_rows(self) -> list[str]:
         return ["".join(words for words, _ in row.spans) for row in self._rows]
 
-    def show(self, part: ScreenPart, place: Region) -> str:
-        """Gives what to write to the terminal, which is nothing if Textual is going to paint."""
-        self._part, width, painter = part, place.width, self._painter
-        if place != self._place or not self._is_on_terminal:
+    def show(self, part: ScreenPart, region: Region) -> str:
+        """Update the rows and return the escape codes to write, or "" if Textual will repaint the whole widget."""
+        self._part, width, painter = part, region.width, self._painter
+        if region != self._target_region or not self._is_on_terminal:
             self._rows = [PaintedRow(line, width, painter.ascii_only) for line in part.lines]
-            self._place, self._is_on_terminal, self.styles.height = place, not part.lines, place.height
+            self._target_region, self._is_on_terminal, self.styles.height = region, not part.lines, region.height
             self.refresh()
             return ""
         output = ""
         for y, (old, line) in enumerate(zip(self._rows, part.lines)):
             if line != old.line:
                 self._rows[y] = PaintedRow(line, width, painter.ascii_only)
-                output += painter.changes(old, self._rows[y], place.y + y, width)
+                output += painter.changes(old, self._rows[y], region.y + y, width)
         return output
 
-    def forget_terminal(self) -> None:
-        """Another screen has painted over it."""
+    def invalidate(self) -> None:
+        """Force a full repaint at the next `show`, because another screen has painted over this widget."""
         self._is_on_terminal = False
 
     def render_line(self, y: int) -> Strip:
-        width = self._place.width
+        width = self._target_region.width
         return self._painter.strip(self._rows[y], width) if y < len(self._rows) else Strip.blank(width)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """There is no border, padding or tint to add, so Textual's styling pass is skipped."""
-        if crop.size == self._place.size and self.region == self._place:
+        """Return the rows in `crop`, skipping Textual's styling pass because there is no border, padding or tint."""
+        if crop.size == self._target_region.size and self.region == self._target_region:
             self._is_on_terminal = True
         return [self.render_line(y).crop_extend(crop.x, crop.right, None) for y in crop.line_range]
 
@@ -89,7 +90,7 @@ class StatusLine(Lines):
 
 
 class Body(Lines):
-    """The verdict and a page. They are one widget because their shares keep changing, and a layout is dear."""
+    """The verdict and the current page, in one widget because their heights change often and layout is expensive."""
 
 
 class KeyBar(Lines):

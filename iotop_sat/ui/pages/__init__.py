@@ -1,4 +1,4 @@
-"""The pages, one to a file. The overview has no key or title: it is what shows while none of these is open."""
+"""The pages, one per module. The overview has no key of its own: it is shown whenever no other page is open."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The evidence for the selected device's state."""
+"""The explain page, which shows the evidence for the selected device's state."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from iotop_sat.ui.page import Arrows, DrawContext, Page
 
 
 def _lines(context: DrawContext) -> list[Line]:
-    selected = devices.settle_selection(context.view, devices.listed(context.view, context.snapshot))
+    selected = devices.resolve_selection(context.view, devices.listed(context.view, context.snapshot))
     lines = explain_page(selected, context.assessment.problems, context.snapshot, context.width)
     return lines or [[(" no device is selected", FAINT)]]
 
@@ -18,9 +18,9 @@ def _lines(context: DrawContext) -> list[Line]:
 PAGE = Page(
     key="e",
     title="explain",
-    help="explain the selected verdict",
+    help="explain the selected device's state",
     lines=_lines,
     hint=Hint(lambda source, view: "explain" if source.controls else None, {Mode.LIVE: 36, Mode.PAUSED: 50}),
-    tells_verdict=True,
+    shows_verdict=True,
     arrows=Arrows.SELECT_DEVICE,
 )

@@ -1,4 +1,4 @@
-"""What the keys, columns, states and marks mean."""
+"""The help page, which explains the keys, columns, states and symbols."""
 
 from __future__ import annotations
 
@@ -20,16 +20,16 @@ class _Term(NamedTuple):
 
 
 _MOUSE = [
-    _Term("click", "a device, a column's title, a time under the charts, a tab or a key in the last line"),
+    _Term("click", "a device, a column title, the time axis, a tab or a key hint"),
     _Term("wheel", "select a device, or scroll a page"),
     _Term("Shift", "hold it to select text, or start iosat with --no-mouse"),
 ]
 _MARKS = [
-    _Term("-", "unknown, such as the await of a second with no reads; a dot in a chart"),
+    _Term("-", "no value, such as r_await with no reads (a dot in the charts)"),
     _Term("~", "an estimate"),
-    _Term("?", "after a baseline: it is only the average since boot"),
-    _Term("┄ ▲ ░", "in the charts: the baseline; an event; a stall, which has no await"),
-    _Term("io load", "requests waiting on all disks, each counted once"),
+    _Term("?", "after a baseline: the baseline is only the average since boot"),
+    _Term("┄ ▲ ░", "in charts: ┄ baseline, ▲ event, ░ stall (latency is unknown)"),
+    _Term("io load", "total queue depth of all disks, counting each request once"),
     _Term("pressure", "share of the time in which some task waited for I/O"),
 ]
 
@@ -62,4 +62,6 @@ def _lines(context: DrawContext) -> list[Line]:
     return lines
 
 
-PAGE = Page(key="?", title="help", help="this help", lines=_lines, hint=essential_hint("help", place=10), is_tab=False)
+PAGE = Page(
+    key="?", title="help", help="this help", lines=_lines, hint=essential_hint("help", position=10), is_tab=False
+)

@@ -1,4 +1,4 @@
-"""The main page: the table of devices, the selected one's charts, and the panes."""
+"""The main page: the device table, the selected device's charts, and the panes below them."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from iotop_sat.ui import chart_pane, devices
 from iotop_sat.ui.devices import DeviceList
 from iotop_sat.ui.page import DrawContext
 from iotop_sat.ui.pages import overview_panes
-from iotop_sat.ui.row_shares import Shares, Wants, share_rows
+from iotop_sat.ui.row_shares import RowAllocation, RowRequests, allocate_rows
 from iotop_sat.ui.screen_parts import ColumnTarget, DeviceTarget, ScreenPart, Target, stacked
 
 
 def overview(context: DrawContext) -> ScreenPart:
     view, slide = context.view, context.slide
     listed = devices.listed(view, context.snapshot)
-    selected = devices.settle_selection(view, listed)
+    selected = devices.resolve_selection(view, listed)
     if selected is None:
         why = f"no device matches '{view.filter}'; Esc clears the filter" if view.filter else "no device is listed"
         return ScreenPart([[(f" {why}", FAINT)]])
@@ -31,7 +31,7 @@ def overview(context: DrawContext) -> ScreenPart:
         overview_panes.events(timeline, context),
     )
     results = overview_panes.results(context)
-    wants = Wants(
+    wants = RowRequests(
         devices=len(listed.rows),
         has_unlisted=bool(listed.folded or context.snapshot.left_out),
         load=len(load),
@@ -42,23 +42,23 @@ def overview(context: DrawContext) -> ScreenPart:
         load_is_open=view.pane is not None,
         devices_come_first=view.scope.show_all,
     )
-    shares = share_rows(wants, context.height)
-    notes = list(itertools.islice(detail.notes(selected, context.snapshot, context.width), shares.notes))
-    picture = stage.queue_picture(slide.queue, context.width, shares.picture) if slide and slide.queue else []
-    lines = [*picture[: shares.picture], *results[: shares.results]]
-    if shares.charts:
-        lines += chart_pane.chart_lines(context, selected, timeline, shares.charts + shares.notes - len(notes))
-    axis_y = len(lines) - 1 if shares.charts else None
-    lines += [*notes, *load[: shares.load], *who[: shares.who], *events[: shares.events]]
-    body = ScreenPart(lines, lambda x, y: chart_pane.moment_at(context, selected, x) if y == axis_y else None)
-    return stacked(_table(context, listed, selected, shares), body)
+    allocation = allocate_rows(wants, context.height)
+    notes = list(itertools.islice(detail.notes(selected, context.snapshot, context.width), allocation.notes))
+    picture = stage.queue_picture(slide.queue, context.width, allocation.picture) if slide and slide.queue else []
+    lines = [*picture[: allocation.picture], *results[: allocation.results]]
+    if allocation.charts:
+        lines += chart_pane.chart_lines(context, selected, timeline, allocation.charts + allocation.notes - len(notes))
+    axis_y = len(lines) - 1 if allocation.charts else None
+    lines += [*notes, *load[: allocation.load], *who[: allocation.who], *events[: allocation.events]]
+    body = ScreenPart(lines, lambda x, y: chart_pane.time_target_at(context, selected, x) if y == axis_y else None)
+    return stacked(_table(context, listed, selected, allocation), body)
 
 
-def _table(context: DrawContext, listed: DeviceList, selected: Reading, shares: Shares) -> ScreenPart:
-    """The devices around the selected one, and a line that counts the rest."""
+def _table(context: DrawContext, listed: DeviceList, selected: Reading, allocation: RowAllocation) -> ScreenPart:
+    """Return the table rows around the selected device, and a line that counts the devices not shown."""
     index = next(index for index, reading in enumerate(listed.rows) if reading is selected)
-    first = max(0, min(index - shares.devices // 2, len(listed.rows) - shares.devices))
-    shown, view = listed.rows[first : first + shares.devices], context.view
+    first = max(0, min(index - allocation.devices // 2, len(listed.rows) - allocation.devices))
+    shown, view = listed.rows[first : first + allocation.devices], context.view
     layout = table.layout_for(shown, context.width)
     view.titles = tuple(title for title, _ in layout.titles)
     trend_of = functools.partial(chart_pane.zoomed_trend, context)
@@ -72,7 +72,7 @@ def _table(context: DrawContext, listed: DeviceList, selected: Reading, shares: 
         "not kept in the history": context.snapshot.left_out,
     }
     counts = ", ".join(f"{count} {what}" for what, count in unlisted.items() if count)
-    lines += [[(f" + {counts}", FAINT)] if counts else []] * shares.count
+    lines += [[(f" + {counts}", FAINT)] if counts else []] * allocation.count
 
     def target_at(x: int, y: int) -> Target | None:
         if y == 0:

@@ -1,4 +1,4 @@
-"""The overview's panes. Each is a title and lines, most important first, or empty if it has nothing to say."""
+"""The overview's panes. Each function returns a title and lines, most important first, or [] if the pane is empty."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from iotop_sat.render.who import blame_lines
 from iotop_sat.ui.page import DrawContext
 from iotop_sat.ui.pages.timeline import latest_first
 
-# The who page and the timeline have the rest.
+# The overview shows only this many processes and events. The who page and the timeline page show the rest.
 MAX_PROCESSES = 3
 MAX_EVENTS = 8
 
 
 def load(context: DrawContext) -> list[Line]:
-    """The probe or the sweep: in full while its pane is open, and afterwards only the probe, in brief."""
+    """Return the full probe or sweep results while their pane is open, and otherwise a summary of the last probe."""
     snapshot, width = context.snapshot, context.width
     if context.view.pane == "sweep" and (run := snapshot.sweep):
         title = f"sweep of {units.size(run.size_bytes)} random {run.operation}s in {run.directory}"
@@ -35,7 +35,7 @@ def load(context: DrawContext) -> list[Line]:
 
 
 def who(context: DrawContext) -> list[Line]:
-    """Who causes the headline's trouble, and who waits."""
+    """Return the culprits and victims of the problem in the headline."""
     reading, blame = context.assessment.reading, context.assessment.blame
     if blame is None or context.hides_verdict:
         return []
@@ -51,7 +51,7 @@ def events(timeline: list[Entry], context: DrawContext) -> list[Line]:
 
 
 def results(context: DrawContext) -> list[Line]:
-    """What the demo has found so far; in its quiz, the kernel's log."""
+    """Return the demo's table of results so far or, in the quiz, the last line of the kernel log."""
     slide = context.slide
     if slide and slide.kernel_log:
         return [rule("the kernel's log (dmesg)", context.width), [(f" {slide.kernel_log}", PLAIN)]]

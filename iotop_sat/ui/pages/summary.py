@@ -1,4 +1,4 @@
-"""The account for a ticket, as it was when it was copied."""
+"""The summary page, which copies a summary for a ticket to the clipboard and shows the copied text."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ def _lines(context: DrawContext) -> list[Line]:
 PAGE = Page(
     key="c",
     title="summary, sent to the clipboard",
-    help="copy a summary through the terminal, and show it",
+    help="show a summary, and copy it to the terminal's clipboard",
     lines=_lines,
     hint=Hint("copy", {Mode.LIVE: 100, Mode.PAUSED: 60, Mode.REPLAY: 100}),
     is_tab=False,
-    tells_verdict=True,
+    shows_verdict=True,
     to_copy=_text,
 )

@@ -1,4 +1,4 @@
-"""What has happened, latest first."""
+"""The timeline page, which lists events with the latest first."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from iotop_sat.render.text import FAINT, Line
 from iotop_sat.render.timeline import entry_lines
 from iotop_sat.ui.page import DrawContext, Page
 
-MAX_ENTRIES = 500  # a replay keeps every entry, and each frame words all that are listed
-MOST_ROWS_EACH = 5
+MAX_ENTRIES = 500  # limits drawing time: a replay keeps every entry, and each frame formats all the listed ones
+MAX_ROWS_PER_ENTRY = 5
 
 
 def latest_first(entries: Sequence[Entry], context: DrawContext, rows_each: int) -> list[Line]:
@@ -20,7 +20,7 @@ def latest_first(entries: Sequence[Entry], context: DrawContext, rows_each: int)
 
 def _lines(context: DrawContext) -> list[Line]:
     entries = context.timeline()[-MAX_ENTRIES:]
-    return latest_first(entries, context, MOST_ROWS_EACH) or [[(" nothing has happened yet", FAINT)]]
+    return latest_first(entries, context, MAX_ROWS_PER_ENTRY) or [[(" nothing has happened yet", FAINT)]]
 
 
-PAGE = Page(key="l", title="timeline", help="the whole timeline", lines=_lines, tells_verdict=True)
+PAGE = Page(key="l", title="timeline", help="show the timeline of all events", lines=_lines, shows_verdict=True)
