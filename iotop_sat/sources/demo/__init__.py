@@ -1,1 +1,1 @@
-"""A simulated disk, for teaching."""
+"""The demo: a simulated server with guided scenarios that teach how to read disk statistics."""

@@ -9,18 +9,18 @@ from iotop_sat.data.metadata import DeviceMetadata
 
 
 class Hardware(NamedTuple):
-    """Each request goes to one of the channels at random, and waits its turn there."""
+    """The model of a device. Each request goes to a randomly chosen channel, and queues there until it is served."""
 
     name: str
     title: str
     mount: str
     channels: int
-    read_ms: float  # for 16K
+    read_ms: float  # mean service time of a request of up to 16 KiB, as is write_ms
     write_ms: float
     flush_ms: float
-    sigma: float  # of the log-normal service time
+    sigma: float  # shape parameter of the log-normal service time
     channel_bytes_per_s: float
-    iops_quota: float | None = None  # of the controller, or of the contract
+    iops_quota: float | None = None  # IOPS limit set by the controller or by the cloud provider
     rotational: bool = False
 
     @property
@@ -87,20 +87,21 @@ HARDWARE = (NVME, SATA_SSD, SPINNING, CLOUD)
 
 
 class Tenant(NamedTuple):
-    """A program whose threads each make one request after another."""
+    """A simulated program. Each of its threads issues one request at a time."""
 
     name: str
     threads: int
     operation: Literal["read", "write", "commit"] = "read"
     size_bytes: int = 16 * KIB
     unit: str = ""
-    file: str | None = None  # in the device's mount
-    is_hidden: bool = False  # it is a run of brief processes that only dirty pages, so no scan sees it
+    file: str | None = None  # path relative to the device's mount point
+    # True for a series of short-lived processes that only dirty the page cache, so process scans never find them.
+    is_hidden: bool = False
 
 
 class Fault(NamedTuple):
-    """What is wrong with the device itself."""
+    """A fault in the device itself. The defaults describe a healthy device."""
 
     is_stalled: bool = False
-    times_slower: float = 1.0
+    slowdown_multiple: float = 1.0
     failing_share: float = 0.0

@@ -1,4 +1,4 @@
-"""The simulated server: its disks, and what its kernel would tell of them."""
+"""The simulated server, which produces the counters, process scans, traces and kernel log of its disks."""
 
 from __future__ import annotations
 
@@ -19,45 +19,45 @@ from iotop_sat.sources.demo.simulation import MAX_REQUESTS, Served, SimulatedDis
 
 SEED = 750
 FIRST_PID, FLUSHER_PID = 4100, 212
-HURRIED_REQUESTS = 1200  # followed in each interval that nobody watches
+FAST_FORWARD_REQUESTS = 1200  # requests simulated per interval while fast-forwarding; fewer than usual, for speed
 
 
 def _histogram(latencies_ms: list[float], requests: float) -> Histogram:
-    """Scaled up from the requests that were followed to all of them."""
+    """Return a histogram of the individually simulated latencies, scaled up to a total count of `requests`."""
     sample = Histogram.of(round(latency_ms * 1e6) for latency_ms in latencies_ms)
     scale = requests / len(latencies_ms) if latencies_ms else 0
     buckets = tuple((bucket, round(scale * count)) for bucket, count in sample.buckets)
     return Histogram(buckets, round(scale * sample.total_ns))
 
 
-def _uses(tenant: Tenant, pid: int, got: Served, hardware: Hardware) -> Iterator[TracedIo]:
-    waits = _histogram(got.latencies_ms, got.requests)
-    in_device_ns = min(waits.total_ns, round(got.service_ms * 1e6))
-    use = TracedIo(
+def _traced_io(tenant: Tenant, pid: int, result: Served, hardware: Hardware) -> Iterator[TracedIo]:
+    latencies = _histogram(result.latencies_ms, result.requests)
+    in_device_ns = min(latencies.total_ns, round(result.service_ms * 1e6))
+    record = TracedIo(
         device=hardware.name,
         operation="read" if tenant.operation == "read" else "write",
-        latencies=waits,
-        moved_bytes=round(got.requests * tenant.size_bytes),
-        stages=Stages(waits.requests, 0, waits.total_ns - in_device_ns, in_device_ns),
+        latencies=latencies,
+        moved_bytes=round(result.requests * tenant.size_bytes),
+        stages=Stages(latencies.requests, 0, latencies.total_ns - in_device_ns, in_device_ns),
         name=tenant.name,
         pid=None if tenant.is_hidden else pid,
         parent="cron" if tenant.is_hidden else None,
         unit=tenant.unit or None,
         file=f"{hardware.mount}/{tenant.file}" if tenant.file else None,
         writeback=tenant.is_hidden,
-        failed=round(got.failed),
+        failed=round(result.failed),
     )
-    yield use
+    yield record
     if tenant.operation == "commit":
-        yield use._replace(operation="sync", moved_bytes=0, stages=Stages(), failed=0)
+        yield record._replace(operation="sync", moved_bytes=0, stages=Stages(), failed=0)
 
 
-def _traced(uses: Sequence[TracedIo], served: dict[str, Served]) -> Traced:
-    def waits(operation: str) -> Histogram:
-        return Histogram.merged([use.latencies for use in uses if use.operation == operation])
+def _traced(io_records: Sequence[TracedIo], served: dict[str, Served]) -> Traced:
+    def latencies_of(operation: str) -> Histogram:
+        return Histogram.merged([record.latencies for record in io_records if record.operation == operation])
 
-    flushes = [_histogram(got.flush_latencies_ms, got.requests) for got in served.values()]
-    return Traced(waits("read"), waits("write"), Histogram.merged(flushes), waits("sync"))
+    flushes = [_histogram(result.flush_latencies_ms, result.requests) for result in served.values()]
+    return Traced(latencies_of("read"), latencies_of("write"), Histogram.merged(flushes), latencies_of("sync"))
 
 
 def _process(tenant: Tenant, pid: int, bytes_per_s: float, device: str) -> ProcessIo:
@@ -81,34 +81,36 @@ def _process(tenant: Tenant, pid: int, bytes_per_s: float, device: str) -> Proce
 
 
 def _queue(disk: SimulatedDisk, served: dict[str, Served], seconds: float) -> Queue:
-    slots, everybody = disk.hardware.channels, served.values()
+    slots, all_served = disk.hardware.channels, served.values()
     if disk.fault.is_stalled:
         stuck = disk.counters.in_flight or 0
         return Queue(waiting=max(0, stuck - slots), busy=min(stuck, slots), slots=slots, done_per_s=0)
-    total_latency_ms = sum(got.requests * sum(got.latencies_ms) / len(got.latencies_ms) for got in everybody)
-    service_ms = sum(got.service_ms for got in everybody)
+    total_latency_ms = sum(
+        result.requests * sum(result.latencies_ms) / len(result.latencies_ms) for result in all_served
+    )
+    service_ms = sum(result.service_ms for result in all_served)
     busy = min(slots, service_ms / seconds / 1000)
     return Queue(
         waiting=max(0, min(total_latency_ms / seconds / 1000, disk.threads) - busy),
         busy=busy,
         slots=slots,
-        done_per_s=sum(got.requests for got in everybody) / seconds,
-        failed_per_s=sum(got.failed for got in everybody) / seconds,
+        done_per_s=sum(result.requests for result in all_served) / seconds,
+        failed_per_s=sum(result.failed for result in all_served) / seconds,
     )
 
 
 class SimulatedHost:
-    """Owns the simulated disks and their clock. `DemoSource` asks it for a frame under each step's workload."""
+    """Holds the simulated disks and their clock, and produces a sample for each interval of a step's workload."""
 
     def __init__(self, started_s: float, post: Callable[[Event], None]) -> None:
         self.loads = SimulatedBench(post)
-        self.queue: Queue | None = None  # of the step's disk
+        self.queue: Queue | None = None  # the queue of the disk that the current step uses
         self.kernel_line: KernelLine | None = None
         self._disks = {hardware: SimulatedDisk(hardware, SEED) for hardware in HARDWARE}
         self._started_s, self._clock_s = started_s, 0.0
-        for disk in self._disks.values():  # a quiet past, for a since-boot average
+        for disk in self._disks.values():  # run a light load first, so that each disk has an average latency since boot
             disk.set_tenants(readers(1))
-            disk.advance(3, HURRIED_REQUESTS)
+            disk.advance(3, FAST_FORWARD_REQUESTS)
             disk.set_tenants(())
             disk.advance(0.1)
 
@@ -116,23 +118,23 @@ class SimulatedHost:
         counters = {hardware.name: disk.counters for hardware, disk in self._disks.items()}
         return Sample(monotonic_s=self._clock_s, wall_s=self._started_s + self._clock_s, counters=counters)
 
-    def sample_after(self, seconds: float, step: Step, is_traced: bool, is_hurried: bool) -> Sample:
+    def sample_after(self, seconds: float, step: Step, is_traced: bool, is_fast_forward: bool) -> Sample:
         self._clock_s += seconds
-        traced, uses, processes = {}, list[TracedIo](), []
+        traced, io_records, processes = {}, list[TracedIo](), []
         for hardware, disk in self._disks.items():
             tenants = self._tenants_on(hardware, step)
             disk.fault = step.fault if hardware is step.hardware else Fault()
             disk.set_tenants(tenants)
-            served = disk.advance(seconds, HURRIED_REQUESTS if is_hurried else MAX_REQUESTS)
-            own_uses = list[TracedIo]()
+            served = disk.advance(seconds, FAST_FORWARD_REQUESTS if is_fast_forward else MAX_REQUESTS)
+            disk_records = list[TracedIo]()
             for pid, tenant in enumerate((each for each in tenants if each.threads), FIRST_PID):
-                got = served.get(tenant.name, Served.nothing())
-                processes.append(_process(tenant, pid, got.requests * tenant.size_bytes / seconds, hardware.name))
-                if is_traced and got.requests:
-                    own_uses += _uses(tenant, pid, got, hardware)
+                result = served.get(tenant.name, Served.nothing())
+                processes.append(_process(tenant, pid, result.requests * tenant.size_bytes / seconds, hardware.name))
+                if is_traced and result.requests:
+                    disk_records += _traced_io(tenant, pid, result, hardware)
             if is_traced:
-                traced[hardware.name] = _traced(own_uses, served)
-                uses += own_uses
+                traced[hardware.name] = _traced(disk_records, served)
+                io_records += disk_records
             if hardware is step.hardware:
                 self.queue = _queue(disk, served, seconds)
                 self._log_failures(hardware, seconds)
@@ -140,17 +142,17 @@ class SimulatedHost:
                 self.loads.advance(served.get(NAME), seconds)
         return self.sample()._replace(
             system=SystemCounters(dirty_bytes=2 * GIB if any(each.is_hidden for each in step.tenants) else None),
-            events=(ProcessScan(tuple(processes)), *([IoTraced(tuple(uses))] if is_traced else [])),
+            events=(ProcessScan(tuple(processes)), *([IoTraced(tuple(io_records))] if is_traced else [])),
             traced=traced,
             records={KERNEL_LOG.key: (self.kernel_line,)} if self.kernel_line else {},
         )
 
     def _tenants_on(self, hardware: Hardware, step: Step) -> tuple[Tenant, ...]:
-        """A sweep has its disk to itself."""
+        """Return the programs that use `hardware`. The step's own programs pause while a sweep runs on that disk."""
         loads = self.loads
-        own = (loads.tenant,) if loads.tenant and hardware is loads.hardware else ()
-        is_in_use = hardware is step.hardware and not (own and loads.running == "sweep")
-        return (step.tenants if is_in_use else ()) + own
+        bench_tenants = (loads.tenant,) if loads.tenant and hardware is loads.hardware else ()
+        is_in_use = hardware is step.hardware and not (bench_tenants and loads.running == "sweep")
+        return (step.tenants if is_in_use else ()) + bench_tenants
 
     def _log_failures(self, hardware: Hardware, seconds: float) -> None:
         if self.queue and self.queue.failed_per_s:

@@ -1,4 +1,4 @@
-"""An experiment's table, which grows by a row for each step."""
+"""The table of a demo experiment's results, which gains a row for each step."""
 
 from __future__ import annotations
 
@@ -9,37 +9,37 @@ from iotop_sat.sources.demo.scenarios import Step
 
 
 class Results:
-    """Owns the rows. They are copied from the monitor's own figures, so the two always agree."""
+    """Collects the table's rows. The values are copied from the monitor's snapshots, so the two always agree."""
 
     def __init__(self) -> None:
-        self._rows: dict[float, Result] = {}  # by their place
+        self._rows: dict[float, Result] = {}  # keyed by sort order: the thread count, or minus the flush time
         self._current: float | None = None
         self._device = ""
 
-    def note(self, step: Step, snapshot: Snapshot) -> None:
+    def record(self, step: Step, snapshot: Snapshot) -> None:
         self._current = None
         if step.experiment == "commits":
-            self._note_probe(step, snapshot)
+            self._record_probe(step, snapshot)
         elif step.experiment:
-            self._note_threads(step, snapshot)
+            self._record_threads(step, snapshot)
 
     @property
     def rows(self) -> tuple[Result, ...]:
         ordered = sorted(self._rows.items())
-        most_per_s = max((row.per_s for _, row in ordered), default=0)
-        knee = next((place for place, row in ordered[:-1] if row.per_s >= NEAR_PEAK * most_per_s), None)
+        peak_per_s = max((row.per_s for _, row in ordered), default=0)
+        knee = next((sort_key for sort_key, row in ordered[:-1] if row.per_s >= NEAR_PEAK * peak_per_s), None)
         return tuple(
-            row._replace(is_current=place == self._current, is_knee=place == knee and bool(self._device))
-            for place, row in ordered
+            row._replace(is_current=sort_key == self._current, is_knee=sort_key == knee and bool(self._device))
+            for sort_key, row in ordered
         )
 
-    def _note_probe(self, step: Step, snapshot: Snapshot) -> None:
+    def _record_probe(self, step: Step, snapshot: Snapshot) -> None:
         probe = snapshot.probe
         if probe and probe.device == step.hardware.name and probe.results:
             self._current, result = -step.hardware.flush_ms, probe.results[0]
             self._rows[self._current] = Result(step.hardware.title, result.rate_per_s, result.mean_ms)
 
-    def _note_threads(self, step: Step, snapshot: Snapshot) -> None:
+    def _record_threads(self, step: Step, snapshot: Snapshot) -> None:
         reading, threads = snapshot.readings[step.hardware.name], sum(tenant.threads for tenant in step.tenants)
         if reading.name != self._device:
             self._device, self._rows = reading.name, {}

@@ -1,4 +1,4 @@
-"""The guided scenarios. A step sets the workload and says where to look; the numbers are the simulation's."""
+"""The guided scenarios. Each step sets a workload and a caption, and the simulation produces the measurements."""
 
 from __future__ import annotations
 
@@ -13,19 +13,21 @@ class Step(NamedTuple):
     narration: str
     hardware: Hardware
     tenants: tuple[Tenant, ...]
-    seconds: float = 12.0  # that it needs to show its point; if the teacher goes on sooner, the rest passes at once
+    # Simulated time that the step needs to show its effect. If the user continues sooner, the rest is fast-forwarded.
+    seconds: float = 12.0
     fault: Fault = Fault()
     probe: bool = False
     traced: bool = False
     is_question: bool = False
     experiment: Experiment | None = None
-    is_quiz: bool = False  # only what a real server would show
+    is_quiz: bool = False  # hides the queue picture and results, showing only what a real server would
 
     def then(self, narration: str, **changes: Any) -> Step:
-        """The same scene, with the verdict shown."""
+        """Return a copy of this step with a new caption and any `changes`, and with the verdict shown."""
         return self._replace(narration=narration, is_question=False, **changes)
 
     def asking(self, question: str, **changes: Any) -> Step:
+        """Return a copy of this step that asks `question` and hides the verdict."""
         return self.then(question, **changes)._replace(is_question=True)
 
 
@@ -48,21 +50,22 @@ FREE_PLAY = _ONE_THREAD.then(
 def _util() -> list[Step]:
     return [
         _ONE_THREAD.asking("One thread reads an NVMe SSD, and util is 99%. How much more work can this disk do?"),
-        _ONE_THREAD.then("Four threads get almost four times as much, and wait no longer.", tenants=readers(4)),
+        _ONE_THREAD.then("4 threads get almost 4 times the IOPS, at almost the same latency.", tenants=readers(4)),
         _ONE_THREAD.then(
-            "64 threads get 18 times as much, at the same util. Only the wait shows saturation.", tenants=readers(64)
+            "64 threads get 18 times the IOPS, at the same util. Only latency shows saturation.", tenants=readers(64)
         ),
     ]
 
 
 def _knee() -> list[Step]:
     return [
-        _ONE_THREAD.asking("One request at a time: this wait is the baseline. How many threads would you use?"),
-        _ONE_THREAD.then("Four threads: far more throughput, and almost the same wait.", tenants=readers(4)),
+        _ONE_THREAD.asking("One request at a time: this latency is the baseline. How many threads would you use?"),
+        _ONE_THREAD.then("4 threads: far more throughput, and almost the same latency.", tenants=readers(4)),
         _ONE_THREAD.then("16 threads: some requests now wait for others. Throughput still grows.", tenants=readers(16)),
         _ONE_THREAD.then("64 threads: nearly every slot is busy, and a queue has formed.", tenants=readers(64)),
         _ONE_THREAD.then(
-            "256 threads get no more throughput. After the knee, threads only add waiting.", tenants=readers(256)
+            "256 threads get no more throughput. Past this limit, called the knee, more threads only add latency.",
+            tenants=readers(256),
         ),
     ]
 
@@ -72,7 +75,9 @@ def _tail() -> list[Step]:
     return [
         calm.asking("With no queue, p95 is just above the mean. If the mean triples, what will p95 do?"),
         calm.then("Some requests now wait behind others. p95 has grown more than the mean.", tenants=readers(16)),
-        calm.then("The slowest 5% now wait far longer than the mean, and users notice them.", tenants=readers(64)),
+        calm.then(
+            "The slowest 5% of requests now take far longer than the mean, and users notice them.", tenants=readers(64)
+        ),
     ]
 
 
@@ -82,7 +87,7 @@ def _neighbour() -> list[Step]:
         _DATABASE,
         loaded.asking("Commits have become slow. Is that the database's fault?"),
         loaded.then("No. A backup shares the disk: it causes the queue, and the database waits.", seconds=6),
-        _DATABASE.then("The backup ends. The chart and the events keep when it happened."),
+        _DATABASE.then("The backup ends. The chart and the events still show when it ran."),
     ]
 
 
@@ -90,9 +95,10 @@ def _hidden() -> list[Step]:
     loaded = _DATABASE._replace(tenants=(COMMITTER, HIDDEN))
     return [
         _DATABASE,
-        loaded.asking("The disk is writing hard, but w shows no process that writes much. Who is it?"),
+        loaded.asking("The disk is busy with writes, but no process writes much (press w to see). Who is writing?"),
         loaded.then(
-            "Programs write to memory, and the kernel writes to the disk later. By then the writer has gone.", seconds=6
+            "Programs write to memory, and the kernel writes to the disk later. By then the writer has exited.",
+            seconds=6,
         ),
         loaded.then("As root, iosat traces each page back to the program that wrote it.", traced=True, seconds=8),
     ]
@@ -106,9 +112,13 @@ def _stall() -> list[Step]:
             "Its network hangs, and nothing completes. What await does iostat print now?", fault=STALL, seconds=6
         ),
         calm.then(
-            "0.00, as if all were well. iosat prints a dash, and counts the stuck requests.", fault=STALL, seconds=4
+            "iostat prints 0.00, as if the disk were healthy. iosat prints a dash, and counts the stuck requests.",
+            fault=STALL,
+            seconds=4,
         ),
-        calm.then("It is back. A wait is counted only when it ends, so the stall is one tall spike."),
+        calm.then(
+            "The volume is back. Latency is counted only when a request ends, so the stall shows as one tall spike."
+        ),
     ]
 
 
@@ -116,9 +126,11 @@ def _failing() -> list[Step]:
     calm = Step("A program reads from an SSD.", SATA_SSD, readers(1))
     return [
         calm,
-        calm.asking("Now IOPS have doubled, and the wait has halved. Is that good news?", fault=FAILURE, seconds=8),
+        calm.asking("Now IOPS have doubled, and latency has halved. Is that good news?", fault=FAILURE, seconds=8),
         calm.then(
-            "No. Most requests fail, and failing is quick. The counters cannot show that.", fault=FAILURE, traced=True
+            "No. Most requests fail, and failed requests return at once. The disk counters do not show failures.",
+            fault=FAILURE,
+            traced=True,
         ),
     ]
 
@@ -137,7 +149,9 @@ def _fsync() -> list[Step]:
         ),
         probed("On a spinning disk, each commit waits for the disk to turn.", SPINNING),
         probed("A consumer SSD is quick to write, but slow to make the write safe.", SATA_SSD),
-        probed("With a protected cache, a flush costs almost nothing. Read the caution.", NVME),
+        probed(
+            "If the cache is protected against power loss, a flush costs almost nothing. Read the caution below.", NVME
+        ),
     ]
 
 

@@ -1,4 +1,4 @@
-"""The probe and the sweep, run on a simulated disk."""
+"""Simulated versions of the fsync probe and the sweep."""
 
 from __future__ import annotations
 
@@ -17,10 +17,11 @@ from iotop_sat.sources.demo.simulation import Served
 from iotop_sat.sources.source import LoadKind, Offer
 
 NAME = "iosat"
-PROBE_TICKS = 5  # in which calls completed
-SWEEP_STEP_S = 3  # at each depth, after one interval that lets the queue settle
+PROBE_TICKS = 5  # the probe ends after this many intervals in which calls completed
+SWEEP_STEP_S = 3  # time measured at each queue depth, after one interval that lets the queue settle
 
-# A task is sent what its tenant got in each interval, and that interval's length.
+# A running probe or sweep. After each interval, the generator is sent its completed requests and the interval's length
+# in seconds.
 Task = Generator[None, tuple[Served, float], None]
 
 
@@ -57,7 +58,10 @@ def _sweep_step(depth: int, latencies_ms: list[float], iops: float) -> SweepStep
 
 
 class SimulatedBench:
-    """The demo's `Loads`. It owns the running task, which the `Machine` advances with what `tenant` was served."""
+    """The demo's implementation of `Loads`.
+
+    `SimulatedHost` runs `tenant` on the disk, and passes the completed requests to `advance` after each interval.
+    """
 
     def __init__(self, post: Callable[[Event], None]) -> None:
         self.running: LoadKind | None = None
@@ -68,13 +72,13 @@ class SimulatedBench:
         self._post = post
         self._task: Task | None = None
         self._stopping = False
-        self.awaits_time = False  # it has been started or stopped, which takes an interval
+        self.needs_interval = False  # a load was just started or stopped, which takes effect in the next interval
 
     def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
         hardware = next((each for each in HARDWARE if target in (each.name, each.mount)), None)
         if hardware is None or kind == "baseline":
             raise IosatError("choose a simulated device, and give it one thread for a baseline")
-        what = "4K writes, each with an fsync," if kind == "probe" else "16K reads at rising depths"
+        what = "4K writes, each with an fsync," if kind == "probe" else "16K reads at rising queue depths"
         description = f"Simulates {what} on {hardware.name}. No real disk is touched."
         return Offer(description, lambda: self.start(kind, hardware), is_simulated=True)
 
@@ -83,10 +87,10 @@ class SimulatedBench:
         task = self._probe() if kind == "probe" else self._sweep()
         next(task)
         self._post(OwnLoad((hardware.name,)))
-        self.running, self._task, self.awaits_time = kind, task, True
+        self.running, self._task, self.needs_interval = kind, task, True
 
     def stop(self) -> None:
-        self._stopping, self.awaits_time = True, self._task is not None
+        self._stopping, self.needs_interval = True, self._task is not None
 
     close = stop
 
@@ -96,7 +100,7 @@ class SimulatedBench:
             self._post(found)
 
     def advance(self, served: Served | None, seconds: float) -> None:
-        self.awaits_time = False
+        self.needs_interval = False
         if self._task is None:
             return
         try:

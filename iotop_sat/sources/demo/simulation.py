@@ -1,4 +1,4 @@
-"""A seeded closed queueing network that keeps its counters as the kernel does."""
+"""Simulates one disk as a closed queueing network, with a fixed random seed and counters like /proc/diskstats."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ from iotop_sat.base.units import KIB
 from iotop_sat.data.samples import SECTOR_BYTES, Counters
 from iotop_sat.sources.demo.hardware import Fault, Hardware, Tenant
 
-THINK_MS = 0.002  # between a thread's requests
-# A fast device does too much in a second to follow each request, so a stretch of
-# this many stands for the whole interval, and its counts are scaled up.
+THINK_MS = 0.002  # a thread's pause between one request and the next
+# Limit on the requests simulated per interval. A fast device completes too many to simulate each one, so the simulation
+# stops at this number and scales the counts up to the whole interval.
 MAX_REQUESTS = 5000
-FAILING_MS = 0.03  # a refusal is quick
+FAILED_REQUEST_MS = 0.03  # service time of a failed request, which returns almost at once
 
 
 class Served(NamedTuple):
-    """What one tenant got in one interval."""
+    """The requests that one tenant completed in one interval."""
 
     requests: float
-    latencies_ms: list[float]  # of those that were followed
+    latencies_ms: list[float]  # only for the requests that were simulated individually
     flush_latencies_ms: list[float]
-    service_ms: float = 0.0  # of all its requests, in a channel
+    service_ms: float = 0.0  # total service time of all the requests, excluding time in the queue
     failed: float = 0.0
 
     @classmethod
@@ -32,7 +32,7 @@ class Served(NamedTuple):
 
 
 class _Thread(NamedTuple):
-    """One of a tenant's threads. It stays the same thread when the tenant gains or loses others."""
+    """One of a tenant's threads. Its identity does not change when the tenant's thread count does."""
 
     tenant_name: str
     number: int
@@ -40,33 +40,33 @@ class _Thread(NamedTuple):
     size_bytes: int
 
 
-_RESTING = -1.0
+_NOT_ISSUED = -1.0
 
 
 class _Event(NamedTuple):
-    """The next thing that happens to a thread: its request completes, or it makes a new one."""
+    """A thread's next event: either its request completes, or it issues a new one."""
 
     at_ms: float
     thread: _Thread
-    issued_ms: float = _RESTING
+    issued_ms: float = _NOT_ISSUED
     flush_ms: float = 0.0
     service_ms: float = 0.0
     fails: bool = False
 
     @property
     def is_in_flight(self) -> bool:
-        return self.issued_ms != _RESTING
+        return self.issued_ms != _NOT_ISSUED
 
 
 class SimulatedDisk:
-    """Owns one device's clock, threads and counters. The `Machine` sets its tenants and advances it."""
+    """One device's clock, threads and counters. `SimulatedHost` sets its tenants and advances it."""
 
     def __init__(self, hardware: Hardware, seed: int) -> None:
         self.hardware = hardware
         self.fault = Fault()
         self._random = random.Random(f"{seed} {hardware.name}")
         self._now_ms = 0.0
-        self._quota_ms = 0.0  # when the quota let the last request start
+        self._quota_ms = 0.0  # when the IOPS quota allowed the last request to start
         self._free_ms = [0.0] * hardware.channels  # when each channel is next free
         self._events: list[_Event] = []
         self._wanted: set[_Thread] = set()
@@ -84,7 +84,7 @@ class SimulatedDisk:
         return len(self._wanted)
 
     def set_tenants(self, tenants: tuple[Tenant, ...]) -> None:
-        """A thread that is no longer wanted ends when its request does."""
+        """Replace the workload. A thread that is removed still completes its current request."""
         self._wanted = {
             _Thread(tenant.name, number, tenant.operation, tenant.size_bytes)
             for tenant in tenants
@@ -93,8 +93,8 @@ class SimulatedDisk:
         for thread in sorted(self._wanted - {event.thread for event in self._events}, key=repr):
             heapq.heappush(self._events, _Event(self._now_ms + self._random.random() * THINK_MS, thread))
 
-    def advance(self, seconds: float, most_requests: int = MAX_REQUESTS) -> dict[str, Served]:
-        """By tenant name."""
+    def advance(self, seconds: float, max_requests: int = MAX_REQUESTS) -> dict[str, Served]:
+        """Simulate `seconds` of I/O, and return the completed requests by tenant name."""
         if self.fault.is_stalled:
             self._in_flight += self._issue_all()
             if self._in_flight:
@@ -104,7 +104,7 @@ class SimulatedDisk:
         if self._stalled_ms:
             return self._end_stall(seconds)
         start_ms, end_ms = self._now_ms, self._now_ms + 1000 * seconds
-        done, busy_ms = self._run_until(end_ms, most_requests)
+        done, busy_ms = self._run_until(end_ms, max_requests)
         scale = 1000 * seconds / (self._now_ms - start_ms)
         self._totals["busy_ms"] += scale * busy_ms
         return self._served(done, scale)
@@ -125,11 +125,11 @@ class SimulatedDisk:
             for name, events in by_tenant.items()
         }
 
-    def _run_until(self, end_ms: float, most_requests: int) -> tuple[list[_Event], float]:
-        """The requests that completed, and the time for which any was in flight."""
+    def _run_until(self, end_ms: float, max_requests: int) -> tuple[list[_Event], float]:
+        """Run to `end_ms` or `max_requests`. Return the completed requests, and the ms with any request in flight."""
         events, busy_ms = self._events, 0.0
         done: list[_Event] = []
-        while events and events[0].at_ms <= end_ms and len(done) < most_requests:
+        while events and events[0].at_ms <= end_ms and len(done) < max_requests:
             event = heapq.heappop(events)
             if self._in_flight:
                 busy_ms += event.at_ms - self._now_ms
@@ -141,48 +141,51 @@ class SimulatedDisk:
             elif event.thread in self._wanted:
                 self._in_flight += 1
                 heapq.heappush(events, self._issue(event.thread))
-        if len(done) < most_requests:
+        if len(done) < max_requests:
             if self._in_flight:
                 busy_ms += end_ms - self._now_ms
             self._now_ms = end_ms
         return done, busy_ms
 
     def _issue(self, thread: _Thread) -> _Event:
-        hardware, chance = self.hardware, self._random
+        hardware, rng = self.hardware, self._random
         service_ms = hardware.read_ms if thread.operation == "read" else hardware.write_ms
         service_ms += 1000 * max(0, thread.size_bytes - 16 * KIB) / hardware.channel_bytes_per_s
-        fails = self.fault.failing_share > 0 and chance.random() < self.fault.failing_share
-        service_ms = FAILING_MS if fails else service_ms * self.fault.times_slower
-        luck = chance.lognormvariate(-(hardware.sigma**2) / 2, hardware.sigma)
-        flush_ms = hardware.flush_ms * luck if thread.operation == "commit" else 0.0
-        channel = chance.randrange(hardware.channels)
+        fails = self.fault.failing_share > 0 and rng.random() < self.fault.failing_share
+        service_ms = FAILED_REQUEST_MS if fails else service_ms * self.fault.slowdown_multiple
+        jitter = rng.lognormvariate(-(hardware.sigma**2) / 2, hardware.sigma)
+        flush_ms = hardware.flush_ms * jitter if thread.operation == "commit" else 0.0
+        channel = rng.randrange(hardware.channels)
         start_ms = max(self._now_ms, self._free_ms[channel])
         if hardware.iops_quota:
             self._quota_ms = max(self._now_ms, self._quota_ms + 1000 / hardware.iops_quota)
             start_ms = max(start_ms, self._quota_ms)
-        self._free_ms[channel] = start_ms + service_ms * luck
-        return _Event(self._free_ms[channel] + flush_ms, thread, self._now_ms, flush_ms, service_ms * luck, fails)
+        self._free_ms[channel] = start_ms + service_ms * jitter
+        return _Event(self._free_ms[channel] + flush_ms, thread, self._now_ms, flush_ms, service_ms * jitter, fails)
 
     def _issue_all(self) -> int:
-        """Every thread between requests makes its next one, and is stuck too."""
-        resting = [event for event in self._events if not event.is_in_flight]
-        issued = [self._issue(event.thread) for event in resting if event.thread in self._wanted]
+        """Issue a request for every idle thread, so that all are stuck in the stall. Return the number issued."""
+        idle = [event for event in self._events if not event.is_in_flight]
+        issued = [self._issue(event.thread) for event in idle if event.thread in self._wanted]
         self._events = sorted([event for event in self._events if event.is_in_flight] + issued)
         return len(issued)
 
     def _account(self, event: _Event, scale: float) -> None:
         totals, latency_ms = self._totals, scale * (event.at_ms - event.issued_ms)
-        side = "read" if event.thread.operation == "read" else "write"
-        totals[f"{side}s"] += scale
-        totals[f"{side}_sectors"] += scale * event.thread.size_bytes / SECTOR_BYTES
-        totals[f"{side}_ms"] += latency_ms
+        direction = "read" if event.thread.operation == "read" else "write"
+        totals[f"{direction}s"] += scale
+        totals[f"{direction}_sectors"] += scale * event.thread.size_bytes / SECTOR_BYTES
+        totals[f"{direction}_ms"] += latency_ms
         totals["weighted_ms"] += latency_ms + scale * event.flush_ms
         if event.flush_ms:
             totals["flushes"] += scale
             totals["flush_ms"] += scale * event.flush_ms
 
     def _end_stall(self, seconds: float) -> dict[str, Served]:
-        """At the very end of the interval. The kernel books a wait only when it ends, so all of it lands here."""
+        """Complete every stuck request at the very end of this interval.
+
+        The kernel accounts a request's latency only on completion, so the whole stall is counted in this interval.
+        """
         total_latency_ms, self._stalled_ms = self._stalled_ms + 1000 * seconds, 0.0
         done = [event._replace(at_ms=event.issued_ms + total_latency_ms) for event in self._events]
         self._totals["busy_ms"] += 1000 * seconds * bool(done)

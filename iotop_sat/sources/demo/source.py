@@ -1,4 +1,4 @@
-"""The demo: simulated counters through the real model, a step at a time."""
+"""The demo's source, which feeds simulated counters to the real analysis engine, one scenario step at a time."""
 
 from __future__ import annotations
 
@@ -20,22 +20,22 @@ from iotop_sat.sources.demo.scenarios import Step, readers
 from iotop_sat.sources.sampled import SampledSource
 
 THREAD_COUNTS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256)
-SETTLING_S = 11  # of a new step pass at once, so that even p95 is that of its caption
+SETTLING_S = 11  # seconds fast-forwarded at the start of a step, so that even the 10 s p95 matches the caption
 YOUR_TURN = "Your turn: change the threads with + and -, or the device with d."
 
 
 class DemoSource(SampledSource):
-    """Owns the scenario's step, and the machine that it runs on. It is also the screen's `Controls`.
+    """Runs a scenario's steps on a simulated host. It also implements `Controls` for the screen.
 
-    A step waits for the teacher. Going on lets the rest of its time pass at once, and going back runs the scenario
-    again from its start. So a step shows the same, however it was reached.
+    A step continues until the user moves on. Moving forward fast-forwards the rest of the step, and moving back reruns
+    the scenario from its start. A step therefore shows the same data however it was reached.
     """
 
     word = "SIMULATED"
     can_trace = True
     workload_moves = True
     can_choose_directory = can_choose_probe_mode = can_load_for_baseline = can_change_interval = False
-    # Set anew whenever the scenario begins again.
+    # Reset whenever the scenario restarts.
     _machine: SimulatedHost
     _has_begun: bool
     _step: Step
@@ -48,18 +48,18 @@ class DemoSource(SampledSource):
         started_s: float | None = None,
         encores: Iterator[Sequence[Step]] | None = None,
     ) -> None:
-        """The `encores` follow, each on a new machine."""
+        """Start at the first of `steps`. `encores` yields further scenarios, each run on a new simulated host."""
         super().__init__(scope or Scope(), 1.0)
         self.label, self.controls, self.is_stopped = self.word, self, False
-        self.deliver = lambda snapshot: None  # `sample` does that, under the lock
+        self.deliver = lambda snapshot: None  # `sample` adds the snapshot to the history itself, under the lock
         self._lock = threading.RLock()
         self._steps, self._encores, self._started_s = steps, encores, started_s
         self.has_steps, self.can_be_changed = len(steps) > 1, not steps[0].is_quiz
-        self._hurried_until_s = 0.0
-        self._begin_again()
+        self._fast_forward_until_s = 0.0
+        self._restart()
 
     def play(self) -> Iterator[Snapshot]:
-        """Every step to its end, as fast as it can be simulated."""
+        """Run every step to its end as fast as possible, and yield each snapshot."""
         for index, step in enumerate(self._steps):
             self._begin(index)
             self.post(Note(step.narration))
@@ -68,12 +68,12 @@ class DemoSource(SampledSource):
 
     def sample(self) -> Snapshot | None:
         with self._lock:
-            self.is_stopped = self.is_stopped and not self._machine.loads.awaits_time
+            self.is_stopped = self.is_stopped and not self._machine.loads.needs_interval
             snapshot = None if self.is_stopped else super().sample()
             if snapshot:
                 self.history.add(snapshot)
                 if self._machine.loads.running != "sweep":
-                    self._results.note(self._step, snapshot)
+                    self._results.record(self._step, snapshot)
             return snapshot
 
     def read_sample(self) -> Sample:
@@ -81,8 +81,8 @@ class DemoSource(SampledSource):
             self._has_begun = True
             return self._machine.sample()
         self._step_s += self.interval_s
-        is_unseen = self._step_s < self._hurried_until_s
-        return self._machine.sample_after(self.interval_s, self._step, self.tracing, is_unseen)
+        is_fast_forward = self._step_s < self._fast_forward_until_s
+        return self._machine.sample_after(self.interval_s, self._step, self.tracing, is_fast_forward)
 
     def slide(self) -> Slide:
         with self._lock:
@@ -103,45 +103,45 @@ class DemoSource(SampledSource):
         *others, last = self._step.tenants or readers(0)
         at = min(range(len(THREAD_COUNTS)), key=lambda index: abs(THREAD_COUNTS[index] - last.threads))
         threads = THREAD_COUNTS[max(0, min(len(THREAD_COUNTS) - 1, at + steps))]
-        self._take_over(self._step._replace(tenants=(*others, last._replace(threads=threads))))
+        self._switch_to_manual(self._step._replace(tenants=(*others, last._replace(threads=threads))))
 
     def next_device(self) -> None:
         hardware = HARDWARE[(HARDWARE.index(self._step.hardware) + 1) % len(HARDWARE)]
-        self._take_over(self._step._replace(hardware=hardware))
+        self._switch_to_manual(self._step._replace(hardware=hardware))
 
     def next_step(self) -> None:
         with self._lock:
             self.is_stopped = False
             if self._index + 1 < len(self._steps):
-                self._go_on()
+                self._finish_step()
             elif self._encores:
                 self._steps = next(self._encores)
-                self._begin_again()
+                self._restart()
             else:
-                self._hurry(self._step.seconds if self._is_guided else 0)
-                self._take_over(self._step)
-            self._hurry(min(self._step.seconds, SETTLING_S))
+                self._fast_forward(self._step.seconds if self._is_guided else 0)
+                self._switch_to_manual(self._step)
+            self._fast_forward(min(self._step.seconds, SETTLING_S))
 
     def previous_step(self) -> None:
-        """From a step that the teacher has changed, to that step as it was."""
+        """Go back one step or, if the user has changed the current step, restore that step's original workload."""
         if not self.has_steps:
             return
         with self._lock:
             wanted = max(0, self._index - 1) if self._is_guided else self._index
             self.is_stopped = False
-            self._begin_again()
+            self._restart()
             while self._index < wanted:
-                self._go_on()
-            self._hurry(self._step.seconds)
+                self._finish_step()
+            self._fast_forward(self._step.seconds)
 
     def toggle_stop(self) -> None:
         self.is_stopped = not self.is_stopped
 
     def toggle_trace(self) -> None:
         self.tracing = not self.tracing
-        self.tell("p95 is now the simulated requests' own." if self.tracing else "p95 is estimated again.")
+        self.tell("p95 is now measured from the simulated requests." if self.tracing else "p95 is estimated again.")
 
-    def _begin_again(self) -> None:
+    def _restart(self) -> None:
         self.start_afresh()
         is_now = self._started_s is None
         self._machine = SimulatedHost(time.time() if self._started_s is None else self._started_s, self.post)
@@ -157,17 +157,18 @@ class DemoSource(SampledSource):
         if self._step.probe:
             self._machine.loads.start("probe", self._step.hardware)
 
-    def _go_on(self) -> None:
-        self._hurry(self._step.seconds)
+    def _finish_step(self) -> None:
+        self._fast_forward(self._step.seconds)
         self._begin(self._index + 1)
 
-    def _hurry(self, until_s: float) -> None:
-        self._hurried_until_s = until_s
+    def _fast_forward(self, until_s: float) -> None:
+        self._fast_forward_until_s = until_s
         while self._step_s < until_s:
             self.sample()
-        self._hurried_until_s = 0.0
+        self._fast_forward_until_s = 0.0
 
-    def _take_over(self, step: Step) -> None:
+    def _switch_to_manual(self, step: Step) -> None:
+        """Leave the guided scenario and run `step` without its fault. Do nothing in the quiz."""
         if not self.can_be_changed:
             return
         with self._lock:
