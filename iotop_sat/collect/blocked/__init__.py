@@ -1,1 +1,4 @@
-"""Finding the tasks that stay blocked. The kernel keeps no count of them, and looking at every thread is dear."""
+"""Finds tasks that stay blocked on I/O.
+
+The kernel keeps no count of such tasks, and reading the state of every thread is expensive.
+"""

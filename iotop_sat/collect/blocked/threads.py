@@ -1,4 +1,4 @@
-"""One look at every thread of every program, for those that are blocked on I/O."""
+"""Scans the threads of user processes once, to find those that are blocked on I/O."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.task_stat import Stat, read_stat, thread_states
 from iotop_sat.collect.wait_sites import site_of, stack_of
 
-MAX_THREADS = 256  # that are looked at closely
+MAX_THREADS = 256  # limits the blocked threads whose stacks are read in one scan, to bound its cost
 _FUSE_WAIT = "request_wait_answer"
 _IN_FILESYSTEM = re.compile(r"vfs_(?!ioctl)|path_openat|filename_lookup|filename_create|iterate_dir|ksys_sync|do_mount")
 
@@ -22,51 +22,58 @@ _IN_FILESYSTEM = re.compile(r"vfs_(?!ioctl)|path_openat|filename_lookup|filename
 class Thread(NamedTuple):
     pid: int
     id: str
-    name: str  # of its process
-    site: str | None  # None if this user may not see it
-    switches: int | None  # while it stays the same, the thread has not run
+    name: str  # the name of the thread's process
+    site: str | None  # what the thread is waiting for (see wait_sites.py), or None if this user may not see it
+    switches: int | None  # voluntary context switches; if the count is unchanged, the thread has not run
 
 
 def fuse_requests_waiting(roots: Roots) -> int | None:
-    top = f"{roots.sys}/fs/fuse/connections"
-    return sum(read_int(f"{top}/{each}/waiting") or 0 for each in names_in(top)) or None
+    connections_dir = f"{roots.sys}/fs/fuse/connections"
+    return sum(read_int(f"{connections_dir}/{each}/waiting") or 0 for each in names_in(connections_dir)) or None
 
 
 def _may_wait_for_fuse(roots: Roots) -> bool:
-    """The counts of waiting requests are there only if fusectl is mounted."""
+    """Return whether any thread could be waiting for a FUSE server.
+
+    Counts of waiting requests exist only if fusectl is mounted. Without them, any FUSE mount makes this true.
+    """
     if names_in(f"{roots.sys}/fs/fuse/connections"):
         return bool(fuse_requests_waiting(roots))
     return any(mount.filesystem.startswith("fuse") for mount in read_mounts(roots))
 
 
 def _is_paused(pid: int, roots: Roots) -> bool:
-    """The freezer of cgroup v1 leaves its tasks in the same state as I/O does."""
+    """Return whether the cgroup v1 freezer has paused the process. Its threads are then in state D, as for I/O."""
     cgroup = cgroups_of(pid, roots).get("freezer")
     return bool(cgroup) and read_text(f"{roots.sys}/fs/cgroup/freezer{cgroup}/freezer.state") == "FROZEN"
 
 
-def _blocked_in(pid: int, stat: Stat, roots: Roots, with_fuse: bool) -> Iterator[Thread]:
-    folder = f"{roots.proc}/{pid}"
-    for thread, state in thread_states(pid, folder, stat).items():
-        own_folder = f"{folder}/task/{thread}"
-        # A wait for a FUSE server can be interrupted, and so is an ordinary sleep.
-        if state != "D" and not (with_fuse and state == "S" and _FUSE_WAIT in (read_text(f"{own_folder}/wchan") or "")):
+def _blocked_threads_of(pid: int, stat: Stat, roots: Roots, with_fuse: bool) -> Iterator[Thread]:
+    proc_dir = f"{roots.proc}/{pid}"
+    for thread, state in thread_states(pid, proc_dir, stat).items():
+        thread_dir = f"{proc_dir}/task/{thread}"
+        # A wait for a FUSE server is interruptible, so the thread is in state S instead of D.
+        if state != "D" and not (with_fuse and state == "S" and _FUSE_WAIT in (read_text(f"{thread_dir}/wchan") or "")):
             continue
-        stack = stack_of(own_folder)
+        stack = stack_of(thread_dir)
         site = site_of(stack) or ("file" if _IN_FILESYSTEM.search(stack) else None)
         if site or not (stack or _is_paused(pid, roots)):
-            switches = number_after("\nvoluntary_ctxt_switches:", read_text(f"{own_folder}/status") or "")
+            switches = number_after("\nvoluntary_ctxt_switches:", read_text(f"{thread_dir}/status") or "")
             yield Thread(pid, thread, stat.name, site, switches)
 
 
 def blocked_threads(pids: Sequence[int], roots: Roots, kernel_pids: set[int]) -> list[Thread]:
-    """`kernel_pids` are passed over, and it adds to that set. They are most of a small host's processes."""
+    """Return up to MAX_THREADS threads of these processes that are blocked on I/O.
+
+    Pids in `kernel_pids` are skipped, and newly found kernel threads are added to that set. This saves time, because
+    kernel threads are most of the processes on a small host.
+    """
     with_fuse = _may_wait_for_fuse(roots)
     found: list[Thread] = []
     for pid in pids:
         stat = None if pid in kernel_pids or len(found) >= MAX_THREADS else read_stat(f"{roots.proc}/{pid}")
-        if stat and stat.kernel_thread:  # many a driver's thread idles in the state of one that is blocked
+        if stat and stat.kernel_thread:  # many driver threads stay in state D while idle, so they would look blocked
             kernel_pids.add(pid)
         elif stat:
-            found += islice(_blocked_in(pid, stat, roots, with_fuse), MAX_THREADS - len(found))
+            found += islice(_blocked_threads_of(pid, stat, roots, with_fuse), MAX_THREADS - len(found))
     return found

@@ -1,4 +1,4 @@
-"""Cheap signs that some task may have become blocked, and so that a search is worth its cost."""
+"""Cheap checks that suggest a task has become blocked. They decide when to start the expensive search."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ from iotop_sat.collect.topology import Topology
 
 
 class Trigger(Protocol):
-    def shows(self, before: ReadContext, now: ReadContext) -> bool:
-        """It must be called for every interval."""
+    def fires(self, before: ReadContext, now: ReadContext) -> bool:
+        """Return whether this interval suggests a blocked task. Triggers keep state, so call this every interval."""
 
 
-class SilentWriters:
-    """A device that was written to in every interval, and now is not. That is all that shows of a freeze."""
+class WritesStopped:
+    """Fires when writes stop on a device that had them in every interval, the only sign of a frozen filesystem."""
 
-    STEADY_INTERVALS = 3
+    STEADY_INTERVALS = 3  # consecutive intervals with writes that must come before the stop
 
     def __init__(self) -> None:
         self._streaks: dict[str, int] = {}
 
-    def shows(self, before: ReadContext, now: ReadContext) -> bool:
+    def fires(self, before: ReadContext, now: ReadContext) -> bool:
         streaks, old = self._streaks, before.counters
         written = (name for name, each in now.counters.items() if each.writes != old.get(name, each).writes)
         self._streaks = {name: streaks.get(name, 0) + 1 for name in written}
@@ -35,14 +35,15 @@ class SilentWriters:
 
 
 class UnexplainedLoad:
-    """The load average counts every blocked task, where `procs_blocked` has only those in a wait for a disk.
+    """Fires when the load average counts more tasks than are running or waiting for a disk.
 
-    Every five seconds it moves a fixed part of the way to the present count, so that count can be worked back.
+    The load average includes every blocked task, while `procs_blocked` includes only those waiting for a disk.
+    Every 5 s the kernel sets load = DECAY * load + (1 - DECAY) * tasks, so two readings give the number of tasks.
     """
 
     STEP_S = 5.0
-    KEPT = math.exp(-STEP_S / 60)
-    LEAST_TASKS = 0.7  # one, less the rounding to two decimals
+    DECAY = math.exp(-STEP_S / 60)
+    MIN_TASKS = 0.7  # 1 task, minus the error from /proc/loadavg's rounding to 2 decimals
 
     def __init__(self, roots: Roots) -> None:
         self._path = f"{roots.proc}/loadavg"
@@ -50,47 +51,53 @@ class UnexplainedLoad:
         self._stepped_s = 0.0
         self._explained: deque[int] = deque(maxlen=6)
 
-    def shows(self, before: ReadContext, now: ReadContext) -> bool:
+    def fires(self, before: ReadContext, now: ReadContext) -> bool:
         words = (read_text(self._path) or "0 0 0 1").split()
         load, others_running = float(words[0]), int(words[3].partition("/")[0]) - 1
         self._explained.append(others_running + (now.system.blocked_tasks or 0))
         if load == self._load and now.now_s - self._stepped_s < self.STEP_S:
             return False
         last, self._load, self._stepped_s = load if self._load is None else self._load, load, now.now_s
-        return (load - self.KEPT * last) / (1 - self.KEPT) - statistics.median(self._explained) >= self.LEAST_TASKS
+        return (load - self.DECAY * last) / (1 - self.DECAY) - statistics.median(self._explained) >= self.MIN_TASKS
 
 
-class MoreWaiting:
-    """More tasks wait at both ends of an interval than have lately, or they wait while no disk works."""
+class MoreTasksWaiting:
+    """Fires when the number of tasks waiting for I/O reaches a new peak, or tasks wait while no disk is busy.
 
-    LATELY_S = 60
-    PRESSURE = 0.2
+    The number is the smaller of the counts at the two ends of the interval.
+    """
+
+    PEAK_EXPIRY_S = 60  # a peak older than this is forgotten
+    MIN_PRESSURE_SHARE = 0.2  # I/O pressure (PSI) below this share of the interval is ignored
 
     def __init__(self) -> None:
-        self._level, self._level_s = 0, 0.0
+        self._peak, self._peak_at_s = 0, 0.0
 
-    def shows(self, before: ReadContext, now: ReadContext) -> bool:
-        level = min(before.system.blocked_tasks or 0, now.system.blocked_tasks or 0)
-        if level > self._level or now.now_s - self._level_s > self.LATELY_S:
-            self._level, self._level_s = level, now.now_s
-            return level > 0
-        total_latency_ms = ((now.system.pressure_us or 0) - (before.system.pressure_us or 0)) / 1000
-        if total_latency_ms < self.PRESSURE * 1000 * (now.now_s - before.now_s):
+    def fires(self, before: ReadContext, now: ReadContext) -> bool:
+        waiting = min(before.system.blocked_tasks or 0, now.system.blocked_tasks or 0)
+        if waiting > self._peak or now.now_s - self._peak_at_s > self.PEAK_EXPIRY_S:
+            self._peak, self._peak_at_s = waiting, now.now_s
+            return waiting > 0
+        stalled_ms = ((now.system.pressure_us or 0) - (before.system.pressure_us or 0)) / 1000
+        if stalled_ms < self.MIN_PRESSURE_SHARE * 1000 * (now.now_s - before.now_s):
             return False
         old = before.counters
         busy_ms = ((each.busy_ms or 0) - (old.get(name, each).busy_ms or 0) for name, each in now.counters.items())
-        return max(busy_ms, default=0) < total_latency_ms / 4
+        return max(busy_ms, default=0) < stalled_ms / 4
 
 
 class WaitingForFuse:
-    """Such a wait is an ordinary sleep, which none of the system's figures counts."""
+    """Fires when FUSE requests start to wait for their server.
+
+    Such a wait is an interruptible sleep, so the load average, `procs_blocked` and I/O pressure all miss it.
+    """
 
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
         self._poll_task = PollTask(fuse_requests_waiting, (topology.roots,), must_last=True)
         self._was_waiting = False
 
-    def shows(self, before: ReadContext, now: ReadContext) -> bool:
+    def fires(self, before: ReadContext, now: ReadContext) -> bool:
         kinds = {each.mount.filesystem.partition(".")[0] for each in self._topology.filesystems}
         is_counted = "fusectl" in kinds and not kinds.isdisjoint(("fuse", "fuseblk"))
         is_waiting = is_counted and bool(now.ask(self._poll_task))
@@ -99,18 +106,22 @@ class WaitingForFuse:
 
 
 class Periodic:
-    """One write to a frozen filesystem that was idle shows in none of the above, on a host with busy CPUs."""
+    """Fires on a timer, to catch what the other triggers miss.
 
-    EVERY_S = 2.9
+    An example is a single write to a frozen filesystem that was idle, on a host with busy CPUs.
+    """
+
+    PERIOD_S = 2.9
 
     def __init__(self) -> None:
-        self._shown_s = 0.0
+        self._fired_s = 0.0
 
-    def shows(self, before: ReadContext, now: ReadContext) -> bool:
-        is_due = now.now_s - (self._shown_s or before.now_s) >= self.EVERY_S
-        self._shown_s = now.now_s if is_due else self._shown_s or before.now_s
+    def fires(self, before: ReadContext, now: ReadContext) -> bool:
+        is_due = now.now_s - (self._fired_s or before.now_s) >= self.PERIOD_S
+        self._fired_s = now.now_s if is_due else self._fired_s or before.now_s
         return is_due
 
 
-def all_signs(topology: Topology) -> list[Trigger]:
-    return [SilentWriters(), UnexplainedLoad(topology.roots), MoreWaiting(), WaitingForFuse(topology)]
+def all_triggers(topology: Topology) -> list[Trigger]:
+    """Return every trigger except `Periodic`, which has a smaller CPU budget."""
+    return [WritesStopped(), UnexplainedLoad(topology.roots), MoreTasksWaiting(), WaitingForFuse(topology)]

@@ -1,4 +1,4 @@
-"""Tasks that stay blocked on I/O. They are searched for at launch, and then only when something suggests them."""
+"""Collects the tasks that stay blocked on I/O. A search runs at launch, and after that only when a trigger fires."""
 
 from __future__ import annotations
 
@@ -11,70 +11,78 @@ from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import BLOCKED_TASKS, BlockedTask, BlockedTasks
 
-# For each sign, searches that find nothing may take this share of a CPU, and save up for a few in a row.
-FRUITLESS_SHARE = 0.001
-SAVED_SEARCHES = 3
-ROUTINE_SHARE = 0.0003  # with nothing saved
-SEARCH_SHARE = 0.15  # while one goes on
+# For each trigger, searches that find nothing may use this share of one CPU on average. Unused budget accumulates,
+# which allows up to BURST_SEARCHES searches in a row.
+EMPTY_SEARCH_CPU_SHARE = 0.001
+BURST_SEARCHES = 3
+PERIODIC_CPU_SHARE = 0.0003  # the same limit for the periodic trigger, which gets no burst
+SEARCH_CPU_SHARE = 0.15  # limits the CPU use of a search while it is running
 
-_KTHREADD = 2  # the kernel's threads are hidden wherever others' tasks are
+_KTHREADD_PID = 2  # if /proc hides kthreadd, it also hides other users' or containers' tasks
 
 
-class _Ration:
-    """The searches that one sign may still start. A sign that often misleads must not use up those of the others."""
+class _SearchBudget:
+    """Limits how often one trigger may start a search, by the CPU time of its searches that found nothing.
 
-    def __init__(self, sign: triggers.Trigger, share: float = FRUITLESS_SHARE, saved: int = SAVED_SEARCHES) -> None:
-        self.sign, self.has_shown = sign, False
-        self._share, self._saved = share, saved
+    Each trigger has its own budget, so one that often fires for no reason cannot hold back the others.
+    """
+
+    def __init__(
+        self, trigger: triggers.Trigger, cpu_share: float = EMPTY_SEARCH_CPU_SHARE, burst: int = BURST_SEARCHES
+    ) -> None:
+        self.trigger, self.has_fired = trigger, False
+        self._cpu_share, self._burst = cpu_share, burst
         self._spent_until_s = -math.inf
         self._next_s = -math.inf
 
-    def calls_for_search(self, now_s: float) -> bool:
-        return self.has_shown and now_s >= self._next_s
+    def should_search(self, now_s: float) -> bool:
+        return self.has_fired and now_s >= self._next_s
 
     def charge(self, cpu_s: float, now_s: float) -> None:
-        rest_s = cpu_s / self._share
-        self._spent_until_s = max(self._spent_until_s, now_s) + rest_s
-        self._next_s = self._spent_until_s - (self._saved - 1) * rest_s
+        """Delay the next search for long enough that `cpu_s` fits in the budget."""
+        cooldown_s = cpu_s / self._cpu_share
+        self._spent_until_s = max(self._spent_until_s, now_s) + cooldown_s
+        self._next_s = self._spent_until_s - (self._burst - 1) * cooldown_s
 
 
 class TaskReader:
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
-        routine = _Ration(triggers.Periodic(), ROUTINE_SHARE, saved=1)
-        self._rations = [*map(_Ration, triggers.all_signs(topology)), routine]
-        self._are_some_hidden = not os.path.isdir(f"{topology.roots.proc}/{_KTHREADD}")
+        periodic = _SearchBudget(triggers.Periodic(), PERIODIC_CPU_SHARE, burst=1)
+        self._budgets = [*map(_SearchBudget, triggers.all_triggers(topology)), periodic]
+        self._are_some_hidden = not os.path.isdir(f"{topology.roots.proc}/{_KTHREADD_PID}")
         self._last: ReadContext | None = None
         self._serial, self._is_searching = 0, True
-        self._payer: _Ration | None = routine  # for the search that goes on, unless that finds something
+        # The budget that the current search is charged to. It becomes None, making the search free, if a task is found.
+        self._charged_budget: _SearchBudget | None = periodic
 
     def read(self, sample: ReadContext) -> BlockedTasks | None:
         before, self._last = self._last, sample
-        for ration in self._rations:
-            ration.has_shown |= before is not None and ration.sign.shows(before, sample)
-        payer = next((each for each in self._rations if each.calls_for_search(sample.now_s)), None)
-        if payer and not self._is_searching:
-            self._serial, self._is_searching, self._payer = self._serial + 1, True, payer
-        tasks = self._follow_search(sample) if self._is_searching else ()
-        is_waited_for = (sample.system.blocked_tasks or 0) > 0 and self._are_some_hidden
-        return BlockedTasks(tasks, self._are_some_hidden) if tasks or is_waited_for else None
+        for budget in self._budgets:
+            budget.has_fired |= before is not None and budget.trigger.fires(before, sample)
+        ready_budget = next((each for each in self._budgets if each.should_search(sample.now_s)), None)
+        if ready_budget and not self._is_searching:
+            self._serial, self._is_searching, self._charged_budget = self._serial + 1, True, ready_budget
+        tasks = self._poll_search(sample) if self._is_searching else ()
+        may_have_hidden_waiters = (sample.system.blocked_tasks or 0) > 0 and self._are_some_hidden
+        return BlockedTasks(tasks, self._are_some_hidden) if tasks or may_have_hidden_waiters else None
 
-    def _follow_search(self, sample: ReadContext) -> tuple[BlockedTask, ...]:
+    def _poll_search(self, sample: ReadContext) -> tuple[BlockedTask, ...]:
         poll_task = PollTask(
-            search.search, (self._topology.roots, self._serial), search.PERIOD_S, cpu_share=SEARCH_SHARE
+            search.search, (self._topology.roots, self._serial), search.PERIOD_S, cpu_share=SEARCH_CPU_SHARE
         )
-        found: search.Found | None = sample.ask(poll_task)
+        found: search.SearchResult | None = sample.ask(poll_task)
         if found is None or not found.is_over:
-            for ration in self._rations:
-                ration.has_shown = False
+            for budget in self._budgets:
+                budget.has_fired = False
         if found is None:
             return ()
         if found.tasks:
-            self._payer = None
+            self._charged_budget = None
         if found.is_over:
             self._is_searching = False
-            if self._payer:
-                self._payer.charge(found.cpu_s, sample.now_s)
+            if self._charged_budget:
+                self._charged_budget.charge(found.cpu_s, sample.now_s)
         numbers = self._topology.numbers
         return tuple(each._replace(device=numbers.get(each.device or "", each.device)) for each in found.tasks)
 

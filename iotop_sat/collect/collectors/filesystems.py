@@ -1,4 +1,4 @@
-"""Filesystems that have stopped, have errors, or are running out of room."""
+"""Collects the filesystems that have gone read-only or shut down, have new errors, or are running out of space."""
 
 from __future__ import annotations
 
@@ -9,21 +9,22 @@ from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.topology import Filesystem, Topology
 from iotop_sat.data.health import FILESYSTEMS, FilesystemHealth
 
-_FULL_BY_DESIGN = ("squashfs", "iso9660", "erofs", "udf", "cramfs")
-_WITHOUT_DEVICES = ("zfs", "tmpfs")
-TMPFS_PERIOD_S = 3.0  # a host has many, and all that can happen to one is that it fills
+_ALWAYS_FULL_TYPES = ("squashfs", "iso9660", "erofs", "udf", "cramfs")
+_DEVICELESS_TYPES = ("zfs", "tmpfs")
+TMPFS_PERIOD_S = 3.0  # polled less often, because a host has many tmpfs mounts and they can only fill up
 
-# Asking about an NFS mount is a call to its server, and keeps an automount from expiring.
+# Polling an NFS mount sends a call to its server and keeps an automount from expiring. So a mount is polled less often,
+# and only for NFS_AFTER_WRITE_S after its last write.
 NFS_PERIOD_S = 3.0
 NFS_AFTER_WRITE_S = 60
 
 
 def _is_watched(filesystem: Filesystem) -> bool:
     mount = filesystem.mount
-    if mount.filesystem in _FULL_BY_DESIGN:
+    if mount.filesystem in _ALWAYS_FULL_TYPES:
         return False
-    is_containers_root = mount.filesystem == "overlay" and mount.point == "/"
-    return bool(filesystem.devices) or mount.filesystem in _WITHOUT_DEVICES or is_containers_root
+    is_container_root = mount.filesystem == "overlay" and mount.point == "/"
+    return bool(filesystem.devices) or mount.filesystem in _DEVICELESS_TYPES or is_container_root
 
 
 class FilesystemReader:
@@ -32,26 +33,26 @@ class FilesystemReader:
         self._filesystems: list[Filesystem] | None = None
         self._local: list[PollTask] = []
         self._remote: dict[str, PollTask] = {}
-        self._writes: dict[str, tuple[int, float]] = {}  # by NFS device: how many, and when that last changed
+        self._writes: dict[str, tuple[int, float]] = {}  # by NFS device: the write count, and when it last changed
         self._first_receives: dict[str, int] = {}
         self._errors: dict[str, int] = {}
 
     def read(self, sample: ReadContext) -> tuple[FilesystemHealth, ...] | None:
         if self._filesystems is not self._topology.filesystems:
-            self._plan()
+            self._rebuild_poll_tasks()
         poll_tasks = self._local + [
-            poll_task for name, poll_task in self._remote.items() if self._is_written(name, sample)
+            poll_task for name, poll_task in self._remote.items() if self._should_poll_nfs(name, sample)
         ]
-        answers: list[FilesystemHealth] = list(filter(None, map(sample.ask, poll_tasks)))
-        before, self._errors = self._errors, {each.mount: each.errors for each in answers}
+        results: list[FilesystemHealth] = list(filter(None, map(sample.ask, poll_tasks)))
+        before, self._errors = self._errors, {each.mount: each.errors for each in results}
         found = []
-        for each in answers:
+        for each in results:
             new_errors = max(0, each.errors - before.get(each.mount, each.errors))
             if each.stopped or new_errors or each.space or each.inodes:
                 found.append(each._replace(errors=new_errors))
         return tuple(found) or None
 
-    def _plan(self) -> None:
+    def _rebuild_poll_tasks(self) -> None:
         self._filesystems, roots = self._topology.filesystems, self._topology.roots
         self._local, self._remote = [], {}
         for each in filter(_is_watched, self._filesystems):
@@ -61,8 +62,11 @@ class FilesystemReader:
                 is_in_memory = each.mount.filesystem == "tmpfs"
                 self._local.append(PollTask(follow, (each, roots), TMPFS_PERIOD_S if is_in_memory else 1.0))
 
-    def _is_written(self, name: str, sample: ReadContext) -> bool:
-        """And its server has answered since launch, as otherwise asking it would hang."""
+    def _should_poll_nfs(self, name: str, sample: ReadContext) -> bool:
+        """Return whether this NFS mount was recently written to, and its server has replied since iosat started.
+
+        If the server has not replied it may be down, and polling the mount would hang.
+        """
         stats = sample.nfs.get(name)
         if stats is None or stats.receives == self._first_receives.setdefault(name, stats.receives):
             return False

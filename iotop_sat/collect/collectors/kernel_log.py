@@ -1,4 +1,4 @@
-"""The kernel's last complaint about each device. Most hosts let only root read its log."""
+"""Collects the latest kernel log error for each device. On most hosts only root may read the log."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import KERNEL_LOG, KernelLine
 
-MAX_SUBJECTS = 32
-MAX_RECORDS = 2000  # in one look, once the backlog is read: a firewall can log without end
+MAX_SUBJECTS = 32  # limits the devices that are remembered; the one with the oldest message is dropped first
+MAX_RECORDS = 2000  # limits each poll after the first, because a firewall, for example, can log without pause
 _RECORD_BYTES = 8192
-_WITHOUT_MEDIUM = re.compile(r"(sr|fd)\d+")  # an empty drive fails every read
+_REMOVABLE_DRIVE = re.compile(r"(sr|fd)\d+")  # ignored, because an empty CD or floppy drive fails every read
 
 
-class _Complaint(NamedTuple):
-    """The times are monotonic."""
+class _LastError(NamedTuple):
+    """The latest error message about a device, and the monotonic times of its last failed and timed-out requests."""
 
     text: str
     at_s: float
@@ -43,12 +43,12 @@ def is_readable(roots: Roots) -> bool:
     return log is not None
 
 
-def _new_messages(log: int, most: float) -> Iterator[Message]:
+def _new_messages(log: int, max_records: float) -> Iterator[Message]:
     count = 0
-    while (count := count + 1) <= most:
+    while (count := count + 1) <= max_records:
         try:
             record = os.read(log, _RECORD_BYTES)
-        except BrokenPipeError:  # some were overwritten before they were read
+        except BrokenPipeError:  # the kernel overwrote some records before they were read
             continue
         except BlockingIOError:
             return
@@ -57,35 +57,38 @@ def _new_messages(log: int, most: float) -> Iterator[Message]:
         yield from filter(None, map(parse_record, record.decode(errors="replace").split("\n")))
 
 
-def _note(complaints: dict[str, _Complaint], message: Message, at_s: float) -> None:
-    last = complaints.pop(message.subject, _Complaint("", 0))
-    if message.kind is MessageKind.FRESH_START or _WITHOUT_MEDIUM.fullmatch(message.subject):
+def _record_message(last_errors: dict[str, _LastError], message: Message, at_s: float) -> None:
+    """Store the message as its subject's latest error. A FRESH_START message clears the subject's entry instead."""
+    last = last_errors.pop(message.subject, _LastError("", 0))
+    if message.kind is MessageKind.FRESH_START or _REMOVABLE_DRIVE.fullmatch(message.subject):
         return
-    complaints[message.subject] = _Complaint(
+    last_errors[message.subject] = _LastError(
         message.text,
         at_s,
         failure_s=at_s if message.kind is MessageKind.FAILURE else last.failure_s,
         timeout_s=at_s if message.kind is MessageKind.TIMEOUT else last.timeout_s,
     )
-    if len(complaints) > MAX_SUBJECTS:
-        del complaints[next(iter(complaints))]
+    if len(last_errors) > MAX_SUBJECTS:
+        del last_errors[next(iter(last_errors))]
 
 
-def follow_log(roots: Roots) -> Iterator[dict[str, _Complaint]]:
+def follow_log(roots: Roots) -> Iterator[dict[str, _LastError]]:
+    """Read the existing log and then follow it, yielding the latest error for each subject at every step."""
     if (log := _open(roots)) is None:
         return
-    complaints: dict[str, _Complaint] = {}
+    last_errors: dict[str, _LastError] = {}
     with open(log, "rb", buffering=0):
-        backlog = list(_new_messages(log, most=float("inf")))
-        # The log's clock drifts, by minutes in a year. Where it is ahead, that at least can be seen.
+        backlog = list(_new_messages(log, max_records=float("inf")))
+        # The log's clock drifts from the monotonic clock, by minutes in a year. Drift can only be detected, and
+        # corrected, when it puts the newest message in the future.
         ahead_s = max(0.0, backlog[-1].stamp_s - time.monotonic()) if backlog else 0.0
         for message in backlog:
-            _note(complaints, message, message.stamp_s - ahead_s)
+            _record_message(last_errors, message, message.stamp_s - ahead_s)
         del backlog
         while True:
-            yield dict(complaints)
+            yield dict(last_errors)
             for message in _new_messages(log, MAX_RECORDS):
-                _note(complaints, message, time.monotonic())
+                _record_message(last_errors, message, time.monotonic())
 
 
 class KernelLogReader:
@@ -100,11 +103,12 @@ class KernelLogReader:
         lines = (
             KernelLine(device, each.text, age_s(each.at_s) or 0, age_s(each.failure_s), age_s(each.timeout_s))
             for subject, each in (sample.ask(self._poll_task) or {}).items()
-            for device in self._devices_meant_by(subject)
+            for device in self._devices_for_subject(subject)
         )
         return tuple(lines) or None
 
-    def _devices_meant_by(self, subject: str) -> list[str]:
+    def _devices_for_subject(self, subject: str) -> list[str]:
+        """Return the devices for a message's subject: a device name, major:minor, NVMe controller or NFS server."""
         topology = self._topology
         if subject in topology.metadata:
             return [subject]

@@ -1,4 +1,4 @@
-"""Finding the cgroups that have I/O limits, and how close each runs to them."""
+"""Collects the cgroups that have I/O limits, and how close each one is to its limits."""
 
 from __future__ import annotations
 
@@ -10,44 +10,48 @@ from iotop_sat.collect.collector import Collector, ReadContext
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import LIMITS, LimitUse
 
-# A host can have thousands of cgroups, so the search is spread over samples, this many to each.
-# It hurries, to its end, when something suggests a limit.
-CALM_SEARCH = 5
-HURRIED_SEARCH = 150
-CALM_REST_S = 1.5
-REPORTED_SHARE = 0.5  # of a limit; less is of no interest, and would swell recordings
+# How many cgroups are checked per sample. A host can have thousands, so a search is spread over many samples. When the
+# host looks throttled, one whole search runs at the fast rate.
+SLOW_SEARCH_CGROUPS = 5
+FAST_SEARCH_CGROUPS = 150
+SLOW_SEARCH_PAUSE_S = 1.5  # between the end of one search and the start of the next slow one
+MIN_REPORTED_SHARE = 0.5  # a rate below this share of its limit is of no interest, and would enlarge recordings
 
 
 class LimitWatch:
-    """Owns the search through the cgroups, and the last counters of those that have limits."""
+    """Searches the cgroup tree for I/O limits, a few cgroups at a time, and measures the rates of limited cgroups."""
 
     def __init__(self, hierarchy: Hierarchy) -> None:
         self._hierarchy = hierarchy
         self._search: Iterator[str] | None = hierarchy.walk()
         self._searched_s = 0.0
-        self._hurried = True
+        self._is_fast = True
         self._limited: dict[str, tuple[float, PerDevice]] = {}
 
-    def uses(self, now_s: float, names: Mapping[str, str], suspicious: bool) -> tuple[LimitUse, ...]:
-        """Rates since the last call. `names` maps `major:minor` to a device."""
+    def uses(self, now_s: float, names: Mapping[str, str], suspects_limit: bool) -> tuple[LimitUse, ...]:
+        """Return each limited cgroup's rates since the last call, and continue the search.
+
+        `names` maps `major:minor` to a device name. `suspects_limit` switches to a fast search.
+        """
         found = [use for cgroup in list(self._limited) for use in self._uses_of(cgroup, now_s, names)]
-        if suspicious and not self._hurried:  # a search that is under way has passed over cgroups made since
-            self._search, self._hurried = None, True
+        # Start again, because the current search may have missed cgroups created since it began.
+        if suspects_limit and not self._is_fast:
+            self._search, self._is_fast = None, True
         self._continue_search(now_s)
         return tuple(found)
 
     def _continue_search(self, now_s: float) -> None:
         if self._search is None:
-            if not self._hurried and now_s - self._searched_s < CALM_REST_S:
+            if not self._is_fast and now_s - self._searched_s < SLOW_SEARCH_PAUSE_S:
                 return
             self._search = self._hierarchy.walk()
-        most = HURRIED_SEARCH if self._hurried else CALM_SEARCH
-        cgroups = list(islice(self._search, most))
+        max_cgroups = FAST_SEARCH_CGROUPS if self._is_fast else SLOW_SEARCH_CGROUPS
+        cgroups = list(islice(self._search, max_cgroups))
         for cgroup in cgroups:
             if cgroup not in self._limited and self._hierarchy.limits(cgroup):
                 self._limited[cgroup] = (now_s, self._hierarchy.counters(cgroup))
-        if len(cgroups) < most:
-            self._search, self._searched_s, self._hurried = None, now_s, False
+        if len(cgroups) < max_cgroups:
+            self._search, self._searched_s, self._is_fast = None, now_s, False
 
     def _uses_of(self, cgroup: str, now_s: float, names: Mapping[str, str]) -> Iterator[LimitUse]:
         then_s, before = self._limited[cgroup]
@@ -64,18 +68,20 @@ class LimitWatch:
             for kind, limit in limits[number].items():
                 done = counters[number].get(kind, 0) - before.get(number, {}).get(kind, 0)
                 rate = round(done / (now_s - then_s))
-                if rate >= REPORTED_SHARE * limit > 0:
+                if rate >= MIN_REPORTED_SHARE * limit > 0:
                     backlog_bytes = self._hierarchy.writeback_bytes(cgroup) if kind == "wbps" else 0
                     yield LimitUse(names[number], cgroup, kind, limit, rate, backlog_bytes)
 
 
-WAITING_SHARE = 0.01  # of the time; a held program waits, and a calm host has less I/O pressure than this
-CHANGED_PACE = 2  # a held program that is asynchronous never waits, and shows only as the IOPS halving or doubling
-NOTICED_IOPS = 10  # a smaller change is noise
+# I/O pressure (PSI) that suggests a limit. A throttled program waits, and a quiet host stays below this share.
+MIN_PRESSURE_SHARE = 0.01
+# A throttled program that uses asynchronous I/O never waits. The only sign is that IOPS halve or double.
+IOPS_CHANGE_MULTIPLE = 2
+MIN_IOPS_CHANGE = 10  # a smaller change is noise
 
 
 class LimitReader:
-    """Hurries the search whenever the host behaves as it would under a limit."""
+    """Reports the use of cgroup I/O limits, and speeds up the search for them when the host looks throttled."""
 
     def __init__(self, topology: Topology) -> None:
         hierarchy = Hierarchy.find(topology.roots)
@@ -101,9 +107,9 @@ class LimitReader:
         elapsed_s = sample.now_s - last.now_s
         last_iops, self._iops = self._iops, (self._requests - last_requests) / elapsed_s
         waited_s = ((sample.system.pressure_us or 0) - (last.system.pressure_us or 0)) / 1e6
-        if sample.system.blocked_tasks or waited_s >= WAITING_SHARE * elapsed_s:
+        if sample.system.blocked_tasks or waited_s >= MIN_PRESSURE_SHARE * elapsed_s:
             return True
-        return max(last_iops, self._iops) > CHANGED_PACE * min(last_iops, self._iops) + NOTICED_IOPS
+        return max(last_iops, self._iops) > IOPS_CHANGE_MULTIPLE * min(last_iops, self._iops) + MIN_IOPS_CHANGE
 
 
 COLLECTOR = Collector(LIMITS, LimitReader)

@@ -1,6 +1,7 @@
-"""Swapping and a thrashing page cache, and the cgroup that lacks the memory.
+"""Collects the rates of swap-in and page cache thrashing, and finds the cgroup that is short of memory.
 
-The cgroups that are at their memory limits, and how many evicted pages each has read back.
+A refault is a page that is read back after it was evicted. A cgroup is named if it is at its memory limit and accounts
+for at least half of the host's refaults and swap-ins.
 """
 
 from __future__ import annotations
@@ -21,27 +22,31 @@ from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import PAGING, Paging
 
-AT_LIMIT = 0.9  # reclaim keeps a cgroup just under it
+AT_LIMIT_SHARE = 0.9  # usage at this share of the limit counts as at the limit, as reclaim keeps it just below
 
 
 class AtMemoryLimit(NamedTuple):
     limit_bytes: int
-    refaults: int  # so far, with its descendants'
+    refaults: int  # cumulative, including descendant cgroups
 
 
-class _Files(NamedTuple):
+class _MemoryFiles(NamedTuple):
     limits: tuple[str, ...]
     usage: str
-    prefix: str  # in memory.stat, of the counters that include descendants
+    prefix: str  # the prefix of the memory.stat counters that include descendant cgroups
 
 
-_V1 = _Files(("memory.limit_in_bytes",), "memory.usage_in_bytes", "total_")
-_V2 = _Files(("memory.max", "memory.high"), "memory.current", "")
+_V1 = _MemoryFiles(("memory.limit_in_bytes",), "memory.usage_in_bytes", "total_")
+_V2 = _MemoryFiles(("memory.max", "memory.high"), "memory.current", "")
 
 
-def _refaults(folder: str, files: _Files) -> int:
-    """An older kernel counts only major faults, and for v1 the pages that it has charged."""
-    words = (read_text(f"{folder}/memory.stat") or "").split()
+def _refaults(cgroup_dir: str, files: _MemoryFiles) -> int:
+    """Return a cgroup's refault count.
+
+    Older kernels do not count all refaults. The substitutes are major faults and, on cgroup v1, the pages charged to
+    the cgroup (pgpgin).
+    """
+    words = (read_text(f"{cgroup_dir}/memory.stat") or "").split()
     counters = {name.removeprefix(files.prefix): count for name, count in zip(words[::2], words[1::2])}
     refaults = [int(count) for name, count in counters.items() if name.startswith("workingset_refault")]
     return max(sum(refaults), int(counters.get("pgmajfault", 0))) if refaults else int(counters.get("pgpgin", 0))
@@ -53,14 +58,14 @@ def cgroups_at_memory_limit(roots: Roots) -> dict[str, AtMemoryLimit]:
     found = {}
     for cgroup in islice(Hierarchy(root, unified=files is _V2).walk(), MAX_CGROUPS):
         limit_bytes = min(filter(None, (read_int(f"{root}{cgroup}/{file}") for file in files.limits)), default=None)
-        if limit_bytes and (read_int(f"{root}{cgroup}/{files.usage}") or 0) >= AT_LIMIT * limit_bytes:
+        if limit_bytes and (read_int(f"{root}{cgroup}/{files.usage}") or 0) >= AT_LIMIT_SHARE * limit_bytes:
             found[cgroup] = AtMemoryLimit(limit_bytes, _refaults(root + cgroup, files))
     return found
 
 
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
-NOTED_PAGES_PER_S = 20  # any host reads a few back
-MAIN_SHARE = 0.5  # of the host's, for a cgroup to be named
+MIN_PAGES_PER_S = 20  # a lower rate of refaults and swap-ins is normal on any host, and is not reported
+MIN_CULPRIT_SHARE = 0.5  # a cgroup is named only if it has this share of the host's refaults and swap-ins
 
 
 class _Totals(NamedTuple):
@@ -89,10 +94,14 @@ def _swap_devices(roots: Roots) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _neediest(before: dict[str, AtMemoryLimit], now: dict[str, AtMemoryLimit], pages: int) -> str | None:
-    """Of several within one another, the innermost."""
-    growths = {cgroup: now[cgroup].refaults - before[cgroup].refaults for cgroup in now.keys() & before.keys()}
-    return max((cgroup for cgroup, growth in growths.items() if growth >= MAIN_SHARE * pages), key=len, default=None)
+def _thrashing_cgroup(before: dict[str, AtMemoryLimit], now: dict[str, AtMemoryLimit], pages: int) -> str | None:
+    """Return the cgroup with at least half of the host's `pages` read back. Of nested cgroups, choose the innermost."""
+    increases = {cgroup: now[cgroup].refaults - before[cgroup].refaults for cgroup in now.keys() & before.keys()}
+    return max(
+        (cgroup for cgroup, increase in increases.items() if increase >= MIN_CULPRIT_SHARE * pages),
+        key=len,
+        default=None,
+    )
 
 
 def follow_paging(roots: Roots) -> Iterator[Paging | None]:
@@ -102,13 +111,15 @@ def follow_paging(roots: Roots) -> Iterator[Paging | None]:
         before, last = last, _read_totals(roots)
         elapsed_s = last.at_s - before.at_s
         swapped_in, refaults = max(0, last.swapped_in - before.swapped_in), max(0, last.refaults - before.refaults)
-        if swapped_in + refaults < NOTED_PAGES_PER_S * elapsed_s:
+        if swapped_in + refaults < MIN_PAGES_PER_S * elapsed_s:
             at_limit, cgroup = {}, None
             yield None
             continue
         at_limit_before, at_limit = at_limit, cgroups_at_memory_limit(roots)
-        # A cgroup's counters lag by up to two seconds, so the last to be named stays while it is at its limit.
-        cgroup = _neediest(at_limit_before, at_limit, swapped_in + refaults) or (cgroup if cgroup in at_limit else None)
+        # A cgroup's counters lag by up to 2 s, so keep naming the previous cgroup while it is still at its limit.
+        cgroup = _thrashing_cgroup(at_limit_before, at_limit, swapped_in + refaults) or (
+            cgroup if cgroup in at_limit else None
+        )
         waited_us = None if last.pressure_us is None else max(0, last.pressure_us - (before.pressure_us or 0))
         yield Paging(
             swap_in_bytes_per_s=round(swapped_in * PAGE_BYTES / elapsed_s),

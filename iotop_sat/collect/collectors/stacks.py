@@ -1,4 +1,4 @@
-"""Arrays, volumes and pools that are degraded, halted, or busy with a rebuild."""
+"""Collects the arrays, volumes and pools that are degraded, halted or rebuilding."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Readers of arrays, volumes and pools. Each may block, and gives None for one that is simply well."""
+"""Health readers for arrays, volumes and pools. Each may block, and returns None if all is healthy."""

@@ -1,4 +1,4 @@
-"""A btrfs filesystem's missing members, and its scrub, which only root can ask about."""
+"""Reads a btrfs filesystem's missing devices and its scrub progress. Only root can query the scrub."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from iotop_sat.data.health import StackHealth, Sync
 
 # From include/uapi/linux/btrfs.h.
 _SCRUB_PROGRESS = 0xC400941D
-_SCRUB_BYTES = struct.Struct("=48x QQ")  # of data and of trees, in the reply
+_SCRUB_BYTES = struct.Struct("=48x QQ")  # data_bytes_scrubbed and tree_bytes_scrubbed in the ioctl's reply
 _REQUEST_BYTES = 1024
 
 
 def _scrubbed_bytes(point: str, members: list[str]) -> dict[str, int]:
-    """By each member that is being scrubbed."""
+    """Return the bytes scrubbed so far, by device ID, for each member that is being scrubbed."""
     found = {}
     try:
         root = os.open(point, os.O_RDONLY | os.O_NONBLOCK)
@@ -37,27 +37,30 @@ def _scrubbed_bytes(point: str, members: list[str]) -> dict[str, int]:
     return found
 
 
-def _scrub(folder: str, before: dict[str, int], now: dict[str, int], members: int, elapsed_s: float) -> Sync:
-    used_bytes = sum(read_int(f"{folder}/allocation/{kind}/disk_used") or 0 for kind in ("data", "metadata"))
-    growths = [now[member] - before[member] for member in now.keys() & before.keys()]
-    is_on_all = len(now) == members and used_bytes > 0  # one that has finished no longer tells what it did
+def _scrub_progress(
+    sysfs_dir: str, before: dict[str, int], now: dict[str, int], members: int, elapsed_s: float
+) -> Sync:
+    used_bytes = sum(read_int(f"{sysfs_dir}/allocation/{kind}/disk_used") or 0 for kind in ("data", "metadata"))
+    increases = [now[member] - before[member] for member in now.keys() & before.keys()]
+    # A member that has finished no longer reports its bytes, so the percentage is unknown from then on.
+    is_scrubbing_all = len(now) == members and used_bytes > 0
     return Sync(
         "scrub",
-        done_pct=min(100.0, round(100 * sum(now.values()) / used_bytes, 1)) if is_on_all else None,
-        bytes_per_s=max(0, round(sum(growths) / members / elapsed_s)) if growths else None,
+        done_pct=min(100.0, round(100 * sum(now.values()) / used_bytes, 1)) if is_scrubbing_all else None,
+        bytes_per_s=max(0, round(sum(increases) / members / elapsed_s)) if increases else None,
         setting="btrfs scrub limit",
     )
 
 
 def follow_btrfs(filesystem: Filesystem, roots: Roots) -> Iterator[StackHealth | None]:
-    (mount, devices), folder = filesystem, btrfs_folder(filesystem.devices, roots)
+    (mount, devices), sysfs_dir = filesystem, btrfs_folder(filesystem.devices, roots)
     scrubbed: dict[str, int] = {}
-    looked_s = 0.0
-    while folder:
-        members = [member for member in names_in(f"{folder}/devinfo") if member.isdecimal()]
-        missing = sum(read_int(f"{folder}/devinfo/{member}/missing") or 0 for member in members)
+    read_at_s = 0.0
+    while sysfs_dir:
+        members = [member for member in names_in(f"{sysfs_dir}/devinfo") if member.isdecimal()]
+        missing = sum(read_int(f"{sysfs_dir}/devinfo/{member}/missing") or 0 for member in members)
         before, scrubbed = scrubbed, _scrubbed_bytes(mount.point, members)
-        then_s, looked_s = looked_s, time.monotonic()
-        sync = _scrub(folder, before, scrubbed, len(members), looked_s - then_s) if scrubbed else None
+        then_s, read_at_s = read_at_s, time.monotonic()
+        sync = _scrub_progress(sysfs_dir, before, scrubbed, len(members), read_at_s - then_s) if scrubbed else None
         health = StackHealth("btrfs", devices[0], mount.point, members=devices, wanted=len(members), missing=missing)
         yield health._replace(is_degraded=missing > 0, sync=sync) if missing or sync else None

@@ -1,4 +1,7 @@
-"""A device-mapper volume. Anybody can see that it is suspended; its status, as `dmsetup` shows it, needs root."""
+"""Reads the health of a device-mapper volume.
+
+Any user can see whether a volume is suspended. Reading its status, as `dmsetup status` does, needs root.
+"""
 
 from __future__ import annotations
 
@@ -16,34 +19,36 @@ from iotop_sat.data.metadata import DeviceMetadata
 
 # From include/uapi/linux/dm-ioctl.h.
 _TABLE_STATUS = 0xC138FD0C
-_NO_FLUSH = 1 << 11  # without it, asking a thin pool for its status commits its metadata
-_HEADER = struct.Struct("=3I IIIiIII Q 128s 129s 7x")  # version; sizes, counts and flags; number; name; uuid
+_NO_FLUSH = 1 << 11  # without this flag, a status query makes a thin pool write out its metadata
+# struct dm_ioctl: version; sizes, counts and flags; device number; name; UUID.
+_HEADER = struct.Struct("=3I IIIiIII Q 128s 129s 7x")
 _DATA_START, _TARGET_COUNT = 4, 5
-_TARGET = struct.Struct("=QQiI16s")  # its sectors, a status, where the next begins, and its type; then its text
-_ROOM_BYTES = 16384
+# struct dm_target_spec: start sector, length, status, offset of the next target, type. The status text follows it.
+_TARGET = struct.Struct("=QQiI16s")
+_BUFFER_BYTES = 16384
 
-Status = list[tuple[str, str]]  # each target's type and text
+Status = list[tuple[str, str]]  # (type, status text) for each target
 
 
 def parse_status(reply: bytes) -> Status:
     header = _HEADER.unpack_from(reply)
     found: Status = []
-    at = header[_DATA_START]
-    while len(found) < header[_TARGET_COUNT] and at + _TARGET.size < len(reply):
-        *_, following, kind = _TARGET.unpack_from(reply, at)
-        text = reply[at + _TARGET.size :].partition(b"\0")[0]
+    offset = header[_DATA_START]
+    while len(found) < header[_TARGET_COUNT] and offset + _TARGET.size < len(reply):
+        *_, next_offset, kind = _TARGET.unpack_from(reply, offset)
+        text = reply[offset + _TARGET.size :].partition(b"\0")[0]
         found.append((os.fsdecode(kind.rstrip(b"\0")), os.fsdecode(text)))
-        if header[_DATA_START] + following <= at:  # a table too long for the room
+        if header[_DATA_START] + next_offset <= offset:  # the table did not fit in the buffer
             break
-        at = header[_DATA_START] + following
+        offset = header[_DATA_START] + next_offset
     return found
 
 
-def _ask_status(number: str, roots: Roots) -> Status:
+def _query_status(number: str, roots: Roots) -> Status:
     major, minor = map(int, number.split(":"))
-    request = bytearray(_ROOM_BYTES)
+    request = bytearray(_BUFFER_BYTES)
     _HEADER.pack_into(
-        request, 0, 4, 0, 0, _ROOM_BYTES, _HEADER.size, 0, 0, _NO_FLUSH, 0, 0, os.makedev(major, minor), b"", b""
+        request, 0, 4, 0, 0, _BUFFER_BYTES, _HEADER.size, 0, 0, _NO_FLUSH, 0, 0, os.makedev(major, minor), b"", b""
     )
     try:
         with open(f"{roots.dev}/mapper/control", "rb", buffering=0) as control:
@@ -59,14 +64,18 @@ def _halt_of_pool(words: list[str]) -> Halt | None:
     return "pool-read-only" if "ro" in words and "needs_check" in words else None
 
 
-def _dead_legs(device: DeviceMetadata, letters: str, roots: Roots) -> tuple[str, ...]:
-    """LVM names each leg by its place."""
-    endings = tuple(f"_rimage_{place}" for place, letter in enumerate(letters) if letter == "D")
+def _failed_legs(device: DeviceMetadata, letters: str, roots: Roots) -> tuple[str, ...]:
+    """Return the members marked D (dead) in the status. LVM names the leg at index N with the suffix _rimage_N."""
+    endings = tuple(f"_rimage_{index}" for index, letter in enumerate(letters) if letter == "D")
     return tuple(each for each in device.members if (read_text(f"{roots.block(each)}/dm/name") or "").endswith(endings))
 
 
-def _raid(device: DeviceMetadata, words: list[str], roots: Roots) -> StackHealth | None:
-    """Its level, a count, a letter for each member, its progress and its action. See dm-raid.rst."""
+def _raid_health(device: DeviceMetadata, words: list[str], roots: Roots) -> StackHealth | None:
+    """Parse the status of a dm-raid target, and return None if it is healthy and not syncing.
+
+    The words are the RAID level, the member count, a health letter per member, the sync progress and the sync action.
+    See the kernel's dm-raid.rst.
+    """
     level, _, letters, progress, action, *_ = words
     missing = letters.count("D") + (letters.count("a") if action == "recover" else 0)
     sync = (
@@ -80,7 +89,7 @@ def _raid(device: DeviceMetadata, words: list[str], roots: Roots) -> StackHealth
         level,
         device.name,
         members=device.members,
-        lost=_dead_legs(device, letters, roots),
+        lost=_failed_legs(device, letters, roots),
         is_degraded=missing > 0,
         wanted=len(letters),
         missing=missing,
@@ -96,7 +105,7 @@ def health_by_status(device: DeviceMetadata, status: Status, roots: Roots) -> St
         if kind == "thin-pool" and (halt := _halt_of_pool(words)):
             return StackHealth(kind, device.name, halt=halt)
         if kind == "raid":
-            return _raid(device, words, roots)
+            return _raid_health(device, words, roots)
         if kind == "multipath":
             numbers = re.findall(r"(\d+:\d+) F ", text)
             failed = [path for path in device.members if read_text(f"{roots.block(path)}/dev") in (None, *numbers)]
@@ -105,12 +114,13 @@ def health_by_status(device: DeviceMetadata, status: Status, roots: Roots) -> St
 
 
 def follow_volume(device: DeviceMetadata, roots: Roots) -> Iterator[StackHealth | None]:
-    folder = roots.block(device.name)
-    number, is_multipath = read_text(f"{folder}/dev"), (read_text(f"{folder}/dm/uuid") or "").startswith("mpath-")
+    sysfs_dir = roots.block(device.name)
+    number, is_multipath = read_text(f"{sysfs_dir}/dev"), (read_text(f"{sysfs_dir}/dm/uuid") or "").startswith("mpath-")
     while True:
-        if read_int(f"{folder}/dm/suspended") and read_int(f"{folder}/size"):  # one with no table yet has no users
+        # A new volume is suspended, with size 0, until it gets a table. Nothing can be using it yet.
+        if read_int(f"{sysfs_dir}/dm/suspended") and read_int(f"{sysfs_dir}/size"):
             yield StackHealth("dm", device.name, halt="suspended")
-        elif number and (status := _ask_status(number, roots)):
+        elif number and (status := _query_status(number, roots)):
             yield health_by_status(device, status, roots)
         else:
             yield read_paths(device, roots) if is_multipath else None

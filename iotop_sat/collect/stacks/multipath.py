@@ -1,4 +1,4 @@
-"""The paths of a multipath device, be it device-mapper's or NVMe's own."""
+"""Reads the health of the paths of a dm-multipath or native NVMe multipath device."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from iotop_sat.data.metadata import DeviceMetadata
 
 
 def read_paths(device: DeviceMetadata, roots: Roots, failed: Collection[str] = ()) -> StackHealth | None:
-    """`failed` are those that the device itself has given up, which only root can ask it."""
+    """Return the device's working and lost paths, or None if all its paths work.
+
+    `failed` lists the paths that device-mapper has marked as failed, which only root can query.
+    """
     lost = tuple(path for path in device.members if path in failed or bad_state_of(path, roots))
     working = tuple(path for path in device.members if path not in lost)
     if working and not lost:

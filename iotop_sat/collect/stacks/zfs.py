@@ -1,4 +1,4 @@
-"""The state of a ZFS pool, from the one kstat that takes no lock."""
+"""Reads the health of a ZFS pool from its `state` kstat, the only kstat that takes no lock."""
 
 from __future__ import annotations
 
