@@ -1,1 +1,1 @@
-"""Per-request latency from one BPF raw tracepoint, loaded without a compiler."""
+"""Traces the latency of each request with BPF programs on raw tracepoints. No compiler is needed at run time."""

@@ -1,4 +1,7 @@
-"""The bpf(2) commands that tracing needs. Nothing is pinned: all of it ends with the descriptors."""
+"""Wraps the bpf(2) commands that tracing needs.
+
+Nothing is pinned, so the kernel frees every map and program when its file descriptor is closed.
+"""
 
 from __future__ import annotations
 
@@ -14,14 +17,21 @@ from iotop_sat.collect.syscalls import system_call
 Key = TypeVar("Key", bound=ctypes.Structure)
 Value = TypeVar("Value", bound=ctypes.Structure)
 
-_MAP_CREATE, _MAP_LOOKUP, _MAP_UPDATE, _PROG_LOAD, _RAW_TRACEPOINT_OPEN, _MAP_TAKE_BATCH = 0, 1, 2, 5, 17, 25
+_MAP_CREATE, _MAP_LOOKUP, _MAP_UPDATE, _PROG_LOAD, _RAW_TRACEPOINT_OPEN, _MAP_LOOKUP_AND_DELETE_BATCH = (
+    0,
+    1,
+    2,
+    5,
+    17,
+    25,
+)
 _RAW_TRACEPOINT_PROGRAM = 17
 _NAME = b"iosat"
-_LICENCE = b"Dual MIT/GPL"  # the helpers that read kernel memory need a GPL-compatible one
+_LICENCE = b"Dual MIT/GPL"  # the BPF helpers that read kernel memory require a GPL-compatible licence
 
 
 class MapShape(NamedTuple):
-    """As `struct map` in c/kernel.h."""
+    """A BPF map's type and sizes. The layout matches `struct map` in c/kernel.h."""
 
     kind: int
     key_bytes: int
@@ -29,8 +39,8 @@ class MapShape(NamedTuple):
     entries: int
 
 
-_BATCH = struct.Struct("=QQQQIIQQ")  # from, to, keys, values, count, map, and two kinds of flags
-_BATCH_COUNT = 4
+_BATCH = struct.Struct("=QQQQIIQQ")  # in_batch, out_batch, keys, values, count, map_fd, elem_flags, flags
+_BATCH_COUNT = 4  # the index of `count` in _BATCH
 
 
 class Bpf:
@@ -47,33 +57,37 @@ class Bpf:
     def create_map(self, shape: MapShape) -> int:
         return self._command(_MAP_CREATE, "IIII12x16s", *shape, _NAME)
 
-    def take_only_entry(self, descriptor: int, kind: type[Value]) -> Value:
-        """Of an array, leaving zeros in its place."""
+    def read_and_reset(self, descriptor: int, kind: type[Value]) -> Value:
+        """Return the value in a one-element array map, and reset that element to zeros."""
         index, value, zeros = ctypes.c_uint32(0), kind(), kind()
         self._command(_MAP_LOOKUP, "I4xQQQ", descriptor, ctypes.addressof(index), ctypes.addressof(value), 0)
         if bytes(value) != bytes(zeros):
             self._command(_MAP_UPDATE, "I4xQQQ", descriptor, ctypes.addressof(index), ctypes.addressof(zeros), 0)
         return value
 
-    def take_all(
+    def drain(
         self, descriptor: int, keys: ctypes.Array[Key], values: ctypes.Array[Value]
     ) -> Iterator[tuple[Key, Value]]:
-        """Empty a hash map, through two buffers. Each entry is good only until the next is asked for."""
-        place, start, has_more = ctypes.c_uint64(0), 0, True
+        """Remove and yield every entry of a hash map, in batches.
+
+        `keys` and `values` are buffers that each batch overwrites, so an entry is valid only until the next one is
+        requested.
+        """
+        cursor, start, has_more = ctypes.c_uint64(0), 0, True
         while has_more:
-            buffers = map(ctypes.addressof, (place, keys, values))
+            buffers = map(ctypes.addressof, (cursor, keys, values))
             attributes = ctypes.create_string_buffer(_BATCH.pack(start, *buffers, len(keys), descriptor, 0, 0))
             try:
-                self._call(_MAP_TAKE_BATCH, ctypes.addressof(attributes), _BATCH.size)
-            except FileNotFoundError:  # which is how it says that these are the last
+                self._call(_MAP_LOOKUP_AND_DELETE_BATCH, ctypes.addressof(attributes), _BATCH.size)
+            except FileNotFoundError:  # ENOENT marks the last batch, which can still hold entries
                 has_more = False
-            start = ctypes.addressof(place)
+            start = ctypes.addressof(cursor)
             for index in range(_BATCH.unpack_from(attributes)[_BATCH_COUNT]):
                 yield keys[index], values[index]
 
     def empty(self, descriptor: int, shape: MapShape) -> None:
         keys, values = ((ctypes.c_char * size * shape.entries)() for size in (shape.key_bytes, shape.value_bytes))
-        for _ in self.take_all(descriptor, keys, values):  # type: ignore[type-var]
+        for _ in self.drain(descriptor, keys, values):  # type: ignore[type-var]
             pass
 
     def load_program(self, code: bytes) -> int:

@@ -1,4 +1,4 @@
-"""Field offsets from the running kernel's own type information (Documentation/bpf/btf.rst)."""
+"""Reads struct field offsets from BTF, the running kernel's type information (see Documentation/bpf/btf.rst)."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ _MAGIC = 0xEB9F
 _STRUCT, _UNION, _TYPEDEF = 4, 5, 8
 _ALIASES = (8, 9, 10, 11, 18)  # typedef, volatile, const, restrict, type tag
 _RECORD_WORDS = 3
-_MAX_STEPS = 500  # through the types of one struct; damaged ones may go round in a circle
-# What follows a type's record, by kind: words once, and words for each member.
+_MAX_STEPS = 500  # limits the nested types visited for one struct, because damaged BTF can contain a cycle
+# The 32-bit words that follow a type's record, by BTF kind: (fixed words, words per member).
 _EXTRA_WORDS = {
     1: (1, 0),
     3: (3, 0),
@@ -28,7 +28,7 @@ _EXTRA_WORDS = {
 
 
 class Btf:
-    """Raises ValueError, when it is made or asked, if the data is not sound BTF."""
+    """Parsed BTF data. The constructor and the lookups raise ValueError if the data is not valid BTF."""
 
     def __init__(self, data: bytes) -> None:
         if len(data) < _HEADER.size or _HEADER.unpack_from(data)[0] != _MAGIC:
@@ -44,13 +44,13 @@ class Btf:
             self._records.append(at)
             if kind == _TYPEDEF or (kind == _STRUCT and members):
                 self._named.setdefault((kind, self._name(words[at])), []).append(at)
-            once, each = _EXTRA_WORDS.get(kind, (0, 0))
-            at += _RECORD_WORDS + once + each * members
+            fixed_words, words_per_member = _EXTRA_WORDS.get(kind, (0, 0))
+            at += _RECORD_WORDS + fixed_words + words_per_member * members
         if at > len(words) or not words:
-            raise ValueError("its BTF is cut short")
+            raise ValueError("the kernel's BTF is truncated")
 
     def offset(self, struct_name: str, field: str) -> int | None:
-        """Where a field is, in bytes from the start of its struct, or None if it has no such field."""
+        """Return a field's offset in bytes from the start of its struct, or None if there is no such field."""
         for record in self._named.get((_STRUCT, struct_name.encode()), ()):
             for name, bits in self._fields(record):
                 if self._name(name) == field.encode():
@@ -58,7 +58,10 @@ class Btf:
         return None
 
     def arguments(self, tracepoint: str) -> int | None:
-        """How many it has. Its typedef is of a pointer to a function, which takes one more of its own."""
+        """Return the number of arguments of a tracepoint, or None if BTF does not describe it.
+
+        The typedef btf_trace_NAME is a pointer to a function that takes one context argument before the tracepoint's.
+        """
         for typedef in self._named.get((_TYPEDEF, f"btf_trace_{tracepoint}".encode()), ()):
             function = self._referred_to(self._referred_to(typedef))
             return (self._words[function + 1] & 0xFFFF) - 1
@@ -69,7 +72,7 @@ class Btf:
 
     def _record_of(self, type_id: int) -> int:
         if type_id >= len(self._records):
-            raise ValueError("its BTF refers to a type that it lacks")
+            raise ValueError("the kernel's BTF refers to a missing type")
         return self._records[type_id]
 
     def _kind(self, record: int) -> int:
@@ -79,8 +82,11 @@ class Btf:
         return self._strings[name_at : self._strings.find(b"\0", name_at)]
 
     def _fields(self, record: int) -> Iterator[tuple[int, int]]:
-        """(name, offset in bits) of each member, and of those in anonymous structs and unions."""
-        words, nested = self._words, [(record, 0)]  # with the offsets at which they begin
+        """Yield (name's offset in the string table, offset in bits) for each member of a struct.
+
+        Members of nested anonymous structs and unions are included.
+        """
+        words, nested = self._words, [(record, 0)]  # types still to visit, each with its offset in bits
         for _ in range(_MAX_STEPS):
             if not nested:
                 return
@@ -97,4 +103,4 @@ class Btf:
                         yield name, bits
                     else:
                         nested.append((self._record_of(type_id), bits))
-        raise ValueError("its BTF goes round in a circle")
+        raise ValueError("the kernel's BTF has a cycle of types")

@@ -1,4 +1,4 @@
-"""From one interval's rows to each device's histograms, and each program's uses."""
+"""Turns one interval's rows from the BPF map into latency histograms per device and I/O totals per program."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from iotop_sat.data.traced_io import TracedIo
 from iotop_sat.measure import stack
 
 
-class Filesystems:
-    """Knows the paths and the devices of filesystems by their numbers, for one state of the mounts."""
+class FilesystemIndex:
+    """Looks up a filesystem's devices and file paths by its major:minor number, for one version of the mount table."""
 
     def __init__(self, topology: Topology) -> None:
         self.mounts = topology.mounts
@@ -36,7 +36,7 @@ class Filesystems:
         return self._devices[number]
 
     def path(self, row: TraceRow) -> str | None:
-        """With dots for what is unknown of its beginning."""
+        """Return the path of the row's file, or None if it has none. An unknown beginning is shown as "..."."""
         path = "".join(f"/{name}" for name in row.file_names)
         if not path:
             return None
@@ -47,19 +47,19 @@ class Filesystems:
         return f"...{path}"
 
 
-MAX_USES = 64  # that are told apart in one interval; the lesser ones are joined by name
+MAX_USES = 64  # entries kept separate in one interval; those with less total latency are merged by process name
 
 
-def _joined_by_name(uses: list[TracedIo]) -> list[TracedIo]:
-    joined: dict[tuple[object, ...], TracedIo] = {}
+def _merged_by_name(uses: list[TracedIo]) -> list[TracedIo]:
+    merged: dict[tuple[object, ...], TracedIo] = {}
     for use in uses:
         key = (use.device, use.operation, use.name, use.parent, use.unit, use.writeback)
-        other = joined.get(key)
-        joined[key] = use if other is None else _as_one(use, other)
-    return list(joined.values())
+        other = merged.get(key)
+        merged[key] = use if other is None else _merged_pair(use, other)
+    return list(merged.values())
 
 
-def _as_one(one: TracedIo, other: TracedIo) -> TracedIo:
+def _merged_pair(one: TracedIo, other: TracedIo) -> TracedIo:
     return one._replace(
         latencies=Histogram.merged([one.latencies, other.latencies]),
         moved_bytes=one.moved_bytes + other.moved_bytes,
@@ -73,28 +73,29 @@ def _as_one(one: TracedIo, other: TracedIo) -> TracedIo:
 class Charges:
     """Adds up the rows of one interval."""
 
-    def __init__(self, topology: Topology, filesystems: Filesystems) -> None:
-        self.has_unsplit_requests = False
+    def __init__(self, topology: Topology, filesystems: FilesystemIndex) -> None:
+        self.lacks_issue_times = False
         self._topology, self._filesystems = topology, filesystems
-        self._waits: defaultdict[str, defaultdict[str, list[Histogram]]] = defaultdict(lambda: defaultdict(list))
+        self._latencies: defaultdict[str, defaultdict[str, list[Histogram]]] = defaultdict(lambda: defaultdict(list))
         self._uses: list[TracedIo] = []
 
     def add(self, charge: Charge, row: TraceRow) -> None:
         operation, latencies, metadata = OPERATIONS[charge.operation], row.latencies, self._topology.metadata
         if operation == "sync":
             devices = self._filesystems.devices(device_number(charge.number))
-            felt_on = {lower for device in devices for lower in stack.below(device, metadata)}
+            affected_devices = {lower for device in devices for lower in stack.below(device, metadata)}
         else:
             disk = os.fsdecode(row.disk)
             partition = self._topology.numbers.get(device_number(charge.number), disk)
-            devices, felt_on = [partition], {disk, partition}
+            devices, affected_devices = [partition], {disk, partition}
             is_bottom = disk in metadata and not metadata[disk].members
-            self.has_unsplit_requests |= is_bottom and bool(charge.name) and not row.split_requests
-        if not latencies.buckets or not all(devices):  # it was being made just as it was taken
+            self.lacks_issue_times |= is_bottom and bool(charge.name) and not row.split_requests
+        if not latencies.buckets or not all(devices):  # the row was read while the BPF program was still filling it in
             return
-        for device in felt_on if operation in Traced._fields else ():
-            self._waits[device][operation].append(latencies)
-        if operation != "flush":  # the kernel makes one for all who ask at that moment
+        for device in affected_devices if operation in Traced._fields else ():
+            self._latencies[device][operation].append(latencies)
+        # A cache flush has no single owner: the kernel sends one for all the processes that need it at that moment.
+        if operation != "flush":
             self._uses += (self._use(device, charge, row, latencies) for device in devices)
 
     def _use(self, device: str, charge: Charge, row: TraceRow, latencies: Histogram) -> TracedIo:
@@ -112,16 +113,17 @@ class Charges:
             file=file,
             kernel_thread=charge.is_kernel,
             failed=row.failed,
-            # A kernel thread that writes cached pages of no file is writing its own metadata.
+            # If a kernel thread writes cached pages that belong to no file, that is its own metadata and not writeback.
             writeback=charge.is_writeback and (file is not None or not charge.is_kernel),
         )
 
     def traced(self) -> dict[str, Traced]:
         return {
             device: Traced(**{operation: Histogram.merged(parts) for operation, parts in by_operation.items()})
-            for device, by_operation in self._waits.items()
+            for device, by_operation in self._latencies.items()
         }
 
     def uses(self) -> tuple[TracedIo, ...]:
+        """Return the I/O of each program, with the MAX_USES entries that have the most total latency first."""
         uses = sorted(self._uses, key=lambda use: -use.latencies.total_ns)
-        return (*uses[:MAX_USES], *_joined_by_name(uses[MAX_USES:]))
+        return (*uses[:MAX_USES], *_merged_by_name(uses[MAX_USES:]))

@@ -1,4 +1,4 @@
-"""The programs and maps in the shipped object, which is a 64-bit little-endian ELF file (see elf(5))."""
+"""Reads the programs and maps from the shipped BPF object, a 64-bit little-endian ELF file (see elf(5))."""
 
 from __future__ import annotations
 
@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 from iotop_sat.collect.trace.bpf import MapShape
 
-_HEADER = struct.Struct("<6s34xQ12xHH")  # its kind; where the sections are, how many, and which has their names
+_HEADER = struct.Struct("<6s34xQ12xHH")  # magic, section table offset, section count, index of the section names
 _SECTION = struct.Struct("<II16xQQII16x")
 _SYMBOL = struct.Struct("<IBxHQ8x")
 _RELOCATION = struct.Struct("<Q4xI")
 _MAP = struct.Struct("<IIII")
-_KIND = b"\x7fELF\x02\x01"
+_ELF64_LE_MAGIC = b"\x7fELF\x02\x01"
 _SYMBOL_TABLE, _RELOCATIONS = 2, 9
 _TYPE_MASK, _OBJECT, _FUNCTION = 0xF, 1, 2
 _PROGRAM_PREFIX = "on/"
-_HOLE_BYTES = 16
+_LOAD_INSTRUCTION_BYTES = 16
 
 
 class BpfProgram(NamedTuple):
-    tracepoints: list[str]  # it goes on the first that the kernel has
+    tracepoints: list[str]  # the program is attached to the first of these that the kernel has
     code: bytes
-    holes: list[tuple[int, str]]  # where in the code, and the symbol whose value belongs there
+    holes: list[tuple[int, str]]  # relocations: (byte offset in the code, symbol whose value goes there)
 
 
 class BpfObject(NamedTuple):
@@ -34,8 +34,8 @@ class _Section(NamedTuple):
     name_at: int
     kind: int
     data: bytes
-    link: int  # for symbols, the section that has their names
-    applies_to: int  # for relocations
+    link: int  # for a symbol table, the index of the section that holds the names
+    applies_to: int  # for a relocation section, the index of the section that it patches
 
 
 class _Symbol(NamedTuple):
@@ -60,10 +60,10 @@ def _symbols(sections: list[_Section]) -> list[_Symbol]:
 
 def _parse(data: bytes) -> BpfObject:
     kind, sections_at, count, names_index = _HEADER.unpack_from(data)
-    if kind != _KIND:
+    if kind != _ELF64_LE_MAGIC:
         raise ValueError("not a 64-bit ELF file")
     if len(data) < sections_at + count * _SECTION.size:
-        raise ValueError("it is cut short")
+        raise ValueError("the file is truncated")
     headers = _SECTION.iter_unpack(data[sections_at : sections_at + count * _SECTION.size])
     sections = [_Section(name, kind, data[at : at + size], link, info) for name, kind, at, size, link, info in headers]
     symbols = _symbols(sections)
@@ -77,14 +77,14 @@ def _parse(data: bytes) -> BpfObject:
             tracepoints = _string(sections[names_index], section.name_at).removeprefix(_PROGRAM_PREFIX).split(",")
             rows = _RELOCATION.iter_unpack(relocations.get(symbol.section, b""))
             holes = [(at, symbols[index].name) for at, index in rows]
-            if any(at + _HOLE_BYTES > len(section.data) for at, _ in holes):
-                raise ValueError("a hole lies outside its program")
+            if any(at + _LOAD_INSTRUCTION_BYTES > len(section.data) for at, _ in holes):
+                raise ValueError("a relocation lies outside its program")
             found.programs[symbol.name] = BpfProgram(tracepoints, section.data, holes)
     return found
 
 
 def parse_object(data: bytes) -> BpfObject:
-    """Raises ValueError if it is damaged."""
+    """Parse a BPF object file. Raise ValueError if it is damaged."""
     try:
         return _parse(data)
     except (struct.error, IndexError, OverflowError) as error:

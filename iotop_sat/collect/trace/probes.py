@@ -1,4 +1,4 @@
-"""Loading the shipped programs, and attaching each by itself."""
+"""Loads the shipped BPF programs into the kernel, and attaches or detaches each one separately."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from iotop_sat.collect.trace.btf import Btf
 from iotop_sat.collect.trace.elf import BpfObject, parse_object
 from iotop_sat.collect.trace.support import btf_path
 
-BTF_TIMEOUT_S = 60  # it takes half a second, and far longer under emulation
+BTF_TIMEOUT_S = 60  # parsing BTF takes about 0.5 s, and far longer under emulation
 
 
 @functools.cache
@@ -23,11 +23,11 @@ def shipped_object() -> BpfObject:
     try:
         return parse_object(Path(__file__).with_name("programs.o").read_bytes())
     except (OSError, ValueError) as error:
-        raise IosatError(f"its BPF object cannot be read ({error}); install iosat again") from None
+        raise IosatError(f"iosat's BPF programs cannot be read ({error}); install iosat again") from None
 
 
 class Probes:
-    """Owns the descriptors of the maps, programs and attachments. Nothing in the kernel outlives them."""
+    """Holds the file descriptors of the BPF maps, programs and attachments. Closing them frees all kernel state."""
 
     def __init__(self, roots: Roots, bpf: Bpf) -> None:
         self.maps: dict[str, int] = {}
@@ -35,8 +35,8 @@ class Probes:
         self._loaded: dict[str, int] = {}
         self._attached: dict[str, int] = {}
         programs, machine = self._object.programs.values(), os.uname().machine
-        # In a child, so that the megabytes of type information are not kept.
-        self._values = timed_calls.call(
+        # Parse BTF in a child process, so that its megabytes of type information do not stay in iosat's memory.
+        self._relocation_values = timed_calls.call(
             lambda: relocations.values_for(programs, Btf(Path(btf_path(roots)).read_bytes()), machine),
             BTF_TIMEOUT_S,
             "reading BTF",
@@ -48,11 +48,16 @@ class Probes:
             self.maps[name] = self._bpf.create_map(shape._replace(entries=rows) if name == "rows" else shape)
 
     def attach(self, name: str) -> bool:
-        """False if the kernel has none of its tracepoints, as when a module is not loaded. Raises IosatError."""
+        """Load and attach a program. Raise IosatError if the kernel refuses it or lacks a field that it needs.
+
+        Return False if the kernel has none of the program's tracepoints, for example because a module is not loaded.
+        """
         program = self._object.programs[name]
         try:
             if name not in self._loaded:
-                self._loaded[name] = self._bpf.load_program(relocations.filled(program, self._values, self.maps))
+                self._loaded[name] = self._bpf.load_program(
+                    relocations.filled(program, self._relocation_values, self.maps)
+                )
             for tracepoint in program.tracepoints:
                 if name not in self._attached and (link := self._link(name, tracepoint)) is not None:
                     self._attached[name] = link

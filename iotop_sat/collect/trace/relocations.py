@@ -1,4 +1,4 @@
-"""Fitting a program to the running kernel. c/kernel.h says what each kind of hole means."""
+"""Applies CO-RE-style relocations, which adapt a BPF program to the running kernel. c/kernel.h lists the kinds."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from collections.abc import Iterable, Mapping
 from iotop_sat.collect.trace.btf import Btf
 from iotop_sat.collect.trace.elf import BpfProgram
 
-# The numbers of two system calls, and the fields of pt_regs with a call's first argument and its number.
+# By architecture: two system call numbers, and the pt_regs fields that hold a call's first argument and its number.
 _MACHINES: dict[str, dict[str, int | str]] = {
     "x86_64": {"fsync": 74, "fdatasync": 75, "first_argument": "di", "call_number": "orig_ax"},
     "aarch64": {"fsync": 82, "fdatasync": 83, "first_argument": "regs", "call_number": "syscallno"},
 }
 
 
-def _value_of(hole: str, btf: Btf, machine: str) -> int | None:
-    kind, _, name = hole.partition(".")
+def _value_of(symbol: str, btf: Btf, machine: str) -> int | None:
+    kind, _, name = symbol.partition(".")
     if kind == "arguments":
         return btf.arguments(name)
     if kind == "machine":
@@ -28,24 +28,28 @@ def _value_of(hole: str, btf: Btf, machine: str) -> int | None:
 
 
 def values_for(programs: Iterable[BpfProgram], btf: Btf, machine: str) -> dict[str, int]:
-    """Of the holes that this kernel can fill."""
-    holes = {hole for program in programs for _, hole in program.holes}
-    return {hole: value for hole in holes if (value := _value_of(hole, btf, machine)) is not None}
+    """Return the value of each relocation symbol that can be resolved on this kernel."""
+    symbols = {symbol for program in programs for _, symbol in program.holes}
+    return {symbol: value for symbol in symbols if (value := _value_of(symbol, btf, machine)) is not None}
 
 
-# A hole is an instruction that loads 64 bits. Its second byte has the registers, and then comes the low half.
+# Each relocation patches a 64-bit immediate load instruction. Byte 1 holds the registers, and source register 1 marks
+# the value as a map's file descriptor. The low 32 bits of the value start at byte 4.
 _SOURCE_IS_MAP = 1 << 4
 _VALUE_AT = 4
 
 
 def filled(program: BpfProgram, values: Mapping[str, int], maps: Mapping[str, int]) -> bytes:
-    """Raises LookupError, with the name of a field or tracepoint that the program cannot do without."""
-    code, holes = bytearray(program.code), {hole for _, hole in program.holes}
-    for at, hole in program.holes:
-        name = hole.partition(".")[2]
-        if hole in maps:
+    """Return the program's code with its relocations applied.
+
+    Raise LookupError with the name of a field or tracepoint that the program requires and the kernel lacks.
+    """
+    code, symbols = bytearray(program.code), {symbol for _, symbol in program.holes}
+    for at, symbol in program.holes:
+        name = symbol.partition(".")[2]
+        if symbol in maps:
             code[at + 1] |= _SOURCE_IS_MAP
-        elif hole not in values and f"has.{name}" not in holes:
+        elif symbol not in values and f"has.{name}" not in symbols:
             raise LookupError(name)
-        struct.pack_into("<I", code, at + _VALUE_AT, maps[hole] if hole in maps else values.get(hole, 0))
+        struct.pack_into("<I", code, at + _VALUE_AT, maps[symbol] if symbol in maps else values.get(symbol, 0))
     return bytes(code)

@@ -1,4 +1,4 @@
-"""The records of c/records.h, and what they say."""
+"""ctypes versions of the structs in c/records.h, with properties that decode them."""
 
 from __future__ import annotations
 
@@ -11,20 +11,25 @@ from iotop_sat.base.histogram import BUCKETS, Histogram
 from iotop_sat.data.traced_io import Stages
 
 OPERATIONS = ("read", "write", "flush", "discard", "sync")
-_MINOR_BITS = 20  # of the kernel's own dev_t
+_MINOR_BITS = 20  # in the kernel's internal dev_t, which differs from the user-space encoding
 
 
 def device_number(packed: int) -> str:
     return f"{packed >> _MINOR_BITS}:{packed & (1 << _MINOR_BITS) - 1}"
 
 
-def _names(levels: Iterator[ctypes.Array[ctypes.c_char]]) -> list[str]:
-    """They are stored from the end of a path. One that fills its room has been cut."""
+def _path_components(levels: Iterator[ctypes.Array[ctypes.c_char]]) -> list[str]:
+    """Return the components of a path in order. The BPF program stores them last first.
+
+    A name that fills its buffer was truncated, and gets "..." appended.
+    """
     names = [(level.value, len(level.value) == len(level) - 1) for level in levels if level.value]
-    return [os.fsdecode(name) + ("..." if is_cut else "") for name, is_cut in reversed(names)]
+    return [os.fsdecode(name) + ("..." if is_truncated else "") for name, is_truncated in reversed(names)]
 
 
 class Charge(ctypes.Structure):
+    """The key of a row (`struct charge`): the process, device, file and operation that requests are charged to."""
+
     _fields_ = (
         ("pid", ctypes.c_uint32),
         ("is_young", ctypes.c_bool),
@@ -43,6 +48,8 @@ class Charge(ctypes.Structure):
 
 
 class TraceRow(ctypes.Structure):
+    """The totals for one Charge since the map was last drained (`struct row`)."""
+
     _fields_ = (
         ("bytes", ctypes.c_uint64),
         ("wait_ns", ctypes.c_uint64),
@@ -73,12 +80,14 @@ class TraceRow(ctypes.Structure):
 
     @property
     def file_names(self) -> list[str]:
-        return _names(iter(self.file))
+        return _path_components(iter(self.file))
 
     @property
     def cgroup_names(self) -> list[str]:
-        return _names(iter(self.cgroup))
+        return _path_components(iter(self.cgroup))
 
 
 class TraceCounts(ctypes.Structure):
+    """Counters for the whole trace since they were last reset (`struct tally`)."""
+
     _fields_ = tuple((name, ctypes.c_uint64) for name in ("rows", "unnamed", "lost", "untimed_syncs"))

@@ -1,4 +1,4 @@
-"""Whether tracing can work here, found out without loading anything."""
+"""Checks whether tracing can work on this host, without loading anything into the kernel."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def btf_path(roots: Roots) -> str:
 
 
 def obstacle(roots: Roots) -> str | None:
-    """Why tracing cannot work, or None if it should."""
+    """Return the reason why tracing cannot work, or None if it should work."""
     if not (holds(CAP_SYS_ADMIN) or (holds(CAP_PERFMON) and holds(CAP_BPF))):
         return "tracing needs root, or CAP_BPF and CAP_PERFMON"
     if not os.path.exists(btf_path(roots)):

@@ -1,7 +1,8 @@
-/* What the programs need of the kernel, with none of its headers.
+/* The kernel definitions that the BPF programs need, written without kernel headers.
  *
- * Each offset and each constant that differs between kernels is an undefined symbol, a "hole". The loader fills the
- * holes from the running kernel's BTF, so the verifier sees constants, and drops the branches for other kernels.
+ * Each offset or constant that differs between kernels is an undefined symbol: a CO-RE-style relocation, made with the
+ * HOLE macro. The loader resolves these from the running kernel's BTF. The verifier then sees constants, and removes
+ * the branches that are meant for other kernels.
  */
 #pragma once
 
@@ -10,23 +11,30 @@ typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long s64;
-typedef u64 address; /* in the kernel: it is only ever read through a helper, which cannot fault */
+typedef u64 address; /* a kernel address; it is only read through BPF helpers, which cannot fault */
 
 #define NULL ((void *)0)
 #define INLINE static inline __attribute__((always_inline))
 
-/* A program on the first of these tracepoints that the kernel has. Its argument is the tracepoint's arguments. */
+/* Declare a program for the first of these comma-separated tracepoints that the kernel has. The program's one argument
+ * points to the tracepoint's arguments.
+ */
 #define ON(tracepoints) __attribute__((section("on/" tracepoints), used))
 
 #define HOLE(name) ({ s64 value; asm("%0 = " name " ll" : "=r"(value)); value; })
 
-/* A program is not loaded on a kernel that lacks one of its OFFSETs, unless it also asks whether the kernel HAS it. */
+/* The kinds of relocation: a field's offset, whether a field exists, a tracepoint's argument count, and a value that
+ * depends on the architecture (see relocations.py). If the kernel lacks a field used with OFFSET, the program is not
+ * loaded, unless it also tests that field with HAS.
+ */
 #define OFFSET(type, field) HOLE("offset." #type "." #field)
 #define HAS(type, field) HOLE("has." #type "." #field)
 #define ARGUMENTS(tracepoint) HOLE("arguments." #tracepoint)
 #define MACHINE(name) HOLE("machine." #name)
 
-/* The verifier wants a fixed offset from the context, and the compiler would merge two reads into a computed one. */
+/* Read a tracepoint argument. This is assembly because the verifier requires a constant offset from the context, and
+ * the compiler would merge two reads into one with a computed offset.
+ */
 #define ARGUMENT(context, index) \
     ({ u64 value; asm volatile("%0 = *(u64 *)(%1 + " #index " * 8)" : "=r"(value) : "r"(context)); value; })
 
@@ -40,10 +48,10 @@ static void *(*const lookup)(void *map, const void *key) = (void *)1;
 static long (*const update)(void *map, const void *key, const void *value, u64 flags) = (void *)2;
 static long (*const delete)(void *map, const void *key) = (void *)3;
 static u64 (*const now_ns)(void) = (void *)5;
-static u64 (*const current_ids)(void) = (void *)14; /* the process's above the thread's */
+static u64 (*const current_ids)(void) = (void *)14; /* process ID in the high 32 bits, thread ID in the low 32 */
 static address (*const current_task)(void) = (void *)35;
 static u64 (*const current_cgroup_id)(void) = (void *)80;
-static long (*const read_bytes)(void *to, u32 size, address from) = (void *)113; /* zeros, if it fails */
+static long (*const read_bytes)(void *to, u32 size, address from) = (void *)113; /* writes zeros on failure */
 static long (*const read_string)(void *to, u32 size, address from) = (void *)115;
 
 struct map {
@@ -56,7 +64,9 @@ struct map {
 #define READ(as, object, type, field) READ_AT(as, (object) + OFFSET(type, field))
 #define FOLLOW(object, type, field) READ(address, object, type, field)
 
-/* Each call of a helper costs as much as copying this much, so a struct with several wanted fields is copied once. */
+/* A local copy of the first 128 bytes of a kernel struct. One helper call costs as much as copying that many bytes, so
+ * a struct is copied once when several of its fields are needed.
+ */
 struct copy {
     address of;
     u64 words[16];

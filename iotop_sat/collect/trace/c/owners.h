@@ -1,10 +1,13 @@
-/* Whose request it is, and for which file. */
+/* Finds the process, cgroup and file that a request belongs to. */
 #pragma once
 #include "records.h"
 
 #define PF_KTHREAD 0x00200000
 #define YOUNG_NS 1000000000ULL
-#define GOOD_FOR_NS 20000000ULL /* describing a process is dear, and a busy one makes thousands of requests in this time */
+/* How long a process's description is reused. Building one is expensive, and a busy process makes thousands of requests
+ * in 20 ms.
+ */
+#define GOOD_FOR_NS 20000000ULL
 #define ROOT_CGROUP_ID 1
 #define TMPFS_MAGIC 0x01021994
 #define HUGETLBFS_MAGIC 0x958458f6
@@ -16,7 +19,7 @@ INLINE u32 current_pid(void)
 
 INLINE void read_name(char *name, address task)
 {
-    __builtin_memset(name, 0, NAME_BYTES); /* all of a key is hashed, and not only up to the name's end */
+    __builtin_memset(name, 0, NAME_BYTES); /* the whole map key is hashed, including the bytes after the name */
     read_string(name, NAME_BYTES, task + OFFSET(task_struct, comm));
 }
 
@@ -61,7 +64,9 @@ INLINE u64 id_of_cgroup(address cgroup)
     return READ(u64, FOLLOW(cgroup, cgroup, kn), kernfs_node, id);
 }
 
-/* Under cgroup v1, or when a limit has held the bio back and a kernel worker submits it, only the bio knows. */
+/* Take the cgroup from the bio. The current task does not give the right one under cgroup v1, or when an I/O limit has
+ * delayed the bio and a kernel worker submits it.
+ */
 INLINE void take_cgroup_of_bio(struct owner *owner, const struct copy *bio)
 {
     if (!HAS(bio, bi_blkg) || !HAS(blkcg_gq, blkcg) || !HAS(blkcg_gq, parent) || !HAS(blkcg, css))
@@ -73,7 +78,9 @@ INLINE void take_cgroup_of_bio(struct owner *owner, const struct copy *bio)
     }
 }
 
-/* A later page of a large folio holds the first one's address or, on the newest kernels, a mask that gives it. */
+/* Return the folio that contains a page. A tail page of a large folio stores the head page's address or, on the newest
+ * kernels, a mask from which to compute it.
+ */
 INLINE address folio_of(address page)
 {
     u64 link = HAS(page, compound_head) ? READ(u64, page, page, compound_head)
@@ -89,13 +96,15 @@ INLINE u64 extent_of(address folio)
     return index >> EXTENT_BITS;
 }
 
-/* The file whose page cache this is. None for a program's own memory, which is what direct I/O moves. */
+/* Return the inode of the file whose page cache is `mapping`. Return 0 for a program's own memory, which is what direct
+ * I/O transfers.
+ */
 INLINE address cached_inode(address mapping)
 {
     if (!mapping || mapping & 3) /* the low bits mark anonymous memory */
         return 0;
     address inode = FOLLOW(mapping, address_space, host);
-    if (FOLLOW(inode, inode, i_mapping) != mapping) /* the kernel's own pages keep other things in that word */
+    if (FOLLOW(inode, inode, i_mapping) != mapping) /* kernel pages use the mapping field for other data */
         return 0;
     u32 magic = READ(u64, FOLLOW(inode, inode, i_sb), super_block, s_magic);
     return magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC ? 0 : inode;
@@ -103,7 +112,7 @@ INLINE address cached_inode(address mapping)
 
 INLINE address direct_call(const struct copy *bio, u32 bytes)
 {
-    /* The newest kernels read a single block with a bio that is part of a smaller record. */
+    /* For a single-block read, the newest kernels embed the bio in a smaller struct, iomap_dio_simple. */
     if (HAS(iomap_dio_simple, bio) && HAS(iomap_dio_simple, size) && HAS(iomap_dio_simple, iocb)) {
         address simple = bio->of - OFFSET(iomap_dio_simple, bio);
         if (READ(u64, simple, iomap_dio_simple, size) == bytes)
@@ -113,14 +122,17 @@ INLINE address direct_call(const struct copy *bio, u32 bytes)
     return direct && HAS(iomap_dio, iocb) ? FOLLOW(direct, iomap_dio, iocb) : 0;
 }
 
-/* Only a guess, as any driver may own `bi_private`. It is checked before a name is taken from it. */
+/* Guess the inode of a direct I/O bio. Any driver may use `bi_private` for its own data, so the result can be wrong.
+ * name_file validates it before reading a name from it.
+ */
 INLINE address direct_inode(const struct copy *bio, u32 bytes)
 {
     address call = direct_call(bio, bytes);
     return call ? FOLLOW(FOLLOW(call, kiocb, ki_filp), file, f_inode) : 0;
 }
 
-#define MANY_EXTENTS 64 /* whoever has dirtied this many of a file's is taken to have dirtied the rest */
+/* A process that dirtied this many extents of a file in a row is assumed to have dirtied the untracked ones too. */
+#define MANY_EXTENTS 64
 
 INLINE struct process *dirtier_of(address mapping, address folio)
 {
@@ -133,7 +145,7 @@ INLINE struct process *dirtier_of(address mapping, address folio)
     return dirtier && dirtier->extents >= MANY_EXTENTS ? dirtier : NULL;
 }
 
-/* `earlier` is the last bio at the same address, if any. */
+/* Fill in the process and inode of `flight`. `earlier` is the entry of the last bio at the same address, or NULL. */
 INLINE void find_owner_and_file(struct flight *flight, const struct copy *bio, const struct flight *earlier)
 {
     address folio = 0, mapping = 0;

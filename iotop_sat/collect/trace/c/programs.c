@@ -1,9 +1,13 @@
-/* The programs that iosat attaches. `python -m scripts.bpf` builds ../programs.o from this; docs/tracing.md has the method. */
+/* The BPF programs that iosat attaches. `python -m scripts.bpf` builds ../programs.o from this file. docs/tracing.md
+ * explains the method.
+ */
 #include "rows.h"
 
 #define OPERATION_MASK 0xff
 
-/* Before Linux 5.11, these tracepoints had the queue as one more argument, in front. */
+/* Return the tracepoint's bio or request. Before Linux 5.11, these tracepoints had the queue as an extra first
+ * argument.
+ */
 #define SUBJECT(context, tracepoint, arguments_now) \
     (ARGUMENTS(tracepoint) > arguments_now ? ARGUMENT(context, 1) : ARGUMENT(context, 0))
 
@@ -18,14 +22,19 @@ ON("writeback_dirty_folio,writeback_dirty_page") int page_dirtied(void *context)
     struct process process;
     describe_current(&process, now_ns());
     update(&dirtiers, &extent, &process, ANY);
-    extent.index = WHOLE_FILE; /* for pages that were dirtied before tracing began, or whose extent is forgotten */
+    /* Also keep an entry for the whole file. It covers pages that were dirtied before tracing began, and extents that
+     * have been evicted from the map.
+     */
+    extent.index = WHOLE_FILE;
     struct process *last = lookup(&dirtiers, &extent);
     process.extents = last && last->pid == process.pid ? last->extents + 1 : 1;
     update(&dirtiers, &extent, &process, ANY);
     return 0;
 }
 
-/* Bios. Their addresses are soon used again, so an entry is overwritten in place, which is cheaper than removing it. */
+/* Bios. The kernel soon reuses their addresses, so a map entry is overwritten in place, which is cheaper than deleting
+ * it.
+ */
 
 #define SIZE_IN_BIO (OFFSET(bio, bi_iter) + OFFSET(bvec_iter, bi_size))
 
@@ -48,7 +57,7 @@ ON("block_bio_queue") int bio_queued(void *context)
     return 0;
 }
 
-/* The front part of a bio that was too large is a new one, which is never queued. */
+/* When a bio is too large, its front part is split off as a new bio, which never passes block_bio_queue. */
 ON("block_split") int bio_split(void *context)
 {
     address front = SUBJECT(context, block_split, 2), rest = FOLLOW(front, bio, bi_private);
@@ -70,7 +79,9 @@ INLINE u32 number_of(address partition)
     return READ(u32, partition, block_device, bd_dev);
 }
 
-/* A blk_status_t; before Linux 5.16 the request's tracepoint had an errno instead. Neither "not supported" nor "try again" is a fault. */
+/* Return whether a completion status is a real error, which "not supported" and "try again" are not. The status is a
+ * blk_status_t, except that block_rq_complete passed a negative errno before Linux 5.16.
+ */
 INLINE int is_failure(int status)
 {
     enum { NOT_SUPPORTED = 1, REQUEUE = 11, AGAIN = 12, EOPNOTSUPP = 95, EREMCHG = 78, EAGAIN = 11 };
@@ -79,7 +90,7 @@ INLINE int is_failure(int status)
     return status && status != NOT_SUPPORTED && status != REQUEUE && status != AGAIN;
 }
 
-/* Device-mapper and md have no requests, so their bios are timed. */
+/* Device-mapper and md devices have no requests, so their latency is measured on bios. */
 ON("block_bio_complete") int bio_completed(void *context)
 {
     address queue = ARGUMENT(context, 0), bio = ARGUMENT(context, 1);
@@ -94,7 +105,7 @@ ON("block_bio_complete") int bio_completed(void *context)
         charge.disk = FOLLOW(partition, block_device, bd_disk);
         charge.number = number_of(partition);
     }
-    if (FOLLOW(charge.disk, gendisk, queue) != queue) { /* an NVMe head, whose bio now names one of its paths */
+    if (FOLLOW(charge.disk, gendisk, queue) != queue) { /* NVMe multipath: the bio now points to a path device */
         charge.disk = HAS(request_queue, disk) ? FOLLOW(queue, request_queue, disk) : 0;
         charge.number = 0;
     }
@@ -104,16 +115,18 @@ ON("block_bio_complete") int bio_completed(void *context)
     return 0;
 }
 
-/* Requests. One that was merged from several bios is charged to the first. */
+/* Requests. A request that was merged from several bios is charged to the owner of the first bio. */
 
 INLINE struct flight *flight_of(address bio)
 {
     struct flight *flight = bio ? lookup(&bios, &bio) : NULL;
-    /* A clone that was never queued may have the address of an earlier bio. */
+    /* Compare the pages too, because a cloned bio that was never queued may reuse the address of an earlier bio. */
     return flight && flight->pages == FOLLOW(bio, bio, bi_io_vec) ? flight : NULL;
 }
 
-/* Attached only while it is needed: the kernel stamps this itself, if the queue keeps statistics. */
+/* Record when a request is issued to the driver. This is attached only while needed, because the kernel records the
+ * time itself if the queue keeps statistics.
+ */
 ON("block_rq_issue") int request_issued(void *context)
 {
     struct flight *flight = flight_of(FOLLOW(SUBJECT(context, block_rq_issue, 1), request, bio));
@@ -124,7 +137,7 @@ ON("block_rq_issue") int request_issued(void *context)
 
 INLINE u64 elapsed_ns(u64 from_ns, u64 to_ns)
 {
-    return to_ns > from_ns ? to_ns - from_ns : 0; /* a plug caches the clock, so stamps can be out of order */
+    return to_ns > from_ns ? to_ns - from_ns : 0; /* plugging caches the clock, so timestamps can be out of order */
 }
 
 ON("block_rq_complete") int request_completed(void *context)
@@ -136,8 +149,8 @@ ON("block_rq_complete") int request_completed(void *context)
     /* A write in a flush sequence completes a second time, with no bytes. */
     if (charge.operation > OP_DISCARD || (!bytes && charge.operation != OP_FLUSH))
         return 0;
-    u64 allocated_ns = COPIED(u64, &request, request, start_time_ns); /* where await starts too */
-    if (!allocated_ns) /* the disk's accounting is off */
+    u64 allocated_ns = COPIED(u64, &request, request, start_time_ns); /* iostat's await also starts here */
+    if (!allocated_ns) /* I/O accounting is off for this disk */
         return 0;
     if (HAS(request, rq_disk)) /* before Linux 5.17 */
         charge.disk = COPIED(address, &request, request, rq_disk);
@@ -163,7 +176,9 @@ ON("block_rq_complete") int request_completed(void *context)
     return 0;
 }
 
-/* fsync and fdatasync. With both kinds of probe on, ext4's end the flight first, so a call is counted once. */
+/* fsync and fdatasync. If the ext4 probes and the system call probes are both attached, the ext4 probe runs first at
+ * the end of a call and deletes its entry, so the call is counted once.
+ */
 
 INLINE int begin_sync(address file)
 {
@@ -197,7 +212,9 @@ ON("ext4_sync_file_exit") int ext4_sync_ended(void *context)
     return end_sync();
 }
 
-/* These filesystems tell only that a sync begins. That says when the two probes below are worth their cost. */
+/* XFS, btrfs and f2fs are traced only at the start of an fsync, so it cannot be timed here. iosat uses this count to
+ * decide when the sys_enter and sys_exit probes below are worth their cost.
+ */
 INLINE int count_untimed_sync(void)
 {
     struct tally *counts = only_entry(&tally);

@@ -1,11 +1,11 @@
-/* Adding what has completed to its row. Names are read only when a row is made, which is seldom. */
+/* Adds each completed request or fsync to its row. Names are read only when a row is created, which is rare. */
 #pragma once
 #include "owners.h"
 
 #define S_IFMT 0170000
 #define S_IFREG 0100000
 
-/* The inode is alive, since a request or a call on it is only now ending. */
+/* Store the file's path in the row. The inode cannot have been freed, because I/O on it is only now completing. */
 INLINE void name_file(struct row *row, address inode)
 {
     if ((READ(u16, inode, inode, i_mode) & S_IFMT) != S_IFREG)
@@ -44,7 +44,7 @@ INLINE struct row *new_row(const struct charge *charge, u32 pid, struct tally *c
     struct row *blank = only_entry(&blank_row);
     if (!blank)
         return NULL;
-    long was_there = update(&rows, charge, blank, IF_ABSENT); /* another CPU may have just made it */
+    long was_there = update(&rows, charge, blank, IF_ABSENT); /* another CPU may have just created the row */
     struct row *row = lookup(&rows, charge);
     if (!row)
         ADD(counts->lost, 1);
@@ -61,7 +61,9 @@ INLINE struct row *new_row(const struct charge *charge, u32 pid, struct tally *c
     return row;
 }
 
-/* Reading a row costs iosat some CPU. So as they grow many, new ones lose their file, then their pid, then their name. */
+/* Each row costs iosat CPU time to read. To limit their number, new rows omit the file beyond the first of these
+ * counts, the pid beyond the second, and the whole owner beyond the third.
+ */
 #define ROWS_WITH_FILES 128
 #define ROWS_WITH_PIDS 256
 #define ROWS_WITH_NAMES 384
@@ -89,7 +91,9 @@ INLINE struct row *row_for(struct charge *charge, u32 pid)
     return new_row(charge, pid, counts);
 }
 
-/* As `bucket_of` in base/histogram.py: shift the wait down to its top four bits, counting the octaves. */
+/* Return the histogram bucket, as `bucket_of` in base/histogram.py does: shift the latency down to its top 4 bits,
+ * counting the octaves (powers of 2).
+ */
 INLINE u64 bucket_of(u64 wait_ns)
 {
     u64 rest = wait_ns >> (FIRST_OCTAVE - STEP_BITS), bucket = 0;
@@ -103,11 +107,12 @@ INLINE u64 bucket_of(u64 wait_ns)
         }
     }
     bucket += rest & (STEPS - 1);
-    asm volatile("" : "+r"(bucket)); /* so that the verifier sees the bound on the very register that is used */
+    /* This barrier makes the bounds check use the same register as the array index, which the verifier requires. */
+    asm volatile("" : "+r"(bucket));
     return bucket < BUCKETS ? bucket : BUCKETS - 1;
 }
 
-/* `flight` is null for a request whose beginning was not seen. */
+/* Add a completed request to its row, and return the row. `flight` is NULL if the request's start was not traced. */
 INLINE struct row *add_completed(struct charge *charge, const struct flight *flight, u64 wait_ns, u32 bytes)
 {
     u32 pid = 0;
@@ -121,7 +126,7 @@ INLINE struct row *add_completed(struct charge *charge, const struct flight *fli
         return NULL;
     if (row->pid != pid)
         row->has_several_pids = 1;
-    if (bytes) /* the compiler makes an atomic OR of adding a constant 0, and Linux 5.10 has none */
+    if (bytes) /* the compiler turns adding a constant 0 into an atomic OR, which Linux 5.10 lacks */
         ADD(row->bytes, bytes);
     ADD(row->wait_ns, wait_ns);
     ADD(row->buckets[bucket_of(wait_ns)], 1);
