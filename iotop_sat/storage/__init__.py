@@ -1,1 +1,1 @@
-"""The files that iosat keeps. Each format is versioned, with its reader beside its writer."""
+"""Reads and writes iosat's own files. Each format has a version, and its reader is kept next to its writer."""

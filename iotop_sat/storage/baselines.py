@@ -1,6 +1,6 @@
-"""Saved baselines: one JSON file, by stable device identity. docs/formats.md describes it.
+"""Stores saved baselines in one JSON file, keyed by stable device identity. docs/formats.md describes the file.
 
-Everything here can block on the state directory's disk, so it is called in a child process.
+Everything here can block on the state directory's disk, so call it in a child process.
 """
 
 from __future__ import annotations
@@ -23,20 +23,23 @@ from iotop_sat.storage.ownership import acting_as, can_act_as, other_owner_of
 
 VERSION = 1
 FILE = "baselines.json"
-MAX_BYTES = 16 << 20  # far beyond any real file, so that a wrong one cannot fill memory
+MAX_BYTES = 16 << 20  # far larger than any real baselines file; keeps a wrong file from filling memory
 
 
 class Saved(NamedTuple):
-    """All that is kept of one device."""
+    """The baselines and capacity that are saved for one device."""
 
-    identity: str  # outlasts a reboot
-    name: str  # what the kernel called the device at the time
+    identity: str  # stays the same across reboots
+    name: str  # the device's kernel name when it was saved
     baselines: tuple[Baseline, ...] = ()
     capacity: Optional[Capacity] = None
 
 
 class _Stored(NamedTuple):
-    """Flushes have a key of their own, so that an iosat that does not know them can still read the rest."""
+    """One device's entry in the file.
+
+    Cache flush baselines have a separate key, so that an older iosat that does not support them can read the rest.
+    """
 
     identity: str
     name: str
@@ -58,8 +61,8 @@ class _Stored(NamedTuple):
         return Saved(self.identity, self.name, self.baselines + self.flush_baselines, self.capacity)
 
 
-def joined(old: Saved, new: Saved) -> Saved:
-    """Of like baselines, the new one stands."""
+def merged(old: Saved, new: Saved) -> Saved:
+    """Combine two entries for a device. A new baseline replaces any old one for a similar workload."""
     baselines = old.baselines
     for baseline in new.baselines:
         baselines = with_baseline(baselines, baseline)
@@ -67,14 +70,15 @@ def joined(old: Saved, new: Saved) -> Saved:
 
 
 class BaselineStore:
-    """Owns one file and its lock. In another user's folder, root reads and writes as that user."""
+    """Reads and updates one baselines file, under a lock. In another user's directory, root acts as that user."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self.path = os.path.join(folder, FILE)
-        self.warning: str | None = None  # for the user, once a damaged file has been set aside
+        self.warning: str | None = None  # a message for the user, set when a damaged file has been renamed
 
     def load(self) -> dict[str, Saved]:
+        """Return the saved entries by device identity. A damaged file is renamed and treated as empty."""
         owner = other_owner_of(self._folder)
         try:
             with contextlib.suppress(ValueError), acting_as(owner if can_act_as(owner) else None):
@@ -82,25 +86,27 @@ class BaselineStore:
             with acting_as(owner), self._locked() as folder:
                 return self._read_or_set_aside(folder)
         except OSError as error:
-            raise IosatError(f"cannot use {self.path}: {error.strerror}; set XDG_STATE_HOME to use another") from None
+            raise IosatError(
+                f"cannot use {self.path}: {error.strerror}; set XDG_STATE_HOME to another directory"
+            ) from None
 
     def save(self, identities: Sequence[str], new: BaselinesSet) -> None:
-        """Under the first identity, with all that was saved under the others."""
+        """Save `new` under the first identity, merged with the entries that were saved under any of `identities`."""
         with self._editing() as saved:
             device = Saved(identities[0], new.device, new.baselines, new.capacity)
             for identity in identities:
-                device = joined(saved.pop(identity, Saved(identity, new.device)), device)
+                device = merged(saved.pop(identity, Saved(identity, new.device)), device)
             saved[device.identity] = device
 
     def clear(self, identities: Collection[str] | None) -> set[str]:
-        """Forget these devices, or all of them; give those that there were."""
+        """Delete the entries of these devices, or all entries for None. Return the identities that were deleted."""
         if not self.load():
             return set()
         with self._editing() as saved:
-            doomed = {identity for identity in saved if identities is None or identity in identities}
-            for identity in doomed:
+            removed = {identity for identity in saved if identities is None or identity in identities}
+            for identity in removed:
                 del saved[identity]
-        return doomed
+        return removed
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[Folder]:
@@ -114,17 +120,20 @@ class BaselineStore:
 
     @contextlib.contextmanager
     def _editing(self) -> Iterator[dict[str, Saved]]:
-        """Read, change and write under a lock, so that two running copies keep each other's work."""
+        """Yield the entries for editing, and then write them back.
+
+        The lock is held throughout, so that two iosat processes do not overwrite each other's changes.
+        """
         try:
             with acting_as(other_owner_of(self._folder)), self._locked() as folder:
                 saved = self._read_or_set_aside(folder)
                 yield saved
                 document = {"version": VERSION, "devices": codec.encode(tuple(map(_Stored.of, saved.values())))}
-                name = folder.walk(FILE, None, stops_short=True)  # it may be a link of the user's own
+                name = folder.walk(FILE, None, stop_at_parent=True)  # the file may be the user's own symbolic link
                 folder.replace(name, json.dumps(document, indent=1).encode() + b"\n", durable=True)
         except OSError as error:
             raise IosatError(
-                f"cannot save to {self._folder}: {error.strerror}; set XDG_STATE_HOME to a writable folder"
+                f"cannot save to {self._folder}: {error.strerror}; set XDG_STATE_HOME to a writable directory"
             ) from None
 
     def _read(self) -> dict[str, Saved]:
@@ -147,7 +156,9 @@ class BaselineStore:
         try:
             return self._read()
         except ValueError:
-            aside = f"{FILE}.damaged-{time.time_ns()}"
-            os.rename(FILE, aside, src_dir_fd=folder.descriptor, dst_dir_fd=folder.descriptor)
-            self.warning = f"the saved baselines were damaged, and are set aside as {os.path.join(self._folder, aside)}"
+            backup_name = f"{FILE}.damaged-{time.time_ns()}"
+            os.rename(FILE, backup_name, src_dir_fd=folder.descriptor, dst_dir_fd=folder.descriptor)
+            self.warning = (
+                f"the saved baselines were damaged and have been moved to {os.path.join(self._folder, backup_name)}"
+            )
             return {}

@@ -1,8 +1,8 @@
-"""Named tuples to JSON values and back, checked against their annotations.
+"""Converts named tuples to JSON values and back, and validates the values against the type annotations.
 
-A field may be an int, float, str, bool, Literal, Optional, tuple, dict with str keys, or another named tuple.
-Every stored number is finite and not negative. Unknown keys are ignored, so a format can gain them.
-A record whose fields can be of the right types and still impossible says so in a property `is_sound`.
+A field may be an int, float, str, bool, Literal, Optional, tuple, dict with str keys, or another named tuple. Numbers
+must be finite and, except in _SIGNED_FIELDS, not negative. Unknown keys are ignored, so that a format can gain keys. A
+named tuple can define an `is_sound` property to reject values that have the right types but are impossible.
 """
 
 from __future__ import annotations
@@ -17,12 +17,12 @@ from iotop_sat.data.published import published_name
 T = TypeVar("T")
 Decoder = Callable[[Any], Any]
 
-_LARGEST = 1 << 64
-_SIGNED_FIELDS = {"utc_offset_s": 86_400}
+_NUMBER_LIMIT = 1 << 64
+_SIGNED_FIELDS = {"utc_offset_s": 86_400}  # fields that may be negative, each with the limit on its magnitude
 
 
 def encode(value: object) -> Any:
-    """Fields that hold their default are left out."""
+    """Convert a value to its JSON form, leaving out the fields that have their default values."""
     if isinstance(value, Mapping):
         return {key: encode(item) for key, item in value.items()}
     if not isinstance(value, tuple):
@@ -38,15 +38,15 @@ def encode(value: object) -> Any:
 
 
 def decode(kind: type[T], value: object) -> T:
-    """Raises ValueError if the value does not fit."""
+    """Convert a JSON value to the type `kind`. Raise ValueError if the value does not match that type."""
     result: T = _decoder(kind)(value)  # type: ignore[arg-type]
     return result
 
 
-def _checked(is_right: Callable[[Any], bool], what: object) -> Decoder:
+def _checked(is_valid: Callable[[Any], bool], expected: object) -> Decoder:
     def check(value: object) -> object:
-        if not is_right(value):
-            raise ValueError(f"not {what}")
+        if not is_valid(value):
+            raise ValueError(f"not {expected}")
         return value
 
     return check
@@ -55,7 +55,7 @@ def _checked(is_right: Callable[[Any], bool], what: object) -> Decoder:
 @functools.cache
 def _decoder(kind: Any) -> Decoder:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin is Union:  # only Optional is stored
+    if origin is Union:  # Optional is the only union that is stored
         inner = _decoder(arguments[0])
         return lambda value: None if value is None else inner(value)
     if origin is Literal:
@@ -65,7 +65,7 @@ def _decoder(kind: Any) -> Decoder:
     if origin is dict:
         return _dict_decoder(arguments[1])
     if kind in (int, float):
-        return _checked(lambda value: type(value) in (int, kind) and 0 <= value < _LARGEST, "a number")
+        return _checked(lambda value: type(value) in (int, kind) and 0 <= value < _NUMBER_LIMIT, "a number")
     if kind in (str, bool):
         return _checked(lambda value: type(value) is kind, kind)
     return _record_decoder(kind)
@@ -98,9 +98,9 @@ def _dict_decoder(kind: Any) -> Decoder:
 
 def _record_decoder(kind: Any) -> Decoder:
     decoders = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
-    for name, most in _SIGNED_FIELDS.items():
+    for name, limit in _SIGNED_FIELDS.items():
         if name in decoders:
-            decoders[name] = _checked(functools.partial(_is_within, most), name)
+            decoders[name] = _checked(functools.partial(_is_within, limit), name)
     fields = {published_name(name): name for name in decoders}
     required = {key for key, name in fields.items() if name not in kind._field_defaults}
 
@@ -115,5 +115,5 @@ def _record_decoder(kind: Any) -> Decoder:
     return decode_record
 
 
-def _is_within(most: int, value: object) -> bool:
-    return value is None or (type(value) is int and abs(value) < most)
+def _is_within(limit: int, value: object) -> bool:
+    return value is None or (type(value) is int and abs(value) < limit)

@@ -1,7 +1,7 @@
-"""The one way in which iosat makes and replaces its files, with the care that root needs.
+"""Creates and replaces files in a way that is safe for root. All of iosat's files are written through this module.
 
-A folder is reached one name at a time and then held open, so nothing can be swapped in afterwards. A file is always
-made anew and renamed into place, so nothing is ever written through a link.
+A path is opened one component at a time and the directory is held open, so another user cannot swap in a different
+directory afterwards. A file is always newly created and then renamed into place, so nothing is written through a link.
 """
 
 from __future__ import annotations
@@ -13,15 +13,15 @@ import stat
 from collections.abc import Iterator
 
 from iotop_sat.base.errors import IosatError
-from iotop_sat.storage.ownership import Owner, heir_in
+from iotop_sat.storage.ownership import Owner, owner_for_new_files
 
-MAX_LINKS = 40  # as in the kernel
-_ENTER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
-_SHARED = stat.S_ISVTX | stat.S_IWOTH  # as /tmp is
+MAX_LINKS = 40  # symbolic links followed in one path, the same limit as the kernel's
+_DIRECTORY_FLAGS = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_STICKY_WORLD_WRITABLE = stat.S_ISVTX | stat.S_IWOTH  # the mode bits of a shared directory such as /tmp
 
 
 class Folder:
-    """Owns the descriptor of a folder."""
+    """An open directory. File operations are relative to its descriptor, which is closed on leaving a `with` block."""
 
     def __init__(self, descriptor: int, path: str) -> None:
         self.descriptor, self.path = descriptor, path
@@ -42,18 +42,22 @@ class Folder:
         return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=self.descriptor)
 
     def create(self, name: str, mode: int = 0o666, flags: int = 0) -> int:
-        """A descriptor of a new file, for writing. Raises FileExistsError."""
+        """Create a file and return a descriptor for writing to it. Raise FileExistsError if the name is taken."""
         file = self.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL | flags, mode)
-        self._hand_over(file)
+        self._chown_to_user(file)
         return file
 
     def replace(self, name: str, data: bytes, durable: bool = False) -> None:
-        """So that a reader, or a crash, sees the old content or the new and never a part. The mode and owner stay."""
+        """Replace a file atomically, keeping its mode and owner.
+
+        A reader sees either the old content or the new, never a part. With `durable`, the data is fsynced before the
+        rename, so the same holds after a crash.
+        """
         old, temporary = self.replaceable(name), f".{name[:200]}.{os.urandom(4).hex()}.tmp"
         try:
             with open(self.create(temporary, 0o600 if old else 0o666), "wb") as file:
                 if old:
-                    _make_like(file.fileno(), old)
+                    _copy_owner_and_mode(file.fileno(), old)
                 file.write(data)
                 if durable:
                     file.flush()
@@ -65,118 +69,152 @@ class Folder:
             raise
 
     def replaceable(self, name: str) -> os.stat_result | None:
-        """The status of a file, if it exists. Raises IosatError unless it is an ordinary one that nobody planted."""
+        """Return the status of a file that is about to be replaced, or None if it does not exist.
+
+        Raise IosatError if it is not a regular file, or if another user may have put it there as a trap.
+        """
         old, path = self.status_of(name), os.path.join(self.path, name)
         if old and not stat.S_ISREG(old.st_mode):
-            raise IosatError(f"{path} is not an ordinary file; choose another name")
-        if old and old.st_uid != os.fstat(self.descriptor).st_uid and self._is_planted(old):
-            raise IosatError(f"{path} belongs to another user, who may have planted it; choose another name")
+            raise IosatError(f"{path} is not a regular file; choose another name")
+        if old and old.st_uid != os.fstat(self.descriptor).st_uid and self._is_untrusted(old):
+            raise IosatError(f"{path} belongs to another user and is not safe to replace; choose another name")
         return old
 
     @contextlib.contextmanager
     def workshop(self, name: str) -> Iterator[Folder]:
-        """A new folder for another program to write in. It is handed over only at the end, so it cannot be rigged."""
+        """Create and yield a subdirectory for another program, such as fio, to write in.
+
+        When root works for another user, that user gets ownership only at the end, and so cannot plant links in the
+        directory while the program runs.
+        """
         os.mkdir(name, 0o755, dir_fd=self.descriptor)
-        with Folder(self.open(name, os.O_RDONLY | os.O_DIRECTORY), os.path.join(self.path, name)) as made:
-            if os.geteuid() == 0 and (os.fstat(made.descriptor).st_uid or os.listdir(made.descriptor)):
-                raise IosatError(f"{made.path} is not root's own; put the results where only root can write")
+        with Folder(self.open(name, os.O_RDONLY | os.O_DIRECTORY), os.path.join(self.path, name)) as new_dir:
+            if os.geteuid() == 0 and (os.fstat(new_dir.descriptor).st_uid or os.listdir(new_dir.descriptor)):
+                raise IosatError(
+                    f"{new_dir.path} is not empty or not owned by root; put the results where only root can write"
+                )
             try:
-                yield made
+                yield new_dir
             finally:
-                if heir := self._heir():
-                    for each in (*os.listdir(made.descriptor), "."):
-                        os.chown(each, *heir, dir_fd=made.descriptor, follow_symlinks=False)
+                if owner := self._owner_for_new_files():
+                    for each in (*os.listdir(new_dir.descriptor), "."):
+                        os.chown(each, *owner, dir_fd=new_dir.descriptor, follow_symlinks=False)
 
-    def _heir(self) -> Owner | None:
+    def _owner_for_new_files(self) -> Owner | None:
         status = os.fstat(self.descriptor)
-        return heir_in(self.path, Owner(status.st_uid, status.st_gid))
+        return owner_for_new_files(self.path, Owner(status.st_uid, status.st_gid))
 
-    def _hand_over(self, descriptor: int) -> None:
-        if heir := self._heir():
+    def _chown_to_user(self, descriptor: int) -> None:
+        if owner := self._owner_for_new_files():
             with contextlib.suppress(OSError):  # some filesystems have no owners
-                os.fchown(descriptor, *heir)
+                os.fchown(descriptor, *owner)
 
-    def _is_planted(self, entry: os.stat_result) -> bool:
-        """Root trusts nobody else's. Others follow the kernel's rule of fs.protected_symlinks."""
+    def _is_untrusted(self, entry: os.stat_result) -> bool:
+        """Return whether another user may have put this directory entry there as a trap.
+
+        For root, that is any entry that root does not own. For other users, the rule is the same as the kernel's
+        fs.protected_symlinks.
+        """
         if entry.st_uid in (0, os.geteuid()):
             return False
-        own = os.fstat(self.descriptor)
-        return os.geteuid() == 0 or (own.st_mode & _SHARED == _SHARED and entry.st_uid != own.st_uid)
+        dir_status = os.fstat(self.descriptor)
+        return os.geteuid() == 0 or (
+            dir_status.st_mode & _STICKY_WORLD_WRITABLE == _STICKY_WORLD_WRITABLE and entry.st_uid != dir_status.st_uid
+        )
 
-    def _link_at(self, name: str) -> str | None:
+    def _link_target(self, name: str) -> str | None:
+        """Return the target of a symbolic link, or None if `name` is not a link or is on procfs.
+
+        Raise IosatError if the link is untrusted.
+        """
         entry = self.status_of(name)
         if entry is None or not stat.S_ISLNK(entry.st_mode):
             return None
-        if self._is_planted(entry):
+        if self._is_untrusted(entry):
             path = os.path.join(self.path, name)
             raise IosatError(f"{path} is another user's link, and iosat never writes through one; give the real path")
         return None if self._is_on_procfs() else os.readlink(name, dir_fd=self.descriptor)
 
     def _is_on_procfs(self) -> bool:
-        """Its links, such as /proc/PID/root, lead where their text does not, so only the kernel can follow them."""
+        """Return whether this directory is on procfs.
+
+        Links there, such as /proc/PID/root, do not lead where their text says, so only the kernel can follow them.
+        """
         return os.path.ismount("/proc") and os.fstat(self.descriptor).st_dev == os.stat("/proc").st_dev
 
     def _enter(self, name: str, new_mode: int | None) -> None:
         if new_mode is not None and self.status_of(name) is None:
             with contextlib.suppress(FileExistsError):
                 os.mkdir(name, new_mode, dir_fd=self.descriptor)
-                made = self.open(name, os.O_RDONLY | os.O_DIRECTORY)
-                if not os.listdir(made):  # or it has been swapped for another
-                    self._hand_over(made)
-                os.close(made)
-        inner = os.open(name, _ENTER & ~os.O_NOFOLLOW if self._is_on_procfs() else _ENTER, dir_fd=self.descriptor)
+                new_dir = self.open(name, os.O_RDONLY | os.O_DIRECTORY)
+                if not os.listdir(new_dir):  # if it is not empty, someone has swapped in another directory
+                    self._chown_to_user(new_dir)
+                os.close(new_dir)
+        inner = os.open(
+            name,
+            _DIRECTORY_FLAGS & ~os.O_NOFOLLOW if self._is_on_procfs() else _DIRECTORY_FLAGS,
+            dir_fd=self.descriptor,
+        )
         os.close(self.descriptor)
         self.descriptor, self.path = inner, os.path.normpath(os.path.join(self.path, name))
 
-    def walk(self, path: str, new_mode: int | None, stops_short: bool) -> str:
-        """Move along a path, or up to its last name, which it gives."""
-        names, links = _names_in(path), 0
+    def walk(self, path: str, new_mode: int | None, stop_at_parent: bool) -> str:
+        """Move this Folder along `path`, following only trusted links.
+
+        With `stop_at_parent`, stop before the last component and return its name. Otherwise return ".". With
+        `new_mode`, create missing directories with that mode.
+        """
+        names, links = _reversed_components(path), 0
         while names:
             name = names.pop()
-            if (target := self._link_at(name)) is not None:
-                names, links = names + _names_in(target), links + 1
+            if (target := self._link_target(name)) is not None:
+                names, links = names + _reversed_components(target), links + 1
                 if links > MAX_LINKS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-            elif stops_short and not names:
+            elif stop_at_parent and not names:
                 return name
             else:
                 self._enter(name, new_mode)
         return "."
 
 
-def _names_in(path: str) -> list[str]:
-    """Last first.
+def _reversed_components(path: str) -> list[str]:
+    """Return the components of a path, last first.
 
-    >>> _names_in("/a//b/"), _names_in("../c")
+    >>> _reversed_components("/a//b/"), _reversed_components("../c")
     (['b', 'a', '/'], ['c', '..'])
     """
     return [name for name in reversed(path.split("/")) if name] + ["/"] * os.path.isabs(path)
 
 
-def _make_like(file: int, old: os.stat_result) -> None:
-    with contextlib.suppress(OSError):  # only root may give a file away
+def _copy_owner_and_mode(file: int, old: os.stat_result) -> None:
+    with contextlib.suppress(OSError):  # only root may change a file's owner
         os.fchown(file, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
     with contextlib.suppress(OSError):  # some filesystems have no modes
         os.fchmod(file, old.st_mode & 0o777)
 
 
-def _start_of(path: str) -> Folder:
-    return Folder(os.open("/", _ENTER), "/") if os.path.isabs(path) else Folder(os.open(".", _ENTER), os.getcwd())
+def _starting_folder(path: str) -> Folder:
+    return (
+        Folder(os.open("/", _DIRECTORY_FLAGS), "/")
+        if os.path.isabs(path)
+        else Folder(os.open(".", _DIRECTORY_FLAGS), os.getcwd())
+    )
 
 
 @contextlib.contextmanager
 def folder_at(path: str, new_mode: int | None = None) -> Iterator[Folder]:
-    """With `new_mode`, whatever is missing of it is made."""
-    with _start_of(path) as folder:
-        folder.walk(path, new_mode, stops_short=False)
+    """Open the directory at `path`. With `new_mode`, create any missing directories with that mode."""
+    with _starting_folder(path) as folder:
+        folder.walk(path, new_mode, stop_at_parent=False)
         yield folder
 
 
 @contextlib.contextmanager
 def place_of(path: str) -> Iterator[tuple[Folder, str]]:
-    """The folder and the name of a file, which need not exist."""
-    with _start_of(path) as folder:
-        name = folder.walk(path, None, stops_short=True)
+    """Yield the open parent directory and the name of the file at `path`. The file need not exist."""
+    with _starting_folder(path) as folder:
+        name = folder.walk(path, None, stop_at_parent=True)
         yield folder, name
 
 

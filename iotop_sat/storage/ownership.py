@@ -1,4 +1,7 @@
-"""Whose files these are, when root works in somebody's home. Looking a user up may block, as a disk may."""
+"""Decides who should own the files that root creates in another user's directory.
+
+Looking up a user can block, just as disk access can.
+"""
 
 from __future__ import annotations
 
@@ -22,13 +25,13 @@ def home_of(uid: int) -> str | None:
 
 
 def sudo_uid() -> int | None:
-    """The person who ran `sudo iosat`."""
-    said = os.environ.get("SUDO_UID", "")
-    return (int(said) or None) if os.geteuid() == 0 and said.isascii() and said.isdecimal() else None
+    """Return the uid of the user who ran `sudo iosat`, or None if iosat is not running under sudo."""
+    text = os.environ.get("SUDO_UID", "")
+    return (int(text) or None) if os.geteuid() == 0 and text.isascii() and text.isdecimal() else None
 
 
 def other_owner_of(path: str) -> Owner | None:
-    """If this is root, and the path or the nearest thing above it is another user's, that user."""
+    """Return the owner of `path`, or of its nearest existing parent, if iosat is root and that owner is not."""
     while os.geteuid() == 0:
         try:
             status = os.lstat(path)
@@ -41,8 +44,11 @@ def other_owner_of(path: str) -> Owner | None:
     return None
 
 
-def heir_in(folder: str, owner: Owner) -> Owner | None:
-    """Who should get what root makes in a folder: its owner, if that is the person at work or it is in their home."""
+def owner_for_new_files(folder: str, owner: Owner) -> Owner | None:
+    """Return the user who should own the files that root creates in `folder`, or None to leave them with root.
+
+    The directory's `owner` gets them if that user ran sudo, or if the directory is in that user's home or in $HOME.
+    """
     if os.geteuid() or not owner.uid:
         return None
     homes = [os.path.realpath(home) for home in (home_of(owner.uid), os.environ.get("HOME")) if home and home != "/"]
@@ -51,7 +57,10 @@ def heir_in(folder: str, owner: Owner) -> Owner | None:
 
 
 def can_act_as(owner: Owner | None) -> bool:
-    """Root cannot without CAP_SETUID and CAP_SETGID, or as a user whom its namespace does not map."""
+    """Return whether `acting_as(owner)` works.
+
+    It fails if root lacks CAP_SETUID or CAP_SETGID, or if the user is not mapped in this user namespace.
+    """
     try:
         with acting_as(owner):
             return True
@@ -61,7 +70,7 @@ def can_act_as(owner: Owner | None) -> bool:
 
 @contextlib.contextmanager
 def acting_as(owner: Owner | None) -> Iterator[None]:
-    """With no more rights than they have. It changes the whole process, so use it in a child."""
+    """Run the block with only the permissions of `owner`. This affects the whole process, so use it in a child."""
     if owner is None:
         yield
         return

@@ -1,1 +1,4 @@
-"""The recording: a header line, then a JSON object for each frame, in a gzip stream. docs/formats.md has the keys."""
+"""Reads and writes recordings.
+
+A recording is a gzip stream of lines: a header, then one JSON object per sample. docs/formats.md lists the keys.
+"""

@@ -1,4 +1,4 @@
-"""Frames as lines of the present version."""
+"""Encodes samples as lines of the current recording version."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _TAGS = {event_type: tag for tag, event_type in EVENT_TYPES.items()}
 
 
 def _row(old: Sequence[int | None] | None, new: Sequence[int | None], gauges: Collection[int]) -> list[int | None]:
-    """Counters as differences and gauges as they are, without the zeros at the end."""
+    """Return counters as differences from `old` and gauges as absolute values, without trailing zeros."""
     row = list(new)
     for index, (before, after) in enumerate(zip(old or (), new)):
         if before is not None and after is not None and index not in gauges:
@@ -26,6 +26,8 @@ def _row(old: Sequence[int | None] | None, new: Sequence[int | None], gauges: Co
 
 
 def _without_arguments(event: Event) -> Event:
+    """Return the event with the command lines of its processes removed."""
+
     def blanked(processes: tuple[ProcessIo, ...]) -> tuple[ProcessIo, ...]:
         return tuple(process._replace(command="") for process in processes)
 
@@ -35,7 +37,7 @@ def _without_arguments(event: Event) -> Event:
 
 
 class Encoder:
-    """Owns the frame before, which each line's differences are taken from."""
+    """Encodes samples in order. Each line stores its counters as differences from the previous sample."""
 
     def __init__(self) -> None:
         self._last = Sample(0, 0, {})
@@ -44,7 +46,8 @@ class Encoder:
     def line(self, sample: Sample) -> bytes:
         last, self._last = self._last, sample
         optional = {
-            # A device that is left out has nothing in flight, so a lost line cannot leave it looking stuck.
+            # A device with requests in flight is always listed. The decoder can then assume 0 in flight for the rest,
+            # so a lost line cannot leave a device looking stuck.
             "c": {
                 name: _row(last.counters.get(name), counters, DEVICE_GAUGES)
                 for name, counters in sample.counters.items()

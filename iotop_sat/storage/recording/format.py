@@ -1,4 +1,4 @@
-"""What the encoder and the decoder must agree on. Nothing here can change without a new version."""
+"""The definitions that the encoder and the decoder share. Changing any of them requires a new format version."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ VERSION = 2
 READABLE_VERSIONS = (1, 2)
 HEADER = json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n"
 
-# The tag that each event is stored under. A class may be renamed, and its tag stays.
+# The tag that each event is stored under. A tag must stay the same even if its class is renamed.
 EVENT_TYPES: dict[str, Any] = {
     "Origin": Origin,
     "Targets": Targets,
@@ -38,16 +38,20 @@ EVENT_TYPES: dict[str, Any] = {
     "ClassDeclared": ClassDeclared,
 }
 
-# Where the gauges stand in a row of counters. Version 2 stores them as they are, and the rest as differences.
+# The indexes of the gauges in a row of counters. Version 2 stores gauges as absolute values, and the other counters as
+# differences.
 DEVICE_GAUGES = (Counters._fields.index("in_flight"),)
 SYSTEM_GAUGES = tuple(map(SystemCounters._fields.index, ("blocked_tasks", "dirty_bytes", "writeback_bytes")))
 
-_LONGEST_HEADER = 200
+_MAX_HEADER_CHARS = 200
 
 
 def version_of(line: str) -> int | None:
-    """None unless the line is a header. Raises IosatError for a recording that this iosat cannot read."""
-    if FORMAT not in line[:_LONGEST_HEADER]:
+    """Return the version in a header line, or None if the line is not a header.
+
+    Raise IosatError if this iosat cannot read that version.
+    """
+    if FORMAT not in line[:_MAX_HEADER_CHARS]:
         return None
     try:
         header = json.loads(line)

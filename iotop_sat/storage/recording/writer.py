@@ -1,4 +1,4 @@
-"""The child that packs a recording's lines and writes them."""
+"""The child process that compresses a recording's lines and writes them to the file."""
 
 from __future__ import annotations
 
@@ -22,40 +22,44 @@ def _create(path: str) -> int:
     except FileExistsError:
         raise IosatError(f"{path} exists, and a recording never overwrites; choose another name") from None
     except OSError as error:
-        raise IosatError(f"cannot create {path}: {error.strerror}; record to a writable folder") from None
+        raise IosatError(f"cannot create {path}: {error.strerror}; record to a writable directory") from None
 
 
 def _write_all(file: int, data: bytes, source: int, send: Send) -> None:
-    """A gzip stream cannot skip bytes, so on a full disk this waits for room while iosat runs."""
+    """Write all of `data`, retrying after errors until iosat closes the pipe.
+
+    A gzip stream cannot skip bytes, so on a full disk the only option is to wait for free space.
+    """
     hung_up = select.poll()
     hung_up.register(source, select.POLLHUP)
-    complained = False
+    has_reported = False
     while data:
         try:
             data = data[os.write(file, data) :]
         except OSError as error:
-            if not complained:
+            if not has_reported:
                 send(error.strerror)
-            complained = True
+            has_reported = True
             if hung_up.poll(RETRY_S * 1000):
                 raise IosatError(error.strerror) from None
 
 
 def _write_recording(path: str, source: int, send: Send) -> None:
-    file, packer = _create(path), zlib.compressobj(9, wbits=_GZIP)
+    file, compressor = _create(path), zlib.compressobj(9, wbits=_GZIP)
     send(0)
     for count, line in enumerate(os.fdopen(source, "rb", closefd=False), 1):
         if line.endswith(b"\n"):
-            # A sync flush makes all so far readable, without the end of the stream.
-            _write_all(file, packer.compress(line) + packer.flush(zlib.Z_SYNC_FLUSH), source, send)
+            # Z_SYNC_FLUSH makes everything written so far readable, even if the stream is never finished.
+            _write_all(file, compressor.compress(line) + compressor.flush(zlib.Z_SYNC_FLUSH), source, send)
             send(count)
-    _write_all(file, packer.flush(), source, send)
+    _write_all(file, compressor.flush(), source, send)
 
 
 class Writer:
-    """Owns the child and the pipe to it. The child sends the number of lines written, or why it cannot write.
+    """Starts the writer process and holds the pipe to it. Raises OutOfResourcesError if it cannot be started.
 
-    It ignores signals and ends with its input, so that the last frames are always written. Raises StarvedError.
+    The process reports the number of lines written, or the reason why it cannot write. It ignores signals and exits
+    when its input ends, so that the last samples are always written.
     """
 
     def __init__(self, path: str) -> None:
@@ -70,8 +74,8 @@ class Writer:
         finally:
             os.close(source)
 
-    def take_from(self, backlog: bytearray) -> None:
-        """As much as the pipe has room for."""
+    def send_from(self, backlog: bytearray) -> None:
+        """Move as many bytes from `backlog` into the pipe as fit without blocking."""
         with contextlib.suppress(BlockingIOError, BrokenPipeError):
             while backlog:
                 del backlog[: os.write(self._pipe, backlog)]
