@@ -48,7 +48,8 @@ def _describe_quota(quota: Quota) -> str:
 def describe_cause(because: Discarding | Rebuild | Paging | Quota) -> str:
     """Return the text that follows "Cause: "."""
     if isinstance(because, Discarding):
-        return f"discards keep the disk busy ({units.count(because.iops)} a second, {units.latency(because.await_ms)} each)"
+        rate, latency = units.count(because.iops), units.latency(because.await_ms)
+        return f"discards keep the disk busy ({rate} a second, {latency} each)"
     if isinstance(because, Rebuild):
         return f"{because.array}'s {describe_sync(because.sync)}"
     if isinstance(because, Paging):

@@ -1,4 +1,4 @@
-"""Describe a problem of any kind: where it is, since when, its evidence and what to do. `words/` has each kind's text."""
+"""Describe a problem of any kind: where it is, since when, its evidence and what to do."""
 
 from __future__ import annotations
 

@@ -52,10 +52,10 @@ class TraceRow(ctypes.Structure):
 
     _fields_ = (
         ("bytes", ctypes.c_uint64),
-        ("wait_ns", ctypes.c_uint64),
+        ("latency_ns", ctypes.c_uint64),
         ("failed", ctypes.c_uint64),
         ("split_requests", ctypes.c_uint64),
-        ("split_wait_ns", ctypes.c_uint64),
+        ("split_latency_ns", ctypes.c_uint64),
         ("before_ns", ctypes.c_uint64),
         ("scheduler_ns", ctypes.c_uint64),
         ("buckets", ctypes.c_uint32 * BUCKETS),

@@ -182,7 +182,7 @@ WORDS = [
         SATURATED,
         meaning="latency is far above normal because requests are queueing",
         next_step="The device gets more requests than it can serve at once. Press w to see the heaviest process, and "
-        "pause it, move it or limit it (io.max). If this is the normal workload, it needs a faster device or more disks.",
+        "pause it, move it or limit it (io.max). If this is the normal workload, it needs a faster device.",
         claim=_problem_claim,
         details=_problem_details,
     ),
