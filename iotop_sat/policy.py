@@ -1,7 +1,9 @@
-"""Every threshold that affects a verdict, with its reason. docs/method.md explains the rules that use them.
+"""Every threshold that affects a verdict, with its reason. docs/how-it-decides.md explains the rules that use them.
 
 Suffixes give the unit: _S seconds, _MS milliseconds, _PCT percent, _BYTES bytes, _SHARE a fraction of 1, _MULTIPLE a
 ratio, and _DEPTH a mean queue depth (iostat's aqu-sz). The limits of each class of disk are at the end.
+
+A table in the documentation is generated from this file, so each constant needs a comment that can be read alone.
 """
 
 from __future__ import annotations
@@ -10,156 +12,271 @@ from typing import Literal, NamedTuple
 
 from iotop_sat.base.units import HOUR_S, KIB, MIB, MINUTE_S
 
-# The window
+# Sampling
 
-JITTER_S = 0.1  # samples are never exactly evenly spaced, so three one-second samples may cover 2.99 s
-JUDGED_S = 1.0  # shorter samples are added up to this length, because a fraction of a second holds too few requests
-WINDOW_S = 10.0  # how far back a device's rules and its p95 look: enough requests for a tail, and still about now
-WINDOW_SAMPLES = 3  # the least that a window keeps, so that a rule can look back at any sampling interval
+# Tolerance when durations are compared. Samples are not evenly spaced, so three 1 s intervals may cover 2.99 s.
+JITTER_S = 0.1
+# Shorter intervals are added up to this length before they are judged, because they hold too few requests.
+JUDGED_S = 1.0
+# How far back a device's rules and its p95 look: long enough to estimate a tail, and short enough to be current.
+WINDOW_S = 10.0
+# The minimum number of intervals in a window, so that a rule can look back however long the intervals are.
+WINDOW_SAMPLES = 3
 
 # Alerts
 
-CONFIRM_S = 2.2  # an alert fires, changes kind or ends after this long: three one-second samples
-CALM_WEIGHT = 0.25  # calm time counts this much against a pending alert, so bursts add up above 20% of the time
-MAX_CALM_S = 30  # the most that one long sample's calm time counts, so a bad minute in a 10-minute sample still fires
-MIN_GAP_S = 1.5  # one good sample does not split an occurrence in two
-REMEMBER_S = 30  # a problem that comes back within this time is the same incident
-BRIEF_S = 6  # after an occurrence shorter than this, the alert waits to see whether it comes back...
-WAIT_GAPS_MULTIPLE = 1.5  # ...for this many times the longest gap so far
-HYSTERESIS_SHARE = 0.8  # while an alert is active its limits are this much lower, so a figure at a limit cannot flap
-TOGETHER_DISKS = 4  # this many disks that get the same problem at once are unlikely to have separate causes
+# How long a change must last before an alert fires, changes kind or ends. This takes three 1 s intervals.
+CONFIRM_S = 2.2
+# Each good second cancels this many bad seconds of a pending alert. Bursts therefore add up to an alert if they take
+# more than 20% of the time.
+GOOD_TIME_WEIGHT = 0.25
+# The most bad time that the good part of one interval can cancel, so that 1 bad minute in a 10-minute interval fires.
+MAX_GOOD_TIME_CREDIT_S = 30
+# The shortest gap that separates two occurrences of a problem. A single good 1 s interval does not.
+MIN_GAP_S = 1.5
+# A problem that comes back within this time is the same incident, so a flapping disk is reported once.
+SAME_INCIDENT_S = 30
+# An occurrence up to this long suggests flapping, so its alert is kept open for longer in case the problem returns.
+SHORT_OCCURRENCE_S = 6
+# A flapping alert stays open for this multiple of its longest gap so far, to bridge the next gap.
+FLAP_HOLD_MULTIPLE = 1.5
+# While an alert is active, its thresholds are lowered to this share, so that a figure at a threshold cannot flap.
+HYSTERESIS_SHARE = 0.8
+# This many disks that get the same problem at once are reported as one problem, as separate causes are unlikely.
+SHARED_CAUSE_DISKS = 4
 
 # Impact
 
-MIN_DEPTH = 0.1  # below this, programs spend so little time waiting that no latency matters
-HELD_UP_DEPTH = 0.5  # something waits half of the time, which matters however few the requests are
-MIN_IOPS = 5  # fewer requests than this are housekeeping, unless they reach HELD_UP_DEPTH
-BURST_BUSY_SHARE = 0.75  # a queue that keeps the device busy for less of a sample than this may be only a burst
-FULL_DUTY_BUSY_SHARE = 1 / 3  # a slow device that is this busy alerts at full speed; one lone outlier takes longer
-ALWAYS_BUSY_SHARE = 0.9  # the device had requests outstanding nearly all the time
-WAITING_PCT = 20  # I/O pressure or iowait from which programs clearly wait for disks
-UNEXPLAINED_WAITING_PCT = 1  # beyond what the working disks explain: one blocked task on 64 CPUs makes 1.6% iowait
-NO_WAITING_PCT = 0.2  # below this nothing waits; one blocked task on 256 CPUs makes 0.4% iowait
+# Below this queue depth, high latency never alerts, because programs spend very little time waiting.
+MIN_DEPTH = 0.1
+# At this queue depth something is waiting half of the time, which matters however few the requests are.
+HIGH_IMPACT_DEPTH = 0.5
+# Fewer requests per second than this are treated as housekeeping, and alert only at HIGH_IMPACT_DEPTH or more.
+MIN_IOPS = 5
+# A queue that keeps the device busy for less than this share of an interval may be only a burst.
+BURST_BUSY_SHARE = 0.75
+# If a slow device is busy for this share of an interval, the whole interval counts towards its alert. A less busy
+# interval counts in proportion, so that a single slow request does not fire an alert.
+FULL_DUTY_BUSY_SHARE = 1 / 3
+# A device with requests outstanding for this share of the time counts as always busy. The rest allows for short gaps.
+ALWAYS_BUSY_SHARE = 0.9
+# From this I/O pressure or iowait, programs are clearly waiting for disks.
+WAITING_PCT = 20
+# I/O pressure or iowait this far above what completed requests explain is a sign of a stall. One blocked task on
+# 64 CPUs makes 1.6% iowait.
+UNEXPLAINED_WAITING_PCT = 1
+# Below this I/O pressure and iowait, no program is waiting. One blocked task on 256 CPUs makes 0.4% iowait.
+NO_WAITING_PCT = 0.2
 
 # Latency
 
-QUEUEING_MULTIPLE = 1.4  # of normal: where published latency curves begin to bend
-QUEUEING_DEPTH = 1.5  # requests meet each other about half of the time
-SATURATED_MULTIPLE = 3.0  # of normal: past the knee of those curves. A queue must be as deep to explain it
-SLOW_MULTIPLE = 4.0  # with no queue it takes more, as latency can triple between night and day on a healthy disk
-FAST_DISK_MULTIPLE = 6.0  # power saving can add less than MIN_RISE_MS to a fast disk, but never multiplies it by this
-# How much longer than normal each operation must also take. Flushes, fsyncs and NFS calls vary widely by nature.
+# From this multiple of normal latency, requests have begun to queue. Published latency curves begin to bend here.
+QUEUEING_MULTIPLE = 1.4
+# The queue depth from which a device counts as queueing: requests overlap about half of the time.
+QUEUEING_DEPTH = 1.5
+# From this multiple of normal latency, a device is saturated if its queue is also this many requests deep. That is
+# past the knee of published latency curves.
+SATURATED_MULTIPLE = 3.0
+# From this multiple of normal latency, a device with no queue is slow. It is above 3 because a healthy disk's latency
+# can triple between night and day.
+SLOW_MULTIPLE = 4.0
+# From this multiple of normal latency, a fast disk is slow even if the rise is less than MIN_RISE_MS. Power saving can
+# cause a small rise, but not one of this multiple.
+FAST_DISK_MULTIPLE = 6.0
+# For each operation, the smallest rise above normal latency that counts as slow. Cache flushes, fsyncs and NFS calls
+# need a larger rise, because they vary widely on healthy systems.
 MIN_RISE_MS = {"read": 1, "write": 1, "mixed": 1, "flush": 5, "fsync": 25, "call": 30}
-SEEK_MS = 15  # a hard disk takes up to this when it seeks, however fast it has been from its cache
-PACE_MULTIPLE = 2.0  # a saturated disk still does what it did before; one that does under half of that is slow
-MAX_GROWTH_MULTIPLE = 3.0  # more IOPS excuse as much more latency against a level seen under load, up to this
-SLOWEST_BYTES_PER_MS = 20_000  # 20 MB/s: every healthy disk transfers faster
-DEEP_DEPTH = 8  # here latency is mostly queueing, whatever the size of the requests
-FLOOD_DEPTH = 16  # whoever holds such a queue makes others wait many times as long, however healthy the disk is
+# A healthy hard disk can take this long when it seeks, however fast it has been when serving from its cache.
+SEEK_MS = 15
+# A disk whose IOPS under a queue have fallen by more than this factor is slow and not saturated. A saturated disk
+# still completes as many requests as it did before.
+IOPS_DROP_MULTIPLE = 2.0
+# Against a reference that was measured under load, latency may grow in proportion to IOPS, up to this factor.
+MAX_GROWTH_MULTIPLE = 3.0
+# The transfer rate used to allow extra time for large requests. It is 20 MB/s, and every healthy disk is faster.
+SLOWEST_BYTES_PER_MS = 20_000
+# From this queue depth, latency is mostly time in the queue, whatever the size of the requests.
+DEEP_QUEUE_DEPTH = 8
+# This queue depth is enough evidence of overload to name a culprit. It multiplies latency even on a healthy disk.
+FLOOD_DEPTH = 16
 
-# What is normal
+# Baselines
 
-SMALL_BYTES = 8 * KIB  # below this, transfer time is negligible, so all small requests are similar
-SIMILAR_MULTIPLE = 2.1  # sizes, mixes and rates within this factor are similar: a doubling, and a little for rounding
-FLUSHING_SHARE = 0.1  # flushes for each write, from which their time dominates w_await
-MIN_MIX_SHARE = 0.03  # in a combined await, a direction with less of the bytes than this hardly shows
-LOW_LOAD_DEPTH = 1.2  # low load is one request at a time, give or take...
-LOW_LOAD_BUSY_DEPTH = 2.0  # ...and under two while the device is busy, which rules out bursts
-MIN_REQUESTS = 50  # for a mean to be precise enough to keep
-MIN_TOTAL_MS = 20  # the kernel counts whole milliseconds, so 20 of them keep the rounding error within 5%
-SAME_LEVEL_MULTIPLE = 1.5  # healthy latency wanders by less than this from second to second
-MAX_LEARNED_MULTIPLE = 2.5  # latency this far above normal is the start of trouble, and is never learned
-SETTLED_S = 20  # a level is refined for this long and then frozen, so that a slow decline cannot drag it along
-RARE_SHARE = 0.1  # a level beyond the class's limit that was held for less of the time than this was trouble
-LONG_PAST_S = 2 * HOUR_S  # so long at one level is evidence that the level is normal for the device
-LONG_PAST_REQUESTS = 10_000  # and so is an average since boot of this many requests
-WRAPPED_REQUESTS = 2e8  # at 20 ms each, so many requests overflow the kernel's 32-bit total of milliseconds
-SAME_TROUBLE_SHARE = 0.3  # of the present latency: in sysstat's archive, a milder past is not this incident
+# All requests up to this size count as similar, because their transfer time is negligible.
+SMALL_BYTES = 8 * KIB
+# Request sizes, read/write mixes and rates within this factor are similar: a doubling, plus a margin for rounding.
+SIMILAR_MULTIPLE = 2.1
+# Above this many cache flushes per write, a workload counts as flushing, because flush time dominates w_await.
+FLUSHING_SHARE = 0.1
+# When read/write mixes are compared, shares of the bytes below this count as equal: they barely affect await.
+MIN_MIX_SHARE = 0.03
+# The highest mean queue depth that counts as low load: about one request at a time.
+LOW_LOAD_DEPTH = 1.2
+# The highest queue depth, averaged over the device's busy time only, that counts as low load. It excludes bursts.
+LOW_LOAD_BUSY_DEPTH = 2.0
+# The minimum number of requests in a baseline, for their mean latency to be precise enough.
+MIN_REQUESTS = 50
+# The minimum total latency of a baseline's requests. The kernel counts whole milliseconds, so the error is within 5%.
+MIN_TOTAL_MS = 20
+# Latencies within this factor are the same level. A healthy disk varies by less than this from second to second.
+SAME_LEVEL_MULTIPLE = 1.5
+# Latency at this multiple of normal or more is never learned, because it may be the start of a problem.
+MAX_LEARNED_MULTIPLE = 2.5
+# A learned latency level is refined for this long and then frozen, so that a slow decline is not learned as normal.
+SETTLED_S = 20
+# A latency level above the class's healthy limit is not used as normal if it lasted less than this share of the time.
+RARE_SHARE = 0.1
+# A latency level that has lasted this long is evidence that the level is normal for the device.
+LONG_HISTORY_S = 2 * HOUR_S
+# The average latency since boot is evidence of what is normal for the device if it covers this many requests.
+LONG_HISTORY_REQUESTS = 10_000
+# The average since boot is ignored from this many requests. At 20 ms each, they overflow the kernel's 32-bit total.
+WRAPPED_REQUESTS = 2e8
+# An interval in sysstat's archive is part of the current incident only if it had this share of the current latency.
+SAME_INCIDENT_SHARE = 0.3
 
 # Peers
 
-TWIN_MULTIPLE = 1.25  # two unrelated disks are peers only if their load is this alike; three need only be similar
-OUTLIER_MULTIPLE = 1.5  # of the peers' median, over LONG_PAST_S. It flagged no healthy drive in the Perseus data set
-OUTLIER_AFTER_S = 5 * MINUTE_S  # less than this says nothing; the multiple needed falls from 13 here to 1.5
-OUTLIER_SHARE = 0.25  # of a group: if more of it is slow and has a different load, it is two kinds of hardware
-OUTLIER_RECENT_S = 20 * MINUTE_S  # it must be slow over this time too, which bridges the pauses between its spikes
+# Loads within this factor count as the same. A disk's only peer must match this closely, unless the two are in one
+# array. With more peers, a similar load is enough.
+SAME_LOAD_MULTIPLE = 1.25
+# A disk is an outlier at this multiple of its peers' median latency, averaged over LONG_HISTORY_S. This value flagged
+# no healthy drive in the Perseus data set.
+OUTLIER_MULTIPLE = 1.5
+# The shortest history in which outliers are looked for. After this time, a disk must be 13 times slower than its peers.
+# The multiple then falls to OUTLIER_MULTIPLE as the history grows.
+OUTLIER_AFTER_S = 5 * MINUTE_S
+# If more than this share of a group of disks is slow, it may be two kinds of hardware. A slow disk is then compared
+# only with disks that have a similar load.
+OUTLIER_SHARE = 0.25
+# An outlier must also be slow over this recent time, which is long enough to bridge the pauses between its spikes.
+OUTLIER_RECENT_S = 20 * MINUTE_S
 
 # Stalls
 
-STALLED_S = 1.0  # no healthy device holds every request for this long...
-LARGE_BYTES = 128 * KIB  # ...unless requests of this size or more have been ending in batches,
-MAX_BATCH_GAP_S = 3.0  # and then not for longer than this
-BACKLOG_MULTIPLE = 10  # of the depth that completed requests explain: no ordinary burst reaches it in two samples
+# A device is stalled if it has requests outstanding and completes none for this long. No healthy device does that.
+STALLED_S = 1.0
+# Requests of this size or more count as large. They may complete in batches, so a longer pause is not yet a stall.
+LARGE_BYTES = 128 * KIB
+# The longest pause between batches of large requests that is not a stall.
+MAX_BATCH_GAP_S = 3.0
+# A partial stall needs this many times more requests outstanding than the completed requests explain. No ordinary
+# burst stays that high for two samples.
+BACKLOG_MULTIPLE = 10
 
-# Rules for what the collectors read
+# Throttling, failures, filesystems and blocked tasks
 
-AT_LIMIT_SHARE = 0.9  # of a cgroup's limit: the kernel releases requests in slices, so one second falls a little short
-FAILURE_S = 7  # a failed request stands for this long, as the kernel logs at most ten lines in five seconds
-TIMEOUT_S = 33  # a timeout stands for longer, as the next one takes 30 s to happen
-KERNEL_LINE_S = 60  # a kernel log line from longer before a problem began is about something else
-FULL_FREE = {"space": 4 * MIB, "inodes": 4}  # writes begin to fail a little before the last block or inode
-FULL_SHARE = 0.005  # a small filesystem has less than FULL_FREE by design, so it must be under this share too
-MIN_TOTAL = {"space": MIB, "inodes": 10}  # containers hide folders behind a smaller tmpfs, which is always full
-# By the share that is free, how soon a filesystem must run out. Any copy would fill an empty one if it went on.
+# A cgroup is throttled at this share of its I/O limit. The kernel releases requests in time slices, so the rate in any
+# one second can fall a little short of the limit.
+AT_LIMIT_SHARE = 0.9
+# How long a failed request keeps its alert firing. It bridges the kernel log's rate limit of 10 lines in 5 s.
+FAILURE_S = 7
+# How long a timeout keeps its alert firing. The next timeout takes 30 s to happen.
+TIMEOUT_S = 33
+# A kernel log line from more than this long before a problem began is assumed to be unrelated.
+KERNEL_LINE_S = 60
+# A filesystem is full when at most this many bytes or inodes are free. Writes begin to fail a little before zero.
+FULL_FREE = {"space": 4 * MIB, "inodes": 4}
+# A full filesystem must also have at most this share free, because a small one can be under FULL_FREE by design.
+FULL_SHARE = 0.005
+# Filesystems with fewer bytes or inodes than this are ignored. Containers mask directories with a tiny, full tmpfs.
+MIN_TOTAL = {"space": MIB, "inodes": 10}
+# For each share of free space, how soon a filesystem must be due to run out to be reported as filling. The time is
+# shorter when more is free, because any large copy would fill a filesystem if it never ended.
 FILLING_WITHIN_S = {0.1: HOUR_S, 0.33: 10 * MINUTE_S, 1.0: 2 * MINUTE_S}
-MEMORY_PRESSURE_PCT = 10  # the kernel counts a wait here only if the page was in active use when it was evicted
-BLOCKED_S = 1.6  # by then a stalled device has been reported as such
-HIDDEN_WAIT_S = 30  # without root, a blocked task is taken to wait for a disk that is writing, for this long
+# From this memory pressure, reading evicted pages back is a problem. The kernel counts such a read as pressure only if
+# the page was in active use when it was evicted.
+MEMORY_PRESSURE_PCT = 10
+# How long a task must be blocked to be reported. By then, a stalled device that explains it has been reported.
+BLOCKED_S = 1.6
+# Without root, what a task waits for can be hidden. For this long, a disk that is busy writing is assumed to be why.
+HIDDEN_WAIT_S = 30
 
 # Causes
 
-MAIN_SHARE = 0.25  # of the whole, for a part to matter: discards, a rebuild, a lower layer, a file or a second suspect
-FLAT_SHARE = 0.02  # a quota holds a rate this steady, and hardware's own limit seldom does
-ROUND_SHARE = 0.003  # how near a flat rate must be to a round figure
-KNOWN_QUOTA_SHARE = 0.03  # and to a cloud provider's published quota
+# The share of the whole from which a part matters: discards, a rebuild, a lower layer, a file or a second suspect.
+MAIN_SHARE = 0.25
+# A rate is flat if it varies by about this share at most. A quota is that steady, and a hardware limit seldom is.
+FLAT_SHARE = 0.02
+# A flat rate within this share of a round figure, such as 3000 IOPS, is taken for a quota.
+ROUND_SHARE = 0.003
+# A flat rate within this share of a cloud provider's published quota is taken for that quota.
+KNOWN_QUOTA_SHARE = 0.03
 
-# Blame. A share here is of the time that requests spent in the device
+# Blame
 
-BLAME_S = 5.0  # what a share covers: several of a program's bursts, and still about now
-RAMP_S = 2  # a load may build up for this long before latency shows it
-DOMINANT_SHARE = 0.5  # names a program with no other sign
-LIKELY_SHARE = 0.3  # with one more sign, such as that it is new
-GROWN_SHARE = 0.15  # when the trace shows that its load is what changed
-NOTICEABLE_SHARE = 0.1  # a program with less is no rival to the main suspect
-MAINTENANCE_SHARE = 0.05  # for a database's VACUUM and the like, as its clients write out most of the log that it makes
-MAINTENANCE_SILENT_S = 15  # such work pauses for seconds; after this long without a request it has ended
-VICTIM_WAITING_SHARE = 0.05  # of its own time, for a program to be listed as waiting
-MORE_REQUESTS_MULTIPLE = 1.25  # more than one program's steady load wanders
-MORE_IOPS_MULTIPLE = 1.1  # the same for a whole device, which has less room to grow
-MORE_BYTES_MULTIPLE = 2.0  # the size of requests wanders more than their number
-BULK_BYTES = 32 * KIB  # for a mean request: several times a database's page
-MIN_WRITEBACK_BYTES = 16 * MIB  # a working host has some dirty pages at any time
+# The time that a program's share of disk time covers: long enough for several bursts, and short enough to be current.
+BLAME_S = 5.0
+# A load may build up for this long before latency shows it, so this time before a problem is not used for comparison.
+RAMP_S = 2
+# The share of disk time from which a program is named as the culprit with no other evidence.
+DOMINANT_SHARE = 0.5
+# The share of disk time from which a program is named if there is other evidence, such as that it has just started.
+LIKELY_SHARE = 0.3
+# The share of disk time from which a program is named if the trace shows that its load grew when the problem began.
+GROWN_SHARE = 0.15
+# A program with less than this share of disk time does not count as a rival to the main suspect.
+NOTICEABLE_SHARE = 0.1
+# The share of disk time from which a database's maintenance worker, such as VACUUM, is named. It is low because the
+# database's clients write out most of the log that the worker generates.
+MAINTENANCE_SHARE = 0.05
+# A maintenance worker that makes no request for this long has finished. Pauses of several seconds are normal.
+MAINTENANCE_SILENT_S = 15
+# A program is listed as a victim if it spends this share of its own time waiting for the device.
+VICTIM_WAITING_SHARE = 0.05
+# A program's load has grown if it makes this many times more requests than before. A steady load varies by less.
+MORE_REQUESTS_MULTIPLE = 1.25
+# A device's load has grown if its IOPS rise by this factor. It is small because a busy device cannot do much more.
+MORE_IOPS_MULTIPLE = 1.1
+# A load has grown if its throughput rises by this factor. It is large because request sizes vary more than counts do.
+MORE_BYTES_MULTIPLE = 2.0
+# From this mean request size, a program moves data in bulk. It is several times the size of a database's page.
+BULK_BYTES = 32 * KIB
+# The minimum of dirty and writeback pages for a load to count as writeback. A working host always has some.
+MIN_WRITEBACK_BYTES = 16 * MIB
 
-# Reviews of a span of time
+# Checks, summaries and reports
 
-MAX_UNKNOWN_S = 10  # one odd sample proves nothing, but more unknown time than this, or half the span, is no all-clear
+# A span of time gets no all-clear if more than this time, or more than half of the span, could not be judged. The
+# allowance keeps one odd interval from deciding the result.
+MAX_UNKNOWN_S = 10
+
+# Classes of disk
 
 ClassName = Literal["nvme", "ssd", "cloud", "spinning", "unknown"]
 
 
 class DeviceClass(NamedTuple):
-    """The latencies are those of a small request with no cache flush. docs/method.md has the sources."""
+    """The limits for one class of disk, for a small request with no cache flush.
+
+    docs/how-it-decides.md lists the sources of the figures.
+    """
 
     name: ClassName
-    usual_ms: tuple[float, float]  # what published measurements find, one request at a time
-    healthy_ms: float  # up to here, the disk is not what makes a server slow
-    saturated_ms: float  # from here with a queue, about three times an ordinary latency, it is saturated
+    usual_ms: tuple[float, float]  # the range of published latencies, at one request at a time
+    healthy_ms: float  # up to this latency, the disk is not what makes a server slow
+    saturated_ms: float  # from this latency, a disk with a queue is saturated; about 3 times an ordinary latency
     slow_ms: float  # no healthy disk of the class takes this long
     flush_ms: float  # the longest healthy cache flush
-    bytes_per_ms: float  # how fast an ordinary one transfers a single request
+    bytes_per_ms: float  # how fast an ordinary disk of the class transfers a single request
 
 
+# The limits for local NVMe flash.
 NVME = DeviceClass("nvme", (0.01, 0.3), healthy_ms=2, saturated_ms=5, slow_ms=5, flush_ms=10, bytes_per_ms=300_000)
+# The limits for SATA and SAS flash.
 SSD = DeviceClass("ssd", (0.1, 1), healthy_ms=4, saturated_ms=10, slow_ms=10, flush_ms=10, bytes_per_ms=150_000)
-# A provider's model name is the same for its flash volumes and its spinning ones.
+# The limits for cloud volumes. They are wide because a provider uses one model name for flash and for hard disks.
 CLOUD = DeviceClass("cloud", (0.3, 10), healthy_ms=10, saturated_ms=25, slow_ms=30, flush_ms=5, bytes_per_ms=100_000)
+# The limits for hard disks.
 SPINNING = DeviceClass(
     "spinning", (4, 25), healthy_ms=25, saturated_ms=40, slow_ms=60, flush_ms=30, bytes_per_ms=100_000
 )
-# A disk of unknown class is cleared only where most disks would be, and blamed only where any would be.
+# The limits for a disk of unknown class. It is healthy only at a latency that is healthy for most disks, and slow only
+# at a latency that is slow for any disk.
 UNKNOWN = DeviceClass(
     "unknown", (0.1, 22), healthy_ms=6, saturated_ms=25, slow_ms=80, flush_ms=10, bytes_per_ms=100_000
 )
-# A device that is known only by a name like nvme0n1 is flash or a cloud volume, and never a hard disk.
+# The limits for a device known only by a name like nvme0n1. It is flash or a cloud volume, and never a hard disk.
 UNKNOWN_NVME = UNKNOWN._replace(usual_ms=(NVME.usual_ms[0], CLOUD.usual_ms[1]), slow_ms=CLOUD.slow_ms)
+# The classes of disk, by name.
 CLASSES = {each.name: each for each in (NVME, SSD, CLOUD, SPINNING, UNKNOWN)}

@@ -1,1 +1,1 @@
-"""Every decision: what is wrong, how badly, since when, and who is doing it. It has no words."""
+"""Decides what is wrong, how badly, since when, and who is causing it. The text for users is in `render`."""

@@ -1,9 +1,9 @@
-"""The one state machine that turns signals into problems. As in Prometheus, an alert goes through these states:
+"""The state machine that turns signals into problems. As in Prometheus, an alert goes through these states:
 
     inactive -> pending -> firing <-> resolving -> inactive
 
-A pending alert adds up the time for which it is signalled, and calm time counts against it at a lower rate. So steady
-trouble fires in three seconds, bursts fire once they add up, and the result is the same at any sampling interval.
+A pending alert adds up the time during which it is signalled, and good time is subtracted at a lower rate. So a steady
+problem fires in 3 s, bursts fire once they add up, and the result is the same at any sampling interval.
 """
 
 from __future__ import annotations
@@ -19,23 +19,23 @@ from iotop_sat.measure.instants import Instant, Period
 
 
 class AlertState(enum.Enum):
-    INACTIVE = enum.auto()  # it has ended, and is remembered for a while in case it comes back
+    INACTIVE = enum.auto()  # ended, but kept for a while in case the problem returns
     PENDING = enum.auto()
     FIRING = enum.auto()
     RESOLVING = enum.auto()
 
 
-def gain_s(signal: Problem, period: Period) -> float:
-    """What one sample's signal adds to its alert. If that is nothing, it was too brief a burst to count at all."""
+def net_bad_s(signal: Problem, period: Period) -> float:
+    """Return the bad time that one signal adds to its alert. Zero or less means a burst too short to count."""
     bad_s = signal.duty * period.elapsed_s
-    return bad_s - min(policy.MAX_CALM_S, policy.CALM_WEIGHT * (period.elapsed_s - bad_s))
+    return bad_s - min(policy.MAX_GOOD_TIME_CREDIT_S, policy.GOOD_TIME_WEIGHT * (period.elapsed_s - bad_s))
 
 
 @dataclasses.dataclass(eq=False)
 class Alert:
     number: int
-    signal: Problem  # the one that it shows
-    latest: Problem  # another, while a change of kind has not lasted yet
+    signal: Problem  # the signal that is displayed
+    latest: Problem  # the newest signal; differs from `signal` until a change is confirmed
     since: Instant
     last_seen: Instant
     occurrence_began_s: float
@@ -45,7 +45,7 @@ class Alert:
     impact: float | None = None
     occurrences: int = 1
     longest_gap_s: float = 0.0
-    changing_s: float = 0.0  # for how long its signals have had another kind, device or cause than it shows
+    changing_s: float = 0.0  # how long new signals have differed from `signal` in kind, device or cause
 
     @property
     def is_listed(self) -> bool:
@@ -62,27 +62,27 @@ class Alert:
         )
 
     def is_recent(self, period: Period) -> bool:
-        """It was signalled in this sample, or so recently that the same occurrence may still be going on."""
+        """Return whether the last signal is so recent that the same occurrence may still be going on."""
         return period.ended.clock_s - self.last_seen.clock_s < policy.MIN_GAP_S
 
-    def hear(self, signal: Problem, period: Period) -> None:
+    def record_signal(self, signal: Problem, period: Period) -> None:
         gap_s = period.began.clock_s - self.last_seen.clock_s
         if gap_s >= policy.MIN_GAP_S:
             self.occurrences += 1
             self.occurrence_began_s, self.longest_gap_s = period.began.clock_s, max(self.longest_gap_s, gap_s)
         self.latest, self.last_seen = signal, period.ended
-        self.bad_s += gain_s(signal, period)
+        self.bad_s += net_bad_s(signal, period)
         if signal.excess_depth is not None:
             self.impact = (self.impact or 0) + signal.excess_depth * period.elapsed_s
-        self._describe(signal, period)
+        self._update_signal(signal, period)
         pending_s = signal.kind.pending_s if signal.pending_s is None else signal.pending_s
         if self.is_listed or self.bad_s >= pending_s:
             self.state, self.has_fired = AlertState.FIRING, True
         else:
             self.state = AlertState.PENDING
 
-    def _describe(self, signal: Problem, period: Period) -> None:
-        """A firing alert changes its kind or device, or loses its cause, only once the change has lasted."""
+    def _update_signal(self, signal: Problem, period: Period) -> None:
+        """Update the displayed signal. If firing, delay a change of kind or device, and the loss of a cause."""
         shown = self.signal
         differs = (
             signal.kind is not shown.kind or signal.device != shown.device or (shown.because and not signal.because)
@@ -91,29 +91,32 @@ class Alert:
         if not 0 < self.changing_s < signal.kind.resolve_s:
             self.signal, self.changing_s = signal, 0.0
 
-    def wait(self, period: Period) -> bool:
-        """Let a sample pass with no signal. Return False once the alert can be forgotten."""
-        calm_s, hold_s = period.ended.clock_s - self.last_seen.clock_s, self.signal.kind.resolve_s
+    def record_no_signal(self, period: Period) -> bool:
+        """Advance by one interval that had no signal. Return False once the alert can be dropped."""
+        quiet_s, hold_s = period.ended.clock_s - self.last_seen.clock_s, self.signal.kind.resolve_s
         if not self.is_listed:
-            self.bad_s = max(0.0, self.bad_s - policy.CALM_WEIGHT * period.elapsed_s)
-            return calm_s <= policy.REMEMBER_S if self.has_fired and hold_s else self.bad_s > 0 and hold_s > 0
-        if hold_s and self.last_seen.clock_s - self.occurrence_began_s <= policy.BRIEF_S:
-            hold_s = max(hold_s, policy.WAIT_GAPS_MULTIPLE * self.longest_gap_s)
-        if calm_s < hold_s:
+            self.bad_s = max(0.0, self.bad_s - policy.GOOD_TIME_WEIGHT * period.elapsed_s)
+            return quiet_s <= policy.SAME_INCIDENT_S if self.has_fired and hold_s else self.bad_s > 0 and hold_s > 0
+        if hold_s and self.last_seen.clock_s - self.occurrence_began_s <= policy.SHORT_OCCURRENCE_S:
+            hold_s = max(hold_s, policy.FLAP_HOLD_MULTIPLE * self.longest_gap_s)
+        if quiet_s < hold_s:
             self.state = AlertState.RESOLVING
             return True
         self.state, self.bad_s = AlertState.INACTIVE, 0.0
-        return hold_s > 0 and calm_s <= policy.REMEMBER_S
+        return hold_s > 0 and quiet_s <= policy.SAME_INCIDENT_S
 
 
 def _slots(problem: Problem) -> list[tuple[str, str | None, str | None]]:
-    """An incident is the same while any device has it, even if the layer that explains it changes."""
+    """Return the keys that match a signal to an existing alert.
+
+    There is a key for each affected device, so the incident stays the same if the cause moves from dm-0 to sda.
+    """
     family, place, subject = problem.key
-    return [(family, each, subject) for each in (problem.devices if problem.kind.is_felt_above else ()) or (place,)]
+    return [(family, each, subject) for each in (problem.devices if problem.kind.propagates_up else ()) or (place,)]
 
 
 class Alerts:
-    """Owns every alert."""
+    """All alerts, including those that are pending or have recently ended."""
 
     def __init__(self) -> None:
         self.all: list[Alert] = []
@@ -121,31 +124,39 @@ class Alerts:
         self._numbers = itertools.count(1)
 
     def problem_for(self, signal: Problem) -> Problem | None:
-        """Return the problem of the alert that this signal continues, without its figures."""
+        """Return the problem of the alert that this signal continues, without its impact and occurrence count."""
         alert = self._by_slot.get(signal.key)
         return alert.signal._replace(since=alert.since) if alert else None
 
     def update(self, signals: Sequence[Problem], period: Period, is_superseded: Callable[[Problem], bool]) -> None:
-        """`is_superseded` tells whether an alert with no signal of its own has become part of another problem."""
-        heard: dict[int, Alert] = {}
+        """Apply one interval's signals to the alerts.
+
+        An alert with no signal is dropped if `is_superseded` returns True, meaning that it is part of another problem.
+        """
+        signalled: dict[int, Alert] = {}
         absorbed: set[int] = set()
         by_key = {alert.signal.key: alert for alert in self.all}
-        own = {by_key[signal.key].number for signal in signals if signal.key in by_key}
+        exact_matches = {by_key[signal.key].number for signal in signals if signal.key in by_key}
         for signal in {each.key: each for each in signals}.values():
             related = {each.number: each for slot in _slots(signal) if (each := self._by_slot.get(slot))}
-            free = [each for number, each in related.items() if number not in own and number not in heard]
-            alert = by_key.get(signal.key) or max(free, key=lambda each: each.is_listed, default=None)
+            unclaimed = [
+                each for number, each in related.items() if number not in exact_matches and number not in signalled
+            ]
+            alert = by_key.get(signal.key) or max(unclaimed, key=lambda each: each.is_listed, default=None)
             alert = alert or Alert(
                 next(self._numbers), signal, signal, signal.since, period.began, period.began.clock_s
             )
-            for other in free:
+            for other in unclaimed:
                 if other is not alert and other.number not in absorbed:
                     _merge(other, into=alert)
                     absorbed.add(other.number)
-            alert.hear(signal, period)
-            heard[alert.number] = alert
-        silent = (each for each in self.all if each.number not in heard and each.number not in absorbed)
-        self.all = [*heard.values(), *(each for each in silent if not is_superseded(each.signal) and each.wait(period))]
+            alert.record_signal(signal, period)
+            signalled[alert.number] = alert
+        silent = (each for each in self.all if each.number not in signalled and each.number not in absorbed)
+        self.all = [
+            *signalled.values(),
+            *(each for each in silent if not is_superseded(each.signal) and each.record_no_signal(period)),
+        ]
         self.all.sort(key=lambda alert: alert.number)
         self._by_slot = {slot: alert for alert in self.all for slot in _slots(alert.signal)}
 

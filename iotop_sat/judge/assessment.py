@@ -1,4 +1,4 @@
-"""The answer to "is the disk the problem?" at one moment. This is the only place where the headline is decided."""
+"""Answers "is the disk the problem?" for one moment. This is the only place that decides the headline."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import enum
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.judge.blame.blamer import only_victims
+from iotop_sat.judge.blame.blamer import victims_only
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.compare import is_bottleneck
 from iotop_sat.judge.problem import Problem
@@ -18,12 +18,12 @@ from iotop_sat.judge.states import Finding, State
 
 class Conclusion(enum.Enum):
     PROBLEM = enum.auto()
-    RULE_FAILED = enum.auto()  # a bug in iosat, so nothing is cleared
-    UNDETERMINED = enum.auto()  # a device may be in trouble, so none is cleared
-    PENDING = enum.auto()  # an alarm follows if this lasts
+    RULE_FAILED = enum.auto()  # a bug in iosat, so there is no all-clear
+    UNDETERMINED = enum.auto()  # a device may have a problem, so there is no all-clear
+    PENDING = enum.auto()  # an alert will fire if this lasts
     QUEUEING = enum.auto()
-    NO_IMPACT = enum.auto()  # latency is high, but it delays little or proves no fault
-    BOTTLENECK = enum.auto()  # a healthy disk is what programs wait for
+    NO_IMPACT = enum.auto()  # latency is high, but has little impact or does not prove a fault
+    BOTTLENECK = enum.auto()  # programs are waiting for a disk that is healthy
     CLEAR = enum.auto()
     LITTLE_WAITING = enum.auto()
     IDLE = enum.auto()
@@ -33,30 +33,30 @@ class Conclusion(enum.Enum):
 class Assessment(NamedTuple):
     state: State
     conclusion: Conclusion
-    reading: Reading | None = None  # of the device that the conclusion is about
-    problems: tuple[Problem, ...] = ()  # those in scope, worst first
-    blame: Blame | None = None  # for that device, where its users are worth naming
-    doubted: Reading | None = None  # a device that may be in trouble too, whatever the conclusion
+    reading: Reading | None = None  # for the device that the conclusion is about
+    problems: tuple[Problem, ...] = ()  # the problems in scope, worst first
+    blame: Blame | None = None  # for the device in `reading`, if its programs are worth listing
+    doubted: Reading | None = None  # a device that could not be judged, whatever the conclusion
 
     @property
     def causing(self) -> list[Program]:
-        """The causes of every problem, and not only of the worst."""
+        """Return the culprits of every problem, and not only of the worst."""
         return [process for problem in self.problems if problem.blame for process in problem.blame.causing]
 
 
 def assess(snapshot: Snapshot, scope: Scope) -> Assessment:
-    problems, otherwise = scope.covered(snapshot.problems, snapshot), _without_problems(snapshot, scope)
+    problems, fallback = scope.covered(snapshot.problems, snapshot), _without_problems(snapshot, scope)
     if not problems:
-        return otherwise
+        return fallback
     worst = problems[0]
     states = (problem.kind.state for problem in problems if problem.kind.state)
     return Assessment(
-        state=next(states, otherwise.state),
+        state=next(states, fallback.state),
         conclusion=Conclusion.PROBLEM,
         reading=snapshot.readings.get(worst.device or ""),
         problems=problems,
         blame=worst.blame,
-        doubted=otherwise.doubted,
+        doubted=fallback.doubted,
     )
 
 
@@ -67,14 +67,14 @@ def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
     if snapshot.failed_rules:
         return Assessment(State.UNKNOWN, Conclusion.RULE_FAILED)
     active = [reading for reading in judged if not (reading.is_idle or reading.state.is_alarm)]
-    if unsettled := [reading for reading in active if reading.has_alarm_pending or _is_in_doubt(reading)]:
+    if unsettled := [reading for reading in active if reading.has_alarm_pending or _is_inconclusive(reading)]:
         worst = max(
             unsettled,
             key=lambda reading: (not reading.metadata.passes_on, reading.state is State.UNKNOWN, _depth(reading)),
         )
         conclusion = Conclusion.PENDING if worst.has_alarm_pending else Conclusion.UNDETERMINED
-        doubted = max(filter(_is_in_doubt, unsettled), key=_depth, default=None)
-        return Assessment(worst.state, conclusion, worst, blame=_users_of(worst, snapshot), doubted=doubted)
+        doubted = max(filter(_is_inconclusive, unsettled), key=_depth, default=None)
+        return Assessment(worst.state, conclusion, worst, blame=_victims_of(worst, snapshot), doubted=doubted)
     if busy := [reading for reading in active if reading.state is State.BUSY]:
         return Assessment(State.BUSY, Conclusion.QUEUEING, max(busy, key=_depth))
     return _all_clear(active, judged, snapshot)
@@ -84,39 +84,37 @@ def _depth(reading: Reading) -> float:
     return reading.queue_depth or 0
 
 
-def _is_in_doubt(reading: Reading) -> bool:
+def _is_inconclusive(reading: Reading) -> bool:
     if reading.state is not State.UNKNOWN:
         return reading.notice is not None and reading.notice.kind.family == "doubt"
     if reading.finding is Finding.NOT_ACCOUNTED:
-        return bool(reading.metadata.mounts)  # otherwise nothing suggests that it is in use
-    # The disks below it speak for a volume that has no figures of its own.
+        return bool(reading.metadata.mounts)  # an unmounted device is probably not in use
+    # A volume with no figures of its own is judged by the disks below it.
     return reading.queue_depth is not None or not reading.metadata.passes_on
 
 
-def _users_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
-    """Until there is an alarm, a slow device cannot be told from an overloaded one, so nobody is the cause."""
-    return only_victims(reading, snapshot.process_data) if reading.may_be_overloaded else None
+def _victims_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
+    """Return victims but no culprit. Until an alert fires, a slow device and an overloaded device look the same."""
+    return victims_only(reading, snapshot.process_data) if reading.may_be_overloaded else None
 
 
 def _all_clear(active: list[Reading], judged: list[Reading], snapshot: Snapshot) -> Assessment:
-    if not active:  # a disk with a request every few seconds must not flip the headline between idle and ok
-        lately = next((reading for reading in judged if reading.is_idle and reading.has_worked_lately), None)
+    if not active:  # one request every few seconds must not flip the headline between IDLE and OK
+        recently_active = next((reading for reading in judged if reading.is_idle and reading.has_worked_lately), None)
         return (
-            Assessment(State.OK, Conclusion.LITTLE_WAITING, lately)
-            if lately
+            Assessment(State.OK, Conclusion.LITTLE_WAITING, recently_active)
+            if recently_active
             else Assessment(State.IDLE, Conclusion.IDLE)
         )
     healthy = [reading for reading in active if reading.state is State.OK]
     if not healthy:
         return Assessment(State.UNKNOWN, Conclusion.UNDETERMINED, active[0], doubted=active[0])
-    waited_for = [reading for reading in healthy if _depth(reading) >= policy.MIN_DEPTH]
-    if not waited_for:
+    loaded = [reading for reading in healthy if _depth(reading) >= policy.MIN_DEPTH]
+    if not loaded:
         return Assessment(State.OK, Conclusion.LITTLE_WAITING, max(healthy, key=_depth))
-    if strained := [
-        each for each in waited_for if each.finding in (Finding.BURST, Finding.RISEN, Finding.LITTLE_WAITING)
-    ]:
-        return Assessment(State.OK, Conclusion.NO_IMPACT, max(strained, key=_depth))
-    busiest = max(waited_for, key=_depth)
+    if elevated := [each for each in loaded if each.finding in (Finding.BURST, Finding.RISEN, Finding.LITTLE_WAITING)]:
+        return Assessment(State.OK, Conclusion.NO_IMPACT, max(elevated, key=_depth))
+    busiest = max(loaded, key=_depth)
     return Assessment(
         State.OK, Conclusion.BOTTLENECK if is_bottleneck(busiest.load, snapshot.system) else Conclusion.CLEAR, busiest
     )

@@ -1,4 +1,4 @@
-"""What a device did before iosat started: its totals since boot, and sysstat's archive. Both feed its Normal."""
+"""Learns a device's normal latency from before iosat started: from its totals since boot and from sysstat's archive."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from iotop_sat import policy
 from iotop_sat.data.archive import Archived
 from iotop_sat.data.samples import Delta
 from iotop_sat.judge import references
-from iotop_sat.judge.normal import LEAST_LATENCY_MS, Normal
+from iotop_sat.judge.normal import MIN_LATENCY_MS, NormalLevels
 from iotop_sat.measure.work import Load, Work, load_of, works_of
 from iotop_sat.policy import DeviceClass
 
 
-def learn_since_boot(normal: Normal, totals: Delta, device_class: DeviceClass) -> None:
+def learn_since_boot(normal: NormalLevels, totals: Delta, device_class: DeviceClass) -> None:
     busy_s = (totals.busy_ms or totals.total_latency_ms or 0) / 1000
-    # Requests cannot have taken much less time than the device was busy with them, unless their total has wrapped.
+    # Total latency cannot be much less than the busy time, unless the latency counter has wrapped.
     if not busy_s or (
         (totals.total_latency_ms or 0) < 1000 * policy.MIN_DEPTH * busy_s
-        and totals.requests > 100 * policy.LONG_PAST_REQUESTS
+        and totals.requests > 100 * policy.LONG_HISTORY_REQUESTS
     ):
         return
     for work in works_of(totals, busy_s):
@@ -27,10 +27,10 @@ def learn_since_boot(normal: Normal, totals: Delta, device_class: DeviceClass) -
             normal.add_since_boot(work._replace(iops=0), load_of(totals, busy_s).busy_depth)
 
 
-def _least_flush_share(intervals: Sequence[Archived], since_boot: Delta | None) -> float:
-    """sysstat counts no flushes. Return how many there must have been for each write before its archive began.
+def _min_flush_share(intervals: Sequence[Archived], since_boot: Delta | None) -> float:
+    """Return a lower bound on the flushes per write before the archive began. sysstat does not record flushes.
 
-    Any more than that may be new, and so may explain a rise in latency.
+    Any flushes above this bound may be new, and so may explain a rise in latency.
     """
     if since_boot is None or not since_boot.writes:
         return 0.0
@@ -53,7 +53,7 @@ def _work_of(interval: Archived, flush_share: float) -> Work:
     )
 
 
-def _multiple_of_normal(work: Work, normal: Normal, device_class: DeviceClass) -> float | None:
+def _multiple_of_normal(work: Work, normal: NormalLevels, device_class: DeviceClass) -> float | None:
     for is_low_load in (True, False):
         if found := normal.closest(work, device_class, is_low_load):
             return work.latency_ms / references.from_level(*found, work, device_class).expected_ms
@@ -65,20 +65,20 @@ class Archive:
 
     def __init__(self, intervals: Sequence[Archived], read_at_s: float, since_boot: Delta | None) -> None:
         self._intervals, self._read_at_s = intervals, read_at_s
-        self._flush_share = _least_flush_share(intervals, since_boot)
+        self._flush_share = _min_flush_share(intervals, since_boot)
 
-    def teach(self, normal: Normal, device_class: DeviceClass) -> None:
-        """Feed it to `normal` in order of time, as if iosat had been running."""
+    def learn_into(self, normal: NormalLevels, device_class: DeviceClass) -> None:
+        """Add the intervals to `normal` in time order, as if iosat had been running."""
         for interval in self._intervals:
-            if interval.iops and interval.elapsed_s > 0 and interval.await_ms > LEAST_LATENCY_MS:
+            if interval.iops and interval.elapsed_s > 0 and interval.await_ms > MIN_LATENCY_MS:
                 work = _work_of(interval, self._flush_share)
                 multiple = _multiple_of_normal(work, normal, device_class) or 1
                 if multiple < policy.MAX_LEARNED_MULTIPLE and references.is_plausible(work, device_class):
                     load = Load(work.depth, max(1.0, work.depth), interval.util_pct / 100)
                     normal.learn(work, load, interval.elapsed_s, interval.ended_s, "sysstat")
 
-    def onset_s(self, latency_ms: float | None, normal: Normal, device_class: DeviceClass) -> float | None:
-        """Return the wall time at which trouble like the present began, if it has lasted to the archive's end."""
+    def onset_s(self, latency_ms: float | None, normal: NormalLevels, device_class: DeviceClass) -> float | None:
+        """Return the wall time at which the current problem began, if it lasts to the end of the archive."""
         intervals = self._intervals
         if (
             not intervals
@@ -89,7 +89,7 @@ class Archive:
         def is_bad(interval: Archived) -> bool:
             if interval.iops < 1:
                 return interval.util_pct >= 100 * policy.ALWAYS_BUSY_SHARE  # a stall
-            if latency_ms is None or interval.await_ms < policy.SAME_TROUBLE_SHARE * latency_ms:
+            if latency_ms is None or interval.await_ms < policy.SAME_INCIDENT_SHARE * latency_ms:
                 return False
             multiple = _multiple_of_normal(_work_of(interval, self._flush_share), normal, device_class)
             return interval.queue_depth >= policy.MIN_DEPTH and (

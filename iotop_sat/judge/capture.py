@@ -1,4 +1,4 @@
-"""Capturing a baseline on request, or finding why the window will not do."""
+"""Captures a baseline on request, or reports why the measured time is unsuitable."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from iotop_sat.measure.baseline import Pool
 from iotop_sat.measure.work import load_of, works_of
 
 DEFAULT_SECONDS = 10.0
-MAX_LOADED_SHARE = 0.25  # loaded intervals are left out; with more than this, the rest is not typical
-COMPLETE_SHARE = 0.98  # so that jitter does not cost another whole interval
+MAX_LOADED_SHARE = 0.25  # intervals under load are skipped; above this share, the remainder is not typical
+COMPLETE_SHARE = 0.98  # of the requested time; under 1 so that jitter does not cost a whole extra interval
 
 
 class Refusal(enum.Enum):
@@ -22,7 +22,7 @@ class Refusal(enum.Enum):
     NO_TIMES = enum.auto()
     STALLED = enum.auto()
     LOADED = enum.auto()
-    TOO_THIN = enum.auto()  # a scratch file would supply the missing requests
+    TOO_THIN = enum.auto()  # too few requests; a probe with a scratch file would supply enough
 
 
 class CaptureStatus(NamedTuple):
@@ -31,7 +31,7 @@ class CaptureStatus(NamedTuple):
     done: bool = False
     baselines: tuple[Baseline, ...] = ()
     refusal: Refusal | None = None
-    # What a refusal rests on.
+    # The figures that explain a refusal.
     peak_depth: float = 0.0
     requests: float = 0.0
     total_latency_ms: float = 0.0
@@ -42,25 +42,25 @@ class CaptureStatus(NamedTuple):
 
 
 class Capture:
-    """Pools one device's intervals for some seconds. The engine, a replay and `baseline capture` each run one."""
+    """Adds up one device's intervals for a set time. The engine, replay and `baseline capture` each use one."""
 
     def __init__(self, device: str, seconds: float) -> None:
         self.device = device
         self._wanted_s = seconds
         self._seen_s = self._loaded_s = self._peak_depth = 0.0
         self._pools: dict[Direction, Pool] = {}
-        self._spoilt: Refusal | None = None
+        self._refusal: Refusal | None = None
 
     def add(self, delta: Delta | None, elapsed_s: float, own_load: bool = False) -> None:
         self._seen_s += elapsed_s
         if delta is None:
-            self._spoilt = Refusal.RESET
+            self._refusal = Refusal.RESET
         elif own_load:
-            self._spoilt = Refusal.OWN_LOAD
+            self._refusal = Refusal.OWN_LOAD
         elif delta.total_latency_ms is None:
-            self._spoilt = Refusal.NO_TIMES
+            self._refusal = Refusal.NO_TIMES
         elif delta.is_stuck and elapsed_s > policy.STALLED_S - policy.JITTER_S:
-            self._spoilt = Refusal.STALLED
+            self._refusal = Refusal.STALLED
         elif (load := load_of(delta, elapsed_s)).is_low:
             for work in works_of(delta, elapsed_s):
                 self._pools.setdefault(cast(Direction, work.operation), Pool()).add(work, load.depth, elapsed_s)
@@ -69,8 +69,8 @@ class Capture:
             self._peak_depth = max(self._peak_depth, load.busy_depth)
 
     def status(self, wall_s: float | None) -> CaptureStatus:
-        if self._spoilt:
-            return self._refused(self._spoilt)
+        if self._refusal:
+            return self._refused(self._refusal)
         if self._loaded_s > MAX_LOADED_SHARE * self._wanted_s:
             return self._refused(Refusal.LOADED)
         if self._seen_s < COMPLETE_SHARE * self._wanted_s:

@@ -1,9 +1,9 @@
-"""The latency rule. Each operation of a device goes down one ladder, and the worst result speaks for the device.
+"""Judges latency. Each operation of a device goes through these steps, and the worst result is the device's result.
 
 1. If almost nothing waits for the operation, its latency does not matter.
-2. If it is over the limit of any reference, the device is saturated if it keeps its pace, and slow if not.
-3. If there is evidence that the latency is healthy, it is.
-4. Otherwise it is undecided.
+2. If it exceeds the limit of any reference, the device is saturated if its IOPS hold up, and slow if they drop.
+3. If there is evidence that the latency is healthy, the operation is healthy.
+4. Otherwise the result is undecided.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from iotop_sat import policy
 from iotop_sat.data.samples import SystemLoad
 from iotop_sat.judge import references
-from iotop_sat.judge.normal import Level, Normal
+from iotop_sat.judge.normal import Level, NormalLevels
 from iotop_sat.judge.references import Reference
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.measure.baseline import Fit
@@ -25,9 +25,9 @@ from iotop_sat.policy import DeviceClass
 class Comparison(NamedTuple):
     finding: Finding
     work: Work
-    reference: Reference  # the one that decided
-    own: Reference | None = None  # from the device's own history, if it has one for such work
-    is_proven_by_past: bool = False  # it is beyond the limit of its class, and only its own past shows it healthy
+    reference: Reference  # the reference that decided the finding
+    own: Reference | None = None  # from the device's own history, if that has a comparable workload
+    is_healthy_by_history: bool = False  # above its class's limit, and healthy only by its own history
 
     @property
     def normal_ms(self) -> float:
@@ -35,63 +35,71 @@ class Comparison(NamedTuple):
 
     @property
     def excess_depth(self) -> float:
-        """The mean number of requests that wait only because latency is above normal."""
+        """Return the part of the mean queue depth that is due to latency being above normal."""
         normal_ms = min(self.normal_ms, self.reference.expected_ms)
         return max(0.0, self.work.iops * (self.work.latency_ms - normal_ms) / 1000)
 
 
 class DeviceContext(NamedTuple):
-    """What is known of the whole device."""
+    """The device-wide inputs for judging one operation."""
 
-    normal: Normal
+    normal: NormalLevels
     device_class: DeviceClass
     load: Load
     system: SystemLoad
-    is_alerting: bool  # it has a pending or firing alert on latency
-    state: State  # as it was last shown
+    is_alerting: bool  # the device has a pending or firing latency alert
+    state: State  # the state that was last shown
     peer_reference: Callable[[Work, DeviceClass], Reference | None]
 
 
 def compare(work: Work, context: DeviceContext) -> Comparison:
-    """An operation that is over a limit gets SATURATION here. `verdict` tells that from SLOWNESS."""
+    """Compare one operation's latency with its references.
+
+    An operation that exceeds a limit always gets SATURATION here. `verdict` may then change that to SLOWNESS.
+    """
     normal, device_class, load, _, is_alerting, _, peer_reference = context
-    slack = policy.HYSTERESIS_SHARE if is_alerting else 1.0
+    hysteresis = policy.HYSTERESIS_SHARE if is_alerting else 1.0
     measured = _measured_references(work, context)
     own, latency_ms = measured[0] if measured else None, work.latency_ms
-    is_vouched_for = own is not None and own.fit is Fit.LIKE and own.source in ("captured", "probed")
-    peers = None if is_vouched_for else peer_reference(work, device_class)
+    has_saved_baseline = own is not None and own.fit is Fit.LIKE and own.source in ("captured", "probed")
+    peers = None if has_saved_baseline else peer_reference(work, device_class)
     is_near_own = own is not None and latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms
     if own and is_near_own and not (peers or is_alerting) and latency_ms <= device_class.healthy_ms:
-        return Comparison(_health(work, own, load), work, own, own)  # nearly every sample ends here
+        return Comparison(_healthy_finding(work, own, load), work, own, own)  # the common case
 
     limits = references.from_class(work, device_class)
     is_within_limits = latency_ms <= limits.expected_ms
-    candidates = measured[:1] if is_vouched_for else [*filter(None, [peers]), *measured, limits]
-    has_queue = load.busy_depth >= slack * policy.SATURATED_MULTIPLE
-    over = (each for each in candidates if latency_ms >= slack * (each.saturated_ms if has_queue else each.slow_ms))
-    has_impact = work.depth >= slack * slack * (
-        policy.MIN_DEPTH if work.iops >= policy.MIN_IOPS else policy.HELD_UP_DEPTH
+    candidates = measured[:1] if has_saved_baseline else [*filter(None, [peers]), *measured, limits]
+    has_queue = load.busy_depth >= hysteresis * policy.SATURATED_MULTIPLE
+    over = (
+        each for each in candidates if latency_ms >= hysteresis * (each.saturated_ms if has_queue else each.slow_ms)
+    )
+    has_impact = work.depth >= hysteresis * hysteresis * (
+        policy.MIN_DEPTH if work.iops >= policy.MIN_IOPS else policy.HIGH_IMPACT_DEPTH
     )
     if reference := next(over, None):
         return Comparison(Finding.SATURATION if has_impact else Finding.LITTLE_WAITING, work, reference, own)
     if is_within_limits and not own:
         return Comparison(Finding.WITHIN_LIMITS, work, limits)
     if own and (is_within_limits or any(_proves_health(each, work, device_class) for each in normal.levels_for(work))):
-        return Comparison(_health(work, own, load), work, own, own, is_proven_by_past=not is_within_limits)
+        return Comparison(_healthy_finding(work, own, load), work, own, own, is_healthy_by_history=not is_within_limits)
     return Comparison(Finding.UNDECIDED if has_impact else Finding.LITTLE_WAITING, work, limits, own)
 
 
 def _measured_references(work: Work, context: DeviceContext) -> list[Reference]:
-    """The low-load baseline. If that is of other requests, also a level that was held under load."""
+    """Return references from the device's history: the low-load baseline, and then a level held under load.
+
+    The level under load is left out if there is a precise baseline for a similar workload.
+    """
     normal, device_class, found = context.normal, context.device_class, []
     if low := normal.closest(work, device_class, is_low_load=True):
         level, fit = low
-        is_rough = level.source == "since-boot"  # it mixes all kinds of request
+        is_rough = level.source == "since-boot"  # the average since boot mixes all kinds of request
         if fit is Fit.LIKE or not is_rough or context.load.depth >= policy.SATURATED_MULTIPLE:
             found.append(references.from_level(level, fit, work, device_class))
         if fit is Fit.LIKE and not is_rough:
             # A level learned in this run may be part of a decline, so the average since boot still counts.
-            if level.source == "learned" and (since_boot := normal.long_past_of(work)):
+            if level.source == "learned" and (since_boot := normal.since_boot_level(work)):
                 found.append(references.from_level(since_boot, fit, work, device_class))
             return found
     if loaded := normal.closest(work, device_class, is_low_load=False):
@@ -101,14 +109,15 @@ def _measured_references(work: Work, context: DeviceContext) -> list[Reference]:
 
 def _proves_health(level: Level, work: Work, device_class: DeviceClass) -> bool:
     fit = level.fit(work)
-    if not level.is_evidence or fit is None or fit is Fit.LIGHTER:  # a level of heavier requests may be far too high
+    # A level for heavier requests may be far too high.
+    if not level.is_health_evidence or fit is None or fit is Fit.LIGHTER:
         return False
     if not (level.is_saved and fit is Fit.LIKE) and not references.is_plausible(work, device_class):
         return False
     return work.latency_ms < references.from_level(level, fit, work, device_class).saturated_ms
 
 
-def _health(work: Work, own: Reference, load: Load) -> Finding:
+def _healthy_finding(work: Work, own: Reference, load: Load) -> Finding:
     if work.latency_ms < policy.QUEUEING_MULTIPLE * (own.usual_ms or 0):
         return Finding.NEAR_BASELINE
     if work.latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms:
@@ -120,15 +129,15 @@ def _health(work: Work, own: Reference, load: Load) -> Finding:
 
 
 _RANKS = {Finding.SATURATION: 5, Finding.UNDECIDED: 4, Finding.QUEUEING: 3, Finding.RISEN: 2}
-_REQUESTS = ("read", "write", "mixed")
+_REQUEST_OPERATIONS = ("read", "write", "mixed")
 
 
 def verdict(compared: Sequence[Comparison], context: DeviceContext) -> Comparison:
-    """Return the comparison that speaks for the device. Among equals, that is the one with the most waiting."""
+    """Return the comparison that represents the device: the worst finding, and then the greatest queue depth."""
     if len(compared) > 1 and any(each.finding is Finding.UNDECIDED for each in compared):
-        compared = [each for each in compared if not _is_answered(each, compared)]
+        compared = [each for each in compared if not _is_redundant(each, compared)]
     worst = worst_of(compared)
-    if worst.finding is Finding.SATURATION and not _keeps_its_pace(worst, compared, context):
+    if worst.finding is Finding.SATURATION and not _keeps_its_iops(worst, compared, context):
         return worst._replace(finding=Finding.SLOWNESS)
     if worst.finding is Finding.UNDECIDED and is_bottleneck(context.load, context.system):
         undecided = (each.work for each in compared if each.finding is Finding.UNDECIDED)
@@ -138,53 +147,54 @@ def verdict(compared: Sequence[Comparison], context: DeviceContext) -> Compariso
 
 
 def worst_of(compared: Sequence[Comparison]) -> Comparison:
-    return max(compared, key=_concern)
+    return max(compared, key=_severity_key)
 
 
 def is_bottleneck(load: Load, system: SystemLoad) -> bool:
-    """The device always has requests outstanding, and programs are seen to wait for them."""
+    """Return whether the device is always busy while I/O pressure or iowait shows that programs are waiting."""
     return load.busy_share >= policy.ALWAYS_BUSY_SHARE and (waiting_pct(system) or 0) >= policy.WAITING_PCT
 
 
-def _concern(comparison: Comparison) -> tuple[int, bool, bool, float]:
+def _severity_key(comparison: Comparison) -> tuple[int, bool, bool, float]:
     work, rank = comparison.work, _RANKS.get(comparison.finding, 0)
     is_preferred = comparison.reference.is_archived if rank else work.operation != "mixed"
-    return rank, work.operation in _REQUESTS, is_preferred, work.depth
+    return rank, work.operation in _REQUEST_OPERATIONS, is_preferred, work.depth
 
 
-def _is_answered(comparison: Comparison, compared: Sequence[Comparison]) -> bool:
-    """Whether another operation's result settles one that is undecided."""
+def _is_redundant(comparison: Comparison, compared: Sequence[Comparison]) -> bool:
+    """Return whether `comparison` is undecided but another operation's result makes it redundant."""
     work = comparison.work
     if comparison.finding is not Finding.UNDECIDED:
         return False
-    if work.operation == "fsync":  # it takes no longer than its writes and its flush, which are judged themselves
+    if work.operation == "fsync":  # an fsync consists of writes and a flush, which are judged separately
         parts_ms = sum(each.work.latency_ms for each in compared if each.work.operation in ("write", "flush", "mixed"))
         return work.latency_ms <= policy.SATURATED_MULTIPLE * parts_ms
-    # All requests are combined only to compare them with the archive, which can clear every direction at once.
+    # The "mixed" operation exists only for comparison with sysstat's archive. A match there shows that reads and writes
+    # are both healthy.
     combined = next((each for each in compared if each.work.operation == "mixed"), None)
     if combined is comparison:
         return any(each.work.operation in ("read", "write") for each in compared)
     return combined is not None and combined.finding is Finding.NEAR_BASELINE and combined.reference.is_archived
 
 
-def _keeps_its_pace(worst: Comparison, compared: Sequence[Comparison], context: DeviceContext) -> bool:
-    """Whether the healthy device would also have needed all of its busy time for this much work."""
+def _keeps_its_iops(worst: Comparison, compared: Sequence[Comparison], context: DeviceContext) -> bool:
+    """Return whether a healthy device would also have needed all of the busy time to complete these requests."""
     is_flush_alone = worst.work.operation == "flush" and context.load.busy_depth < policy.LOW_LOAD_BUSY_DEPTH
-    if worst.reference.basis == "peers" or is_flush_alone:  # neither is explained by the rate of reads and writes
+    if worst.reference.basis == "peers" or is_flush_alone:  # read and write load explains neither case
         return False
     requests = [each.work for each in compared if each.work.operation in ("read", "write")]
     needed_share = 0.0
     for work in requests or [each.work for each in compared if each.work.operation == "mixed"]:
-        spacings_ms = [references.from_class(work, context.device_class).spacing_ms]
-        spacings_ms += (each.spacing_ms for each in _measured_references(work, context))
+        service_times_ms = [references.from_class(work, context.device_class).max_service_ms]
+        service_times_ms += (each.max_service_ms for each in _measured_references(work, context))
         loaded = context.normal.closest(work, context.device_class, is_low_load=False)
         if loaded and loaded[1] is Fit.LIKE:
-            spacings_ms.append(references.from_level(*loaded, work, context.device_class).spacing_ms)
+            service_times_ms.append(references.from_level(*loaded, work, context.device_class).max_service_ms)
         if worst.reference.is_archived:
-            spacings_ms.append(worst.reference.spacing_ms)
-        needed_share += work.iops * min(spacings_ms) / 1000
-    slacks = {State.SATURATED: policy.HYSTERESIS_SHARE, State.SLOW: 1 / policy.HYSTERESIS_SHARE}
-    return bool(needed_share) and needed_share >= slacks.get(context.state, 1) * context.load.busy_share
+            service_times_ms.append(worst.reference.max_service_ms)
+        needed_share += work.iops * min(service_times_ms) / 1000
+    hysteresis_by_state = {State.SATURATED: policy.HYSTERESIS_SHARE, State.SLOW: 1 / policy.HYSTERESIS_SHARE}
+    return bool(needed_share) and needed_share >= hysteresis_by_state.get(context.state, 1) * context.load.busy_share
 
 
 def is_worth_learning(comparison: Comparison, device_class: DeviceClass) -> bool:

@@ -1,4 +1,4 @@
-"""One device over time: activities in, readings out."""
+"""Tracks one device over time, and turns each of its deltas into a Reading."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from iotop_sat.judge import compare
 from iotop_sat.judge.before_launch import Archive
 from iotop_sat.judge.compare import Comparison, DeviceContext
 from iotop_sat.judge.fast_path import FastPath
-from iotop_sat.judge.normal import Normal
+from iotop_sat.judge.normal import NormalLevels
 from iotop_sat.judge.peers import Peers
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.stall_detection import is_stuck, stall_finding
@@ -40,78 +40,79 @@ _DIRECTIONS: tuple[Direction, ...] = ("read", "write", "mixed")
 
 
 class SampleContext(NamedTuple):
-    """What all the devices share in one sample."""
+    """The inputs that all devices share in one interval."""
 
     interval: Interval
     period: Period
     peers: Peers
-    loaded_by_us: Container[str]
+    under_own_load: Container[str]
     other_work: Mapping[str, Sequence[Work]]  # by device: traced fsyncs and NFS calls
     on_failure: Callable[[str, Exception], None]
 
 
 class Device:
-    """Owns all that is remembered of one device: its window and its normal. Alerts are kept elsewhere."""
+    """One device's recent deltas and normal latency levels. Its alerts are kept by the Diagnoser."""
 
     def __init__(self, metadata: DeviceMetadata) -> None:
         self.metadata = metadata
         self.device_class = policy.UNKNOWN
-        self.normal = Normal()
+        self.normal = NormalLevels()
         self.capacity: Capacity | None = None
         self.since_boot: Delta | None = None
         self.archive: Archive | None = None
-        self.last: Reading | None = None  # as it was shown, with the state that its alerts gave it
+        self.last: Reading | None = None  # the previous reading, including the state set by alerts
         self._window: Window[Delta] = Window()
         self._spreads: Window[Spreads] = Window()
-        self._baselines: dict[str, Baseline] = {}  # the last used for each direction, to show while it is idle
+        self._baselines: dict[str, Baseline] = {}  # the last baseline used for each direction, shown while idle
         self._fast_path = FastPath()
-        self._is_at_rest = False
+        self._is_long_idle = False
 
     def describe(self, metadata: DeviceMetadata) -> None:
-        self.metadata, self._is_at_rest = metadata, False
+        self.metadata, self._is_long_idle = metadata, False
 
     def adopt(self, baselines: Sequence[Baseline], capacity: Capacity | None = None) -> None:
         for baseline in baselines:
             self.normal.adopt(baseline)
         self.capacity = capacity or self.capacity
-        self.show_baselines()
+        self.reset_shown_baselines()
 
-    def lend(self, baselines: Sequence[Baseline]) -> None:
-        self.normal.lend(baselines)
-        self.show_baselines()
+    def set_temporary_baselines(self, baselines: Sequence[Baseline]) -> None:
+        self.normal.set_temporary_baselines(baselines)
+        self.reset_shown_baselines()
 
-    def show_baselines(self) -> None:
-        """Choose the baselines to show until the next request picks its own."""
-        self._is_at_rest, self._fast_path = False, FastPath()
+    def reset_shown_baselines(self) -> None:
+        """Choose the baselines to display until new requests select the baseline for their workload."""
+        self._is_long_idle, self._fast_path = False, FastPath()
         found = (self.normal.closest(Work(each, 0, 0, 0, 0), self.device_class, True) for each in _DIRECTIONS)
         self._baselines = {each[0].work.operation: each[0].baseline for each in found if each and each[0].baseline}
 
     def archived_onset_s(self) -> float | None:
-        """The wall time at which its present trouble began, by sysstat's archive."""
+        """Return the wall time at which the current problem began, according to sysstat's archive."""
         delta = self._window.values[-1] if self._window.samples else _UNKNOWN_DELTA
         latency_ms = mean_size(delta.total_latency_ms, delta.requests)
         return self.archive.onset_s(latency_ms, self.normal, self.device_class) if self.archive else None
 
-    def step(self, delta: Delta | None, around: SampleContext) -> Reading:
-        last, period = self.last, around.period
-        is_unchanged = last is not None and delta is last.delta and self.metadata.name not in around.other_work
-        if self._is_at_rest and last and is_unchanged and last.is_idle and not last.problems:
+    def step(self, delta: Delta | None, context: SampleContext) -> Reading:
+        """Judge one interval and return the reading. `delta` is None if the device's counters were reset."""
+        last, period = self.last, context.period
+        is_unchanged = last is not None and delta is last.delta and self.metadata.name not in context.other_work
+        if self._is_long_idle and last and is_unchanged and last.is_idle and not last.problems:
             return last  # most devices are idle most of the time
         known = delta or _UNKNOWN_DELTA
-        window = self._window = (Window() if self._is_at_rest else self._window).plus(period, known)
-        if (spreads := around.interval.spreads.get(self.metadata.name)) or self._spreads.samples:
+        window = self._window = (Window() if self._is_long_idle else self._window).plus(period, known)
+        if (spreads := context.interval.spreads.get(self.metadata.name)) or self._spreads.samples:
             self._spreads = self._spreads.plus(period, spreads or Spreads())
 
-        finding, load, comparison = self._finding_without_latency(delta, around), _NO_LOAD, None
+        finding, load, comparison = self._finding_without_latency(delta, context), _NO_LOAD, None
         compared: list[Comparison] = []
         if finding is None or finding is Finding.BACKLOG:
             judged, seconds = judged_delta(window)
             load = load_of(judged, seconds)
             try:
-                finding, compared, comparison = self._judge_latency(finding, judged, seconds, load, around)
+                finding, compared, comparison = self._judge_latency(finding, judged, seconds, load, context)
             except Exception as error:
-                around.on_failure("latency", error)
-                finding = _overall(finding, None, judged, load)
+                context.on_failure("latency", error)
+                finding = _device_finding(finding, None, judged, load)
 
         state = finding.state if finding.state is State.IDLE or finding in UNMEASURED else State.OK
         elapsed_ms = 1000 * period.elapsed_s
@@ -132,46 +133,48 @@ class Device:
             comparison,
             self.capacity,
         )
-        self._is_at_rest = state is State.IDLE and not reading.has_worked_lately
+        self._is_long_idle = state is State.IDLE and not reading.has_worked_lately
         return reading
 
-    def _finding_without_latency(self, delta: Delta | None, around: SampleContext) -> Finding | None:
+    def _finding_without_latency(self, delta: Delta | None, context: SampleContext) -> Finding | None:
         if delta is None:
             return Finding.RESET
         last = self.last.finding if self.last else None
-        if finding := stall_finding(self._window, self.metadata, around.interval, last):
+        if finding := stall_finding(self._window, self.metadata, context.interval, last):
             return finding
-        if delta.has_completions or self.metadata.name in around.other_work:
+        if delta.has_completions or self.metadata.name in context.other_work:
             return Finding.NO_TIMES if delta.total_latency_ms is None else None
-        if delta.in_flight or is_stuck(around.period, delta):
+        if delta.in_flight or is_stuck(context.period, delta):
             return Finding.OUTSTANDING
-        # An NVMe multipath head may count nothing by design, and leave it to its paths.
+        # An NVMe multipath head may count nothing by design, because its paths count the requests.
         return Finding.NOTHING_DONE if self.metadata.accounted or self.metadata.members else Finding.NOT_ACCOUNTED
 
     def _judge_latency(
-        self, backlog: Finding | None, delta: Delta, seconds: float, load: Load, around: SampleContext
+        self, backlog: Finding | None, delta: Delta, seconds: float, load: Load, context: SampleContext
     ) -> tuple[Finding, list[Comparison], Comparison | None]:
-        """Return the device's finding, each operation's comparison, and the one that speaks for the device."""
+        """Return the device's finding, each operation's comparison, and the comparison that represents the device."""
         name, works, last = self.metadata.name, works_of(delta, seconds), self.last
         if self.normal.has_archive and delta.requests and not has_combined_await(delta):
             works.append(combined_work(delta, seconds))
-        works += around.other_work.get(name, ())
+        works += context.other_work.get(name, ())
         is_alerting = last is not None and last.is_alerting
-        may_learn = not (is_alerting or name in around.loaded_by_us)
-        may_use_fast_path = may_learn and not around.peers.may_be_faster(name, works, around.interval)
-        if may_use_fast_path and (compared := self._fast_path.compare(works, load, around.period)):
+        may_learn = not (is_alerting or name in context.under_own_load)
+        may_use_fast_path = may_learn and not context.peers.has_much_faster_candidate(name, works, context.interval)
+        if may_use_fast_path and (compared := self._fast_path.compare(works, load, context.period)):
             worst = compare.worst_of(compared)
-            return _overall(backlog, worst, delta, load), compared, worst
+            return _device_finding(backlog, worst, delta, load), compared, worst
 
-        peer_reference = functools.partial(around.peers.reference, name, around.interval)
+        peer_reference = functools.partial(context.peers.reference, name, context.interval)
         shown = (is_alerting, last.state if last else State.OK)
-        context = DeviceContext(self.normal, self.device_class, load, around.interval.system, *shown, peer_reference)
-        compared = [compare.compare(work, context) for work in works]
-        comparison = compare.verdict(compared, context) if compared else None
-        finding = _overall(backlog, comparison, delta, load)
+        device_context = DeviceContext(
+            self.normal, self.device_class, load, context.interval.system, *shown, peer_reference
+        )
+        compared = [compare.compare(work, device_context) for work in works]
+        comparison = compare.verdict(compared, device_context) if compared else None
+        finding = _device_finding(backlog, comparison, delta, load)
         if may_learn and not finding.state.is_alarm:
-            self._learn(compared, load, around.period)
-        self._fast_path.note(compared, context, around.period.ended.clock_s)
+            self._learn(compared, load, context.period)
+        self._fast_path.store(compared, device_context, context.period.ended.clock_s)
         return finding, compared, comparison
 
     def _learn(self, compared: Sequence[Comparison], load: Load, period: Period) -> None:
@@ -193,7 +196,7 @@ class Device:
         if not has_combined_await(delta):
             return read, write, None
         mixed = self._direction("mixed", delta.requests, delta.total_bytes, delta.total_latency_ms, *figures)
-        return _if_alone(read, write, mixed), _if_alone(write, read, mixed), mixed
+        return _with_combined_await(read, write, mixed), _with_combined_await(write, read, mixed), mixed
 
     def _direction(
         self,
@@ -211,8 +214,8 @@ class Device:
             usual_size_bytes = self.normal.usual_size_bytes(comparison.work)
             if own.baseline:
                 self._baselines[name] = own.baseline
-                # Heavier requests take longer on a healthy disk, so the multiple would mislead.
-                if await_ms and (own.fit is not Fit.HEAVIER or load.depth >= policy.DEEP_DEPTH):
+                # Heavier requests take longer even on a healthy disk, so their multiple would mislead.
+                if await_ms and (own.fit is not Fit.HEAVIER or load.depth >= policy.DEEP_QUEUE_DEPTH):
                     saturation = await_ms / own.baseline.await_ms
         return DirectionReading(
             name,
@@ -226,7 +229,7 @@ class Device:
         )
 
 
-def _overall(backlog: Finding | None, comparison: Comparison | None, delta: Delta, load: Load) -> Finding:
+def _device_finding(backlog: Finding | None, comparison: Comparison | None, delta: Delta, load: Load) -> Finding:
     finding = comparison.finding if comparison else Finding.LITTLE_WAITING
     if finding.state.is_alarm:
         return finding
@@ -234,8 +237,10 @@ def _overall(backlog: Finding | None, comparison: Comparison | None, delta: Delt
     return backlog or (Finding.DISCARDING if is_discarding else finding)
 
 
-def _if_alone(direction: DirectionReading, other: DirectionReading, mixed: DirectionReading) -> DirectionReading:
-    """A combined await belongs to one direction when the other did nothing."""
+def _with_combined_await(
+    direction: DirectionReading, other: DirectionReading, mixed: DirectionReading
+) -> DirectionReading:
+    """Return `direction` with the combined await as its own, if the other direction had no requests."""
     if direction.bytes_per_s and other.bytes_per_s == 0 and direction.iops and direction.iops == mixed.iops:
         return mixed._replace(name=direction.name)
     return direction

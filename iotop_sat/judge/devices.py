@@ -1,4 +1,4 @@
-"""All the devices: which there are, how they are stacked, and what is remembered of each."""
+"""Tracks which devices exist, how they are stacked, and the history of each."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from iotop_sat.measure.device_class import class_of, declared_classes
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.work import Work
 
-MAX_ABSENT = 1024  # devices remembered though missing, as `iostat -z` leaves idle ones out
+MAX_ABSENT_DEVICES = 1024  # missing devices are kept up to this number, because `iostat -z` omits idle devices
 
 
 class Devices:
-    """Owns the facts and the Device of each device, from when it appears until it goes. The engine drives it."""
+    """Keeps the metadata and the Device object of each device, from when it appears until it is removed."""
 
     def __init__(self, declared: ClassDeclared | None = None) -> None:
         self.peers = Peers()
@@ -32,7 +32,7 @@ class Devices:
 
     @property
     def metadata(self) -> Mapping[str, DeviceMetadata]:
-        """A copy that never changes, which snapshots share until a device does."""
+        """Return a copy of the metadata that is never modified. Snapshots share it until a device changes."""
         if self._shared_metadata is None:
             self._shared_metadata = dict(self._metadata)
         return self._shared_metadata
@@ -40,7 +40,7 @@ class Devices:
     def describe(self, metadata: DeviceMetadata) -> None:
         old = self._metadata.get(metadata.name)
         if old and old.diskseq is not None and old.diskseq != metadata.diskseq:
-            self._forget([metadata.name])  # another disk under the same name
+            self._forget([metadata.name])  # a different disk has taken the same name
         self._metadata[metadata.name], self._shared_metadata = metadata, None
         if metadata.name in self._devices:
             self._devices[metadata.name].describe(metadata)
@@ -52,45 +52,45 @@ class Devices:
         return self._devices.get(name)
 
     def device(self, name: str, interval: Interval) -> Device:
-        """Return the device, which is added if it is new."""
+        """Return the device, adding it if it is new."""
         if name not in self._devices:
             if name not in self._metadata:
                 self.describe(stack.guess_metadata(name, interval.deltas))
             self._devices[name], self._classed_metadata = Device(self._metadata[name]), None
         return self._devices[name]
 
-    def meet(self, interval: Interval) -> None:
-        """Add the devices that are new in this sample, with what they have done since boot."""
+    def add_new(self, interval: Interval) -> None:
+        """Add the devices that are new in this interval, and learn their averages since boot."""
         for name in (*interval.since_boot, *sorted(interval.deltas.keys() - self._devices.keys())):
             self.device(name, interval)
         if self._classed_metadata is not self.metadata:
             self._classify()
         for name, totals in interval.since_boot.items():
             device = self._devices[name]
-            # A loop device's counters outlive its backing file, so their average may be another disk's.
+            # A loop device keeps its counters when its backing file changes, so their average may be for another disk.
             if device.metadata.kind != "loop" or device.metadata.diskseq is None:
                 device.since_boot = stack.with_flushes_below(name, interval.since_boot, self._metadata) or totals
                 learn_since_boot(device.normal, device.since_boot, device.device_class)
-                device.show_baselines()
+                device.reset_shown_baselines()
 
     def step(
         self,
         interval: Interval,
         period: Period,
-        loaded_by_us: Container[str],
+        under_own_load: Container[str],
         other_work: Mapping[str, Sequence[Work]],
         on_failure: Callable[[str, Exception], None],
     ) -> dict[str, Reading]:
         self.peers.add(interval, self._has_problem)
-        around, readings = SampleContext(interval, period, self.peers, loaded_by_us, other_work, on_failure), {}
+        context, readings = SampleContext(interval, period, self.peers, under_own_load, other_work, on_failure), {}
         for name, delta in interval.deltas.items():
             device = self._devices[name]
             if device.metadata.passes_on:
                 is_head = device.metadata.kind == "disk"
                 summed = stack.with_paths_summed(device.metadata, interval.deltas) if is_head else None
                 delta = summed or stack.with_flushes_below(name, interval.deltas, self._metadata)
-            readings[name] = device.step(delta, around)
-        if len(self._devices) > len(readings) + MAX_ABSENT:
+            readings[name] = device.step(delta, context)
+        if len(self._devices) > len(readings) + MAX_ABSENT_DEVICES:
             self._forget(self._devices.keys() - readings.keys())
         return readings
 
@@ -98,8 +98,8 @@ class Devices:
         last = self._devices[name].last
         return last is not None and last.state.is_alarm
 
-    def remember(self, readings: Mapping[str, Reading]) -> None:
-        """Give each device its reading as it was shown, with the state that its alerts gave it."""
+    def store_readings(self, readings: Mapping[str, Reading]) -> None:
+        """Store each device's final reading, which includes the state set by alerts."""
         for name, reading in readings.items():
             self._devices[name].last = reading
 
@@ -108,7 +108,7 @@ class Devices:
             self._forget([name for name in self._metadata if name not in present])
 
     def _classify(self) -> None:
-        """A device's class and its peers depend on the other devices too."""
+        """Work out every device's class and peers again, because both depend on the other devices."""
         metadata = self._classed_metadata = self.metadata
         self.peers.regroup(metadata)
         declared = declared_classes(self.declared, metadata) if self.declared else None

@@ -1,7 +1,4 @@
-"""One sample's way from rules to problems: signals, correlation, alerts, and then blame.
-
-Giving each problem the kernel's last line about its devices.
-"""
+"""Turns one interval into problems: runs the rules, correlates their signals, updates alerts and assigns blame."""
 
 from __future__ import annotations
 
@@ -12,8 +9,8 @@ from typing import NamedTuple
 from iotop_sat import policy
 from iotop_sat.data.health import KERNEL_LOG
 from iotop_sat.data.processes import ProcessScan
-from iotop_sat.judge.alerts import Alert, Alerts, AlertState, gain_s
-from iotop_sat.judge.blame.blamer import Blamer, only_victims
+from iotop_sat.judge.alerts import Alert, Alerts, AlertState, net_bad_s
+from iotop_sat.judge.blame.blamer import Blamer, victims_only
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.correlate import correlate, is_symptom
 from iotop_sat.judge.device_state import with_alerts
@@ -25,7 +22,7 @@ from iotop_sat.judge.rules import all_rules
 from iotop_sat.judge.rules.stall import STALLED
 from iotop_sat.judge.stall_detection import is_stuck
 from iotop_sat.judge.states import Finding
-from iotop_sat.judge.timeline import News, ProblemBegan, ProblemEnded, RuleFailed
+from iotop_sat.judge.timeline import ProblemBegan, ProblemEnded, RuleFailed, TimelineEvent
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.usage import Span, Spans
@@ -34,18 +31,18 @@ from iotop_sat.measure.usage import Span, Spans
 class Diagnosis(NamedTuple):
     problems: tuple[Problem, ...]  # worst first
     pending: tuple[Problem, ...]
-    readings: Mapping[str, Reading]  # with the states that their alerts give them
-    changes: list[tuple[Instant, News]]
+    readings: Mapping[str, Reading]  # with the states set by alerts
+    changes: list[tuple[Instant, TimelineEvent]]
 
 
 def describe_failure(rule: str, error: Exception) -> RuleFailed:
-    sample = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{sample.filename.rpartition('iotop_sat/')[2]}:{sample.lineno}"
+    innermost = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{innermost.filename.rpartition('iotop_sat/')[2]}:{innermost.lineno}"
     return RuleFailed(rule, f"{type(error).__name__}: {error}", place)
 
 
 class Diagnoser:
-    """Owns the alerts, the blame, and the problems of the sample before."""
+    """Runs the rules for each interval, and keeps the alerts, the blame and the previous interval's problems."""
 
     def __init__(self, devices: Devices, spans: Spans) -> None:
         self.firing: dict[Key, Problem] = {}
@@ -59,100 +56,126 @@ class Diagnoser:
 
     def diagnose(
         self,
-        seen: Observation,
-        before: Mapping[str, Reading],
-        who: ProcessScan | None,
+        observation: Observation,
+        previous: Mapping[str, Reading],
+        scan: ProcessScan | None,
         spans: Sequence[Span],
         on_failure: Callable[[str, Exception], None],
     ) -> Diagnosis:
-        """`before` has the readings of the sample before, and `on_failure` is told of a rule that raises."""
-        if self._stacks.metadata is not seen.metadata:
-            seen = self._without_replaced_disks(seen)
+        """Return the problems in this interval. Call `on_failure` for each rule that raises an exception.
+
+        `previous` has the readings of the previous interval.
+        """
+        if self._stacks.metadata is not observation.metadata:
+            observation = self._without_replaced_disks(observation)
         signals: list[Problem] = []
         for rule in self._rules:
             try:
-                signals += list(rule.find(seen._replace(found=tuple(signals)) if rule.comes_last else seen))
+                signals += list(
+                    rule.find(observation._replace(other_signals=tuple(signals)) if rule.runs_last else observation)
+                )
             except Exception as error:
                 on_failure(rule.find.__module__.rpartition(".")[2], error)
         if not (signals or self._alerts.all or self._listed):
-            return Diagnosis((), (), seen.readings, [])
+            return Diagnosis((), (), observation.readings, [])
 
-        counted = [signal for signal in signals if gain_s(signal, seen.period) > 0]
+        counted = [signal for signal in signals if net_bad_s(signal, observation.period) > 0]
         notices = [each for each in counted if each.kind.severity is Severity.NOTICE]
         roots = correlate(
-            [each for each in counted if each.kind.severity > Severity.NOTICE], seen, self._alerts.problem_for
+            [each for each in counted if each.kind.severity > Severity.NOTICE], observation, self._alerts.problem_for
         )
-        roots = [*self._without_completions(seen), *roots]
-        self._alerts.update([*roots, *notices], seen.period, self._superseded_test(roots, seen))
+        roots = [*self._repeated_latency_signals(observation), *roots]
+        self._alerts.update([*roots, *notices], observation.period, self._superseded_test(roots, observation))
 
         alerts = list(self._alerts.listed())
         self.firing = {alert.signal.key: alert.problem for alert in alerts}
-        shown = [self._placed(each, seen) for each in _one_for_each_device(list(self.firing.values()))]
+        shown = [self._with_mount(each, observation) for each in _one_for_each_device(list(self.firing.values()))]
         self._blamer.keep_only({problem.incident for problem in self.firing.values()})
-        process_data = ProcessData(who, spans, seen.system, self._stacks)
+        process_data = ProcessData(scan, spans, observation.system, self._stacks)
         described = (
-            self._with_blame(with_kernel_line(self._dated(each, seen), seen), seen, process_data) for each in shown
+            self._with_blame(
+                with_kernel_line(self._with_archived_onset(each, observation), observation), observation, process_data
+            )
+            for each in shown
         )
         problems = tuple(sorted(described, key=rank_key, reverse=True))
-        pending = tuple(self._placed(each.problem, seen) for each in self._alerts.all if _is_shown_pending(each, seen))
-        readings = with_alerts(seen.readings, problems, pending, self._alerts.all, signals, seen.period, before)
-        changes = list(self._changes(problems, readings, seen.period.ended))
+        pending = tuple(
+            self._with_mount(each.problem, observation)
+            for each in self._alerts.all
+            if _is_shown_pending(each, observation)
+        )
+        readings = with_alerts(
+            observation.readings, problems, pending, self._alerts.all, signals, observation.period, previous
+        )
+        changes = list(self._changes(problems, readings, observation.period.ended))
         self._listed = {problem.incident: problem for problem in problems}
         self._last_seen = {alert.number: alert.last_seen for alert in alerts}
         return Diagnosis(problems, pending, readings, changes)
 
-    def _without_replaced_disks(self, seen: Observation) -> Observation:
-        """Take in new facts. A disk that takes the name of another does not take over its alerts."""
-        before, self._stacks = self._stacks.metadata, stack.Stacks(seen.metadata)
+    def _without_replaced_disks(self, observation: Observation) -> Observation:
+        """Apply new device metadata. If a different disk has taken a name, drop the alerts of the old disk."""
+        previous, self._stacks = self._stacks.metadata, stack.Stacks(observation.metadata)
         replaced = {
-            name for name, new in seen.metadata.items() if before.get(name, new).diskseq not in (None, new.diskseq)
+            name
+            for name, new in observation.metadata.items()
+            if previous.get(name, new).diskseq not in (None, new.diskseq)
         }
         self._alerts.forget(replaced)
-        return seen._replace(firing={key: each for key, each in seen.firing.items() if each.device not in replaced})
+        return observation._replace(
+            firing={key: each for key, each in observation.firing.items() if each.device not in replaced}
+        )
 
-    def _without_completions(self, seen: Observation) -> Iterator[Problem]:
-        """While requests wait and none ends, there is no latency to judge, so an alert on latency goes on as it was."""
+    def _repeated_latency_signals(self, observation: Observation) -> Iterator[Problem]:
+        """Repeat the last latency signal of each device whose requests are stuck, as there is no latency to judge."""
         for alert in self._alerts.all:
-            signal, reading = alert.latest, seen.readings.get(alert.latest.device or "")
-            if reading and signal.kind.family == "latency" and alert.last_seen.clock_s == seen.period.began.clock_s:
-                is_waiting = reading.delta is not None and is_stuck(seen.period, reading.delta)
+            signal, reading = alert.latest, observation.readings.get(alert.latest.device or "")
+            if (
+                reading
+                and signal.kind.family == "latency"
+                and alert.last_seen.clock_s == observation.period.began.clock_s
+            ):
+                is_waiting = reading.delta is not None and is_stuck(observation.period, reading.delta)
                 if is_waiting and (alert.is_listed or reading.finding is not Finding.STALL):
                     yield signal._replace(excess_depth=None)
 
-    def _superseded_test(self, roots: Sequence[Problem], seen: Observation) -> Callable[[Problem], bool]:
+    def _superseded_test(self, roots: Sequence[Problem], observation: Observation) -> Callable[[Problem], bool]:
+        """Return a test for whether an old alert's device is gone, or one of `roots` explains the alert."""
         explained = {(kind, name) for root in roots for kind in root.kind.explains for name in root.devices}
-        felt = {name for root in roots if root.cause == "limit" for name in root.felt_on}
-        is_swap_told = any(root.cause == "swap" and root.because for root in roots)
+        throttled = {name for root in roots if root.cause == "limit" for name in root.felt_on}
+        is_swap_reported = any(root.cause == "swap" and root.because for root in roots)
 
         def is_superseded(old: Problem) -> bool:
-            has_gone = old.device is not None and old.device not in seen.metadata
-            is_part = (old.kind.name, old.device) in explained or (is_symptom(old) and old.device in felt)
-            return has_gone or is_part or (is_swap_told and old.kind.name == "memory")
+            has_gone = old.device is not None and old.device not in observation.metadata
+            is_part = (old.kind.name, old.device) in explained or (is_symptom(old) and old.device in throttled)
+            return has_gone or is_part or (is_swap_reported and old.kind.name == "memory")
 
         return is_superseded
 
-    def _placed(self, problem: Problem, seen: Observation) -> Problem:
-        """Of a disk's several mounts, name the one with the most waiting when the problem began."""
-        metadata = seen.metadata.get(problem.device or "")
+    def _with_mount(self, problem: Problem, observation: Observation) -> Problem:
+        """Add the device's label and mount. Of several mounts, use the busiest at the time the problem began."""
+        metadata = observation.metadata.get(problem.device or "")
         if metadata is None:
             return problem
-        before = self._listed.get(problem.incident)
-        mount = problem.mount or (before.mount if before and before.device == problem.device else None)
+        previous = self._listed.get(problem.incident)
+        mount = problem.mount or (previous.mount if previous and previous.device == problem.device else None)
         if mount is None and metadata.mounts:
-            above = (seen.readings.get(name) for name in self._stacks.above(metadata.name))
+            above = (observation.readings.get(name) for name in self._stacks.above(metadata.name))
             tops = [each for each in above if each and each.metadata.mounts and not self._stacks.above(each.name)]
             busiest = max(tops, key=lambda reading: max(reading.queue_depth or 0, reading.in_flight or 0), default=None)
             mount = (busiest.metadata if busiest else metadata).mounts[0]
         return problem._replace(label=metadata.label, mount=mount)
 
-    def _dated(self, problem: Problem, seen: Observation) -> Problem:
-        """For a problem that was under way at launch. The archive takes a few seconds to read."""
-        now, before = seen.period.ended, self._listed.get(problem.incident)
-        if before and before.archived_since:
-            return problem._replace(archived_since=before.archived_since)
-        is_new = before is None or now.clock_s < 2 * policy.WINDOW_S
+    def _with_archived_onset(self, problem: Problem, observation: Observation) -> Problem:
+        """Add the start time from sysstat's archive to a problem that was already under way at launch.
+
+        The archive takes a few seconds to read, so the lookup is repeated during the first 20 s.
+        """
+        now, previous = observation.period.ended, self._listed.get(problem.incident)
+        if previous and previous.archived_since:
+            return problem._replace(archived_since=previous.archived_since)
+        is_new = previous is None or now.clock_s < 2 * policy.WINDOW_S
         if (
-            not (is_new and problem.kind.is_felt_above and problem.since.clock_s < policy.WINDOW_S)
+            not (is_new and problem.kind.propagates_up and problem.since.clock_s < policy.WINDOW_S)
             or now.wall_s is None
         ):
             return problem
@@ -161,44 +184,45 @@ class Diagnoser:
                 return problem._replace(archived_since=Instant(min(0.0, now.clock_s - now.wall_s + onset_s), onset_s))
         return problem
 
-    def _with_blame(self, problem: Problem, seen: Observation, process_data: ProcessData) -> Problem:
-        reading = seen.readings.get(problem.device or "")
+    def _with_blame(self, problem: Problem, observation: Observation, process_data: ProcessData) -> Problem:
+        reading = observation.readings.get(problem.device or "")
         if reading is None or problem.blame or not problem.kind.is_waited_for:
             return problem
-        if not problem.kind.is_felt_above:
-            return problem._replace(blame=only_victims(reading, process_data))
-        return self._blamer.blamed(problem, reading, process_data, seen.period.ended.clock_s)
+        if not problem.kind.propagates_up:
+            return problem._replace(blame=victims_only(reading, process_data))
+        return self._blamer.with_blame(problem, reading, process_data, observation.period.ended.clock_s)
 
     def _changes(
         self, problems: Sequence[Problem], readings: Mapping[str, Reading], now: Instant
-    ) -> Iterator[tuple[Instant, News]]:
+    ) -> Iterator[tuple[Instant, TimelineEvent]]:
+        """Yield a timeline event for each problem that began, changed kind or ended."""
         listed = {problem.incident for problem in problems}
-        in_trouble = {name for problem in problems if problem.kind.is_felt_above for name in problem.devices}
+        affected = {name for problem in problems if problem.kind.propagates_up for name in problem.devices}
         ended = [problem for number, problem in self._listed.items() if number not in listed]
         for problem in ended:
-            # An alert that gives way to another on the same device is one line of the timeline, and not two.
-            if not problem.kind.is_felt_above or in_trouble.isdisjoint(problem.devices):
+            # If another alert replaces this alert on the same device, log only the start of the new alert.
+            if not problem.kind.propagates_up or affected.isdisjoint(problem.devices):
                 yield self._last_seen[problem.incident], ProblemEnded(problem, readings.get(problem.device or ""))
         followed = {name for problem in ended for name in problem.devices}
         for problem in problems:
-            before = self._listed.get(problem.incident)
-            if before is None or before.kind is not problem.kind:
+            previous = self._listed.get(problem.incident)
+            if previous is None or previous.kind is not problem.kind:
                 is_late = (
-                    before or problem.occurrences > 1 or (problem.device in followed and problem.kind is not STALLED)
+                    previous or problem.occurrences > 1 or (problem.device in followed and problem.kind is not STALLED)
                 )
                 yield now if is_late else problem.began, ProblemBegan(problem)
 
 
-def _is_shown_pending(alert: Alert, seen: Observation) -> bool:
-    """A burst is shown only while it adds up to a second, so that routine writeback leaves the state alone."""
+def _is_shown_pending(alert: Alert, observation: Observation) -> bool:
+    """Return whether to show a pending alert. Bursts must add up to 1 s, so routine writeback is not shown."""
     if alert.state is not AlertState.PENDING or alert.signal.kind.severity is Severity.NOTICE:
         return False
     has_added_up = alert.bad_s >= policy.JUDGED_S - policy.JITTER_S
-    return has_added_up or (alert.is_recent(seen.period) and not alert.signal.is_burst)
+    return has_added_up or (alert.is_recent(observation.period) and not alert.signal.is_burst)
 
 
 def _one_for_each_device(problems: list[Problem]) -> list[Problem]:
-    """A device that is stalled is not also slow. When the stall is over, the alert on its latency is shown again."""
+    """Hide the latency problem of a stalled device. Once the stall is over, show that problem and hide the stall."""
     stalls = {name: each for each in problems if each.kind is STALLED for name in each.devices}
     hidden = set()
     for problem in problems:
@@ -209,15 +233,21 @@ def _one_for_each_device(problems: list[Problem]) -> list[Problem]:
     return [problem for problem in problems if problem.incident not in hidden]
 
 
-_LASTING = ("degraded", "read-only", "gone")  # these last until they are fixed, so a line of any age may explain them
+# These last until they are fixed, so an old log line may explain them.
+_PERSISTENT_KINDS = ("degraded", "read-only", "gone")
 
 
-def with_kernel_line(problem: Problem, seen: Observation) -> Problem:
-    lines = KERNEL_LOG.get(seen.records)
+def with_kernel_line(problem: Problem, observation: Observation) -> Problem:
+    """Add the kernel's last log line about the problem's devices, if the problem is critical or a device fault."""
+    lines = KERNEL_LOG.get(observation.records)
     if not lines or not (problem.kind.severity is Severity.CRITICAL or problem.cause == "device"):
         return problem
-    is_older = problem.since.at_launch and problem.kind.name in _LASTING
-    oldest_s = float("inf") if is_older else seen.period.ended.clock_s - problem.since.clock_s + policy.KERNEL_LINE_S
-    nearest_first = dict.fromkeys(lower for name in problem.devices for lower in stack.below(name, seen.metadata))
+    is_older = problem.since.at_launch and problem.kind.name in _PERSISTENT_KINDS
+    oldest_s = (
+        float("inf") if is_older else observation.period.ended.clock_s - problem.since.clock_s + policy.KERNEL_LINE_S
+    )
+    nearest_first = dict.fromkeys(
+        lower for name in problem.devices for lower in stack.below(name, observation.metadata)
+    )
     by_device = {line.device: line for line in lines if line.age_s <= oldest_s}
     return problem._replace(kernel_line=next((by_device[name] for name in nearest_first if name in by_device), None))

@@ -1,4 +1,4 @@
-"""Frames or intervals in, snapshots out. The same input always gives the same output."""
+"""Turns samples or intervals into snapshots. The same input always gives the same output."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
-from iotop_sat.judge.timeline import BaselineCaptured, Entry, News, RuleFailed, TraceDisagrees
+from iotop_sat.judge.timeline import BaselineCaptured, Entry, RuleFailed, TimelineEvent, TraceDisagrees
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.knee import worth_keeping
@@ -32,32 +32,33 @@ from iotop_sat.measure.traces import Traces
 from iotop_sat.measure.usage import Span, Spans
 from iotop_sat.measure.window import Window
 
-# Scans come every two seconds, or less often on a crowded host. An older one no longer describes the load.
-WHO_FRESH_S = 8.0
-WHO_FRESH_INTERVALS = 2
+# A process scan expires after the longer of these two times, because it no longer describes the load. Scans run every 2
+# s, or less often on a host with many processes.
+MAX_SCAN_AGE_S = 8.0
+MAX_SCAN_AGE_INTERVALS = 2
 
 
 class Engine:
-    """Owns the order in which an interval is judged, and hands each event to the part that it concerns.
+    """Runs the steps that judge an interval, and routes each event to the component that handles it.
 
-    Each source feeds one. The state itself is in its parts: Devices, Traces, Spans, OwnLoads and Diagnoser.
+    Each source has one Engine. Most state is in the components: Devices, Traces, Spans, OwnLoads and Diagnoser.
     """
 
     def __init__(self) -> None:
-        self._differ = DeltaCalculator()
+        self._deltas = DeltaCalculator()
         self._devices = Devices()
         self._traces = Traces()
         self._own_loads = OwnLoads()
         self._spans = Spans()
         self._diagnoser = Diagnoser(self._devices, self._spans)
         self._records: Window[Records] = Window()
-        self._failed: dict[str, RuleFailed] = {}  # in this sample
+        self._failed: dict[str, RuleFailed] = {}  # the rules that raised an exception in this interval
         self._ever_failed: set[str] = set()
-        self._waiting_events: list[Event] = []
+        self._queued_events: list[Event] = []
         self._origin = Origin()
         self._targets: Targets | None = None
-        self._who: ProcessScan | None = None
-        self._who_at_s = 0.0
+        self._scan: ProcessScan | None = None
+        self._scan_at_s = 0.0
         self._capture: Capture | None = None
         self._capture_status: CaptureStatus | None = None
         self._tick = 0
@@ -68,18 +69,18 @@ class Engine:
         return filter(None, map(self.feed, ticks))
 
     def feed(self, tick: Tick) -> Snapshot | None:
-        """Return the snapshot for the interval that this tick ends, if it ends one."""
-        self._waiting_events += tick.events
+        """Return the snapshot for the interval that ends with this tick, or None if no interval ends."""
+        self._queued_events += tick.events
         if isinstance(tick, Interval):
             interval: Interval | None = tick
         else:
             if any(isinstance(event, Gap) and event.damaged for event in tick.events):
-                self._differ.forget()
-            interval = self._differ.interval_to(tick)
+                self._deltas.forget()
+            interval = self._deltas.interval_to(tick)
         if interval is None:
             return None
-        if self._waiting_events:
-            interval, self._waiting_events = interval._replace(events=tuple(self._waiting_events)), []
+        if self._queued_events:
+            interval, self._queued_events = interval._replace(events=tuple(self._queued_events)), []
         snapshot = self._step(interval)
         if isinstance(tick, Sample):
             self._devices.keep_only(tick.counters.keys())
@@ -90,22 +91,22 @@ class Engine:
         now = period.ended
         self._own_loads.begin_interval()
         events = interval.events
-        news = [each for event in events if (each := self._apply(event, interval, period))]
-        if now.clock_s - self._who_at_s > max(WHO_FRESH_S, WHO_FRESH_INTERVALS * period.elapsed_s):
-            self._who = None
-        self._devices.meet(interval)
+        timeline_events = [each for event in events if (each := self._apply(event, interval, period))]
+        if now.clock_s - self._scan_at_s > max(MAX_SCAN_AGE_S, MAX_SCAN_AGE_INTERVALS * period.elapsed_s):
+            self._scan = None
+        self._devices.add_new(interval)
         for event in events:
             if isinstance(event, ArchiveRead):
                 self._adopt_archive(event, interval, period)
-        news += map(TraceDisagrees, self._traces.update(interval, now.clock_s))
+        timeline_events += map(TraceDisagrees, self._traces.update(interval, now.clock_s))
         spans = self._recent_spans(events, period)
         self._failed = {}
         diagnosis = self._diagnose(interval, period, spans)
-        news += self._advance_capture(interval, period)
-        news += (failure for rule, failure in self._failed.items() if rule not in self._ever_failed)
+        timeline_events += self._advance_capture(interval, period)
+        timeline_events += (failure for rule, failure in self._failed.items() if rule not in self._ever_failed)
         self._ever_failed.update(self._failed)
 
-        dated_news = [(now, each) for each in news] + diagnosis.changes
+        dated_events = [(now, each) for each in timeline_events] + diagnosis.changes
         snapshot = Snapshot(
             tick=self._tick,
             clock_s=now.clock_s,
@@ -120,8 +121,8 @@ class Engine:
             system=interval.system,
             metadata=self._devices.metadata,
             records=dict(interval.records),
-            entries=tuple(Entry(self._tick, onset, each) for onset, each in dated_news),
-            who=self._who,
+            entries=tuple(Entry(self._tick, onset, each) for onset, each in dated_events),
+            who=self._scan,
             spans=spans,
             probe=self._own_loads.probe,
             quiet_probe=self._own_loads.quiet_probe,
@@ -133,7 +134,7 @@ class Engine:
         return snapshot
 
     def _diagnose(self, interval: Interval, period: Period, spans: tuple[Span, ...]) -> Diagnosis:
-        """A bug in one rule must not end the monitor, so it is reported, and the others go on."""
+        """Judge the devices and run the rules. If a rule raises an exception, report it and run the other rules."""
         devices, metadata = self._devices, self._devices.metadata
         readings = devices.step(
             interval, period, self._own_loads.loaded, other_work(interval, spans, metadata), self._on_failure
@@ -142,7 +143,7 @@ class Engine:
             readings = {name: self._with_trace(reading) for name, reading in readings.items()}
         if interval.records or self._records.samples:
             self._records = self._records.plus(period, interval.records, policy.TIMEOUT_S)
-        seen = Observation(
+        observation = Observation(
             period,
             readings,
             metadata,
@@ -156,16 +157,16 @@ class Engine:
             firing=self._diagnoser.firing,
         )
         try:
-            diagnosis = self._diagnoser.diagnose(seen, self._last_readings, self._who, spans, self._on_failure)
+            diagnosis = self._diagnoser.diagnose(observation, self._last_readings, self._scan, spans, self._on_failure)
         except Exception as error:
             self._on_failure("diagnosis", error)
             return Diagnosis((), (), readings, [])
         if diagnosis.readings is not readings:
-            devices.remember(diagnosis.readings)
+            devices.store_readings(diagnosis.readings)
         return diagnosis
 
     def _on_failure(self, rule: str, error: Exception) -> None:
-        if isinstance(error, MemoryError):  # that is no bug, and the sampler knows what to do
+        if isinstance(error, MemoryError):  # not a bug in the rule; the sampler handles it
             raise error
         self._failed[rule] = describe_failure(rule, error)
 
@@ -174,12 +175,13 @@ class Engine:
             device = self._devices.device(name, interval)
             if device.archive is None:
                 device.archive = Archive(read.devices[name], period.ended.wall_s or 0, device.since_boot)
-                device.archive.teach(device.normal, device.device_class)
+                device.archive.learn_into(device.normal, device.device_class)
 
-    def _apply(self, event: Event, interval: Interval, period: Period) -> News | None:
-        """Give the event back if it belongs on the timeline."""
+    def _apply(self, event: Event, interval: Interval, period: Period) -> TimelineEvent | None:
+        """Apply the event, and return it if it belongs on the timeline."""
         if isinstance(event, Origin):
-            if interval.is_report and self._origin.host not in (None, event.host):  # its sda is another disk
+            # A different host has different disks.
+            if interval.is_report and self._origin.host not in (None, event.host):
                 self._devices = Devices(self._devices.declared)
                 self._diagnoser = Diagnoser(self._devices, self._spans)
             self._origin = event
@@ -196,13 +198,13 @@ class Engine:
             self._capture = Capture(event.device, event.seconds) if event.seconds else None
             self._capture_status = None
         elif isinstance(event, ProcessScan):
-            self._who, self._who_at_s = event, period.ended.clock_s
+            self._scan, self._scan_at_s = event, period.ended.clock_s
         elif isinstance(event, IoTraced):
             self._spans.add(Span(period.began.clock_s, period.ended.clock_s, event))
         elif isinstance(event, OwnLoad):
             self._own_loads.follow_load(event, self._last_readings)
         elif isinstance(event, ProbeUpdate):
-            self._own_loads.follow_probe(event, self._was_in_trouble(event.device or ""))
+            self._own_loads.follow_probe(event, self._had_problem(event.device or ""))
             return event if event.done and event.results else None
         elif isinstance(event, SweepUpdate):
             self._follow_sweep(event, interval, period)
@@ -216,16 +218,16 @@ class Engine:
             self._spans.clear()
         return self._spans.between(period.ended.clock_s - policy.BLAME_S, period.ended.clock_s)
 
-    def _was_in_trouble(self, device: str) -> bool:
+    def _had_problem(self, device: str) -> bool:
         readings = (self._last_readings.get(name) for name in stack.below(device, self._devices.metadata))
         return any(reading.state.is_alarm for reading in readings if reading)
 
     def _follow_sweep(self, sweep: SweepUpdate, interval: Interval, period: Period) -> None:
-        """While it runs, its own first step is what the deeper ones are judged by."""
+        """Record a sweep's progress. While it runs, its first step is the baseline for the deeper steps."""
         self._own_loads.sweep = sweep
         if sweep.device is not None and sweep.device in interval.deltas:
             found = None if sweep.done else worth_keeping(sweep, period.ended.wall_s)
-            self._devices.device(sweep.device, interval).lend(found.baselines if found else ())
+            self._devices.device(sweep.device, interval).set_temporary_baselines(found.baselines if found else ())
 
     def _with_trace(self, reading: Reading) -> Reading:
         if not reading.has_worked_lately:
@@ -248,12 +250,12 @@ class Engine:
 
 
 def _io_load(readings: Mapping[str, Reading]) -> float | None:
-    """The sum of the bottom devices' queues. Nothing counts what waits for a silent NFS server."""
+    """Return the total queue depth of the lowest devices, or None if it is unknown, as when an NFS server hangs."""
     counted = [reading for reading in readings.values() if not reading.metadata.passes_on] or readings.values()
     if any(reading.state is State.STALLED and reading.metadata.kind == "nfs" for reading in counted):
         return None
     known = [depth for reading in counted if (depth := reading.depth) is not None]
-    # Only its name says that a log's volume passes its requests on, and its disks may not be in the log.
+    # A log identifies a volume only by its name, and may omit its disks, so the total is at least the volume's depth.
     guessed = (
         each.depth or 0 for each in readings.values() if each.metadata.kind == "stacked" and not each.metadata.members
     )

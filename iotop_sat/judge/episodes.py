@@ -1,4 +1,4 @@
-"""Problems over time: each incident, with its worst moment."""
+"""Records each incident over time, with its worst moment."""
 
 from __future__ import annotations
 
@@ -10,21 +10,22 @@ from iotop_sat.judge.problem import Problem, Severity, rank_key
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.instants import Instant
 
-MAX_EPISODES = 500  # kept; beyond twice this, those with the least impact go
+MAX_EPISODES = 500  # bounds memory: at twice this number, only this many of the worst are kept
 
 
 @dataclasses.dataclass(eq=False)
 class Episode:
-    """One incident: an alert from when it began to when it was last signalled."""
+    """One incident, from the start of its alert to the last signal."""
 
-    worst: Problem  # as it was at its worst, with the impact and the count of the whole incident
+    worst: Problem  # the problem at its worst, with the impact and occurrences of the whole incident
     began: Instant
     end: Instant
     ended: bool = False
-    blame: Blame | None = None  # when its culprits had the greatest share, or else the last
+    blame: Blame | None = None  # from when the culprits had the greatest share, or else the latest
     worst_at: Instant | None = None
     worst_tick: int = 0
-    kinds: dict[str, Problem] = dataclasses.field(default_factory=dict)  # a sample of each that it has had
+    # The first problem of each kind that it has had.
+    kinds: dict[str, Problem] = dataclasses.field(default_factory=dict)
 
     @property
     def culprit(self) -> Program | None:
@@ -40,7 +41,7 @@ class Episode:
 
     @property
     def weight(self) -> tuple[int, bool, float, float]:
-        """A sort key: the worst episode has the greatest. A stall that is over counts only by the delay it caused."""
+        """Return a sort key that is greatest for the worst episode. A stall that has ended ranks only by its impact."""
         severity, is_waited_for, impact, *_ = rank_key(self.worst)
         return (
             Severity.WARNING if self.ended and is_waited_for and impact else severity,
@@ -70,7 +71,7 @@ def _certainty(blame: Blame) -> float:
 
 
 class Episodes:
-    """Owns the episodes of a run of snapshots, in bounded memory."""
+    """Collects the episodes of a series of snapshots, in bounded memory."""
 
     def __init__(self) -> None:
         self.left_out = 0
@@ -86,8 +87,8 @@ class Episodes:
         incidents = {problem.incident for problem in problems}
         for episode in self._open:
             episode.ended, worst = True, episode.worst
-            if worst.kind.is_felt_above and worst.device in sharing and worst.incident not in incidents:
-                self._episodes.pop((snapshot.origin.host, worst.incident), None)  # it is now part of the shared one
+            if worst.kind.propagates_up and worst.device in sharing and worst.incident not in incidents:
+                self._episodes.pop((snapshot.origin.host, worst.incident), None)  # merged into a shared incident
         self._open = []
         for problem in problems:
             key = (snapshot.origin.host, problem.incident)
@@ -96,8 +97,8 @@ class Episodes:
             )
             episode.extend(problem, snapshot)
             self._open.append(episode)
-        most = max(MAX_EPISODES, len(self._open))
-        if len(self._episodes) > 2 * most:
+        max_kept = max(MAX_EPISODES, len(self._open))
+        if len(self._episodes) > 2 * max_kept:
             ranked = sorted(self._episodes.items(), key=lambda each: (not each[1].ended, each[1].weight), reverse=True)
-            self.left_out += len(ranked) - most
-            self._episodes = dict(ranked[:most])
+            self.left_out += len(ranked) - max_kept
+            self._episodes = dict(ranked[:max_kept])

@@ -1,7 +1,7 @@
-"""A shortcut for the usual sample, in which a device does the same work at the same latency as before.
+"""A shortcut for the common interval, in which a device has the same workload and latency as before.
 
-It gives the result that `ladder.compare` would give, without searching the device's history again. That is what keeps
-a host with thousands of busy devices cheap to watch.
+It gives the same result as `compare.compare` without searching the device's history again. This keeps CPU use low on a
+host with thousands of busy devices.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from iotop_sat.measure.work import Load, Work
 
 
 class FastPath:
-    """The settled level that each operation of a device was last found at."""
+    """Caches the settled level that each operation of a device last matched."""
 
     __slots__ = ("_healthy_ms", "_levels", "_until_s")
 
@@ -27,8 +27,8 @@ class FastPath:
         self._until_s = self._healthy_ms = 0.0
         self._levels: dict[str, tuple[Level, Reference]] = {}
 
-    def note(self, compared: Sequence[Comparison], context: DeviceContext, now_s: float) -> None:
-        """Take in the results of a full comparison. They are good for a while, and then another is needed."""
+    def store(self, compared: Sequence[Comparison], context: DeviceContext, now_s: float) -> None:
+        """Cache the results of a full comparison. They expire after policy.SETTLED_S."""
         self._until_s, self._healthy_ms = now_s + policy.SETTLED_S, context.device_class.healthy_ms
         self._levels = {}
         for finding, work, _, own, _ in compared:
@@ -39,7 +39,10 @@ class FastPath:
                 self._levels[work.operation] = found[0], own
 
     def compare(self, works: Sequence[Work], load: Load, period: Period) -> list[Comparison]:
-        """If all of `works` are still at their levels, add the sample's time to those, and return the comparisons."""
+        """Return the comparisons if all `works` still match their cached levels, or else an empty list.
+
+        On a match, add the interval's time to those levels.
+        """
         if period.ended.clock_s > self._until_s:
             return []
         compared, is_low_load, multiple = [], load.is_low, policy.QUEUEING_MULTIPLE

@@ -1,4 +1,4 @@
-"""Operations that diskstats does not count: traced fsyncs, and NFS calls about names and attributes."""
+"""Operations that /proc/diskstats does not count: traced fsyncs, and NFS metadata calls such as lookup and getattr."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from iotop_sat.measure.work import Work
 def other_work(
     interval: Interval, spans: Sequence[Span], metadata: Mapping[str, DeviceMetadata]
 ) -> dict[str, list[Work]]:
-    """By device. A partition has no row of its own, so its disk gets its fsyncs too."""
+    """Return the fsyncs and NFS calls by device. A partition has no row, so its fsyncs count for its disk too."""
     found: dict[str, list[Work]] = {}
     for name, work in (*_fsyncs(spans, interval.elapsed_s), *_nfs_calls(interval)):
         is_partition = name in metadata and metadata[name].kind == "partition"
@@ -24,16 +24,20 @@ def other_work(
 
 
 def _fsyncs(spans: Sequence[Span], elapsed_s: float) -> Iterator[tuple[str, Work]]:
-    """Each program has its own normal. One that calls fsync only once, as a copy does at its end, is not committing."""
+    """Yield a Work for each program's fsyncs on each device, because normal fsync latency differs between programs.
+
+    Skip a program that called fsync only once, as a file copy does at its end.
+    """
     if not spans or not any(use.operation == "sync" for use in spans[-1].traced.uses):
         return
-    lately = Usage([use for span in spans for use in span.traced.uses if use.operation == "sync"])
-    counts = {key: each.latencies.requests for key, each in lately.by(lambda use: (use.device, use.name)).items()}
+    recent = Usage([use for span in spans for use in span.traced.uses if use.operation == "sync"])
+    counts = {key: each.latencies.requests for key, each in recent.by(lambda use: (use.device, use.name)).items()}
     for (device, name), usage in Usage(spans[-1].traced.uses).by(lambda use: (use.device, use.name)).items():
         syncs = usage.only("sync")
         calls, latency_ms = syncs.latencies.requests, syncs.latencies.mean_ms
         if name and latency_ms is not None and counts[device, name] > 1:
-            # A lone process's commit takes longer when it writes more. Several share a log, and write out each other's.
+            # A single process's fsync takes longer when it writes more. Several processes may share a log and write out
+            # each other's data, so their size per fsync is unknown.
             is_alone = len({use.pid for use in syncs.uses}) == 1
             size_bytes = usage.only("write").bytes_per_s / calls if is_alone else None
             depth = calls * latency_ms / (1000 * elapsed_s)

@@ -1,8 +1,8 @@
-"""What is normal for one device: the levels of latency that it has held with no alert.
+"""Learns what is normal for one device: the latency levels that it has held without an alert.
 
-Every source of reference feeds this one history: live samples, sysstat's archive, the average since boot, and saved
-baselines. A device has a level for each operation and workload, and may have several for one workload, as when its
-latency is lower at night. A level above those that have settled is never added, so a slow decline is not learned.
+Live samples, sysstat's archive, the average since boot and saved baselines all go into this one history. A device has a
+level for each operation and workload. It may have several for one workload, for example if its latency is lower at
+night. No level is added above a settled level, so a slow decline is not learned as normal.
 """
 
 from __future__ import annotations
@@ -20,27 +20,29 @@ from iotop_sat.policy import DeviceClass
 
 Source = Union[BaselineSource, Literal["sysstat"]]
 
-MAX_LEVELS = 24  # for one operation, and the number of operations; they only bound the memory
-COMMIT_FLUSH_SHARE = 0.5  # a saved baseline says only that it had flushes, and a commit is one write and one flush
-LEAST_LATENCY_MS = 1e-6  # a baseline is divided by, and one from a file may hold anything
+MAX_LEVELS = 24  # bounds memory: limits the levels per operation, and the number of operations
+# Flushes per write assumed for a saved baseline, which records only that it had flushes. A database commit is one write
+# and one flush.
+COMMIT_FLUSH_SHARE = 0.5
+MIN_LATENCY_MS = 1e-6  # guards against division by zero, as a baseline file may contain any value
 _TRUST: dict[Source, int] = {"since-boot": 0, "sysstat": 1, "learned": 2, "captured": 3, "probed": 3}
 
 
 @dataclasses.dataclass(eq=False)
 class Level:
-    """The mean of similar requests that had a similar latency."""
+    """The mean latency of a group of similar requests that took a similar time."""
 
     work: Work
     source: Source
     is_low_load: bool
     depth: float  # the device's mean queue depth at the time
-    seconds: float = 0.0  # for which the device has been seen at or near this level
+    seconds: float = 0.0  # how long the device has been at or near this level
     entries: int = 1
-    baseline: Baseline | None = None  # how it is shown, if it counts as a low-load baseline
+    baseline: Baseline | None = None  # the level as it is displayed, if it counts as a low-load baseline
 
     @property
     def is_saved(self) -> bool:
-        """The user asked for it, and so vouches for the device's health at the time."""
+        """Return whether the user saved this level, which implies that the device was healthy at the time."""
         return self.source in ("captured", "probed")
 
     @property
@@ -48,14 +50,17 @@ class Level:
         return self.seconds >= policy.SETTLED_S and self.entries >= policy.WINDOW_SAMPLES
 
     @property
-    def is_evidence(self) -> bool:
-        """Whether it shows that the device is healthy at this level, and not only that it was found so."""
+    def is_health_evidence(self) -> bool:
+        """Return whether this latency is known to be healthy, and is not just what iosat happened to see first."""
         if self.source == "since-boot":
-            return self.work.requests >= policy.LONG_PAST_REQUESTS
-        return self.is_saved or self.seconds >= policy.LONG_PAST_S
+            return self.work.requests >= policy.LONG_HISTORY_REQUESTS
+        return self.is_saved or self.seconds >= policy.LONG_HISTORY_S
 
     def fit(self, work: Work) -> Fit | None:
-        """None if the two cannot be compared: reads may take a hundred times as long as cached writes."""
+        """Return how `work` compares with this level's workload, or None if their read/write mixes differ.
+
+        Different mixes cannot be compared, because reads may take 100 times as long as cached writes.
+        """
         known = self.work
         if work.read_share is not None and known.read_share is not None:
             for one, other in ((work.read_share, known.read_share), (1 - work.read_share, 1 - known.read_share)):
@@ -87,20 +92,24 @@ def _saved_level(baseline: Baseline) -> Level:
     return Level(work, baseline.source, is_low_load=True, depth=1, baseline=baseline)
 
 
-class Normal:
-    """Owns one device's levels. Its Device feeds it only samples that raised no alert."""
+class NormalLevels:
+    """One device's normal latency levels. Its Device adds only intervals that raised no alert."""
 
-    __slots__ = ("_lent", "_levels", "_pools", "has_archive")
+    __slots__ = ("_levels", "_pools", "_temporary", "has_archive")
 
     def __init__(self) -> None:
         self.has_archive = False
         self._levels: dict[str, list[Level]] = {}  # by operation and owner
-        self._pools: dict[tuple[str, bool, Source], Pool] = {}  # samples that do not make an entry yet
-        self._lent: list[Level] = []
+        self._pools: dict[tuple[str, bool, Source], Pool] = {}  # intervals with too little data for a level so far
+        self._temporary: list[Level] = []
 
     def levels_for(self, work: Work) -> list[Level]:
         levels = self._levels.get(work.operation + work.owner, [])
-        return [each for each in self._lent if each.work.operation == work.operation] + levels if self._lent else levels
+        return (
+            [each for each in self._temporary if each.work.operation == work.operation] + levels
+            if self._temporary
+            else levels
+        )
 
     def closest(self, work: Work, device_class: DeviceClass, is_low_load: bool) -> tuple[Level, Fit] | None:
         """Return the level to compare `work` with: the most trusted for a similar workload, or else the nearest."""
@@ -114,13 +123,15 @@ class Normal:
         trust = max(_TRUST[level.source] for level in similar)
         return _matching([each for each in similar if _TRUST[each.source] == trust], work, device_class), Fit.LIKE
 
-    def long_past_of(self, work: Work) -> Level | None:
-        """Return the average since boot, if it is of many requests like these at low load."""
+    def since_boot_level(self, work: Work) -> Level | None:
+        """Return the average since boot, if it covers many requests similar to `work` at low load."""
         level = next((each for each in self.levels_for(work) if each.source == "since-boot"), None)
-        return level if level and level.is_evidence and level.is_low_load and level.fit(work) is Fit.LIKE else None
+        return (
+            level if level and level.is_health_evidence and level.is_low_load and level.fit(work) is Fit.LIKE else None
+        )
 
     def usual_size_bytes(self, work: Work) -> float | None:
-        """The size of the real workload's requests. A probe's own requests never were the workload."""
+        """Return the request size of the real workload, ignoring levels that came from a probe."""
         longest = None
         for level in self.levels_for(work):
             if level.source in ("learned", "captured") and (longest is None or level.seconds > longest.seconds):
@@ -128,17 +139,17 @@ class Normal:
         return longest.work.size_bytes if longest else None
 
     def adopt(self, baseline: Baseline) -> None:
-        """Add a saved baseline, in place of any for similar requests."""
-        if baseline.await_ms > LEAST_LATENCY_MS:
+        """Add a saved baseline, replacing any saved baseline for a similar workload."""
+        if baseline.await_ms > MIN_LATENCY_MS:
             new, levels = _saved_level(baseline), self._levels.setdefault(baseline.direction, [])
             levels[:] = [*(old for old in levels if not (old.is_saved and old.fit(new.work) is Fit.LIKE)), new]
 
-    def lend(self, baselines: Iterable[Baseline]) -> None:
-        """Use these until the next call, as a sweep does with its own first step."""
-        self._lent = [_saved_level(each) for each in baselines if each.await_ms > LEAST_LATENCY_MS]
+    def set_temporary_baselines(self, baselines: Iterable[Baseline]) -> None:
+        """Use these baselines until the next call. A sweep uses this to compare its steps with its first step."""
+        self._temporary = [_saved_level(each) for each in baselines if each.await_ms > MIN_LATENCY_MS]
 
     def add_since_boot(self, work: Work, busy_depth: float) -> None:
-        is_low_load = busy_depth <= 2 * policy.LOW_LOAD_BUSY_DEPTH  # an average over months has bursts in it
+        is_low_load = busy_depth <= 2 * policy.LOW_LOAD_BUSY_DEPTH  # doubled, because a long average includes bursts
         levels = self._levels.setdefault(work.operation, [])
         if not any(level.source == "since-boot" for level in levels):
             levels.append(_new_level(work, "since-boot", is_low_load, 1, None))
@@ -151,13 +162,14 @@ class Normal:
                 del self._pools[next(iter(self._pools))]
             pool = self._pools[key] = Pool()
         pool.add(work, load.depth, elapsed_s)
-        # Two seconds at least, so that one odd sample makes no level.
+        # Require at least 2 s, so that one odd interval cannot create a level.
         if pool.seconds >= 2 * policy.JUDGED_S - policy.JITTER_S and pool.is_enough:
             del self._pools[key]
-            self._enter(pool.mean(work.operation, work.owner), pool, is_low_load, source, wall_s)
+            self._add_entry(pool.mean(work.operation, work.owner), pool, is_low_load, source, wall_s)
             self.has_archive = self.has_archive or source == "sysstat"
 
-    def _enter(self, work: Work, pool: Pool, is_low_load: bool, source: Source, wall_s: float | None) -> None:
+    def _add_entry(self, work: Work, pool: Pool, is_low_load: bool, source: Source, wall_s: float | None) -> None:
+        """Credit `work` to the level with a similar latency, or add a level if none matches and it is not too high."""
         if work.owner and len(self._levels) >= MAX_LEVELS and work.operation + work.owner not in self._levels:
             return
         levels = self._levels.setdefault(work.operation + work.owner, [])
@@ -190,13 +202,13 @@ def _latency_of(level: Level) -> float:
 
 
 def _distance(level: Level, work: Work) -> tuple[bool, bool, float, float]:
-    """A sort key. The average since boot mixes all sizes, so it says little about any other workload."""
+    """Return a sort key, nearest workload first. The average since boot comes last, as it mixes all request sizes."""
     size_distance = abs(math.log(size_ratio(work.size_bytes, level.work.size_bytes)))
     return level.source == "since-boot", level.work.flushing != work.flushing, round(size_distance), -level.seconds
 
 
 def _matching(levels: list[Level], work: Work, device_class: DeviceClass) -> Level:
-    """Of several levels for one workload, return the one that the device is at now, or else the highest normal one."""
+    """Return the level that matches the current latency, or else the highest of `levels` that counts as normal."""
     if len(levels) == 1:
         return levels[0]
     common_s = policy.RARE_SHARE * sum(level.seconds for level in levels)

@@ -1,4 +1,4 @@
-"""Disks that do similar work, and so should have a similar latency: now, and over hours."""
+"""Compares disks that have a similar workload and so should have a similar latency, both now and over hours."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from iotop_sat.measure.window import LongRunTotals
 from iotop_sat.measure.work import Operation, Work, load_of, works_of
 from iotop_sat.policy import DeviceClass
 
-MIN_PEERS = round(1 / policy.OUTLIER_SHARE) - 1  # for one slow disk to be no more than that share of its group
-MAX_PEERS = 16  # compared with one device; a shelf of hundreds tells no more, and would cost more
+MIN_PEERS = round(1 / policy.OUTLIER_SHARE) - 1  # so that one slow disk is at most OUTLIER_SHARE of its group
+MAX_PEERS = 16  # per device; comparing with hundreds would cost more CPU and add no information
 _FAMILY = re.compile(r"dev\d+-|nvme|(?:s|v|h|xv)d")
 
 
@@ -37,16 +37,16 @@ class Outlier(NamedTuple):
 
 
 class Peers:
-    """Knows which disks may be each other's peers, and owns their long-run totals."""
+    """Groups the disks that may be each other's peers, and keeps their long-run totals."""
 
     def __init__(self) -> None:
         self.outliers: Mapping[str, Outlier] = {}
         self._metadata: Mapping[str, DeviceMetadata] = {}
-        self._arrays: dict[str, list[str]] = {}  # by member
-        self._families: dict[str, list[str]] = {}  # by disk: those with the same model and kind of name
-        self._totals = LongRunTotals(1.5 * policy.LONG_PAST_S, policy.OUTLIER_RECENT_S)
+        self._arrays: dict[str, list[str]] = {}  # for each member disk, the array's disks of the same class
+        self._families: dict[str, list[str]] = {}  # for each disk, the disks with the same model and name prefix
+        self._totals = LongRunTotals(1.5 * policy.LONG_HISTORY_S, policy.OUTLIER_RECENT_S)
         self._unreviewed_s = 0.0
-        self._fastest: dict[int, dict[Operation, float]] = {}  # in this sample, by the id of a group
+        self._fastest: dict[int, dict[Operation, float]] = {}  # this interval's lowest latencies, by id() of a group
 
     def regroup(self, metadata: Mapping[str, DeviceMetadata]) -> None:
         self._metadata, self._arrays, self._families = metadata, {}, {}
@@ -60,15 +60,18 @@ class Peers:
         self._totals.follow(name for name, group in self._families.items() if len(group) > MIN_PEERS)
 
     def _add_array(self, array: DeviceMetadata) -> None:
-        """A member that is a partition stands for its disk. Flash is no peer of the hard disk that it mirrors."""
+        """Group the array's disks by class, so that flash is not compared with a hard disk that it mirrors.
+
+        A member that is a partition is replaced by its disk.
+        """
         members = (self._metadata[name] for name in array.members if name in self._metadata)
         names = [each.members[0] if each.kind == "partition" and each.members else each.name for each in members]
         classes = {name: class_of(name, self._metadata) for name in names if name in self._metadata}
         for name, device_class in classes.items():
             self._arrays[name] = [other for other in classes if classes[other] == device_class]
 
-    def may_be_faster(self, name: str, works: Sequence[Work], interval: Interval) -> bool:
-        """Whether any possible peer is so much faster at one of `works` that the search for peers is worth making."""
+    def has_much_faster_candidate(self, name: str, works: Sequence[Work], interval: Interval) -> bool:
+        """Return whether any possible peer is so much faster at one of `works` that a full search is worthwhile."""
         group = self._arrays.get(name) or self._families.get(name)
         multiple = policy.HYSTERESIS_SHARE * policy.SLOW_MULTIPLE
         return group is not None and any(
@@ -78,10 +81,10 @@ class Peers:
         )
 
     def reference(self, name: str, interval: Interval, work: Work, device_class: DeviceClass) -> Reference | None:
-        """Return what this disk's peers take for the same work in this sample, if that may be far less."""
+        """Return a reference from the peers' latency for a similar workload, or None if no peer is much faster."""
         own, is_in_array = interval.deltas.get(name), name in self._arrays
         group = self._arrays.get(name) or self._families.get(name)
-        if own is None or group is None or not self.may_be_faster(name, [work], interval):
+        if own is None or group is None or not self.has_much_faster_candidate(name, [work], interval):
             return None
         found: dict[str, tuple[Delta, Work]] = {}
         for other in group:
@@ -91,21 +94,21 @@ class Peers:
                 if len(found) == MAX_PEERS:
                     break
         if len(found) == 1 and not is_in_array:
-            found = {other: each for other, each in found.items() if _is_alike(own, each[0], policy.TWIN_MULTIPLE)}
+            found = {other: each for other, each in found.items() if _is_alike(own, each[0], policy.SAME_LOAD_MULTIPLE)}
         if not found:
             return None
         peers_ms = statistics.median(each.latency_ms for _, each in found.values())
         if not (is_in_array or self._metadata[name].model or name.startswith("nvme")):
-            # With no model to go by, it may be a hard disk beside flash.
-            least_ms = max(policy.SEEK_MS, references.from_class(work, device_class).expected_ms)
-        elif len(found) < MIN_PEERS:  # so few say little about a latency that is healthy for its class
-            least_ms = references.from_class(work, device_class).expected_ms
+            # The model is unknown, so this may be a hard disk that is being compared with flash.
+            min_slow_ms = max(policy.SEEK_MS, references.from_class(work, device_class).expected_ms)
+        elif len(found) < MIN_PEERS:  # too few peers to call a disk slow while it is healthy for its class
+            min_slow_ms = references.from_class(work, device_class).expected_ms
         else:
-            least_ms = peers_ms + policy.MIN_RISE_MS[work.operation]
-        return references.from_peers(tuple(found), peers_ms, least_ms)
+            min_slow_ms = peers_ms + policy.MIN_RISE_MS[work.operation]
+        return references.from_peers(tuple(found), peers_ms, min_slow_ms)
 
     def _fastest_ms(self, group: list[str], work: Work, interval: Interval) -> float:
-        """The lowest latency in the group, found once for each sample."""
+        """Return the lowest latency in the group. It is computed once per interval."""
         if id(group) not in self._fastest:
             fastest = self._fastest[id(group)] = {}
             for delta in filter(None, map(interval.deltas.get, group)):
@@ -115,9 +118,9 @@ class Peers:
         return self._fastest[id(group)].get(work.operation, math.inf)
 
     def add(self, interval: Interval, has_problem: Callable[[str], bool]) -> None:
-        """Add a sample to the long-run totals, and look for outliers in them once a minute.
+        """Add an interval to the long-run totals, and look for outliers once a minute.
 
-        An incident that has been reported is left out, or it would be reported again as an outlier when it ends.
+        Disks with a current problem are skipped. Otherwise the incident would be reported again as an outlier.
         """
         self._fastest = {}
         self._totals.add(interval, leave_out=has_problem)
@@ -136,8 +139,8 @@ class Peers:
     ) -> Iterator[tuple[str, Outlier]]:
         if seconds < policy.OUTLIER_AFTER_S:
             return
-        # The shorter the time, the larger the difference that chance can make.
-        multiple = 1 + (policy.OUTLIER_MULTIPLE - 1) * max(1.0, policy.LONG_PAST_S / seconds)
+        # A shorter history needs a larger multiple, because chance has more effect on its mean.
+        multiple = 1 + (policy.OUTLIER_MULTIPLE - 1) * max(1.0, policy.LONG_HISTORY_S / seconds)
         by_operation: dict[Operation, dict[str, Work]] = {}
         for name in filter(totals.__contains__, group):
             for work in works_of(totals[name], seconds):
@@ -145,23 +148,23 @@ class Peers:
                     by_operation.setdefault(work.operation, {})[name] = work
         for works in by_operation.values():
             median_ms = statistics.median(work.latency_ms for work in works.values())
-            slacks = {name: policy.HYSTERESIS_SHARE if name in self.outliers else 1.0 for name in works}
-            slow = [name for name, work in works.items() if work.latency_ms >= slacks[name] * multiple * median_ms]
+            hysteresis = {name: policy.HYSTERESIS_SHARE if name in self.outliers else 1.0 for name in works}
+            slow = [name for name, work in works.items() if work.latency_ms >= hysteresis[name] * multiple * median_ms]
             are_few = len(slow) <= policy.OUTLIER_SHARE * len(works)
             for name in slow:
                 work, own = works[name], totals[name]
                 others = [each for each in works if each not in slow and _fit(work, works[each]) is not Fit.HEAVIER]
                 if not are_few:
                     others = [each for each in others if _is_alike(own, totals[each], policy.SIMILAR_MULTIPLE)]
-                # A disk with somewhat more to do than its peers must be far slower, and not only somewhat.
+                # A disk that is busier than its peers needs a higher multiple to count as an outlier.
                 for busier, needed in (
-                    (policy.TWIN_MULTIPLE, multiple),
+                    (policy.SAME_LOAD_MULTIPLE, multiple),
                     (policy.SIMILAR_MULTIPLE, max(multiple, policy.SLOW_MULTIPLE)),
                 ):
                     peers = tuple(each for each in others if _is_no_busier(own, totals[each], busier))
                     if len(peers) >= MIN_PEERS:
                         peers_ms = statistics.median(works[each].latency_ms for each in peers)
-                        if work.latency_ms >= slacks[name] * needed * peers_ms:
+                        if work.latency_ms >= hysteresis[name] * needed * peers_ms:
                             yield (
                                 name,
                                 Outlier(
@@ -171,15 +174,15 @@ class Peers:
                         break
 
     def _is_still_slow(self, name: str, outlier: Outlier, recent: Mapping[str, Delta], seconds: float) -> bool:
-        """The long-run mean stays high for hours after a disk has recovered, so the recent mean must agree."""
+        """Return whether the outlier is also slow recently. The long-run mean stays high for hours after recovery."""
         latencies_ms = {
             each: work.latency_ms
             for each in (name, *outlier.peers)
             for work in works_of(recent[each], seconds)
             if work.operation == outlier.direction
         }
-        own_ms, slack = latencies_ms.pop(name, 0), policy.HYSTERESIS_SHARE if name in self.outliers else 1.0
-        return bool(latencies_ms) and own_ms >= slack * policy.OUTLIER_MULTIPLE * statistics.median(
+        own_ms, hysteresis = latencies_ms.pop(name, 0), policy.HYSTERESIS_SHARE if name in self.outliers else 1.0
+        return bool(latencies_ms) and own_ms >= hysteresis * policy.OUTLIER_MULTIPLE * statistics.median(
             latencies_ms.values()
         )
 
@@ -189,7 +192,10 @@ def _fit(work: Work, other: Work) -> Fit:
 
 
 def _is_no_busier(own: Delta, other: Delta, multiple: float) -> bool:
-    """A disk with more to do may well take longer. One with less has no such excuse, and a slow disk gets less."""
+    """Return whether `own` has at most `multiple` times the load of `other`.
+
+    More load can explain higher latency. There is no lower bound, because a slow disk tends to receive less load.
+    """
     pairs = ((own.requests, other.requests), (own.total_bytes or 0, other.total_bytes or 0))
     return all(mine <= multiple * theirs for mine, theirs in pairs)
 
@@ -200,13 +206,16 @@ def _is_alike(one: Delta, other: Delta, multiple: float) -> bool:
 
 
 def _similar_work(own: Delta, work: Work, other: Delta, interval: Interval, is_in_array: bool) -> Work | None:
-    """A mirror sends more of its reads to the faster member, so an array's peers may have more to do."""
+    """Return the other disk's Work for the same operation, or None if the workloads are not similar.
+
+    Peers in an array may be busier, because a mirror sends more reads to its faster member.
+    """
     if not (other.requests and (is_in_array or _is_alike(own, other, policy.SIMILAR_MULTIPLE))):
         return None
     theirs = next((each for each in works_of(other, interval.elapsed_s) if each.operation == work.operation), None)
     if theirs is None or theirs.iops < policy.MIN_IOPS or not theirs.latency_ms or _fit(work, theirs) is not Fit.LIKE:
         return None
-    # A disk that takes its work in deep bursts has a high latency, but is done sooner than its peer.
+    # A disk that receives its requests in deep bursts has a higher latency, but is busy for less time than its peer.
     own_share, their_share = (load_of(each, interval.elapsed_s).busy_share for each in (own, other))
     is_done_sooner = own_share < policy.HYSTERESIS_SHARE * their_share
     return None if is_done_sooner or work.iops > policy.SIMILAR_MULTIPLE * theirs.iops else theirs

@@ -1,4 +1,4 @@
-"""A problem: one thing that is wrong, with its evidence. Every output is drawn from the list of them."""
+"""A problem is one thing that is wrong, with its evidence. Every output is built from the list of problems."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Cause = Literal["process", "writeback", "discards", "rebuild", "swap", "limit", 
 
 
 class Severity(enum.IntEnum):
-    NOTICE = 0  # it sets the state of a row, and is not listed as a problem
+    NOTICE = 0  # sets the state of a device's row, but is not listed as a problem
     WARNING = 1
     CRITICAL = 2
 
@@ -27,63 +27,63 @@ class Severity(enum.IntEnum):
 
 
 class Culprits(enum.Enum):
-    """Which users of a device can be the cause of a problem. The rest are its victims."""
+    """Which programs on a device can be named as the cause of a problem. The other programs are victims."""
 
     NONE = enum.auto()
-    BULK = enum.auto()  # only a newcomer with huge requests
+    BULK = enum.auto()  # only a program that has begun to make very large requests
     HEAVIEST = enum.auto()
 
 
 class Kind(NamedTuple):
-    """A kind of problem. The rule that finds it defines it."""
+    """A kind of problem. Each kind is defined by the rule that detects it."""
 
-    name: str  # in JSON and metrics, so it can never change
+    name: str  # appears in JSON and metrics, so it must never change
     severity: Severity
-    state: State | None = None  # what it makes of the headline and of its device's row; None leaves them as they are
-    pending_s: float = 0.0  # for how long it must be signalled before its alert fires
-    resolve_s: float = 0.0  # and for how long it must be absent before its alert ends
-    family: str | None = None  # kinds of one family are the same incident, and only describe it differently
-    is_felt_above: bool = False  # devices built on this one suffer it too, and theirs is then the same problem
+    state: State | None = None  # the state for the headline and the device's row; None leaves them unchanged
+    pending_s: float = 0.0  # how long it must be signalled before its alert fires
+    resolve_s: float = 0.0  # how long it must be absent before its alert ends
+    family: str | None = None  # kinds in one family, such as slow and saturated, share one incident
+    propagates_up: bool = False  # devices stacked on this device are affected too, as part of the same problem
     culprits: Culprits = Culprits.NONE
-    is_waited_for: bool = False  # it holds programs up now, so they are looked for, and it ranks above what does not
-    explains: tuple[str, ...] = ()  # the kinds that it brings about, on its own device or above
+    is_waited_for: bool = False  # it delays programs now, so victims are looked for and it ranks higher
+    explains: tuple[str, ...] = ()  # the kinds that it causes, on the same device or on devices above
 
 
 Key = tuple[str, "str | None", "str | None"]  # a family or kind, a device or mount, and a subject
 
 
 class Problem(NamedTuple):
-    """A rule returns these as signals about one sample. Its alert makes a signal that lasts into a listed problem."""
+    """One thing that is wrong. A rule returns it as a signal for one interval, and it is listed once an alert fires."""
 
     kind: Kind
-    evidence: Any  # a named tuple of the rule's own, which the kind's words describe
-    since: Instant  # an alert keeps the one that it began with
+    evidence: Any  # a named tuple defined by the rule, which `render/words` turns into text
+    since: Instant  # an alert keeps the value from its first signal
     device: str | None = None
-    mount: str | None = None  # if left out, the busiest on the device
-    subject: str | None = None  # such as a cgroup, where one device can have several problems of a kind
-    basis: Basis | None = None  # for a verdict on latency: what it was compared with
-    direction: Direction | None = None  # if only one suffers
+    mount: str | None = None  # defaults to the busiest mount on the device
+    subject: str | None = None  # separates problems of one kind on one device; for example, a cgroup
+    basis: Basis | None = None  # for a latency problem, the kind of reference that was used
+    direction: Direction | None = None  # set if only reads or only writes are affected
     cause: Cause | None = None
-    because: Any = None  # a named tuple with the evidence for that cause, where `judge/causes` found it
-    excess_depth: float | None = None  # the mean number of requests that wait because of it
-    duty: float = 1.0  # the share of this sample that counts towards firing
-    is_burst: bool = False  # the device had a queue, but for only a part of this sample
-    pending_s: float | None = None  # in place of its kind's
-    felt_on: tuple[str, ...] = ()  # other devices that suffer it too
-    together: tuple[str, ...] = ()  # those of them that are separate disks, and got it at the same time
+    because: Any = None  # a named tuple with the evidence for `cause`, if `judge/causes` found it
+    excess_depth: float | None = None  # the part of the mean queue depth that is due to this problem
+    duty: float = 1.0  # the share of this interval that counts towards firing
+    is_burst: bool = False  # the device had a queue for only part of this interval
+    pending_s: float | None = None  # overrides `kind.pending_s`
+    felt_on: tuple[str, ...] = ()  # other devices that are affected
+    together: tuple[str, ...] = ()  # the separate disks in `felt_on` that got the problem at the same time
     blame: Blame | None = None  # None until processes have been scanned
-    # The engine adds the rest.
-    impact: float | None = None  # request-seconds of waiting beyond normal, since it began
-    occurrences: int = 1  # more, if it keeps coming back
-    is_resolving: bool = False  # this sample does not show it, but it is not over until more do not
+    # The engine sets the remaining fields.
+    impact: float | None = None  # total latency above normal since the problem began, in request-seconds
+    occurrences: int = 1  # more than 1 if the problem keeps coming back
+    is_resolving: bool = False  # absent from this interval, but not yet for long enough to end
     label: str | None = None  # the device's LVM or LUKS name
     kernel_line: KernelLine | None = None
-    archived_since: Instant | None = None  # before the launch, by sysstat's archive
-    incident: int = 0  # a number that stays the same for as long as its alert does
+    archived_since: Instant | None = None  # the start according to sysstat's archive, if before launch
+    incident: int = 0  # identifies the incident; constant for the life of its alert
 
     @property
     def began(self) -> Instant:
-        """As far back as is known."""
+        """Return the earliest known start of the problem."""
         return self.archived_since or self.since
 
     @property
@@ -100,14 +100,14 @@ class Problem(NamedTuple):
 
 
 def rank_key(problem: Problem) -> tuple[int, bool, float, float, int]:
-    """A sort key: the worst problem has the greatest. Within a severity, problems are ranked by impact."""
+    """Return a sort key that is greatest for the worst problem. Within a severity, problems rank by impact."""
     kind = problem.kind
     state_rank = kind.state.rank if kind.state else 0
     return kind.severity, kind.is_waited_for, problem.impact or 0, problem.excess_depth or 0, state_rank
 
 
-def as_one(signals: Sequence[Problem], device: str | None, lead: Problem | None = None) -> Problem:
-    """Join signals into one on `device`. It has the evidence of `lead`, or else of the worst."""
+def merge_signals(signals: Sequence[Problem], device: str | None, lead: Problem | None = None) -> Problem:
+    """Merge signals into one signal on `device`, with the evidence of `lead` or else of the worst signal."""
     felt_on = dict.fromkeys(name for signal in signals for name in signal.devices if name != device)
     return (lead or max(signals, key=rank_key))._replace(
         device=device,

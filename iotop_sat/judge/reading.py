@@ -20,7 +20,7 @@ from iotop_sat.measure.window import Window
 from iotop_sat.measure.work import Load, works_of
 from iotop_sat.policy import DeviceClass
 
-MIXED_IN_SHARE = 0.1  # with more requests in the other direction, a one-way sweep says nothing of the headroom
+MAX_OTHER_DIRECTION_SHARE = 0.1  # above this, the load is too mixed to compare with a read-only or write-only sweep
 
 
 class Reading(NamedTuple):
@@ -34,18 +34,18 @@ class Reading(NamedTuple):
     write: DirectionReading
     mixed: DirectionReading | None  # only for logs with a combined await
     state: State
-    onset: Instant  # of the state
+    onset: Instant  # when the state began
     finding: Finding
     window: Window[Delta]
-    spreads: Window[Spreads]  # empty unless it has been subsampled
+    spreads: Window[Spreads]  # empty unless the device has been subsampled
     load: Load
-    comparison: Comparison | None  # of the operation that the finding is about
+    comparison: Comparison | None  # for the operation that the finding is about
     capacity: Capacity | None
     measured: Measured | None = None
-    # The rest come from its alerts.
-    problems: tuple[Problem, ...] = ()  # that it has or suffers from, worst first
-    notice: Problem | None = None  # with no problem: the pending alert, doubt or queueing that gives it its state
-    is_alerting: bool = False  # it has a pending or firing alert on latency
+    # The remaining fields are set from the device's alerts.
+    problems: tuple[Problem, ...] = ()  # problems on this device or affecting it, worst first
+    notice: Problem | None = None  # the pending alert or notice that sets the state if there is no problem
+    is_alerting: bool = False  # the device has a pending or firing latency alert
 
     @property
     def directions(self) -> tuple[DirectionReading, ...]:
@@ -53,7 +53,7 @@ class Reading(NamedTuple):
 
     @property
     def main_direction(self) -> DirectionReading:
-        """The direction that the finding is about, or else the one with more waiting."""
+        """Return the direction that the finding is about, or else the direction with the greater queue depth."""
         operation = self.comparison.work.operation if self.comparison else None
         if not self.mixed and operation in ("read", "write", "flush", "fsync"):
             return self.read if operation == "read" else self.write
@@ -73,27 +73,27 @@ class Reading(NamedTuple):
 
     @property
     def has_alarm_pending(self) -> bool:
-        """It looks bad, but has not for long enough yet."""
+        """Return whether the device looks bad, but not yet for long enough to fire an alert."""
         return self.notice is not None and self.notice.kind.is_waited_for
 
     @property
     def has_stuck_requests(self) -> bool:
-        """Now, and not only in stalls that keep coming back."""
+        """Return whether requests are stuck right now. This is False between two stalls of one incident."""
         return self.state is State.STALLED and self.finding.state is State.STALLED
 
     @property
     def may_be_overloaded(self) -> bool:
-        """It has no alarm yet, but its queue is long enough for its users to be worth naming."""
+        """Return whether no alert has fired yet, but the queue is long enough to list the programs that use it."""
         return (self.state is State.UNKNOWN or self.has_alarm_pending) and self.is_queueing
 
     @property
     def archived_onset_s(self) -> float | None:
-        """The wall time at which its problem began, by sysstat's archive."""
+        """Return the wall time at which the device's problem began, according to sysstat's archive."""
         return next((each.archived_since.wall_s for each in self.problems if each.archived_since), None)
 
     @property
     def is_traced(self) -> bool:
-        """Its own requests are measured, and not only those of the disks below it."""
+        """Return whether the trace measures this device itself, and not only the disks below it."""
         return self.measured is not None and self.measured.disks == (self.name,)
 
     @property
@@ -110,7 +110,7 @@ class Reading(NamedTuple):
 
     @property
     def depth(self) -> float | None:
-        """The queue. A stuck request books nothing on newer kernels, so the backlog stands in where it is known."""
+        """Return the queue depth. In a stall, prefer the in-flight count: newer kernels omit stuck requests."""
         if not self.has_stuck_requests:
             return self.queue_depth
         return (self.queue_depth or None) if self.in_flight is None else self.in_flight
@@ -128,8 +128,8 @@ class Reading(NamedTuple):
         return _mean(self.delta.discard_ms, self.delta.discards) if self.delta else None
 
     def tail(self, direction: DirectionReading) -> Tail | None:
-        """The p95 of the last ten seconds. It is worked out on demand: few are ever looked at."""
-        if self.has_stuck_requests:  # the slowest requests are the ones that have not ended
+        """Return the p95 latency of the last 10 s. It is computed on demand, because few are ever displayed."""
+        if self.has_stuck_requests:  # the slowest requests have not completed, so they cannot be measured
             return None
         if self.measured and self.is_traced and direction.name != "mixed":
             recent = self.measured.recent
@@ -139,7 +139,7 @@ class Reading(NamedTuple):
         return estimate(slices, direction.baseline) if slices else None
 
     def recent(self, direction: DirectionReading) -> list[Slice]:
-        """What one direction completed in each sample of the last ten seconds."""
+        """Return the requests that one direction completed in each interval of the last 10 s."""
         spreads = {period.ended.clock_s: getattr(each, direction.name, None) for period, each in self.spreads.samples}
         operation = "mixed" if self.mixed and direction.await_ms == self.mixed.await_ms else direction.name
         return [
@@ -153,12 +153,12 @@ class Reading(NamedTuple):
 
     @property
     def headroom_pct(self) -> float | None:
-        """What is left of the swept capacity, where the present requests are like the swept ones."""
+        """Return the unused part of the capacity that a sweep measured, or None if the workload is different."""
         capacity = self.capacity
         if capacity is None or not capacity.iops or not capacity.size_bytes:
             return None
         swept, other = (self.read, self.write) if capacity.direction == "read" else (self.write, self.read)
-        if not swept.iops or not swept.size_bytes or (other.iops or 0) > MIXED_IN_SHARE * swept.iops:
+        if not swept.iops or not swept.size_bytes or (other.iops or 0) > MAX_OTHER_DIRECTION_SHARE * swept.iops:
             return None
         if not are_like_sizes(swept.size_bytes, capacity.size_bytes):
             return None
@@ -166,7 +166,7 @@ class Reading(NamedTuple):
 
 
 def concern(reading: Reading) -> tuple[int, float]:
-    """A sort key that puts the worst device first."""
+    """Return a sort key that puts the worst device first."""
     return -reading.state.rank, -(reading.queue_depth or 0)
 
 

@@ -1,4 +1,4 @@
-"""What a latency can be compared with. Each kind of reference gives the same few limits."""
+"""The references that latency is compared with. Every kind of reference is reduced to the same set of limits."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from iotop_sat.policy import ClassName, DeviceClass
 
 Basis = Literal["baseline", "earlier", "peers", "limits"]
 
-FLUSHES_WAITED_FOR = 2  # a write that asks for a flush may first wait for the one that is under way
+FLUSHES_PER_FLUSHING_WRITE = 2  # a write that needs a flush may first wait for the flush in progress
 
 
 class Reference(NamedTuple):
     basis: Basis
-    usual_ms: float | None  # the latency that was measured; a class's limits have none
-    expected_ms: float  # the same, allowing for heavier requests. For a class, the most that is surely healthy
-    saturated_ms: float  # from here it is a problem, if there is a queue
-    slow_ms: float  # from here it is a problem in any case
-    spacing_ms: float  # under a queue, the healthy device completes such requests at least this often
+    usual_ms: float | None  # the measured latency; None for a class's limits
+    expected_ms: float  # `usual_ms` adjusted for heavier requests; for a class, the highest healthy latency
+    saturated_ms: float  # from this latency there is a problem, if there is a queue
+    slow_ms: float  # from this latency there is a problem, with or without a queue
+    max_service_ms: float  # the longest mean time between completions on a healthy device with a queue
     fit: Fit = Fit.LIKE
     source: Source | None = None
     baseline: Baseline | None = None
@@ -35,14 +35,15 @@ class Reference(NamedTuple):
 
 
 def _flush_allowance_ms(work: Work, device_class: DeviceClass, known_share: float = 0.0) -> float:
-    """What more flushes add to the mean write. Flushes that are measured to be fast excuse no more than they take."""
+    """Return the latency that extra flushes add to a mean write. Use the measured flush time if it is lower."""
     if work.flush_share <= known_share:
         return 0.0
     flush_ms = min(device_class.flush_ms, work.flush_ms or math.inf)
-    return (work.flush_share - known_share) * FLUSHES_WAITED_FOR * flush_ms
+    return (work.flush_share - known_share) * FLUSHES_PER_FLUSHING_WRITE * flush_ms
 
 
 def from_level(level: Level, fit: Fit, work: Work, device_class: DeviceClass) -> Reference:
+    """Return the limits that follow from a measured level, allowing for larger requests, flushes and more IOPS."""
     known, operation = level.work, work.operation
     usual_ms = known.latency_ms
     flushes_ms = _flush_allowance_ms(work, device_class, known.flush_share)
@@ -51,22 +52,22 @@ def from_level(level: Level, fit: Fit, work: Work, device_class: DeviceClass) ->
         in_proportion_ms, more_bytes = usual_ms * (ratio - 1), (work.size_bytes or 0) - (known.size_bytes or 0)
         expected_ms += min(in_proportion_ms, more_bytes / device_class.bytes_per_ms)
         slowest_ms += min(in_proportion_ms, more_bytes / policy.SLOWEST_BYTES_PER_MS)
-    # A device that held a queue of N served a request every latency / N.
-    spacing_ms = policy.PACE_MULTIPLE * (slowest_ms - usual_ms + usual_ms / max(1.0, level.depth))
+    # A device at queue depth N completes one request every latency / N.
+    service_ms = policy.IOPS_DROP_MULTIPLE * (slowest_ms - usual_ms + usual_ms / max(1.0, level.depth))
     if level.baseline is None and operation != "fsync":
         growth = min(policy.MAX_GROWTH_MULTIPLE, max(1.0, work.iops / known.iops if known.iops else 1))
         expected_ms, slowest_ms = growth * expected_ms, growth * slowest_ms
 
     is_saved = level.is_saved
     saturated_ms, slow_ms = policy.SATURATED_MULTIPLE * expected_ms, policy.SATURATED_MULTIPLE * slowest_ms
-    if not is_saved:  # the allowance for flushes is a worst case already
+    if not is_saved:  # the allowance for flushes is already a worst case
         slow_ms += (policy.SLOW_MULTIPLE - policy.SATURATED_MULTIPLE) * (slowest_ms - flushes_ms)
     noticeable_ms = slowest_ms + policy.MIN_RISE_MS[operation]
     if operation in ("flush", "fsync", "call"):
         saturated_ms = slow_ms = max(slow_ms, noticeable_ms)
     else:
         slow_ms = max(slow_ms, min(noticeable_ms, policy.FAST_DISK_MULTIPLE * slowest_ms))
-    # Logs with a combined await are mostly from the days of hard disks.
+    # Logs with a combined await are old, and so are mostly from hard disks.
     may_seek = device_class is policy.SPINNING or (
         operation == "mixed" and level.source != "sysstat" and device_class is policy.UNKNOWN
     )
@@ -74,7 +75,7 @@ def from_level(level: Level, fit: Fit, work: Work, device_class: DeviceClass) ->
         slow_ms = max(slow_ms, policy.SEEK_MS)
     basis: Basis = "baseline" if level.baseline else "earlier"
     return Reference(
-        basis, usual_ms, expected_ms, min(saturated_ms, slow_ms), slow_ms, spacing_ms, fit, level.source, level.baseline
+        basis, usual_ms, expected_ms, min(saturated_ms, slow_ms), slow_ms, service_ms, fit, level.source, level.baseline
     )
 
 
@@ -85,9 +86,9 @@ def from_class(work: Work, device_class: DeviceClass) -> Reference:
     flushes_ms = _flush_allowance_ms(work, device_class)
     if work.operation == "flush":
         return Reference("limits", None, flush_ms, slow_ms + flush_ms, slow_ms + flush_ms, 0)
-    if work.operation == "fsync":  # the data, the journal and a flush. How much data there was is unknown
+    if work.operation == "fsync":  # allow for a data write of unknown size, a journal write and a flush
         return Reference("limits", None, 2 * healthy_ms + flush_ms + slowest_transfer_ms, math.inf, math.inf, 0)
-    if work.operation == "call":  # some are answered from memory and some wait for a disk, so there is no usual time
+    if work.operation == "call":  # an NFS call may be served from memory or from disk, so it has no usual latency
         return Reference("limits", None, slow_ms, slow_ms, slow_ms, 0)
     slow_ms += slowest_transfer_ms + flushes_ms
     return Reference(
@@ -96,21 +97,24 @@ def from_class(work: Work, device_class: DeviceClass) -> Reference:
         expected_ms=healthy_ms + 2 * transfer_ms + flushes_ms,
         saturated_ms=min(slow_ms, saturated_ms + policy.SATURATED_MULTIPLE * transfer_ms + flushes_ms),
         slow_ms=slow_ms,
-        spacing_ms=usual_ms[1] + slowest_transfer_ms + flushes_ms,
+        max_service_ms=usual_ms[1] + slowest_transfer_ms + flushes_ms,
     )
 
 
-def from_peers(names: tuple[str, ...], latency_ms: float, least_ms: float) -> Reference:
-    """A queue that the peers do not have excuses nothing, so this can only find a device slow."""
-    slow_ms = max(policy.SLOW_MULTIPLE * latency_ms, least_ms)
-    return Reference("peers", latency_ms, latency_ms, slow_ms, slow_ms, spacing_ms=0, peers=names)
+def from_peers(names: tuple[str, ...], latency_ms: float, min_slow_ms: float) -> Reference:
+    """Return the limits that follow from the peers' latency.
+
+    This reference can only find a device slow, never saturated: a queue that its peers do not have is itself a fault.
+    """
+    slow_ms = max(policy.SLOW_MULTIPLE * latency_ms, min_slow_ms)
+    return Reference("peers", latency_ms, latency_ms, slow_ms, slow_ms, max_service_ms=0, peers=names)
 
 
 def is_plausible(work: Work, device_class: DeviceClass) -> bool:
-    """Whether any healthy device of the class takes this long. No other latency is ever taken for normal."""
+    """Return whether a healthy device of the class could take this long. Higher latency is never learned as normal."""
     limits = from_class(work, device_class)
-    most_ms = max(limits.expected_ms, limits.spacing_ms)
-    return work.latency_ms <= (most_ms if limits.spacing_ms else most_ms + policy.SPINNING.flush_ms)
+    max_ms = max(limits.expected_ms, limits.max_service_ms)
+    return work.latency_ms <= (max_ms if limits.max_service_ms else max_ms + policy.SPINNING.flush_ms)
 
 
 def classes_for(work: Work, device_class: DeviceClass) -> tuple[tuple[ClassName, ...], tuple[ClassName, ...]]:

@@ -1,6 +1,6 @@
-"""The answer for a span of time, from the assessment of each interval. `check`, the summary and the report show it.
+"""Judges a span of time from the assessments of its intervals, for `check`, the summary and the report.
 
-How much of a span could not be judged, and whether that denies it an all-clear.
+It also tracks how much of the span could not be judged, and whether that is too much for an all-clear.
 """
 
 from __future__ import annotations
@@ -19,24 +19,25 @@ from iotop_sat.judge.timeline import RuleFailed
 from iotop_sat.measure.instants import Instant, Period
 
 _UNDECIDED = (Finding.UNDECIDED, Finding.BOTTLENECK)
-MAX_DEVICES = 100  # in doubt at one time or another, that are told apart
+MAX_DEVICES = 100  # bounds memory: the unknown time of any further devices is added up in one entry
 
 
 @dataclasses.dataclass
 class UnknownTime:
     """The intervals in which one device could not be judged."""
 
-    reading: Reading  # the one with the highest latency
+    reading: Reading  # the reading with the highest latency
     at: Instant
     seconds: float = 0.0
-    highest_latency_ms: float | None = 0.0  # None unless a reference is all that they lacked
+    # None if any interval was unknown for a reason other than a missing reference.
+    highest_latency_ms: float | None = 0.0
 
-    def is_settled_by(self, later: Reading | None) -> bool:
-        """Evidence that came later, such as hours at the same level, can show that the latency was normal all along."""
+    def is_ruled_out_by(self, later: Reading | None) -> bool:
+        """Return whether later evidence, such as hours at the same level, shows that the latency was normal."""
         comparison = later.comparison if later else None
         if not (later and comparison) or self.highest_latency_ms is None or later.state is not State.OK:
             return False
-        if comparison.finding is not Finding.NEAR_BASELINE or not comparison.is_proven_by_past:
+        if comparison.finding is not Finding.NEAR_BASELINE or not comparison.is_healthy_by_history:
             return False
         same_direction = comparison.work.operation in (self.reading.main_direction.name, "mixed")
         return same_direction and self.highest_latency_ms < policy.SATURATED_MULTIPLE * (
@@ -45,41 +46,50 @@ class UnknownTime:
 
 
 class UnknownTimes:
-    """Owns a Review's doubts, by device."""
+    """Adds up, for each device, the time in a Review that could not be judged."""
 
     def __init__(self) -> None:
-        self._doubts: dict[str, UnknownTime] = {}
-        self._present: UnknownTime | None = None
+        self._unknown_times: dict[str, UnknownTime] = {}
+        self._current: UnknownTime | None = None
         self._span_s = 0.0
 
-    def add(self, snapshot: Snapshot, doubted: Reading | None) -> None:
+    def add(self, snapshot: Snapshot, inconclusive: Reading | None) -> None:
         elapsed_s, readings = snapshot.interval_s or 1, snapshot.readings
         self._span_s += elapsed_s
-        self._doubts = {name: each for name, each in self._doubts.items() if not each.is_settled_by(readings.get(name))}
-        self._present = None
-        if doubted is None:
+        self._unknown_times = {
+            name: each for name, each in self._unknown_times.items() if not each.is_ruled_out_by(readings.get(name))
+        }
+        self._current = None
+        if inconclusive is None:
             return
-        name = doubted.name if len(self._doubts) < MAX_DEVICES or doubted.name in self._doubts else ""
-        doubt = self._present = self._doubts.setdefault(name, UnknownTime(doubted, snapshot.now))
-        doubt.seconds += elapsed_s
-        if (doubted.main_direction.await_ms or 0) >= (doubt.reading.main_direction.await_ms or 0):
-            doubt.reading, doubt.at = doubted, snapshot.now
-        lacks_reference = doubted.notice is not None and doubted.notice.evidence.finding in _UNDECIDED
-        if lacks_reference and doubt.highest_latency_ms is not None:
-            doubt.highest_latency_ms = max(doubt.highest_latency_ms, doubted.main_direction.await_ms or 0)
+        name = (
+            inconclusive.name
+            if len(self._unknown_times) < MAX_DEVICES or inconclusive.name in self._unknown_times
+            else ""
+        )
+        unknown = self._current = self._unknown_times.setdefault(name, UnknownTime(inconclusive, snapshot.now))
+        unknown.seconds += elapsed_s
+        if (inconclusive.main_direction.await_ms or 0) >= (unknown.reading.main_direction.await_ms or 0):
+            unknown.reading, unknown.at = inconclusive, snapshot.now
+        lacks_reference = inconclusive.notice is not None and inconclusive.notice.evidence.finding in _UNDECIDED
+        if lacks_reference and unknown.highest_latency_ms is not None:
+            unknown.highest_latency_ms = max(unknown.highest_latency_ms, inconclusive.main_direction.await_ms or 0)
         else:
-            doubt.highest_latency_ms = None
+            unknown.highest_latency_ms = None
 
-    def standing(self) -> UnknownTime | None:
-        """The greatest, if there was too much in all; otherwise that of the last interval."""
-        doubts = self._doubts.values()
-        if sum(each.seconds for each in doubts) > min(policy.MAX_UNKNOWN_S, self._span_s / 2):
-            return max(doubts, key=lambda each: each.seconds)
-        return self._present
+    def significant(self) -> UnknownTime | None:
+        """Return the unknown time that prevents an all-clear, or None.
+
+        If the total is too long, return the device with the most. Otherwise only the last interval counts.
+        """
+        unknown_times = self._unknown_times.values()
+        if sum(each.seconds for each in unknown_times) > min(policy.MAX_UNKNOWN_S, self._span_s / 2):
+            return max(unknown_times, key=lambda each: each.seconds)
+        return self._current
 
 
 class NearMiss(NamedTuple):
-    """An interval whose waits were too long, but too few or too brief for an alarm."""
+    """An interval in which latency was high, but for too few requests or too briefly to fire an alert."""
 
     reading: Reading
     at: Instant
@@ -88,23 +98,23 @@ class NearMiss(NamedTuple):
 class Outcome(NamedTuple):
     state: State
     episodes: list[Episode]  # worst first
-    doubt: UnknownTime | None  # enough of it to deny an all-clear, whether or not there were episodes
-    near_miss: NearMiss | None  # the worst that raised no alarm
+    doubt: UnknownTime | None  # set if there was too much for an all-clear, with or without episodes
+    near_miss: NearMiss | None  # the worst interval that fired no alert
     last: Snapshot
-    assessment: Assessment  # of the last
+    assessment: Assessment  # for the last snapshot
     began: Instant
     episodes_left_out: int
-    failed_rule: RuleFailed | None  # the last, if any did
+    failed_rule: RuleFailed | None  # the last rule that raised an exception
 
 
 class Review:
-    """Owns the episodes and the doubts of a run of snapshots, in bounded memory."""
+    """Collects the episodes and the unknown time of a series of snapshots, in bounded memory."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._episodes = Episodes()
         self._pending_throughout: dict[object, Episode] = {}
-        self._doubts = UnknownTimes()
+        self._unknown_times = UnknownTimes()
         self._near_miss: NearMiss | None = None
         self._began = Instant(0, None)
         self._failed_rule: RuleFailed | None = None
@@ -115,7 +125,7 @@ class Review:
         self._episodes.follow(assessment.problems, snapshot)
         self._follow_pending(snapshot)
         self._failed_rule = next(iter(snapshot.failed_rules), self._failed_rule)
-        self._doubts.add(snapshot, assessment.doubted)
+        self._unknown_times.add(snapshot, assessment.doubted)
         if assessment.reading and assessment.conclusion in (Conclusion.NO_IMPACT, Conclusion.PENDING):
             near_misses = filter(None, (self._near_miss, NearMiss(assessment.reading, snapshot.now)))
             self._near_miss = max(near_misses, key=lambda near_miss: near_miss.reading.queue_depth or 0)
@@ -124,22 +134,22 @@ class Review:
         self._last = snapshot, assessment
 
     def outcome(self) -> Outcome:
-        """There must have been a snapshot."""
+        """Return the result for the span so far. At least one snapshot must have been added."""
         assert self._last is not None
         last, assessment = self._last
-        # A span too short to confirm a problem still counts when every interval of it was bad.
+        # If the span is too short for an alert to fire, report alerts that were pending in every interval.
         episodes = self._episodes.worst_first or list(self._pending_throughout.values())
         episodes = sorted(episodes, key=lambda episode: episode.weight, reverse=True)
-        doubt, left_out = self._doubts.standing(), self._episodes.left_out
-        if doubt or self._failed_rule or assessment.conclusion is Conclusion.NOTHING_WATCHED:
-            otherwise = State.UNKNOWN
+        unknown, left_out = self._unknown_times.significant(), self._episodes.left_out
+        if unknown or self._failed_rule or assessment.conclusion is Conclusion.NOTHING_WATCHED:
+            fallback = State.UNKNOWN
         else:
-            otherwise = State.BUSY if assessment.conclusion is Conclusion.PENDING else State.OK
+            fallback = State.BUSY if assessment.conclusion is Conclusion.PENDING else State.OK
         states = (episode.worst.kind.state for episode in episodes if episode.worst.kind.state)
         return Outcome(
-            next(states, otherwise),
+            next(states, fallback),
             episodes,
-            doubt,
+            unknown,
             self._near_miss,
             last,
             assessment,

@@ -1,4 +1,4 @@
-"""What a rule is shown. Each rule is a pure function in a file of its own in `rules/`."""
+"""The input and the interface of a rule. Each rule is a pure function in its own file in `rules/`."""
 
 from __future__ import annotations
 
@@ -16,33 +16,33 @@ from iotop_sat.measure.window import Window
 
 
 class Observation(NamedTuple):
-    """One sample of the whole machine."""
+    """Everything that a rule can read about the whole machine in one interval."""
 
     period: Period
     readings: Mapping[str, Reading]  # by device, each judged by its own counters
     metadata: Mapping[str, DeviceMetadata]
     system: SystemLoad
     records: Records
-    window: Window[Records]  # the collectors' recent records, this sample's included
-    uses: Sequence[TracedIo]  # in this sample, if it was traced
+    window: Window[Records]  # the collectors' recent records, including this interval's
+    uses: Sequence[TracedIo]  # the traced I/O of this interval; empty if the trace is off
     outliers: Mapping[str, Outlier]
-    is_first_report: bool  # of iostat or sar, which may be all that there is to judge
-    is_timed: bool  # False: a log has no timestamps, so this sample may stand for any length of time
-    firing: Mapping[Key, Problem]  # the problems of the sample before
-    found: Sequence[Problem] = ()  # the other rules' signals; only a rule that `comes_last` gets them
+    is_first_report: bool  # the first report in an iostat or sar log, which may be the only one
+    is_timed: bool  # False if a log has no timestamps, so the length of the interval is unknown
+    firing: Mapping[Key, Problem]  # the problems as of the previous interval
+    other_signals: Sequence[Problem] = ()  # the other rules' signals; filled in only for a rule with `runs_last`
 
     def firing_on(self, kind: Kind, place: str | None, subject: str | None = None) -> Problem | None:
         return self.firing.get((kind.family or kind.name, place, subject))
 
 
 class Rule(NamedTuple):
-    find: Callable[[Observation], Iterable[Problem]]  # returns the signals of this sample, and keeps no state
-    comes_last: bool = False
+    find: Callable[[Observation], Iterable[Problem]]  # returns the signals for one interval, and keeps no state
+    runs_last: bool = False
 
 
-def is_in_use(name: str, seen: Observation) -> bool:
-    """A stale LUN or an empty card reader is out of order by design."""
-    metadata, reading = seen.metadata.get(name), seen.readings.get(name)
+def is_in_use(name: str, observation: Observation) -> bool:
+    """Return whether the device is mounted, active or part of a volume. An empty card reader is not a failure."""
+    metadata, reading = observation.metadata.get(name), observation.readings.get(name)
     if (metadata and metadata.mounts) or (reading and (reading.has_worked_lately or reading.in_flight)):
         return True
-    return any(name in each.members and each.kind == "stacked" for each in seen.metadata.values())
+    return any(name in each.members and each.kind == "stacked" for each in observation.metadata.values())

@@ -1,4 +1,4 @@
-"""Which devices the user asked to see, and so which problems are theirs."""
+"""Selects the devices that the user asked to see, and the problems that concern them."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from iotop_sat.measure import stack
 class Scope(NamedTuple):
     targets: Targets | None = None
     show_all: bool = False
-    follows_recording: bool = True  # with no targets of its own, it takes those that were recorded
-    # As iostat's -p and -z, for the text outputs.
+    follows_recording: bool = True  # if `targets` is not set, use the targets stored in the recording
+    # The equivalents of iostat's -p and -z, for the text outputs.
     with_partitions: bool = False
     without_idle: bool = False
 
@@ -30,24 +30,24 @@ class Scope(NamedTuple):
         return self.show_all or self.targets_in(snapshot) is not None
 
     def watched(self, snapshot: Snapshot) -> list[Reading]:
-        """The devices in scope, idle or not."""
+        """Return the devices in scope, including idle devices."""
         readings = snapshot.readings.values()
         if targets := self.targets_in(snapshot):
             named = [reading for reading in readings if targets.include(reading.metadata)]
-            return named + _standing_in_for(named, snapshot)
+            return named + _shown_below(named, snapshot)
         if self.show_all:
             return list(readings)
         return [reading for reading in readings if not snapshot.is_hidden(reading)]
 
     def judged(self, snapshot: Snapshot) -> list[Reading]:
-        """The devices that an all-clear speaks for: a target includes what is below it."""
+        """Return the devices that an all-clear covers: the watched devices, and the devices below any targets."""
         watched = self.watched(snapshot)
         if self.targets_in(snapshot) is None:
             return watched
         return watched + [reading for reading in _below(watched, snapshot) if not snapshot.is_hidden(reading)]
 
     def shown(self, snapshot: Snapshot) -> list[Reading]:
-        """The devices that get a row."""
+        """Return the devices that get a row."""
         watched = self.watched(snapshot)
         if self.with_partitions:
             watched += _partitions_of(watched, snapshot)
@@ -56,22 +56,22 @@ class Scope(NamedTuple):
         return [reading for reading in watched if reading.problems or not reading.is_idle]
 
     def covered(self, problems: Sequence[Problem], snapshot: Snapshot) -> tuple[Problem, ...]:
-        """Each with the target's own mount, if that suffers it too."""
+        """Return the problems in scope. If a problem affects a target's mount, name that mount in the problem."""
         if not problems:
             return ()
-        reach = _Reach(self, snapshot)
-        return tuple(reach.with_own_mount(problem) for problem in problems if reach.covers(problem))
+        coverage = _Coverage(self, snapshot)
+        return tuple(coverage.with_own_mount(problem) for problem in problems if coverage.covers(problem))
 
     def entries_of(self, entries: Sequence[Entry], snapshot: Snapshot) -> list[Entry]:
-        """The timeline, less other devices' news."""
+        """Return the timeline entries that concern this scope."""
         if not entries:
             return []
-        reach = _Reach(self, snapshot)
-        return [entry for entry in entries if reach.has_news_in(entry)]
+        coverage = _Coverage(self, snapshot)
+        return [entry for entry in entries if coverage.covers_entry(entry)]
 
 
-class _Reach:
-    """What a scope takes in at one moment: its targets, the devices below them, their mounts, and the whole machine."""
+class _Coverage:
+    """What a scope covers: its targets, the devices below them, their mounts, and host-wide problems."""
 
     def __init__(self, scope: Scope, snapshot: Snapshot) -> None:
         self._scope, self._metadata = scope, snapshot.metadata
@@ -82,7 +82,7 @@ class _Reach:
             else {}
         )
         self._devices = {lower for name in self._named for lower in stack.below(name, self._metadata)}
-        self._devices.update(targets.devices if targets else ())  # they may have gone
+        self._devices.update(targets.devices if targets else ())  # a target may have been removed
         self._mounts = {mount for metadata in self._named.values() for mount in metadata.mounts}
 
     def covers(self, problem: Problem) -> bool:
@@ -90,10 +90,10 @@ class _Reach:
             return self._scope.show_all or not self._is_only_on_partitions(problem)
         if problem.device is None:
             return problem.mount is None or problem.mount in self._mounts
-        is_on_own_mount = problem.mount in self._mounts and not problem.kind.is_felt_above
+        is_on_own_mount = problem.mount in self._mounts and not problem.kind.propagates_up
         return is_on_own_mount or not self._devices.isdisjoint(problem.devices)
 
-    def has_news_in(self, entry: Entry) -> bool:
+    def covers_entry(self, entry: Entry) -> bool:
         if entry.problem:
             return self.covers(entry.problem)
         return self._targets is None or entry.device is None or entry.device in self._devices
@@ -105,13 +105,13 @@ class _Reach:
         return problem._replace(mount=next(mounts, problem.mount))
 
     def _is_only_on_partitions(self, problem: Problem) -> bool:
-        """A partition has no row, and its disk's counters say all that its own can."""
+        """Return whether the problem affects only partitions. Their disk's row already covers them."""
         kinds = {self._metadata[name].kind if name in self._metadata else None for name in problem.devices}
-        return problem.kind.is_felt_above and kinds == {"partition"}
+        return problem.kind.propagates_up and kinds == {"partition"}
 
 
 def _below(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
-    """Less the named ones themselves."""
+    """Return the readings of the devices below `named`, excluding `named` themselves."""
     names = dict.fromkeys(name for reading in named for name in stack.below(reading.name, snapshot.metadata))
     for reading in named:
         del names[reading.name]
@@ -119,7 +119,7 @@ def _below(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
 
 
 def _partitions_of(disks: list[Reading], snapshot: Snapshot) -> list[Reading]:
-    """Less those that are among them already."""
+    """Return the partitions of `disks` that are not already in the list."""
     names = {disk.name for disk in disks}
     others = (reading for reading in snapshot.readings.values() if reading.name not in names)
     return [
@@ -127,8 +127,8 @@ def _partitions_of(disks: list[Reading], snapshot: Snapshot) -> list[Reading]:
     ]
 
 
-def _standing_in_for(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
-    """Devices below the targets that need a row: one that has the problem, or a path whose head counts nothing."""
+def _shown_below(named: list[Reading], snapshot: Snapshot) -> list[Reading]:
+    """Return the devices below the targets that need a row: any with a problem, and paths whose head counts nothing."""
     return [
         reading
         for reading in _below(named, snapshot)

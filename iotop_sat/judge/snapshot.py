@@ -1,4 +1,4 @@
-"""The one immutable value that everything shown is drawn from."""
+"""The immutable result of one interval. Every screen and output is built from it."""
 
 from __future__ import annotations
 
@@ -22,28 +22,28 @@ from iotop_sat.measure.usage import Span, own_usage
 
 
 class Snapshot(NamedTuple):
-    tick: int  # intervals before this one
-    clock_s: float  # since the first frame; unlike wall time, it never steps
+    tick: int  # the number of intervals before this interval
+    clock_s: float  # seconds since the first sample; unlike wall time, it never jumps
     wall_s: float | None
     interval_s: float | None
     origin: Origin
-    targets: Targets | None  # of the monitor that made the frames
+    targets: Targets | None  # the targets of the iosat run that took the samples
     readings: Mapping[str, Reading]
-    problems: tuple[Problem, ...]  # of the whole machine, worst first
-    pending: tuple[Problem, ...]  # what will be a problem if it lasts
-    io_load: float | None  # requests waiting in the whole system, each counted once
+    problems: tuple[Problem, ...]  # for the whole machine, worst first
+    pending: tuple[Problem, ...]  # alerts that will fire if they last
+    io_load: float | None  # the total queue depth of the system, counting each request once
     system: SystemLoad
     metadata: Mapping[str, DeviceMetadata]
     records: Records
-    entries: tuple[Entry, ...]  # new in this interval
+    entries: tuple[Entry, ...]  # the timeline entries that are new in this interval
     who: ProcessScan | None
     spans: tuple[Span, ...]  # the last few traced intervals
     probe: ProbeUpdate | None
     quiet_probe: ProbeUpdate | None  # an earlier probe of the same device, while it was healthy
     sweep: SweepUpdate | None
     capture: CaptureStatus | None
-    failed_rules: tuple[RuleFailed, ...] = ()  # while there are any, nothing can be cleared
-    left_out: int = 0  # devices that the history did not keep
+    failed_rules: tuple[RuleFailed, ...] = ()  # while a rule is failing, there is no all-clear
+    left_out: int = 0  # the number of devices that the history did not keep
 
     @property
     def now(self) -> Instant:
@@ -54,17 +54,17 @@ class Snapshot(NamedTuple):
         return ProcessData(self.who, self.spans, self.system, Stacks(self.metadata))
 
     def stages_of(self, reading: Reading) -> Stages:
-        """Where its requests have lately spent their time. Only a device with a queue of its own has stages."""
+        """Return where the device's recent requests spent their time. Only a device with its own queue has stages."""
         return own_usage(reading.name, self.spans, self.metadata).stages
 
     def is_hidden(self, reading: Reading) -> bool:
-        """Whether another row already shows this device's requests."""
+        """Return whether another row already shows this device's requests."""
         kind = reading.metadata.kind
         if kind not in ("path", "partition"):
             return False
-        if any(problem.device == reading.name and not problem.kind.is_felt_above for problem in reading.problems):
+        if any(problem.device == reading.name and not problem.kind.propagates_up for problem in reading.problems):
             return False  # no other row has that problem
-        if kind == "path":  # some kernels count NVMe requests on the paths alone
+        if kind == "path":  # some kernels count NVMe requests only on the paths
             head = self.readings.get(nvme_head_of(reading.name) or "")
             is_sum = head is not None and head.delta is not None and head.delta.is_sum_of_paths
             return reading.is_idle or (head is not None and not head.is_idle and not is_sum)

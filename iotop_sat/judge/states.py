@@ -6,7 +6,7 @@ import enum
 
 
 class State(enum.Enum):
-    """Each has a rank, which says only which of two is shown first, and is an alarm or is not."""
+    """The state of a device or of the headline. `rank` is only for ordering, and `is_alarm` marks a problem state."""
 
     IDLE = (0, False)
     OK = (1, False)
@@ -25,27 +25,27 @@ class State(enum.Enum):
 
 
 class Finding(enum.Enum):
-    """What one sample shows of a device, and the state that it leads to if it lasts."""
+    """What one interval shows about a device, and the state that follows if the finding lasts."""
 
     NOTHING_DONE = ("nothing-done", State.IDLE)
-    OUTSTANDING = ("outstanding", State.OK)  # requests have just been made, and none has ended yet
+    OUTSTANDING = ("outstanding", State.OK)  # requests have just been issued, and none has completed yet
     NEAR_BASELINE = ("near-baseline", State.OK)
     WITHIN_LIMITS = ("within-limits", State.OK)
-    HEAVIER_REQUESTS = ("heavier-requests", State.OK)  # they explain why latency is above the baseline
-    RISEN = ("risen", State.OK)  # healthy, but well above its own normal
-    LITTLE_WAITING = ("little-waiting", State.OK)  # not shown to be healthy, but almost nothing waits for it
+    HEAVIER_REQUESTS = ("heavier-requests", State.OK)  # larger requests or flushes explain the higher latency
+    RISEN = ("risen", State.OK)  # healthy, but far above the device's own normal latency
+    LITTLE_WAITING = ("little-waiting", State.OK)  # not known to be healthy, but has almost no impact
     BURST = ("burst", State.OK)  # high latency, but so far too briefly to matter
     QUEUEING = ("queueing", State.BUSY)
-    BOTTLENECK = ("bottleneck", State.BUSY)  # undecided, but ordinary for a hard disk, and programs wait for it
+    BOTTLENECK = ("bottleneck", State.BUSY)  # undecided, but normal for a hard disk, and programs are waiting
     SATURATION = ("saturation", State.SATURATED)
     SLOWNESS = ("slowness", State.SLOW)
     STALL = ("stall", State.STALLED)
     PARTIAL_STALL = ("partial-stall", State.STALLED)  # many requests hang while others complete
-    STALL_ENDED = ("stall-ended", State.OK)  # the whole latency of a stall lands in this sample, so it says nothing
+    STALL_ENDED = ("stall-ended", State.OK)  # latency is ignored, as it includes the stall that just ended
     UNDECIDED = ("undecided", State.UNKNOWN)  # no reference finds the latency either healthy or too high
     BACKLOG = ("backlog", State.UNKNOWN)  # far more is outstanding than the completed requests account for
-    SILENTLY_BUSY = ("silently-busy", State.UNKNOWN)  # it looks stalled, but nothing is seen to wait for it
-    DISCARDING = ("discarding", State.UNKNOWN)  # most of the waiting is for discards, which have no reference
+    SILENTLY_BUSY = ("silently-busy", State.UNKNOWN)  # looks stalled, but no program appears to be waiting
+    DISCARDING = ("discarding", State.UNKNOWN)  # most of the time goes to discards, which have no reference
     NO_TIMES = ("no-times", State.UNKNOWN)
     NOT_ACCOUNTED = ("not-accounted", State.UNKNOWN)
     RESET = ("reset", State.UNKNOWN)
@@ -55,5 +55,5 @@ class Finding(enum.Enum):
         self.state = state
 
 
-# The device has no usable figures. It is unknown at once, where any other finding has to last.
+# Findings for a device with no usable figures. These set UNKNOWN at once, without a confirmation delay.
 UNMEASURED = (Finding.NO_TIMES, Finding.NOT_ACCOUNTED, Finding.RESET)

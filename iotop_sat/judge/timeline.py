@@ -1,4 +1,4 @@
-"""What the timeline can hold. `render/timeline` has the words."""
+"""The events that can appear on the timeline. `render/timeline` turns them into text."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class ProblemBegan(NamedTuple):
 
 class ProblemEnded(NamedTuple):
     problem: Problem
-    reading: Reading | None  # of its device afterwards, if it has one and that is still listed
+    reading: Reading | None  # the device's reading afterwards; None if there is no device or it is gone
 
 
 class BaselineCaptured(NamedTuple):
@@ -38,8 +38,8 @@ class RuleFailed(NamedTuple):
     place: str  # the file and line that raised it
 
 
-# A probe or a sweep is here when it has ended.
-News = Union[
+# Probes and sweeps appear on the timeline only when they have ended.
+TimelineEvent = Union[
     ProblemBegan,
     ProblemEnded,
     ProbeUpdate,
@@ -56,9 +56,9 @@ News = Union[
 class Entry(NamedTuple):
     """A line of the timeline."""
 
-    tick: int  # of the interval in which it became known
+    tick: int  # the interval in which the event became known
     onset: Instant
-    news: News
+    news: TimelineEvent
 
     @property
     def problem(self) -> Problem | None:
@@ -75,5 +75,5 @@ class Entry(NamedTuple):
 
     @property
     def state(self) -> State | None:
-        """The alarm that begins here, if one does."""
+        """Return the state of the problem that begins with this entry, if any."""
         return self.news.problem.kind.state if isinstance(self.news, ProblemBegan) else None

@@ -1,1 +1,1 @@
-"""Who causes a device's load, and who waits on it. docs/blame.md explains the rules."""
+"""Finds which programs cause a device's load, and which wait for it. docs/internals/blame.md explains the rules."""

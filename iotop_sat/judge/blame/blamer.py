@@ -1,4 +1,4 @@
-"""Giving each problem its culprits and its victims."""
+"""Assigns culprits and victims to each problem."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from iotop_sat import policy
 from iotop_sat.judge.blame import culprits, maintenance
-from iotop_sat.judge.blame.growth import LoadBefore, past_of, with_growth
+from iotop_sat.judge.blame.growth import LoadBefore, load_before_onset, with_growth
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.blame.scanned import heavy_cgroup
@@ -17,13 +17,13 @@ from iotop_sat.measure.usage import Span, Spans, usage_through
 
 
 @dataclasses.dataclass
-class _Case:
-    """What is kept for as long as a device has trouble."""
+class _BlameState:
+    """The blame state that is kept for the duration of one incident."""
 
     onset_s: float
-    before: list[tuple[Span, ...]]  # just before it, and perhaps long before; empty if the trace does not reach back
+    before: list[tuple[Span, ...]]  # traced spans from just before the onset, and perhaps from earlier; may be empty
     past: LoadBefore | None
-    is_the_devices_own: bool  # it began with no more load, so whoever comes later has not caused it
+    began_without_new_load: bool  # if True, a program that arrives later is not the cause
     first_users: set[str] = dataclasses.field(default_factory=set)
     last: Blame | None = None
 
@@ -33,46 +33,51 @@ class _Case:
 
 
 class Blamer:
-    """Owns what was usual before each device's trouble, and its last blame. The Diagnoser calls it."""
+    """Assigns blame. For each incident, it keeps the load from before the onset and the latest blame."""
 
     def __init__(self, spans: Spans) -> None:
         self._spans = spans
-        self._cases: dict[int, _Case] = {}
+        self._states: dict[int, _BlameState] = {}
 
     def keep_only(self, incidents: Collection[int]) -> None:
-        self._cases = {number: case for number, case in self._cases.items() if number in incidents}
+        self._states = {number: state for number, state in self._states.items() if number in incidents}
 
-    def blamed(self, problem: Problem, reading: Reading, process_data: ProcessData, now_s: float) -> Problem:
-        if problem.incident not in self._cases:
-            self._cases[problem.incident] = self._opened(problem, reading)
-        case = self._cases[problem.incident]
+    def with_blame(self, problem: Problem, reading: Reading, process_data: ProcessData, now_s: float) -> Problem:
+        """Return the problem with its blame and cause filled in."""
+        if problem.incident not in self._states:
+            self._states[problem.incident] = self._new_state(problem, reading)
+        state = self._states[problem.incident]
         if process_data.who is None and not process_data.spans:
             return problem
-        # As a load ends or pauses, the heaviest user that is left may well be its victim.
-        if not (problem.is_resolving and case.last):
-            spans = self._spans.between(max(case.onset_s, now_s - policy.BLAME_S), now_s)
-            process_data = process_data._replace(spans=spans, new_within_s=now_s - case.onset_s + policy.RAMP_S)
-            case.last = self._blame(problem, reading, process_data, case, now_s)
-        return problem._replace(blame=case.last, cause=_cause(problem, case.last))
+        # Keep the last blame while the problem resolves. Once the culprit stops, the heaviest program left may be a
+        # victim.
+        if not (problem.is_resolving and state.last):
+            spans = self._spans.between(max(state.onset_s, now_s - policy.BLAME_S), now_s)
+            process_data = process_data._replace(spans=spans, new_within_s=now_s - state.onset_s + policy.RAMP_S)
+            state.last = self._blame(problem, reading, process_data, state, now_s)
+        return problem._replace(blame=state.last, cause=_cause(problem, state.last))
 
-    def _opened(self, problem: Problem, reading: Reading) -> _Case:
+    def _new_state(self, problem: Problem, reading: Reading) -> _BlameState:
         onset_s = problem.since.clock_s
-        past, calm_s = past_of(reading, onset_s), onset_s - policy.RAMP_S
+        past, before_ramp_s = load_before_onset(reading, onset_s), onset_s - policy.RAMP_S
         long_interval = tuple(
-            span for span in self._spans.between(calm_s, onset_s) if span.began_s < calm_s - policy.RAMP_S
+            span for span in self._spans.between(before_ramp_s, onset_s) if span.began_s < before_ramp_s - policy.RAMP_S
         )
-        before = [self._spans.between(calm_s - policy.BLAME_S, calm_s) or long_interval]
-        # The culprit may have run for a while before the cache filled. But so may a victim before its disk turned slow.
-        if past and past.has_load_grown and (earlier := self._spans.between(-1, calm_s - policy.BLAME_S)):
+        before = [self._spans.between(before_ramp_s - policy.BLAME_S, before_ramp_s) or long_interval]
+        # A culprit may have run for a while before the cache filled, so compare with the oldest spans too. Do so only
+        # if the load grew, because a victim also runs for a while before its disk becomes slow.
+        if past and past.has_load_grown and (earlier := self._spans.between(-1, before_ramp_s - policy.BLAME_S)):
             before.append(self._spans.between(earlier[0].began_s, earlier[0].began_s + policy.BLAME_S))
-        is_the_devices_own = not past.has_load_grown if past else problem.kind.culprits is not Culprits.HEAVIEST
-        return _Case(onset_s, [spans for spans in before if spans], past, is_the_devices_own)
+        began_without_new_load = not past.has_load_grown if past else problem.kind.culprits is not Culprits.HEAVIEST
+        return _BlameState(onset_s, [spans for spans in before if spans], past, began_without_new_load)
 
-    def _blame(self, problem: Problem, reading: Reading, process_data: ProcessData, case: _Case, now_s: float) -> Blame:
-        usage, scene = process_data.usage(reading), process_data.scene(reading)
+    def _blame(
+        self, problem: Problem, reading: Reading, process_data: ProcessData, state: _BlameState, now_s: float
+    ) -> Blame:
+        usage, device_load = process_data.usage(reading), process_data.device_load(reading)
         if problem.cause in ("discards", "rebuild", "swap"):
             programs = process_data.programs(reading)
-            causing = culprits.behind(problem.cause, programs)
+            causing = culprits.of_cause(problem.cause, programs)
             waiting = culprits.victims(programs, causing)
             return Blame(
                 causing,
@@ -81,62 +86,62 @@ class Blamer:
                 commit_ms=_commit_ms(reading, process_data, programs, causing),
             )
         rule = Culprits.NONE if problem.is_resolving else problem.kind.culprits
-        programs, causing = self._culprits(rule, reading, process_data, case)
-        if case.past is None and not case.before:
+        programs, causing = self._culprits(rule, reading, process_data, state)
+        if state.past is None and not state.before:
             is_overload_shown = problem.basis != "limits" or reading.load.depth >= policy.FLOOD_DEPTH
-            causing = culprits.without_a_past(causing, programs, is_overload_shown)
-        case.first_users = case.first_users or {program.name for program in programs}
-        if case.is_the_devices_own:
-            causing = [program for program in causing if program.name in case.first_users]
-        if usage is not None and not causing and rule is not Culprits.NONE and case.before:
+            causing = culprits.filter_at_launch(causing, programs, is_overload_shown)
+        state.first_users = state.first_users or {program.name for program in programs}
+        if state.began_without_new_load:
+            causing = [program for program in causing if program.name in state.first_users]
+        if usage is not None and not causing and rule is not Culprits.NONE and state.before:
             causing = [
-                maintenance.as_of_now(worker, programs)
-                for worker in self._maintenance_workers(reading, process_data, case, now_s)
+                maintenance.with_current_figures(worker, programs)
+                for worker in self._maintenance_workers(reading, process_data, state, now_s)
             ]
         blame = Blame(causing, culprits.victims(programs, causing), is_traced=usage is not None)
-        may_be_flooded = rule is Culprits.HEAVIEST or (rule is Culprits.BULK and case.may_have_more_load)
+        may_be_flooded = rule is Culprits.HEAVIEST or (rule is Culprits.BULK and state.may_have_more_load)
         if usage is not None:
             flood = sum(program.share or 0 for program in programs if program.writeback) >= policy.DOMINANT_SHARE
             return blame._replace(
                 is_writeback=causing[0].writeback if causing else flood and may_be_flooded,
                 commit_ms=_commit_ms(reading, process_data, programs, causing),
             )
-        who = process_data.who
-        is_unexplained = rule is Culprits.HEAVIEST and not causing and case.may_have_more_load
+        scan = process_data.who
+        is_unexplained = rule is Culprits.HEAVIEST and not causing and state.may_have_more_load
         return blame._replace(
-            cgroup=heavy_cgroup(who, scene) if who and who.unreadable and is_unexplained else None,
-            is_writeback=causing[0].writeback if causing else scene.is_writing_back and may_be_flooded,
-            hidden=who.unreadable if who else 0,
+            cgroup=heavy_cgroup(scan, device_load) if scan and scan.unreadable and is_unexplained else None,
+            is_writeback=causing[0].writeback if causing else device_load.is_writing_back and may_be_flooded,
+            hidden=scan.unreadable if scan else 0,
         )
 
     def _culprits(
-        self, rule: Culprits, reading: Reading, process_data: ProcessData, case: _Case
+        self, rule: Culprits, reading: Reading, process_data: ProcessData, state: _BlameState
     ) -> tuple[list[Program], list[Program]]:
-        """All of the device's users, and those that cause its trouble."""
+        """Return all programs that use the device, and the culprits among them."""
         choose = culprits.of_overload if rule is Culprits.HEAVIEST else culprits.of_slowness
         if rule is Culprits.NONE:
             return process_data.programs(reading), []
-        if case.before and process_data.usage(reading) is not None:
-            for spans in case.before:
+        if state.before and process_data.usage(reading) is not None:
+            for spans in state.before:
                 programs = process_data.programs(reading, usage_through(reading.name, spans, process_data.stacks))
                 if causing := choose(programs):
                     return programs, causing
             return programs, []
-        programs = with_growth(process_data.programs(reading), case.past)
+        programs = with_growth(process_data.programs(reading), state.past)
         return programs, choose(programs)
 
     def _maintenance_workers(
-        self, reading: Reading, process_data: ProcessData, case: _Case, now_s: float
+        self, reading: Reading, process_data: ProcessData, state: _BlameState, now_s: float
     ) -> list[Program]:
-        windows = (process_data.spans, self._spans.between(now_s - policy.MAINTENANCE_SILENT_S, now_s), case.before[0])
+        windows = (process_data.spans, self._spans.between(now_s - policy.MAINTENANCE_SILENT_S, now_s), state.before[0])
         usages = maintenance.Usages(*(usage_through(reading.name, spans, process_data.stacks) for spans in windows))
-        return maintenance.filling_the_log(
-            case.last.causing if case.last else (), process_data.scanned(reading), usages
+        return maintenance.log_filling_workers(
+            state.last.causing if state.last else (), process_data.scanned(reading), usages
         )
 
 
-def only_victims(reading: Reading, process_data: ProcessData) -> Blame | None:
-    """For trouble that no user of the device can have caused, or where none can be told to have."""
+def victims_only(reading: Reading, process_data: ProcessData) -> Blame | None:
+    """Return a Blame with no culprit, for a problem that no program can cause or whose culprit cannot be known."""
     if process_data.who is None and not process_data.spans:
         return None
     hidden = process_data.who.unreadable if process_data.who and not process_data.spans else 0
@@ -146,14 +151,17 @@ def only_victims(reading: Reading, process_data: ProcessData) -> Blame | None:
 
 
 def _is_copy(program: Program) -> bool:
-    """Its one fsync is for its own flood of pages, and is no commit."""
+    """Return whether the program looks like a file copy, whose single fsync flushes its own data and is no commit."""
     return not program.syncs and (program.share or 0) >= policy.DOMINANT_SHARE
 
 
 def _commit_ms(
     reading: Reading, process_data: ProcessData, programs: list[Program], causing: list[Program]
 ) -> float | None:
-    """In the last interval in which a victim's commit ended. Quick ones are many, and hide slow ones in a mean."""
+    """Return the victims' mean fsync latency in the last interval in which any of their fsyncs completed.
+
+    A mean over more intervals would let many fast fsyncs hide the slow fsyncs.
+    """
     left_out = {each.key for each in (*causing, *programs) if each in causing or _is_copy(each)}
     for span in reversed(process_data.spans):
         syncs = usage_through(reading.name, [span], process_data.stacks).only("sync")
@@ -165,7 +173,7 @@ def _commit_ms(
 def _cause(problem: Problem, blame: Blame | None) -> Cause | None:
     if blame is None or problem.kind.culprits is Culprits.NONE:
         return problem.cause
-    # A flat ceiling is the cause only where no new load has run into it.
+    # A quota is reported as the cause only if no new load has run into it.
     if problem.because and not (problem.cause == "quota" and any(each.has_grown for each in blame.causing)):
         return problem.cause
     if blame.is_writeback:

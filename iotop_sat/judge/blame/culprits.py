@@ -1,4 +1,4 @@
-"""Which of a device's users cause its trouble, and which only suffer it. When in doubt, nobody is named."""
+"""Separates the programs that cause a device's problem from its victims. When in doubt, no culprit is named."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from iotop_sat.judge.blame.program import Program, by_family
 
 
 class _Family(NamedTuple):
-    """Processes of one name and role, which may make a load together that none makes alone."""
+    """Processes with the same name and role. Together they may cause a load that none of them causes alone."""
 
     members: list[Program]
 
@@ -39,46 +39,53 @@ class _Family(NamedTuple):
 
 
 def _suspects(programs: Sequence[Program]) -> list[_Family]:
-    """Heaviest first."""
-    working = (each for each in programs if each.name and each.share and not each.is_agent)
+    """Return the families that could be culprits, heaviest first."""
+    working = (each for each in programs if each.name and each.share and not each.works_for_others)
     families = by_family(each for each in working if each.has_grown is not False)
     return sorted(map(_Family, families.values()), key=lambda family: -family.share)
 
 
-def _before_committers(families: list[_Family]) -> list[_Family]:
-    """Those that commit wait for everybody's writes, and hold the device's time while they do."""
+def _without_committers(families: list[_Family]) -> list[_Family]:
+    """Return only the families that do not commit, if one of them is heavy enough. Otherwise return all families.
+
+    A program that commits waits for everyone's writes, which inflates its share of disk time.
+    """
     others = [family for family in families if not family.commits]
-    least_share = policy.MAINTENANCE_SHARE if others and others[0].is_maintenance else policy.NOTICEABLE_SHARE
-    return others if others and others[0].share >= least_share else families
+    min_share = policy.MAINTENANCE_SHARE if others and others[0].is_maintenance else policy.NOTICEABLE_SHARE
+    return others if others and others[0].share >= min_share else families
 
 
 def _traced_newcomers(suspects: list[_Family]) -> list[_Family]:
     heaviest = suspects[0]
     heavy = [family for family in suspects if family.share >= policy.MAIN_SHARE * heaviest.share]
-    least = policy.MAINTENANCE_SHARE if heaviest.is_maintenance else policy.GROWN_SHARE
-    return heavy if sum(family.share for family in heavy) >= least else []
+    min_share = policy.MAINTENANCE_SHARE if heaviest.is_maintenance else policy.GROWN_SHARE
+    return heavy if sum(family.share for family in heavy) >= min_share else []
 
 
-def _is_plainly_the_load(suspects: list[_Family], families: list[_Family]) -> bool:
-    """Of the heaviest. Victims hold the device's time too: a crowd does, and so do small requests behind large."""
-    heaviest, is_crowd = suspects[0], len(suspects[0].members) > 1
+def _is_clear_culprit(suspects: list[_Family], families: list[_Family]) -> bool:
+    """Return whether the heaviest suspect is clearly the culprit.
+
+    Victims can have a large share too: many processes with one name, or small requests queued behind large requests.
+    """
+    heaviest, is_multi_process = suspects[0], len(suspects[0].members) > 1
     has_rival = any(family.share >= policy.NOTICEABLE_SHARE for family in suspects[1:])
     large = (family for family in families if family.is_bulk and family.share >= policy.MAIN_SHARE * heaviest.share)
-    if (is_crowd and has_rival) or (not heaviest.is_bulk and any(large)):
+    if (is_multi_process and has_rival) or (not heaviest.is_bulk and any(large)):
         return False
     committing_share = sum(family.share for family in families if family not in suspects)
-    holds_committers_up = heaviest.is_bulk and heaviest.share + committing_share >= policy.DOMINANT_SHARE
-    has_another_sign = holds_committers_up or (heaviest.is_known_to_have_grown and not is_crowd)
+    delays_committers = heaviest.is_bulk and heaviest.share + committing_share >= policy.DOMINANT_SHARE
+    has_another_sign = delays_committers or (heaviest.is_known_to_have_grown and not is_multi_process)
     return heaviest.share >= (policy.LIKELY_SHARE if has_another_sign and not has_rival else policy.DOMINANT_SHARE)
 
 
-def _accounting_for_it(families: list[_Family]) -> list[_Family]:
-    suspects = _before_committers(families)
+def _responsible_families(families: list[_Family]) -> list[_Family]:
+    """Return the families that account for the load, or an empty list if that is unclear."""
+    suspects = _without_committers(families)
     if not suspects:
         return []
     if suspects[0].is_known_to_have_grown and suspects[0].members[0].is_traced:
         return _traced_newcomers(suspects)
-    return suspects[:1] if _is_plainly_the_load(suspects, families) else []
+    return suspects[:1] if _is_clear_culprit(suspects, families) else []
 
 
 def _members_of(families: list[_Family]) -> list[Program]:
@@ -90,32 +97,36 @@ def _members_of(families: list[_Family]) -> list[Program]:
 
 
 def of_overload(programs: Sequence[Program]) -> list[Program]:
-    return _members_of(_accounting_for_it(_suspects(programs)))
+    """Return the culprits of a saturated device."""
+    return _members_of(_responsible_families(_suspects(programs)))
 
 
 def of_slowness(programs: Sequence[Program]) -> list[Program]:
-    """A few huge requests make others wait with hardly any queue. Otherwise a slow device's users are its victims."""
-    heavy = _accounting_for_it(_suspects(programs))
+    """Return the culprits of a slow device. Usually there are none, and all of its programs are victims.
+
+    The exception is a new load of very large requests, which delays other programs with hardly any queue.
+    """
+    heavy = _responsible_families(_suspects(programs))
     named = _members_of([family for family in heavy if family.is_bulk and family.is_known_to_have_grown])
     # A program that uses AIO never blocks, so it is not among the victims.
     sharers = (each for each in programs if each not in named and (each.share or 0) >= policy.NOTICEABLE_SHARE)
-    holds_others_up = any(not program.kernel_thread for program in (*victims(programs, named), *sharers))
-    return named if holds_others_up else []
+    delays_others = any(not program.kernel_thread for program in (*victims(programs, named), *sharers))
+    return named if delays_others else []
 
 
-def without_a_past(suspects: list[Program], programs: Sequence[Program], is_overload_shown: bool) -> list[Program]:
-    """Return the suspects that can be named when the problem was there at launch, so that no load was seen to change.
+def filter_at_launch(suspects: list[Program], programs: Sequence[Program], is_overload_shown: bool) -> list[Program]:
+    """Return the suspects that can be named for a problem present at launch, when no change of load was seen.
 
-    A disk's only user is as likely to be the victim of a disk that has turned slow. So is its heaviest user, unless
-    the disk is shown to be overloaded, or that user is new or moves data in bulk.
+    A disk's only program may just as well be the victim of a slow disk. The same holds for its heaviest program, unless
+    the disk is known to be overloaded, or that program is new or moves data in bulk.
     """
     families = {each.family for each in suspects}
     others = [each for each in programs if each.name and not each.kernel_thread and each.family not in families]
     if not any(each.share or each.waiting or each.blocked_threads for each in others):
         return []
-    kin = [each for each in programs if each.family in families]
-    files = [each.file for each in kin if each.commits]
-    if len(set(files)) < len(files):  # each writes out what the others have put in their shared log
+    relatives = [each for each in programs if each.family in families]
+    files = [each.file for each in relatives if each.commits]
+    if len(set(files)) < len(files):  # they share a log, and each writes out the others' records
         return []
     is_new = all(each.is_new for each in suspects) and not any(each.is_new for each in others)
     return suspects if is_overload_shown or is_new or (suspects and _Family(suspects).is_bulk) else []
@@ -124,18 +135,21 @@ def without_a_past(suspects: list[Program], programs: Sequence[Program], is_over
 _REBUILDERS = re.compile(r"md\w+_(resync|reshape)|btrfs")
 
 
-def behind(cause: str | None, programs: Sequence[Program]) -> list[Program]:
-    """Those that discard, or that run an array's own pass. One that swaps may only have lost its memory to another."""
+def of_cause(cause: str | None, programs: Sequence[Program]) -> list[Program]:
+    """Return the programs that issue the discards or run the rebuild.
+
+    Swapping has no culprit, because the program that swaps may have lost its memory to another program.
+    """
     if cause == "discards":
         return [each for each in programs if each.discards and not each.kernel_thread]
     return [each for each in programs if cause == "rebuild" and _REBUILDERS.fullmatch(each.name)]
 
 
-MAX_VICTIMS = 12
+MAX_VICTIMS = 12  # keeps the list short; the victims that wait least are dropped
 
 
 def victims(programs: Sequence[Program], causing: Sequence[Program] = ()) -> list[Program]:
-    """Users' processes come before the kernel's, and those known to be on the device first."""
+    """Return the programs that wait for the device: user processes first, and then by known device and time waited."""
     short_lived_children = {program.family for program in causing if program.parent}
     named = {program.key for program in causing}
     waiting = [

@@ -1,4 +1,4 @@
-"""A device's users, added up by unit and by file."""
+"""Adds up a device's I/O by unit and by file."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from iotop_sat.measure.usage import Usage
 
 class Group(NamedTuple):
     name: str
-    share: float | None  # of the device's time
+    share: float | None  # its share of disk time
     iops: float
     bytes_per_s: float
     latency_p95_ms: float | None = None
@@ -22,7 +22,7 @@ class Group(NamedTuple):
 
 
 def _groups(usage: Usage, name_of: Callable[[TracedIo], str | None]) -> list[Group]:
-    """Heaviest first."""
+    """Return the usage grouped by `name_of`, heaviest first."""
     whole_ns = usage.device_ns
     groups = [
         Group(
@@ -40,18 +40,18 @@ def _groups(usage: Usage, name_of: Callable[[TracedIo], str | None]) -> list[Gro
 
 
 def by_file(process_data: ProcessData, reading: Reading) -> list[Group]:
-    """Only the trace knows."""
+    """Return the device's I/O by file. The list is empty without the trace."""
     return _groups(process_data.usage(reading) or Usage(), lambda use: use.file)
 
 
 def by_unit(process_data: ProcessData, reading: Reading) -> list[Group]:
-    """Without the trace, the cgroups' own counters."""
-    layers = process_data.scene(reading).devices
+    """Return the device's I/O by unit, from the trace or else from the cgroups' counters."""
+    layers = process_data.device_load(reading).devices
     cgroups = [cgroup for cgroup in (process_data.who.cgroups if process_data.who else ()) if cgroup.device in layers]
     if usage := process_data.usage(reading):
         pressures = {cgroup.path.rpartition("/")[2]: cgroup.pressure_pct for cgroup in cgroups}
         return [each._replace(pressure_pct=pressures.get(each.name)) for each in _groups(usage, lambda use: use.unit)]
-    # Each layer of a stack counts the same requests. The selected one's count is best, and comes last.
+    # Every layer of a stack counts the same requests. Sort the selected device last, so that its count is used.
     by_path = {each.path: each for each in sorted(cgroups, key=lambda cgroup: cgroup.device == reading.name)}
     groups = [
         Group(each.path, None, each.iops, each.moved_bytes_per_s, pressure_pct=each.pressure_pct)

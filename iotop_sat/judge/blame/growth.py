@@ -1,4 +1,4 @@
-"""What has changed since a problem began, as far as the device's own counters can tell."""
+"""Works out from a device's own counters whether its load has grown since a problem began."""
 
 from __future__ import annotations
 
@@ -23,15 +23,16 @@ class LoadBefore(NamedTuple):
 
     read: _Load
     write: _Load
-    has_load_grown: bool  # a disk that has turned slow never does more than it did
+    has_load_grown: bool  # evidence of overload: a disk that has become slow never does more than before
 
 
-def past_of(reading: Reading, onset_s: float) -> LoadBefore | None:
-    """None if the problem was there from the start."""
+def load_before_onset(reading: Reading, onset_s: float) -> LoadBefore | None:
+    """Return the device's load just before `onset_s`, or None if unknown, as for a problem present at launch."""
     earlier = reading.window.before(onset_s).last(policy.BLAME_S)
     if onset_s < policy.RAMP_S:
         return None
-    # A window starts afresh when a device wakes up, so no earlier sample means that it was idle.
+    # The window restarts when an idle device becomes active. If it starts at the onset, the earlier load was zero. If
+    # it starts later, the earlier load is unknown.
     if not earlier.samples and reading.window.samples[0][0].began.clock_s > onset_s + policy.JITTER_S:
         return None
     total, seconds = added_up(earlier.values) if earlier.samples else Delta(0, 0), earlier.seconds or 1
@@ -49,7 +50,7 @@ def past_of(reading: Reading, onset_s: float) -> LoadBefore | None:
 
 
 def _exceeds(family: Sequence[Program], past: LoadBefore) -> bool:
-    """Whether it asks for more than everybody together did, so that it cannot have been steady."""
+    """Return whether the family's load exceeds the whole device's earlier load, which proves that it has grown."""
     reads, writes = any(each.read_bytes_per_s for each in family), any(each.write_bytes_per_s for each in family)
     before = [load for load, is_used in ((past.read, reads), (past.write, writes)) if is_used]
     if not before:
@@ -60,7 +61,7 @@ def _exceeds(family: Sequence[Program], past: LoadBefore) -> bool:
 
 
 def with_growth(programs: Sequence[Program], past: LoadBefore | None) -> list[Program]:
-    """For programs of which nothing was known before."""
+    """Set `has_grown` from the device's earlier load, for programs whose own earlier load is unknown."""
     if past is None:
         return list(programs)
     grown = {key for key, family in by_family(programs).items() if _exceeds(family, past)}

@@ -1,4 +1,4 @@
-"""A user of a device, whether the trace or a scan of /proc found it."""
+"""A program that uses a device, as found by the trace or by a scan of /proc."""
 
 from __future__ import annotations
 
@@ -7,42 +7,43 @@ from typing import NamedTuple
 
 from iotop_sat.data.processes import CgroupIo
 
-# Clients wait for these. Any other role is a server's own chore.
-_AGENTS = ("walwriter", "wal writer", "walreceiver", "background writer", "io worker")  # they do others' I/O
-_SERVING_ROLES = (None, *_AGENTS, "startup", "parallel worker", "worker")
+# Roles that do I/O on behalf of other processes.
+_PROXY_ROLES = ("walwriter", "wal writer", "walreceiver", "background writer", "io worker")
+# Roles that a server's clients wait for. A process with any other role is a maintenance worker.
+_SERVING_ROLES = (None, *_PROXY_ROLES, "startup", "parallel worker", "worker")
 
 
 class Program(NamedTuple):
-    """One process, or many brief ones of one name. Unless it is traced, its figures for this device are estimates."""
+    """One process, or many short-lived children with one name. Without the trace, its figures are estimates."""
 
     name: str  # empty for requests whose owner is unknown
     pid: int | None = None
     role: str | None = None
-    parent: str | None = None  # its name, for brief processes
+    parent: str | None = None  # the parent's name, for short-lived children
     user: str | None = None
     unit: str | None = None
-    command: str = ""  # with its arguments: only ever on the screen
-    file: str | None = None  # the one that it uses most
+    command: str = ""  # includes the arguments, so it is only ever shown on the screen
+    file: str | None = None  # the file that it uses most
     kernel_thread: bool = False
     is_traced: bool = False
     is_device_inferred: bool = False
     is_device_unknown: bool = False
 
-    share: float | None = None  # of the device's time
+    share: float | None = None  # its share of disk time
     iops: float | None = None
     read_bytes_per_s: float | None = None
     write_bytes_per_s: float | None = None
     latency_p95_ms: float | None = None
     sync_p95_ms: float | None = None
-    writeback: bool = False  # most of its share is for pages that it dirtied, and that are written later
+    writeback: bool = False  # most of its share is writeback of pages that it dirtied earlier
     syncs: bool = False  # it keeps calling fsync
     discards: bool = False  # most of its load is discards
-    fills_log: bool = False  # most of its load is in a log that those who commit write out
-    is_new: bool = False  # it began with the problem
-    has_grown: bool | None = None  # it asks for more than before the problem began; None if that is unknown
+    fills_log: bool = False  # most of its load is database log that other processes write out at commit
+    is_new: bool = False  # it started at about the same time as the problem
+    has_grown: bool | None = None  # its load is higher than before the problem began; None if unknown
 
     blocked_threads: int = 0
-    waiting: float = 0.0  # the mean number of its requests or syncs outstanding
+    waiting: float = 0.0  # the mean number of its requests or fsyncs outstanding
     waits_in: str | None = None
 
     @property
@@ -59,12 +60,12 @@ class Program(NamedTuple):
 
     @property
     def commits(self) -> bool:
-        """A checkpoint or a VACUUM calls fsync too, but nobody waits for its answer."""
+        """Return whether it commits transactions. A checkpoint or VACUUM calls fsync too, but no client waits."""
         return self.syncs and not self.is_maintenance
 
     @property
-    def is_agent(self) -> bool:
-        return self.kernel_thread or self.role in _AGENTS
+    def works_for_others(self) -> bool:
+        return self.kernel_thread or self.role in _PROXY_ROLES
 
     @property
     def moved_bytes_per_s(self) -> float:
@@ -80,9 +81,9 @@ def by_family(programs: Iterable[Program]) -> dict[tuple[str, str | None], list[
 
 class Blame(NamedTuple):
     causing: list[Program]  # heaviest first
-    waiting: list[Program]  # never one that is causing
-    cgroup: CgroupIo | None = None  # the cause, where no process in sight is
-    is_writeback: bool = False  # the load is of dirty pages, whoever dirtied them
-    commit_ms: float | None = None  # the mean fsync of those that wait
+    waiting: list[Program]  # never includes a program from `causing`
+    cgroup: CgroupIo | None = None  # the culprit, if no visible process explains the load
+    is_writeback: bool = False  # the load is writeback of dirty pages, whoever dirtied them
+    commit_ms: float | None = None  # the mean fsync latency of the victims
     is_traced: bool = False
-    hidden: int = 0  # processes whose I/O this user may not see
+    hidden: int = 0  # the number of processes whose I/O this user may not see

@@ -1,4 +1,4 @@
-"""Programs from the trace, which is exact. A scan adds what only /proc knows of them."""
+"""Builds programs from the trace, whose figures are exact. A scan adds the details that only /proc has."""
 
 from __future__ import annotations
 
@@ -19,18 +19,22 @@ class _Identity(NamedTuple):
 
 
 def _identities(uses: Iterable[TracedIo]) -> Callable[[TracedIo], _Identity]:
-    """Brief processes of one name and parent are one program. One that is alone, or has lived on, is itself."""
+    """Return a function that maps traced I/O to the program that made it.
+
+    Short-lived children with the same name and parent count as one program. A single such child, or a child that has
+    kept running, is a program of its own.
+    """
     uses = list(uses)
-    lasting = {use.pid for use in uses if use.parent is None and use.pid is not None}
+    long_lived = {use.pid for use in uses if use.parent is None and use.pid is not None}
     short_lived_children: dict[tuple[str, str], set[int | None]] = {}
     for use in uses:
-        if use.parent is not None and use.pid not in lasting:
+        if use.parent is not None and use.pid not in long_lived:
             short_lived_children.setdefault((use.name, use.parent), set()).add(use.pid)
 
     def identity(use: TracedIo) -> _Identity:
-        if use.kernel_thread and use.name.startswith("kworker/"):  # they are a pool
+        if use.kernel_thread and use.name.startswith("kworker/"):  # kworkers are interchangeable
             return _Identity("kworker", None)
-        if use.parent is None or use.pid in lasting:
+        if use.parent is None or use.pid in long_lived:
             return _Identity(use.name, use.pid)
         pids = short_lived_children.get((use.name, use.parent), {None})
         return _Identity(use.name, None, use.parent) if len(pids) > 1 or None in pids else _Identity(use.name, use.pid)
@@ -45,15 +49,15 @@ def _main_file(usage: Usage) -> str | None:
     return file if file and waiting[file] >= policy.MAIN_SHARE * sum(waiting.values()) else None
 
 
-COMMITS_FROM = 2  # syncs in the window; a copy may end with one
+MIN_REPEATED_FSYNCS = 2  # per window, to count as calling fsync regularly; a file copy may end with one
 
 
 def _commits(usage: Usage) -> bool:
-    return usage.only("sync").latencies.requests >= COMMITS_FROM
+    return usage.only("sync").latencies.requests >= MIN_REPEATED_FSYNCS
 
 
 def _site_of(usage: Usage) -> str | None:
-    """What the trace alone can tell. Nobody need be waiting for a write."""
+    """Return what the program waits for, from the trace alone. Writes are left out, as they may be asynchronous."""
     waiting = {"sync": usage.only("sync").waiting, "read": usage.only("read").waiting}
     site = max(waiting, key=lambda site: waiting[site])
     return site if waiting[site] else None
@@ -87,34 +91,34 @@ def _program(identity: _Identity, usage: Usage, whole_ns: int, process: ProcessI
     )
 
 
-# A victim's waits grow at the onset as much as anybody's, so what is compared is how much each asks for.
-FEW_A_SECOND = 1.0  # a smaller difference is chance
+NOISE_PER_S = 1.0  # a smaller rise in requests per second may be chance
 
 
 def _is_more(now: Usage, before: Usage) -> bool:
     return (
-        now.rate > policy.MORE_REQUESTS_MULTIPLE * before.rate + FEW_A_SECOND
+        now.rate > policy.MORE_REQUESTS_MULTIPLE * before.rate + NOISE_PER_S
         or now.bytes_per_s > policy.MORE_BYTES_MULTIPLE * before.bytes_per_s
     )
 
 
-def _has_grown(now: Usage, before: Usage, is_crowd: bool, were_syncs_timed: bool) -> bool:
+def _has_grown(now: Usage, before: Usage, is_multi_process: bool, were_syncs_timed: bool) -> bool:
+    """Return whether the request rate or throughput has grown. Latency is no guide, as it rises for victims too."""
     if any(_is_more(now.only(operation), before.only(operation)) for operation in ("read", "discard")):
         return True
     if were_syncs_timed and _is_more(now.only("sync"), before.only("sync")):
         return True
-    # Whoever commits next writes out what others have put in a shared log.
-    return _is_more(now.only("write"), before.only("write")) and not (is_crowd and _commits(now))
+    # With a shared log, the next process to commit writes out the others' records, so its writes prove nothing.
+    return _is_more(now.only("write"), before.only("write")) and not (is_multi_process and _commits(now))
 
 
 def traced_programs(now: Usage, before: Usage | None, scanned: Mapping[int, ProcessIo]) -> list[Program]:
-    """Heaviest first. `before` is from before a problem began."""
+    """Return the programs in `now`, heaviest first. `before` is the usage before a problem began, if known."""
     identity = _identities([*now.uses, *(before.uses if before else ())])
     usages, whole_ns = now.by(identity), now.device_ns
 
     def process_of(each: _Identity) -> ProcessIo | None:
         process = scanned.get(each.pid or 0)
-        return process if process and process.name == each.name else None  # pids may be of another namespace
+        return process if process and process.name == each.name else None  # the pid may be from another namespace
 
     def family(use: TracedIo) -> tuple[str, str | None]:
         process = process_of(identity(use))
@@ -123,13 +127,15 @@ def traced_programs(now: Usage, before: Usage | None, scanned: Mapping[int, Proc
     programs = {each: _program(each, usage, whole_ns, process_of(each)) for each, usage in usages.items()}
     if before is not None:
         families, own_before, families_before = now.by(family), before.by(identity), before.by(family)
-        were_syncs_timed = before.only("sync").rate > 0  # outside ext4, their timing may begin only with the trouble
+        were_syncs_timed = before.only("sync").rate > 0  # except on ext4, fsync timing may begin only with the problem
         for each, program in programs.items():
-            kin = families[program.family]
+            family_usage = families[program.family]
             stands_out = each not in own_before and (program.share or 0) >= policy.DOMINANT_SHARE
-            is_crowd = (each.pid is None or len(kin.by(identity)) > 1) and not stands_out
+            is_multi_process = (each.pid is None or len(family_usage.by(identity)) > 1) and not stands_out
             programs[each] = program._replace(
-                has_grown=_has_grown(usages[each], own_before.get(each, Usage()), is_crowd, were_syncs_timed)
-                and _has_grown(kin, families_before.get(program.family, Usage()), is_crowd, were_syncs_timed)
+                has_grown=_has_grown(usages[each], own_before.get(each, Usage()), is_multi_process, were_syncs_timed)
+                and _has_grown(
+                    family_usage, families_before.get(program.family, Usage()), is_multi_process, were_syncs_timed
+                )
             )
     return sorted(programs.values(), key=lambda program: -(program.share or 0))

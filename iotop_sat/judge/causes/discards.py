@@ -1,4 +1,4 @@
-"""Discards that take the device's time from reads and writes."""
+"""Detects discards that take the device's time away from reads and writes."""
 
 from __future__ import annotations
 
@@ -14,11 +14,14 @@ class Discarding(NamedTuple):
     await_ms: float
 
 
-def discarding(problem: Problem, seen: Observation) -> Discarding | None:
-    """fstrim sends one discard at a time, so its share of the waiting can be small while it keeps the device busy."""
-    elapsed_s = seen.period.elapsed_s
+def discarding(problem: Problem, observation: Observation) -> Discarding | None:
+    """Return the discard figures if discards explain the problem.
+
+    fstrim sends one discard at a time, so it can keep the device busy with only a small share of the queue depth.
+    """
+    elapsed_s = observation.period.elapsed_s
     for name in problem.devices:
-        delta = seen.readings[name].delta if name in seen.readings else None
+        delta = observation.readings[name].delta if name in observation.readings else None
         if delta is None or not (delta.discards and delta.discard_ms and delta.total_latency_ms):
             continue
         others = delta.requests - delta.discards
@@ -28,6 +31,6 @@ def discarding(problem: Problem, seen: Observation) -> Discarding | None:
             delta.discard_ms >= policy.MAIN_SHARE * delta.total_latency_ms
             or await_ms >= policy.SIMILAR_MULTIPLE * others_ms
         )
-        if delta.discard_ms >= policy.HELD_UP_DEPTH * 1000 * elapsed_s and is_main:
+        if delta.discard_ms >= policy.HIGH_IMPACT_DEPTH * 1000 * elapsed_s and is_main:
             return Discarding(delta.discards / elapsed_s, await_ms)
     return None

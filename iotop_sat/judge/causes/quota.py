@@ -1,4 +1,4 @@
-"""A rate that is held flat at a figure that somebody chose. Hardware's own limit is neither so flat nor so round."""
+"""Detects a quota: a rate that stays flat at a round or published figure, which is rare for a hardware limit."""
 
 from __future__ import annotations
 
@@ -15,22 +15,23 @@ from iotop_sat.measure.baseline import are_similar
 from iotop_sat.measure.ceilings import Flat, ceiling_of, flat_rate
 from iotop_sat.measure.cloud_quotas import MB, allowances_of
 
+# The figures that count as round when multiplied by a power of 10, such as 125 MB/s or 3000 IOPS.
 ROUND_FIGURES = (1, 1.2, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8, 10)
 
 
 class Quota(NamedTuple):
-    iops: float | None  # one of these two is what is flat
+    iops: float | None  # either `iops` or `bytes_per_s` is set, whichever is flat
     bytes_per_s: float | None
     like: str | None = None  # the kind of cloud volume that has this quota
     fell_from_iops: float | None = None
-    disk: str | None = None  # if it is below the problem's device
+    disk: str | None = None  # the disk with the quota, if that is below the problem's device
 
 
-def quota_of(signal: Problem, seen: Observation) -> Quota | None:
-    firing = seen.firing.get(signal.key)
+def quota_of(signal: Problem, observation: Observation) -> Quota | None:
+    firing = observation.firing.get(signal.key)
     before = firing.because if firing and isinstance(firing.because, Quota) else None
-    for name in stack.below(signal.device or "", seen.metadata):
-        reading = seen.readings.get(name)
+    for name in stack.below(signal.device or "", observation.metadata):
+        reading = observation.readings.get(name)
         is_virtual = reading and reading.metadata.kind == "disk" and reading.device_class.name in ("cloud", "unknown")
         if reading and is_virtual and (quota := _quota(reading, (firing or signal).since.clock_s, before)):
             return quota if name == signal.device else quota._replace(disk=name)
@@ -38,19 +39,21 @@ def quota_of(signal: Problem, seen: Observation) -> Quota | None:
 
 
 def _quota(reading: Reading, since_s: float, before: Quota | None) -> Quota | None:
-    iops, moved = flat_rate(reading.window, "requests"), flat_rate(reading.window, "total_bytes")
-    flat = iops or moved
+    iops, throughput = flat_rate(reading.window, "requests"), flat_rate(reading.window, "total_bytes")
+    flat = iops or throughput
     if flat is None:
         return None
-    # A program that keeps the pace that it had on the healthy disk has chosen that pace itself.
-    is_own_pace = flat.samples.samples[0][0].ended.clock_s <= since_s - policy.CONFIRM_S and not ceiling_of(
+    # A rate that was already flat before the problem began is set by the program, and not by a quota.
+    is_self_paced = flat.samples.samples[0][0].ended.clock_s <= since_s - policy.CONFIRM_S and not ceiling_of(
         reading.window
     )
-    quota = _known(iops, moved, reading) or (_round(iops, moved) if reading.is_queueing and not is_own_pace else None)
+    quota = _published_quota(iops, throughput, reading) or (
+        _round_quota(iops, throughput) if reading.is_queueing and not is_self_paced else None
+    )
     if quota is None:
         return None
     highest = max(delta.requests / period.elapsed_s for period, delta in reading.window.samples)
-    has_fallen = not are_similar(highest, reading.iops or 0, policy.TWIN_MULTIPLE)  # as when burst credits end
+    has_fallen = not are_similar(highest, reading.iops or 0, policy.SAME_LOAD_MULTIPLE)  # e.g. burst credits ran out
     return quota._replace(fell_from_iops=(before and before.fell_from_iops) or (highest if has_fallen else None))
 
 
@@ -59,24 +62,24 @@ def _is_at(flat: Flat, figure: float | None, tolerance_share: float) -> bool:
 
 
 def _is_round(flat: Flat, unit: float) -> bool:
-    """With very few requests, any rate is within one request of a round figure."""
+    """Return whether the rate is a round figure. Reject very low rates, which are always near a round figure."""
     scale = unit * 10 ** math.floor(math.log10(flat.rate / unit))
     is_precise = flat.error_share <= policy.FLAT_SHARE
     return is_precise and any(_is_at(flat, figure * scale, policy.ROUND_SHARE) for figure in ROUND_FIGURES)
 
 
-def _known(iops: Flat | None, moved: Flat | None, reading: Reading) -> Quota | None:
+def _published_quota(iops: Flat | None, throughput: Flat | None, reading: Reading) -> Quota | None:
     for allowance in allowances_of(reading.metadata):
         if iops and _is_at(iops, allowance.iops, policy.KNOWN_QUOTA_SHARE):
             return Quota(iops.rate, None, allowance.name)
-        if moved and _is_at(moved, allowance.bytes_per_s, policy.KNOWN_QUOTA_SHARE):
-            return Quota(None, moved.rate, allowance.name)
+        if throughput and _is_at(throughput, allowance.bytes_per_s, policy.KNOWN_QUOTA_SHARE):
+            return Quota(None, throughput.rate, allowance.name)
     return None
 
 
-def _round(iops: Flat | None, moved: Flat | None) -> Quota | None:
-    """Large requests meet a quota of throughput first, and small ones a quota of IOPS."""
-    are_large = moved is not None and (iops is None or moved.rate >= policy.LARGE_BYTES * iops.rate)
-    if moved and are_large and (_is_round(moved, MB) or _is_round(moved, MIB)):
-        return Quota(None, moved.rate)
+def _round_quota(iops: Flat | None, throughput: Flat | None) -> Quota | None:
+    """Return a quota at a round figure, if any. Large requests hit a throughput quota first, and small ones IOPS."""
+    are_large = throughput is not None and (iops is None or throughput.rate >= policy.LARGE_BYTES * iops.rate)
+    if throughput and are_large and (_is_round(throughput, MB) or _is_round(throughput, MIB)):
+        return Quota(None, throughput.rate)
     return Quota(iops.rate, None) if iops and _is_round(iops, 1) else None

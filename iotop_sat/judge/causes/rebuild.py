@@ -1,4 +1,4 @@
-"""An array's own pass over its disks, as the load on them."""
+"""Detects that an array's rebuild, resync or scrub is the load on its disks."""
 
 from __future__ import annotations
 
@@ -9,60 +9,66 @@ from typing import NamedTuple
 from iotop_sat import policy
 from iotop_sat.base.units import KIB
 from iotop_sat.data.health import STACKS, StackHealth, Sync
-from iotop_sat.judge.problem import Problem, as_one
+from iotop_sat.judge.problem import Problem, merge_signals
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules.latency import SATURATED, Latency
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure import stack
 
-REQUEST_BYTES = 32 * KIB  # what a request costs besides its size, so that a flood of small ones is not overlooked
-MOST_COPIES = 4  # of a write: a mirror makes one on every member, and parity costs about this many
+REQUEST_OVERHEAD_BYTES = 32 * KIB  # a fixed cost per request, so that a flood of small requests counts as load
+MAX_WRITE_AMPLIFICATION = 4  # a mirror copies a write to every member, and parity costs about this many requests
 
 
 class Rebuild(NamedTuple):
-    array: str  # or the mount, for btrfs
+    array: str  # the array's name, or the mount for btrfs
     device: str  # for btrfs, its first member
     sync: Sync
 
 
-def _work_s(name: str, seen: Observation) -> float:
-    directions = seen.readings[name].directions if name in seen.readings else ()
-    return sum((each.bytes_per_s or 0) + REQUEST_BYTES * (each.iops or 0) for each in directions)
+def _weighted_bytes_per_s(name: str, observation: Observation) -> float:
+    """Return the device's throughput, with a fixed overhead added for each request."""
+    directions = observation.readings[name].directions if name in observation.readings else ()
+    return sum((each.bytes_per_s or 0) + REQUEST_OVERHEAD_BYTES * (each.iops or 0) for each in directions)
 
 
-def _is_the_load(array: StackHealth, seen: Observation) -> bool:
-    """The array's own counters leave the pass out, and its members' do not."""
-    work_s = sum(_work_s(name, seen) for name in array.members)
+def _is_the_load(array: StackHealth, observation: Observation) -> bool:
+    """Return whether the rebuild is a main part of the load. The members' counters include it, but not the array's."""
+    members_bytes_per_s = sum(_weighted_bytes_per_s(name, observation) for name in array.members)
     if array.device in array.members:
-        # btrfs has none, and reports its progress in lumps.
-        recent = (STACKS.get(each) or () for each in seen.window.last(policy.CONFIRM_S).values)
+        # btrfs has no array device with counters. It reports progress irregularly, so use the highest recent rate.
+        recent = (STACKS.get(each) or () for each in observation.window.last(policy.CONFIRM_S).values)
         syncs = (each.sync for record in recent for each in record if each.device == array.device and each.sync)
         bytes_per_s = max(each.bytes_per_s or 0 for each in syncs)
-        return bytes_per_s > 0 and bytes_per_s * len(array.members) >= policy.MAIN_SHARE * work_s
-    asked_s = _work_s(array.device or "", seen) * min(len(array.members), MOST_COPIES)
-    return work_s - asked_s >= policy.MAIN_SHARE * work_s > 0
+        return bytes_per_s > 0 and bytes_per_s * len(array.members) >= policy.MAIN_SHARE * members_bytes_per_s
+    user_bytes_per_s = _weighted_bytes_per_s(array.device or "", observation) * min(
+        len(array.members), MAX_WRITE_AMPLIFICATION
+    )
+    return members_bytes_per_s - user_bytes_per_s >= policy.MAIN_SHARE * members_bytes_per_s > 0
 
 
-def rebuild(problem: Problem, seen: Observation) -> Rebuild | None:
-    """One member that is slower than its peers has its own trouble, whatever the load."""
-    for array in STACKS.get(seen.records) or () if problem.basis != "peers" else ():
-        shared = {array.device, *(name for member in array.members for name in stack.below(member, seen.metadata))}
+def rebuild(problem: Problem, observation: Observation) -> Rebuild | None:
+    """Return the rebuild that explains the problem, if any. A rebuild never explains a disk slower than its peers."""
+    for array in STACKS.get(observation.records) or () if problem.basis != "peers" else ():
+        shared = {
+            array.device,
+            *(name for member in array.members for name in stack.below(member, observation.metadata)),
+        }
         is_there = not shared.isdisjoint(problem.devices)
-        if array.sync and array.device and is_there and _is_the_load(array, seen):
+        if array.sync and array.device and is_there and _is_the_load(array, observation):
             return Rebuild(array.mount or array.device, array.device, array.sync)
     return None
 
 
-def with_passes_joined(roots: Sequence[Problem], signals: Sequence[Problem], seen: Observation) -> list[Problem]:
-    """A pass is one load, and the array's own. It is a problem only if it delays the array's users."""
+def merge_rebuilds(roots: Sequence[Problem], signals: Sequence[Problem], observation: Observation) -> list[Problem]:
+    """Merge the signals caused by one rebuild into one on the array. Drop them if the array's users are not delayed."""
     kept: list[Problem] = []
     by_array: defaultdict[str, list[Problem]] = defaultdict(list)
     for root in roots:
         (by_array[root.because.device] if isinstance(root.because, Rebuild) else kept).append(root)
     for array, members in by_array.items():
-        joined = as_one(members, array)._replace(kind=SATURATED)
-        has_counters = joined.because.array == array  # btrfs has none, so nothing can show that its users are spared
-        delays_users = not has_counters or any(each.device == array and each.kind.is_felt_above for each in signals)
+        joined = merge_signals(members, array)._replace(kind=SATURATED)
+        has_counters = joined.because.array == array  # btrfs has no counters, so assume that its users are delayed
+        delays_users = not has_counters or any(each.device == array and each.kind.propagates_up for each in signals)
         if isinstance(joined.evidence, Latency):
             joined = joined._replace(evidence=joined.evidence._replace(finding=Finding.SATURATION))
         kept += [joined] if delays_users else []

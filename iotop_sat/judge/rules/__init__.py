@@ -1,4 +1,4 @@
-"""One rule in each file, under the name RULE. docs/architecture.md says how to add one."""
+"""Each file here defines one rule, named RULE. docs/internals/extending.md explains how to add a rule."""
 
 from __future__ import annotations
 
@@ -7,5 +7,5 @@ from iotop_sat.judge.rule import Rule
 
 
 def all_rules() -> list[Rule]:
-    """In the order in which they run."""
-    return sorted(offered_by(__name__, "RULE"), key=lambda rule: rule.comes_last)
+    """Return the rules in the order in which they run."""
+    return sorted(offered_by(__name__, "RULE"), key=lambda rule: rule.runs_last)

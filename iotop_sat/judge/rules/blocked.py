@@ -1,4 +1,4 @@
-"""The net under the other rules: tasks that stay blocked on I/O, for a reason that none of them has found."""
+"""The catch-all rule: signals tasks that stay blocked on I/O for a reason that no other rule has found."""
 
 from __future__ import annotations
 
@@ -19,20 +19,31 @@ from iotop_sat.measure import stack
 FROZEN = Kind("frozen", Severity.CRITICAL, State.STALLED, is_waited_for=True)
 BLOCKED = Kind("blocked", Severity.WARNING, State.UNKNOWN, is_waited_for=True)
 
-# These waits are for a heap of work, and last for as long as a healthy device takes over it.
-_FOR_MUCH_WORK = ("writeback", "journal", "flush", "dirty", "lock", "discard", "request", "queue-limit", "file", "nfs")
+# At these wait sites a task waits for many requests, so a long wait is normal while a device is working through them.
+_BULK_WAIT_SITES = (
+    "writeback",
+    "journal",
+    "flush",
+    "dirty",
+    "lock",
+    "discard",
+    "request",
+    "queue-limit",
+    "file",
+    "nfs",
+)
 
 
 class Waiters(NamedTuple):
     threads: int
     longest_s: float
-    name: str | None = None  # of the one that has waited longest; None if they are out of sight
+    name: str | None = None  # the task that has waited longest; None if the tasks are not visible
     site: str | None = None
-    others: int = 0  # processes
+    others: int = 0  # the number of other blocked processes
 
 
 class CostLimit(NamedTuple):
-    """A cgroup's share of a device, which has no figure that its use could be set against."""
+    """The evidence for throttling by io.cost or io.latency, which have no fixed rate to compare the usage with."""
 
     name: str
     unit: str | None
@@ -52,36 +63,37 @@ def _blame(tasks: Sequence[BlockedTask]) -> Blame:
     return Blame(causing=[], waiting=list(map(program, tasks)))
 
 
-def _near(task: BlockedTask, seen: Observation) -> list[Reading]:
-    """The devices that it may be waiting for."""
-    if task.device in seen.metadata:
-        names = stack.Stacks(seen.metadata).sharing_disks(task.device or "")
-        return [seen.readings[name] for name in names if name in seen.readings]
+def _candidate_devices(task: BlockedTask, observation: Observation) -> list[Reading]:
+    """Return the devices that the task may be waiting for."""
+    if task.device in observation.metadata:
+        names = stack.Stacks(observation.metadata).sharing_disks(task.device or "")
+        return [observation.readings[name] for name in names if name in observation.readings]
     is_on_nfs = task.site == "nfs"
-    return [each for each in seen.readings.values() if each.metadata.kind == "nfs" or not is_on_nfs]
+    return [each for each in observation.readings.values() if each.metadata.kind == "nfs" or not is_on_nfs]
 
 
 def _is_working(reading: Reading) -> bool:
     return (
         reading.delta is not None
         and reading.delta.has_completions
-        and (reading.queue_depth or 0) >= policy.HELD_UP_DEPTH / 2
+        and (reading.queue_depth or 0) >= policy.HIGH_IMPACT_DEPTH / 2
     )
 
 
-def _is_explained(task: BlockedTask, troubles: Sequence[Problem], seen: Observation) -> bool:
-    near = _near(task, seen)
-    names = {reading.name for reading in near}
+def _is_explained(task: BlockedTask, problems: Sequence[Problem], observation: Observation) -> bool:
+    """Return whether another problem, or a device that is busy completing requests, explains the blocked task."""
+    candidates = _candidate_devices(task, observation)
+    names = {reading.name for reading in candidates}
     is_elsewhere = task.mount is not None and task.device is None  # on a filesystem that has no row
-    for problem in troubles:
+    for problem in problems:
         if problem.device is None and problem.mount in (None, task.mount):
             return True
         if not is_elsewhere and not names.isdisjoint(problem.devices):
             return True
-    working = list(filter(_is_working, near))
+    working = list(filter(_is_working, candidates))
     if task.site is None and task.blocked_s < policy.HIDDEN_WAIT_S:
-        return any((each.queue_depth or 0) - each.read.waiting >= policy.HELD_UP_DEPTH / 2 for each in working)
-    return task.site in _FOR_MUCH_WORK and bool(working)
+        return any((each.queue_depth or 0) - each.read.waiting >= policy.HIGH_IMPACT_DEPTH / 2 for each in working)
+    return task.site in _BULK_WAIT_SITES and bool(working)
 
 
 def _kind_for(task: BlockedTask) -> Kind:
@@ -90,52 +102,60 @@ def _kind_for(task: BlockedTask) -> Kind:
     return THROTTLED if task.site == "cost" else BLOCKED
 
 
-def _problems(kind: Kind, tasks: Sequence[BlockedTask], seen: Observation) -> Iterator[Problem]:
-    """One for each place. Tasks whose place is unknown join those whose place is known."""
+def _problems(kind: Kind, tasks: Sequence[BlockedTask], observation: Observation) -> Iterator[Problem]:
+    """Yield one signal per device or mount. Tasks with neither are grouped with the first task that has one."""
     by_place: defaultdict[str | None, list[BlockedTask]] = defaultdict(list)
     known = next((task.device or task.mount for task in tasks if task.device or task.mount), None)
     for task in sorted(tasks, key=lambda task: (not (task.device or task.mount), -task.blocked_s)):
         by_place[task.device or task.mount or known].append(task)
     for here in by_place.values():
-        first, now = here[0], seen.period.ended
+        first, now = here[0], observation.period.ended
         longest_s = max(task.blocked_s for task in here)
-        since = now.earlier_by(max(longest_s + seen.period.elapsed_s / 2, seen.period.elapsed_s))
+        since = now.earlier_by(max(longest_s + observation.period.elapsed_s / 2, observation.period.elapsed_s))
         waiters = Waiters(sum(task.threads for task in here), longest_s, first.name, first.site, len(here) - 1)
         problem = Problem(kind, waiters, since, first.device, first.mount, blame=_blame(here))
         if kind is THROTTLED:
-            busiest = max(_near(first, seen), key=lambda reading: reading.queue_depth or 0, default=None)
+            busiest = max(
+                _candidate_devices(first, observation), key=lambda reading: reading.queue_depth or 0, default=None
+            )
             device = first.device or (busiest.name if busiest else None)
             problem = problem._replace(evidence=CostLimit(first.name, first.unit), device=device, cause="limit")
         yield problem
 
 
-def _is_waiting_unexplained(seen: Observation) -> bool:
-    """Where the tasks are out of sight, the system's own figures are all there is."""
-    pressure_pct, depths = seen.system.pressure_pct, (each.queue_depth or 0 for each in seen.readings.values())
-    is_waiting = pressure_pct is None or pressure_pct >= 100 * policy.HELD_UP_DEPTH
+def _is_waiting_unexplained(observation: Observation) -> bool:
+    """Return whether I/O pressure is high or unknown while no disk is busy. This is used when tasks are hidden."""
+    pressure_pct, depths = (
+        observation.system.pressure_pct,
+        (each.queue_depth or 0 for each in observation.readings.values()),
+    )
+    is_waiting = pressure_pct is None or pressure_pct >= 100 * policy.HIGH_IMPACT_DEPTH
     return is_waiting and max(depths, default=0) < policy.MIN_DEPTH
 
 
-def find(seen: Observation) -> Iterator[Problem]:
-    record = BLOCKED_TASKS.get(seen.records)
+def find(observation: Observation) -> Iterator[Problem]:
+    record = BLOCKED_TASKS.get(observation.records)
     if record is None:
         return
-    others = [*seen.found, *(each for each in seen.firing.values() if each.kind is not BLOCKED)]
+    others = [*observation.other_signals, *(each for each in observation.firing.values() if each.kind is not BLOCKED)]
     by_kind = {kind: [each for each in record.tasks if _kind_for(each) is kind] for kind in (FROZEN, THROTTLED)}
-    if any(problem.kind is THROTTLED for problem in seen.found):
+    if any(problem.kind is THROTTLED for problem in observation.other_signals):
         del by_kind[THROTTLED]
-    named = [problem for kind, tasks in by_kind.items() for problem in _problems(kind, tasks, seen)]
+    named = [problem for kind, tasks in by_kind.items() for problem in _problems(kind, tasks, observation)]
     yield from named
-    troubles = [problem for problem in (*others, *named) if problem.kind.is_waited_for]
+    problems = [problem for problem in (*others, *named) if problem.kind.is_waited_for]
     lasting = (each for each in record.tasks if _kind_for(each) is BLOCKED and each.blocked_s >= policy.BLOCKED_S)
-    yield from _problems(BLOCKED, [each for each in lasting if not _is_explained(each, troubles, seen)], seen)
+    yield from _problems(
+        BLOCKED, [each for each in lasting if not _is_explained(each, problems, observation)], observation
+    )
 
-    if record.are_some_hidden and not (record.tasks or troubles) and _is_waiting_unexplained(seen):
-        firing, period = seen.firing_on(BLOCKED, None), seen.period
+    if record.are_some_hidden and not (record.tasks or problems) and _is_waiting_unexplained(observation):
+        firing, period = observation.firing_on(BLOCKED, None), observation.period
         waiters = Waiters(
-            seen.system.blocked_tasks or 0, period.ended.clock_s - (firing.since if firing else period.began).clock_s
+            observation.system.blocked_tasks or 0,
+            period.ended.clock_s - (firing.since if firing else period.began).clock_s,
         )
         yield Problem(BLOCKED, waiters, period.began, pending_s=policy.CONFIRM_S)
 
 
-RULE = Rule(find, comes_last=True)
+RULE = Rule(find, runs_last=True)

@@ -1,4 +1,4 @@
-"""Signals from each device's latency. `judge/compare` has made the finding, as every row needs one."""
+"""Turns each device's latency finding into a signal. `judge/compare` makes the finding, because every row needs one."""
 
 from __future__ import annotations
 
@@ -24,15 +24,15 @@ SATURATED = Kind(
     pending_s=policy.CONFIRM_S,
     resolve_s=policy.CONFIRM_S,
     family="latency",
-    is_felt_above=True,
+    propagates_up=True,
     culprits=Culprits.HEAVIEST,
     is_waited_for=True,
     explains=("outlier",),
 )
 SLOW = SATURATED._replace(name="slow", state=State.SLOW, culprits=Culprits.BULK)
-# These two are never listed as problems. They have alerts so that a row's state does not flicker.
-DOUBT = Kind("doubt", Severity.NOTICE, State.UNKNOWN, policy.CONFIRM_S, policy.CONFIRM_S, family="doubt")
-BOTTLENECK = DOUBT._replace(name="bottleneck", state=State.BUSY)
+# These kinds are never listed as problems. They have alerts so that a row's state does not flicker.
+INCONCLUSIVE = Kind("doubt", Severity.NOTICE, State.UNKNOWN, policy.CONFIRM_S, policy.CONFIRM_S, family="doubt")
+BOTTLENECK = INCONCLUSIVE._replace(name="bottleneck", state=State.BUSY)
 QUEUEING = Kind("queueing", Severity.NOTICE, State.BUSY, policy.CONFIRM_S, policy.CONFIRM_S)
 
 _KINDS = {
@@ -40,12 +40,12 @@ _KINDS = {
     Finding.SLOWNESS: SLOW,
     Finding.QUEUEING: QUEUEING,
     Finding.BOTTLENECK: BOTTLENECK,
-    **{each: DOUBT for each in Finding if each.state is State.UNKNOWN and each not in UNMEASURED},
+    **{each: INCONCLUSIVE for each in Finding if each.state is State.UNKNOWN and each not in UNMEASURED},
 }
 
 
 class Latency(NamedTuple):
-    """The operation that was judged. A healthy device's reason is told from this too. Its fields are JSON keys."""
+    """The evidence for a latency finding, also used to explain why a device is healthy. Its fields are JSON keys."""
 
     finding: Finding
     direction: Operation
@@ -54,9 +54,9 @@ class Latency(NamedTuple):
     queue_depth: float | None
     is_queueing: bool
     basis: Basis | None
-    reference_ms: float | None  # the latency that it was compared with; a class's limits have none
-    fit: Fit  # of the present requests to the reference's
-    multiple: float | None  # of the baseline, whatever the basis
+    reference_ms: float | None  # the latency of the reference; None for a class's limits
+    fit: Fit  # how the current workload compares with the reference's
+    multiple: float | None  # latency divided by the baseline, whatever the basis
     baseline_source: BaselineSource | None
     peers: tuple[str, ...]
     device_class: ClassName
@@ -68,8 +68,8 @@ class Latency(NamedTuple):
     is_since_boot: bool  # the reference is the average since boot
     flush_share: float
     busy_pct: float
-    waiting_pct: float | None  # of the time, at most, that programs waited for this device, by I/O pressure
-    normal_for: tuple[ClassName, ...] = ()  # if it is undecided: the classes of disk for which it would be healthy
+    waiting_pct: float | None  # an upper bound on the time that programs waited for this device, from I/O pressure
+    normal_for: tuple[ClassName, ...] = ()  # if undecided, the classes of disk for which this latency is healthy
     too_slow_for: tuple[ClassName, ...] = ()
 
     @classmethod
@@ -114,14 +114,14 @@ class Latency(NamedTuple):
 
 
 class Commits(NamedTuple):
-    """The evidence when it is a program's traced fsyncs that have slowed."""
+    """The evidence when a program's traced fsyncs are slow."""
 
     commit_ms: float
     reference_ms: float | None
 
 
 class NameCalls(NamedTuple):
-    """The evidence when it is an NFS mount's calls about names and attributes that have slowed."""
+    """The evidence when an NFS mount's metadata calls are slow."""
 
     await_ms: float
     reference_ms: float | None
@@ -140,7 +140,10 @@ def _has_queue(reading: Reading, kind: Kind) -> bool:
 
 
 def _duty(reading: Reading, kind: Kind) -> float:
-    """A queue delays requests only while the device is busy. A slow device is slow whenever it is asked."""
+    """Return the share of the interval that counts towards the alert.
+
+    A queue delays requests only while the device is busy. A slow device delays every request, so it counts for more.
+    """
     load, work = reading.load, reading.comparison.work if reading.comparison else None
     if work is None or reading.finding in (Finding.SILENTLY_BUSY, Finding.BACKLOG):
         return 1.0
@@ -150,35 +153,47 @@ def _duty(reading: Reading, kind: Kind) -> float:
     return min(1.0, busy_share / policy.FULL_DUTY_BUSY_SHARE)
 
 
-def _is_enough_alone(reading: Reading, seen: Observation) -> bool:
-    """A log's first report may be all that there is, and one with no timestamp may stand for minutes."""
-    if reading.load.depth < policy.HELD_UP_DEPTH:
+def _is_enough_alone(reading: Reading, observation: Observation) -> bool:
+    """Return whether one report is enough to fire the alert.
+
+    A log's first report may be its only report, and a report with no timestamp may cover minutes.
+    """
+    if reading.load.depth < policy.HIGH_IMPACT_DEPTH:
         return False
-    return seen.is_first_report or (not seen.is_timed and reading.load.busy_share >= policy.HELD_UP_DEPTH)
+    return observation.is_first_report or (
+        not observation.is_timed and reading.load.busy_share >= policy.HIGH_IMPACT_DEPTH
+    )
 
 
-def _may_be_rare_bursts(reading: Reading, seen: Observation) -> bool:
-    """A report of unknown length may cover days. Its low util is then true, and not an old kernel's undercount."""
-    return seen.is_first_report and not seen.is_timed and 0 < (reading.util_pct or 0) < 100 * policy.MIN_DEPTH
+def _may_be_rare_bursts(reading: Reading, observation: Observation) -> bool:
+    """Return whether the report may be an average of rare bursts.
+
+    A first report of unknown length may cover days. Its low util is then real, and not an old kernel's undercount.
+    """
+    return (
+        observation.is_first_report
+        and not observation.is_timed
+        and 0 < (reading.util_pct or 0) < 100 * policy.MIN_DEPTH
+    )
 
 
 def _cause(reading: Reading, latency: Latency, kind: Kind) -> Cause | None:
-    """The device is to blame only if it is being asked for nothing new."""
+    """Return "device" if the device is slow although its workload has not changed."""
     is_discarding = reading.delta is not None and bool(reading.delta.discards)
     return "device" if kind is SLOW and latency.fit is Fit.LIKE and not is_discarding else None
 
 
-def find(seen: Observation) -> Iterator[Problem]:
-    for name, reading in seen.readings.items():
+def find(observation: Observation) -> Iterator[Problem]:
+    for name, reading in observation.readings.items():
         if reading.finding.state.rank <= State.OK.rank:
             continue
         if kind := _KINDS.get(reading.finding):
-            kind = DOUBT if kind.is_waited_for and _may_be_rare_bursts(reading, seen) else kind
-            latency = Latency.of(reading, seen.system.pressure_pct)
+            kind = INCONCLUSIVE if kind.is_waited_for and _may_be_rare_bursts(reading, observation) else kind
+            latency = Latency.of(reading, observation.system.pressure_pct)
             yield Problem(
                 kind,
                 _evidence(latency, kind),
-                seen.period.began,
+                observation.period.began,
                 name,
                 basis=latency.basis,
                 direction=reading.main_direction.name,
@@ -186,7 +201,7 @@ def find(seen: Observation) -> Iterator[Problem]:
                 excess_depth=reading.comparison.excess_depth if reading.comparison else None,
                 duty=_duty(reading, kind),
                 is_burst=_has_queue(reading, kind) and reading.load.busy_share < policy.BURST_BUSY_SHARE,
-                pending_s=0 if _is_enough_alone(reading, seen) else None,
+                pending_s=0 if _is_enough_alone(reading, observation) else None,
             )
 
 

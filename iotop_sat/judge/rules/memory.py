@@ -1,4 +1,4 @@
-"""Programs that wait for a disk only because they lack memory: they read back what was evicted a moment ago."""
+"""Signals programs that wait for a disk only because memory is short: they read back pages that were just evicted."""
 
 from __future__ import annotations
 
@@ -13,35 +13,38 @@ from iotop_sat.judge.rule import Observation, Rule
 MEMORY = Kind("memory", Severity.WARNING, pending_s=policy.CONFIRM_S, resolve_s=policy.CONFIRM_S, is_waited_for=True)
 
 
-def is_swapping(pages: Paging) -> bool:
-    return pages.swap_in_bytes_per_s >= pages.refault_bytes_per_s
+def is_swapping(paging: Paging) -> bool:
+    return paging.swap_in_bytes_per_s >= paging.refault_bytes_per_s
 
 
-def _read_from(pages: Paging, seen: Observation) -> list[Reading]:
-    if is_swapping(pages):
-        return [seen.readings[name] for name in pages.swap_devices if name in seen.readings]
-    with_files = (each for each in seen.readings.values() if each.metadata.mounts and each.read.iops)
+def _read_from(paging: Paging, observation: Observation) -> list[Reading]:
+    if is_swapping(paging):
+        return [observation.readings[name] for name in paging.swap_devices if name in observation.readings]
+    with_files = (each for each in observation.readings.values() if each.metadata.mounts and each.read.iops)
     return [each for each in with_files if not each.metadata.passes_on or each.metadata.kind == "loop"]
 
 
-def _has_impact(pages: Paging, readings: list[Reading]) -> bool:
-    """A backup reads evicted pages too. So without memory pressure, a cgroup must be at its limit."""
-    if (pages.pressure_pct or 0) >= policy.MEMORY_PRESSURE_PCT:
+def _has_impact(paging: Paging, readings: list[Reading]) -> bool:
+    """Return whether the paging delays programs.
+
+    A backup reads evicted pages too. So with no memory pressure and no swapping, a cgroup must be at its memory limit.
+    """
+    if (paging.pressure_pct or 0) >= policy.MEMORY_PRESSURE_PCT:
         return True
-    is_waited_for = sum(each.read.waiting for each in readings) >= policy.HELD_UP_DEPTH / 2
-    is_most_of_the_reading = 2 * pages.refault_bytes_per_s >= max(
+    has_slow_reads = sum(each.read.waiting for each in readings) >= policy.HIGH_IMPACT_DEPTH / 2
+    is_most_of_the_reading = 2 * paging.refault_bytes_per_s >= max(
         (each.read.bytes_per_s or 0 for each in readings), default=0
     )
-    return is_waited_for and (is_swapping(pages) or (is_most_of_the_reading and pages.cgroup is not None))
+    return has_slow_reads and (is_swapping(paging) or (is_most_of_the_reading and paging.cgroup is not None))
 
 
-def find(seen: Observation) -> Iterator[Problem]:
-    pages = PAGING.get(seen.records)
-    if pages and _has_impact(pages, readings := _read_from(pages, seen)):
+def find(observation: Observation) -> Iterator[Problem]:
+    paging = PAGING.get(observation.records)
+    if paging and _has_impact(paging, readings := _read_from(paging, observation)):
         busiest = max(readings, key=lambda each: each.read.waiting, default=None)
-        firing = next((each for each in seen.firing.values() if each.kind is MEMORY), None)
+        firing = next((each for each in observation.firing.values() if each.kind is MEMORY), None)
         device = firing.device if firing else busiest.name if busiest else None
-        yield Problem(MEMORY, pages, seen.period.began, device, cause="swap" if is_swapping(pages) else None)
+        yield Problem(MEMORY, paging, observation.period.began, device, cause="swap" if is_swapping(paging) else None)
 
 
 RULE = Rule(find)

@@ -1,4 +1,4 @@
-"""An NFS server that does not answer. Its mounts have no in-flight count to show that."""
+"""Signals an NFS server that does not respond. NFS has no in-flight count, so the stall rule misses this."""
 
 from __future__ import annotations
 
@@ -17,16 +17,16 @@ class Silence(NamedTuple):
     unanswered: int
 
 
-def find(seen: Observation) -> Iterator[Problem]:
-    """One problem for all the mounts of a server."""
-    record = NFS_CALLS.get(seen.records) or ()
+def find(observation: Observation) -> Iterator[Problem]:
+    """Yield one signal per unresponsive server, covering all of its mounts."""
+    record = NFS_CALLS.get(observation.records) or ()
     silent = [each for each in record if each.unanswered and each.silent_s >= policy.STALLED_S - policy.JITTER_S]
     for server in dict.fromkeys(each.server for each in silent):
         first, *others = sorted((each for each in silent if each.server == server), key=lambda each: each.device)
         yield Problem(
             STALLED,
             Silence(server, first.unanswered),
-            since=seen.period.ended.earlier_by(max(first.silent_s, seen.period.elapsed_s)),
+            since=observation.period.ended.earlier_by(max(first.silent_s, observation.period.elapsed_s)),
             device=first.device,
             cause="device",
             excess_depth=first.unanswered,

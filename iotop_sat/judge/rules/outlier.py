@@ -1,4 +1,4 @@
-"""A disk that stays slower than its peers. `judge/peers` keeps the long-run means."""
+"""Signals a disk that stays slower than its peers. `judge/peers` keeps the long-run means."""
 
 from __future__ import annotations
 
@@ -10,12 +10,18 @@ from iotop_sat.judge.rule import Observation, Rule
 OUTLIER = Kind("outlier", Severity.WARNING)
 
 
-def find(seen: Observation) -> Iterator[Problem]:
-    for name, outlier in seen.outliers.items():
-        if name in seen.metadata:
+def find(observation: Observation) -> Iterator[Problem]:
+    for name, outlier in observation.outliers.items():
+        if name in observation.metadata:
             excess_depth = outlier.iops * (outlier.await_ms - outlier.reference_ms) / 1000
             yield Problem(
-                OUTLIER, outlier, seen.period.began, name, basis="peers", cause="device", excess_depth=excess_depth
+                OUTLIER,
+                outlier,
+                observation.period.began,
+                name,
+                basis="peers",
+                cause="device",
+                excess_depth=excess_depth,
             )
 
 

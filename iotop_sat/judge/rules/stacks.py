@@ -1,4 +1,4 @@
-"""Volumes that hold every request back, which then is not even in flight; and arrays that have lost redundancy."""
+"""Signals suspended volumes and degraded arrays. Requests to a suspended volume do not even count as in flight."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ DEGRADED = Kind("degraded", Severity.WARNING)
 
 class Halted(NamedTuple):
     why: Halt
-    pool: str | None  # of ZFS
+    pool: str | None  # the name of a ZFS pool
     lost: tuple[str, ...]
 
 
@@ -36,20 +36,20 @@ class Degraded(NamedTuple):
     sync: Sync | None
 
 
-def _is_wanted(health: StackHealth, seen: Observation) -> bool:
-    """A LUN that was taken away leaves its multipath device behind, with no path and no user."""
-    if health.halt != "no-path" or health.device not in seen.readings:
+def _is_worth_reporting(health: StackHealth, observation: Observation) -> bool:
+    """Return False for an unused multipath device with no path, which is what a removed LUN leaves behind."""
+    if health.halt != "no-path" or health.device not in observation.readings:
         return True
-    reading = seen.readings[health.device or ""]
+    reading = observation.readings[health.device or ""]
     has_users = reading.metadata.mounts or reading.has_worked_lately or reading.in_flight
-    return bool(has_users or stack.Stacks(seen.metadata).above(reading.name))
+    return bool(has_users or stack.Stacks(observation.metadata).above(reading.name))
 
 
-def find(seen: Observation) -> Iterator[Problem]:
-    for each in STACKS.get(seen.records) or ():
-        since, device, mount = seen.period.began, each.device, each.mount
-        if each.halt and (seen.firing_on(SUSPENDED, device or mount) or _is_wanted(each, seen)):
-            above = tuple(stack.Stacks(seen.metadata).above(device or ""))
+def find(observation: Observation) -> Iterator[Problem]:
+    for each in STACKS.get(observation.records) or ():
+        since, device, mount = observation.period.began, each.device, each.mount
+        if each.halt and (observation.firing_on(SUSPENDED, device or mount) or _is_worth_reporting(each, observation)):
+            above = tuple(stack.Stacks(observation.metadata).above(device or ""))
             yield Problem(SUSPENDED, Halted(each.halt, each.pool, each.lost), since, device, mount, felt_on=above)
         elif each.is_degraded:
             evidence = Degraded(each.type, each.pool, each.wanted, each.missing, each.lost, each.sync)
