@@ -1,1 +1,1 @@
-"""What every layer may use: errors, units, histograms and child processes."""
+"""Utilities that every layer may import: errors, units, histograms and child processes."""

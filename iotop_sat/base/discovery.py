@@ -1,4 +1,4 @@
-"""Finding what the modules of a package offer, so that adding one means adding one file and editing no list."""
+"""Plug-in discovery, so that adding a rule or a collector means adding one file and editing no list."""
 
 from __future__ import annotations
 
@@ -8,6 +8,6 @@ from typing import Any
 
 
 def offered_by(package: str, name: str) -> list[Any]:
-    """What each module of a package holds under `name`, in the order of the modules' names."""
+    """Import every module of `package` and return each module's attribute `name`, sorted by module name."""
     modules = pkgutil.iter_modules(importlib.import_module(package).__path__)
     return [getattr(importlib.import_module(f"{package}.{module.name}"), name) for module in modules]

@@ -14,8 +14,11 @@ class UsageError(IosatError):
 
 
 class OutOfResourcesError(IosatError):
-    """The host has no process, descriptor or memory to spare. It should cost a feature, and never the monitor."""
+    """The host is out of processes, file descriptors or memory.
+
+    Callers should do without the affected feature and keep the monitor running.
+    """
 
 
 class NoSuchTargetError(IosatError):
-    """What the user named is no device and no path."""
+    """The target that the user named is neither a device nor an existing path."""

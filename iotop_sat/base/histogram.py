@@ -1,4 +1,4 @@
-"""Log-linear latency histograms: eight equal buckets in each doubling of nanoseconds."""
+"""Log-linear latency histograms: each power of 2 nanoseconds is split into 8 buckets of equal width."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import NamedTuple, Optional
 
 STEP_BITS = 3
 STEPS = 1 << STEP_BITS
-FIRST_OCTAVE = 10  # 1.024 µs; anything faster falls in the first bucket
-BUCKETS = 28 * STEPS  # to 275 s; anything slower falls in the last
+FIRST_OCTAVE = 10  # 2**10 ns = 1.024 µs; anything faster falls in the first bucket
+BUCKETS = 28 * STEPS  # covers up to 275 s; anything slower falls in the last bucket
 
 
 def bucket_of(latency_ns: int) -> int:
@@ -27,7 +27,7 @@ def lower_edge_ms(bucket: int) -> float:
 
 
 class Histogram(NamedTuple):
-    """Latencies as tracing and the loads count them. It is stored, so its buckets may never change."""
+    """Request latencies from tracing or a benchmark. Histograms are stored, so the bucket edges must never change."""
 
     buckets: tuple[tuple[int, int], ...] = ()  # (bucket, requests), ascending, empty ones left out
     total_ns: int = 0
@@ -49,6 +49,7 @@ class Histogram(NamedTuple):
 
     @property
     def is_sound(self) -> bool:
+        """Return whether the buckets are ascending and below BUCKETS. `storage/codec` checks this when it decodes."""
         edges = [*(bucket for bucket, _ in self.buckets), BUCKETS]
         return all(map(operator.lt, edges, edges[1:]))
 
@@ -62,7 +63,7 @@ class Histogram(NamedTuple):
         return self.total_ns / requests / 1e6 if requests else None
 
     def percentile_ms(self, percent: float) -> Optional[float]:
-        """Interpolated within its bucket, which is at most an eighth of the value wide."""
+        """Return the percentile, interpolated within its bucket. A bucket is at most 12.5% of its value wide."""
         wanted = self.requests * percent / 100
         for bucket, requests in self.buckets:
             if requests and wanted <= requests:

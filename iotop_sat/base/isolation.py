@@ -1,8 +1,8 @@
-"""Child processes that block on a sick disk in iosat's stead.
+"""Child processes for work that may block on a hung disk, so that iosat itself never blocks.
 
-A thread in uninterruptible sleep keeps its whole process from exiting, so nothing that can touch
-a disk runs in a thread. A forked child can be left behind: it ends, and tidies up, when the disk
-answers. Work done in a child must not import anything, as another thread may hold that lock.
+A thread in uninterruptible sleep keeps its whole process from exiting, so nothing that can touch a disk runs in a
+thread. A forked child can be abandoned instead: it cleans up and exits when the disk responds. Code that runs in a
+child must not import anything, because another thread may have held the import lock at the time of the fork.
 """
 
 from __future__ import annotations
@@ -25,33 +25,33 @@ from iotop_sat.base.resource_limits import NO_MEMORY, out_of_resources, start_th
 Send = Callable[[object], None]
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_LENGTH = struct.Struct("=I")  # comes before each pickled message
-_READ_BYTES = 1 << 16  # all that a pipe holds
+_LENGTH = struct.Struct("=I")  # the length prefix of each pickled message
+_READ_BYTES = 1 << 16  # the default capacity of a pipe
 _REAP_POLL_S = 0.002
-_PARENT_POLL_MS = 200  # the longest that a load goes on after Ctrl-Z
-_unreaped: list[int] = []  # children that a disk still held when they were closed
-_suspended = threading.Event()  # in a child: it was stopped because its parent was
+_PARENT_POLL_MS = 200  # limits how long a benchmark load keeps running after Ctrl-Z
+_unreaped: list[int] = []  # pids of children that were still blocked on a disk when they were closed
+_suspended = threading.Event()  # set in a child that is stopping because its parent was suspended
 
 
 class Stopped(BaseException):
-    """Raised in a child that has been told to stop, or whose parent has gone."""
+    """Raised in a child when it receives a stop signal, or when its parent closes it, exits or is suspended."""
 
 
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold back Stopped, so that something cannot be made without being noted for removal."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    """Delay Stopped until the block ends, so that creating a resource and registering its cleanup happen together."""
+    previous_mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous_mask)
 
 
 def notice_stop() -> None:
-    """Call often in a child's long loops.
+    """Run pending signal handlers, which may raise Stopped. Call this often in a child's long loops.
 
-    Python 3.13 does not interrupt running code for a signal in a child that was forked from a
-    thread, but it does run the handlers whenever the signal mask is set.
+    Python 3.13 does not interrupt running code for a signal in a child that was forked from a thread, but it does run
+    the handlers whenever the signal mask is set.
     """
     signal.pthread_sigmask(signal.SIG_BLOCK, ())
 
@@ -70,8 +70,8 @@ def _highest_descriptor() -> int:
 
 
 def _detach(kept: list[int]) -> None:
-    """Let go of the terminal and of the parent's pipes, which a blocked child would hold open."""
-    gc.freeze()  # the parent's file objects must not close numbers that are reused here
+    """Leave the terminal and close every descriptor but `kept`. A blocked child would hold the parent's pipes open."""
+    gc.freeze()  # collecting an inherited file object would close a descriptor number that is reused here
     os.setsid()
     signal.set_wakeup_fd(-1)
     edges = [2, *sorted(kept), _highest_descriptor() + 1]
@@ -83,8 +83,8 @@ def _detach(kept: list[int]) -> None:
             os.dup2(null, standard)
 
 
-def state_of(pid: int) -> str:
-    """The kernel's letter for it, such as R for running and T for stopped; empty where that cannot be read."""
+def process_state(pid: int) -> str:
+    """Return the process's state letter, such as "R" (running) or "T" (stopped), or "" if it cannot be read."""
     try:
         with open(f"/proc/{pid}/stat", "rb") as stat:
             return stat.read().rpartition(b") ")[2][:1].decode()
@@ -93,11 +93,14 @@ def state_of(pid: int) -> str:
 
 
 def _stop_with_parent(lifeline: int) -> None:
-    """The child has a session of its own, so Ctrl-Z does not reach it, and its work must not go on unwatched."""
+    """Send SIGTERM to this child's main thread once the lifeline pipe closes or the parent is suspended.
+
+    The child has its own session, so Ctrl-Z does not reach it, and a load must not keep running unsupervised.
+    """
     poll = select.poll()
     poll.register(lifeline, select.POLLIN)
     while not poll.poll(_PARENT_POLL_MS):
-        if state_of(os.getppid()) == "T":
+        if process_state(os.getppid()) == "T":
             _suspended.set()
             break
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
@@ -124,7 +127,7 @@ def _run_in_child(
         work(send)
     except Stopped:
         if _suspended.is_set():
-            send(IosatError("the load ended when iosat was suspended, as a pause would spoil it; run it again"))
+            send(IosatError("the load ended when iosat was suspended, as a pause distorts the results; run it again"))
     except IosatError as error:
         send(error)
     except MemoryError:
@@ -134,7 +137,7 @@ def _run_in_child(
 
 
 def pipe() -> tuple[int, int]:
-    """Raises StarvedError."""
+    """Return the read and write ends of a new pipe. Raise OutOfResourcesError if it cannot be created."""
     try:
         return os.pipe()
     except OSError as error:
@@ -142,7 +145,7 @@ def pipe() -> tuple[int, int]:
 
 
 def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
-    """Each end is closed by its stack."""
+    """Create a pipe whose read end is closed by the `reader` stack and whose write end by the `writer` stack."""
     read_end, write_end = pipe()
     reader.callback(os.close, read_end)
     writer.callback(os.close, write_end)
@@ -150,33 +153,34 @@ def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[i
 
 
 class Child:
-    """Runs `work(send)` in a forked process. An error there is raised again by `receive`.
+    """Runs `work(send)` in a forked process. `receive` raises an error from the child in the parent, as IosatError.
 
-    It owns two pipes: one brings the child's messages, and the closing of the other, its lifeline, stops it.
-    Raises StarvedError if it cannot be started.
+    Two pipes connect the processes. The results pipe carries the child's messages. The lifeline pipe carries no data: a
+    stoppable child stops when the parent's end is closed. The constructor raises OutOfResourcesError if the child
+    cannot be started.
     """
 
     def __init__(self, work: Callable[[Send], None], keep_fds: tuple[int, ...] = (), stoppable: bool = True):
         _unreaped[:] = [pid for pid in _unreaped if not _reap(pid)]
         self._buffer = b""
         self._closed = False
-        with contextlib.ExitStack() as theirs, contextlib.ExitStack() as unless_started, uninterrupted():
-            self._results, results = _pipe(reader=unless_started, writer=theirs)
-            lifeline, self._lifeline = _pipe(reader=theirs, writer=unless_started)
+        with contextlib.ExitStack() as child_ends, contextlib.ExitStack() as parent_ends, uninterrupted():
+            self._results, results = _pipe(reader=parent_ends, writer=child_ends)
+            lifeline, self._lifeline = _pipe(reader=child_ends, writer=parent_ends)
             try:
                 self.pid = os.fork()
             except OSError as error:
                 raise out_of_resources(error) from None
             if self.pid == 0:
                 try:
-                    unless_started.close()
+                    parent_ends.close()
                     _run_in_child(work, results=results, lifeline=lifeline, kept=list(keep_fds), stoppable=stoppable)
                 finally:
                     os._exit(0)
-            unless_started.pop_all()
+            parent_ends.pop_all()
 
     def receive(self, timeout_s: float | None) -> Any:
-        """The next message. Raises TimeoutError if none comes, and EOFError once the child has ended."""
+        """Return the next message. Raise TimeoutError if none arrives in time, and EOFError if the child has exited."""
         poll = select.poll()
         poll.register(self._results, select.POLLIN)
         while True:
@@ -195,18 +199,18 @@ class Child:
             self._buffer += data
 
     def kill(self) -> None:
-        """For a child with nothing to tidy up. Only this ends a wait for an NFS server."""
+        """Send SIGKILL, the only signal that ends a wait for an NFS server. Use only if the child needs no cleanup."""
         if not self._closed:
             os.kill(self.pid, signal.SIGKILL)
 
     def has_ended(self) -> bool:
-        """Of a child that has been closed."""
+        """Return whether the child has exited. The result is only meaningful after `close`."""
         if self.pid in _unreaped and _reap(self.pid):
             _unreaped.remove(self.pid)
         return self.pid not in _unreaped
 
     def close(self, grace_s: float = 0.8) -> bool:
-        """Stop the child and wait a little for it. False means that the disk still holds it."""
+        """Stop the child and wait up to `grace_s` for it to exit. Return False if it is still blocked on the disk."""
         if self._closed:
             return self.has_ended()
         self._closed = True

@@ -1,4 +1,4 @@
-"""Telling that the host has run out of something, which is common on one whose disk has hung."""
+"""Recognises that the host is out of processes, descriptors or memory, which is common when a disk has hung."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from iotop_sat.base.errors import OutOfResourcesError
 
 NO_PROCESSES = "no process or thread can be started (see pids.max and ulimit -u)"
 NO_DESCRIPTORS = "no more files can be opened (see ulimit -n and fs.file-max)"
-NO_MEMORY = "there is no memory to spare (see ulimit -v and vm.overcommit_memory)"
-_SHORTAGES = {
+NO_MEMORY = "there is not enough memory (see ulimit -v and vm.overcommit_memory)"
+_MESSAGE_BY_ERRNO = {
     errno.EAGAIN: NO_PROCESSES,
     errno.EMFILE: NO_DESCRIPTORS,
     errno.ENFILE: NO_DESCRIPTORS,
@@ -20,8 +20,8 @@ _SHORTAGES = {
 
 
 def shortage_in(error: OSError) -> str | None:
-    """For an error from opening a file or starting a process."""
-    return _SHORTAGES.get(error.errno or 0)
+    """Return a message naming the exhausted resource, or None if the failed open or fork had another cause."""
+    return _MESSAGE_BY_ERRNO.get(error.errno or 0)
 
 
 def out_of_resources(error: OSError) -> OutOfResourcesError:
@@ -29,7 +29,7 @@ def out_of_resources(error: OSError) -> OutOfResourcesError:
 
 
 def start_thread(work: Callable[[], object], name: str) -> threading.Thread:
-    """It never keeps iosat from ending. Raises StarvedError."""
+    """Start a daemon thread, which never keeps iosat from exiting. Raise OutOfResourcesError if that fails."""
     thread = threading.Thread(target=work, name=name, daemon=True)
     try:
         thread.start()

@@ -1,4 +1,4 @@
-"""Calls that may hang with a disk, made in a child process with a time limit."""
+"""Runs calls that may block on a hung disk in a child process, with a timeout."""
 
 from __future__ import annotations
 
@@ -8,24 +8,28 @@ from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
-from iotop_sat.base.isolation import Child, Send, state_of
+from iotop_sat.base.isolation import Child, Send, process_state
 
 T = TypeVar("T")
 Key = TypeVar("Key")
 Answer = TypeVar("Answer")
 
-PATIENCE_S = 0.3  # for one answer, which takes microseconds unless it hangs
-MOST_PATIENCE_S = 10.0  # with a child that is only short of CPU
-MAX_HUNG = 3  # each holds a process. Then nothing more is asked until one of them ends
+LOOKUP_TIMEOUT_S = 0.3  # for one lookup, which takes microseconds unless it hangs
+RUNNABLE_TIMEOUT_S = 10.0  # for a child that is runnable but is not getting CPU time
+MAX_HUNG = 3  # each hung lookup leaves a process behind; at this limit, no lookup starts until one exits
 
 
 def call(function: Callable[[], T], timeout_s: float, what: str, only_looks: bool = False) -> T:
-    """The result of `function`, computed in a child. `what` names it if it does not return in time."""
+    """Run `function` in a child process and return its result. Raise IosatError if it times out or is killed.
+
+    `what` names the call in the error message. Set `only_looks` if the function changes nothing, so that the child can
+    safely be killed after a timeout.
+    """
     child = Child(lambda send: send(function()), stoppable=False)
     try:
         result: T = child.receive(timeout_s)
     except TimeoutError:
-        raise IosatError(f"{what} got no answer in {timeout_s:g} s; its disk may be stalled") from None
+        raise IosatError(f"{what} timed out after {timeout_s:g} s; its disk may be stalled") from None
     except EOFError:
         raise IosatError(f"the process for {what} was killed, perhaps for lack of memory; try again") from None
     finally:
@@ -36,27 +40,30 @@ def call(function: Callable[[], T], timeout_s: float, what: str, only_looks: boo
 
 
 class Lookups(Generic[Key, Answer]):
-    """Owns the children that have hung. What they hang on is passed over for as long as they do."""
+    """Calls a function for each of several keys in a child process, and tracks the children that hang.
 
-    def __init__(self, look: Callable[[Key], Answer]) -> None:
-        self._look = look
+    A key whose lookup hung is skipped until the hung child exits.
+    """
+
+    def __init__(self, lookup: Callable[[Key], Answer]) -> None:
+        self._lookup = lookup
         self._hung: dict[Key, Child] = {}
 
-    def ask(self, keys: Iterable[Key], most_hung: int = MAX_HUNG) -> dict[Key, Answer]:
-        """The answers that came, from a child. Raises StarvedError."""
+    def ask(self, keys: Iterable[Key], max_hung: int = MAX_HUNG) -> dict[Key, Answer]:
+        """Return the results by key, leaving out lookups that hang or fail. May raise OutOfResourcesError."""
         self._hung = {key: child for key, child in self._hung.items() if not child.has_ended()}
-        waiting = [key for key in keys if key not in self._hung]
+        remaining = [key for key in keys if key not in self._hung]
         answers: dict[Key, Answer] = {}
-        while waiting and len(self._hung) < most_hung:
-            waiting = self._ask_one_child(waiting, answers)
+        while remaining and len(self._hung) < max_hung:
+            remaining = self._run_in_one_child(remaining, answers)
         return answers
 
-    def _ask_one_child(self, keys: list[Key], answers: dict[Key, Answer]) -> list[Key]:
-        """Gives the keys after the one that it failed on."""
+    def _run_in_one_child(self, keys: list[Key], answers: dict[Key, Answer]) -> list[Key]:
+        """Add one child's results to `answers` until a lookup hangs or fails. Return the keys not yet tried."""
 
         def work(send: Send) -> None:
             for key in keys:
-                send(self._look(key))
+                send(self._lookup(key))
 
         child = Child(work, stoppable=False)
         try:
@@ -75,9 +82,10 @@ class Lookups(Generic[Key, Answer]):
 
 
 def _next_answer(child: Child) -> Any:
-    deadline_s = time.monotonic() + MOST_PATIENCE_S
+    """Return the child's next result, extending the timeout while the child is runnable and only needs CPU time."""
+    deadline_s = time.monotonic() + RUNNABLE_TIMEOUT_S
     while True:
         with contextlib.suppress(TimeoutError):
-            return child.receive(PATIENCE_S)
-        if state_of(child.pid) != "R" or time.monotonic() > deadline_s:
-            return child.receive(0)  # it may have answered just now
+            return child.receive(LOOKUP_TIMEOUT_S)
+        if process_state(child.pid) != "R" or time.monotonic() > deadline_s:
+            return child.receive(0)  # the result may have arrived since the timeout

@@ -1,6 +1,6 @@
-"""Numbers and names as people read them. Unknown is a dash.
+"""Formats numbers and names for display. An unknown value is shown as a dash.
 
-Bounds such as 9.95 and 999.5 are where rounding would add a digit, so the next form takes over there.
+Bounds such as 9.95 and 999.5 are where rounding would add a digit (to 10.0 or 1000), so the next format starts there.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
 
 
 def _short(value: float) -> str:
-    """Two significant digits below ten, whole numbers from there."""
+    """Format with 1 decimal place below 10, and as a whole number from 10 up."""
     return f"{value:.1f}" if value < 9.95 else f"{value:.0f}"
 
 
@@ -22,7 +22,7 @@ def latency(ms: float | None) -> str:
     >>> [latency(ms) for ms in (None, 0.13, 0.9996, 7.94, 21.4, 2400)]
     ['-', '130µs', '1.0ms', '7.9ms', '21ms', '2.4s']
 
-    The kernel books whole milliseconds, so a mean of zero only bounds the wait:
+    The kernel counts whole milliseconds, so a mean of 0 only shows that the latency is below 1 ms:
 
     >>> latency(0)
     '<1ms'
@@ -110,7 +110,7 @@ def duration(seconds: float) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    """For nouns whose plural ends in a plain s.
+    """Return the count and the noun, adding "s" unless the count is 1. Irregular plurals are not handled.
 
     >>> [plural(n, "job") for n in (0, 1, 2)]
     ['0 jobs', '1 job', '2 jobs']
@@ -119,7 +119,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def printable(text: str) -> str:
-    r"""Untrusted text with everything that a terminal could act on spelled out.
+    r"""Escape the unprintable characters in untrusted text, so that it cannot send commands to the terminal.
 
     >>> print(printable("a\x1b[2J\nb"))
     a\x1b[2J\nb

@@ -12,7 +12,7 @@ from iotop_sat.data.health import LimitKind
 
 PerDevice = dict[str, dict[LimitKind, int]]  # by major:minor, then by kind
 
-MAX_CGROUPS = 2000  # that one scan looks at
+MAX_CGROUPS = 2000  # limits the cost of one scan on a host with many containers
 
 _V2_LIMITS: dict[str, LimitKind] = {"riops": "riops", "wiops": "wiops", "rbps": "rbps", "wbps": "wbps"}
 _V2_COUNTERS: dict[str, LimitKind] = {"rios": "riops", "wios": "wiops", "rbytes": "rbps", "wbytes": "wbps"}
@@ -43,10 +43,10 @@ def _v2_table(path: str, kinds: dict[str, LimitKind]) -> PerDevice:
 
 
 class Hierarchy(NamedTuple):
-    """The tree that accounts I/O. Cgroups are named by their path in it, such as /system.slice/backup.service."""
+    """The cgroup tree that accounts for I/O. A cgroup is named by its path, such as /system.slice/backup.service."""
 
     root: str
-    unified: bool
+    unified: bool  # True for cgroup v2
 
     @classmethod
     def find(cls, roots: Roots) -> Hierarchy | None:
@@ -59,15 +59,15 @@ class Hierarchy(NamedTuple):
         return None
 
     def walk(self) -> Iterator[str]:
-        """Every cgroup, parents first. The root has limits of its own when it is a container's."""
+        """Yield every cgroup, parents first. The root is included because it can have limits inside a container."""
         found = ["/"]
         for cgroup in found:
             yield cgroup
-            folder = self.root + cgroup
+            directory = self.root + cgroup
             try:
-                # A folder with two links has no folders in it, which spares listing most cgroups.
-                if os.stat(folder).st_nlink != 2:
-                    with os.scandir(folder) as entries:
+                # A directory with 2 links has no subdirectories, so most cgroups need not be listed.
+                if os.stat(directory).st_nlink != 2:
+                    with os.scandir(directory) as entries:
                         found += [f"{cgroup.rstrip('/')}/{entry.name}" for entry in entries if entry.is_dir()]
             except OSError:
                 continue
@@ -83,7 +83,7 @@ class Hierarchy(NamedTuple):
         return table
 
     def counters(self, cgroup: str) -> PerDevice:
-        """Requests and bytes so far, keyed like the limits on them. In v2 they include descendants'."""
+        """Return cumulative requests and bytes, under the same keys as `limits`. In v2 they include descendants."""
         if self.unified:
             return _v2_table(f"{self.root}{cgroup}/io.stat", _V2_COUNTERS)
         table: PerDevice = {}
@@ -94,13 +94,13 @@ class Hierarchy(NamedTuple):
         return table
 
     def pressure_us(self, cgroup: str) -> int | None:
-        """The time so far in which some task of it waited for I/O. Only v2 keeps it."""
+        """Return the cumulative time in which at least one of the cgroup's tasks waited for I/O, or None in v1."""
         rows = _rows(f"{self.root}{cgroup}/io.pressure") if self.unified else []
         total = rows[0][-1].removeprefix("total=") if rows else ""
         return int(total) if total.isdecimal() else None
 
     def writeback_bytes(self, cgroup: str) -> int:
-        """Of its pages that are on their way to any disk. Only v2 limits those."""
+        """Return the cgroup's bytes under writeback to any disk. Return 0 in v1, which does not limit writeback."""
         rows = _rows(f"{self.root}{cgroup}/memory.stat") if self.unified else []
         return next((int(row[1]) for row in rows if row[:1] == ["file_writeback"]), 0)
 
@@ -109,14 +109,14 @@ class Hierarchy(NamedTuple):
 
 
 def cgroups_of(pid: int, roots: Roots) -> dict[str, str]:
-    """A process's cgroup by controller; that of v2 is under the empty name."""
+    """Return a process's cgroup paths by controller name. The v2 path is under the key ""."""
     rows = (line.split(":", 2) for line in (read_text(f"{roots.proc}/{pid}/cgroup") or "").split("\n"))
     whole_rows = (row for row in rows if len(row) == 3)
     return {controller: path for _, controllers, path in whole_rows for controller in controllers.split(",")}
 
 
 def unit_of(cgroup: str) -> str | None:
-    """The container or systemd unit that a cgroup belongs to.
+    """Return the container or systemd unit that a cgroup belongs to.
 
     >>> unit_of("/system.slice/postgresql@15.service/main"), unit_of("/docker/" + "ab" * 32), unit_of("/")
     ('postgresql@15.service', 'docker abababababab', None)

@@ -1,4 +1,4 @@
-"""What a collector is. Each lives in a file of its own in `collectors/`."""
+"""The interface of a collector, which adds one record to each sample. Each has its own file in `collectors/`."""
 
 from __future__ import annotations
 
@@ -17,18 +17,18 @@ Read = TypeVar("Read", covariant=True)
 
 
 class ReadContext(NamedTuple):
-    """What has been read already for the frame that is being made."""
+    """The data already read for the current sample, which is passed to each collector's reader."""
 
     now_s: float  # monotonic
     counters: Mapping[str, Counters]
     system: SystemCounters
     nfs: Mapping[str, NfsStats]  # by device
-    ask: Callable[[PollTask], Any]  # for a read that may block: gives its latest answer, which is None at first
+    ask: Callable[[PollTask], Any]  # schedules a read that may block; returns its latest result (None at first)
 
 
 class Reader(Protocol[Read]):
     def read(self, sample: ReadContext) -> Read | None:
-        """The record for this frame, or None. The sampler calls it, so it must be cheap and must never block."""
+        """Return this sample's record, or None. This runs in the sampler, so it must be cheap and never block."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""/proc/diskstats: `major minor name` and then 4, 11, 15 or 17 counters, by kernel version."""
+"""Reads /proc/diskstats. A line has `major minor name` and 4, 11, 15 or 17 counters, depending on the kernel."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from collections.abc import Iterable
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.resource_limits import shortage_in
-from iotop_sat.collect.files import Roots, read_open, read_whole
+from iotop_sat.collect.files import Roots, read_descriptor, read_whole
 from iotop_sat.data.samples import Counters
 
 _FIELDS = len(Counters._fields)
 _OLD_PARTITION_FIELDS = 4  # before Linux 2.6.25
-_FIELD_COUNTS = (11, 15, 17)  # discards came in 4.19, and flushes in 5.5
+_FIELD_COUNTS = (11, 15, 17)  # Linux 4.19 added the discard counters, and 5.5 the flush counters
 _IN_FLIGHT = Counters._fields.index("in_flight")
-_LARGEST_SUM = 1 << 68  # of 17 counters of 64 bits
+_MAX_SUM = 1 << 68  # a sanity limit: the sum of 17 real 64-bit counters stays below this
 
 
 def parse_line(line: str) -> tuple[str, Counters] | None:
-    """The device on a line, or None if it is no diskstats line."""
+    """Return the device name and counters, or None if this is not a valid diskstats line."""
     tokens = line.split()
     try:
         numbers = list(map(int, tokens[3 : 3 + _FIELDS]))
@@ -28,9 +28,9 @@ def parse_line(line: str) -> tuple[str, Counters] | None:
         return None
     if not numbers or not (tokens[0] + tokens[1]).isdecimal():
         return None
-    if sum(numbers) >= _LARGEST_SUM:
+    if sum(numbers) >= _MAX_SUM:
         return None
-    # Only the in-flight gauge was ever printed with a sign.
+    # The in-flight count is the only field that any kernel has printed as a negative number.
     if "-" in line and min(numbers[:_IN_FLIGHT] + numbers[_IN_FLIGHT + 1 :]) < 0:
         return None
     if len(numbers) in _FIELD_COUNTS:
@@ -42,7 +42,7 @@ def parse_line(line: str) -> tuple[str, Counters] | None:
 
 
 class Parser:
-    """Parses one snapshot after another. An unchanged line costs a lookup and gives the same object."""
+    """Parses successive samples. A line that has not changed is not parsed again and yields the same object."""
 
     def __init__(self) -> None:
         self._parsed: dict[str, tuple[str, Counters]] = {}
@@ -57,23 +57,23 @@ class Parser:
 
 
 class Diskstats:
-    """Reads the file, and explains a failure in a line for the user."""
+    """Reads /proc/diskstats, and turns a failure into a one-line error for the user."""
 
     def __init__(self, roots: Roots) -> None:
         self._path = f"{roots.proc}/diskstats"
         self._parser = Parser()
-        self._spare: int | None = None
-        self.shortage: str | None = None  # why the last read had to use the spare
+        self._spare_fd: int | None = None
+        self.shortage: str | None = None  # which resource was exhausted at the last read, if any
 
     def keep_a_spare(self) -> None:
-        """A descriptor, for when no file can be opened."""
+        """Keep the file open, so that it can still be read when the host is out of descriptors or memory."""
         with contextlib.suppress(OSError):
-            self._spare = os.open(self._path, os.O_RDONLY)
+            self._spare_fd = os.open(self._path, os.O_RDONLY)
 
     def close(self) -> None:
-        spare, self._spare = self._spare, None
-        if spare is not None:
-            os.close(spare)
+        spare_fd, self._spare_fd = self._spare_fd, None
+        if spare_fd is not None:
+            os.close(spare_fd)
 
     def read_lines(self) -> list[str]:
         try:
@@ -81,9 +81,9 @@ class Diskstats:
             return read_whole(self._path).splitlines()
         except OSError as error:
             self.shortage = shortage_in(error)
-            if self.shortage and self._spare is not None:
-                os.lseek(self._spare, 0, os.SEEK_SET)
-                return read_open(self._spare).splitlines()
+            if self.shortage and self._spare_fd is not None:
+                os.lseek(self._spare_fd, 0, os.SEEK_SET)
+                return read_descriptor(self._spare_fd).splitlines()
             if self.shortage:
                 raise OutOfResourcesError(f"cannot read {self._path}: {self.shortage}") from None
             if not sys.platform.startswith("linux"):
@@ -104,6 +104,6 @@ class Diskstats:
         return counters
 
     def numbers(self) -> dict[str, str]:
-        """Device names by `major:minor`. Hidden NVMe paths all claim 0:0, and are left out."""
+        """Return device names by `major:minor`. Hidden NVMe paths all report 0:0, and are left out."""
         rows = (line.split(None, 3) for line in self.read_lines())
         return {f"{row[0]}:{row[1]}": row[2] for row in rows if len(row) == 4 and row[0] != "0"}

@@ -1,4 +1,4 @@
-"""Reading the kernel's pseudo-files."""
+"""Helpers for reading files in /proc and /sys."""
 
 from __future__ import annotations
 
@@ -7,26 +7,28 @@ from typing import NamedTuple
 
 
 class Roots(NamedTuple):
+    """Where the proc and sysfs filesystems are mounted."""
+
     proc: str = "/proc"
     sys: str = "/sys"
 
     @classmethod
     def from_environment(cls) -> Roots:
-        """A container can watch its host through the host's /proc and /sys, mounted elsewhere."""
+        """Use IOSAT_PROC and IOSAT_SYS if set. They let a container monitor its host's /proc and /sys."""
         return cls(os.environ.get("IOSAT_PROC") or "/proc", os.environ.get("IOSAT_SYS") or "/sys")
 
     @property
     def dev(self) -> str:
-        """It is beside /proc, wherever that is."""
+        """Return the dev directory next to the proc root, such as /host/dev for /host/proc."""
         return os.path.join(os.path.dirname(self.proc.rstrip("/")), "dev")
 
     def block(self, name: str) -> str:
-        """A device's sysfs folder. `cciss/c0d0` is spelled `cciss!c0d0` there."""
+        """Return a device's sysfs directory. A name such as `cciss/c0d0` is spelled `cciss!c0d0` there."""
         return f"{self.sys}/class/block/{name.replace('/', '!')}"
 
 
-def read_open(descriptor: int) -> str:
-    """Pseudo-files misreport their size, and the names in them need not be valid text."""
+def read_descriptor(descriptor: int) -> str:
+    """Read a descriptor to its end. Pseudo-files misreport their size, and may contain names that are not UTF-8."""
     chunks = []
     while chunk := os.read(descriptor, 1 << 16):
         chunks.append(chunk)
@@ -36,13 +38,13 @@ def read_open(descriptor: int) -> str:
 def read_whole(path: str) -> str:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        return read_open(descriptor)
+        return read_descriptor(descriptor)
     finally:
         os.close(descriptor)
 
 
 def read_text(path: str) -> str | None:
-    """The stripped content, or None if it is empty, missing or forbidden."""
+    """Return the file's stripped content, or None if the file is empty, missing or unreadable."""
     try:
         return read_whole(path).strip() or None
     except OSError:
@@ -54,8 +56,9 @@ def read_int(path: str) -> int | None:
     return int(text) if text and text.isdecimal() else None
 
 
-def names_in(folder: str) -> list[str]:
+def names_in(directory: str) -> list[str]:
+    """Return the directory's entries in sorted order, or an empty list if it cannot be read."""
     try:
-        return sorted(os.listdir(folder))
+        return sorted(os.listdir(directory))
     except OSError:
         return []

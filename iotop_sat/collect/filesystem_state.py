@@ -1,4 +1,4 @@
-"""One filesystem's room and errors. All of this may block, and none of it writes."""
+"""Reads one filesystem's free space and errors. Any of these reads may block. Nothing here writes."""
 
 from __future__ import annotations
 
@@ -17,55 +17,66 @@ from iotop_sat.collect.topology import Filesystem
 from iotop_sat.data.health import FilesystemHealth, FreeSpace
 
 _EXT = ("ext2", "ext3", "ext4")
-_TURN_READ_ONLY = ("btrfs", "f2fs", "vfat", "exfat", "ocfs2", "jfs")  # by themselves, after an error
+_READ_ONLY_ON_ERROR = ("btrfs", "f2fs", "vfat", "exfat", "ocfs2", "jfs")  # these turn read-only after an error
 
-STEADY_LOOKS = 3  # in each of which there was less room
-PACE_LOOKS = 15  # that the pace is the mean of
-NOTED_SHARE = 0.02  # of the whole; with more free, and none going, there is nothing to record
+MIN_FALLING_READINGS = 3  # free space must fall at this many consecutive readings before a rate is reported
+MAX_RATE_READINGS = 15  # the consumption rate is the mean over at most this many readings
+LOW_FREE_SHARE = 0.02  # above this share of the total, free space is recorded only while it is falling
 
 
-class _Gauge:
-    """Follows what is free, of bytes or of inodes."""
+class _FreeSpaceTracker:
+    """Tracks free bytes or free inodes, and how fast they are being consumed."""
 
     def __init__(self) -> None:
-        self._falling: deque[tuple[float, int]] = deque(maxlen=PACE_LOOKS)
-        self._has_paused = False
+        self._falling: deque[tuple[float, int]] = deque(maxlen=MAX_RATE_READINGS)
+        self._was_unchanged = False
 
-    def room(self, total: int, free: int, reserved: int) -> FreeSpace | None:
+    def update(self, total: int, free: int, reserved: int) -> FreeSpace | None:
+        """Add a reading. Return the free space if it is low or falling steadily, and None otherwise.
+
+        A rise restarts the trend. So does an unchanged reading, except that an established trend tolerates one at a
+        time.
+        """
         points, now_s = self._falling, time.monotonic()
-        is_pause = bool(points) and free == points[-1][1]
-        if points and (free > points[-1][1] or (is_pause and (self._has_paused or len(points) <= STEADY_LOOKS))):
+        is_unchanged = bool(points) and free == points[-1][1]
+        if points and (
+            free > points[-1][1] or (is_unchanged and (self._was_unchanged or len(points) <= MIN_FALLING_READINGS))
+        ):
             points.clear()
-        self._has_paused = is_pause
+        self._was_unchanged = is_unchanged
         points.append((now_s, free))
-        then_s, then_free = points[0]
-        consumed_per_s = round((then_free - free) / (now_s - then_s)) if len(points) > STEADY_LOOKS else None
-        is_noted = total > 0 and (consumed_per_s or free <= NOTED_SHARE * total)
-        return FreeSpace(total, free, max(0, reserved), consumed_per_s) if is_noted else None
+        first_s, first_free = points[0]
+        consumed_per_s = round((first_free - free) / (now_s - first_s)) if len(points) > MIN_FALLING_READINGS else None
+        should_record = total > 0 and (consumed_per_s or free <= LOW_FREE_SHARE * total)
+        return FreeSpace(total, free, max(0, reserved), consumed_per_s) if should_record else None
 
 
 def _error_files(filesystem: Filesystem, roots: Roots) -> list[str]:
     mount, devices = filesystem
     if mount.filesystem in _EXT:
         return [f"{roots.sys}/fs/ext4/{device.replace('/', '!')}/errors_count" for device in devices]
-    if mount.filesystem == "btrfs" and (folder := btrfs_folder(devices, roots)):
-        return [f"{folder}/devinfo/{member}/error_stats" for member in names_in(f"{folder}/devinfo")]
+    if mount.filesystem == "btrfs" and (directory := btrfs_folder(devices, roots)):
+        return [f"{directory}/devinfo/{member}/error_stats" for member in names_in(f"{directory}/devinfo")]
     return []
 
 
 def btrfs_folder(devices: tuple[str, ...], roots: Roots) -> str | None:
-    folders = (f"{roots.sys}/fs/btrfs/{name}" for name in names_in(f"{roots.sys}/fs/btrfs"))
-    return next((folder for folder in folders if set(devices) & set(names_in(f"{folder}/devices"))), None)
+    directories = (f"{roots.sys}/fs/btrfs/{name}" for name in names_in(f"{roots.sys}/fs/btrfs"))
+    return next((directory for directory in directories if set(devices) & set(names_in(f"{directory}/devices"))), None)
 
 
 def _count_errors(files: list[str]) -> int:
-    """A member that btrfs has lost fails every write, which is no news."""
+    """Sum the error counters, skipping missing btrfs members: every write to those fails, which is not a new error."""
     present = (file for file in files if file.endswith("count") or not read_int(f"{os.path.dirname(file)}/missing"))
     return sum(int(word) for file in present for word in (read_text(file) or "").split() if word.isdecimal())
 
 
 def _is_shut_down(mount: Mount) -> bool:
-    """Then ext4 and XFS refuse even to say that an attribute is absent. Anybody may ask for one of this class."""
+    """Return whether an ext4 or XFS filesystem has shut down.
+
+    After a shutdown, getxattr fails with EIO even for an attribute that does not exist. Reading an attribute in the
+    "security" namespace needs no privileges.
+    """
     try:
         os.getxattr(mount.point, "security.iosat")
     except OSError as error:
@@ -73,39 +84,50 @@ def _is_shut_down(mount: Mount) -> bool:
     return False
 
 
-def _was_forced_read_only(mount: Mount, roots: Roots, is_errors_doing: bool) -> bool:
-    """A remount marks the mount that it names. An error marks only the filesystem, or on newer kernels an option."""
+def _was_forced_read_only(mount: Mount, roots: Roots, has_new_errors: bool) -> bool:
+    """Return whether an error made the filesystem read-only, as opposed to a deliberate remount.
+
+    A remount sets "ro" on the mount that it names. An error sets "ro" only in the filesystem's shared options, or sets
+    "emergency_ro" on newer kernels.
+    """
     mounts = [each for each in read_mounts(roots) if each.number == mount.number]
     options = mounts[0].options.split(",") if mounts else []
-    whole = (each for each in mounts if each.subtree == mount.subtree)  # a part is often bound read-only
-    is_unasked = is_errors_doing or all(each.is_mounted_writable for each in whole)
-    return "emergency_ro" in options or ("ro" in options and is_unasked)
+    # Ignore bind mounts of other subtrees, which are often read-only on purpose.
+    same_subtree = (each for each in mounts if each.subtree == mount.subtree)
+    is_involuntary = has_new_errors or all(each.is_mounted_writable for each in same_subtree)
+    return "emergency_ro" in options or ("ro" in options and is_involuntary)
 
 
 def _has_aborted(device: str, roots: Roots) -> bool:
-    """Some kernels mark a stopped ext4 in no way. Its last error tells, if that came after its journal was started."""
-    folder = f"{roots.sys}/fs/ext4/{device}"
-    journal = read_stat(f"{roots.proc}/{read_int(f'{folder}/journal_task')}")
+    """Return whether an ext4 filesystem has aborted its journal, which some kernels do not flag in any way.
+
+    The evidence is the filesystem's last error, if that error is fatal and came after the journal thread started.
+    """
+    directory = f"{roots.sys}/fs/ext4/{device}"
+    journal = read_stat(f"{roots.proc}/{read_int(f'{directory}/journal_task')}")
     booted_s = number_after("\nbtime ", read_text(f"{roots.proc}/stat") or "")
-    if not (journal and booted_s) or (read_int(f"{folder}/last_error_time") or 0) <= booted_s + journal.started_s + 1:
+    if (
+        not (journal and booted_s)
+        or (read_int(f"{directory}/last_error_time") or 0) <= booted_s + journal.started_s + 1
+    ):
         return False
     options = (read_text(f"{roots.proc}/fs/ext4/{device}/options") or "").split()
-    is_fatal = "errors=remount-ro" in options or read_text(f"{folder}/last_error_func") == "ext4_journal_check_start"
+    is_fatal = "errors=remount-ro" in options or read_text(f"{directory}/last_error_func") == "ext4_journal_check_start"
     return is_fatal and "rw" in options
 
 
 def follow(filesystem: Filesystem, roots: Roots) -> Iterator[FilesystemHealth]:
-    """Here `errors` is the count so far."""
+    """Yield the filesystem's current health at each step. Here `errors` is the cumulative count, not a delta."""
     mount, error_files = filesystem.mount, _error_files(filesystem, roots)
-    space, inodes, is_ext = _Gauge(), _Gauge(), mount.filesystem in _EXT
+    space, inodes, is_ext = _FreeSpaceTracker(), _FreeSpaceTracker(), mount.filesystem in _EXT
     is_writable, first_errors = "ro" not in mount.options.split(","), _count_errors(error_files)
     while True:
         health = FilesystemHealth(mount.point, mount.filesystem, filesystem.devices, errors=_count_errors(error_files))
         try:
             usage = os.statvfs(mount.point)
-        except OSError:  # it is hidden from this user, or has just gone
+        except OSError:  # this user cannot reach the mount point, or it has just been unmounted
             usage = None
-        may_be_forced = mount.filesystem in _TURN_READ_ONLY and mount.is_mounted_writable
+        may_be_forced = mount.filesystem in _READ_ONLY_ON_ERROR and mount.is_mounted_writable
         is_suspect = health.errors > 0 if is_ext else may_be_forced and (usage is None or usage.f_flag & os.ST_RDONLY)
         stopped: Literal["read-only", "shut-down"] | None = None
         if is_suspect and _was_forced_read_only(mount, roots, is_writable and health.errors > first_errors):
@@ -117,7 +139,7 @@ def follow(filesystem: Filesystem, roots: Roots) -> Iterator[FilesystemHealth]:
         elif usage and is_writable:
             unit, reserved = usage.f_frsize, usage.f_bfree - usage.f_bavail
             health = health._replace(
-                space=space.room(unit * usage.f_blocks, unit * usage.f_bavail, unit * reserved if is_ext else 0),
-                inodes=inodes.room(usage.f_files, usage.f_favail, 0),
+                space=space.update(unit * usage.f_blocks, unit * usage.f_bavail, unit * reserved if is_ext else 0),
+                inodes=inodes.update(usage.f_files, usage.f_favail, 0),
             )
         yield health._replace(stopped=stopped)

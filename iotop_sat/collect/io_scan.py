@@ -1,4 +1,4 @@
-"""Who is doing I/O: the heaviest and the blocked processes, with their cgroups and devices."""
+"""Finds who is doing I/O: the busiest and the blocked processes, with their cgroups and devices."""
 
 from __future__ import annotations
 
@@ -18,14 +18,16 @@ from iotop_sat.collect.wait_sites import commonest_site
 from iotop_sat.data.health import LimitKind
 from iotop_sat.data.processes import CgroupIo, ProcessIo, ProcessScan
 
-KEPT = 12  # each of the heaviest processes, the blocked ones and the cgroups
+MAX_LISTED = 12  # limits each of 3 lists: the busiest processes, the blocked processes and the cgroups
 MAX_SHORT_LIVED_PARENTS = 3
-LOOKED_AT = 8  # threads of one process, or children of one parent
-BLOCKED_FOR_SCANS = 2  # a committer is out of its wait now and then, and is still a victim
-CALL_BYTES = 65536  # for ranking: a call that reaches a disk takes about as long as moving this much
+MAX_INSPECTED = 8  # limits the threads of one process, or the children of one parent, that are read in detail
+# A process still counts as blocked for this many scans after it was last seen waiting. One that calls fsync in a loop
+# is sometimes scanned between calls, and is still a victim.
+BLOCKED_FOR_SCANS = 2
+CALL_COST_BYTES = 65536  # for ranking: a call that reaches a disk takes about as long as transferring this many bytes
 
 
-def _growth(before: Mapping[LimitKind, int], now: Mapping[LimitKind, int]) -> Counter[LimitKind]:
+def _counter_delta(before: Mapping[LimitKind, int], now: Mapping[LimitKind, int]) -> Counter[LimitKind]:
     return Counter({kind: max(0, total - before.get(kind, 0)) for kind, total in now.items()})
 
 
@@ -36,41 +38,44 @@ def cgroup_rates(
     elapsed_s: float,
     nested: bool,
 ) -> list[CgroupIo]:
-    """Each cgroup's own rates. With `nested`, a cgroup's counters include those of its children."""
+    """Return each cgroup's own I/O rates. With `nested` (v2), counters include child cgroups, which are subtracted."""
     own: defaultdict[tuple[str, str], Counter[LimitKind]] = defaultdict(Counter)
     for path in now.keys() & before.keys():
         for number, counters in now[path].items():
-            done = _growth(before[path].get(number, {}), counters)
-            own[path, number].update(done)
+            delta = _counter_delta(before[path].get(number, {}), counters)
+            own[path, number].update(delta)
             if nested and path != "/":
-                own[path.rpartition("/")[0] or "/", number].subtract(done)
+                own[path.rpartition("/")[0] or "/", number].subtract(delta)
 
     def rate(amount: int) -> int:
         return round(max(0, amount) / elapsed_s)
 
     return [
-        CgroupIo(path, names[number], rate(done["rbps"]), rate(done["wbps"]), iops=rate(requests))
-        for (path, number), done in own.items()
-        # The root's share is whatever no other cgroup claims, which names nobody.
-        if path != "/" and number in names and (requests := done["riops"] + done["wiops"]) > 0
+        CgroupIo(path, names[number], rate(delta["rbps"]), rate(delta["wbps"]), iops=rate(requests))
+        for (path, number), delta in own.items()
+        # The root cgroup's I/O is whatever belongs to no other cgroup, so it identifies no culprit.
+        if path != "/" and number in names and (requests := delta["riops"] + delta["wiops"]) > 0
     ]
 
 
-def _weight(process: ProcessIo) -> float:
+def _load_score(process: ProcessIo) -> float:
+    """Return a score for ranking processes by disk load, counting at most 1 call for each 512 bytes transferred."""
     calls_per_s = min(
         (process.read_calls_per_s or 0) + (process.write_calls_per_s or 0), process.moved_bytes_per_s / 512
     )
-    return process.moved_bytes_per_s + CALL_BYTES * calls_per_s
+    return process.moved_bytes_per_s + CALL_COST_BYTES * calls_per_s
 
 
 class _Wait(NamedTuple):
+    """How many threads of a process were last seen blocked, and where in the kernel they waited."""
+
     threads: int
     site: str | None
     scans_ago: int = 0
 
 
 class IoScanner:
-    """One run of scans, each measured from the one before."""
+    """Scans processes and cgroups repeatedly. Each scan reports rates since the previous scan."""
 
     def __init__(self, topology: Topology, users: Users | None = None) -> None:
         self._topology = topology
@@ -82,10 +87,10 @@ class IoScanner:
         self._scanned_s = 0.0
         self._waits: dict[int, _Wait] = {}
         self._with_roles: dict[int, ProcessIo] = {}
-        self._with_own_roles: set[int] = set()  # by their titles at the last scan
+        self._with_own_roles: set[int] = set()  # pids whose process title showed a role at the last scan
 
     def scan(self, traced_pids: Collection[int] = ()) -> ProcessScan:
-        """The processes that the trace has named are described too, whatever their counters say."""
+        """Return the busiest and the blocked processes, plus those in `traced_pids` even if they show no I/O."""
         now_s, describer = time.monotonic(), self._describer
         groups = self._scan_cgroups(now_s)
         self._waits = {
@@ -93,38 +98,42 @@ class IoScanner:
             for pid, wait in self._waits.items()
             if wait.scans_ago < BLOCKED_FOR_SCANS
         }
-        found = self._processes.scan(time.monotonic, also={*traced_pids, *self._waits})
-        heaviest = sorted((each for each in found if each.moved_bytes_per_s), key=_weight, reverse=True)[:KEPT]
-        blocked = [each for each in found if (each.blocked_threads or each.pid in self._waits) and each not in heaviest]
-        kept = heaviest + sorted(blocked, key=lambda process: process.kernel_thread)[:KEPT]
+        found = self._processes.scan(time.monotonic, extra_pids={*traced_pids, *self._waits})
+        busiest = sorted((each for each in found if each.moved_bytes_per_s), key=_load_score, reverse=True)[:MAX_LISTED]
+        blocked = [each for each in found if (each.blocked_threads or each.pid in self._waits) and each not in busiest]
+        kept = busiest + sorted(blocked, key=lambda process: process.kernel_thread)[:MAX_LISTED]
         kept += [each for each in found if each.pid in traced_pids and each not in kept]
         kept = [self._with_wait(process) for process in kept]
         short_lived_children = sorted(
-            self._processes.short_lived_children, key=lambda children: -_weight(children.reaped)
+            self._processes.short_lived_children, key=lambda children: -_load_score(children.reaped)
         )[:MAX_SHORT_LIVED_PARENTS]
-        brief = tuple(
-            describer.described(children.reaped, children.running[:LOOKED_AT], groups)
+        short_lived = tuple(
+            describer.describe(children.reaped, children.running[:MAX_INSPECTED], groups)
             for children in short_lived_children
         )
         describer.read_memory(kept, self._processes.faulting)
-        described = [describer.described(process, [process.pid], groups) for process in kept]
+        described = [describer.describe(process, [process.pid], groups) for process in kept]
         return ProcessScan(
             processes=self._with_last_roles(described, traced_pids),
-            cgroups=tuple(sorted(groups, key=lambda group: -group.moved_bytes_per_s)[:KEPT]),
+            cgroups=tuple(sorted(groups, key=lambda group: -group.moved_bytes_per_s)[:MAX_LISTED]),
             unreadable=self._processes.unreadable,
-            brief=brief,
+            brief=short_lived,
         )
 
     def _with_last_roles(self, described: list[ProcessIo], traced_pids: Collection[int]) -> tuple[ProcessIo, ...]:
-        """What a process has dirtied is still its doing once it is idle or has ended, but not if it works on."""
+        """Keep the last known role, such as "VACUUM", of a traced process that has gone idle or exited.
+
+        Writeback of the pages that the process dirtied still belongs to that role. The role is dropped if the process
+        goes on doing I/O without it.
+        """
         last = {pid: process for pid, process in self._with_roles.items() if pid in traced_pids}
         now = {process.pid: process for process in described}
         had_roles, self._with_own_roles = self._with_own_roles, {pid for pid, each in now.items() if each.role}
         for pid, process in last.items():
             gone = ProcessIo(pid, process.name, user=process.user, unit=process.unit, devices=process.devices)
             present = now.setdefault(pid, gone)
-            works_on = present.moved_bytes_per_s and pid not in had_roles
-            if present.role is None and present.name == process.name and not works_on:
+            has_other_io = present.moved_bytes_per_s and pid not in had_roles
+            if present.role is None and present.name == process.name and not has_other_io:
                 now[pid] = present._replace(role=process.role)
         self._with_roles = {pid: process for pid, process in now.items() if process.role}
         return tuple(now.values())
@@ -150,9 +159,10 @@ class IoScanner:
         return [group._replace(pressure_pct=pressure_pct(group.path)) for group in groups]
 
     def _with_wait(self, process: ProcessIo) -> ProcessIo:
-        folder = f"{self._topology.roots.proc}/{process.pid}"
-        threads = self._processes.blocked_threads.get(process.pid) or names_in(f"{folder}/task")
-        site, last = commonest_site(folder, threads[:LOOKED_AT]), self._waits.get(process.pid, _Wait(0, None))
+        """Add the process's blocked thread count and wait site, using a recent scan's if it is not waiting now."""
+        directory = f"{self._topology.roots.proc}/{process.pid}"
+        threads = self._processes.blocked_threads.get(process.pid) or names_in(f"{directory}/task")
+        site, last = commonest_site(directory, threads[:MAX_INSPECTED]), self._waits.get(process.pid, _Wait(0, None))
         if process.blocked_threads or site:
             last = self._waits[process.pid] = _Wait(process.blocked_threads or last.threads, site or last.site)
         return process._replace(blocked_threads=last.threads, waits_in=last.site)

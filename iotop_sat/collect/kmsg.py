@@ -1,4 +1,4 @@
-"""What the kernel's log says of block devices. Documentation/ABI/testing/dev-kmsg has the format."""
+"""Parses kernel log messages about block devices. The format is in Documentation/ABI/testing/dev-kmsg."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ class MessageKind(enum.Enum):
     FAILURE = enum.auto()
     TIMEOUT = enum.auto()
     REMARK = enum.auto()  # worth quoting, but no problem by itself
-    FRESH_START = enum.auto()  # what was said before was of an earlier device with this name
+    FRESH_START = enum.auto()  # attached, detached or mounted: earlier messages under this name no longer apply
 
 
 class Message(NamedTuple):
@@ -21,9 +21,9 @@ class Message(NamedTuple):
     stamp_s: float  # since boot, by a clock that drifts from the monotonic one
 
 
-# A device may refuse discards and the like by design, so only reads, writes and flushes count.
+# A device may reject discards and the like by design, so only reads, writes and flushes count.
 _REQUEST = r"error, dev (?P<subject>[^\s,]+), sector \d+(?: op 0x[012]:| flags |$)"
-# The first that matches decides.
+# The first matching pattern applies. None means that the message is ignored.
 _PATTERNS = {
     r"(?:operation not supported|nonblocking retry) error, dev (?P<subject>)": None,
     rf"timeout {_REQUEST}": MessageKind.TIMEOUT,
@@ -46,19 +46,19 @@ _PATTERNS = {
     r"(?:read-?only|[Ss]hut(?:ting)? ?down|I/O [Ee]rror|Corruption|is missing)": MessageKind.REMARK,
     r"^nfs: server (?P<subject>\S+) not responding": MessageKind.REMARK,
 }
-_RULES = [(re.compile(pattern), kind) for pattern, kind in _PATTERNS.items()]
+_COMPILED_PATTERNS = [(re.compile(pattern), kind) for pattern, kind in _PATTERNS.items()]
 _RECORD = re.compile(r"(?P<priority>\d{1,4}),\d+,(?P<stamp_us>\d{1,20}),[^;]*;(?P<text>.*)")
-_LEAST_USER_PRIORITY = 8  # the facility is above the level's three bits, and only the kernel's is 0
-_MAX_TEXT = 200
+_MIN_USER_PRIORITY = 8  # priority is facility * 8 + level, and only the kernel logs with facility 0
+_MAX_TEXT_CHARS = 200
 
 
 def parse_record(line: str) -> Message | None:
-    """None for a line that is about no device, or is not the kernel's own."""
+    """Parse a /dev/kmsg line. Return None if it is not about a device, or was not written by the kernel."""
     record = _RECORD.match(line)
-    if record is None or int(record["priority"]) >= _LEAST_USER_PRIORITY:
+    if record is None or int(record["priority"]) >= _MIN_USER_PRIORITY:
         return None
-    text = record["text"][:_MAX_TEXT]
-    for pattern, kind in _RULES:
+    text = record["text"][:_MAX_TEXT_CHARS]
+    for pattern, kind in _COMPILED_PATTERNS:
         if found := pattern.search(text):
             return Message(found["subject"], kind, text, int(record["stamp_us"]) / 1e6) if kind else None
     return None

@@ -1,7 +1,7 @@
-"""Holding iosat's own code in memory, so that it outlives the disk that it was loaded from.
+"""Locks iosat's own code in memory, so that iosat keeps running if the disk that it was loaded from hangs.
 
-A mapped library is read a page at a time, as it is first run, and any page may be dropped again. Either makes a
-thread wait for the disk, and with it all the others.
+A mapped library is read one page at a time on first use, and any page may be evicted later. Either way a page fault
+makes one thread wait for the disk, and all the other threads wait with it.
 """
 
 from __future__ import annotations
@@ -17,9 +17,9 @@ from iotop_sat.base.units import MIB
 from iotop_sat.collect.files import read_text
 from iotop_sat.collect.privileges import CAP_IPC_LOCK, holds
 
-MAX_DATA_BYTES = 4 * MIB  # a mapping of a file with no code, such as the archive of all locales, is little used
-REHEARSAL_S = 30
-_CURRENT, _FUTURE, _ON_FAULT = 1, 2, 4  # for mlockall(2)
+MAX_DATA_BYTES = 4 * MIB  # larger mappings of files with no code, such as locale-archive, are mostly unused
+PREFAULT_TIMEOUT_S = 30
+_MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4  # for mlockall(2)
 
 _libc = ctypes.CDLL(None)
 
@@ -31,7 +31,7 @@ class _Mapping(NamedTuple):
 
 
 def _mapped_files() -> list[_Mapping]:
-    """Code first."""
+    """Return this process's file mappings that are worth locking, executable mappings first."""
     rows = [line.split(None, 5) for line in (read_text("/proc/self/maps") or "").splitlines()]
     rows = [row for row in rows if len(row) == 6 and row[5].startswith("/") and row[1].startswith("r")]
     programs = {path for _, access, *_, path in rows if "x" in access}
@@ -43,8 +43,8 @@ def _mapped_files() -> list[_Mapping]:
     return sorted(found, key=lambda mapping: not mapping.is_code)
 
 
-def _read_in(mappings: Iterable[_Mapping]) -> None:
-    """A mapped page outlasts drop_caches, and is among the last to go when memory is short."""
+def _prefault(mappings: Iterable[_Mapping]) -> None:
+    """Touch every page. A mapped page survives drop_caches, and is among the last evicted under memory pressure."""
     for mapping in mappings:
         for address in range(mapping.start, mapping.start + mapping.size_bytes, mmap.PAGESIZE):
             ctypes.string_at(address, 1)
@@ -55,14 +55,16 @@ def _lock(mapping: _Mapping) -> bool:
 
 
 def hold_in_memory() -> None:
-    """Locked as far as that is allowed. Raises IosatError, as when the disk has hung already."""
+    """Lock as many pages as the limits allow, and prefault the rest. Raise IosatError if the disk is already hung."""
     mappings = _mapped_files()
-    # A child goes first, so that it is the one to wait for the disk.
-    timed_calls.call(lambda: _read_in(mappings), REHEARSAL_S, "reading its own code", only_looks=True)
-    _, most_bytes = resource.getrlimit(resource.RLIMIT_MEMLOCK)
-    resource.setrlimit(resource.RLIMIT_MEMLOCK, (most_bytes, most_bytes))
-    # This keeps the heap out of swap. Under a limit it would make later allocations fail, so it must first be seen to
-    # work: in a user namespace, root's capability does not lift the limit.
-    if (most_bytes == resource.RLIM_INFINITY or holds(CAP_IPC_LOCK)) and _libc.mlockall(_CURRENT | _ON_FAULT) == 0:
-        _libc.mlockall(_CURRENT | _FUTURE | _ON_FAULT)
-    _read_in([mapping for mapping in mappings if not _lock(mapping)])
+    # Read the pages in a child first, so that a hung disk blocks the child and not iosat.
+    timed_calls.call(lambda: _prefault(mappings), PREFAULT_TIMEOUT_S, "reading iosat's own code", only_looks=True)
+    _, hard_limit_bytes = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (hard_limit_bytes, hard_limit_bytes))
+    # MCL_FUTURE keeps the heap out of swap, but makes later allocations fail if RLIMIT_MEMLOCK applies. So first check
+    # that MCL_CURRENT alone succeeds: in a user namespace, CAP_IPC_LOCK does not lift the limit.
+    if (hard_limit_bytes == resource.RLIM_INFINITY or holds(CAP_IPC_LOCK)) and _libc.mlockall(
+        _MCL_CURRENT | _MCL_ONFAULT
+    ) == 0:
+        _libc.mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT)
+    _prefault([mapping for mapping in mappings if not _lock(mapping)])

@@ -1,4 +1,4 @@
-"""/proc/PID/mountinfo, and the block devices behind each mount. No mount point is ever touched."""
+"""Parses /proc/PID/mountinfo and finds the block devices behind each mount, without accessing any mount point."""
 
 from __future__ import annotations
 
@@ -21,17 +21,18 @@ class Mount(NamedTuple):
     read_only: bool
     filesystem: str
     source: str
-    options: str  # the filesystem's, which all its mounts share
-    is_mounted_writable: bool = True  # though the filesystem may since have turned read-only
-    parent: str = ""  # the id of the mount that it is on
+    options: str  # the superblock options, which all mounts of the filesystem share
+    is_mounted_writable: bool = True  # the per-mount flag; the filesystem may have turned read-only since
+    parent: str = ""  # the parent mount's id
 
 
 def unescaped(field: str) -> str:
+    """Decode the octal escapes that the kernel uses for spaces and other special characters in mount paths."""
     return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field) if "\\" in field else field
 
 
 def _parse_mount(line: str) -> Mount | None:
-    """The fields are those of proc_pid_mountinfo(5). A variable number of optional ones comes before the dash."""
+    """Parse a line as in proc_pid_mountinfo(5). A variable number of optional fields comes before the dash."""
     before, _, after = line.partition(" - ")
     try:
         mount_id, parent, number, subtree, point, mount_options, *_ = before.split(" ")
@@ -63,19 +64,22 @@ def read_mounts(roots: Roots, process: int | str = "self") -> list[Mount]:
 
 
 def mount_of(path: str, mounts: Iterable[Mount]) -> Mount | None:
-    """The mount that holds an absolute path without symlinks. A later mount covers an earlier one."""
-    holding = [mount for mount in mounts if f"{path}/".startswith(mount.point.rstrip("/") + "/")]
-    parents_first = sorted(holding, key=lambda mount: len(mount.point))
+    """Return the mount that contains `path`, which must be absolute and free of symlinks.
+
+    Of several mounts on the same point, the last one hides the others.
+    """
+    containing = [mount for mount in mounts if f"{path}/".startswith(mount.point.rstrip("/") + "/")]
+    parents_first = sorted(containing, key=lambda mount: len(mount.point))
     return parents_first[-1] if parents_first else None
 
 
 def devices_of(mount: Mount, names: Mapping[str, str], roots: Roots) -> list[str]:
-    """The devices that a filesystem is on. `names` maps `major:minor` to a kernel name."""
+    """Return the devices that a filesystem is on. `names` maps `major:minor` to a kernel name."""
     if mount.number in names:
         return [names[mount.number]]
     if not mount.source.startswith("/dev/"):
         return []
-    # btrfs has an anonymous number, and its source names just one member.
+    # A btrfs mount has an anonymous device number, and its source names only one member device.
     source = device_behind(mount.source, names.values(), roots)
     if source and mount.filesystem == "btrfs":
         for filesystem in names_in(f"{roots.sys}/fs/btrfs"):
@@ -86,23 +90,23 @@ def devices_of(mount: Mount, names: Mapping[str, str], roots: Roots) -> list[str
 
 
 def lost_device_of(mount: Mount, names: Mapping[str, str]) -> str | None:
-    """The name that a mount's block device had, if no device has its number now."""
+    """Return the name of the mount's block device if that device has disappeared from `names`, and otherwise None."""
     is_on_a_device = mount.source.startswith("/dev/") and not mount.number.startswith("0:")
     return os.path.basename(mount.source) if is_on_a_device and mount.number not in names else None
 
 
 def reachable(mounts: Sequence[Mount]) -> list[Mount]:
-    """Those that no later mount has covered, at their own point or at a folder above it."""
+    """Return the mounts that are not hidden by a later mount on the same point or on a directory above it."""
     places, covered = {(mount.parent, mount.point) for mount in mounts}, set[str]()
     for mount in sorted(mounts, key=lambda mount: len(mount.point)):
-        folders = itertools.accumulate(f"/{name}" for name in mount.point.split("/")[1:-1])
-        if mount.parent in covered or any((mount.parent, folder) in places for folder in folders):
+        ancestors = itertools.accumulate(f"/{name}" for name in mount.point.split("/")[1:-1])
+        if mount.parent in covered or any((mount.parent, ancestor) in places for ancestor in ancestors):
             covered.add(str(mount.id))
     return [mount for mount in {mount.point: mount for mount in mounts}.values() if str(mount.id) not in covered]
 
 
 def one_of_each(mounts: Sequence[Mount]) -> list[Mount]:
-    """For each filesystem that can be reached, the mount that best stands for it."""
+    """Return one mount for each reachable filesystem, preferring its root, then writable, then the shortest path."""
     best_last = sorted(
         reachable(mounts), key=lambda each: (each.subtree == "/", each.is_mounted_writable, -len(each.point))
     )
@@ -110,7 +114,7 @@ def one_of_each(mounts: Sequence[Mount]) -> list[Mount]:
 
 
 def device_behind(node: str, names: Iterable[str], roots: Roots) -> str | None:
-    """The kernel's name for a path in /dev, which may be a link or a device-mapper name."""
+    """Return the kernel name for a path in /dev, which may be a symlink or a device-mapper name."""
     known = set(names)
     name = os.path.realpath(node).removeprefix("/dev/")
     if name in known:

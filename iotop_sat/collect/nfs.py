@@ -1,4 +1,4 @@
-"""NFS mounts as devices, from /proc/PID/mountstats. Reading that sends nothing to a server."""
+"""Presents NFS mounts as devices, using /proc/PID/mountstats. Reading that file sends nothing to a server."""
 
 from __future__ import annotations
 
@@ -11,31 +11,31 @@ from iotop_sat.data.samples import SECTOR_BYTES, Counters
 
 NFS_TYPES = ("nfs", "nfs4")
 
-# Each operation's line has: calls, transmissions, timeouts, bytes sent and received, and then ms queued, in the round
-# trip, and in all. That last is what a program waits, and so is the await. See net/sunrpc/stats.c.
+# Each operation's line has: calls, transmissions, timeouts, bytes sent, bytes received, queued ms, round-trip ms and
+# total ms. The total is how long a program waits, so it is used as the latency. See net/sunrpc/stats.c.
 _CALLS, _TOTAL_MS = 0, 7
-_SERVER_READ, _SERVER_WRITTEN = 4, 5  # on the line of bytes
-_SENDS_AT = {"udp": 2}  # on a transport's line; receives come next
-_SENDS_AT_IF_CONNECTED = 5
-# These should be quick on any server. Locks, copies and the like may fairly take long.
-_ABOUT_NAMES = (
+_SERVER_READ, _SERVER_WRITTEN = 4, 5  # indexes in the "bytes:" line
+_SENDS_INDEX = {"udp": 2}  # index of the send count in an "xprt:" line; the receive count follows it
+_DEFAULT_SENDS_INDEX = 5
+# Metadata operations, which should be fast on any server. Locks and copies are left out: they can be slow by design.
+_METADATA_OPERATIONS = (
     *("GETATTR", "SETATTR", "LOOKUP", "ACCESS", "READLINK", "READDIR", "READDIRPLUS"),
     *("OPEN", "OPEN_NOATTR", "CLOSE", "CREATE", "MKDIR", "RENAME"),
 )
 
 
 class NfsStats(NamedTuple):
-    """Since the mount was made. All is booked at completion, so a server that hangs looks idle."""
+    """Totals since the mount was made. Calls are accounted on completion, so a hung server appears idle."""
 
-    counters: Counters  # COMMIT is the flush
+    counters: Counters  # NFS COMMIT calls are counted as flushes
     name_calls: int
     name_calls_ms: int
-    sends: int  # on its transports, which all the mounts of a server share
+    sends: int  # summed over the mount's transports, which all mounts of a server share
     receives: int
 
 
 def device_names(mounts: Iterable[Mount]) -> dict[str, str]:
-    """By `major:minor`. Mounts of one number share their counters, and so are one device."""
+    """Return NFS device names by `major:minor`. Mounts with the same number share counters, so they are one device."""
     names: dict[str, str] = {}
     for mount in mounts:
         if mount.filesystem in NFS_TYPES and mount.number not in names:
@@ -50,12 +50,12 @@ def address_of(mount: Mount) -> str | None:
 
 
 def _rows(lines: list[str]) -> Iterator[tuple[str, list[int]]]:
-    """A transport's row is under the name "xprt", and begins with its sends."""
+    """Yield (label, numbers) for each numeric line. A transport line yields ("xprt", [sends, receives])."""
     for line in lines:
         name, _, rest = line.strip().partition(":")
         words = rest.split()
         if name == "xprt" and words:
-            words = words[1 + _SENDS_AT.get(words[0], _SENDS_AT_IF_CONNECTED) :][:2]
+            words = words[1 + _SENDS_INDEX.get(words[0], _DEFAULT_SENDS_INDEX) :][:2]
         if words and all(word.isascii() and word.isdecimal() and len(word) <= 20 for word in words):
             yield name, list(map(int, words))
 
@@ -63,9 +63,9 @@ def _rows(lines: list[str]) -> Iterator[tuple[str, list[int]]]:
 def _stats_of(lines: list[str]) -> NfsStats | None:
     rows = list(_rows(lines))
     operations = {name: row for name, row in rows if name.isupper() and len(row) > _TOTAL_MS}
-    moved = next((row for name, row in rows if name == "bytes" and len(row) > _SERVER_WRITTEN), None)
+    byte_counts = next((row for name, row in rows if name == "bytes" and len(row) > _SERVER_WRITTEN), None)
     transports = [row for name, row in rows if name == "xprt" and len(row) == 2]
-    if moved is None or not operations:
+    if byte_counts is None or not operations:
         return None
 
     def total(names: Iterable[str], field: int) -> int:
@@ -75,11 +75,11 @@ def _stats_of(lines: list[str]) -> NfsStats | None:
     counters = Counters(
         reads=total(reads, _CALLS),
         reads_merged=None,
-        read_sectors=moved[_SERVER_READ] // SECTOR_BYTES,
+        read_sectors=byte_counts[_SERVER_READ] // SECTOR_BYTES,
         read_ms=total(reads, _TOTAL_MS),
         writes=total(writes, _CALLS),
         writes_merged=None,
-        write_sectors=moved[_SERVER_WRITTEN] // SECTOR_BYTES,
+        write_sectors=byte_counts[_SERVER_WRITTEN] // SECTOR_BYTES,
         write_ms=total(writes, _TOTAL_MS),
         weighted_ms=total(reads + writes + commits, _TOTAL_MS),
         flushes=total(commits, _CALLS),
@@ -87,15 +87,15 @@ def _stats_of(lines: list[str]) -> NfsStats | None:
     )
     return NfsStats(
         counters,
-        name_calls=total(_ABOUT_NAMES, _CALLS),
-        name_calls_ms=total(_ABOUT_NAMES, _TOTAL_MS),
+        name_calls=total(_METADATA_OPERATIONS, _CALLS),
+        name_calls_ms=total(_METADATA_OPERATIONS, _TOTAL_MS),
         sends=sum(sends for sends, _ in transports),
         receives=sum(receives for _, receives in transports),
     )
 
 
 def parse_mountstats(text: str, wanted: Mapping[str, str]) -> dict[str, NfsStats]:
-    """By device. `wanted` gives the device of each mount point."""
+    """Return the statistics by device name. `wanted` maps each mount point of interest to its device name."""
     found = {}
     for block in f"\n{text}".split("\ndevice "):
         heading, _, body = block.partition("\n")

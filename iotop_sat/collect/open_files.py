@@ -1,4 +1,4 @@
-"""The devices under a process's open and mapped files, found without touching the files themselves."""
+"""Finds the devices that a process's open and mapped files are on, without accessing the files themselves."""
 
 from __future__ import annotations
 
@@ -18,21 +18,22 @@ class OpenFile(NamedTuple):
     is_written: bool
 
 
-MAX_OPEN_FILES = 256  # looked at in one process; a server may have many thousands, and each costs two reads
+MAX_OPEN_FILES = 256  # inspected per process; a server may have many thousands, and each costs 2 reads
 
 
 def field_of(info: str, name: str) -> str:
+    """Return the value of a field in the text of an fdinfo file, or "0" if the field is missing."""
     return next(iter(info.partition(f"{name}:")[2].split()), "0")
 
 
 def opened_by(pid: int, names: Mapping[str, str], roots: Roots) -> list[OpenFile]:
-    """`names` maps `major:minor` to a device."""
-    folder, found = f"{roots.proc}/{pid}", []
+    """Return the process's open files, once for each device that a file is on. `names` maps `major:minor` to a name."""
+    directory, found = f"{roots.proc}/{pid}", []
     mounts = {str(mount.id): mount for mount in read_mounts(roots, pid)}
-    for descriptor in names_in(f"{folder}/fd")[:MAX_OPEN_FILES]:
+    for descriptor in names_in(f"{directory}/fd")[:MAX_OPEN_FILES]:
         with contextlib.suppress(OSError, ValueError):
-            path = os.readlink(f"{folder}/fd/{descriptor}")
-            info = read_text(f"{folder}/fdinfo/{descriptor}") or "" if path.startswith("/") else ""
+            path = os.readlink(f"{directory}/fd/{descriptor}")
+            info = read_text(f"{directory}/fdinfo/{descriptor}") or "" if path.startswith("/") else ""
             mount, access = mounts.get(field_of(info, "mnt_id")), int(field_of(info, "flags"), 8) & os.O_ACCMODE
             if path.removeprefix("/dev/") in names.values():
                 devices = [path.removeprefix("/dev/")]
@@ -43,12 +44,15 @@ def opened_by(pid: int, names: Mapping[str, str], roots: Roots) -> list[OpenFile
 
 
 def mapped_by(pid: int, names: Mapping[str, str], roots: Roots) -> Iterator[OpenFile]:
-    """Its data, and not its code. This takes the process's memory lock, which one stuck in a page fault may hold."""
+    """Yield the data files that the process has mapped, leaving out executables and libraries.
+
+    This can block: it takes the process's mmap lock, which a thread stuck in a page fault may hold.
+    """
     rows = [line.split(None, 5) for line in (read_text(f"{roots.proc}/{pid}/maps") or "").split("\n")]
-    of_files = [row for row in rows if len(row) == 6 and row[5].startswith("/")]
-    code = {path for _, modes, _, _, _, path in of_files if "x" in modes}
-    for _, modes, _, hex_number, _, path in of_files:
+    file_rows = [row for row in rows if len(row) == 6 and row[5].startswith("/")]
+    executables = {path for _, modes, _, _, _, path in file_rows if "x" in modes}
+    for _, modes, _, hex_number, _, path in file_rows:
         with contextlib.suppress(ValueError):
             number = ":".join(str(int(part, 16)) for part in hex_number.split(":"))
-            if number in names and path not in code:
+            if number in names and path not in executables:
                 yield OpenFile(names[number], path, is_read=True, is_written="w" in modes and "s" in modes)

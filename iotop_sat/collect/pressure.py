@@ -1,4 +1,4 @@
-"""System-wide signs of waiting for I/O, where the kernel has them."""
+"""Reads system-wide indicators of waiting for I/O: pressure (PSI), iowait, blocked tasks and dirty pages."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from iotop_sat.data.samples import SystemCounters
 
 _IOWAIT_FIELD = 4
 _OWN_CPU_FIELDS = 8  # the guest fields after these are already counted in user and nice
-_NUMBER_CHARS = 40  # room for a number and its padding; the rest of the file need not be copied
+_NUMBER_CHARS = 40  # enough for a number and its padding; the rest of the file need not be copied
 
 
 def number_after(label: str, text: str, scale: int = 1) -> int | None:
+    """Return the integer after the first `label` in `text`, multiplied by `scale`, or None if there is none."""
     start = text.find(label)
     if start < 0:
         return None

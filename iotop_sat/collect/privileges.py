@@ -1,7 +1,4 @@
-"""What this user may not see of the machine.
-
-The capabilities that this process holds; see capabilities(7).
-"""
+"""Checks this process's capabilities (see capabilities(7)), and which data is unavailable without them."""
 
 from __future__ import annotations
 
@@ -16,14 +13,15 @@ CAP_IPC_LOCK, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 14, 21, 38, 39
 
 
 def holds(capability: int) -> bool:
-    """Where /proc does not say, root is taken to hold them all."""
+    """Return whether this process has the capability. If /proc does not show that, assume that only root has it."""
     words = (read_text("/proc/self/status") or "").partition("CapEff:")[2].split()
     return bool(int(words[0], 16) >> capability & 1) if words else os.geteuid() == 0
 
 
 def unseen_in(topology: Topology) -> tuple[Unseen, ...]:
+    """Return the kinds of data that this process lacks the privileges to read on this host."""
     found: list[Unseen] = [] if kernel_log.is_readable(topology.roots) else ["kernel-log"]
-    if not holds(CAP_SYS_ADMIN):  # tasks' stacks and device-mapper both ask for it
+    if not holds(CAP_SYS_ADMIN):  # needed for tasks' kernel stacks and for device-mapper status
         has_btrfs = any(each.mount.filesystem == "btrfs" for each in topology.filesystems)
         has_volumes = has_btrfs or any(name.startswith("dm-") for name in topology.metadata)
         found += ["volumes", "waits"] if has_volumes else ["waits"]

@@ -1,4 +1,4 @@
-"""All that is worth knowing of the few processes that matter."""
+"""Adds the user, command line, unit, files and devices to the few processes that a scan selects."""
 
 from __future__ import annotations
 
@@ -21,46 +21,60 @@ from iotop_sat.measure import stack
 MEMORY_TIMEOUT_S = 0.1
 
 
-class _FromMemory(NamedTuple):
+class _MemoryDetails(NamedTuple):
+    """The details that can only be read by taking a process's mmap lock."""
+
     command: str = ""
     mapped: tuple[OpenFile, ...] = ()
 
 
 class Describer:
-    """Owns the thread that reads processes' memory: the one most worth naming may be the one that blocks the reader."""
+    """Looks up the details of selected processes.
+
+    Command lines and mappings are read in a separate thread. The process that matters most may be stuck in a page
+    fault, which blocks whoever reads its memory.
+    """
 
     def __init__(self, topology: Topology, hierarchy: Hierarchy | None, users: Users) -> None:
         self._topology, self._users = topology, users
         self._controller = "" if hierarchy and hierarchy.unified else "blkio"
-        self._from_memory: dict[tuple[int, str], _FromMemory] = {}
+        self._memory_details: dict[tuple[int, str], _MemoryDetails] = {}
         self._reader: threading.Thread | None = None
 
     def read_memory(self, kept: Sequence[ProcessIo], faulting: Collection[int]) -> None:
-        """Each time, since a title changes with what the process does. What is not read in time stays as it was."""
+        """Read the command line of each process in `kept`, and the mapped files of those in `faulting`.
+
+        This is repeated on every scan, because a process may change its title to show what it is doing. A process that
+        is not read within MEMORY_TIMEOUT_S keeps its previous details.
+        """
         if self._reader and self._reader.is_alive():
             return
         keys, topology = [(process.pid, process.name) for process in kept if not process.kernel_thread], self._topology
-        self._from_memory = found = {key: self._from_memory[key] for key in keys if key in self._from_memory}
+        self._memory_details = found = {key: self._memory_details[key] for key in keys if key in self._memory_details}
 
         def read() -> None:
             for pid, name in keys:
                 mapped = mapped_by(pid, topology.numbers, topology.roots) if pid in faulting else ()
-                found[pid, name] = _FromMemory(processes.command_of(pid), tuple(mapped))
+                found[pid, name] = _MemoryDetails(processes.command_of(pid), tuple(mapped))
 
         with contextlib.suppress(OutOfResourcesError):
             self._reader = start_thread(read, "memory")
             self._reader.join(MEMORY_TIMEOUT_S)
 
-    def described(self, process: ProcessIo, pids: Sequence[int], groups: Sequence[CgroupIo]) -> ProcessIo:
-        """`pids` are where to look for its files: its own, or those of the children that it stands for."""
+    def describe(self, process: ProcessIo, pids: Sequence[int], groups: Sequence[CgroupIo]) -> ProcessIo:
+        """Return `process` with its details added.
+
+        `pids` are the processes whose open files are inspected: the process itself, or the short-lived children that it
+        represents.
+        """
         topology, pid = self._topology, process.pid
-        own_memory = None if process.parent else self._from_memory.get((pid, process.name))
-        command, mapped = own_memory or _FromMemory()
+        own_memory = None if process.parent else self._memory_details.get((pid, process.name))
+        command, mapped = own_memory or _MemoryDetails()
         paths = cgroups.cgroups_of(pid, topology.roots)
         files = [*mapped, *(file for each in pids for file in opened_by(each, topology.numbers, topology.roots))]
-        counted = {group.device for group in groups if group.path == paths.get(self._controller)}
+        cgroup_devices = {group.device for group in groups if group.path == paths.get(self._controller)}
         uid = processes.uid_of(pid)
-        return self._placed(process, files, counted)._replace(
+        return self._with_devices(process, files, cgroup_devices)._replace(
             user=None if uid is None else self._users.name_of(uid),
             command=command,
             role=role_in(command),
@@ -68,20 +82,25 @@ class Describer:
             only_files=_only_files(files),
         )
 
-    def _placed(self, process: ProcessIo, files: list[OpenFile], counted: set[str]) -> ProcessIo:
-        """`counted` are the devices that its cgroup has used. They are proof only if they are one set of disks."""
+    def _with_devices(self, process: ProcessIo, files: list[OpenFile], cgroup_devices: set[str]) -> ProcessIo:
+        """Return `process` with the devices that it uses.
+
+        `cgroup_devices` are the devices that its cgroup did I/O on. They are conclusive only if they are all on the
+        same set of disks. Otherwise the devices are inferred from `files`.
+        """
         metadata = self._topology.metadata
-        if process.moved_bytes_per_s and len({tuple(stack.disks_of(name, metadata)) for name in counted}) == 1:
-            return process._replace(devices=tuple(sorted(counted)), inferred=False)
-        files = [file for file in files if counted.intersection(stack.below(file.device, metadata))] or files
+        if process.moved_bytes_per_s and len({tuple(stack.disks_of(name, metadata)) for name in cgroup_devices}) == 1:
+            return process._replace(devices=tuple(sorted(cgroup_devices)), inferred=False)
+        files = [file for file in files if cgroup_devices.intersection(stack.below(file.device, metadata))] or files
         return process._replace(
-            devices=tuple(sorted({file.device for file in files} or counted)),
+            devices=tuple(sorted({file.device for file in files} or cgroup_devices)),
             read_devices=tuple(sorted({file.device for file in files if file.is_read})),
             write_devices=tuple(sorted({file.device for file in files if file.is_written})),
         )
 
 
 def _only_files(files: list[OpenFile]) -> tuple[tuple[str, str], ...]:
+    """Return (device, path) for each device on which the process has exactly one file."""
     paths: dict[str, set[str]] = {}
     for file in files:
         paths.setdefault(file.device, set()).add(file.path)

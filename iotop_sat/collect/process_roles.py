@@ -1,6 +1,6 @@
-"""Telling apart processes of one name, by the titles that they give themselves.
+"""Distinguishes processes that share a name by the titles that they set, such as "postgres: checkpointer".
 
-A title may hold anything, so a role is only ever one of the words listed here.
+A title may contain anything, including secrets, so a role is always one of the fixed words listed here.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ _POSTGRESQL_COMMANDS = "VACUUM|ANALYZE|REINDEX|CLUSTER|COPY|CREATE INDEX|ALTER T
 _TITLES = tuple(
     re.compile(pattern)
     for pattern in (
-        rf"postgres: (?:\S+: )?({_POSTGRESQL_WORKERS})\b",  # perhaps after a cluster's name
+        rf"postgres: (?:\S+: )?({_POSTGRESQL_WORKERS})\b",  # the cluster name is optional
         rf"postgres: .* ({_POSTGRESQL_COMMANDS})(?: waiting)?$",
         r"nginx: (worker|cache manager|cache loader) process",
         r"(?:redis|valkey)-(rdb-bgsave|aof-rewrite)\b",

@@ -18,10 +18,10 @@ _PR_SET_PDEATHSIG = 1
 
 
 def system_call(name: str) -> Callable[..., int]:
-    """A function of whole numbers that raises OSError on failure."""
+    """Return a function that makes the named system call with integer arguments, and raises OSError on failure."""
     machine = os.uname().machine
     if not sys.platform.startswith("linux") or machine not in NUMBERS or sys.maxsize < 1 << 32:
-        raise OSError(errno.ENOSYS, f"{name} is known only for 64-bit Python on x86-64 and arm64 Linux")
+        raise OSError(errno.ENOSYS, f"{name} is supported only with 64-bit Python on x86-64 and arm64 Linux")
     number = NUMBERS[machine][name]
     function = ctypes.CFUNCTYPE(ctypes.c_long, *[ctypes.c_long] * 6, use_errno=True)(("syscall", _libc))
 

@@ -1,4 +1,4 @@
-"""What sysfs says each device is, how the devices are stacked, and where they are mounted."""
+"""Reads device metadata from sysfs: what each device is, how devices are stacked, and where they are mounted."""
 
 from __future__ import annotations
 
@@ -16,18 +16,21 @@ MAX_MOUNTS = 16  # for one device; a container host binds the same filesystem hu
 
 
 def read_diskseq(name: str, roots: Roots) -> int | None:
-    """Differs for each new disk, medium or loop backing file (Linux 5.15)."""
+    """Return the disk sequence number (Linux 5.15), which changes for each new disk, medium or loop backing file."""
     return read_int(f"{roots.block(name)}/diskseq")
 
 
 def is_unplugged(mount: Mount, roots: Roots) -> bool:
-    """A container may only be hiding the device, so the others must be in sight."""
+    """Return whether the mount's device is missing from sysfs.
+
+    A container may hide all devices, so a device counts as missing only if others are visible.
+    """
     numbers = names_in(f"{roots.sys}/dev/block")
     return bool(numbers) and mount.number not in numbers
 
 
-def parent_of(folder: str) -> str:
-    return os.path.basename(os.path.dirname(os.path.realpath(folder))).replace("!", "/")
+def parent_of(directory: str) -> str:
+    return os.path.basename(os.path.dirname(os.path.realpath(directory))).replace("!", "/")
 
 
 def _chosen(options: str | None) -> str | None:
@@ -50,23 +53,26 @@ def _kind_of(name: str, members: tuple[str, ...]) -> DeviceKind:
     return "path" if stack.nvme_head_of(name) else "disk"
 
 
-def _plain_model(name: str, folder: str) -> str | None:
-    """What best says what a device is, if it has no model."""
+def _fallback_model(name: str, directory: str) -> str | None:
+    """Return a description for a device that has no model: a loop device's backing file, or "virtio"."""
     if name.startswith("loop"):
-        return read_text(f"{folder}/loop/backing_file")
+        return read_text(f"{directory}/loop/backing_file")
     return "virtio" if name.startswith("vd") else None
 
 
-def _read_rotational(name: str, folder: str) -> bool | None:
-    # Every virtio disk claims to rotate, and a loop device repeats what its backing disk claims.
+def _read_rotational(name: str, directory: str) -> bool | None:
+    # The flag is unreliable here: every virtio disk reports 1, and a loop device copies its backing disk's flag.
     if name.startswith(("vd", "loop")):
         return None
-    claimed = read_int(f"{folder}/queue/rotational")
-    return None if claimed is None else bool(claimed)
+    flag = read_int(f"{directory}/queue/rotational")
+    return None if flag is None else bool(flag)
 
 
 class DriverInfo(NamedTuple):
-    """The facts that a driver gives under a lock. Whoever retunes a hung disk holds that lock until it answers."""
+    """Device metadata that the driver provides under a lock, so reading it can block.
+
+    A process that changes a hung disk's settings holds that lock until the disk responds.
+    """
 
     model: str | None = None
     rotational: bool | None = None
@@ -76,14 +82,14 @@ class DriverInfo(NamedTuple):
 
 
 def read_driver_info(name: str, roots: Roots) -> DriverInfo:
-    """Call it only in a child process."""
-    folder = roots.block(name)
+    """Read the driver's attributes. This can block, so call it only in a child process."""
+    directory = roots.block(name)
     return DriverInfo(
-        model=read_text(f"{folder}/device/model") or read_text(f"{folder}/md/level"),
-        rotational=_read_rotational(name, folder),
-        scheduler=_chosen(read_text(f"{folder}/queue/scheduler")),
-        write_cache=read_text(f"{folder}/queue/write_cache"),
-        counts_requests=name.startswith(("ram", "zram")) or read_int(f"{folder}/queue/iostats") != 0,
+        model=read_text(f"{directory}/device/model") or read_text(f"{directory}/md/level"),
+        rotational=_read_rotational(name, directory),
+        scheduler=_chosen(read_text(f"{directory}/queue/scheduler")),
+        write_cache=read_text(f"{directory}/queue/write_cache"),
+        counts_requests=name.startswith(("ram", "zram")) or read_int(f"{directory}/queue/iostats") != 0,
     )
 
 
@@ -98,23 +104,26 @@ def with_driver_info(metadata: DeviceMetadata, driver_info: DriverInfo) -> Devic
 
 
 def read_metadata(name: str, names: Collection[str], roots: Roots) -> DeviceMetadata:
-    """One device by itself, as far as can be read with no risk. `with_driver_info` and `with_surroundings` add the rest."""
-    folder = roots.block(name)
-    if not os.path.isdir(folder):
+    """Return the metadata of one device that can be read without any risk of blocking.
+
+    `with_driver_info` and `with_paths_and_mounts` add the rest.
+    """
+    directory = roots.block(name)
+    if not os.path.isdir(directory):
         return stack.guess_metadata(name, names)
-    sectors = read_int(f"{folder}/size")
+    sectors = read_int(f"{directory}/size")
     size_bytes = None if sectors is None else sectors * SECTOR_BYTES
-    if os.path.exists(f"{folder}/partition"):
+    if os.path.exists(f"{directory}/partition"):
         return DeviceMetadata(
-            name, kind="partition", size_bytes=size_bytes, members=(parent_of(folder),), passes_on=True
+            name, kind="partition", size_bytes=size_bytes, members=(parent_of(directory),), passes_on=True
         )
 
-    members = tuple(member.replace("!", "/") for member in names_in(f"{folder}/slaves"))
+    members = tuple(member.replace("!", "/") for member in names_in(f"{directory}/slaves"))
     return DeviceMetadata(
         name,
         kind=_kind_of(name, members),
-        label=read_text(f"{folder}/dm/name") if members else None,
-        model=_plain_model(name, folder),
+        label=read_text(f"{directory}/dm/name") if members else None,
+        model=_fallback_model(name, directory),
         size_bytes=size_bytes,
         members=members,
         passes_on=bool(members),
@@ -122,7 +131,7 @@ def read_metadata(name: str, names: Collection[str], roots: Roots) -> DeviceMeta
     )
 
 
-def with_surroundings(
+def with_paths_and_mounts(
     devices: Mapping[str, DeviceMetadata], mounts: list[Mount], numbers: Mapping[str, str], roots: Roots
 ) -> dict[str, DeviceMetadata]:
     """Join NVMe heads to their paths, and give each device the mounts of everything above it."""

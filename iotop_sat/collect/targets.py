@@ -1,4 +1,4 @@
-"""From what the user typed to devices: a name, a node, a glob, or a path on a mounted filesystem."""
+"""Resolves a target from the command line to devices. A target is a device name, a /dev node, a glob or a path."""
 
 from __future__ import annotations
 
@@ -22,72 +22,81 @@ def is_glob(target: str) -> bool:
     return re.search(r"[*?[]", target) is not None
 
 
-class _Found(NamedTuple):
+class _ResolvedPath(NamedTuple):
     path: str  # without symlinks
-    doubt: str | None = None  # why it may lead elsewhere
+    caveat: str | None = None  # why `path` may not be where the target really leads
 
 
-def _find(target: str) -> _Found | None:
+def _resolve_path(target: str) -> _ResolvedPath | None:
+    """Resolve the symlinks in `target`, or return None if there is no such path. This can block on a hung disk."""
     try:
         is_same = os.path.samestat(os.stat(target), os.stat(os.path.realpath(target)))
     except PermissionError:
-        return _Found(os.path.realpath(target), "is behind a folder that you may not enter")
+        return _ResolvedPath(os.path.realpath(target), "is inside a directory that you may not enter")
     except (OSError, ValueError):
         return None
-    return _Found(os.path.realpath(target), None if is_same else "leads into another mount namespace")
+    return _ResolvedPath(os.path.realpath(target), None if is_same else "leads into another mount namespace")
 
 
-def _found(target: str) -> _Found | None:
-    """None if there is no such path."""
+def _resolve_path_in_child(target: str) -> _ResolvedPath | None:
+    """Resolve `target` in a child process, or return None if there is no such path."""
     try:
-        return timed_calls.call(lambda: _find(target), PATH_TIMEOUT_S, target, only_looks=True)
-    except IosatError:  # its disk is stalled, which is when it most needs watching
-        return _Found(os.path.abspath(target))
+        return timed_calls.call(lambda: _resolve_path(target), PATH_TIMEOUT_S, target, only_looks=True)
+    except IosatError:  # the disk is probably stalled and needs monitoring, so use the path unresolved
+        return _ResolvedPath(os.path.abspath(target))
 
 
 def _real_path(target: str, topology: Topology) -> str | None:
     points = {mount.point for mount in topology.mounts}
-    found = _Found(target) if target in points else _found(target)
-    if found and found.doubt and os.path.abspath(target) not in points:
-        raise IosatError(f"{target} {found.doubt}, so its disk is unknown; name its mount point or its device")
+    found = _ResolvedPath(target) if target in points else _resolve_path_in_child(target)
+    if found and found.caveat and os.path.abspath(target) not in points:
+        raise IosatError(f"{target} {found.caveat}, so its disk is unknown; name its mount point or its device")
     return found.path if found else None
 
 
 def _host_mounts(topology: Topology) -> list[Mount]:
-    """Empty unless IOSAT_PROC shows a host whose mounts are not ours."""
+    """Return the host's mounts if IOSAT_PROC points to a host whose mounts differ from ours, or else an empty list."""
     mounts = [] if topology.roots.proc == Roots().proc else read_mounts(topology.roots, process=1)
     return [] if {mount.id for mount in mounts} == {mount.id for mount in topology.mounts} else mounts
 
 
-def _holder_of_upper(overlay: Mount, topology: Topology) -> Mount | None:
-    """Its path is as whoever mounted it saw it, which for a container's root is the host."""
+def _upperdir_mount(overlay: Mount, topology: Topology) -> Mount | None:
+    """Return the mount that contains an overlay's upper directory.
+
+    The upperdir path is as seen by whoever mounted the overlay. For a container's root filesystem, that is the host.
+    """
     found = re.search(r"(?:^|,)upperdir=(/[^,]*)", overlay.options)
     if found is None:
         return None
     upper = unescaped(found[1])
-    if topology.mounts != read_mounts(Roots()) and topology.roots != Roots():  # another's mounts: our files say nothing
+    if topology.mounts != read_mounts(Roots()) and topology.roots != Roots():
+        # The mounts are from another namespace, so resolving the path in ours would mean nothing.
         return mount_of(upper, topology.mounts)
-    if place := _found(upper):  # only root may enter a container engine's folder, and its paths have no links
-        return mount_of(place.path, topology.mounts)
+    # Ignore `caveat`: only root may enter a container engine's directory, and its paths contain no symlinks.
+    if resolved := _resolve_path_in_child(upper):
+        return mount_of(resolved.path, topology.mounts)
     return mount_of(upper, _host_mounts(topology))
 
 
 def devices_behind(mount: Mount, topology: Topology) -> list[str]:
-    """An overlay writes to its upper directory, if that can be found."""
-    holder = _holder_of_upper(mount, topology) if mount.filesystem == "overlay" else mount
+    """Return the mount's devices. For an overlay, return those of its upper directory, if that can be found."""
+    holder = _upperdir_mount(mount, topology) if mount.filesystem == "overlay" else mount
     return devices_of(holder, topology.numbers, topology.roots) if holder else []
 
 
-def _on_the_host(target: str, own: Mount | None, topology: Topology) -> list[str]:
-    """The devices that a path means on the host. A container's own volume is not looked for on the host's root."""
+def _devices_on_host(target: str, own_mount: Mount | None, topology: Topology) -> list[str]:
+    """Return the devices that the path `target` is on as seen from the host.
+
+    If the path is on one of the container's own volumes, the host's root filesystem does not count as a match.
+    """
     mount = mount_of(os.path.normpath(target), _host_mounts(topology)) if target.startswith("/") else None
-    if mount is None or (mount.point == "/" and not (own and own.point == "/")):
+    if mount is None or (mount.point == "/" and not (own_mount and own_mount.point == "/")):
         return []
     return devices_of(mount, topology.numbers, topology.roots)
 
 
 def named_devices(target: str, topology: Topology) -> list[str]:
-    """The devices that a target names outright, and not as a path on one of them."""
+    """Return the devices that `target` names directly, as opposed to naming a path on one of them."""
     names = [name for name, metadata in topology.metadata.items() if is_called(target, metadata)]
     if not names and target.startswith("/dev/"):
         node = device_behind(target, topology.metadata, topology.roots)
@@ -100,13 +109,13 @@ def resolve(target: str, topology: Topology) -> list[str]:
         return names
     path = _real_path(target, topology)
     mount = mount_of(path, topology.mounts) if path else None
-    names, hosts = devices_behind(mount, topology) if mount else [], _on_the_host(target, mount, topology)
-    if names and hosts and names != hosts:
+    names, host_devices = devices_behind(mount, topology) if mount else [], _devices_on_host(target, mount, topology)
+    if names and host_devices and names != host_devices:
         raise IosatError(
-            f"{target} is on {names[0]} here, but on {hosts[0]} on the host; name the device that you mean"
+            f"{target} is on {names[0]} here, but on {host_devices[0]} on the host; name the device that you mean"
         )
-    if hosts:
-        return hosts
+    if host_devices:
+        return host_devices
     if path is None:
         raise NoSuchTargetError(f"no device or path matches {target}; `iosat --plain --all 1 1` lists the devices")
     if (
@@ -133,5 +142,5 @@ def resolve_all(targets: Sequence[str], topology: Topology) -> Targets | None:
     if not targets:
         return None
     names = {name for target in targets for name in resolve(target, topology)}
-    topology.insist_on(names)
+    topology.ensure_driver_info(names)
     return Targets(tuple(sorted(names)), tuple(filter(is_glob, targets)))

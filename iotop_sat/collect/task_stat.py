@@ -1,4 +1,4 @@
-"""/proc/PID/stat, which anybody may read of any task."""
+"""Parses /proc/PID/stat, which any user may read for any task."""
 
 from __future__ import annotations
 
@@ -8,25 +8,25 @@ from typing import NamedTuple
 from iotop_sat.collect.files import Roots, names_in, read_text
 
 PF_KTHREAD = 0x00200000  # include/linux/sched.h
-# In /proc/PID/stat, counted from the field after the name; see proc_pid_stat(5).
+# Field indexes in /proc/PID/stat, counted from the field after the name; see proc_pid_stat(5).
 _STATE, _PARENT, _FLAGS, _CHILDREN_FAULTS, _MAJOR_FAULTS, _THREADS, _STARTED = 0, 1, 6, 8, 9, 17, 19
-_TICKS_S = os.sysconf("SC_CLK_TCK")
+_TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 
 
 class Stat(NamedTuple):
     name: str
-    state: str  # R runs, S sleeps, and D is blocked
+    state: str  # R is running, S is sleeping, D is blocked (uninterruptible sleep)
     kernel_thread: bool
     parent: int
     threads: int
     major_faults: int
-    started_s: float  # since boot; it tells this process from an earlier one with the same pid
-    children_faults: str  # rises whenever a child is reaped
+    started_s: float  # since boot; distinguishes this process from an earlier one with the same pid
+    children_faults: str  # cminflt, used only to detect that a child has been reaped
 
 
-def read_stat(folder: str) -> Stat | None:
-    # The name may hold anything, parentheses included.
-    head, _, tail = (read_text(f"{folder}/stat") or "").rpartition(") ")
+def read_stat(directory: str) -> Stat | None:
+    # The name may contain any character, including parentheses.
+    head, _, tail = (read_text(f"{directory}/stat") or "").rpartition(") ")
     fields = tail.split()
     try:
         return Stat(
@@ -36,17 +36,17 @@ def read_stat(folder: str) -> Stat | None:
             parent=int(fields[_PARENT]),
             threads=int(fields[_THREADS]),
             major_faults=int(fields[_MAJOR_FAULTS]),
-            started_s=int(fields[_STARTED]) / _TICKS_S,
+            started_s=int(fields[_STARTED]) / _TICKS_PER_S,
             children_faults=fields[_CHILDREN_FAULTS],
         )
     except (IndexError, ValueError):
         return None
 
 
-def thread_states(pid: int, folder: str, stat: Stat) -> dict[str, str]:
+def thread_states(pid: int, directory: str, stat: Stat) -> dict[str, str]:
     if stat.threads == 1:
         return {str(pid): stat.state}
-    stats = ((thread, read_stat(f"{folder}/task/{thread}")) for thread in names_in(f"{folder}/task"))
+    stats = ((thread, read_stat(f"{directory}/task/{thread}")) for thread in names_in(f"{directory}/task"))
     return {thread: each.state for thread, each in stats if each}
 
 

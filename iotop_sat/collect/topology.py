@@ -1,4 +1,4 @@
-"""The facts of all devices, read again only where they may have changed."""
+"""The metadata of all devices, cached and read again only where it may have changed."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from iotop_sat.collect.sysfs import (
     read_driver_info,
     read_metadata,
     with_driver_info,
-    with_surroundings,
+    with_paths_and_mounts,
 )
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.measure.stack import below, is_nfs_name
@@ -30,7 +30,7 @@ class Filesystem(NamedTuple):
 
 
 class Topology:
-    """Owns the devices' facts, numbers and mounts. A command takes one, and the monitor keeps refreshing it."""
+    """The host's devices, device numbers and mounts. A command reads it once, and the monitor keeps refreshing it."""
 
     def __init__(self, roots: Roots) -> None:
         self.roots = roots
@@ -39,7 +39,7 @@ class Topology:
         self.filesystems: list[Filesystem] = []
         self.numbers: dict[str, str] = {}  # device names by major:minor
         self.nfs_points: dict[str, str] = {}  # device names by mount point
-        self._own: dict[str, DeviceMetadata] = {}  # each device by itself, before mounts and paths are joined to it
+        self._basic_metadata: dict[str, DeviceMetadata] = {}  # before driver info, mounts and NVMe paths are added
         self._driver_info: dict[tuple[str, int | None], DriverInfo] = {}  # by name and diskseq
         self._lookups = Lookups[str, DriverInfo](lambda name: read_driver_info(name, roots))
 
@@ -49,52 +49,61 @@ class Topology:
         topology.refresh(Diskstats(roots).read().keys())
         return topology
 
-    def refresh(self, names: Collection[str], doubted: Collection[str] = ()) -> list[DeviceMetadata]:
-        """Bring the facts up to date, and give those that changed. The `doubted` are read again in any case."""
+    def refresh(self, names: Collection[str], force_reread: Collection[str] = ()) -> list[DeviceMetadata]:
+        """Update the metadata and return the entries that changed. Devices in `force_reread` bypass the cache."""
         numbers, mounts = Diskstats(self.roots).numbers(), read_mounts(self.roots) or self.mounts
-        shares = nfs.device_names(mounts)
-        own = {name: DeviceMetadata(name, kind="nfs", model="NFS") for name in shares.values()}
-        for name in (name for name in names if not is_nfs_name(name) and name not in own):
-            old = None if name in doubted else self._own.get(name)
-            # A stack can be reshaped in place; anything else seldom changes but by being replaced.
+        nfs_names = nfs.device_names(mounts)
+        basic = {name: DeviceMetadata(name, kind="nfs", model="NFS") for name in nfs_names.values()}
+        for name in (name for name in names if not is_nfs_name(name) and name not in basic):
+            old = None if name in force_reread else self._basic_metadata.get(name)
+            # A stacked device can be reshaped in place. Others seldom change unless replaced, which changes diskseq.
             current = old and old.kind != "stacked" and old.diskseq == read_diskseq(name, self.roots)
-            own[name] = old if old and current else read_metadata(name, names, self.roots)
-        self._own = own
-        self.mounts, self.numbers = mounts, numbers | shares
-        self.nfs_points = {mount.point: shares[mount.number] for mount in mounts if mount.number in shares}
+            basic[name] = old if old and current else read_metadata(name, names, self.roots)
+        self._basic_metadata = basic
+        self.mounts, self.numbers = mounts, numbers | nfs_names
+        self.nfs_points = {mount.point: nfs_names[mount.number] for mount in mounts if mount.number in nfs_names}
         self.filesystems = [
             Filesystem(mount, tuple(devices_of(mount, self.numbers, self.roots))) for mount in one_of_each(mounts)
         ]
         before, self.metadata = (
             self.metadata,
-            with_surroundings(self._with_driver_info(doubted), self.mounts, self.numbers, self.roots),
+            with_paths_and_mounts(self._with_driver_info(force_reread), self.mounts, self.numbers, self.roots),
         )
         return [metadata for name, metadata in self.metadata.items() if before.get(name) != metadata]
 
-    def insist_on(self, names: Collection[str]) -> None:
-        """Read the traits of these and of their disks, even if other disks have hung so often that no more is asked."""
+    def ensure_driver_info(self, names: Collection[str]) -> None:
+        """Read any missing driver info for these devices and those below them, even if MAX_HUNG lookups have hung."""
         wanted = {lower for name in names for lower in below(name, self.metadata)}
-        keys = {name: key for name, key in self._whole().items() if name in wanted and key not in self._driver_info}
+        keys = {
+            name: key
+            for name, key in self._driver_info_keys().items()
+            if name in wanted and key not in self._driver_info
+        }
         with contextlib.suppress(OutOfResourcesError):
-            for name, driver_info in self._lookups.ask(keys, most_hung=MAX_HUNG + 1).items():
+            for name, driver_info in self._lookups.ask(keys, max_hung=MAX_HUNG + 1).items():
                 self._driver_info[keys[name]] = driver_info
                 self.metadata[name] = with_driver_info(self.metadata[name], driver_info)
 
-    def _whole(self) -> dict[str, tuple[str, int | None]]:
-        """The devices that have traits, and the keys that those are kept under."""
-        return {name: (name, each.diskseq) for name, each in self._own.items() if each.kind not in ("partition", "nfs")}
+    def _driver_info_keys(self) -> dict[str, tuple[str, int | None]]:
+        """Return the cache key of each device that has driver info, which is all but partitions and NFS mounts."""
+        return {
+            name: (name, each.diskseq)
+            for name, each in self._basic_metadata.items()
+            if each.kind not in ("partition", "nfs")
+        }
 
-    def _with_driver_info(self, doubted: Collection[str]) -> dict[str, DeviceMetadata]:
-        """Those that cannot be read now stay as they were, or unknown."""
-        whole = self._whole()
+    def _with_driver_info(self, force_reread: Collection[str]) -> dict[str, DeviceMetadata]:
+        """Return each device's metadata with its driver info. Info that cannot be read keeps its last value, if any."""
+        cache_keys = self._driver_info_keys()
         try:
             fresh = self._lookups.ask(
-                name for name, key in whole.items() if name in doubted or key not in self._driver_info
+                name for name, key in cache_keys.items() if name in force_reread or key not in self._driver_info
             )
-        except OutOfResourcesError:  # the inspector meets the same, and says so
+        except OutOfResourcesError:  # the poller hits the same limit and reports it
             fresh = {}
-        known = {key: fresh.get(name) or self._driver_info.get(key) for name, key in whole.items()}
+        known = {key: fresh.get(name) or self._driver_info.get(key) for name, key in cache_keys.items()}
         self._driver_info = {key: driver_info for key, driver_info in known.items() if driver_info}
-        return self._own | {
-            name: with_driver_info(self._own[name], driver_info) for (name, _), driver_info in self._driver_info.items()
+        return self._basic_metadata | {
+            name: with_driver_info(self._basic_metadata[name], driver_info)
+            for (name, _), driver_info in self._driver_info.items()
         }

@@ -1,4 +1,4 @@
-"""What a task waits for, told from the kernel functions on its stack. `render/wait_sites` has the words."""
+"""Classifies what a task waits for by the kernel functions on its stack. `render/wait_sites` has the display text."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 from iotop_sat.collect.files import read_text
 
-# The first that matches anywhere on the stack decides, so a reason comes before the mechanism that it waits through.
+# The first pattern that matches anywhere on the stack applies. So a specific reason, such as swap, is listed before
+# the generic mechanism that it waits through, such as a page lock.
 _SITES = {
     "swap": r"do_swap_page|shmem_swapin",
     # Forks and exits wait on the same sort of lock as writes to a frozen filesystem do.
@@ -37,7 +38,7 @@ _PATTERNS = {site: re.compile(pattern) for site, pattern in _SITES.items()}
 
 
 def site_of(stack: str) -> str | None:
-    """From /proc/PID/stack, or from the one function in wchan.
+    """Return the wait site for the text of /proc/PID/stack or the single function in wchan, or None if unknown.
 
     >>> site_of("[<0>] folio_wait_bit_common+0x12a/0x310\\n[<0>] filemap_fault+0x5c0/0x9e0"), site_of("do_nanosleep")
     ('page-read', None)
@@ -45,13 +46,16 @@ def site_of(stack: str) -> str | None:
     return next((site for site, pattern in _PATTERNS.items() if pattern.search(stack)), None)
 
 
-def stack_of(thread_folder: str) -> str:
-    """Only root may read a stack. Others get wchan, for their own tasks, and on Linux 5.10 not even that."""
-    stack = read_text(f"{thread_folder}/stack") or read_text(f"{thread_folder}/wchan") or ""
+def stack_of(thread_directory: str) -> str:
+    """Return a thread's kernel stack, or else its wchan, or "" if neither is available.
+
+    Only root may read a stack. Other users can read wchan for their own tasks, and on Linux 5.10 not even that.
+    """
+    stack = read_text(f"{thread_directory}/stack") or read_text(f"{thread_directory}/wchan") or ""
     return "" if stack == "0" else stack
 
 
-def commonest_site(process_folder: str, threads: Iterable[str]) -> str | None:
-    stacks = (stack_of(f"{process_folder}/task/{thread}") for thread in threads)
+def commonest_site(process_directory: str, threads: Iterable[str]) -> str | None:
+    stacks = (stack_of(f"{process_directory}/task/{thread}") for thread in threads)
     counts = Counter(filter(None, map(site_of, stacks)))
     return max(counts, key=lambda site: counts[site], default=None)
