@@ -1,1 +1,1 @@
-"""Where frames come from: this machine, a file, or a simulation."""
+"""Sources of samples: this machine, a recording or log, or a simulation."""

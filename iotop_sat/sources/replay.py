@@ -1,4 +1,7 @@
-"""A recording or a log on the screen. It is judged in the background, so that it opens at once."""
+"""The source that shows a recording or a log on the screen.
+
+The input is analysed on a background thread, so that the screen opens at once.
+"""
 
 from __future__ import annotations
 
@@ -23,14 +26,14 @@ from iotop_sat.sources.rereadable import Rereadable
 from iotop_sat.sources.source import Source
 from iotop_sat.sources.spool import Spool
 
-# What is judged before the screen is up; the rest would only slow its start.
-HEAD_START_TICKS = 120
-HEAD_START_READINGS = 1200
-NOTIFY_S = 0.25
+# Analysis pauses at either limit until the screen is up, because doing more would only delay the first frame.
+MAX_PRELOAD_TICKS = 120
+MAX_PRELOAD_READINGS = 1200
+NOTIFY_PERIOD_S = 0.25  # minimum time between redraw requests during the analysis
 
 
 def _with_baselines(ticks: Iterable[Tick], chosen: dict[str, BaselinesSet]) -> Iterator[Tick]:
-    """Put the chosen baselines in force throughout, in place of any that were recorded."""
+    """Apply each chosen baseline whenever its device appears, in place of any recorded baseline for that device."""
     present: set[str] = set()
     for tick in ticks:
         names = chosen.keys() & (tick.counters if isinstance(tick, Sample) else tick.deltas).keys()
@@ -40,66 +43,71 @@ def _with_baselines(ticks: Iterable[Tick], chosen: dict[str, BaselinesSet]) -> I
 
 
 class ReplaySource(Source):
-    """Owns the input and the thread that judges it into the history, again from the start if a baseline is chosen."""
+    """Reads a recording or a log into the history on a background thread.
+
+    When the user chooses a baseline, the whole input is analysed again from its start.
+    """
 
     def __init__(self, descriptor: int, reader: LogReader, scope: Scope) -> None:
         super().__init__(scope, History(Spool()))
         self._input, self._reader = Rereadable(descriptor), reader
         self.plays = not self._input.is_pipe
         self.label = "REPLAY" if self.plays else "FOLLOWING"
-        self._chosen: dict[str, BaselinesSet] = {}
+        self._chosen_baselines: dict[str, BaselinesSet] = {}
         self._closed = False
-        self._begun, self._released = threading.Event(), threading.Event()
+        self._first_result, self._screen_ready = threading.Event(), threading.Event()
 
     def start(self) -> None:
-        self._scan_in_background(self.history)
+        self._analyse_in_background(self.history)
 
     def wait_for_first(self) -> None:
-        """Raises IosatError if the input has nothing usable."""
-        self._begun.wait()
+        """Block until the first snapshot is ready. Raise IosatError if the input has nothing usable."""
+        self._first_result.wait()
         if self.failure:
             raise self.failure
 
     def attend(self, device: str | None, wants_who: bool) -> None:
-        self._released.set()
+        """Let the paused analysis continue, since this call shows that the screen is up."""
+        self._screen_ready.set()
 
     def close(self) -> None:
         self._closed = True
-        self._released.set()
+        self._screen_ready.set()
 
     def take_baseline(self, device: str, at: Snapshot) -> None:
-        """From the stretch that ends at the cursor; then everything is judged again."""
-        stretch = self._stretch(at)
-        capture = Capture(device, sum(snapshot.interval_s or 1 for snapshot in stretch))
-        for snapshot in stretch:
+        """Take the device's baseline from the intervals that end at the cursor, then analyse the input again."""
+        window = self._baseline_window(at)
+        capture = Capture(device, sum(snapshot.interval_s or 1 for snapshot in window))
+        for snapshot in window:
             reading = snapshot.readings.get(device)
             capture.add(reading.delta if reading else None, snapshot.interval_s or 1)
         status = capture.status(at.wall_s)
         if status.refusal:
-            self.tell(describe_refusal(status, remedy="move the cursor to a lightly loaded stretch"))
+            self.tell(describe_refusal(status, remedy="move the cursor to a period of light load"))
             return
-        earlier = self._chosen[device].baselines if device in self._chosen else ()
-        self._chosen[device] = BaselinesSet(device, earlier + status.baselines)
+        earlier = self._chosen_baselines[device].baselines if device in self._chosen_baselines else ()
+        self._chosen_baselines[device] = BaselinesSet(device, earlier + status.baselines)
         before = self.history, self.complete
         self.history, self.complete = History(Spool()), False
         try:
-            self._scan_in_background(self.history)
+            self._analyse_in_background(self.history)
         except OutOfResourcesError as error:
             self.history, self.complete = before
-            self.tell(f"The log cannot be judged again: {error}")
+            self.tell(f"The new baseline cannot be applied: {error}")
             return
-        self.tell(f"The baseline of {device} now comes from the {len(stretch)} intervals at the cursor.")
+        self.tell(f"The baseline of {device} now comes from the {len(window)} intervals at the cursor.")
 
-    def _stretch(self, at: Snapshot) -> list[Snapshot]:
+    def _baseline_window(self, at: Snapshot) -> list[Snapshot]:
+        """Return about DEFAULT_SECONDS of snapshots that end at `at`, or later if `at` is too near the start."""
         count = max(1, round(DEFAULT_SECONDS / (at.interval_s or 1)))
         first = max(0, at.tick + 1 - count)
         found = {each.tick: each for tick in range(first, first + count) if (each := self.history.at(tick))}
         return list(found.values())
 
-    def _scan_in_background(self, history: History) -> None:
-        start_thread(functools.partial(self._scan, history, dict(self._chosen)), "replay")
+    def _analyse_in_background(self, history: History) -> None:
+        start_thread(functools.partial(self._analyse, history, dict(self._chosen_baselines)), "replay")
 
-    def _scan(self, history: History, chosen: dict[str, BaselinesSet]) -> None:
+    def _analyse(self, history: History, chosen: dict[str, BaselinesSet]) -> None:
         ticks = self._reader.ticks(self._chunks())
         notified_s, unmatched = 0.0, Unmatched(self.scope.targets.globs if self.scope.targets else ())
         try:
@@ -108,16 +116,16 @@ class ReplaySource(Source):
                     return
                 history.add(snapshot)
                 unmatched.try_on(snapshot.metadata)
-                self._begun.set()
-                if snapshot.tick * len(snapshot.readings) >= HEAD_START_READINGS or snapshot.tick >= HEAD_START_TICKS:
-                    self._released.wait()
-                if time.monotonic() - notified_s >= NOTIFY_S:
+                self._first_result.set()
+                if snapshot.tick * len(snapshot.readings) >= MAX_PRELOAD_READINGS or snapshot.tick >= MAX_PRELOAD_TICKS:
+                    self._screen_ready.wait()
+                if time.monotonic() - notified_s >= NOTIFY_PERIOD_S:
                     notified_s = time.monotonic()
                     self.on_change()
             if history.latest is None:
                 raise self._reader.nothing_usable()
             if remarks := self._reader.remarks() + unmatched.remarks(self._reader.name):
-                self.tell("; ".join(remarks))
+                self.tell(". ".join(remarks))
         except (IosatError, OSError) as error:
             if history.latest is None:
                 self.failure = error
@@ -126,11 +134,11 @@ class ReplaySource(Source):
         except Exception as error:
             self.failure = error
         self.complete = True
-        self._begun.set()
+        self._first_result.set()
         self.on_change()
 
     def _chunks(self) -> Iterator[bytes]:
         for chunk in self._input.chunks():
             yield chunk
-            if not chunk:  # whatever the pause completed is now in the history
+            if not chunk:  # the pipe has paused, and any interval that this completed is already in the history
                 self.on_change()

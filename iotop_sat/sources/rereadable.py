@@ -14,29 +14,29 @@ from iotop_sat.sources.spool import Spool
 
 
 class Rereadable:
-    """A pipe is copied, as it arrives, to a spool."""
+    """Reads a file or a pipe any number of times. A thread copies a pipe to a `Spool` as its data arrives."""
 
     def __init__(self, descriptor: int) -> None:
         self.is_pipe = not stat.S_ISREG(os.fstat(descriptor).st_mode)
         self._descriptor = descriptor
         self._ended = not self.is_pipe
-        self._grown = threading.Condition()
+        self._data_arrived = threading.Condition()
         self._failure: Exception | None = None
         self._copy = Spool() if self.is_pipe else None
         if copy := self._copy:
-            start_thread(lambda: self._keep_copying(copy), "input")
+            start_thread(lambda: self._copy_pipe(copy), "input")
 
     def chunks(self) -> Iterator[bytes]:
-        """An empty chunk marks a pause."""
+        """Yield the input from its start. An empty chunk means that the pipe has been silent for PAUSE_S."""
         offset, paused = 0, False
         while True:
-            with self._grown:
+            with self._data_arrived:
                 chunk = self._read(offset)
                 if not chunk and self._failure:
                     raise self._failure
                 if not chunk and self._ended:
                     return
-                if not chunk and self._grown.wait(None if paused else PAUSE_S):
+                if not chunk and self._data_arrived.wait(None if paused else PAUSE_S):
                     continue
             offset, paused = offset + len(chunk), not chunk
             yield chunk
@@ -44,14 +44,14 @@ class Rereadable:
     def _read(self, offset: int) -> bytes:
         return self._copy.read(offset, CHUNK_BYTES) if self._copy else os.pread(self._descriptor, CHUNK_BYTES, offset)
 
-    def _keep_copying(self, copy: Spool) -> None:
+    def _copy_pipe(self, copy: Spool) -> None:
         try:
             while chunk := os.read(self._descriptor, CHUNK_BYTES):
                 copy.append(chunk)
-                with self._grown:
-                    self._grown.notify_all()
+                with self._data_arrived:
+                    self._data_arrived.notify_all()
         except (OSError, OutOfResourcesError) as error:
             self._failure = error
-        with self._grown:
+        with self._data_arrived:
             self._ended = True
-            self._grown.notify_all()
+            self._data_arrived.notify_all()

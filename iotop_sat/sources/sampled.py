@@ -1,4 +1,4 @@
-"""A source that takes a frame at steady intervals, on a thread that nothing else can hold up."""
+"""The base class of sources that take samples at a steady interval, on a thread that nothing else can block."""
 
 from __future__ import annotations
 
@@ -23,14 +23,17 @@ from iotop_sat.judge.timeline import RuleFailed
 from iotop_sat.render.timeline import describe_failure
 from iotop_sat.sources.source import Source
 
-LAST_SAMPLE_S = 0.3  # how long closing waits for a sample that is under way
-INTERVALS_S = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)  # that keys can choose
+CLOSE_WAIT_S = 0.3  # how long `close` waits for a sample in progress
+INTERVALS_S = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)  # the intervals that the user can step through with keys
 
 
 class SampledSource(Source):
-    """Owns the sampling thread and its Engine. The live monitor and the demo supply `read_sample`."""
+    """Runs the sampling thread and feeds each sample to an `Engine`.
 
-    word = ""
+    The live monitor and the demo subclass it, and supply `read_sample`.
+    """
+
+    word = ""  # the start of the label, such as "LIVE"
     can_change_interval = True
 
     def __init__(self, scope: Scope, interval_s: float, count: int | None = None) -> None:
@@ -40,19 +43,19 @@ class SampledSource(Source):
         self.deliver: Callable[[Snapshot], None] = self.history.add
         self._count = count
         self._engine = Engine()
-        self._posted: deque[Event] = deque()
+        self._pending_events: deque[Event] = deque()
         self._thread: threading.Thread | None = None
         self._lacks_thread = False
-        self._due_s: float | None = None  # of the next sample, once the first has been taken
-        self._news: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self.on_change = lambda: self._news.put(None)
-        self._sleep = threading.Lock()  # waiting on a bare lock is the cheapest sleep that can be ended
-        self._sleep.acquire()
+        self._due_s: float | None = None  # when the next sample is due; None before the first sample
+        self._changes: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self.on_change = lambda: self._changes.put(None)
+        self._sleep_lock = threading.Lock()  # waiting on a plain lock is the cheapest interruptible sleep
+        self._sleep_lock.acquire()
         self._closed = False
 
     def post(self, event: Event) -> None:
-        """Send an event with the next frame. Any thread may."""
-        self._posted.append(event)
+        """Attach an event to the next sample. Safe to call from any thread."""
+        self._pending_events.append(event)
 
     def start(self) -> None:
         try:
@@ -69,16 +72,16 @@ class SampledSource(Source):
         return max(0.0, (self._due_s or 0) - time.monotonic())
 
     def wait_for_news(self) -> None:
-        """For a command that leaves `on_change` as it is. It may return early."""
+        """Block until the source changes. It may return early, and works only if `on_change` was not replaced."""
         with contextlib.suppress(queue.Empty):
-            self._news.get(timeout=self.tend())
+            self._changes.get(timeout=self.tend())
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
             self._wake()
             if self._thread:
-                self._thread.join(LAST_SAMPLE_S)
+                self._thread.join(CLOSE_WAIT_S)
 
     def change_interval(self, steps: int) -> None:
         old_s = self.interval_s
@@ -91,9 +94,9 @@ class SampledSource(Source):
             self._wake()
 
     def start_afresh(self) -> None:
-        """With nothing learned, and no past."""
+        """Discard the history, the pending events and all that the engine has learned."""
         self._engine, self.history = Engine(), History()
-        self._posted.clear()
+        self._pending_events.clear()
 
     def take_baseline(self, device: str, at: Snapshot) -> None:
         self.post(CaptureAsked(device, DEFAULT_SECONDS))
@@ -106,8 +109,8 @@ class SampledSource(Source):
 
     def sample(self) -> Snapshot | None:
         sample = self.read_sample()
-        posted = tuple(self._posted.popleft() for _ in range(len(self._posted)))
-        sample = sample._replace(events=sample.events + posted) if posted else sample
+        pending_events = tuple(self._pending_events.popleft() for _ in range(len(self._pending_events)))
+        sample = sample._replace(events=sample.events + pending_events) if pending_events else sample
         snapshot = self._engine.feed(sample)
         for entry in snapshot.entries if snapshot else ():
             if isinstance(entry.news, RuleFailed):
@@ -116,15 +119,15 @@ class SampledSource(Source):
         return snapshot
 
     def sampled(self, sample: Sample, snapshot: Snapshot | None) -> None:
-        """Act on a frame and its snapshot, without blocking."""
+        """Handle a sample and its snapshot in a subclass. This runs on the sampling thread, and must not block."""
 
     def sleep_until(self, deadline_s: float) -> bool:
-        """False if it was woken, because the source is closed or has another interval."""
-        return not self._sleep.acquire(timeout=max(0.0, deadline_s - time.monotonic()))
+        """Sleep until the deadline. Return False if woken early by `close` or by a change of interval."""
+        return not self._sleep_lock.acquire(timeout=max(0.0, deadline_s - time.monotonic()))
 
     def _wake(self) -> None:
-        with contextlib.suppress(RuntimeError):  # it has been woken already
-            self._sleep.release()
+        with contextlib.suppress(RuntimeError):  # the lock is already released
+            self._sleep_lock.release()
 
     def _run(self) -> None:
         self._take_sample()
@@ -134,7 +137,7 @@ class SampledSource(Source):
         self.complete = True
 
     def _take_sample(self) -> None:
-        """Take the sample that is due, and plan the next."""
+        """Take the sample that is due, and schedule the next one."""
         is_first = self._due_s is None
         self._due_s = time.monotonic() + self.first_interval_s if self._due_s is None else self._due_s + self.interval_s
         try:
@@ -143,10 +146,11 @@ class SampledSource(Source):
                 self.deliver(snapshot)
         except MemoryError:
             self.history.forget_the_past()
-            self.tell(f"an interval was lost, and the history with it: {NO_MEMORY}")
+            self.tell(f"one interval and all of the history were lost: {NO_MEMORY}")
         except Exception as error:
             self.failure = error
-        # After Ctrl-Z, start afresh: catching up would make a run of meaninglessly short intervals.
+        # After a pause such as Ctrl-Z, restart the schedule. Catching up would give many intervals that are too short
+        # to mean anything.
         if not is_first and self._due_s < time.monotonic() + self.interval_s / 2:
             self._due_s = time.monotonic() + self.interval_s
         self.complete = self._count == 0 or self.failure is not None

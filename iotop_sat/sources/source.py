@@ -1,4 +1,7 @@
-"""What the screen can ask of any source. Sources differ by what they can do, never by what they are."""
+"""The interface between the screen and a source.
+
+The screen checks what a source can do, such as `can_trace` or `loads`, and never checks its class.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ LoadKind = Literal["probe", "sweep", "baseline"]
 
 
 class Offer(NamedTuple):
-    """A load that is ready to start, once the user has seen what it will do."""
+    """A test load that is ready to start once the user has read its description and agreed."""
 
     description: str
     start: Callable[[], None]
@@ -25,14 +28,14 @@ class Offer(NamedTuple):
 
 
 class Loads(Protocol):
-    """The ability to put load on a device."""
+    """Runs test loads on a device: probes, sweeps and baseline measurements."""
 
     running: LoadKind | None
-    latest: ProbeUpdate | SweepUpdate | None  # fresher than the one in the last snapshot
-    keepable: BaselinesSet | None  # what the last sweep found
+    latest: ProbeUpdate | SweepUpdate | None  # newer than the update in the last snapshot
+    keepable: BaselinesSet | None  # the last sweep's result, which the user may choose to keep
 
     def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
-        """May take a few seconds, and raises IosatError."""
+        """Prepare a load without starting it. This may take a few seconds, and may raise IosatError."""
 
     def stop(self) -> None: ...
 
@@ -40,15 +43,15 @@ class Loads(Protocol):
         """Adopt `keepable` as the device's baseline and capacity."""
 
     def close(self) -> None:
-        """Stop, and wait a moment for the scratch file to go."""
+        """Stop the running load, and wait briefly for its scratch file to be removed."""
 
 
 class Controls(Protocol):
-    """The ability to change the workload or the device, as only a simulation has."""
+    """Changes the workload or the device. Only a simulation has these controls."""
 
     is_stopped: bool
     has_steps: bool
-    can_be_changed: bool  # its threads and its device
+    can_be_changed: bool  # whether the user may change the number of threads and the device
 
     def slide(self) -> Slide: ...
 
@@ -59,29 +62,29 @@ class Controls(Protocol):
     def next_step(self) -> None: ...
 
     def previous_step(self) -> None:
-        """The source may then have a new history."""
+        """Go back one step. This may replace the source's `history` with a new object."""
 
     def toggle_stop(self) -> None: ...
 
 
 class Source:
-    """Owns a history, and fills it with snapshots from a thread of its own.
+    """Fills a history with snapshots, from its own thread.
 
-    A command starts and closes it. The screen reads the history, and calls the rest from its event loop.
+    A command calls `start` and `close`. The screen reads the history, and calls the other methods from its event loop.
     """
 
     label = ""
-    plays = False  # its snapshots are there to be played, and do not just arrive
+    plays = False  # True for a file, which is played back; False if snapshots arrive in real time
     loads: Loads | None = None
     controls: Controls | None = None
     can_trace = False
     tracing = False
     can_change_interval = False
-    workload_moves = False  # from one device to another by itself, so the selection must stay free to follow
-    # What its loads can do, if it has any.
+    workload_moves = False  # True if the workload moves between devices, so the selection must not be pinned
+    # These apply only if `loads` is set.
     can_choose_directory = True
     can_choose_probe_mode = True
-    can_load_for_baseline = True  # when a device is too quiet to give one
+    can_load_for_baseline = True  # whether load can be generated when a device is too idle to give a baseline
 
     def __init__(self, scope: Scope, history: History) -> None:
         self.scope = scope
@@ -98,20 +101,23 @@ class Source:
         raise NotImplementedError
 
     def all_is_loaded(self) -> None:
-        """Learn that the command has imported all that it will ever need, and so can be held in memory."""
+        """Record that the command has imported every module it needs, so the process can be locked in memory."""
 
     def tend(self) -> float | None:
-        """Do the work of its thread, if the host had none to give. Gives the seconds until it must be called again."""
+        """Do the source's work on the caller's thread, if its own thread could not be started.
+
+        Return the seconds until the next call is due, or None if no call is needed.
+        """
         return None
 
     def take_baseline(self, device: str, at: Snapshot) -> None:
         raise NotImplementedError
 
     def cancel_baseline(self) -> None:
-        """Stop a capture that is under way, or dismiss its outcome."""
+        """Stop a baseline capture in progress, or dismiss its result."""
 
     def attend(self, device: str | None, wants_who: bool) -> None:
-        """Learn what the user is looking at, to collect no more than that."""
+        """Record the selected device and whether the page needs process scans, so that no more is collected."""
 
     def change_interval(self, steps: int) -> None:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Bytes that are written once and read again, kept out of memory where there is room for that."""
+"""An append-only byte store that uses a temporary file, and falls back to memory if the file cannot be written."""
 
 from __future__ import annotations
 
@@ -10,35 +10,35 @@ from typing import IO
 from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.units import MIB
 
-MAX_HELD_BYTES = 32 * MIB
+MAX_HELD_BYTES = 32 * MIB  # limits the memory used when the temporary file is missing or full
 
 
 class Spool:
-    """Owns a temporary file with no name, and what would not fit in it. One thread appends, and any may read."""
+    """Stores bytes in an unnamed temporary file, and any overflow in memory. One thread appends, and any may read."""
 
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
-        self._filed_bytes = 0
-        self._held = bytearray()  # what comes after the file
+        self._file_bytes = 0
+        self._overflow = bytearray()  # the bytes that follow those in the file
         with contextlib.suppress(OSError):
-            self._file = tempfile.TemporaryFile(prefix="iosat-", buffering=0)  # noqa: SIM115 (it ends with the spool)
+            self._file = tempfile.TemporaryFile(prefix="iosat-", buffering=0)  # noqa: SIM115 (closed with the spool)
 
     def append(self, data: bytes) -> int:
-        """Gives its offset. Raises StarvedError, and is then unchanged."""
-        offset = self._filed_bytes + len(self._held)
-        if self._file and not self._held:
+        """Append the data and return its offset. Raise OutOfResourcesError, changing nothing, if it does not fit."""
+        offset = self._file_bytes + len(self._overflow)
+        if self._file and not self._overflow:
             with contextlib.suppress(OSError):
                 if os.pwrite(self._file.fileno(), data, offset) == len(data):
-                    self._filed_bytes += len(data)
+                    self._file_bytes += len(data)
                     return offset
-        if len(self._held) + len(data) > MAX_HELD_BYTES:
-            raise OutOfResourcesError("there is no room for temporary files; set TMPDIR, or use --plain")
-        self._held += data
+        if len(self._overflow) + len(data) > MAX_HELD_BYTES:
+            raise OutOfResourcesError("there is no free space for temporary files; set TMPDIR, or use --plain")
+        self._overflow += data
         return offset
 
-    def read(self, offset: int, most_bytes: int) -> bytes:
-        """What one call appended comes whole."""
-        if self._file and offset < self._filed_bytes:
-            return os.pread(self._file.fileno(), min(most_bytes, self._filed_bytes - offset), offset)
-        start = offset - self._filed_bytes
-        return bytes(self._held[start : start + most_bytes])
+    def read(self, offset: int, max_bytes: int) -> bytes:
+        """Return up to `max_bytes` from `offset`. The data of one `append` is never split between file and memory."""
+        if self._file and offset < self._file_bytes:
+            return os.pread(self._file.fileno(), min(max_bytes, self._file_bytes - offset), offset)
+        start = offset - self._file_bytes
+        return bytes(self._overflow[start : start + max_bytes])

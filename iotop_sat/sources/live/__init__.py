@@ -1,1 +1,1 @@
-"""This machine, now."""
+"""The source that samples this machine in real time."""

@@ -1,4 +1,7 @@
-"""Reading what sysstat has collected, in a child that may hang with the archive's disk and harm nothing."""
+"""Reads the history that sysstat has collected on this machine.
+
+A child process does the reading, so the monitor is not affected if the archive's disk hangs.
+"""
 
 from __future__ import annotations
 
@@ -24,48 +27,56 @@ from iotop_sat.sources.logs import sadf
 from iotop_sat.sources.logs.hosts import Hosts
 from iotop_sat.sources.logs.log import LineCounts, Log
 
-FOLDERS = ("/var/log/sysstat", "/var/log/sa")  # Debian's, and that of the rest
+ARCHIVE_DIRS = ("/var/log/sysstat", "/var/log/sa")  # on Debian, and on other distributions
 _FILE = re.compile(r"sa(?:\d\d|\d{8})")
-KEPT_S = 3 * DAY_S
-MAX_FILE_BYTES = 64 * MIB  # a day of one-second samples is not worth the load
-MAX_READ_ROWS = 300_000
-MAX_DEVICES = 24  # the named ones, and then those that waited most
-MAX_READ_INTERVALS = 5000  # of a device
-EXACT_INTERVALS, OLDER_INTERVALS = 120, 80  # the newest are kept as they are, and the rest are put together
+MAX_AGE_S = 3 * DAY_S
+MAX_FILE_BYTES = 64 * MIB  # skips a file as large as a day of 1 s samples, which costs too much to read
+MAX_READ_ROWS = 300_000  # after this many rows, older files are not read
+MAX_DEVICES = 24  # the targets come first, then the devices with the most total latency
+MAX_READ_INTERVALS = 5000  # per device and file
+# The newest 120 intervals are kept unchanged, and older ones are merged into at most 80.
+EXACT_INTERVALS, MAX_MERGED_INTERVALS = 120, 80
 NICENESS = 10
+# Tolerances for comparing archived request counts with live counters: 2%, plus sadf's rounding to 0.01 IOPS.
 COUNT_SLACK, COUNT_ROUNDING_IOPS = 1.02, 0.005
 
 
-def _folders(roots: Roots) -> Sequence[str]:
-    """In a container, our /var/log is not the host's."""
+def _archive_dirs(roots: Roots) -> Sequence[str]:
+    """Return the directories to search. IOSAT_SYSSTAT overrides the defaults.
+
+    There is no default when /proc or /sys is read from another root, because a container's /var/log is not the host's.
+    """
     named = os.environ.get("IOSAT_SYSSTAT")
     if named is not None:
         return [named] if named else []
-    return FOLDERS if roots == Roots() else []
+    return ARCHIVE_DIRS if roots == Roots() else []
 
 
-def _files_since(folders: Sequence[str], since_s: float) -> list[str]:
-    """Newest first."""
+def _files_since(directories: Sequence[str], since_s: float) -> list[str]:
+    """Return the paths of the archive files that were modified since `since_s`, newest first."""
     found = {}
     for path in (
-        os.path.join(folder, name) for folder in folders for name in names_in(folder) if _FILE.fullmatch(name)
+        os.path.join(directory, name)
+        for directory in directories
+        for name in names_in(directory)
+        if _FILE.fullmatch(name)
     ):
         with contextlib.suppress(OSError):
             status = os.stat(path)
             if status.st_mtime >= since_s and 0 < status.st_size <= MAX_FILE_BYTES:
-                found[status.st_dev, status.st_ino] = (status.st_mtime, path)  # one may be a link to another
+                found[status.st_dev, status.st_ino] = (status.st_mtime, path)  # keyed by inode, to skip linked copies
     return [path for _, path in sorted(found.values(), reverse=True)]
 
 
 def _intervals_in(path: str) -> Iterator[Interval]:
-    reading, writing = os.pipe()
+    read_fd, write_fd = os.pipe()
     try:
-        words, environment = ["sadf", "-d", path, "--", "-d"], {**os.environ, "LC_ALL": "C"}
-        pid = os.posix_spawnp("sadf", words, environment, file_actions=[(os.POSIX_SPAWN_DUP2, writing, 1)])
+        argv, environment = ["sadf", "-d", path, "--", "-d"], {**os.environ, "LC_ALL": "C"}
+        pid = os.posix_spawnp("sadf", argv, environment, file_actions=[(os.POSIX_SPAWN_DUP2, write_fd, 1)])
     finally:
-        os.close(writing)
+        os.close(write_fd)
     try:
-        with open(reading, encoding="utf-8", errors="replace") as lines:
+        with open(read_fd, encoding="utf-8", errors="replace") as lines:
             yield from sadf.read(Log([], lines, None, LineCounts(), keep_first=True, hosts=Hosts(None)))
     finally:
         os.waitpid(pid, 0)
@@ -86,7 +97,7 @@ def _archived(delta: Delta, interval: Interval) -> Archived:
 
 
 def _read(files: Sequence[str], since_s: float, names: Mapping[str, str]) -> dict[str, list[Archived | None]]:
-    """By device, oldest first. None marks a reset of its counters."""
+    """Return each device's intervals, oldest first. None marks a reset of the device's counters."""
     found: defaultdict[str, list[Archived | None]] = defaultdict(list)
     rows = 0
     for path in files:
@@ -105,51 +116,67 @@ def _read(files: Sequence[str], since_s: float, names: Mapping[str, str]) -> dic
 
 
 def of_this_device(intervals: Sequence[Archived | None], now: Counters) -> list[Archived]:
-    """Another may have had its number earlier in this boot. It cannot have done more than its counters hold."""
-    left = COUNT_SLACK * (now.reads + now.writes + (now.discards or 0))
+    """Return the newest intervals that can belong to the device whose current counters are `now`.
+
+    Another device may have had the same number earlier in this boot. So stop, going backwards, at a counter reset or
+    when the intervals add up to more requests than the counters show.
+    """
+    requests_left = COUNT_SLACK * (now.reads + now.writes + (now.discards or 0))
     kept = []
     for each in reversed(intervals):
-        if each is None or (left := left - max(0, each.iops - COUNT_ROUNDING_IOPS) * each.elapsed_s) < 0:
+        if (
+            each is None
+            or (requests_left := requests_left - max(0, each.iops - COUNT_ROUNDING_IOPS) * each.elapsed_s) < 0
+        ):
             break
         kept.append(each)
     return kept[::-1]
 
 
-def _together(parts: Sequence[Archived]) -> Archived:
+def _merge(parts: Sequence[Archived]) -> Archived:
     elapsed_s, requests = sum(part.elapsed_s for part in parts), sum(part.requests for part in parts)
     means = (sum(value * part.elapsed_s for value, part in zip(field, parts)) / elapsed_s for field in zip(*parts))
     await_ms = sum(part.await_ms * part.requests for part in parts) / requests if requests else 0
     whole = Archived(*means)._replace(ended_s=parts[-1].ended_s, elapsed_s=elapsed_s, await_ms=await_ms)
-    return Archived(*(round(figure, 3) for figure in whole))
+    return Archived(*(round(mean, 3) for mean in whole))
 
 
 def thinned(intervals: Sequence[Archived]) -> tuple[Archived, ...]:
+    """Keep the newest EXACT_INTERVALS intervals, and merge the older ones into at most MAX_MERGED_INTERVALS."""
     older, newest = intervals[:-EXACT_INTERVALS], intervals[-EXACT_INTERVALS:]
-    step = max(1, math.ceil(len(older) / OLDER_INTERVALS))
+    step = max(1, math.ceil(len(older) / MAX_MERGED_INTERVALS))
     groups = [*(older[start : start + step] for start in range(0, len(older), step)), *([each] for each in newest)]
-    return tuple(map(_together, groups))
+    return tuple(map(_merge, groups))
 
 
 def read_archive(topology: Topology, wanted: Sequence[str]) -> ArchiveRead | None:
-    """Only this boot's part: the archive knows a device by its number, and a reboot deals those out anew."""
+    """Return the archived intervals since the last boot, or None if there are none.
+
+    The archive identifies a device by its number, and a reboot can assign the numbers differently.
+    """
     booted_s = number_after("\nbtime ", read_text(f"{topology.roots.proc}/stat") or "")
-    since_s = max(booted_s or math.inf, time.time() - KEPT_S)
-    files = _files_since(_folders(topology.roots), since_s)
+    since_s = max(booted_s or math.inf, time.time() - MAX_AGE_S)
+    files = _files_since(_archive_dirs(topology.roots), since_s)
     if not files:
         return None
     os.nice(NICENESS)
-    # A loop device's counters outlive its backing file. Before sysstat 12.4, names are numbers, as in dev8-0.
-    own = {name for name, metadata in topology.metadata.items() if metadata.kind not in ("loop", "nfs")}
-    names = {f"dev{number.replace(':', '-')}": name for number, name in topology.numbers.items() if name in own}
-    found, counters = _read(files, since_s, names | {name: name for name in own}), Diskstats(topology.roots).read()
+    # Loop devices are left out because their counters are not reset when the backing file changes. Before sysstat 12.4,
+    # devices are named by number, as in dev8-0.
+    eligible = {name for name, metadata in topology.metadata.items() if metadata.kind not in ("loop", "nfs")}
+    names = {f"dev{number.replace(':', '-')}": name for number, name in topology.numbers.items() if name in eligible}
+    found, counters = _read(files, since_s, names | {name: name for name in eligible}), Diskstats(topology.roots).read()
     kept = {name: of_this_device(intervals, counters[name]) for name, intervals in found.items() if name in counters}
-    waited = {name: sum(each.queue_depth * each.elapsed_s for each in intervals) for name, intervals in kept.items()}
-    chosen = sorted(filter(waited.get, kept), key=lambda name: (name not in wanted, -waited[name]))[:MAX_DEVICES]
+    total_latency_s = {
+        name: sum(each.queue_depth * each.elapsed_s for each in intervals) for name, intervals in kept.items()
+    }
+    chosen = sorted(filter(total_latency_s.get, kept), key=lambda name: (name not in wanted, -total_latency_s[name]))[
+        :MAX_DEVICES
+    ]
     return ArchiveRead({name: thinned(kept[name]) for name in chosen}) if chosen else None
 
 
 def fetch_archive(topology: Topology, wanted: Sequence[str], post: Callable[[ArchiveRead], None]) -> None:
-    """In the background. A server with no sysstat, or no process to spare, simply has no archive."""
+    """Read the archive in the background and post it. Do nothing if sysstat is missing or no process can be started."""
 
     def relay() -> None:
         with contextlib.suppress(IosatError, EOFError):
@@ -158,6 +185,6 @@ def fetch_archive(topology: Topology, wanted: Sequence[str], post: Callable[[Arc
                 if found := child.receive(None):
                     post(found)
 
-    if _folders(topology.roots):
+    if _archive_dirs(topology.roots):
         with contextlib.suppress(OutOfResourcesError):
             start_thread(relay, "archive")

@@ -1,4 +1,4 @@
-"""Loading and saving baselines for a running monitor, which never waits for the state directory."""
+"""Loads and saves baselines in child processes, so that a stalled state directory never blocks the monitor."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ from iotop_sat.collect.identity import read_identities, safest_first
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.storage.state_dirs import StateDirs, saved_for
 
-Tell = Callable[[str], None]
+Notify = Callable[[str], None]
 
-MAX_WAITING = 4  # children that a stalled state directory may hold
+MAX_CHILDREN = 4  # limits the child processes that can pile up if the state directory stalls
 _NOT_SAVED = "The baseline is in use but not saved"
 
 
 class BaselineSync:
-    """Owns the children that read and write the saved baselines for a LiveSource, and passes on what they find."""
+    """Runs the child processes that read and write saved baselines, and forwards their results to a `LiveSource`."""
 
-    def __init__(self, roots: Roots, post: Callable[[BaselinesSet], None], tell: Tell, on_shortage: Tell) -> None:
-        self._roots, self._post, self._tell, self._on_shortage = roots, post, tell, on_shortage
-        self._slots = threading.Semaphore(MAX_WAITING)
-        self._told: set[str] = set()
+    def __init__(self, roots: Roots, post: Callable[[BaselinesSet], None], notify: Notify, on_shortage: Notify) -> None:
+        self._roots, self._post, self._notify, self._on_shortage = roots, post, notify, on_shortage
+        self._slots = threading.Semaphore(MAX_CHILDREN)
+        self._reported: set[str] = set()
 
     def load(self, names: Iterable[str]) -> None:
         def work(send: Send) -> None:
@@ -50,20 +50,20 @@ class BaselineSync:
             for warning in state.warnings:
                 send(warning)
 
-        self._told.clear()
-        self._in_child(work, lambda shortage: self._tell(f"{_NOT_SAVED}: {shortage}"))
+        self._reported.clear()
+        self._in_child(work, lambda shortage: self._notify(f"{_NOT_SAVED}: {shortage}"))
 
-    def _in_child(self, work: Callable[[Send], None], on_shortage: Tell) -> None:
+    def _in_child(self, work: Callable[[Send], None], on_shortage: Notify) -> None:
         def relay() -> None:
             try:
                 with contextlib.closing(Child(work, stoppable=False)) as child:
-                    self._pass_on(child)
+                    self._forward_messages(child)
             except OutOfResourcesError as error:
                 on_shortage(str(error))
             self._slots.release()
 
         if not self._slots.acquire(blocking=False):
-            self._tell_once("the state directory does not answer, so baselines are not loaded or saved")
+            self._notify_once("the state directory is not responding, so baselines are not loaded or saved")
             return
         try:
             start_thread(relay, "baselines")
@@ -71,20 +71,20 @@ class BaselineSync:
             on_shortage(str(error))
             self._slots.release()
 
-    def _pass_on(self, child: Child) -> None:
+    def _forward_messages(self, child: Child) -> None:
         try:
             while True:
                 message = child.receive(None)
                 if isinstance(message, BaselinesSet):
                     self._post(message)
                 else:
-                    self._tell_once(message)
+                    self._notify_once(message)
         except IosatError as error:
-            self._tell_once(str(error))
+            self._notify_once(str(error))
         except EOFError:
             pass
 
-    def _tell_once(self, notice: str) -> None:
-        if notice not in self._told:
-            self._told.add(notice)
-            self._tell(notice)
+    def _notify_once(self, notice: str) -> None:
+        if notice not in self._reported:
+            self._reported.add(notice)
+            self._notify(notice)

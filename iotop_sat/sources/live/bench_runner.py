@@ -1,4 +1,4 @@
-"""Probes, sweeps and active baselines beside a running monitor, reported as events in its stream."""
+"""Runs probes, sweeps and active baselines beside the live monitor, and posts their progress as events."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ from iotop_sat.sources.source import LoadKind, Offer
 
 Updates = Generator[Any, None, None]
 
-CLOSE_WAIT_S = 1.0  # for the scratch file to go; a stalled disk must not keep iosat from ending
+CLOSE_WAIT_S = 1.0  # time to remove the scratch file; short, so that a stalled disk cannot stop iosat from exiting
 
 
 class BenchRunner:
-    """The screen's `Loads` on a real disk. It owns the one running load, and the thread that follows it."""
+    """Implements `Loads` for a real disk. It runs one load at a time, on its own thread."""
 
     def __init__(self, source: LiveSource) -> None:
         self.running: LoadKind | None = None
@@ -65,7 +65,7 @@ class BenchRunner:
         found, self.keepable = self.keepable, None
         if found:
             self._source.adopt(found)
-            self._source.tell(f"Kept for {found.device}.")
+            self._source.tell(f"Kept the sweep's results for {found.device}.")
 
     def _start(self, kind: LoadKind, loaded: tuple[str, ...], run: Callable[[], Updates]) -> None:
         if self.running is None:
@@ -73,12 +73,12 @@ class BenchRunner:
             self._stopping.clear()
             self._source.post(OwnLoad(loaded))
             try:
-                self._thread = start_thread(lambda: self._follow(run), "load")
+                self._thread = start_thread(lambda: self._run_load(run), "load")
             except OutOfResourcesError as error:
                 self._source.tell(f"The {kind} cannot start: {error}")
                 self._end()
 
-    def _follow(self, run: Callable[[], Updates]) -> None:
+    def _run_load(self, run: Callable[[], Updates]) -> None:
         update, error = None, None
         try:
             with contextlib.closing(run()) as updates:
@@ -121,7 +121,7 @@ class BenchRunner:
         if isinstance(update, SweepUpdate) and update.done:
             self.keepable = worth_keeping(update, time.time())
         is_step = isinstance(update, SweepUpdate) and update.steps
-        # Twice an interval gives every frame a fresh update, without swelling a recording.
+        # Posting twice per interval gives every sample a fresh update, and keeps a recording small.
         is_due = time.monotonic() - self._posted_s >= self._source.interval_s / 2
         if update.done or is_step or is_due:
             self._posted_s = time.monotonic()

@@ -1,4 +1,4 @@
-"""Reading one frame of this machine."""
+"""Reads one sample from this machine."""
 
 from __future__ import annotations
 
@@ -21,19 +21,20 @@ from iotop_sat.data.metadata import Origin
 from iotop_sat.data.samples import NOTHING, Sample
 from iotop_sat.sources.live.tracing import TraceSwitch
 
-# A pause between reading the counters and the clock, as from Ctrl-Z, would make a false spike.
-READ_WITHIN_S = 0.05
+# A pause between reading the counters and the clock, as from Ctrl-Z, would show as a false spike. So a read that takes
+# this long is repeated.
+MAX_READ_S = 0.05
 READ_ATTEMPTS = 3
 
 
 class SampleReader:
-    """Owns all that is read for each frame: the counters, the subsampler, the tracer and the collectors."""
+    """Builds each sample from the disk counters, the subsampler, the tracer and the collectors."""
 
-    def __init__(self, topology: Topology, tell: Callable[[str], None], on_shortage: Callable[[str], None]) -> None:
+    def __init__(self, topology: Topology, notify: Callable[[str], None], on_shortage: Callable[[str], None]) -> None:
         self.subsampler = Subsampler(topology.roots)
         self.trace = TraceSwitch(topology)
-        self._topology, self._roots, self._tell = topology, topology.roots, tell
-        self._poller = Poller(tell, on_shortage)
+        self._topology, self._roots, self._notify = topology, topology.roots, notify
+        self._poller = Poller(notify, on_shortage)
         self._unseen = unseen_in(topology)
         self._diskstats = Diskstats(topology.roots)
         self._diskstats.keep_a_spare()
@@ -47,17 +48,17 @@ class SampleReader:
         if shortage := self._diskstats.shortage:
             self._on_shortage(shortage)
         wall_s, spreads = time.time(), self.subsampler.take()
-        counters, shares = self._diskstats.parse(lines), nfs.read_mountstats(self._roots, self._topology.nfs_points)
+        counters, nfs_stats = self._diskstats.parse(lines), nfs.read_mountstats(self._roots, self._topology.nfs_points)
         events: list[Event] = [*self._origin()]
         traced = NOTHING
         if taken := self.trace.take(counters):
             traced = taken.traced
             events += [] if taken.uses is None else [taken.uses]
             for failure in taken.failures:
-                self._tell(failure)
+                self._notify(failure)
         system = read_system(self._roots)
-        if shares:
-            counters = counters | {name: stats.counters for name, stats in shares.items()}
+        if nfs_stats:
+            counters = counters | {name: stats.counters for name, stats in nfs_stats.items()}
         return Sample(
             monotonic_s=round(now_s, 6),
             wall_s=round(wall_s, 3),
@@ -66,7 +67,7 @@ class SampleReader:
             events=tuple(events),
             spreads=spreads,
             traced=traced,
-            records=self._collect(ReadContext(now_s, counters, system, shares, self._poller.ask)),
+            records=self._collect(ReadContext(now_s, counters, system, nfs_stats, self._poller.ask)),
         )
 
     def close(self) -> None:
@@ -76,17 +77,17 @@ class SampleReader:
         self._diskstats.close()
 
     def _read_diskstats(self) -> tuple[float, list[str]]:
-        """Counters and their time."""
+        """Return the monotonic time of the read, and the lines of /proc/diskstats."""
         for _ in range(READ_ATTEMPTS):
             before_s = time.monotonic()
             lines = self._diskstats.read_lines()
             after_s = time.monotonic()
-            if after_s - before_s < READ_WITHIN_S:
+            if after_s - before_s < MAX_READ_S:
                 break
         return (before_s + after_s) / 2, lines
 
     def _collect(self, sample: ReadContext) -> dict[str, Any]:
-        """A collector that meets a file that it cannot read or parse costs only its own record."""
+        """Return each collector's record. If a collector cannot read or parse a file, only its own record is lost."""
         records = {}
         self._poller.listen()
         for key, reader in self._readers.items():
@@ -95,7 +96,7 @@ class SampleReader:
             except (OSError, ValueError, LookupError) as error:
                 if key not in self._failed:
                     self._failed.add(key)
-                    self._tell(f"cannot collect {key}, so problems of that kind may go unseen: {error}")
+                    self._notify(f"cannot collect {key}, so problems of that kind may be missed: {error}")
                 continue
             if record is not None:
                 records[key] = record
@@ -103,7 +104,7 @@ class SampleReader:
         return records
 
     def _origin(self) -> tuple[Origin, ...]:
-        """At the start, and again when daylight saving begins or ends."""
+        """Return an `Origin` event on the first call and whenever the UTC offset changes, as for daylight saving."""
         before, self._utc_offset_s = self._utc_offset_s, time.localtime().tm_gmtoff
         if before == self._utc_offset_s:
             return ()

@@ -1,4 +1,4 @@
-"""Scanning processes and cgroups while somebody wants to know."""
+"""Scans the I/O of processes and cgroups in the background, only while a problem or the user needs the results."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.users import Users
 from iotop_sat.data.processes import ProcessScan
 
-FIRST_PERIODS_S = (0.5, 1.0, 1.0, 1.0)  # rates need two scans, and the answer should come with the alarm
+FIRST_PERIODS_S = (0.5, 1.0, 1.0, 1.0)  # rates need two scans, and the culprit should be known when the alert fires
 PERIOD_S = 2.0
-REST_FACTOR = 10  # on a host with very many processes, scan for at most a tenth of the time
+SLEEP_MULTIPLE = 10  # sleep at least 10 times a scan's CPU time, to limit the cost on a host with many processes
 
 
 class ScanThread:
-    """Owns the scanning thread, which sleeps until it is wanted. Any thread may say whether it is."""
+    """Runs the scanning thread, which sleeps until scans are wanted. Any thread may call `set_wanted`."""
 
     def __init__(self, topology: Topology, post: Callable[[ProcessScan], None]) -> None:
         self.traced_pids: Collection[int] = ()
@@ -27,10 +27,13 @@ class ScanThread:
         self._wanted = threading.Event()
 
     def start(self) -> None:
-        """Not when it is first wanted: by then, blocked processes may have taken every pid. Raises StarvedError."""
+        """Start the thread, or raise OutOfResourcesError.
+
+        Call this at launch. By the time a scan is wanted, blocked processes may have used up every pid.
+        """
         start_thread(self._run, "who")
 
-    def want(self, wanted: bool) -> None:
+    def set_wanted(self, wanted: bool) -> None:
         if wanted:
             self._wanted.set()
         else:
@@ -41,7 +44,7 @@ class ScanThread:
         while self._wanted.wait():
             try:
                 self._scan_while_wanted(IoScanner(self._topology, users))
-            except (OSError, MemoryError):  # a shortage, which the sampler tells of
+            except (OSError, MemoryError):  # the host is out of resources, which the sampler reports
                 time.sleep(PERIOD_S)
 
     def _scan_while_wanted(self, scanner: IoScanner) -> None:
@@ -50,7 +53,7 @@ class ScanThread:
                 break
             cpu_s = time.thread_time()
             found = scanner.scan(self.traced_pids)
-            if number:  # the first has no rates
+            if number:  # the first scan has no rates
                 self._post(found)
-                period_s = max(period_s, REST_FACTOR * (time.thread_time() - cpu_s))
+                period_s = max(period_s, SLEEP_MULTIPLE * (time.thread_time() - cpu_s))
             time.sleep(period_s)

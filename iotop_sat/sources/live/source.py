@@ -1,7 +1,4 @@
-"""The live monitor's source.
-
-One line for each thing that the host has run out of, however many parts of the monitor meet it.
-"""
+"""The source for live monitoring, which connects the sampler to this machine's collectors."""
 
 from __future__ import annotations
 
@@ -31,17 +28,17 @@ from iotop_sat.sources.live.topology_thread import TopologyThread
 from iotop_sat.sources.sampled import SampledSource
 
 
-class Shortages:
-    """Owns which have been told."""
+class ShortageNotifier:
+    """Reports each resource that the host has run out of once, however many parts of the monitor are affected."""
 
-    def __init__(self, tell: Callable[[str], None]) -> None:
-        self._tell = tell
-        self._told: set[str] = set()
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self._notify = notify
+        self._reported: set[str] = set()
 
-    def meet(self, shortage: str) -> None:
-        if shortage not in self._told:
-            self._told.add(shortage)
-            self._tell(f"failures, full filesystems, culprits and saved baselines may go unseen: {shortage}")
+    def report(self, shortage: str) -> None:
+        if shortage not in self._reported:
+            self._reported.add(shortage)
+            self._notify(f"failures, full filesystems, culprits and saved baselines may be missed: {shortage}")
 
 
 if TYPE_CHECKING:
@@ -49,9 +46,9 @@ if TYPE_CHECKING:
 
 
 class LiveSource(SampledSource):
-    """Wires the sampler to this machine. The monitor, `check`, `export` and `bench` each run one.
+    """Samples this machine. The monitor, `check`, `export` and `bench` each run one.
 
-    It owns the lifetimes of its parts, which do the work: FrameReader, TopologyWatcher, WhoWatcher and BaselineSync.
+    It starts and stops the parts that do the work: `SampleReader`, `TopologyThread`, `ScanThread` and `BaselineSync`.
     """
 
     word = "LIVE"
@@ -60,29 +57,29 @@ class LiveSource(SampledSource):
         super().__init__(scope, interval_s, count)
         self.topology = topology
         self.recorder: Recorder | None = None
-        self.loss: Loss | None = None  # of the recording, once it is closed
+        self.loss: Loss | None = None  # what the recording lost; set by `close`
         self.scans_processes = True
-        self._is_loaded = self._has_settled = False
+        self._imports_done = self._late_setup_started = False
         self.can_trace = obstacle(topology.roots) is None
-        self._on_shortage = Shortages(self.tell).meet
+        self._on_shortage = ShortageNotifier(self.tell).report
         self._reader = SampleReader(topology, self.tell, self._on_shortage)
         self._baselines = BaselineSync(topology.roots, self.post, self.tell, self._on_shortage)
-        self._topology = TopologyThread(topology, self.post, self._baselines.load)
-        self._who = ScanThread(topology, self.post)
+        self._topology_thread = TopologyThread(topology, self.post, self._baselines.load)
+        self._process_scans = ScanThread(topology, self.post)
         self._selected: str | None = None
-        self._user_wants_who = self._trouble_wants_who = False
-        self._user_wants_trace = self._traces_unasked = False
+        self._user_wants_scans = self._problem_wants_scans = False
+        self._user_wants_trace = self._auto_trace_pending = False
         self._saved_capture: CaptureStatus | None = None
         if scope.targets:
             self.post(scope.targets)
 
     def start(self) -> None:
-        self._topology.announce_all()
+        self._topology_thread.announce_all()
         super().start()
         try:
             if self.scans_processes:
-                self._who.start()
-            self._topology.start()
+                self._process_scans.start()
+            self._topology_thread.start()
         except OutOfResourcesError as error:
             self._on_shortage(str(error))
         targets = self.scope.targets.devices if self.scope.targets else ()
@@ -94,59 +91,64 @@ class LiveSource(SampledSource):
         if self.loads:
             self.loads.close()
         super().close()
-        self._who.want(False)
-        self._topology.close()
+        self._process_scans.set_wanted(False)
+        self._topology_thread.close()
         self._reader.close()
         recorder, self.recorder = self.recorder, None
         if recorder:
             self.loss = recorder.close()
 
     def adopt(self, found: BaselinesSet) -> None:
+        """Start using the baselines, and save them for later runs."""
         self.post(found)
         self._baselines.save(found)
 
     def attend(self, device: str | None, wants_who: bool) -> None:
-        self._selected, self._user_wants_who = device, wants_who
+        self._selected, self._user_wants_scans = device, wants_who
         self.history.favourite = device or ""
         self._scan_if_wanted()
 
-    def start_trace(self, is_asked_for: bool = True) -> None:
-        """Raises IosatError with the reason why not. A trace that nobody asked for costs a healthy host least."""
+    def start_trace(self, is_user_request: bool = True) -> None:
+        """Start tracing, or raise IosatError with the reason why that is not possible.
+
+        A trace that the user did not request collects detail only while process scans are wanted, to keep its overhead
+        low on a healthy host.
+        """
         self._reader.trace.start()
-        self.tracing, self._user_wants_trace = True, is_asked_for
+        self.tracing, self._user_wants_trace = True, is_user_request
         self._scan_if_wanted()
-        if is_asked_for:
+        if is_user_request:
             self.post(Note("tracing began"))
 
     def trace_after_first_numbers(self) -> None:
-        self._traces_unasked = self.can_trace
+        self._auto_trace_pending = self.can_trace
 
     def all_is_loaded(self) -> None:
-        words_by_kind()  # or they would first be read with the first problem
-        self._is_loaded = True
+        words_by_kind()  # load the wording modules here, or they would be read from disk at the first problem
+        self._imports_done = True
 
     def load_tracer(self) -> None:
         if self.can_trace:
             self._reader.trace.load()
 
     def toggle_trace(self) -> None:
-        self._traces_unasked = False
+        self._auto_trace_pending = False
         if self.tracing:
             self._reader.trace.stop()
             self.tracing = False
             self.tell("Tracing is off; p95 and shares are estimated again.")
-        elif self._try_to_trace(is_asked_for=True):
-            self.tell("Tracing is on: each request is measured, and charged to its program.")
+        elif self._try_to_trace(is_user_request=True):
+            self.tell("Tracing is on: each request is measured, and linked to its process.")
 
-    def _try_to_trace(self, is_asked_for: bool) -> bool:
+    def _try_to_trace(self, is_user_request: bool) -> bool:
         try:
-            self.start_trace(is_asked_for)
+            self.start_trace(is_user_request)
         except IosatError as error:
             self.tell(f"p95 stays estimated: {error}")
         return self.tracing
 
     def sleep_until(self, deadline_s: float) -> bool:
-        """The sleep is broken into the subsampler's windows."""
+        """Sleep until the deadline, waking once in each subsampling window to read the counters."""
         subsampler = self._reader.subsampler
         if subsampler.is_watching:
             window_s = max(subsampler.window_s, self.interval_s / MAX_WINDOWS)
@@ -162,20 +164,20 @@ class LiveSource(SampledSource):
     def sampled(self, sample: Sample, snapshot: Snapshot | None) -> None:
         if recorder := self.recorder:
             recorder.add(sample)
-            if trouble := recorder.trouble():
-                self.tell(trouble)
-        self._topology.notice(sample.counters)
+            if warning := recorder.trouble():
+                self.tell(warning)
+        self._topology_thread.check_for_changes(sample.counters)
         if snapshot is None:
             return
         self._reader.subsampler.watch(attention.devices_to_subsample(snapshot, self.scope, self._selected))
-        self._trouble_wants_who = attention.needs_process_scans(snapshot, self.scope)
-        if self._trouble_wants_who or self._user_wants_who:
-            self._who.traced_pids = attention.pids_to_describe(snapshot)
+        self._problem_wants_scans = attention.needs_process_scans(snapshot, self.scope)
+        if self._problem_wants_scans or self._user_wants_scans:
+            self._process_scans.traced_pids = attention.pids_to_describe(snapshot)
         self._scan_if_wanted()
-        if self._is_loaded and not self._has_settled:
-            self._has_settled = True
+        if self._imports_done and not self._late_setup_started:
+            self._late_setup_started = True
             try:
-                start_thread(self._settle, "settling")
+                start_thread(self._run_late_setup, "settling")
             except OutOfResourcesError as error:
                 self._on_shortage(str(error))
         capture = snapshot.capture
@@ -183,19 +185,19 @@ class LiveSource(SampledSource):
             self._saved_capture = capture
             self._baselines.save(BaselinesSet(capture.device, capture.baselines))
 
-    def _settle(self) -> None:
-        """What can wait until after the first numbers."""
-        if self._traces_unasked:
-            self._traces_unasked = False
-            self._try_to_trace(is_asked_for=False)
+    def _run_late_setup(self) -> None:
+        """Start automatic tracing and lock the process in memory. Both can wait until the first numbers are shown."""
+        if self._auto_trace_pending:
+            self._auto_trace_pending = False
+            self._try_to_trace(is_user_request=False)
         try:
             hold_in_memory()
         except OutOfResourcesError as error:
             self._on_shortage(str(error))
         except IosatError as error:
-            self.tell(f"iosat is not held in memory, and may hang with its own disk: {error}")
+            self.tell(f"iosat is not locked in memory, so it may hang if its own disk stalls: {error}")
 
     def _scan_if_wanted(self) -> None:
-        is_wanted = self._trouble_wants_who or self._user_wants_who
-        self._who.want(self.scans_processes and is_wanted)
+        is_wanted = self._problem_wants_scans or self._user_wants_scans
+        self._process_scans.set_wanted(self.scans_processes and is_wanted)
         self._reader.trace.wants_detail = is_wanted or self._user_wants_trace

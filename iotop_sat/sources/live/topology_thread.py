@@ -1,4 +1,4 @@
-"""Keeping the facts of the devices current, off the sampling thread."""
+"""Keeps device metadata up to date without blocking the sampling thread."""
 
 from __future__ import annotations
 
@@ -17,20 +17,23 @@ from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Counters
 
-REST_FACTOR = 20  # on a host with constant churn, survey for at most a twentieth of the time
-MAX_RECHECKED = 16  # devices at a time
-RECHECK_S = 30  # a working device can be resized or retuned with no other sign
+SLEEP_MULTIPLE = 20  # sleep 20 times as long as a refresh took, to limit the cost if devices keep changing
+MAX_RECHECKED_DEVICES = 16  # limits the sysfs reads of one check
+RECHECK_PERIOD_S = 30  # an active device can be resized or retuned with no other sign of the change
 
 
 class TopologyThread:
-    """Owns the thread that refreshes the Survey. The sampler shows it each frame, and it posts what changed."""
+    """Refreshes the `Topology` on its own thread, and posts the metadata that changed.
+
+    The sampler passes the counters of each sample to `check_for_changes`.
+    """
 
     def __init__(self, topology: Topology, post: Callable[[DevicesSeen], None], on_new: Callable[[list[str]], None]):
         self._topology, self._post, self._on_new = topology, post, on_new
         self._counters: Mapping[str, Counters] = {}
         self._active: set[str] = set()
-        self._due_s = time.monotonic() + RECHECK_S
-        self._wanted = threading.Event()
+        self._due_s = time.monotonic() + RECHECK_PERIOD_S
+        self._refresh_wanted = threading.Event()
         self._mounts_changed = select.poll()
         self._mountinfo: int | None = None
         with contextlib.suppress(OSError):
@@ -38,25 +41,25 @@ class TopologyThread:
             self._mounts_changed.register(self._mountinfo, select.POLLPRI)
 
     def start(self) -> None:
-        """Raises StarvedError."""
+        """Start the thread, or raise OutOfResourcesError."""
         start_thread(self._run, "topology")
 
     def announce_all(self) -> None:
         self._announce(list(self._topology.metadata.values()), {})
 
-    def notice(self, counters: Mapping[str, Counters]) -> None:
-        """Ask for a survey if a device has come, gone, been mounted or been replaced while at rest."""
+    def check_for_changes(self, counters: Mapping[str, Counters]) -> None:
+        """Request a refresh if a device was added, removed, mounted or replaced while idle, or if a recheck is due."""
         before, self._counters = self._counters, counters
         active = {name for name, now in counters.items() if now is not before.get(name)}
-        woken, self._active = list(active - self._active)[:MAX_RECHECKED], active
+        newly_active, self._active = list(active - self._active)[:MAX_RECHECKED_DEVICES], active
         metadata, roots = self._topology.metadata, self._topology.roots
         if (
             self._mounts_changed.poll(0)
-            or (time.monotonic() > self._due_s and 0 < len(active) <= MAX_RECHECKED)
+            or (time.monotonic() > self._due_s and 0 < len(active) <= MAX_RECHECKED_DEVICES)
             or counters.keys() != metadata.keys()
-            or any(name in metadata and metadata[name].diskseq != read_diskseq(name, roots) for name in woken)
+            or any(name in metadata and metadata[name].diskseq != read_diskseq(name, roots) for name in newly_active)
         ):
-            self._wanted.set()
+            self._refresh_wanted.set()
 
     def close(self) -> None:
         if self._mountinfo is not None:
@@ -64,15 +67,15 @@ class TopologyThread:
             self._mountinfo = None
 
     def _run(self) -> None:
-        while self._wanted.wait():
-            self._wanted.clear()
+        while self._refresh_wanted.wait():
+            self._refresh_wanted.clear()
             began_s, before = time.monotonic(), self._topology.metadata
-            doubted: list[str] = []
+            to_recheck: list[str] = []
             if began_s > self._due_s:
-                doubted, self._due_s = list(self._active)[:MAX_RECHECKED], began_s + RECHECK_S
-            with contextlib.suppress(IosatError, MemoryError):  # the sampler meets the same failure, and reports it
-                self._announce(self._topology.refresh(self._counters.keys(), doubted), before)
-            time.sleep(min(RECHECK_S, REST_FACTOR * (time.monotonic() - began_s)))
+                to_recheck, self._due_s = list(self._active)[:MAX_RECHECKED_DEVICES], began_s + RECHECK_PERIOD_S
+            with contextlib.suppress(IosatError, MemoryError):  # the sampler hits and reports the same failure
+                self._announce(self._topology.refresh(self._counters.keys(), to_recheck), before)
+            time.sleep(min(RECHECK_PERIOD_S, SLEEP_MULTIPLE * (time.monotonic() - began_s)))
 
     def _announce(self, changed: list[DeviceMetadata], before: Mapping[str, DeviceMetadata]) -> None:
         if changed:

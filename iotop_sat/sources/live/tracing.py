@@ -1,4 +1,4 @@
-"""Turning the tracer on and off while the sampler reads it."""
+"""Turns the tracer on and off safely while the sampling thread reads from it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class TraceSwitch:
-    """Owns the Tracer, when there is one. Another thread switches it, and the sampler takes from it."""
+    """Holds the `Tracer` while tracing is on. The sampler calls `take`, and another thread starts and stops it."""
 
     def __init__(self, topology: Topology) -> None:
         self.wants_detail = False
@@ -26,15 +26,15 @@ class TraceSwitch:
 
     @staticmethod
     def load() -> None:
-        """Read from the disk, now, all that `start` will need."""
+        """Load the modules and the BPF object in advance, so that `start` does not have to read them from disk."""
         from iotop_sat.collect.trace import probes, tracer  # noqa: F401
 
-        with contextlib.suppress(IosatError):  # `start` will say why
+        with contextlib.suppress(IosatError):  # `start` reports the same error
             probes.shipped_object()
 
     def start(self) -> None:
-        """Raises IosatError with the reason why not."""
-        from iotop_sat.collect.trace.tracer import Tracer  # text outputs seldom trace
+        """Start tracing, or raise IosatError with the reason why that is not possible."""
+        from iotop_sat.collect.trace.tracer import Tracer  # imported late because text outputs seldom trace
 
         self._replace(Tracer(self._topology))
 

@@ -1,1 +1,1 @@
-"""Readers of logs that other tools wrote."""
+"""Parsers for the logs of other tools, such as iostat and sar, and for iosat's own recordings."""

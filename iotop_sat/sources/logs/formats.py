@@ -1,4 +1,4 @@
-"""The one table of the formats that iosat reads."""
+"""The table of all input formats that iosat can read."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from iotop_sat.sources.logs.log import Log
 
 class LogFormat(NamedTuple):
     name: str
-    recognises: Callable[[str], bool]  # asked of every line until one format says yes, so it should be cheap
+    recognises: Callable[[str], bool]  # called for every line until a format matches, so it should be cheap
     read: Callable[[Log], Iterator[Tick]]
 
 
 DISKSTATS = LogFormat("diskstats copies", diskstats.is_stamp, diskstats.read)
-# The first line that any format recognises settles it. For the same line, the earlier row wins.
+# The first line that any format recognises decides the format. If two match that line, the earlier entry wins.
 FORMATS = (
     LogFormat("recording", recorded.is_header, recorded.read),
     DISKSTATS,
@@ -25,7 +25,7 @@ FORMATS = (
     LogFormat("iostat -o JSON, sadf -j", sysstat_json.is_start, sysstat_json.read),
     LogFormat("sadf -d", sadf.is_header, sadf.read),
     LogFormat("sar -d", sar.is_header, sar.read),
-    LogFormat("sadf -p", sadf.is_last_figure, sadf.read_figures),
+    LogFormat("sadf -p", sadf.is_util_value_line, sadf.read_value_lines),
     LogFormat("sadf -r", sadf_raw.is_row, sadf_raw.read),
     LogFormat("sadf -x", sadf_xml.is_start, sadf_xml.read),
 )

@@ -1,4 +1,4 @@
-"""The text of `iostat -x`, from sysstat 9 to 12. Columns are found by name in each header."""
+"""Parses the text output of `iostat -x`, from sysstat 9 to 12. Columns are found by name in each header."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import MAX_DEVICES, Log
 from iotop_sat.sources.logs.reports import Reports
-from iotop_sat.sources.logs.rows import Row, is_cut, is_number, is_title, parse_row
-from iotop_sat.sources.logs.strays import Strays, begins_a_row
+from iotop_sat.sources.logs.rows import Row, is_number, is_title, is_truncated, parse_row
+from iotop_sat.sources.logs.strays import StrayLines, is_partial_row
 from iotop_sat.sources.logs.text import PAUSE
 
-_TELLING_TITLES = frozenset({"%util", "r_await", "w_await", "d_await"})  # only -x prints these
+_EXTENDED_TITLES = frozenset({"%util", "r_await", "w_await", "d_await"})  # only -x prints these
 
 
 class Header(NamedTuple):
@@ -31,11 +31,11 @@ def header_of(line: str) -> Header | None:
     if "Device" not in line:
         return None
     tokens = line.replace("Device:", "Device").split()
-    if "Device" not in tokens or _TELLING_TITLES.isdisjoint(tokens):
+    if "Device" not in tokens or _EXTENDED_TITLES.isdisjoint(tokens):
         return None
     at = tokens.index("Device")
     if at < len(tokens) - 1:
-        if not is_title(tokens[at + 1]):  # a sentence
+        if not is_title(tokens[at + 1]):  # a sentence that mentions "Device", not a header
             return None
         return Header(titles=tokens[at + 1 :], name_is_last=False, prefix=tokens[:at])
     first = next((index for index, token in enumerate(tokens) if token.endswith(("/s", "tps", "-sz"))), 0)
@@ -51,17 +51,17 @@ def read(log: Log) -> Iterator[Interval]:
 
 
 class _IostatReader:
-    """Follows the text line by line. It owns the header in force, and passes rows and stamps to `Reports`."""
+    """Parses the text line by line. It tracks the current header, and passes rows and timestamps to `Reports`."""
 
     def __init__(self, log: Log) -> None:
-        self._reports, self._strays = Reports(log, log.keep_first), Strays(log.tally)
+        self._reports, self._strays = Reports(log, log.keep_first), StrayLines(log.line_counts)
         self._header: Header | None = None
-        self._titles_seen: set[str] = set()  # in the report so far
-        self._in_table: set[str] = set()  # the devices under the header so far
-        self._last_table: set[str] = set()  # of a report that ended with no header after it
+        self._titles_seen: set[str] = set()  # the column titles of the current report so far
+        self._table_devices: set[str] = set()  # the devices under the current header so far
+        self._last_table_devices: set[str] = set()  # the devices of the last report that was not followed by a header
         self._indent = 0  # of the table's first row
-        self._cpu_titles: list[str] = []  # that still lack their figures; both may be wrapped
-        self._iowait_pct: float | None = None  # it comes before the table that it belongs to
+        self._cpu_titles: list[str] = []  # avg-cpu titles whose values are still to come; either line may wrap
+        self._iowait_pct: float | None = None  # printed before the table of disks that it belongs to
         self._after_blank = False
         self._names: set[str] = set()
         self._groups: set[str] = set()
@@ -70,19 +70,21 @@ class _IostatReader:
         reports = self._reports
         for line in lines:
             if line == PAUSE:
-                if "%util" in self._titles_seen and (self._after_blank or self._in_table == self._last_table):
+                if "%util" in self._titles_seen and (
+                    self._after_blank or self._table_devices == self._last_table_devices
+                ):
                     yield from self._end()
             elif (ended := reports.end_at_banner(line)) is not None:
-                self._titles_seen, self._in_table = set(), set()
+                self._titles_seen, self._table_devices = set(), set()
                 yield from ended
             else:
                 yield from self._read(line)
-        self._strays.drop_piece()
+        self._strays.drop_partial_row()
         reports.is_open = reports.is_open and bool(reports.rows or self._after_blank)
         yield from reports.finish()
 
     def _end(self) -> Iterator[Interval]:
-        self._titles_seen, self._in_table = set(), set()
+        self._titles_seen, self._table_devices = set(), set()
         return self._reports.end()
 
     def _read(self, line: str) -> Iterator[Interval]:
@@ -99,61 +101,61 @@ class _IostatReader:
         elif "avg-cpu:" in tokens or (self._cpu_titles and tokens[-1].startswith("%")):
             self._cpu_titles += [token for token in tokens if token.startswith("%")]
         elif self._cpu_titles and is_number(tokens[-1]):
-            self._take_cpu_figures(list(filter(is_number, tokens))[-len(self._cpu_titles) :])
+            self._take_cpu_values(list(filter(is_number, tokens))[-len(self._cpu_titles) :])
         elif stamp := self._reports.clock.read(" ".join(tokens)):
             yield from self._end()
             self._reports.stamp(stamp)
-        elif header and line.endswith("\n") and self._may_go_on(tokens, header):
-            self._strays.hold(tokens)  # wrapped, or as older `iostat -h` puts a name on a line of its own
+        elif header and line.endswith("\n") and self._may_be_wrapped_row(tokens, header):
+            self._strays.hold(tokens)  # a wrapped row, or the name that older `iostat -h` prints on its own line
         else:
             self._strays.add(words, header is None, names_a_disk=not self._names.isdisjoint(tokens))
 
-    def _take_cpu_figures(self, figures: list[str]) -> None:
-        titles, self._cpu_titles = self._cpu_titles[: len(figures)], self._cpu_titles[len(figures) :]
-        self._iowait_pct = (parse_row(titles, figures) or {}).get("%iowait", self._iowait_pct)
+    def _take_cpu_values(self, values: list[str]) -> None:
+        titles, self._cpu_titles = self._cpu_titles[: len(values)], self._cpu_titles[len(values) :]
+        self._iowait_pct = (parse_row(titles, values) or {}).get("%iowait", self._iowait_pct)
 
-    def _may_go_on(self, tokens: list[str], header: Header) -> bool:
-        return begins_a_row(tokens, len(header.titles), header.name_is_last) and not self._strays.may_be_in_a_table
+    def _may_be_wrapped_row(self, tokens: list[str], header: Header) -> bool:
+        return is_partial_row(tokens, len(header.titles), header.name_is_last) and not self._strays.may_be_in_a_table
 
     def _take_header(self, header: Header) -> Iterator[Interval]:
-        # `iostat -h` spreads one report over four tables; a title that comes again begins the next.
+        # `iostat -h` spreads one report over four tables. A repeated title marks the start of the next report.
         if "%util" in self._titles_seen or self._titles_seen.intersection(header.titles):
             yield from self._end()
         self._titles_seen.update(header.titles)
-        self._header, self._in_table, self._reports.is_open = header, set(), True
+        self._header, self._table_devices, self._reports.is_open = header, set(), True
         self._cpu_titles = []
         self._strays.leave_other_table()
-        self._stamp_by(header.prefix)
+        self._read_prefix_time(header.prefix)
 
-    def _stamp_by(self, prefix: list[str]) -> None:
+    def _read_prefix_time(self, prefix: list[str]) -> None:
         if prefix and (stamp := self._reports.clock.read(" ".join(prefix))):
             self._reports.stamp(stamp)
 
     def _row_of(self, line: str, tokens: list[str], header: Header) -> tuple[str, Row] | None:
         if header.name_is_last:
             *numbers, name = tokens
-            was_cut = not line.endswith("\n") and name not in self._names
+            was_truncated = not line.endswith("\n") and name not in self._names
         else:
             name, *numbers = tokens
-            was_cut = is_cut(line, numbers)
+            was_truncated = is_truncated(line, numbers)
         row = parse_row(header.titles, numbers)
-        return None if row is None or was_cut or is_number(name) else (name, row)
+        return None if row is None or was_truncated or is_number(name) else (name, row)
 
     def _take_row(self, name: str, row: Row, line: str, header: Header) -> Iterator[Interval]:
-        if name in self._in_table:  # grep has left one header above the rows of many reports
-            self._last_table = self._in_table
+        if name in self._table_devices:  # a repeated device starts a new report, as when grep removed the headers
+            self._last_table_devices = self._table_devices
             yield from self._end()
         if not self._titles_seen:
             self._titles_seen.update(header.titles)
-            self._stamp_by(line.split()[: len(header.prefix)])
-        if not self._in_table:
+            self._read_prefix_time(line.split()[: len(header.prefix)])
+        if not self._table_devices:
             self._indent = _indent(line)
-        # `iostat -g` indents the row that adds up the others.
-        is_group = _indent(line) == self._indent + 1 and line.split()[0] == name and bool(self._in_table)
+        # `iostat -g` indents the row of a group's totals by one more space.
+        is_group = _indent(line) == self._indent + 1 and line.split()[0] == name and bool(self._table_devices)
         if is_group and name not in self._groups:
             self._groups.add(name)
             self._reports.events.append(DevicesSeen((DeviceMetadata(name, "stacked", passes_on=True),)))
-        self._in_table.add(name)
+        self._table_devices.add(name)
         if len(self._names) < MAX_DEVICES:
             self._names.add(name)
         if self._iowait_pct is not None:

@@ -1,4 +1,4 @@
-"""What the reader hands to a format: the lines of one log, and where to note what was left out."""
+"""The input to each format's parser: the lines of one log, and the counts of what could not be read."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from iotop_sat.base.errors import IosatError
 from iotop_sat.sources.logs.hosts import Hosts
 
-MAX_DEVICES = 8192  # in one report; more than any server has, and it bounds the memory that a wrong file can take
+MAX_DEVICES = 8192  # per report; more than any server has, and it limits the memory that a bad file can use
 
 
 def check_device_count(count: int) -> None:
@@ -18,27 +18,27 @@ def check_device_count(count: int) -> None:
 
 
 class LineCounts:
-    """What reading a log left out. Its format counts here, and `LogReader` tells the user."""
+    """The skipped lines and the warnings of one log. The parser fills it in, and `LogReader` reports it to the user."""
 
     def __init__(self) -> None:
         self.skipped_lines = 0
-        self.has_disks = False  # a table of them was met, with or without an interval
+        self.has_disks = False  # a table of disks was found, even if it gave no interval
         self.warnings: list[str] = []
 
     def warn(self, warning: str) -> None:
-        """Once."""
+        """Add a warning, unless it is already in the list."""
         if warning not in self.warnings:
             self.warnings.append(warning)
 
 
 class Log(NamedTuple):
-    """A log whose format has just been recognised. Its lines can be read once, and may include `text.PAUSE`."""
+    """A log whose format has been recognised. Its lines can be read only once, and may include `text.PAUSE`."""
 
-    preamble: Sequence[str]  # the last lines so far, ending with the one that was recognised
+    preamble: Sequence[str]  # the most recent lines read, ending with the line that identified the format
     rest: Iterator[str]
     banner: str | None  # sysstat's first line, if it is too far back to be in the preamble
-    tally: LineCounts
-    keep_first: bool  # the user says that the first report is not the one since boot
+    line_counts: LineCounts
+    keep_first: bool  # --keep-first: the first report is a real interval, not the averages since boot
     hosts: Hosts
 
     def lines(self) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""iosat's own recordings, as one of the formats that replay reads."""
+"""Reads iosat's own recordings, as one of the replay formats."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.storage.recording.decoder import Decoder
 from iotop_sat.storage.recording.format import version_of
 
-LONGEST_TAG = 40  # a damaged file's may be any length
+MAX_TAG_CHARS = 40  # in a warning; a record tag in a damaged file can have any length
 
 
 def is_header(line: str) -> bool:
@@ -20,17 +20,17 @@ def is_header(line: str) -> bool:
 
 
 def read(log: Log) -> Iterator[Sample]:
-    """It is read whole, so its host is only checked."""
-    decoder, header, log.tally.has_disks = Decoder(), log.preamble[-1], True
+    """Yield the recording's samples. A recording is not split by host, so --host only accepts or rejects all of it."""
+    decoder, header, log.line_counts.has_disks = Decoder(), log.preamble[-1], True
     for sample in decoder.samples(itertools.chain([header], log.rest)):
         check_device_count(len(sample.counters))
         if log.hosts.wanted and not log.hosts.chosen:
             hosts = [event.host for event in sample.events if isinstance(event, Origin)]
-            if not any(map(log.hosts.admits, hosts)):
+            if not any(map(log.hosts.accepts, hosts)):
                 return
         yield sample
-    log.tally.skipped_lines += decoder.skipped
+    log.line_counts.skipped_lines += decoder.skipped
     if decoder.unknown:
         count = units.plural(sum(decoder.unknown.values()), "record")
-        tags = ", ".join(tag[:LONGEST_TAG] for tag in decoder.unknown)
-        log.tally.warnings.append(f"left out {count} that this iosat does not know ({tags}); upgrade to use them")
+        tags = ", ".join(tag[:MAX_TAG_CHARS] for tag in decoder.unknown)
+        log.line_counts.warnings.append(f"left out {count} that this iosat does not know ({tags}); upgrade to use them")

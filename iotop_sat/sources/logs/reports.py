@@ -1,4 +1,8 @@
-"""Collecting a log's rows into reports, and its reports into intervals."""
+"""Groups a log's rows into reports, and converts the reports to intervals.
+
+A report is the rows that iostat or sar prints for one point in time. A run is the output of one invocation, which
+begins with a banner such as "Linux 5.15.0 (web1) ...".
+"""
 
 from __future__ import annotations
 
@@ -12,26 +16,26 @@ from iotop_sat.data.samples import Delta, Interval, SystemLoad
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.sources.logs.lone_reports import LoneReport, LoneReports
 from iotop_sat.sources.logs.rows import Row, delta_of
-from iotop_sat.sources.logs.stamps import Clock, Stamp
+from iotop_sat.sources.logs.stamps import Clock, Timestamp
 
-NOMINAL_UPTIME_S = 3600.0  # a log gives rates since boot, but not how long ago that was
+NOMINAL_UPTIME_S = 3600.0  # a placeholder: a log gives rates since boot, but not the uptime
 BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<date>.{0,40})")
 
-# A span outside these comes from equal stamps, which have whole seconds, or from a jump of the clock.
-# The span before it is then the better guess.
+# An interval length outside these limits comes from equal timestamps, which have whole seconds, or from a clock jump.
+# The previous interval's length is then used instead.
 MIN_SPAN_S, MAX_SPAN_S = 0.001, 7 * DAY_S
-GAP_MULTIPLE = 5  # of the step before; a busy machine's iostat falls behind by less
-NOMINAL_SPAN_S = 1.0  # for a log with no stamps
+GAP_MULTIPLE = 5  # a step over 5 times the previous one may be a gap; iostat on a busy machine lags by less
+NOMINAL_SPAN_S = 1.0  # assumed for a log with no timestamps
 
 
 class Reports:
-    """Owns the report being collected, the log's clock, and its origin.
+    """Collects the rows of the current report, and tracks the log's clock and origin.
 
-    The format of a sysstat log calls `add` for each row and `end` after each report.
+    The parser of each sysstat format calls `add` for each row, and `end` after each report.
     """
 
     def __init__(self, log: Log, keep_first: bool) -> None:
-        self.tally, self._hosts = log.tally, log.hosts
+        self.line_counts, self._hosts = log.line_counts, log.hosts
         self.clock = Clock()
         self.rows: dict[str, Row] = {}
         self.is_open = False  # a report has begun, though `iostat -z` may give it no rows
@@ -42,41 +46,43 @@ class Reports:
         self._announced: Origin | None = None
         self._since_boot_is_next = False
         self._since_boot: dict[str, Delta] = {}
-        self._stamp: Stamp | None = None
+        self._stamp: Timestamp | None = None
         self._began_s: float | None = None
         self._elapsed_s: float | None = None
-        self._step_s = 0.0  # between the last two stamps
-        self._lone = LoneReports(log.tally)
+        self._step_s = 0.0  # between the last two timestamps
+        self._single_reports = LoneReports(log.line_counts)
 
     def begin_run(self, host: str | None, kernel: str | None, date: str = "", has_since_boot: bool = False) -> None:
         self._origin = self._origin._replace(host=host, kernel=kernel)
         self._since_boot_is_next = has_since_boot
         self._began_s = self._elapsed_s = None
         self._since_boot, self._step_s = {}, 0.0
-        if self._stamp is None:  # or it is cron's `date`, from just before the banner, and has the better date
+        if self._stamp is None:  # a pending timestamp is from a cron job's `date`, and beats the banner's date
             self.clock.set_date(date)
 
     def end_run(self) -> Iterator[Interval]:
         yield from self.end()
-        yield from self._as_intervals(self._lone.end_run())
+        yield from self._as_intervals(self._single_reports.end_run())
 
     def finish(self) -> Iterator[Interval]:
         yield from self.end_run()
-        yield from self._as_intervals(self._lone.take())
+        yield from self._as_intervals(self._single_reports.take())
 
     def end_at_banner(self, line: str) -> list[Interval] | None:
-        """If the line is a banner, begin a run, and give the report that the last one ended with."""
+        """If the line is a banner, begin a new run and return the last intervals of the old one. Else return None."""
         banner = BANNER.search(line) if "Linux" in line else None
         if banner is None:
             return None
         ended = list(self.end_run())
-        if self._origin.host is None and self.tally.has_disks and not self._hosts.are_in_prefixes:
-            fate = "left out" if self._hosts.wanted else f"taken to be {banner['host']}'s"
-            self.tally.warn(f"the reports above its first banner name no host, and are {fate}")
+        if self._origin.host is None and self.line_counts.has_disks and not self._hosts.uses_line_prefixes:
+            treatment = "left out" if self._hosts.wanted else f"assumed to be from {banner['host']}"
+            self.line_counts.warn(
+                f"the reports above its first 'Linux ...' line have no host name, and are {treatment}"
+            )
         self.begin_run(banner["host"], banner["kernel"], banner["date"], has_since_boot=not self._keep_first)
         return ended
 
-    def stamp(self, stamp: Stamp | None) -> None:
+    def stamp(self, stamp: Timestamp | None) -> None:
         """Set the time at which the next report ends."""
         self._stamp = stamp
 
@@ -86,30 +92,30 @@ class Reports:
 
     def add(self, name: str, row: Row) -> None:
         self.rows.setdefault(name, {}).update(row)
-        self.is_open = self.tally.has_disks = True
+        self.is_open = self.line_counts.has_disks = True
         check_device_count(len(self.rows))
 
     def end(self, elapsed_s: float | None = None) -> Iterator[Interval]:
         if not self.is_open:
             return
-        rows = {name: row for name, row in self.rows.items() if "util" in row}  # the last of its tables
-        is_cut = bool(self.rows) and not rows
-        self.tally.skipped_lines += len(self.rows) - len(rows)
+        rows = {name: row for name, row in self.rows.items() if "util" in row}  # util is in a report's last table
+        is_truncated = bool(self.rows) and not rows
+        self.line_counts.skipped_lines += len(self.rows) - len(rows)
         system = SystemLoad(iowait_pct=self.iowait_pct if 0 <= (self.iowait_pct or 0) <= 100 else None)
         self.rows, self.is_open, self.iowait_pct = {}, False, None
         running_s, wall_s = self._stamp or (None, None)
         began_s, self._began_s, self._stamp = self._began_s, running_s, None
-        if is_cut or not self._hosts.admits_report(self._origin.host):
+        if is_truncated or not self._hosts.accepts_report(self._origin.host):
             return
         if self._since_boot_is_next:
             self._keep_since_boot(rows)
-            self._lone.first = LoneReport(rows, wall_s, self._present_origin(), system)
+            self._single_reports.first = LoneReport(rows, wall_s, self._current_origin(), system)
             return
-        if self._lone.first and running_s is None:
-            wall_s = self._lone.first.wall_s  # cron's `date` is the only time that its run has
-        self._lone.note_an_interval()
+        if self._single_reports.first and running_s is None:
+            wall_s = self._single_reports.first.wall_s  # the run's only timestamp is from a cron job's `date`
+        self._single_reports.note_interval()
         if elapsed_s is None and running_s is not None and began_s is not None:
-            elapsed_s = self._unless_a_gap(running_s - began_s)
+            elapsed_s = self._step_unless_gap(running_s - began_s)
         if elapsed_s is not None and MIN_SPAN_S <= elapsed_s <= MAX_SPAN_S:
             self._elapsed_s = elapsed_s
         span_s = self._elapsed_s or NOMINAL_SPAN_S
@@ -118,21 +124,24 @@ class Reports:
             wall_s=wall_s,
             elapsed_s=span_s,
             deltas={name: delta_of(row, span_s) for name, row in rows.items()},
-            events=self._take_events(self._present_origin()),
+            events=self._take_events(self._current_origin()),
             system=system,
             since_boot=since_boot,
             is_report=True,
             timed=self._elapsed_s is not None,
         )
 
-    def _unless_a_gap(self, step_s: float) -> float | None:
-        """A step between two stamps that is far longer than the one before is a hole in the log, or a clock change."""
+    def _step_unless_gap(self, step_s: float) -> float | None:
+        """Return the step between two timestamps, or None if it is far longer than the previous step.
+
+        Such a step is a gap in the log or a clock change.
+        """
         before_s, self._step_s = self._step_s, step_s
         is_gap = before_s >= MIN_SPAN_S and step_s > max(GAP_MULTIPLE * before_s, before_s + MINUTE_S)
         return None if is_gap else step_s
 
     def _keep_since_boot(self, rows: dict[str, Row]) -> None:
-        """It is no interval, but travels with the first one."""
+        """Store the since-boot report. It is not an interval, so it is attached to the first real interval."""
         self._since_boot_is_next = False
         totals = ((name, delta_of(row, NOMINAL_UPTIME_S)) for name, row in rows.items())
         self._since_boot = {name: delta for name, delta in totals if delta}
@@ -143,8 +152,8 @@ class Reports:
             events = self._take_events(origin)
             yield Interval(wall_s, NOMINAL_SPAN_S, deltas, system=system, events=events, is_report=True, timed=False)
 
-    def _present_origin(self) -> Origin:
-        host = self._hosts.chosen if self._hosts.are_in_prefixes else self._origin.host
+    def _current_origin(self) -> Origin:
+        host = self._hosts.chosen if self._hosts.uses_line_prefixes else self._origin.host
         return self._origin._replace(host=host, utc_offset_s=self.clock.utc_offset_s, has_dates=self.clock.has_dates)
 
     def _take_events(self, origin: Origin) -> tuple[Event, ...]:

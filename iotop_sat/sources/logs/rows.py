@@ -1,4 +1,4 @@
-"""One row of iostat or sar, by column name, as an activity."""
+"""Parses one row of iostat or sar by column name, and converts it to a `Delta`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _ONLY_PLAIN_NUMBERS = re.compile(r"[0-9. ]{1,1000}")
 
 @functools.lru_cache(maxsize=256)
 def column(title: str) -> tuple[str, float]:
-    """A column's canonical name, and what its numbers are multiplied by.
+    """Return a column's canonical name, and the factor to multiply its values by.
 
     >>> column("rd_sec/s"), column("wMB/s"), column("avgqu-sz")
     (('r_bytes', 512), ('w_bytes', 1048576), ('aqu-sz', 1))
@@ -48,7 +48,10 @@ def is_title(token: str) -> bool:
 
 
 def are_titles(tokens: Sequence[str]) -> bool:
-    """Of some table, with a few words such as a time before them, and no sentence that names a column."""
+    """Return whether the tokens are the header of some table, and not a sentence that mentions a column.
+
+    A few other words, such as a time, may come before the column titles.
+    """
     titles = sum(map(is_title, tokens))
     return titles > 1 and 2 * titles >= len(tokens) - 2
 
@@ -61,7 +64,7 @@ def _columns(titles: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[float, ...
 def parse_row(titles: Sequence[str], tokens: Sequence[str]) -> Row | None:
     if len(titles) != len(tokens):
         return None
-    if _ONLY_PLAIN_NUMBERS.fullmatch(" ".join(tokens)):  # as nearly all are, and this is several times quicker
+    if _ONLY_PLAIN_NUMBERS.fullmatch(" ".join(tokens)):  # a fast path for nearly all rows, several times quicker
         names, units = _columns(tuple(titles))
         with contextlib.suppress(ValueError):
             return dict(zip(names, map(operator.mul, map(float, tokens), units)))
@@ -75,38 +78,42 @@ def parse_row(titles: Sequence[str], tokens: Sequence[str]) -> Row | None:
     return row
 
 
-def is_cut(line: str, tokens: Sequence[str]) -> bool:
-    """Whether a last line with the right number of columns stops in the middle of its last."""
+def is_truncated(line: str, tokens: Sequence[str]) -> bool:
+    """Return whether the input ends in the middle of this line's last number, as in "12.50 3.2".
+
+    The sign is a missing newline, and fewer decimals than the number before.
+    """
     if line.endswith("\n") or len(tokens) < 2 or tokens[-1].endswith("%"):
         return False
     before, last = (len(token.replace(",", ".").partition(".")[2]) for token in tokens[-2:])
     return last < before
 
 
-def _bytes_per_s(row: Row, side: str) -> float | None:
-    """In MB/s a light load rounds to nothing, and the request size then gives it better."""
-    stated, rate, size = row.get(f"{side}_bytes"), row.get(f"{side}/s"), row.get(f"{side}areq-sz")
+def _bytes_per_s(row: Row, direction: str) -> float | None:
+    """Return the throughput. If it was rounded to 0, as a light load is in MB/s, use IOPS times request size."""
+    stated, rate, size = row.get(f"{direction}_bytes"), row.get(f"{direction}/s"), row.get(f"{direction}areq-sz")
     return rate * size if stated == 0 and rate and size else stated
 
 
-# So much work cannot round to no time at all. At 10 GB/s, this throughput alone would make a util of 0.02%.
-UNTIMED_FROM_IOPS, UNTIMED_FROM_BYTES_PER_S = 200, 2 * MIB
+# Above either limit, the time columns cannot all round to 0, so zeros mean that the device does no time accounting.
+# Even on a 10 GB/s device, 2 MiB/s gives a util of 0.02%.
+MAX_IOPS_WITH_ZERO_TIMES, MAX_BYTES_PER_S_WITH_ZERO_TIMES = 200, 2 * MIB
 _TIME_TITLES = ("await", "r_await", "w_await", "aqu-sz", "util")
 
 
-def _accounts_no_times(row: Row, requests: float, elapsed_s: float) -> bool:
+def _lacks_time_accounting(row: Row, requests: float, elapsed_s: float) -> bool:
     if any(map(row.get, _TIME_TITLES)):
         return False
     bytes_per_s = row.get("r_bytes", 0) + row.get("w_bytes", 0) + row.get("_bytes", 0)
-    return requests > UNTIMED_FROM_IOPS * elapsed_s or bytes_per_s > UNTIMED_FROM_BYTES_PER_S
+    return requests > MAX_IOPS_WITH_ZERO_TIMES * elapsed_s or bytes_per_s > MAX_BYTES_PER_S_WITH_ZERO_TIMES
 
 
-MAX_UTIL_PCT = 1e5  # an old kernel books a whole stall's busy time at once; more is a wrapped counter
-MAX_REQUEST_BYTES = GIB  # far beyond what any driver takes at once
+MAX_UTIL_PCT = 1e5  # an old kernel accounts a whole stall's busy time at once; above this, a counter has wrapped
+MAX_REQUEST_BYTES = GIB  # far larger than any driver accepts in one request
 
 
 def delta_of(row: Row, elapsed_s: float) -> Delta | None:
-    """None for a row that no device could have produced, as when iostat subtracts across a reset."""
+    """Convert a row to a delta. Return None if no device could produce the row, as after a counter reset."""
 
     def over_interval(rate: float | None, scale: float = 1) -> float | None:
         return None if rate is None else rate * scale * elapsed_s
@@ -118,7 +125,7 @@ def delta_of(row: Row, elapsed_s: float) -> Delta | None:
     if ("tps" not in row and (reads is None or writes is None)) or min(row.values()) < 0:
         return None
     requests = over_interval(row.get("tps")) or sum(filter(None, (reads, writes, discards)))
-    untimed = _accounts_no_times(row, requests, elapsed_s)
+    untimed = _lacks_time_accounting(row, requests, elapsed_s)
     read_ms, write_ms = total_latency_ms(reads, "r_await"), total_latency_ms(writes, "w_await")
     discard_ms = total_latency_ms(discards, "d_await")
     if read_ms is None or write_ms is None:  # the log has one await for both directions
@@ -147,5 +154,6 @@ def delta_of(row: Row, elapsed_s: float) -> Delta | None:
         stated_sizes=sizes if "rareq-sz" in row else None,
     )
     sane = row.get("util", 0) <= MAX_UTIL_PCT and max(sizes[0] or 0, sizes[1] or 0) <= MAX_REQUEST_BYTES
-    sane = sane and (write_bytes or 0) <= MAX_BYTES_PER_S * elapsed_s  # it is in no total if reads are not given
+    # Checked separately, because total_bytes omits writes if the log has no read throughput.
+    sane = sane and (write_bytes or 0) <= MAX_BYTES_PER_S * elapsed_s
     return delta if sane and is_plausible(delta, elapsed_s) else None

@@ -1,4 +1,4 @@
-"""The output of `sadf -x`. It is scanned, not parsed, as it may be cut or larger than memory."""
+"""Reads the XML of `sadf -x` with regular expressions, because the document may be truncated or larger than memory."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log
 from iotop_sat.sources.logs.rows import parse_row
 from iotop_sat.sources.logs.sar_rows import TimedRows
-from iotop_sat.sources.logs.stamps import sadf_stamp
+from iotop_sat.sources.logs.stamps import sadf_timestamp
 
 _ELEMENT = re.compile(r"<(host|timestamp|disk-device)\s([^<>]{0,2000})>")
 _ATTRIBUTE = re.compile(r'([\w-]{1,40})="([^"]*)"')
@@ -24,17 +24,17 @@ def read(log: Log) -> Iterator[Interval]:
     rows, time, elapsed_s = TimedRows(log), "", None
     for line in log.lines():
         elements = _ELEMENT.findall(line)
-        log.tally.skipped_lines += not elements and "<disk-device" in line
+        log.line_counts.skipped_lines += not elements and "<disk-device" in line
         for element, text in elements:
             attributes = dict(_ATTRIBUTE.findall(text))
             if element == "host":
-                yield from rows.of_host(html.unescape(attributes.get("nodename", "")))
+                yield from rows.switch_host(html.unescape(attributes.get("nodename", "")))
             elif element == "timestamp":
-                time, elapsed_s = sadf_stamp(attributes)
+                time, elapsed_s = sadf_timestamp(attributes)
             elif (name := attributes.pop("dev", None)) and (
                 row := parse_row(list(attributes), list(attributes.values()))
             ):
                 yield from rows.add(time, html.unescape(name), row, elapsed_s)
             else:
-                log.tally.skipped_lines += 1
+                log.line_counts.skipped_lines += 1
     yield from rows.end()

@@ -1,4 +1,4 @@
-"""What `sar` and `sadf` share: each row has its own time, and nothing marks the end of a report."""
+"""Groups rows into reports for `sar` and `sadf`, where each row has its own time and nothing marks a report's end."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from iotop_sat.sources.logs.rows import Row
 
 
 class TimedRows:
-    """Makes one interval of the rows that share a time. There is no since-boot report to leave out."""
+    """Combines the rows that have the same time into one interval. These logs have no since-boot report to skip."""
 
     def __init__(self, log: Log) -> None:
         self.reports = Reports(log, keep_first=True)
@@ -28,8 +28,8 @@ class TimedRows:
         if len(self.reports.rows) >= len(self.names):
             yield from self.end()
 
-    def of_host(self, host: str) -> Iterator[Interval]:
-        """For the forms of sadf, whose every row names it."""
+    def switch_host(self, host: str) -> Iterator[Interval]:
+        """Begin a new run if the host has changed. This is for sadf's formats, which give the host with the rows."""
         if host != self._host:
             yield from self.end()
             self._host = host

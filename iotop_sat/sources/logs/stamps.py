@@ -1,4 +1,4 @@
-"""Dates and times as sysstat writes them in any locale."""
+"""Parses dates and times as sysstat writes them, in any locale."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ _AFTERNOON = re.compile(r"\b[Pp]\.? ?[Mm]\b|오후|下午|午後|μμ")
 _MORNING = re.compile(r"\b[Aa]\.? ?[Mm]\b|오전|上午|午前|πμ")
 
 
-class Stamp(NamedTuple):
-    running_s: float  # on a clock that goes on across midnight; only differences mean anything
-    wall_s: float  # while the date is unknown, only its time of day means anything
+class Timestamp(NamedTuple):
+    running_s: float  # keeps counting across midnight; only differences are meaningful
+    wall_s: float  # if the date is unknown, only the time of day is meaningful
 
 
-_LIKELY_YEARS = range(1990, 2200)  # anything else is some other three numbers
+_PLAUSIBLE_YEARS = range(1990, 2200)  # three numbers with any other year are not a date
 
 
 def _midnight_s(year: int, month: int, day: int) -> float | None:
@@ -34,7 +34,7 @@ def _midnight_s(year: int, month: int, day: int) -> float | None:
         date = datetime.datetime(year, month, day, tzinfo=datetime.timezone.utc)
     except ValueError:
         return None
-    return date.timestamp() if date.year in _LIKELY_YEARS else None
+    return date.timestamp() if date.year in _PLAUSIBLE_YEARS else None
 
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -42,17 +42,21 @@ _MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})[a-z]{{0,6}}\b", re.IGNORECASE)
 _DAY, _YEAR = re.compile(r"(?<![\w+-])\d{1,2}(?![\d:])"), re.compile(r"(?<![\w+-])\d{4}\b")
 
 
-def _named_date(text: str) -> list[float]:
-    """As `date` writes it in English, less the time."""
+def _date_with_month_name(text: str) -> list[float]:
+    """Return a list of the midnight of an English date such as "Tue Mar 5 2024", or an empty list.
+
+    The time must already have been removed from the text.
+    """
     months, day, year = _MONTH.findall(text), _DAY.search(text), _YEAR.search(text)
     if not (months and day and year):
         return []
-    midnight_s = _midnight_s(int(year[0]), _MONTHS.index(months[-1].lower()) + 1, int(day[0]))  # Tuesday may be "mar."
+    # Use the last match, because some locales shorten Tuesday to "mar".
+    midnight_s = _midnight_s(int(year[0]), _MONTHS.index(months[-1].lower()) + 1, int(day[0]))
     return [] if midnight_s is None else [midnight_s]
 
 
-def _readings_of_date(text: str) -> list[float]:
-    """Each day that the date could mean, the likelier first."""
+def _possible_dates(text: str) -> list[float]:
+    """Return the midnight of each day that a numeric date such as 03/04/24 could mean, the more likely first."""
     date = _DATE.search(text)
     if date is None:
         return []
@@ -65,7 +69,7 @@ def _readings_of_date(text: str) -> list[float]:
     return [day for order in orders if (day := _midnight_s(*order)) is not None]
 
 
-_MAX_TIME_CHARS = 16  # room for a word for morning or afternoon, and then the time
+_MAX_TIME_CHARS = 16  # enough for a word for morning or afternoon, followed by the time
 _MAX_STAMP_CHARS = 80  # anything longer is a line that only mentions a time
 
 
@@ -73,8 +77,8 @@ def starts_with_time(line: str) -> bool:
     return _TIME.search(line.lstrip()[:_MAX_TIME_CHARS]) is not None
 
 
-def sadf_stamp(fields: Mapping[str, str]) -> tuple[str, float | None]:
-    """The time and the interval, from the fields that sadf has in JSON and XML."""
+def sadf_timestamp(fields: Mapping[str, str]) -> tuple[str, float | None]:
+    """Return the time as text and the interval in seconds, from the timestamp fields of sadf's JSON or XML."""
     is_utc, interval = fields.get("utc") == "1" or fields.get("tz") == "UTC", fields.get("interval", "")
     time = f"{fields.get('date', '')} {fields.get('time', '')}{' UTC' if is_utc else ''}"
     return time, float(interval) if re.fullmatch("[0-9]{1,8}", interval) else None
@@ -96,37 +100,38 @@ def _utc_offset_s(zone: re.Match[str]) -> int | None:
     return -offset_s if zone["sign"] == "-" else offset_s
 
 
-_SOME_DAY_S = 10.0 * DAY_S  # for a log with no date
-_MIDNIGHT_FALL_S = DAY_S / 4  # a time of day that falls by less was set back, as when daylight saving ends
+_PLACEHOLDER_DAY_S = 10.0 * DAY_S  # for a log with no date
+# If the time of day drops by less, the clock was set back, as when daylight saving ends.
+_MIN_MIDNIGHT_DROP_S = DAY_S / 4
 
 
 class Clock:
-    """Follows a log's stamps, and owns its date and zone. Times with no zone are held as if they were UTC."""
+    """Parses a log's timestamps in order, and tracks its date and time zone. Times with no zone are stored as UTC."""
 
     def __init__(self) -> None:
         self.utc_offset_s: int | None = None
         self._days: list[float] = []  # the midnights that the last date could mean
         self._has_epochs = False
-        self._day_s = _SOME_DAY_S  # the midnight that began the present day
-        self._seconds: float | None = None  # into the day
+        self._day_s = _PLACEHOLDER_DAY_S  # the midnight that began the current day
+        self._seconds: float | None = None  # since midnight, at the last timestamp
         self._running_s = 0.0
         self._wall_s: float | None = None
 
     @property
     def has_dates(self) -> bool:
-        """Or no stamps at all."""
+        """Return False only if the log has times of day with no date. A log with no timestamps gives True."""
         return bool(self._days) or self._has_epochs or self._seconds is None
 
     def set_date(self, text: str) -> None:
-        """From a banner, which begins a new run."""
-        self._days, self._seconds = _readings_of_date(text), None
-        self._day_s = self._days[0] if self._days else _SOME_DAY_S
+        """Set the date from a banner, which begins a new run."""
+        self._days, self._seconds = _possible_dates(text), None
+        self._day_s = self._days[0] if self._days else _PLACEHOLDER_DAY_S
 
-    def read(self, text: str) -> Stamp | None:
-        """None if the text is no stamp."""
+    def read(self, text: str) -> Timestamp | None:
+        """Parse a timestamp and advance the clock to it. Return None if the text is not a timestamp."""
         if epoch := _EPOCH.fullmatch(text):
             self.utc_offset_s, self._has_epochs = 0, True
-            return Stamp(running_s=float(epoch[1]), wall_s=float(epoch[1]))
+            return Timestamp(running_s=float(epoch[1]), wall_s=float(epoch[1]))
         times = list(_TIME.finditer(text)) if len(text) < _MAX_STAMP_CHARS else []
         if not times:
             return None
@@ -139,13 +144,13 @@ class Clock:
         if zone and (offset_s := _utc_offset_s(zone)) is not None:
             self.utc_offset_s = offset_s
         before, after = text[: time.start()], text[time.end() :]
-        days = _named_date(f"{before} {after}") or _readings_of_date(before)
+        days = _date_with_month_name(f"{before} {after}") or _possible_dates(before)
         return self._advance(3600 * hour + 60 * minute + second, days)
 
-    def _advance(self, seconds: float, days: list[float]) -> Stamp:
-        passed_midnight = self._seconds is not None and seconds < self._seconds - _MIDNIGHT_FALL_S
+    def _advance(self, seconds: float, days: list[float]) -> Timestamp:
+        passed_midnight = self._seconds is not None and seconds < self._seconds - _MIN_MIDNIGHT_DROP_S
         if days and days != self._days:
-            # 03/04 is undecidable alone, but 04/04 after it settles that it was the third of April.
+            # 03/04 alone is ambiguous, but if 04/04 follows, it must have been 3 April.
             follows = [day for day in days if day - DAY_S in self._days]
             self._days, self._day_s = days, (follows or days)[0]
         elif passed_midnight and not days:
@@ -155,7 +160,7 @@ class Clock:
             moved_s += DAY_S
         wall_s = self._day_s + seconds - (self.utc_offset_s or 0)
         if self._days and self._wall_s is not None and self.utc_offset_s is not None:
-            moved_s = wall_s - self._wall_s  # right even across a change of daylight saving
+            moved_s = wall_s - self._wall_s  # correct even across a daylight saving change
         self._seconds, self._wall_s = seconds, wall_s if self._days else None
         self._running_s += moved_s
-        return Stamp(self._running_s, wall_s)
+        return Timestamp(self._running_s, wall_s)

@@ -1,7 +1,7 @@
-"""The output of `iostat -x -o JSON` and of `sadf -j`, with its keys in any order.
+"""Reads the output of `iostat -x -o JSON` and of `sadf -j`, with the keys in any order.
 
-It is scanned, not parsed: the document may be far larger than memory, is often never closed, and
-in some versions is not valid JSON at all.
+It uses regular expressions instead of a JSON parser. The document may be far larger than memory, is often never closed,
+and in some versions of sysstat is not valid JSON.
 """
 
 from __future__ import annotations
@@ -14,19 +14,19 @@ from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.sources.logs.reports import Reports
 from iotop_sat.sources.logs.rows import Row, parse_row
-from iotop_sat.sources.logs.stamps import sadf_stamp
+from iotop_sat.sources.logs.stamps import sadf_timestamp
 from iotop_sat.sources.logs.text import PAUSE
 
-_LONGEST_TOKEN = 4000  # characters; several times one device's object, and it bounds what is held back
-MAX_HELD_ROWS = 100_000  # while the name of their host has not come
+_MAX_TOKEN_CHARS = 4000  # several times the size of one device's object; limits the text buffered between lines
+MAX_HELD_ROWS = 100_000  # limits the rows buffered before their host's name has been read
 _TOKEN = re.compile(
     r'"(?P<key>nodename|release|timestamp)"\s{0,9}:\s{0,9}"(?P<text>[^"]{0,255})"'
     r'|"(?P<list>disk|statistics|hosts)"\s{0,9}:\s{0,9}\['
-    rf"|(?P<object>\{{[^{{}}\[\]]{{0,{_LONGEST_TOKEN}}}\}})"
+    rf"|(?P<object>\{{[^{{}}\[\]]{{0,{_MAX_TOKEN_CHARS}}}\}})"
     r"|\]"
 )
 _NAME = re.compile(r'"disk([_-])device"\s*:\s*"([^"]+)"')
-_FIGURE = re.compile(r'"([^"]+)"\s*:\s*(-?\d+(?:[.,]\d+)?)')
+_NUMERIC_FIELD = re.compile(r'"([^"]+)"\s*:\s*(-?\d+(?:[.,]\d+)?)')
 _FIELD = re.compile(r'"(\w+)"\s*:\s*"?([^",}\s]*)')
 _START = re.compile(r'"sysstat"\s*:|"disk[_-]device"')
 
@@ -39,7 +39,7 @@ class _Report(NamedTuple):
     rows: dict[str, Row]
     time: str = ""
     elapsed_s: float | None = None
-    is_sars: bool = False  # which has no report since boot
+    is_sar: bool = False  # sar has no since-boot report
     iowait_pct: float | None = None
 
 
@@ -57,18 +57,18 @@ def read(log: Log) -> Iterator[Interval]:
 
 
 def _open_object(unmatched: str) -> str:
-    """The start of an object that a later line may close."""
-    _, brace, inside = unmatched[-_LONGEST_TOKEN:].rpartition("{")
+    """Return the start of an unclosed object, which a later line may complete."""
+    _, brace, inside = unmatched[-_MAX_TOKEN_CHARS:].rpartition("{")
     return brace + inside if brace else ""
 
 
-def _figures_in(text: str) -> Row | None:
-    figures = _FIGURE.findall(text)
-    return parse_row([title for title, _ in figures], [number for _, number in figures])
+def _numbers_in(text: str) -> Row | None:
+    pairs = _NUMERIC_FIELD.findall(text)
+    return parse_row([title for title, _ in pairs], [number for _, number in pairs])
 
 
 class _Scanner:
-    """Owns the reports that still lack their time or their host, either of which may come after them."""
+    """Builds reports from JSON tokens, and buffers each until its time and host are known. Either may come later."""
 
     def __init__(self, log: Log) -> None:
         self._reports, self._keep_first = Reports(log, keep_first=True), log.keep_first
@@ -90,10 +90,10 @@ class _Scanner:
             self._kernel = token["text"]
         elif token["key"] == "nodename":
             if not self._awaits_host:
-                yield from self._pass_on()
+                yield from self._flush()
             self._host, self._awaits_host, self._run_begins = token["text"], False, self._run_begins or not self._held
         elif token["list"] == "hosts":
-            yield from self._pass_on()
+            yield from self._flush()
             self._awaits_host = self._run_begins = True
         elif token["list"] == "disk":
             self._close()
@@ -103,16 +103,16 @@ class _Scanner:
             self._close()
         is_timed = self._times_come_first or (self._held and self._held[-1].time)
         if (is_timed or len(self._held) > 1) and not self._must_wait_for_host():
-            yield from self._pass_on(keep=0 if is_timed else 1)
+            yield from self._flush(keep=0 if is_timed else 1)
 
     def pause(self) -> Iterator[Interval]:
         if not self._awaits_host:
-            yield from self._pass_on()
+            yield from self._flush()
 
     def finish(self) -> Iterator[Interval]:
         if self._open and self._open.rows:
             self._close()
-        yield from self._pass_on()
+        yield from self._flush()
         yield from self._reports.finish()
 
     def _must_wait_for_host(self) -> bool:
@@ -122,17 +122,17 @@ class _Scanner:
 
     def _take_object(self, text: str) -> None:
         if name := _NAME.search(text):
-            row = _figures_in(text)
+            row = _numbers_in(text)
             if row and "util" in row:
-                self._open = (self._open or _Report({}))._replace(is_sars=name[1] == "-")
+                self._open = (self._open or _Report({}))._replace(is_sar=name[1] == "-")
                 self._open.rows[name[2]] = row
                 check_device_count(len(self._open.rows))
             else:
-                self._reports.tally.skipped_lines += 1
+                self._reports.line_counts.skipped_lines += 1
         elif '"iowait"' in text and ('"cpu"' not in text or '"all"' in text):
-            self._iowait_pct = (_figures_in(text) or {}).get("iowait")
+            self._iowait_pct = (_numbers_in(text) or {}).get("iowait")
         elif '"interval"' in text and '"time"' in text:
-            self._take_time(*sadf_stamp(dict(_FIELD.findall(text))))
+            self._take_time(*sadf_timestamp(dict(_FIELD.findall(text))))
 
     def _take_time(self, time: str, elapsed_s: float | None) -> None:
         if self._held and not self._held[-1].time and not self._times_come_first:
@@ -146,13 +146,13 @@ class _Scanner:
             self._held.append(self._open._replace(time=time, elapsed_s=elapsed_s, iowait_pct=self._iowait_pct))
             self._open = self._time = self._iowait_pct = None
 
-    def _pass_on(self, keep: int = 0) -> Iterator[Interval]:
+    def _flush(self, keep: int = 0) -> Iterator[Interval]:
         reports, count = self._reports, len(self._held) - keep
         ready, self._held = self._held[:count], self._held[count:]
         for report in ready:
             if self._run_begins:
                 yield from reports.end_run()
-                reports.begin_run(self._host, self._kernel, has_since_boot=not (report.is_sars or self._keep_first))
+                reports.begin_run(self._host, self._kernel, has_since_boot=not (report.is_sar or self._keep_first))
                 self._run_begins = False
             reports.stamp(reports.clock.read(report.time))
             reports.is_open, reports.iowait_pct = True, report.iowait_pct

@@ -1,4 +1,4 @@
-"""What a target means in a log or a recording. Nothing is looked up on this machine."""
+"""Matches the user's targets to the devices of a log or a recording. Nothing is looked up on this machine."""
 
 from __future__ import annotations
 
@@ -11,8 +11,11 @@ from iotop_sat.data.targets import Targets, is_called
 from iotop_sat.sources.logs.reader import listed
 
 
-def _holding(path: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
-    """The top of the stack, as a device lists the mounts of all that is built on it."""
+def _devices_holding(path: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
+    """Return the topmost devices of the stack that holds the path.
+
+    Lower devices are left out, because a device also lists the mounts of everything that is built on it.
+    """
     points = {
         point for each in metadata.values() for point in each.mounts if f"{path}/".startswith(f"{point.rstrip('/')}/")
     }
@@ -21,14 +24,18 @@ def _holding(path: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
     return [each.name for each in holders if each.name not in lower]
 
 
-def _devices_meant_by(target: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
+def _devices_matching(target: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
     is_path = target.startswith("/") and not target.startswith("/dev/")
-    return _holding(target, metadata) if is_path else [name for name in metadata if is_called(target, metadata[name])]
+    return (
+        _devices_holding(target, metadata)
+        if is_path
+        else [name for name in metadata if is_called(target, metadata[name])]
+    )
 
 
 def targets_in(wanted: Sequence[str], metadata: Mapping[str, DeviceMetadata]) -> Targets | None:
-    """Each stays a pattern too, as `iostat -z` may name a device only later."""
-    names = {name for target in wanted for name in _devices_meant_by(target, metadata)}
+    """Resolve the targets to device names. Each is also kept as a pattern, as `iostat -z` may list a device later."""
+    names = {name for target in wanted for name in _devices_matching(target, metadata)}
     return Targets(tuple(sorted(names)), tuple(wanted)) if wanted else None
 
 
@@ -39,7 +46,7 @@ def with_class(first: Tick, name: DeclaredClass, wanted: Sequence[str]) -> Tick:
 
 
 class Unmatched:
-    """Owns the targets that no device has matched so far."""
+    """Tracks the targets that have not matched any device so far."""
 
     def __init__(self, wanted: Sequence[str]) -> None:
         self.targets = list(wanted)
@@ -49,7 +56,7 @@ class Unmatched:
         if metadata is not self._metadata:
             self._metadata, self.targets = (
                 metadata,
-                [each for each in self.targets if not _devices_meant_by(each, metadata)],
+                [each for each in self.targets if not _devices_matching(each, metadata)],
             )
 
     def remarks(self, input_name: str) -> list[str]:

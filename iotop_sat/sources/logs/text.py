@@ -1,4 +1,4 @@
-"""From bytes, as people save and paste them, to clean lines, in constant memory."""
+"""Converts input bytes to clean lines in constant memory, handling compression, encodings and terminal escapes."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from collections.abc import Callable, Iterable, Iterator
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.sources.logs import sa_file
-from iotop_sat.sources.logs.unpacking import PACKINGS, unpacked
+from iotop_sat.sources.logs.unpacking import COMPRESSIONS, decompress_stream
 
-MAX_LINE_CHARS = 4 * units.MIB  # a line is held whole, so this bounds memory
+MAX_LINE_CHARS = 4 * units.MIB  # a whole line is kept in memory, so this limits memory use
 CHUNK_BYTES = 64 * units.KIB
 
-# A line always ends in a newline, unless it is the last and was cut. So the empty string is free
-# to mean that a pipe has gone quiet, and whatever was being collected is probably complete.
+# Every line ends in a newline, except a truncated last line, so no real line is empty. The empty string therefore marks
+# a pause: a pipe has been silent for PAUSE_S, and the current report is probably complete.
 PAUSE = ""
 PAUSE_S = 0.15
 
 _HEAD_BYTES = 8  # enough for any magic number or byte order mark
-_OTHER_FORMATS = {
-    b"\x28\xb5\x2f\xfd": "zstd; try `zstdcat FILE | iosat replay -`",
+_UNSUPPORTED_FORMATS = {
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; try `zstdcat FILE | iosat replay -`",
     b"PK\x03\x04": "a zip archive; try `unzip -p FILE | iosat replay -`",
 }
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]?[@-~]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\))|[\ufeff\0]")
@@ -32,7 +32,7 @@ _NEWLINES = re.compile(r"\r{1,3}\n|\r")
 
 
 def chunks_of(descriptor: int) -> Iterator[bytes]:
-    """An empty chunk marks a pause."""
+    """Yield the input in chunks. An empty chunk means that no data has arrived for PAUSE_S."""
     while True:
         if not select.select([descriptor], [], [], PAUSE_S)[0]:
             yield b""
@@ -43,7 +43,8 @@ def chunks_of(descriptor: int) -> Iterator[bytes]:
         yield chunk
 
 
-def _with_head(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
+def _peek_head(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Return the first bytes of the input, and an iterator over the whole input that includes them."""
     chunks, head = iter(chunks), b""
     for chunk in chunks:
         head += chunk
@@ -69,13 +70,13 @@ def _split(text: str) -> list[str]:
 
 
 def lines_of(chunks: Iterable[bytes], warn: Callable[[str], None]) -> Iterator[str]:
-    head, chunks = _with_head(chunks)
+    head, chunks = _peek_head(chunks)
     for _ in range(2):  # a recording is gzip already, and may have been compressed again
-        if packing := next((each for each in PACKINGS if head.startswith(each.magics)), None):
-            head, chunks = _with_head(unpacked(chunks, packing, warn))
+        if compression := next((each for each in COMPRESSIONS if head.startswith(each.magics)), None):
+            head, chunks = _peek_head(decompress_stream(chunks, compression, warn))
     if head.startswith(sa_file.MAGICS):
-        head, chunks = _with_head(sa_file.as_text(chunks, warn))
-    for magic, advice in _OTHER_FORMATS.items():
+        head, chunks = _peek_head(sa_file.as_text(chunks, warn))
+    for magic, advice in _UNSUPPORTED_FORMATS.items():
         if head.startswith(magic):
             raise IosatError(f"it is {advice}")
 
@@ -90,7 +91,7 @@ def lines_of(chunks: Iterable[bytes], warn: Callable[[str], None]) -> Iterator[s
         complete, rest = rest[:end], rest[end:]
         lines = _split(complete)[:-1]
         if max(len(rest), max(map(len, lines), default=0)) > MAX_LINE_CHARS:
-            raise IosatError(f"it has a line of more than {units.size(MAX_LINE_CHARS)}; give iosat the log as written")
+            raise IosatError(f"it has a line of more than {units.size(MAX_LINE_CHARS)}; use the unedited log")
         yield from (line + "\n" for line in lines)
     *lines, last = _split(rest)
     yield from (line + "\n" for line in lines)
