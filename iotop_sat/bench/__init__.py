@@ -1,1 +1,1 @@
-"""The only code that loads a disk: the fsync probe, the depth sweep, the fio suites and the active baseline."""
+"""The only code that puts load on a disk: the fsync probe, queue depth sweep, fio suites and active baseline."""

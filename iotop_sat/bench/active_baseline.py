@@ -1,4 +1,4 @@
-"""Measuring an idle disk's baselines: one request at a time, on a scratch file."""
+"""Measures an idle disk's baseline latencies by sending one request at a time to a scratch file."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import Send, notice_stop
-from iotop_sat.bench.child_progress import follow_on, hold_up
+from iotop_sat.bench.child_progress import check_stall, follow_child_and_disk
 from iotop_sat.bench.meter import Meter, refuse_if_loaded
 from iotop_sat.bench.scratch import random_buffer, scratch_file
 from iotop_sat.bench.target import LoadTarget
@@ -30,85 +30,94 @@ _READ_AND_WRITE: tuple[Direction, ...] = ("read", "write")
 class _Step(NamedTuple):
     direction: Direction
     size_bytes: int
-    commits: bool = False  # each write is followed by fdatasync, as a database's are
+    with_fdatasync: bool = False  # follow each write with fdatasync, as a database commit does
 
 
-# Each size serves requests within a factor of two, and the smallest serves all below it. The kernel counts
-# a flush as a write of no bytes, so commits of 8K and 64K stand for mean sizes of 4K and 32K.
+# A baseline applies to requests within a factor of 2 of its size, and the smallest also applies to all smaller
+# requests. The kernel counts a cache flush as a write of 0 bytes, so writes of 8K and 64K with fdatasync produce
+# baselines for mean sizes of 4K and 32K.
 STEPS = (
     *(_Step(direction, size_kib * units.KIB) for size_kib in (4, 32, 128) for direction in _READ_AND_WRITE),
-    *(_Step("write", size_kib * units.KIB, commits=True) for size_kib in (64, 8)),
+    *(_Step("write", size_kib * units.KIB, with_fdatasync=True) for size_kib in (64, 8)),
 )
 FILE_BYTES = 64 * units.MIB
-MAX_STEP_BYTES = 128 * units.MIB  # written; it bounds the wear on a fast disk
-MAX_STEP_READS = 1 << 20  # it bounds the latencies held in memory
-PATIENCE = 4  # times its share of the time that a step may take to reach enough requests
+MAX_STEP_BYTES = 128 * units.MIB  # bytes written per step; limits the wear on a fast disk
+MAX_STEP_READS = 1 << 20  # reads per step; limits the memory used for latencies
+MAX_STEP_TIME_MULTIPLE = 4  # a step may run this many times its planned length to reach MIN_REQUESTS
 
 
 class ActiveUpdate(NamedTuple):
+    """The progress of an active baseline capture, and finally its result."""
+
     device: str
     progress: float = 0.0
-    found: tuple[BaselinesSet, ...] = ()  # for the device, and those below it
+    found: tuple[BaselinesSet, ...] = ()  # for the device and for each device below it
     done: bool = False
     error: str | None = None
-    hold_up: str = ""
+    hold_up: str = ""  # a message to show while the disk is stalled
 
 
 class ActivePlan(NamedTuple):
-    """All that an active capture will do. Its description is shown, and then it is given to `run_active`."""
+    """The settings of an active capture. The user is shown `describe()` before the plan goes to `run_active`."""
 
     target: LoadTarget
     seconds: float = 8.0
 
     def describe(self) -> str:
-        most = units.size(FILE_BYTES + sum(MAX_STEP_BYTES for step in STEPS if step.direction == "write"))
+        max_written = units.size(FILE_BYTES + sum(MAX_STEP_BYTES for step in STEPS if step.direction == "write"))
         return (
-            f"Reads and writes a {units.size(FILE_BYTES)} scratch file in {self.target.directory}, one request at "
-            f"a time, some with fdatasync, for about {units.duration(self.seconds)}: at most {most} written. "
-            "The file is then removed."
+            f"Reads and writes a {units.size(FILE_BYTES)} scratch file in {self.target.directory} for about "
+            f"{units.duration(self.seconds)}, one request at a time, some with fdatasync. "
+            f"Writes at most {max_written} in total. The file is then removed."
         )
 
 
 def _latencies_ns(file: int, step: _Step, seconds: float) -> list[int]:
+    """Run one step, and return the latency of each request."""
     transfer = os.preadv if step.direction == "read" else os.pwritev
     buffers = [random_buffer(step.size_bytes)]
-    most = MAX_STEP_BYTES // step.size_bytes if step.direction == "write" else MAX_STEP_READS
+    max_requests = MAX_STEP_BYTES // step.size_bytes if step.direction == "write" else MAX_STEP_READS
     latencies: list[int] = []
     start_ns = time.perf_counter_ns()
-    while len(latencies) < most:
+    while len(latencies) < max_requests:
         notice_stop()
         offset = random.randrange(FILE_BYTES // step.size_bytes) * step.size_bytes
-        allowed_s = seconds if len(latencies) > MIN_REQUESTS else PATIENCE * seconds
+        allowed_s = seconds if len(latencies) > MIN_REQUESTS else MAX_STEP_TIME_MULTIPLE * seconds
         began_ns = time.perf_counter_ns()
         if latencies and began_ns - start_ns > 1e9 * allowed_s:
             break
         transfer(file, buffers, offset)
-        if step.commits:
+        if step.with_fdatasync:
             os.fdatasync(file)
         latencies.append(time.perf_counter_ns() - began_ns)
     return latencies
 
 
 def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) -> Iterator[tuple[str, Baseline]]:
-    """By device. The kernel's own await is the baseline, since that is what it will be compared with."""
-    if step.commits:
-        os.fdatasync(file)  # what the earlier steps left in the cache is no part of a commit
+    """Run one step, and yield (device name, baseline) for each device in the target's stack.
+
+    The baseline latency comes from the kernel's counters and not from the timings taken here, because the monitor will
+    compare it with the kernel's counters.
+    """
+    if step.with_fdatasync:
+        os.fdatasync(file)  # flush the earlier steps' writes now, so that they do not slow this step's first fdatasync
     meter = Meter(target.roots)
-    ordered = sorted(_latencies_ns(file, step, seconds))
-    mean_ms = sum(ordered) / len(ordered) / 1e6
-    if is_stall(ordered[-1] / 1e6, mean_ms, percentile_ms(ordered, 50)):
-        longest = units.latency(ordered[-1] / 1e6)
+    sorted_ns = sorted(_latencies_ns(file, step, seconds))
+    mean_ms = sum(sorted_ns) / len(sorted_ns) / 1e6
+    if is_stall(sorted_ns[-1] / 1e6, mean_ms, percentile_ms(sorted_ns, 50)):
+        longest = units.latency(sorted_ns[-1] / 1e6)
         raise IosatError(f"no baseline for {target.device}: it stalled for {longest}; try again when it is healthy")
     deltas = meter.read()
     flushes = max((deltas[disk.name].flushes or 0 for disk in target.disks if disk.name in deltas), default=0)
-    directions: tuple[Direction, ...] = ("write", "flush") if step.commits else (step.direction,)
+    directions: tuple[Direction, ...] = ("write", "flush") if step.with_fdatasync else (step.direction,)
     for name in deltas.keys() & target.stack:
         delta = deltas[name]._replace(flushes_below=flushes)
         load, works = (
             load_of(delta, meter.elapsed_s),
             {each.operation: each for each in works_of(delta, meter.elapsed_s)},
         )
-        if load.busy_depth > LOW_LOAD_BUSY_DEPTH:  # ours is one request, so somebody else's were in its way
+        # This step has only one request in flight, so a deeper queue means that another program used the device.
+        if load.busy_depth > LOW_LOAD_BUSY_DEPTH:
             continue
         for direction in filter(works.__contains__, directions):
             pool = Pool()
@@ -116,12 +125,13 @@ def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) ->
             if not pool.is_enough:
                 continue
             baseline = pool.baseline(direction, "probed", time.time())
-            if not step.commits:
+            if not step.with_fdatasync:
                 yield (
                     name,
-                    baseline._replace(p95_ratio=shape_of(percentile_ms(ordered, 95), mean_ms, baseline.await_ms)),
+                    baseline._replace(p95_ratio=shape_of(percentile_ms(sorted_ns, 95), mean_ms, baseline.await_ms)),
                 )
-            elif baseline.flushing or direction == "flush":  # a disk with no volatile cache is sent no flushes
+            # A disk without a volatile cache receives no flushes, and then this step yields no baseline.
+            elif baseline.flushing or direction == "flush":
                 yield name, baseline
 
 
@@ -137,17 +147,18 @@ def _measure(plan: ActivePlan, update: ActiveUpdate, send: Send) -> None:
                 found[name] = with_baseline(found.get(name, ()), baseline)
             send(update._replace(progress=number / len(STEPS)))
     if not found:
-        raise IosatError(
-            f"too few requests reached {update.device}, or it does not report wait times; try more --seconds"
-        )
+        raise IosatError(f"too few requests reached {update.device}, or it does not report latency; increase --seconds")
     sets = tuple(BaselinesSet(name, baselines) for name, baselines in sorted(found.items()))
     send(update._replace(progress=1.0, found=sets, done=True))
 
 
 def run_active(plan: ActivePlan) -> Generator[ActiveUpdate, None, None]:
+    """Run the capture in a child process, and yield its progress. The last update holds the baselines."""
     if plan.target.device is None:
         raise IosatError(f"{plan.target.directory} is on no block device; name a directory on a disk")
     first = ActiveUpdate(plan.target.device)
-    with contextlib.closing(follow_on(plan.target, lambda send: _measure(plan, first, send), first)) as updates:
+    with contextlib.closing(
+        follow_child_and_disk(plan.target, lambda send: _measure(plan, first, send), first)
+    ) as updates:
         for update, stalled_s in updates:
-            yield update._replace(hold_up=hold_up(plan.target, stalled_s))
+            yield update._replace(hold_up=check_stall(plan.target, stalled_s))

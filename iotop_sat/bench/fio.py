@@ -1,7 +1,4 @@
-"""Running one job on the real fio, and reading its results.
-
-fio's logs of IOPS and latency. Each job's lines follow the last job's, and begin `time_ms, value`.
-"""
+"""Runs one fio job, and parses its JSON output and its IOPS and latency logs."""
 
 from __future__ import annotations
 
@@ -25,12 +22,12 @@ from iotop_sat.collect.syscalls import die_with_parent
 
 Options = Mapping[str, object]
 
-_COMMON: Options = {
-    # fio reads colons, spaces and newlines in a file name as syntax, so it is handed a descriptor.
+_COMMON_OPTIONS: Options = {
+    # fio treats colons, spaces and newlines in a file name as syntax, so SCRATCH is a /proc/self/fd path.
     "filename": "${SCRATCH}",
     "allow_file_create": 0,
     "direct": 1,
-    "thread": 1,  # forked jobs start sessions of their own, and would outlive a killed fio
+    "thread": 1,  # forked jobs start their own sessions, and would keep running after fio is killed
     "time_based": 1,
     "group_reporting": 1,
     "lat_percentiles": 1,
@@ -66,12 +63,15 @@ def find_fio() -> str:
 
 
 def job_text(name: str, options: Options) -> str:
-    lines = [f"{key}={value}" for key, value in {**_COMMON, **options}.items()]
+    lines = [f"{key}={value}" for key, value in {**_COMMON_OPTIONS, **options}.items()]
     return "\n".join(["; run with: SCRATCH=/path/to/a/file/of/your/own fio THIS-FILE", f"[{name}]", *lines, ""])
 
 
-def run_job(fio: str, job: str, scratch: Scratch, *, folder: str, on_wait: Callable[[], None] = lambda: None) -> str:
-    """fio's JSON. Any logs that the job asks for land in `folder`."""
+def run_job(fio: str, job: str, scratch: Scratch, *, folder: str, on_poll: Callable[[], None] = lambda: None) -> str:
+    """Run the job and return fio's JSON output, or raise IosatError if fio fails.
+
+    fio writes the job's logs in `folder`. `on_poll` is called every POLL_S while fio runs.
+    """
     process = subprocess.Popen(
         [fio, "--output-format=json+", "-"],
         stdin=subprocess.PIPE,
@@ -91,46 +91,52 @@ def run_job(fio: str, job: str, scratch: Scratch, *, folder: str, on_wait: Calla
             except subprocess.TimeoutExpired:
                 unsent = None
                 notice_stop()
-                on_wait()
+                on_poll()
     finally:
         process.kill()
     text = output.decode(errors="replace")
     if process.returncode or "{" not in text:
-        complaint = (errors.decode(errors="replace").strip() or text.strip() or "it was killed").splitlines()[0]
-        raise IosatError(f"fio failed: {complaint}")
-    return text[text.index("{") :]  # it may print notes first
+        message = (errors.decode(errors="replace").strip() or text.strip() or "it was killed").splitlines()[0]
+        raise IosatError(f"fio failed: {message}")
+    return text[text.index("{") :]  # fio may print notes before the JSON
 
 
 def parse_result(text: str) -> FioResult:
+    """Parse fio's JSON output. Use the figures for reads or for writes, whichever had more requests."""
     try:
         document: Any = json.loads(text)
         job = document["jobs"][0]
-        side = max(job["read"], job["write"], key=lambda side: side["total_ios"])
-        wait = side["lat_ns"]
-        percentiles = wait["percentile"]
+        direction = max(job["read"], job["write"], key=lambda direction: direction["total_ios"])
+        latency = direction["lat_ns"]
+        percentiles = latency["percentile"]
         return FioResult(
-            iops=side["iops"],
-            bytes_per_s=side["bw_bytes"],
-            mean_ms=wait["mean"] / 1e6,
-            min_ms=wait["min"] / 1e6,
-            max_ms=wait["max"] / 1e6,
-            stdev_ms=wait["stddev"] / 1e6,
+            iops=direction["iops"],
+            bytes_per_s=direction["bw_bytes"],
+            mean_ms=latency["mean"] / 1e6,
+            min_ms=latency["min"] / 1e6,
+            max_ms=latency["max"] / 1e6,
+            stdev_ms=latency["stddev"] / 1e6,
             p95_ms=percentiles["95.000000"] / 1e6,
             p99_ms=percentiles["99.000000"] / 1e6,
-            bins=[(int(ns), requests) for ns, requests in wait["bins"].items()],
+            bins=[(int(ns), requests) for ns, requests in latency["bins"].items()],
             cpu_pct=job["usr_cpu"] + job["sys_cpu"],
             version=document["fio version"],
         )
     except (ValueError, LookupError, TypeError):
-        raise IosatError("fio timed no requests, or is older than 3.19; run longer, or upgrade it") from None
+        raise IosatError("fio measured no requests, or is older than 3.19; run longer, or upgrade fio") from None
 
 
 Points = tuple[tuple[float, float], ...]  # (seconds, value)
 
-_NEAR = 0.75  # of a step: lines come a little late, and one that is further off is another step's
+# fio writes log lines slightly late. A line belongs to a log step if its time is within this share of a step of it.
+_MAX_OFFSET_SHARE = 0.75
 
 
-def _jobs_in(log: Path) -> list[list[tuple[int, int]]]:
+def _read_log(log: Path) -> list[list[tuple[int, int]]]:
+    """Return the (time_ms, value) lines of a fio log, as one list per job.
+
+    The log holds the jobs one after another, so a time that does not increase marks the start of the next job.
+    """
     jobs: list[list[tuple[int, int]]] = []
     for line in log.read_text().splitlines() if log.exists() else ():
         time_ms, value = map(int, line.split(",")[:2])
@@ -141,22 +147,25 @@ def _jobs_in(log: Path) -> list[list[tuple[int, int]]]:
 
 
 def iops_over_time(log: Path, step_ms: int, seconds: float) -> Points:
-    """Of all the jobs together. fio logs no line for a step in which a job completed nothing, and that is 0."""
-    jobs = _jobs_in(log)
+    """Return the total IOPS of all jobs at each log step.
+
+    fio writes no line for a step in which a job completed nothing, so a missing line counts as 0 IOPS.
+    """
+    jobs = _read_log(log)
 
     def iops_at(at_ms: int, lines: list[tuple[int, int]]) -> int:
         time_ms, iops = min(lines, key=lambda line: abs(line[0] - at_ms))
-        return iops if abs(time_ms - at_ms) <= _NEAR * step_ms else 0
+        return iops if abs(time_ms - at_ms) <= _MAX_OFFSET_SHARE * step_ms else 0
 
-    whole_steps = math.floor(1000 * seconds / step_ms) - 1  # fio may end before it has logged the last
+    whole_steps = math.floor(1000 * seconds / step_ms) - 1  # fio may exit before it logs the last step
     steps_ms = [step * step_ms for step in range(1, whole_steps + 1)] if jobs else []
     return tuple((at_ms / 1000, sum(iops_at(at_ms, lines) for lines in jobs)) for at_ms in steps_ms)
 
 
 def latency_over_time(log: Path, step_ms: int) -> Points:
-    """In ms: the mean over the jobs that completed anything."""
+    """Return the mean latency in ms at each log step, averaged over the jobs that completed a request in it."""
     by_step: dict[int, list[int]] = {}
-    for lines in _jobs_in(log):
+    for lines in _read_log(log):
         for time_ms, latency_ns in lines:
             by_step.setdefault(round(time_ms / step_ms), []).append(latency_ns)
     return tuple((step * step_ms / 1000, statistics.fmean(by_step[step]) / 1e6) for step in sorted(by_step) if step)

@@ -1,4 +1,4 @@
-"""What the kernel counts on the devices, before and during a load."""
+"""Reads the kernel's I/O counters before and during a benchmark."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from iotop_sat.measure.work import waiting_depth
 
 
 class Meter:
-    """What the kernel counts on each device from the moment that this is made."""
+    """Measures how each device's I/O counters have changed since the Meter was created."""
 
     def __init__(self, roots: Roots) -> None:
         self._diskstats = Diskstats(roots)
@@ -27,6 +27,7 @@ class Meter:
         self.elapsed_s = 0.0
 
     def read(self) -> dict[str, Delta]:
+        """Return each device's delta since the Meter was created, and update `elapsed_s`."""
         now = self._counters()
         self.elapsed_s = time.monotonic() - self.began_s
         pairs = ((name, self._before[name], now[name]) for name in now.keys() & self._before.keys())
@@ -36,22 +37,25 @@ class Meter:
         return self._diskstats.read() | nfs.read_counters(self._roots, self._mounts)
 
 
-QUIET_FOR_S = 1.0  # long enough to see a steady load, and no burden to wait for
-QUIET_QUEUE = 0.25  # a lone reader keeps a queue near 1; logs and journals keep far less
+IDLE_CHECK_S = 1.0  # long enough to detect a steady load, and short enough not to annoy the user
+MAX_IDLE_DEPTH = 0.25  # mean queue depth; one busy reader produces about 1, and logs and journals far less
 
 
 def refuse_if_loaded(target: LoadTarget, remedy: str) -> None:
-    """Others' I/O would spoil the measurement, and ours would hurt them."""
+    """Raise IosatError if a device under the target is busy or stalled. Check every device if none is known.
+
+    Other programs' I/O would distort the measurement, and the benchmark would slow those programs down.
+    """
     meter = Meter(target.roots)
-    time.sleep(QUIET_FOR_S)
+    time.sleep(IDLE_CHECK_S)
     deltas = meter.read()
-    doubt = "" if target.device else f"{target.directory} may be on any disk, and "
+    prefix = "" if target.device else f"{target.directory} may be on any disk, and "
     for name in target.stack or deltas:
         if delta := deltas.get(name):
             if delta.is_stuck:
-                raise IosatError(f"{doubt}{name} is stalled; {remedy}")
-            if (queue_depth := waiting_depth(delta, meter.elapsed_s)) > QUIET_QUEUE:
+                raise IosatError(f"{prefix}{name} is stalled; {remedy}")
+            if (queue_depth := waiting_depth(delta, meter.elapsed_s)) > MAX_IDLE_DEPTH:
                 iops = units.count(delta.requests / meter.elapsed_s)
                 raise IosatError(
-                    f"{doubt}{name} is already under load ({iops} IOPS, queue {queue_depth:.1f}); {remedy}"
+                    f"{prefix}{name} is already under load ({iops} IOPS, queue depth {queue_depth:.1f}); {remedy}"
                 )

@@ -1,7 +1,7 @@
-"""A named file of random data that is ours alone, and is removed whatever happens.
+"""The scratch file that benchmarks read and write: private, filled with random data, and always removed afterwards.
 
-It is named because btrfs issues no flush for an unlinked file, and written in full because
-appending, or writing into space that is only allocated, doubles the flushes.
+The file keeps its name while in use, because btrfs sends no cache flush for an unlinked file. It is written in full
+before the benchmark starts, because appending, or writing into preallocated space, doubles the number of flushes.
 """
 
 from __future__ import annotations
@@ -24,23 +24,26 @@ from iotop_sat.bench.target import LoadTarget
 from iotop_sat.data.bench_results import SCRATCH_PREFIX
 from iotop_sat.storage.folder import Folder, folder_at
 
-_NAME = re.compile(re.escape(SCRATCH_PREFIX) + "[0-9a-f]{16}")
+_NAME_PATTERN = re.compile(re.escape(SCRATCH_PREFIX) + "[0-9a-f]{16}")
 _FILL_BYTES = units.MIB
 _PAGE_BYTES = 4096
 O_DIRECT: int = getattr(os, "O_DIRECT", 0)
 
 
 def random_buffer(size_bytes: int) -> mmap.mmap:
-    """Page-aligned, as direct I/O needs, and beyond compression."""
+    """Return a buffer of incompressible random bytes, page-aligned as direct I/O requires."""
     buffer = mmap.mmap(-1, size_bytes)
     buffer.write(os.urandom(size_bytes))
     return buffer
 
 
 def remove_leftovers(directory: str) -> None:
-    """A scratch file is locked while in use, so an unlocked one of ours was left by a kill -9."""
+    """Delete this user's scratch files that were left behind, for example by kill -9.
+
+    A scratch file is locked while in use, so any unlocked one is a leftover.
+    """
     with contextlib.suppress(OSError), os.scandir(directory) as entries:
-        for entry in (entry for entry in entries if _NAME.fullmatch(entry.name)):
+        for entry in (entry for entry in entries if _NAME_PATTERN.fullmatch(entry.name)):
             with contextlib.suppress(OSError):
                 file = os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
                 try:
@@ -52,21 +55,23 @@ def remove_leftovers(directory: str) -> None:
                     os.close(file)
 
 
-# What must stay free, so that the server's own writes do not fail: a twentieth of the filesystem,
-# but a small file is not refused for the sake of a margin far larger than itself.
-MARGIN_PARTS = 20
-MAX_MARGIN_FILES = 10
+# The margin is the space that must stay free so that the server's own writes do not fail. It is 1/20 of the filesystem,
+# but at most 10 times the scratch file, so that a small file is not refused on a large filesystem.
+MARGIN_DIVISOR = 20
+MAX_MARGIN_MULTIPLE = 10
 MIN_MARGIN_BYTES = 32 * units.MIB
-_SHRINKING_HELPS_FROM = 0.25  # of the margin; a smaller file is not what stands in the way
+# Suggest a smaller --file-size only if the file exceeds this share of the margin. Otherwise it would hardly help.
+_SUGGEST_SMALLER_FILE_SHARE = 0.25
 
 
 def check_space(directory: str, size_bytes: int) -> None:
+    """Raise IosatError unless the filesystem has free space for the file plus a safety margin."""
     space = os.statvfs(directory)
     free_bytes, total_bytes = space.f_bavail * space.f_frsize, space.f_blocks * space.f_frsize
-    margin_bytes = max(MIN_MARGIN_BYTES, min(total_bytes // MARGIN_PARTS, MAX_MARGIN_FILES * size_bytes))
-    if space.f_blocks and free_bytes < size_bytes + margin_bytes:  # some filesystems state no size
+    margin_bytes = max(MIN_MARGIN_BYTES, min(total_bytes // MARGIN_DIVISOR, MAX_MARGIN_MULTIPLE * size_bytes))
+    if space.f_blocks and free_bytes < size_bytes + margin_bytes:  # some filesystems report a size of 0
         remedy = "free some space"
-        if size_bytes > _SHRINKING_HELPS_FROM * margin_bytes:
+        if size_bytes > _SUGGEST_SMALLER_FILE_SHARE * margin_bytes:
             remedy += ", or use a smaller --file-size"
         raise IosatError(
             f"{directory} is too full: {units.size(free_bytes)} free, and iosat needs "
@@ -75,7 +80,7 @@ def check_space(directory: str, size_bytes: int) -> None:
 
 
 class Scratch:
-    """An open scratch file. `scratch_file` makes and removes it, and a load opens it again as it needs."""
+    """An open scratch file, created and removed by `scratch_file`. Benchmarks reopen it with the flags they need."""
 
     def __init__(self, descriptor: int, size_bytes: int) -> None:
         self.descriptor = descriptor
@@ -83,11 +88,14 @@ class Scratch:
 
     @property
     def path(self) -> str:
-        """Leads to this very file, even if its name is swapped, in any process that inherits it."""
+        """Return a path that opens this file even if its name has been replaced.
+
+        The path also works in child processes that inherit the descriptor.
+        """
         return f"/proc/self/fd/{self.descriptor}"
 
     def open_direct(self, block_bytes: int, flags: int = 0) -> int | None:
-        """A new descriptor, or None if the filesystem refuses direct I/O of this size."""
+        """Return a new O_DIRECT descriptor, or None if the filesystem refuses direct I/O of this block size."""
         file = None
         try:
             file = os.open(self.path, os.O_RDWR | O_DIRECT | flags)
@@ -101,7 +109,7 @@ class Scratch:
         return file
 
     def require_direct(self, block_bytes: int, target: LoadTarget) -> int:
-        """As `open_direct`, for loads that mean nothing without it."""
+        """Return a new O_DIRECT descriptor, or raise IosatError. For benchmarks that are meaningless without it."""
         file = self.open_direct(block_bytes)
         if file is None:
             raise IosatError(
@@ -111,19 +119,24 @@ class Scratch:
         return file
 
     def refuse_if_cached(self, target: LoadTarget, force: bool = False) -> None:
-        """With no block device in sight the evidence may only be missing, so there it can be forced."""
+        """Raise IosatError if direct reads of this file are served from a cache.
+
+        `force` skips the check only when the filesystem has no known block device. In that case the reads may reach a
+        disk without iosat being able to see them.
+        """
         file = self.require_direct(_PAGE_BYTES, target)
-        is_believed = (force and target.device is None) or reaches_a_disk(file, target)
+        is_accepted = (force and target.device is None) or reaches_a_disk(file, target)
         os.close(file)
-        if not is_believed:
-            remedy = "another filesystem, or on ext4 not data=journal" if target.device else "another, or add --force"
+        if not is_accepted:
+            alternative = "mount ext4 without data=journal" if target.device else "add --force"
             raise IosatError(
                 f"{target.filesystem} in {target.directory} accepts O_DIRECT, but its reads reach no disk here, so "
-                f"this would measure a cache; use {remedy}"
+                f"this would measure a cache; use another filesystem, or {alternative}"
             )
 
     def fill(self, on_progress: Callable[[float], None]) -> None:
-        direct = self.open_direct(_PAGE_BYTES)  # so as not to push a server's data out of its page cache
+        """Fill the whole file with random data and fsync it. `on_progress` receives the share written so far."""
+        direct = self.open_direct(_PAGE_BYTES)  # avoids evicting the server's data from the page cache
         buffer = mmap.mmap(-1, _FILL_BYTES)
         for offset in range(0, self.size_bytes, _FILL_BYTES):
             notice_stop()
@@ -136,8 +149,8 @@ class Scratch:
             os.close(direct)
 
 
-def whole_size(size_bytes: int) -> int:
-    """The size of the file that is made when this much is asked for."""
+def rounded_file_size(size_bytes: int) -> int:
+    """Return the real size of a scratch file: the requested size, rounded up to a whole MiB."""
     return math.ceil(size_bytes / _FILL_BYTES) * _FILL_BYTES
 
 
@@ -150,15 +163,16 @@ def _remove(name: str, folder: Folder) -> None:
 def scratch_file(
     directory: str, size_bytes: int, on_progress: Callable[[float], None] = lambda share: None
 ) -> Iterator[Scratch]:
-    size_bytes = whole_size(size_bytes)
+    """Create, lock and fill a scratch file, yield it, and remove it on exit. Turn any OSError into IosatError."""
+    size_bytes = rounded_file_size(size_bytes)
     name = SCRATCH_PREFIX + os.urandom(8).hex()
     try:
-        with folder_at(directory) as folder, contextlib.ExitStack() as tidy:
+        with folder_at(directory) as folder, contextlib.ExitStack() as cleanup:
             remove_leftovers(directory)
             check_space(directory, size_bytes)
             with uninterrupted():
                 file = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder.descriptor)
-                tidy.callback(_remove, name, folder)
+                cleanup.callback(_remove, name, folder)
                 with contextlib.suppress(OSError):  # some network filesystems have no locks
                     fcntl.flock(file, fcntl.LOCK_EX)
             scratch = Scratch(file, size_bytes)

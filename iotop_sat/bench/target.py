@@ -1,4 +1,4 @@
-"""Choosing the directory for a scratch file, and knowing which devices it will load."""
+"""Chooses the directory for a scratch file, and finds the devices that a benchmark there will load."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ from iotop_sat.storage.folder import place_of
 
 
 class LoadTarget(NamedTuple):
-    """A writable directory and the devices under it. Every load's plan holds one, from `find_load_target`."""
+    """A writable directory and the devices under it. `find_load_target` builds one for each benchmark plan."""
 
     directory: str
     filesystem: str
     roots: Roots
     # These are empty on a filesystem with no block device, such as ZFS.
     device: str | None = None
-    stack: tuple[str, ...] = ()  # the device and all below it
-    disks: tuple[DeviceMetadata, ...] = ()  # the bottom of the stack
+    stack: tuple[str, ...] = ()  # the device and every device below it
+    disks: tuple[DeviceMetadata, ...] = ()  # the devices at the bottom of the stack
     neighbours: tuple[str, ...] = ()  # every device that shares those disks
 
     @property
@@ -39,9 +39,10 @@ def _is_writable(directory: str) -> bool:
 
 
 def _writable_on(candidates: list[Mount], mounts: list[Mount]) -> str | None:
-    usual = [os.path.realpath(folder) for folder in ("/var/tmp", "/tmp", os.path.expanduser("~"), ".")]
+    """Return a writable directory on one of the candidate mounts, or None. Prefer /var/tmp, /tmp, ~ and "."."""
+    preferred = [os.path.realpath(folder) for folder in ("/var/tmp", "/tmp", os.path.expanduser("~"), ".")]
     for mount in candidates:
-        for directory in (*usual, mount.point, os.path.join(mount.point, "tmp")):
+        for directory in (*preferred, mount.point, os.path.join(mount.point, "tmp")):
             if mount_of(directory, mounts) == mount and not mount.read_only and _is_writable(directory):
                 return directory
     return None
@@ -61,17 +62,22 @@ def _directory_on_device(name: str, topology: Topology) -> str:
 
 
 def _directory_at(wanted: str, topology: Topology) -> str:
+    """Return the directory to use for a path that the user named, or raise IosatError.
+
+    For a file, use the file's directory. For a mount point that is not writable, look for a writable directory on the
+    same mount.
+    """
     wanted = os.path.expanduser(wanted)
     try:
         mode = os.stat(wanted).st_mode
     except (OSError, ValueError):
         raise IosatError(f"no device or path matches {wanted}; name a mounted device or a directory") from None
     if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
-        raise IosatError(f"{wanted} is no disk, file or directory; name a directory on the disk to test")
-    with place_of(wanted):  # which refuses another user's link
+        raise IosatError(f"{wanted} is not a disk, file or directory; name a directory on the disk to test")
+    with place_of(wanted):  # raises an error for another user's symbolic link
         path = os.path.realpath(wanted)
     if not (os.path.exists(path) and os.path.samefile(path, wanted)):
-        raise IosatError(f"{wanted} leads into another mount namespace; run iosat there, with nsenter")
+        raise IosatError(f"{wanted} is in another mount namespace; run iosat there, with nsenter")
     directory = path if stat.S_ISDIR(mode) else os.path.dirname(path)
     mount = mount_of(directory, topology.mounts)
     if mount and mount.filesystem in MEMORY_FILESYSTEMS:
@@ -86,20 +92,20 @@ def _directory_at(wanted: str, topology: Topology) -> str:
     return elsewhere
 
 
-LOOK_TIMEOUT_S = 3.0  # a few stat calls; only a stalled disk takes longer
+LOOKUP_TIMEOUT_S = 3.0  # the lookup is a few stat calls, so only a stalled disk takes longer
 _MAX_NAMES_LISTED = 4
 
 
 def find_load_target(wanted: str, topology: Topology) -> LoadTarget:
-    """`wanted` is a device or a path, as the user typed it."""
+    """Return the target for `wanted`, a device or path as the user typed it. Raise IosatError if it is unusable."""
     named = targets.named_devices(wanted, topology)
     if len(named) > 1:
         listed = ", ".join(named[:_MAX_NAMES_LISTED])
-        raise IosatError(f"{wanted} means {len(named)} devices ({listed}); name one of them")
+        raise IosatError(f"{wanted} matches {len(named)} devices ({listed}); name one of them")
     try:
         directory = timed_calls.call(
             lambda: _directory_on_device(named[0], topology) if named else _directory_at(wanted, topology),
-            timeout_s=LOOK_TIMEOUT_S,
+            timeout_s=LOOKUP_TIMEOUT_S,
             what=f"looking for a writable directory on {wanted}",
             only_looks=True,
         )
@@ -107,17 +113,17 @@ def find_load_target(wanted: str, topology: Topology) -> LoadTarget:
         raise OutOfResourcesError(f"the load cannot start: {error}") from None
     mount = mount_of(directory, topology.mounts)
     filesystem = mount.filesystem if mount else "unknown"
-    tops = targets.devices_behind(mount, topology) if mount else []
-    if not tops:
+    top_devices = targets.devices_behind(mount, topology) if mount else []
+    if not top_devices:
         return LoadTarget(directory, filesystem, topology.roots)
     metadata = topology.metadata
-    below = dict.fromkeys(name for top in tops for name in stack.below(top, metadata))
+    below = dict.fromkeys(name for top in top_devices for name in stack.below(top, metadata))
     return LoadTarget(
         directory=directory,
         filesystem=filesystem,
         roots=topology.roots,
-        device=named[0] if named else tops[0],
+        device=named[0] if named else top_devices[0],
         stack=tuple(below),
         disks=tuple(metadata[name] for name in below if name in metadata and not metadata[name].members),
-        neighbours=tuple(sorted({name for top in tops for name in stack.Stacks(metadata).sharing_disks(top)})),
+        neighbours=tuple(sorted({name for top in top_devices for name in stack.Stacks(metadata).sharing_disks(top)})),
     )

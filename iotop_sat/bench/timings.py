@@ -1,4 +1,4 @@
-"""Summing up latencies that a load timed itself."""
+"""Statistics for the latencies that a benchmark measures itself, as opposed to those from kernel counters."""
 
 from __future__ import annotations
 
@@ -8,19 +8,19 @@ from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.bench_results import ProbeResult
 
 
-def percentile_ms(ordered_ns: list[int], percent: int) -> float:
-    """By nearest rank, so that it is a latency that really happened.
+def percentile_ms(sorted_ns: list[int], percent: int) -> float:
+    """Return a percentile by the nearest-rank method, so that the result is a latency that was really measured.
 
     >>> [percentile_ms([1_000_000, 2_000_000, 9_000_000], percent) for percent in (33, 50, 100)]
     [1.0, 2.0, 9.0]
     """
-    rank = math.ceil(len(ordered_ns) * percent / 100)
-    return ordered_ns[rank - 1] / 1e6
+    rank = math.ceil(len(sorted_ns) * percent / 100)
+    return sorted_ns[rank - 1] / 1e6
 
 
 def probe_result(
     mode: str,
-    ordered_ns: list[int],
+    sorted_ns: list[int],
     *,
     calls: int,
     mean_ms: float,
@@ -28,16 +28,16 @@ def probe_result(
     flushes: int | None,
     direct: bool,
 ) -> ProbeResult:
-    """The latencies may be a sample of the calls."""
+    """Build a ProbeResult from sorted latencies. `sorted_ns` may cover only a subset of the `calls`."""
     return ProbeResult(
         mode=mode,
         calls=calls,
         rate_per_s=1000 / mean_ms,
         mean_ms=mean_ms,
-        p50_ms=percentile_ms(ordered_ns, 50),
-        p95_ms=percentile_ms(ordered_ns, 95),
-        p99_ms=percentile_ms(ordered_ns, 99),
-        max_ms=percentile_ms(ordered_ns, 100),
+        p50_ms=percentile_ms(sorted_ns, 50),
+        p95_ms=percentile_ms(sorted_ns, 95),
+        p99_ms=percentile_ms(sorted_ns, 99),
+        max_ms=percentile_ms(sorted_ns, 100),
         histogram=histogram,
         flushes=flushes,
         direct=direct,

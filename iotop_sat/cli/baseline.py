@@ -1,4 +1,4 @@
-"""`iosat baseline capture | show | clear`."""
+"""The `iosat baseline capture | show | clear` commands, which manage saved baselines."""
 
 from __future__ import annotations
 
@@ -40,12 +40,14 @@ T = TypeVar("T")
 STORE_TIMEOUT_S = 10.0
 
 
-def _with_state(work: Callable[[StateDirs], T]) -> T:
+def _with_state_dirs(work: Callable[[StateDirs], T]) -> T:
+    """Call `work` with the state directories in a child process, so that a stalled disk cannot hang the command."""
+
     def in_child() -> tuple[T, list[str]]:
         state = StateDirs()
         return work(state), state.warnings
 
-    result, warnings = timed_calls.call(in_child, STORE_TIMEOUT_S, "the folder of saved baselines")
+    result, warnings = timed_calls.call(in_child, STORE_TIMEOUT_S, "the directory of saved baselines")
     for warning in warnings:
         warn(warning)
     return result
@@ -65,10 +67,11 @@ def save(sets: Sequence[BaselinesSet], roots: Roots) -> None:
         for each in sets:
             state.save(read_identities(each.device, roots), each)
 
-    _with_state(save_all)
+    _with_state_dirs(save_all)
 
 
-def _watch(device: str, seconds: float, topology: Topology) -> CaptureStatus:
+def _capture_passively(device: str, seconds: float, topology: Topology) -> CaptureStatus:
+    """Capture a baseline from the device's existing I/O, without adding any load."""
     capture, status = Capture(device, seconds), CaptureStatus(device, 0)
     with console.Progress() as progress:
         while not status.done:
@@ -80,7 +83,7 @@ def _watch(device: str, seconds: float, topology: Topology) -> CaptureStatus:
     return status
 
 
-def _measure(plan: ActivePlan) -> Sequence[BaselinesSet]:
+def _capture_actively(plan: ActivePlan) -> Sequence[BaselinesSet]:
     with console.Progress() as progress, contextlib.closing(run_active(plan)) as updates:
         for update in updates:
             progress.update(update.hold_up or f"measuring {update.device}: {update.progress:.0%}")
@@ -92,9 +95,9 @@ def _capture(options: Namespace) -> None:
     if options.active:
         plan = ActivePlan(find_load_target(options.target, topology), options.seconds)
         console.mention(plan.describe())
-        sets = _measure(plan)
+        sets = _capture_actively(plan)
     else:
-        status = _watch(targets.resolve_one(options.target, topology), options.seconds, topology)
+        status = _capture_passively(targets.resolve_one(options.target, topology), options.seconds, topology)
         if status.refusal:
             remedy = "add --active to measure it with a scratch file" if status.too_thin else None
             raise IosatError(describe_refusal(status, remedy))
@@ -105,7 +108,7 @@ def _capture(options: Namespace) -> None:
 
 
 def _present_names(roots: Roots) -> dict[str, str]:
-    """By identity. The kernel's names change at a reboot."""
+    """Return each device's current kernel name, keyed by identity. Names such as sda can change at a reboot."""
     try:
         lookups = Lookups[str, list[str]](lambda name: read_identities(name, roots))
         found = lookups.ask(safest_first(Diskstats(roots).read()))
@@ -115,7 +118,7 @@ def _present_names(roots: Roots) -> dict[str, str]:
 
 
 def _show(options: Namespace) -> None:
-    devices = _with_state(StateDirs.load).values()
+    devices = _with_state_dirs(StateDirs.load).values()
     names = _present_names(Roots.from_environment()) if devices else {}
     if options.json:
         listed = [
@@ -133,28 +136,28 @@ def _show(options: Namespace) -> None:
         print(json.dumps({"schema": SCHEMA, "devices": listed}))
         return
     for saved in devices:
-        name = names.get(saved.identity) or f"not found now, once {saved.name}"
+        name = names.get(saved.identity) or f"not present, was {saved.name}"
         _print(f"{name} ({saved.identity})", saved)
     if not devices:
         print("No baselines are saved; make one with `iosat baseline capture TARGET`.")
 
 
 def _clear(options: Namespace) -> None:
-    def chosen(state: StateDirs) -> list[str]:
-        """A device that has gone can still be named as `show` names it."""
+    def identities_to_clear(state: StateDirs) -> list[str]:
+        """Return the identities of the target. A device that is no longer present is matched by its saved name."""
         try:
             topology = Topology.taken(Roots.from_environment())
             names = targets.resolve(options.target, topology)
             return [identity for name in names for identity in read_identities(name, topology.roots)]
         except IosatError:
             present = _present_names(Roots.from_environment())
-            if gone := [
+            if missing := [
                 key for key, saved in state.load().items() if saved.name == options.target and key not in present
             ]:
-                return gone
+                return missing
             raise
 
-    count = _with_state(lambda state: state.clear(None if options.target is None else chosen(state)))
+    count = _with_state_dirs(lambda state: state.clear(None if options.target is None else identities_to_clear(state)))
     print(f"Cleared the baselines of {units.plural(count, 'device')}.")
 
 

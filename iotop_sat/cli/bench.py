@@ -1,4 +1,4 @@
-"""`iosat bench SUITE TARGET -o FOLDER`."""
+"""The `iosat bench SUITE TARGET -o FOLDER` command, which runs a suite of fio benchmarks."""
 
 from __future__ import annotations
 
@@ -31,18 +31,20 @@ PREPARE_TIMEOUT_S = 30  # removing a large scratch file that was left behind can
 
 
 def _prepare(plan: SuitePlan) -> None:
+    """Remove leftover scratch files, check the free space, and create the output directory, which must be empty."""
     remove_leftovers(plan.target.directory)
     check_space(plan.target.directory, plan.file_bytes)
     try:
         with folder_at(plan.folder, new_mode=0o777) as folder:
             if os.listdir(folder.path):
-                raise IosatError(f"{plan.folder} is not empty, and results are never overwritten; name a new folder")
+                raise IosatError(f"{plan.folder} is not empty, and results are never overwritten; name a new directory")
     except OSError as error:
-        raise IosatError(f"cannot use {plan.folder}: {error.strerror}; name another folder") from None
+        raise IosatError(f"cannot use {plan.folder}: {error.strerror}; name another directory") from None
 
 
 @contextlib.contextmanager
 def _recording(plan: SuitePlan, topology: Topology) -> Iterator[LiveSource]:
+    """Record the disks' statistics in the output directory while the suite runs, for replay and reports."""
     with contextlib.closing(LiveSource(topology, Scope(), 1.0)) as source:
         source.scans_processes, source.deliver = False, lambda snapshot: None
         source.recorder = Recorder(os.path.join(plan.folder, RECORDING_FILE))
@@ -75,7 +77,7 @@ def run(options: Namespace) -> int:
         print("\n".join(run.name for run in plan.runs))
         return 0
     if not options.force:
-        refuse_if_loaded(target, "wait until it is quiet, or add --force")
+        refuse_if_loaded(target, "wait until it is idle, or add --force")
     timed_calls.call(lambda: _prepare(plan), timeout_s=PREPARE_TIMEOUT_S, what=f"preparing {options.output}")
 
     result, doing = None, ""
@@ -96,7 +98,7 @@ def run(options: Namespace) -> int:
         if result and result.outcomes:
             with contextlib.suppress(OSError):
                 _print(result)
-                console.mention(f"Results are in {options.output}; `iosat report` draws them.")
+                console.mention(f"Results are in {options.output}. Use `iosat report` to chart them.")
     if result and not result.outcomes:
         _, why = result.failures[0]
         raise IosatError(f"no run succeeded: {why}")

@@ -1,4 +1,4 @@
-"""`iosat probe TARGET`."""
+"""The `iosat probe TARGET` command, which measures fsync latency."""
 
 from __future__ import annotations
 
@@ -56,7 +56,9 @@ def run(options: Namespace) -> int:
             if update.blocked_s:
                 blocked = f"one call has been blocked for {units.duration(update.blocked_s)}"
                 if update.blocked_s >= GIVE_UP_S:
-                    raise IosatError(f"{blocked}, so the disk is stalled; the scratch file goes when it answers")
+                    raise IosatError(
+                        f"{blocked}, so the disk is stalled; the scratch file will be removed when the disk responds"
+                    )
                 progress.update(blocked)
             elif update.results:
                 progress.update(f"{update.results[-1].mode} {figures(update.results[-1])}")

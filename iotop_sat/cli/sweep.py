@@ -1,4 +1,4 @@
-"""`iosat sweep TARGET`."""
+"""The `iosat sweep TARGET` command, which measures throughput and latency at increasing queue depths."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from iotop_sat.data.published import published_fields
 from iotop_sat.measure import knee
 from iotop_sat.output.as_json import SCHEMA
 
-MAX_BUFFER_BYTES = 256 * units.MIB  # each request in flight has a buffer of its own
+MAX_BUFFER_BYTES = 256 * units.MIB  # limits memory use, because each request in flight has its own buffer
 
 
 def _as_json(sweep: SweepUpdate, engine: str) -> str:
@@ -68,10 +68,10 @@ def run(options: Namespace) -> int:
     else:
         console.show(sweep_page(sweep, console.width()))
     found = knee.worth_keeping(sweep, time.time())
-    question = "Keep depth 1 as the baseline, and the knee as the capacity?"
+    question = "Keep the depth 1 latency as the baseline, and the peak as the capacity?"
     if found and (options.keep or (not options.json and console.confirm(question))):
         baseline.save([found], plan.target.roots)
         console.mention(f"Kept for {found.device}.")
     elif options.keep:
-        console.mention("Nothing was kept: the disk itself did not set these results.")
+        console.mention("Nothing was kept: these results give no reliable baseline or capacity.")
     return 0

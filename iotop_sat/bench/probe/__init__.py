@@ -1,1 +1,1 @@
-"""The fsync probe: `run` makes the load, `findings` interprets the result, and `text` describes it."""
+"""The fsync probe: `run` generates the load, `findings` interprets the result, and `text` describes it."""

@@ -1,4 +1,4 @@
-"""What an fsync probe's figures mean for a database, and when they should be doubted."""
+"""Interprets an fsync probe's results: what they mean for a database, and whether the writes were really durable."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ Hardware = Literal["disk-5400", "disk-7200", "consumer-ssd", "intel-ssd", "enter
 
 
 class PublishedClass(NamedTuple):
-    """The range of mean fsync times that was measured on one kind of hardware."""
+    """The published range of mean fsync latency for one kind of hardware."""
 
     hardware: Hardware
     low_ms: float
@@ -19,15 +19,15 @@ class PublishedClass(NamedTuple):
 
 
 class MissingFlushes(NamedTuple):
-    """Most calls sent no cache flush to the disk."""
+    """A warning that most calls sent no cache flush to the disk."""
 
     flushes: int
     calls: int
-    write_through: bool  # the disk claims no volatile cache, so the kernel has nothing to flush
+    write_through: bool  # the disk reports no volatile cache, so the kernel sends it no flushes
 
 
 class TooFast(NamedTuple):
-    """The calls returned sooner than the medium itself can store a write."""
+    """A warning that the calls returned faster than a platter or flash chip can store a write."""
 
     rotational: bool
 
@@ -35,21 +35,23 @@ class TooFast(NamedTuple):
 Caution = Union[MissingFlushes, TooFast]
 
 
-class EtcdTest(NamedTuple):
-    result: ProbeResult  # of fdatasync, or of the first durable mode if that was not run
+class EtcdCheck(NamedTuple):
+    """Whether the p99 latency meets etcd's recommendation."""
+
+    result: ProbeResult  # the fdatasync result, or the first durable mode if fdatasync was not run
     met: bool
 
 
 class ProbeFindings(NamedTuple):
-    result: ProbeResult  # of the first durable mode, which all but the etcd test are drawn from
+    result: ProbeResult  # the first durable mode; every finding except `etcd` is based on it
     nearest_class: PublishedClass
     connections_needed: int
-    etcd: EtcdTest
+    etcd: EtcdCheck
     cautions: tuple[Caution, ...]
 
 
 def is_durable(result: ProbeResult) -> bool:
-    """O_DIRECT bypasses the page cache, but not the disk's."""
+    """Return whether the mode makes writes durable. O_DIRECT alone bypasses the page cache but not the disk's cache."""
     return result.mode != "direct"
 
 
@@ -62,34 +64,38 @@ PUBLISHED_CLASSES = (
     PublishedClass("enterprise-nvme", 0.14, 0.14),
     PublishedClass("battery-raid", 0.04, 0.04),
 )
-_LEAST_MS = 1e-6  # stands in for a mean of zero, which has no ratio to anything
+_MIN_MEAN_MS = 1e-6  # replaces a mean of 0, to avoid dividing by zero
 
 
 def nearest_class(mean_ms: float) -> PublishedClass:
-    """By ratio and not by difference, as the classes span three orders of magnitude."""
+    """Return the hardware class whose published latency is closest to `mean_ms`.
 
-    def times_outside(published: PublishedClass) -> float:
-        return max(published.low_ms / max(mean_ms, _LEAST_MS), mean_ms / published.high_ms)
+    Closeness is a ratio and not a difference, because the classes span 3 orders of magnitude.
+    """
 
-    return min(PUBLISHED_CLASSES, key=times_outside)
+    def distance_multiple(published: PublishedClass) -> float:
+        return max(published.low_ms / max(mean_ms, _MIN_MEAN_MS), mean_ms / published.high_ms)
+
+    return min(PUBLISHED_CLASSES, key=distance_multiple)
 
 
-TARGET_COMMITS_PER_S = 1000  # a round figure to size for, when the user names none
+TARGET_COMMITS_PER_S = 1000  # the commit rate to plan for if the user gives no --rate; just a round number
 
 
 def connections_needed(mean_ms: float, target_per_s: int) -> int:
-    """Each connection waits for one commit before it starts the next."""
+    """Return how many database connections the target commit rate needs, if each runs one commit at a time."""
     return math.ceil(target_per_s * mean_ms / 1000)
 
 
-ETCD_P99_MS = 10  # etcd's own advice for the fdatasync of its log
+ETCD_P99_MS = 10  # etcd's recommended limit for fdatasync of its write-ahead log
 
 
-def _etcd_test(result: ProbeResult) -> EtcdTest:
-    return EtcdTest(result, met=result.p99_ms < ETCD_P99_MS)
+def _etcd_check(result: ProbeResult) -> EtcdCheck:
+    return EtcdCheck(result, met=result.p99_ms < ETCD_P99_MS)
 
 
-# A durable call on a disk with a volatile cache needs a flush; the slack allows for calls that share one.
+# On a disk with a volatile cache, every durable call needs a cache flush. The limit is below 1 because several calls
+# can share one flush.
 MIN_FLUSHES_PER_CALL = 0.5
 
 
@@ -99,8 +105,8 @@ def _missing_flushes(result: ProbeResult, probe: ProbeUpdate) -> MissingFlushes 
     return MissingFlushes(result.flushes, result.calls, write_through=probe.write_cache == "write through")
 
 
-FASTEST_PLATTER_MS = 2.0  # half a turn at 15,000 rpm
-FASTEST_UNPROTECTED_FLASH_MS = 1.0  # about what programming the flash itself takes
+FASTEST_PLATTER_MS = 2.0  # half a rotation at 15,000 rpm
+FASTEST_UNPROTECTED_FLASH_MS = 1.0  # roughly the time to write to the flash itself, without a cache
 
 
 def _too_fast(result: ProbeResult, probe: ProbeUpdate) -> TooFast | None:
@@ -109,7 +115,7 @@ def _too_fast(result: ProbeResult, probe: ProbeUpdate) -> TooFast | None:
 
 
 def findings_of(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_PER_S) -> ProbeFindings | None:
-    """None unless a durable mode was run."""
+    """Return the findings for the probe, or None if no durable mode was run."""
     durable = {result.mode: result for result in probe.results if is_durable(result)}
     if not durable:
         return None
@@ -119,13 +125,13 @@ def findings_of(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_PER_S) ->
         result=result,
         nearest_class=nearest_class(result.mean_ms),
         connections_needed=connections_needed(result.mean_ms, target_per_s),
-        etcd=_etcd_test(durable.get("fdatasync", result)),
+        etcd=_etcd_check(durable.get("fdatasync", result)),
         cautions=tuple(caution for caution in cautions if caution is not None),
     )
 
 
-def comparable_results(probe: ProbeUpdate, quiet: ProbeUpdate | None) -> list[ProbeResult]:
-    """What an earlier probe, on the quiet disk, got in the mode that this one ran last."""
-    if quiet is None or quiet == probe or not probe.results:
+def comparable_results(probe: ProbeUpdate, healthy_probe: ProbeUpdate | None) -> list[ProbeResult]:
+    """Return the results of an earlier probe of the healthy disk, for the mode that `probe` ran last."""
+    if healthy_probe is None or healthy_probe == probe or not probe.results:
         return []
-    return [result for result in quiet.results if result.mode == probe.results[-1].mode]
+    return [result for result in healthy_probe.results if result.mode == probe.results[-1].mode]

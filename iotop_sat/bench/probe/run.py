@@ -1,4 +1,4 @@
-"""The fsync probe: overwrite a block, make it durable, and time the two together."""
+"""Runs the fsync probe: overwrite a block, make it durable, and time the two steps together."""
 
 from __future__ import annotations
 
@@ -13,27 +13,27 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.base.isolation import Send
 from iotop_sat.bench.caching import reaches_a_disk
-from iotop_sat.bench.child_progress import REPORT_S, follow
+from iotop_sat.bench.child_progress import REPORT_S, follow_child
 from iotop_sat.bench.meter import Meter
-from iotop_sat.bench.scratch import Scratch, random_buffer, scratch_file, whole_size
+from iotop_sat.bench.scratch import Scratch, random_buffer, rounded_file_size, scratch_file
 from iotop_sat.bench.target import LoadTarget
 from iotop_sat.bench.timings import probe_result
 from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
 
 MODES = ("fsync", "fdatasync", "dsync", "sync", "direct")
-# In each mode. They bound the wear on the disk, the latencies held in memory, and the wait for --count.
+# Limits for each mode: on disk wear, on the memory used for latencies, and on the run time with --count.
 MAX_BYTES = 256 * units.MIB
 MAX_CALLS = 200_000
 MAX_SECONDS = 600.0
 
 
 def usual_seconds(modes: tuple[str, ...]) -> float:
-    """In each mode; less when there are several, so that all of them take about ten seconds."""
+    """Return the default run time per mode. With several modes it is shorter, so that all 5 take about 10 s."""
     return 5.0 if len(modes) == 1 else 2.0
 
 
 class ProbePlan(NamedTuple):
-    """All that a probe will do. The command or the screen shows its description, then gives it to `run_probe`."""
+    """The settings of a probe. The user is shown `describe()` before the plan goes to `run_probe`."""
 
     target: LoadTarget
     modes: tuple[str, ...] = ("fsync",)
@@ -42,26 +42,28 @@ class ProbePlan(NamedTuple):
     calls: int | None = None
 
     @property
-    def most_calls(self) -> int:
+    def max_calls(self) -> int:
         return min(self.calls or MAX_CALLS, MAX_BYTES // self.size_bytes)
 
     def describe(self) -> str:
         length = f"{self.calls} times" if self.calls else f"for {units.duration(self.seconds)}"
+        modes = self.modes[0] if len(self.modes) == 1 else f"each of {', '.join(self.modes)}"
+        max_written = units.size(self.max_calls * self.size_bytes * len(self.modes))
         return (
-            f"Overwrites {units.size(self.size_bytes)} at a time {length} with {', '.join(self.modes)}, in a "
-            f"{units.size(whole_size(self.size_bytes))} scratch file in {self.target.directory}: at most "
-            f"{units.size(self.most_calls * self.size_bytes * len(self.modes))} in all. The file is then removed."
+            f"Creates a {units.size(rounded_file_size(self.size_bytes))} scratch file in {self.target.directory}. "
+            f"Overwrites {units.size(self.size_bytes)} at a time, {length}, with {modes} "
+            f"(at most {max_written} in total). The file is then removed."
         )
 
 
 def _timed_calls(file: int, mode: str, plan: ProbePlan, file_bytes: int) -> Iterator[list[int]]:
-    """Latencies in nanoseconds, a batch at a time."""
+    """Write and sync repeatedly, and yield the latencies in nanoseconds, in one batch every REPORT_S."""
     sync = {"fsync": os.fsync, "fdatasync": os.fdatasync}.get(mode)
     size_bytes, buffer, clock = plan.size_bytes, random_buffer(plan.size_bytes), time.perf_counter_ns
     blocks, batch = file_bytes // size_bytes, []
-    end_ns, report_ns = clock() + plan.seconds * 1e9, 0.0
-    for call in range(plan.most_calls):
-        buffer[:1] = os.urandom(1)  # some storage drops a write that changes nothing
+    end_ns, next_report_ns = clock() + plan.seconds * 1e9, 0.0
+    for call in range(plan.max_calls):
+        buffer[:1] = os.urandom(1)  # some storage skips a write whose data is unchanged
         began_ns = clock()
         os.pwrite(file, buffer, call % blocks * size_bytes)
         if sync:
@@ -70,23 +72,28 @@ def _timed_calls(file: int, mode: str, plan: ProbePlan, file_bytes: int) -> Iter
         batch.append(now_ns - began_ns)
         if now_ns >= end_ns:
             break
-        if now_ns >= report_ns:
+        if now_ns >= next_report_ns:
             yield batch
-            batch, report_ns = [], now_ns + REPORT_S * 1e9
+            batch, next_report_ns = [], now_ns + REPORT_S * 1e9
     if batch:
         yield batch
 
 
 def _flushes(meter: Meter, target: LoadTarget) -> int | None:
+    """Return the number of cache flushes that the target's disks received, or None if it is unknown."""
     deltas = meter.read()
-    if any(disk.kind == "nfs" for disk in target.disks):  # a small write is stable by itself, and needs no COMMIT
+    # NFS sends a small write as a stable write, which needs no COMMIT, so a count of 0 would be misleading.
+    if any(disk.kind == "nfs" for disk in target.disks):
         return None
     counts = [deltas[disk.name].flushes if disk.name in deltas else None for disk in target.disks]
     return round(sum(filter(None, counts))) if counts and None not in counts else None
 
 
 def _results(scratch: Scratch, mode: str, plan: ProbePlan) -> Iterator[ProbeResult]:
-    """The result so far, again and again. Nothing, if the mode cannot be run."""
+    """Run one mode, and yield the cumulative result after each batch.
+
+    Use O_DIRECT if it reaches the disk, and the page cache otherwise. In that case the "direct" mode yields nothing.
+    """
     flags = {"dsync": os.O_DSYNC, "sync": os.O_SYNC}.get(mode, 0)
     direct = scratch.open_direct(plan.size_bytes, flags)
     if direct is not None and not reaches_a_disk(direct, plan.target):
@@ -96,16 +103,16 @@ def _results(scratch: Scratch, mode: str, plan: ProbePlan) -> Iterator[ProbeResu
         return
     file = os.open(scratch.path, os.O_RDWR | flags) if direct is None else direct
     meter, histogram = Meter(plan.target.roots), Histogram()
-    ordered: list[int] = []
+    sorted_ns: list[int] = []
     for batch in _timed_calls(file, mode, plan, scratch.size_bytes):
-        ordered += batch
-        ordered.sort()
+        sorted_ns += batch
+        sorted_ns.sort()
         histogram = Histogram.merged([histogram, Histogram.of(batch)])
         yield probe_result(
             mode,
-            ordered,
-            calls=len(ordered),
-            mean_ms=histogram.total_ns / len(ordered) / 1e6,
+            sorted_ns,
+            calls=len(sorted_ns),
+            mean_ms=histogram.total_ns / len(sorted_ns) / 1e6,
             histogram=histogram,
             flushes=_flushes(meter, plan.target),
             direct=direct is not None,
@@ -125,17 +132,18 @@ def _probe(plan: ProbePlan, update: ProbeUpdate, send: Send) -> None:
         raise IosatError(f"{refusal}; try --size 4k, or --mode fdatasync")
     notes = []
     if not all(result.direct for result in update.results):
-        skipped = ", and the direct mode was left out" if "direct" in plan.modes else ""
+        skipped = ", and the direct mode was skipped" if "direct" in plan.modes else ""
         notes.append(f"{refusal}, so writes went through the page cache{skipped}.")
-    if plan.calls is None and any(result.calls == plan.most_calls for result in update.results):
-        notes.append(f"It ended early, at the limit of {plan.most_calls} calls.")
+    if plan.calls is None and any(result.calls == plan.max_calls for result in update.results):
+        notes.append(f"The probe ended early, at the limit of {plan.max_calls} calls.")
     send(update._replace(notes=tuple(notes), done=True))
 
 
-BLOCKED_AFTER_S = 1.0  # far beyond any healthy disk's fsync
+BLOCKED_AFTER_S = 1.0  # show a call as blocked after this long; far above any healthy disk's fsync latency
 
 
 def run_probe(plan: ProbePlan) -> Generator[ProbeUpdate, None, None]:
+    """Run the probe in a child process, and yield the results so far. Set `blocked_s` while a call is blocked."""
     target = plan.target
     first = ProbeUpdate(
         device=target.device,
@@ -144,8 +152,9 @@ def run_probe(plan: ProbePlan) -> Generator[ProbeUpdate, None, None]:
         rotational=target.rotational,
         write_cache=target.disks[0].write_cache if target.disks else None,
     )
-    with contextlib.closing(follow(lambda send: _probe(plan, first, send), first)) as updates:
+    with contextlib.closing(follow_child(lambda send: _probe(plan, first, send), first)) as updates:
         for update, silent_s in updates:
-            # A child that is not blocked reports after the first call to end in each REPORT_S.
+            # The child reports when the first call ends after each REPORT_S, so any silence beyond that was spent in
+            # one call.
             blocked_s = silent_s - REPORT_S
             yield update._replace(blocked_s=round(blocked_s, 1)) if blocked_s >= BLOCKED_AFTER_S else update

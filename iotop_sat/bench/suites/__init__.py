@@ -1,1 +1,1 @@
-"""The fio suites: `run` makes the load, `findings` interprets the results, and `text` describes them."""
+"""The fio suites: `run` generates the load, `findings` interprets the results, and `text` describes them."""

@@ -1,4 +1,4 @@
-"""What a suite's runs show: where throughput flattens, which paces are carried, and what scales."""
+"""Interprets a suite's results: how throughput scales with more jobs, and which commit rates the disk sustains."""
 
 from __future__ import annotations
 
@@ -12,15 +12,18 @@ from iotop_sat.measure.knee import NEAR_PEAK, is_stall
 
 
 class RunSeries(NamedTuple):
-    """What runs have in common when they differ only in their number of jobs."""
+    """The settings shared by a series of runs that differ only in their number of jobs."""
 
     test: str
     size_bytes: int
-    depth: int | None = None  # only in the commit test, which runs each number of jobs at several
+    depth: int | None = None  # set only for the "commit" test, which runs each number of jobs at several queue depths
 
 
 def series_of(result: SuiteResult) -> dict[RunSeries, list[RunResult]]:
-    """The unpaced runs, in the order that they ran, wherever there are enough to compare."""
+    """Group the runs that have no rate limit into series, in the order that they ran.
+
+    Leave out any series that has only one run, or a run with 0 IOPS.
+    """
     found: dict[RunSeries, list[RunResult]] = {}
     for outcome in result.outcomes:
         run = outcome.run
@@ -31,30 +34,34 @@ def series_of(result: SuiteResult) -> dict[RunSeries, list[RunResult]]:
 
 
 class Drop(NamedTuple):
+    """A fall in throughput when more jobs are added after the peak."""
+
     jobs: int
-    lost_share: float  # of the peak
+    lost_share: float  # the share of the peak throughput that was lost
 
 
-class Flattening(NamedTuple):
-    """How throughput responds to more jobs."""
+class JobScaling(NamedTuple):
+    """How throughput changes as jobs are added."""
 
-    knee: RunResult  # the first run that comes near the peak
-    still_rising: bool  # that run is the last, so the peak may lie beyond it
-    drop: Drop | None  # the first real fall after the peak
-
-
-DIP_SHARE = 0.8  # throughput below this share of the usual has really fallen, and not just varied
+    knee: RunResult  # the first run that reaches NEAR_PEAK of the peak throughput
+    still_rising: bool  # the knee is the last run, so more jobs might be faster still
+    drop: Drop | None  # the first run after the peak that is below DIP_SHARE of it
 
 
-def _flattening(runs: Sequence[RunResult]) -> Flattening:
+DIP_SHARE = 0.8  # throughput below this share of the peak or median is a real drop, not random variation
+
+
+def _job_scaling(runs: Sequence[RunResult]) -> JobScaling:
     peak = max(runs, key=lambda each: each.iops)
     knee = next(each for each in runs if each.iops >= NEAR_PEAK * peak.iops)
     fallen = next((each for each in runs[runs.index(peak) :] if each.iops < DIP_SHARE * peak.iops), None)
     drop = Drop(jobs=fallen.run.jobs, lost_share=1 - fallen.iops / peak.iops) if fallen else None
-    return Flattening(knee, still_rising=knee is runs[-1], drop=drop)
+    return JobScaling(knee, still_rising=knee is runs[-1], drop=drop)
 
 
-class LongRequest(NamedTuple):
+class StalledRun(NamedTuple):
+    """A run in which one request took so long that it counts as a stall."""
+
     run: Run
     longest_ms: float
 
@@ -67,110 +74,125 @@ def _has_stalled(outcome: RunResult) -> bool:
 
 
 class UserScaling(NamedTuple):
+    """How the throughput of one series changes with more users (fio jobs)."""
+
     series: RunSeries
-    flattening: Flattening
+    flattening: JobScaling
 
 
-class LoneRead(NamedTuple):
-    """One user's random reads, which tell a platter from flash."""
+class SingleUserRead(NamedTuple):
+    """One user's random read latency, which distinguishes a spinning disk from flash."""
 
     mean_ms: float
-    fast_pct: float  # of the reads, that took under FAST_READ_MS
+    fast_pct: float  # percent of reads that took less than FAST_READ_MS
     too_fast_for_platter: bool
 
 
-FAST_READ_MS = 1  # no platter seeks and turns so soon; it must be one of CLASS_EDGES_MS
-MOSTLY_FAST_PCT = 50  # a platter's own cache answers some random reads, but not most
+FAST_READ_MS = 1  # no spinning disk can seek and rotate this fast; must be one of CLASS_EDGES_MS
+MOSTLY_FAST_PCT = 50  # a spinning disk's cache serves some random reads, but not most of them
 
 
-def _lone_read(outcome: RunResult) -> LoneRead:
+def _single_user_read(outcome: RunResult) -> SingleUserRead:
     classes = zip(CLASS_EDGES_MS, outcome.class_shares_pct)
     fast_pct = sum(share_pct for edge_ms, share_pct in classes if edge_ms <= FAST_READ_MS)
-    return LoneRead(outcome.mean_ms, fast_pct, too_fast_for_platter=fast_pct > MOSTLY_FAST_PCT)
+    return SingleUserRead(outcome.mean_ms, fast_pct, too_fast_for_platter=fast_pct > MOSTLY_FAST_PCT)
 
 
 def _database(result: SuiteResult) -> Iterator[SuiteFinding]:
     for series, runs in series_of(result).items():
-        yield UserScaling(series, _flattening(runs))
+        yield UserScaling(series, _job_scaling(runs))
     for outcome in result.outcomes:
         if outcome.run.test == "rand-read" and outcome.run.jobs == 1:
-            yield _lone_read(outcome)
+            yield _single_user_read(outcome)
 
 
 # The commit suite.
 
 
 class Steadiness(NamedTuple):
-    samples: int
-    dips_iops: tuple[float, ...]  # the samples that fell well below the usual
+    """How often a run's throughput dipped, according to fio's IOPS log."""
+
+    samples: int  # the number of intervals in the log
+    dips_iops: tuple[float, ...]  # the IOPS of each interval that counts as a dip
 
 
 class Pace(NamedTuple):
-    rate_iops: int  # offered by each job
+    """Whether the disk sustained the target rate of one rate-limited run."""
+
+    rate_iops: int  # the target per job
     carried: bool
-    runway: float | None  # the unpaced throughput over all that was offered
-    stall: Steadiness | None = None  # if it had one
+    runway: float | None  # IOPS with no rate limit, divided by the total target of all jobs
+    stall: Steadiness | None = None  # set if the run stalled
 
 
 class CommitCapacity(NamedTuple):
-    """All the runs of one test with one number of jobs and one depth."""
+    """The combined findings of the runs that share a test, a number of jobs and a queue depth."""
 
-    is_durable: bool  # or else its writes were never flushed, and are no commits
+    is_durable: bool  # False if the writes were never flushed, and so do not count as commits
     jobs: int
     depth: int
     paces: tuple[Pace, ...]
-    unpaced: RunResult | None
-    fastest: RunResult  # on a disk whose speed varies, a paced run may be
-    steadiness: Steadiness | None  # of the unpaced run, if it was long enough to tell
+    unlimited: RunResult | None  # the run with no rate limit
+    fastest: RunResult  # can be a rate-limited run, if the disk's speed varies
+    steadiness: Steadiness | None  # of the run with no rate limit; None if that run is missing or too short
 
 
-CARRIED_SHARE = 0.95  # of the offered rate; fio's own pacing loses a little
-# Poisson arrivals themselves fall short of their rate by chance, and more so in a short run.
-CHANCE_DEVIATIONS = 2
-MAX_CHANCE_SHARE = 0.2  # or a very short run would carry any pace
+MIN_ACHIEVED_SHARE = 0.95  # the share of the target rate needed to pass; fio's rate limiter loses a little
+# fio issues requests at random (Poisson) times, so a run can miss its rate by chance, especially a short run. Allow a
+# shortfall of this many standard deviations.
+POISSON_TOLERANCE_STDEVS = 2
+MAX_POISSON_TOLERANCE_SHARE = 0.2  # without this cap, a very short run would pass at any rate
 
 
-def _carries(outcome: RunResult, offered_iops: int, unpaced: RunResult | None, seconds: float) -> bool:
-    if unpaced and unpaced.iops < offered_iops:
+def _sustains_rate(outcome: RunResult, target_iops: int, unlimited: RunResult | None, seconds: float) -> bool:
+    """Return whether the run reached its target rate. The run with no rate limit, if any, must reach it too."""
+    if unlimited and unlimited.iops < target_iops:
         return False
-    arrivals = max(1.0, offered_iops * seconds)
-    chance_share = min(MAX_CHANCE_SHARE, CHANCE_DEVIATIONS / math.sqrt(arrivals))
-    return outcome.iops >= offered_iops * (CARRIED_SHARE - chance_share)
+    arrivals = max(1.0, target_iops * seconds)
+    tolerance_share = min(MAX_POISSON_TOLERANCE_SHARE, POISSON_TOLERANCE_STDEVS / math.sqrt(arrivals))
+    return outcome.iops >= target_iops * (MIN_ACHIEVED_SHARE - tolerance_share)
 
 
-def _pace(outcome: RunResult, unpaced: RunResult | None, seconds: float) -> Pace:
+def _rate_target(outcome: RunResult, unlimited: RunResult | None, seconds: float) -> Pace:
     rate_iops = outcome.run.rate_iops or 0
-    offered_iops = rate_iops * outcome.run.jobs
+    target_iops = rate_iops * outcome.run.jobs
     return Pace(
         rate_iops,
-        carried=_carries(outcome, offered_iops, unpaced, seconds),
-        runway=unpaced.iops / max(1, offered_iops) if unpaced else None,
+        carried=_sustains_rate(outcome, target_iops, unlimited, seconds),
+        runway=unlimited.iops / max(1, target_iops) if unlimited else None,
         stall=_stall(outcome),
     )
 
 
-MIN_STEADINESS_SAMPLES = 4  # with fewer, a dip drags the median down with it
+MIN_STEADINESS_SAMPLES = 4  # with fewer intervals, a dip lowers the median that it is compared with
 
 
 def _steadiness(outcome: RunResult) -> Steadiness | None:
+    """Find the intervals with throughput well below the median. Return None if the run was too short."""
     rates = [iops for _, iops in outcome.iops_over_time]
     if len(rates) < MIN_STEADINESS_SAMPLES:
         return None
-    usual = statistics.median([rate for rate in rates if rate] or [0])
+    median_iops = statistics.median([rate for rate in rates if rate] or [0])
     step_s = (outcome.iops_over_time[-1][0] - outcome.iops_over_time[0][0]) / (len(rates) - 1)
-    rounding = outcome.run.jobs / step_s if step_s > 0 else 0  # a request may fall on either side of a step's end
-    dips = [rate for rate in rates if rate < DIP_SHARE * usual - rounding or (not rate and _has_stalled(outcome))]
+    # Each job's last request in an interval may be counted in the next one, so allow 1 request per job.
+    rounding_iops = outcome.run.jobs / step_s if step_s > 0 else 0
+    dips = [
+        rate for rate in rates if rate < DIP_SHARE * median_iops - rounding_iops or (not rate and _has_stalled(outcome))
+    ]
     return Steadiness(samples=len(rates), dips_iops=tuple(dips))
 
 
-def _stall(paced: RunResult) -> Steadiness | None:
-    """Poisson arrivals vary by themselves, so only a dip to nothing is the disk's."""
-    empty = tuple(iops for _, iops in paced.iops_over_time if not iops)
-    return Steadiness(len(paced.iops_over_time), empty) if empty and _has_stalled(paced) else None
+def _stall(rate_limited: RunResult) -> Steadiness | None:
+    """Return the intervals with 0 IOPS if a rate-limited run stalled, and None otherwise.
+
+    Smaller dips are ignored, because Poisson arrivals make the rate vary even on a healthy disk.
+    """
+    empty = tuple(iops for _, iops in rate_limited.iops_over_time if not iops)
+    return Steadiness(len(rate_limited.iops_over_time), empty) if empty and _has_stalled(rate_limited) else None
 
 
 class NoFlushes(NamedTuple):
-    """The published matrix never flushes."""
+    """A warning that the "commit" runs, which follow a published test, never flush the disk's cache."""
 
     has_durable_runs: bool
 
@@ -184,13 +206,13 @@ def _commit(result: SuiteResult) -> Iterator[SuiteFinding]:
     for key, by_rate in groups.items():
         if key == first_unflushed:
             yield NoFlushes(has_durable_runs=any(is_durable for is_durable, *_ in groups))
-        fastest, unpaced = max(by_rate.values(), key=lambda each: each.iops), by_rate.pop(None, None)
+        fastest, unlimited = max(by_rate.values(), key=lambda each: each.iops), by_rate.pop(None, None)
         yield CommitCapacity(
             *key,
-            paces=tuple(_pace(outcome, unpaced, result.seconds) for outcome in by_rate.values()),
-            unpaced=unpaced,
+            paces=tuple(_rate_target(outcome, unlimited, result.seconds) for outcome in by_rate.values()),
+            unlimited=unlimited,
             fastest=fastest,
-            steadiness=_steadiness(unpaced) if unpaced else None,
+            steadiness=_steadiness(unlimited) if unlimited else None,
         )
 
 
@@ -198,24 +220,30 @@ def _commit(result: SuiteResult) -> Iterator[SuiteFinding]:
 
 
 class SyncScaling(NamedTuple):
+    """How the throughput of synchronous writes changes with more threads."""
+
     size_bytes: int
-    gain: float  # the peak over the run with the fewest threads
+    gain: float  # peak IOPS divided by the IOPS of the run with the fewest threads
     scales: bool
-    flattening: Flattening
+    flattening: JobScaling
 
 
 class AsyncGain(NamedTuple):
+    """How asynchronous writes compare with synchronous writes."""
+
     size_bytes: int
-    gain: float  # the asynchronous peak over the synchronous one
-    flattening: Flattening
+    gain: float  # peak asynchronous IOPS divided by peak synchronous IOPS
+    flattening: JobScaling
 
 
 class OsyncChange(NamedTuple):
+    """How O_SYNC changes the peak throughput of asynchronous writes."""
+
     size_bytes: int
     change: float  # as a share of the asynchronous peak without O_SYNC; negative for a loss
 
 
-SCALES_FROM = 2.0  # sixteen threads that cannot double one thread's throughput are taking turns
+MIN_SCALING_MULTIPLE = 2.0  # if 16 threads cannot double the throughput of 1, their writes are being serialized
 
 
 def _peak_iops(runs: Sequence[RunResult]) -> float:
@@ -230,15 +258,17 @@ def _sync_async(result: SuiteResult) -> Iterator[SuiteFinding]:
         osync_runs = series.get(RunSeries("async-osync", size_bytes))
         if sync_runs:
             gain = _peak_iops(sync_runs) / sync_runs[0].iops
-            yield SyncScaling(size_bytes, gain, scales=gain >= SCALES_FROM, flattening=_flattening(sync_runs))
+            yield SyncScaling(size_bytes, gain, scales=gain >= MIN_SCALING_MULTIPLE, flattening=_job_scaling(sync_runs))
         if sync_runs and async_runs:
             gain = _peak_iops(async_runs) / _peak_iops(sync_runs)
-            yield AsyncGain(size_bytes, gain, flattening=_flattening(async_runs))
+            yield AsyncGain(size_bytes, gain, flattening=_job_scaling(async_runs))
         if async_runs and osync_runs:
             yield OsyncChange(size_bytes, change=_peak_iops(osync_runs) / _peak_iops(async_runs) - 1)
 
 
-SuiteFinding = Union[UserScaling, LoneRead, NoFlushes, CommitCapacity, LongRequest, SyncScaling, AsyncGain, OsyncChange]
+SuiteFinding = Union[
+    UserScaling, SingleUserRead, NoFlushes, CommitCapacity, StalledRun, SyncScaling, AsyncGain, OsyncChange
+]
 
 _BY_SUITE: dict[str, Callable[[SuiteResult], Iterator[SuiteFinding]]] = {
     "database": _database,
@@ -248,7 +278,7 @@ _BY_SUITE: dict[str, Callable[[SuiteResult], Iterator[SuiteFinding]]] = {
 
 
 def findings_of(result: SuiteResult) -> list[SuiteFinding]:
-    """Nothing for a suite that this version does not know."""
-    judge = _BY_SUITE.get(result.suite)
-    stalls = [LongRequest(each.run, each.max_ms) for each in result.outcomes if _has_stalled(each)]
-    return [*judge(result), *stalls] if judge else []
+    """Return the suite's findings, followed by its stalls. Return [] for a suite that this version does not know."""
+    interpret = _BY_SUITE.get(result.suite)
+    stalls = [StalledRun(each.run, each.max_ms) for each in result.outcomes if _has_stalled(each)]
+    return [*interpret(result), *stalls] if interpret else []

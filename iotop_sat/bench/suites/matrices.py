@@ -1,11 +1,11 @@
-"""The three suites as lists of runs, and each run as fio options. docs/benchmarking.md credits their authors."""
+"""Defines the runs of the 3 suites, and the fio options of each run. docs/benchmarking.md credits the authors."""
 
 from __future__ import annotations
 
 from iotop_sat.base.units import KIB, MIB
 from iotop_sat.bench.suites.results import Run
 
-_PACES = (200, 2000, None)
+_RATE_LIMITS_IOPS = (200, 2000, None)
 SUITES: dict[str, tuple[Run, ...]] = {
     "database": (
         *(Run("seq-read", size) for size in (8 * KIB, 32 * KIB, 128 * KIB, MIB)),
@@ -18,10 +18,10 @@ SUITES: dict[str, tuple[Run, ...]] = {
             Run("commit", 16 * KIB, jobs=jobs, depth=depth, rate_iops=rate)
             for jobs in (1, 8)
             for depth in (1, 2)
-            for rate in _PACES
+            for rate in _RATE_LIMITS_IOPS
         ),
-        # The published runs above never flush. These are iosat's own.
-        *(Run("durable", 16 * KIB, jobs=jobs, rate_iops=rate) for jobs in (1, 8) for rate in _PACES),
+        # The runs above come from a published test and never flush. iosat adds these to measure real commits.
+        *(Run("durable", 16 * KIB, jobs=jobs, rate_iops=rate) for jobs in (1, 8) for rate in _RATE_LIMITS_IOPS),
     ),
     "sync-async": tuple(
         Run(mode, size, jobs=threads, depth=1 if mode == "sync" else 128)
@@ -36,7 +36,8 @@ _TESTS: dict[str, dict[str, object]] = {
     "rand-read": {"ioengine": "psync", "rw": "randread"},
     "sync-write": {"ioengine": "psync", "rw": "write", "sync": 1},
     "commit": {"ioengine": "libaio", "rw": "randwrite"},
-    "durable": {"ioengine": "psync", "rw": "randwrite", "sync": 1},  # O_SYNC, so that fio times the flush too
+    # O_SYNC, so that fio's latency includes the cache flush
+    "durable": {"ioengine": "psync", "rw": "randwrite", "sync": 1},
     "sync": {"ioengine": "psync", "rw": "randwrite"},
     "async": {"ioengine": "libaio", "rw": "randwrite"},
     "async-osync": {"ioengine": "libaio", "rw": "randwrite", "sync": 1},
@@ -47,8 +48,8 @@ def is_write(run: Run) -> bool:
     return _TESTS[run.test]["rw"] in ("write", "randwrite")
 
 
-LOG_POINTS = 120  # in a long run; enough for a chart
-MIN_LOG_STEP_MS = 250  # shorter steps hold too few requests to mean much
+LOG_POINTS = 120  # log lines per job in a long run; enough for a chart
+MIN_LOG_STEP_MS = 250  # a shorter log step has too few requests for a meaningful mean
 
 
 def log_step_ms(seconds: float) -> int:
@@ -70,7 +71,7 @@ def options_for(run: Run, seconds: float, file_bytes: int) -> dict[str, object]:
     region_bytes = file_bytes // run.jobs // MIB * MIB
     is_sequential = options["rw"] in ("read", "write")
     if is_sequential and run.jobs > 1 and region_bytes:
-        # Users that start at the same offset would share each other's requests.
+        # Give each job its own region. Jobs that start at the same offset would have their requests merged or cached.
         options |= {"size": region_bytes, "offset_increment": region_bytes}
     if is_write(run):
         options["refill_buffers"] = 1

@@ -1,4 +1,4 @@
-"""A suite's results: `result.json` in its output folder. docs/formats.md describes it."""
+"""Writes and reads `result.json` in a suite's output directory. docs/formats.md describes the format."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ FORMAT = "iosat-suite"
 VERSION = 1
 RESULT_FILE = "result.json"
 RECORDING_FILE = "recording.iosat"
-MAX_BYTES = 64 << 20  # far beyond any real result, so that a wrong file cannot fill memory
+MAX_BYTES = 64 << 20  # far above any real result; stops a wrong file from filling memory
 
 
 def write_result(folder: Folder, result: SuiteResult) -> None:
@@ -31,6 +31,8 @@ def read_result(folder: str) -> SuiteResult:
             raise IosatError(f"{path} is from a newer iosat (version {document['version']}); upgrade to read it")
         return codec.decode(SuiteResult, document)
     except OSError as error:
-        raise IosatError(f"cannot read {path}: {error.strerror}; name a folder that `iosat bench` wrote") from None
+        raise IosatError(f"cannot read {path}: {error.strerror}; name a directory that `iosat bench` wrote") from None
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise IosatError(f"{path} is damaged; fio's own results are beside it, or run the suite again") from None
+        raise IosatError(
+            f"{path} is damaged; use fio's own results in that directory, or run the suite again"
+        ) from None

@@ -1,4 +1,4 @@
-"""The runs of a benchmark suite, and what came of them."""
+"""Data types for the runs of a benchmark suite and their results. These are stored in result.json."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from typing import NamedTuple, Optional
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.metadata import DeviceMetadata
 
-# Hailey's latency classes; one more holds all beyond.
+# Upper bounds of the latency classes in Kyle Hailey's fio tests. One extra class holds everything slower.
 CLASS_EDGES_MS = (0.05, 1, 4, 10, 20, 50, 100, 1000, 2000)
 
 
 class Run(NamedTuple):
-    """One cell of a suite's matrix."""
+    """The settings of one fio run in a suite."""
 
     test: str
     size_bytes: int
     jobs: int = 1
     depth: int = 1
-    rate_iops: Optional[int] = None  # for each job
+    rate_iops: Optional[int] = None  # the rate limit per job, or None for no limit
 
     @property
     def name(self) -> str:
@@ -39,14 +39,14 @@ class RunResult(NamedTuple):
     stdev_ms: float
     p95_ms: float
     p99_ms: float
-    class_shares_pct: tuple[float, ...]  # of the requests, by CLASS_EDGES_MS
+    class_shares_pct: tuple[float, ...]  # percent of requests in each class of CLASS_EDGES_MS
     histogram: Histogram
     iops_over_time: tuple[tuple[float, float], ...] = ()  # (seconds, IOPS)
     latency_over_time: tuple[tuple[float, float], ...] = ()  # (seconds, mean ms)
 
 
 class HostInfo(NamedTuple):
-    """Where a suite ran, so that results can be compared later."""
+    """The machine and disks that a suite ran on, so that results can be compared later."""
 
     host: str
     kernel: str
@@ -60,13 +60,13 @@ class HostInfo(NamedTuple):
 
 
 class SuiteResult(NamedTuple):
-    """A suite so far. It was interrupted if it has fewer outcomes and failures than planned runs."""
+    """A suite's results so far. Fewer outcomes plus failures than `planned_runs` means that it did not finish."""
 
     suite: str
     started_s: float
-    seconds: float  # of each run
+    seconds: float  # the length of each run
     file_bytes: int
     planned_runs: int
     machine: HostInfo
     outcomes: tuple[RunResult, ...] = ()
-    failures: tuple[tuple[str, str], ...] = ()  # (run, why)
+    failures: tuple[tuple[str, str], ...] = ()  # (run name, error message)

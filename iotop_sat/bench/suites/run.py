@@ -1,4 +1,4 @@
-"""Running a suite: each run on fio, with its job file and results kept as soon as it ends."""
+"""Runs a suite with fio, and saves each run's job file and results as soon as that run ends."""
 
 from __future__ import annotations
 
@@ -14,27 +14,27 @@ from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import Send
 from iotop_sat.bench import fio
-from iotop_sat.bench.child_progress import fill_reporter, follow_on, hold_up
-from iotop_sat.bench.scratch import Scratch, scratch_file, whole_size
+from iotop_sat.bench.child_progress import check_stall, fill_reporter, follow_child_and_disk
+from iotop_sat.bench.scratch import Scratch, rounded_file_size, scratch_file
 from iotop_sat.bench.suites import matrices
 from iotop_sat.bench.suites.result_file import write_result
 from iotop_sat.bench.suites.results import CLASS_EDGES_MS, HostInfo, Run, RunResult, SuiteResult
 from iotop_sat.bench.target import LoadTarget
 from iotop_sat.storage.folder import Folder, folder_at
 
-FIO_OVERHEAD_S = 0.5  # to start and end a run
-_EXAMPLE_BYTES_PER_S = 200 * units.MIB  # the disk's own speed is not known before it is run
+FIO_OVERHEAD_S = 0.5  # the time that fio needs to start and end a run
+_EXAMPLE_BYTES_PER_S = 200 * units.MIB  # the disk speed assumed in the plan, because the real speed is not known yet
 
 
 class SuiteUpdate(NamedTuple):
     doing: str
     result: SuiteResult | None = None
     done: bool = False
-    hold_up: str = ""
+    hold_up: str = ""  # a message to show while the disk is stalled
 
 
 class SuitePlan(NamedTuple):
-    """All that a suite will do. `iosat bench` shows its description, then gives it to `run_suite`."""
+    """The settings of a suite. `iosat bench` prints `describe()` before it passes the plan to `run_suite`."""
 
     suite: str
     target: LoadTarget
@@ -49,27 +49,34 @@ class SuitePlan(NamedTuple):
         return matrices.SUITES[self.suite]
 
     def describe(self) -> str:
-        writes = [run for run in self.runs if matrices.is_write(run)]
-        paced_bytes = sum((run.rate_iops or 0) * run.jobs * run.size_bytes * self.seconds for run in writes)
-        unpaced_s = sum(self.seconds for run in writes if not run.rate_iops)
-        paced = f", up to {units.size(paced_bytes)} in the paced runs," if paced_bytes else ""
+        file_bytes = rounded_file_size(self.file_bytes)
+        written_bytes = file_bytes + sum(_example_write_bytes_per_s(run) * self.seconds for run in self.runs)
         return (
             f"Suite {self.suite}: {len(self.runs)} runs of {units.duration(self.seconds)}, about "
-            f"{units.duration(len(self.runs) * (self.seconds + FIO_OVERHEAD_S))} in all, and they will saturate the "
-            f"disk. Writes a {units.size(whole_size(self.file_bytes))} scratch file in {self.target.directory}{paced} "
-            f"and all that the disk takes for {units.duration(unpaced_s)} ({units.size(unpaced_s * _EXAMPLE_BYTES_PER_S)} "
-            f"at {units.throughput(_EXAMPLE_BYTES_PER_S)}). The file is then removed."
+            f"{units.duration(len(self.runs) * (self.seconds + FIO_OVERHEAD_S))} in total. This will saturate the "
+            f"disk. Creates a {units.size(file_bytes)} scratch file in {self.target.directory} and removes it "
+            f"afterwards. Writes about {units.size(written_bytes)} in total on a "
+            f"{units.throughput(_EXAMPLE_BYTES_PER_S)} disk, and more on a faster one."
         )
 
 
-def _machine(target: LoadTarget) -> HostInfo:
+def _example_write_bytes_per_s(run: Run) -> int:
+    """Return how fast the run would write on a disk whose top speed is _EXAMPLE_BYTES_PER_S."""
+    if not matrices.is_write(run):
+        return 0
+    if not run.rate_iops:
+        return _EXAMPLE_BYTES_PER_S
+    return min(run.rate_iops * run.jobs * run.size_bytes, _EXAMPLE_BYTES_PER_S)
+
+
+def _host_info(target: LoadTarget) -> HostInfo:
     space, system = os.statvfs(target.directory), os.uname()
     return HostInfo(
         host=system.nodename,
         kernel=system.release,
         cpus=os.cpu_count(),
         memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        fio_version="",  # until the first run tells it
+        fio_version="",  # filled in after the first run
         directory=target.directory,
         filesystem=target.filesystem,
         full_pct=100 * (1 - space.f_bfree / space.f_blocks) if space.f_blocks else None,
@@ -78,15 +85,16 @@ def _machine(target: LoadTarget) -> HostInfo:
 
 
 def _class_shares_pct(bins: list[tuple[int, int]]) -> tuple[float, ...]:
+    """Return the percentage of requests in each latency class, from fio's (nanoseconds, requests) bins."""
     counts = [0] * (len(CLASS_EDGES_MS) + 1)
     for latency_ns, requests in bins:
         counts[bisect.bisect(CLASS_EDGES_MS, latency_ns / 1e6)] += requests
     return tuple(100 * count / max(1, sum(counts)) for count in counts)
 
 
-def _run(plan: SuitePlan, run: Run, scratch: Scratch, workshop: Folder) -> tuple[RunResult, str]:
-    """The outcome, and the version of fio that gave it."""
-    folder = Path(f"/proc/self/fd/{workshop.descriptor}")
+def _run(plan: SuitePlan, run: Run, scratch: Scratch, fio_folder: Folder) -> tuple[RunResult, str]:
+    """Execute one run, and return its result and fio's version."""
+    folder = Path(f"/proc/self/fd/{fio_folder.descriptor}")
     job = fio.job_text(run.name, matrices.options_for(run, plan.seconds, scratch.size_bytes))
     (folder / f"{run.name}.fio").write_text(job)
     os.close(scratch.require_direct(run.size_bytes, plan.target))
@@ -112,35 +120,38 @@ def _run(plan: SuitePlan, run: Run, scratch: Scratch, workshop: Folder) -> tuple
 
 
 def _run_all(plan: SuitePlan, send: Send) -> None:
-    filling = fill_reporter(lambda doing: send(SuiteUpdate(doing)))
-    with contextlib.ExitStack() as undo:
-        scratch = undo.enter_context(scratch_file(plan.target.directory, plan.file_bytes, filling))
+    on_fill_progress = fill_reporter(lambda doing: send(SuiteUpdate(doing)))
+    with contextlib.ExitStack() as cleanup:
+        scratch = cleanup.enter_context(scratch_file(plan.target.directory, plan.file_bytes, on_fill_progress))
         scratch.refuse_if_cached(plan.target, plan.force)
-        folder = undo.enter_context(folder_at(plan.folder))
-        workshop = undo.enter_context(folder.workshop("fio"))
+        folder = cleanup.enter_context(folder_at(plan.folder))
+        fio_folder = cleanup.enter_context(folder.workshop("fio"))
         result = SuiteResult(
             suite=plan.suite,
             started_s=time.time(),
             seconds=plan.seconds,
             file_bytes=scratch.size_bytes,
             planned_runs=len(plan.runs),
-            machine=_machine(plan.target),
+            machine=_host_info(plan.target),
         )
         for number, run in enumerate(plan.runs, 1):
             send(SuiteUpdate(f"run {number} of {len(plan.runs)}: {run.name}", result))
             try:
-                outcome, version = _run(plan, run, scratch, workshop)
+                outcome, version = _run(plan, run, scratch, fio_folder)
                 machine = result.machine._replace(fio_version=version)
                 result = result._replace(outcomes=(*result.outcomes, outcome), machine=machine)
-            except IosatError as error:  # such as 1K writes to 4K sectors; the other runs still stand
+            except IosatError as error:  # for example, 1K writes to 4K sectors; continue with the other runs
                 result = result._replace(failures=(*result.failures, (run.name, str(error))))
             write_result(folder, result)
     send(SuiteUpdate("", result, done=True))
 
 
 def run_suite(plan: SuitePlan) -> Generator[SuiteUpdate, None, None]:
-    """It waits for a stalled disk, since a stall is one of the things that it is there to find."""
+    """Run the suite in a child process, and yield the results so far.
+
+    Unlike the sweep, a suite does not abort when the disk stalls, because finding stalls is one of its purposes.
+    """
     first = SuiteUpdate("starting")
-    with contextlib.closing(follow_on(plan.target, lambda send: _run_all(plan, send), first)) as updates:
+    with contextlib.closing(follow_child_and_disk(plan.target, lambda send: _run_all(plan, send), first)) as updates:
         for update, stalled_s in updates:
-            yield update._replace(hold_up=hold_up(plan.target, stalled_s, gives_up=False))
+            yield update._replace(hold_up=check_stall(plan.target, stalled_s, give_up=False))

@@ -1,4 +1,4 @@
-"""A suite's tables and findings, in words."""
+"""Formats a suite's results as tables, and its findings as sentences."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from iotop_sat.bench.suites.results import CLASS_EDGES_MS, RunResult, SuiteResul
 
 
 class Table(NamedTuple):
-    """Cells that are worded already, for the terminal or the report to lay out."""
+    """A table of formatted cells, which the terminal output or the HTML report lays out."""
 
     titles: list[str]
     rows: list[list[str]]
@@ -42,8 +42,9 @@ def _figures_table(result: SuiteResult) -> Table:
     return Table(titles, rows)
 
 
-def _share(pct: float) -> str:
-    """
+def _format_pct(pct: float) -> str:
+    """Format a percentage as a whole number, without rounding a small value to 0.
+
     >>> [_share(pct) for pct in (0, 0.2, 12.6)]
     ['0', '<1', '13']
     """
@@ -52,7 +53,7 @@ def _share(pct: float) -> str:
 
 def _classes_table(result: SuiteResult) -> Table:
     edges = [f"<{units.latency(edge_ms).replace('.0', '')}" for edge_ms in CLASS_EDGES_MS]
-    rows = [[*_label(each), *map(_share, each.class_shares_pct)] for each in result.outcomes]
+    rows = [[*_label(each), *map(_format_pct, each.class_shares_pct)] for each in result.outcomes]
     return Table(["% of requests", "size", "jobs", *edges, "more"], rows)
 
 
@@ -67,9 +68,10 @@ def describe_machine(result: SuiteResult) -> str:
     machine = result.machine
     disks = ", ".join(" ".join(filter(None, (disk.name, disk.model))) for disk in machine.disks) or "no block device"
     return (
-        f"{machine.host}, Linux {machine.kernel}, {machine.cpus} CPUs, {units.size(machine.memory_bytes)} of memory; "
-        f"{machine.filesystem}, {units.percent(machine.full_pct)} full, on {disks}; {machine.fio_version}, "
-        f"{units.size(result.file_bytes)} file, {units.duration(result.seconds)} a run"
+        f"{machine.host}, Linux {machine.kernel}, {machine.cpus} CPUs, {units.size(machine.memory_bytes)} of memory. "
+        f"Filesystem: {machine.filesystem}, {units.percent(machine.full_pct)} full, on {disks}. "
+        f"Test: {machine.fio_version}, "
+        f"{units.size(result.file_bytes)} file, {units.duration(result.seconds)} per run"
     )
 
 
@@ -79,95 +81,109 @@ def _series_name(series: judged.RunSeries) -> str:
 
 
 def series_of(result: SuiteResult) -> dict[str, list[RunResult]]:
-    """Runs that differ only in their number of jobs, by the name that a chart gives them."""
+    """Return each series of runs that differ only in their number of jobs, keyed by its label in charts."""
     return {_series_name(series): runs for series, runs in judged.series_of(result).items()}
 
 
-def _describe_flattening(flattening: judged.Flattening, job_noun: str) -> str:
-    knee, drop = flattening.knee, flattening.drop
+def _describe_scaling(scaling: judged.JobScaling, job_noun: str) -> str:
+    """Return the rest of a sentence whose subject is "throughput", such as "levels off at 8 users (...)"."""
+    knee, drop = scaling.knee, scaling.drop
     jobs = units.plural(knee.run.jobs, job_noun)
-    reach = f"{units.count(knee.iops)} IOPS, {knee.bytes_per_s / 1e6:.0f} MB/s, mean {units.latency(knee.mean_ms)}"
-    if flattening.still_rising:
-        return f"still rising at {jobs} ({reach})"
-    then = f", and drops by {drop.lost_share:.0%} at {drop.jobs}" if drop else ""
-    return f"flattens at {jobs} ({reach}){then}"
+    figures = (
+        f"{units.count(knee.iops)} IOPS, {knee.bytes_per_s / 1e6:.0f} MB/s, mean latency {units.latency(knee.mean_ms)}"
+    )
+    if scaling.still_rising:
+        return f"is still rising at {jobs} ({figures})"
+    then = f", and is {drop.lost_share:.0%} below its peak at {units.plural(drop.jobs, job_noun)}" if drop else ""
+    return f"levels off at {jobs} ({figures}){then}"
 
 
-def _describe_lone_read(read: judged.LoneRead) -> str:
+def _describe_single_user_read(read: judged.SingleUserRead) -> str:
     if read.too_fast_for_platter:
-        meaning = "flash, or a cache that holds the file"
+        meaning = "This is flash, or a cache holds the file."
     else:
-        meaning = "a 15,000 rpm disk takes about 6ms"
+        meaning = "For comparison, a 15,000 rpm disk takes about 6ms."
     return (
-        f"One user's 8K random read takes {units.latency(read.mean_ms)}, "
-        f"and {read.fast_pct:.0f}% take under {judged.FAST_READ_MS}ms: {meaning}."
+        f"With one user, 8K random reads take {units.latency(read.mean_ms)} on average, "
+        f"and {read.fast_pct:.0f}% take under {judged.FAST_READ_MS}ms. {meaning}"
     )
 
 
-def _describe_pace(pace: judged.Pace, is_durable: bool) -> str:
-    does, do, noun = ("carries", "carry", "commits") if is_durable else ("takes", "take", "writes")
-    rate = f"{pace.rate_iops} {noun}/s a job"
-    stall = f", and {_describe_steadiness(pace.stall)}" if pace.stall else ""
-    if not pace.carried:
-        return f"does NOT {do} {rate}{stall}"
-    runway = "" if pace.runway is None else f", and could do {units.multiple(pace.runway)} as many"
-    return f"{does} {rate}{runway}{stall}"
+def _describe_rate_target(target: judged.Pace, jobs: int) -> str:
+    text = f"Target of {target.rate_iops}/s{' per writer' if jobs > 1 else ''}: {'PASS' if target.carried else 'FAIL'}"
+    if target.carried and target.runway is not None:
+        text += f" (could do {units.multiple(target.runway)} as many)"
+    if stall := target.stall:
+        text += f". That run stalled: no write completed in {len(stall.dips_iops)} of {stall.samples} intervals"
+    return f"{text}."
 
 
 def _describe_steadiness(steadiness: judged.Steadiness | None) -> str:
+    """Return the rest of a sentence whose subject is a run, such as "was steady"."""
     if steadiness is None:
-        return "too short to judge steadiness"
-    dips = steadiness.dips_iops
-    return f"dips to {units.count(min(dips))} in {len(dips)} of {steadiness.samples} samples" if dips else "steady"
+        return "was too short to show whether it is steady"
+    if dips := steadiness.dips_iops:
+        return f"dipped in {len(dips)} of {steadiness.samples} intervals, as low as {units.count(min(dips))}/s"
+    return "was steady"
 
 
 def _describe_commits(capacity: judged.CommitCapacity) -> str:
-    parts, fastest = [_describe_pace(pace, capacity.is_durable) for pace in capacity.paces], capacity.fastest
-    if unpaced := capacity.unpaced:
-        most = f"at most {units.count(fastest.iops)} IOPS at {units.latency(fastest.mean_ms)}"
-        if units.count(fastest.iops) != units.count(unpaced.iops):
-            most += f", though {units.count(unpaced.iops)} in the unpaced run"
-        parts.append(f"{most}, {_describe_steadiness(capacity.steadiness)}")
-    jobs = units.plural(capacity.jobs, "job")
-    subject = f"Durable, {jobs}" if capacity.is_durable else f"Not flushed, {jobs} at depth {capacity.depth}"
-    return f"{subject}: {'; '.join(parts)}."
+    """Describe the highest rate, then the result for each target rate, then the run with no rate limit."""
+    writers = "One writer" if capacity.jobs == 1 else f"{capacity.jobs} writers"
+    if capacity.is_durable:
+        subject, unit = f"{writers} with O_SYNC", "commits/s"
+    else:
+        subject, unit = f"{writers} at queue depth {capacity.depth}, not flushed", "writes/s"
+    targets = [_describe_rate_target(target, capacity.jobs) for target in capacity.paces]
+    if capacity.unlimited is None:
+        return " ".join([f"{subject}.", *targets])
+    max_rate, unlimited_rate = units.count(capacity.fastest.iops), units.count(capacity.unlimited.iops)
+    in_total = " in total" if capacity.jobs > 1 else ""
+    headline = f"{subject}: at most {max_rate} {unit}{in_total} ({units.latency(capacity.fastest.mean_ms)} each)."
+    reached = "" if unlimited_rate == max_rate else f"averaged {unlimited_rate}/s and "
+    unlimited_run = f"The run with no rate limit {reached}{_describe_steadiness(capacity.steadiness)}."
+    return " ".join([headline, *targets, unlimited_run])
 
 
 def _describe_no_flushes(finding: judged.NoFlushes) -> str:
-    rest = "only the durable runs tell" if finding.has_durable_runs else "with no durable runs, nothing here tells"
-    return f"The published matrix does not flush, so a volatile cache can flatter it: {rest} what commits cost."
+    if finding.has_durable_runs:
+        advice = 'Only the "durable" runs (O_SYNC) show the cost of a commit.'
+    else:
+        advice = 'There are no "durable" runs (O_SYNC), so nothing here shows the cost of a commit.'
+    return f'The "commit" runs do not flush the disk cache, so they can be faster than real commits. {advice}'
 
 
 def _describe(finding: judged.SuiteFinding) -> str:
     if isinstance(finding, judged.UserScaling):
-        return f"{_series_name(finding.series)}: throughput {_describe_flattening(finding.flattening, 'user')}."
-    if isinstance(finding, judged.LoneRead):
-        return _describe_lone_read(finding)
+        return f"{_series_name(finding.series)}: throughput {_describe_scaling(finding.flattening, 'user')}."
+    if isinstance(finding, judged.SingleUserRead):
+        return _describe_single_user_read(finding)
     if isinstance(finding, judged.CommitCapacity):
         return _describe_commits(finding)
     if isinstance(finding, judged.NoFlushes):
         return _describe_no_flushes(finding)
-    if isinstance(finding, judged.LongRequest):
-        return f"{finding.run.name} STALLED: a request waited {units.latency(finding.longest_ms)}."
+    if isinstance(finding, judged.StalledRun):
+        return f"{finding.run.name} STALLED: one request took {units.latency(finding.longest_ms)}."
     size = units.size(finding.size_bytes)
     if isinstance(finding, judged.SyncScaling):
         return (
             f"{size} synchronous writes {'scale' if finding.scales else 'do NOT scale'} with threads "
-            f"({units.multiple(finding.gain)} at best): {_describe_flattening(finding.flattening, 'thread')}."
+            f"({units.multiple(finding.gain)} at best). Throughput {_describe_scaling(finding.flattening, 'thread')}."
         )
     if isinstance(finding, judged.AsyncGain):
         return (
-            f"{size} asynchronous writes reach {units.multiple(finding.gain)} the synchronous peak: "
-            f"{_describe_flattening(finding.flattening, 'thread')}."
+            f"{size} asynchronous writes reach {units.multiple(finding.gain)} the peak of synchronous writes. "
+            f"Throughput {_describe_scaling(finding.flattening, 'thread')}."
         )
     less_or_more = "less" if finding.change < 0 else "more"
-    return f"{size} with O_SYNC: {abs(finding.change):.0%} {less_or_more} throughput at the peak."
+    return f"{size} asynchronous writes have {abs(finding.change):.0%} {less_or_more} peak throughput with O_SYNC."
 
 
 def conclusions(result: SuiteResult) -> list[str]:
+    """Return the suite's findings as text, followed by notes on failed or missing runs."""
     sentences = [_describe(finding) for finding in judged.findings_of(result)]
     if not result.machine.disks:
-        sentences.append("No block device was in sight, so iosat cannot tell how much of this a cache answered.")
+        sentences.append("iosat found no block device, so it cannot tell how many requests were served from a cache.")
     sentences += [f"{name} did not run: {why}" for name, why in result.failures]
     ran = len(result.outcomes) + len(result.failures)
     if ran < result.planned_runs:

@@ -1,1 +1,1 @@
-"""The queue depth sweep: `run` makes the load, `findings` interprets the result, and `text` describes it."""
+"""The queue depth sweep: `run` generates the load, `findings` interprets the result, and `text` describes it."""

@@ -1,4 +1,4 @@
-"""Where something other than the disk set a sweep's results."""
+"""Detects when a sweep's results reflect something other than the disk's speed, such as a cache or the CPU."""
 
 from __future__ import annotations
 
@@ -13,28 +13,40 @@ SweepLimitKind = Literal["stalled", "engine-bound", "cached", "short-queue", "to
 
 
 class SweepLimit(NamedTuple):
+    """One reason to doubt a sweep's results."""
+
     kind: SweepLimitKind
-    depths: tuple[int, ...]  # at which it showed
+    depths: tuple[int, ...]  # the queue depths that were affected
 
 
-MIN_QUEUE_SHARE = 0.7  # of the depth; the queue always dips a little while finished requests are replaced
+# The measured queue depth must reach this share of the requested depth. It is always a little lower, because replacing
+# completed requests takes time.
+MIN_QUEUE_SHARE = 0.7
 
 
 def _has_short_queue(step: SweepStep) -> bool:
-    """An engine that is the limit cannot fill the queue, and that is said already."""
+    """Return whether the measured queue depth was well below the requested depth.
+
+    Return False if the load generator was CPU-bound: that also shortens the queue, and is reported separately.
+    """
     if step.depth <= 1 or step.queue_depth is None or is_engine_bound(step):
         return False
     return step.queue_depth < MIN_QUEUE_SHARE * step.depth
 
 
 def _is_too_fast_for_platter(sweep: SweepUpdate) -> bool:
-    """Only reads tell, since a disk's own cache may take writes."""
+    """Return whether the first step's reads were faster than a spinning disk can be.
+
+    Writes are not checked, because the disk's own cache can make them this fast.
+    """
     if not (sweep.steps and sweep.rotational and sweep.operation == "read"):
         return False
     return sweep.steps[0].mean_ms < FASTEST_PLATTER_MS
 
 
 def limits_of(sweep: SweepUpdate) -> list[SweepLimit]:
+    """Return every reason to doubt the sweep's results."""
+
     def depths_where(applies: Callable[[SweepStep], bool]) -> tuple[int, ...]:
         return tuple(step.depth for step in sweep.steps if applies(step))
 

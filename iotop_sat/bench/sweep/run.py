@@ -1,4 +1,4 @@
-"""The concurrency sweep: the same random I/O at rising depths."""
+"""Runs the queue depth sweep: the same random I/O at a series of increasing queue depths."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import Send
 from iotop_sat.bench import fio
 from iotop_sat.bench.aio import AioLoad
-from iotop_sat.bench.child_progress import fill_reporter, follow_on, hold_up
+from iotop_sat.bench.child_progress import check_stall, fill_reporter, follow_child_and_disk
 from iotop_sat.bench.meter import Meter, refuse_if_loaded
-from iotop_sat.bench.scratch import Scratch, scratch_file, whole_size
+from iotop_sat.bench.scratch import Scratch, rounded_file_size, scratch_file
 from iotop_sat.bench.target import LoadTarget
 from iotop_sat.bench.timings import percentile_ms
 from iotop_sat.data.bench_results import SweepStep, SweepUpdate
 from iotop_sat.measure.knee import DEPTHS
 
-WARM_UP_S = 0.3  # not measured, as the queue is still filling
+WARM_UP_S = 0.3  # the start of each step is not measured, because the queue is still filling
 
 
 class SweepPlan(NamedTuple):
-    """All that a sweep will do. The command or the screen shows its description, then gives it to `run_sweep`."""
+    """The settings of a sweep. The user is shown `describe()` before the plan goes to `run_sweep`."""
 
     target: LoadTarget
     depths: tuple[int, ...] = DEPTHS
@@ -37,15 +37,17 @@ class SweepPlan(NamedTuple):
     force: bool = False
 
     def describe(self) -> str:
-        then = "reads it" if self.operation == "read" else "overwrites it as fast as the disk allows,"
+        action = "reads it" if self.operation == "read" else "overwrites it at full speed"
         return (
-            f"Writes a {units.size(whole_size(self.file_bytes))} scratch file in {self.target.directory}, then "
-            f"{then} at random, {units.size(self.size_bytes)} at a time, for {units.duration(self.seconds)} at each "
-            f"of depths {', '.join(map(str, self.depths))}. This will saturate the disk. The file is then removed."
+            f"Writes a {units.size(rounded_file_size(self.file_bytes))} scratch file in {self.target.directory}, then "
+            f"{action} in random {units.size(self.size_bytes)} blocks. Runs for {units.duration(self.seconds)} at "
+            f"each queue depth: {', '.join(map(str, self.depths))}. This will saturate the disk. "
+            "The file is then removed."
         )
 
 
-def _device_figures(meter: Meter, plan: SweepPlan) -> dict[str, float | None]:
+def _device_stats(meter: Meter, plan: SweepPlan) -> dict[str, float | None]:
+    """Return the SweepStep fields that come from the kernel's counters, or {} if the device has none."""
     delta = meter.read().get(plan.target.device or "")
     if delta is None:
         return {}
@@ -72,26 +74,26 @@ def _builtin_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
         )
     except OSError as error:
         raise IosatError(f"kernel AIO is not available: {error.strerror}; try --engine fio") from None
-    # The first requests found an empty queue, so wait until all of them have passed through it.
+    # The first requests entered an empty queue, so their latency is too low. Let them all complete before measuring.
     warm_up = load.run(WARM_UP_S)
-    passage_s = depth / warm_up.iops
-    load.run(min(plan.seconds, max(0.001, passage_s - WARM_UP_S)))
+    queue_turnover_s = depth / warm_up.iops
+    load.run(min(plan.seconds, max(0.001, queue_turnover_s - WARM_UP_S)))
     meter = Meter(plan.target.roots)
     timings = load.run(plan.seconds)
-    figures = _device_figures(meter, plan)
+    device_stats = _device_stats(meter, plan)
     load.finish()
     os.close(file)
-    ordered = sorted(timings.sample_ns)
+    sorted_ns = sorted(timings.sample_ns)
     return SweepStep(
         depth=depth,
         iops=timings.iops,
         mean_ms=timings.mean_ms,
-        p95_ms=percentile_ms(ordered, 95),
-        p99_ms=percentile_ms(ordered, 99),
+        p95_ms=percentile_ms(sorted_ns, 95),
+        p99_ms=percentile_ms(sorted_ns, 99),
         engine_cpu_pct=timings.cpu_pct,
-        p50_ms=percentile_ms(ordered, 50),
+        p50_ms=percentile_ms(sorted_ns, 50),
         max_ms=timings.max_ms,
-        **figures,
+        **device_stats,
     )
 
 
@@ -107,19 +109,21 @@ def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
     }
     began_s = time.monotonic()
     meter: Meter | None = None
-    figures: dict[str, float | None] = {}
+    device_stats: dict[str, float | None] = {}
 
-    def meter_the_middle() -> None:
-        """fio takes a moment to start and to stop, and the device is idle then."""
+    def measure_while_running() -> None:
+        """Read the device's counters only in the middle of the run. The device is idle while fio starts and stops."""
         nonlocal meter
         elapsed_s = time.monotonic() - began_s
         if meter is None and elapsed_s >= 2 * WARM_UP_S:
             meter = Meter(plan.target.roots)
         elif meter and elapsed_s <= WARM_UP_S + plan.seconds:
-            figures.update(_device_figures(meter, plan))
+            device_stats.update(_device_stats(meter, plan))
 
     job = fio.job_text("sweep", options)
-    result = fio.parse_result(fio.run_job(plan.fio_path or "fio", job, scratch, folder="/", on_wait=meter_the_middle))
+    result = fio.parse_result(
+        fio.run_job(plan.fio_path or "fio", job, scratch, folder="/", on_poll=measure_while_running)
+    )
     return SweepStep(
         depth=depth,
         iops=result.iops,
@@ -129,19 +133,19 @@ def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
         engine_cpu_pct=result.cpu_pct,
         p50_ms=result.histogram.percentile_ms(50),
         max_ms=result.max_ms,
-        **figures,
+        **device_stats,
     )
 
 
 def _sweep(plan: SweepPlan, update: SweepUpdate, send: Send) -> None:
     if not plan.force:
-        refuse_if_loaded(plan.target, "wait until it is quiet, or run `iosat sweep --force`")
-    filling = fill_reporter(lambda doing: send(update._replace(doing=doing)))
+        refuse_if_loaded(plan.target, "wait until it is idle, or run `iosat sweep --force`")
+    on_fill_progress = fill_reporter(lambda doing: send(update._replace(doing=doing)))
     run_step = _fio_step if plan.fio_path else _builtin_step
-    with scratch_file(plan.target.directory, max(plan.file_bytes, plan.size_bytes), filling) as scratch:
+    with scratch_file(plan.target.directory, max(plan.file_bytes, plan.size_bytes), on_fill_progress) as scratch:
         scratch.refuse_if_cached(plan.target, plan.force)
         for number, depth in enumerate(plan.depths, 1):
-            update = update._replace(doing=f"depth {depth}, step {number} of {len(plan.depths)}")
+            update = update._replace(doing=f"queue depth {depth}, step {number} of {len(plan.depths)}")
             send(update)
             step = run_step(plan, scratch, depth)
             update = update._replace(steps=(*update.steps, step))
@@ -149,6 +153,7 @@ def _sweep(plan: SweepPlan, update: SweepUpdate, send: Send) -> None:
 
 
 def run_sweep(plan: SweepPlan) -> Generator[SweepUpdate, None, None]:
+    """Run the sweep in a child process, and yield the results so far until it is done."""
     first = SweepUpdate(
         device=plan.target.device,
         directory=plan.target.directory,
@@ -156,9 +161,11 @@ def run_sweep(plan: SweepPlan) -> Generator[SweepUpdate, None, None]:
         size_bytes=plan.size_bytes,
         depths=plan.depths,
         seconds=plan.seconds,
-        doing="checking that the disk is quiet",
+        doing="checking that the disk is idle",
         rotational=plan.target.rotational,
     )
-    with contextlib.closing(follow_on(plan.target, lambda send: _sweep(plan, first, send), first)) as updates:
+    with contextlib.closing(
+        follow_child_and_disk(plan.target, lambda send: _sweep(plan, first, send), first)
+    ) as updates:
         for update, stalled_s in updates:
-            yield update._replace(doing=hold_up(plan.target, stalled_s) or update.doing)
+            yield update._replace(doing=check_stall(plan.target, stalled_s) or update.doing)

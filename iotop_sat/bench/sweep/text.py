@@ -1,4 +1,4 @@
-"""A sweep's table, chart and conclusions."""
+"""Formats a sweep's results as a table with bar charts, followed by conclusions."""
 
 from __future__ import annotations
 
@@ -12,33 +12,35 @@ from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STRONG, WARNING, 
 _TABLE_WIDTH = 52
 _MAX_BAR_WIDTH = 24
 
-_LIMITS: dict[SweepLimitKind, str] = {
-    "stalled": "At depth {depths} the disk STALLED for a second or more, which spoils the figures; run it again.",
-    "engine-bound": "At depth {depths} the load engine used a whole CPU, so it may be the limit and not the disk.",
-    "cached": "At depth {depths} many requests never reached the disk: a cache answered, or they were merged.",
+_LIMIT_MESSAGES: dict[SweepLimitKind, str] = {
+    "stalled": "At depth {depths} the disk STALLED for 1s or more, so the figures are unreliable. Run the sweep again.",
+    "engine-bound": "At depth {depths} the load generator used a whole CPU, so the disk may be faster than shown.",
+    "cached": "At depth {depths} many requests never reached the disk. They were served from a cache, or merged.",
     "short-queue": (
-        "At depth {depths} the queue fell short of the depth: the device's nr_requests or the engine caps it."
+        "At depth {depths} the measured queue depth was lower than requested. "
+        "The device's nr_requests setting or the load generator limits it."
     ),
-    "too-fast": "This is too fast for a spinning disk, so a cache holds the file; use a larger --file-size.",
-    "no-device": "No block device is in sight here, so iosat cannot tell how much of this a cache answered.",
+    "too-fast": "This is too fast for a spinning disk, so a cache holds the file. Use a larger --file-size.",
+    "no-device": "iosat found no block device here, so it cannot tell how many requests were served from a cache.",
 }
 
 
 def knee_sentence(sweep: SweepUpdate) -> str:
+    """Describe the knee: the queue depth beyond which throughput hardly increases."""
     found, peak = knee.knee_of(sweep.steps), knee.peak_of(sweep.steps)
     if found is None or peak is None:
-        return "Knee: not reached; throughput was still rising at the greatest depth."
-    near = f"within {1 - knee.NEAR_PEAK:.0%} of the peak of {units.count(peak.iops)} IOPS"
-    return f"Knee: depth {found.depth}, the smallest {near}."
+        return "Knee: not reached. Throughput was still rising at the highest queue depth."
+    near = f"within {1 - knee.NEAR_PEAK:.0%} of the peak ({units.count(peak.iops)} IOPS)"
+    return f"Knee: depth {found.depth} is the lowest that comes {near}."
 
 
 def limits(sweep: SweepUpdate) -> list[str]:
-    """Where something other than the disk set the result."""
-    return [_LIMITS[limit.kind].format(depths=", ".join(map(str, limit.depths))) for limit in limits_of(sweep)]
+    """Return a sentence for each reason to doubt the sweep's results."""
+    return [_LIMIT_MESSAGES[limit.kind].format(depths=", ".join(map(str, limit.depths))) for limit in limits_of(sweep)]
 
 
-def _bar(value: float, top: float, width: int) -> str:
-    return charts.row_of_bar(value / top if top else 0, width)
+def _bar(value: float, maximum: float, width: int) -> str:
+    return charts.row_of_bar(value / maximum if maximum else 0, width)
 
 
 def sweep_table(sweep: SweepUpdate, width: int) -> list[Line]:
@@ -49,10 +51,10 @@ def sweep_table(sweep: SweepUpdate, width: int) -> list[Line]:
     lines: list[Line] = [[(f"{titles}  {'throughput':<{bar_width}} latency", FAINT)]]
     found = knee.knee_of(sweep.steps) if sweep.done else None
     for step in sweep.steps:
-        waits = " ".join(f"{units.latency(ms):>6}" for ms in (step.mean_ms, step.p95_ms, step.p99_ms))
+        latencies = " ".join(f"{units.latency(ms):>6}" for ms in (step.mean_ms, step.p95_ms, step.p99_ms))
         text = (
             f"{'>' if step is found else ' '}{step.depth:>5} {units.count(step.iops):>6} "
-            f"{units.percent(step.util_pct):>4} {units.queue_depth(step.queue_depth):>5} {waits} "
+            f"{units.percent(step.util_pct):>4} {units.queue_depth(step.queue_depth):>5} {latencies} "
             f"{units.multiple(knee.multiple_of(step, sweep.steps)):>5}  "
         )
         throughput = _bar(step.iops, max(each.iops for each in sweep.steps), bar_width)
