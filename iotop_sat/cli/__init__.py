@@ -1,1 +1,1 @@
-"""The command line: parse, import only the chosen mode, wire it up."""
+"""The command line. Each command has its own module, which is imported only when that command is run."""

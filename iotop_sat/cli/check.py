@@ -1,4 +1,4 @@
-"""`iosat check`."""
+"""`iosat check`: watch the disks for a few seconds, and report as a Nagios-style monitoring plugin."""
 
 from __future__ import annotations
 
@@ -11,15 +11,18 @@ from iotop_sat.base import isolation
 from iotop_sat.base.errors import IosatError, OutOfResourcesError, UsageError
 from iotop_sat.collect.syscalls import die_with_parent
 
-INTERVAL_S = 0.5  # so that a stall of a second and a half is seen, wherever it falls
-MAX_INTERVALS = 600
-USUAL_S = 5
-USUAL_SPARE_S = 10
-FITTED_SPARE_S, LEAST_SPARE_S = 2, 1  # to start and to judge
+INTERVAL_S = 0.5  # short enough to detect a 1.5 s stall wherever it falls between samples
+MAX_INTERVALS = 600  # every snapshot is kept in memory, so a long check uses longer intervals instead of more
+DEFAULT_WATCH_S = 5
+# A margin is the timeout minus the watch time. It covers starting up and evaluating the samples.
+DEFAULT_MARGIN_S = 10  # without --timeout
+SHORT_TIMEOUT_MARGIN_S = 2  # when the default watch time is shortened to fit --timeout
+MIN_MARGIN_S = 1  # a smaller margin is a usage error
 
 
 def _watch(options: Namespace, seconds: float) -> tuple[int, str]:
-    # Imported here, so that the timeout covers iosat's own disk too.
+    # Imported here, so that the timeout also applies if the disk that iosat is installed on has stalled.
+    """Sample the disks for `seconds`, and return the plugin's exit status and output."""
     from iotop_sat.cli.monitor import live_source
     from iotop_sat.judge.snapshot import Snapshot
     from iotop_sat.output.check import Range, Thresholds, check
@@ -33,14 +36,17 @@ def _watch(options: Namespace, seconds: float) -> tuple[int, str]:
             source.wait_for_news()
     if source.failure:
         raise source.failure
-    given = (options.warning, options.critical, options.warning_await, options.critical_await)
-    thresholds = Thresholds(*(Range(*each) if each else None for each in given))
+    ranges = (options.warning, options.critical, options.warning_await, options.critical_await)
+    thresholds = Thresholds(*(Range(*each) if each else None for each in ranges))
     status, text = check(snapshots, source.scope, thresholds, options.verbose, list(source.notices))
     return int(status), text
 
 
-def _watch_in_time(options: Namespace, seconds: float, timeout_s: float) -> tuple[int, str]:
-    """In a child, since no timer could end a wait for a disk in this process."""
+def _watch_with_timeout(options: Namespace, seconds: float, timeout_s: float) -> tuple[int, str]:
+    """Run `_watch` in a child process, and raise IosatError if it does not finish within `timeout_s`.
+
+    A timer in this process would not work, because a signal cannot interrupt a wait for a stalled disk.
+    """
 
     def watch(send: isolation.Send) -> None:
         die_with_parent(signal.SIGKILL)
@@ -54,10 +60,10 @@ def _watch_in_time(options: Namespace, seconds: float, timeout_s: float) -> tupl
         answer: tuple[int, str] = child.receive(timeout_s)
     except TimeoutError:
         raise IosatError(
-            f"timed out after {timeout_s:g} s; iosat's own disk may be stalled, or the CPU short"
+            f"timed out after {timeout_s:g} s; the disk that holds iosat may be stalled, or the CPU overloaded"
         ) from None
     except EOFError:
-        raise IosatError("it was killed before it could answer, perhaps for lack of memory") from None
+        raise IosatError("the check was killed before it finished, perhaps for lack of memory") from None
     finally:
         child.kill()
         child.close(grace_s=0.05)
@@ -65,10 +71,12 @@ def _watch_in_time(options: Namespace, seconds: float, timeout_s: float) -> tupl
 
 
 def run(options: Namespace) -> int:
-    timeout_s = options.timeout or (options.seconds or USUAL_S) + USUAL_SPARE_S
-    seconds = options.seconds or max(1, min(USUAL_S, timeout_s - FITTED_SPARE_S))
-    if seconds + LEAST_SPARE_S > timeout_s:
-        raise UsageError(f"watching for {seconds:g} s cannot end in {timeout_s:g}; raise --timeout, or lower --seconds")
-    status, text = _watch_in_time(options, seconds, timeout_s)
+    timeout_s = options.timeout or (options.seconds or DEFAULT_WATCH_S) + DEFAULT_MARGIN_S
+    seconds = options.seconds or max(1, min(DEFAULT_WATCH_S, timeout_s - SHORT_TIMEOUT_MARGIN_S))
+    if seconds + MIN_MARGIN_S > timeout_s:
+        raise UsageError(
+            f"a {seconds:g} s check does not fit a {timeout_s:g} s timeout; raise --timeout, or lower --seconds"
+        )
+    status, text = _watch_with_timeout(options, seconds, timeout_s)
     print(text)
     return status

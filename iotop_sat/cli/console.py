@@ -1,4 +1,4 @@
-"""The standard streams and signals of a command that is not showing the screen."""
+"""Printing, progress lines, prompts and stop signals, for commands that do not use the full-screen interface."""
 
 from __future__ import annotations
 
@@ -17,35 +17,38 @@ from iotop_sat.render import text
 
 
 class Interrupted(BaseException):
-    """A signal asked the command to stop. It exits as a shell reports death by that signal."""
+    """Raised by SIGINT, SIGTERM or SIGHUP. The exit status is 128 plus the signal number, as in a shell."""
 
     def __init__(self, number: int) -> None:
         self.exit_status = 128 + number
 
 
 def _interrupt(number: int, _: object) -> NoReturn:
-    for each in STOP_SIGNALS:  # a second signal must not cut the tidying up short
+    for each in STOP_SIGNALS:  # a second signal must not interrupt the cleanup
         signal.signal(each, signal.SIG_IGN)
     raise Interrupted(number)
 
 
 def was_interrupted() -> bool:
+    """Return whether a stop signal has arrived. The handler leaves SIGTERM ignored, which is what this tests."""
     return signal.getsignal(signal.SIGTERM) is signal.SIG_IGN
 
 
 def raise_on_stop_signals() -> None:
     for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup is obeyed
+        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # keep nohup working
             signal.signal(number, _interrupt)
 
 
 def is_unicode() -> bool:
+    """Return whether both the locale and stdout use UTF-8."""
     return all(
         "UTF8" in name.upper().replace("-", "") for name in (locale.nl_langinfo(locale.CODESET), sys.stdout.encoding)
     )
 
 
 def has_screen() -> bool:
+    """Return whether stdout and stderr are a terminal that can show the full-screen interface."""
     return sys.stdout.isatty() and sys.stderr.isatty() and os.environ.get("TERM", "dumb") not in ("", "dumb", "unknown")
 
 
@@ -56,26 +59,26 @@ def width() -> int:
     return min(MAX_WIDTH, shutil.get_terminal_size(fallback=(100, 24)).columns)
 
 
-def _encodable(words: str) -> str:
-    return words if is_unicode() else text.to_ascii(words)
+def _encodable(message: str) -> str:
+    return message if is_unicode() else text.to_ascii(message)
 
 
-def say(words: str) -> None:
-    """`words` must be safe already, or hold nothing untrusted."""
-    print(_encodable(words), flush=True)
+def say(message: str) -> None:
+    """Print a result on stdout. The caller must first pass any untrusted text through `units.printable`."""
+    print(_encodable(message), flush=True)
 
 
 def show(lines: Iterable[text.Line]) -> None:
     say(text.as_text(lines))
 
 
-def mention(words: str) -> None:
-    """On stderr, so that results stay clean."""
-    print(_encodable(units.printable(words)), file=sys.stderr, flush=True)
+def mention(message: str) -> None:
+    """Print a status message on stderr, so that stdout contains only results."""
+    print(_encodable(units.printable(message)), file=sys.stderr, flush=True)
 
 
 class Progress:
-    """One line that is rewritten on a terminal. Elsewhere, a line for each stage."""
+    """Shows progress on stderr. A terminal gets one line that is rewritten, and a pipe gets a line for each stage."""
 
     def __init__(self) -> None:
         self._is_terminal = sys.stderr.isatty()
@@ -88,21 +91,21 @@ class Progress:
         if self._is_terminal and self._last:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
-    def update(self, words: str, is_stage: bool = False) -> None:
-        if words == self._last:
+    def update(self, message: str, is_stage: bool = False) -> None:
+        if message == self._last:
             return
-        self._last = words
+        self._last = message
         if self._is_terminal:
-            line = text.clipped(words, width() - 1)
+            line = text.clipped(message, width() - 1)
             print(f"\r{_encodable(line)}\x1b[K", end="", file=sys.stderr, flush=True)
         elif is_stage:
-            mention(words)
+            mention(message)
 
 
 def confirm(question: str) -> bool:
-    """False, without asking, unless someone is there to answer."""
+    """Ask a yes-or-no question. Return False without asking if stdin or stderr is not a terminal."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is no answer
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # discard keys that were typed before the question appeared
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,4 +1,4 @@
-"""`iosat demo [SCENARIO]`."""
+"""`iosat demo [SCENARIO]`: run the monitor on simulated disks."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from iotop_sat.sources.demo.scenarios import FREE_PLAY, SCENARIOS, Step
 from iotop_sat.sources.demo.source import DemoSource
 
 
-def _source(options: Namespace, scope: Scope, without_a_scenario: list[Step]) -> DemoSource:
+def _source(options: Namespace, scope: Scope, default_steps: list[Step]) -> DemoSource:
     if options.scenario == "quiz":
         rounds = quiz.rounds(options.seed)
         return DemoSource(next(rounds), scope, encores=rounds)
-    return DemoSource(SCENARIOS.get(options.scenario, without_a_scenario), scope)
+    return DemoSource(SCENARIOS.get(options.scenario, default_steps), scope)
 
 
 def run(options: Namespace) -> int:
@@ -30,10 +30,10 @@ def run(options: Namespace) -> int:
                 source.start()
                 output_mode.show_screen(source, options)
             return 0
-        format_one = output_mode.formatter(options, scope)
+        format_snapshot = output_mode.formatter(options, scope)
         for snapshot in _source(options, scope, [step for steps in SCENARIOS.values() for step in steps]).play():
-            sys.stdout.write(format_one(snapshot))
+            sys.stdout.write(format_snapshot(snapshot))
             sys.stdout.flush()
-            if sys.stdout.isatty():  # a person reads at the simulation's pace; a program need not wait
+            if sys.stdout.isatty():  # play in real time for a person, and at full speed into a pipe
                 time.sleep(1)
     return 0

@@ -1,4 +1,4 @@
-"""`iosat export`."""
+"""`iosat export`: publish Prometheus metrics, over HTTP or in a file for node_exporter's textfile collector."""
 
 from __future__ import annotations
 
@@ -20,30 +20,37 @@ TEXTFILE_PERIOD_S = 5.0
 
 
 class _Textfile:
-    """Each write is a child's, and there is never more than one: the file's disk may be the sick one."""
+    """Rewrites the --textfile metrics file periodically.
+
+    The file may be on a stalled disk, so each write runs in a child process, and only one child exists at a time.
+    """
 
     def __init__(self, path: str, metrics: Callable[[], bytes]) -> None:
         timed_calls.call(lambda: extras.check_replaceable(path, (b"# help iosat_",), "iosat's metrics"), 5, path)
         self._path, self._metrics = path, metrics
-        self._last_trouble = ""
+        self._last_error = ""
         self._writer: isolation.Child | None = None
         self._due_s = 0.0
 
     def refresh(self) -> None:
-        if time.monotonic() < self._due_s or not self._is_free():
+        """Start a write, if one is due and the previous write has finished."""
+        if time.monotonic() < self._due_s or not self._reap_writer():
             return
         self._due_s, content = time.monotonic() + TEXTFILE_PERIOD_S - 0.5, self._metrics()
         try:
             self._writer = isolation.Child(lambda _: replace_file(self._path, content), stoppable=False)
         except OutOfResourcesError as error:
-            self._complain(error)
+            self._warn_once(error)
 
-    def _complain(self, error: IosatError) -> None:
-        before, self._last_trouble = self._last_trouble, re.sub(r": '.*", "", str(error))  # less the temporary name
-        if self._last_trouble != before:
-            warn(f"cannot write {self._path}: {self._last_trouble}")
+    def _warn_once(self, error: IosatError) -> None:
+        # Strip the temporary file's name, which differs for each write.
+        """Print a write error, unless the previous write failed in the same way."""
+        before, self._last_error = self._last_error, re.sub(r": '.*", "", str(error))
+        if self._last_error != before:
+            warn(f"cannot write {self._path}: {self._last_error}")
 
-    def _is_free(self) -> bool:
+    def _reap_writer(self) -> bool:
+        """Collect the result of the previous write. Return False if that write is still running."""
         if self._writer is None:
             return True
         try:
@@ -51,9 +58,9 @@ class _Textfile:
         except TimeoutError:
             return False
         except IosatError as error:
-            self._complain(error)
+            self._warn_once(error)
         except EOFError:
-            self._last_trouble = ""
+            self._last_error = ""
         self._writer.close()
         self._writer = None
         return True

@@ -1,4 +1,4 @@
-"""What the commands that write a page or metrics have in common."""
+"""Checks that `report` and `export` run first: optional packages are installed, and the output file can be written."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from iotop_sat.storage.folder import place_of
 
 
 def _install_command(packages: str) -> str:
-    """For this very installation, however it was made."""
+    """Return the shell command that adds `packages` to this installation (pipx, venv, single file or system Python)."""
     python, prefix = shlex.quote(sys.executable), sys.prefix
     if os.path.exists(os.path.join(prefix, "pipx_metadata.json")):
         return f"pipx inject {shlex.quote(os.path.basename(prefix))} {packages}"
@@ -25,35 +25,39 @@ def _install_command(packages: str) -> str:
     if prefix != sys.base_prefix:
         pip = "uv pip install --python {}" if shutil.which("uv") else "python3 -m pip --python {} install"
         return f"{pip.format(python)} {packages}"
-    if zipfile.is_zipfile(sys.argv[0]):  # the single file cannot be added to, but any Python can run it
-        again = shlex.join(sys.argv)
-        return f"{python} -m venv iosat-env && iosat-env/bin/pip install {packages} && iosat-env/bin/python {again}"
+    if zipfile.is_zipfile(sys.argv[0]):  # pip cannot install into iosat.pyz, so run it from a new venv
+        rerun = shlex.join(sys.argv)
+        return f"{python} -m venv iosat-env && iosat-env/bin/pip install {packages} && iosat-env/bin/python {rerun}"
     is_managed = os.path.exists(os.path.join(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED"))
     return f"{python} -m pip install --user{' --break-system-packages' if is_managed else ''} {packages}"
 
 
 def require(*modules: str) -> None:
-    """Each is also the name of its package."""
+    """Raise IosatError, with the install command, if a module is missing. Each module name must be its PyPI name."""
     if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
         raise IosatError(f"this needs {' and '.join(missing)}; run: {_install_command(' '.join(missing))}")
 
 
-_HEAD_BYTES = 200  # enough to tell what kind of file it is
+_HEAD_BYTES = 200  # how much of an existing file is read to recognise its format
 
 
-def check_replaceable(path: str, beginnings: tuple[bytes, ...], kind: str) -> None:
-    """Raises IosatError if an output file cannot be written, or writing it would destroy something of another kind."""
+def check_replaceable(path: str, prefixes: tuple[bytes, ...], kind: str) -> None:
+    """Raise IosatError if `path` cannot be written, or if writing it would destroy a different kind of file.
+
+    An existing file may be replaced only if it is empty or starts with one of the lower-case `prefixes`. `kind`
+    describes the expected content in the error message, for example "an HTML page".
+    """
     try:
-        with place_of(path) as (folder, name):
-            if not os.access(".", os.W_OK | os.X_OK, dir_fd=folder.descriptor):
-                raise IosatError(f"cannot write {path}: its folder is read-only; choose another")
-            if folder.replaceable(name) is None:
+        with place_of(path) as (directory, name):
+            if not os.access(".", os.W_OK | os.X_OK, dir_fd=directory.descriptor):
+                raise IosatError(f"cannot write {path}: its directory is read-only; choose another")
+            if directory.replaceable(name) is None:
                 return
-            with open(folder.open(name, os.O_RDONLY), "rb") as file:
+            with open(directory.open(name, os.O_RDONLY), "rb") as file:
                 head = file.read(_HEAD_BYTES).lstrip().lower()
     except FileNotFoundError:
-        raise IosatError(f"cannot write {path}: its folder is missing; make it, or choose another") from None
+        raise IosatError(f"cannot write {path}: its directory does not exist; create it, or choose another") from None
     except OSError as error:
         raise IosatError(f"cannot write {path}: {error.strerror}; choose another name") from None
-    if head and not head.startswith(beginnings):
+    if head and not head.startswith(prefixes):
         raise IosatError(f"{path} exists and is not {kind}; choose another name, or remove it")

@@ -1,4 +1,4 @@
-"""The entry point: one line for every failure that the user can act on, and never a traceback for them."""
+"""The entry point. It runs the chosen command, and prints each expected failure as one line instead of a traceback."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from iotop_sat.base.units import printable
 _PLUGIN_UNKNOWN = 3
 
 
-def _fail(words: Sequence[str], message: str, status: int) -> int:
-    """It imports nothing, as the disk may be what has failed."""
-    if words[:1] == ["check"]:  # a plugin reports on stdout, and its statuses 1 and 2 would be verdicts
+def _fail(args: Sequence[str], message: str, status: int) -> int:
+    """Print an error and return the exit status. Do not import anything here: iosat's own disk may have failed."""
+    if args[:1] == ["check"]:  # a plugin reports on stdout, and status 1 or 2 would mean WARNING or CRITICAL
         status = _PLUGIN_UNKNOWN
         with contextlib.suppress(OSError):
             print(f"IOSAT UNKNOWN - {printable(message).replace('|', '/')}", flush=True)
@@ -29,7 +29,7 @@ def _fail(words: Sequence[str], message: str, status: int) -> int:
     return status
 
 
-def _explained(error: OSError) -> str:
+def _describe_os_error(error: OSError) -> str:
     if shortage := shortage_in(error):
         return shortage
     if error.filename:
@@ -37,56 +37,63 @@ def _explained(error: OSError) -> str:
     return f"input or output failed: {error.strerror or error}; check where the output goes"
 
 
-def _run_command(words: Sequence[str]) -> int:
+def _run_command(args: Sequence[str]) -> int:
     from iotop_sat.cli import console, parser
 
     console.raise_on_stop_signals()
     try:
-        options = parser.parse(words)
+        options = parser.parse(args)
         status: int = importlib.import_module(f"iotop_sat.cli.{options.command}").run(options)
-        if not console.was_interrupted():  # the reader may be what was stuck
+        if not console.was_interrupted():  # after Ctrl-C, a flush could block on a pipe that nothing reads
             sys.stdout.flush()
     except console.Interrupted as interruption:
         return interruption.exit_status
-    except (UsageError, NoSuchTargetError) as error:  # only now, as a device or a folder may have any name
-        meant = parser.meant_instead(words)
-        if meant is None:
+    except (UsageError, NoSuchTargetError) as error:
+        # Look for a mistyped command only after a failure, because a device or a directory can have any name.
+        corrected = parser.suggest_command(args)
+        if corrected is None:
             raise
-        if words[0] in ("help", "version"):
-            return _run_command(meant)
+        if args[0] in ("help", "version"):
+            return _run_command(corrected)
         raise type(error)(
-            f"{words[0]} is no command, device or path; did you mean `iosat {shlex.join(meant)}`?"
+            f"{args[0]} is not a command, device or path; did you mean `iosat {shlex.join(corrected)}`?"
         ) from None
     return status
 
 
-def main(words: Sequence[str]) -> int:
+def main(args: Sequence[str]) -> int:
     if os.name != "posix":
-        return _fail(words, "this needs Linux, or macOS for demo and replay; on Windows, use WSL", 1)
+        return _fail(args, "this needs Linux, or macOS for demo and replay; on Windows, use WSL", 1)
     try:
-        return _run_command(words)
+        return _run_command(args)
     except BrokenPipeError:
-        return _PLUGIN_UNKNOWN if words[:1] == ["check"] else 0
+        return _PLUGIN_UNKNOWN if args[:1] == ["check"] else 0
     except IosatError as error:
-        return _fail(words, str(error), error.exit_status)
+        return _fail(args, str(error), error.exit_status)
     except OSError as error:
-        return _fail(words, _explained(error), 1)
+        return _fail(args, _describe_os_error(error), 1)
     except MemoryError:
-        return _fail(words, NO_MEMORY, 1)
+        return _fail(args, NO_MEMORY, 1)
     except ImportError as error:
-        return _fail(words, f"a part of iosat cannot be loaded ({error}); free some memory, or install it again", 1)
+        return _fail(args, f"cannot load part of iosat ({error}); free some memory, or reinstall iosat", 1)
 
 
 def _fill_closed_streams() -> None:
-    """Or the next file opened would take a stream's number. Writing to a closed stdout still fails."""
+    """Open /dev/null in place of any closed standard stream, so that no other file gets descriptor 0, 1 or 2.
+
+    A closed stdout is replaced with a read-only descriptor, so writing to it still fails.
+    """
     streams = (("stdin", os.O_RDONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w"))
     for name, flags, mode in streams:
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
 
 
-def _leave_no_bytecode_of_roots() -> None:
-    """In an installation that is another user's, as in their home. Python has cached the first modules already."""
+def _avoid_root_owned_bytecode() -> None:
+    """Avoid leaving root-owned .pyc files when root runs another user's installation, as with sudo and pipx.
+
+    Python has already cached the modules imported so far, so give those files to the installation's owner.
+    """
     owner = os.stat(__file__)
     if os.name != "posix" or os.geteuid() or not owner.st_uid:
         return
@@ -102,9 +109,9 @@ def _leave_no_bytecode_of_roots() -> None:
 
 def run() -> NoReturn:
     _fill_closed_streams()
-    _leave_no_bytecode_of_roots()
+    _avoid_root_owned_bytecode()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    # Everything is closed by now. A normal exit would try again to flush output that nobody reads.
+    # The command has closed its files. A normal exit would flush stdout again, and block if nothing is reading it.
     os._exit(main(sys.argv[1:]))

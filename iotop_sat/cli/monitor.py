@@ -1,4 +1,4 @@
-"""`iosat [TARGET ...] [INTERVAL [COUNT]]`."""
+"""`iosat [TARGET ...] [INTERVAL [COUNT]]`: the live monitor, which runs when no command is given."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ from iotop_sat.sources.live.source import LiveSource
 
 
 def live_source(options: Namespace, interval_s: float, count: int | None = None, show_all: bool = False) -> LiveSource:
-    """For the targets and the --class in `options`."""
+    """Create a live source for the targets and the --class in `options`. The caller starts it."""
     topology = Topology.taken(Roots.from_environment())
-    gc.set_threshold(20_000)  # samples hold no cycles, and collecting after every few devices is dear
+    gc.set_threshold(20_000)  # samples have no reference cycles, and the default would run the GC every few devices
     source = LiveSource(topology, Scope(resolve_all(options.targets, topology), show_all), interval_s, count)
     if options.device_class:
         source.post(ClassDeclared(options.device_class, source.scope.targets))
@@ -30,7 +30,7 @@ def live_source(options: Namespace, interval_s: float, count: int | None = None,
 
 
 def try_to_trace(source: LiveSource) -> str | None:
-    """Say on stderr why not, and give that too."""
+    """Start tracing. If that fails, print the reason on stderr and return it."""
     try:
         source.start_trace()
     except IosatError as error:
@@ -48,17 +48,18 @@ def _on_screen(source: LiveSource, options: Namespace) -> None:
     source.load_tracer()
     output_mode.show_screen(source, options, stop_when_complete=options.count is not None)
     source.close()
-    _farewell(source, options)
+    _print_exit_summary(source, options)
 
 
-def _farewell(source: LiveSource, options: Namespace) -> None:
+def _print_exit_summary(source: LiveSource, options: Namespace) -> None:
+    """After the screen closes, print the last interval if COUNT was given, and a summary of any incidents."""
     from iotop_sat.summary import incident_summary
 
     history = source.history
     if history.latest and options.count:
         output_mode.leave_in_scrollback(output_mode.formatter(options, source.scope)(history.latest).rstrip())
-    if account := incident_summary(history, source.scope):
-        output_mode.leave_in_scrollback(account)
+    if summary := incident_summary(history, source.scope):
+        output_mode.leave_in_scrollback(summary)
 
 
 def run(options: Namespace) -> int:
@@ -76,9 +77,9 @@ def run(options: Namespace) -> int:
                 source.trace_after_first_numbers()
             _on_screen(source, options)
         else:
-            format_one = output_mode.formatter(options, source.scope)
+            format_snapshot = output_mode.formatter(options, source.scope)
             source.all_is_loaded()
-            print_samples(source, format_one)
+            print_samples(source, format_snapshot)
     loss = source.loss
     for notice in (*source.notices, *([loss.words] if loss else [])):
         output_mode.leave_in_scrollback(f"iosat: {printable(notice)}", sys.stderr)

@@ -1,4 +1,4 @@
-"""Choosing between the screen, plain text and JSON, for the commands that have all three."""
+"""Chooses between the screen, plain text and JSON, for the monitor, `replay` and `demo`."""
 
 from __future__ import annotations
 
@@ -20,22 +20,23 @@ from iotop_sat.output.stream import warn
 from iotop_sat.render.text import to_ascii
 from iotop_sat.sources.source import Source
 
-FIRST_INTERVAL_S = 0.25  # on the screen, so that there are numbers as soon as it is up
-SCREEN_DESCRIPTORS = 16
-# asyncio and hashlib load these if they can, and do without them. They would be 5 MiB more to hold in memory.
+FIRST_INTERVAL_S = 0.25  # the screen's first interval is short, so that it has figures as soon as it appears
+MIN_SCREEN_DESCRIPTORS = 16  # with a lower limit on open files, iosat prints text instead
+# asyncio and hashlib import these modules if available, but work without them. Blocking them saves 5 MiB of memory.
 _OPENSSL_USERS = ("ssl", "_hashlib")
 
 
 def wants_screen(options: Namespace) -> bool:
     if options.plain or options.json or not console.has_screen():
         return False
-    if 0 <= resource.getrlimit(resource.RLIMIT_NOFILE)[0] < SCREEN_DESCRIPTORS:
-        warn(f"printing text, as the screen needs {SCREEN_DESCRIPTORS} open files; raise ulimit -n")
+    if 0 <= resource.getrlimit(resource.RLIMIT_NOFILE)[0] < MIN_SCREEN_DESCRIPTORS:
+        warn(f"printing text because the screen needs {MIN_SCREEN_DESCRIPTORS} open files; raise ulimit -n")
         return False
     return True
 
 
 def formatter(options: Namespace, scope: Scope) -> Callable[[Snapshot], str]:
+    """Return a function that formats a snapshot: as JSON, as rows for a terminal, or as a block for a pipe."""
     if options.json:
         from iotop_sat.output.as_json import json_line
 
@@ -52,8 +53,8 @@ def formatter(options: Namespace, scope: Scope) -> Callable[[Snapshot], str]:
 
 
 def show_screen(source: Source, options: Namespace, stop_when_complete: bool = False) -> None:
-    """The source must have been started, so that it works while Textual is imported."""
-    os.environ["TEXTUAL_FPS"] = "500"  # a repaint waits for the next frame; idle frames cost nothing
+    """Run the full-screen interface. Start `source` first, so that it samples while Textual is being imported."""
+    os.environ["TEXTUAL_FPS"] = "500"  # a high rate makes repaints prompt, and idle frames cost nothing
     for unused in _OPENSSL_USERS:
         sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     gc.disable()
@@ -70,10 +71,10 @@ def show_screen(source: Source, options: Namespace, stop_when_complete: bool = F
         raise IosatError("the screen failed, as shown above; --plain works without it")
 
 
-def leave_in_scrollback(words: str, stream: TextIO = sys.stdout) -> None:
-    """Unless the terminal has gone or is not reading: that must not keep iosat from ending."""
+def leave_in_scrollback(message: str, stream: TextIO = sys.stdout) -> None:
+    """Print a final message. Skip it if the terminal is closed or blocked, so that iosat can still exit."""
     try:
         if select.select([], [stream], [], 0.2)[1]:
-            print(words if console.is_unicode() else to_ascii(words), file=stream, flush=True)
+            print(message if console.is_unicode() else to_ascii(message), file=stream, flush=True)
     except OSError:
         pass

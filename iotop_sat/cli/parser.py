@@ -1,4 +1,4 @@
-"""The command line's grammar. The man page and the completions are generated from it."""
+"""The commands, options and help texts. The man page and the shell completions are generated from this module."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ from iotop_sat.base.units import DAY_S, GIB, MIB
 from iotop_sat.cli import values
 
 DESCRIPTION = (
-    "Compare each disk's latency with its own low-load baseline, and say whether the disk is the problem, "
-    "how badly, since when, and who is doing it."
+    "Compare each disk's latency with its baseline (its latency under low load). Show whether the disk is the "
+    "problem, how bad it is, when it began, and which process is causing it."
 )
 USAGE = "iosat [TARGET ...] [INTERVAL [COUNT]] [options]\n       iosat COMMAND ..."
 TARGET = "a device (sda, /dev/mapper/vg-data), a glob, or any path on a mounted filesystem"
 SCENARIOS = ("util", "knee", "tail", "neighbour", "stall", "fsync", "hidden", "failing", "quiz")
 EXAMPLES = {
-    "iosat": "watch every disk; with sudo, see who loads it too",
+    "iosat": "watch every disk (with sudo, processes too)",
     "iosat /var/lib/postgresql": "watch the disk that holds a path",
     "iosat -xz 1 5": "print five intervals, as iostat does",
-    "iosat probe /data": "measure what a commit costs there",
-    "iosat replay LOG --summary": "say what a saved iostat or sar log shows",
-    "iosat demo knee": "see saturation, with no real disk",
+    "iosat probe /data": "measure fsync latency in a directory",
+    "iosat replay LOG --summary": "list the problems in an iostat or sar log",
+    "iosat demo knee": "see saturation on a simulated disk",
 }
 _COMMAND_EXAMPLES = {
     "baseline": "capture /data --active",
@@ -39,13 +39,13 @@ _COMMAND_EXAMPLES = {
     "bench": "commit /data -o results",
     "demo": "quiz",
 }
-_HELP_WIDTH = 78  # as argparse wraps for 80 columns
+_HELP_WIDTH = 78  # the width that argparse wraps to on an 80-column terminal
 
 Parser = argparse.ArgumentParser
 
 
 class _OneLineParser(Parser):
-    """Raises one line for a mistake, where argparse would print the whole usage and exit."""
+    """An ArgumentParser that raises a one-line UsageError, instead of printing the whole usage and exiting."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options, allow_abbrev=False)
@@ -57,40 +57,40 @@ class _OneLineParser(Parser):
         flags = [flag for action in self._actions for flag in action.option_strings]
         choices = [str(choice) for action in self._actions for choice in action.choices or ()]
         mistyped = re.search(r"unrecognized arguments: (--[\w-]+)|invalid choice: '([^']*)'", message)
-        meant = mistyped and nearest(mistyped[1] or mistyped[2], flags if mistyped[1] else choices)
+        meant = mistyped and closest_match(mistyped[1] or mistyped[2], flags if mistyped[1] else choices)
         return f"did you mean {meant}?" if meant else None
 
     def format_help(self) -> str:
-        """Examples come straight after the usage."""
+        """Return argparse's help, with the examples inserted after the usage line."""
         usage, _, rest = super().format_help().partition("\n\n")
         command = self.prog.removeprefix("iosat ")
         if command in _COMMAND_EXAMPLES:
             return f"{usage}\n\nexample: {self.prog} {_COMMAND_EXAMPLES[command]}\n\n{rest}"
-        examples = "".join(f"  {words:<28}{meaning}\n" for words, meaning in EXAMPLES.items())
+        examples = "".join(f"  {example:<28}{meaning}\n" for example, meaning in EXAMPLES.items())
         return f"{usage}\n\nexamples:\n{examples}\n{rest}" if self.prog == "iosat" else f"{usage}\n\n{rest}"
 
 
-def nearest(typed: str, known: Iterable[str]) -> str | None:
-    import difflib  # only a mistake needs it
+def closest_match(typed: str, known: Iterable[str]) -> str | None:
+    import difflib  # imported here to keep it out of a normal startup
 
     return next(iter(difflib.get_close_matches(typed, known, n=1, cutoff=0.7)), None)
 
 
-def _add_formats(parser: Parser, can_sum_up: bool = False) -> None:
+def _add_formats(parser: Parser, with_summary: bool = False) -> None:
     formats = parser.add_mutually_exclusive_group()
-    if can_sum_up:
-        formats.add_argument("--summary", action="store_true", help="print only the problems of all of it, worst first")
+    if with_summary:
+        formats.add_argument("--summary", action="store_true", help="print only a list of the problems, worst first")
     formats.add_argument("--plain", action="store_true", help="print text instead of showing the screen")
     formats.add_argument("--json", action="store_true", help="print one JSON object for each interval")
-    parser.add_argument("--all", action="store_true", help="show idle devices, partitions and hidden paths too")
+    parser.add_argument("--all", action="store_true", help="also show idle devices, partitions and hidden NVMe paths")
     parser.add_argument("--ascii", action="store_true", help="use only ASCII characters")
-    parser.add_argument("--no-mouse", action="store_true", help="leave the mouse to the terminal, for selecting text")
+    parser.add_argument("--no-mouse", action="store_true", help="do not capture the mouse, so you can select text")
 
 
 def _add_trace(parser: Parser) -> None:
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--trace", action="store_true", help="measure each request, and whose it is; needs root")
-    choice.add_argument("--no-trace", action="store_true", help="do not trace, as the screen otherwise does as root")
+    choice.add_argument("--trace", action="store_true", help="measure each request's latency and process (needs root)")
+    choice.add_argument("--no-trace", action="store_true", help="do not trace (as root, the screen traces by default)")
 
 
 def _add_class(parser: Parser) -> None:
@@ -98,26 +98,26 @@ def _add_class(parser: Parser) -> None:
         "--class",
         dest="device_class",
         choices=("nvme", "ssd", "cloud", "hdd"),
-        help="what the targets are; with no target, what the disks are that iosat cannot identify",
+        help="type of the target disks or, with no target, of the disks that iosat cannot identify",
     )
 
 
-def _add_seconds(parser: Parser, *, default_s: float | None, least_s: float, meaning: str) -> None:
+def _add_seconds(parser: Parser, *, default_s: float | None, min_s: float, help_text: str) -> None:
     default = f" (default: {default_s:g})" if default_s else ""
     parser.add_argument(
-        "--seconds", type=values.duration(least_s, DAY_S), default=default_s, metavar="N", help=meaning + default
+        "--seconds", type=values.duration(min_s, DAY_S), default=default_s, metavar="N", help=help_text + default
     )
 
 
-def _add_load(parser: Parser, default_s: float, step: str) -> None:
+def _add_load_options(parser: Parser, default_s: float, step: str) -> None:
     parser.add_argument("target", metavar="TARGET", help=TARGET)
-    _add_seconds(parser, default_s=default_s, least_s=0.1, meaning=f"length of each {step}")
+    _add_seconds(parser, default_s=default_s, min_s=0.1, help_text=f"duration of each {step}")
     parser.add_argument(
         "--file-size",
         type=values.size(MIB, 16384 * GIB),
         default=GIB,
         metavar="SIZE",
-        help="of the scratch file (default: 1G)",
+        help="size of the scratch file (default: 1G)",
     )
     parser.add_argument("--force", action="store_true", help="run even if the device is already under load")
 
@@ -126,19 +126,27 @@ def _monitor(parser: Parser) -> None:
     _add_formats(parser)
     _add_trace(parser)
     _add_class(parser)
-    parser.add_argument("--record", metavar="FILE", help="also write a recording, which must not exist yet")
+    parser.add_argument("--record", metavar="FILE", help="also record to a new file, for `iosat replay`")
     parser.add_argument("--version", action="version", version=f"iosat {__version__}")
-    flags = parser.add_argument_group("iostat's flags", "Each implies --plain, unless --json is given.")
-    flags.add_argument("-x", "-d", "-t", "-y", dest="as_iostat", action="store_true", help="change nothing more")
-    flags.add_argument("-z", dest="omit_idle", action="store_true", help="leave out idle devices, even named ones")
-    flags.add_argument("-k", dest="rate_unit", action="store_const", const="k", help="give rates in kB/s")
-    flags.add_argument("-m", dest="rate_unit", action="store_const", const="M", help="give rates in MB/s")
-    flags.add_argument("-N", dest="mapper_names", action="store_true", help="call volumes by their LVM or LUKS names")
+    flags = parser.add_argument_group("iostat flags", "Each implies --plain, unless --json is given.")
+    flags.add_argument(
+        "-x",
+        "-d",
+        "-t",
+        "-y",
+        dest="as_iostat",
+        action="store_true",
+        help="accepted for compatibility with iostat; the same as --plain",
+    )
+    flags.add_argument("-z", dest="omit_idle", action="store_true", help="hide idle devices, even if they are targets")
+    flags.add_argument("-k", dest="rate_unit", action="store_const", const="k", help="show throughput in kB/s")
+    flags.add_argument("-m", dest="rate_unit", action="store_const", const="M", help="show throughput in MB/s")
+    flags.add_argument("-N", dest="mapper_names", action="store_true", help="show LVM or LUKS names instead of dm-N")
     flags.add_argument("-p", dest="partitions", action="store_true", help="show partitions too")
 
 
-def _as_iostat_would(options: argparse.Namespace) -> None:
-    """Its -p takes a list of devices, or ALL."""
+def _apply_iostat_flags(options: argparse.Namespace) -> None:
+    """If any iostat flag was given, turn on --plain and accept targets as `iostat -p` does: `sda,sdb` or `ALL`."""
     if any((options.as_iostat, options.omit_idle, options.rate_unit, options.mapper_names, options.partitions)):
         options.plain = not options.json
         targets = [name for each in options.targets for name in (each.split(",") if "/" not in each else [each])]
@@ -148,13 +156,13 @@ def _as_iostat_would(options: argparse.Namespace) -> None:
 
 def _baseline(parser: Parser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="capture|show|clear", required=True)
-    capture = actions.add_parser("capture", help="pool some seconds of low load into a saved baseline")
+    capture = actions.add_parser("capture", help="measure latency under low load, and save it as the baseline")
     capture.add_argument("target", metavar="TARGET", help=TARGET)
-    _add_seconds(capture, default_s=10, least_s=0.5, meaning="how long to watch")
-    capture.add_argument("--active", action="store_true", help="on an idle disk, make the requests with a scratch file")
+    _add_seconds(capture, default_s=10, min_s=0.5, help_text="how long to measure")
+    capture.add_argument("--active", action="store_true", help="generate I/O on a scratch file, for an idle disk")
     show = actions.add_parser("show", help="list the saved baselines")
-    show.add_argument("--json", action="store_true", help="print them as one JSON object")
-    clear = actions.add_parser("clear", help="forget one device's baselines, or all")
+    show.add_argument("--json", action="store_true", help="print the baselines as one JSON object")
+    clear = actions.add_parser("clear", help="delete the saved baselines of one device, or of all")
     clear.add_argument("target", nargs="?", metavar="TARGET", help=TARGET)
 
 
@@ -164,63 +172,81 @@ def _probe(parser: Parser) -> None:
     parser.add_argument(
         "--mode", choices=modes, default="fsync", help="how each write is made durable (default: fsync)"
     )
-    parser.add_argument("--size", type=values.size(1, 16 * MIB), default=4096, help="of each write (default: 4k)")
+    parser.add_argument("--size", type=values.size(1, 16 * MIB), default=4096, help="size of each write (default: 4k)")
     length = parser.add_mutually_exclusive_group()
-    length.add_argument("--count", type=values.whole_number(200_000), metavar="N", help="calls in each mode")
+    length.add_argument("--count", type=values.whole_number(200_000), metavar="N", help="number of writes in each mode")
     length.add_argument(
-        "--seconds", type=values.duration(0.05, 600), metavar="N", help="length of each mode (default: 5, or 2 for all)"
+        "--seconds",
+        type=values.duration(0.05, 600),
+        metavar="N",
+        help="duration of each mode (default: 5, or 2 with --mode all)",
     )
     parser.add_argument(
         "--rate",
         type=values.whole_number(10**7),
         default=1000,
         metavar="N",
-        help="commits a second to size for (default: 1000)",
+        help="target commits per second, for estimating the database connections needed (default: 1000)",
     )
     parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
 
 
 def _add_log_options(parser: Parser) -> None:
     parser.add_argument(
-        "--keep-first", action="store_true", help="the log was made with iostat -y, so keep its first report"
+        "--keep-first", action="store_true", help="use the first report too, for a log made with iostat -y"
     )
-    parser.add_argument("--host", metavar="NAME", help="the one to read, if there are several (default: the first)")
+    parser.add_argument("--host", metavar="NAME", help="host to read, if the log has several (default: the first)")
     _add_class(parser)
 
 
 def _replay(parser: Parser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="a recording, or an iostat, sar or diskstats log; - is standard input"
+        "file", metavar="FILE", help="a recording, or an iostat, sar or diskstats log (- for standard input)"
     )
-    parser.add_argument("targets", nargs="*", metavar="TARGET", help="a device, a glob, or a path in a recording")
-    _add_formats(parser, can_sum_up=True)
+    parser.add_argument(
+        "targets", nargs="*", metavar="TARGET", help="a device, a glob, or (for a recording only) a path"
+    )
+    _add_formats(parser, with_summary=True)
     _add_log_options(parser)
 
 
 def _report(parser: Parser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="anything that replay reads, or a folder from bench")
-    parser.add_argument("-o", "--output", required=True, metavar="OUT.html", help="the page to write")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="a recording, a log, or a results directory from `iosat bench`"
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="OUT.html", help="the HTML file to write")
     _add_log_options(parser)
 
 
 def _check(parser: Parser) -> None:
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=TARGET)
-    _add_seconds(parser, default_s=None, least_s=1, meaning="how long to watch (default: 5, or less to fit --timeout)")
-    multiples, waits = values.threshold(values.multiple), values.threshold(values.latency_ms)
+    _add_seconds(parser, default_s=None, min_s=1, help_text="how long to watch (default: 5, or less to fit --timeout)")
+    multiples, latencies = values.threshold(values.multiple), values.threshold(values.latency_ms)
     for flag, level in (("-w", "warning"), ("-c", "critical")):
         default = " (default: when saturated or slow)" if level == "warning" else ""
-        meaning = f"{level} above this multiple, or outside a range such as 0:3{default}"
-        parser.add_argument(flag, f"--{level}", type=multiples, metavar="X", help=meaning)
-        parser.add_argument(f"--{level}-await", type=waits, metavar="MS", help=f"{level} above this await, or a range")
+        help_text = f"{level.upper()} if latency is above X times the baseline; X can be a range, as in 0:3{default}"
+        parser.add_argument(flag, f"--{level}", type=multiples, metavar="X", help=help_text)
+        parser.add_argument(
+            f"--{level}-await",
+            type=latencies,
+            metavar="MS",
+            help=f"{level.upper()} if latency is above MS milliseconds; MS can be a range",
+        )
     parser.add_argument(
         "-t",
         "--timeout",
         type=values.duration(2, 2 * DAY_S),
         metavar="N",
-        help="answer UNKNOWN after this many seconds (default: 10 more than it watches)",
+        help="give up and report UNKNOWN after N seconds (default: --seconds plus 10)",
     )
     _add_class(parser)
-    parser.add_argument("-v", "--verbose", action="count", default=0, help="list all problems; twice, the devices too")
+    parser.add_argument(
+        "-v",
+        "--verbose",
+        action="count",
+        default=0,
+        help="-v lists all problems, -vv adds the active devices, -vvv the idle ones",
+    )
     parser.add_argument("-V", "--version", action="version", version=f"iosat {__version__}")
 
 
@@ -228,53 +254,74 @@ def _export(parser: Parser) -> None:
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=TARGET)
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
-        "--listen", type=values.address, default="127.0.0.1:9955", metavar="HOST:PORT", help="(default: 127.0.0.1:9955)"
+        "--listen",
+        type=values.address,
+        default="127.0.0.1:9955",
+        metavar="HOST:PORT",
+        help="address to serve metrics on (default: 127.0.0.1:9955)",
     )
-    where.add_argument("--textfile", metavar="FILE", help="keep this file current for node_exporter instead")
+    where.add_argument(
+        "--textfile", metavar="FILE", help="write metrics to FILE for node_exporter, instead of serving them"
+    )
     _add_class(parser)
     _add_trace(parser)
 
 
 def _sweep(parser: Parser) -> None:
-    _add_load(parser, default_s=5, step="step")
-    parser.add_argument("--depths", type=values.depths, default="1,4,16,64,256", help="(default: 1,4,16,64,256)")
-    parser.add_argument("--size", type=values.size(512, 4 * MIB), default="16k", help="of each request (default: 16k)")
-    parser.add_argument("--operation", choices=("read", "write"), default="read", help="(default: read)")
-    parser.add_argument("--engine", choices=("builtin", "fio"), default="builtin", help="(default: builtin)")
+    _add_load_options(parser, default_s=5, step="step")
     parser.add_argument(
-        "--keep", action="store_true", help="save depth 1 as the baseline, and the knee as the capacity"
+        "--depths", type=values.depths, default="1,4,16,64,256", help="queue depths to test (default: 1,4,16,64,256)"
+    )
+    parser.add_argument(
+        "--size", type=values.size(512, 4 * MIB), default="16k", help="size of each request (default: 16k)"
+    )
+    parser.add_argument(
+        "--operation", choices=("read", "write"), default="read", help="type of request (default: read)"
+    )
+    parser.add_argument(
+        "--engine", choices=("builtin", "fio"), default="builtin", help="load generator (default: builtin)"
+    )
+    parser.add_argument(
+        "--keep",
+        action="store_true",
+        help="save the latency at queue depth 1 as the baseline, and the throughput limit as the capacity",
     )
     parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
 
 
 def _bench(parser: Parser) -> None:
-    parser.add_argument("suite", choices=("database", "commit", "sync-async"), help="the matrix to run")
-    _add_load(parser, default_s=30, step="run")
-    parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="for the results; new or empty")
-    parser.add_argument("--dry-run", action="store_true", help="show the plan and stop")
+    parser.add_argument("suite", choices=("database", "commit", "sync-async"), help="the set of tests to run")
+    _add_load_options(parser, default_s=30, step="run")
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="a new or empty directory for the results")
+    parser.add_argument("--dry-run", action="store_true", help="show the plan without running it")
 
 
 def _demo(parser: Parser) -> None:
-    parser.add_argument("scenario", nargs="?", choices=SCENARIOS, help="a guided scenario; without one, free play")
-    parser.add_argument("--seed", type=int, metavar="N", help="give the quiz the same incidents each time")
+    parser.add_argument(
+        "scenario", nargs="?", choices=SCENARIOS, help="a guided scenario (without one, you control the load)"
+    )
+    parser.add_argument("--seed", type=int, metavar="N", help="random seed, to repeat the same quiz")
     _add_formats(parser)
 
 
 COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "baseline": ("capture, show or clear saved baselines", _baseline),
-    "probe": ("time writes and their fsync on a scratch file", _probe),
-    "replay": ("judge a recording, or anyone's iostat or sar log", _replay),
-    "report": ("write one HTML page about recordings, logs or suites", _report),
-    "check": ("watch briefly and exit as a monitoring plugin", _check),
+    "probe": ("measure write and fsync latency on a scratch file", _probe),
+    "replay": ("analyse a recording, or an iostat or sar log", _replay),
+    "report": ("write an HTML report from recordings, logs or bench results", _report),
+    "check": ("check the disks once, as a Nagios-style monitoring plugin", _check),
     "export": ("publish Prometheus metrics", _export),
-    "sweep": ("find a disk's knee by raising the queue depth", _sweep),
-    "bench": ("run a database storage suite on fio", _bench),
-    "demo": ("a simulated disk, for teaching", _demo),
+    "sweep": ("find the queue depth at which throughput stops rising (the knee)", _sweep),
+    "bench": ("run a suite of database storage benchmarks, using fio", _bench),
+    "demo": ("watch a simulated disk, for learning or teaching", _demo),
 }
 
 
 def whole_parser() -> Parser:
-    """Everything at once, for generators. It cannot parse the monitor's bare words."""
+    """Return one parser with every command, for generating the man page and the completions.
+
+    `parse` does not use it, because it has no TARGET, INTERVAL or COUNT arguments for the monitor.
+    """
     parser = _OneLineParser(prog="iosat", usage=USAGE, description=DESCRIPTION)
     _monitor(parser)
     commands = parser.add_subparsers(prog="iosat", title="commands")
@@ -283,7 +330,7 @@ def whole_parser() -> Parser:
     return parser
 
 
-def _parse_monitor(words: Sequence[str]) -> argparse.Namespace:
+def _parse_monitor(args: Sequence[str]) -> argparse.Namespace:
     commands = "\n".join(f"  {name:<10}{summary}" for name, (summary, _) in COMMANDS.items())
     parser = _OneLineParser(
         prog="iosat",
@@ -293,10 +340,14 @@ def _parse_monitor(words: Sequence[str]) -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(
-        "targets", nargs="*", metavar="TARGET", help=f"{TARGET}; then seconds between samples, and how many"
+        "targets",
+        nargs="*",
+        metavar="TARGET",
+        help=f"{TARGET}. As in iostat, numbers at the end are INTERVAL (seconds between samples) "
+        "and COUNT (number of intervals)",
     )
     _monitor(parser)
-    options = parser.parse_intermixed_args(words)
+    options = parser.parse_intermixed_args(args)
     numbers: list[str] = []
     while options.targets and len(numbers) < 2 and values.is_duration(options.targets[-1].lstrip("-")):
         numbers.insert(0, options.targets.pop())
@@ -306,27 +357,27 @@ def _parse_monitor(words: Sequence[str]) -> argparse.Namespace:
     except argparse.ArgumentTypeError as error:
         parser.error(f"INTERVAL and COUNT: {error}")
     options.command = "monitor"
-    _as_iostat_would(options)
+    _apply_iostat_flags(options)
     return options
 
 
-def meant_instead(words: Sequence[str]) -> list[str] | None:
-    """For words that were refused: the same with a command in place of the first, if that is like one."""
-    if not words or words[0] in COMMANDS or words[0].startswith("-"):
+def suggest_command(args: Sequence[str]) -> list[str] | None:
+    """Return corrected arguments if the first looks like a mistyped command (`replya` for `replay`), or None."""
+    if not args or args[0] in COMMANDS or args[0].startswith("-"):
         return None
-    command = nearest(words[0], [*COMMANDS, "help", "version"])
+    command = closest_match(args[0], [*COMMANDS, "help", "version"])
     if command == "help":
-        return [*(word for word in words[1:2] if word in COMMANDS), "--help"]
+        return [*(word for word in args[1:2] if word in COMMANDS), "--help"]
     if command == "version":
         return ["--version"]
-    return [command, *words[1:]] if command else None
+    return [command, *args[1:]] if command else None
 
 
-def parse(words: Sequence[str]) -> argparse.Namespace:
-    if not words or words[0] not in COMMANDS:
-        return _parse_monitor(words)
-    summary, add_arguments = COMMANDS[words[0]]
-    parser = _OneLineParser(prog=f"iosat {words[0]}", description=summary)
+def parse(args: Sequence[str]) -> argparse.Namespace:
+    if not args or args[0] not in COMMANDS:
+        return _parse_monitor(args)
+    summary, add_arguments = COMMANDS[args[0]]
+    parser = _OneLineParser(prog=f"iosat {args[0]}", description=summary)
     add_arguments(parser)
-    parse_words = parser.parse_intermixed_args if words[0] == "replay" else parser.parse_args
-    return parse_words(words[1:], argparse.Namespace(command=words[0]))
+    parse_args = parser.parse_intermixed_args if args[0] == "replay" else parser.parse_args
+    return parse_args(args[1:], argparse.Namespace(command=args[0]))

@@ -1,4 +1,4 @@
-"""`iosat replay FILE [TARGET ...]`."""
+"""`iosat replay FILE [TARGET ...]`: analyse a recording, or a log from iostat, sar or /proc/diskstats."""
 
 from __future__ import annotations
 
@@ -24,18 +24,18 @@ from iotop_sat.sources.logs.reader import LogReader, open_input
 from iotop_sat.sources.logs.targets import Unmatched, targets_in, with_class
 from iotop_sat.sources.logs.text import chunks_of
 
-PROGRESS_TICKS = 1000
-STAGE_TICKS = 20_000  # off a terminal each is a line, so they are fewer
+PROGRESS_TICKS = 1000  # intervals between progress updates on a terminal
+STAGE_TICKS = 20_000  # the same for a pipe, where updates are rarer because each one prints a line
 BAR_WIDTH = 20
-_HANGING = "   "
+_HANGING_INDENT = "   "
 
 
-def _is_a_file(descriptor: int) -> bool:
+def _is_regular_file(descriptor: int) -> bool:
     return stat.S_ISREG(os.fstat(descriptor).st_mode)
 
 
-def _bar(descriptor: int) -> str:
-    size_bytes = os.fstat(descriptor).st_size if _is_a_file(descriptor) else 0
+def _progress_bar(descriptor: int) -> str:
+    size_bytes = os.fstat(descriptor).st_size if _is_regular_file(descriptor) else 0
     share = min(1.0, os.lseek(descriptor, 0, os.SEEK_CUR) / size_bytes) if size_bytes else None
     return "" if share is None else f"{('█' * round(BAR_WIDTH * share)).ljust(BAR_WIDTH, '░')} {share:4.0%} "
 
@@ -43,7 +43,9 @@ def _bar(descriptor: int) -> str:
 def _with_progress(ticks: Iterator[Tick], descriptor: int, name: str, progress: console.Progress) -> Iterator[Tick]:
     for count, tick in enumerate(ticks, 1):
         if count % PROGRESS_TICKS == 0:
-            progress.update(f"{_bar(descriptor)}{count} intervals of {name}", is_stage=count % STAGE_TICKS == 0)
+            progress.update(
+                f"{_progress_bar(descriptor)}{count} intervals of {name}", is_stage=count % STAGE_TICKS == 0
+            )
         yield tick
 
 
@@ -55,6 +57,7 @@ def reader_for(path: str, options: Namespace, host: str | None, hosts_in_turn: b
 
 
 def snapshots_of(descriptor: int, reader: LogReader, progress: console.Progress | None) -> Iterator[Snapshot]:
+    """Yield a snapshot for each interval of the input. Raise IosatError if it has no usable interval."""
     ticks, snapshot = reader.ticks(chunks_of(descriptor)), None
     ticks = _with_progress(ticks, descriptor, reader.name, progress) if progress else ticks
     for snapshot in Engine().run(ticks):
@@ -71,34 +74,41 @@ def _print_summary(lines: list[str]) -> None:
     width = console.width() if sys.stdout.isatty() else None
     for line in lines:
         indent = line[: len(line) - len(line.lstrip())]
-        first, *rest = text.wrapped_rows(line, width - len(_HANGING)) if width else [printable(line)]
-        console.say(text.to_ascii("\n".join([first, *(f"{indent or _HANGING}{row}" for row in rest)])))
+        first, *rest = text.wrapped_rows(line, width - len(_HANGING_INDENT)) if width else [printable(line)]
+        console.say(text.to_ascii("\n".join([first, *(f"{indent or _HANGING_INDENT}{row}" for row in rest)])))
 
 
-def _as_text(descriptor: int, reader: LogReader, options: Namespace, names_other_hosts: bool = True) -> None:
-    """What was left out is part of a summary, as that is pasted without stderr."""
-    sums_up = options.summary or (sys.stdout.isatty() and not options.json)
-    review, format_one, unmatched = None, None, Unmatched(options.targets)
+def _as_text(descriptor: int, reader: LogReader, options: Namespace, mention_other_hosts: bool = True) -> None:
+    """Print the replay as text, JSON or a summary.
+
+    Warnings about skipped input normally go to stderr. With a summary they go into the summary itself, because people
+    paste a summary without the stderr output.
+    """
+    wants_summary = options.summary or (sys.stdout.isatty() and not options.json)
+    review, format_snapshot, unmatched = None, None, Unmatched(options.targets)
     with console.Progress() as progress:
-        is_wanted = sys.stderr.isatty() and (options.summary or not sys.stdout.isatty())
-        for snapshot in snapshots_of(descriptor, reader, progress if is_wanted else None):
+        shows_progress = sys.stderr.isatty() and (options.summary or not sys.stdout.isatty())
+        for snapshot in snapshots_of(descriptor, reader, progress if shows_progress else None):
             if review is None:
                 scope = _scope_for(options, snapshot)
-                review, format_one = Review(scope), None if options.summary else output_mode.formatter(options, scope)
+                review, format_snapshot = (
+                    Review(scope),
+                    None if options.summary else output_mode.formatter(options, scope),
+                )
             unmatched.try_on(snapshot.metadata)
-            if sums_up:
+            if wants_summary:
                 review.add(snapshot)
-            if format_one:
-                sys.stdout.write(format_one(snapshot))
+            if format_snapshot:
+                sys.stdout.write(format_snapshot(snapshot))
                 sys.stdout.flush()
-    remarks = reader.remarks(names_other_hosts) + unmatched.remarks(reader.name)
+    remarks = reader.remarks(mention_other_hosts) + unmatched.remarks(reader.name)
     if options.targets and unmatched.targets == options.targets:
         raise IosatError(remarks[-1])
-    if review and sums_up:
+    if review and wants_summary:
         title = f"{reader.name}, {' and '.join(options.targets)} only" if options.targets else reader.name
         lines = outcome_lines(review.outcome(), title, is_in_part=reader.has_lost_much(snapshot.tick + 1))
         lines += [f"Note: {remark}" for remark in remarks]
-        _print_summary(["", *lines] if format_one else lines)
+        _print_summary(["", *lines] if format_snapshot else lines)
     else:
         for remark in remarks:
             warn(remark)
@@ -115,11 +125,11 @@ def _on_screen(descriptor: int, reader: LogReader, options: Namespace) -> None:
         output_mode.show_screen(source, options)
 
 
-def _sum_up_each_host(descriptor: int, first: LogReader, options: Namespace) -> None:
-    """It fails only if no host has anything to sum up."""
+def _summarise_each_host(descriptor: int, first: LogReader, options: Namespace) -> None:
+    """Print a summary for each host in the file. Raise IosatError only if every host fails."""
     errors = {}
     try:
-        _as_text(descriptor, first, options, names_other_hosts=False)
+        _as_text(descriptor, first, options, mention_other_hosts=False)
     except IosatError as error:
         errors[first.hosts.chosen] = error
     for host in first.other_hosts:
@@ -136,11 +146,12 @@ def _sum_up_each_host(descriptor: int, first: LogReader, options: Namespace) -> 
 
 
 def run(options: Namespace) -> int:
-    names_each_host = options.json or not (options.summary or sys.stdout.isatty())  # and draws no conclusion
+    # JSON and piped text name the host in every interval and have no overall summary, so they can cover several hosts.
+    reads_all_hosts = options.json or not (options.summary or sys.stdout.isatty())
     descriptor = open_input(options.file)
-    reader = reader_for(options.file, options, options.host, names_each_host)
-    if options.summary and _is_a_file(descriptor):
-        _sum_up_each_host(descriptor, reader, options)
+    reader = reader_for(options.file, options, options.host, reads_all_hosts)
+    if options.summary and _is_regular_file(descriptor):
+        _summarise_each_host(descriptor, reader, options)
     elif not options.summary and output_mode.wants_screen(options):
         _on_screen(descriptor, reader, options)
     else:

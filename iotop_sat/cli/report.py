@@ -1,4 +1,4 @@
-"""`iosat report FILE ... -o OUT.html`."""
+"""`iosat report FILE ... -o OUT.html`: write an HTML page about recordings, logs and benchmark results."""
 
 from __future__ import annotations
 
@@ -17,18 +17,22 @@ from iotop_sat.storage.ownership import home_of, other_owner_of
 
 
 def _digest(path: str, name: str, reader: LogReader, progress: console.Progress) -> tuple[Digest, list[str]]:
+    """Read one recording or log. Return its digest, and any warnings about skipped input."""
     digest = Digest(name)
     for snapshot in snapshots_of(open_input(path), reader, progress):
         digest.add(snapshot)
     return digest, reader.remarks()
 
 
-def _keep_caches_at_home() -> None:
-    """Matplotlib and fontconfig write caches. Root's would lock a user out of their own folders."""
-    for name, usual in (("XDG_CACHE_HOME", ".cache"), ("XDG_CONFIG_HOME", ".config")):
-        places = (os.environ.get(name) or "~", os.environ.get(name) or f"~/{usual}")
+def _redirect_root_caches() -> None:
+    """When running as root, keep matplotlib's and fontconfig's caches out of other users' directories.
+
+    Under sudo, a root-owned ~/.cache or ~/.config would stop the user's own programs from writing there.
+    """
+    for name, default in (("XDG_CACHE_HOME", ".cache"), ("XDG_CONFIG_HOME", ".config")):
+        places = (os.environ.get(name) or "~", os.environ.get(name) or f"~/{default}")
         if any(other_owner_of(os.path.realpath(os.path.expanduser(place))) for place in places):
-            os.environ[name] = os.path.join(home_of(0) or "/root", usual)
+            os.environ[name] = os.path.join(home_of(0) or "/root", default)
     if os.environ.get("MPLCONFIGDIR") and other_owner_of(os.path.realpath(os.environ["MPLCONFIGDIR"])):
         del os.environ["MPLCONFIGDIR"]
 
@@ -36,7 +40,7 @@ def _keep_caches_at_home() -> None:
 def run(options: Namespace) -> int:
     extras.require("matplotlib", "jinja2")
     extras.check_replaceable(options.output, (b"<",), "an HTML page")
-    _keep_caches_at_home()
+    _redirect_root_caches()
     suites, digests = [], []
     with console.Progress() as progress:
         for path in options.files:
@@ -49,7 +53,7 @@ def run(options: Namespace) -> int:
             try:
                 recording = os.path.join(path, RECORDING_FILE)
                 digests.append(_digest(recording, f"The disks during {name}", LogReader(recording), progress))
-            except IosatError as error:  # the suite's own results still stand
+            except IosatError as error:  # the suite's results can be reported without its recording
                 console.mention(f"iosat: {error}")
 
         progress.update("drawing")

@@ -1,4 +1,4 @@
-"""Sizes, durations and other values, as people type them."""
+"""Parsers for command-line values such as sizes, durations and thresholds, for use as argparse's `type`."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ _BYTES = {"b": 1, "k": units.KIB, "m": units.MIB, "g": units.GIB, "t": 1024 * un
 _SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
-def size(least: int, most: int) -> Callable[[str], int]:
-    """Multiples are binary, as in fio.
+def size(min_bytes: int, max_bytes: int) -> Callable[[str], int]:
+    """Return a parser for a size in bytes. Units are powers of 1024, as in fio.
 
     >>> [size(1, 1 << 40)(text) for text in ("512", "16k", "16KiB", "1.5 MB")]
     [512, 16384, 16384, 1572864]
@@ -28,8 +28,8 @@ def size(least: int, most: int) -> Callable[[str], int]:
         if found is None:
             raise ArgumentTypeError(f"{text!r} is not a size such as 4k or 1G")
         value = round(float(found[1]) * _BYTES[(found[2] or "b").lower()])
-        if not least <= value <= most:
-            raise ArgumentTypeError(f"{text} is not between {units.size(least)} and {units.size(most)}")
+        if not min_bytes <= value <= max_bytes:
+            raise ArgumentTypeError(f"{text} is not between {units.size(min_bytes)} and {units.size(max_bytes)}")
         return value
 
     return parse
@@ -39,8 +39,8 @@ def is_duration(text: str) -> bool:
     return _DURATION.fullmatch(text) is not None
 
 
-def duration(least_s: float, most_s: float, bare: str = "s") -> Callable[[str], float]:
-    """In seconds. `bare` is the unit of a number that has none.
+def duration(min_s: float, max_s: float, default_unit: str = "s") -> Callable[[str], float]:
+    """Return a parser for a duration in seconds. `default_unit` applies to a number that has no unit.
 
     >>> [duration(0, 600)(text) for text in ("2", "500ms", "2m")]
     [2.0, 0.5, 120.0]
@@ -50,28 +50,29 @@ def duration(least_s: float, most_s: float, bare: str = "s") -> Callable[[str], 
         found = _DURATION.fullmatch(text.strip())
         if found is None:
             raise ArgumentTypeError(f"{text!r} is not a duration such as 5, 500ms or 2m")
-        seconds = float(found[1]) * _SECONDS[(found[2] or bare).lower()]
-        if not least_s <= seconds <= most_s:
-            raise ArgumentTypeError(f"{text} is not between {least_s:g} and {most_s:g} seconds")
+        seconds = float(found[1]) * _SECONDS[(found[2] or default_unit).lower()]
+        if not min_s <= seconds <= max_s:
+            raise ArgumentTypeError(f"{text} is not between {min_s:g} and {max_s:g} seconds")
         return seconds
 
     return parse
 
 
-def whole_number(most: int) -> Callable[[str], int]:
+def whole_number(maximum: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if not (re.fullmatch(r"[0-9]{1,15}", text.strip()) and 1 <= int(text) <= most):
-            raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to {most}")
+        if not (re.fullmatch(r"[0-9]{1,15}", text.strip()) and 1 <= int(text) <= maximum):
+            raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to {maximum}")
         return int(text)
 
     return parse
 
 
-MAX_DEPTH = 4096  # beyond the queue of any device that a sweep is meant for
+MAX_DEPTH = 4096  # the highest queue depth in --depths: more than any device that a sweep is meant for can use
 
 
 def depths(text: str) -> tuple[int, ...]:
-    """
+    """Parse a comma-separated list of queue depths, sorting it and removing duplicates.
+
     >>> depths("16, 1,4,4")
     (1, 4, 16)
     """
@@ -86,23 +87,23 @@ def multiple(text: str) -> float:
 
 
 def latency_ms(text: str) -> float:
-    return round(1000 * duration(0, 3600, bare="ms")(text), 6)
+    return round(1000 * duration(0, 3600, default_unit="ms")(text), 6)
 
 
-def threshold(value: Callable[[str], float]) -> Callable[[str], tuple[float, float, bool]]:
-    """A monitoring plugin's range: its ends, and whether to alert inside it instead of outside.
+def threshold(parse_value: Callable[[str], float]) -> Callable[[str], tuple[float, float, bool]]:
+    """Return a parser for a Nagios range. The parser returns (low, high, whether to alert inside the range).
 
     >>> [threshold(multiple)(text) for text in ("3", "3:", "~:3", "@2:3x")]
     [(0.0, 3.0, False), (3.0, inf, False), (-inf, 3.0, False), (2.0, 3.0, True)]
     """
 
-    def end(text: str) -> float:
-        return -value(text[1:]) if text.startswith("-") else value(text)
+    def bound(text: str) -> float:
+        return -parse_value(text[1:]) if text.startswith("-") else parse_value(text)
 
     def parse(text: str) -> tuple[float, float, bool]:
         start, colon, stop = text.strip().removeprefix("@").rpartition(":")
-        low = -math.inf if start == "~" else end(start or "0")
-        high = math.inf if colon and start and not stop else end(stop)
+        low = -math.inf if start == "~" else bound(start or "0")
+        high = math.inf if colon and start and not stop else bound(stop)
         if low > high:
             raise ArgumentTypeError(f"the range {text} ends before it starts")
         return low, high, text.strip().startswith("@")
@@ -114,7 +115,8 @@ _MAX_PORT = 65535
 
 
 def address(text: str) -> tuple[str, int]:
-    """
+    """Parse HOST:PORT. The host defaults to 127.0.0.1.
+
     >>> address("9955"), address(":80"), address("[::1]:80")
     (('127.0.0.1', 9955), ('127.0.0.1', 80), ('::1', 80))
     """
