@@ -1,13 +1,16 @@
 groups:
   - name: iosat
     rules:
-      # A sick disk moves between kinds of problem: saturated, then slow, then stalled. So an alert's `for` counts how
-      # long the device has had any problem of a family, and its name says which kind it has had lately.
+      # A bad disk often moves from one kind of problem to another: saturated, then slow, then stalled. That must not
+      # restart an alert's `for` timer. So each alert needs two things: its own kind of problem occurred recently, and
+      # the device has had some problem of the same group for the whole `for` time. These two rules define the groups:
+      # critical problems, and problems that delay programs.
       - record: iosat:broken
         expr: max without (kind, severity, mount) (iosat_problem{severity="critical"})
       - record: iosat:held_up
         expr: max without (kind, severity, mount) (iosat_problem{kind!~"degraded|outlier|full|filling"})
-      # A warning's kind must make up a quarter of that time, so that one stray sample names no alert.
+      # A warning fires only if its kind was present for more than 25% of the time that the device had a problem, so
+      # a single stray sample cannot trigger it.
       - record: iosat:kind
         expr: max without (severity, mount) (iosat_problem)
 
@@ -19,7 +22,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.device }} on {{ $labels.instance }} completes nothing: it is stalled, frozen or suspended"
+          summary: "{{ $labels.device }} on {{ $labels.instance }} is not completing any I/O: it is stalled, frozen or suspended"
       - alert: DiskFailing
         expr: |
           max without (kind, severity, mount) (max_over_time(iosat_problem{kind=~"errors|gone|read-only"}[5m]))
@@ -28,7 +31,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.device }} on {{ $labels.instance }} fails requests, is gone, or has turned read-only"
+          summary: "{{ $labels.device }} on {{ $labels.instance }} is failing requests, has disappeared, or has become read-only"
       - alert: DiskSaturated
         expr: |
           count_over_time(iosat:kind{kind="saturated"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
@@ -37,7 +40,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.device }} on {{ $labels.instance }} waits far longer than it should because requests queue"
+          summary: "{{ $labels.device }} on {{ $labels.instance }} has high latency because too many requests are queued"
       - alert: DiskSlow
         expr: |
           count_over_time(iosat:kind{kind="slow"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
@@ -46,7 +49,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.device }} on {{ $labels.instance }} waits far longer than it should with no queue"
+          summary: "{{ $labels.device }} on {{ $labels.instance }} has high latency even though its queue is short"
       - alert: DiskThrottled
         expr: |
           count_over_time(iosat:kind{kind="throttled"}[15m]) > ignoring (kind) count_over_time(iosat:held_up[15m]) / 4
@@ -55,7 +58,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "A cgroup on {{ $labels.instance }} is held at its limit on {{ $labels.device }}"
+          summary: "A cgroup on {{ $labels.instance }} is throttled by its I/O limit on {{ $labels.device }}"
       - alert: MemoryShort
         expr: |
           count_over_time(iosat:kind{kind="memory"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
@@ -64,7 +67,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Programs on {{ $labels.instance }} wait for a disk because they swap or thrash"
+          summary: "Programs on {{ $labels.instance }} are waiting for a disk because memory is low (swapping or thrashing)"
       - alert: TasksBlocked
         expr: |
           count_over_time(iosat:kind{kind="blocked"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
@@ -73,7 +76,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Tasks on {{ $labels.instance }} stay blocked on I/O, and no disk explains it"
+          summary: "Tasks on {{ $labels.instance }} are blocked on I/O, but no disk problem explains it"
       - alert: StorageDegraded
         expr: iosat_problem{kind="degraded"}
         for: 1m
@@ -87,7 +90,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.device }} on {{ $labels.instance }} has long been slower than disks that do the same work"
+          summary: "{{ $labels.device }} on {{ $labels.instance }} is consistently slower than disks with a similar workload"
       - alert: FilesystemFull
         expr: max without (kind) (iosat_problem{kind=~"full|filling"})
         for: 1m
@@ -96,8 +99,11 @@ groups:
         annotations:
           summary: "{{ $labels.mount }} on {{ $labels.instance }} is out of space or inodes, or soon will be"
 
-      # A dead exporter has no series to be old, so its last sample is looked for in the past day, for as long as it is
-      # still a target. One that never ran is known only by the name of its job.
+      # The three cases, in order:
+      # 1. The exporter's last sample is old.
+      # 2. The exporter is down, so its series has disappeared. Look for its last sample in the past day, but only while
+      #    it is still a scrape target.
+      # 3. The exporter never ran, so it can be recognised only by a job name that contains "iosat".
       - alert: IosatStale
         expr: |
           time() - iosat_last_sample_timestamp_seconds > 120

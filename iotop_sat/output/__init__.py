@@ -1,1 +1,1 @@
-"""Everything that shows snapshots other than the screen."""
+"""Every output format except the screen: text, JSON, the monitoring plugin, Prometheus metrics and HTML."""

@@ -1,4 +1,4 @@
-"""A snapshot as one line of JSON. Unknown is null."""
+"""Formats a snapshot as one line of JSON, for --json. Unknown values are null."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.wait_sites import waits_for
 from iotop_sat.render.who import name_with_role
 
-SCHEMA = 1
+SCHEMA = 1  # the version of the JSON format, which is documented in docs/reference.md
 _KEYS = [column.key for column in COLUMNS if column.key]
 _values_of = attrgetter(*(column.path for column in COLUMNS if column.key))
 _PROCESS_KEYS = (
@@ -44,10 +44,12 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def buckets_of(histogram: Histogram) -> list[tuple[float, float, int]]:
+    """Return a histogram's buckets as (from_ms, to_ms, requests)."""
     return [(lower_edge_ms(bucket), lower_edge_ms(bucket + 1), requests) for bucket, requests in histogram.buckets]
 
 
 def _traced(measured: Measured) -> dict[str, Any]:
+    """Return a device's traced latencies. Statistics cover the last 10 s, and the histogram only this interval."""
     found: dict[str, Any] = {"disks": measured.disks}
     for operation, latest, recent in zip(measured.latest._fields, measured.latest, measured.recent):
         found[operation] = {
@@ -60,6 +62,7 @@ def _traced(measured: Measured) -> dict[str, Any]:
 
 
 def _stages(stages: Stages) -> dict[str, float] | None:
+    """Return the mean time that a request spent in each stage, or None if there were no requests."""
     if not stages.requests:
         return None
     names = ("before_ms", "scheduler_ms", "device_ms")
@@ -76,12 +79,12 @@ def _device(reading: Reading, snapshot: Snapshot) -> dict[str, Any]:
     return figures
 
 
-def _program(program: Program, **more: object) -> dict[str, object]:
+def _program(program: Program, **extra_fields: object) -> dict[str, object]:
     return {
         "name": name_with_role(program),
         "pid": program.pid,
         "unit": program.unit,
-        **more,
+        **extra_fields,
         "parent": program.parent,
         "wait_p95_ms": program.latency_p95_ms,
         "sync_p95_ms": program.sync_p95_ms,

@@ -1,6 +1,6 @@
-"""The result of a check as a monitoring plugin's one line.
+"""Builds the status, text and performance data of `iosat check`, following the monitoring-plugin guidelines.
 
-A review as a monitoring plugin's status, with the thresholds that the user may set beside it.
+The status comes from the problems that iosat detected, and from any thresholds that the user set.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ class Status(enum.IntEnum):
 
 
 class Range(NamedTuple):
-    """A threshold, as the monitoring-plugin guidelines have it. Its ends belong to it."""
+    """A threshold range, as defined by the monitoring-plugin guidelines. Both ends are inclusive."""
 
     low: float
     high: float
@@ -49,26 +49,27 @@ class Range(NamedTuple):
 
 
 class Thresholds(NamedTuple):
-    warning_multiple: Range | None = None  # in place of iosat's own line for saturated and slow
+    warning_multiple: Range | None = None  # replaces iosat's built-in threshold for SATURATED and SLOW
     critical_multiple: Range | None = None
     warning_await_ms: Range | None = None
     critical_await_ms: Range | None = None
 
 
 class Breach(NamedTuple):
-    """A device that passed one of the user's thresholds."""
+    """A device that crossed one of the user's thresholds."""
 
     severity: Severity
-    reading: Reading  # the last that did
+    reading: Reading  # the last reading that crossed the threshold
 
 
 class CheckResult(NamedTuple):
     status: Status
-    complaints: list[Episode | Breach]  # worst first
+    issues: list[Episode | Breach]  # one for each affected device or mount, worst first
     outcome: Outcome
 
 
 def _is_over(reading: Reading, multiple: Range | None, await_ms: Range | None) -> bool:
+    """Return whether a reading crosses either threshold. A nearly idle device never does."""
     if (reading.queue_depth or 0) < MIN_DEPTH:
         return False
     if multiple and any(multiple.alerts_at(each.saturation) for each in reading.directions):
@@ -77,7 +78,7 @@ def _is_over(reading: Reading, multiple: Range | None, await_ms: Range | None) -
 
 
 def _breaches(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Thresholds) -> Iterator[Breach]:
-    """A threshold must be passed in most of the intervals, so that one spike pages nobody."""
+    """Yield the devices that crossed a threshold in more than half of the intervals, so one spike pages nobody."""
     levels = (
         (Severity.CRITICAL, thresholds.critical_multiple, thresholds.critical_await_ms),
         (Severity.WARNING, thresholds.warning_multiple, thresholds.warning_await_ms),
@@ -94,7 +95,8 @@ def _breaches(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Threshold
                 break
 
 
-def _is_left_to_the_user(episode: Episode, thresholds: Thresholds) -> bool:
+def _is_overridden_by_threshold(episode: Episode, thresholds: Thresholds) -> bool:
+    """Return whether -w replaces this problem: read or write latency that is high compared with the baseline."""
     evidence = episode.worst.evidence
     return (
         thresholds.warning_multiple is not None
@@ -105,8 +107,8 @@ def _is_left_to_the_user(episode: Episode, thresholds: Thresholds) -> bool:
     )
 
 
-def severity_of(complaint: Episode | Breach) -> Severity:
-    return complaint.severity if isinstance(complaint, Breach) else complaint.worst.kind.severity
+def severity_of(issue: Episode | Breach) -> Severity:
+    return issue.severity if isinstance(issue, Breach) else issue.worst.kind.severity
 
 
 def run_check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Thresholds) -> CheckResult:
@@ -116,24 +118,25 @@ def run_check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Threshold
     outcome = review.outcome()
 
     worst_by_subject: dict[str | None, Episode | Breach] = {}
-    episodes = [episode for episode in outcome.episodes if not _is_left_to_the_user(episode, thresholds)]
+    episodes = [episode for episode in outcome.episodes if not _is_overridden_by_threshold(episode, thresholds)]
     found: list[Episode | Breach] = [*episodes, *_breaches(snapshots, scope, thresholds)]
     for each in sorted(found, key=severity_of, reverse=True):
         worst_by_subject.setdefault(each.reading.name if isinstance(each, Breach) else each.worst.place, each)
-    complaints = list(worst_by_subject.values())
+    issues = list(worst_by_subject.values())
 
-    if complaints:
-        status = Status[severity_of(complaints[0]).name]
+    if issues:
+        status = Status[severity_of(issues[0]).name]
     else:
         status = Status.UNKNOWN if outcome.doubt or outcome.state is State.UNKNOWN else Status.OK
-    return CheckResult(status, complaints, outcome)
+    return CheckResult(status, issues, outcome)
 
 
-MAX_DEVICES = 20  # with performance data; Nagios truncates long output
+MAX_DEVICES = 20  # limits the devices in the performance data, because Nagios truncates long output
 
 
 def _as_range(threshold: Range | None) -> str:
-    """
+    """Format a threshold in the range syntax of performance data.
+
     >>> [_as_range(Range(*each)) for each in ((0, 3), (2.5, math.inf), (-math.inf, 1e7), (0, 3, True))]
     ['3', '2.5:', '~:10000000', '@0:3']
     """
@@ -163,19 +166,19 @@ def _performance_data(reading: Reading, thresholds: Thresholds) -> list[str]:
     return [f"{name}_{label}={value:.3f}{rest}" for label, value, rest in figures if value is not None]
 
 
-def _describe(complaint: Episode | Breach) -> str:
-    if isinstance(complaint, Breach):
-        reading = complaint.reading
-        return f"{device_title(reading)} is past the {complaint.severity.word} threshold: {reason(reading)}"
-    cause = f"; top cause {program_name(complaint.culprit)}" if complaint.culprit else ""
-    return problem_line(complaint.worst) + cause
+def _describe(issue: Episode | Breach) -> str:
+    if isinstance(issue, Breach):
+        reading = issue.reading
+        return f"{device_title(reading)} is past the {issue.severity.word} threshold: {reason(reading)}"
+    cause = f"; top cause {program_name(issue.culprit)}" if issue.culprit else ""
+    return problem_line(issue.worst) + cause
 
 
-def _text(result: CheckResult, verbosity: int) -> str:
-    if result.complaints and verbosity:
-        return "; ".join(map(_describe, result.complaints))
-    if result.complaints:
-        worst, *others = result.complaints
+def _status_text(result: CheckResult, verbosity: int) -> str:
+    if result.issues and verbosity:
+        return "; ".join(map(_describe, result.issues))
+    if result.issues:
+        worst, *others = result.issues
         return _describe(worst) + (f" (and {len(others)} more)" if others else "")
     outcome = result.outcome
     if outcome.failed_rule:
@@ -183,18 +186,18 @@ def _text(result: CheckResult, verbosity: int) -> str:
     if outcome.doubt:
         return f"{device_title(outcome.doubt.reading)}: {reason(outcome.doubt.reading)}"
     if outcome.episodes:
-        return f"under the thresholds given, though {_describe(outcome.episodes[0])}"
+        return f"within the given thresholds, although {_describe(outcome.episodes[0])}"
     return " ".join(filter(None, (headline(outcome.assessment, outcome.last), unseen_sentence(outcome.last.origin))))
 
 
 def _details(result: CheckResult, scope: Scope, verbosity: int) -> list[str]:
-    """The guidelines keep -v to one line, and allow more from -vv."""
+    """Return the lines after the first. The guidelines limit -v to one line, and allow more from -vv."""
     if verbosity < 2:
         return []
     last = result.outcome.last
     readings = sorted(scope.watched(last) if verbosity > 2 else scope.shown(last), key=concern)
     return [
-        *map(_describe, result.complaints),
+        *map(_describe, result.issues),
         *(f"{device_title(reading)}: {reading.state.word}, {reason(reading)}" for reading in readings),
     ]
 
@@ -202,14 +205,16 @@ def _details(result: CheckResult, scope: Scope, verbosity: int) -> list[str]:
 def check(
     snapshots: Sequence[Snapshot], scope: Scope, thresholds: Thresholds, verbosity: int = 0, notices: Sequence[str] = ()
 ) -> tuple[Status, str]:
+    """Return the plugin's exit status and its complete output."""
     result, last = run_check(snapshots, scope, thresholds), snapshots[-1]
     data = [f"io_load={last.io_load:.3f};;;0"] if last.io_load is not None else []
     for reading in sorted(scope.shown(last), key=concern)[:MAX_DEVICES]:
         data += _performance_data(reading, thresholds)
-    text = _text(result, verbosity) + "".join(f" ({notice})" for notice in notices[: None if verbosity else 1])
-    line = " | ".join(filter(None, (f"IOSAT {result.status.name} - {_safe(text)}", " ".join(data))))
-    return result.status, "\n".join([line, *map(_safe, _details(result, scope, verbosity))])
+    text = _status_text(result, verbosity) + "".join(f" ({notice})" for notice in notices[: None if verbosity else 1])
+    line = " | ".join(filter(None, (f"IOSAT {result.status.name} - {_sanitise(text)}", " ".join(data))))
+    return result.status, "\n".join([line, *map(_sanitise, _details(result, scope, verbosity))])
 
 
-def _safe(text: str) -> str:
+def _sanitise(text: str) -> str:
+    """Return printable ASCII without `|`, which would mark the start of the performance data."""
     return to_ascii(units.printable(text)).replace("|", "/")

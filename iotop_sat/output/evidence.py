@@ -1,4 +1,4 @@
-"""Any condition's evidence as data, without knowing its fields."""
+"""Converts any rule's evidence to JSON values or metrics, without depending on which fields it has."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from iotop_sat.data.published import published_fields
 
 
 def as_plain_data(value: Any) -> Any:
-    """What JSON can hold. A named tuple becomes an object, and a member of an enum its name."""
+    """Convert a value to JSON types, recursively. A named tuple becomes a dict, and an enum member its name."""
     if isinstance(value, enum.Enum):
         return value.name.lower().replace("_", "-")
     if hasattr(value, "_asdict"):
@@ -30,19 +30,19 @@ _BASE_UNITS = {
 }
 
 
-def figures_of(evidence: Any) -> Iterator[tuple[str, float]]:
-    """Its own numbers by name, in the base units that metrics use.
+def numeric_fields(evidence: Any) -> Iterator[tuple[str, float]]:
+    """Yield the top-level numeric fields as (name, value), converted to Prometheus base units such as seconds.
 
     >>> from collections import namedtuple
-    >>> list(figures_of(namedtuple("Example", "await_ms depth name gone")(250, 3, "sda", None)))
+    >>> list(numeric_fields(namedtuple("Example", "await_ms depth name gone")(250, 3, "sda", None)))
     [('await_seconds', 0.25), ('depth', 3)]
     """
     for name, value in published_fields(evidence).items():
         if type(value) not in (int, float):
             continue
-        for ending, (base_ending, scale) in _BASE_UNITS.items():
-            if name.endswith(ending):
-                yield name.removesuffix(ending) + base_ending, value * scale
+        for suffix, (base_suffix, scale) in _BASE_UNITS.items():
+            if name.endswith(suffix):
+                yield name.removesuffix(suffix) + base_suffix, value * scale
                 break
         else:
             yield name, value

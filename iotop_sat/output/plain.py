@@ -1,4 +1,4 @@
-"""A snapshot as a block of plain text, for a pipe. Programs read it, so its layout stays."""
+"""Formats a snapshot as a block of plain text, for a pipe. Scripts parse this output, so keep its layout stable."""
 
 from __future__ import annotations
 
@@ -20,24 +20,26 @@ from iotop_sat.render.text import as_text
 from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.who import blame_lines
 
-LINE_WIDTH = 165  # as wide as the table
-RATE_WIDTH = 8
+LINE_WIDTH = 165  # limits the lines that name processes to the width of the table
+RATE_WIDTH = 8  # minimum width of a throughput column with -k or -m
 _COLUMNS = [column for column in COLUMNS if column.title and column.key]
 _COMBINED_COLUMNS = for_combined_await(_COLUMNS)
 
 
 class Style(NamedTuple):
-    """What iostat's flags change."""
+    """The formatting options set by the iostat flags -k, -m and -N."""
 
     rate_unit: Literal["k", "M"] | None = None
     mapper_names: bool = False
 
     def named(self, reading: Reading) -> Reading:
+        """Return the reading under its LVM or LUKS name if -N was given, and otherwise unchanged."""
         return (
             reading._replace(name=reading.metadata.label) if self.mapper_names and reading.metadata.label else reading
         )
 
     def column(self, column: Column) -> Column:
+        """Return a throughput column in the fixed unit of -k or -m. Return any other column unchanged."""
         if not (self.rate_unit and column.title and column.title.endswith("B/s")):
             return column
         unit_bytes, digits = (units.KIB, 0) if self.rate_unit == "k" else (units.MIB, 2)

@@ -1,4 +1,4 @@
-"""What node_exporter lacks, as Prometheus metrics in base units."""
+"""Prometheus metrics, in base units. Only figures that node_exporter does not provide are exported."""
 
 from __future__ import annotations
 
@@ -15,11 +15,15 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
-from iotop_sat.output.evidence import figures_of
+from iotop_sat.output.evidence import numeric_fields
 
 
 class SnapshotCollector(Collector):
-    """`add` is called by the sampler and `collect` by the server; each sees whole values only."""
+    """Exposes the latest snapshot, and cumulative latency histograms, as metrics.
+
+    The sampling thread calls `add` while the HTTP server calls `collect`. No lock is needed, because `add` replaces the
+    whole state in a single assignment.
+    """
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
@@ -63,54 +67,55 @@ def _assessment(assessment: Assessment, snapshot: Snapshot) -> Iterator[Metric]:
         headline.add_metric([state.word], float(assessment.state is state))
     labels = ["kind", "device", "mount"]
     present = GaugeMetricFamily("iosat_problem", "1 for each problem that there is now.", labels=[*labels, "severity"])
-    lasted = GaugeMetricFamily("iosat_problem_duration_seconds", "How long the problem has lasted.", labels=labels)
+    durations = GaugeMetricFamily("iosat_problem_duration_seconds", "How long the problem has lasted.", labels=labels)
     evidence = GaugeMetricFamily("iosat_problem_evidence", "The figures behind a problem.", labels=[*labels, "figure"])
-    # Two cgroups can be throttled on one device, and a series must be unique. The worst is kept.
+    # Two problems can have the same labels, for example two throttled cgroups on one device. Prometheus requires
+    # unique series, so keep only the worst.
     unique = {(each.kind.name, each.device, each.mount): each for each in reversed(assessment.problems)}
     for problem in reversed(unique.values()):
-        known_by = [problem.kind.name, printable(problem.device or ""), printable(problem.mount or "")]
-        present.add_metric([*known_by, problem.kind.severity.word], 1)
-        lasted.add_metric(known_by, snapshot.clock_s - problem.began.clock_s)
-        for figure, value in figures_of(problem.evidence):
-            evidence.add_metric([*known_by, figure], value)
-    yield from (headline, present, lasted, evidence)
+        label_values = [problem.kind.name, printable(problem.device or ""), printable(problem.mount or "")]
+        present.add_metric([*label_values, problem.kind.severity.word], 1)
+        durations.add_metric(label_values, snapshot.clock_s - problem.began.clock_s)
+        for figure, value in numeric_fields(problem.evidence):
+            evidence.add_metric([*label_values, figure], value)
+    yield from (headline, present, durations, evidence)
 
 
 def _states(readings: list[Reading], snapshot: Snapshot) -> Iterator[Metric]:
     states = GaugeMetricFamily(
         "iosat_device_state", "1 for the state that the device is in.", labels=["device", "state"]
     )
-    lasted = GaugeMetricFamily(
+    durations = GaugeMetricFamily(
         "iosat_state_duration_seconds", "How long the device has been in that state.", labels=["device"]
     )
     for reading in readings:
         name = printable(reading.name)
         for state in State:
             states.add_metric([name, state.word], float(reading.state is state))
-        lasted.add_metric([name], snapshot.clock_s - reading.onset.clock_s)
-    yield from (states, lasted)
+        durations.add_metric([name], snapshot.clock_s - reading.onset.clock_s)
+    yield from (states, durations)
 
 
 def _latencies(readings: list[Reading]) -> Iterator[Metric]:
-    """An unknown figure has no series, rather than a zero."""
+    """Yield the baseline, saturation and p95 metrics. An unknown value is omitted instead of being exported as 0."""
     labels = ["device", "direction", "source"]
     baselines = GaugeMetricFamily("iosat_baseline_seconds", "The low-load mean wait in use.", labels=labels)
     multiples = GaugeMetricFamily("iosat_saturation_ratio", "Mean wait divided by the baseline.", labels=labels[:2])
-    tails = GaugeMetricFamily("iosat_latency_p95_seconds", "p95 of single requests over the last 10 s.", labels=labels)
+    p95s = GaugeMetricFamily("iosat_latency_p95_seconds", "p95 of single requests over the last 10 s.", labels=labels)
     for reading in readings:
         for direction in reading.directions:
-            known_by = [printable(reading.name), direction.name]
+            label_values = [printable(reading.name), direction.name]
             if direction.baseline:
-                baselines.add_metric([*known_by, direction.baseline.source], direction.baseline.await_ms / 1000)
+                baselines.add_metric([*label_values, direction.baseline.source], direction.baseline.await_ms / 1000)
             if direction.saturation is not None:
-                multiples.add_metric(known_by, direction.saturation)
+                multiples.add_metric(label_values, direction.saturation)
             if tail := reading.tail(direction):
-                tails.add_metric([*known_by, "measured" if tail.measured else "estimated"], tail.p95_ms / 1000)
-    yield from (baselines, multiples, tails)
+                p95s.add_metric([*label_values, "measured" if tail.measured else "estimated"], tail.p95_ms / 1000)
+    yield from (baselines, multiples, p95s)
 
 
 def _histograms(totals: dict[tuple[str, str], Histogram]) -> Metric:
-    """A bucket for each doubling, to keep the number of series modest."""
+    """Return the traced latency histograms, merged to one bucket per power of 2 to limit the number of series."""
     family = HistogramMetricFamily(
         "iosat_request_duration_seconds", "Waits of traced requests.", labels=["device", "operation"]
     )

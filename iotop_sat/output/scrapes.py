@@ -1,7 +1,7 @@
-"""An HTTP server for one small WSGI app, which no client can hold up.
+"""A minimal HTTP server for the metrics WSGI app. A slow or idle client cannot block it.
 
-prometheus_client's own gives each connection a thread and a descriptor for as long as the client likes. This one has
-no threads, and when it is full the client that has had its place for longest gives way.
+prometheus_client's server uses a thread and a descriptor for each connection, for as long as the client stays
+connected. This server uses no threads, and drops the oldest client when it reaches its connection limit.
 """
 
 from __future__ import annotations
@@ -20,11 +20,11 @@ from typing import Any
 App = Callable[[dict[str, str], Callable[..., Any]], Iterable[bytes]]
 
 MAX_CLIENTS = 64
-DESCRIPTORS_A_CLIENT = 8  # of the limit, so that most are left for the monitor
-CLIENT_S = 30  # to ask, and to take the answer
+DESCRIPTORS_PER_CLIENT = 8  # allow 1 client per 8 descriptors of ulimit -n, leaving the rest for the monitor
+CLIENT_TIMEOUT_S = 30  # total time for a client to send its request and read the response
 MAX_REQUEST_BYTES = 16_384
 _BACKLOG = 1024
-_REST_S = 0.1  # when a connection cannot be accepted
+_ACCEPT_RETRY_S = 0.1  # pause after accept() fails, to avoid a busy loop
 _BAD_REQUEST = b"HTTP/1.0 400 Bad Request\r\nContent-Length: 0\r\n\r\n"
 
 
@@ -35,7 +35,8 @@ class _Client:
     unsent: memoryview | None = None
 
 
-def _answer(app: App, request: bytes) -> bytes:
+def _build_response(app: App, request: bytes) -> bytes:
+    """Pass a raw HTTP request to the WSGI app, and return the raw response."""
     stream = io.BytesIO(request)
     try:
         method, target, _ = stream.readline().decode("latin-1").split()
@@ -47,18 +48,18 @@ def _answer(app: App, request: bytes) -> bytes:
     environment |= {"REQUEST_METHOD": method, "PATH_INFO": path, "QUERY_STRING": query}
     lines: list[str] = []
 
-    def begin(status: str, fields: list[tuple[str, str]]) -> None:
+    def start_response(status: str, fields: list[tuple[str, str]]) -> None:
         lines.extend([f"HTTP/1.0 {status}", *(f"{name}: {value}" for name, value in fields if name)])
 
     try:
-        body = b"".join(app(environment, begin))
-    except Exception:  # prometheus_client raises all sorts for a header that it cannot parse
+        body = b"".join(app(environment, start_response))
+    except Exception:  # prometheus_client raises many exception types for a header that it cannot parse
         return _BAD_REQUEST
     return "\r\n".join([*lines, f"Content-Length: {len(body)}", "", ""]).encode("latin-1", "replace") + body
 
 
 class ScrapeServer:
-    """Owns the listening socket and the clients. Raises OSError if it cannot listen."""
+    """Serves HTTP requests on non-blocking sockets. The constructor raises OSError if it cannot listen."""
 
     def __init__(self, host: str, port: int, app: App) -> None:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)[0]
@@ -71,46 +72,46 @@ class ScrapeServer:
         self._clients: dict[socket.socket, _Client] = {}  # oldest first
         self._selector = selectors.PollSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
-        most_descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        self._most_clients = max(2, min(MAX_CLIENTS, most_descriptors // DESCRIPTORS_A_CLIENT))
+        max_descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._max_clients = max(2, min(MAX_CLIENTS, max_descriptors // DESCRIPTORS_PER_CLIENT))
 
     def serve(self, timeout_s: float) -> None:
-        """Whatever is ready, or becomes so in this time."""
+        """Wait up to `timeout_s` for socket activity, handle the sockets that are ready, and drop timed-out clients."""
         ready = {key.fileobj for key, _ in self._selector.select(timeout_s)}
         for connection, client in list(self._clients.items()):
-            if time.monotonic() > client.deadline_s or (connection in ready and not self._go_on(connection, client)):
+            if time.monotonic() > client.deadline_s or (connection in ready and not self._advance(connection, client)):
                 self._drop(connection)
         if self._listener in ready:
             self._accept()
 
     def _accept(self) -> None:
-        if len(self._clients) >= self._most_clients:
-            self._make_room()
+        if len(self._clients) >= self._max_clients:
+            self._evict_client()
         try:
             connection, _ = self._listener.accept()
         except OSError:
             if self._clients:
-                self._make_room()
+                self._evict_client()
             else:
-                time.sleep(_REST_S)
+                time.sleep(_ACCEPT_RETRY_S)
             return
         connection.setblocking(False)
-        self._clients[connection] = _Client(deadline_s=time.monotonic() + CLIENT_S)
+        self._clients[connection] = _Client(deadline_s=time.monotonic() + CLIENT_TIMEOUT_S)
         self._selector.register(connection, selectors.EVENT_READ)
 
-    def _make_room(self) -> None:
-        """One that is taking its answer is the last to go."""
+    def _evict_client(self) -> None:
+        """Drop the oldest client, preferring one that has not yet sent a complete request."""
         self._drop(min(self._clients, key=lambda connection: self._clients[connection].unsent is not None))
 
-    def _go_on(self, connection: socket.socket, client: _Client) -> bool:
-        """False once it is done with."""
+    def _advance(self, connection: socket.socket, client: _Client) -> bool:
+        """Read more of the request, or send more of the response. Return False if the connection should be closed."""
         try:
             if client.unsent is None:
                 data = connection.recv(MAX_REQUEST_BYTES)
                 client.request += data
                 if b"\n\n" not in client.request.replace(b"\r", b""):
                     return bool(data) and len(client.request) < MAX_REQUEST_BYTES
-                client.unsent = memoryview(_answer(self._app, client.request))
+                client.unsent = memoryview(_build_response(self._app, client.request))
                 self._selector.modify(connection, selectors.EVENT_WRITE)
             client.unsent = client.unsent[connection.send(client.unsent) :]
         except BlockingIOError:

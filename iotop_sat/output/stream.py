@@ -1,4 +1,4 @@
-"""Printing a source's snapshots. A reader that stops reading never holds up the sampling."""
+"""Prints a source's snapshots to stdout. Output is queued, so a blocked pipe never delays sampling."""
 
 from __future__ import annotations
 
@@ -11,22 +11,22 @@ from iotop_sat.base.units import MIB, printable
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.sources.sampled import SampledSource
 
-MAX_BACKLOG_CHARS = 16 * MIB
+MAX_BACKLOG_CHARS = 16 * MIB  # limits the memory used by unprinted output; further intervals are dropped
 
 
 def warn(message: str) -> None:
-    with contextlib.suppress(OSError):  # a log on a full disk must not end the monitor
+    with contextlib.suppress(OSError):  # keep monitoring even if stderr is a log file on a full disk
         print(f"iosat: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def print_samples(source: SampledSource, format_one: Callable[[Snapshot], str]) -> None:
-    """Start the source, and return when it is complete."""
+def print_samples(source: SampledSource, format_snapshot: Callable[[Snapshot], str]) -> None:
+    """Start the source, and print each snapshot until the source is complete."""
     backlog: deque[str] = deque()
     dropped = reported = 0
 
     def deliver(snapshot: Snapshot) -> None:
         nonlocal dropped
-        text = format_one(snapshot)
+        text = format_snapshot(snapshot)
         if len(backlog) * len(text) > MAX_BACKLOG_CHARS:
             dropped += 1
         else:

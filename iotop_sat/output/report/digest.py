@@ -1,4 +1,4 @@
-"""What a report needs from a run of snapshots, gathered in bounded memory."""
+"""Reduces any number of snapshots to the data that a report needs, in bounded memory."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from iotop_sat.judge.timeline import Entry
 from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.traces import merged
 
-MAX_POINTS = 1200  # for each device: about one to a pixel
-MAX_KEPT = 500  # notes or processes
-MAX_LOADS = 20
+MAX_POINTS = 1200  # chart points for each device: about one per pixel of the chart's width
+MAX_KEPT = 500  # limits the notes and the processes that are kept, so that memory use is bounded
+MAX_LOADS = 20  # only the most recent probes and sweeps are kept, this many of each
 
 
 class DirectionPoint(NamedTuple):
@@ -30,8 +30,10 @@ class DirectionPoint(NamedTuple):
 
 
 class Point(NamedTuple):
+    """One device's figures at one point of a chart."""
+
     at: Instant
-    alarm_rank: int  # 0 while there is no alarm
+    alarm_rank: int  # the rank of the device's state, or 0 if it has no alert
     queue_depth: float | None
     util_pct: float | None
     directions: dict[Direction, DirectionPoint]
@@ -50,12 +52,12 @@ class Point(NamedTuple):
         )
 
 
-def _badness(point: Point) -> tuple[int, float]:
+def _severity_key(point: Point) -> tuple[int, float]:
     return point.alarm_rank, point.queue_depth or 0
 
 
 class DeviceSeries:
-    """One device. In a long run, each point is the worst of `stride` intervals."""
+    """The chart data for one device. In a long input, each point is the worst of `stride` consecutive intervals."""
 
     def __init__(self, reading: Reading) -> None:
         self.last = reading
@@ -63,27 +65,27 @@ class DeviceSeries:
         self.stride = 1
         self.baselines: dict[Direction, Baseline] = {}
         self.traced: Traced | None = None
-        self._waited_s = 0.0
-        self._in_last_point = 0
+        self._request_seconds = 0.0
+        self._intervals_in_last_point = 0
 
     @property
     def interest(self) -> tuple[int, float]:
-        """A sort key: the device most worth a chart has the greatest."""
-        return max(point.alarm_rank for point in self.points), self._waited_s
+        """Return a key for choosing which devices to chart: the worst alert, then the total time of all requests."""
+        return max(point.alarm_rank for point in self.points), self._request_seconds
 
     def add(self, reading: Reading, snapshot: Snapshot) -> None:
         point = Point.of(reading, snapshot.now)
-        if 0 < self._in_last_point < self.stride:
-            self.points[-1] = max(self.points[-1], point, key=_badness)
-            self._in_last_point += 1
+        if 0 < self._intervals_in_last_point < self.stride:
+            self.points[-1] = max(self.points[-1], point, key=_severity_key)
+            self._intervals_in_last_point += 1
         else:
             self.points.append(point)
-            self._in_last_point = 1
+            self._intervals_in_last_point = 1
         if len(self.points) > MAX_POINTS:
-            self.points = [max(self.points[at : at + 2], key=_badness) for at in range(0, len(self.points), 2)]
+            self.points = [max(self.points[at : at + 2], key=_severity_key) for at in range(0, len(self.points), 2)]
             self.stride *= 2
         self.last = reading
-        self._waited_s += (reading.queue_depth or 0) * (snapshot.interval_s or 1)
+        self._request_seconds += (reading.queue_depth or 0) * (snapshot.interval_s or 1)
         self.baselines.update((each.name, each.baseline) for each in reading.directions if each.baseline)
         if reading.measured and reading.is_traced:
             self.traced = merged([self.traced or Traced(), reading.measured.latest])
@@ -97,7 +99,7 @@ class ProcessTotal:
 
 
 class Digest:
-    """Owns what the report draws of one input. Its verdict and episodes are the Review's."""
+    """Accumulates everything that the report shows about one input. `review` provides the verdict and problems."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -120,12 +122,12 @@ class Digest:
             if series := self.series.get(reading.name):
                 series.add(reading, snapshot)
         for entry in snapshot.entries:
-            self._note(entry)
+            self._add_entry(entry)
         if snapshot.who and (self.last is None or snapshot.who is not self.last.who):
             self._count_processes(snapshot.who.processes)
         self.first, self.last = self.first or snapshot, snapshot
 
-    def _note(self, entry: Entry) -> None:
+    def _add_entry(self, entry: Entry) -> None:
         if isinstance(entry.news, ProbeUpdate):
             self.probes.append(entry.news)
         elif isinstance(entry.news, SweepUpdate):

@@ -1,4 +1,4 @@
-"""Laying out digests and suite results as sections, and filling the template with them."""
+"""Builds the report's sections from digests and benchmark results, and renders them with the page.html template."""
 
 from __future__ import annotations
 
@@ -31,16 +31,19 @@ from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.wait_sites import waits_for
 from iotop_sat.render.words.latency import SUBJECTS
 
-MAX_CHARTED = 12  # devices in one input
-MAX_HEAVIEST = 15  # processes
-MAX_BLOCKED = 5
-MAX_BLAMED = 3  # episodes
+# These limits keep the page short enough to read.
+MAX_CHARTED_DEVICES = 12  # for each input
+MAX_BUSIEST_PROCESSES = 15  # processes listed for their peak throughput
+MAX_BLOCKED = 5  # processes listed for being blocked; also the culprits, and the victims, listed for a problem
+MAX_BLAME_SECTIONS = 3  # only the worst problems get a table of culprits and victims
 
 
 class Banner(NamedTuple):
+    """The coloured box that shows the verdict for one input."""
+
     state: str
     sentence: str
-    style: str  # a class of the page's style sheet
+    style: str  # a CSS class in page.html
 
 
 class Section(NamedTuple):
@@ -64,7 +67,7 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
     worst = episode.worst
     began = times.utc(episode.began, origin)
     return [
-        f"{began} (already so at the start)" if episode.began.at_launch else began,
+        f"{began} or earlier" if episode.began.at_launch else began,
         length_of(episode),
         problem_title(worst),
         " or ".join(each.kind.name for each in (worst, *episode.other_kinds)),
@@ -76,27 +79,27 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
 def _episodes_section(episodes: Sequence[Episode], left_out: int, origin: Origin) -> Section:
     rows = [_episode_row(each, origin) for each in episodes]
     table = Table(["began", "lasted", "device", "problem", "at its worst", "top cause"], rows)
-    sentences = [f"{left_out} shorter ones are left out."] if left_out else []
+    sentences = [f"{left_out} shorter problems are not listed."] if left_out else []
     return Section("Problems, worst first", sentences=sentences, tables=[table])
 
 
-def _blame_row(mark: str, program: Program, what: str | None) -> list[str]:
+def _blame_row(role: str, program: Program, detail: str | None) -> list[str]:
     figures = (who.share_text(program), units.latency(program.latency_p95_ms), units.latency(program.sync_p95_ms))
-    return [mark, who.program_name(program), program.unit or units.UNKNOWN, *figures, what or units.UNKNOWN]
+    return [role, who.program_name(program), program.unit or units.UNKNOWN, *figures, detail or units.UNKNOWN]
 
 
 def _blame_sections(episodes: Sequence[Episode], origin: Origin) -> Iterator[Section]:
-    titles = ["", "program", "unit", "share of the time", "request p95", "fsync p95", "file, or what it waits for"]
-    for episode in episodes[:MAX_BLAMED]:
+    titles = ["", "program", "unit", "share of disk time", "request p95", "fsync p95", "file, or what it waits for"]
+    for episode in episodes[:MAX_BLAME_SECTIONS]:
         if (blame := episode.blame) and (blame.causing or blame.waiting):
             rows = [_blame_row("causing", each, who.file_of(each)) for each in blame.causing[:MAX_BLOCKED]]
             rows += [_blame_row("waiting", each, waits_for(each.waits_in)) for each in blame.waiting[:MAX_BLOCKED]]
-            heading = f"Who, while {problem_name(episode.worst)} from {times.utc(episode.began, origin)}"
+            heading = f"Processes involved: {problem_name(episode.worst)} from {times.utc(episode.began, origin)}"
             yield Section(heading, tables=[Table(titles, rows)])
 
 
 def _device_section(series: DeviceSeries, episodes: Sequence[Episode], origin: Origin) -> Section:
-    felt = [episode for episode in episodes if series.last.name in episode.worst.devices]
+    own_episodes = [episode for episode in episodes if series.last.name in episode.worst.devices]
     sentences = [
         f"Baseline for {SUBJECTS[direction]}: {describe_baseline(baseline, None)}."
         for direction, baseline in series.baselines.items()
@@ -104,22 +107,26 @@ def _device_section(series: DeviceSeries, episodes: Sequence[Episode], origin: O
     if series.stride > 1:
         sentences.append(f"Each point is the worst of {series.stride} intervals.")
     images = [
-        ("Await against baseline, queue, IOPS and util over time", figures.over_time(series, felt, origin)),
-        ("Latency against queue depth", figures.against_queue(series)),
+        (
+            "Latency and its baseline, queue depth, IOPS and util over time",
+            figures.over_time(series, own_episodes, origin),
+        ),
+        ("Latency against queue depth", figures.latency_against_depth(series)),
     ]
     if series.traced:
-        images.append(("Waits of all traced requests", figures.histograms(list(series.traced._asdict().items()))))
+        images.append(("Latency of all traced requests", figures.histograms(list(series.traced._asdict().items()))))
     return Section(device_title(series.last), sentences=sentences, images=images)
 
 
 def _load_sections(digest: Digest) -> Iterator[Section]:
+    """Yield a section for each fsync probe and each sweep in the recording."""
     for each in digest.probes:
         named = [(probe.MODE_TITLES.get(result.mode, result.mode), result) for result in each.results]
         sentences = [*(f"{mode}: {probe.figures(result)}" for mode, result in named), *probe.meaning(each)]
         image = figures.histograms([(mode, result.histogram) for mode, result in named])
         yield Section(f"fsync probe in {each.directory}", sentences=sentences, images=[("Probe latencies", image)])
     for run in digest.sweeps:
-        images = [("Throughput and latency against depth", figures.sweep_curve(run))]
+        images = [("Throughput and latency against queue depth", figures.sweep_curve(run))]
         yield Section(
             f"Sweep in {run.directory}", sentences=[sweep.knee_sentence(run), *sweep.limits(run)], images=images
         )
@@ -127,7 +134,7 @@ def _load_sections(digest: Digest) -> Iterator[Section]:
 
 def _process_table(digest: Digest) -> Table:
     totals = list(digest.processes.values())
-    chosen = sorted(totals, key=lambda total: -total.peak_bytes_per_s)[:MAX_HEAVIEST]
+    chosen = sorted(totals, key=lambda total: -total.peak_bytes_per_s)[:MAX_BUSIEST_PROCESSES]
     blocked = sorted(totals, key=lambda total: -total.scans_blocked)[:MAX_BLOCKED]
     chosen += [total for total in blocked if total not in chosen]
     rows = [
@@ -140,7 +147,7 @@ def _process_table(digest: Digest) -> Table:
         ]
         for total in chosen
     ]
-    return Table(["process", "user", "unit", "peak rate", "scans that found it blocked"], rows)
+    return Table(["process", "user", "unit", "peak throughput", "times seen blocked"], rows)
 
 
 def _introduction(first: Snapshot, last: Snapshot) -> list[str]:
@@ -150,25 +157,28 @@ def _introduction(first: Snapshot, last: Snapshot) -> list[str]:
         host += " (simulated)"
     sentences = [f"{host}, {times.utc(first.now, origin)} to {times.utc(last.now, origin)}."]
     if last.targets:
-        sentences.append(f"It was recorded for {', '.join(last.targets.devices)}, and this page covers every device.")
+        sentences.append(
+            f"The recording was made for {', '.join(last.targets.devices)}, but this page covers every device."
+        )
     if origin.utc_offset_s:
-        sentences.append(f"Charts are in the host's own time, UTC{origin.utc_offset_s / 3600:+g}.")
+        sentences.append(f"Charts are in the host's local time, UTC{origin.utc_offset_s / 3600:+g}.")
     return sentences
 
 
 def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]:
+    """Yield the sections for one recording or log. `remarks` are the warnings from reading it."""
     assert digest.first is not None
     assert digest.last is not None
     origin, outcome = digest.last.origin, digest.review.outcome()
     ranked = sorted(digest.series.values(), key=lambda series: series.interest, reverse=True)
     sentences = [*_introduction(digest.first, digest.last), *remarks]
-    if len(ranked) > MAX_CHARTED:
-        sentences.append(f"{len(ranked) - MAX_CHARTED} quieter devices are not charted.")
+    if len(ranked) > MAX_CHARTED_DEVICES:
+        sentences.append(f"{len(ranked) - MAX_CHARTED_DEVICES} quieter devices are not charted.")
     yield Section(digest.name, level=2, banner=banner_of(outcome), sentences=sentences)
     if outcome.episodes:
         yield _episodes_section(outcome.episodes, outcome.episodes_left_out, origin)
         yield from _blame_sections(outcome.episodes, origin)
-    for series in ranked[:MAX_CHARTED]:
+    for series in ranked[:MAX_CHARTED_DEVICES]:
         yield _device_section(series, outcome.episodes, origin)
     yield from _load_sections(digest)
     if digest.processes:
@@ -179,7 +189,7 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
 
 
 def suite_sections(results: Sequence[tuple[str, SuiteResult]]) -> Iterator[Section]:
-    """Results of the same suite share their charts, so that systems stand side by side."""
+    """Yield the sections for benchmark results. Results of the same suite share charts, for easy comparison."""
     for suite in dict.fromkeys(result.suite for _, result in results):
         same = [(name, result) for name, result in results if result.suite == suite]
         yield Section(f"Suite {suite}", 2)
@@ -198,10 +208,11 @@ def suite_sections(results: Sequence[tuple[str, SuiteResult]]) -> Iterator[Secti
             )
         for run in dict.fromkeys(outcome.run for _, result in same for outcome in result.outcomes):
             named = [(name, outcome) for name, result in same for outcome in result.outcomes if outcome.run == run]
-            yield Section(run.name, images=[("IOPS and latency over time, and a histogram", figures.run_views(named))])
+            yield Section(run.name, images=[("IOPS and latency over time, and a histogram", figures.run_charts(named))])
 
 
 def render_page(sections: Iterator[Section], on_section: Callable[[str], None]) -> str:
+    """Return the page's HTML. Call `on_section` with each heading as the section is built, to show progress."""
     drawn = []
     for section in sections:
         on_section(section.heading)
