@@ -1,6 +1,7 @@
-"""iosat beside iostat, btop and atop: all at once, each on a 120x40 pty at 1 s, with one healthy busy disk.
+"""Compare the CPU, memory and terminal output of iosat with those of iostat, btop and atop.
 
-Needs root, fio, sysstat, btop and atop.
+All run at the same time, each on a 120x40 pty with a 1 s refresh, while one healthy disk is busy. Needs root, fio,
+sysstat, btop and atop.
 """
 
 import argparse
@@ -32,6 +33,7 @@ COMMANDS = {
 
 
 def drain(terminals, seconds):
+    """Read the terminals' output for `seconds`, so that no program blocks on a full pty."""
     deadline_s = time.monotonic() + seconds
     by_descriptor = {terminal.master: terminal for terminal in terminals}
     while (left_s := deadline_s - time.monotonic()) > 0:
@@ -40,12 +42,12 @@ def drain(terminals, seconds):
 
 
 def steady_costs(env, seconds):
-    """By program: CPU ms/s, kB/s to the terminal, and MiB."""
+    """Return, for each program: (CPU ms/s, kB/s written to the terminal, memory in MiB)."""
     with contextlib.ExitStack() as stack:
         running = {}
         for name, command in COMMANDS.items():
             running[name] = stack.enter_context(Terminal(command, SIZE, env, emulate=False))
-            drain(running.values(), 1.2)  # out of step, so that none warms the caches for another
+            drain(running.values(), 1.2)  # stagger the programs, so that none warms the CPU caches for another
         drain(running.values(), WARM_UP_S)
         before = {name: (cpu_ms(each.process.pid), len(each.output)) for name, each in running.items()}
         drain(running.values(), seconds)
@@ -57,20 +59,21 @@ def steady_costs(env, seconds):
             )
             for name, each in running.items()
         }
-        running["atop"].send("q")  # it turns process accounting off again
+        running["atop"].send("q")  # a clean exit makes atop turn process accounting off again
         drain(running.values(), 0.5)
     return costs
 
 
-def first_numbers_s(command, mark, env):
+def first_numbers_s(command, marker, env):
+    """Return the time from starting `command` until `marker` appears in its output."""
     with Terminal(command, SIZE, env, emulate=False) as terminal:
-        while mark not in terminal.output:
+        while marker not in terminal.output:
             terminal.read_once(1)
         return time.monotonic() - terminal.started_s
 
 
 def key_to_repaint_ms(env, keys):
-    """Until the last byte of the frame."""
+    """Return the median time from a key press to the last byte of the repainted frame."""
     delays_ms = []
     with Terminal([IOSAT, "--all"], SIZE, env, emulate=False) as terminal:
         terminal.read_for(2)
@@ -87,7 +90,7 @@ def key_to_repaint_ms(env, keys):
 
 
 @contextlib.contextmanager
-def sleepers(count):
+def idle_processes(count):
     processes = [subprocess.Popen(["sleep", "3600"]) for _ in range(count)]
     try:
         yield
@@ -105,12 +108,12 @@ def main():
         env = {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home, "ATOPACCT": ""}
         os.mkdir(Path(home, "btop"))
         Path(home, "btop", "btop.conf").write_text("update_ms = 1000\n")
-        print(f"{len(psutil.pids())} processes are running")  # the peers' costs depend on it
+        print(f"{len(psutil.pids())} processes are running")  # btop's and atop's CPU use depends on this
         quiet = steady_costs(env, seconds)
-        with sleepers(2000):
+        with idle_processes(2000):
             crowded = steady_costs(env, seconds)
-        ours_s = statistics.median(first_numbers_s([IOSAT], b"avgqu-sz", env) for _ in range(7))
-        theirs_s = first_numbers_s(["iostat", "-xy", "1"], b"aqu-sz", env)
+        iosat_s = statistics.median(first_numbers_s([IOSAT], b"avgqu-sz", env) for _ in range(7))
+        iostat_s = first_numbers_s(["iostat", "-xy", "1"], b"aqu-sz", env)
         repaint_ms, page_ms = key_to_repaint_ms(env, "jk"), key_to_repaint_ms(env, "ee")
 
     titles = ["", "CPU ms/s", "with 2,000 more processes", "kB/s to the terminal", "MiB"]
@@ -120,20 +123,16 @@ def main():
     ]
     print_table(titles, rows)
     results = [
-        ("screen CPU over btop's", quiet["iosat"][0] / quiet["btop"][0], 1),
-        ("the same with 2,000 more processes", crowded["iosat"][0] / crowded["btop"][0], 0.25),
-        ("`--json` CPU over iostat's", quiet["iosat --json"][0] / quiet["iostat"][0], 1.5),
-        ("bytes to the terminal over btop's", quiet["iosat"][1] / quiet["btop"][1], 1 / 3),
-        ("time to first numbers over iostat's", ours_s / theirs_s, 0.5),
-        ("screen memory, MiB", quiet["iosat"][2], 45),
-        ("the same, against the most that it may hold", quiet["iosat"][2], 55),
-        ("key to repaint, ms", repaint_ms, 20),
-        ("the same, opening or closing a page", page_ms, 20),
+        ("screen CPU / btop CPU", quiet["iosat"][0] / quiet["btop"][0]),
+        ("screen CPU / btop CPU, with 2,000 more processes", crowded["iosat"][0] / crowded["btop"][0]),
+        ("`--json` CPU / iostat CPU", quiet["iosat --json"][0] / quiet["iostat"][0]),
+        ("bytes to the terminal, iosat / btop", quiet["iosat"][1] / quiet["btop"][1]),
+        ("time to first figures, iosat / iostat", iosat_s / iostat_s),
+        ("screen memory, MiB", quiet["iosat"][2]),
+        ("key press to repaint, ms", repaint_ms),
+        ("key press to repaint when opening or closing a page, ms", page_ms),
     ]
-    rows = [
-        [name, f"{value:.3g}", f"{most:.2g}", "met" if value <= most else "missed"] for name, value, most in results
-    ]
-    print_table(["", "measured", "target", ""], rows)
+    print_table(["", "measured"], [[name, f"{value:.3g}"] for name, value in results])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Tracing, kernel AIO and a cgroup v2 limit on Debian's own kernels, in the lab's guests with emulated NVMe disks.
+"""Test tracing, kernel AIO and a cgroup v2 I/O limit on Debian's kernels, in virtual machines with emulated NVMe.
 
-Needs what docs/lab.md lists, and qemu-system-arm for arm64.
+Needs the packages listed in docs/lab.md, and qemu-system-arm for arm64.
 """
 
 import argparse
@@ -27,7 +27,12 @@ def run_guest(release, architecture, mirrors):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("guests", nargs="*", default=GUESTS, metavar="RELEASE:ARCHITECTURE")
-    parser.add_argument("--mirror", action="append", default=[], help="for a release whose security archive has closed")
+    parser.add_argument(
+        "--mirror",
+        action="append",
+        default=[],
+        help="extra Debian mirror, for a release that no longer has a security archive",
+    )
     options = parser.parse_args()
     results = [run_guest(*guest.split(":"), options.mirror) for guest in options.guests]
     print_table(list(results[0]), [result.values() for result in results])

@@ -1,4 +1,4 @@
-"""What benchmarks.kernels runs inside each guest."""
+"""The part of benchmarks.kernels that runs inside each virtual machine. It prints its results as JSON."""
 
 import json
 import os
@@ -19,20 +19,21 @@ VOLUME_DELAY_MS = 40
 
 
 def make_volume():
-    """On the disk that has ext4."""
+    """Create a dm-delay volume on top of the ext4 disk."""
     sectors = Path("/sys/block", DISKS["ext4"], "size").read_text().strip()
     table = f"0 {sectors} delay /dev/{DISKS['ext4']} 0 {VOLUME_DELAY_MS}"
     subprocess.run(["/sbin/dmsetup", "create", "volume", "--noudevsync", "--table", table], check=True)
 
 
 def attribution_on(filesystem, device):
-    folder = Path("/", filesystem)
-    folder.mkdir(exist_ok=True)
-    subprocess.run(["mount", "-t", filesystem, f"/dev/{device}", folder], check=True)
-    found = is_charged(folder, device)
-    subprocess.run(["umount", folder], check=True)
-    missed = [deed for deed, is_right in found.items() if not is_right]
-    return f"missed: {', '.join(missed)}" if missed else "all"
+    """Mount the device, and report which test actions the trace attributes to the right process."""
+    mount_point = Path("/", filesystem)
+    mount_point.mkdir(exist_ok=True)
+    subprocess.run(["mount", "-t", filesystem, f"/dev/{device}", mount_point], check=True)
+    found = is_charged(mount_point, device)
+    subprocess.run(["umount", mount_point], check=True)
+    wrong = [action for action, is_right in found.items() if not is_right]
+    return f"all except: {', '.join(wrong)}" if wrong else "all"
 
 
 def load(device, seconds):
@@ -54,17 +55,18 @@ class Monitor(subprocess.Popen):
 
 
 def timing_of(device):
-    """The traced mean over await, and the traced p95 over the program's."""
+    """Return two ratios as text: traced mean / await from diskstats, and traced p95 / p95 timed by the reader."""
     monitor = Monitor(device)
     timings = load(device, 6)
-    seen = monitor.take(8)
+    readings = monitor.take(8)
     monitor.terminate()
-    traced, requests = seen[-1]["traced"]["read"], sum(each["r_iops"] for each in seen)
-    await_ms = sum(each["r_iops"] * (each["r_await_ms"] or 0) for each in seen) / requests
+    traced, requests = readings[-1]["traced"]["read"], sum(each["r_iops"] for each in readings)
+    await_ms = sum(each["r_iops"] * (each["r_await_ms"] or 0) for each in readings) / requests
     return f"{traced['mean_ms'] / await_ms:.2f}, {traced['p95_ms'] / percentile_ms(sorted(timings.sample_ns), 95):.2f}"
 
 
 def state_under_a_limit(device):
+    """Return the state that iosat reports for a device after its reader is limited to 30 IOPS by a cgroup."""
     monitor, cgroup = Monitor(device), Path("/sys/fs/cgroup/app")
     load(device, 4)
     monitor.take(4)
@@ -79,15 +81,15 @@ def state_under_a_limit(device):
 
 
 def main():
-    for name, making in FILESYSTEMS.items():
-        subprocess.run([*making.split(), f"/dev/{DISKS[name]}"], check=True)
+    for name, mkfs_command in FILESYSTEMS.items():
+        subprocess.run([*mkfs_command.split(), f"/dev/{DISKS[name]}"], check=True)
     result = {"kernel": platform.release(), "Python": platform.python_version()}
-    result.update((f"charged on {name}", attribution_on(name, DISKS[name])) for name in FILESYSTEMS)
+    result.update((f"attributed on {name}", attribution_on(name, DISKS[name])) for name in FILESYSTEMS)
     make_volume()
-    result["charged on dm"] = attribution_on("ext4", VOLUME)
-    result["NVMe: mean, p95"] = timing_of(DISKS["delayed"])
-    result["dm-delay: mean, p95"] = timing_of(VOLUME)
-    result["5 s under a v2 io.max"] = state_under_a_limit(DISKS["delayed"])
+    result["attributed on dm"] = attribution_on("ext4", VOLUME)
+    result["NVMe: mean and p95 ratios"] = timing_of(DISKS["delayed"])
+    result["dm-delay: mean and p95 ratios"] = timing_of(VOLUME)
+    result["state after 5 s under io.max"] = state_under_a_limit(DISKS["delayed"])
     print(json.dumps(result))
 
 

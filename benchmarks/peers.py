@@ -1,4 +1,4 @@
-"""Whom iosat names, beside whom bcc's biosnoop charges the most, in the same incidents.
+"""Compare the culprit that iosat names with the top process in bcc's biosnoop, during the same staged incidents.
 
 Needs root, fio, and biosnoop from bcc's libbpf-tools, 0.31 or later.
 """
@@ -15,30 +15,38 @@ from collections import Counter
 from benchmarks.measuring import print_table
 from tests.support.stage import BRIEF_READERS, STREAM, staged
 
-JUDGED_AFTER_S = 5
+COMPARE_AFTER_S = 5
 
 
 def buffered_writer(stage):
     stage.start("dd", "if=/dev/zero", "of=dump", "bs=1M", "count=700", "conv=fsync")
 
 
-def writer_that_has_gone(stage):
+def exited_writer(stage):
     stage.behave(megabytes_per_s=12)
     stage.start("sh", "-c", "head -c 150M /dev/zero >dump; exec sync -f .")
 
 
-# The title, the true culprit, what ran before, and the deed.
+# Each is (title, true culprit, background workload, function that starts the incident).
 INCIDENTS = (
     ("a buffered writer", "dd", "commits", buffered_writer),
-    ("a writer that has exited", "head", "commits", writer_that_has_gone),
+    ("a writer that has exited", "head", "commits", exited_writer),
     ("processes that live for milliseconds", "dd", "reads", lambda stage: stage.start("sh", "-c", BRIEF_READERS)),
-    ("small reads beside a stream", "crawler", "stream", lambda stage: stage.program("crawler", "reads", threads=32)),
+    (
+        "small reads competing with a stream",
+        "crawler",
+        "stream",
+        lambda stage: stage.program("crawler", "reads", threads=32),
+    ),
     ("a mapped file", "search", "reads", lambda stage: stage.program("search", "mapped", threads=32)),
 )
 
 
-def heaviest_in(lines, disk):
-    """By the sum of the waits. Its columns are TIME COMM PID DISK T SECTOR BYTES LAT(ms)."""
+def top_process_in(lines, disk):
+    """Return the process with the highest total latency on `disk` in biosnoop's output, and its share.
+
+    biosnoop's columns are TIME COMM PID DISK T SECTOR BYTES LAT(ms).
+    """
     latencies_ms = Counter()
     for words in map(str.split, lines):
         if words[-5:-4] == [disk]:
@@ -47,35 +55,43 @@ def heaviest_in(lines, disk):
     return f"{name}, {ms / sum(latencies_ms.values()):.0%}"
 
 
-def compared(before, deed, biosnoop):
+def compare(background, start_incident, biosnoop):
+    """Stage one incident. Return iosat's culprit, the file that iosat names, and biosnoop's top process."""
     with staged(big_mib=400) as stage, tempfile.TemporaryFile("w+") as output:
-        if before == "stream":
+        if background == "stream":
             stage.start("fio", *STREAM.split())
         else:
-            stage.program("shop", before, "db" if before == "commits" else "big", rate=25)
+            stage.program("shop", background, "db" if background == "commits" else "big", rate=25)
         stage.behave()
         stage.watch()
         time.sleep(5)
         peer = stage.start(*biosnoop, stdout=output, stderr=subprocess.STDOUT)
         time.sleep(1)
-        deed(stage)
-        time.sleep(JUDGED_AFTER_S)
+        start_incident(stage)
+        time.sleep(COMPARE_AFTER_S)
         culprits = [each for problem in stage.samples()[-1]["problems"] for each in problem["causing"]]
         os.killpg(peer.pid, signal.SIGINT)
         peer.wait()
         output.seek(0)
-        theirs = heaviest_in(output, stage.disk.name)
+        biosnoop_top = top_process_in(output, stage.disk.name)
     if not culprits:
-        return "nobody", "-", theirs
-    return f"{culprits[0]['name']}, {culprits[0]['share']:.0%}", os.path.basename(culprits[0]["file"] or "-"), theirs
+        return "nobody", "-", biosnoop_top
+    return (
+        f"{culprits[0]['name']}, {culprits[0]['share']:.0%}",
+        os.path.basename(culprits[0]["file"] or "-"),
+        biosnoop_top,
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--biosnoop", type=shlex.split, default="biosnoop-libbpf", metavar="COMMAND")
     biosnoop = parser.parse_args().biosnoop
-    rows = [[title, truth, *compared(before, deed, biosnoop)] for title, truth, before, deed in INCIDENTS]
-    print_table(["", "the culprit", "iosat names", "its file", "biosnoop's heaviest"], rows)
+    rows = [
+        [title, truth, *compare(background, start_incident, biosnoop)]
+        for title, truth, background, start_incident in INCIDENTS
+    ]
+    print_table(["", "true culprit", "iosat names", "its file", "biosnoop's top process"], rows)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""Days of ten busy devices: `replay --summary` beside the first release's `--json`, and opening them on the screen.
+"""Measure `replay` on days of data from 10 busy devices, in which every counter changes with random noise.
 
-The release is taken from git, and writes the recording itself. Every counter moves, with noise.
+This compares the CPU time of `replay --summary` with that of `replay --json` in the first release, and times opening
+the input on the screen. The first release is extracted from git, and also writes the recording.
 """
 
 import argparse
@@ -22,39 +23,42 @@ INCIDENT_EVERY_S, INCIDENT_S = 4 * 3600, 300
 
 
 def write_recording(path, seconds, release):
+    """Write a recording by calling the function of the same name in the old release, extracted in `release`."""
     code = f"from benchmarks.replay import write_recording; write_recording({str(path)!r}, {seconds})"
     subprocess.run([sys.executable, "-c", code], cwd=release, check=True)
 
 
 def write_iostat_log(path, seconds, release):
-    """Its waits are skewed, as real ones are, and one device is saturated for five minutes in each four hours."""
-    chance = random.Random(1)
+    """Write an iostat log with log-normal latencies, in which one device is saturated for 5 minutes every 4 hours."""
+    rng = random.Random(1)
     with open(path, "w") as log:
         for second in range(seconds):
             log.write(f"{time.strftime('%Y-%m-%dT%H:%M:%S+0000', time.gmtime(1.7e9 + second))}\nDevice {TITLES}\n")
             for number in range(10):
-                times = 40 if number == 3 and 1000 <= second % INCIDENT_EVERY_S < 1000 + INCIDENT_S else 1
-                reads, writes = (usual * chance.uniform(0.5, 1.5) for usual in (1500, 700))
-                read_ms, write_ms = (usual * times * chance.lognormvariate(0, 0.25) for usual in (0.2, 0.3))
-                queue = (reads * read_ms + writes * write_ms) / 1000
+                slowdown = 40 if number == 3 and 1000 <= second % INCIDENT_EVERY_S < 1000 + INCIDENT_S else 1
+                reads, writes = (typical * rng.uniform(0.5, 1.5) for typical in (1500, 700))
+                read_ms, write_ms = (typical * slowdown * rng.lognormvariate(0, 0.25) for typical in (0.2, 0.3))
+                queue_depth = (reads * read_ms + writes * write_ms) / 1000
                 sides = (reads, 16 * reads, 0, 0, read_ms, 16, writes, 32 * writes, 0, 0, write_ms, 32)
-                figures = " ".join(f"{figure:8.2f}" for figure in (*sides, 0, 0, queue, min(100, 90 * queue)))
+                figures = " ".join(
+                    f"{figure:8.2f}" for figure in (*sides, 0, 0, queue_depth, min(100, 90 * queue_depth))
+                )
                 log.write(f"nvme{number}n1 {figures}\n")
             log.write("\n")
 
 
-def started(*words, **options):
+def start_replay(*words, **options):
     return subprocess.Popen([sys.executable, "-m", "iotop_sat", "replay", *words], stdout=subprocess.DEVNULL, **options)
 
 
 def cost_of(process):
-    """CPU seconds and peak MiB."""
+    """Wait for a process to exit, and return its CPU seconds and peak memory in MiB."""
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def open_s(path):
+def time_to_open_s(path):
     with Terminal([IOSAT, "replay", path], emulate=False) as terminal:
         while b"avgqu-sz" not in terminal.output:
             terminal.read_once(1)
@@ -66,19 +70,25 @@ WRITERS = {"recording": write_recording, "iostat": write_iostat_log}
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("days", nargs="*", type=float, default=[1, 10], help="the release is run on the first only")
+    parser.add_argument(
+        "days",
+        nargs="*",
+        type=float,
+        default=[1, 10],
+        help="lengths of input to test; the old release runs only on the first",
+    )
     parser.add_argument("--only", choices=WRITERS)
     options, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as release:
         subprocess.run(f"git archive {RELEASE} | tar -x -C {release}", shell=True, check=True)
         for kind, days in ((kind, days) for kind in WRITERS if options.only in (None, kind) for days in options.days):
             WRITERS[kind](path := Path(release, "input"), round(days * DAY_S), release)
-            theirs = started(path, "--json", cwd=release) if days == options.days[0] else None
-            cpu_s, peak_mib = cost_of(started(path, "--summary"))
-            their_s = cost_of(theirs)[0] if theirs else None
-            compared = [f"{their_s:.0f}", f"{cpu_s / their_s:.2f}"] if their_s else ["", ""]
+            old_process = start_replay(path, "--json", cwd=release) if days == options.days[0] else None
+            cpu_s, peak_mib = cost_of(start_replay(path, "--summary"))
+            old_cpu_s = cost_of(old_process)[0] if old_process else None
+            compared = [f"{old_cpu_s:.0f}", f"{cpu_s / old_cpu_s:.2f}"] if old_cpu_s else ["", ""]
             sizes = [f"{days:g}", f"{path.stat().st_size / 1e6:.0f}"]
-            rows.append([kind, *sizes, f"{cpu_s:.1f}", f"{peak_mib:.0f}", *compared, f"{open_s(path):.2f}"])
+            rows.append([kind, *sizes, f"{cpu_s:.1f}", f"{peak_mib:.0f}", *compared, f"{time_to_open_s(path):.2f}"])
             print(rows[-1], flush=True)
     titles = [
         "",
@@ -86,7 +96,7 @@ def main():
         "MB",
         "CPU s for --summary",
         "peak MiB",
-        "the release's --json",
+        "CPU s for the old --json",
         "ratio",
         "s to open on screen",
     ]

@@ -1,6 +1,7 @@
-"""Why the screen has its own driver and Line API widgets: each beside Textual's usual way, all at once on 120x40 ptys.
+"""Compare iosat's terminal driver and Line API widgets with Textual's standard driver and widgets.
 
-Every way of painting is given the same ready-made frames, one a second, so only the painting is counted.
+The results show why iosat has its own. All apps run at the same time on 120x40 ptys. Each is given the same prepared
+frames, one per second, so only the cost of painting is measured.
 """
 
 import argparse
@@ -14,27 +15,27 @@ from benchmarks.measuring import cpu_ms, print_table
 from benchmarks.screen_apps import DRIVERS, PAINTERS
 from tests.support.terminal import Terminal
 
-APART_S = 1.17  # out of step, so that none warms the caches for another
+STAGGER_S = 1.17  # the apps paint at different moments, so that none warms the CPU caches for another
 WARM_UP_S = 3
 
 
 class RunningApp(Terminal):
-    """Keeps the output as it came, to be emulated once the measuring is over."""
+    """One app under test. Its raw output is stored, and run through the terminal emulator after the measurement."""
 
     def __init__(self, name):
-        self.bursts = []
+        self.chunks = []
         super().__init__([sys.executable, "-m", "benchmarks.screen_apps", name], SIZE, emulate=False)
 
     def feed(self, data):
-        self.bursts.append(data)
+        self.chunks.append(data)
 
 
 def screens_shown(terminal):
-    """By the time of day in the first row, each as it stood when the next frame began."""
+    """Return the final text of each frame, keyed by the time of day in the frame's first row."""
     screen, shown = pyte.Screen(*SIZE), {}
     stream = pyte.ByteStream(screen)
-    for burst in terminal.bursts:
-        stream.feed(burst)
+    for chunk in terminal.chunks:
+        stream.feed(chunk)
         rows = screen.display
         if words := rows[0].split():
             shown[words[2]] = rows
@@ -51,7 +52,7 @@ def main():
             terminal = running[name] = stack.enter_context(RunningApp(name))
             while b"avgqu-sz" not in terminal.output:
                 assert terminal.process.poll() is None, terminal.output.decode(errors="replace")
-                drain(running.values(), APART_S)
+                drain(running.values(), STAGGER_S)
         drain(running.values(), WARM_UP_S)
         before = {name: (cpu_ms(each.process.pid), len(each.output)) for name, each in running.items()}
         drain(running.values(), seconds)
@@ -61,16 +62,16 @@ def main():
     ours = screens_shown(running["Line API"])
     for name in PAINTERS:
         theirs = screens_shown(running[name])
-        moment = sorted(ours.keys() & theirs.keys())[-2]  # the last may be half painted
-        assert theirs[moment] == ours[moment], f"{name} does not show what iosat's widgets do"
+        moment = sorted(ours.keys() & theirs.keys())[-2]  # the last frame may be only partly painted
+        assert theirs[moment] == ours[moment], f"{name} does not show the same text as iosat's widgets"
 
     rows = [[name, f"{cpu[name]:.2f}", f"{cpu[name] / cpu['Line API']:.2f}"] for name in DRIVERS]
-    print_table(["idle", "CPU ms/s", "over iosat painting a frame a second"], rows)
+    print_table(["idle", "CPU ms/s", "ratio to iosat painting 1 frame/s"], rows)
     rows = [
         [name, f"{cpu[name]:.2f}", f"{cpu[name] / cpu['Line API']:.1f}", f"{sent[name] / sent['Line API']:.1f}"]
         for name in PAINTERS
     ]
-    print_table(["a frame", "CPU ms", "over iosat's", "bytes over iosat's"], rows)
+    print_table(["per frame", "CPU ms", "CPU ratio to iosat", "bytes ratio to iosat"], rows)
 
 
 if __name__ == "__main__":

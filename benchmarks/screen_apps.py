@@ -24,17 +24,17 @@ from iotop_sat.ui.screens import OverviewScreen
 from iotop_sat.ui.terminal import TerminalDriver
 
 WIDTH, HEIGHT = SIZE
-SETTLED = 100  # frames, by when the charts are full
-FRAMES = 120  # enough for the others to start, and for the longest measurement
+WARM_UP_FRAMES = 100  # skipped, so that the charts are already full in the first frame shown
+FRAMES = 120  # enough to last while the other apps start, plus the longest measurement (60 s)
 STYLES = role_styles(colour=True)
 
 
 def demo_frames():
     source = DemoSource([Step("", NVME, readers(1))], started_s=1.7e9)
-    source.controls = None  # as a real disk is shown
+    source.controls = None  # hide the demo's controls, so that the screen looks as it does for a real disk
     controller = Controller(source, lambda text: None)
-    controller.press("a")  # a row for each device
-    for _ in range(SETTLED):
+    controller.press("a")  # show all devices
+    for _ in range(WARM_UP_FRAMES):
         source.sample()
     for _ in range(FRAMES):
         source.sample()
@@ -51,14 +51,14 @@ def rich_text(lines):
 
 
 class Player(App):
-    """Shows the first frame, and then one a second if it `plays`."""
+    """Base class that shows the first frame, and then one frame per second if `animate_frames` is true."""
 
     CSS = "Static { text-wrap: nowrap; } DataTable { height: auto; overflow: hidden hidden; }"
     AUTO_FOCUS = None
 
-    def __init__(self, frames, driver_class=TerminalDriver, plays=True):
+    def __init__(self, frames, driver_class=TerminalDriver, animate_frames=True):
         super().__init__(driver_class=driver_class, ansi_color=True)
-        self.frames, self.plays = list(map(self.prepared, frames)), plays
+        self.frames, self.animate_frames = list(map(self.prepared, frames)), animate_frames
 
     def prepared(self, parts):
         return lines_of(parts)
@@ -68,11 +68,13 @@ class Player(App):
 
     def play(self, index):
         self.paint(self.frames[index], self.frames[index - 1] if index else None)
-        if self.plays:
+        if self.animate_frames:
             asyncio.get_running_loop().call_later(1, self.play, index + 1)
 
 
-class OnLines(Player):
+class LineApiApp(Player):
+    """Paints as iosat does: Line API widgets send their changed cells straight to the driver."""
+
     def prepared(self, parts):
         return parts
 
@@ -83,7 +85,9 @@ class OnLines(Player):
         self.screen.show(parts, WIDTH)
 
 
-class OnRefreshedLines(OnLines):
+class LineApiRefreshApp(LineApiApp):
+    """Uses iosat's widgets, but repaints the changed rows through Textual's refresh()."""
+
     def paint(self, parts, before):
         top = 0
         for widget, part, old in zip(self.screen.widgets, parts, before or parts):
@@ -93,7 +97,9 @@ class OnRefreshedLines(OnLines):
             top += len(part.lines)
 
 
-class OnOneStatic(Player):
+class SingleStaticApp(Player):
+    """Paints the whole screen as one Static widget."""
+
     def compose(self):
         self.static = Static()
         yield self.static
@@ -102,17 +108,17 @@ class OnOneStatic(Player):
         self.static.update(rich_text(lines), layout=before is None)
 
 
-class OnWidgets(Player):
-    """A DataTable for the devices, and a Static for each other part. Only changed cells and parts are updated."""
+class StandardWidgetsApp(Player):
+    """Uses a DataTable for the devices and a Static for each other part, updating only what changed."""
 
     def compose(self):
         rows = as_text(self.frames[0]).split("\n")
         heading = next(y for y, row in enumerate(rows) if row.startswith(" DEVICE"))
-        rules = [y for y, row in enumerate(rows) if row.startswith("─")]
+        separators = [y for y, row in enumerate(rows) if row.startswith("─")]
         self.table_rows = slice(heading, heading + 1 + len(HARDWARE))
-        # Cells end where the figures' titles do, from the state's on.
-        self.cuts = [title.end() for title in re.finditer(r"\S+", rows[heading])][2:-1]
-        starts = [0, 1, heading, self.table_rows.stop, *rules, HEIGHT - 1, HEIGHT]
+        # Figures are right-aligned, so each cell ends where its column title ends. The first cell includes the state.
+        self.cell_edges = [title.end() for title in re.finditer(r"\S+", rows[heading])][2:-1]
+        starts = [0, 1, heading, self.table_rows.stop, *separators, HEIGHT - 1, HEIGHT]
         self.table = DataTable(show_header=False, show_cursor=False, cell_padding=0)
         self.statics = []
         for start, stop in zip(starts, starts[1:]):
@@ -129,7 +135,7 @@ class OnWidgets(Player):
             if before is None or lines[rows] != before[rows]:
                 static.update(rich_text(lines[rows]), layout=False)
         if before is None:
-            for start, stop in zip([0, *self.cuts], [*self.cuts, WIDTH]):
+            for start, stop in zip([0, *self.cell_edges], [*self.cell_edges, WIDTH]):
                 self.table.add_column("", width=stop - start)
             self.table.add_rows(self.cells(line) for line in lines[self.table_rows])
             return
@@ -139,18 +145,18 @@ class OnWidgets(Player):
                     self.table.update_cell_at((y, x), cell)
 
     def cells(self, line):
-        return list(rich_text([line]).divide(self.cuts))
+        return list(rich_text([line]).divide(self.cell_edges))
 
 
 DRIVERS = {
-    "iosat's driver": lambda frames: OnLines(frames, plays=False),
-    "Textual's driver": lambda frames: OnLines(frames, driver_class=None, plays=False),
+    "iosat's driver": lambda frames: LineApiApp(frames, animate_frames=False),
+    "Textual's driver": lambda frames: LineApiApp(frames, driver_class=None, animate_frames=False),
 }
 PAINTERS = {
-    "Line API": OnLines,
-    "Line API, through refresh()": OnRefreshedLines,
-    "one Static": OnOneStatic,
-    "DataTable and Statics": OnWidgets,
+    "Line API": LineApiApp,
+    "Line API, through refresh()": LineApiRefreshApp,
+    "one Static": SingleStaticApp,
+    "DataTable and Statics": StandardWidgetsApp,
 }
 
 if __name__ == "__main__":

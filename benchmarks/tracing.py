@@ -1,4 +1,4 @@
-"""What the trace costs a program that reads a scratch file flat out, in a given folder. Needs root and fio."""
+"""Measure how much tracing slows fio reading a scratch file at full speed in a given directory. Needs root and fio."""
 
 import argparse
 import ctypes
@@ -19,12 +19,12 @@ from iotop_sat.collect.trace.tracer import Tracer
 from tests.support.workloads import run_fio
 
 BPF_ENABLE_STATS = 32
-RUN_S = 1  # short runs by turns, as a shared machine's speed drifts
+RUN_S = 1  # traced and untraced runs are short and alternate, because a shared machine's speed drifts
 
 
 @contextmanager
 def tracing(costs_ms):
-    """As `--trace` does. Adds the CPU that each reading of the maps takes to the list."""
+    """Trace as `--trace` does. Append the CPU time of each read of the BPF maps to `costs_ms`."""
     tracer, diskstats, done = Tracer(Topology.taken(Roots())), Diskstats(Roots()), threading.Event()
 
     def read():
@@ -43,8 +43,8 @@ def tracing(costs_ms):
         tracer.close()
 
 
-def programs_ns():
-    """By the kernel's own count, for all the programs that this process has loaded."""
+def bpf_run_time_ns():
+    """Return the total run time of the BPF programs that this process has loaded, as counted by the kernel."""
     total_ns = 0
     for info in list(Path("/proc/self/fdinfo").iterdir()):
         found = re.search(r"run_time_ns:\s*(\d+)", info.read_text()) if info.exists() else None
@@ -56,13 +56,13 @@ def reads(file, seconds=RUN_S):
     return run_fio(file, size="256M", bs="16k", iodepth=64, runtime=seconds, time_based=1)["read"]
 
 
-def us_a_request(file, costs_ms):
+def us_per_request(file, costs_ms):
     run_time = ctypes.c_uint32(0)
-    counting = system_call("bpf")(BPF_ENABLE_STATS, ctypes.addressof(run_time), ctypes.sizeof(run_time))
+    stats_fd = system_call("bpf")(BPF_ENABLE_STATS, ctypes.addressof(run_time), ctypes.sizeof(run_time))
     with tracing(costs_ms):
         requests = reads(file, seconds=4)["total_ios"]
-        spent_ns = programs_ns()
-    os.close(counting)
+        spent_ns = bpf_run_time_ns()
+    os.close(stats_fd)
     return spent_ns / requests / 1000
 
 
@@ -75,18 +75,18 @@ def traced_over_untraced(file):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", default=os.curdir)
+    parser.add_argument("directory", nargs="?", default=os.curdir)
     parser.add_argument("--rounds", type=int, default=15)
     options, costs_ms = parser.parse_args(), []
-    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        file = Path(folder, "data")
+    with tempfile.TemporaryDirectory(dir=options.directory) as directory:
+        file = Path(directory, "data")
         rows = [
             spread_row("fio's IOPS, untraced", [reads(file)["iops"] for _ in range(3)], 0),
-            spread_row("µs in the programs, for each request", [us_a_request(file, costs_ms) for _ in range(3)]),
-            spread_row("fio's IOPS, traced over untraced", [traced_over_untraced(file) for _ in range(options.rounds)]),
-            spread_row("CPU ms to read the maps, once a second", costs_ms),
+            spread_row("µs in the BPF programs, per request", [us_per_request(file, costs_ms) for _ in range(3)]),
+            spread_row("fio's IOPS, traced / untraced", [traced_over_untraced(file) for _ in range(options.rounds)]),
+            spread_row("CPU ms to read the BPF maps, once a second", costs_ms),
         ]
-    print_table(["", "median", "least", "most"], rows)
+    print_table(["", "median", "min", "max"], rows)
 
 
 if __name__ == "__main__":

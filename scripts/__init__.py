@@ -1,1 +1,1 @@
-"""Remaking what is generated. Run as `python -m scripts.NAME`."""
+"""Development scripts that build the generated files and fuzz the parsers. Run as `python -m scripts.NAME`."""

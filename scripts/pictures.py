@@ -1,4 +1,4 @@
-"""A terminal's screen as a picture. Needs Debian's fonts-dejavu-core."""
+"""Renders an emulated terminal's screen as an image. Needs Debian's fonts-dejavu-core."""
 
 import re
 
@@ -8,7 +8,7 @@ from tests.support.terminal import Terminal
 
 CELL = (10, 20)
 MARGIN = 12
-NAMES = ("background", "default", "faint", "red", "green", "cyan", "magenta", "brown")  # brown is yellow
+NAMES = ("background", "default", "faint", "red", "green", "cyan", "magenta", "brown")  # pyte calls yellow "brown"
 DARK = dict(zip(NAMES, ("#14171c", "#d5dae0", "#7d8590", "#ff6b62", "#5fd07a", "#4fc1d8", "#d79bf2", "#e5c07b")))
 LIGHT = dict(zip(NAMES, ("#ffffff", "#1d2329", "#7d8590", "#cc0000", "#4e9a06", "#06989a", "#75507b", "#c4a000")))
 BLOCKS = "▁▂▃▄▅▆▇█"
@@ -17,7 +17,7 @@ FONTS = [ImageFont.truetype(name, 16) for name in ("DejaVuSansMono.ttf", "DejaVu
 
 class PicturedTerminal(Terminal):
     def feed(self, data):
-        """The emulator has no faint text, so italics stand in for it."""
+        """Replace faint text with italics, because pyte does not support faint. `picture` draws italics as faint."""
         super().feed(re.sub(rb"(?<=\x1b\[)2(?=(;\d+)*m)", b"3", data))
 
     def picture(self, colours=DARK):

@@ -1,7 +1,7 @@
-"""Remake screenshots/ from the real app, on loop devices under real load.
+"""Regenerate screenshots/ by running the real app on loop devices under real load.
 
-Needs root, fio, chromium and fonts-dejavu-core. It runs in namespaces of its own, for short mount
-points and an example host name.
+Needs root, fio, chromium and fonts-dejavu-core. It runs in its own namespaces, so that it can use short mount points
+and an example host name.
 """
 
 import contextlib
@@ -19,29 +19,29 @@ from tests.support.running import IOSAT, iosat
 from tests.support.slowdisk import slow_disk
 from tests.support.workloads import filled, fio_running
 
-FOLDER = Path(__file__).parents[1] / "screenshots"
+OUTPUT_DIR = Path(__file__).parents[1] / "screenshots"
 
 
 @contextlib.contextmanager
-def mounted_at(point, **options):
+def mounted_at(mount_point, **options):
     with slow_disk(ext4=True, jitter=0.35, **options) as disk:
-        os.mkdir(point)
-        subprocess.run(["mount", "--move", disk.mount, point], check=True)
+        os.mkdir(mount_point)
+        subprocess.run(["mount", "--move", disk.mount, mount_point], check=True)
         try:
             yield disk
         finally:
-            subprocess.run(["mount", "--move", point, disk.mount], check=True)
+            subprocess.run(["mount", "--move", mount_point, disk.mount], check=True)
 
 
-def shoot(terminal, name):
+def save_screenshot(terminal, name):
     terminal.wait_for("help")
-    terminal.picture().save(FOLDER / f"{name}.png", optimize=True)
+    terminal.picture().save(OUTPUT_DIR / f"{name}.png", optimize=True)
 
 
-def incident(work):
+def incident(work_dir):
     def as_program(name, path, **job):
-        (work / name).symlink_to(shutil.which("fio"))
-        return fio_running(path, work / name, **job)
+        (work_dir / name).symlink_to(shutil.which("fio"))
+        return fio_running(path, work_dir / name, **job)
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(mounted_at("/srv/pg", read_ms=1, write_ms=1, flush_ms=2))
@@ -49,7 +49,7 @@ def incident(work):
         wal, backup, log = (filled(Path(path)) for path in ("/srv/pg/wal", "/srv/pg/backup", "/srv/log/app"))
         stack.enter_context(as_program("walwriter", wal, rw="randwrite", bs="8k", ioengine="psync", fdatasync=1))
         stack.enter_context(as_program("indexer", log, ioengine="psync"))
-        small = stack.enter_context(PicturedTerminal([*IOSAT, "--record", work / "incident.iosat"]))
+        small = stack.enter_context(PicturedTerminal([*IOSAT, "--record", work_dir / "incident.iosat"]))
         large = stack.enter_context(PicturedTerminal([*IOSAT, "--trace"], (120, 40)))
 
         def watch(seconds):
@@ -58,29 +58,29 @@ def incident(work):
                 large.read_for(0.1)
 
         watch(2)
-        small.send("/pg\r\x1b")  # to select that disk
+        small.send("/pg\r\x1b")  # select the disk mounted at /srv/pg
         watch(30)
         small.send("f")
         watch(1)
         small.send("\r")
         watch(7)
-        shoot(small, "probe")
+        save_screenshot(small, "probe")
         small.send("\x1b")
         with as_program("backup_job", backup, rw="randwrite", bs="64k", iodepth=60):
             watch(24)
-            shoot(small, "saturated")
-            shoot(large, "traced")
+            save_screenshot(small, "saturated")
+            save_screenshot(large, "traced")
             for key, name in (("e", "explain"), ("w", "who")):
                 small.send(key)
                 watch(1)
-                shoot(small, name)
+                save_screenshot(small, name)
         small.send("\x1b")
         watch(8)
         with logs.stalled():
             watch(6)
             small.send("k")
             watch(1)
-            shoot(small, "stalled")
+            save_screenshot(small, "stalled")
         watch(6)
         small.send("q")
         small.wait_for_exit()
@@ -96,16 +96,18 @@ def sweep():
         terminal.wait_for("Enter start")
         terminal.send("\r")
         terminal.wait_for("Knee", timeout_s=180)
-        shoot(terminal, "sweep")
+        save_screenshot(terminal, "sweep")
         terminal.send("v")
         terminal.wait_for("knee: ")
-        shoot(terminal, "curve")
+        save_screenshot(terminal, "curve")
 
 
-def report(work):
-    iosat("report", "incident.iosat", "-o", "report.html", cwd=work)
-    flags = [f"--screenshot={FOLDER / 'report.png'}", "--window-size=1100,1300", "--hide-scrollbars"]
-    subprocess.run(chromium(work / "profile", *flags, (work / "report.html").as_uri()), check=True, capture_output=True)
+def report(work_dir):
+    iosat("report", "incident.iosat", "-o", "report.html", cwd=work_dir)
+    flags = [f"--screenshot={OUTPUT_DIR / 'report.png'}", "--window-size=1100,1300", "--hide-scrollbars"]
+    subprocess.run(
+        chromium(work_dir / "profile", *flags, (work_dir / "report.html").as_uri()), check=True, capture_output=True
+    )
 
 
 def demo():
@@ -117,7 +119,9 @@ def demo():
                 terminal.read_for(1)
                 frames.append(terminal.picture().quantize(32))
             terminal.send(key)
-    frames[0].save(FOLDER / "demo.gif", save_all=True, append_images=frames[1:], duration=400, loop=0, optimize=True)
+    frames[0].save(
+        OUTPUT_DIR / "demo.gif", save_all=True, append_images=frames[1:], duration=400, loop=0, optimize=True
+    )
 
 
 def main():
@@ -140,9 +144,9 @@ def main():
     socket.sethostname("db-07")
     subprocess.run(["mount", "-t", "tmpfs", "scratch", "/srv"], check=True)
     with tempfile.TemporaryDirectory(dir="/srv") as os.environ["XDG_STATE_HOME"]:
-        work = Path(os.environ["XDG_STATE_HOME"])
-        incident(work)
-        report(work)
+        work_dir = Path(os.environ["XDG_STATE_HOME"])
+        incident(work_dir)
+        report(work_dir)
         sweep()
         demo()
 

@@ -16,30 +16,33 @@ def run(*command):
     subprocess.run([sys.executable, "-m", *map(str, command)], check=True, stdout=subprocess.DEVNULL)
 
 
-def pack(output, *shiv_words):
-    """With our own `__main__`, since shiv's would unpack to the home directory, which may be on the sick disk."""
+def pack(output, *shiv_args):
+    """Build the archive with shiv, and replace its `__main__` with single_file_main.py.
+
+    shiv's own `__main__` unpacks to the home directory, which may be on the stalled disk.
+    """
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        run("shiv", "-o", folder / "shiv.pyz", *shiv_words)
-        with zipfile.ZipFile(folder / "shiv.pyz") as archive:
-            archive.extractall(folder / "app")
-        (folder / "app/__main__.py").write_bytes(Path(__file__).with_name("single_file_main.py").read_bytes())
-        zipapp.create_archive(folder / "app", output, "/usr/bin/env python3", compressed=True)
+        directory = Path(name)
+        run("shiv", "-o", directory / "shiv.pyz", *shiv_args)
+        with zipfile.ZipFile(directory / "shiv.pyz") as archive:
+            archive.extractall(directory / "app")
+        (directory / "app/__main__.py").write_bytes(Path(__file__).with_name("single_file_main.py").read_bytes())
+        zipapp.create_archive(directory / "app", output, "/usr/bin/env python3", compressed=True)
     output.chmod(0o755)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", nargs="?", type=Path, default=ROOT / "dist/iosat.pyz")
-    parser.add_argument("--machine", default=os.uname().machine, help="of the server: x86_64 or aarch64")
+    parser.add_argument("--machine", default=os.uname().machine, help="the server's architecture: x86_64 or aarch64")
     options = parser.parse_args()
     options.output.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        run("pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
-        oldest = ["--python-version=3.9", f"--platform=manylinux2014_{options.machine}", "--only-binary=:all:"]
-        wheel = f"{next(folder.glob('*.whl'))}[export]"
-        pack(options.output, "--entry-point=iotop_sat.cli.main:run", wheel, "--no-compile", *oldest)
+        directory = Path(name)
+        run("pip", "wheel", "--no-deps", "--wheel-dir", directory, ROOT)
+        oldest_platform = ["--python-version=3.9", f"--platform=manylinux2014_{options.machine}", "--only-binary=:all:"]
+        wheel = f"{next(directory.glob('*.whl'))}[export]"
+        pack(options.output, "--entry-point=iotop_sat.cli.main:run", wheel, "--no-compile", *oldest_platform)
     print(options.output)
 
 

@@ -1,4 +1,4 @@
-"""The single file's `__main__`: choose where it unpacks, then hand over to shiv."""
+"""The `__main__` of iosat.pyz. It chooses a directory to unpack into, and then runs shiv's bootstrap."""
 
 import contextlib
 import json
@@ -11,30 +11,34 @@ import zipfile
 
 ARCHIVE = os.path.dirname(os.path.realpath(__file__))
 PAGE_BYTES = 4096
-ROOM = 3  # times its unpacked size: for itself, for its bytecode, and for the others who use that filesystem
+# Require 3 times the unpacked size to be free: for the files, their bytecode, and other users of the filesystem.
+FREE_SPACE_MULTIPLE = 3
 
 
-def private_folder(base):
-    """Code is run from it, so nobody else may own it or write to it."""
-    folder = os.path.join(base, f"iosat-{os.geteuid()}")
+def private_directory(base):
+    """Return this user's directory under `base`, creating it if needed, or None if it is unsafe or mounted noexec.
+
+    Code is run from the directory, so no other user may own it or have access to it.
+    """
+    directory = os.path.join(base, f"iosat-{os.geteuid()}")
     if os.statvfs(base).f_flag & os.ST_NOEXEC or os.stat(base).st_uid not in (0, os.geteuid()):
         return None
     with contextlib.suppress(FileExistsError):
-        os.mkdir(folder, 0o700)
-    status = os.lstat(folder)
+        os.mkdir(directory, 0o700)
+    status = os.lstat(directory)
     is_private = stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid() and not status.st_mode & 0o077
-    return folder if is_private else None
+    return directory if is_private else None
 
 
 def unpack_in(root, archive):
-    """False, with nothing left behind, if there is no room."""
+    """Unpack the archive under `root`, if not already there. Return False, leaving no files, if it does not fit."""
     import _bootstrap
 
     target = _bootstrap.cache_path(archive, root, json.loads(archive.read("environment.json"))["build_id"])
     if target.exists():
         return True
     os.makedirs(root, exist_ok=True)
-    needed_bytes = ROOM * sum(member.file_size + PAGE_BYTES for member in archive.infolist())
+    needed_bytes = FREE_SPACE_MULTIPLE * sum(member.file_size + PAGE_BYTES for member in archive.infolist())
     if shutil.disk_usage(root).free < needed_bytes:
         return False
     try:
@@ -45,8 +49,8 @@ def unpack_in(root, archive):
     return True
 
 
-def bases():
-    """In memory if possible."""
+def candidate_directories():
+    """Yield the directories to try, starting with those that are usually in memory (tmpfs)."""
     yield from filter(None, (os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm", "/run"))
     with contextlib.suppress(OSError):
         yield tempfile.gettempdir()
@@ -55,14 +59,14 @@ def bases():
 def unpacked_root():
     chosen = os.environ.get("SHIV_ROOT")
     with zipfile.ZipFile(ARCHIVE) as archive:
-        for base in [chosen] if chosen else bases():
+        for base in [chosen] if chosen else candidate_directories():
             with contextlib.suppress(OSError):
-                root = os.path.expanduser(chosen) if chosen else private_folder(base)
+                root = os.path.expanduser(chosen) if chosen else private_directory(base)
                 if root and unpack_in(root, archive):
                     return root
                 if root and not chosen:
                     os.rmdir(root)
-    return sys.exit("iosat: found no private folder with room to unpack in; set SHIV_ROOT to one")
+    return sys.exit("iosat: cannot unpack: no private directory has enough free space; set SHIV_ROOT to one that does")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# Sourced by run and test. `prepare EXTRAS` makes the checkout's own virtual environment, once.
-# PYTHON names the interpreter, and VENV the folder.
+# Sourced by scripts/run and scripts/test. `prepare EXTRAS` installs the checkout into a virtual environment, and does
+# nothing on later calls unless pyproject.toml has changed. Set PYTHON to choose the interpreter, VENV the directory.
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=${VENV:-$root/.venv}
@@ -12,14 +12,14 @@ prepare() {
     echo "Setting up $venv" >&2
     if "$python" -c 'import ensurepip' 2>/dev/null; then
         "$python" -m venv "$venv"
-        # Before 21.3, pip cannot install this kind of project in place.
+        # Before 21.3, pip cannot do an editable install of a project that has only pyproject.toml.
         "$venv/bin/python" -m pip install --quiet --disable-pip-version-check 'pip>=21.3' >&2
         "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root$1" >&2
     elif command -v uv >/dev/null; then
         uv venv --quiet --allow-existing --python "$python" "$venv"
         uv pip install --quiet --compile-bytecode --python "$venv" --editable "$root$1"
     elif "$python" -m pip --help 2>/dev/null | grep -q -e '--python'; then
-        # Debian ships ensurepip apart, but its own pip can fill an environment from outside.
+        # Debian packages ensurepip separately. Without it, the system's pip can still install into the environment.
         "$python" -m venv --without-pip "$venv"
         "$python" -m pip --python "$venv/bin/python" install --quiet --editable "$root$1" >&2
     else
