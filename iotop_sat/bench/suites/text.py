@@ -45,7 +45,7 @@ def _figures_table(result: SuiteResult) -> Table:
 def _format_pct(pct: float) -> str:
     """Format a percentage as a whole number, without rounding a small value to 0.
 
-    >>> [_share(pct) for pct in (0, 0.2, 12.6)]
+    >>> [_format_pct(pct) for pct in (0, 0.2, 12.6)]
     ['0', '<1', '13']
     """
     return "<1" if 0 < pct < 0.5 else f"{pct:.0f}"
