@@ -23,7 +23,7 @@ def describe_sync(sync: Sync) -> str:
 
 def describe_paging(pages: Paging) -> str:
     if is_swapping(pages):
-        return f"memory is short, and {units.throughput(pages.swap_in_bytes_per_s)} is being read from swap"
+        return f"programs are swapping, and read {units.throughput(pages.swap_in_bytes_per_s)} from swap"
     return f"the page cache is thrashing, rereading evicted pages at {units.throughput(pages.refault_bytes_per_s)}"
 
 

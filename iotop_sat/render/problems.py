@@ -113,8 +113,8 @@ def kernel_log_sentences(problem: Problem) -> list[str]:
     line = problem.kernel_line
     if line is None:
         return []
-    age = f", {units.duration(line.age_s)} ago" if line.age_s >= OLD_KERNEL_LINE_S else ""
-    return [f'Kernel log{age}: "{line.text}"']
+    age = f" {units.duration(line.age_s)} ago" if line.age_s >= OLD_KERNEL_LINE_S else ""
+    return [f'The kernel logged "{line.text}"{age}']
 
 
 def _other_disks_sentences(problem: Problem) -> list[str]:

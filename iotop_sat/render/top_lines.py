@@ -7,6 +7,7 @@ from iotop_sat.judge.assessment import Assessment
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Culprits, Problem
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.measure.stack import is_nfs_name
 from iotop_sat.render import problems, text, who
 from iotop_sat.render.causes import describe_cause
 from iotop_sat.render.headline import SINCE_BOOT, headline
@@ -50,12 +51,13 @@ def _culprits(blame: Blame) -> str | None:
 def cause_of(problem: Problem) -> str | None:
     """Return the text of the "Cause:" line, or None if the kind of problem needs no cause."""
     causes = [describe_cause(problem.because)] if problem.because else []
-    if problem.blame and (culprits := _culprits(problem.blame)):
+    if problem.blame and problem.cause != "rebuild" and (culprits := _culprits(problem.blame)):
         causes.insert(0 if problem.cause in ("process", "writeback") else len(causes), culprits)
     elif problem.cause == "writeback":
         causes.insert(0, "writeback of dirty pages from an unknown program")
     elif problem.cause == "device":
-        causes.append("the device itself, or the path to it")
+        is_nfs = is_nfs_name(problem.device or "")
+        causes.append("the NFS server, or the network" if is_nfs else "the device itself, or the path to it")
     elif problem.cause == "shared":
         disks = len(problem.together) + 1
         causes.append(f"something that {disks} disks share, such as a controller, a link or a storage array")

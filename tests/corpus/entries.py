@@ -2,6 +2,7 @@
 
 import functools
 import lzma
+import re
 from pathlib import Path
 
 from iotop_sat.data.events import BaselinesSet, DevicesSeen
@@ -17,6 +18,7 @@ from tests.corpus.truth import Truth
 
 FOLDER = Path(__file__).with_name("recordings")
 SUFFIX = ".iosat.xz"
+TEMPORARY_DIRECTORY = re.compile(rb"/tmp/(iosat-stage|slowdisk)-\w+")
 
 
 def names():
@@ -42,7 +44,8 @@ def truth_of(story, phases, victims, samples):
 
 def save(name, samples, truth):
     encoder = Encoder()
-    (FOLDER / f"{name}{SUFFIX}").write_bytes(lzma.compress(HEADER + b"".join(map(encoder.line, samples))))
+    lines = TEMPORARY_DIRECTORY.sub(b"", b"".join(map(encoder.line, samples)))
+    (FOLDER / f"{name}{SUFFIX}").write_bytes(lzma.compress(HEADER + lines))
     truth.save(FOLDER / f"{name}.json")
 
 

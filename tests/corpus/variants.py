@@ -94,10 +94,10 @@ def _as_one_frame(samples):
 def _added_uses(uses):
     totals = {}
     for use in uses:
-        owner = use._replace(waits=None, moved_bytes=0, stages=None, failed=0)
+        owner = use._replace(latencies=None, moved_bytes=0, stages=None, failed=0)
         if total := totals.get(owner):
             use = use._replace(
-                waits=Histogram.merged([total.waits, use.waits]),
+                latencies=Histogram.merged([total.latencies, use.latencies]),
                 moved_bytes=total.moved_bytes + use.moved_bytes,
                 stages=total.stages.plus(use.stages),
                 failed=total.failed + use.failed,

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from iotop_sat.bench.suites.result_file import read_result
+from iotop_sat.data.published import published_fields
 from iotop_sat.storage.baselines import BaselineStore
 from iotop_sat.storage.recording.decoder import Decoder
 from iotop_sat.storage.recording.format import EVENT_TYPES
@@ -29,7 +30,7 @@ def plain(value):
     Only this knows how records are held in memory. When that changes, adapt it and not the expected figures.
     """
     if hasattr(value, "_asdict"):
-        fields = plain(value._asdict())
+        fields = plain(published_fields(value))
         if "events" in fields:
             fields["events"] = [{TAGS[type(event)]: plain(event)} for event in value.events]
             fields["limits"] = fields["records"].get("limits", [])

@@ -97,7 +97,8 @@ def _against_reference(latency: Latency) -> str:
     if latency.basis == "peers":
         return f", against {reference} for a similar workload on {describe_peers(latency.peers)}"
     if latency.finding is Finding.WITHIN_LIMITS:
-        return f", which is fine for any {CLASSES[latency.device_class]}"
+        size = f" at {units.size(latency.size_bytes)} each" if (latency.size_bytes or 0) >= policy.BULK_BYTES else ""
+        return f", which is fine for any {CLASSES[latency.device_class]}{size}"
     if latency.finding in (Finding.SATURATION, Finding.SLOWNESS):
         return f", too long for any {CLASSES[latency.device_class]}"
     return ""
