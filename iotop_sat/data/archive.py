@@ -1,4 +1,4 @@
-"""What sysstat had collected before iosat began."""
+"""Device history that sysstat had collected before iosat started."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Archived(NamedTuple):
-    """One device in one of sysstat's intervals. It has one await, for reads and writes together."""
+    """One device's figures for one sysstat interval. sysstat has a single latency for reads and writes together."""
 
     ended_s: float  # wall time
     elapsed_s: float
@@ -27,4 +27,6 @@ class Archived(NamedTuple):
 
 
 class ArchiveRead(NamedTuple):
+    """The event that delivers sysstat's history for each device."""
+
     devices: dict[str, tuple[Archived, ...]]  # oldest first

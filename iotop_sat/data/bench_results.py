@@ -1,4 +1,4 @@
-"""The results of the loads that iosat makes itself."""
+"""The results of iosat's own test loads: the fsync probe and the queue depth sweep."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import NamedTuple, Optional
 
 from iotop_sat.base.histogram import Histogram
 
-SCRATCH_PREFIX = ".iosat-scratch-"  # of the only files that they write
+SCRATCH_PREFIX = ".iosat-scratch-"  # these loads write only to files whose name starts with this
 
 
 class ProbeResult(NamedTuple):
@@ -19,18 +19,18 @@ class ProbeResult(NamedTuple):
     p99_ms: float
     max_ms: float
     histogram: Histogram
-    flushes: Optional[int] = None  # that reached the disks below while it ran
+    flushes: Optional[int] = None  # cache flushes that reached the underlying disks during the run
     direct: bool = True
 
 
 class ProbeUpdate(NamedTuple):
-    """An fsync probe so far."""
+    """The progress of an fsync probe, and its results so far."""
 
     device: Optional[str]
     directory: str
     size_bytes: int
     results: tuple[ProbeResult, ...] = ()
-    blocked_s: Optional[float] = None  # the age of a call that has not returned
+    blocked_s: Optional[float] = None  # how long the current call has been blocked, if it has not returned
     notes: tuple[str, ...] = ()
     done: bool = False
     error: Optional[str] = None
@@ -54,14 +54,14 @@ class SweepStep(NamedTuple):
 
 
 class SweepUpdate(NamedTuple):
-    """A concurrency sweep so far."""
+    """The progress of a queue depth sweep, and its results so far."""
 
     device: Optional[str]
     directory: str
     operation: str
     size_bytes: int
     depths: tuple[int, ...]
-    seconds: float  # at each depth
+    seconds: float  # the run time at each queue depth
     steps: tuple[SweepStep, ...] = ()
     doing: str = ""
     done: bool = False

@@ -1,4 +1,4 @@
-"""What happens besides counting. Events travel with frames, so they are recorded and replayed."""
+"""Inputs to the engine other than counters. Events are attached to samples, so they are recorded and replayed."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from iotop_sat.data.traced_io import IoTraced
 
 
 class DevicesSeen(NamedTuple):
-    """Facts that are new or have changed."""
+    """Device metadata that is new or has changed."""
 
     metadata: tuple[DeviceMetadata, ...]
 
 
 class BaselinesSet(NamedTuple):
-    """Baselines that come from outside the stream: saved earlier, or measured with a scratch file."""
+    """Baselines that were not learned from the samples: saved earlier, or measured with a scratch file."""
 
     device: str
     baselines: tuple[Baseline, ...] = ()
@@ -31,34 +31,34 @@ DeclaredClass = Literal["nvme", "ssd", "cloud", "hdd"]
 
 
 class ClassDeclared(NamedTuple):
-    """What the user has said, with --class, that the disks are."""
+    """The class of disk that the user declared with --class."""
 
     name: DeclaredClass
-    targets: Optional[Targets] = None  # None for every disk that iosat cannot identify
+    targets: Optional[Targets] = None  # None means every disk that iosat cannot identify
 
 
 class CaptureAsked(NamedTuple):
-    """Pool the next seconds of a device into a baseline. Zero seconds cancels."""
+    """A request to build a baseline from the device's next `seconds` of I/O. A value of 0 cancels the capture."""
 
     device: str
     seconds: float
 
 
 class OwnLoad(NamedTuple):
-    """The devices that iosat itself is loading from now on."""
+    """The devices that are under iosat's own test load, from this event until the next `OwnLoad`."""
 
     devices: tuple[str, ...]
 
 
 class Gap(NamedTuple):
-    """Frames are missing before this one."""
+    """Marks that samples are missing before the sample that carries this event."""
 
     samples: int
-    damaged: bool = False  # the counters do not continue from the frame before
+    damaged: bool = False  # the counters do not continue from the previous sample
 
 
 class Note(NamedTuple):
-    """A source's own line for the timeline."""
+    """A line of text that a source adds to the timeline."""
 
     text: str
 

@@ -1,4 +1,7 @@
-"""What is known of the machine beyond its counters. These are the collectors' records, and are stored by field name."""
+"""The records that collectors produce: the health of disks, filesystems, arrays, NFS mounts, memory and tasks.
+
+Recordings store these records by field name.
+"""
 
 from __future__ import annotations
 
@@ -12,119 +15,119 @@ Record = TypeVar("Record")
 
 @dataclasses.dataclass(frozen=True)
 class RecordKey(Generic[Record]):
-    """Connects the collector that writes a record with the rules that read it. The keys are at the end of this file."""
+    """Links the collector that writes a record to the rules that read it. The keys are at the end of this file."""
 
-    key: str  # its tag in recordings, so it can never change
+    key: str  # the record's tag in recordings, so it must never change
     value_type: type[Record]  # anything that `storage.codec` can store
 
     def get(self, records: Records) -> Record | None:
-        """Return None if the collector had nothing to report, and in logs and the demo."""
+        """Return this key's record, or None if the collector reported nothing or the source is a log or the demo."""
         record: Record | None = records.get(self.key)
         return record
 
 
 class KernelLine(NamedTuple):
-    """The kernel's last complaint about one device."""
+    """The most recent error or warning in the kernel log about one device."""
 
     device: str
     text: str
     age_s: float
-    failure_age_s: Optional[float] = None  # of the last line that told of a failed request
+    failure_age_s: Optional[float] = None  # age of the last line that reported a failed request
     timeout_age_s: Optional[float] = None
 
 
 class DiskHealth(NamedTuple):
-    """A disk that is out of order, or whose own error counters have grown since the frame before."""
+    """A disk that is not in its normal state, or whose error counters have grown since the previous sample."""
 
     device: str
-    state: Optional[str] = None  # the kernel's word, such as "offline" or "resetting", or else "removed"
+    state: Optional[str] = None  # the kernel's state, such as "offline" or "resetting", or "removed" if it is gone
     errors: int = 0
     timeouts: int = 0
-    mount: Optional[str] = None  # that is still there, though its disk is not
-    partition: Optional[str] = None  # that the mount was on
+    mount: Optional[str] = None  # a mount point that remains although its disk is gone
+    partition: Optional[str] = None  # the partition that `mount` was on
 
 
 class FreeSpace(NamedTuple):
-    """Of bytes, or of inodes."""
+    """A filesystem's capacity and free space, in bytes or in inodes."""
 
     total: int
-    free: int  # for an ordinary user
-    reserved: int = 0  # and besides, for root
-    consumed_per_s: Optional[float] = None  # what goes in a second, if that is steady
+    free: int  # available to an ordinary user
+    reserved: int = 0  # additional free space that only root may use
+    consumed_per_s: Optional[float] = None  # how fast the free space is shrinking, if the rate is steady
 
 
 class FilesystemHealth(NamedTuple):
-    """A filesystem that has stopped, has new errors, is short of room or is losing it."""
+    """A filesystem that has stopped working, has new errors, is low on free space or is filling up."""
 
     mount: str
     type: str
     devices: tuple[str, ...] = ()
     stopped: Optional[Literal["read-only", "shut-down"]] = None
-    errors: int = 0  # that it has counted since the frame before
+    errors: int = 0  # errors that the filesystem has counted since the previous sample
     space: Optional[FreeSpace] = None
     inodes: Optional[FreeSpace] = None
 
 
 class Sync(NamedTuple):
-    """An array's own pass over its disks."""
+    """A background operation of an array on its member disks, such as a rebuild."""
 
     action: str  # rebuild, resync, check, repair, reshape or scrub
     done_pct: Optional[float] = None
-    bytes_per_s: Optional[float] = None  # on each member
-    setting: Optional[str] = None  # that slows it
+    bytes_per_s: Optional[float] = None  # the rate on each member disk
+    setting: Optional[str] = None  # the sysfs file or command that limits the operation's speed
 
 
 Halt = Literal["suspended", "no-path", "pool-full", "pool-full-failing", "pool-read-only"]
 
 
 class StackHealth(NamedTuple):
-    """An array, volume or pool that is not simply well."""
+    """An array, volume or pool that is degraded, halted or broken, or is running a rebuild or a check."""
 
     type: str  # an md level, a device-mapper target, "btrfs" or "zfs"
-    device: Optional[str] = None  # for btrfs, its first member; ZFS does not tell its members
-    mount: Optional[str] = None  # of btrfs or ZFS
-    pool: Optional[str] = None  # ZFS's name for it
-    members: tuple[str, ...] = ()  # that work
-    lost: tuple[str, ...] = ()  # that it has given up, as far as it still knows their names
+    device: Optional[str] = None  # for btrfs, the first member; None for ZFS, which does not report its members
+    mount: Optional[str] = None  # the mount point, for btrfs and ZFS
+    pool: Optional[str] = None  # the name of the ZFS pool
+    members: tuple[str, ...] = ()  # the members that still work
+    lost: tuple[str, ...] = ()  # the failed members whose names are still known
     is_degraded: bool = False
-    wanted: Optional[int] = None  # members or paths
+    wanted: Optional[int] = None  # how many members or paths there should be
     missing: Optional[int] = None
     halt: Optional[Halt] = None
-    is_broken: bool = False  # it fails every request, or all those to a part of it
+    is_broken: bool = False  # all requests fail, either on the whole device or on a part of it
     sync: Optional[Sync] = None
 
 
 class NfsCalls(NamedTuple):
-    """What an NFS mount did besides reading and writing, since the frame before."""
+    """An NFS mount's calls other than reads and writes, since the previous sample."""
 
     device: str
     server: str
-    calls: int = 0  # about names and attributes
+    calls: int = 0  # metadata calls, such as lookup and getattr
     calls_ms: int = 0
-    unanswered: int = 0  # calls of any kind, from any mount, that are with a server that has gone silent
+    unanswered: int = 0  # outstanding calls of any kind, from any mount, to a server that has stopped responding
     silent_s: float = 0.0
 
 
 class Paging(NamedTuple):
-    """Pages that are read back soon after they were evicted."""
+    """Thrashing: pages that are read back from disk soon after they were evicted from memory."""
 
     swap_in_bytes_per_s: int
-    refault_bytes_per_s: int  # of files
-    pressure_pct: Optional[float] = None  # of the time, that some task waited for memory
+    refault_bytes_per_s: int  # file pages that are read again
+    pressure_pct: Optional[float] = None  # percentage of time in which at least one task waited for memory
     swap_devices: tuple[str, ...] = ()
-    cgroup: Optional[str] = None  # that does most of it, and is at its limit
+    cgroup: Optional[str] = None  # the cgroup that causes most of the paging, if it is at its memory limit
     limit_bytes: Optional[int] = None
 
 
 class BlockedTask(NamedTuple):
-    """A process with threads that stay blocked."""
+    """A process with threads that remain blocked in uninterruptible sleep."""
 
     pid: int
     name: str
     threads: int
     blocked_s: float
-    is_stuck: bool  # in one wait for all that time, and not in one after another
-    site: Optional[str] = None  # one of `collect/wait_sites`; None if this user may not see it
+    is_stuck: bool  # blocked in a single wait for all of `blocked_s`, as opposed to many short waits
+    site: Optional[str] = None  # a wait site from `collect/wait_sites`; None if this user may not read it
     unit: Optional[str] = None
     mount: Optional[str] = None
     device: Optional[str] = None
@@ -132,21 +135,21 @@ class BlockedTask(NamedTuple):
 
 class BlockedTasks(NamedTuple):
     tasks: tuple[BlockedTask, ...] = ()
-    are_some_hidden: bool = False  # as in a container, or under hidepid
+    are_some_hidden: bool = False  # some processes are not visible, as in a container or with hidepid
 
 
 LimitKind = Literal["riops", "wiops", "rbps", "wbps"]
 
 
 class LimitUse(NamedTuple):
-    """One limit of one cgroup on one device, and the rate that the cgroup reached under it."""
+    """One I/O limit of one cgroup on one device, and the rate that the cgroup actually reached."""
 
     device: str
     cgroup: str
     kind: LimitKind
     limit: int
     rate: int
-    backlog_bytes: int = 0  # for a limit on bytes written: the cgroup's pages that are still under writeback
+    backlog_bytes: int = 0  # for a wbps limit: the cgroup's data that is still under writeback
 
 
 BLOCKED_TASKS = RecordKey("blocked_tasks", BlockedTasks)

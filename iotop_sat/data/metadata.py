@@ -1,28 +1,28 @@
-"""What a machine and its devices are, as opposed to what they do."""
+"""Static information about a machine and its devices, as opposed to their I/O counters."""
 
 from __future__ import annotations
 
 from typing import Literal, NamedTuple, Optional
 
 DeviceKind = Literal["disk", "partition", "stacked", "loop", "path", "nfs"]
-# What only root may read: the kernel's log, device-mapper's status, and where other users' tasks wait.
+# Data that only root may read: the kernel log, device-mapper status, and the wait sites of other users' tasks.
 Unseen = Literal["kernel-log", "volumes", "waits"]
 
 
 class Origin(NamedTuple):
-    """The machine that the figures describe."""
+    """The machine that the input came from, and the limitations of that input."""
 
     host: Optional[str] = None
     kernel: Optional[str] = None
-    utc_offset_s: Optional[int] = 0  # None: times are as a log wrote them, in an unknown zone
+    utc_offset_s: Optional[int] = 0  # None: times are as written in a log, in an unknown time zone
     simulated: bool = False
     unseen: tuple[Unseen, ...] = ()
     has_dates: bool = True  # False: a log gave only times of day
-    is_since_boot: bool = False  # a log's figures are averages since boot, and no intervals
+    is_since_boot: bool = False  # the log contains only averages since boot, not intervals
 
 
 class DeviceMetadata(NamedTuple):
-    """What a device is and where it sits. Devices are always referred to by kernel name."""
+    """A device's properties and its place in the topology. Devices are always identified by kernel name."""
 
     name: str
     kind: DeviceKind = "disk"
@@ -33,7 +33,7 @@ class DeviceMetadata(NamedTuple):
     scheduler: Optional[str] = None
     write_cache: Optional[str] = None
     members: tuple[str, ...] = ()  # the devices directly below it
-    mounts: tuple[str, ...] = ()  # its own, then those of everything above it
+    mounts: tuple[str, ...] = ()  # the device's own mount points, then those of the devices built on it
     passes_on: bool = False  # its requests are counted again by a device below it
     accounted: bool = True  # False when queue/iostats is 0
     diskseq: Optional[int] = None

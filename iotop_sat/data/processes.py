@@ -1,4 +1,4 @@
-"""What a scan of processes and cgroups found."""
+"""The results of a scan of processes and cgroups."""
 
 from __future__ import annotations
 
@@ -9,24 +9,25 @@ class ProcessIo(NamedTuple):
     pid: int
     name: str
     user: Optional[str] = None
-    command: str = ""  # with its arguments, which may hold secrets: never recorded or copied
+    command: str = ""  # includes arguments, which may contain secrets, so it is never recorded or copied
     unit: Optional[str] = None  # systemd unit or container
     read_bytes_per_s: Optional[float] = None
     write_bytes_per_s: Optional[float] = None
     blocked_threads: int = 0
     kernel_thread: bool = False
     devices: tuple[str, ...] = ()
-    inferred: bool = True  # devices come from its open files, not from its cgroup's counters
-    role: Optional[str] = None  # one of a fixed list, such as "checkpointer", and so never a secret
-    waits_in: Optional[str] = None  # one of the sites of `collect/wait_sites`
+    inferred: bool = True  # `devices` was inferred from open files, not read from the cgroup's counters
+    role: Optional[str] = None  # from a fixed list, such as "checkpointer", so it never contains a secret
+    waits_in: Optional[str] = None  # a wait site from `collect/wait_sites`
     age_s: Optional[float] = None
     read_calls_per_s: Optional[float] = None  # system calls and major faults, whether or not they reach a disk
     write_calls_per_s: Optional[float] = None
     lifetime_write_bytes_per_s: Optional[float] = None
-    read_devices: tuple[str, ...] = ()  # of `devices`, by how its files are opened; both empty if that is unknown
+    # `devices` split by the mode in which the files are open. Both are empty if the modes are unknown.
+    read_devices: tuple[str, ...] = ()
     write_devices: tuple[str, ...] = ()
-    only_files: tuple[tuple[str, str], ...] = ()  # (device, path), where it has just one file on a device
-    parent: Optional[str] = None  # its name, if this stands for the brief children of `pid`
+    only_files: tuple[tuple[str, str], ...] = ()  # (device, path) for each device with exactly one open file
+    parent: Optional[str] = None  # the name of process `pid`, if this entry represents its short-lived children
 
     @property
     def moved_bytes_per_s(self) -> float:
@@ -39,7 +40,8 @@ class CgroupIo(NamedTuple):
     read_bytes_per_s: float
     write_bytes_per_s: float
     iops: float
-    pressure_pct: Optional[float] = None  # of the time, that some task of it waited for any I/O
+    # Percentage of time in which a task of the cgroup waited for I/O on any device.
+    pressure_pct: Optional[float] = None
 
     @property
     def moved_bytes_per_s(self) -> float:
@@ -50,4 +52,5 @@ class ProcessScan(NamedTuple):
     processes: tuple[ProcessIo, ...] = ()
     cgroups: tuple[CgroupIo, ...] = ()
     unreadable: int = 0  # processes whose counters this user may not read
-    brief: tuple[ProcessIo, ...] = ()  # children that came and went between scans, by parent
+    # Short-lived children that started and exited between scans, one entry per parent.
+    brief: tuple[ProcessIo, ...] = ()

@@ -1,6 +1,6 @@
 """The names under which fields are stored in files and printed in JSON and metrics.
 
-A published name can never change. When a field is renamed in the code, its old name goes in this table.
+A published name must never change. If you rename a field in the code, map it to its published name in this table.
 """
 
 from __future__ import annotations
@@ -26,7 +26,8 @@ _PUBLISHED_NAMES = {
 
 
 def published_name(field: str) -> str:
-    """
+    """Return the name under which a field is stored and printed.
+
     >>> published_name("queue_depth"), published_name("iops")
     ('queue', 'iops')
     """

@@ -1,7 +1,7 @@
-"""The two forms of input: frames of raw counters, and intervals of differences.
+"""The two forms of input: samples (raw counters at one instant) and intervals (the differences between two samples).
 
-The kernel, recordings and the demo give frames. iostat and sar logs hold only rounded rates,
-so they enter one stage later, as intervals. Whatever a source lacks is None.
+The kernel, recordings and the demo provide samples. iostat and sar logs contain only rounded rates, so they enter the
+pipeline one stage later, as intervals. Any field that a source lacks is None.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from iotop_sat.data.events import Event
 SECTOR_BYTES = 512  # diskstats sectors are 512 bytes on every device
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
-Records = Mapping[str, Any]  # what the collectors read, by their keys
+Records = Mapping[str, Any]  # the collectors' records, by `RecordKey.key`
 
 
 class Counters(NamedTuple):
@@ -30,7 +30,7 @@ class Counters(NamedTuple):
     writes_merged: Optional[int]
     write_sectors: int
     write_ms: Optional[int]
-    in_flight: Optional[int] = None  # a gauge, never differenced
+    in_flight: Optional[int] = None  # a gauge (a current value), so it is never subtracted
     busy_ms: Optional[int] = None
     weighted_ms: Optional[int] = None
     discards: Optional[int] = None  # from Linux 4.19
@@ -60,12 +60,13 @@ class SystemLoad(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """How one direction's waits varied between the short windows of an interval."""
+    """How one direction's latency varied between the short windows of an interval."""
 
-    # (requests, ms, windows) for windows of like mean. Each request that a burst delayed counts as a window.
+    # (requests, total latency in ms, windows) for each group of windows with a similar mean latency. Each request that
+    # a burst delayed counts as one window.
     groups: tuple[tuple[int, int, int], ...]
-    variation: Optional[float]  # an ordinary request's standard deviation over the mean
-    steady: bool  # requests completed or were held up throughout, with few idle gaps
+    variation: Optional[float]  # standard deviation / mean of the latency of requests outside bursts
+    steady: bool  # requests were completing or stalled for most of the interval, with few idle gaps
 
 
 class Spreads(NamedTuple):
@@ -74,31 +75,33 @@ class Spreads(NamedTuple):
 
 
 class Traced(NamedTuple):
-    """The requests that one device completed."""
+    """Latency histograms of the requests that one device completed, from the trace."""
 
     read: Histogram = Histogram()
     write: Histogram = Histogram()
     flush: Histogram = Histogram()
-    sync: Histogram = Histogram()  # not requests, but calls of fsync and fdatasync on its filesystems
+    sync: Histogram = Histogram()  # fsync and fdatasync calls on the device's filesystems, not block requests
 
 
 class Sample(NamedTuple):
+    """The raw counters of all devices at one instant, and the events and records collected with them."""
+
     monotonic_s: float
     wall_s: float
     counters: Mapping[str, Counters]
     system: SystemCounters = SystemCounters()
     events: tuple[Event, ...] = ()
-    # These two cover the time since the frame before.
+    # `spreads` and `traced` cover the time since the previous sample.
     spreads: Mapping[str, Spreads] = NOTHING
     traced: Mapping[str, Traced] = NOTHING
     records: Records = NOTHING
 
 
 class Delta(NamedTuple):
-    """What one device did in one interval."""
+    """One device's counter differences over one interval."""
 
     requests: float  # reads, writes and discards
-    total_latency_ms: Optional[float]  # by those requests
+    total_latency_ms: Optional[float]  # the sum of the latencies of `requests`
     reads: Optional[float] = None
     read_bytes: Optional[float] = None
     read_ms: Optional[float] = None
@@ -114,9 +117,9 @@ class Delta(NamedTuple):
     in_flight: Optional[int] = None
     was_in_flight: Optional[int] = None
     total_bytes: Optional[float] = None
-    # Mean read and write sizes as a log states them; its rounded rates would give them less exactly.
+    # Mean read and write sizes as printed in a log. They are more precise than sizes derived from its rounded rates.
     stated_sizes: Optional[tuple[Optional[float], Optional[float]]] = None
-    flushes_below: float = 0  # partitions, dm and md wait for flushes, but only their disks book them
+    flushes_below: float = 0  # flushes on the disks below: partitions, dm and md wait for them but do not count them
     is_sum_of_paths: bool = False
 
     @property
@@ -125,22 +128,24 @@ class Delta(NamedTuple):
 
     @property
     def is_stuck(self) -> bool:
-        """Requests were outstanding at both ends of the interval, and none completed in it."""
+        """Return True if requests were in flight at both ends of the interval and none completed during it."""
         return bool(self.in_flight and self.was_in_flight) and not self.has_completions
 
 
 class Interval(NamedTuple):
+    """The deltas of all devices between two samples, or from one report in a log."""
+
     wall_s: Optional[float]
     elapsed_s: float
-    deltas: Mapping[str, Optional[Delta]]  # None: its counters were reset
+    deltas: Mapping[str, Optional[Delta]]  # None: the device's counters were reset
     system: SystemLoad = SystemLoad()
     events: tuple[Event, ...] = ()
     spreads: Mapping[str, Spreads] = NOTHING
     traced: Mapping[str, Traced] = NOTHING
     records: Records = NOTHING
-    since_boot: Mapping[str, Delta] = NOTHING  # for devices that have just appeared
-    is_report: bool = False  # of iostat or sar, which may be all that there is to judge
-    timed: bool = True  # False: the log has no stamps, and elapsed_s is a nominal second
+    since_boot: Mapping[str, Delta] = NOTHING  # totals since boot, only for devices that have just appeared
+    is_report: bool = False  # comes from an iostat or sar report, which may be the only one in the input
+    timed: bool = True  # False: the log has no timestamps, and elapsed_s is assumed to be 1 s
 
 
 Tick = Union[Sample, Interval]

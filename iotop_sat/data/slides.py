@@ -1,4 +1,4 @@
-"""What the demo shows besides the monitor's own figures."""
+"""The teaching content that the demo shows in addition to the monitor's own figures."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ Experiment = Literal["threads", "tail", "commits"]
 
 
 class Queue(NamedTuple):
-    """The inside of a simulated disk, as means over the last interval."""
+    """The waiting requests and busy slots of a simulated disk, averaged over the last interval."""
 
     waiting: float
     busy: float
@@ -18,7 +18,7 @@ class Queue(NamedTuple):
 
 
 class Result(NamedTuple):
-    """A row of an experiment's table."""
+    """One row of an experiment's results table."""
 
     label: str
     per_s: float
@@ -36,4 +36,4 @@ class Slide(NamedTuple):
     queue: Optional[Queue] = None
     experiment: Optional[Experiment] = None
     results: tuple[Result, ...] = ()
-    kernel_log: Optional[str] = None  # its last line, where a student may look at it
+    kernel_log: Optional[str] = None  # the last line of the kernel log, on slides that show it to the student

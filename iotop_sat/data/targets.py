@@ -9,13 +9,13 @@ from iotop_sat.data.metadata import DeviceMetadata
 
 
 def is_called(pattern: str, metadata: DeviceMetadata) -> bool:
-    """Whether a name, a path in /dev or a glob means this device."""
+    """Return True if `pattern` (a name, a path in /dev or a glob) matches the device's kernel name or label."""
     pattern = pattern.removeprefix("/dev/").removeprefix("mapper/")
     return fnmatchcase(metadata.name, pattern) or (metadata.label is not None and fnmatchcase(metadata.label, pattern))
 
 
 class Targets(NamedTuple):
-    devices: tuple[str, ...] = ()  # what the targets meant at launch; empty when there were none
+    devices: tuple[str, ...] = ()  # the devices that the targets resolved to at launch; empty if none were given
     globs: tuple[str, ...] = ()  # these also match devices that appear later
 
     def include(self, metadata: DeviceMetadata) -> bool:

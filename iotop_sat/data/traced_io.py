@@ -1,4 +1,4 @@
-"""What the trace charged to each program."""
+"""The I/O that the trace attributed to each program."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ Operation = Literal["read", "write", "discard", "sync"]
 
 
 class Stages(NamedTuple):
-    """Where some requests spent their time. Await is the last two."""
+    """The total time that a set of requests spent in each stage. Await covers the scheduler and device stages."""
 
     requests: int = 0
-    before_ns: int = 0  # before a request was allocated
+    before_ns: int = 0  # time before the kernel allocated a request
     scheduler_ns: int = 0
     device_ns: int = 0
 
@@ -22,26 +22,26 @@ class Stages(NamedTuple):
 
 
 class TracedIo(NamedTuple):
-    """One program's requests of one kind, for one file on one device, in one interval. Or its calls of fsync."""
+    """One program's requests of one operation (or its fsync calls) for one file on one device, in one interval."""
 
     device: str  # the partition, if there is one
     operation: Operation
     latencies: Histogram
     moved_bytes: int = 0
     stages: Stages = Stages()
-    name: str = ""  # empty if the owner is unknown
-    pid: Optional[int] = None  # None for several processes of that name
-    parent: Optional[str] = None  # its name, for processes under a second old
+    name: str = ""  # the program's name; empty if unknown
+    pid: Optional[int] = None  # None if this record covers several processes with the same name
+    parent: Optional[str] = None  # the parent's name, for processes under 1 s old
     unit: Optional[str] = None
     file: Optional[str] = None
     kernel_thread: bool = False
-    writeback: bool = False  # it dirtied pages, and they were written later by another
-    failed: int = 0  # of its requests
+    writeback: bool = False  # the program dirtied the pages, and another task wrote them to disk later
+    failed: int = 0  # how many of the requests failed
 
 
 class IoTraced(NamedTuple):
-    """Since the frame before."""
+    """All I/O that was traced since the previous sample."""
 
     uses: tuple[TracedIo, ...] = ()
-    unnamed: int = 0  # requests that the trace had no room to charge to anybody
-    lost: int = 0  # and those that it could not even count
+    unnamed: int = 0  # requests counted without their program, because the trace's table was full
+    lost: int = 0  # requests that the trace could not count at all

@@ -1,4 +1,4 @@
-"""The series behind the sparklines, kept compactly."""
+"""Compact storage for the time series that charts and sparklines show."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from iotop_sat.base.histogram import Histogram
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import Finding, State
 
-BEFORE, CALM, UNSURE, ALARM, STUCK = -1.0, 0.0, 1.0, 2.0, 3.0  # the first is from sysstat's archive, and not judged
-TRIM_EVERY = 30  # ticks; dropping the oldest points moves all the rest, so it is done in batches
+# The values of `Trend.alarm`. ARCHIVED marks a point from sysstat's archive, which the rules have not evaluated.
+ARCHIVED, HEALTHY, UNSURE, ALERTING, STUCK = -1.0, 0.0, 1.0, 2.0, 3.0
+TRIM_EVERY_TICKS = 30  # dropping the oldest points moves all the others in memory, so it is done in batches
 
 
 class Moments(NamedTuple):
-    """When each tick ended. A wall time is NaN where it is unknown."""
+    """The time at which each tick ended. An unknown wall time is NaN."""
 
     clocks_s: Sequence[float]
     walls_s: Sequence[float]
@@ -25,7 +26,7 @@ class Moments(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class HeatColumn:
-    """It is equal only to itself, which makes it a cheap key for how it is drawn."""
+    """One column of a heat map. It is compared by identity, which makes it a cheap cache key when drawing."""
 
     waits: Histogram
 
@@ -34,39 +35,39 @@ NO_HEAT = HeatColumn(Histogram())
 
 
 class Trend(NamedTuple):
-    """A value for each tick; NaN where it is unknown."""
+    """One device's chart series, with one value per tick. An unknown value is NaN."""
 
     util_pct: list[float]
-    queue_depth: list[float]  # in a stall, what is stuck
-    read_await_ms: list[float]  # or the one await of a log that has no other
+    queue_depth: list[float]  # during a stall, the number of stuck requests
+    read_await_ms: list[float]  # or the combined latency, for logs that do not separate reads and writes
     write_await_ms: list[float]
     iops: list[float]
     write_iops: list[float]
     bytes_per_s: list[float]
-    alarm: list[float]  # CALM, UNSURE, ALARM or STUCK
+    alarm: list[float]  # the device's state: HEALTHY, UNSURE, ALERTING, STUCK or ARCHIVED
 
     @classmethod
     def absent(cls, ticks: int) -> Trend:
-        return _unpacked(_ABSENT * ticks)
+        return _deinterleave(_ABSENT * ticks)
 
     @property
     def unwatched(self) -> int:
-        """The points from before the device was first seen."""
+        """Return the number of leading points from before the device was first seen."""
         return next((index for index, value in enumerate(self.alarm) if not math.isnan(value)), len(self.alarm))
 
 
-_MOST = 1e30  # a 32-bit float would make infinity of much more
-_SERIES = len(Trend._fields)
-_ABSENT = array("f", [math.nan] * _SERIES)
-_IDLE = array("f", [0, 0, math.nan, math.nan, 0, 0, 0, CALM])
+_MAX_VALUE = 1e30  # values are capped here, because much larger ones become infinity as 32-bit floats
+_SERIES_COUNT = len(Trend._fields)
+_ABSENT = array("f", [math.nan] * _SERIES_COUNT)
+_IDLE = array("f", [0, 0, math.nan, math.nan, 0, 0, 0, HEALTHY])
 
 
-def _unpacked(values: array[float]) -> Trend:
-    return Trend(*(values[index::_SERIES].tolist() for index in range(_SERIES)))
+def _deinterleave(values: array[float]) -> Trend:
+    return Trend(*(values[index::_SERIES_COUNT].tolist() for index in range(_SERIES_COUNT)))
 
 
-def _figures(reading: Reading) -> tuple[float | None, ...]:
-    alarm = ALARM if reading.state.is_alarm else CALM if reading.state is State.OK else UNSURE
+def _point_values(reading: Reading) -> tuple[float | None, ...]:
+    alarm = ALERTING if reading.state.is_alarm else HEALTHY if reading.state is State.OK else UNSURE
     return (
         reading.util_pct,
         (reading.in_flight or reading.queue_depth) if reading.finding is Finding.STALL else reading.depth,
@@ -80,7 +81,7 @@ def _figures(reading: Reading) -> tuple[float | None, ...]:
 
 
 class TrendPoints:
-    """One device's series, interleaved, for the History. Idle ticks at either end take no room."""
+    """One device's series, interleaved in a single array. Idle ticks at either end use no memory."""
 
     __slots__ = ("_first_seen", "_first_stored", "_values")
 
@@ -88,27 +89,31 @@ class TrendPoints:
         self._first_seen = self._first_stored = tick
         self._values = array("f")
 
-    def add(self, tick: int, reading: Reading, most_ticks: int | None) -> None:
+    def add(self, tick: int, reading: Reading, max_ticks: int | None) -> None:
         values = self._values
-        idle_ticks = tick - self._first_stored - len(values) // _SERIES
-        if most_ticks is not None and idle_ticks >= most_ticks:
+        idle_ticks = tick - self._first_stored - len(values) // _SERIES_COUNT
+        if max_ticks is not None and idle_ticks >= max_ticks:
             del values[:]
-            self._first_seen, self._first_stored = tick - most_ticks, tick
+            self._first_seen, self._first_stored = tick - max_ticks, tick
         elif idle_ticks and values:
             values.extend(_IDLE * idle_ticks)
         elif idle_ticks:
             self._first_stored = tick
-        values.fromlist([math.nan if each is None else _MOST if each > _MOST else each for each in _figures(reading)])
-        if most_ticks is not None and len(values) > (most_ticks + TRIM_EVERY) * _SERIES:
-            excess = len(values) // _SERIES - most_ticks
-            del values[: excess * _SERIES]
+        values.fromlist(
+            [math.nan if each is None else _MAX_VALUE if each > _MAX_VALUE else each for each in _point_values(reading)]
+        )
+        if max_ticks is not None and len(values) > (max_ticks + TRIM_EVERY_TICKS) * _SERIES_COUNT:
+            excess = len(values) // _SERIES_COUNT - max_ticks
+            del values[: excess * _SERIES_COUNT]
             self._first_seen = self._first_stored = self._first_stored + excess
 
     def between(self, start: int, end: int) -> Trend:
+        """Return the points for start <= tick < end."""
+
         def ticks(low: int, high: int) -> int:
             return max(0, min(high, end) - max(low, start))
 
         first = self._first_stored
-        stored = self._values[max(0, start - first) * _SERIES : max(0, end - first) * _SERIES]
+        stored = self._values[max(0, start - first) * _SERIES_COUNT : max(0, end - first) * _SERIES_COUNT]
         before = _ABSENT * ticks(start, self._first_seen) + _IDLE * ticks(self._first_seen, first)
-        return _unpacked(before + stored + _IDLE * ticks(first + len(self._values) // _SERIES, end))
+        return _deinterleave(before + stored + _IDLE * ticks(first + len(self._values) // _SERIES_COUNT, end))

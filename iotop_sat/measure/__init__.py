@@ -1,1 +1,1 @@
-"""Arithmetic on counters: rates, baselines, tails and stacks. Nothing here does I/O or reads a clock."""
+"""Arithmetic on counters: rates, baselines, tail latency and device stacks. Nothing here does I/O or reads a clock."""

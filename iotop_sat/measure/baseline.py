@@ -1,4 +1,4 @@
-"""Adding requests up into a baseline, and telling whether other requests are similar to a baseline's."""
+"""Builds baselines from observed requests, and checks whether a workload is similar to a baseline's workload."""
 
 from __future__ import annotations
 
@@ -11,15 +11,18 @@ from iotop_sat.measure.work import Operation, Work
 
 
 class Fit(enum.Enum):
-    """How the present requests compare with those that a baseline was taken from."""
+    """How the current requests compare with the requests that a baseline was measured on."""
 
     LIKE = "like"
-    HEAVIER = "heavier"  # larger, or with flushes, so they may take longer on a healthy device
-    LIGHTER = "lighter"  # the baseline is an upper bound for them
+    HEAVIER = "heavier"  # the current requests are larger or include flushes, so a healthy device may take longer
+    LIGHTER = "lighter"  # the current requests are smaller or lack flushes, so the baseline is an upper bound
 
 
 def size_ratio(size_bytes: float | None, other_bytes: float | None) -> float:
-    """Sizes that are unknown count as equal, and so do small ones."""
+    """Return the first request size divided by the second, or 1 if either is unknown.
+
+    A size below `policy.SMALL_BYTES` counts as that limit, so all small requests are equal.
+    """
     if size_bytes is None or other_bytes is None or size_bytes <= policy.SMALL_BYTES >= other_bytes:
         return 1.0
     return max(size_bytes, policy.SMALL_BYTES) / max(other_bytes, policy.SMALL_BYTES)
@@ -34,17 +37,18 @@ def are_like_sizes(size_bytes: float | None, other_bytes: float | None) -> bool:
 
 
 def fit_of(size_bytes: float | None, flushing: bool, known_bytes: float | None, known_flushing: bool) -> Fit:
+    """Compare a workload's request size and use of flushes with those of a known workload, such as a baseline's."""
     ratio = size_ratio(size_bytes, known_bytes)
     if ratio > policy.SIMILAR_MULTIPLE or flushing > known_flushing:
         return Fit.HEAVIER
     return Fit.LIGHTER if ratio * policy.SIMILAR_MULTIPLE < 1 or flushing < known_flushing else Fit.LIKE
 
 
-def with_baseline(kept: Iterable[Baseline], new: Baseline) -> tuple[Baseline, ...]:
-    """Add a saved baseline, in place of any for similar requests."""
+def with_baseline(baselines: Iterable[Baseline], new: Baseline) -> tuple[Baseline, ...]:
+    """Return the baselines with `new` added, replacing any for the same direction and a similar workload."""
     others = (
         old
-        for old in kept
+        for old in baselines
         if old.direction != new.direction
         or fit_of(new.size_bytes, new.flushing, old.size_bytes, old.flushing) is not Fit.LIKE
     )
@@ -52,7 +56,7 @@ def with_baseline(kept: Iterable[Baseline], new: Baseline) -> tuple[Baseline, ..
 
 
 class Pool:
-    """Requests of one operation, added up until their mean is precise enough to keep."""
+    """Accumulates the requests of one operation until their mean latency is precise enough to use as a baseline."""
 
     __slots__ = ("depth_s", "flushes", "moved_bytes", "read_bytes", "requests", "seconds", "total_ms")
 
@@ -62,7 +66,7 @@ class Pool:
         self.read_bytes: float | None = 0.0
 
     def add(self, work: Work, depth: float, elapsed_s: float) -> None:
-        """`depth` is the whole device's mean queue depth."""
+        """Add one interval's requests. `depth` is the mean queue depth of the whole device."""
         _, requests, _, latency_ms, _, size_bytes, flush_share, _, read_share, _ = work
         self.seconds += elapsed_s
         self.depth_s += depth * elapsed_s

@@ -1,8 +1,8 @@
-"""Telling the requests that a burst delayed from the ordinary ones that share their windows.
+"""Separates the requests that a burst delayed from the ordinary requests in the same short windows.
 
-A burst keeps a queue for some time. Outside that time, requests complete at the usual rate and with the usual wait.
-Inside it they are served in order, so their delays are spread evenly up to its length. A window's count and its sum
-then give the two unknowns: how long the queue lasted, and how many requests it delayed.
+The model: a burst creates a queue that lasts for some time. Outside that time, requests complete at the usual rate and
+latency. Inside it they are served in order, so their delays are spread evenly up to the queue's duration. A window's
+request count and total latency then give the two unknowns: how long the queue lasted, and how many requests it delayed.
 """
 
 from __future__ import annotations
@@ -15,110 +15,135 @@ from typing import NamedTuple
 
 
 class Subsample(NamedTuple):
-    """One short window, or several neighbours added up."""
+    """The totals of one short window, or of several consecutive windows."""
 
     requests: int
     total_latency_ms: int
     length_ms: float
-    silent_ms: float  # the part of its length in short windows that completed nothing
+    no_completion_ms: float  # the time spent in short windows in which no request completed
 
 
 class RequestGroup(NamedTuple):
-    """Requests of which only the mean wait is known."""
+    """A group of requests for which only the mean latency is known."""
 
     requests: int
     mean_ms: float
-    windows: int = 1  # as many as the requests, when each of them is taken to have waited just that mean
+    windows: int = 1  # equal to `requests` if every request is assumed to have taken exactly the mean
 
 
 class Separated(NamedTuple):
+    """The result of `separate`: the windows with normal latency, and the requests of the slow windows."""
+
     ordinary: Sequence[Subsample]
-    others: Sequence[RequestGroup] = ()  # the requests of all other windows
-    stalled_ms: float = 0.0  # silence that was spent waiting, and so is no gap in the load
+    others: Sequence[RequestGroup] = ()  # the requests of the slow windows
+    stalled_ms: float = 0.0  # time without completions in which requests were held up, so the device was not idle
 
 
-class _Usual(NamedTuple):
+class _Normal(NamedTuple):
     latency_ms: float
     requests_per_ms: float
 
 
-class _Queue(NamedTuple):
-    """The requests that one burst delayed, and by how much."""
+class _Burst(NamedTuple):
+    """The number of requests that one burst delayed, the range of their delays, and how long its queue lasted."""
 
     requests: int
-    least_ms: float
-    most_ms: float
-    lasted_ms: float
+    min_delay_ms: float
+    max_delay_ms: float
+    duration_ms: float
 
 
 def added(windows: Sequence[Subsample]) -> Subsample:
     return Subsample(*map(sum, zip(*windows)))
 
 
-def _queue_in(stretch: Subsample, usual: _Usual) -> _Queue:
-    """Solve  delayed = surplus + rate x lasted  and  excess = delayed x (least + lasted) / 2.
+def _fit_burst(run_total: Subsample, normal: _Normal) -> _Burst:
+    """Estimate the burst that explains a run of slow windows.
 
-    A surplus of requests is the burst itself, whose first request is not delayed at all. A shortfall is a load that
-    stood still until its requests came back, so each of them was delayed for at least the time that it lost.
+    Solves `delayed = surplus + rate * duration` and `excess = delayed * (min_delay + duration) / 2`, where `surplus` is
+    the number of requests above the normal rate and `excess` is the total latency above normal.
+
+    A positive surplus is the burst itself, whose first request is not delayed at all. A negative surplus means that the
+    workload paused until its requests completed, so each request was delayed by at least the length of the pause.
     """
-    rate = usual.requests_per_ms
-    surplus = stretch.requests - rate * stretch.length_ms
-    excess_ms = stretch.total_latency_ms - stretch.requests * usual.latency_ms
+    rate = normal.requests_per_ms
+    surplus = run_total.requests - rate * run_total.length_ms
+    excess_ms = run_total.total_latency_ms - run_total.requests * normal.latency_ms
     if surplus >= 0:
         delayed = (surplus + math.sqrt(surplus**2 + 8 * rate * excess_ms)) / 2
     else:
         delayed = surplus + math.sqrt(surplus**2 + 2 * rate * excess_ms)
-    requests = max(1, min(round(delayed), stretch.requests))
+    requests = max(1, min(round(delayed), run_total.requests))
     mean_ms = excess_ms / requests
-    least_ms = min(max(0.0, -surplus / rate), mean_ms)
-    lasted_ms = min((delayed - surplus) / rate, stretch.length_ms)
-    return _Queue(requests, least_ms, most_ms=2 * mean_ms - least_ms, lasted_ms=lasted_ms)
+    min_delay_ms = min(max(0.0, -surplus / rate), mean_ms)
+    duration_ms = min((delayed - surplus) / rate, run_total.length_ms)
+    return _Burst(requests, min_delay_ms, max_delay_ms=2 * mean_ms - min_delay_ms, duration_ms=duration_ms)
 
 
-_EDGE_WINDOWS = 1.5  # a queue fills all the windows it touches but the two at its ends, and seldom only grazes both
+# A burst's queue fills every slow window except the first and the last, and seldom covers less than half a window in
+# those two together. So it lasts at least the number of slow windows minus this.
+_EDGE_WINDOWS = 1.5
 
 
-def _is_too_brief(queue: _Queue, slow_windows: int, window_ms: float) -> bool:
-    """Then it was a spell of deeper load, whose requests are alike, and not one burst."""
-    return queue.lasted_ms < (slow_windows - _EDGE_WINDOWS) * window_ms
+def _is_too_short(burst: _Burst, slow_windows: int, window_ms: float) -> bool:
+    """Return True if the burst is too short to explain this many slow windows.
+
+    The run was then a period of higher queue depth, in which all requests had a similar latency.
+    """
+    return burst.duration_ms < (slow_windows - _EDGE_WINDOWS) * window_ms
 
 
-_HELD_OVER_IN_FLIGHT = 2  # a stall holds up the requests in flight; this allows for the noise in their number
-_KEPT_COMING_SHARE = 0.5  # of the usual rate; halfway between a load that stands still and one that takes no notice
+_IN_FLIGHT_MARGIN_MULTIPLE = 2  # a stall delays the requests in flight; 2x allows for noise in their number
+# A workload that delivers this share of its normal rate counts as having continued during a stall. Halfway between a
+# workload that stops (0) and one that does not slow down (1).
+_MIN_ARRIVAL_SHARE = 0.5
 
 
-def _follows_a_pause(queue: _Queue, first: Subsample, usual: _Usual) -> bool:
-    """Whether the silence before it was idleness. A stall delays either those in flight, or all that were due."""
-    in_flight = max(1.0, usual.requests_per_ms * usual.latency_ms)
-    due = usual.requests_per_ms * queue.lasted_ms
-    return first.silent_ms > 0 and _HELD_OVER_IN_FLIGHT * in_flight < queue.requests < _KEPT_COMING_SHARE * due
+def _follows_a_pause(burst: _Burst, first: Subsample, normal: _Normal) -> bool:
+    """Return True if the time without completions before the burst was idle time and not a stall.
+
+    A stall delays either only the requests in flight, or every request that would have arrived meanwhile. A number of
+    delayed requests between those two indicates a burst after an idle period.
+    """
+    in_flight = max(1.0, normal.requests_per_ms * normal.latency_ms)
+    expected_arrivals = normal.requests_per_ms * burst.duration_ms
+    return (
+        first.no_completion_ms > 0
+        and _IN_FLIGHT_MARGIN_MULTIPLE * in_flight < burst.requests < _MIN_ARRIVAL_SHARE * expected_arrivals
+    )
 
 
-_STEPS = 8  # that stand for an even spread; the last is then within 7% of its top
+_DELAY_STEPS = 8  # groups that approximate evenly spread delays; with 8, the last is within 7% of the longest delay
 
 
-def _parts_of(stretch: Subsample, queue: _Queue, usual: _Usual) -> list[RequestGroup]:
-    undelayed = stretch.requests - queue.requests
-    parts = [RequestGroup(undelayed, usual.latency_ms)] if undelayed else []
-    steps = min(_STEPS, queue.requests)
+def _request_groups(run_total: Subsample, burst: _Burst, normal: _Normal) -> list[RequestGroup]:
+    """Split a run's requests into an undelayed group and groups with evenly increasing delays."""
+    undelayed = run_total.requests - burst.requests
+    parts = [RequestGroup(undelayed, normal.latency_ms)] if undelayed else []
+    steps = min(_DELAY_STEPS, burst.requests)
     for step in range(steps):
-        first, last = queue.requests * step // steps, queue.requests * (step + 1) // steps
-        place = (first + last) / 2 / queue.requests
-        delay_ms = queue.least_ms + place * (queue.most_ms - queue.least_ms)
-        parts.append(RequestGroup(last - first, usual.latency_ms + delay_ms, windows=last - first))
+        first, last = burst.requests * step // steps, burst.requests * (step + 1) // steps
+        position = (first + last) / 2 / burst.requests
+        delay_ms = burst.min_delay_ms + position * (burst.max_delay_ms - burst.min_delay_ms)
+        parts.append(RequestGroup(last - first, normal.latency_ms + delay_ms, windows=last - first))
     return parts
 
 
-_MIN_WINDOWS = 6  # among fewer, none can be called usual
-_SLOW_OVER_MEDIAN = 1.3  # low, since a long window dilutes a burst; chance scatter taken for one changes little
+_MIN_WINDOWS = 6  # with fewer windows, the median does not show what is normal
+# A window is slow if its mean latency is above this multiple of the median. The limit is low because a long window
+# dilutes a burst, and mistaking random scatter for a burst changes the result little.
+_SLOW_WINDOW_MULTIPLE = 1.3
 
 
 def separate(windows: Sequence[Subsample], window_ms: float) -> Separated:
-    """Take each run of slow windows apart. `window_ms` is the length of one short window."""
+    """Split the windows into ordinary and slow, and model each run of slow windows as a burst where that fits.
+
+    `window_ms` is the length of one short window.
+    """
     if len(windows) < _MIN_WINDOWS:
         return Separated(windows)
     means_ms = [window.total_latency_ms / window.requests for window in windows]
-    slow_ms = _SLOW_OVER_MEDIAN * statistics.median_low(means_ms)
+    slow_ms = _SLOW_WINDOW_MULTIPLE * statistics.median_low(means_ms)
     if max(means_ms) <= slow_ms:
         return Separated(windows)
 
@@ -127,17 +152,17 @@ def separate(windows: Sequence[Subsample], window_ms: float) -> Separated:
 
     ordinary = list(itertools.filterfalse(is_slow, windows))
     total = added(ordinary)
-    # The median rate, since the window in which a stall begins has the usual wait but too few requests.
+    # Use the median rate, because the window in which a stall begins has normal latency but too few requests.
     rate = statistics.median(window.requests / window.length_ms for window in ordinary)
-    usual = _Usual(total.total_latency_ms / total.requests, rate)
+    normal = _Normal(total.total_latency_ms / total.requests, rate)
     others: list[RequestGroup] = []
     stalled_ms = 0.0
     for run in (list(run) for slow, run in itertools.groupby(windows, is_slow) if slow):
-        stretch = added(run)
-        queue = _queue_in(stretch, usual)
-        if _is_too_brief(queue, len(run), window_ms) or _follows_a_pause(queue, run[0], usual):
+        run_total = added(run)
+        burst = _fit_burst(run_total, normal)
+        if _is_too_short(burst, len(run), window_ms) or _follows_a_pause(burst, run[0], normal):
             others += (RequestGroup(window.requests, window.total_latency_ms / window.requests) for window in run)
         else:
-            others += _parts_of(stretch, queue, usual)
-            stalled_ms += stretch.silent_ms
+            others += _request_groups(run_total, burst, normal)
+            stalled_ms += run_total.no_completion_ms
     return Separated(ordinary, others, stalled_ms)

@@ -1,4 +1,4 @@
-"""A rate that stays flat under a queue, as a cloud volume's does at its quota."""
+"""Detects a rate that stays flat while requests queue, as happens when a cloud volume reaches its quota."""
 
 from __future__ import annotations
 
@@ -12,13 +12,15 @@ from iotop_sat.measure.work import waiting_depth
 
 
 class Flat(NamedTuple):
+    """A rate that stayed constant, and the intervals in which it did."""
+
     rate: float
-    error_share: float  # the part of the rate that one request more or less would make
+    error_share: float  # the relative change in the rate that one request more or less would cause
     samples: Window[Delta]
 
 
 def flat_rate(window: Window[Delta], field: str) -> Flat | None:
-    """Return the rate of `requests` or `total_bytes`, if it has been flat for three seconds or more."""
+    """Return the rate of `field` ("requests" or "total_bytes") if it has been flat for about 3 s or more."""
     period, latest = window.samples[-1]
     if not (latest.requests and getattr(latest, field)):
         return None
@@ -35,7 +37,7 @@ def flat_rate(window: Window[Delta], field: str) -> Flat | None:
 
 
 class Ceiling(NamedTuple):
-    """The rates that stayed flat while the queue grew."""
+    """The rates that stayed flat while the queue depth grew."""
 
     iops: float | None
     bytes_per_s: float | None
@@ -43,6 +45,8 @@ class Ceiling(NamedTuple):
 
 
 def ceiling_of(window: Window[Delta]) -> Ceiling | None:
+    """Return the IOPS or throughput that stayed flat while the queue depth grew, or None if neither did."""
+
     def is_queueing(period: Period, delta: Delta) -> bool:
         return waiting_depth(delta, period.elapsed_s) >= policy.QUEUEING_DEPTH
 

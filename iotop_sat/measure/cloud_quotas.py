@@ -1,4 +1,7 @@
-"""What cloud volumes are held to; docs/causes.md has the sources. Machines have caps too, so a match is a hint."""
+"""The published IOPS and throughput quotas of cloud volumes. docs/causes.md lists the sources.
+
+Virtual machines have limits of their own, so a rate that matches a volume's quota is only a hint.
+"""
 
 from __future__ import annotations
 
@@ -10,20 +13,20 @@ from iotop_sat.data.metadata import DeviceMetadata
 MB = 1_000_000
 
 
-class Allowance(NamedTuple):
+class VolumeQuota(NamedTuple):
     name: str
     iops: float | None = None
     bytes_per_s: float | None = None
 
 
-def _amazon(size_gib: float) -> list[Allowance]:
+def _amazon(size_gib: float) -> list[VolumeQuota]:
     gp2_iops = min(16_000, max(100, 3 * size_gib))
     without_credits = " without burst credits" if gp2_iops < 3000 else ""
     return [
-        Allowance(f"gp2 of this size{without_credits}", iops=gp2_iops),
-        Allowance("gp3 by default, or gp2 in a burst" if without_credits else "gp3 by default", iops=3000),
-        Allowance("gp3 by default", bytes_per_s=125 * MIB),
-        Allowance("gp2 of this size", bytes_per_s=(128 if size_gib <= 170 else 250) * MIB),
+        VolumeQuota(f"gp2 of this size{without_credits}", iops=gp2_iops),
+        VolumeQuota("gp3 by default, or gp2 in a burst" if without_credits else "gp3 by default", iops=3000),
+        VolumeQuota("gp3 by default", bytes_per_s=125 * MIB),
+        VolumeQuota("gp2 of this size", bytes_per_s=(128 if size_gib <= 170 else 250) * MIB),
     ]
 
 
@@ -40,29 +43,29 @@ _AZURE_TIERS = {
     "P70": (16_384, 18_000, 750),
     "P80": (32_768, 20_000, 900),
 }
-_AZURE_BURSTS_TO_GIB = 512
+_AZURE_MAX_BURSTING_GIB = 512  # the largest Premium disk (P20) that has credit-based bursting
 
 
-def _azure(size_gib: float) -> list[Allowance]:
+def _azure(size_gib: float) -> list[VolumeQuota]:
     fitting = [
-        (name, iops, mb_per_s) for name, (most_gib, iops, mb_per_s) in _AZURE_TIERS.items() if size_gib <= most_gib
+        (name, iops, mb_per_s) for name, (max_gib, iops, mb_per_s) in _AZURE_TIERS.items() if size_gib <= max_gib
     ]
-    found = [Allowance(f"Azure {name}", iops, mb_per_s * MB) for name, iops, mb_per_s in fitting[:1]]
-    if size_gib <= _AZURE_BURSTS_TO_GIB:
-        found.append(Allowance("an Azure Premium disk in a burst", 3500, 170 * MB))
+    found = [VolumeQuota(f"Azure {name}", iops, mb_per_s * MB) for name, iops, mb_per_s in fitting[:1]]
+    if size_gib <= _AZURE_MAX_BURSTING_GIB:
+        found.append(VolumeQuota("an Azure Premium disk in a burst", 3500, 170 * MB))
     return found
 
 
-def _google(size_gib: float) -> list[Allowance]:
+def _google(size_gib: float) -> list[VolumeQuota]:
     return [
-        Allowance("pd-balanced of this size", 3000 + 6 * size_gib, (140 + 0.28 * size_gib) * MIB),
-        Allowance("pd-ssd of this size", 6000 + 30 * size_gib, (240 + 0.48 * size_gib) * MIB),
-        Allowance("pd-standard of this size", 0.75 * size_gib, 0.12 * size_gib * MIB),
-        Allowance("pd-standard of this size, for writes", 1.5 * size_gib),
+        VolumeQuota("pd-balanced of this size", 3000 + 6 * size_gib, (140 + 0.28 * size_gib) * MIB),
+        VolumeQuota("pd-ssd of this size", 6000 + 30 * size_gib, (240 + 0.48 * size_gib) * MIB),
+        VolumeQuota("pd-standard of this size", 0.75 * size_gib, 0.12 * size_gib * MIB),
+        VolumeQuota("pd-standard of this size, for writes", 1.5 * size_gib),
     ]
 
 
-_BY_MODEL = {
+_PROVIDER_BY_MODEL = {
     "Amazon Elastic Block Store": _amazon,
     "MSFT NVMe Accelerator": _azure,
     "Virtual Disk": _azure,
@@ -71,7 +74,9 @@ _BY_MODEL = {
 }
 
 
-def allowances_of(metadata: DeviceMetadata) -> list[Allowance]:
-    """Of every type of volume that a disk of this model and size could be."""
-    provider = next((each for model, each in _BY_MODEL.items() if (metadata.model or "").startswith(model)), None)
+def allowances_of(metadata: DeviceMetadata) -> list[VolumeQuota]:
+    """Return the quotas of every volume type that a disk of this model and size could be."""
+    provider = next(
+        (each for model, each in _PROVIDER_BY_MODEL.items() if (metadata.model or "").startswith(model)), None
+    )
     return provider(metadata.size_bytes / GIB) if provider and metadata.size_bytes else []

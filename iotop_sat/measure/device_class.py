@@ -1,4 +1,4 @@
-"""What kind of hardware a device is. `policy` has the limits of each class."""
+"""Classifies a device's hardware as NVMe, SSD, cloud, spinning or unknown. `policy` has each class's limits."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from iotop_sat.measure import stack
 from iotop_sat.policy import CLASSES, CLOUD, NVME, SPINNING, SSD, UNKNOWN, UNKNOWN_NVME, DeviceClass
 
 _CLOUD_MODEL = re.compile(r"Amazon Elastic Block Store|MSFT NVMe Accelerator|PersistentDisk|nvme_card-pd")
-# Emulated disks, network targets and RAID controllers: what they claim says nothing of what is behind them.
-_FRONT_MODEL = re.compile(
+# Emulated disks, network targets and RAID controllers. What these report says nothing about the real hardware.
+_VIRTUAL_MODEL = re.compile(
     r"virtual|virtio|qemu|scsi_debug|vbox|vmware|xen|^linux$|lun\b|iscsi|volume|array|ontap|raid|perc|^mr\d|logical",
     re.IGNORECASE,
 )
 
 
 def _class_of_disk(metadata: DeviceMetadata) -> DeviceClass:
-    """A name alone proves nothing: in a log, nvme0n1 may be a cloud volume."""
+    """Classify a disk by its model. The name alone is not enough: in a log, nvme0n1 may be a cloud volume."""
     model = metadata.model
     if model is None and metadata.name.startswith("nvme"):
         return UNKNOWN_NVME
@@ -27,7 +27,7 @@ def _class_of_disk(metadata: DeviceMetadata) -> DeviceClass:
         return UNKNOWN
     if _CLOUD_MODEL.search(model):
         return CLOUD
-    if _FRONT_MODEL.search(model):
+    if _VIRTUAL_MODEL.search(model):
         return UNKNOWN
     if metadata.name.startswith("nvme"):
         return NVME
@@ -39,10 +39,10 @@ def _class_of_disk(metadata: DeviceMetadata) -> DeviceClass:
 def class_of(
     name: str, metadata: Mapping[str, DeviceMetadata], declared: Mapping[str, DeviceClass] | None = None
 ) -> DeviceClass:
-    """A partition or a volume has the class of its slowest disk.
+    """Return a device's class. A partition or a volume takes the class of its slowest disk.
 
-    A volume adds latency of its own and is timed in clock ticks, so it is never flash.
-    `declared` has what the user has said of some disks.
+    A volume on NVMe or SSD is classed as unknown, because it adds latency of its own and is timed in clock ticks.
+    `declared` maps disk names to the class that the user gave with --class.
     """
     device, declared = metadata[name], declared or {}
     classes = {
@@ -54,7 +54,11 @@ def class_of(
 
 
 def declared_classes(declared: ClassDeclared, metadata: Mapping[str, DeviceMetadata]) -> dict[str, DeviceClass]:
-    """By disk. What is said of a named target overrides what its model suggests."""
+    """Return the class that --class assigns to each disk.
+
+    With named targets, the declared class overrides what their models suggest. Without, it applies only to disks of
+    unknown class.
+    """
     targets = declared.targets
     named = (
         name

@@ -9,7 +9,7 @@ from iotop_sat.measure.baseline import are_like_sizes
 
 
 class DirectionReading(NamedTuple):
-    """One direction of one device in one interval."""
+    """The figures for one direction (such as reads or writes) of one device in one interval."""
 
     name: Direction
     iops: float | None = None
@@ -17,14 +17,15 @@ class DirectionReading(NamedTuple):
     size_bytes: float | None = None
     await_ms: float | None = None
     baseline: Baseline | None = None
-    saturation: float | None = None  # await divided by the baseline
-    usual_size_bytes: float | None = None  # of the real workload that was seen for longest
+    saturation: float | None = None  # mean latency divided by the baseline
+    usual_size_bytes: float | None = None  # request size of the workload seen for longest, excluding probes
 
     @property
     def waiting(self) -> float:
-        """This direction's part of the mean queue depth."""
+        """Return this direction's contribution to the mean queue depth."""
         return (self.iops or 0) * (self.await_ms or 0) / 1000
 
     @property
     def size_changed_from_bytes(self) -> float | None:
+        """Return the usual request size if the current size is clearly different, or else None."""
         return None if are_like_sizes(self.size_bytes, self.usual_size_bytes) else self.usual_size_bytes

@@ -1,23 +1,25 @@
-"""Time as the input tells it."""
+"""Points and spans of time. They come from the input's timestamps, never from the system clock."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-LAUNCH_S = 0.5  # the screen's first interval is shorter, and what begins in its second may have been missed in it
+# Anything that begins within this time counts as already in progress at launch. The screen's first interval (0.25 s) is
+# so short that a problem may only show in the second interval, so this covers the start of both.
+LAUNCH_S = 0.5
 
 
 class Instant(NamedTuple):
-    clock_s: float  # since the first frame; unlike wall time, it never steps
+    clock_s: float  # seconds since the first sample; unlike wall time, it never jumps
     wall_s: float | None
 
     @property
     def at_launch(self) -> bool:
-        """What began this early was already under way."""
+        """Return True if something that began at this instant was probably in progress before the input started."""
         return self.clock_s < LAUNCH_S
 
     def earlier_by(self, seconds: float) -> Instant:
-        """But no earlier than the first frame."""
+        """Return the instant `seconds` earlier, but no earlier than the first sample."""
         seconds = min(seconds, self.clock_s)
         return Instant(self.clock_s - seconds, None if self.wall_s is None else self.wall_s - seconds)
 
@@ -31,6 +33,6 @@ class Period(NamedTuple):
 
     @classmethod
     def after(cls, clock_s: float, elapsed_s: float, wall_s: float | None) -> Period:
-        """`wall_s` is the time at its end."""
+        """Return the period that begins at `clock_s` and lasts `elapsed_s`. `wall_s` is the wall time at its end."""
         began = Instant(clock_s, None if wall_s is None else wall_s - elapsed_s)
         return cls(began, Instant(clock_s + elapsed_s, wall_s), elapsed_s)

@@ -1,4 +1,4 @@
-"""What a sweep's steps say about a disk."""
+"""Analyses the steps of a queue depth sweep: the peak, the knee, and whether the results can be trusted."""
 
 from __future__ import annotations
 
@@ -15,11 +15,14 @@ def peak_of(steps: Sequence[SweepStep]) -> SweepStep | None:
     return max(steps, key=lambda step: step.iops, default=None)
 
 
-NEAR_PEAK = 0.9  # of the peak's throughput; the rest is bought with far more waiting
+NEAR_PEAK = 0.9  # share of peak IOPS that marks the knee; the last 10% costs far more latency
 
 
 def knee_of(steps: Sequence[SweepStep]) -> SweepStep | None:
-    """The smallest depth that comes near peak throughput, unless throughput was still rising there."""
+    """Return the step with the lowest queue depth that comes near peak IOPS.
+
+    Return None if only the deepest step does, because throughput was then still rising.
+    """
     peak = peak_of(steps)
     if peak is None:
         return None
@@ -28,47 +31,57 @@ def knee_of(steps: Sequence[SweepStep]) -> SweepStep | None:
 
 
 def multiple_of(step: SweepStep, steps: Sequence[SweepStep]) -> float | None:
-    """A step's mean wait over that at depth 1."""
-    return next((step.mean_ms / alone.mean_ms for alone in steps if alone.depth == 1 and alone.mean_ms), None)
+    """Return a step's mean latency divided by the mean latency at queue depth 1."""
+    return next((step.mean_ms / first.mean_ms for first in steps if first.depth == 1 and first.mean_ms), None)
 
 
-ENGINE_BOUND_CPU_PCT = 85  # the engine is one thread, so it cannot go much beyond this
+ENGINE_BOUND_CPU_PCT = 85  # the load generator is a single thread, so it cannot use much more CPU than this
 
 
 def is_engine_bound(step: SweepStep) -> bool:
+    """Return True if the load generator's CPU, and not the disk, limited this step."""
     return (step.engine_cpu_pct or 0) >= ENGINE_BOUND_CPU_PCT
 
 
-MIN_REACHED_SHARE = 0.7  # of the engine's IOPS, that the device must count; the two are not timed together
+# The device must count at least this share of the load generator's IOPS, or a cache served the requests. It is well
+# below 1 because the two rates are not measured over exactly the same time.
+MIN_REACHED_SHARE = 0.7
 
 
 def is_cached(step: SweepStep) -> bool:
+    """Return True if many of the step's requests never reached the device."""
     return step.device_iops is not None and step.device_iops < MIN_REACHED_SHARE * step.iops
 
 
 STALL_MS = 1000
-STALL_MEDIANS = 10  # behind a deep queue every request may take seconds
+STALL_MEDIAN_MULTIPLE = 10  # a stall must also be 10x the median, as a deep queue can make every request take seconds
 
 
 def is_stall(max_ms: float, mean_ms: float, p50_ms: float | None) -> bool:
-    """Of the longest wait in a load."""
-    return max_ms >= STALL_MS and max_ms >= STALL_MEDIANS * min(mean_ms, p50_ms or mean_ms)
+    """Return True if the slowest request of a benchmark run took long enough to count as a stall."""
+    return max_ms >= STALL_MS and max_ms >= STALL_MEDIAN_MULTIPLE * min(mean_ms, p50_ms or mean_ms)
 
 
 def has_stalled(step: SweepStep) -> bool:
     return is_stall(step.max_ms or 0, step.mean_ms, step.p50_ms)
 
 
-MAX_MEAN_OVER_AWAIT = 1.5  # beyond this, a program's timings say too much about the program
+# If a program's mean latency is more than this multiple of the device's await, its timings mostly reflect its own
+# overhead.
+MAX_MEAN_OVER_AWAIT = 1.5
 
 
 def shape_of(p95_ms: float, mean_ms: float, await_ms: float) -> float | None:
-    """p95 over mean as a program timed them, if the device and not the program took most of the time."""
+    """Return p95 divided by the mean as a program timed them, or None if the program's overhead distorts them."""
     return p95_ms / mean_ms if 0 < mean_ms < MAX_MEAN_OVER_AWAIT * await_ms else None
 
 
 def worth_keeping(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | None:
-    """The depth-1 step as a baseline and the knee as a capacity, where the disk itself set them."""
+    """Return the results to save from a sweep: the depth-1 step as a baseline, and the knee as a capacity.
+
+    Results that the disk did not determine are left out: all of them after an error, a stall or cache hits, and the
+    capacity if the load generator's CPU was the limit.
+    """
     if sweep.device is None or sweep.error or any(is_cached(step) or has_stalled(step) for step in sweep.steps):
         return None
     direction: Direction = "read" if sweep.operation == "read" else "write"

@@ -1,4 +1,4 @@
-"""From two readings of cumulative counters to what happened between them."""
+"""Computes deltas from pairs of cumulative counters, allowing for counter wraps and resets."""
 
 from __future__ import annotations
 
@@ -9,22 +9,22 @@ from iotop_sat.data.samples import SECTOR_BYTES, Counters, Delta, Interval, Samp
 
 WRAP = 1 << 32
 
-# A hundred times what any device does: beyond these, the input is garbled or a reset went unseen.
+# About 100 times what any device can do. Higher values mean garbled input or an undetected counter reset.
 MAX_IOPS = 1e8
 MAX_BYTES_PER_S = 1e12
 MAX_QUEUE = 1_000_000
-LEAST_SPAN_S = 0.01  # counters move in clock ticks, so a shorter interval may hold a whole tick's work
+MIN_SPAN_S = 0.01  # the shortest interval assumed: counters advance in clock ticks of up to 10 ms
 
 _IN_FLIGHT = Counters._fields.index("in_flight")
 _ZERO = Counters._make([0] * len(Counters._fields))
 
 
 def _wrap_allowance(field: str) -> tuple[float, float]:
-    """How far a counter can plausibly move across a wrap: a fixed part, and a part per second."""
+    """Return how far a counter can plausibly advance across a wrap, as (fixed amount, amount per second)."""
     if field == "busy_ms":
         return 60e3, 2e3
     if field.endswith("_ms"):
-        return 1e7, 1e7  # a stall's whole wait lands at once
+        return 1e7, 1e7  # the whole latency of stalled requests is added at once, when they complete
     return (0, 4e7) if field.endswith("_sectors") else (0, 5e6)
 
 
@@ -32,7 +32,7 @@ _WRAP_ALLOWANCES = [_wrap_allowance(field) for field in Counters._fields]
 
 
 def _unwrapped(old: Counters, changes: list[Any], elapsed_s: float) -> list[Any] | None:
-    """Read each fall as a 32-bit wrap, or give None if any of them must be a reset."""
+    """Correct each negative change as a 32-bit wrap. Return None if any of them can only be a counter reset."""
     for index, change in enumerate(changes):
         if change is not None and change < 0:
             fixed, per_s = _WRAP_ALLOWANCES[index]
@@ -55,51 +55,51 @@ def _changes(old: Counters, new: Counters, elapsed_s: float) -> list[Any] | None
     return changes if min(changes) >= 0 else _unwrapped(old, changes, elapsed_s)
 
 
-def _believed(in_flight: int | None) -> int | None:
-    """Old kernels could drive the gauge below zero, which prints as nearly 2^32."""
+def _valid_in_flight(in_flight: int | None) -> int | None:
+    """Return the in-flight count, or None if implausible. Old kernels can let it go below 0, printed as about 2^32."""
     return in_flight if in_flight is not None and 0 <= in_flight < MAX_QUEUE else None
 
 
 def _accounts_no_times(totals: Counters) -> bool:
-    """Counts have risen and times never have, as on older md."""
+    """Return True if the device counts requests but has never accounted any time, like md on older kernels."""
     return bool(totals.reads or totals.writes) and not (totals.read_ms or totals.write_ms or totals.busy_ms)
 
 
-def _delta(done: Counters, old: Counters, new: Counters) -> Delta:
+def _delta(diff: Counters, old: Counters, new: Counters) -> Delta:
     if _accounts_no_times(new):
-        done = done._replace(
+        diff = diff._replace(
             read_ms=None, write_ms=None, discard_ms=None, flush_ms=None, busy_ms=None, weighted_ms=None
         )
     total_latency_ms = None
-    if done.read_ms is not None and done.write_ms is not None:
-        total_latency_ms = done.read_ms + done.write_ms + (done.discard_ms or 0)
-    read_bytes, write_bytes = done.read_sectors * SECTOR_BYTES, done.write_sectors * SECTOR_BYTES
-    return Delta(  # by position, which takes half the time, as this runs for every device
-        done.reads + done.writes + (done.discards or 0),
+    if diff.read_ms is not None and diff.write_ms is not None:
+        total_latency_ms = diff.read_ms + diff.write_ms + (diff.discard_ms or 0)
+    read_bytes, write_bytes = diff.read_sectors * SECTOR_BYTES, diff.write_sectors * SECTOR_BYTES
+    return Delta(  # positional arguments take half the time of keywords, and this runs for every device
+        diff.reads + diff.writes + (diff.discards or 0),
         total_latency_ms,
-        *(done.reads, read_bytes, done.read_ms),
-        *(done.writes, write_bytes, done.write_ms),
-        *(done.discards, done.discard_ms, done.flushes, done.flush_ms, done.busy_ms, done.weighted_ms),
-        _believed(new.in_flight),
-        _believed(old.in_flight),
+        *(diff.reads, read_bytes, diff.read_ms),
+        *(diff.writes, write_bytes, diff.write_ms),
+        *(diff.discards, diff.discard_ms, diff.flushes, diff.flush_ms, diff.busy_ms, diff.weighted_ms),
+        _valid_in_flight(new.in_flight),
+        _valid_in_flight(old.in_flight),
         read_bytes + write_bytes,
     )
 
 
 def is_plausible(delta: Delta, elapsed_s: float) -> bool:
-    """Whether any real device could have done this. Garbled input and unseen resets could not."""
-    span_s = max(elapsed_s, LEAST_SPAN_S)
-    most_ms = MAX_QUEUE * 1e3 * span_s
+    """Return True if a real device could produce this delta. Garbled input and undetected resets fail this check."""
+    span_s = max(elapsed_s, MIN_SPAN_S)
+    max_ms = MAX_QUEUE * 1e3 * span_s
     return (
         delta.requests + (delta.flushes or 0) <= MAX_IOPS * span_s
         and (delta.total_bytes or 0) <= MAX_BYTES_PER_S * span_s
-        and (delta.total_latency_ms or 0) + (delta.flush_ms or 0) <= most_ms
-        and (delta.weighted_ms or 0) <= most_ms
+        and (delta.total_latency_ms or 0) + (delta.flush_ms or 0) <= max_ms
+        and (delta.weighted_ms or 0) <= max_ms
     )
 
 
 def delta_between(old: Counters, new: Counters, elapsed_s: float) -> Delta | None:
-    """What a device did, or None if its counters were reset."""
+    """Return the delta between two readings of a device's counters, or None if the counters were reset."""
     changes = _changes(old, new, elapsed_s)
     if changes is None:
         return None
@@ -129,43 +129,45 @@ def system_load(old: SystemCounters, new: SystemCounters, elapsed_s: float) -> S
 
 
 class DeltaCalculator:
-    """Turns the engine's stream of frames into a stream of intervals. It owns the frame before."""
+    """Turns a stream of samples into a stream of intervals, by comparing each sample with the previous one."""
 
-    SHORTEST_S = 0.001
-    # One frame from the past is a capture written out of order. More are a clock that stepped back.
-    STEPPED_BACK_AFTER = 2
+    MIN_INTERVAL_S = 0.001
+    # A single sample with an old timestamp was written out of order, and is skipped. Two in a row mean that the clock
+    # stepped back, so the calculation restarts from the second.
+    STALE_SAMPLES_TO_RESYNC = 2
 
     def __init__(self) -> None:
         self._last: Sample | None = None
-        self._still: dict[str, Delta | None] = {}
+        self._unchanged: dict[str, Delta | None] = {}
         self._known: set[str] = set()
         self._stale_samples = 0
 
     def forget(self) -> None:
-        """Form no interval between the last frame and the next."""
+        """Drop the previous sample, so that no interval is computed between it and the next sample."""
         self._last = None
 
     def interval_to(self, sample: Sample) -> Interval | None:
+        """Return the interval that ends at `sample`, or None for the first sample or one that is out of order."""
         last = self._last
         elapsed_s = round(sample.monotonic_s - last.monotonic_s, 6) if last else 0
-        if last is None or elapsed_s < self.SHORTEST_S:
+        if last is None or elapsed_s < self.MIN_INTERVAL_S:
             self._stale_samples += 1
-            if last is None or self._stale_samples >= self.STEPPED_BACK_AFTER:
+            if last is None or self._stale_samples >= self.STALE_SAMPLES_TO_RESYNC:
                 self._last, self._stale_samples = sample, 0
             return None
         self._last, self._stale_samples = sample, 0
 
         deltas: dict[str, Delta | None] = {}
-        still: dict[str, Delta | None] = {}
+        unchanged: dict[str, Delta | None] = {}
         for name, new in sample.counters.items():
             old = last.counters.get(name)
-            if old is new:  # readers pass an unchanged line on as the same object
-                delta = self._still.get(name) or delta_between(new, new, elapsed_s)
-                deltas[name] = still[name] = delta
+            if old is new:  # the diskstats readers reuse the same object when a device's line is unchanged
+                delta = self._unchanged.get(name) or delta_between(new, new, elapsed_s)
+                deltas[name] = unchanged[name] = delta
             elif old is not None:
                 deltas[name] = delta_between(old, new, elapsed_s)
         appeared = deltas.keys() - self._known
-        self._still, self._known = still, set(deltas)
+        self._unchanged, self._known = unchanged, set(deltas)
         return Interval(
             sample.wall_s,
             elapsed_s,

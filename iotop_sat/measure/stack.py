@@ -1,4 +1,4 @@
-"""How devices are built on one another."""
+"""Device topology: how partitions, volumes and arrays are built on disks."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Delta
 from iotop_sat.measure.window import added_up
 
-# Only the kernel's own names say what a device is. With `iostat -N` the rest are the administrator's.
+# Only kernel names reveal a device's type. With `iostat -N`, the other names were chosen by the administrator.
 _PARTITION = re.compile(
     r"((?:sd|vd|xvd|hd|dasd)[a-z]{1,4})\d+|((?:nvme\d+n|mmcblk|loop|md|nbd|rbd|pmem|cciss/c\d+d)\d+)p\d+"
 )
@@ -17,12 +17,13 @@ _NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
 _SAR_NAME = re.compile(r"dev(\d+)-(\d+)")
 _STACKED = re.compile(r"md\d|zd\d|bcache|drbd|mpath|(?!ata-|scsi-|wwn-|nvme-|virtio-|pci-).*-")
 _SCSI_MAJOR = 8
-_SCSI_MINORS = 16  # to each disk: its own, and those of its partitions
-_MD_MAJOR = 9  # device-mapper has none of its own: 253 is as often a virtio disk's
+_SCSI_MINORS = 16  # minor numbers per SCSI disk: 1 for the disk and 15 for its partitions
+_MD_MAJOR = 9  # device-mapper has no fixed major number: 253 is just as often a virtio disk
 
 
 def nvme_head_of(name: str) -> str | None:
-    """
+    """Return the NVMe multipath device (the head) that a path belongs to, or None if `name` is not a path.
+
     >>> nvme_head_of("nvme0c1n2"), nvme_head_of("nvme0n2")
     ('nvme0n2', None)
     """
@@ -35,7 +36,7 @@ def is_nfs_name(name: str) -> bool:
 
 
 def guess_metadata(name: str, names: Container[str]) -> DeviceMetadata:
-    """What a name suggests, for logs and for machines whose sysfs is hidden."""
+    """Guess a device's metadata from its name, for logs and for machines on which sysfs is not readable."""
     if is_nfs_name(name):
         return DeviceMetadata(name, "nfs")
     if nvme_head_of(name):
@@ -56,7 +57,7 @@ def guess_metadata(name: str, names: Container[str]) -> DeviceMetadata:
 
 
 def disk_by_name(name: str) -> str:
-    """For a device of which only the name is left.
+    """Return the disk that holds a partition, using only the name. Any other name is returned unchanged.
 
     >>> [disk_by_name(name) for name in ("sdb2", "nvme0n1p3", "nvme0n1")]
     ['sdb', 'nvme0n1', 'nvme0n1']
@@ -66,7 +67,7 @@ def disk_by_name(name: str) -> str:
 
 
 def below(name: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
-    """The device and all that it is built on, top first."""
+    """Return the device and every device that it is built on, top first."""
     found = [name]
     for device in found:
         members = metadata[device].members if device in metadata else ()
@@ -75,14 +76,17 @@ def below(name: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
 
 
 def disks_of(name: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
-    """The bottom of a device's stack."""
+    """Return the devices at the bottom of a device's stack. For a plain disk, that is the disk itself."""
     return [device for device in below(name, metadata) if device not in metadata or not metadata[device].members]
 
 
 def with_flushes_below(
     name: str, deltas: Mapping[str, Delta | None], metadata: Mapping[str, DeviceMetadata]
 ) -> Delta | None:
-    """A device's activity, with the flushes of its disks; of all disks, if a log does not say which they are."""
+    """Return a device's delta, with `flushes_below` set to the highest flush count among its disks.
+
+    If a log does not show which disks a stacked device is built on, all devices are considered.
+    """
     delta = deltas.get(name)
     if delta is None or not delta.writes or delta.flushes or name not in metadata or not metadata[name].passes_on:
         return delta
@@ -98,7 +102,10 @@ def with_flushes_below(
 
 
 def with_paths_summed(head: DeviceMetadata, deltas: Mapping[str, Delta | None]) -> Delta | None:
-    """For an NVMe head that counts nothing, as on Linux 6.1, while each of its paths has only a part of its work."""
+    """Return the sum of the deltas of an NVMe head's paths, or None if no sum is needed.
+
+    On some kernels, such as Linux 6.1, the head counts nothing and each path counts only a part of the requests.
+    """
     own, paths = deltas.get(head.name), [each for name in head.members if (each := deltas.get(name))]
     if own is None or own.has_completions or own.in_flight or len(paths) < 2:
         return None
@@ -107,7 +114,10 @@ def with_paths_summed(head: DeviceMetadata, deltas: Mapping[str, Delta | None]) 
 
 
 class Stacks:
-    """Answers questions that look upwards, which the facts alone answer only by a search of every device."""
+    """An index of the devices that are built on each device.
+
+    Device metadata only lists what is below a device, so without this index each lookup would scan every device.
+    """
 
     def __init__(self, metadata: Mapping[str, DeviceMetadata]) -> None:
         self.metadata = metadata
@@ -117,7 +127,7 @@ class Stacks:
                 self._above.setdefault(lower, []).append(name)
 
     def above(self, name: str) -> list[str]:
-        """All that is built on a device."""
+        """Return every device that is built on this device, directly or indirectly."""
         return self._above.get(name, [])
 
     def partitions(self, name: str) -> list[str]:
@@ -125,6 +135,6 @@ class Stacks:
         return [upper.name for upper in above if upper.kind == "partition" and name in upper.members]
 
     def sharing_disks(self, name: str) -> list[str]:
-        """Every device whose requests can meet this one's, itself included."""
+        """Return every device that shares a disk with this device, including the device itself and its disks."""
         disks = disks_of(name, self.metadata)
         return list(dict.fromkeys([name, *disks, *(other for disk in disks for other in self.above(disk))]))

@@ -1,4 +1,4 @@
-"""Estimating a per-request p95 from sums. docs/latency.md explains the model and its errors."""
+"""Estimates the p95 latency of individual requests from totals. docs/latency.md explains the model and its errors."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _Z95 = 1.6449  # standard deviations to the p95 of a normal distribution
 
 
 class Slice(NamedTuple):
-    """What one direction of a device did in one interval."""
+    """The totals for one direction of a device in one interval."""
 
     end_s: float
     requests: float
@@ -24,47 +24,52 @@ class Slice(NamedTuple):
 
 
 class Tail(NamedTuple):
+    """A p95 latency, either measured by tracing or estimated."""
+
     p95_ms: float
-    range_ms: tuple[float, float] | None = None  # None when measured
+    range_ms: tuple[float, float] | None = None  # the likely range of an estimate; None if measured
 
     @property
     def measured(self) -> bool:
         return self.range_ms is None
 
 
-# From the short windows of an interval to its spread.
+# Step 1: summarise the short windows of an interval as a `Spread`.
 
 SHORT_WINDOW_MS = 50  # short enough for a burst to stand out in it
-_GROUPS_PER_OCTAVE = 3  # windows whose means are within about a quarter of each other count as alike
-_MIN_WINDOW_MS = 8  # shorter sums are mostly rounding
+_GROUPS_PER_OCTAVE = 3  # groups per doubling of latency, so that means within about 25% share a group
+_MIN_WINDOW_MS = 8  # a smaller total latency is mostly rounding error, as the kernel counts whole ms
 
 
 def _group_of(mean_ms: float) -> int:
     return round(_GROUPS_PER_OCTAVE * math.log2(mean_ms))
 
 
-def _joined(windows: Sequence[tuple[int, int]], window_ms: float) -> list[Subsample]:
-    """Neighbouring windows, added up until each sum is more than rounding."""
+def _merge_small_windows(windows: Sequence[tuple[int, int]], window_ms: float) -> list[Subsample]:
+    """Merge consecutive windows until each has enough total latency not to be mostly rounding error."""
     joined: list[Subsample] = []
-    requests = total_latency_ms = count = silent = 0
+    requests = total_latency_ms = count = empty = 0
     for window_requests, window_total_latency_ms in windows:
         requests, total_latency_ms = requests + window_requests, total_latency_ms + window_total_latency_ms
-        count, silent = count + 1, silent + (not window_requests)
+        count, empty = count + 1, empty + (not window_requests)
         if requests and total_latency_ms >= _MIN_WINDOW_MS:
-            joined.append(Subsample(requests, total_latency_ms, count * window_ms, silent * window_ms))
-            requests = total_latency_ms = count = silent = 0
-    if joined and requests:  # what is left over goes to the last
+            joined.append(Subsample(requests, total_latency_ms, count * window_ms, empty * window_ms))
+            requests = total_latency_ms = count = empty = 0
+    if joined and requests:  # add the remainder to the last merged window
         joined.append(
-            added([joined.pop(), Subsample(requests, total_latency_ms, count * window_ms, silent * window_ms)])
+            added([joined.pop(), Subsample(requests, total_latency_ms, count * window_ms, empty * window_ms)])
         )
     return joined
 
 
-_MIN_WINDOWS = 6  # the scatter of fewer says little
+_MIN_WINDOWS = 6  # the variance of fewer windows is too unreliable
 
 
 def _variation(windows: Sequence[Subsample]) -> float | None:
-    """A sum of n waits varies n times as much as one, and rounding both ends adds 1/6 ms²."""
+    """Estimate the coefficient of variation (standard deviation / mean) of a single request's latency.
+
+    The sum of n latencies has n times the variance of one, and rounding the counter at both ends adds 1/6 ms².
+    """
     if len(windows) < _MIN_WINDOWS:
         return None
     total = added(windows)
@@ -73,8 +78,10 @@ def _variation(windows: Sequence[Subsample]) -> float | None:
     return round(math.sqrt(max(0.0, scatter) / (len(windows) - 1)) / mean_ms, 2)
 
 
-def _grouped(windows: Sequence[Subsample], parts: Sequence[RequestGroup] = ()) -> tuple[tuple[int, int, int], ...]:
-    """The (requests, ms, windows) of those of like mean, from the fastest to the slowest."""
+def _group_by_mean(
+    windows: Sequence[Subsample], parts: Sequence[RequestGroup] = ()
+) -> tuple[tuple[int, int, int], ...]:
+    """Group the windows by similar mean latency. Return (requests, ms, windows) per group, fastest first."""
     sums: list[tuple[int, float, int]] = [(window.requests, window.total_latency_ms, 1) for window in windows]
     sums += ((part.requests, part.requests * part.mean_ms, part.windows) for part in parts)
     groups: dict[int, tuple[int, float, int]] = {}
@@ -85,44 +92,46 @@ def _grouped(windows: Sequence[Subsample], parts: Sequence[RequestGroup] = ()) -
     return tuple((requests, round(ms), count) for _, (requests, ms, count) in sorted(groups.items()))
 
 
-_STEADY_SHARE = 0.8  # of the windows, that must complete a request; a load with more gaps comes in bursts
-_EVEN_WITHIN = 2  # slowest window over fastest; this much is ordinary scatter, and no burst
+_STEADY_SHARE = 0.8  # share of windows that must complete a request; a workload with more gaps is bursty
+_MAX_EVEN_MULTIPLE = 2  # slowest window's mean / fastest window's mean; up to 2x is normal scatter, not a burst
 
 
 class Condensed(NamedTuple):
     spread: Spread | None
-    is_even: bool  # all windows were alike, so that longer ones would lose nothing
+    is_even: bool  # all windows had similar latency, so longer windows would lose no information
 
 
 def condense(windows: Sequence[tuple[int, int]], window_ms: float = SHORT_WINDOW_MS) -> Condensed:
-    """From the (requests, ms) of consecutive short windows, each `window_ms` long."""
-    joined = _joined(windows, window_ms)
+    """Summarise the (requests, total latency in ms) of consecutive short windows, each `window_ms` long."""
+    joined = _merge_small_windows(windows, window_ms)
     if not joined:
         return Condensed(None, is_even=True)
-    groups = _grouped(joined)
+    groups = _group_by_mean(joined)
     means_ms = [total_latency_ms / requests for requests, total_latency_ms, _ in groups]
-    active, least_active = sum(1 for requests, _ in windows if requests), _STEADY_SHARE * len(windows)
-    # Judged on the windows as they were read, so that the model of a burst never costs a waking.
-    is_even = active >= least_active and max(means_ms) < _EVEN_WITHIN * min(means_ms)
+    active, min_active = sum(1 for requests, _ in windows if requests), _STEADY_SHARE * len(windows)
+    # `is_even` sets the sub-sampling rate. It is computed before the bursts are modelled, so that the model never
+    # causes extra wakeups.
+    is_even = active >= min_active and max(means_ms) < _MAX_EVEN_MULTIPLE * min(means_ms)
     ordinary, others, stalled_ms = separate(joined, window_ms)
     spread = Spread(
-        groups=_grouped(ordinary, others) if others else groups,
+        groups=_group_by_mean(ordinary, others) if others else groups,
         variation=_variation(ordinary),
-        steady=active + round(stalled_ms / window_ms) >= least_active,
+        steady=active + round(stalled_ms / window_ms) >= min_active,
     )
     return Condensed(spread, is_even)
 
 
-# From the spreads to a p95.
+# Step 2: estimate a p95 from the spreads.
 
-# p95 over mean for the service part of a wait, from flash to spinning disks, and for the queueing part.
+# Ratios of p95 to mean. For service time, the ratio rises from FAST_RATIO at FAST_MS (flash) to SLOW_RATIO at SLOW_MS
+# (spinning disks). QUEUE_RATIO applies to time spent queueing.
 FAST_MS, FAST_RATIO = 0.5, 1.3
 SLOW_MS, SLOW_RATIO = 3.0, 2.3
 QUEUE_RATIO = 2.5
 
 
 def split_ratio(await_ms: float, baseline: Baseline | None) -> float:
-    """p95 over mean, when the wait is split at the baseline into service and queueing."""
+    """Return the expected p95 / mean, counting latency up to the baseline as service time and the rest as queueing."""
     service_ms = min(await_ms, baseline.await_ms) if baseline else await_ms
     if baseline and baseline.p95_ratio:
         service_ratio = baseline.p95_ratio
@@ -132,20 +141,20 @@ def split_ratio(await_ms: float, baseline: Baseline | None) -> float:
     return (service_ms * service_ratio + (await_ms - service_ms) * QUEUE_RATIO) / await_ms
 
 
-_MAX_RATIO = math.exp(_Z95**2 / 2)  # no log-normal has a p95 further above its mean
+_MAX_RATIO = math.exp(_Z95**2 / 2)  # the highest p95 / mean that a log-normal distribution can have
 
 
 def _sigma_for(ratio: float) -> float:
-    """The log-normal shape whose p95 is `ratio` times its mean."""
+    """Return the sigma of the log-normal distribution whose p95 is `ratio` times its mean."""
     return _Z95 - math.sqrt(max(0.0, _Z95**2 - 2 * math.log(min(max(ratio, 1.0), _MAX_RATIO))))
 
 
-BURST_RATIO = 1.9  # a burst drains in order, so its waits are spread evenly from 0 to twice the mean
-MIN_BURST_REQUESTS = 10  # in a window; fewer are just a sparse load
+BURST_RATIO = 1.9  # p95 / mean in a burst, which drains in order: latencies spread evenly from 0 to twice the mean
+MIN_BURST_REQUESTS = 10  # per window; fewer requests are a sparse workload, not a burst
 
 
-def _widest_sigma(spread: Spread | None, per_window: float) -> float:
-    """What the windows themselves allow for the spread of the requests within one of them."""
+def _max_sigma(spread: Spread | None, per_window: float) -> float:
+    """Return the largest sigma for the requests within one window that is consistent with the observed spread."""
     if spread is None:
         return _Z95
     if not spread.steady and per_window >= MIN_BURST_REQUESTS:
@@ -154,16 +163,16 @@ def _widest_sigma(spread: Spread | None, per_window: float) -> float:
 
 
 class _Group:
-    """Sums over the windows of like mean, in all slices."""
+    """The totals of all windows with a similar mean latency, across all slices."""
 
     __slots__ = ("requests", "total_latency_ms", "weighted_sigma", "windows")
 
     def __init__(self) -> None:
         self.requests = self.total_latency_ms = self.windows = 0.0
-        self.weighted_sigma = 0.0  # the widest that each window allows, times its requests
+        self.weighted_sigma = 0.0  # the sum of each window's `_max_sigma` times its requests
 
 
-def _groups(slices: Sequence[Slice]) -> Iterable[_Group]:
+def _pool_slices(slices: Sequence[Slice]) -> Iterable[_Group]:
     groups: defaultdict[int | None, _Group] = defaultdict(_Group)
     for part in slices:
         as_one_window = ((part.requests, part.total_latency_ms, 1),)
@@ -174,60 +183,63 @@ def _groups(slices: Sequence[Slice]) -> Iterable[_Group]:
             if total_latency_ms >= _MIN_WINDOW_MS:
                 group = groups[_group_of(total_latency_ms / requests)]
                 group.windows += windows
-            else:  # sums that are mostly rounding are pooled
+            else:  # totals that are mostly rounding error are pooled in one group
                 group = groups[None]
             group.requests += requests
             group.total_latency_ms += total_latency_ms
-            group.weighted_sigma += requests * _widest_sigma(part.spread, requests / windows)
+            group.weighted_sigma += requests * _max_sigma(part.spread, requests / windows)
     return groups.values()
 
 
 class _LogNormal(NamedTuple):
     requests: float
-    centre: float  # the mean of the logarithm of the wait
+    centre: float  # the mean of log(latency)
     sigma: float
 
 
-_UNACCOUNTED_MS = 0.5  # the kernel books whole milliseconds, so a sum of zero is anything below one
-_LEAST_SIGMA = 1e-3  # added to each, since it is divided by
+_UNACCOUNTED_MS = 0.5  # used in place of a total of 0: the kernel accounts whole ms, so 0 means anything below 1
+_MIN_SIGMA = 1e-3  # added to every sigma to avoid division by zero
 
 
 def _log_normal(group: _Group, baseline: Baseline | None) -> _LogNormal:
     mean_ms = (group.total_latency_ms or _UNACCOUNTED_MS) / group.requests
     sigma = min(_sigma_for(split_ratio(mean_ms, baseline)), group.weighted_sigma / group.requests)
-    # A window of one request has no spread left within it: its mean is that request.
+    # Reduce sigma for windows with few requests. With a single request, the window's mean is its exact latency.
     sigma *= math.sqrt(max(0.0, 1 - group.windows / group.requests))
-    return _LogNormal(group.requests, centre=math.log(mean_ms) - sigma**2 / 2, sigma=sigma + _LEAST_SIGMA)
+    return _LogNormal(group.requests, centre=math.log(mean_ms) - sigma**2 / 2, sigma=sigma + _MIN_SIGMA)
 
 
-_PRECISION = 0.01  # of the logarithm, so 1%: far finer than the model is right
+_PRECISION = 0.01  # where bisection stops, in log(latency), so 1%. The model's own error is far larger
 
 
 def _mixture_p95_ms(parts: list[_LogNormal]) -> float:
-    """By bisection, as it lies between the parts' own p95s."""
-    wanted = 0.05 * sum(part.requests for part in parts)
+    """Return the p95 of the mixture, by bisection between the lowest and highest p95 of its components."""
+    tail_requests = 0.05 * sum(part.requests for part in parts)
     own_p95s = [part.centre + _Z95 * part.sigma for part in parts]
     low, high = min(own_p95s), max(own_p95s)
     while high - low > _PRECISION:
         middle = (low + high) / 2
         slower = sum(part.requests * math.erfc((middle - part.centre) / (part.sigma * 2**0.5)) for part in parts) / 2
-        low, high = (middle, high) if slower > wanted else (low, middle)
+        low, high = (middle, high) if slower > tail_requests else (low, middle)
     return math.exp((low + high) / 2)
 
 
-MIN_REQUESTS = 10  # fewer have no tail to speak of
-MIN_TOTAL_LATENCY_MS = 4  # less is mostly rounding
-RANGE_LOW, RANGE_HIGH = 0.6, 1.75  # truth over estimate, about the 10th and 90th percentiles
+MIN_REQUESTS = 10  # a p95 of fewer requests is meaningless
+MIN_TOTAL_LATENCY_MS = 4  # a smaller total is mostly rounding error
+RANGE_LOW, RANGE_HIGH = 0.6, 1.75  # about the 10th and 90th percentiles of (true p95 / estimated p95)
 
 
 def estimate(slices: Sequence[Slice], baseline: Baseline | None) -> Tail | None:
-    """The p95 of a mixture of log-normals, one for each group of windows, weighted by requests."""
+    """Estimate the p95, or return None if there is too little data.
+
+    The model is a mixture of log-normal distributions, one per group of windows, weighted by request count.
+    """
     if (
         sum(part.requests for part in slices) < MIN_REQUESTS
         or sum(part.total_latency_ms for part in slices) < MIN_TOTAL_LATENCY_MS
     ):
         return None
-    parts = [_log_normal(group, baseline) for group in _groups(slices)]
+    parts = [_log_normal(group, baseline) for group in _pool_slices(slices)]
     if not parts:
         return None
     p95_ms = _mixture_p95_ms(parts)

@@ -1,4 +1,4 @@
-"""Traced histograms over the last seconds, trusted only while they agree with diskstats."""
+"""Keeps the last 10 s of traced latency histograms, and uses them only while their counts match diskstats."""
 
 from __future__ import annotations
 
@@ -10,13 +10,16 @@ from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.samples import Delta, Interval, Traced
 from iotop_sat.policy import WINDOW_S
 
-# The two are not read at the same instant, so a few requests fall on either side.
-TOLERANCE = 0.1
+# How far the request counts of the trace and diskstats may differ. They are not read at the same instant, so a few
+# requests fall into different intervals.
+TOLERANCE_SHARE = 0.1
 SLACK_REQUESTS = 20
 
 
 class Measured(NamedTuple):
-    disks: tuple[str, ...]  # whose requests these are
+    """A device's traced latencies, for the latest interval and for the last 10 s."""
+
+    disks: tuple[str, ...]  # the disks on which the requests were traced
     latest: Traced
     recent: Traced
 
@@ -26,7 +29,7 @@ def merged(parts: Iterable[Traced]) -> Traced:
 
 
 def combined(parts: list[Measured]) -> Measured:
-    """The figures of several disks, for the device that is built on them."""
+    """Merge the histograms of several disks, for the device that is built on them."""
     if len(parts) == 1:
         return parts[0]
     disks = tuple(disk for part in parts for disk in part.disks)
@@ -34,7 +37,7 @@ def combined(parts: list[Measured]) -> Measured:
 
 
 def _differ(traced: float, counted: float) -> bool:
-    return abs(traced - counted) > SLACK_REQUESTS + TOLERANCE * counted
+    return abs(traced - counted) > SLACK_REQUESTS + TOLERANCE_SHARE * counted
 
 
 class _TracedSample(NamedTuple):
@@ -44,7 +47,7 @@ class _TracedSample(NamedTuple):
 
 
 class TraceWindow:
-    """The last ten seconds of one device, as traced and as diskstats counted them."""
+    """The last 10 s of one disk's requests, both as traced and as counted by diskstats."""
 
     def __init__(self, disk: str) -> None:
         self._disk = disk
@@ -52,6 +55,7 @@ class TraceWindow:
         self.disagrees = False
 
     def add(self, now_s: float, traced: Traced, delta: Delta) -> Measured | None:
+        """Add an interval and return the traced latencies, or None if the trace disagrees with diskstats."""
         parts = self._parts
         parts.append(_TracedSample(now_s, traced, delta))
         while now_s - parts[0].end_s >= WINDOW_S:
@@ -67,14 +71,14 @@ class TraceWindow:
 
 
 class Traces:
-    """Owns the window of each traced device. The engine updates it once an interval."""
+    """Holds a `TraceWindow` for each traced disk. The engine updates it once per interval."""
 
     def __init__(self) -> None:
         self._windows: dict[str, TraceWindow] = {}
         self._measured: dict[str, Measured] = {}
 
     def update(self, interval: Interval, now_s: float) -> list[str]:
-        """Give the disks whose trace has just begun to disagree with diskstats."""
+        """Add an interval, and return the disks whose trace has just begun to disagree with diskstats."""
         before, self._windows, self._measured = self._windows, {}, {}
         newly_disagreeing = []
         for disk, traced in interval.traced.items():
@@ -90,7 +94,7 @@ class Traces:
         return newly_disagreeing
 
     def measured_on(self, disks: list[str]) -> Measured | None:
-        """Only if every one of the disks can be trusted."""
+        """Return the disks' combined latencies, or None unless every disk has a trace that agrees with diskstats."""
         if disks and all(disk in self._measured for disk in disks):
             return combined([self._measured[disk] for disk in disks])
         return None

@@ -1,4 +1,4 @@
-"""Adding up what the trace charged to programs."""
+"""Sums the I/O that the trace attributed to each program."""
 
 from __future__ import annotations
 
@@ -24,30 +24,30 @@ class Span(NamedTuple):
     traced: IoTraced
 
 
-KEPT_S = 45.0  # to know what was usual before a problem began
+RETENTION_S = 45.0  # how long traced intervals are kept: enough to show what was normal before a problem began
 
 
 class Spans:
-    """Owns the last traced intervals. The engine adds one for each, and nothing is added up until somebody asks."""
+    """Stores the recent traced intervals. The engine adds each interval, and totals are computed only on demand."""
 
     def __init__(self) -> None:
         self._spans: deque[Span] = deque()
 
     def add(self, span: Span) -> None:
         self._spans.append(span)
-        while self._spans[0].ended_s < span.began_s - KEPT_S:
+        while self._spans[0].ended_s < span.began_s - RETENTION_S:
             self._spans.popleft()
 
     def clear(self) -> None:
         self._spans.clear()
 
     def between(self, from_s: float, to_s: float) -> tuple[Span, ...]:
-        """Those that ended after the one, and no later than the other."""
+        """Return the spans with from_s < end <= to_s, allowing 0.1 s of sampling jitter."""
         return tuple(span for span in self._spans if from_s + policy.JITTER_S < span.ended_s <= to_s + policy.JITTER_S)
 
 
 class Usage(NamedTuple):
-    """Some uses, and the time that they cover."""
+    """A set of traced I/O records, and the length of time that they cover."""
 
     uses: Sequence[TracedIo] = ()
     seconds: float = 1.0
@@ -63,6 +63,7 @@ class Usage(NamedTuple):
 
     @property
     def requests(self) -> Usage:
+        """Return only the block requests, without fsync calls."""
         return self.only("read", "write", "discard")
 
     @property
@@ -79,12 +80,12 @@ class Usage(NamedTuple):
 
     @property
     def waiting(self) -> float:
-        """The mean number outstanding."""
+        """Return the mean number of requests or fsync calls in progress, which for requests is the queue depth."""
         return sum(use.latencies.total_ns for use in self.uses) / (1e9 * self.seconds)
 
     @property
     def device_ns(self) -> int:
-        """The time that the requests spent in the device, and not in its scheduler."""
+        """Return the total time that the requests spent in the device, excluding time in the I/O scheduler."""
         return sum(max(0, use.latencies.total_ns - use.stages.scheduler_ns) for use in self.requests.uses)
 
     @property
@@ -98,7 +99,7 @@ def _usage(spans: Sequence[Span], is_wanted: Callable[[str], bool]) -> Usage:
 
 
 def own_usage(device: str, spans: Sequence[Span], metadata: Mapping[str, DeviceMetadata]) -> Usage:
-    """The requests that this very device served, on any of its partitions."""
+    """Return the I/O traced on this device and its partitions, excluding the volumes that are built on it."""
 
     def is_own(name: str) -> bool:
         return name == device or (
@@ -109,13 +110,18 @@ def own_usage(device: str, spans: Sequence[Span], metadata: Mapping[str, DeviceM
 
 
 def usage_through(device: str, spans: Sequence[Span], stacks: stack.Stacks) -> Usage:
-    """What programs asked of a device, each request once: at the top of its stack, where its owner is still known."""
+    """Return the I/O that programs sent to a device, directly or through the devices built on it.
+
+    Each request is counted once, at the top of its stack, where the program that issued it is still known.
+    """
     usage = _usage(spans, {device, *stacks.above(device)}.__contains__)
-    working = {use.device for use in usage.requests.uses}
+    active = {use.device for use in usage.requests.uses}
 
     def is_passed_down(name: str) -> bool:
-        beside = {upper for partition in stacks.partitions(name) for upper in (partition, *stacks.above(partition))}
-        return any(upper in working and upper not in beside for upper in stacks.above(name))
+        via_partitions = {
+            upper for partition in stacks.partitions(name) for upper in (partition, *stacks.above(partition))
+        }
+        return any(upper in active and upper not in via_partitions for upper in stacks.above(name))
 
-    lower = set(filter(is_passed_down, working))
+    lower = set(filter(is_passed_down, active))
     return Usage([use for use in usage.uses if use.operation == "sync" or use.device not in lower], usage.seconds)

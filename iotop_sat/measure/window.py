@@ -1,4 +1,4 @@
-"""The last few samples of one subject. Rules ask it about seconds, so none of them depends on the sampling interval."""
+"""A sliding window of recent intervals. Rules query it in seconds, so they work at any sampling interval."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 
 
 class Window(Generic[Value]):
-    """An immutable run of (period, value) pairs, oldest first."""
+    """An immutable sequence of (period, value) pairs, oldest first."""
 
     __slots__ = ("samples",)
 
@@ -27,7 +27,10 @@ class Window(Generic[Value]):
         return hash(self.samples)
 
     def plus(self, period: Period, value: Value, keep_s: float = policy.WINDOW_S) -> Window[Value]:
-        """Return the window with a new sample, and without those that are no longer needed."""
+        """Return the window with a value appended and values older than `keep_s` dropped.
+
+        At least `policy.WINDOW_SAMPLES` values are kept, however old they are.
+        """
         samples, oldest_s = (*self.samples, (period, value)), period.ended.clock_s - keep_s + policy.JITTER_S
         while len(samples) > policy.WINDOW_SAMPLES and samples[0][0].ended.clock_s <= oldest_s:
             samples = samples[1:]
@@ -59,16 +62,16 @@ class Window(Generic[Value]):
     def without_latest(self) -> Window[Value]:
         return Window(self.samples[:-1])
 
-    def latest_run(self, holds: Callable[[Period, Value], bool]) -> Window[Value]:
-        """Return the unbroken run of samples, up to the latest, for which `holds` is true."""
+    def latest_run(self, predicate: Callable[[Period, Value], bool]) -> Window[Value]:
+        """Return the most recent consecutive samples for which `predicate` is true."""
         first = len(self.samples)
-        while first and holds(*self.samples[first - 1]):
+        while first and predicate(*self.samples[first - 1]):
             first -= 1
         return Window(self.samples[first:])
 
 
 def judged_delta(window: Window[Delta]) -> tuple[Delta, float]:
-    """Return a device's latest activity and its length in seconds. Samples under a second are added up."""
+    """Return a device's latest delta and its length in seconds. Intervals under 1 s are summed to cover 1 s."""
     period, delta = window.samples[-1]
     if period.elapsed_s >= policy.JUDGED_S - policy.JITTER_S:
         return delta, period.elapsed_s
@@ -78,7 +81,7 @@ def judged_delta(window: Window[Delta]) -> tuple[Delta, float]:
 
 
 def added_up(deltas: Iterable[Delta]) -> Delta:
-    """A figure that any of the activities lacks is unknown in the total."""
+    """Return the sum of the deltas. A field that is None in any delta is None in the sum."""
     totals: dict[str, Any] = {"total_latency_ms": None}
     for field, values in zip(Delta._fields, zip(*deltas)):
         if field not in ("stated_sizes", "is_sum_of_paths") and None not in values:
@@ -87,39 +90,46 @@ def added_up(deltas: Iterable[Delta]) -> Delta:
 
 
 class LongRunTotals:
-    """Owns what some devices have done over a few long spans. Older work fades, so that the memory stays bounded."""
+    """Accumulates the deltas of selected devices over a few long time spans, such as 20 minutes and 3 hours.
+
+    Older totals are scaled down as new data arrives, so memory use is constant.
+    """
 
     def __init__(self, *spans_s: float) -> None:
         self._spans_s = spans_s
-        self._faded: list[tuple[Mapping[str, Delta], float]] = [({}, 0.0) for _ in spans_s]
-        self._new_s = 0.0
-        self._new: dict[str, list[float]] = {}  # the first eight fields of an Activity, and its total bytes
+        self._decayed: list[tuple[Mapping[str, Delta], float]] = [({}, 0.0) for _ in spans_s]
+        self._pending_s = 0.0
+        # Sums since the last `review`, by device: the first 8 fields of a Delta, then `total_bytes`.
+        self._pending: dict[str, list[float]] = {}
 
     def follow(self, names: Iterable[str]) -> None:
-        self._new = {name: self._new.get(name) or [0.0] * 9 for name in names}
+        """Set the devices to accumulate totals for."""
+        self._pending = {name: self._pending.get(name) or [0.0] * 9 for name in names}
 
     def add(self, interval: Interval, leave_out: Callable[[str], bool]) -> None:
-        self._new_s += interval.elapsed_s
-        for name, new in self._new.items():
+        self._pending_s += interval.elapsed_s
+        for name, pending in self._pending.items():
             delta = interval.deltas.get(name)
             if delta and delta.requests and delta.total_latency_ms and not leave_out(name):
-                new[:] = [total + (more or 0) for total, more in zip(new, (*delta[:8], delta.total_bytes))]
+                pending[:] = [
+                    total + (increment or 0) for total, increment in zip(pending, (*delta[:8], delta.total_bytes))
+                ]
 
     def review(self) -> list[tuple[Mapping[str, Delta], float]]:
-        """For each span, return each device's totals and the seconds that they stand for."""
-        self._faded = [self._with_new(*faded, span_s) for faded, span_s in zip(self._faded, self._spans_s)]
-        self._new, self._new_s = {name: [0.0] * 9 for name in self._new}, 0.0
-        return self._faded
+        """Fold in the pending sums. Return, for each span, the totals by device and the seconds that they cover."""
+        self._decayed = [self._decay_and_add(*decayed, span_s) for decayed, span_s in zip(self._decayed, self._spans_s)]
+        self._pending, self._pending_s = {name: [0.0] * 9 for name in self._pending}, 0.0
+        return self._decayed
 
-    def _with_new(
+    def _decay_and_add(
         self, before: Mapping[str, Delta], seconds: float, span_s: float
     ) -> tuple[Mapping[str, Delta], float]:
-        kept = min(1.0, max(0.0, span_s - self._new_s) / seconds) if seconds else 0.0
+        kept_share = min(1.0, max(0.0, span_s - self._pending_s) / seconds) if seconds else 0.0
         totals = {}
-        for name, new in self._new.items():
+        for name, pending in self._pending.items():
             old = (*before[name][:8], before[name].total_bytes) if name in before else (0,) * 9
-            *sums, total_bytes = (more + kept * (total or 0) for total, more in zip(old, new))
+            *sums, total_bytes = (increment + kept_share * (total or 0) for total, increment in zip(old, pending))
             total = Delta(*sums, total_bytes=total_bytes)  # type: ignore[arg-type, misc]
             has_directions = bool(total.read_ms or total.write_ms)
             totals[name] = total if has_directions else total._replace(read_ms=None, write_ms=None)
-        return totals, kept * seconds + self._new_s
+        return totals, kept_share * seconds + self._pending_s

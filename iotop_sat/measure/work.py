@@ -1,4 +1,4 @@
-"""Taking a device's activity apart: the work of each operation, and the load on the whole device."""
+"""Splits a device's delta into a workload per operation, and computes the load on the whole device."""
 
 from __future__ import annotations
 
@@ -8,22 +8,22 @@ from iotop_sat import policy
 from iotop_sat.data.baselines import Direction
 from iotop_sat.data.samples import Delta, SystemLoad
 
-# "fsync" is a program's traced commits, and "call" is an NFS mount's calls about names and attributes.
+# "fsync" is a program's traced fsync calls. "call" is an NFS mount's metadata calls, such as lookup and getattr.
 Operation = Union[Direction, Literal["fsync", "call"]]
 
 
 class Work(NamedTuple):
-    """The requests of one operation that a device completed in one sample."""
+    """The requests of one operation that a device completed in one interval."""
 
     operation: Operation
     requests: float
     iops: float
-    latency_ms: float  # their mean
-    depth: float  # their part of the mean queue depth
+    latency_ms: float  # mean latency
+    depth: float  # these requests' contribution to the mean queue depth
     size_bytes: float | None = None
-    flush_share: float = 0.0  # cache flushes for each write; the kernel counts their time among the writes'
-    flush_ms: float | None = None  # the mean latency of those flushes, if the device times them
-    read_share: float | None = None  # of the bytes, for a combined await
+    flush_share: float = 0.0  # cache flushes per write; the kernel includes flush time in write latency
+    flush_ms: float | None = None  # the mean latency of the cache flushes, if the device accounts it
+    read_share: float | None = None  # the share of the bytes that were reads, when reads and writes are combined
     owner: str = ""  # for fsyncs, the program's name
 
     @property
@@ -36,7 +36,7 @@ def mean_size(moved_bytes: float | None, requests: float | None) -> float | None
 
 
 def works_of(delta: Delta, elapsed_s: float) -> list[Work]:
-    """Return a Work for each operation that completed requests and has their times."""
+    """Return a `Work` for each operation that completed requests and has latency data."""
     if has_combined_await(delta):
         return [combined_work(delta, elapsed_s)] if delta.requests else []
     works, span_ms = [], 1000 * elapsed_s
@@ -54,7 +54,7 @@ def works_of(delta: Delta, elapsed_s: float) -> list[Work]:
 
 
 def combined_work(delta: Delta, elapsed_s: float) -> Work:
-    """All of a device's requests as one operation, as sar sees them. There must be some."""
+    """Return all of a device's requests as one "mixed" operation, like sar. `delta.requests` must not be 0."""
     requests, total_ms, total_bytes = delta.requests, delta.total_latency_ms or 0.0, delta.total_bytes
     return Work(
         "mixed",
@@ -70,21 +70,21 @@ def combined_work(delta: Delta, elapsed_s: float) -> Work:
 
 
 def has_combined_await(delta: Delta) -> bool:
-    """Some logs have one await for reads and writes together."""
+    """Return True if the delta has one latency for reads and writes together, as in some logs."""
     return delta.read_ms is None and delta.total_latency_ms is not None
 
 
 def waiting_depth(delta: Delta, elapsed_s: float) -> float:
-    """The mean queue depth without flush time, which avgqu-sz counts twice."""
+    """Return the mean queue depth from the total latency. Unlike avgqu-sz, this does not count flush time twice."""
     return (delta.total_latency_ms or 0) / (1000 * elapsed_s)
 
 
 class Load(NamedTuple):
-    """How busy a whole device was in one sample."""
+    """How busy a whole device was in one interval."""
 
     depth: float  # the mean queue depth
-    busy_depth: float  # the same while the device was busy, which a short burst cannot hide from
-    busy_share: float  # of the time
+    busy_depth: float  # the mean queue depth while the device was busy, which reveals short bursts
+    busy_share: float  # the share of the time with at least one request in flight
 
     @property
     def is_low(self) -> bool:
@@ -94,14 +94,18 @@ class Load(NamedTuple):
 def load_of(delta: Delta, elapsed_s: float) -> Load:
     total_ms, busy_ms, span_ms = delta.total_latency_ms or 0.0, delta.busy_ms, 1000 * elapsed_s
     depth = total_ms / span_ms
-    # Linux 5.0 to 5.6 undercount busy time. It cannot be much less than the latency of one request.
+    # Linux 5.0 to 5.6 undercount busy time. The true value cannot be much less than the latency of one request, so if
+    # the counter is under half of that, estimate from the queue depth instead.
     if not busy_ms or 2 * busy_ms < min(total_ms / (delta.requests or 1), span_ms):
         return Load(depth, max(1.0, depth), min(1.0, depth))
     return Load(depth, max(depth, total_ms / busy_ms), min(1.0, busy_ms / span_ms))
 
 
 def waiting_pct(system: SystemLoad) -> float | None:
-    """How much of the time programs wait for any disk, by I/O pressure or iowait. None if neither is known."""
+    """Return the percentage of time that programs wait for any disk: the higher of I/O pressure and iowait.
+
+    Return None if neither is known.
+    """
     known = [each for each in (system.pressure_pct, system.iowait_pct) if each is not None]
     return max(known, default=None)
 

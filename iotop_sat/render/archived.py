@@ -1,4 +1,4 @@
-"""sysstat's archive as the left part of a device's charts. Its columns have a time scale of their own."""
+"""Converts sysstat's archive into the left part of a device's charts, which has its own time scale."""
 
 from __future__ import annotations
 
@@ -6,33 +6,41 @@ import math
 from collections.abc import Sequence
 
 from iotop_sat.data.archive import Archived
-from iotop_sat.history.trends import ALARM, BEFORE, Moments, Trend
+from iotop_sat.history.trends import ALERTING, ARCHIVED, Moments, Trend
 from iotop_sat.render import charts
 
-BEFORE_THE_ONSET = 2  # times as much as since, to show what was usual
+BEFORE_ONSET_MULTIPLE = 2  # show twice as much time before a problem's onset as after it, to show what was normal
 
 
-def _point(each: Archived, onset_s: float | None) -> tuple[float, ...]:
-    """Its one await is given to the direction that moved more."""
-    await_ms, is_writing = each.await_ms if each.iops else math.nan, each.write_bytes_per_s > each.read_bytes_per_s
+def _point(interval: Archived, onset_s: float | None) -> tuple[float, ...]:
+    """Return one `Trend` point. sysstat's combined latency is assigned to the direction that moved more bytes."""
+    await_ms, is_writing = (
+        interval.await_ms if interval.iops else math.nan,
+        interval.write_bytes_per_s > interval.read_bytes_per_s,
+    )
     return (
-        each.util_pct,
-        each.queue_depth,
+        interval.util_pct,
+        interval.queue_depth,
         math.nan if is_writing else await_ms,
         await_ms if is_writing else math.nan,
-        each.iops,
-        each.iops if is_writing else 0,
-        each.read_bytes_per_s + each.write_bytes_per_s,
-        ALARM if onset_s is not None and each.ended_s > onset_s else BEFORE,
+        interval.iops,
+        interval.iops if is_writing else 0,
+        interval.read_bytes_per_s + interval.write_bytes_per_s,
+        ALERTING if onset_s is not None and interval.ended_s > onset_s else ARCHIVED,
     )
 
 
-def archived_points(intervals: Sequence[Archived], onset_s: float | None, most: int) -> tuple[Trend, Moments]:
-    """They reach back past the onset, if there is one. Their clock is the wall's."""
-    since_onset = sum(each.ended_s > onset_s for each in intervals) if onset_s is not None else 0
-    shown = intervals[-max(most, (1 + BEFORE_THE_ONSET) * since_onset) :]
-    factor = math.ceil(len(shown) / most)
+def archived_points(intervals: Sequence[Archived], onset_s: float | None, max_points: int) -> tuple[Trend, Moments]:
+    """Return at most `max_points` chart points from the archive, and their times.
+
+    If there is an onset, the points reach back to before it. Wall time also serves as their monotonic clock.
+    """
+    since_onset = sum(interval.ended_s > onset_s for interval in intervals) if onset_s is not None else 0
+    shown = intervals[-max(max_points, (1 + BEFORE_ONSET_MULTIPLE) * since_onset) :]
+    factor = math.ceil(len(shown) / max_points)
     shown = shown[len(shown) % factor :]
-    trend = Trend(*(charts.condensed(values, factor) for values in zip(*(_point(each, onset_s) for each in shown))))
-    ends_s = [each.ended_s for each in shown[factor - 1 :: factor]]
+    trend = Trend(
+        *(charts.condensed(values, factor) for values in zip(*(_point(interval, onset_s) for interval in shown)))
+    )
+    ends_s = [interval.ended_s for interval in shown[factor - 1 :: factor]]
     return trend, Moments(ends_s, ends_s)

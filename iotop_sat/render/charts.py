@@ -1,4 +1,4 @@
-"""Sparklines, histograms and heat maps in block characters."""
+"""Draws sparklines, histograms and heat maps with block characters."""
 
 from __future__ import annotations
 
@@ -12,17 +12,18 @@ from iotop_sat.base.histogram import Histogram, lower_edge_ms
 from iotop_sat.history.trends import HeatColumn
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
-_LEVELS_IN_A_ROW = len(_LEVELS) - 1
+_LEVELS_PER_ROW = len(_LEVELS) - 1
 NO_VALUE = "·"
-MAX_BIN_WIDTH = 3  # a histogram of few bins is widened to be legible, but not into slabs
+MAX_BIN_WIDTH = 3  # in columns; a histogram with few bins gets wider bars to be legible, up to this
 
 _SHADES = " ░▒▓█"
-# A cell is a shade darker for each of these shares of its column that it exceeds. So even one slow request shows.
+# A heat map cell gets one shade darker for each of these thresholds that its share of the column's requests exceeds.
+# The first is 0, so that even a single slow request is visible.
 _SHADE_SHARES = (0, 0.05, 0.2, 0.5)
 
 
 def known(values: Sequence[float]) -> list[float]:
-    """An unknown value is NaN."""
+    """Return the values that are not NaN, which marks an unknown value."""
     return list(itertools.filterfalse(math.isnan, values))
 
 
@@ -31,26 +32,26 @@ def peak(values: Sequence[float], default: float = 0.0) -> float:
 
 
 def condensed(values: Sequence[float], factor: int) -> list[float]:
-    """The worst of each `factor` values, so that zooming out never hides a spike."""
+    """Return the maximum of each group of `factor` values, so that zooming out never hides a spike."""
     return [peak(values[start : start + factor], default=math.nan) for start in range(0, len(values), factor)]
 
 
 def averaged(values: Sequence[float], factor: int) -> list[float]:
-    """For a rate, whose peaks would hide a dip."""
+    """Return the mean of each group of `factor` values. Used for rates, where the maximum would hide a dip."""
     parts = (known(values[start : start + factor]) for start in range(0, len(values), factor))
     return [sum(part) / len(part) if part else math.nan for part in parts]
 
 
-# A column of a chart is coded as one character, so that `str.translate` can draw a whole row at once.
+# Each column of a chart is encoded as one character, so that `str.translate` can draw a whole row at once.
 UNKNOWN_COLUMN, EMPTY_COLUMN, SHADED_COLUMN, _LOWEST_BAR = map(chr, range(4))
 
 
 def columns_of(heights: Iterable[float], rows: int) -> str:
-    """The heights are in rows. Even the lowest bar shows, as it is a known value."""
+    """Encode bar heights, in rows, as one character each. A height of 0 gets the lowest bar, as it is a known value."""
     codes = _codes(rows)
     return "".join(
         [
-            codes[int(_LEVELS_IN_A_ROW * height + 0.5)]
+            codes[int(_LEVELS_PER_ROW * height + 0.5)]
             if 0 <= height <= rows
             else codes[-1]
             if height > rows
@@ -64,24 +65,24 @@ def columns_of(heights: Iterable[float], rows: int) -> str:
 
 @functools.lru_cache(maxsize=16)
 def _codes(rows: int) -> list[str]:
-    """By level."""
-    return [_LOWEST_BAR, *(chr(ord(_LOWEST_BAR) + level) for level in range(_LEVELS_IN_A_ROW * rows))]
+    """Return the code for each bar height, indexed in eighths of a row."""
+    return [_LOWEST_BAR, *(chr(ord(_LOWEST_BAR) + level) for level in range(_LEVELS_PER_ROW * rows))]
 
 
 @functools.lru_cache(maxsize=16)
 def _glyphs(rows: int) -> list[str]:
-    """For each row, top first: what each code is drawn as."""
+    """Return a `str.translate` table from column codes to glyphs for each row, top row first."""
     return [
         (" " if row else NO_VALUE)
         + " ░"
-        + " " * (_LEVELS_IN_A_ROW * row)
-        + _LEVELS[1:].ljust(_LEVELS_IN_A_ROW * rows, "█")
+        + " " * (_LEVELS_PER_ROW * row)
+        + _LEVELS[1:].ljust(_LEVELS_PER_ROW * rows, "█")
         for row in reversed(range(rows))
     ]
 
 
 def bars(columns: str, rows: int = 1) -> list[str]:
-    """Top row first. An unknown value is a dot.
+    """Draw encoded columns as rows of text, top row first. An unknown value is drawn as a dot.
 
     >>> bars(columns_of([0, 0.5, 1.5, math.nan], 2), 2)
     ['  ▄ ', '▁▄█·']
@@ -90,7 +91,7 @@ def bars(columns: str, rows: int = 1) -> list[str]:
 
 
 def row_of_bar(share: float, width: int) -> str:
-    """A bar that lies on its side.
+    """Return a horizontal bar that fills `share` of `width`.
 
     >>> row_of_bar(0.5, 4), row_of_bar(0.001, 4)
     ('▇▇  ', '▇   ')
@@ -105,9 +106,9 @@ def _buckets_in_use(histograms: Sequence[Histogram]) -> range:
     return range(min(buckets[0][0] for buckets in used), max(buckets[-1][0] for buckets in used) + 1)
 
 
-def _bins(buckets: range, most: int) -> range:
-    """The first bucket of each bin. The step is the buckets in a bin."""
-    return range(buckets.start, buckets.stop, math.ceil(len(buckets) / max(1, most)))
+def _bins(buckets: range, max_bins: int) -> range:
+    """Divide histogram buckets into bins. Return the first bucket of each bin; the step is the buckets per bin."""
+    return range(buckets.start, buckets.stop, math.ceil(len(buckets) / max(1, max_bins)))
 
 
 def _binned(histogram: Histogram, bins: range) -> list[int]:
@@ -118,16 +119,16 @@ def _binned(histogram: Histogram, bins: range) -> list[int]:
 
 
 def histogram_bars(histogram: Histogram, width: int) -> tuple[float, str, float]:
-    """The lowest latency, the bars on a logarithmic axis, and the highest latency."""
+    """Return (lowest latency in ms, the bars on a logarithmic axis, highest latency in ms)."""
     buckets = _buckets_in_use([histogram])
     counts = _binned(histogram, _bins(buckets, width))
     bin_width = max(1, min(MAX_BIN_WIDTH, width // len(counts)))
-    fullest = max(1, *counts)
-    glyphs = "".join(_LEVELS[math.ceil(_LEVELS_IN_A_ROW * count / fullest)] * bin_width for count in counts)
+    max_count = max(1, *counts)
+    glyphs = "".join(_LEVELS[math.ceil(_LEVELS_PER_ROW * count / max_count)] * bin_width for count in counts)
     return lower_edge_ms(buckets.start), glyphs, lower_edge_ms(buckets.stop)
 
 
-@functools.lru_cache(maxsize=256)  # from one frame to the next, all but one column is the same
+@functools.lru_cache(maxsize=256)  # only one column changes from one frame of the screen to the next
 def _shades(column: HeatColumn, bins: range) -> str:
     counts = _binned(column.waits, bins)
     total = max(1, sum(counts))
@@ -135,7 +136,10 @@ def _shades(column: HeatColumn, bins: range) -> str:
 
 
 def heat_map(columns: Sequence[HeatColumn], rows: int) -> list[tuple[float, str]]:
-    """Each row's upper latency and its shades, slowest first. A shade is a share of its column."""
+    """Return (upper latency in ms, shaded cells) for each row, slowest first.
+
+    A cell's shade shows its share of the requests in its column.
+    """
     distinct = set(columns)
     used = _bins(_buckets_in_use([column.waits for column in distinct]), rows)
     bins = range(used.start, used.start + rows * used.step, used.step)

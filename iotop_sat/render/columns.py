@@ -1,4 +1,4 @@
-"""The table of a device's figures. It drives the screen's table, plain text, JSON, help and the reference."""
+"""Defines the per-device columns. The screen's table, plain text, JSON, help and the reference all use this list."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class _DirectionRow:
 
 
 class TableRow:
-    """A reading, with what the columns need worked out once. Their paths start here."""
+    """A reading plus the derived values that the columns need, computed once. Each `Column.path` starts here."""
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
@@ -61,22 +61,22 @@ class TableRow:
 
 
 def _queue_text(reading: Reading) -> str:
-    """A stall books no queue, so its backlog is shown instead."""
+    """Format the queue depth. The kernel accounts none during a stall, so show the number of stuck requests then."""
     stuck = reading.has_stuck_requests and reading.in_flight
     return f"{units.count(reading.in_flight)} stuck" if stuck else units.queue_depth(reading.queue_depth)
 
 
 class Column(NamedTuple):
-    key: str | None  # in JSON
-    path: str  # of the value, from a Row
+    key: str | None  # the key in JSON output; None if the column is not in JSON
+    path: str  # dotted attribute path of the value, starting from a `TableRow`
     meaning: str
-    title: str | None = None  # on the screen and in plain text
+    title: str | None = None  # the title on the screen and in plain text; None if only in JSON
     unit: Callable[[Any], str] = str
-    from_width: int = 0  # the screen has it on terminals at least this wide
+    from_width: int = 0  # the screen shows the column on terminals at least this wide
     until_width: int = ANY_WIDTH
     least_width: int = 6
-    shown_path: str | None = None  # what `unit` is given, where that is more than the value
-    trend: str | None = None  # the series drawn beside it when there is room
+    shown_path: str | None = None  # path of the object to pass to `unit`, if the value alone is not enough
+    trend: str | None = None  # the `Trend` series to draw beside the column, if the width allows
 
     @property
     def width(self) -> int:
@@ -93,10 +93,10 @@ class Column(NamedTuple):
 
 
 class _DirectionColumns:
-    """The columns that each direction has."""
+    """The set of columns for one direction: reads, writes, or both together."""
 
     def __init__(self, direction: Direction, prefix: str, letter: str, requests: str) -> None:
-        """`prefix` begins its keys, `letter` begins the titles of its rates, and `requests` is what it counts."""
+        """Build the columns. For reads, `prefix` is "r_" (r_await), `letter` is "r" (r/s), `requests` is "reads"."""
         self.iops = Column(
             key=f"{prefix}iops",
             path=f"{direction}.figures.iops",
@@ -121,10 +121,10 @@ class _DirectionColumns:
             unit=units.size,
             from_width=180,
         )
-        self.wait = Column(
+        self.latency = Column(
             key=f"{prefix}await_ms",
             path=f"{direction}.figures.await_ms",
-            meaning=f"mean wait of {requests}, queueing included",
+            meaning=f"mean latency of {requests}, including time in the queue",
             title=f"{prefix}await",
             unit=units.latency,
             trend="write_await_ms" if direction == "write" else "read_await_ms",
@@ -132,7 +132,7 @@ class _DirectionColumns:
         self.baseline = Column(
             key=f"{prefix}baseline_ms",
             path=f"{direction}.baseline_ms",
-            meaning=f"the low-load await in use for {requests}",
+            meaning=f"baseline for {requests}: their normal latency at low load",
             title=f"{prefix}base",
             unit=units.latency,
             from_width=226,
@@ -143,7 +143,7 @@ class _DirectionColumns:
         self.saturation = Column(
             key=f"{prefix}saturation",
             path=f"{direction}.figures.saturation",
-            meaning=f"await of {requests} over their baseline",
+            meaning=f"latency of {requests} divided by their baseline",
             title=f"{prefix}sat",
             unit=units.multiple,
             from_width=142,
@@ -151,18 +151,20 @@ class _DirectionColumns:
         self.p95 = Column(
             key=f"{prefix}p95_ms",
             path=f"{direction}.p95_ms",
-            meaning=f"p95 of single {requests} over the last 10 s",
+            meaning=f"p95 latency of individual {requests} over the last 10 s",
             title=f"{prefix}p95",
             unit=tail_text,
             from_width=196,
             shown_path=f"{direction}.tail",
         )
-        self.p95_range = Column(f"{prefix}p95_range_ms", f"{direction}.range_ms", "[low, high] around an estimated p95")
+        self.p95_range = Column(
+            f"{prefix}p95_range_ms", f"{direction}.range_ms", "likely range of an estimated p95, as [low, high]"
+        )
 
     @property
     def needing_own_await(self) -> tuple[Column, ...]:
-        """Those that a log with one await for both directions cannot fill."""
-        return self.iops, self.wait, self.baseline, self.source, self.saturation, self.p95, self.p95_range
+        """Return the columns that cannot be filled from a log with one await for both directions."""
+        return self.iops, self.latency, self.baseline, self.source, self.saturation, self.p95, self.p95_range
 
 
 _READS = _DirectionColumns("read", prefix="r_", letter="r", requests="reads")
@@ -170,11 +172,11 @@ _WRITES = _DirectionColumns("write", prefix="w_", letter="w", requests="writes")
 _MIXED = _DirectionColumns("mixed", prefix="", letter="io", requests="reads and writes together")
 
 COLUMNS = (
-    Column("name", "reading.name", "the kernel's name"),
-    Column("label", "reading.metadata.label", "its LVM or LUKS name"),
-    Column("mounts", "reading.metadata.mounts", "mount points on it, or on anything built on it"),
-    Column("state", "reading.state.word", "one of the states"),
-    Column("reason", "reason", "one sentence of evidence"),
+    Column("name", "reading.name", "the device's kernel name"),
+    Column("label", "reading.metadata.label", "the device's LVM or LUKS name"),
+    Column("mounts", "reading.metadata.mounts", "mount points on the device, or on anything built on it"),
+    Column("state", "reading.state.word", "the device's state"),
+    Column("reason", "reason", "one sentence that explains the state"),
     Column(
         key=None,
         path="reading.iops",
@@ -199,7 +201,7 @@ COLUMNS = (
     Column(
         key="util_pct",
         path="reading.util_pct",
-        meaning="share of the time with any request in flight; 100% is not saturation",
+        meaning="share of the time with any request in flight (100% does not mean saturated)",
         title="util",
         unit=units.percent,
         least_width=4,
@@ -208,7 +210,7 @@ COLUMNS = (
     Column(
         key="queue",
         path="reading.queue_depth",
-        meaning="mean number of requests in flight (iostat's aqu-sz)",
+        meaning="queue depth: mean number of requests in flight (iostat's aqu-sz)",
         title="avgqu-sz",
         unit=_queue_text,
         least_width=9,
@@ -223,11 +225,11 @@ COLUMNS = (
         unit=units.count,
         from_width=242,
     ),
-    *(_READS.wait, _WRITES.wait),
+    *(_READS.latency, _WRITES.latency),
     Column(
         key="f_await_ms",
         path="reading.flush_await_ms",
-        meaning="mean wait of cache flushes",
+        meaning="mean latency of cache flushes",
         title="f_await",
         unit=units.latency,
         from_width=210,
@@ -235,7 +237,7 @@ COLUMNS = (
     Column(
         key="d_await_ms",
         path="reading.discard_await_ms",
-        meaning="mean wait of discards",
+        meaning="mean latency of discards",
         title="d_await",
         unit=units.latency,
         from_width=250,
@@ -244,7 +246,7 @@ COLUMNS = (
     Column(
         key=None,
         path="main.figures.saturation",
-        meaning="how many times its baseline the await is, for the worse of reads and writes",
+        meaning="latency divided by its baseline, for the worse of reads and writes",
         title="sat",
         unit=units.multiple,
         until_width=_READS.saturation.from_width,
@@ -254,13 +256,13 @@ COLUMNS = (
         key=None,
         path="main.p95_ms",
         shown_path="main.tail",
-        meaning="p95 of single requests on that side over 10 s; ~ marks an estimate",
+        meaning="p95 latency over 10 s, for the worse of reads and writes (~ marks an estimate)",
         title="p95",
         unit=tail_text,
         until_width=_READS.p95.from_width,
     ),
     Column("p95_source", "p95_source", "estimated or measured"),
-    Column("headroom_pct", "reading.headroom_pct", "what is left of the capacity that a sweep found"),
+    Column("headroom_pct", "reading.headroom_pct", "unused share of the capacity that a sweep measured"),
 )
 
 # For logs that have one await for both directions.
@@ -268,6 +270,6 @@ MIXED_COLUMNS = _MIXED.needing_own_await
 
 
 def for_combined_await(columns: list[Column]) -> list[Column]:
-    """The same table, with one column in place of each pair that such a log cannot fill."""
+    """Return the columns for a log with a combined await: read/write pairs that it cannot fill become one column."""
     replacements = dict(zip(_READS.needing_own_await, MIXED_COLUMNS))
     return [replacements.get(column, column) for column in columns if column not in _WRITES.needing_own_await]

@@ -1,4 +1,4 @@
-"""A device's wait against its throughput: flat while it has room, and steep from its knee."""
+"""Plots a device's latency against its throughput. The curve is flat below the knee and rises steeply beyond it."""
 
 from __future__ import annotations
 
@@ -18,18 +18,18 @@ from iotop_sat.render import charts, series
 from iotop_sat.render.scales import Logarithmic
 from iotop_sat.render.series import Latencies, Measure, Rate
 from iotop_sat.render.text import ALARMING, DOUBTFUL, FAINT, GOOD, NOTICE, PLAIN, STRONG, Line, Span, left
-from iotop_sat.render.time_charts import SCALE_WIDTH, role_of_moment, wait_marks
+from iotop_sat.render.time_charts import SCALE_WIDTH, latency_marks, role_of_point
 from iotop_sat.render.words.latency import SUBJECTS
 
-ROWS_BESIDE_THE_PLOT = 4  # the figures above it; the axis, its marks and the key below
-LEAST_ROWS = 2
-OFTEN = 3  # intervals in one cell
+NON_PLOT_ROWS = 4  # 1 row of figures above the plot; the axis, its labels and the legend below
+MIN_PLOT_ROWS = 2
+LARGE_DOT_INTERVALS = 3  # a cell with at least this many intervals is drawn as a large dot
 _QUARTERS = 4
 
 
 class _Knee(NamedTuple):
     rate: float
-    words: str
+    label: str
 
 
 def _in_units_of(rate: Rate, iops: float, size_bytes: int) -> float:
@@ -52,7 +52,7 @@ def _knee_of(reading: Reading, sweep: SweepUpdate | None, rate: Rate) -> _Knee |
 
 
 class _Plot:
-    """Cells by row from the bottom, and by column. What is put later lies on top."""
+    """A grid of cells, indexed by row from the bottom and by column. A later `put` overwrites an earlier one."""
 
     def __init__(self, scale: Logarithmic, top_rate: float, columns: int) -> None:
         self.scale, self.top_rate, self.columns = scale, top_rate, columns
@@ -79,15 +79,15 @@ class _Plot:
         return [*line, (filler * (self.columns - end), FAINT)]
 
 
-def _put_the_past(plot: _Plot, rate: Rate, waits: Latencies, trend: Trend) -> None:
-    places = plot.places(rate.values, waits.values_ms)
+def _plot_history(plot: _Plot, rate: Rate, latencies: Latencies, trend: Trend) -> None:
+    places = plot.places(rate.values, latencies.values_ms)
     counts = Counter(places)
     for place, alarm in dict(zip(places, trend.alarm)).items():
-        plot.put(place, "●" if counts[place] >= OFTEN else "•", role_of_moment(alarm))
+        plot.put(place, "●" if counts[place] >= LARGE_DOT_INTERVALS else "•", role_of_point(alarm))
 
 
-def _put_the_present(plot: _Plot, rate: Rate, waits: Latencies) -> None:
-    await_ms = waits.direction.await_ms
+def _plot_now(plot: _Plot, rate: Rate, latencies: Latencies) -> None:
+    await_ms = latencies.direction.await_ms
     (place,) = [None] if rate.now is None or await_ms is None else plot.places([rate.now], [await_ms])
     if place:
         row, column = place
@@ -104,56 +104,56 @@ def _axis(plot: _Plot, rate: Rate) -> list[Line]:
     return [[(f" {'─' * plot.columns}┤", FAINT)], [(f" {marks} ", FAINT), (rate.title, STRONG)]]
 
 
-def _key(found: _Knee | None, has_sweep: bool, can_sweep: bool) -> Line:
-    key = [
+def _legend(found: _Knee | None, has_sweep: bool, can_sweep: bool) -> Line:
+    legend = [
         (" ●", GOOD),
         (" ok  ", FAINT),
         ("●", DOUBTFUL),
         (" in between  ", FAINT),
         ("●", ALARMING),
-        (" alarm  ", FAINT),
+        (" alert  ", FAINT),
     ]
     if has_sweep:
-        key += [("○", PLAIN), (" sweep  ", FAINT)]
+        legend += [("○", PLAIN), (" sweep  ", FAINT)]
     if found:
-        return [*key, (f"┊ {found.words}", NOTICE)]
-    return [*key, ("The knee is not known" + (": s finds it." if can_sweep else "."), FAINT)]
+        return [*legend, (f"┊ {found.label}", NOTICE)]
+    return [*legend, ("The knee is not known" + (". Press s to sweep." if can_sweep else "."), FAINT)]
 
 
 class Curve(NamedTuple):
-    """What the page is drawn from."""
+    """The data needed to draw the curve page."""
 
     reading: Reading
     trend: Trend
     measure: Measure
-    sweep: SweepUpdate | None  # the latest, of any device
+    sweep: SweepUpdate | None  # the latest sweep, which may be of another device
     can_sweep: bool
 
 
 def curve_lines(curve: Curve, width: int, height: int) -> list[Line]:
     reading, trend = curve.reading, curve.trend
-    rate, waits = series.rate_of(reading, trend, curve.measure), series.waits_in_use(reading, trend)[0]
+    rate, latencies = series.rate_of(reading, trend, curve.measure), series.latencies_in_use(reading, trend)[0]
     sweep = curve.sweep if curve.sweep and curve.sweep.device == reading.name else None
-    steps = sweep.steps if sweep and sweep.operation == waits.direction.name else ()
+    steps = sweep.steps if sweep and sweep.operation == latencies.direction.name else ()
     swept_rates = [_in_units_of(rate, step.iops, sweep.size_bytes) for step in steps if sweep]
     swept_ms, found = [step.mean_ms for step in steps], _knee_of(reading, sweep, rate)
 
-    rows = max(LEAST_ROWS, height - ROWS_BESIDE_THE_PLOT)
-    scale = Logarithmic.around(waits.usual.ms if waits.usual else None, [*waits.values_ms, *swept_ms], rows)
+    rows = max(MIN_PLOT_ROWS, height - NON_PLOT_ROWS)
+    scale = Logarithmic.around(latencies.usual.ms if latencies.usual else None, [*latencies.values_ms, *swept_ms], rows)
     top_rate = rate.top_for(charts.peak([*rate.values, *swept_rates, found.rate if found else 0]))
     plot = _Plot(scale, top_rate, columns=max(1, width - 1 - SCALE_WIDTH))
     if found:
         for row in range(rows):
             plot.put((row, plot.column_of(found.rate)), "┊", NOTICE)
-    _put_the_past(plot, rate, waits, trend)
+    _plot_history(plot, rate, latencies, trend)
     for place in plot.places(swept_rates, swept_ms):
         plot.put(place, "○", PLAIN)
-    _put_the_present(plot, rate, waits)
+    _plot_now(plot, rate, latencies)
 
-    figures = f"{rate.unit(rate.now)} {rate.title}, {waits.title} {units.latency(waits.direction.await_ms)}"
-    lines = [[(left(f" {reading.name} now: {figures}", plot.columns + 3), PLAIN), (waits.title, STRONG)]]
-    marks = wait_marks(scale, waits)
+    figures = f"{rate.unit(rate.now)} {rate.title}, {latencies.title} {units.latency(latencies.direction.await_ms)}"
+    lines = [[(left(f" {reading.name} now: {figures}", plot.columns + 3), PLAIN), (latencies.title, STRONG)]]
+    marks = latency_marks(scale, latencies)
     for row in reversed(range(rows)):
-        line = plot.line(row, "┄" if waits.usual and row == scale.anchor_row else " ")
+        line = plot.line(row, "┄" if latencies.usual and row == scale.anchor_row else " ")
         lines.append(line + ([("├ ", FAINT), marks[row]] if row in marks else [("│", FAINT)]))
-    return [*lines, *_axis(plot, rate), _key(found, bool(steps), curve.can_sweep)]
+    return [*lines, *_axis(plot, rate), _legend(found, bool(steps), curve.can_sweep)]

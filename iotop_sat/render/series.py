@@ -1,4 +1,4 @@
-"""What the charts of a device show: which rate, which direction's waits, and what those are usually."""
+"""Chooses what a device's charts show: which rate, which direction's latency, and the usual latency to compare with."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from iotop_sat.render import charts
 from iotop_sat.render.scales import rounded_up
 
 Measure = Literal["iops", "bytes"]
-LARGE_REQUEST_BYTES = 64 * units.KIB  # from this mean size, bytes say more than requests
-DEEP_SCALE = 4.0  # the least queue that fills a chart
+LARGE_REQUEST_BYTES = 64 * units.KIB  # above this mean request size, throughput is more informative than IOPS
+MIN_DEPTH_SCALE = 4.0  # the queue depth chart's scale reaches at least this, so a depth of 1 does not fill it
 _AWAIT_TITLES = {"read": "r_await", "write": "w_await", "mixed": "await"}
 
 
@@ -43,7 +43,7 @@ def rate_of(reading: Reading, trend: Trend, chosen: Measure) -> Rate:
 
 
 class Usual(NamedTuple):
-    """The wait that is drawn as a line."""
+    """The usual latency, which a chart draws as a horizontal line."""
 
     ms: float
     label: str
@@ -64,39 +64,47 @@ def _usual(direction: DirectionReading, reading: Reading) -> Usual | None:
     if comparison and comparison.reference.is_archived and (usual_ms := comparison.reference.usual_ms):
         return Usual(usual_ms, f"sysstat {units.latency(usual_ms)}")
     if baseline := direction.baseline:
-        doubt = "?" if baseline.source == "since-boot" else ""
-        return Usual(baseline.await_ms, f"baseline {units.latency(baseline.await_ms)}{doubt}")
+        suffix = "?" if baseline.source == "since-boot" else ""
+        return Usual(baseline.await_ms, f"baseline {units.latency(baseline.await_ms)}{suffix}")
     if comparison and comparison.work.operation == direction.name and (usual_ms := comparison.reference.usual_ms):
         return Usual(usual_ms, f"{comparison.reference.basis} {units.latency(usual_ms)}")
     return None
 
 
-def waits_of(direction: DirectionReading, reading: Reading, trend: Trend) -> Latencies:
+def latencies_of(direction: DirectionReading, reading: Reading, trend: Trend) -> Latencies:
     values_ms = trend.write_await_ms if direction.name == "write" else trend.read_await_ms
     return Latencies(direction, values_ms, _usual(direction, reading))
 
 
-def _writes_wait_more(trend: Trend) -> bool:
-    """Over the whole chart, so that the two do not change places every second."""
-    reads = (wait * (iops - writes) for wait, iops, writes in zip(trend.read_await_ms, trend.iops, trend.write_iops))
-    writes = (wait * iops for wait, iops in zip(trend.write_await_ms, trend.write_iops))
+def _writes_dominate(trend: Trend) -> bool:
+    """Return True if writes account for more total latency than reads.
+
+    The whole chart is summed, so that the read and write charts do not swap places every second.
+    """
+    reads = (
+        latency_ms * (iops - writes)
+        for latency_ms, iops, writes in zip(trend.read_await_ms, trend.iops, trend.write_iops)
+    )
+    writes = (latency_ms * iops for latency_ms, iops in zip(trend.write_await_ms, trend.write_iops))
     return sum(charts.known(list(writes))) > sum(charts.known(list(reads)))
 
 
-def waits_in_use(reading: Reading, trend: Trend) -> list[Latencies]:
-    """The one that matters most comes first. A direction with no wait in the chart is left out."""
-    every = [waits_of(direction, reading, trend) for direction in reading.directions]
-    used = [waits for waits in every if not all(map(math.isnan, waits.values_ms))]
+def latencies_in_use(reading: Reading, trend: Trend) -> list[Latencies]:
+    """Return each direction's latency series, most important first. Directions with no data are left out."""
+    all_directions = [latencies_of(direction, reading, trend) for direction in reading.directions]
+    used = [latencies for latencies in all_directions if not all(map(math.isnan, latencies.values_ms))]
     if len(used) < 2:
-        return used or [waits_of(reading.main_direction, reading, trend)]
-    writes_first = reading.main_direction.name == "write" if reading.state.is_alarm else _writes_wait_more(trend)
+        return used or [latencies_of(reading.main_direction, reading, trend)]
+    writes_first = reading.main_direction.name == "write" if reading.state.is_alarm else _writes_dominate(trend)
     return used[::-1] if writes_first else used
 
 
-def top_of_latency(waits: Latencies) -> float:
-    """For a sparkline. A healthy wait stays low, instead of being stretched to look alarming."""
-    return max(charts.peak(waits.values_ms), (SATURATED_MULTIPLE + 1) * waits.usual.ms if waits.usual else 0)
+def top_of_latency(latencies: Latencies) -> float:
+    """Return the top of a latency sparkline's scale, high enough that healthy latency is drawn as a low bar."""
+    return max(
+        charts.peak(latencies.values_ms), (SATURATED_MULTIPLE + 1) * latencies.usual.ms if latencies.usual else 0
+    )
 
 
-def top_of_queue(trend: Trend) -> float:
-    return rounded_up(max(DEEP_SCALE, charts.peak(trend.queue_depth)))
+def top_of_queue_depth(trend: Trend) -> float:
+    return rounded_up(max(MIN_DEPTH_SCALE, charts.peak(trend.queue_depth)))

@@ -1,4 +1,4 @@
-"""The demo's pictures, for the back of a room: the inside of the disk, and the table of results."""
+"""Draws the demo's large diagrams, meant to be legible on a projector: the disk's queue and the table of results."""
 
 from __future__ import annotations
 
@@ -12,23 +12,23 @@ from iotop_sat.render.text import ALARMING, CHART, FAINT, GOOD, NOTICE, PLAIN, S
 
 _ARROW = " ──▶ "
 DONE_WIDTH = 16
-MOST_SLOT_WIDTH = 6
-LEAST_SLOTS_WIDTH, LEAST_DOTS_WIDTH = 27, 12  # for their titles
-MOST_BAR_WIDTH = 60
+MAX_SLOT_WIDTH = 6
+MIN_SLOTS_WIDTH, MIN_DOTS_WIDTH = 27, 12  # wide enough for the titles above the two areas
+MAX_BAR_WIDTH = 60
 
 
 def _dots(count: int, width: int, rows: int) -> list[str]:
-    """They gather at the disk's door. If they do not all fit, the area is full."""
+    """Draw waiting requests as dots, aligned right, next to the disk. Dots that do not fit are left out."""
     spaced = count <= rows * (width // 2)
     in_each_row = (count // rows + (row < count % rows) for row in range(rows))
     return [((" ●" if spaced else "●") * dots)[-width:].rjust(width) for dots in in_each_row]
 
 
 def _slots(queue: Queue, busy: int, width: int, rows: int) -> list[Line]:
-    """A few slots are as tall as the picture. Many are stacked."""
+    """Draw the disk's slots. A few slots are drawn at full height, and many are spread over the rows."""
     tiers = 1 if 3 * queue.slots <= width else rows
     across = math.ceil(queue.slots / tiers)
-    slot_width = max(1, min(MOST_SLOT_WIDTH, width // across))
+    slot_width = max(1, min(MAX_SLOT_WIDTH, width // across))
     full, empty = ((glyph * max(1, slot_width - 1)).ljust(slot_width) for glyph in ("█" if tiers == 1 else "▇", "░"))
     role = GOOD if queue.done_per_s and not queue.failed_per_s else ALARMING
     lines = []
@@ -41,17 +41,22 @@ def _slots(queue: Queue, busy: int, width: int, rows: int) -> list[Line]:
 
 
 def queue_picture(queue: Queue, width: int, rows: int) -> list[Line]:
-    """A row of words above `rows - 1` of picture."""
+    """Draw the waiting requests, the disk's slots and the completion rate, under one row of titles."""
     waiting, busy, rows = round(queue.waiting), round(queue.busy), max(1, rows - 1)
-    room = max(2, width - 1 - 2 * len(_ARROW) - DONE_WIDTH)
-    slots_width = min(room * 3 // 5, max(LEAST_SLOTS_WIDTH, MOST_SLOT_WIDTH * queue.slots))
-    slots_width = max(slots_width, min(room - LEAST_DOTS_WIDTH, math.ceil(queue.slots / rows)))
-    dots_width = room - slots_width
-    use = "stuck" if busy and not queue.done_per_s else "busy"
+    available_width = max(2, width - 1 - 2 * len(_ARROW) - DONE_WIDTH)
+    slots_width = min(available_width * 3 // 5, max(MIN_SLOTS_WIDTH, MAX_SLOT_WIDTH * queue.slots))
+    slots_width = max(slots_width, min(available_width - MIN_DOTS_WIDTH, math.ceil(queue.slots / rows)))
+    dots_width = available_width - slots_width
+    slot_state = "stuck" if busy and not queue.done_per_s else "busy"
     lines = [
         [
             (f" {f'{waiting} waiting':>{dots_width}}{'':{len(_ARROW)}}", STRONG),
-            (left(f"the disk: {busy} of {units.plural(queue.slots, 'slot')} {use}", slots_width + len(_ARROW)), STRONG),
+            (
+                left(
+                    f"the disk: {busy} of {units.plural(queue.slots, 'slot')} {slot_state}", slots_width + len(_ARROW)
+                ),
+                STRONG,
+            ),
             (f"{units.count(queue.failed_per_s)} fail", WARNING) if queue.failed_per_s else ("done", STRONG),
         ]
     ]
@@ -63,23 +68,23 @@ def queue_picture(queue: Queue, width: int, rows: int) -> list[Line]:
     return lines
 
 
-# The titles of the label and the two bars.
+# The column titles for each experiment: the label, the first bar and the second bar.
 _TITLES: dict[Experiment, tuple[str, str, str]] = {
-    "threads": ("threads util", "throughput", "wait"),
-    "tail": ("threads", "mean wait", "p95"),
-    "commits": ("device", "commits a second", "wait"),
+    "threads": ("threads util", "throughput", "latency"),
+    "tail": ("threads", "mean latency", "p95"),
+    "commits": ("device", "commits a second", "latency"),
 }
 _KNEE = " ◀ the knee"
 _FIGURE_WIDTH = 8
 
 
 def _bars_of(result: Result, results: Sequence[Result], experiment: Experiment) -> list[tuple[float, str]]:
-    """The share and the figure of each."""
+    """Return (share of the full bar width, label) for each of a result's two bars."""
     longest_ms = max(max(each.latency_ms, (experiment == "tail" and each.p95_ms) or 0) for each in results)
-    wait = (result.latency_ms / longest_ms, units.latency(result.latency_ms))
+    latency_bar = (result.latency_ms / longest_ms, units.latency(result.latency_ms))
     if experiment == "tail":
-        return [wait, ((result.p95_ms or 0) / longest_ms, units.latency(result.p95_ms))]
-    return [(result.per_s / max(each.per_s for each in results), f"{units.count(result.per_s)}/s"), wait]
+        return [latency_bar, ((result.p95_ms or 0) / longest_ms, units.latency(result.p95_ms))]
+    return [(result.per_s / max(each.per_s for each in results), f"{units.count(result.per_s)}/s"), latency_bar]
 
 
 def _label_of(result: Result, experiment: Experiment) -> str:
@@ -90,7 +95,7 @@ def results_table(experiment: Experiment, results: Sequence[Result], width: int)
     label_title, *titles = _TITLES[experiment]
     label_width = max([len(label_title), *(len(_label_of(each, experiment)) for each in results)])
     column_width = max(_FIGURE_WIDTH + 1, (width - label_width - 3 - len(_KNEE)) // 2)
-    bar_width = min(MOST_BAR_WIDTH, column_width - _FIGURE_WIDTH)
+    bar_width = min(MAX_BAR_WIDTH, column_width - _FIGURE_WIDTH)
     lines: list[Line] = [
         [(f" {label_title:>{label_width}}  {titles[0]:<{bar_width + _FIGURE_WIDTH}}{titles[1]}", FAINT)]
     ]

@@ -1,4 +1,4 @@
-"""The device table."""
+"""Lays out and draws the device table."""
 
 from __future__ import annotations
 
@@ -36,17 +36,17 @@ MARGINS = 2  # the selection mark, and the space after the name
 STATE_WIDTH = 11
 MIN_NAME, MAX_NAME = 6, 20
 USEFUL_MOUNT, MAX_MOUNT = 8, 40
-USUAL_NAMES = 16  # what the columns' `from_width` leaves for a name and a mount
+ASSUMED_NAMES_WIDTH = 16  # the width of name plus mount that each column's `from_width` assumes
 MIN_TREND, MAX_TREND = 5, 24
-TRENDS_FROM = 170  # the terminal width from which each of the four has a sparkline
-KEPT_COLUMNS = 2  # however narrow the terminal: the multiple and the p95
+INLINE_TRENDS_FROM_WIDTH = 170  # from this terminal width, util, queue depth and both awaits get a sparkline
+MIN_COLUMNS = 2  # the last 2 columns (sat and p95) are shown however narrow the terminal is
 
 DEVICE, MOUNT, STATE = "DEVICE", "MOUNT", "STATE"
-TrendOf = Callable[[str, int], Trend]  # a device's last so many points
+TrendOf = Callable[[str, int], Trend]  # (device name, number of points) -> the device's latest points
 
 
 class Sort(NamedTuple):
-    title: str = STATE  # of a column
+    title: str = STATE  # the title of the column to sort by
     is_reversed: bool = False
 
 
@@ -62,7 +62,7 @@ class Layout(NamedTuple):
 
     @property
     def titles(self) -> list[tuple[str, str]]:
-        """Each column's title, and its cell of the header."""
+        """Return (title, padded header cell) for each column."""
         cells = [(DEVICE, f" {left(DEVICE, self.name_width)}")]
         if self.mount_width:
             cells.append((MOUNT, f" {left(MOUNT, self.mount_width)}"))
@@ -79,19 +79,19 @@ class Layout(NamedTuple):
 
 @functools.lru_cache(maxsize=8)
 def _layout(width: int, name_wanted: int, mount_wanted: int, combined: bool) -> Layout:
-    """Names come first, then figures, and then sparklines."""
-    as_if_width = max(0, width - max(0, name_wanted + mount_wanted - USUAL_NAMES))
-    columns = [each for each in COLUMNS if each.is_shown_at(as_if_width)]
+    """Divide the width between the columns. Names have priority, then figures, then sparklines."""
+    effective_width = max(0, width - max(0, name_wanted + mount_wanted - ASSUMED_NAMES_WIDTH))
+    columns = [each for each in COLUMNS if each.is_shown_at(effective_width)]
     columns = for_combined_await(columns) if combined else columns
-    room = width - MARGINS - STATE_WIDTH - sum(column.width + 1 for column in columns)
-    while room <= MIN_NAME and len(columns) > KEPT_COLUMNS:
-        room += columns.pop(0).width + 1
-    name_width = max(MIN_NAME, min(name_wanted, room - min(mount_wanted, USEFUL_MOUNT) - 1))
-    mount_width = min(mount_wanted, room - name_width - 1)
+    available_width = width - MARGINS - STATE_WIDTH - sum(column.width + 1 for column in columns)
+    while available_width <= MIN_NAME and len(columns) > MIN_COLUMNS:
+        available_width += columns.pop(0).width + 1
+    name_width = max(MIN_NAME, min(name_wanted, available_width - min(mount_wanted, USEFUL_MOUNT) - 1))
+    mount_width = min(mount_wanted, available_width - name_width - 1)
     mount_width = mount_width if mount_width >= len(MOUNT) else 0
-    spare = room - name_width - mount_width - 1
+    spare = available_width - name_width - mount_width - 1
     each_width = spare // max(1, len([column for column in columns if column.trend])) - 1
-    inline = as_if_width >= TRENDS_FROM and each_width >= MIN_TREND
+    inline = effective_width >= INLINE_TRENDS_FROM_WIDTH and each_width >= MIN_TREND
     trend_width = min(MAX_TREND, each_width if inline else spare - 1)
     return Layout(name_width, mount_width, tuple(columns), trend_width if trend_width >= MIN_TREND else 0, inline)
 
@@ -104,7 +104,7 @@ def layout_for(readings: Sequence[Reading], width: int) -> Layout:
 
 
 def state_text(reading: Reading, snapshot: Snapshot) -> str:
-    """Alarms are in capitals, so that they stand out without colour."""
+    """Return the text of the STATE column. Alerts are in capitals, so that they stand out without colour."""
     if reading.state is State.STALLED and not any(problem.occurrences > 1 for problem in reading.problems):
         return f"STALLED {units.duration(max(1, snapshot.clock_s - reading.onset.clock_s))}"
     return reading.state.name if reading.state.is_alarm else reading.state.word
@@ -122,10 +122,10 @@ def _sparkline(name: str, trend: Trend, reading: Reading) -> str:
     if name == "util_pct":
         top = 100.0
     elif name == "queue_depth":
-        top = series.top_of_queue(trend)
+        top = series.top_of_queue_depth(trend)
     else:
         direction = reading.write if name == "write_await_ms" else reading.mixed or reading.read
-        top = series.top_of_latency(series.waits_of(direction, reading, trend))
+        top = series.top_of_latency(series.latencies_of(direction, reading, trend))
     heights = Linear(top, rows=1).heights(values[trend.unwatched :])
     return charts.bars(charts.columns_of(heights, rows=1))[0].rjust(len(values))
 
@@ -154,7 +154,7 @@ def _figures(reading: Reading, layout: Layout, trend_of: TrendOf) -> Line:
 
 @functools.lru_cache(maxsize=4)
 def header(layout: Layout, sort: Sort) -> Line:
-    """The arrow stands in the space before a title."""
+    """Return the header row. The sort arrow replaces the space before the title of the sorted column."""
     line = []
     for title, cell in layout.titles:
         if title == sort.title and sort != Sort():

@@ -1,4 +1,4 @@
-"""The line under the charts: times of day, and the events among them."""
+"""Draws the time axis under the charts: times of day, and markers for events."""
 
 from __future__ import annotations
 
@@ -31,8 +31,8 @@ _STEPS_S = (
     *(MINUTE_S * n for n in (1, 2, 5, 10, 15, 30)),
     *(HOUR_S * n for n in (1, 2, 3, 6, 12)),
 )
-LEAST_COLUMNS_APART = 14
-_WORDS = {
+MIN_COLUMNS_APART = 14
+_EVENT_LABELS = {
     ProblemEnded: "ended",
     ProbeUpdate: "probe",
     SweepUpdate: "sweep",
@@ -48,60 +48,63 @@ def _event_mark(entry: Entry, device: str) -> Span | None:
         return None
     if isinstance(entry.news, ProblemBegan):
         return f"▲{entry.news.problem.kind.name}", WARNING
-    word = _WORDS.get(type(entry.news))
+    word = _EVENT_LABELS.get(type(entry.news))
     return (f"▲{word}", PLAIN) if word else None
 
 
 def _time_marks(moments: Moments, snapshot: Snapshot, column_s: float) -> list[tuple[int, Span]]:
-    """At each point that is the first after a round time. A log may have gaps, so a mark has its point's own."""
-    step_s = next((step for step in _STEPS_S if step >= LEAST_COLUMNS_APART * column_s), DAY_S)
+    """Return a mark for the first point after each round time, such as each full minute.
+
+    A mark shows its point's actual time and not the round time, because a log may have gaps.
+    """
+    step_s = next((step for step in _STEPS_S if step >= MIN_COLUMNS_APART * column_s), DAY_S)
     offset_s = snapshot.origin.utc_offset_s or 0
-    has_walls = not any(map(math.isnan, moments.walls_s))
-    steps = [(at_s + offset_s) // step_s for at_s in (moments.walls_s if has_walls else moments.clocks_s)]
-    form = "%H:%M:%S" if step_s < MINUTE_S else "%H:%M" if step_s < 6 * HOUR_S else "%m-%d %H:%M"
-    firsts = itertools.compress(itertools.count(1), map(operator.ne, steps, steps[1:]))
-    if not has_walls:
-        return [(index, (f"└#{moments.clocks_s[index]:.0f}", FAINT)) for index in firsts]
-    return [(index, _time_mark(moments.walls_s[index], offset_s, form)) for index in firsts]
+    has_wall_times = not any(map(math.isnan, moments.walls_s))
+    steps = [(at_s + offset_s) // step_s for at_s in (moments.walls_s if has_wall_times else moments.clocks_s)]
+    time_format = "%H:%M:%S" if step_s < MINUTE_S else "%H:%M" if step_s < 6 * HOUR_S else "%m-%d %H:%M"
+    marked_points = itertools.compress(itertools.count(1), map(operator.ne, steps, steps[1:]))
+    if not has_wall_times:
+        return [(index, (f"└#{moments.clocks_s[index]:.0f}", FAINT)) for index in marked_points]
+    return [(index, _time_mark(moments.walls_s[index], offset_s, time_format)) for index in marked_points]
 
 
-@functools.lru_cache(maxsize=32)  # a mark stays for as long as it takes to cross the chart
-def _time_mark(wall_s: float, utc_offset_s: int, form: str) -> Span:
+@functools.lru_cache(maxsize=32)  # the same mark is drawn repeatedly while it scrolls across the chart
+def _time_mark(wall_s: float, utc_offset_s: int, time_format: str) -> Span:
     moment = times.moment_of(wall_s, utc_offset_s)
-    return f"└{moment:{form}}" if moment else "└", FAINT
+    return f"└{moment:{time_format}}" if moment else "└", FAINT
 
 
 def _point_of(entry: Entry, clocks_s: Sequence[float]) -> int:
-    """A problem's onset is the start of an interval, and other news comes at the end of one."""
+    """Return the index of an entry's point. Problems are dated at the start of an interval, other events at its end."""
     find = bisect.bisect_right if entry.problem else bisect.bisect_left
     return min(len(clocks_s) - 1, find(clocks_s, entry.onset.clock_s))
 
 
-def _laid_out(events: list[tuple[int, Span]], clock: list[tuple[int, Span]]) -> Line:
-    """An event with no room for its word keeps its arrow. A time with no room is left out."""
+def _lay_out_marks(events: list[tuple[int, Span]], clock: list[tuple[int, Span]]) -> Line:
+    """Place the marks on one line. If a label does not fit, an event keeps its arrow and a time is dropped."""
     placed: dict[int, Span] = {}
     taken: set[int] = set()
 
-    def place(column: int, words: str, role: str, gap: int) -> bool:
-        if is_free := taken.isdisjoint(range(column - gap, column + len(words) + gap)):
-            placed[column] = (words, role)
-            taken.update(range(column, column + len(words)))
+    def place(column: int, label: str, role: str, gap: int) -> bool:
+        if is_free := taken.isdisjoint(range(column - gap, column + len(label) + gap)):
+            placed[column] = (label, role)
+            taken.update(range(column, column + len(label)))
         return is_free
 
-    for column, (words, role) in sorted(events, key=lambda mark: (-mark[0], mark[1][1] != WARNING)):
-        if not place(column, words, role, gap=1):
-            place(column, words[0], role, gap=0)
-    for column, (words, role) in clock:
-        place(column, words, role, gap=1)
+    for column, (label, role) in sorted(events, key=lambda mark: (-mark[0], mark[1][1] != WARNING)):
+        if not place(column, label, role, gap=1):
+            place(column, label[0], role, gap=0)
+    for column, (label, role) in clock:
+        place(column, label, role, gap=1)
     line, end = [], 0
-    for column, (words, role) in sorted(placed.items()):
-        line.append((" " * (column - end) + words, role))
-        end = column + len(words)
+    for column, (label, role) in sorted(placed.items()):
+        line.append((" " * (column - end) + label, role))
+        end = column + len(label)
     return line
 
 
 def _archive_marks(archived: Moments, snapshot: Snapshot, end: int, stretch: int) -> list[tuple[int, Span]]:
-    """The first says whose they are."""
+    """Return the time marks for the archived points, preceded by the label "sysstat"."""
     ends_s, start = archived.walls_s, end - stretch * len(archived.walls_s)
     column_s = (ends_s[-1] - ends_s[0]) / max(1, len(ends_s) - 1) / stretch
     marks = [(start + stretch * point, mark) for point, mark in _time_marks(archived, snapshot, column_s)]
@@ -117,9 +120,10 @@ def time_axis(
     columns: int,
     stretch: int,
 ) -> Line:
-    """`moments` has the end of each point, as far back as the history goes. A point is `stretch` columns wide.
+    """Return the axis line for charts that are `columns` wide, in which each point takes `stretch` columns.
 
-    One empty point parts it from the `archived` ones.
+    `moments` has the end time of each point, as far back as the history goes. The `archived` points come before those,
+    separated from them by one empty point.
     """
     clocks_s = moments.clocks_s
     if not clocks_s:
@@ -138,7 +142,7 @@ def time_axis(
     clock = [(column_of(point), mark) for point, mark in _time_marks(moments, snapshot, column_s)]
     if archived:
         clock = [*_archive_marks(archived, snapshot, column_of(0) - stretch, stretch), *clock]
-    shown_s = moments.walls_s[-1] - (archived or moments).walls_s[0]  # unlike the clock, it counts a log's gaps
+    shown_s = moments.walls_s[-1] - (archived or moments).walls_s[0]  # wall time includes the gaps in a log
     shown_s = shown_s if shown_s >= 0 else clocks_s[-1] - clocks_s[0]
     span = f" last {units.duration(shown_s + point_s)}" if snapshot.interval_s else ""
-    return [(span.ljust(LABEL_WIDTH), FAINT), *_laid_out(events, clock)]
+    return [(span.ljust(LABEL_WIDTH), FAINT), *_lay_out_marks(events, clock)]
