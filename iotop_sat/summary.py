@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from iotop_sat.base import units
-from iotop_sat.bench.probe.text import MODE_TITLES, figures
+from iotop_sat.bench.probe.text import MODE_TITLES, summary_line
 from iotop_sat.history.store import History
 from iotop_sat.judge.assessment import assess
 from iotop_sat.judge.reading import Reading
@@ -51,7 +51,9 @@ def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
         lines.append(f"System: {system}")
     lines += filter(None, [unseen_sentence(origin)])
     if probe := snapshot.probe:
-        lines += [f"{MODE_TITLES.get(each.mode)} probe in {probe.directory}: {figures(each)}" for each in probe.results]
+        lines += [
+            f"{MODE_TITLES.get(each.mode)} probe in {probe.directory}: {summary_line(each)}" for each in probe.results
+        ]
         if probe.blocked_s:
             lines.append(f"A probe call has been blocked for {units.duration(probe.blocked_s)}")
     changes = [entry for entry in scope.entries_of(entries, snapshot) if entry.problem][-MAX_ENTRIES:]
@@ -61,7 +63,7 @@ def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
 
 def incident_summary(history: History, scope: Scope) -> str | None:
     """Return the summary of the last moment that had a problem, or None if there never was one."""
-    troubled, latest = history.last_troubled(scope), history.latest
+    troubled, latest = history.last_problem_snapshot(scope), history.latest
     if troubled is None or latest is None:
         return None
     return summary(troubled._replace(probe=latest.probe), scope, history.entries())

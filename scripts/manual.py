@@ -7,7 +7,7 @@ import shtab
 from argparse_manpage.manpage import Manpage
 
 from iotop_sat import __version__
-from iotop_sat.cli.parser import EXAMPLES, USAGE, whole_parser
+from iotop_sat.cli.parser import EXAMPLES, USAGE, full_parser
 from iotop_sat.render.columns import COLUMNS
 
 ROOT = Path(__file__).parents[1]
@@ -29,7 +29,7 @@ def with_path_completion(parser):
 
 
 def man_page():
-    parser = whole_parser()
+    parser = full_parser()
     parser.man_short_description = "a disk monitor that compares latency with each device's own baseline"
     about = {"project_name": "iosat", "version": __version__, "manual_title": "User Commands"}
     page = Manpage(parser, format="single-commands-section", _data=about)
@@ -51,7 +51,7 @@ def key_table():
 def main():
     (ROOT / "packaging/iosat.1").write_text(man_page())
     for shell, name in (("bash", "iosat.bash"), ("zsh", "_iosat")):
-        (ROOT / "packaging" / name).write_text(shtab.complete(with_path_completion(whole_parser()), shell))
+        (ROOT / "packaging" / name).write_text(shtab.complete(with_path_completion(full_parser()), shell))
     reference = ROOT / "docs/reference.md"
     reference.write_text(re.sub(r"\| Device key .*\n(?:\|.*\n)*", lambda _: key_table(), reference.read_text()))
 

@@ -47,7 +47,7 @@ def uninterrupted() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, previous_mask)
 
 
-def notice_stop() -> None:
+def check_for_stop() -> None:
     """Run pending signal handlers, which may raise Stopped. Call this often in a child's long loops.
 
     Python 3.13 does not interrupt running code for a signal in a child that was forked from a thread, but it does run
@@ -110,7 +110,7 @@ def _run_in_child(
     work: Callable[[Send], None], *, results: int, lifeline: int, kept: list[int], stoppable: bool
 ) -> None:
     def send(message: object) -> None:
-        notice_stop()
+        check_for_stop()
         data = pickle.dumps(message)
         pending = memoryview(_LENGTH.pack(len(data)) + data)
         with contextlib.suppress(BrokenPipeError):

@@ -19,13 +19,13 @@ _MESSAGE_BY_ERRNO = {
 }
 
 
-def shortage_in(error: OSError) -> str | None:
+def exhausted_resource_message(error: OSError) -> str | None:
     """Return a message naming the exhausted resource, or None if the failed open or fork had another cause."""
     return _MESSAGE_BY_ERRNO.get(error.errno or 0)
 
 
 def out_of_resources(error: OSError) -> OutOfResourcesError:
-    return OutOfResourcesError(shortage_in(error) or f"no process can be started: {error.strerror}")
+    return OutOfResourcesError(exhausted_resource_message(error) or f"no process can be started: {error.strerror}")
 
 
 def start_thread(work: Callable[[], object], name: str) -> threading.Thread:

@@ -19,10 +19,10 @@ RUNNABLE_TIMEOUT_S = 10.0  # for a child that is runnable but is not getting CPU
 MAX_HUNG = 3  # each hung lookup leaves a process behind; at this limit, no lookup starts until one exits
 
 
-def call(function: Callable[[], T], timeout_s: float, what: str, only_looks: bool = False) -> T:
+def call(function: Callable[[], T], timeout_s: float, what: str, kill_when_done: bool = False) -> T:
     """Run `function` in a child process and return its result. Raise IosatError if it times out or is killed.
 
-    `what` names the call in the error message. Set `only_looks` if the function changes nothing, so that the child can
+    `what` names the call in the error message. Set `kill_when_done` if the function changes nothing, so that the child can
     safely be killed after a timeout.
     """
     child = Child(lambda send: send(function()), stoppable=False)
@@ -33,7 +33,7 @@ def call(function: Callable[[], T], timeout_s: float, what: str, only_looks: boo
     except EOFError:
         raise IosatError(f"the process for {what} was killed, perhaps for lack of memory; try again") from None
     finally:
-        if only_looks:
+        if kill_when_done:
             child.kill()
         child.close(grace_s=0.05)
     return result

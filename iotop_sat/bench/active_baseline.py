@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
-from iotop_sat.base.isolation import Send, notice_stop
+from iotop_sat.base.isolation import Send, check_for_stop
 from iotop_sat.bench.child_progress import check_stall, follow_child_and_disk
 from iotop_sat.bench.meter import Meter, refuse_if_loaded
 from iotop_sat.bench.scratch import random_buffer, scratch_file
@@ -19,9 +19,9 @@ from iotop_sat.bench.target import LoadTarget
 from iotop_sat.bench.timings import percentile_ms
 from iotop_sat.data.baselines import Baseline, Direction
 from iotop_sat.data.events import BaselinesSet
-from iotop_sat.measure.baseline import Pool, with_baseline
-from iotop_sat.measure.knee import is_stall, shape_of
-from iotop_sat.measure.work import load_of, works_of
+from iotop_sat.measure.baseline import RequestPool, with_baseline
+from iotop_sat.measure.knee import is_stall, p95_ratio_of
+from iotop_sat.measure.work import load_of, workloads_of
 from iotop_sat.policy import LOW_LOAD_BUSY_DEPTH, MIN_REQUESTS
 
 _READ_AND_WRITE: tuple[Direction, ...] = ("read", "write")
@@ -54,7 +54,7 @@ class ActiveUpdate(NamedTuple):
     found: tuple[BaselinesSet, ...] = ()  # for the device and for each device below it
     done: bool = False
     error: str | None = None
-    hold_up: str = ""  # a message to show while the disk is stalled
+    stall_notice: str = ""  # a message to show while the disk is stalled
 
 
 class ActivePlan(NamedTuple):
@@ -80,7 +80,7 @@ def _latencies_ns(file: int, step: _Step, seconds: float) -> list[int]:
     latencies: list[int] = []
     start_ns = time.perf_counter_ns()
     while len(latencies) < max_requests:
-        notice_stop()
+        check_for_stop()
         offset = random.randrange(FILE_BYTES // step.size_bytes) * step.size_bytes
         allowed_s = seconds if len(latencies) > MIN_REQUESTS else MAX_STEP_TIME_MULTIPLE * seconds
         began_ns = time.perf_counter_ns()
@@ -114,13 +114,13 @@ def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) ->
         delta = deltas[name]._replace(flushes_below=flushes)
         load, works = (
             load_of(delta, meter.elapsed_s),
-            {each.operation: each for each in works_of(delta, meter.elapsed_s)},
+            {each.operation: each for each in workloads_of(delta, meter.elapsed_s)},
         )
         # This step has only one request in flight, so a deeper queue means that another program used the device.
         if load.busy_depth > LOW_LOAD_BUSY_DEPTH:
             continue
         for direction in filter(works.__contains__, directions):
-            pool = Pool()
+            pool = RequestPool()
             pool.add(works[direction], load.depth, meter.elapsed_s)
             if not pool.is_enough:
                 continue
@@ -128,7 +128,7 @@ def _baselines_of(step: _Step, file: int, target: LoadTarget, seconds: float) ->
             if not step.with_fdatasync:
                 yield (
                     name,
-                    baseline._replace(p95_ratio=shape_of(percentile_ms(sorted_ns, 95), mean_ms, baseline.await_ms)),
+                    baseline._replace(p95_ratio=p95_ratio_of(percentile_ms(sorted_ns, 95), mean_ms, baseline.await_ms)),
                 )
             # A disk without a volatile cache receives no flushes, and then this step yields no baseline.
             elif baseline.flushing or direction == "flush":
@@ -161,4 +161,4 @@ def run_active(plan: ActivePlan) -> Generator[ActiveUpdate, None, None]:
         follow_child_and_disk(plan.target, lambda send: _measure(plan, first, send), first)
     ) as updates:
         for update, stalled_s in updates:
-            yield update._replace(hold_up=check_stall(plan.target, stalled_s))
+            yield update._replace(stall_notice=check_stall(plan.target, stalled_s))

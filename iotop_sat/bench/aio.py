@@ -14,7 +14,7 @@ import time
 from array import array
 from typing import NamedTuple
 
-from iotop_sat.base.isolation import notice_stop
+from iotop_sat.base.isolation import check_for_stop
 from iotop_sat.bench.scratch import random_buffer
 from iotop_sat.collect.syscalls import system_call
 
@@ -33,7 +33,7 @@ class Timings(NamedTuple):
     iops: float
     mean_ms: float
     max_ms: float
-    sample_ns: list[int]  # an evenly spaced subset of the latencies, for percentiles
+    sampled_latencies_ns: list[int]  # an evenly spaced subset of the latencies, for percentiles
     cpu_pct: float
 
 
@@ -105,14 +105,14 @@ class AioLoad:
                 while submitted < completed:
                     submitted += submit(context, completed - submitted, pointers_address + _WORD_BYTES * submitted)
             stats.move_from(new_latencies_ns)
-            notice_stop()
+            check_for_stop()
         elapsed_s = (now_ns - start_ns) / 1e9
         cpu_pct = 100 * (time.process_time() - cpu_s) / elapsed_s
         return Timings(
             iops=stats.count / elapsed_s,
             mean_ms=stats.total_ns / stats.count / 1e6,
             max_ms=stats.max_ns / 1e6,
-            sample_ns=stats.kept,
+            sampled_latencies_ns=stats.kept,
             cpu_pct=cpu_pct,
         )
 

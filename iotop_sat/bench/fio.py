@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.base.histogram import Histogram, bucket_of
-from iotop_sat.base.isolation import notice_stop
+from iotop_sat.base.isolation import check_for_stop
 from iotop_sat.bench.child_progress import POLL_S
 from iotop_sat.bench.scratch import Scratch
 from iotop_sat.collect.syscalls import die_with_parent
@@ -90,7 +90,7 @@ def run_job(fio: str, job: str, scratch: Scratch, *, folder: str, on_poll: Calla
                 break
             except subprocess.TimeoutExpired:
                 unsent = None
-                notice_stop()
+                check_for_stop()
                 on_poll()
     finally:
         process.kill()

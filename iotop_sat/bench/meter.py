@@ -13,7 +13,7 @@ from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import read_mounts
 from iotop_sat.data.samples import Counters, Delta
 from iotop_sat.measure.rates import delta_between
-from iotop_sat.measure.work import waiting_depth
+from iotop_sat.measure.work import queue_depth_of
 
 
 class Meter:
@@ -54,7 +54,7 @@ def refuse_if_loaded(target: LoadTarget, remedy: str) -> None:
         if delta := deltas.get(name):
             if delta.is_stuck:
                 raise IosatError(f"{prefix}{name} is stalled; {remedy}")
-            if (queue_depth := waiting_depth(delta, meter.elapsed_s)) > MAX_IDLE_DEPTH:
+            if (queue_depth := queue_depth_of(delta, meter.elapsed_s)) > MAX_IDLE_DEPTH:
                 iops = units.count(delta.requests / meter.elapsed_s)
                 raise IosatError(
                     f"{prefix}{name} is already under load ({iops} IOPS, queue depth {queue_depth:.1f}); {remedy}"

@@ -18,11 +18,11 @@ from collections.abc import Callable, Iterator
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
-from iotop_sat.base.isolation import notice_stop, uninterrupted
+from iotop_sat.base.isolation import check_for_stop, uninterrupted
 from iotop_sat.bench.caching import reaches_a_disk
 from iotop_sat.bench.target import LoadTarget
 from iotop_sat.data.bench_results import SCRATCH_PREFIX
-from iotop_sat.storage.folder import Folder, folder_at
+from iotop_sat.storage.folder import Folder, open_directory
 
 _NAME_PATTERN = re.compile(re.escape(SCRATCH_PREFIX) + "[0-9a-f]{16}")
 _FILL_BYTES = units.MIB
@@ -139,7 +139,7 @@ class Scratch:
         direct = self.open_direct(_PAGE_BYTES)  # avoids evicting the server's data from the page cache
         buffer = mmap.mmap(-1, _FILL_BYTES)
         for offset in range(0, self.size_bytes, _FILL_BYTES):
-            notice_stop()
+            check_for_stop()
             on_progress(offset / self.size_bytes)
             buffer[:] = os.urandom(_FILL_BYTES)
             if os.pwrite(self.descriptor if direct is None else direct, buffer, offset) < _FILL_BYTES:
@@ -167,7 +167,7 @@ def scratch_file(
     size_bytes = rounded_file_size(size_bytes)
     name = SCRATCH_PREFIX + os.urandom(8).hex()
     try:
-        with folder_at(directory) as folder, contextlib.ExitStack() as cleanup:
+        with open_directory(directory) as folder, contextlib.ExitStack() as cleanup:
             remove_leftovers(directory)
             check_space(directory, size_bytes)
             with uninterrupted():

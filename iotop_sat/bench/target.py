@@ -14,7 +14,7 @@ from iotop_sat.collect.mounts import MEMORY_FILESYSTEMS, Mount, mount_of
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.measure import stack
-from iotop_sat.storage.folder import place_of
+from iotop_sat.storage.folder import open_parent
 
 
 class LoadTarget(NamedTuple):
@@ -74,7 +74,7 @@ def _directory_at(wanted: str, topology: Topology) -> str:
         raise IosatError(f"no device or path matches {wanted}; name a mounted device or a directory") from None
     if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
         raise IosatError(f"{wanted} is not a disk, file or directory; name a directory on the disk to test")
-    with place_of(wanted):  # raises an error for another user's symbolic link
+    with open_parent(wanted):  # raises an error for another user's symbolic link
         path = os.path.realpath(wanted)
     if not (os.path.exists(path) and os.path.samefile(path, wanted)):
         raise IosatError(f"{wanted} is in another mount namespace; run iosat there, with nsenter")
@@ -107,7 +107,7 @@ def find_load_target(wanted: str, topology: Topology) -> LoadTarget:
             lambda: _directory_on_device(named[0], topology) if named else _directory_at(wanted, topology),
             timeout_s=LOOKUP_TIMEOUT_S,
             what=f"looking for a writable directory on {wanted}",
-            only_looks=True,
+            kill_when_done=True,
         )
     except OutOfResourcesError as error:
         raise OutOfResourcesError(f"the load cannot start: {error}") from None

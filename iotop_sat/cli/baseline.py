@@ -20,7 +20,7 @@ from iotop_sat.cli import console
 from iotop_sat.collect import targets
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.identity import read_identities, safest_first
+from iotop_sat.collect.identity import read_identities, virtio_last
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.data.metadata import Origin
@@ -33,7 +33,7 @@ from iotop_sat.render import times
 from iotop_sat.render.capture import describe_refusal
 from iotop_sat.render.device_notes import describe_baseline, describe_capacity
 from iotop_sat.render.words.latency import SUBJECTS
-from iotop_sat.storage.baselines import Saved
+from iotop_sat.storage.baselines import SavedDevice
 from iotop_sat.storage.state_dirs import StateDirs
 
 T = TypeVar("T")
@@ -53,13 +53,13 @@ def _with_state_dirs(work: Callable[[StateDirs], T]) -> T:
     return result
 
 
-def _print(heading: str, found: BaselinesSet | Saved) -> None:
+def _print(heading: str, found: BaselinesSet | SavedDevice) -> None:
     lines = [
         heading,
         *(f"  {SUBJECTS[each.direction]:<8}{describe_baseline(each, time.time())}" for each in found.baselines),
     ]
     lines += [f"  {describe_capacity(found.capacity)}"] if found.capacity else []
-    console.say("\n".join(map(units.printable, lines)))
+    console.print_result("\n".join(map(units.printable, lines)))
 
 
 def save(sets: Sequence[BaselinesSet], roots: Roots) -> None:
@@ -86,7 +86,7 @@ def _capture_passively(device: str, seconds: float, topology: Topology) -> Captu
 def _capture_actively(plan: ActivePlan) -> Sequence[BaselinesSet]:
     with console.Progress() as progress, contextlib.closing(run_active(plan)) as updates:
         for update in updates:
-            progress.update(update.hold_up or f"measuring {update.device}: {update.progress:.0%}")
+            progress.update(update.stall_notice or f"measuring {update.device}: {update.progress:.0%}")
     return update.found
 
 
@@ -94,12 +94,12 @@ def _capture(options: Namespace) -> None:
     topology = Topology.taken(Roots.from_environment())
     if options.active:
         plan = ActivePlan(find_load_target(options.target, topology), options.seconds)
-        console.mention(plan.describe())
+        console.print_status(plan.describe())
         sets = _capture_actively(plan)
     else:
         status = _capture_passively(targets.resolve_one(options.target, topology), options.seconds, topology)
         if status.refusal:
-            remedy = "add --active to measure it with a scratch file" if status.too_thin else None
+            remedy = "add --active to measure it with a scratch file" if status.has_too_few_requests else None
             raise IosatError(describe_refusal(status, remedy))
         sets = [BaselinesSet(status.device, status.baselines)]
     for each in sets:
@@ -111,7 +111,7 @@ def _present_names(roots: Roots) -> dict[str, str]:
     """Return each device's current kernel name, keyed by identity. Names such as sda can change at a reboot."""
     try:
         lookups = Lookups[str, list[str]](lambda name: read_identities(name, roots))
-        found = lookups.ask(safest_first(Diskstats(roots).read()))
+        found = lookups.ask(virtio_last(Diskstats(roots).read()))
     except IosatError:
         return {}
     return {identity: name for name, identities in reversed(found.items()) for identity in identities}

@@ -24,7 +24,7 @@ from iotop_sat.data.events import Note, OwnLoad
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.stream import warn
 from iotop_sat.sources.live.source import LiveSource
-from iotop_sat.storage.folder import folder_at
+from iotop_sat.storage.folder import open_directory
 from iotop_sat.storage.recording.recorder import Recorder
 
 PREPARE_TIMEOUT_S = 30  # removing a large scratch file that was left behind can take many seconds
@@ -35,7 +35,7 @@ def _prepare(plan: SuitePlan) -> None:
     remove_leftovers(plan.target.directory)
     check_space(plan.target.directory, plan.file_bytes)
     try:
-        with folder_at(plan.folder, new_mode=0o777) as folder:
+        with open_directory(plan.folder, new_mode=0o777) as folder:
             if os.listdir(folder.path):
                 raise IosatError(f"{plan.folder} is not empty, and results are never overwritten; name a new directory")
     except OSError as error:
@@ -57,7 +57,7 @@ def _recording(plan: SuitePlan, topology: Topology) -> Iterator[LiveSource]:
 
 def _print(result: SuiteResult) -> None:
     parts = [units.printable(suites.describe_machine(result)), *(table.as_text() for table in suites.tables(result))]
-    console.say("\n\n".join([*parts, "\n".join(map(units.printable, suites.conclusions(result)))]))
+    console.print_result("\n\n".join([*parts, "\n".join(map(units.printable, suites.conclusions(result)))]))
 
 
 def run(options: Namespace) -> int:
@@ -72,7 +72,7 @@ def run(options: Namespace) -> int:
         file_bytes=options.file_size,
         force=options.force,
     )
-    console.mention(plan.describe())
+    console.print_status(plan.describe())
     if options.dry_run:
         print("\n".join(run.name for run in plan.runs))
         return 0
@@ -93,12 +93,12 @@ def run(options: Namespace) -> int:
                 if is_in_a_run and update.doing != doing:
                     source.post(Note(update.doing))
                 doing = update.doing
-                progress.update(update.hold_up or doing, is_stage=is_in_a_run or bool(update.hold_up))
+                progress.update(update.stall_notice or doing, is_stage=is_in_a_run or bool(update.stall_notice))
     finally:
         if result and result.outcomes:
             with contextlib.suppress(OSError):
                 _print(result)
-                console.mention(f"Results are in {options.output}. Use `iosat report` to chart them.")
+                console.print_status(f"Results are in {options.output}. Use `iosat report` to chart them.")
     if result and not result.outcomes:
         _, why = result.failures[0]
         raise IosatError(f"no run succeeded: {why}")

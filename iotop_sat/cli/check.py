@@ -33,7 +33,7 @@ def _watch(options: Namespace, seconds: float) -> tuple[int, str]:
         source.deliver = snapshots.append
         source.start()
         while not source.complete:
-            source.wait_for_news()
+            source.wait_for_change()
     if source.failure:
         raise source.failure
     ranges = (options.warning, options.critical, options.warning_await, options.critical_await)

@@ -63,16 +63,16 @@ def _encodable(message: str) -> str:
     return message if is_unicode() else text.to_ascii(message)
 
 
-def say(message: str) -> None:
+def print_result(message: str) -> None:
     """Print a result on stdout. The caller must first pass any untrusted text through `units.printable`."""
     print(_encodable(message), flush=True)
 
 
-def show(lines: Iterable[text.Line]) -> None:
-    say(text.as_text(lines))
+def print_lines(lines: Iterable[text.Line]) -> None:
+    print_result(text.as_text(lines))
 
 
-def mention(message: str) -> None:
+def print_status(message: str) -> None:
     """Print a status message on stderr, so that stdout contains only results."""
     print(_encodable(units.printable(message)), file=sys.stderr, flush=True)
 
@@ -99,7 +99,7 @@ class Progress:
             line = text.clipped(message, width() - 1)
             print(f"\r{_encodable(line)}\x1b[K", end="", file=sys.stderr, flush=True)
         elif is_stage:
-            mention(message)
+            print_status(message)
 
 
 def confirm(question: str) -> bool:

@@ -17,7 +17,7 @@ from iotop_sat.sources.demo.source import DemoSource
 def _source(options: Namespace, scope: Scope, default_steps: list[Step]) -> DemoSource:
     if options.scenario == "quiz":
         rounds = quiz.rounds(options.seed)
-        return DemoSource(next(rounds), scope, encores=rounds)
+        return DemoSource(next(rounds), scope, later_rounds=rounds)
     return DemoSource(SCENARIOS.get(options.scenario, default_steps), scope)
 
 

@@ -72,12 +72,12 @@ def _listen(address: tuple[str, int], app: App) -> ScrapeServer:
         server = ScrapeServer(host, port, app)
     except (OSError, UnicodeError) as error:
         raise IosatError(f"cannot listen on {host}:{port}: {error}; choose another with --listen") from None
-    console.mention(f"Serving metrics on {host} port {server.port}")
+    console.print_status(f"Serving metrics on {host} port {server.port}")
     return server
 
 
 def run(options: Namespace) -> int:
-    extras.require("prometheus_client")
+    extras.require_packages("prometheus_client")
     from prometheus_client import CollectorRegistry, generate_latest, make_wsgi_app
 
     from iotop_sat.output.prometheus import SnapshotCollector
@@ -92,14 +92,14 @@ def run(options: Namespace) -> int:
         source.scans_processes, source.deliver = False, collector.add
         if server:
             source.on_change = lambda: None
-        source.all_is_loaded()
+        source.on_imports_done()
         source.start()
         while not source.failure:
             if server:
-                wait_s = source.tend()
+                wait_s = source.run_without_thread()
                 server.serve(source.interval_s if wait_s is None else wait_s)
             else:
-                source.wait_for_news()
+                source.wait_for_change()
             while source.notices:
                 warn(source.notices.popleft())
             if textfile and collector.has_sample:

@@ -11,7 +11,7 @@ import sysconfig
 import zipfile
 
 from iotop_sat.base.errors import IosatError
-from iotop_sat.storage.folder import place_of
+from iotop_sat.storage.folder import open_parent
 
 
 def _install_command(packages: str) -> str:
@@ -32,7 +32,7 @@ def _install_command(packages: str) -> str:
     return f"{python} -m pip install --user{' --break-system-packages' if is_managed else ''} {packages}"
 
 
-def require(*modules: str) -> None:
+def require_packages(*modules: str) -> None:
     """Raise IosatError, with the install command, if a module is missing. Each module name must be its PyPI name."""
     if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
         raise IosatError(f"this needs {' and '.join(missing)}; run: {_install_command(' '.join(missing))}")
@@ -48,10 +48,10 @@ def check_replaceable(path: str, prefixes: tuple[bytes, ...], kind: str) -> None
     describes the expected content in the error message, for example "an HTML page".
     """
     try:
-        with place_of(path) as (directory, name):
+        with open_parent(path) as (directory, name):
             if not os.access(".", os.W_OK | os.X_OK, dir_fd=directory.descriptor):
                 raise IosatError(f"cannot write {path}: its directory is read-only; choose another")
-            if directory.replaceable(name) is None:
+            if directory.status_if_replaceable(name) is None:
                 return
             with open(directory.open(name, os.O_RDONLY), "rb") as file:
                 head = file.read(_HEAD_BYTES).lstrip().lower()

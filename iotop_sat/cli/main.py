@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from iotop_sat.base.errors import IosatError, NoSuchTargetError, UsageError
-from iotop_sat.base.resource_limits import NO_MEMORY, shortage_in
+from iotop_sat.base.resource_limits import NO_MEMORY, exhausted_resource_message
 from iotop_sat.base.units import printable
 
 _PLUGIN_UNKNOWN = 3
@@ -30,7 +30,7 @@ def _fail(args: Sequence[str], message: str, status: int) -> int:
 
 
 def _describe_os_error(error: OSError) -> str:
-    if shortage := shortage_in(error):
+    if shortage := exhausted_resource_message(error):
         return shortage
     if error.filename:
         return f"{error.filename}: {error.strerror}"

@@ -74,11 +74,11 @@ def run(options: Namespace) -> int:
         if output_mode.wants_screen(options):
             source.notices.extend(filter(None, [why_not_traced]))
             if not (options.trace or options.no_trace):
-                source.trace_after_first_numbers()
+                source.enable_auto_trace()
             _on_screen(source, options)
         else:
             format_snapshot = output_mode.formatter(options, source.scope)
-            source.all_is_loaded()
+            source.on_imports_done()
             print_samples(source, format_snapshot)
     loss = source.loss
     for notice in (*source.notices, *([loss.words] if loss else [])):

@@ -317,7 +317,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
 }
 
 
-def whole_parser() -> Parser:
+def full_parser() -> Parser:
     """Return one parser with every command, for generating the man page and the completions.
 
     `parse` does not use it, because it has no TARGET, INTERVAL or COUNT arguments for the monitor.

@@ -21,7 +21,7 @@ from iotop_sat.output.stream import warn
 from iotop_sat.render import text
 from iotop_sat.render.outcome import outcome_lines
 from iotop_sat.sources.logs.reader import LogReader, open_input
-from iotop_sat.sources.logs.targets import Unmatched, targets_in, with_class
+from iotop_sat.sources.logs.targets import UnmatchedTargets, targets_in, with_class
 from iotop_sat.sources.logs.text import chunks_of
 
 PROGRESS_TICKS = 1000  # intervals between progress updates on a terminal
@@ -63,7 +63,7 @@ def snapshots_of(descriptor: int, reader: LogReader, progress: console.Progress 
     for snapshot in Engine().run(ticks):
         yield snapshot
     if snapshot is None:
-        raise reader.nothing_usable()
+        raise reader.no_interval_error()
 
 
 def _scope_for(options: Namespace, first: Snapshot | None) -> Scope:
@@ -75,7 +75,7 @@ def _print_summary(lines: list[str]) -> None:
     for line in lines:
         indent = line[: len(line) - len(line.lstrip())]
         first, *rest = text.wrapped_rows(line, width - len(_HANGING_INDENT)) if width else [printable(line)]
-        console.say(text.to_ascii("\n".join([first, *(f"{indent or _HANGING_INDENT}{row}" for row in rest)])))
+        console.print_result(text.to_ascii("\n".join([first, *(f"{indent or _HANGING_INDENT}{row}" for row in rest)])))
 
 
 def _as_text(descriptor: int, reader: LogReader, options: Namespace, mention_other_hosts: bool = True) -> None:
@@ -85,7 +85,7 @@ def _as_text(descriptor: int, reader: LogReader, options: Namespace, mention_oth
     paste a summary without the stderr output.
     """
     wants_summary = options.summary or (sys.stdout.isatty() and not options.json)
-    review, format_snapshot, unmatched = None, None, Unmatched(options.targets)
+    review, format_snapshot, unmatched = None, None, UnmatchedTargets(options.targets)
     with console.Progress() as progress:
         shows_progress = sys.stderr.isatty() and (options.summary or not sys.stdout.isatty())
         for snapshot in snapshots_of(descriptor, reader, progress if shows_progress else None):
@@ -95,7 +95,7 @@ def _as_text(descriptor: int, reader: LogReader, options: Namespace, mention_oth
                     Review(scope),
                     None if options.summary else output_mode.formatter(options, scope),
                 )
-            unmatched.try_on(snapshot.metadata)
+            unmatched.remove_matched(snapshot.metadata)
             if wants_summary:
                 review.add(snapshot)
             if format_snapshot:
@@ -106,7 +106,7 @@ def _as_text(descriptor: int, reader: LogReader, options: Namespace, mention_oth
         raise IosatError(remarks[-1])
     if review and wants_summary:
         title = f"{reader.name}, {' and '.join(options.targets)} only" if options.targets else reader.name
-        lines = outcome_lines(review.outcome(), title, is_in_part=reader.has_lost_much(snapshot.tick + 1))
+        lines = outcome_lines(review.outcome(), title, is_in_part=reader.has_skipped_many_lines(snapshot.tick + 1))
         lines += [f"Note: {remark}" for remark in remarks]
         _print_summary(["", *lines] if format_snapshot else lines)
     else:
@@ -134,7 +134,7 @@ def _summarise_each_host(descriptor: int, first: LogReader, options: Namespace) 
         errors[first.hosts.chosen] = error
     for host in first.other_hosts:
         os.lseek(descriptor, 0, os.SEEK_SET)
-        console.say("")
+        console.print_result("")
         try:
             _as_text(descriptor, reader_for(options.file, options, host), options)
         except IosatError as error:

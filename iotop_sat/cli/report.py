@@ -13,7 +13,7 @@ from iotop_sat.cli.replay import reader_for, snapshots_of
 from iotop_sat.output.report.digest import Digest
 from iotop_sat.sources.logs.reader import LogReader, open_input
 from iotop_sat.storage.folder import replace_file
-from iotop_sat.storage.ownership import home_of, other_owner_of
+from iotop_sat.storage.ownership import home_of, non_root_owner_of
 
 
 def _digest(path: str, name: str, reader: LogReader, progress: console.Progress) -> tuple[Digest, list[str]]:
@@ -31,14 +31,14 @@ def _redirect_root_caches() -> None:
     """
     for name, default in (("XDG_CACHE_HOME", ".cache"), ("XDG_CONFIG_HOME", ".config")):
         places = (os.environ.get(name) or "~", os.environ.get(name) or f"~/{default}")
-        if any(other_owner_of(os.path.realpath(os.path.expanduser(place))) for place in places):
+        if any(non_root_owner_of(os.path.realpath(os.path.expanduser(place))) for place in places):
             os.environ[name] = os.path.join(home_of(0) or "/root", default)
-    if os.environ.get("MPLCONFIGDIR") and other_owner_of(os.path.realpath(os.environ["MPLCONFIGDIR"])):
+    if os.environ.get("MPLCONFIGDIR") and non_root_owner_of(os.path.realpath(os.environ["MPLCONFIGDIR"])):
         del os.environ["MPLCONFIGDIR"]
 
 
 def run(options: Namespace) -> int:
-    extras.require("matplotlib", "jinja2")
+    extras.require_packages("matplotlib", "jinja2")
     extras.check_replaceable(options.output, (b"<",), "an HTML page")
     _redirect_root_caches()
     suites, digests = [], []
@@ -54,7 +54,7 @@ def run(options: Namespace) -> int:
                 recording = os.path.join(path, RECORDING_FILE)
                 digests.append(_digest(recording, f"The disks during {name}", LogReader(recording), progress))
             except IosatError as error:  # the suite's results can be reported without its recording
-                console.mention(f"iosat: {error}")
+                console.print_status(f"iosat: {error}")
 
         progress.update("drawing")
         from iotop_sat.output.report import page
@@ -64,6 +64,6 @@ def run(options: Namespace) -> int:
     replace_file(options.output, html.encode(errors="replace"))
     for _, remarks in digests:
         for remark in remarks:
-            console.mention(f"iosat: {remark}")
-    console.mention(f"Wrote {options.output}")
+            console.print_status(f"iosat: {remark}")
+    console.print_status(f"Wrote {options.output}")
     return 0

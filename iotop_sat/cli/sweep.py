@@ -11,7 +11,7 @@ from iotop_sat.base import units
 from iotop_sat.base.errors import UsageError
 from iotop_sat.bench.fio import find_fio
 from iotop_sat.bench.sweep.run import SweepPlan, run_sweep
-from iotop_sat.bench.sweep.text import limits, sweep_page
+from iotop_sat.bench.sweep.text import limit_sentences, sweep_page
 from iotop_sat.bench.target import find_load_target
 from iotop_sat.cli import baseline, console
 from iotop_sat.collect.files import Roots
@@ -35,7 +35,7 @@ def _as_json(sweep: SweepUpdate, engine: str) -> str:
             "steps": [
                 {**published_fields(step), "saturation": knee.multiple_of(step, sweep.steps)} for step in sweep.steps
             ],
-            "notes": limits(sweep),
+            "notes": limit_sentences(sweep),
         }
     )
 
@@ -59,19 +59,19 @@ def _plan(options: Namespace) -> SweepPlan:
 
 def run(options: Namespace) -> int:
     plan = _plan(options)
-    console.mention(plan.describe())
+    console.print_status(plan.describe())
     with console.Progress() as progress, contextlib.closing(run_sweep(plan)) as updates:
         for sweep in updates:
             progress.update(sweep.doing)
     if options.json:
         print(_as_json(sweep, options.engine), flush=True)
     else:
-        console.show(sweep_page(sweep, console.width()))
-    found = knee.worth_keeping(sweep, time.time())
+        console.print_lines(sweep_page(sweep, console.width()))
+    found = knee.results_to_save(sweep, time.time())
     question = "Keep the depth 1 latency as the baseline, and the peak as the capacity?"
     if found and (options.keep or (not options.json and console.confirm(question))):
         baseline.save([found], plan.target.roots)
-        console.mention(f"Kept for {found.device}.")
+        console.print_status(f"Kept for {found.device}.")
     elif options.keep:
-        console.mention("Nothing was kept: these results give no reliable baseline or capacity.")
+        console.print_status("Nothing was kept: these results give no reliable baseline or capacity.")
     return 0

@@ -8,7 +8,7 @@ from iotop_sat.collect.files import Roots, read_text
 _BAD_STATES = ("offline", "transport-offline", "blocked", "resetting", "connecting", "dead", "deleting")
 
 
-def bad_state_of(name: str, roots: Roots) -> str | None:
+def read_bad_state(name: str, roots: Roots) -> str | None:
     """Return the driver's state, such as "offline", if the disk cannot serve I/O in that state. Otherwise None."""
     state = (read_text(f"{roots.block(name)}/device/state") or "").partition(" ")[0]
     return state if state in _BAD_STATES else None

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
-from iotop_sat.base.resource_limits import shortage_in
+from iotop_sat.base.resource_limits import exhausted_resource_message
 from iotop_sat.collect.files import Roots, read_descriptor, read_whole
 from iotop_sat.data.samples import Counters
 
@@ -65,7 +65,7 @@ class Diskstats:
         self._spare_fd: int | None = None
         self.shortage: str | None = None  # which resource was exhausted at the last read, if any
 
-    def keep_a_spare(self) -> None:
+    def keep_file_open(self) -> None:
         """Keep the file open, so that it can still be read when the host is out of descriptors or memory."""
         with contextlib.suppress(OSError):
             self._spare_fd = os.open(self._path, os.O_RDONLY)
@@ -80,7 +80,7 @@ class Diskstats:
             self.shortage = None
             return read_whole(self._path).splitlines()
         except OSError as error:
-            self.shortage = shortage_in(error)
+            self.shortage = exhausted_resource_message(error)
             if self.shortage and self._spare_fd is not None:
                 os.lseek(self._spare_fd, 0, os.SEEK_SET)
                 return read_descriptor(self._spare_fd).splitlines()

@@ -56,7 +56,7 @@ def read_int(path: str) -> int | None:
     return int(text) if text and text.isdecimal() else None
 
 
-def names_in(directory: str) -> list[str]:
+def list_directory(directory: str) -> list[str]:
     """Return the directory's entries in sorted order, or an empty list if it cannot be read."""
     try:
         return sorted(os.listdir(directory))

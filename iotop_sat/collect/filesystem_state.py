@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Literal
 
-from iotop_sat.collect.files import Roots, names_in, read_int, read_text
+from iotop_sat.collect.files import Roots, list_directory, read_int, read_text
 from iotop_sat.collect.mounts import Mount, read_mounts
 from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.task_stat import read_stat
@@ -55,14 +55,16 @@ def _error_files(filesystem: Filesystem, roots: Roots) -> list[str]:
     mount, devices = filesystem
     if mount.filesystem in _EXT:
         return [f"{roots.sys}/fs/ext4/{device.replace('/', '!')}/errors_count" for device in devices]
-    if mount.filesystem == "btrfs" and (directory := btrfs_folder(devices, roots)):
-        return [f"{directory}/devinfo/{member}/error_stats" for member in names_in(f"{directory}/devinfo")]
+    if mount.filesystem == "btrfs" and (directory := btrfs_sysfs_directory(devices, roots)):
+        return [f"{directory}/devinfo/{member}/error_stats" for member in list_directory(f"{directory}/devinfo")]
     return []
 
 
-def btrfs_folder(devices: tuple[str, ...], roots: Roots) -> str | None:
-    directories = (f"{roots.sys}/fs/btrfs/{name}" for name in names_in(f"{roots.sys}/fs/btrfs"))
-    return next((directory for directory in directories if set(devices) & set(names_in(f"{directory}/devices"))), None)
+def btrfs_sysfs_directory(devices: tuple[str, ...], roots: Roots) -> str | None:
+    directories = (f"{roots.sys}/fs/btrfs/{name}" for name in list_directory(f"{roots.sys}/fs/btrfs"))
+    return next(
+        (directory for directory in directories if set(devices) & set(list_directory(f"{directory}/devices"))), None
+    )
 
 
 def _count_errors(files: list[str]) -> int:
@@ -116,7 +118,7 @@ def _has_aborted(device: str, roots: Roots) -> bool:
     return is_fatal and "rw" in options
 
 
-def follow(filesystem: Filesystem, roots: Roots) -> Iterator[FilesystemHealth]:
+def poll_filesystem(filesystem: Filesystem, roots: Roots) -> Iterator[FilesystemHealth]:
     """Yield the filesystem's current health at each step. Here `errors` is the cumulative count, not a delta."""
     mount, error_files = filesystem.mount, _error_files(filesystem, roots)
     space, inodes, is_ext = _FreeSpaceTracker(), _FreeSpaceTracker(), mount.filesystem in _EXT

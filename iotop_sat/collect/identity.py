@@ -17,7 +17,7 @@ _SYNTHETIC_WWIDS = ("t10.", "nvme.")
 _VPD_HEADER_CHARS = 4
 
 
-def safest_first(names: Iterable[str]) -> list[str]:
+def virtio_last(names: Iterable[str]) -> list[str]:
     """Sort virtio disks last. Only they receive a request for their serial number, which blocks if the disk is hung."""
     return sorted(names, key=lambda name: name.startswith("vd"))
 

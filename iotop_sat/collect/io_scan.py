@@ -9,12 +9,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from iotop_sat.collect.cgroups import MAX_CGROUPS, Hierarchy, PerDevice
-from iotop_sat.collect.files import names_in
+from iotop_sat.collect.files import list_directory
 from iotop_sat.collect.process_details import Describer
 from iotop_sat.collect.processes import ProcessScanner
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.users import Users
-from iotop_sat.collect.wait_sites import commonest_site
+from iotop_sat.collect.wait_sites import most_common_site
 from iotop_sat.data.health import LimitKind
 from iotop_sat.data.processes import CgroupIo, ProcessIo, ProcessScan
 
@@ -161,8 +161,8 @@ class IoScanner:
     def _with_wait(self, process: ProcessIo) -> ProcessIo:
         """Add the process's blocked thread count and wait site, using a recent scan's if it is not waiting now."""
         directory = f"{self._topology.roots.proc}/{process.pid}"
-        threads = self._processes.blocked_threads.get(process.pid) or names_in(f"{directory}/task")
-        site, last = commonest_site(directory, threads[:MAX_INSPECTED]), self._waits.get(process.pid, _Wait(0, None))
+        threads = self._processes.blocked_threads.get(process.pid) or list_directory(f"{directory}/task")
+        site, last = most_common_site(directory, threads[:MAX_INSPECTED]), self._waits.get(process.pid, _Wait(0, None))
         if process.blocked_threads or site:
             last = self._waits[process.pid] = _Wait(process.blocked_threads or last.threads, site or last.site)
         return process._replace(blocked_threads=last.threads, waits_in=last.site)

@@ -11,7 +11,7 @@ class MessageKind(enum.Enum):
     FAILURE = enum.auto()
     TIMEOUT = enum.auto()
     REMARK = enum.auto()  # worth quoting, but no problem by itself
-    FRESH_START = enum.auto()  # attached, detached or mounted: earlier messages under this name no longer apply
+    RESET_HISTORY = enum.auto()  # attached, detached or mounted: earlier messages under this name no longer apply
 
 
 class Message(NamedTuple):
@@ -32,9 +32,9 @@ _PATTERNS = {
     r"EXT4-fs warning \(device (?P<subject>[^\s)]+)\): ext4_end_bio": MessageKind.FAILURE,
     r"^nvme (?P<subject>nvme\d+): I/O .*QID [1-9]\d* timeout, (?!completion polled)": MessageKind.TIMEOUT,
     r"\[(?P<subject>sd[a-z]+)\] .*timing out command": MessageKind.TIMEOUT,
-    r"^(?P<subject>\S+): detected capacity change from (?:0 to \d+|\d+ to 0)$": MessageKind.FRESH_START,
-    r"\[(?P<subject>sd[a-z]+)\] Attached SCSI": MessageKind.FRESH_START,
-    r"^(?:EXT4-fs|XFS) \((?P<subject>[^\s)]+)\): (?:mounted filesystem|Ending clean mount)": MessageKind.FRESH_START,
+    r"^(?P<subject>\S+): detected capacity change from (?:0 to \d+|\d+ to 0)$": MessageKind.RESET_HISTORY,
+    r"\[(?P<subject>sd[a-z]+)\] Attached SCSI": MessageKind.RESET_HISTORY,
+    r"^(?:EXT4-fs|XFS) \((?P<subject>[^\s)]+)\): (?:mounted filesystem|Ending clean mount)": MessageKind.RESET_HISTORY,
     r"^nvme (?P<subject>nvme\d+): .*(?:controller is down|resetting|not ready|Removing|Disabling|Reconnecting)": (
         MessageKind.REMARK
     ),

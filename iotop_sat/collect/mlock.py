@@ -15,7 +15,7 @@ from typing import NamedTuple
 from iotop_sat.base import timed_calls
 from iotop_sat.base.units import MIB
 from iotop_sat.collect.files import read_text
-from iotop_sat.collect.privileges import CAP_IPC_LOCK, holds
+from iotop_sat.collect.privileges import CAP_IPC_LOCK, has_capability
 
 MAX_DATA_BYTES = 4 * MIB  # larger mappings of files with no code, such as locale-archive, are mostly unused
 PREFAULT_TIMEOUT_S = 30
@@ -54,16 +54,16 @@ def _lock(mapping: _Mapping) -> bool:
     return bool(_libc.mlock(ctypes.c_void_p(mapping.start), ctypes.c_size_t(mapping.size_bytes)) == 0)
 
 
-def hold_in_memory() -> None:
+def lock_in_memory() -> None:
     """Lock as many pages as the limits allow, and prefault the rest. Raise IosatError if the disk is already hung."""
     mappings = _mapped_files()
     # Read the pages in a child first, so that a hung disk blocks the child and not iosat.
-    timed_calls.call(lambda: _prefault(mappings), PREFAULT_TIMEOUT_S, "reading iosat's own code", only_looks=True)
+    timed_calls.call(lambda: _prefault(mappings), PREFAULT_TIMEOUT_S, "reading iosat's own code", kill_when_done=True)
     _, hard_limit_bytes = resource.getrlimit(resource.RLIMIT_MEMLOCK)
     resource.setrlimit(resource.RLIMIT_MEMLOCK, (hard_limit_bytes, hard_limit_bytes))
     # MCL_FUTURE keeps the heap out of swap, but makes later allocations fail if RLIMIT_MEMLOCK applies. So first check
     # that MCL_CURRENT alone succeeds: in a user namespace, CAP_IPC_LOCK does not lift the limit.
-    if (hard_limit_bytes == resource.RLIM_INFINITY or holds(CAP_IPC_LOCK)) and _libc.mlockall(
+    if (hard_limit_bytes == resource.RLIM_INFINITY or has_capability(CAP_IPC_LOCK)) and _libc.mlockall(
         _MCL_CURRENT | _MCL_ONFAULT
     ) == 0:
         _libc.mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from iotop_sat.collect.files import Roots, names_in, read_text
+from iotop_sat.collect.files import Roots, list_directory, read_text
 
 MEMORY_FILESYSTEMS = frozenset({"tmpfs", "ramfs", "devtmpfs", "hugetlbfs"})
 
@@ -82,8 +82,8 @@ def devices_of(mount: Mount, names: Mapping[str, str], roots: Roots) -> list[str
     # A btrfs mount has an anonymous device number, and its source names only one member device.
     source = device_behind(mount.source, names.values(), roots)
     if source and mount.filesystem == "btrfs":
-        for filesystem in names_in(f"{roots.sys}/fs/btrfs"):
-            members = names_in(f"{roots.sys}/fs/btrfs/{filesystem}/devices")
+        for filesystem in list_directory(f"{roots.sys}/fs/btrfs"):
+            members = list_directory(f"{roots.sys}/fs/btrfs/{filesystem}/devices")
             if source in members:
                 return members
     return [source] if source else []
@@ -105,7 +105,7 @@ def reachable(mounts: Sequence[Mount]) -> list[Mount]:
     return [mount for mount in {mount.point: mount for mount in mounts}.values() if str(mount.id) not in covered]
 
 
-def one_of_each(mounts: Sequence[Mount]) -> list[Mount]:
+def one_mount_per_filesystem(mounts: Sequence[Mount]) -> list[Mount]:
     """Return one mount for each reachable filesystem, preferring its root, then writable, then the shortest path."""
     best_last = sorted(
         reachable(mounts), key=lambda each: (each.subtree == "/", each.is_mounted_writable, -len(each.point))

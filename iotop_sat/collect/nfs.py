@@ -28,8 +28,8 @@ class NfsStats(NamedTuple):
     """Totals since the mount was made. Calls are accounted on completion, so a hung server appears idle."""
 
     counters: Counters  # NFS COMMIT calls are counted as flushes
-    name_calls: int
-    name_calls_ms: int
+    metadata_calls: int
+    metadata_calls_ms: int
     sends: int  # summed over the mount's transports, which all mounts of a server share
     receives: int
 
@@ -87,8 +87,8 @@ def _stats_of(lines: list[str]) -> NfsStats | None:
     )
     return NfsStats(
         counters,
-        name_calls=total(_METADATA_OPERATIONS, _CALLS),
-        name_calls_ms=total(_METADATA_OPERATIONS, _TOTAL_MS),
+        metadata_calls=total(_METADATA_OPERATIONS, _CALLS),
+        metadata_calls_ms=total(_METADATA_OPERATIONS, _TOTAL_MS),
         sends=sum(sends for sends, _ in transports),
         receives=sum(receives for _, receives in transports),
     )

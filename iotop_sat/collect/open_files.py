@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from iotop_sat.collect.files import Roots, names_in, read_text
+from iotop_sat.collect.files import Roots, list_directory, read_text
 from iotop_sat.collect.mounts import devices_of, read_mounts
 
 
@@ -21,7 +21,7 @@ class OpenFile(NamedTuple):
 MAX_OPEN_FILES = 256  # inspected per process; a server may have many thousands, and each costs 2 reads
 
 
-def field_of(info: str, name: str) -> str:
+def fdinfo_field(info: str, name: str) -> str:
     """Return the value of a field in the text of an fdinfo file, or "0" if the field is missing."""
     return next(iter(info.partition(f"{name}:")[2].split()), "0")
 
@@ -30,11 +30,11 @@ def opened_by(pid: int, names: Mapping[str, str], roots: Roots) -> list[OpenFile
     """Return the process's open files, once for each device that a file is on. `names` maps `major:minor` to a name."""
     directory, found = f"{roots.proc}/{pid}", []
     mounts = {str(mount.id): mount for mount in read_mounts(roots, pid)}
-    for descriptor in names_in(f"{directory}/fd")[:MAX_OPEN_FILES]:
+    for descriptor in list_directory(f"{directory}/fd")[:MAX_OPEN_FILES]:
         with contextlib.suppress(OSError, ValueError):
             path = os.readlink(f"{directory}/fd/{descriptor}")
             info = read_text(f"{directory}/fdinfo/{descriptor}") or "" if path.startswith("/") else ""
-            mount, access = mounts.get(field_of(info, "mnt_id")), int(field_of(info, "flags"), 8) & os.O_ACCMODE
+            mount, access = mounts.get(fdinfo_field(info, "mnt_id")), int(fdinfo_field(info, "flags"), 8) & os.O_ACCMODE
             if path.removeprefix("/dev/") in names.values():
                 devices = [path.removeprefix("/dev/")]
             else:

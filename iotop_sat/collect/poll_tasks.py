@@ -26,7 +26,7 @@ class PollTask(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     period_s: float = 1.0
-    must_last: bool = False  # debounce: after None, report a result only if a second read also returns one
+    is_debounced: bool = False  # debounce: after None, report a result only if a second read also returns one
     cpu_share: float = 0.01  # CPU limit for all tasks with this function together; above it they run less often
 
 
@@ -132,7 +132,7 @@ class Schedule:
             if task.due_s:  # the first run is not counted, because it includes one-time setup
                 spent_s[task.poll_task.function] += time.process_time() - cpu_s
             is_onset = answer is not None and task.answer is None
-            task.is_unconfirmed = task.poll_task.must_last and is_onset and not task.is_unconfirmed
+            task.is_unconfirmed = task.poll_task.is_debounced and is_onset and not task.is_unconfirmed
             if answer != task.answer and not task.is_unconfirmed and now_s >= task.keep_until_s:
                 task.answer = answer
                 send((number, answer))

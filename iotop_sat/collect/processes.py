@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
-from iotop_sat.collect.files import Roots, names_in, read_text
+from iotop_sat.collect.files import Roots, list_directory, read_text
 from iotop_sat.collect.task_stat import Stat, pids_in, read_stat, thread_states
 from iotop_sat.data.processes import ProcessIo
 
@@ -47,7 +47,7 @@ class _ProcessReading(NamedTuple):
 def _io_by_thread(directory: str) -> dict[str, IoCounts]:
     """Return each thread's I/O counters. Unlike the process's counters, these exclude children that it has reaped."""
     found = {}
-    for thread in names_in(f"{directory}/task"):
+    for thread in list_directory(f"{directory}/task"):
         words = (read_text(f"{directory}/task/{thread}/io") or "").split()
         values = dict(zip(words[::2], words[1::2]))
         if "write_bytes:" in values:

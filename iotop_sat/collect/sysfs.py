@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from iotop_sat.collect.files import Roots, names_in, read_int, read_text
+from iotop_sat.collect.files import Roots, list_directory, read_int, read_text
 from iotop_sat.collect.mounts import Mount, devices_of, mount_of
 from iotop_sat.data.metadata import DeviceKind, DeviceMetadata
 from iotop_sat.data.samples import SECTOR_BYTES
@@ -25,7 +25,7 @@ def is_unplugged(mount: Mount, roots: Roots) -> bool:
 
     A container may hide all devices, so a device counts as missing only if others are visible.
     """
-    numbers = names_in(f"{roots.sys}/dev/block")
+    numbers = list_directory(f"{roots.sys}/dev/block")
     return bool(numbers) and mount.number not in numbers
 
 
@@ -118,7 +118,7 @@ def read_metadata(name: str, names: Collection[str], roots: Roots) -> DeviceMeta
             name, kind="partition", size_bytes=size_bytes, members=(parent_of(directory),), passes_on=True
         )
 
-    members = tuple(member.replace("!", "/") for member in names_in(f"{directory}/slaves"))
+    members = tuple(member.replace("!", "/") for member in list_directory(f"{directory}/slaves"))
     return DeviceMetadata(
         name,
         kind=_kind_of(name, members),

@@ -13,7 +13,7 @@ from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, device_behind, devices_of, lost_device_of, mount_of, read_mounts, unescaped
 from iotop_sat.collect.sysfs import is_unplugged
 from iotop_sat.collect.topology import Topology
-from iotop_sat.data.targets import Targets, is_called
+from iotop_sat.data.targets import Targets, matches_device
 
 PATH_TIMEOUT_S = 1.0
 
@@ -41,7 +41,7 @@ def _resolve_path(target: str) -> _ResolvedPath | None:
 def _resolve_path_in_child(target: str) -> _ResolvedPath | None:
     """Resolve `target` in a child process, or return None if there is no such path."""
     try:
-        return timed_calls.call(lambda: _resolve_path(target), PATH_TIMEOUT_S, target, only_looks=True)
+        return timed_calls.call(lambda: _resolve_path(target), PATH_TIMEOUT_S, target, kill_when_done=True)
     except IosatError:  # the disk is probably stalled and needs monitoring, so use the path unresolved
         return _ResolvedPath(os.path.abspath(target))
 
@@ -97,7 +97,7 @@ def _devices_on_host(target: str, own_mount: Mount | None, topology: Topology) -
 
 def named_devices(target: str, topology: Topology) -> list[str]:
     """Return the devices that `target` names directly, as opposed to naming a path on one of them."""
-    names = [name for name, metadata in topology.metadata.items() if is_called(target, metadata)]
+    names = [name for name, metadata in topology.metadata.items() if matches_device(target, metadata)]
     if not names and target.startswith("/dev/"):
         node = device_behind(target, topology.metadata, topology.roots)
         return [node] if node else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from iotop_sat.collect.files import Roots, names_in, read_text
+from iotop_sat.collect.files import Roots, list_directory, read_text
 
 PF_KTHREAD = 0x00200000  # include/linux/sched.h
 # Field indexes in /proc/PID/stat, counted from the field after the name; see proc_pid_stat(5).
@@ -46,9 +46,9 @@ def read_stat(directory: str) -> Stat | None:
 def thread_states(pid: int, directory: str, stat: Stat) -> dict[str, str]:
     if stat.threads == 1:
         return {str(pid): stat.state}
-    stats = ((thread, read_stat(f"{directory}/task/{thread}")) for thread in names_in(f"{directory}/task"))
+    stats = ((thread, read_stat(f"{directory}/task/{thread}")) for thread in list_directory(f"{directory}/task"))
     return {thread: each.state for thread, each in stats if each}
 
 
 def pids_in(roots: Roots) -> list[int]:
-    return sorted(int(name) for name in names_in(roots.proc) if name.isdecimal())
+    return sorted(int(name) for name in list_directory(roots.proc) if name.isdecimal())

@@ -11,7 +11,7 @@ from iotop_sat.base.timed_calls import MAX_HUNG, Lookups
 from iotop_sat.collect import nfs
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.mounts import Mount, devices_of, one_of_each, read_mounts
+from iotop_sat.collect.mounts import Mount, devices_of, one_mount_per_filesystem, read_mounts
 from iotop_sat.collect.sysfs import (
     DriverInfo,
     read_diskseq,
@@ -63,7 +63,8 @@ class Topology:
         self.mounts, self.numbers = mounts, numbers | nfs_names
         self.nfs_points = {mount.point: nfs_names[mount.number] for mount in mounts if mount.number in nfs_names}
         self.filesystems = [
-            Filesystem(mount, tuple(devices_of(mount, self.numbers, self.roots))) for mount in one_of_each(mounts)
+            Filesystem(mount, tuple(devices_of(mount, self.numbers, self.roots)))
+            for mount in one_mount_per_filesystem(mounts)
         ]
         before, self.metadata = (
             self.metadata,

@@ -55,7 +55,7 @@ def stack_of(thread_directory: str) -> str:
     return "" if stack == "0" else stack
 
 
-def commonest_site(process_directory: str, threads: Iterable[str]) -> str | None:
+def most_common_site(process_directory: str, threads: Iterable[str]) -> str | None:
     stacks = (stack_of(f"{process_directory}/task/{thread}") for thread in threads)
     counts = Counter(filter(None, map(site_of, stacks)))
     return max(counts, key=lambda site: counts[site], default=None)

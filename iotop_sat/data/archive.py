@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 
-class Archived(NamedTuple):
+class ArchivedInterval(NamedTuple):
     """One device's figures for one sysstat interval. sysstat has a single latency for reads and writes together."""
 
     ended_s: float  # wall time
@@ -29,4 +29,4 @@ class Archived(NamedTuple):
 class ArchiveRead(NamedTuple):
     """The event that delivers sysstat's history for each device."""
 
-    devices: dict[str, tuple[Archived, ...]]  # oldest first
+    devices: dict[str, tuple[ArchivedInterval, ...]]  # oldest first

@@ -68,7 +68,7 @@ class FilesystemHealth(NamedTuple):
     inodes: Optional[FreeSpace] = None
 
 
-class Sync(NamedTuple):
+class ArraySync(NamedTuple):
     """A background operation of an array on its member disks, such as a rebuild."""
 
     action: str  # rebuild, resync, check, repair, reshape or scrub
@@ -94,7 +94,7 @@ class StackHealth(NamedTuple):
     missing: Optional[int] = None
     halt: Optional[Halt] = None
     is_broken: bool = False  # all requests fail, either on the whole device or on a part of it
-    sync: Optional[Sync] = None
+    sync: Optional[ArraySync] = None
 
 
 class NfsCalls(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Optional
 
 DeviceKind = Literal["disk", "partition", "stacked", "loop", "path", "nfs"]
 # Data that only root may read: the kernel log, device-mapper status, and the wait sites of other users' tasks.
-Unseen = Literal["kernel-log", "volumes", "waits"]
+RootOnlyData = Literal["kernel-log", "volumes", "waits"]
 
 
 class Origin(NamedTuple):
@@ -16,7 +16,7 @@ class Origin(NamedTuple):
     kernel: Optional[str] = None
     utc_offset_s: Optional[int] = 0  # None: times are as written in a log, in an unknown time zone
     simulated: bool = False
-    unseen: tuple[Unseen, ...] = ()
+    unseen: tuple[RootOnlyData, ...] = ()
     has_dates: bool = True  # False: a log gave only times of day
     is_since_boot: bool = False  # the log contains only averages since boot, not intervals
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Optional
 Experiment = Literal["threads", "tail", "commits"]
 
 
-class Queue(NamedTuple):
+class QueueState(NamedTuple):
     """The waiting requests and busy slots of a simulated disk, averaged over the last interval."""
 
     waiting: float
@@ -17,7 +17,7 @@ class Queue(NamedTuple):
     failed_per_s: float = 0.0
 
 
-class Result(NamedTuple):
+class ExperimentResult(NamedTuple):
     """One row of an experiment's results table."""
 
     label: str
@@ -33,7 +33,7 @@ class Slide(NamedTuple):
     title: str
     narration: str
     is_question: bool = False  # the verdict stays hidden until the next step
-    queue: Optional[Queue] = None
+    queue: Optional[QueueState] = None
     experiment: Optional[Experiment] = None
-    results: tuple[Result, ...] = ()
+    results: tuple[ExperimentResult, ...] = ()
     kernel_log: Optional[str] = None  # the last line of the kernel log, on slides that show it to the student

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from iotop_sat.data.metadata import DeviceMetadata
 
 
-def is_called(pattern: str, metadata: DeviceMetadata) -> bool:
+def matches_device(pattern: str, metadata: DeviceMetadata) -> bool:
     """Return True if `pattern` (a name, a path in /dev or a glob) matches the device's kernel name or label."""
     pattern = pattern.removeprefix("/dev/").removeprefix("mapper/")
     return fnmatchcase(metadata.name, pattern) or (metadata.label is not None and fnmatchcase(metadata.label, pattern))
@@ -19,4 +19,4 @@ class Targets(NamedTuple):
     globs: tuple[str, ...] = ()  # these also match devices that appear later
 
     def include(self, metadata: DeviceMetadata) -> bool:
-        return metadata.name in self.devices or any(is_called(glob, metadata) for glob in self.globs)
+        return metadata.name in self.devices or any(matches_device(glob, metadata) for glob in self.globs)

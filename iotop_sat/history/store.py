@@ -13,10 +13,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.archive import Archived, ArchiveRead
-from iotop_sat.history.trends import NO_HEAT, HeatColumn, Moments, Trend, TrendPoints
+from iotop_sat.data.archive import ArchivedInterval, ArchiveRead
+from iotop_sat.history.trends import NO_HEAT, HeatColumn, TickTimes, Trend, TrendPoints
 from iotop_sat.judge.episodes import Episode, Episodes
-from iotop_sat.judge.reading import Reading, concern
+from iotop_sat.judge.reading import Reading, worst_device_first
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry, ProblemBegan
@@ -63,9 +63,9 @@ class History:
     def __init__(self, spool: ByteStore | None = None) -> None:
         self.latest: Snapshot | None = None
         self.first_tick = 0
-        self.archive: Mapping[str, Sequence[Archived]] = {}  # sysstat's history from before the first tick
+        self.archive: Mapping[str, Sequence[ArchivedInterval]] = {}  # sysstat's history from before the first tick
         self._episodes = Episodes()
-        self.favourite = ""  # a device that is kept in past snapshots even when idle, like the targets
+        self.pinned_device = ""  # a device that is kept in past snapshots even when idle, like the targets
         self._spool = spool
         self._clocks_s, self._walls_s = array("d"), array("d")  # one entry per tick, starting at `first_tick`
         self._lock = threading.Lock()
@@ -89,23 +89,23 @@ class History:
             self._episodes.follow(snapshot.problems, snapshot)
             archives = (entry.news.devices for entry in snapshot.entries if isinstance(entry.news, ArchiveRead))
             self.archive = next(archives, self.archive)
-            self._open_chunk.append(snapshot if self._spool else _trimmed(snapshot, active, self.favourite))
+            self._open_chunk.append(snapshot if self._spool else _trimmed(snapshot, active, self.pinned_device))
             self._clocks_s.append(snapshot.clock_s)
             self._walls_s.append(math.nan if snapshot.wall_s is None else snapshot.wall_s)
             self.latest = snapshot
 
-    def forget_the_past(self) -> None:
+    def discard_past(self) -> None:
         """Discard the past snapshots and chart series to free memory. The history restarts at the next snapshot."""
         with self._lock:
             self._chunks.clear()
             del self._clocks_s[:], self._walls_s[:]
             self._open_chunk, self._cached_chunk, self._points, self._heat = [], [], {}, {}
 
-    def moments(self, end_tick: int, ticks: int) -> Moments:
+    def moments(self, end_tick: int, ticks: int) -> TickTimes:
         """Return the times of the points that `trend` returns for the same ticks, as far back as they are stored."""
         with self._lock:
             span = slice(max(0, end_tick + 1 - ticks - self.first_tick), max(0, end_tick + 1 - self.first_tick))
-            return Moments(self._clocks_s[span], self._walls_s[span])
+            return TickTimes(self._clocks_s[span], self._walls_s[span])
 
     def at(self, tick: int) -> Snapshot | None:
         """Return the snapshot at a tick, or the nearest stored snapshot."""
@@ -119,7 +119,7 @@ class History:
                 self._cached_chunk = pickle.loads(zlib.decompress(self._packed(index)))
             return self._cached_chunk[offset]
 
-    def last_troubled(self, scope: Scope) -> Snapshot | None:
+    def last_problem_snapshot(self, scope: Scope) -> Snapshot | None:
         """Return the latest snapshot with an active problem in `scope`, or None if the timeline has no such problem."""
         latest = self.latest
         if latest is None:
@@ -203,8 +203,8 @@ class History:
         return self._spool.read(packed.offset, packed.length)
 
 
-def _trimmed(snapshot: Snapshot, active: list[Reading], favourite: str) -> Snapshot:
-    """Return a smaller snapshot for storage, with only the worst devices, the targets and `favourite`.
+def _trimmed(snapshot: Snapshot, active: list[Reading], pinned_device: str) -> Snapshot:
+    """Return a smaller snapshot for storage, with only the worst devices, the targets and `pinned_device`.
 
     The per-program trace data is dropped too if the snapshot has no problem.
     """
@@ -214,10 +214,10 @@ def _trimmed(snapshot: Snapshot, active: list[Reading], favourite: str) -> Snaps
     if len(readings) <= KEPT_DEVICES:
         return snapshot
     non_partitions = [reading for reading in active if reading.metadata.kind != "partition"]
-    wanted = [reading.name for reading in heapq.nsmallest(KEPT_DEVICES, non_partitions, key=concern)]
+    wanted = [reading.name for reading in heapq.nsmallest(KEPT_DEVICES, non_partitions, key=worst_device_first)]
     if targets:
         wanted += [name for name, reading in readings.items() if targets.include(reading.metadata)][:KEPT_DEVICES]
-    kept = {name: readings[name] for name in (*wanted, favourite) if name in readings}
+    kept = {name: readings[name] for name in (*wanted, pinned_device) if name in readings}
     stacks = {below for name in kept for below in stack.below(name, snapshot.metadata)}
     return snapshot._replace(
         readings=kept,

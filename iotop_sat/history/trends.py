@@ -17,7 +17,7 @@ ARCHIVED, HEALTHY, UNSURE, ALERTING, STUCK = -1.0, 0.0, 1.0, 2.0, 3.0
 TRIM_EVERY_TICKS = 30  # dropping the oldest points moves all the others in memory, so it is done in batches
 
 
-class Moments(NamedTuple):
+class TickTimes(NamedTuple):
     """The time at which each tick ended. An unknown wall time is NaN."""
 
     clocks_s: Sequence[float]

@@ -85,7 +85,9 @@ class Alert:
         """Update the displayed signal. If firing, delay a change of kind or device, and the loss of a cause."""
         shown = self.signal
         differs = (
-            signal.kind is not shown.kind or signal.device != shown.device or (shown.because and not signal.because)
+            signal.kind is not shown.kind
+            or signal.device != shown.device
+            or (shown.cause_evidence and not signal.cause_evidence)
         )
         self.changing_s = self.changing_s + period.elapsed_s if differs and self.is_listed else 0.0
         if not 0 < self.changing_s < signal.kind.resolve_s:

@@ -67,12 +67,12 @@ def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
     if snapshot.failed_rules:
         return Assessment(State.UNKNOWN, Conclusion.RULE_FAILED)
     active = [reading for reading in judged if not (reading.is_idle or reading.state.is_alarm)]
-    if unsettled := [reading for reading in active if reading.has_alarm_pending or _is_inconclusive(reading)]:
+    if unsettled := [reading for reading in active if reading.has_pending_alert or _is_inconclusive(reading)]:
         worst = max(
             unsettled,
             key=lambda reading: (not reading.metadata.passes_on, reading.state is State.UNKNOWN, _depth(reading)),
         )
-        conclusion = Conclusion.PENDING if worst.has_alarm_pending else Conclusion.UNDETERMINED
+        conclusion = Conclusion.PENDING if worst.has_pending_alert else Conclusion.UNDETERMINED
         doubted = max(filter(_is_inconclusive, unsettled), key=_depth, default=None)
         return Assessment(worst.state, conclusion, worst, blame=_victims_of(worst, snapshot), doubted=doubted)
     if busy := [reading for reading in active if reading.state is State.BUSY]:
@@ -100,7 +100,7 @@ def _victims_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
 
 def _all_clear(active: list[Reading], judged: list[Reading], snapshot: Snapshot) -> Assessment:
     if not active:  # one request every few seconds must not flip the headline between IDLE and OK
-        recently_active = next((reading for reading in judged if reading.is_idle and reading.has_worked_lately), None)
+        recently_active = next((reading for reading in judged if reading.is_idle and reading.has_recent_requests), None)
         return (
             Assessment(State.OK, Conclusion.LITTLE_WAITING, recently_active)
             if recently_active

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from iotop_sat import policy
-from iotop_sat.data.archive import Archived
+from iotop_sat.data.archive import ArchivedInterval
 from iotop_sat.data.samples import Delta
 from iotop_sat.judge import references
 from iotop_sat.judge.normal import MIN_LATENCY_MS, NormalLevels
-from iotop_sat.measure.work import Load, Work, load_of, works_of
+from iotop_sat.measure.work import Load, Workload, load_of, workloads_of
 from iotop_sat.policy import DeviceClass
 
 
@@ -21,13 +21,13 @@ def learn_since_boot(normal: NormalLevels, totals: Delta, device_class: DeviceCl
         and totals.requests > 100 * policy.LONG_HISTORY_REQUESTS
     ):
         return
-    for work in works_of(totals, busy_s):
+    for work in workloads_of(totals, busy_s):
         is_enough = work.requests >= 2 * policy.MIN_REQUESTS and work.requests * work.latency_ms >= policy.MIN_TOTAL_MS
         if is_enough and work.requests < policy.WRAPPED_REQUESTS and references.is_plausible(work, device_class):
             normal.add_since_boot(work._replace(iops=0), load_of(totals, busy_s).busy_depth)
 
 
-def _min_flush_share(intervals: Sequence[Archived], since_boot: Delta | None) -> float:
+def _min_flush_share(intervals: Sequence[ArchivedInterval], since_boot: Delta | None) -> float:
     """Return a lower bound on the flushes per write before the archive began. sysstat does not record flushes.
 
     Any flushes above this bound may be new, and so may explain a rise in latency.
@@ -38,10 +38,10 @@ def _min_flush_share(intervals: Sequence[Archived], since_boot: Delta | None) ->
     return min(1.0, max(0.0, (since_boot.flushes or 0) - archived) / max(1.0, since_boot.writes - archived))
 
 
-def _work_of(interval: Archived, flush_share: float) -> Work:
+def _work_of(interval: ArchivedInterval, flush_share: float) -> Workload:
     total_bytes_per_s = interval.read_bytes_per_s + interval.write_bytes_per_s
     read_share = interval.read_bytes_per_s / total_bytes_per_s if total_bytes_per_s else 0.0
-    return Work(
+    return Workload(
         "mixed",
         interval.requests,
         interval.iops,
@@ -53,7 +53,7 @@ def _work_of(interval: Archived, flush_share: float) -> Work:
     )
 
 
-def _multiple_of_normal(work: Work, normal: NormalLevels, device_class: DeviceClass) -> float | None:
+def _multiple_of_normal(work: Workload, normal: NormalLevels, device_class: DeviceClass) -> float | None:
     for is_low_load in (True, False):
         if found := normal.closest(work, device_class, is_low_load):
             return work.latency_ms / references.from_level(*found, work, device_class).expected_ms
@@ -63,7 +63,7 @@ def _multiple_of_normal(work: Work, normal: NormalLevels, device_class: DeviceCl
 class Archive:
     """One device's intervals in sysstat's archive, oldest first."""
 
-    def __init__(self, intervals: Sequence[Archived], read_at_s: float, since_boot: Delta | None) -> None:
+    def __init__(self, intervals: Sequence[ArchivedInterval], read_at_s: float, since_boot: Delta | None) -> None:
         self._intervals, self._read_at_s = intervals, read_at_s
         self._flush_share = _min_flush_share(intervals, since_boot)
 
@@ -86,7 +86,7 @@ class Archive:
         ):
             return None
 
-        def is_bad(interval: Archived) -> bool:
+        def is_bad(interval: ArchivedInterval) -> bool:
             if interval.iops < 1:
                 return interval.util_pct >= 100 * policy.ALWAYS_BUSY_SHARE  # a stall
             if latency_ms is None or interval.await_ms < policy.SAME_INCIDENT_SHARE * latency_ms:

@@ -18,13 +18,13 @@ from iotop_sat.judge.normal import Level, NormalLevels
 from iotop_sat.judge.references import Reference
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.measure.baseline import Fit
-from iotop_sat.measure.work import Load, Work, waiting_pct
+from iotop_sat.measure.work import Load, Workload, waiting_pct
 from iotop_sat.policy import DeviceClass
 
 
 class Comparison(NamedTuple):
     finding: Finding
-    work: Work
+    work: Workload
     reference: Reference  # the reference that decided the finding
     own: Reference | None = None  # from the device's own history, if that has a comparable workload
     is_healthy_by_history: bool = False  # above its class's limit, and healthy only by its own history
@@ -49,10 +49,10 @@ class DeviceContext(NamedTuple):
     system: SystemLoad
     is_alerting: bool  # the device has a pending or firing latency alert
     state: State  # the state that was last shown
-    peer_reference: Callable[[Work, DeviceClass], Reference | None]
+    peer_reference: Callable[[Workload, DeviceClass], Reference | None]
 
 
-def compare(work: Work, context: DeviceContext) -> Comparison:
+def compare(work: Workload, context: DeviceContext) -> Comparison:
     """Compare one operation's latency with its references.
 
     An operation that exceeds a limit always gets SATURATION here. `verdict` may then change that to SLOWNESS.
@@ -86,7 +86,7 @@ def compare(work: Work, context: DeviceContext) -> Comparison:
     return Comparison(Finding.UNDECIDED if has_impact else Finding.LITTLE_WAITING, work, limits, own)
 
 
-def _measured_references(work: Work, context: DeviceContext) -> list[Reference]:
+def _measured_references(work: Workload, context: DeviceContext) -> list[Reference]:
     """Return references from the device's history: the low-load baseline, and then a level held under load.
 
     The level under load is left out if there is a precise baseline for a similar workload.
@@ -107,7 +107,7 @@ def _measured_references(work: Work, context: DeviceContext) -> list[Reference]:
     return found
 
 
-def _proves_health(level: Level, work: Work, device_class: DeviceClass) -> bool:
+def _proves_health(level: Level, work: Workload, device_class: DeviceClass) -> bool:
     fit = level.fit(work)
     # A level for heavier requests may be far too high.
     if not level.is_health_evidence or fit is None or fit is Fit.LIGHTER:
@@ -117,7 +117,7 @@ def _proves_health(level: Level, work: Work, device_class: DeviceClass) -> bool:
     return work.latency_ms < references.from_level(level, fit, work, device_class).saturated_ms
 
 
-def _healthy_finding(work: Work, own: Reference, load: Load) -> Finding:
+def _healthy_finding(work: Workload, own: Reference, load: Load) -> Finding:
     if work.latency_ms < policy.QUEUEING_MULTIPLE * (own.usual_ms or 0):
         return Finding.NEAR_BASELINE
     if work.latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms:

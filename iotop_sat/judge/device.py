@@ -26,12 +26,12 @@ from iotop_sat.measure.window import Window, judged_delta
 from iotop_sat.measure.work import (
     Load,
     Operation,
-    Work,
-    combined_work,
+    Workload,
+    combined_workload,
     has_combined_await,
     load_of,
     mean_size,
-    works_of,
+    workloads_of,
 )
 
 _UNKNOWN_DELTA = Delta(requests=0, total_latency_ms=None)
@@ -46,7 +46,7 @@ class SampleContext(NamedTuple):
     period: Period
     peers: Peers
     under_own_load: Container[str]
-    other_work: Mapping[str, Sequence[Work]]  # by device: traced fsyncs and NFS calls
+    other_work: Mapping[str, Sequence[Workload]]  # by device: traced fsyncs and NFS calls
     on_failure: Callable[[str, Exception], None]
 
 
@@ -83,7 +83,7 @@ class Device:
     def reset_shown_baselines(self) -> None:
         """Choose the baselines to display until new requests select the baseline for their workload."""
         self._is_long_idle, self._fast_path = False, FastPath()
-        found = (self.normal.closest(Work(each, 0, 0, 0, 0), self.device_class, True) for each in _DIRECTIONS)
+        found = (self.normal.closest(Workload(each, 0, 0, 0, 0), self.device_class, True) for each in _DIRECTIONS)
         self._baselines = {each[0].work.operation: each[0].baseline for each in found if each and each[0].baseline}
 
     def archived_onset_s(self) -> float | None:
@@ -133,7 +133,7 @@ class Device:
             comparison,
             self.capacity,
         )
-        self._is_long_idle = state is State.IDLE and not reading.has_worked_lately
+        self._is_long_idle = state is State.IDLE and not reading.has_recent_requests
         return reading
 
     def _finding_without_latency(self, delta: Delta | None, context: SampleContext) -> Finding | None:
@@ -153,9 +153,9 @@ class Device:
         self, backlog: Finding | None, delta: Delta, seconds: float, load: Load, context: SampleContext
     ) -> tuple[Finding, list[Comparison], Comparison | None]:
         """Return the device's finding, each operation's comparison, and the comparison that represents the device."""
-        name, works, last = self.metadata.name, works_of(delta, seconds), self.last
+        name, works, last = self.metadata.name, workloads_of(delta, seconds), self.last
         if self.normal.has_archive and delta.requests and not has_combined_await(delta):
-            works.append(combined_work(delta, seconds))
+            works.append(combined_workload(delta, seconds))
         works += context.other_work.get(name, ())
         is_alerting = last is not None and last.is_alerting
         may_learn = not (is_alerting or name in context.under_own_load)

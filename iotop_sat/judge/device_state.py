@@ -59,7 +59,7 @@ def _is_shown_notice(alert: Alert, period: Period, previous: Mapping[str, Readin
 
 
 def _precedence(notice: Problem) -> tuple[bool, bool]:
-    return notice.kind.family == "doubt", notice.kind.is_waited_for
+    return notice.kind.family == "doubt", notice.kind.delays_programs
 
 
 def _with_state(
@@ -74,7 +74,7 @@ def _with_state(
     if reading.finding in UNMEASURED:
         return reading._replace(problems=problems)
     if notice:
-        state = State.BUSY if notice.kind.is_waited_for else notice.kind.state or reading.state
+        state = State.BUSY if notice.kind.delays_programs else notice.kind.state or reading.state
         onset = last.onset if last and last.state is state else notice.since
         return reading._replace(problems=problems, notice=notice, state=state, onset=onset)
     if reading.finding.state is State.STALLED:

@@ -14,7 +14,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.measure import stack
 from iotop_sat.measure.device_class import class_of, declared_classes
 from iotop_sat.measure.instants import Period
-from iotop_sat.measure.work import Work
+from iotop_sat.measure.work import Workload
 
 MAX_ABSENT_DEVICES = 1024  # missing devices are kept up to this number, because `iostat -z` omits idle devices
 
@@ -78,7 +78,7 @@ class Devices:
         interval: Interval,
         period: Period,
         under_own_load: Container[str],
-        other_work: Mapping[str, Sequence[Work]],
+        other_work: Mapping[str, Sequence[Workload]],
         on_failure: Callable[[str, Exception], None],
     ) -> dict[str, Reading]:
         self.peers.add(interval, self._has_problem)

@@ -25,7 +25,7 @@ from iotop_sat.judge.states import Finding
 from iotop_sat.judge.timeline import ProblemBegan, ProblemEnded, RuleFailed, TimelineEvent
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Instant
-from iotop_sat.measure.usage import Span, Spans
+from iotop_sat.measure.usage import TracedInterval, TraceHistory
 
 
 class Diagnosis(NamedTuple):
@@ -44,7 +44,7 @@ def describe_failure(rule: str, error: Exception) -> RuleFailed:
 class Diagnoser:
     """Runs the rules for each interval, and keeps the alerts, the blame and the previous interval's problems."""
 
-    def __init__(self, devices: Devices, spans: Spans) -> None:
+    def __init__(self, devices: Devices, spans: TraceHistory) -> None:
         self.firing: dict[Key, Problem] = {}
         self._devices = devices
         self._rules = all_rules()
@@ -59,7 +59,7 @@ class Diagnoser:
         observation: Observation,
         previous: Mapping[str, Reading],
         scan: ProcessScan | None,
-        spans: Sequence[Span],
+        spans: Sequence[TracedInterval],
         on_failure: Callable[[str, Exception], None],
     ) -> Diagnosis:
         """Return the problems in this interval. Call `on_failure` for each rule that raises an exception.
@@ -142,7 +142,7 @@ class Diagnoser:
         """Return a test for whether an old alert's device is gone, or one of `roots` explains the alert."""
         explained = {(kind, name) for root in roots for kind in root.kind.explains for name in root.devices}
         throttled = {name for root in roots if root.cause == "limit" for name in root.felt_on}
-        is_swap_reported = any(root.cause == "swap" and root.because for root in roots)
+        is_swap_reported = any(root.cause == "swap" and root.cause_evidence for root in roots)
 
         def is_superseded(old: Problem) -> bool:
             has_gone = old.device is not None and old.device not in observation.metadata
@@ -186,7 +186,7 @@ class Diagnoser:
 
     def _with_blame(self, problem: Problem, observation: Observation, process_data: ProcessData) -> Problem:
         reading = observation.readings.get(problem.device or "")
-        if reading is None or problem.blame or not problem.kind.is_waited_for:
+        if reading is None or problem.blame or not problem.kind.delays_programs:
             return problem
         if not problem.kind.propagates_up:
             return problem._replace(blame=victims_only(reading, process_data))

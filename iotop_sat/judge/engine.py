@@ -26,10 +26,10 @@ from iotop_sat.judge.states import State
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, RuleFailed, TimelineEvent, TraceDisagrees
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Period
-from iotop_sat.measure.knee import worth_keeping
+from iotop_sat.measure.knee import results_to_save
 from iotop_sat.measure.rates import DeltaCalculator
 from iotop_sat.measure.traces import Traces
-from iotop_sat.measure.usage import Span, Spans
+from iotop_sat.measure.usage import TracedInterval, TraceHistory
 from iotop_sat.measure.window import Window
 
 # A process scan expires after the longer of these two times, because it no longer describes the load. Scans run every 2
@@ -49,7 +49,7 @@ class Engine:
         self._devices = Devices()
         self._traces = Traces()
         self._own_loads = OwnLoads()
-        self._spans = Spans()
+        self._spans = TraceHistory()
         self._diagnoser = Diagnoser(self._devices, self._spans)
         self._records: Window[Records] = Window()
         self._failed: dict[str, RuleFailed] = {}  # the rules that raised an exception in this interval
@@ -125,7 +125,7 @@ class Engine:
             who=self._scan,
             spans=spans,
             probe=self._own_loads.probe,
-            quiet_probe=self._own_loads.quiet_probe,
+            last_healthy_probe=self._own_loads.last_healthy_probe,
             sweep=self._own_loads.sweep,
             capture=self._capture_status,
             failed_rules=tuple(self._failed.values()),
@@ -133,7 +133,7 @@ class Engine:
         self._tick, self._clock_s, self._last_readings = self._tick + 1, now.clock_s, snapshot.readings
         return snapshot
 
-    def _diagnose(self, interval: Interval, period: Period, spans: tuple[Span, ...]) -> Diagnosis:
+    def _diagnose(self, interval: Interval, period: Period, spans: tuple[TracedInterval, ...]) -> Diagnosis:
         """Judge the devices and run the rules. If a rule raises an exception, report it and run the other rules."""
         devices, metadata = self._devices, self._devices.metadata
         readings = devices.step(
@@ -200,7 +200,7 @@ class Engine:
         elif isinstance(event, ProcessScan):
             self._scan, self._scan_at_s = event, period.ended.clock_s
         elif isinstance(event, IoTraced):
-            self._spans.add(Span(period.began.clock_s, period.ended.clock_s, event))
+            self._spans.add(TracedInterval(period.began.clock_s, period.ended.clock_s, event))
         elif isinstance(event, OwnLoad):
             self._own_loads.follow_load(event, self._last_readings)
         elif isinstance(event, ProbeUpdate):
@@ -213,7 +213,7 @@ class Engine:
             return event
         return None
 
-    def _recent_spans(self, events: Sequence[Event], period: Period) -> tuple[Span, ...]:
+    def _recent_spans(self, events: Sequence[Event], period: Period) -> tuple[TracedInterval, ...]:
         if not any(isinstance(event, IoTraced) for event in events):  # the trace is off
             self._spans.clear()
         return self._spans.between(period.ended.clock_s - policy.BLAME_S, period.ended.clock_s)
@@ -226,11 +226,11 @@ class Engine:
         """Record a sweep's progress. While it runs, its first step is the baseline for the deeper steps."""
         self._own_loads.sweep = sweep
         if sweep.device is not None and sweep.device in interval.deltas:
-            found = None if sweep.done else worth_keeping(sweep, period.ended.wall_s)
+            found = None if sweep.done else results_to_save(sweep, period.ended.wall_s)
             self._devices.device(sweep.device, interval).set_temporary_baselines(found.baselines if found else ())
 
     def _with_trace(self, reading: Reading) -> Reading:
-        if not reading.has_worked_lately:
+        if not reading.has_recent_requests:
             return reading
         disks = stack.disks_of(reading.name, self._devices.metadata)
         return reading._replace(measured=self._traces.measured_on([reading.name]) or self._traces.measured_on(disks))

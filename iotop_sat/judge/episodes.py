@@ -42,10 +42,10 @@ class Episode:
     @property
     def weight(self) -> tuple[int, bool, float, float]:
         """Return a sort key that is greatest for the worst episode. A stall that has ended ranks only by its impact."""
-        severity, is_waited_for, impact, *_ = rank_key(self.worst)
+        severity, delays_programs, impact, *_ = rank_key(self.worst)
         return (
-            Severity.WARNING if self.ended and is_waited_for and impact else severity,
-            is_waited_for,
+            Severity.WARNING if self.ended and delays_programs and impact else severity,
+            delays_programs,
             impact,
             self.seconds,
         )

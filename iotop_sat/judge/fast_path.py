@@ -15,7 +15,7 @@ from iotop_sat.judge.references import Reference
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.instants import Period
-from iotop_sat.measure.work import Load, Work
+from iotop_sat.measure.work import Load, Workload
 
 
 class FastPath:
@@ -38,7 +38,7 @@ class FastPath:
             if found and found[0].is_settled and not work.owner:
                 self._levels[work.operation] = found[0], own
 
-    def compare(self, works: Sequence[Work], load: Load, period: Period) -> list[Comparison]:
+    def compare(self, works: Sequence[Workload], load: Load, period: Period) -> list[Comparison]:
         """Return the comparisons if all `works` still match their cached levels, or else an empty list.
 
         On a match, add the interval's time to those levels.

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from iotop_sat.data.health import NFS_CALLS
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Interval
-from iotop_sat.measure.usage import Span, Usage
-from iotop_sat.measure.work import Work
+from iotop_sat.measure.usage import TracedInterval, Usage
+from iotop_sat.measure.work import Workload
 
 
 def other_work(
-    interval: Interval, spans: Sequence[Span], metadata: Mapping[str, DeviceMetadata]
-) -> dict[str, list[Work]]:
+    interval: Interval, spans: Sequence[TracedInterval], metadata: Mapping[str, DeviceMetadata]
+) -> dict[str, list[Workload]]:
     """Return the fsyncs and NFS calls by device. A partition has no row, so its fsyncs count for its disk too."""
-    found: dict[str, list[Work]] = {}
+    found: dict[str, list[Workload]] = {}
     for name, work in (*_fsyncs(spans, interval.elapsed_s), *_nfs_calls(interval)):
         is_partition = name in metadata and metadata[name].kind == "partition"
         for device in (name, *metadata[name].members) if is_partition else (name,):
@@ -23,7 +23,7 @@ def other_work(
     return found
 
 
-def _fsyncs(spans: Sequence[Span], elapsed_s: float) -> Iterator[tuple[str, Work]]:
+def _fsyncs(spans: Sequence[TracedInterval], elapsed_s: float) -> Iterator[tuple[str, Workload]]:
     """Yield a Work for each program's fsyncs on each device, because normal fsync latency differs between programs.
 
     Skip a program that called fsync only once, as a file copy does at its end.
@@ -41,11 +41,11 @@ def _fsyncs(spans: Sequence[Span], elapsed_s: float) -> Iterator[tuple[str, Work
             is_alone = len({use.pid for use in syncs.uses}) == 1
             size_bytes = usage.only("write").bytes_per_s / calls if is_alone else None
             depth = calls * latency_ms / (1000 * elapsed_s)
-            yield device, Work("fsync", calls, calls / elapsed_s, latency_ms, depth, size_bytes, owner=name)
+            yield device, Workload("fsync", calls, calls / elapsed_s, latency_ms, depth, size_bytes, owner=name)
 
 
-def _nfs_calls(interval: Interval) -> Iterator[tuple[str, Work]]:
+def _nfs_calls(interval: Interval) -> Iterator[tuple[str, Workload]]:
     for each in NFS_CALLS.get(interval.records) or ():
         if each.calls:
             rate, depth = each.calls / interval.elapsed_s, each.calls_ms / (1000 * interval.elapsed_s)
-            yield each.device, Work("call", each.calls, rate, each.calls_ms / each.calls, depth)
+            yield each.device, Workload("call", each.calls, rate, each.calls_ms / each.calls, depth)

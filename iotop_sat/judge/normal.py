@@ -14,8 +14,8 @@ from typing import Literal, Union
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline, BaselineSource
-from iotop_sat.measure.baseline import Fit, Pool, are_similar, fit_of, size_ratio
-from iotop_sat.measure.work import Load, Work
+from iotop_sat.measure.baseline import Fit, RequestPool, are_similar, fit_of, size_ratio
+from iotop_sat.measure.work import Load, Workload
 from iotop_sat.policy import DeviceClass
 
 Source = Union[BaselineSource, Literal["sysstat"]]
@@ -32,7 +32,7 @@ _TRUST: dict[Source, int] = {"since-boot": 0, "sysstat": 1, "learned": 2, "captu
 class Level:
     """The mean latency of a group of similar requests that took a similar time."""
 
-    work: Work
+    work: Workload
     source: Source
     is_low_load: bool
     depth: float  # the device's mean queue depth at the time
@@ -56,7 +56,7 @@ class Level:
             return self.work.requests >= policy.LONG_HISTORY_REQUESTS
         return self.is_saved or self.seconds >= policy.LONG_HISTORY_S
 
-    def fit(self, work: Work) -> Fit | None:
+    def fit(self, work: Workload) -> Fit | None:
         """Return how `work` compares with this level's workload, or None if their read/write mixes differ.
 
         Different mixes cannot be compared, because reads may take 100 times as long as cached writes.
@@ -69,7 +69,7 @@ class Level:
         flushing, known_flushing = work.flush_share > policy.FLUSHING_SHARE, known.flush_share > policy.FLUSHING_SHARE
         return fit_of(work.size_bytes, flushing, known.size_bytes, known_flushing)
 
-    def refine(self, work: Work) -> None:
+    def refine(self, work: Workload) -> None:
         known = self.work
         requests = known.requests + work.requests
         latency_ms = (known.latency_ms * known.requests + work.latency_ms * work.requests) / requests
@@ -78,7 +78,7 @@ class Level:
             self.baseline = self.baseline._replace(await_ms=latency_ms, requests=round(requests))
 
 
-def _new_level(work: Work, source: Source, is_low_load: bool, depth: float, wall_s: float | None) -> Level:
+def _new_level(work: Workload, source: Source, is_low_load: bool, depth: float, wall_s: float | None) -> Level:
     level, operation = Level(work, source, is_low_load, depth), work.operation
     if is_low_load and source != "sysstat" and operation != "fsync" and operation != "call":
         figures = (work.latency_ms, work.size_bytes, source, round(work.requests), depth, work.flushing, wall_s)
@@ -88,7 +88,7 @@ def _new_level(work: Work, source: Source, is_low_load: bool, depth: float, wall
 
 def _saved_level(baseline: Baseline) -> Level:
     flush_share = COMMIT_FLUSH_SHARE if baseline.flushing else 0.0
-    work = Work(baseline.direction, baseline.requests, 0, baseline.await_ms, 0, baseline.size_bytes, flush_share)
+    work = Workload(baseline.direction, baseline.requests, 0, baseline.await_ms, 0, baseline.size_bytes, flush_share)
     return Level(work, baseline.source, is_low_load=True, depth=1, baseline=baseline)
 
 
@@ -100,10 +100,12 @@ class NormalLevels:
     def __init__(self) -> None:
         self.has_archive = False
         self._levels: dict[str, list[Level]] = {}  # by operation and owner
-        self._pools: dict[tuple[str, bool, Source], Pool] = {}  # intervals with too little data for a level so far
+        self._pools: dict[
+            tuple[str, bool, Source], RequestPool
+        ] = {}  # intervals with too little data for a level so far
         self._temporary: list[Level] = []
 
-    def levels_for(self, work: Work) -> list[Level]:
+    def levels_for(self, work: Workload) -> list[Level]:
         levels = self._levels.get(work.operation + work.owner, [])
         return (
             [each for each in self._temporary if each.work.operation == work.operation] + levels
@@ -111,7 +113,7 @@ class NormalLevels:
             else levels
         )
 
-    def closest(self, work: Work, device_class: DeviceClass, is_low_load: bool) -> tuple[Level, Fit] | None:
+    def closest(self, work: Workload, device_class: DeviceClass, is_low_load: bool) -> tuple[Level, Fit] | None:
         """Return the level to compare `work` with: the most trusted for a similar workload, or else the nearest."""
         levels = self.levels_for(work)
         found = [(each, fit) for each in levels if each.is_low_load is is_low_load and (fit := each.fit(work))]
@@ -123,14 +125,14 @@ class NormalLevels:
         trust = max(_TRUST[level.source] for level in similar)
         return _matching([each for each in similar if _TRUST[each.source] == trust], work, device_class), Fit.LIKE
 
-    def since_boot_level(self, work: Work) -> Level | None:
+    def since_boot_level(self, work: Workload) -> Level | None:
         """Return the average since boot, if it covers many requests similar to `work` at low load."""
         level = next((each for each in self.levels_for(work) if each.source == "since-boot"), None)
         return (
             level if level and level.is_health_evidence and level.is_low_load and level.fit(work) is Fit.LIKE else None
         )
 
-    def usual_size_bytes(self, work: Work) -> float | None:
+    def usual_size_bytes(self, work: Workload) -> float | None:
         """Return the request size of the real workload, ignoring levels that came from a probe."""
         longest = None
         for level in self.levels_for(work):
@@ -148,19 +150,21 @@ class NormalLevels:
         """Use these baselines until the next call. A sweep uses this to compare its steps with its first step."""
         self._temporary = [_saved_level(each) for each in baselines if each.await_ms > MIN_LATENCY_MS]
 
-    def add_since_boot(self, work: Work, busy_depth: float) -> None:
+    def add_since_boot(self, work: Workload, busy_depth: float) -> None:
         is_low_load = busy_depth <= 2 * policy.LOW_LOAD_BUSY_DEPTH  # doubled, because a long average includes bursts
         levels = self._levels.setdefault(work.operation, [])
         if not any(level.source == "since-boot" for level in levels):
             levels.append(_new_level(work, "since-boot", is_low_load, 1, None))
 
-    def learn(self, work: Work, load: Load, elapsed_s: float, wall_s: float | None, source: Source = "learned") -> None:
+    def learn(
+        self, work: Workload, load: Load, elapsed_s: float, wall_s: float | None, source: Source = "learned"
+    ) -> None:
         is_low_load = load.is_low
         key = (work.operation + work.owner, is_low_load, source)
         if (pool := self._pools.get(key)) is None:
             if len(self._pools) >= MAX_LEVELS:
                 del self._pools[next(iter(self._pools))]
-            pool = self._pools[key] = Pool()
+            pool = self._pools[key] = RequestPool()
         pool.add(work, load.depth, elapsed_s)
         # Require at least 2 s, so that one odd interval cannot create a level.
         if pool.seconds >= 2 * policy.JUDGED_S - policy.JITTER_S and pool.is_enough:
@@ -168,7 +172,9 @@ class NormalLevels:
             self._add_entry(pool.mean(work.operation, work.owner), pool, is_low_load, source, wall_s)
             self.has_archive = self.has_archive or source == "sysstat"
 
-    def _add_entry(self, work: Work, pool: Pool, is_low_load: bool, source: Source, wall_s: float | None) -> None:
+    def _add_entry(
+        self, work: Workload, pool: RequestPool, is_low_load: bool, source: Source, wall_s: float | None
+    ) -> None:
         """Credit `work` to the level with a similar latency, or add a level if none matches and it is not too high."""
         if work.owner and len(self._levels) >= MAX_LEVELS and work.operation + work.owner not in self._levels:
             return
@@ -201,13 +207,13 @@ def _latency_of(level: Level) -> float:
     return level.work.latency_ms
 
 
-def _distance(level: Level, work: Work) -> tuple[bool, bool, float, float]:
+def _distance(level: Level, work: Workload) -> tuple[bool, bool, float, float]:
     """Return a sort key, nearest workload first. The average since boot comes last, as it mixes all request sizes."""
     size_distance = abs(math.log(size_ratio(work.size_bytes, level.work.size_bytes)))
     return level.source == "since-boot", level.work.flushing != work.flushing, round(size_distance), -level.seconds
 
 
-def _matching(levels: list[Level], work: Work, device_class: DeviceClass) -> Level:
+def _matching(levels: list[Level], work: Workload, device_class: DeviceClass) -> Level:
     """Return the level that matches the current latency, or else the highest of `levels` that counts as normal."""
     if len(levels) == 1:
         return levels[0]

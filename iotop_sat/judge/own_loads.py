@@ -14,7 +14,7 @@ class OwnLoads:
 
     def __init__(self) -> None:
         self.probe: ProbeUpdate | None = None
-        self.quiet_probe: ProbeUpdate | None = None  # an earlier probe of the same device, while it was healthy
+        self.last_healthy_probe: ProbeUpdate | None = None  # an earlier probe of the same device, while it was healthy
         self.sweep: SweepUpdate | None = None
         self.loaded: frozenset[str] = frozenset()  # the devices that iosat loaded at any time in this interval
         self._loading: frozenset[str] = frozenset()
@@ -36,6 +36,6 @@ class OwnLoads:
         """Record a probe's progress. `has_problem` covers the probed device and the devices below it."""
         self.probe = probe
         healthy = self._healthy_probe
-        self.quiet_probe = healthy if healthy and healthy.device == probe.device else None
+        self.last_healthy_probe = healthy if healthy and healthy.device == probe.device else None
         if probe.done and probe.results and self._began_healthy and not has_problem:
             self._healthy_probe = probe

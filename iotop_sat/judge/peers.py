@@ -17,7 +17,7 @@ from iotop_sat.judge.references import Reference
 from iotop_sat.measure.baseline import Fit, are_similar, fit_of
 from iotop_sat.measure.device_class import class_of
 from iotop_sat.measure.window import LongRunTotals
-from iotop_sat.measure.work import Operation, Work, load_of, works_of
+from iotop_sat.measure.work import Operation, Workload, load_of, workloads_of
 from iotop_sat.policy import DeviceClass
 
 MIN_PEERS = round(1 / policy.OUTLIER_SHARE) - 1  # so that one slow disk is at most OUTLIER_SHARE of its group
@@ -70,7 +70,7 @@ class Peers:
         for name, device_class in classes.items():
             self._arrays[name] = [other for other in classes if classes[other] == device_class]
 
-    def has_much_faster_candidate(self, name: str, works: Sequence[Work], interval: Interval) -> bool:
+    def has_much_faster_candidate(self, name: str, works: Sequence[Workload], interval: Interval) -> bool:
         """Return whether any possible peer is so much faster at one of `works` that a full search is worthwhile."""
         group = self._arrays.get(name) or self._families.get(name)
         multiple = policy.HYSTERESIS_SHARE * policy.SLOW_MULTIPLE
@@ -80,13 +80,13 @@ class Peers:
             if work.latency_ms >= policy.MIN_RISE_MS[work.operation]
         )
 
-    def reference(self, name: str, interval: Interval, work: Work, device_class: DeviceClass) -> Reference | None:
+    def reference(self, name: str, interval: Interval, work: Workload, device_class: DeviceClass) -> Reference | None:
         """Return a reference from the peers' latency for a similar workload, or None if no peer is much faster."""
         own, is_in_array = interval.deltas.get(name), name in self._arrays
         group = self._arrays.get(name) or self._families.get(name)
         if own is None or group is None or not self.has_much_faster_candidate(name, [work], interval):
             return None
-        found: dict[str, tuple[Delta, Work]] = {}
+        found: dict[str, tuple[Delta, Workload]] = {}
         for other in group:
             delta = interval.deltas.get(other)
             if other != name and delta and (theirs := _similar_work(own, work, delta, interval, is_in_array)):
@@ -107,12 +107,12 @@ class Peers:
             min_slow_ms = peers_ms + policy.MIN_RISE_MS[work.operation]
         return references.from_peers(tuple(found), peers_ms, min_slow_ms)
 
-    def _fastest_ms(self, group: list[str], work: Work, interval: Interval) -> float:
+    def _fastest_ms(self, group: list[str], work: Workload, interval: Interval) -> float:
         """Return the lowest latency in the group. It is computed once per interval."""
         if id(group) not in self._fastest:
             fastest = self._fastest[id(group)] = {}
             for delta in filter(None, map(interval.deltas.get, group)):
-                for each in works_of(delta, interval.elapsed_s):
+                for each in workloads_of(delta, interval.elapsed_s):
                     if each.iops >= policy.MIN_IOPS and 0 < each.latency_ms < fastest.get(each.operation, math.inf):
                         fastest[each.operation] = each.latency_ms
         return self._fastest[id(group)].get(work.operation, math.inf)
@@ -141,9 +141,9 @@ class Peers:
             return
         # A shorter history needs a larger multiple, because chance has more effect on its mean.
         multiple = 1 + (policy.OUTLIER_MULTIPLE - 1) * max(1.0, policy.LONG_HISTORY_S / seconds)
-        by_operation: dict[Operation, dict[str, Work]] = {}
+        by_operation: dict[Operation, dict[str, Workload]] = {}
         for name in filter(totals.__contains__, group):
-            for work in works_of(totals[name], seconds):
+            for work in workloads_of(totals[name], seconds):
                 if work.iops >= policy.MIN_IOPS and work.latency_ms and work.operation != "flush":
                     by_operation.setdefault(work.operation, {})[name] = work
         for works in by_operation.values():
@@ -178,7 +178,7 @@ class Peers:
         latencies_ms = {
             each: work.latency_ms
             for each in (name, *outlier.peers)
-            for work in works_of(recent[each], seconds)
+            for work in workloads_of(recent[each], seconds)
             if work.operation == outlier.direction
         }
         own_ms, hysteresis = latencies_ms.pop(name, 0), policy.HYSTERESIS_SHARE if name in self.outliers else 1.0
@@ -187,7 +187,7 @@ class Peers:
         )
 
 
-def _fit(work: Work, other: Work) -> Fit:
+def _fit(work: Workload, other: Workload) -> Fit:
     return fit_of(work.size_bytes, work.flushing, other.size_bytes, other.flushing)
 
 
@@ -205,14 +205,14 @@ def _is_alike(one: Delta, other: Delta, multiple: float) -> bool:
     return all(are_similar(mine, theirs, multiple) for mine, theirs in pairs)
 
 
-def _similar_work(own: Delta, work: Work, other: Delta, interval: Interval, is_in_array: bool) -> Work | None:
+def _similar_work(own: Delta, work: Workload, other: Delta, interval: Interval, is_in_array: bool) -> Workload | None:
     """Return the other disk's Work for the same operation, or None if the workloads are not similar.
 
     Peers in an array may be busier, because a mirror sends more reads to its faster member.
     """
     if not (other.requests and (is_in_array or _is_alike(own, other, policy.SIMILAR_MULTIPLE))):
         return None
-    theirs = next((each for each in works_of(other, interval.elapsed_s) if each.operation == work.operation), None)
+    theirs = next((each for each in workloads_of(other, interval.elapsed_s) if each.operation == work.operation), None)
     if theirs is None or theirs.iops < policy.MIN_IOPS or not theirs.latency_ms or _fit(work, theirs) is not Fit.LIKE:
         return None
     # A disk that receives its requests in deep bursts has a higher latency, but is busy for less time than its peer.

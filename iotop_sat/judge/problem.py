@@ -26,7 +26,7 @@ class Severity(enum.IntEnum):
         return self.name.lower()
 
 
-class Culprits(enum.Enum):
+class CulpritPolicy(enum.Enum):
     """Which programs on a device can be named as the cause of a problem. The other programs are victims."""
 
     NONE = enum.auto()
@@ -44,8 +44,8 @@ class Kind(NamedTuple):
     resolve_s: float = 0.0  # how long it must be absent before its alert ends
     family: str | None = None  # kinds in one family, such as slow and saturated, share one incident
     propagates_up: bool = False  # devices stacked on this device are affected too, as part of the same problem
-    culprits: Culprits = Culprits.NONE
-    is_waited_for: bool = False  # it delays programs now, so victims are looked for and it ranks higher
+    culprits: CulpritPolicy = CulpritPolicy.NONE
+    delays_programs: bool = False  # it delays programs now, so victims are looked for and it ranks higher
     explains: tuple[str, ...] = ()  # the kinds that it causes, on the same device or on devices above
 
 
@@ -64,7 +64,7 @@ class Problem(NamedTuple):
     basis: Basis | None = None  # for a latency problem, the kind of reference that was used
     direction: Direction | None = None  # set if only reads or only writes are affected
     cause: Cause | None = None
-    because: Any = None  # a named tuple with the evidence for `cause`, if `judge/causes` found it
+    cause_evidence: Any = None  # a named tuple with the evidence for `cause`, if `judge/causes` found it
     excess_depth: float | None = None  # the part of the mean queue depth that is due to this problem
     duty: float = 1.0  # the share of this interval that counts towards firing
     is_burst: bool = False  # the device had a queue for only part of this interval
@@ -103,7 +103,7 @@ def rank_key(problem: Problem) -> tuple[int, bool, float, float, int]:
     """Return a sort key that is greatest for the worst problem. Within a severity, problems rank by impact."""
     kind = problem.kind
     state_rank = kind.state.rank if kind.state else 0
-    return kind.severity, kind.is_waited_for, problem.impact or 0, problem.excess_depth or 0, state_rank
+    return kind.severity, kind.delays_programs, problem.impact or 0, problem.excess_depth or 0, state_rank
 
 
 def merge_signals(signals: Sequence[Problem], device: str | None, lead: Problem | None = None) -> Problem:

@@ -11,13 +11,13 @@ from iotop_sat.data.samples import Delta, Spreads
 from iotop_sat.judge.compare import Comparison
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.states import Finding, State
-from iotop_sat.measure.baseline import are_like_sizes
+from iotop_sat.measure.baseline import are_similar_sizes
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.instants import Instant
-from iotop_sat.measure.tail import Slice, Tail, estimate
-from iotop_sat.measure.traces import Measured
+from iotop_sat.measure.tail import IntervalTotals, Tail, estimate
+from iotop_sat.measure.traces import TracedLatencies
 from iotop_sat.measure.window import Window
-from iotop_sat.measure.work import Load, works_of
+from iotop_sat.measure.work import Load, workloads_of
 from iotop_sat.policy import DeviceClass
 
 MAX_OTHER_DIRECTION_SHARE = 0.1  # above this, the load is too mixed to compare with a read-only or write-only sweep
@@ -41,7 +41,7 @@ class Reading(NamedTuple):
     load: Load
     comparison: Comparison | None  # for the operation that the finding is about
     capacity: Capacity | None
-    measured: Measured | None = None
+    measured: TracedLatencies | None = None
     # The remaining fields are set from the device's alerts.
     problems: tuple[Problem, ...] = ()  # problems on this device or affecting it, worst first
     notice: Problem | None = None  # the pending alert or notice that sets the state if there is no problem
@@ -64,7 +64,7 @@ class Reading(NamedTuple):
         return self.state is State.IDLE
 
     @property
-    def has_worked_lately(self) -> bool:
+    def has_recent_requests(self) -> bool:
         return any(delta.requests for delta in self.window.last(policy.WINDOW_S).values)
 
     @property
@@ -72,9 +72,9 @@ class Reading(NamedTuple):
         return (self.queue_depth or 0) >= policy.LOW_LOAD_BUSY_DEPTH
 
     @property
-    def has_alarm_pending(self) -> bool:
+    def has_pending_alert(self) -> bool:
         """Return whether the device looks bad, but not yet for long enough to fire an alert."""
-        return self.notice is not None and self.notice.kind.is_waited_for
+        return self.notice is not None and self.notice.kind.delays_programs
 
     @property
     def has_stuck_requests(self) -> bool:
@@ -84,7 +84,7 @@ class Reading(NamedTuple):
     @property
     def may_be_overloaded(self) -> bool:
         """Return whether no alert has fired yet, but the queue is long enough to list the programs that use it."""
-        return (self.state is State.UNKNOWN or self.has_alarm_pending) and self.is_queueing
+        return (self.state is State.UNKNOWN or self.has_pending_alert) and self.is_queueing
 
     @property
     def archived_onset_s(self) -> float | None:
@@ -138,16 +138,16 @@ class Reading(NamedTuple):
         slices = self.recent(direction)
         return estimate(slices, direction.baseline) if slices else None
 
-    def recent(self, direction: DirectionReading) -> list[Slice]:
+    def recent(self, direction: DirectionReading) -> list[IntervalTotals]:
         """Return the requests that one direction completed in each interval of the last 10 s."""
         spreads = {period.ended.clock_s: getattr(each, direction.name, None) for period, each in self.spreads.samples}
         operation = "mixed" if self.mixed and direction.await_ms == self.mixed.await_ms else direction.name
         return [
-            Slice(
+            IntervalTotals(
                 period.ended.clock_s, work.requests, work.requests * work.latency_ms, spreads.get(period.ended.clock_s)
             )
             for period, delta in self.window.last(policy.WINDOW_S).samples
-            for work in works_of(delta, period.elapsed_s)
+            for work in workloads_of(delta, period.elapsed_s)
             if work.operation == operation
         ]
 
@@ -160,12 +160,12 @@ class Reading(NamedTuple):
         swept, other = (self.read, self.write) if capacity.direction == "read" else (self.write, self.read)
         if not swept.iops or not swept.size_bytes or (other.iops or 0) > MAX_OTHER_DIRECTION_SHARE * swept.iops:
             return None
-        if not are_like_sizes(swept.size_bytes, capacity.size_bytes):
+        if not are_similar_sizes(swept.size_bytes, capacity.size_bytes):
             return None
         return max(0.0, 100 * (1 - swept.iops / capacity.iops))
 
 
-def concern(reading: Reading) -> tuple[int, float]:
+def worst_device_first(reading: Reading) -> tuple[int, float]:
     """Return a sort key that puts the worst device first."""
     return -reading.state.rank, -(reading.queue_depth or 0)
 

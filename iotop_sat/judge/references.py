@@ -9,7 +9,7 @@ from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline
 from iotop_sat.judge.normal import Level, Source
 from iotop_sat.measure.baseline import Fit, size_ratio
-from iotop_sat.measure.work import Work
+from iotop_sat.measure.work import Workload
 from iotop_sat.policy import ClassName, DeviceClass
 
 Basis = Literal["baseline", "earlier", "peers", "limits"]
@@ -34,7 +34,7 @@ class Reference(NamedTuple):
         return self.source == "sysstat"
 
 
-def _flush_allowance_ms(work: Work, device_class: DeviceClass, known_share: float = 0.0) -> float:
+def _flush_allowance_ms(work: Workload, device_class: DeviceClass, known_share: float = 0.0) -> float:
     """Return the latency that extra flushes add to a mean write. Use the measured flush time if it is lower."""
     if work.flush_share <= known_share:
         return 0.0
@@ -42,7 +42,7 @@ def _flush_allowance_ms(work: Work, device_class: DeviceClass, known_share: floa
     return (work.flush_share - known_share) * FLUSHES_PER_FLUSHING_WRITE * flush_ms
 
 
-def from_level(level: Level, fit: Fit, work: Work, device_class: DeviceClass) -> Reference:
+def from_level(level: Level, fit: Fit, work: Workload, device_class: DeviceClass) -> Reference:
     """Return the limits that follow from a measured level, allowing for larger requests, flushes and more IOPS."""
     known, operation = level.work, work.operation
     usual_ms = known.latency_ms
@@ -79,7 +79,7 @@ def from_level(level: Level, fit: Fit, work: Work, device_class: DeviceClass) ->
     )
 
 
-def from_class(work: Work, device_class: DeviceClass) -> Reference:
+def from_class(work: Workload, device_class: DeviceClass) -> Reference:
     _, usual_ms, healthy_ms, saturated_ms, slow_ms, flush_ms, bytes_per_ms = device_class
     size_bytes = work.size_bytes or 0
     transfer_ms, slowest_transfer_ms = size_bytes / bytes_per_ms, size_bytes / policy.SLOWEST_BYTES_PER_MS
@@ -110,14 +110,14 @@ def from_peers(names: tuple[str, ...], latency_ms: float, min_slow_ms: float) ->
     return Reference("peers", latency_ms, latency_ms, slow_ms, slow_ms, max_service_ms=0, peers=names)
 
 
-def is_plausible(work: Work, device_class: DeviceClass) -> bool:
+def is_plausible(work: Workload, device_class: DeviceClass) -> bool:
     """Return whether a healthy device of the class could take this long. Higher latency is never learned as normal."""
     limits = from_class(work, device_class)
     max_ms = max(limits.expected_ms, limits.max_service_ms)
     return work.latency_ms <= (max_ms if limits.max_service_ms else max_ms + policy.SPINNING.flush_ms)
 
 
-def classes_for(work: Work, device_class: DeviceClass) -> tuple[tuple[ClassName, ...], tuple[ClassName, ...]]:
+def classes_for(work: Workload, device_class: DeviceClass) -> tuple[tuple[ClassName, ...], tuple[ClassName, ...]]:
     """Return the classes of disk for which this latency is healthy, and those for which it is too slow."""
     possible = (policy.NVME, policy.CLOUD) if device_class is policy.UNKNOWN_NVME else policy.CLASSES.values()
     limits = {each.name: from_class(work, each) for each in possible if each is not policy.UNKNOWN}

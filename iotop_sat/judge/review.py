@@ -95,7 +95,7 @@ class NearMiss(NamedTuple):
     at: Instant
 
 
-class Outcome(NamedTuple):
+class ReviewResult(NamedTuple):
     state: State
     episodes: list[Episode]  # worst first
     doubt: UnknownTime | None  # set if there was too much for an all-clear, with or without episodes
@@ -133,7 +133,7 @@ class Review:
             self._began = Period.after(0, snapshot.clock_s, snapshot.wall_s).began
         self._last = snapshot, assessment
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> ReviewResult:
         """Return the result for the span so far. At least one snapshot must have been added."""
         assert self._last is not None
         last, assessment = self._last
@@ -146,7 +146,7 @@ class Review:
         else:
             fallback = State.BUSY if assessment.conclusion is Conclusion.PENDING else State.OK
         states = (episode.worst.kind.state for episode in episodes if episode.worst.kind.state)
-        return Outcome(
+        return ReviewResult(
             next(states, fallback),
             episodes,
             unknown,

@@ -43,6 +43,6 @@ class Rule(NamedTuple):
 def is_in_use(name: str, observation: Observation) -> bool:
     """Return whether the device is mounted, active or part of a volume. An empty card reader is not a failure."""
     metadata, reading = observation.metadata.get(name), observation.readings.get(name)
-    if (metadata and metadata.mounts) or (reading and (reading.has_worked_lately or reading.in_flight)):
+    if (metadata and metadata.mounts) or (reading and (reading.has_recent_requests or reading.in_flight)):
         return True
     return any(name in each.members and each.kind == "stacked" for each in observation.metadata.values())

@@ -18,7 +18,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.timeline import Entry, RuleFailed
 from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.stack import Stacks, nvme_head_of
-from iotop_sat.measure.usage import Span, own_usage
+from iotop_sat.measure.usage import TracedInterval, own_usage
 
 
 class Snapshot(NamedTuple):
@@ -37,9 +37,9 @@ class Snapshot(NamedTuple):
     records: Records
     entries: tuple[Entry, ...]  # the timeline entries that are new in this interval
     who: ProcessScan | None
-    spans: tuple[Span, ...]  # the last few traced intervals
+    spans: tuple[TracedInterval, ...]  # the last few traced intervals
     probe: ProbeUpdate | None
-    quiet_probe: ProbeUpdate | None  # an earlier probe of the same device, while it was healthy
+    last_healthy_probe: ProbeUpdate | None  # an earlier probe of the same device, while it was healthy
     sweep: SweepUpdate | None
     capture: CaptureStatus | None
     failed_rules: tuple[RuleFailed, ...] = ()  # while a rule is failing, there is no all-clear

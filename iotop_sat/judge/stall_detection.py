@@ -8,7 +8,7 @@ from iotop_sat.data.samples import Delta, Interval, SystemLoad
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.window import Window
-from iotop_sat.measure.work import is_nothing_waiting, waiting_depth, waiting_pct
+from iotop_sat.measure.work import is_nothing_waiting, queue_depth_of, waiting_pct
 
 
 def outstanding_depth(period: Period, delta: Delta) -> float:
@@ -64,7 +64,7 @@ def stall_finding(
     outstanding = outstanding_depth(period, delta)
     if outstanding < policy.QUEUEING_DEPTH:
         return None
-    explained = waiting_depth(delta, period.elapsed_s)
+    explained = queue_depth_of(delta, period.elapsed_s)
     if outstanding < policy.QUEUEING_DEPTH + policy.SATURATED_MULTIPLE * explained:
         return None
     if not _is_always_busy(period, delta) or _may_be_counter_leak(period, delta, metadata, system):
@@ -79,7 +79,7 @@ def stall_finding(
 
 def _are_programs_waiting(interval: Interval) -> bool:
     """Return whether I/O pressure or iowait is high, or higher than all disks' completed requests explain."""
-    depths = (waiting_depth(each, interval.elapsed_s) for each in interval.deltas.values() if each)
+    depths = (queue_depth_of(each, interval.elapsed_s) for each in interval.deltas.values() if each)
     needed_pct = min(policy.WAITING_PCT, policy.UNEXPLAINED_WAITING_PCT + 100 * sum(depths))
     return (waiting_pct(interval.system) or 0) >= needed_pct
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline, BaselineSource, Direction
-from iotop_sat.measure.work import Operation, Work
+from iotop_sat.measure.work import Operation, Workload
 
 
 class Fit(enum.Enum):
@@ -32,7 +32,7 @@ def are_similar(one: float, other: float, multiple: float = policy.SIMILAR_MULTI
     return one <= multiple * other and other <= multiple * one
 
 
-def are_like_sizes(size_bytes: float | None, other_bytes: float | None) -> bool:
+def are_similar_sizes(size_bytes: float | None, other_bytes: float | None) -> bool:
     return are_similar(size_ratio(size_bytes, other_bytes), 1)
 
 
@@ -55,7 +55,7 @@ def with_baseline(baselines: Iterable[Baseline], new: Baseline) -> tuple[Baselin
     return (*others, new)
 
 
-class Pool:
+class RequestPool:
     """Accumulates the requests of one operation until their mean latency is precise enough to use as a baseline."""
 
     __slots__ = ("depth_s", "flushes", "moved_bytes", "read_bytes", "requests", "seconds", "total_ms")
@@ -65,7 +65,7 @@ class Pool:
         self.moved_bytes: float | None = 0.0
         self.read_bytes: float | None = 0.0
 
-    def add(self, work: Work, depth: float, elapsed_s: float) -> None:
+    def add(self, work: Workload, depth: float, elapsed_s: float) -> None:
         """Add one interval's requests. `depth` is the mean queue depth of the whole device."""
         _, requests, _, latency_ms, _, size_bytes, flush_share, _, read_share, _ = work
         self.seconds += elapsed_s
@@ -88,9 +88,9 @@ class Pool:
     def depth(self) -> float:
         return self.depth_s / self.seconds
 
-    def mean(self, operation: Operation, owner: str = "") -> Work:
+    def mean(self, operation: Operation, owner: str = "") -> Workload:
         requests, seconds, moved_bytes = self.requests, self.seconds, self.moved_bytes
-        return Work(
+        return Workload(
             operation,
             requests,
             iops=requests / seconds,

@@ -8,10 +8,10 @@ from iotop_sat import policy
 from iotop_sat.data.samples import Delta
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.window import Window
-from iotop_sat.measure.work import waiting_depth
+from iotop_sat.measure.work import queue_depth_of
 
 
-class Flat(NamedTuple):
+class FlatRate(NamedTuple):
     """A rate that stayed constant, and the intervals in which it did."""
 
     rate: float
@@ -19,7 +19,7 @@ class Flat(NamedTuple):
     samples: Window[Delta]
 
 
-def flat_rate(window: Window[Delta], field: str) -> Flat | None:
+def flat_rate(window: Window[Delta], field: str) -> FlatRate | None:
     """Return the rate of `field` ("requests" or "total_bytes") if it has been flat for about 3 s or more."""
     period, latest = window.samples[-1]
     if not (latest.requests and getattr(latest, field)):
@@ -33,7 +33,7 @@ def flat_rate(window: Window[Delta], field: str) -> Flat | None:
     if len(run.samples) < 2 or not run.covers(policy.CONFIRM_S):
         return None
     total = sum(getattr(each, field) or 0 for each in run.values)
-    return Flat(total / run.seconds, 1 / sum(each.requests for each in run.values), run)
+    return FlatRate(total / run.seconds, 1 / sum(each.requests for each in run.values), run)
 
 
 class Ceiling(NamedTuple):
@@ -48,7 +48,7 @@ def ceiling_of(window: Window[Delta]) -> Ceiling | None:
     """Return the IOPS or throughput that stayed flat while the queue depth grew, or None if neither did."""
 
     def is_queueing(period: Period, delta: Delta) -> bool:
-        return waiting_depth(delta, period.elapsed_s) >= policy.QUEUEING_DEPTH
+        return queue_depth_of(delta, period.elapsed_s) >= policy.QUEUEING_DEPTH
 
     queued = window.latest_run(is_queueing)
     if len(queued.samples) < policy.WINDOW_SAMPLES:
@@ -56,7 +56,7 @@ def ceiling_of(window: Window[Delta]) -> Ceiling | None:
     rates, from_depth = {}, 0.0
     for field in ("total_bytes", "requests"):
         if flat := flat_rate(queued, field):
-            depths = [waiting_depth(delta, period.elapsed_s) for period, delta in flat.samples.samples]
+            depths = [queue_depth_of(delta, period.elapsed_s) for period, delta in flat.samples.samples]
             if depths[-1] >= policy.SAME_LEVEL_MULTIPLE * min(depths):
                 rates[field], from_depth = flat.rate, min(depths)
     return Ceiling(rates.get("requests"), rates.get("total_bytes"), from_depth) if rates else None

@@ -74,7 +74,7 @@ _PROVIDER_BY_MODEL = {
 }
 
 
-def allowances_of(metadata: DeviceMetadata) -> list[VolumeQuota]:
+def quotas_of(metadata: DeviceMetadata) -> list[VolumeQuota]:
     """Return the quotas of every volume type that a disk of this model and size could be."""
     provider = next(
         (each for model, each in _PROVIDER_BY_MODEL.items() if (metadata.model or "").startswith(model)), None

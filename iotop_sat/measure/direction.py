@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from iotop_sat.data.baselines import Baseline, Direction
-from iotop_sat.measure.baseline import are_like_sizes
+from iotop_sat.measure.baseline import are_similar_sizes
 
 
 class DirectionReading(NamedTuple):
@@ -28,4 +28,4 @@ class DirectionReading(NamedTuple):
     @property
     def size_changed_from_bytes(self) -> float | None:
         """Return the usual request size if the current size is clearly different, or else None."""
-        return None if are_like_sizes(self.size_bytes, self.usual_size_bytes) else self.usual_size_bytes
+        return None if are_similar_sizes(self.size_bytes, self.usual_size_bytes) else self.usual_size_bytes

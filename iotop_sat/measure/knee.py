@@ -71,12 +71,12 @@ def has_stalled(step: SweepStep) -> bool:
 MAX_MEAN_OVER_AWAIT = 1.5
 
 
-def shape_of(p95_ms: float, mean_ms: float, await_ms: float) -> float | None:
+def p95_ratio_of(p95_ms: float, mean_ms: float, await_ms: float) -> float | None:
     """Return p95 divided by the mean as a program timed them, or None if the program's overhead distorts them."""
     return p95_ms / mean_ms if 0 < mean_ms < MAX_MEAN_OVER_AWAIT * await_ms else None
 
 
-def worth_keeping(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | None:
+def results_to_save(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | None:
     """Return the results to save from a sweep: the depth-1 step as a baseline, and the knee as a capacity.
 
     Results that the disk did not determine are left out: all of them after an error, a stall or cache hits, and the
@@ -94,7 +94,7 @@ def worth_keeping(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | No
             requests=round(step.iops * sweep.seconds),
             queue_depth=step.queue_depth,
             taken_s=wall_s,
-            p95_ratio=shape_of(step.p95_ms, step.mean_ms, step.await_ms),
+            p95_ratio=p95_ratio_of(step.p95_ms, step.mean_ms, step.await_ms),
         )
         for step in sweep.steps
         if step.depth == 1 and step.await_ms

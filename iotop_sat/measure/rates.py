@@ -12,7 +12,7 @@ WRAP = 1 << 32
 # About 100 times what any device can do. Higher values mean garbled input or an undetected counter reset.
 MAX_IOPS = 1e8
 MAX_BYTES_PER_S = 1e12
-MAX_QUEUE = 1_000_000
+MAX_QUEUE_DEPTH = 1_000_000
 MIN_SPAN_S = 0.01  # the shortest interval assumed: counters advance in clock ticks of up to 10 ms
 
 _IN_FLIGHT = Counters._fields.index("in_flight")
@@ -57,7 +57,7 @@ def _changes(old: Counters, new: Counters, elapsed_s: float) -> list[Any] | None
 
 def _valid_in_flight(in_flight: int | None) -> int | None:
     """Return the in-flight count, or None if implausible. Old kernels can let it go below 0, printed as about 2^32."""
-    return in_flight if in_flight is not None and 0 <= in_flight < MAX_QUEUE else None
+    return in_flight if in_flight is not None and 0 <= in_flight < MAX_QUEUE_DEPTH else None
 
 
 def _accounts_no_times(totals: Counters) -> bool:
@@ -89,7 +89,7 @@ def _delta(diff: Counters, old: Counters, new: Counters) -> Delta:
 def is_plausible(delta: Delta, elapsed_s: float) -> bool:
     """Return True if a real device could produce this delta. Garbled input and undetected resets fail this check."""
     span_s = max(elapsed_s, MIN_SPAN_S)
-    max_ms = MAX_QUEUE * 1e3 * span_s
+    max_ms = MAX_QUEUE_DEPTH * 1e3 * span_s
     return (
         delta.requests + (delta.flushes or 0) <= MAX_IOPS * span_s
         and (delta.total_bytes or 0) <= MAX_BYTES_PER_S * span_s

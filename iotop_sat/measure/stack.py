@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Mapping
 
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Delta
-from iotop_sat.measure.window import added_up
+from iotop_sat.measure.window import sum_deltas
 
 # Only kernel names reveal a device's type. With `iostat -N`, the other names were chosen by the administrator.
 _PARTITION = re.compile(
@@ -109,7 +109,7 @@ def with_paths_summed(head: DeviceMetadata, deltas: Mapping[str, Delta | None]) 
     own, paths = deltas.get(head.name), [each for name in head.members if (each := deltas.get(name))]
     if own is None or own.has_completions or own.in_flight or len(paths) < 2:
         return None
-    total = added_up(paths)._replace(busy_ms=None, is_sum_of_paths=True)
+    total = sum_deltas(paths)._replace(busy_ms=None, is_sum_of_paths=True)
     return total if total.requests or total.in_flight else None
 
 

@@ -14,7 +14,7 @@ from iotop_sat.measure.bursts import RequestGroup, Subsample, added, separate
 _Z95 = 1.6449  # standard deviations to the p95 of a normal distribution
 
 
-class Slice(NamedTuple):
+class IntervalTotals(NamedTuple):
     """The totals for one direction of a device in one interval."""
 
     end_s: float
@@ -172,7 +172,7 @@ class _Group:
         self.weighted_sigma = 0.0  # the sum of each window's `_max_sigma` times its requests
 
 
-def _pool_slices(slices: Sequence[Slice]) -> Iterable[_Group]:
+def _pool_slices(slices: Sequence[IntervalTotals]) -> Iterable[_Group]:
     groups: defaultdict[int | None, _Group] = defaultdict(_Group)
     for part in slices:
         as_one_window = ((part.requests, part.total_latency_ms, 1),)
@@ -229,7 +229,7 @@ MIN_TOTAL_LATENCY_MS = 4  # a smaller total is mostly rounding error
 RANGE_LOW, RANGE_HIGH = 0.6, 1.75  # about the 10th and 90th percentiles of (true p95 / estimated p95)
 
 
-def estimate(slices: Sequence[Slice], baseline: Baseline | None) -> Tail | None:
+def estimate(slices: Sequence[IntervalTotals], baseline: Baseline | None) -> Tail | None:
     """Estimate the p95, or return None if there is too little data.
 
     The model is a mixture of log-normal distributions, one per group of windows, weighted by request count.

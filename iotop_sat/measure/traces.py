@@ -16,7 +16,7 @@ TOLERANCE_SHARE = 0.1
 SLACK_REQUESTS = 20
 
 
-class Measured(NamedTuple):
+class TracedLatencies(NamedTuple):
     """A device's traced latencies, for the latest interval and for the last 10 s."""
 
     disks: tuple[str, ...]  # the disks on which the requests were traced
@@ -28,12 +28,12 @@ def merged(parts: Iterable[Traced]) -> Traced:
     return Traced(*map(Histogram.merged, zip(*parts)))
 
 
-def combined(parts: list[Measured]) -> Measured:
+def combined(parts: list[TracedLatencies]) -> TracedLatencies:
     """Merge the histograms of several disks, for the device that is built on them."""
     if len(parts) == 1:
         return parts[0]
     disks = tuple(disk for part in parts for disk in part.disks)
-    return Measured(disks, merged(part.latest for part in parts), merged(part.recent for part in parts))
+    return TracedLatencies(disks, merged(part.latest for part in parts), merged(part.recent for part in parts))
 
 
 def _differ(traced: float, counted: float) -> bool:
@@ -54,7 +54,7 @@ class TraceWindow:
         self._parts: deque[_TracedSample] = deque()
         self.disagrees = False
 
-    def add(self, now_s: float, traced: Traced, delta: Delta) -> Measured | None:
+    def add(self, now_s: float, traced: Traced, delta: Delta) -> TracedLatencies | None:
         """Add an interval and return the traced latencies, or None if the trace disagrees with diskstats."""
         parts = self._parts
         parts.append(_TracedSample(now_s, traced, delta))
@@ -67,7 +67,7 @@ class TraceWindow:
             writes = min(writes, recent.write.requests)
         reads = sum(part.counted.reads or 0 for part in parts)
         self.disagrees = _differ(recent.read.requests, reads) or _differ(recent.write.requests, writes)
-        return None if self.disagrees else Measured((self._disk,), traced, recent)
+        return None if self.disagrees else TracedLatencies((self._disk,), traced, recent)
 
 
 class Traces:
@@ -75,7 +75,7 @@ class Traces:
 
     def __init__(self) -> None:
         self._windows: dict[str, TraceWindow] = {}
-        self._measured: dict[str, Measured] = {}
+        self._measured: dict[str, TracedLatencies] = {}
 
     def update(self, interval: Interval, now_s: float) -> list[str]:
         """Add an interval, and return the disks whose trace has just begun to disagree with diskstats."""
@@ -93,7 +93,7 @@ class Traces:
                 newly_disagreeing.append(disk)
         return newly_disagreeing
 
-    def measured_on(self, disks: list[str]) -> Measured | None:
+    def measured_on(self, disks: list[str]) -> TracedLatencies | None:
         """Return the disks' combined latencies, or None unless every disk has a trace that agrees with diskstats."""
         if disks and all(disk in self._measured for disk in disks):
             return combined([self._measured[disk] for disk in disks])

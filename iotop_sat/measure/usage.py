@@ -16,7 +16,7 @@ from iotop_sat.measure import stack
 Key = TypeVar("Key", bound=Hashable)
 
 
-class Span(NamedTuple):
+class TracedInterval(NamedTuple):
     """One traced interval."""
 
     began_s: float
@@ -27,13 +27,13 @@ class Span(NamedTuple):
 RETENTION_S = 45.0  # how long traced intervals are kept: enough to show what was normal before a problem began
 
 
-class Spans:
+class TraceHistory:
     """Stores the recent traced intervals. The engine adds each interval, and totals are computed only on demand."""
 
     def __init__(self) -> None:
-        self._spans: deque[Span] = deque()
+        self._spans: deque[TracedInterval] = deque()
 
-    def add(self, span: Span) -> None:
+    def add(self, span: TracedInterval) -> None:
         self._spans.append(span)
         while self._spans[0].ended_s < span.began_s - RETENTION_S:
             self._spans.popleft()
@@ -41,7 +41,7 @@ class Spans:
     def clear(self) -> None:
         self._spans.clear()
 
-    def between(self, from_s: float, to_s: float) -> tuple[Span, ...]:
+    def between(self, from_s: float, to_s: float) -> tuple[TracedInterval, ...]:
         """Return the spans with from_s < end <= to_s, allowing 0.1 s of sampling jitter."""
         return tuple(span for span in self._spans if from_s + policy.JITTER_S < span.ended_s <= to_s + policy.JITTER_S)
 
@@ -93,12 +93,12 @@ class Usage(NamedTuple):
         return functools.reduce(Stages.plus, (use.stages for use in self.uses), Stages())
 
 
-def _usage(spans: Sequence[Span], is_wanted: Callable[[str], bool]) -> Usage:
+def _usage(spans: Sequence[TracedInterval], is_wanted: Callable[[str], bool]) -> Usage:
     uses = [use for span in spans for use in span.traced.uses if is_wanted(use.device)]
     return Usage(uses, sum(span.ended_s - span.began_s for span in spans) or 1.0)
 
 
-def own_usage(device: str, spans: Sequence[Span], metadata: Mapping[str, DeviceMetadata]) -> Usage:
+def own_usage(device: str, spans: Sequence[TracedInterval], metadata: Mapping[str, DeviceMetadata]) -> Usage:
     """Return the I/O traced on this device and its partitions, excluding the volumes that are built on it."""
 
     def is_own(name: str) -> bool:
@@ -109,7 +109,7 @@ def own_usage(device: str, spans: Sequence[Span], metadata: Mapping[str, DeviceM
     return _usage(spans, is_own)
 
 
-def usage_through(device: str, spans: Sequence[Span], stacks: stack.Stacks) -> Usage:
+def usage_through(device: str, spans: Sequence[TracedInterval], stacks: stack.Stacks) -> Usage:
     """Return the I/O that programs sent to a device, directly or through the devices built on it.
 
     Each request is counted once, at the top of its stack, where the program that issued it is still known.

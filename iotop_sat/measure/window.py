@@ -76,11 +76,11 @@ def judged_delta(window: Window[Delta]) -> tuple[Delta, float]:
     if period.elapsed_s >= policy.JUDGED_S - policy.JITTER_S:
         return delta, period.elapsed_s
     recent = window.last(policy.JUDGED_S)
-    total = added_up(recent.values)
+    total = sum_deltas(recent.values)
     return total._replace(in_flight=delta.in_flight, was_in_flight=delta.was_in_flight), recent.seconds
 
 
-def added_up(deltas: Iterable[Delta]) -> Delta:
+def sum_deltas(deltas: Iterable[Delta]) -> Delta:
     """Return the sum of the deltas. A field that is None in any delta is None in the sum."""
     totals: dict[str, Any] = {"total_latency_ms": None}
     for field, values in zip(Delta._fields, zip(*deltas)):

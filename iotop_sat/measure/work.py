@@ -12,7 +12,7 @@ from iotop_sat.data.samples import Delta, SystemLoad
 Operation = Union[Direction, Literal["fsync", "call"]]
 
 
-class Work(NamedTuple):
+class Workload(NamedTuple):
     """The requests of one operation that a device completed in one interval."""
 
     operation: Operation
@@ -35,28 +35,28 @@ def mean_size(moved_bytes: float | None, requests: float | None) -> float | None
     return moved_bytes / requests if requests and moved_bytes is not None else None
 
 
-def works_of(delta: Delta, elapsed_s: float) -> list[Work]:
-    """Return a `Work` for each operation that completed requests and has latency data."""
+def workloads_of(delta: Delta, elapsed_s: float) -> list[Workload]:
+    """Return a `Workload` for each operation that completed requests and has latency data."""
     if has_combined_await(delta):
-        return [combined_work(delta, elapsed_s)] if delta.requests else []
+        return [combined_workload(delta, elapsed_s)] if delta.requests else []
     works, span_ms = [], 1000 * elapsed_s
     reads, read_ms, writes, write_ms = delta.reads, delta.read_ms, delta.writes, delta.write_ms
     flushes, flush_ms = delta.flushes, mean_size(delta.flush_ms, delta.flushes)
     if reads and read_ms is not None:
         size_bytes = mean_size(delta.read_bytes, reads)
-        works.append(Work("read", reads, reads / elapsed_s, read_ms / reads, read_ms / span_ms, size_bytes))
+        works.append(Workload("read", reads, reads / elapsed_s, read_ms / reads, read_ms / span_ms, size_bytes))
     if writes and write_ms is not None:
         figures = (writes / elapsed_s, write_ms / writes, write_ms / span_ms, mean_size(delta.write_bytes, writes))
-        works.append(Work("write", writes, *figures, min(1.0, (flushes or delta.flushes_below) / writes), flush_ms))
+        works.append(Workload("write", writes, *figures, min(1.0, (flushes or delta.flushes_below) / writes), flush_ms))
     if flushes and flush_ms is not None:
-        works.append(Work("flush", flushes, flushes / elapsed_s, flush_ms, flushes * flush_ms / span_ms))
+        works.append(Workload("flush", flushes, flushes / elapsed_s, flush_ms, flushes * flush_ms / span_ms))
     return works
 
 
-def combined_work(delta: Delta, elapsed_s: float) -> Work:
+def combined_workload(delta: Delta, elapsed_s: float) -> Workload:
     """Return all of a device's requests as one "mixed" operation, like sar. `delta.requests` must not be 0."""
     requests, total_ms, total_bytes = delta.requests, delta.total_latency_ms or 0.0, delta.total_bytes
-    return Work(
+    return Workload(
         "mixed",
         requests,
         iops=requests / elapsed_s,
@@ -74,7 +74,7 @@ def has_combined_await(delta: Delta) -> bool:
     return delta.read_ms is None and delta.total_latency_ms is not None
 
 
-def waiting_depth(delta: Delta, elapsed_s: float) -> float:
+def queue_depth_of(delta: Delta, elapsed_s: float) -> float:
     """Return the mean queue depth from the total latency. Unlike avgqu-sz, this does not count flush time twice."""
     return (delta.total_latency_ms or 0) / (1000 * elapsed_s)
 

@@ -16,7 +16,7 @@ from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.measure.traces import Measured
+from iotop_sat.measure.traces import TracedLatencies
 from iotop_sat.output.evidence import as_plain_data
 from iotop_sat.render import times
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, TableRow
@@ -43,12 +43,12 @@ _PROCESS_KEYS = (
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def buckets_of(histogram: Histogram) -> list[tuple[float, float, int]]:
+def histogram_buckets(histogram: Histogram) -> list[tuple[float, float, int]]:
     """Return a histogram's buckets as (from_ms, to_ms, requests)."""
     return [(lower_edge_ms(bucket), lower_edge_ms(bucket + 1), requests) for bucket, requests in histogram.buckets]
 
 
-def _traced(measured: Measured) -> dict[str, Any]:
+def _traced(measured: TracedLatencies) -> dict[str, Any]:
     """Return a device's traced latencies. Statistics cover the last 10 s, and the histogram only this interval."""
     found: dict[str, Any] = {"disks": measured.disks}
     for operation, latest, recent in zip(measured.latest._fields, measured.latest, measured.recent):
@@ -56,7 +56,7 @@ def _traced(measured: Measured) -> dict[str, Any]:
             "count": recent.requests,
             "mean_ms": recent.mean_ms,
             **{f"p{percent:g}_ms".replace(".", ""): recent.percentile_ms(percent) for percent in (50, 95, 99, 99.9)},
-            "histogram": buckets_of(latest),
+            "histogram": histogram_buckets(latest),
         }
     return found
 
@@ -103,7 +103,7 @@ def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
         "text": describe_problem(problem),
         "basis": problem.basis,
         "cause": problem.cause,
-        "cause_evidence": as_plain_data(problem.because),
+        "cause_evidence": as_plain_data(problem.cause_evidence),
         "kernel_line": problem.kernel_line.text if problem.kernel_line else None,
         "causing": [_program(each, file=each.file, share=each.share) for each in blame.causing],
         "waiting": [

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from iotop_sat.base import units
 from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.problem import Severity
-from iotop_sat.judge.reading import Reading, concern
-from iotop_sat.judge.review import Outcome, Review
+from iotop_sat.judge.reading import Reading, worst_device_first
+from iotop_sat.judge.review import Review, ReviewResult
 from iotop_sat.judge.rules.latency import Latency
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
@@ -65,7 +65,7 @@ class Breach(NamedTuple):
 class CheckResult(NamedTuple):
     status: Status
     issues: list[Episode | Breach]  # one for each affected device or mount, worst first
-    outcome: Outcome
+    outcome: ReviewResult
 
 
 def _is_over(reading: Reading, multiple: Range | None, await_ms: Range | None) -> bool:
@@ -195,7 +195,7 @@ def _details(result: CheckResult, scope: Scope, verbosity: int) -> list[str]:
     if verbosity < 2:
         return []
     last = result.outcome.last
-    readings = sorted(scope.watched(last) if verbosity > 2 else scope.shown(last), key=concern)
+    readings = sorted(scope.watched(last) if verbosity > 2 else scope.shown(last), key=worst_device_first)
     return [
         *map(_describe, result.issues),
         *(f"{device_title(reading)}: {reading.state.word}, {reason(reading)}" for reading in readings),
@@ -208,7 +208,7 @@ def check(
     """Return the plugin's exit status and its complete output."""
     result, last = run_check(snapshots, scope, thresholds), snapshots[-1]
     data = [f"io_load={last.io_load:.3f};;;0"] if last.io_load is not None else []
-    for reading in sorted(scope.shown(last), key=concern)[:MAX_DEVICES]:
+    for reading in sorted(scope.shown(last), key=worst_device_first)[:MAX_DEVICES]:
         data += _performance_data(reading, thresholds)
     text = _status_text(result, verbosity) + "".join(f" ({notice})" for notice in notices[: None if verbosity else 1])
     line = " | ".join(filter(None, (f"IOSAT {result.status.name} - {_sanitise(text)}", " ".join(data))))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from iotop_sat.base import units
-from iotop_sat.bench.probe.text import MODE_TITLES, figures
+from iotop_sat.bench.probe.text import MODE_TITLES, summary_line
 from iotop_sat.data.bench_results import ProbeUpdate
 from iotop_sat.judge.assessment import assess
-from iotop_sat.judge.reading import Reading, concern
+from iotop_sat.judge.reading import Reading, worst_device_first
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import times
@@ -46,7 +46,7 @@ class Style(NamedTuple):
         return column._replace(
             title=column.title.replace("B/s", f"{self.rate_unit}B/s"),
             unit=lambda bytes_per_s: units.UNKNOWN if bytes_per_s is None else f"{bytes_per_s / unit_bytes:.{digits}f}",
-            least_width=RATE_WIDTH,
+            min_width=RATE_WIDTH,
         )
 
 
@@ -81,7 +81,7 @@ def event_lines(snapshot: Snapshot, scope: Scope) -> list[str]:
     for entry in scope.entries_of(snapshot.entries, snapshot):
         lines.append(f"event: {describe_entry(entry)}")
         if isinstance(entry.news, ProbeUpdate):
-            lines += [f"{MODE_TITLES.get(result.mode)}: {figures(result)}" for result in entry.news.results]
+            lines += [f"{MODE_TITLES.get(result.mode)}: {summary_line(result)}" for result in entry.news.results]
     return lines
 
 
@@ -90,7 +90,7 @@ def plain_block(snapshot: Snapshot, scope: Scope, style: Style | None = None) ->
     assessment = assess(snapshot, scope)
     lines = [heading(snapshot), f"{assessment.state.name}  {headline(assessment, snapshot)}"]
     if shown := scope.shown(snapshot):
-        lines += _table([style.named(reading) for reading in sorted(shown, key=concern)], style)
+        lines += _table([style.named(reading) for reading in sorted(shown, key=worst_device_first)], style)
     if assessment.problems and assessment.blame:
         lines += as_text(blame_lines(assessment.blame, most=1, width=LINE_WIDTH)).splitlines()
     lines += [f"also: {problem_line(problem)}" for problem in assessment.problems[1:]]

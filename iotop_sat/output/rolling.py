@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 
 from iotop_sat.judge.assessment import Assessment, assess
-from iotop_sat.judge.reading import Reading, concern
+from iotop_sat.judge.reading import Reading, worst_device_first
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
@@ -65,7 +65,9 @@ class RollingText:
 
     def text_for(self, snapshot: Snapshot) -> str:
         width, height = self._size()
-        readings = [self._style.named(reading) for reading in sorted(self._scope.shown(snapshot), key=concern)]
+        readings = [
+            self._style.named(reading) for reading in sorted(self._scope.shown(snapshot), key=worst_device_first)
+        ]
         header, rows = self._table(readings, snapshot, width)
         lines = []
         is_header_due = self._rows_since_header + len(rows) > max(MIN_ROWS_PER_HEADER, height - 3)

@@ -36,7 +36,7 @@ def print_samples(source: SampledSource, format_snapshot: Callable[[Snapshot], s
     source.start()
     while not source.complete or backlog:
         if not backlog:
-            source.wait_for_news()
+            source.wait_for_change()
         while backlog:
             sys.stdout.write(backlog.popleft())
             sys.stdout.flush()

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from iotop_sat.data.archive import Archived
-from iotop_sat.history.trends import ALERTING, ARCHIVED, Moments, Trend
+from iotop_sat.data.archive import ArchivedInterval
+from iotop_sat.history.trends import ALERTING, ARCHIVED, TickTimes, Trend
 from iotop_sat.render import charts
 
 BEFORE_ONSET_MULTIPLE = 2  # show twice as much time before a problem's onset as after it, to show what was normal
 
 
-def _point(interval: Archived, onset_s: float | None) -> tuple[float, ...]:
+def _point(interval: ArchivedInterval, onset_s: float | None) -> tuple[float, ...]:
     """Return one `Trend` point. sysstat's combined latency is assigned to the direction that moved more bytes."""
     await_ms, is_writing = (
         interval.await_ms if interval.iops else math.nan,
@@ -30,7 +30,9 @@ def _point(interval: Archived, onset_s: float | None) -> tuple[float, ...]:
     )
 
 
-def archived_points(intervals: Sequence[Archived], onset_s: float | None, max_points: int) -> tuple[Trend, Moments]:
+def archived_points(
+    intervals: Sequence[ArchivedInterval], onset_s: float | None, max_points: int
+) -> tuple[Trend, TickTimes]:
     """Return at most `max_points` chart points from the archive, and their times.
 
     If there is an onset, the points reach back to before it. Wall time also serves as their monotonic clock.
@@ -40,7 +42,7 @@ def archived_points(intervals: Sequence[Archived], onset_s: float | None, max_po
     factor = math.ceil(len(shown) / max_points)
     shown = shown[len(shown) % factor :]
     trend = Trend(
-        *(charts.condensed(values, factor) for values in zip(*(_point(interval, onset_s) for interval in shown)))
+        *(charts.downsample_max(values, factor) for values in zip(*(_point(interval, onset_s) for interval in shown)))
     )
     ends_s = [interval.ended_s for interval in shown[factor - 1 :: factor]]
-    return trend, Moments(ends_s, ends_s)
+    return trend, TickTimes(ends_s, ends_s)

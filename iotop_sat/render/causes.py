@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.data.health import Paging, Sync
+from iotop_sat.data.health import ArraySync, Paging
 from iotop_sat.judge.causes.discards import Discarding
 from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.causes.rebuild import Rebuild
@@ -15,7 +15,7 @@ MEMORY_NEXT_STEP = (
 )
 
 
-def describe_sync(sync: Sync) -> str:
+def describe_sync(sync: ArraySync) -> str:
     pace = f" at {units.throughput(sync.bytes_per_s)} per member" if sync.bytes_per_s else ""
     done = "" if sync.done_pct is None else f", {sync.done_pct:.1f}% done"
     return f"{sync.action} is running{pace}{done}"
@@ -45,28 +45,34 @@ def _describe_quota(quota: Quota) -> str:
     return f"{subject} fell from {units.count(quota.fell_from_iops)} IOPS to a flat {ceiling}, {like}"
 
 
-def describe_cause(because: Discarding | Rebuild | Paging | Quota) -> str:
+def describe_cause(cause_evidence: Discarding | Rebuild | Paging | Quota) -> str:
     """Return the text that follows "Cause: "."""
-    if isinstance(because, Discarding):
-        rate, latency = units.count(because.iops), units.latency(because.await_ms)
+    if isinstance(cause_evidence, Discarding):
+        rate, latency = units.count(cause_evidence.iops), units.latency(cause_evidence.await_ms)
         return f"discards keep the disk busy ({rate} a second, {latency} each)"
-    if isinstance(because, Rebuild):
-        return f"{because.array}'s {describe_sync(because.sync)}"
-    if isinstance(because, Paging):
-        return ". ".join([describe_paging(because), *who_lacks_memory(because)])
-    return _describe_quota(because)
+    if isinstance(cause_evidence, Rebuild):
+        return f"{cause_evidence.array}'s {describe_sync(cause_evidence.sync)}"
+    if isinstance(cause_evidence, Paging):
+        return ". ".join([describe_paging(cause_evidence), *who_lacks_memory(cause_evidence)])
+    return _describe_quota(cause_evidence)
 
 
-def remedy_for(because: Discarding | Rebuild | Paging | Quota) -> str:
-    if isinstance(because, Discarding):
+def remedy_for(cause_evidence: Discarding | Rebuild | Paging | Quota) -> str:
+    if isinstance(cause_evidence, Discarding):
         return (
             "The device is slow to discard, and is not failing. Stop fstrim, and run it at a quiet time with "
             "`--minimum`. If the filesystem is mounted with `discard`, remove that option."
         )
-    if isinstance(because, Rebuild):
-        risk = " Slowing it leaves the array without redundancy for longer." if because.sync.action == "rebuild" else ""
-        return f"The {because.sync.action} ends by itself. To slow it, use `{because.sync.setting}`.{risk}"
-    if isinstance(because, Paging):
+    if isinstance(cause_evidence, Rebuild):
+        risk = (
+            " Slowing it leaves the array without redundancy for longer."
+            if cause_evidence.sync.action == "rebuild"
+            else ""
+        )
+        return (
+            f"The {cause_evidence.sync.action} ends by itself. To slow it, use `{cause_evidence.sync.setting}`.{risk}"
+        )
+    if isinstance(cause_evidence, Paging):
         return MEMORY_NEXT_STEP
     return (
         "The quota is a guess. Check the limits of the volume and of the instance, and any burst credits, with the "

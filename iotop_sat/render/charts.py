@@ -31,12 +31,12 @@ def peak(values: Sequence[float], default: float = 0.0) -> float:
     return max(known(values), default=default)
 
 
-def condensed(values: Sequence[float], factor: int) -> list[float]:
+def downsample_max(values: Sequence[float], factor: int) -> list[float]:
     """Return the maximum of each group of `factor` values, so that zooming out never hides a spike."""
     return [peak(values[start : start + factor], default=math.nan) for start in range(0, len(values), factor)]
 
 
-def averaged(values: Sequence[float], factor: int) -> list[float]:
+def downsample_mean(values: Sequence[float], factor: int) -> list[float]:
     """Return the mean of each group of `factor` values. Used for rates, where the maximum would hide a dip."""
     parts = (known(values[start : start + factor]) for start in range(0, len(values), factor))
     return [sum(part) / len(part) if part else math.nan for part in parts]
@@ -90,10 +90,10 @@ def bars(columns: str, rows: int = 1) -> list[str]:
     return [columns.translate(glyphs) for glyphs in _glyphs(rows)]
 
 
-def row_of_bar(share: float, width: int) -> str:
+def horizontal_bar(share: float, width: int) -> str:
     """Return a horizontal bar that fills `share` of `width`.
 
-    >>> row_of_bar(0.5, 4), row_of_bar(0.001, 4)
+    >>> horizontal_bar(0.5, 4), horizontal_bar(0.001, 4)
     ('▇▇  ', '▇   ')
     """
     return ("▇" * min(width, math.ceil(width * share))).ljust(width)

@@ -74,13 +74,13 @@ class Column(NamedTuple):
     unit: Callable[[Any], str] = str
     from_width: int = 0  # the screen shows the column on terminals at least this wide
     until_width: int = ANY_WIDTH
-    least_width: int = 6
+    min_width: int = 6
     shown_path: str | None = None  # path of the object to pass to `unit`, if the value alone is not enough
     trend: str | None = None  # the `Trend` series to draw beside the column, if the width allows
 
     @property
     def width(self) -> int:
-        return max(self.least_width, len(self.title or ""))
+        return max(self.min_width, len(self.title or ""))
 
     def is_shown_at(self, width: int) -> bool:
         return self.title is not None and self.from_width <= width < self.until_width
@@ -184,7 +184,7 @@ COLUMNS = (
         title="IOPS",
         unit=units.count,
         until_width=_READS.iops.from_width,
-        least_width=5,
+        min_width=5,
     ),
     *(_READS.iops, _WRITES.iops),
     Column(
@@ -195,7 +195,7 @@ COLUMNS = (
         unit=units.size,
         from_width=92,
         until_width=_READS.bytes_per_s.from_width,
-        least_width=5,
+        min_width=5,
     ),
     *(_READS.bytes_per_s, _WRITES.bytes_per_s, _READS.size, _WRITES.size),
     Column(
@@ -204,7 +204,7 @@ COLUMNS = (
         meaning="share of the time with any request in flight (100% does not mean saturated)",
         title="util",
         unit=units.percent,
-        least_width=4,
+        min_width=4,
         trend="util_pct",
     ),
     Column(
@@ -213,7 +213,7 @@ COLUMNS = (
         meaning="queue depth: mean number of requests in flight (iostat's aqu-sz)",
         title="avgqu-sz",
         unit=_queue_text,
-        least_width=9,
+        min_width=9,
         shown_path="reading",
         trend="queue_depth",
     ),

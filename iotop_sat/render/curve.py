@@ -42,7 +42,7 @@ def _swept_knee(rate: Rate, iops: float, size_bytes: int, direction: Direction) 
 
 
 def _knee_of(reading: Reading, sweep: SweepUpdate | None, rate: Rate) -> _Knee | None:
-    kept = knee.worth_keeping(sweep, None) if sweep and sweep.done else None
+    kept = knee.results_to_save(sweep, None) if sweep and sweep.done else None
     if capacity := (kept and kept.capacity) or reading.capacity:
         return _swept_knee(rate, capacity.iops, capacity.size_bytes, capacity.direction)
     ceiling = ceiling_of(reading.window)

@@ -17,7 +17,7 @@ def reason(reading: Reading, aside: str = "") -> str:
     notice = reading.notice
     if reading.problems:
         return ". Also, ".join(_problem_on(reading, problem) for problem in reading.problems)
-    if notice and reading.has_alarm_pending:
+    if notice and reading.has_pending_alert:
         if notice.kind.state is Finding.STALL.state:
             return f"{latency.claim(Latency.of(reading))}. {_NOT_CONFIRMED}"
         where = "" if notice.device == reading.name else f"on {notice.device}, "

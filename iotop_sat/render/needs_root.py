@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from iotop_sat.data.metadata import Origin, Unseen
+from iotop_sat.data.metadata import Origin, RootOnlyData
 
-_WORDS: dict[Unseen, str] = {
+_WORDS: dict[RootOnlyData, str] = {
     "kernel-log": "failed requests in the kernel's log",
     "volumes": "the state of thin pools, LVM RAID and btrfs scrubs",
     "waits": "what blocks other users' tasks (such as a frozen filesystem)",

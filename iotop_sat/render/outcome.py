@@ -8,7 +8,7 @@ from iotop_sat.base import units
 from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.assessment import Conclusion
 from iotop_sat.judge.episodes import Episode
-from iotop_sat.judge.review import Outcome, UnknownTime
+from iotop_sat.judge.review import ReviewResult, UnknownTime
 from iotop_sat.judge.states import State
 from iotop_sat.render import times, who
 from iotop_sat.render.device_reason import brief_reason, reason
@@ -64,7 +64,7 @@ def _describe_unknown_time(doubt: UnknownTime, origin: Origin) -> str:
     )
 
 
-def _without_episodes(outcome: Outcome) -> str:
+def _without_episodes(outcome: ReviewResult) -> str:
     origin = outcome.last.origin
     if origin.is_since_boot:
         return headline(outcome.assessment, outcome.last)
@@ -82,7 +82,7 @@ def _without_episodes(outcome: Outcome) -> str:
     return "The disks were not the problem: no alert was raised."
 
 
-def conclusion(outcome: Outcome) -> str:
+def conclusion(outcome: ReviewResult) -> str:
     origin = outcome.last.origin
     if not outcome.episodes:
         return _without_episodes(outcome)
@@ -109,7 +109,7 @@ def _grouped(episodes: Sequence[Episode], left_out: int, origin: Origin) -> list
     return ["", *lines, *([f"And {rest} more."] if rest else [])] if lines else []
 
 
-def outcome_lines(outcome: Outcome, name: str, is_in_part: bool = False) -> list[str]:
+def outcome_lines(outcome: ReviewResult, name: str, is_in_part: bool = False) -> list[str]:
     last, origin, episodes = outcome.last, outcome.last.origin, outcome.episodes
     span = "" if last.wall_s is None else f", {times.utc(outcome.began, origin)} to {times.utc(last.now, origin)}"
     host = f"{origin.host or 'an unnamed host'}{' (SIMULATED)' if origin.simulated else ''}"

@@ -6,7 +6,7 @@ from iotop_sat.base import units
 from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.rules.latency import Commits, Latency
+from iotop_sat.judge.rules.latency import Latency, SlowFsyncs
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.measure.instants import Instant
@@ -74,11 +74,13 @@ def _problem_since(problem: Problem, snapshot: Snapshot) -> str:
 def next_step(problem: Problem) -> str:
     step = words_of(problem).next_step
     usual = step if isinstance(step, str) else step(problem.evidence)
-    if problem.because is None:
+    if problem.cause_evidence is None:
         return usual
     # A quota is only a guess, so its advice adds to the usual advice. A known cause replaces it.
     return (
-        f"{usual} {remedy_for(problem.because)}" if isinstance(problem.because, Quota) else remedy_for(problem.because)
+        f"{usual} {remedy_for(problem.cause_evidence)}"
+        if isinstance(problem.cause_evidence, Quota)
+        else remedy_for(problem.cause_evidence)
     )
 
 
@@ -102,9 +104,9 @@ def detail_sentences(problem: Problem) -> list[str]:
     """Return the evidence that does not fit the main sentence, apart from the cause."""
     evidence, details, sentences = problem.evidence, words_of(problem).details, []
     fsync_ms = problem.blame.commit_ms if problem.blame else None
-    if fsync_ms is not None and not (problem.is_resolving or isinstance(evidence, Commits)):
+    if fsync_ms is not None and not (problem.is_resolving or isinstance(evidence, SlowFsyncs)):
         sentences.append(f"An fsync takes {units.latency(fsync_ms)}")
-    if isinstance(problem.because, Quota) and isinstance(evidence, Latency):
+    if isinstance(problem.cause_evidence, Quota) and isinstance(evidence, Latency):
         evidence = evidence._replace(ceiling=None)  # the cause already gives the flat rate
     return [*sentences, *details(evidence)] if details else sentences
 
@@ -128,7 +130,7 @@ def _other_disks_sentences(problem: Problem) -> list[str]:
 
 def further_sentences(problem: Problem) -> list[str]:
     """Return all of the evidence that follows the main sentence, without full stops."""
-    cause = [f"Cause: {describe_cause(problem.because)}"] if problem.because else []
+    cause = [f"Cause: {describe_cause(problem.cause_evidence)}"] if problem.cause_evidence else []
     return [*_other_disks_sentences(problem), *cause, *detail_sentences(problem), *kernel_log_sentences(problem)]
 
 

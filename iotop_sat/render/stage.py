@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 
 from iotop_sat.base import units
-from iotop_sat.data.slides import Experiment, Queue, Result
-from iotop_sat.render.charts import row_of_bar
+from iotop_sat.data.slides import Experiment, ExperimentResult, QueueState
+from iotop_sat.render.charts import horizontal_bar
 from iotop_sat.render.text import ALARMING, CHART, FAINT, GOOD, NOTICE, PLAIN, STRONG, WARNING, Line, left
 
 _ARROW = " ──▶ "
@@ -24,7 +24,7 @@ def _dots(count: int, width: int, rows: int) -> list[str]:
     return [((" ●" if spaced else "●") * dots)[-width:].rjust(width) for dots in in_each_row]
 
 
-def _slots(queue: Queue, busy: int, width: int, rows: int) -> list[Line]:
+def _slots(queue: QueueState, busy: int, width: int, rows: int) -> list[Line]:
     """Draw the disk's slots. A few slots are drawn at full height, and many are spread over the rows."""
     tiers = 1 if 3 * queue.slots <= width else rows
     across = math.ceil(queue.slots / tiers)
@@ -40,7 +40,7 @@ def _slots(queue: Queue, busy: int, width: int, rows: int) -> list[Line]:
     return lines
 
 
-def queue_picture(queue: Queue, width: int, rows: int) -> list[Line]:
+def queue_picture(queue: QueueState, width: int, rows: int) -> list[Line]:
     """Draw the waiting requests, the disk's slots and the completion rate, under one row of titles."""
     waiting, busy, rows = round(queue.waiting), round(queue.busy), max(1, rows - 1)
     available_width = max(2, width - 1 - 2 * len(_ARROW) - DONE_WIDTH)
@@ -78,7 +78,9 @@ _KNEE = " ◀ the knee"
 _FIGURE_WIDTH = 8
 
 
-def _bars_of(result: Result, results: Sequence[Result], experiment: Experiment) -> list[tuple[float, str]]:
+def _bars_of(
+    result: ExperimentResult, results: Sequence[ExperimentResult], experiment: Experiment
+) -> list[tuple[float, str]]:
     """Return (share of the full bar width, label) for each of a result's two bars."""
     longest_ms = max(max(each.latency_ms, (experiment == "tail" and each.p95_ms) or 0) for each in results)
     latency_bar = (result.latency_ms / longest_ms, units.latency(result.latency_ms))
@@ -87,11 +89,11 @@ def _bars_of(result: Result, results: Sequence[Result], experiment: Experiment) 
     return [(result.per_s / max(each.per_s for each in results), f"{units.count(result.per_s)}/s"), latency_bar]
 
 
-def _label_of(result: Result, experiment: Experiment) -> str:
+def _label_of(result: ExperimentResult, experiment: Experiment) -> str:
     return f"{result.label} {units.percent(result.util_pct):>4}" if experiment == "threads" else result.label
 
 
-def results_table(experiment: Experiment, results: Sequence[Result], width: int) -> list[Line]:
+def results_table(experiment: Experiment, results: Sequence[ExperimentResult], width: int) -> list[Line]:
     label_title, *titles = _TITLES[experiment]
     label_width = max([len(label_title), *(len(_label_of(each, experiment)) for each in results)])
     column_width = max(_FIGURE_WIDTH + 1, (width - label_width - 3 - len(_KNEE)) // 2)
@@ -103,7 +105,7 @@ def results_table(experiment: Experiment, results: Sequence[Result], width: int)
         role = STRONG if result.is_current else PLAIN
         line = [(f" {_label_of(result, experiment):>{label_width}}  ", role)]
         for (share, figure), bar_role in zip(_bars_of(result, results, experiment), (CHART, NOTICE)):
-            bar = row_of_bar(share, bar_width).rstrip()
+            bar = horizontal_bar(share, bar_width).rstrip()
             line += [(bar, bar_role), (f" {figure}".ljust(bar_width + _FIGURE_WIDTH - len(bar)), role)]
         lines.append([*line, (_KNEE if result.is_knee and experiment == "threads" else "", STRONG)])
     return lines

@@ -13,7 +13,7 @@ from iotop_sat.base import units
 from iotop_sat.base.units import DAY_S, HOUR_S, MINUTE_S
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap, Note
-from iotop_sat.history.trends import Moments
+from iotop_sat.history.trends import TickTimes
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded
 from iotop_sat.render import times
@@ -52,7 +52,7 @@ def _event_mark(entry: Entry, device: str) -> Span | None:
     return (f"▲{word}", PLAIN) if word else None
 
 
-def _time_marks(moments: Moments, snapshot: Snapshot, column_s: float) -> list[tuple[int, Span]]:
+def _time_marks(moments: TickTimes, snapshot: Snapshot, column_s: float) -> list[tuple[int, Span]]:
     """Return a mark for the first point after each round time, such as each full minute.
 
     A mark shows its point's actual time and not the round time, because a log may have gaps.
@@ -103,7 +103,7 @@ def _lay_out_marks(events: list[tuple[int, Span]], clock: list[tuple[int, Span]]
     return line
 
 
-def _archive_marks(archived: Moments, snapshot: Snapshot, end: int, stretch: int) -> list[tuple[int, Span]]:
+def _archive_marks(archived: TickTimes, snapshot: Snapshot, end: int, stretch: int) -> list[tuple[int, Span]]:
     """Return the time marks for the archived points, preceded by the label "sysstat"."""
     ends_s, start = archived.walls_s, end - stretch * len(archived.walls_s)
     column_s = (ends_s[-1] - ends_s[0]) / max(1, len(ends_s) - 1) / stretch
@@ -112,8 +112,8 @@ def _archive_marks(archived: Moments, snapshot: Snapshot, end: int, stretch: int
 
 
 def time_axis(
-    moments: Moments,
-    archived: Moments | None,
+    moments: TickTimes,
+    archived: TickTimes | None,
     entries: Sequence[Entry],
     snapshot: Snapshot,
     device: str,

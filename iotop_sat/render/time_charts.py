@@ -19,7 +19,7 @@ from iotop_sat.render.text import ALARMING, CHART, DOUBTFUL, FAINT, GOOD, NOTICE
 
 LABEL_WIDTH = 17
 SCALE_WIDTH = 17
-LEAST_ROWS = 5  # one row each for the rate, read latency, write latency, queue depth and util
+MIN_CHART_ROWS = 5  # one row each for the rate, read latency, write latency, queue depth and util
 # Every chart gets one row, and the remaining rows are divided in these proportions. "waits" is the latency chart of the
 # main direction, and "other waits" that of the second direction.
 ROW_WEIGHTS = {"rate": 6, "waits": 8, "other waits": 3, "queue": 2, "util": 1}
@@ -152,7 +152,7 @@ def heat_map_rows(rows: int) -> int:
 
 
 def time_charts(reading: Reading, trend: Trend, rows: int, measure: Measure) -> list[Line]:
-    """Draw all the charts so that they fill `rows`, which should be at least `LEAST_ROWS`."""
+    """Draw all the charts so that they fill `rows`, which should be at least `MIN_CHART_ROWS`."""
     main, *others = series.latencies_in_use(reading, trend)
     is_rare = all(
         RARE_DIRECTION_MULTIPLE * len(charts.known(each.values_ms)) < len(charts.known(main.values_ms))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from iotop_sat.base import units
 from iotop_sat.judge.assessment import Assessment
 from iotop_sat.judge.blame.program import Blame, Program
-from iotop_sat.judge.problem import Culprits, Problem
+from iotop_sat.judge.problem import CulpritPolicy, Problem
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.stack import is_nfs_name
 from iotop_sat.render import problems, text, who
@@ -50,7 +50,7 @@ def _culprits(blame: Blame) -> str | None:
 
 def cause_of(problem: Problem) -> str | None:
     """Return the text of the "Cause:" line, or None if the kind of problem needs no cause."""
-    causes = [describe_cause(problem.because)] if problem.because else []
+    causes = [describe_cause(problem.cause_evidence)] if problem.cause_evidence else []
     if problem.blame and problem.cause != "rebuild" and (culprits := _culprits(problem.blame)):
         causes.insert(0 if problem.cause in ("process", "writeback") else len(causes), culprits)
     elif problem.cause == "writeback":
@@ -61,7 +61,7 @@ def cause_of(problem: Problem) -> str | None:
     elif problem.cause == "shared":
         disks = len(problem.together) + 1
         causes.append(f"something that {disks} disks share, such as a controller, a link or a storage array")
-    if not (causes or problem.is_resolving or problem.cause) and problem.kind.culprits is not Culprits.NONE:
+    if not (causes or problem.is_resolving or problem.cause) and problem.kind.culprits is not CulpritPolicy.NONE:
         causes.append("unknown, and no program stands out" if problem.blame else "unknown")
     return ". ".join(filter(None, [". Also, ".join(causes), *problems.kernel_log_sentences(problem)])) or None
 

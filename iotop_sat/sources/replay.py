@@ -21,7 +21,7 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.capture import describe_refusal
 from iotop_sat.sources.logs.reader import LogReader
-from iotop_sat.sources.logs.targets import Unmatched
+from iotop_sat.sources.logs.targets import UnmatchedTargets
 from iotop_sat.sources.rereadable import Rereadable
 from iotop_sat.sources.source import Source
 from iotop_sat.sources.spool import Spool
@@ -66,7 +66,7 @@ class ReplaySource(Source):
         if self.failure:
             raise self.failure
 
-    def attend(self, device: str | None, wants_who: bool) -> None:
+    def set_focus_hint(self, device: str | None, wants_process_scans: bool) -> None:
         """Let the paused analysis continue, since this call shows that the screen is up."""
         self._screen_ready.set()
 
@@ -83,7 +83,7 @@ class ReplaySource(Source):
             capture.add(reading.delta if reading else None, snapshot.interval_s or 1)
         status = capture.status(at.wall_s)
         if status.refusal:
-            self.tell(describe_refusal(status, remedy="move the cursor to a period of light load"))
+            self.notify_user(describe_refusal(status, remedy="move the cursor to a period of light load"))
             return
         earlier = self._chosen_baselines[device].baselines if device in self._chosen_baselines else ()
         self._chosen_baselines[device] = BaselinesSet(device, earlier + status.baselines)
@@ -93,9 +93,9 @@ class ReplaySource(Source):
             self._analyse_in_background(self.history)
         except OutOfResourcesError as error:
             self.history, self.complete = before
-            self.tell(f"The new baseline cannot be applied: {error}")
+            self.notify_user(f"The new baseline cannot be applied: {error}")
             return
-        self.tell(f"The baseline of {device} now comes from the {len(window)} intervals at the cursor.")
+        self.notify_user(f"The baseline of {device} now comes from the {len(window)} intervals at the cursor.")
 
     def _baseline_window(self, at: Snapshot) -> list[Snapshot]:
         """Return about DEFAULT_SECONDS of snapshots that end at `at`, or later if `at` is too near the start."""
@@ -109,13 +109,13 @@ class ReplaySource(Source):
 
     def _analyse(self, history: History, chosen: dict[str, BaselinesSet]) -> None:
         ticks = self._reader.ticks(self._chunks())
-        notified_s, unmatched = 0.0, Unmatched(self.scope.targets.globs if self.scope.targets else ())
+        notified_s, unmatched = 0.0, UnmatchedTargets(self.scope.targets.globs if self.scope.targets else ())
         try:
             for snapshot in Engine().run(_with_baselines(ticks, chosen) if chosen else ticks):
                 if self._closed or history is not self.history:
                     return
                 history.add(snapshot)
-                unmatched.try_on(snapshot.metadata)
+                unmatched.remove_matched(snapshot.metadata)
                 self._first_result.set()
                 if snapshot.tick * len(snapshot.readings) >= MAX_PRELOAD_READINGS or snapshot.tick >= MAX_PRELOAD_TICKS:
                     self._screen_ready.wait()
@@ -123,14 +123,14 @@ class ReplaySource(Source):
                     notified_s = time.monotonic()
                     self.on_change()
             if history.latest is None:
-                raise self._reader.nothing_usable()
+                raise self._reader.no_interval_error()
             if remarks := self._reader.remarks() + unmatched.remarks(self._reader.name):
-                self.tell(". ".join(remarks))
+                self.notify_user(". ".join(remarks))
         except (IosatError, OSError) as error:
             if history.latest is None:
                 self.failure = error
             else:
-                self.tell(f"Reading stopped here: {error}")
+                self.notify_user(f"Reading stopped here: {error}")
         except Exception as error:
             self.failure = error
         self.complete = True

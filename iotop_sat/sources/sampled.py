@@ -64,17 +64,17 @@ class SampledSource(Source):
             self._lacks_thread = True
             self._take_sample()
 
-    def tend(self) -> float | None:
+    def run_without_thread(self) -> float | None:
         if not self._lacks_thread or self.complete:
             return None
         if time.monotonic() >= (self._due_s or 0):
             self._take_sample()
         return max(0.0, (self._due_s or 0) - time.monotonic())
 
-    def wait_for_news(self) -> None:
+    def wait_for_change(self) -> None:
         """Block until the source changes. It may return early, and works only if `on_change` was not replaced."""
         with contextlib.suppress(queue.Empty):
-            self._changes.get(timeout=self.tend())
+            self._changes.get(timeout=self.run_without_thread())
 
     def close(self) -> None:
         if not self._closed:
@@ -93,7 +93,7 @@ class SampledSource(Source):
             self._due_s = max(time.monotonic(), self._due_s + self.interval_s - old_s)
             self._wake()
 
-    def start_afresh(self) -> None:
+    def reset_analysis(self) -> None:
         """Discard the history, the pending events and all that the engine has learned."""
         self._engine, self.history = Engine(), History()
         self._pending_events.clear()
@@ -114,7 +114,7 @@ class SampledSource(Source):
         snapshot = self._engine.feed(sample)
         for entry in snapshot.entries if snapshot else ():
             if isinstance(entry.news, RuleFailed):
-                self.tell(describe_failure(entry.news))
+                self.notify_user(describe_failure(entry.news))
         self.sampled(sample, snapshot)
         return snapshot
 
@@ -145,8 +145,8 @@ class SampledSource(Source):
                 self._count = None if self._count is None else self._count - 1
                 self.deliver(snapshot)
         except MemoryError:
-            self.history.forget_the_past()
-            self.tell(f"one interval and all of the history were lost: {NO_MEMORY}")
+            self.history.discard_past()
+            self.notify_user(f"one interval and all of the history were lost: {NO_MEMORY}")
         except Exception as error:
             self.failure = error
         # After a pause such as Ctrl-Z, restart the schedule. Catching up would give many intervals that are too short

@@ -19,7 +19,7 @@ from iotop_sat.judge.snapshot import Snapshot
 LoadKind = Literal["probe", "sweep", "baseline"]
 
 
-class Offer(NamedTuple):
+class LoadOffer(NamedTuple):
     """A test load that is ready to start once the user has read its description and agreed."""
 
     description: str
@@ -27,26 +27,26 @@ class Offer(NamedTuple):
     is_simulated: bool = False
 
 
-class Loads(Protocol):
+class LoadRunner(Protocol):
     """Runs test loads on a device: probes, sweeps and baseline measurements."""
 
     running: LoadKind | None
     latest: ProbeUpdate | SweepUpdate | None  # newer than the update in the last snapshot
-    keepable: BaselinesSet | None  # the last sweep's result, which the user may choose to keep
+    keepable_result: BaselinesSet | None  # the last sweep's result, which the user may choose to keep
 
-    def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
+    def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> LoadOffer:
         """Prepare a load without starting it. This may take a few seconds, and may raise IosatError."""
 
     def stop(self) -> None: ...
 
     def keep(self) -> None:
-        """Adopt `keepable` as the device's baseline and capacity."""
+        """Adopt `keepable_result` as the device's baseline and capacity."""
 
     def close(self) -> None:
         """Stop the running load, and wait briefly for its scratch file to be removed."""
 
 
-class Controls(Protocol):
+class DemoControls(Protocol):
     """Changes the workload or the device. Only a simulation has these controls."""
 
     is_stopped: bool
@@ -75,8 +75,8 @@ class Source:
 
     label = ""
     plays = False  # True for a file, which is played back; False if snapshots arrive in real time
-    loads: Loads | None = None
-    controls: Controls | None = None
+    loads: LoadRunner | None = None
+    controls: DemoControls | None = None
     can_trace = False
     tracing = False
     can_change_interval = False
@@ -100,10 +100,10 @@ class Source:
     def close(self) -> None:
         raise NotImplementedError
 
-    def all_is_loaded(self) -> None:
+    def on_imports_done(self) -> None:
         """Record that the command has imported every module it needs, so the process can be locked in memory."""
 
-    def tend(self) -> float | None:
+    def run_without_thread(self) -> float | None:
         """Do the source's work on the caller's thread, if its own thread could not be started.
 
         Return the seconds until the next call is due, or None if no call is needed.
@@ -116,15 +116,15 @@ class Source:
     def cancel_baseline(self) -> None:
         """Stop a baseline capture in progress, or dismiss its result."""
 
-    def attend(self, device: str | None, wants_who: bool) -> None:
+    def set_focus_hint(self, device: str | None, wants_process_scans: bool) -> None:
         """Record the selected device and whether the page needs process scans, so that no more is collected."""
 
     def change_interval(self, steps: int) -> None:
         raise NotImplementedError
 
     def toggle_trace(self) -> None:
-        self.tell("Only a live device can be traced.")
+        self.notify_user("Only a live device can be traced.")
 
-    def tell(self, notice: str) -> None:
+    def notify_user(self, notice: str) -> None:
         self.notices.append(notice)
         self.on_change()

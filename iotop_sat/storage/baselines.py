@@ -18,15 +18,15 @@ from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.measure.baseline import with_baseline
 from iotop_sat.storage import codec
-from iotop_sat.storage.folder import Folder, folder_at
-from iotop_sat.storage.ownership import acting_as, can_act_as, other_owner_of
+from iotop_sat.storage.folder import Folder, open_directory
+from iotop_sat.storage.ownership import acting_as, can_act_as, non_root_owner_of
 
 VERSION = 1
 FILE = "baselines.json"
 MAX_BYTES = 16 << 20  # far larger than any real baselines file; keeps a wrong file from filling memory
 
 
-class Saved(NamedTuple):
+class SavedDevice(NamedTuple):
     """The baselines and capacity that are saved for one device."""
 
     identity: str  # stays the same across reboots
@@ -48,7 +48,7 @@ class _Stored(NamedTuple):
     capacity: Optional[Capacity] = None
 
     @classmethod
-    def of(cls, saved: Saved) -> _Stored:
+    def of(cls, saved: SavedDevice) -> _Stored:
         return cls(
             identity=saved.identity,
             name=saved.name,
@@ -57,11 +57,11 @@ class _Stored(NamedTuple):
             capacity=saved.capacity,
         )
 
-    def as_saved(self) -> Saved:
-        return Saved(self.identity, self.name, self.baselines + self.flush_baselines, self.capacity)
+    def as_saved(self) -> SavedDevice:
+        return SavedDevice(self.identity, self.name, self.baselines + self.flush_baselines, self.capacity)
 
 
-def merged(old: Saved, new: Saved) -> Saved:
+def merged(old: SavedDevice, new: SavedDevice) -> SavedDevice:
     """Combine two entries for a device. A new baseline replaces any old one for a similar workload."""
     baselines = old.baselines
     for baseline in new.baselines:
@@ -77,9 +77,9 @@ class BaselineStore:
         self.path = os.path.join(folder, FILE)
         self.warning: str | None = None  # a message for the user, set when a damaged file has been renamed
 
-    def load(self) -> dict[str, Saved]:
+    def load(self) -> dict[str, SavedDevice]:
         """Return the saved entries by device identity. A damaged file is renamed and treated as empty."""
-        owner = other_owner_of(self._folder)
+        owner = non_root_owner_of(self._folder)
         try:
             with contextlib.suppress(ValueError), acting_as(owner if can_act_as(owner) else None):
                 return self._read()
@@ -93,9 +93,9 @@ class BaselineStore:
     def save(self, identities: Sequence[str], new: BaselinesSet) -> None:
         """Save `new` under the first identity, merged with the entries that were saved under any of `identities`."""
         with self._editing() as saved:
-            device = Saved(identities[0], new.device, new.baselines, new.capacity)
+            device = SavedDevice(identities[0], new.device, new.baselines, new.capacity)
             for identity in identities:
-                device = merged(saved.pop(identity, Saved(identity, new.device)), device)
+                device = merged(saved.pop(identity, SavedDevice(identity, new.device)), device)
             saved[device.identity] = device
 
     def clear(self, identities: Collection[str] | None) -> set[str]:
@@ -110,7 +110,7 @@ class BaselineStore:
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[Folder]:
-        with folder_at(self._folder, new_mode=0o700) as folder:
+        with open_directory(self._folder, new_mode=0o700) as folder:
             lock = folder.open("lock", os.O_WRONLY | os.O_CREAT)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX)
@@ -119,13 +119,13 @@ class BaselineStore:
                 os.close(lock)
 
     @contextlib.contextmanager
-    def _editing(self) -> Iterator[dict[str, Saved]]:
+    def _editing(self) -> Iterator[dict[str, SavedDevice]]:
         """Yield the entries for editing, and then write them back.
 
         The lock is held throughout, so that two iosat processes do not overwrite each other's changes.
         """
         try:
-            with acting_as(other_owner_of(self._folder)), self._locked() as folder:
+            with acting_as(non_root_owner_of(self._folder)), self._locked() as folder:
                 saved = self._read_or_set_aside(folder)
                 yield saved
                 document = {"version": VERSION, "devices": codec.encode(tuple(map(_Stored.of, saved.values())))}
@@ -136,7 +136,7 @@ class BaselineStore:
                 f"cannot save to {self._folder}: {error.strerror}; set XDG_STATE_HOME to a writable directory"
             ) from None
 
-    def _read(self) -> dict[str, Saved]:
+    def _read(self) -> dict[str, SavedDevice]:
         try:
             with open(self.path, "rb") as file:
                 document = json.loads(file.read(MAX_BYTES))
@@ -152,7 +152,7 @@ class BaselineStore:
         devices = codec.decode(tuple[_Stored, ...], document.get("devices"))
         return {stored.identity: stored.as_saved() for stored in devices}
 
-    def _read_or_set_aside(self, folder: Folder) -> dict[str, Saved]:
+    def _read_or_set_aside(self, folder: Folder) -> dict[str, SavedDevice]:
         try:
             return self._read()
         except ValueError:

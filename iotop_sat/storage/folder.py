@@ -53,7 +53,7 @@ class Folder:
         A reader sees either the old content or the new, never a part. With `durable`, the data is fsynced before the
         rename, so the same holds after a crash.
         """
-        old, temporary = self.replaceable(name), f".{name[:200]}.{os.urandom(4).hex()}.tmp"
+        old, temporary = self.status_if_replaceable(name), f".{name[:200]}.{os.urandom(4).hex()}.tmp"
         try:
             with open(self.create(temporary, 0o600 if old else 0o666), "wb") as file:
                 if old:
@@ -68,7 +68,7 @@ class Folder:
                 os.unlink(temporary, dir_fd=self.descriptor)
             raise
 
-    def replaceable(self, name: str) -> os.stat_result | None:
+    def status_if_replaceable(self, name: str) -> os.stat_result | None:
         """Return the status of a file that is about to be replaced, or None if it does not exist.
 
         Raise IosatError if it is not a regular file, or if another user may have put it there as a trap.
@@ -81,7 +81,7 @@ class Folder:
         return old
 
     @contextlib.contextmanager
-    def workshop(self, name: str) -> Iterator[Folder]:
+    def private_subdirectory(self, name: str) -> Iterator[Folder]:
         """Create and yield a subdirectory for another program, such as fio, to write in.
 
         When root works for another user, that user gets ownership only at the end, and so cannot plant links in the
@@ -203,7 +203,7 @@ def _starting_folder(path: str) -> Folder:
 
 
 @contextlib.contextmanager
-def folder_at(path: str, new_mode: int | None = None) -> Iterator[Folder]:
+def open_directory(path: str, new_mode: int | None = None) -> Iterator[Folder]:
     """Open the directory at `path`. With `new_mode`, create any missing directories with that mode."""
     with _starting_folder(path) as folder:
         folder.walk(path, new_mode, stop_at_parent=False)
@@ -211,7 +211,7 @@ def folder_at(path: str, new_mode: int | None = None) -> Iterator[Folder]:
 
 
 @contextlib.contextmanager
-def place_of(path: str) -> Iterator[tuple[Folder, str]]:
+def open_parent(path: str) -> Iterator[tuple[Folder, str]]:
     """Yield the open parent directory and the name of the file at `path`. The file need not exist."""
     with _starting_folder(path) as folder:
         name = folder.walk(path, None, stop_at_parent=True)
@@ -219,5 +219,5 @@ def place_of(path: str) -> Iterator[tuple[Folder, str]]:
 
 
 def replace_file(path: str, data: bytes) -> None:
-    with place_of(path) as (folder, name):
+    with open_parent(path) as (folder, name):
         folder.replace(name, data)

@@ -30,7 +30,7 @@ def sudo_uid() -> int | None:
     return (int(text) or None) if os.geteuid() == 0 and text.isascii() and text.isdecimal() else None
 
 
-def other_owner_of(path: str) -> Owner | None:
+def non_root_owner_of(path: str) -> Owner | None:
     """Return the owner of `path`, or of its nearest existing parent, if iosat is root and that owner is not."""
     while os.geteuid() == 0:
         try:

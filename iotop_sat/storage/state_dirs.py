@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.data.events import BaselinesSet
-from iotop_sat.storage.baselines import BaselineStore, Saved, merged
+from iotop_sat.storage.baselines import BaselineStore, SavedDevice, merged
 from iotop_sat.storage.ownership import home_of, sudo_uid
 
 T = TypeVar("T")
@@ -26,11 +26,11 @@ def state_folders() -> list[str]:
     return list(dict.fromkeys(os.path.normpath(os.path.join(home, _PATH_IN_HOME)) for home in homes))
 
 
-def saved_for(identities: Sequence[str], saved: Mapping[str, Saved]) -> Saved | None:
+def saved_for(identities: Sequence[str], saved: Mapping[str, SavedDevice]) -> SavedDevice | None:
     return next((saved[identity] for identity in identities if identity in saved), None)
 
 
-def _merged_by_age(one: Saved, other: Saved) -> Saved:
+def _merged_by_age(one: SavedDevice, other: SavedDevice) -> SavedDevice:
     """Merge two entries for one device, preferring the newer baselines.
 
     A capacity has no timestamp, so it is taken from the entry that has the newest baseline.
@@ -40,7 +40,7 @@ def _merged_by_age(one: Saved, other: Saved) -> Saved:
     )
     by_age = sorted((*one.baselines, *other.baselines), key=lambda baseline: baseline.taken_s or 0)
     both = one._replace(baselines=tuple(by_age), capacity=newer.capacity or older.capacity)
-    return merged(Saved(one.identity, one.name), both)
+    return merged(SavedDevice(one.identity, one.name), both)
 
 
 class StateDirs:
@@ -55,12 +55,12 @@ class StateDirs:
         return [*self._failures, *(store.warning for store in self._stores if store.warning)]
 
     @property
-    def is_in_sight(self) -> bool:
+    def has_visible_file(self) -> bool:
         """Return whether any store's file exists and is visible to this user."""
         return any(os.path.exists(store.path) for store in self._stores)
 
-    def load(self) -> dict[str, Saved]:
-        found: dict[str, Saved] = {}
+    def load(self) -> dict[str, SavedDevice]:
+        found: dict[str, SavedDevice] = {}
         for saved in self._for_each_store(BaselineStore.load):
             found |= {key: _merged_by_age(found[key], each) if key in found else each for key, each in saved.items()}
         return found

@@ -124,7 +124,7 @@ class Actions:
 
     def _needs_load_for_baseline(self, reading: Reading) -> bool:
         can_load = self.source.loads is not None and self.source.can_load_for_baseline and bool(reading.metadata.mounts)
-        return can_load and reading.is_idle and not reading.has_worked_lately
+        return can_load and reading.is_idle and not reading.has_recent_requests
 
     def propose(self, kind: LoadKind) -> None:
         if self.view.selected:
@@ -195,4 +195,4 @@ class Actions:
 
 
 def can_keep_sweep(source: Source, view: View) -> bool:
-    return view.pane == "sweep" and source.loads is not None and source.loads.keepable is not None
+    return view.pane == "sweep" and source.loads is not None and source.loads.keepable_result is not None

@@ -63,7 +63,7 @@ class IosatApp(App[None], inherit_bindings=False):
 
         self.install_screen(self._page, "page")
         self.source.on_change = wake
-        self.source.all_is_loaded()
+        self.source.on_imports_done()
         self._drive_source()
         self._on_change()
 
@@ -114,7 +114,7 @@ class IosatApp(App[None], inherit_bindings=False):
 
     def _drive_source(self) -> None:
         """Run the source's periodic work on the event loop, if the source could not start its own thread."""
-        if (delay_s := self.source.tend()) is not None:
+        if (delay_s := self.source.run_without_thread()) is not None:
             asyncio.get_running_loop().call_later(delay_s, self._drive_source)
 
     def _on_change(self) -> None:

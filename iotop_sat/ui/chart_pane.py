@@ -6,7 +6,7 @@ import itertools
 from typing import NamedTuple, TypeVar
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.history.trends import NO_HEAT, HeatColumn, Moments, Trend
+from iotop_sat.history.trends import NO_HEAT, HeatColumn, TickTimes, Trend
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.render import charts, detail, series, time_charts
@@ -66,7 +66,9 @@ def zoomed_trend(context: DrawContext, device: str, points: int) -> Trend:
     if zoom == 1:
         return trend
     named = trend._asdict().items()
-    return Trend(*((charts.averaged if name in _RATES else charts.condensed)(each, zoom) for name, each in named))
+    return Trend(
+        *((charts.downsample_mean if name in _RATES else charts.downsample_max)(each, zoom) for name, each in named)
+    )
 
 
 def _heat_points(context: DrawContext, device: str, window: _Window) -> list[HeatColumn]:
@@ -79,14 +81,14 @@ def _heat_points(context: DrawContext, device: str, window: _Window) -> list[Hea
     return [HeatColumn(Histogram.merged(column.waits for column in group)) for group in groups]
 
 
-def _history_moments(context: DrawContext, window: _Window) -> Moments:
+def _history_moments(context: DrawContext, window: _Window) -> TickTimes:
     moments = context.source.history.moments(context.snapshot.tick, window.history_points * window.zoom)
-    return Moments(*(times[(len(times) - 1) % window.zoom :: window.zoom] for times in moments))
+    return TickTimes(*(times[(len(times) - 1) % window.zoom :: window.zoom] for times in moments))
 
 
 def _trend_with_archive(
     context: DrawContext, device: Reading, window: _Window, history_points: int
-) -> tuple[Trend, Moments | None]:
+) -> tuple[Trend, TickTimes | None]:
     if not window.archived:
         return zoomed_trend(context, device.name, window.points), None
     intervals = context.source.history.archive[device.name]

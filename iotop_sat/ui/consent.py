@@ -12,7 +12,7 @@ from iotop_sat.ui.messages import proposal_lines
 from iotop_sat.ui.view import Proposal, View
 
 FRAME_ROWS = 2  # the status line and the keys
-READING_S = 0.6  # required pause: longer than the gap between keystrokes, but too short for a reader to notice
+MIN_READING_S = 0.6  # required pause: longer than the gap between keystrokes, but too short for a reader to notice
 # A short second delay. If iosat could not run during the first one, keys may have arrived that are still unread.
 INPUT_DRAIN_S = 0.02
 
@@ -41,7 +41,7 @@ class Consent:
             return
         if proposal is not self._shown:
             self._shown, self._due_s = proposal, now_s
-            self._delays_s = [] if proposal.offer.is_simulated else [READING_S, INPUT_DRAIN_S]
+            self._delays_s = [] if proposal.offer.is_simulated else [MIN_READING_S, INPUT_DRAIN_S]
         if proposal.is_ready or now_s < self._due_s:
             return
         if self._delays_s:

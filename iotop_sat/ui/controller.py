@@ -69,7 +69,7 @@ class Controller:
         parts = screen_parts(self.source, view, self.playback.snapshot(), width=width, height=height)
         # This must follow drawing, because drawing can change the selected device.
         page = page_of(view)
-        self.source.attend(view.selected, wants_who=page is not None and page.needs_process_scans)
+        self.source.set_focus_hint(view.selected, wants_process_scans=page is not None and page.needs_process_scans)
         return parts
 
     def lines(self, width: int, height: int) -> list[Line]:

@@ -113,7 +113,7 @@ def _sorted_by(sort: table.Sort, worst_first: list[Reading]) -> list[Reading]:
 
 def _is_long_idle(reading: Reading) -> bool:
     """Return whether the device has been idle for a while. One with I/O every few seconds must keep its row."""
-    return reading.is_idle and not (reading.has_worked_lately or reading.problems)
+    return reading.is_idle and not (reading.has_recent_requests or reading.problems)
 
 
 def _searchable_text(reading: Reading) -> str:

@@ -44,7 +44,7 @@ class Notices:
     def _report(self, capture: CaptureStatus) -> None:
         view, outcome = self._view, _outcome(capture)
         would_interrupt = view.typing or view.proposal
-        if capture.too_thin and self._source.can_load_for_baseline and not would_interrupt:
+        if capture.has_too_few_requests and self._source.can_load_for_baseline and not would_interrupt:
             preface = f"{outcome} iosat can generate the I/O itself:"
             proposals.propose(self._source, view, Proposal("baseline", capture.device, preface=preface))
         else:

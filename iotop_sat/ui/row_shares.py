@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import NamedTuple
 
-from iotop_sat.render.time_charts import LEAST_ROWS
+from iotop_sat.render.time_charts import MIN_CHART_ROWS
 
 TABLE_HEADER_ROWS = 1
 CHARTS_FRAME_ROWS = 2  # the charts' heading and time axis
@@ -82,8 +82,8 @@ def _allocate_minimums(allocation: RowAllocation, wants: RowRequests, budget: _R
         allocation.who = budget.take(min(wants.who, INITIAL_PANE_ROWS), minimum=MIN_PANE_ROWS)
     elif not wants.load_is_open:  # in the demo's fsync scenario, the probe is the experiment
         allocation.load = budget.take(wants.load, minimum=MIN_PANE_ROWS)
-    if budget.take(CHARTS_FRAME_ROWS + LEAST_ROWS, minimum=CHARTS_FRAME_ROWS + LEAST_ROWS):
-        allocation.charts = LEAST_ROWS
+    if budget.take(CHARTS_FRAME_ROWS + MIN_CHART_ROWS, minimum=CHARTS_FRAME_ROWS + MIN_CHART_ROWS):
+        allocation.charts = MIN_CHART_ROWS
     allocation.picture += budget.take(allocation.picture > 0)
     if wants.devices_come_first:
         allocation.devices += budget.take(wants.devices - allocation.devices)

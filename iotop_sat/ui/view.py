@@ -9,7 +9,7 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.series import Measure
 from iotop_sat.render.table import Sort
-from iotop_sat.sources.source import LoadKind, Offer
+from iotop_sat.sources.source import LoadKind, LoadOffer
 
 Field = Literal["filter", "time", "directory"]
 ZOOMS = (1, 5, 15, 60)  # intervals per chart column
@@ -24,7 +24,7 @@ class Proposal:
     target: str
     modes: tuple[str, ...] = ("fsync",)
     preface: str = ""
-    offer: Offer | None = None
+    offer: LoadOffer | None = None
     error: str | None = None
     is_ready: bool = False  # pressing Enter would start the load
 

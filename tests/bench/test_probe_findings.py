@@ -2,7 +2,7 @@ import pytest
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.bench.probe.findings import PUBLISHED_CLASSES, MissingFlushes, TooFast, findings_of
-from iotop_sat.bench.probe.text import meaning, probe_page
+from iotop_sat.bench.probe.text import finding_sentences, probe_page
 from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
 from iotop_sat.render.text import NOTICE
 
@@ -19,7 +19,7 @@ def probe(*results, **fields):
 
 
 def cautions_said(update):
-    return [sentence for sentence in meaning(update) if "Caution" in sentence]
+    return [sentence for sentence in finding_sentences(update) if "Caution" in sentence]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_calls_that_the_medium_can_serve_get_no_caution(rotational, latency_ms):
 def test_the_direct_mode_is_never_judged():
     direct = result("direct", latency_ms=0.1, flushes=0)
     assert findings_of(probe(direct)) is None
-    (sentence,) = meaning(probe(direct))
+    (sentence,) = finding_sentences(probe(direct))
     assert "not durable" in sentence
     assert findings_of(probe(direct, result())).cautions == ()
 
@@ -84,7 +84,7 @@ def test_the_page_highlights_cautions_and_nothing_else():
 def test_each_published_class_is_nearest_to_itself_and_has_words(published):
     update = probe(result(latency_ms=published.high_ms))
     assert findings_of(update).nearest_class == published
-    assert "Nearest published class: a" in meaning(update)[0]
+    assert "Nearest published class: a" in finding_sentences(update)[0]
 
 
 def test_etcd_is_judged_by_fdatasync_where_that_was_run():
@@ -94,4 +94,4 @@ def test_etcd_is_judged_by_fdatasync_where_that_was_run():
 
 def test_connections_are_rounded_up():
     assert findings_of(probe(result(latency_ms=2.1)), target_per_s=1000).connections_needed == 3
-    assert "at least 1 connection." in meaning(probe(result(latency_ms=2.1)), 100)[1]
+    assert "at least 1 connection." in finding_sentences(probe(result(latency_ms=2.1)), 100)[1]

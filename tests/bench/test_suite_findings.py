@@ -2,7 +2,7 @@ import pytest
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.bench.fio import iops_over_time
-from iotop_sat.bench.suites.findings import Drop, Pace, Steadiness, findings_of
+from iotop_sat.bench.suites.findings import Drop, RateTarget, Steadiness, findings_of
 from iotop_sat.bench.suites.results import HostInfo, Run, RunResult, SuiteResult
 from iotop_sat.bench.suites.text import conclusions
 from iotop_sat.data.metadata import DeviceMetadata
@@ -50,7 +50,7 @@ def suite(name, *outcomes):
 
 def test_throughput_flattens_and_drops_or_is_still_rising():
     result = suite("database", *doubling_jobs("seq-read", 100, 190, 200, 100), *doubling_jobs("sync-write", 100, 200))
-    reads, writes = (finding.flattening for finding in findings_of(result))
+    reads, writes = (finding.job_scaling for finding in findings_of(result))
     assert (reads.knee.run.jobs, reads.still_rising, reads.drop) == (2, False, Drop(jobs=8, lost_share=0.5))
     assert (writes.still_rising, writes.drop) == (True, None)
     assert conclusions(result) == [
@@ -69,7 +69,10 @@ def test_a_pace_is_carried_only_if_the_unpaced_run_reaches_it_too():
     paced = [outcome("durable", rate, rate_iops=rate) for rate in (200, 2000)]
     result = suite("commit", *paced, outcome("durable", 1000, over_time=(1100, 1100, 500, 1100)))
     (capacity,) = findings_of(result)
-    assert capacity.paces == (Pace(200, carried=True, runway=5), Pace(2000, carried=False, runway=0.5))
+    assert capacity.rate_targets == (
+        RateTarget(200, is_sustained=True, headroom_multiple=5),
+        RateTarget(2000, is_sustained=False, headroom_multiple=0.5),
+    )
     assert capacity.steadiness == Steadiness(samples=4, dips_iops=(500,))
     assert conclusions(result) == [
         "Durable, 1 job: carries 200 commits/s a job, and could do 5.0x as many; does NOT carry 2000 commits/s a job; "

@@ -1,7 +1,7 @@
 import pytest
 
 from iotop_sat.bench.sweep.findings import SweepLimit, limits_of
-from iotop_sat.bench.sweep.text import limits
+from iotop_sat.bench.sweep.text import limit_sentences
 from iotop_sat.data.bench_results import SweepStep, SweepUpdate
 
 
@@ -40,7 +40,7 @@ def sweep(*steps, operation="read", rotational=None):
 )
 def test_each_limit_is_found_alone(swept, limit, words):
     assert limits_of(swept) == [limit]
-    assert words in limits(swept)[0]
+    assert words in limit_sentences(swept)[0]
 
 
 @pytest.mark.parametrize(

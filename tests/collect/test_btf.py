@@ -4,7 +4,7 @@ import pytest
 
 from iotop_sat.collect.trace.btf import Btf
 from iotop_sat.collect.trace.elf import BpfProgram
-from iotop_sat.collect.trace.relocations import filled, values_for
+from iotop_sat.collect.trace.relocations import apply_relocations, resolve_symbols
 from tests.support.btf import STRUCT, UNION, btf_bytes
 
 
@@ -21,12 +21,16 @@ def test_a_field_is_found_through_an_anonymous_union():
     assert (found.offset("request_queue", "disk"), found.offset("gendisk", "disk_name")) == (48, 12)
 
 
-def with_holes(*holes):
-    return BpfProgram(["block_rq_complete"], bytes(16 * len(holes)), [(16 * at, hole) for at, hole in enumerate(holes)])
+def with_holes(*relocation_sites):
+    return BpfProgram(
+        ["block_rq_complete"],
+        bytes(16 * len(relocation_sites)),
+        [(16 * at, hole) for at, hole in enumerate(relocation_sites)],
+    )
 
 
 def fitted(program, btf):
-    code = filled(program, values_for([program], btf, "x86_64"), maps={"rows": 7})
+    code = apply_relocations(program, resolve_symbols([program], btf, "x86_64"), maps={"rows": 7})
     return [value for (value,) in struct.iter_unpack("<4xI8x", code)]
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from iotop_sat.collect.kmsg import MessageKind, parse_record
 
-FAILURE, TIMEOUT, REMARK, FRESH_START = MessageKind
+FAILURE, TIMEOUT, REMARK, RESET_HISTORY = MessageKind
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ FAILURE, TIMEOUT, REMARK, FRESH_START = MessageKind
         ("md/raid:md0: Disk failure on vdd, disabling device.", ("md0", REMARK)),
         ("EXT4-fs (loop3): Remounting filesystem read-only", ("loop3", REMARK)),
         ("nfs: server files not responding, still trying", ("files", REMARK)),
-        ("loop3: detected capacity change from 0 to 4096", ("loop3", FRESH_START)),
+        ("loop3: detected capacity change from 0 to 4096", ("loop3", RESET_HISTORY)),
         ("critical target error, dev sda, sector 8 op 0x3:(DISCARD) flags 0x0", None),
         ("operation not supported error, dev loop0, sector 8 op 0x1:(WRITE) flags 0x0", None),
         ("nvme nvme0: I/O 12 QID 2 timeout, completion polled", None),

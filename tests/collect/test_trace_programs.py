@@ -8,7 +8,15 @@ import pytest
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.trace.elf import parse_object
-from iotop_sat.collect.trace.features import ALWAYS, ISSUE_TIMES, KEPT_ON_S, RETRY_S, SYNC_CALLS, WAITS, Features
+from iotop_sat.collect.trace.features import (
+    ALWAYS_ON,
+    DETACH_AFTER_S,
+    ISSUE_TIMES,
+    REQUEST_LATENCY,
+    RETRY_S,
+    SYNC_CALLS,
+    Features,
+)
 from iotop_sat.collect.trace.probes import shipped_object
 from iotop_sat.collect.trace.rows import Charge, TraceCounts, TraceRow
 
@@ -24,7 +32,7 @@ def test_the_records_are_of_the_same_sizes_as_in_c():
 
 
 def test_every_program_belongs_to_a_feature():
-    assert set(shipped_object().programs) == programs_of(WAITS, *ALWAYS, SYNC_CALLS, ISSUE_TIMES)
+    assert set(shipped_object().programs) == programs_of(REQUEST_LATENCY, *ALWAYS_ON, SYNC_CALLS, ISSUE_TIMES)
 
 
 def test_the_only_atomic_instruction_is_the_addition_that_linux_5_10_has():
@@ -61,36 +69,36 @@ class Kernel:
 
 def started(kernel):
     features = Features(kernel)
-    features.attach_absent(0)
+    features.attach_missing(0)
     return features
 
 
-@pytest.mark.parametrize("broken", ALWAYS, ids=lambda feature: feature.gives)
+@pytest.mark.parametrize("broken", ALWAYS_ON, ids=lambda feature: feature.gives)
 def test_a_program_that_fails_takes_only_its_own_figures_and_says_so_once(broken):
     kernel = Kernel(refused=broken.programs[-1:])
     features = started(kernel)
-    features.attach_absent(RETRY_S)
-    assert kernel.attached == programs_of(WAITS, *ALWAYS) - programs_of(broken)
+    features.attach_missing(RETRY_S)
+    assert kernel.attached == programs_of(REQUEST_LATENCY, *ALWAYS_ON) - programs_of(broken)
     assert features.failures == [f"the trace cannot show {broken.gives}: the kernel refused"]
 
 
 def test_without_the_waits_there_is_no_trace():
     with pytest.raises(IosatError, match="no block tracepoints"):
-        Features(Kernel(absent=WAITS.programs))
+        Features(Kernel(absent=REQUEST_LATENCY.programs))
 
 
 def test_a_filesystem_that_is_loaded_later_is_traced_from_then():
     kernel = Kernel(absent=["xfs_sync_seen"])
     features = started(kernel)
     kernel.absent.clear()
-    features.attach_absent(RETRY_S)
+    features.attach_missing(RETRY_S)
     assert ("xfs_sync_seen" in kernel.attached, features.failures) == (True, [])
 
 
 def test_the_probes_on_every_system_call_are_on_only_while_they_are_needed():
     kernel, is_on = Kernel(), []
     features = started(kernel)
-    for now_s, is_needed in ((1, False), (2, True), (3, False), (3 + KEPT_ON_S, False)):
+    for now_s, is_needed in ((1, False), (2, True), (3, False), (3 + DETACH_AFTER_S, False)):
         features.demand(SYNC_CALLS, is_needed, now_s)
         is_on.append(bool(kernel.attached & programs_of(SYNC_CALLS)))
     assert is_on == [False, True, True, False]

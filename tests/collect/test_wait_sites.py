@@ -1,7 +1,7 @@
 import pytest
 
 from iotop_sat.collect.process_roles import role_in
-from iotop_sat.collect.wait_sites import commonest_site, site_of
+from iotop_sat.collect.wait_sites import most_common_site, site_of
 from iotop_sat.render.wait_sites import waits_for
 
 
@@ -28,7 +28,7 @@ def test_wchan_serves_where_the_stack_may_not_be_read(tmp_path):
     for thread, wchan in enumerate(["balance_dirty_pages", "balance_dirty_pages", "jbd2_log_wait_commit", "0"]):
         (tmp_path / f"task/{thread}").mkdir(parents=True)
         (tmp_path / f"task/{thread}/wchan").write_text(wchan)
-    assert commonest_site(str(tmp_path), "0123") == "dirty"
+    assert most_common_site(str(tmp_path), "0123") == "dirty"
 
 
 @pytest.mark.parametrize(

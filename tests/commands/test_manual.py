@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from iotop_sat.cli.parser import whole_parser
+from iotop_sat.cli.parser import full_parser
 from iotop_sat.render.columns import COLUMNS
 
 ROOT = Path(__file__).parents[2]
@@ -21,7 +21,7 @@ def flags_of(parser):
 @pytest.mark.parametrize("name", ["iosat.1", "iosat.bash", "_iosat"])
 def test_every_flag_is_in_the_man_page_and_the_completions(name):
     text = (ROOT / "packaging" / name).read_text().replace("\\-", "-")
-    assert [flag for flag in flags_of(whole_parser()) if flag not in text] == []
+    assert [flag for flag in flags_of(full_parser()) if flag not in text] == []
 
 
 def test_every_json_key_is_in_the_reference():

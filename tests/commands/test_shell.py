@@ -99,7 +99,7 @@ def test_help_opens_with_examples_that_parse():
 
 def remedy():
     with pytest.raises(IosatError) as raised:
-        extras.require("absent")
+        extras.require_packages("absent")
     return str(raised.value).removeprefix("this needs absent; run: ")
 
 

@@ -18,7 +18,7 @@ from iotop_sat.collect.trace.probes import shipped_object
 from iotop_sat.history.store import History
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.scope import Scope
-from iotop_sat.measure.rates import MAX_BYTES_PER_S, MAX_IOPS, MAX_QUEUE
+from iotop_sat.measure.rates import MAX_BYTES_PER_S, MAX_IOPS, MAX_QUEUE_DEPTH
 from iotop_sat.output.as_json import json_line
 from iotop_sat.output.plain import plain_block
 from iotop_sat.output.report.digest import Digest
@@ -32,7 +32,7 @@ from tests.support.btf import STRUCT, UNION, btf_bytes
 
 TESTS = Path(__file__).parents[1]
 ALL = Scope(show_all=True)
-CEILINGS = {"iops": MAX_IOPS, "bytes_s": MAX_BYTES_PER_S, "queue": MAX_QUEUE, "util_pct": 100}
+CEILINGS = {"iops": MAX_IOPS, "bytes_s": MAX_BYTES_PER_S, "queue": MAX_QUEUE_DEPTH, "util_pct": 100}
 
 
 class Parser(NamedTuple):
@@ -75,14 +75,14 @@ def replay(data):
 
 def btf(data):
     with contextlib.suppress(ValueError):
-        relocations.values_for(shipped_object().programs.values(), Btf(data), "x86_64")
+        relocations.resolve_symbols(shipped_object().programs.values(), Btf(data), "x86_64")
 
 
 def bpf_object(data):
     with contextlib.suppress(ValueError):
         for program in elf.parse_object(data).programs.values():
-            values = {symbol: 1 for _, symbol in program.holes}
-            assert len(relocations.filled(program, values, {})) == len(program.code)
+            values = {symbol: 1 for _, symbol in program.relocation_sites}
+            assert len(relocations.apply_relocations(program, values, {})) == len(program.code)
 
 
 def kernel_messages(data):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from iotop_sat.ui.consent import READING_S
+from iotop_sat.ui.consent import MIN_READING_S
 from tests.support.running import IOSAT, eventually, scratch_files, started
 from tests.support.terminal import Terminal
 
@@ -47,12 +47,12 @@ def test_only_enter_by_itself_after_the_plan_starts_a_load(disk):
         terminal.read_for(0.2)
         for key in "ls\r":  # into the wrong window
             terminal.send(key)
-            terminal.read_for(READING_S / 4)
+            terminal.read_for(MIN_READING_S / 4)
         terminal.wait_for("Nothing was started")
         assert_no_load(terminal, disk)
 
         terminal.resize(40, 4)
-        terminal.read_for(2 * READING_S)
+        terminal.read_for(2 * MIN_READING_S)
         terminal.send("\r")
         terminal.read_for(0.3)
         terminal.resize(80, 24)
@@ -73,7 +73,7 @@ def test_enter_that_was_typed_while_iosat_could_not_run_is_not_consent(disk):
         terminal.wait_for("Overwrites 4K")
         terminal.process.send_signal(signal.SIGSTOP)
         terminal.send("\r")
-        time.sleep(2 * READING_S)
+        time.sleep(2 * MIN_READING_S)
         terminal.process.send_signal(signal.SIGCONT)
         assert_no_load(terminal, disk)
 

@@ -6,12 +6,12 @@ import time
 
 import pytest
 
-from iotop_sat.data.archive import Archived, ArchiveRead
+from iotop_sat.data.archive import ArchivedInterval, ArchiveRead
 from iotop_sat.data.samples import Counters
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
 from iotop_sat.render.text import as_text
-from iotop_sat.sources.live.archive import of_this_device, thinned
+from iotop_sat.sources.live.archive import downsample_intervals, intervals_of_current_device
 from iotop_sat.storage.recording.encoder import Encoder
 from iotop_sat.storage.recording.format import HEADER
 from iotop_sat.ui.controller import Controller
@@ -34,7 +34,7 @@ def archive(*stretches, ago_s=200):
         queue_depth, writes = iops * await_ms / 1000, each.get("write_share", 0)
         util_pct = each.get("util_pct", min(100, 100 * queue_depth))
         intervals.append(
-            Archived(
+            ArchivedInterval(
                 EPOCH_S - ago_s - 600 * back,
                 600,
                 iops,
@@ -45,7 +45,7 @@ def archive(*stretches, ago_s=200):
                 util_pct,
             )
         )
-    return ArchiveRead({"sda": thinned(intervals[::-1])})
+    return ArchiveRead({"sda": downsample_intervals(intervals[::-1])})
 
 
 def arriving(read, past=None, **work):
@@ -269,7 +269,7 @@ def test_an_archive_that_stopped_dates_nothing_and_a_stall_is_dated():
 
 def test_what_another_device_did_under_the_same_number_is_left_out():
     intervals = archive((10, WELL)).devices["sda"]
-    assert of_this_device(intervals, Counters(400 * 3600, 0, 0, 0, 0, 0, 0, 0)) == list(intervals[-6:])
+    assert intervals_of_current_device(intervals, Counters(400 * 3600, 0, 0, 0, 0, 0, 0, 0)) == list(intervals[-6:])
 
 
 @pytest.fixture

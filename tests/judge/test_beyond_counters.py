@@ -6,6 +6,7 @@ import pytest
 
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.health import (
+    ArraySync,
     BlockedTask,
     BlockedTasks,
     DiskHealth,
@@ -16,7 +17,6 @@ from iotop_sat.data.health import (
     NfsCalls,
     Paging,
     StackHealth,
-    Sync,
 )
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.history.store import History
@@ -122,7 +122,7 @@ def test_each_kind_reaches_every_output(host, kind):
         {"disks": (DiskHealth("sdc", "offline"),)},
         {"filesystems": (DATA._replace(space=FreeSpace(1000 * GIB, 15 * GIB, consumed_per_s=1000)),)},
         {"filesystems": (DATA._replace(space=FreeSpace(8 * GIB, 7 * GIB, consumed_per_s=20e6)),)},
-        {"stacks": (ARRAY._replace(sync=Sync("check", 10.0, 1e6)),)},
+        {"stacks": (ARRAY._replace(sync=ArraySync("check", 10.0, 1e6)),)},
         {"paging": Paging(0, 400_000, 0.5)},
         {"blocked_tasks": BlockedTasks((TASK._replace(site="writeback"),))},
     ],
@@ -164,14 +164,14 @@ def test_a_full_filesystem_ranks_below_trouble_that_is_waited_for(host):
 
 def test_a_rebuild_is_one_problem_of_the_array(host):
     bulk = {"reads": 20, "read_ms": 250, "size": 1 << 19}
-    records = {"stacks": (ARRAY._replace(sync=Sync("check", 12.5, 1e7, "sync_speed_max")),)}
+    records = {"stacks": (ARRAY._replace(sync=ArraySync("check", 12.5, 1e7, "sync_speed_max")),)}
     assert host.seconds(4, records, sda=bulk, md0={"reads": 2, "read_ms": 250}) == [("saturated", "md0", "rebuild")]
     assert "12.5% done" in host.line()["verdict"]
     assert "sync_speed_max" in next_step(host.snapshots[-1].problems[0])
 
 
 def test_a_gentle_check_is_not_blamed_for_a_programs_flood(host):
-    deep, records = {"reads": 730, "read_ms": 40}, {"stacks": (ARRAY._replace(sync=Sync("check", 1.0, 1e5)),)}
+    deep, records = {"reads": 730, "read_ms": 40}, {"stacks": (ARRAY._replace(sync=ArraySync("check", 1.0, 1e5)),)}
     assert host.seconds(4, records, sda=deep, md0=deep) == [("saturated", "sda", None)]
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.health import StackHealth, Sync
+from iotop_sat.data.health import ArraySync, StackHealth
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
@@ -82,7 +82,7 @@ def test_a_scrub_that_delays_nobody_is_no_problem():
         DeviceMetadata("sda"),
         DeviceMetadata("sdb"),
     )
-    array = StackHealth("raid1", "md0", members=("sda", "sdb"), sync=Sync("check", 10, 2 * 10**8))
+    array = StackHealth("raid1", "md0", members=("sda", "sdb"), sync=ArraySync("check", 10, 2 * 10**8))
     rig, scrubbing = Rig("md0", "sda", "sdb"), {"reads": 400, "read_ms": 80, "size": 512 << 10}
     line = run(
         rig, 8, {"sda": scrubbing, "sdb": scrubbing}, events=(DevicesSeen(metadata),), records={"stacks": (array,)}

@@ -46,7 +46,7 @@ def test_a_spool_with_no_room_leaves_the_history_whole(monkeypatch):
 def test_after_it_has_forgotten_the_past_it_goes_on():
     kept = History()
     rig = filled(kept, 100)
-    kept.forget_the_past()
+    kept.discard_past()
     assert kept.at(3) is kept.latest
     for _ in range(50):
         kept.add(rig.tick())
@@ -55,7 +55,7 @@ def test_after_it_has_forgotten_the_past_it_goes_on():
 
 def test_of_many_devices_the_worst_and_the_favourite_are_kept():
     kept = History()
-    kept.favourite = "vol0x"
+    kept.pinned_device = "vol0x"
     filled(kept, 40, [f"vol{number}x" for number in range(30)])
     past = kept.at(5)
     assert {"vol0x", "vol29x"} <= past.readings.keys()

@@ -43,7 +43,7 @@ def figures_of(lines, device):
     reader = LogReader("paste", keep_first=True)
     snapshots = list(Engine().run(reader.ticks(["".join(f"{line}\n" for line in lines).encode()])))
     if not snapshots:
-        raise reader.nothing_usable()
+        raise reader.no_interval_error()
     readings = (each.readings[device] for each in snapshots if device in each.readings)
     figures = [
         (each.iops, each.known_bytes_per_s, each.queue_depth, each.util_pct, each.main_direction.await_ms)

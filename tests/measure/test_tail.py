@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.samples import Traced
-from iotop_sat.measure.tail import Slice, condense, estimate
+from iotop_sat.measure.tail import IntervalTotals, condense, estimate
 from iotop_sat.render.timeline import describe_entry
 from tests.support.synthetic import Rig
 
@@ -24,7 +24,9 @@ def estimated_and_true(windows_of_a_second):
             before_ms, total_ms = total_ms, total_ms + sum(window)
             booked.append((len(window), int(total_ms) - int(before_ms)))
             waits += window
-        slices.append(Slice(second, sum(n for n, _ in booked), sum(ms for _, ms in booked), condense(booked).spread))
+        slices.append(
+            IntervalTotals(second, sum(n for n, _ in booked), sum(ms for _, ms in booked), condense(booked).spread)
+        )
     without_windows = estimate([part._replace(spread=None) for part in slices], BASELINE)
     return estimate(slices, BASELINE).p95_ms, without_windows.p95_ms, statistics.quantiles(waits, n=20)[-1]
 
@@ -56,16 +58,18 @@ def test_whole_millisecond_rounding_is_not_taken_for_a_tail():
 
 
 def test_a_measured_shape_is_used():
-    assert estimate([Slice(0, 1000, 1000, None)], BASELINE._replace(p95_ratio=3.0)).p95_ms == pytest.approx(3, rel=0.02)
+    assert estimate([IntervalTotals(0, 1000, 1000, None)], BASELINE._replace(p95_ratio=3.0)).p95_ms == pytest.approx(
+        3, rel=0.02
+    )
 
 
 def test_too_few_requests_give_no_estimate():
-    assert estimate([Slice(0, 3, 300, None)], BASELINE) is None
+    assert estimate([IntervalTotals(0, 3, 300, None)], BASELINE) is None
 
 
 @given(st.lists(st.tuples(st.integers(1, 10**6), st.integers(0, 10**7)), min_size=1, max_size=10))
 def test_an_estimate_lies_in_its_range_and_near_the_means(seconds):
-    if tail := estimate([Slice(0, requests, ms, None) for requests, ms in seconds], BASELINE):
+    if tail := estimate([IntervalTotals(0, requests, ms, None) for requests, ms in seconds], BASELINE):
         assert 0 < tail.range_ms[0] < tail.p95_ms < tail.range_ms[1]
         assert tail.p95_ms < 4 * max(max(ms, 1) / requests for requests, ms in seconds)
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from iotop_sat.data.baselines import Baseline
-from iotop_sat.measure.tail import Slice, condense, estimate
+from iotop_sat.measure.tail import IntervalTotals, condense, estimate
 
 SECONDS = 10
 WRITE_OVER_READ = 2  # in service time
@@ -59,7 +59,7 @@ def estimate_over_truth(jobs, slots, service_ms, jitter, window_ms):
     slices = []
     for second in range(SECONDS):
         part = windows[second * per_second : (second + 1) * per_second]
-        slices.append(Slice(second, *map(sum, zip(*part)), condense(part, window_ms).spread))
+        slices.append(IntervalTotals(second, *map(sum, zip(*part)), condense(part, window_ms).spread))
     tail = estimate(slices, Baseline("read", service_ms, 4096, "captured", 1000))
     return tail.p95_ms / statistics.quantiles([latency_ms for _, latency_ms in reads], n=20)[-1]
 
@@ -120,4 +120,4 @@ def test_no_request_is_lost_or_made_up(windows, window_ms):
     if spread := condense(windows, window_ms).spread:
         assert sum(requests for requests, _, _ in spread.groups) == sum(requests for requests, _ in windows)
         assert all(0 < count <= requests and isinstance(ms, int) for requests, ms, count in spread.groups)
-        assert estimate([Slice(0, 100, 100, spread)], None).p95_ms > 0
+        assert estimate([IntervalTotals(0, 100, 100, spread)], None).p95_ms > 0

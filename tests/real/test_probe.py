@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.bench.probe.text import meaning
+from iotop_sat.bench.probe.text import finding_sentences
 from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
 from tests.support.running import IOSAT, eventually, iosat, refusal, scratch_files, started
 from tests.support.terminal import Terminal
@@ -56,8 +56,11 @@ def test_without_barriers_it_warns_that_no_flush_arrived(disk):
 
 def test_a_result_too_fast_for_a_platter_gets_a_caution():
     result = ProbeResult("fsync", 100, 700, 1.4, 1.4, 2, 2, 3, Histogram(), flushes=100)
-    assert "too fast for a spinning disk" in meaning(ProbeUpdate("sda", "/", 4096, (result,), rotational=True))[-1]
-    assert "at least 2 connections" in meaning(ProbeUpdate("sda", "/", 4096, (result,)))[1]
+    assert (
+        "too fast for a spinning disk"
+        in finding_sentences(ProbeUpdate("sda", "/", 4096, (result,), rotational=True))[-1]
+    )
+    assert "at least 2 connections" in finding_sentences(ProbeUpdate("sda", "/", 4096, (result,)))[1]
 
 
 def test_a_full_read_only_or_unmounted_target_is_refused(disk):

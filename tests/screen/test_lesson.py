@@ -22,7 +22,7 @@ VERDICTS = re.compile(
 class Teacher:
     def __init__(self, scenario, seed=1):
         rounds = quiz.rounds(seed)
-        self.source = Stepped(next(rounds), encores=rounds) if scenario == "quiz" else Stepped(SCENARIOS[scenario])
+        self.source = Stepped(next(rounds), later_rounds=rounds) if scenario == "quiz" else Stepped(SCENARIOS[scenario])
         self.controller = Controller(self.source.run(1), lambda text: None)
 
     def after(self, *keys, seconds=0):

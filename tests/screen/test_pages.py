@@ -95,7 +95,7 @@ def test_the_overview_fits_any_size_whatever_is_open():
 @each_page
 def test_processes_are_scanned_only_for_a_page_that_needs_them(demo, page):
     asked = []
-    demo.attend = lambda device, wants_who: asked.append(wants_who)
+    demo.set_focus_hint = lambda device, wants_process_scans: asked.append(wants_process_scans)
     controller = after(demo, page.key)
     controller.lines(80, 24)
     controller.press("escape")

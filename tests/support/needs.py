@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.trace.support import obstacle
+from iotop_sat.collect.trace.support import why_cannot_trace
 
 
 def need(is_there, what):
@@ -34,5 +34,5 @@ def need_slow_disk():
 
 
 def need_tracing():
-    why = obstacle(Roots())
+    why = why_cannot_trace(Roots())
     need(why is None, why)

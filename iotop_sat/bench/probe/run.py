@@ -27,7 +27,7 @@ MAX_CALLS = 200_000
 MAX_SECONDS = 600.0
 
 
-def usual_seconds(modes: tuple[str, ...]) -> float:
+def default_seconds(modes: tuple[str, ...]) -> float:
     """Return the default run time per mode. With several modes it is shorter, so that all 5 take about 10 s."""
     return 5.0 if len(modes) == 1 else 2.0
 

@@ -47,7 +47,7 @@ def _latencies(result: ProbeResult) -> dict[str, str]:
     }
 
 
-def figures(result: ProbeResult) -> str:
+def summary_line(result: ProbeResult) -> str:
     """Return the rate and latencies of one mode on one line."""
     latencies = "  ".join(f"{name} {latency}" for name, latency in _latencies(result).items())
     return f"{units.count(result.rate_per_s)}/s  {latencies}"
@@ -109,7 +109,7 @@ def _sentences(probe: ProbeUpdate, target_per_s: int) -> list[Span]:
     return [(nearest, PLAIN), (connections, PLAIN), (etcd, PLAIN), *cautions]
 
 
-def meaning(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_PER_S) -> list[str]:
+def finding_sentences(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_PER_S) -> list[str]:
     """Return the findings as sentences without display styles."""
     return [sentence for sentence, _ in _sentences(probe, target_per_s)]
 
@@ -121,7 +121,7 @@ def problem_lines(probe: ProbeUpdate, width: int) -> list[Line]:
     return wrapped(probe.error, width, WARNING) if probe.error else []
 
 
-def comparison(probe: ProbeUpdate, healthy_probe: ProbeUpdate | None) -> list[Line]:
+def earlier_probe_lines(probe: ProbeUpdate, healthy_probe: ProbeUpdate | None) -> list[Line]:
     """Return a line with the p99 latency from an earlier probe of the healthy disk, if there was one."""
     return [
         [(f" an earlier probe, while the disk was healthy, had p99 {units.latency(earlier.p99_ms)}", PLAIN)]
@@ -129,7 +129,7 @@ def comparison(probe: ProbeUpdate, healthy_probe: ProbeUpdate | None) -> list[Li
     ]
 
 
-def others_syncs(probe: ProbeUpdate, snapshot: Snapshot) -> list[Line]:
+def other_programs_fsyncs(probe: ProbeUpdate, snapshot: Snapshot) -> list[Line]:
     """Return a line with the rate and latency of other programs' fsyncs on the probed device, if any were traced."""
     reading = snapshot.readings.get(probe.device or "")
     usage = snapshot.process_data.usage(reading) if reading else None
@@ -145,10 +145,10 @@ def probe_panel(probe: ProbeUpdate, healthy_probe: ProbeUpdate | None, width: in
     lines = problem_lines(probe, width)
     if probe.results:
         latest = probe.results[-1]
-        text = f" {figures(latest)}  "
+        text = f" {summary_line(latest)}  "
         _, bars, _ = charts.histogram_bars(latest.histogram, width - len(text) - 1)
         lines.append([(text, PLAIN), (bars, CHART)])
-    lines += comparison(probe, healthy_probe)
+    lines += earlier_probe_lines(probe, healthy_probe)
     found = findings_of(probe) if probe.done else None
     for caution in found.cautions if found else ():
         lines += wrapped(_describe_caution(caution), width, NOTICE)

@@ -77,7 +77,7 @@ class UserScaling(NamedTuple):
     """How the throughput of one series changes with more users (fio jobs)."""
 
     series: RunSeries
-    flattening: JobScaling
+    job_scaling: JobScaling
 
 
 class SingleUserRead(NamedTuple):
@@ -116,12 +116,12 @@ class Steadiness(NamedTuple):
     dips_iops: tuple[float, ...]  # the IOPS of each interval that counts as a dip
 
 
-class Pace(NamedTuple):
+class RateTarget(NamedTuple):
     """Whether the disk sustained the target rate of one rate-limited run."""
 
     rate_iops: int  # the target per job
-    carried: bool
-    runway: float | None  # IOPS with no rate limit, divided by the total target of all jobs
+    is_sustained: bool
+    headroom_multiple: float | None  # IOPS with no rate limit, divided by the total target of all jobs
     stall: Steadiness | None = None  # set if the run stalled
 
 
@@ -131,7 +131,7 @@ class CommitCapacity(NamedTuple):
     is_durable: bool  # False if the writes were never flushed, and so do not count as commits
     jobs: int
     depth: int
-    paces: tuple[Pace, ...]
+    rate_targets: tuple[RateTarget, ...]
     unlimited: RunResult | None  # the run with no rate limit
     fastest: RunResult  # can be a rate-limited run, if the disk's speed varies
     steadiness: Steadiness | None  # of the run with no rate limit; None if that run is missing or too short
@@ -153,13 +153,13 @@ def _sustains_rate(outcome: RunResult, target_iops: int, unlimited: RunResult | 
     return outcome.iops >= target_iops * (MIN_ACHIEVED_SHARE - tolerance_share)
 
 
-def _rate_target(outcome: RunResult, unlimited: RunResult | None, seconds: float) -> Pace:
+def _rate_target(outcome: RunResult, unlimited: RunResult | None, seconds: float) -> RateTarget:
     rate_iops = outcome.run.rate_iops or 0
     target_iops = rate_iops * outcome.run.jobs
-    return Pace(
+    return RateTarget(
         rate_iops,
-        carried=_sustains_rate(outcome, target_iops, unlimited, seconds),
-        runway=unlimited.iops / max(1, target_iops) if unlimited else None,
+        is_sustained=_sustains_rate(outcome, target_iops, unlimited, seconds),
+        headroom_multiple=unlimited.iops / max(1, target_iops) if unlimited else None,
         stall=_stall(outcome),
     )
 
@@ -209,7 +209,7 @@ def _commit(result: SuiteResult) -> Iterator[SuiteFinding]:
         fastest, unlimited = max(by_rate.values(), key=lambda each: each.iops), by_rate.pop(None, None)
         yield CommitCapacity(
             *key,
-            paces=tuple(_rate_target(outcome, unlimited, result.seconds) for outcome in by_rate.values()),
+            rate_targets=tuple(_rate_target(outcome, unlimited, result.seconds) for outcome in by_rate.values()),
             unlimited=unlimited,
             fastest=fastest,
             steadiness=_steadiness(unlimited) if unlimited else None,
@@ -225,7 +225,7 @@ class SyncScaling(NamedTuple):
     size_bytes: int
     gain: float  # peak IOPS divided by the IOPS of the run with the fewest threads
     scales: bool
-    flattening: JobScaling
+    job_scaling: JobScaling
 
 
 class AsyncGain(NamedTuple):
@@ -233,7 +233,7 @@ class AsyncGain(NamedTuple):
 
     size_bytes: int
     gain: float  # peak asynchronous IOPS divided by peak synchronous IOPS
-    flattening: JobScaling
+    job_scaling: JobScaling
 
 
 class OsyncChange(NamedTuple):
@@ -258,10 +258,12 @@ def _sync_async(result: SuiteResult) -> Iterator[SuiteFinding]:
         osync_runs = series.get(RunSeries("async-osync", size_bytes))
         if sync_runs:
             gain = _peak_iops(sync_runs) / sync_runs[0].iops
-            yield SyncScaling(size_bytes, gain, scales=gain >= MIN_SCALING_MULTIPLE, flattening=_job_scaling(sync_runs))
+            yield SyncScaling(
+                size_bytes, gain, scales=gain >= MIN_SCALING_MULTIPLE, job_scaling=_job_scaling(sync_runs)
+            )
         if sync_runs and async_runs:
             gain = _peak_iops(async_runs) / _peak_iops(sync_runs)
-            yield AsyncGain(size_bytes, gain, flattening=_job_scaling(async_runs))
+            yield AsyncGain(size_bytes, gain, job_scaling=_job_scaling(async_runs))
         if async_runs and osync_runs:
             yield OsyncChange(size_bytes, change=_peak_iops(osync_runs) / _peak_iops(async_runs) - 1)
 

@@ -20,7 +20,7 @@ from iotop_sat.bench.suites import matrices
 from iotop_sat.bench.suites.result_file import write_result
 from iotop_sat.bench.suites.results import CLASS_EDGES_MS, HostInfo, Run, RunResult, SuiteResult
 from iotop_sat.bench.target import LoadTarget
-from iotop_sat.storage.folder import Folder, folder_at
+from iotop_sat.storage.folder import Folder, open_directory
 
 FIO_OVERHEAD_S = 0.5  # the time that fio needs to start and end a run
 _EXAMPLE_BYTES_PER_S = 200 * units.MIB  # the disk speed assumed in the plan, because the real speed is not known yet
@@ -30,7 +30,7 @@ class SuiteUpdate(NamedTuple):
     doing: str
     result: SuiteResult | None = None
     done: bool = False
-    hold_up: str = ""  # a message to show while the disk is stalled
+    stall_notice: str = ""  # a message to show while the disk is stalled
 
 
 class SuitePlan(NamedTuple):
@@ -124,8 +124,8 @@ def _run_all(plan: SuitePlan, send: Send) -> None:
     with contextlib.ExitStack() as cleanup:
         scratch = cleanup.enter_context(scratch_file(plan.target.directory, plan.file_bytes, on_fill_progress))
         scratch.refuse_if_cached(plan.target, plan.force)
-        folder = cleanup.enter_context(folder_at(plan.folder))
-        fio_folder = cleanup.enter_context(folder.workshop("fio"))
+        folder = cleanup.enter_context(open_directory(plan.folder))
+        fio_folder = cleanup.enter_context(folder.private_subdirectory("fio"))
         result = SuiteResult(
             suite=plan.suite,
             started_s=time.time(),
@@ -154,4 +154,4 @@ def run_suite(plan: SuitePlan) -> Generator[SuiteUpdate, None, None]:
     first = SuiteUpdate("starting")
     with contextlib.closing(follow_child_and_disk(plan.target, lambda send: _run_all(plan, send), first)) as updates:
         for update, stalled_s in updates:
-            yield update._replace(hold_up=check_stall(plan.target, stalled_s, give_up=False))
+            yield update._replace(stall_notice=check_stall(plan.target, stalled_s, give_up=False))

@@ -109,10 +109,10 @@ def _describe_single_user_read(read: judged.SingleUserRead) -> str:
     )
 
 
-def _describe_rate_target(target: judged.Pace, jobs: int) -> str:
-    text = f"Target of {target.rate_iops}/s{' per writer' if jobs > 1 else ''}: {'PASS' if target.carried else 'FAIL'}"
-    if target.carried and target.runway is not None:
-        text += f" (could do {units.multiple(target.runway)} as many)"
+def _describe_rate_target(target: judged.RateTarget, jobs: int) -> str:
+    text = f"Target of {target.rate_iops}/s{' per writer' if jobs > 1 else ''}: {'PASS' if target.is_sustained else 'FAIL'}"
+    if target.is_sustained and target.headroom_multiple is not None:
+        text += f" (could do {units.multiple(target.headroom_multiple)} as many)"
     if stall := target.stall:
         text += f". That run stalled: no write completed in {len(stall.dips_iops)} of {stall.samples} intervals"
     return f"{text}."
@@ -134,7 +134,7 @@ def _describe_commits(capacity: judged.CommitCapacity) -> str:
         subject, unit = f"{writers} with O_SYNC", "commits/s"
     else:
         subject, unit = f"{writers} at queue depth {capacity.depth}, not flushed", "writes/s"
-    targets = [_describe_rate_target(target, capacity.jobs) for target in capacity.paces]
+    targets = [_describe_rate_target(target, capacity.jobs) for target in capacity.rate_targets]
     if capacity.unlimited is None:
         return " ".join([f"{subject}.", *targets])
     max_rate, unlimited_rate = units.count(capacity.fastest.iops), units.count(capacity.unlimited.iops)
@@ -155,7 +155,7 @@ def _describe_no_flushes(finding: judged.NoFlushes) -> str:
 
 def _describe(finding: judged.SuiteFinding) -> str:
     if isinstance(finding, judged.UserScaling):
-        return f"{_series_name(finding.series)}: throughput {_describe_scaling(finding.flattening, 'user')}."
+        return f"{_series_name(finding.series)}: throughput {_describe_scaling(finding.job_scaling, 'user')}."
     if isinstance(finding, judged.SingleUserRead):
         return _describe_single_user_read(finding)
     if isinstance(finding, judged.CommitCapacity):
@@ -168,12 +168,12 @@ def _describe(finding: judged.SuiteFinding) -> str:
     if isinstance(finding, judged.SyncScaling):
         return (
             f"{size} synchronous writes {'scale' if finding.scales else 'do NOT scale'} with threads "
-            f"({units.multiple(finding.gain)} at best). Throughput {_describe_scaling(finding.flattening, 'thread')}."
+            f"({units.multiple(finding.gain)} at best). Throughput {_describe_scaling(finding.job_scaling, 'thread')}."
         )
     if isinstance(finding, judged.AsyncGain):
         return (
             f"{size} asynchronous writes reach {units.multiple(finding.gain)} the peak of synchronous writes. "
-            f"Throughput {_describe_scaling(finding.flattening, 'thread')}."
+            f"Throughput {_describe_scaling(finding.job_scaling, 'thread')}."
         )
     less_or_more = "less" if finding.change < 0 else "more"
     return f"{size} asynchronous writes have {abs(finding.change):.0%} {less_or_more} peak throughput with O_SYNC."

@@ -83,7 +83,7 @@ def _builtin_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
     device_stats = _device_stats(meter, plan)
     load.finish()
     os.close(file)
-    sorted_ns = sorted(timings.sample_ns)
+    sorted_ns = sorted(timings.sampled_latencies_ns)
     return SweepStep(
         depth=depth,
         iops=timings.iops,

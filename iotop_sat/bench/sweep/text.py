@@ -34,13 +34,13 @@ def knee_sentence(sweep: SweepUpdate) -> str:
     return f"Knee: depth {found.depth} is the lowest that comes {near}."
 
 
-def limits(sweep: SweepUpdate) -> list[str]:
+def limit_sentences(sweep: SweepUpdate) -> list[str]:
     """Return a sentence for each reason to doubt the sweep's results."""
     return [_LIMIT_MESSAGES[limit.kind].format(depths=", ".join(map(str, limit.depths))) for limit in limits_of(sweep)]
 
 
 def _bar(value: float, maximum: float, width: int) -> str:
-    return charts.row_of_bar(value / maximum if maximum else 0, width)
+    return charts.horizontal_bar(value / maximum if maximum else 0, width)
 
 
 def sweep_table(sweep: SweepUpdate, width: int) -> list[Line]:
@@ -70,4 +70,4 @@ def sweep_page(sweep: SweepUpdate, width: int) -> list[Line]:
     if not sweep.done:
         return lines + wrapped(sweep.doing, width, FAINT)
     lines += wrapped(knee_sentence(sweep), width, STRONG)
-    return lines + [line for sentence in limits(sweep) for line in wrapped(sentence, width, NOTICE)]
+    return lines + [line for sentence in limit_sentences(sweep) for line in wrapped(sentence, width, NOTICE)]

@@ -9,8 +9,8 @@ import os
 
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots, read_text
-from iotop_sat.collect.mounts import Mount, devices_of, mount_of, one_of_each, read_mounts
-from iotop_sat.collect.open_files import field_of, mapped_by, opened_by
+from iotop_sat.collect.mounts import Mount, devices_of, mount_of, one_mount_per_filesystem, read_mounts
+from iotop_sat.collect.open_files import fdinfo_field, mapped_by, opened_by
 
 # System call numbers by architecture, grouped by their first arguments: a file descriptor (as in read), a directory
 # descriptor and a path (as in openat), or a path (as in open).
@@ -40,7 +40,7 @@ def _read_path(proc_dir: str, address: int) -> str:
 
 
 def _mount_id(fdinfo: str) -> str:
-    return field_of(read_text(fdinfo) or "", "mnt_id")
+    return fdinfo_field(read_text(fdinfo) or "", "mnt_id")
 
 
 def _mount_id_of_path(path: str, changes_directory: bool) -> str:
@@ -112,5 +112,5 @@ def mount_in_use(pid: int, thread: str, roots: Roots, is_frozen: bool) -> Mount 
         return None
     if thread_mount is None:
         return None
-    our_mounts = one_of_each(read_mounts(roots))
+    our_mounts = one_mount_per_filesystem(read_mounts(roots))
     return next((each for each in our_mounts if each.number == thread_mount.number), thread_mount._replace(point=""))

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from iotop_sat.collect.cgroups import cgroups_of
-from iotop_sat.collect.files import Roots, names_in, read_int, read_text
+from iotop_sat.collect.files import Roots, list_directory, read_int, read_text
 from iotop_sat.collect.mounts import read_mounts
 from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.task_stat import Stat, read_stat, thread_states
@@ -29,7 +29,7 @@ class Thread(NamedTuple):
 
 def fuse_requests_waiting(roots: Roots) -> int | None:
     connections_dir = f"{roots.sys}/fs/fuse/connections"
-    return sum(read_int(f"{connections_dir}/{each}/waiting") or 0 for each in names_in(connections_dir)) or None
+    return sum(read_int(f"{connections_dir}/{each}/waiting") or 0 for each in list_directory(connections_dir)) or None
 
 
 def _may_wait_for_fuse(roots: Roots) -> bool:
@@ -37,7 +37,7 @@ def _may_wait_for_fuse(roots: Roots) -> bool:
 
     Counts of waiting requests exist only if fusectl is mounted. Without them, any FUSE mount makes this true.
     """
-    if names_in(f"{roots.sys}/fs/fuse/connections"):
+    if list_directory(f"{roots.sys}/fs/fuse/connections"):
         return bool(fuse_requests_waiting(roots))
     return any(mount.filesystem.startswith("fuse") for mount in read_mounts(roots))
 

@@ -94,7 +94,7 @@ class WaitingForFuse:
 
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
-        self._poll_task = PollTask(fuse_requests_waiting, (topology.roots,), must_last=True)
+        self._poll_task = PollTask(fuse_requests_waiting, (topology.roots,), is_debounced=True)
         self._was_waiting = False
 
     def fires(self, before: ReadContext, now: ReadContext) -> bool:

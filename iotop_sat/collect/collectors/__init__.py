@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from iotop_sat.base.discovery import offered_by
+from iotop_sat.base.discovery import discover_in_modules
 from iotop_sat.collect.collector import Collector
 
 
 @functools.cache
 def all_collectors() -> list[Collector[Any]]:
-    return offered_by(__name__, "COLLECTOR")
+    return discover_in_modules(__name__, "COLLECTOR")

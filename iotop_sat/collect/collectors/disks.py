@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from iotop_sat.collect.collector import Collector, ReadContext
-from iotop_sat.collect.disk_state import bad_state_of, read_counter
+from iotop_sat.collect.disk_state import read_bad_state, read_counter
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, lost_device_of, read_mounts
 from iotop_sat.collect.poll_tasks import PollTask
@@ -26,9 +26,9 @@ class _Status(NamedTuple):
 
 def read_status(name: str, roots: Roots) -> _Status:
     if name.startswith("nvme"):
-        return _Status(bad_state_of(name, roots))
+        return _Status(read_bad_state(name, roots))
     counters = (read_counter(name, counter, roots) for counter in ("ioerr_cnt", "iotmo_cnt"))
-    return _Status(bad_state_of(name, roots), *counters)
+    return _Status(read_bad_state(name, roots), *counters)
 
 
 def removed_disk_under_mount(mount: Mount, name: str, roots: Roots) -> DiskHealth | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.collect.collector import Collector, ReadContext
-from iotop_sat.collect.filesystem_state import follow
+from iotop_sat.collect.filesystem_state import poll_filesystem
 from iotop_sat.collect.nfs import NFS_TYPES
 from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.topology import Filesystem, Topology
@@ -57,10 +57,10 @@ class FilesystemReader:
         self._local, self._remote = [], {}
         for each in filter(_is_watched, self._filesystems):
             if each.mount.filesystem in NFS_TYPES:
-                self._remote[each.devices[0]] = PollTask(follow, (each, roots), NFS_PERIOD_S)
+                self._remote[each.devices[0]] = PollTask(poll_filesystem, (each, roots), NFS_PERIOD_S)
             else:
                 is_in_memory = each.mount.filesystem == "tmpfs"
-                self._local.append(PollTask(follow, (each, roots), TMPFS_PERIOD_S if is_in_memory else 1.0))
+                self._local.append(PollTask(poll_filesystem, (each, roots), TMPFS_PERIOD_S if is_in_memory else 1.0))
 
     def _should_poll_nfs(self, name: str, sample: ReadContext) -> bool:
         """Return whether this NFS mount was recently written to, and its server has replied since iosat started.

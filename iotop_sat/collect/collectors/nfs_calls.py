@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from iotop_sat.collect import nfs
 from iotop_sat.collect.collector import Collector, ReadContext
-from iotop_sat.collect.files import Roots, names_in, read_text
+from iotop_sat.collect.files import Roots, list_directory, read_text
 from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import NFS_CALLS, NfsCalls
@@ -30,10 +30,10 @@ def _backlogs(roots: Roots) -> dict[str, _Backlog] | None:
     for its server.
     """
     switches_dir, found = f"{roots.sys}/kernel/sunrpc/xprt-switches", {}
-    switches = [f"{switches_dir}/{name}" for name in names_in(switches_dir)]
+    switches = [f"{switches_dir}/{name}" for name in list_directory(switches_dir)]
     for switch in switches:
         if calls := number_after("queue_len=", read_text(f"{switch}/xprt_switch_info") or ""):
-            transport_dirs = [f"{switch}/{name}" for name in names_in(switch)]
+            transport_dirs = [f"{switch}/{name}" for name in list_directory(switch)]
             addresses = frozenset(filter(None, (read_text(f"{each}/dstaddr") for each in transport_dirs)))
             last_used = tuple(
                 number_after("last_used=", read_text(f"{each}/xprt_info") or "") for each in transport_dirs
@@ -75,7 +75,7 @@ class CallReader:
         silences, found = self._silences(servers, before, sample), []
         for name, server in servers.items():
             now, last = sample.nfs[name], before.nfs.get(name, sample.nfs[name])
-            calls, calls_ms = now.name_calls - last.name_calls, now.name_calls_ms - last.name_calls_ms
+            calls, calls_ms = now.metadata_calls - last.metadata_calls, now.metadata_calls_ms - last.metadata_calls_ms
             record = NfsCalls(name, server, max(0, calls), max(0, calls_ms), *silences[server])
             if record.calls or record.unanswered:
                 found.append(record)

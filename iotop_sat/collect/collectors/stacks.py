@@ -16,7 +16,7 @@ def _poll_tasks(topology: Topology) -> Iterator[PollTask]:
     roots = topology.roots
     for name, metadata in topology.metadata.items():
         if name.startswith("dm-"):
-            yield PollTask(device_mapper.follow_volume, (metadata._replace(mounts=()), roots), must_last=True)
+            yield PollTask(device_mapper.follow_volume, (metadata._replace(mounts=()), roots), is_debounced=True)
         elif name.startswith("md") and metadata.kind != "partition":
             yield PollTask(md.read_array, (name, roots))
         elif name.startswith("nvme") and len(metadata.members) > 1:

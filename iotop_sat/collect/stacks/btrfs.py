@@ -8,10 +8,10 @@ import struct
 import time
 from collections.abc import Iterator
 
-from iotop_sat.collect.files import Roots, names_in, read_int
-from iotop_sat.collect.filesystem_state import btrfs_folder
+from iotop_sat.collect.files import Roots, list_directory, read_int
+from iotop_sat.collect.filesystem_state import btrfs_sysfs_directory
 from iotop_sat.collect.topology import Filesystem
-from iotop_sat.data.health import StackHealth, Sync
+from iotop_sat.data.health import ArraySync, StackHealth
 
 # From include/uapi/linux/btrfs.h.
 _SCRUB_PROGRESS = 0xC400941D
@@ -39,12 +39,12 @@ def _scrubbed_bytes(point: str, members: list[str]) -> dict[str, int]:
 
 def _scrub_progress(
     sysfs_dir: str, before: dict[str, int], now: dict[str, int], members: int, elapsed_s: float
-) -> Sync:
+) -> ArraySync:
     used_bytes = sum(read_int(f"{sysfs_dir}/allocation/{kind}/disk_used") or 0 for kind in ("data", "metadata"))
     increases = [now[member] - before[member] for member in now.keys() & before.keys()]
     # A member that has finished no longer reports its bytes, so the percentage is unknown from then on.
     is_scrubbing_all = len(now) == members and used_bytes > 0
-    return Sync(
+    return ArraySync(
         "scrub",
         done_pct=min(100.0, round(100 * sum(now.values()) / used_bytes, 1)) if is_scrubbing_all else None,
         bytes_per_s=max(0, round(sum(increases) / members / elapsed_s)) if increases else None,
@@ -53,11 +53,11 @@ def _scrub_progress(
 
 
 def follow_btrfs(filesystem: Filesystem, roots: Roots) -> Iterator[StackHealth | None]:
-    (mount, devices), sysfs_dir = filesystem, btrfs_folder(filesystem.devices, roots)
+    (mount, devices), sysfs_dir = filesystem, btrfs_sysfs_directory(filesystem.devices, roots)
     scrubbed: dict[str, int] = {}
     read_at_s = 0.0
     while sysfs_dir:
-        members = [member for member in names_in(f"{sysfs_dir}/devinfo") if member.isdecimal()]
+        members = [member for member in list_directory(f"{sysfs_dir}/devinfo") if member.isdecimal()]
         missing = sum(read_int(f"{sysfs_dir}/devinfo/{member}/missing") or 0 for member in members)
         before, scrubbed = scrubbed, _scrubbed_bytes(mount.point, members)
         then_s, read_at_s = read_at_s, time.monotonic()

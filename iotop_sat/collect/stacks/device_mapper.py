@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from iotop_sat.collect.files import Roots, read_int, read_text
 from iotop_sat.collect.stacks.md import ACTIONS, percent_done
 from iotop_sat.collect.stacks.multipath import read_paths
-from iotop_sat.data.health import Halt, StackHealth, Sync
+from iotop_sat.data.health import ArraySync, Halt, StackHealth
 from iotop_sat.data.metadata import DeviceMetadata
 
 # From include/uapi/linux/dm-ioctl.h.
@@ -79,7 +79,7 @@ def _raid_health(device: DeviceMetadata, words: list[str], roots: Roots) -> Stac
     level, _, letters, progress, action, *_ = words
     missing = letters.count("D") + (letters.count("a") if action == "recover" else 0)
     sync = (
-        Sync(ACTIONS[action], percent_done(progress), setting="lvchange --maxrecoveryrate")
+        ArraySync(ACTIONS[action], percent_done(progress), setting="lvchange --maxrecoveryrate")
         if action in ACTIONS
         else None
     )

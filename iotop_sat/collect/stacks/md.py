@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from iotop_sat.base.units import KIB
-from iotop_sat.collect.files import Roots, names_in, read_int, read_text
-from iotop_sat.data.health import StackHealth, Sync
+from iotop_sat.collect.files import Roots, list_directory, read_int, read_text
+from iotop_sat.data.health import ArraySync, StackHealth
 
 ACTIONS = {"recover": "rebuild", "resync": "resync", "check": "check", "repair": "repair", "reshape": "reshape"}
 
@@ -31,14 +31,14 @@ def _percent_in_mdstat(name: str, roots: Roots) -> float | None:
     return float(found[1]) if found else None
 
 
-def _sync_progress(name: str, action: str, roots: Roots) -> Sync | None:
+def _sync_progress(name: str, action: str, roots: Roots) -> ArraySync | None:
     md_dir = f"{roots.block(name)}/md"
     progress, speed_kib_s = read_text(f"{md_dir}/sync_completed") or "", read_int(f"{md_dir}/sync_speed")
     if progress == "delayed":  # waiting for another array on the same disks to finish its sync
         return None
     bytes_per_s = None if speed_kib_s is None else speed_kib_s * KIB
     done_pct = _percent_in_mdstat(name, roots) or percent_done(progress)
-    return Sync(action, done_pct, bytes_per_s, setting=f"/sys/block/{name}/md/sync_speed_max")
+    return ArraySync(action, done_pct, bytes_per_s, setting=f"/sys/block/{name}/md/sync_speed_max")
 
 
 def read_array(name: str, roots: Roots) -> StackHealth | None:
@@ -46,7 +46,7 @@ def read_array(name: str, roots: Roots) -> StackHealth | None:
     missing, action = read_int(f"{md_dir}/degraded"), ACTIONS.get(read_text(f"{md_dir}/sync_action") or "")
     if not (missing or action):
         return None
-    members = [each.removeprefix("dev-") for each in names_in(md_dir) if each.startswith("dev-")]
+    members = [each.removeprefix("dev-") for each in list_directory(md_dir) if each.startswith("dev-")]
     lost = tuple(each for each in members if "faulty" in (read_text(f"{md_dir}/dev-{each}/state") or ""))
     # During a reshape the old number follows in brackets, as in "4 (3)".
     wanted = (read_text(f"{md_dir}/raid_disks") or "").partition(" ")[0]

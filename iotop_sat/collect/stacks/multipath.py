@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from iotop_sat.collect.disk_state import bad_state_of
+from iotop_sat.collect.disk_state import read_bad_state
 from iotop_sat.collect.files import Roots
 from iotop_sat.data.health import StackHealth
 from iotop_sat.data.metadata import DeviceMetadata
@@ -15,7 +15,7 @@ def read_paths(device: DeviceMetadata, roots: Roots, failed: Collection[str] = (
 
     `failed` lists the paths that device-mapper has marked as failed, which only root can query.
     """
-    lost = tuple(path for path in device.members if path in failed or bad_state_of(path, roots))
+    lost = tuple(path for path in device.members if path in failed or read_bad_state(path, roots))
     working = tuple(path for path in device.members if path not in lost)
     if working and not lost:
         return None

@@ -22,7 +22,7 @@ _LOAD_INSTRUCTION_BYTES = 16
 class BpfProgram(NamedTuple):
     tracepoints: list[str]  # the program is attached to the first of these that the kernel has
     code: bytes
-    holes: list[tuple[int, str]]  # relocations: (byte offset in the code, symbol whose value goes there)
+    relocation_sites: list[tuple[int, str]]  # relocations: (byte offset in the code, symbol whose value goes there)
 
 
 class BpfObject(NamedTuple):
@@ -76,10 +76,10 @@ def _parse(data: bytes) -> BpfObject:
             section = sections[symbol.section]
             tracepoints = _string(sections[names_index], section.name_at).removeprefix(_PROGRAM_PREFIX).split(",")
             rows = _RELOCATION.iter_unpack(relocations.get(symbol.section, b""))
-            holes = [(at, symbols[index].name) for at, index in rows]
-            if any(at + _LOAD_INSTRUCTION_BYTES > len(section.data) for at, _ in holes):
+            relocation_sites = [(at, symbols[index].name) for at, index in rows]
+            if any(at + _LOAD_INSTRUCTION_BYTES > len(section.data) for at, _ in relocation_sites):
                 raise ValueError("a relocation lies outside its program")
-            found.programs[symbol.name] = BpfProgram(tracepoints, section.data, holes)
+            found.programs[symbol.name] = BpfProgram(tracepoints, section.data, relocation_sites)
     return found
 
 

@@ -17,8 +17,8 @@ class Feature(NamedTuple):
     is_in_module: bool = False  # its tracepoints are in a filesystem module, which may be loaded later or never
 
 
-WAITS = Feature("latency", ("request_completed",))
-ALWAYS = (
+REQUEST_LATENCY = Feature("latency", ("request_completed",))
+ALWAYS_ON = (
     Feature("which process makes each request", ("bio_queued",)),
     Feature("which process makes requests that are split", ("bio_split",)),
     Feature("which process made buffered writes", ("page_dirtied",)),
@@ -32,7 +32,7 @@ ALWAYS = (
 SYNC_CALLS = Feature("fsync times outside ext4", ("call_ended", "call_began"))
 ISSUE_TIMES = Feature("time in the scheduler", ("request_issued",))
 
-KEPT_ON_S = 30  # how long they stay attached after the last need, so that they do not toggle with each burst
+DETACH_AFTER_S = 30  # how long they stay attached after the last need, so that they do not toggle with each burst
 RETRY_S = 10  # the time between attempts to attach features whose kernel module was not loaded
 
 
@@ -42,14 +42,14 @@ class Features:
     def __init__(self, probes: Probes) -> None:
         self.failures: list[str] = []  # messages for the user; the caller clears the list when it takes them
         self._probes = probes
-        self._unattached = list(ALWAYS)
+        self._unattached = list(ALWAYS_ON)
         self._broken: set[Feature] = set()
         self._last_needed_s: dict[Feature, float] = {}
         self._retried_s = -math.inf
-        if not all(map(probes.attach, WAITS.programs)):
+        if not all(map(probes.attach, REQUEST_LATENCY.programs)):
             raise IosatError("this kernel has no block tracepoints")
 
-    def attach_absent(self, now_s: float) -> None:
+    def attach_missing(self, now_s: float) -> None:
         """Try to attach the always-on features that are not attached yet, at most once every RETRY_S."""
         if now_s - self._retried_s >= RETRY_S:
             self._retried_s = now_s
@@ -60,7 +60,7 @@ class Features:
         if is_needed:
             self._last_needed_s[feature] = now_s
             self._attach(feature)
-        elif now_s - self._last_needed_s.get(feature, math.inf) > KEPT_ON_S:
+        elif now_s - self._last_needed_s.get(feature, math.inf) > DETACH_AFTER_S:
             del self._last_needed_s[feature]
             self._detach(feature)
 

@@ -37,10 +37,10 @@ class Probes:
         programs, machine = self._object.programs.values(), os.uname().machine
         # Parse BTF in a child process, so that its megabytes of type information do not stay in iosat's memory.
         self._relocation_values = timed_calls.call(
-            lambda: relocations.values_for(programs, Btf(Path(btf_path(roots)).read_bytes()), machine),
+            lambda: relocations.resolve_symbols(programs, Btf(Path(btf_path(roots)).read_bytes()), machine),
             BTF_TIMEOUT_S,
             "reading BTF",
-            only_looks=True,
+            kill_when_done=True,
         )
 
     def create_maps(self, rows: int) -> None:
@@ -56,7 +56,7 @@ class Probes:
         try:
             if name not in self._loaded:
                 self._loaded[name] = self._bpf.load_program(
-                    relocations.filled(program, self._relocation_values, self.maps)
+                    relocations.apply_relocations(program, self._relocation_values, self.maps)
                 )
             for tracepoint in program.tracepoints:
                 if name not in self._attached and (link := self._link(name, tracepoint)) is not None:

@@ -27,9 +27,9 @@ def _value_of(symbol: str, btf: Btf, machine: str) -> int | None:
     return int(offset is not None) if kind == "has" else offset
 
 
-def values_for(programs: Iterable[BpfProgram], btf: Btf, machine: str) -> dict[str, int]:
+def resolve_symbols(programs: Iterable[BpfProgram], btf: Btf, machine: str) -> dict[str, int]:
     """Return the value of each relocation symbol that can be resolved on this kernel."""
-    symbols = {symbol for program in programs for _, symbol in program.holes}
+    symbols = {symbol for program in programs for _, symbol in program.relocation_sites}
     return {symbol: value for symbol in symbols if (value := _value_of(symbol, btf, machine)) is not None}
 
 
@@ -39,13 +39,13 @@ _SOURCE_IS_MAP = 1 << 4
 _VALUE_AT = 4
 
 
-def filled(program: BpfProgram, values: Mapping[str, int], maps: Mapping[str, int]) -> bytes:
+def apply_relocations(program: BpfProgram, values: Mapping[str, int], maps: Mapping[str, int]) -> bytes:
     """Return the program's code with its relocations applied.
 
     Raise LookupError with the name of a field or tracepoint that the program requires and the kernel lacks.
     """
-    code, symbols = bytearray(program.code), {symbol for _, symbol in program.holes}
-    for at, symbol in program.holes:
+    code, symbols = bytearray(program.code), {symbol for _, symbol in program.relocation_sites}
+    for at, symbol in program.relocation_sites:
         name = symbol.partition(".")[2]
         if symbol in maps:
             code[at + 1] |= _SOURCE_IS_MAP

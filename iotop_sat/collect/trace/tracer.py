@@ -13,7 +13,7 @@ from iotop_sat.collect.trace.charges import Charges, FilesystemIndex
 from iotop_sat.collect.trace.features import ISSUE_TIMES, SYNC_CALLS, Features
 from iotop_sat.collect.trace.probes import Probes
 from iotop_sat.collect.trace.rows import Charge, TraceCounts, TraceRow
-from iotop_sat.collect.trace.support import obstacle
+from iotop_sat.collect.trace.support import why_cannot_trace
 from iotop_sat.data.samples import Counters, Traced
 from iotop_sat.data.traced_io import IoTraced
 from iotop_sat.policy import WINDOW_S
@@ -25,7 +25,7 @@ BATCH_ROWS = 32
 _NOTHING_TRACED = Traced()
 
 
-class Taken(NamedTuple):
+class TraceResult(NamedTuple):
     """What the trace measured in one interval."""
 
     traced: Mapping[str, Traced]
@@ -37,7 +37,7 @@ class Tracer:
     """Starts tracing and reads its results. Raises IosatError, with the reason, if tracing cannot start."""
 
     def __init__(self, topology: Topology) -> None:
-        if reason := obstacle(topology.roots):
+        if reason := why_cannot_trace(topology.roots):
             raise IosatError(reason)
         self._topology, self._filesystems = topology, FilesystemIndex(topology)
         self._keys, self._values = (Charge * BATCH_ROWS)(), (TraceRow * BATCH_ROWS)()
@@ -55,22 +55,22 @@ class Tracer:
             self._probes.create_maps(rows=min(MAX_ROWS, MIN_ROWS + ROWS_PER_DEVICE * len(self._topology.metadata)))
             self._take_charges()  # this fails before Linux 5.6, which added batch operations on maps
             self._features = Features(self._probes)
-            self._features.attach_absent(time.monotonic())
+            self._features.attach_missing(time.monotonic())
         except BaseException:
             self.close()
             raise
 
-    def take(self, counters: Mapping[str, Counters], wants_detail: bool) -> Taken:
+    def take(self, counters: Mapping[str, Counters], wants_detail: bool) -> TraceResult:
         """Return the I/O that completed since the last call. The expensive probes are used only if `wants_detail`."""
         tally, now_s = self._bpf.read_and_reset(self._probes.maps["tally"], TraceCounts), time.monotonic()
         charges, features = self._take_charges(), self._features
-        features.attach_absent(now_s)
+        features.attach_missing(now_s)
         features.demand(SYNC_CALLS, wants_detail and tally.untimed_syncs > 0, now_s)
         features.demand(ISSUE_TIMES, wants_detail and (charges.lacks_issue_times or self._is_timing_issues), now_s)
         failures, features.failures = features.failures, []
         before, self._counters = self._counters, counters
         if before is None:
-            return Taken({}, None, failures)
+            return TraceResult({}, None, failures)
 
         # Leave out the devices that have been idle for longer than WINDOW_S, which is usually most of them.
         traced = charges.traced()
@@ -79,7 +79,7 @@ class Tracer:
         traced = {
             name: traced.get(name, _NOTHING_TRACED) for name in (*self._last_active_s, *traced) if name in counters
         }
-        return Taken(traced, IoTraced(charges.uses(), unnamed=tally.unnamed, lost=tally.lost), failures)
+        return TraceResult(traced, IoTraced(charges.uses(), unnamed=tally.unnamed, lost=tally.lost), failures)
 
     @property
     def _is_timing_issues(self) -> bool:

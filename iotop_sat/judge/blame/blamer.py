@@ -11,9 +11,9 @@ from iotop_sat.judge.blame.growth import LoadBefore, load_before_onset, with_gro
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.blame.scanned import heavy_cgroup
-from iotop_sat.judge.problem import Cause, Culprits, Problem
+from iotop_sat.judge.problem import Cause, CulpritPolicy, Problem
 from iotop_sat.judge.reading import Reading
-from iotop_sat.measure.usage import Span, Spans, usage_through
+from iotop_sat.measure.usage import TracedInterval, TraceHistory, usage_through
 
 
 @dataclasses.dataclass
@@ -21,7 +21,9 @@ class _BlameState:
     """The blame state that is kept for the duration of one incident."""
 
     onset_s: float
-    before: list[tuple[Span, ...]]  # traced spans from just before the onset, and perhaps from earlier; may be empty
+    before: list[
+        tuple[TracedInterval, ...]
+    ]  # traced spans from just before the onset, and perhaps from earlier; may be empty
     past: LoadBefore | None
     began_without_new_load: bool  # if True, a program that arrives later is not the cause
     first_users: set[str] = dataclasses.field(default_factory=set)
@@ -35,7 +37,7 @@ class _BlameState:
 class Blamer:
     """Assigns blame. For each incident, it keeps the load from before the onset and the latest blame."""
 
-    def __init__(self, spans: Spans) -> None:
+    def __init__(self, spans: TraceHistory) -> None:
         self._spans = spans
         self._states: dict[int, _BlameState] = {}
 
@@ -68,7 +70,9 @@ class Blamer:
         # if the load grew, because a victim also runs for a while before its disk becomes slow.
         if past and past.has_load_grown and (earlier := self._spans.between(-1, before_ramp_s - policy.BLAME_S)):
             before.append(self._spans.between(earlier[0].began_s, earlier[0].began_s + policy.BLAME_S))
-        began_without_new_load = not past.has_load_grown if past else problem.kind.culprits is not Culprits.HEAVIEST
+        began_without_new_load = (
+            not past.has_load_grown if past else problem.kind.culprits is not CulpritPolicy.HEAVIEST
+        )
         return _BlameState(onset_s, [spans for spans in before if spans], past, began_without_new_load)
 
     def _blame(
@@ -85,7 +89,7 @@ class Blamer:
                 is_traced=usage is not None,
                 commit_ms=_commit_ms(reading, process_data, programs, causing),
             )
-        rule = Culprits.NONE if problem.is_resolving else problem.kind.culprits
+        rule = CulpritPolicy.NONE if problem.is_resolving else problem.kind.culprits
         programs, causing = self._culprits(rule, reading, process_data, state)
         if state.past is None and not state.before:
             is_overload_shown = problem.basis != "limits" or reading.load.depth >= policy.FLOOD_DEPTH
@@ -93,13 +97,13 @@ class Blamer:
         state.first_users = state.first_users or {program.name for program in programs}
         if state.began_without_new_load:
             causing = [program for program in causing if program.name in state.first_users]
-        if usage is not None and not causing and rule is not Culprits.NONE and state.before:
+        if usage is not None and not causing and rule is not CulpritPolicy.NONE and state.before:
             causing = [
                 maintenance.with_current_figures(worker, programs)
                 for worker in self._maintenance_workers(reading, process_data, state, now_s)
             ]
         blame = Blame(causing, culprits.victims(programs, causing), is_traced=usage is not None)
-        may_be_flooded = rule is Culprits.HEAVIEST or (rule is Culprits.BULK and state.may_have_more_load)
+        may_be_flooded = rule is CulpritPolicy.HEAVIEST or (rule is CulpritPolicy.BULK and state.may_have_more_load)
         if usage is not None:
             flood = sum(program.share or 0 for program in programs if program.writeback) >= policy.DOMINANT_SHARE
             return blame._replace(
@@ -107,7 +111,7 @@ class Blamer:
                 commit_ms=_commit_ms(reading, process_data, programs, causing),
             )
         scan = process_data.who
-        is_unexplained = rule is Culprits.HEAVIEST and not causing and state.may_have_more_load
+        is_unexplained = rule is CulpritPolicy.HEAVIEST and not causing and state.may_have_more_load
         return blame._replace(
             cgroup=heavy_cgroup(scan, device_load) if scan and scan.unreadable and is_unexplained else None,
             is_writeback=causing[0].writeback if causing else device_load.is_writing_back and may_be_flooded,
@@ -115,11 +119,11 @@ class Blamer:
         )
 
     def _culprits(
-        self, rule: Culprits, reading: Reading, process_data: ProcessData, state: _BlameState
+        self, rule: CulpritPolicy, reading: Reading, process_data: ProcessData, state: _BlameState
     ) -> tuple[list[Program], list[Program]]:
         """Return all programs that use the device, and the culprits among them."""
-        choose = culprits.of_overload if rule is Culprits.HEAVIEST else culprits.of_slowness
-        if rule is Culprits.NONE:
+        choose = culprits.of_overload if rule is CulpritPolicy.HEAVIEST else culprits.of_slowness
+        if rule is CulpritPolicy.NONE:
             return process_data.programs(reading), []
         if state.before and process_data.usage(reading) is not None:
             for spans in state.before:
@@ -171,10 +175,10 @@ def _commit_ms(
 
 
 def _cause(problem: Problem, blame: Blame | None) -> Cause | None:
-    if blame is None or problem.kind.culprits is Culprits.NONE:
+    if blame is None or problem.kind.culprits is CulpritPolicy.NONE:
         return problem.cause
     # A quota is reported as the cause only if no new load has run into it.
-    if problem.because and not (problem.cause == "quota" and any(each.has_grown for each in blame.causing)):
+    if problem.cause_evidence and not (problem.cause == "quota" and any(each.has_grown for each in blame.causing)):
         return problem.cause
     if blame.is_writeback:
         return "writeback"

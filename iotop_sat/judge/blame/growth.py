@@ -10,7 +10,7 @@ from iotop_sat.data.samples import Delta
 from iotop_sat.judge.blame.program import Program, by_family
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.direction import DirectionReading
-from iotop_sat.measure.window import added_up
+from iotop_sat.measure.window import sum_deltas
 
 
 class _Load(NamedTuple):
@@ -35,7 +35,7 @@ def load_before_onset(reading: Reading, onset_s: float) -> LoadBefore | None:
     # it starts later, the earlier load is unknown.
     if not earlier.samples and reading.window.samples[0][0].began.clock_s > onset_s + policy.JITTER_S:
         return None
-    total, seconds = added_up(earlier.values) if earlier.samples else Delta(0, 0), earlier.seconds or 1
+    total, seconds = sum_deltas(earlier.values) if earlier.samples else Delta(0, 0), earlier.seconds or 1
     read = _Load((total.reads or 0) / seconds, (total.read_bytes or 0) / seconds)
     write = _Load((total.writes or 0) / seconds, (total.write_bytes or 0) / seconds)
 

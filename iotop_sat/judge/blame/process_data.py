@@ -13,14 +13,14 @@ from iotop_sat.judge.blame.scanned import DeviceLoad, scanned_programs
 from iotop_sat.judge.blame.traced import traced_programs
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.stack import Stacks
-from iotop_sat.measure.usage import Span, Usage, usage_through
+from iotop_sat.measure.usage import TracedInterval, Usage, usage_through
 
 
 class ProcessData(NamedTuple):
     """The latest process scan and traced I/O, with the system data needed to match them to a device."""
 
     who: ProcessScan | None
-    spans: Sequence[Span]
+    spans: Sequence[TracedInterval]
     system: SystemLoad
     stacks: Stacks
     new_within_s: float = policy.BLAME_S

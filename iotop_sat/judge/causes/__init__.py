@@ -8,7 +8,7 @@ from iotop_sat.data.health import Paging
 from iotop_sat.judge.causes.discards import discarding
 from iotop_sat.judge.causes.quota import quota_of
 from iotop_sat.judge.causes.rebuild import merge_rebuilds, rebuild
-from iotop_sat.judge.problem import Culprits, Problem
+from iotop_sat.judge.problem import CulpritPolicy, Problem
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules.memory import MEMORY
 from iotop_sat.measure import stack
@@ -18,9 +18,9 @@ def with_causes(roots: Sequence[Problem], signals: Sequence[Problem], observatio
     """Add a cause to each signal where one is found. Swapping that saturates a disk is reported once, on the disk."""
     swapping = next((each for each in roots if each.kind is MEMORY and each.cause == "swap"), None)
     explained = [
-        each if each.kind.culprits is Culprits.NONE else _with_cause(each, swapping, observation) for each in roots
+        each if each.kind.culprits is CulpritPolicy.NONE else _with_cause(each, swapping, observation) for each in roots
     ]
-    is_swap_reported = any(isinstance(each.because, Paging) for each in explained)
+    is_swap_reported = any(isinstance(each.cause_evidence, Paging) for each in explained)
     return merge_rebuilds(
         [each for each in explained if not (is_swap_reported and each is swapping)], signals, observation
     )
@@ -28,15 +28,15 @@ def with_causes(roots: Sequence[Problem], signals: Sequence[Problem], observatio
 
 def _with_cause(signal: Problem, swapping: Problem | None, observation: Observation) -> Problem:
     if discards := discarding(signal, observation):
-        return signal._replace(cause="discards", because=discards)
+        return signal._replace(cause="discards", cause_evidence=discards)
     if sync := rebuild(signal, observation):
-        return signal._replace(cause="rebuild", because=sync)
-    is_saturated = signal.kind.culprits is Culprits.HEAVIEST  # swap can fill a queue, but cannot make a disk slow
+        return signal._replace(cause="rebuild", cause_evidence=sync)
+    is_saturated = signal.kind.culprits is CulpritPolicy.HEAVIEST  # swap can fill a queue, but cannot make a disk slow
     if (
         swapping
         and is_saturated
         and not set(signal.devices).isdisjoint(stack.below(swapping.device or "", observation.metadata))
     ):
-        return signal._replace(cause="swap", because=swapping.evidence)
+        return signal._replace(cause="swap", cause_evidence=swapping.evidence)
     quota = quota_of(signal, observation)
-    return signal._replace(cause="quota", because=quota) if quota else signal
+    return signal._replace(cause="quota", cause_evidence=quota) if quota else signal

@@ -12,8 +12,8 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation
 from iotop_sat.measure import stack
 from iotop_sat.measure.baseline import are_similar
-from iotop_sat.measure.ceilings import Flat, ceiling_of, flat_rate
-from iotop_sat.measure.cloud_quotas import MB, allowances_of
+from iotop_sat.measure.ceilings import FlatRate, ceiling_of, flat_rate
+from iotop_sat.measure.cloud_quotas import MB, quotas_of
 
 # The figures that count as round when multiplied by a power of 10, such as 125 MB/s or 3000 IOPS.
 ROUND_FIGURES = (1, 1.2, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8, 10)
@@ -29,7 +29,7 @@ class Quota(NamedTuple):
 
 def quota_of(signal: Problem, observation: Observation) -> Quota | None:
     firing = observation.firing.get(signal.key)
-    before = firing.because if firing and isinstance(firing.because, Quota) else None
+    before = firing.cause_evidence if firing and isinstance(firing.cause_evidence, Quota) else None
     for name in stack.below(signal.device or "", observation.metadata):
         reading = observation.readings.get(name)
         is_virtual = reading and reading.metadata.kind == "disk" and reading.device_class.name in ("cloud", "unknown")
@@ -57,19 +57,19 @@ def _quota(reading: Reading, since_s: float, before: Quota | None) -> Quota | No
     return quota._replace(fell_from_iops=(before and before.fell_from_iops) or (highest if has_fallen else None))
 
 
-def _is_at(flat: Flat, figure: float | None, tolerance_share: float) -> bool:
+def _is_at(flat: FlatRate, figure: float | None, tolerance_share: float) -> bool:
     return figure is not None and abs(flat.rate - figure) <= (tolerance_share + flat.error_share) * figure
 
 
-def _is_round(flat: Flat, unit: float) -> bool:
+def _is_round(flat: FlatRate, unit: float) -> bool:
     """Return whether the rate is a round figure. Reject very low rates, which are always near a round figure."""
     scale = unit * 10 ** math.floor(math.log10(flat.rate / unit))
     is_precise = flat.error_share <= policy.FLAT_SHARE
     return is_precise and any(_is_at(flat, figure * scale, policy.ROUND_SHARE) for figure in ROUND_FIGURES)
 
 
-def _published_quota(iops: Flat | None, throughput: Flat | None, reading: Reading) -> Quota | None:
-    for allowance in allowances_of(reading.metadata):
+def _published_quota(iops: FlatRate | None, throughput: FlatRate | None, reading: Reading) -> Quota | None:
+    for allowance in quotas_of(reading.metadata):
         if iops and _is_at(iops, allowance.iops, policy.KNOWN_QUOTA_SHARE):
             return Quota(iops.rate, None, allowance.name)
         if throughput and _is_at(throughput, allowance.bytes_per_s, policy.KNOWN_QUOTA_SHARE):
@@ -77,7 +77,7 @@ def _published_quota(iops: Flat | None, throughput: Flat | None, reading: Readin
     return None
 
 
-def _round_quota(iops: Flat | None, throughput: Flat | None) -> Quota | None:
+def _round_quota(iops: FlatRate | None, throughput: FlatRate | None) -> Quota | None:
     """Return a quota at a round figure, if any. Large requests hit a throughput quota first, and small ones IOPS."""
     are_large = throughput is not None and (iops is None or throughput.rate >= policy.LARGE_BYTES * iops.rate)
     if throughput and are_large and (_is_round(throughput, MB) or _is_round(throughput, MIB)):

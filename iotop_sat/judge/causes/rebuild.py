@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.base.units import KIB
-from iotop_sat.data.health import STACKS, StackHealth, Sync
+from iotop_sat.data.health import STACKS, ArraySync, StackHealth
 from iotop_sat.judge.problem import Problem, merge_signals
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules.latency import SATURATED, Latency
@@ -22,7 +22,7 @@ MAX_WRITE_AMPLIFICATION = 4  # a mirror copies a write to every member, and pari
 class Rebuild(NamedTuple):
     array: str  # the array's name, or the mount for btrfs
     device: str  # for btrfs, its first member
-    sync: Sync
+    sync: ArraySync
 
 
 def _weighted_bytes_per_s(name: str, observation: Observation) -> float:
@@ -64,10 +64,12 @@ def merge_rebuilds(roots: Sequence[Problem], signals: Sequence[Problem], observa
     kept: list[Problem] = []
     by_array: defaultdict[str, list[Problem]] = defaultdict(list)
     for root in roots:
-        (by_array[root.because.device] if isinstance(root.because, Rebuild) else kept).append(root)
+        (by_array[root.cause_evidence.device] if isinstance(root.cause_evidence, Rebuild) else kept).append(root)
     for array, members in by_array.items():
         joined = merge_signals(members, array)._replace(kind=SATURATED)
-        has_counters = joined.because.array == array  # btrfs has no counters, so assume that its users are delayed
+        has_counters = (
+            joined.cause_evidence.array == array
+        )  # btrfs has no counters, so assume that its users are delayed
         delays_users = not has_counters or any(each.device == array and each.kind.propagates_up for each in signals)
         if isinstance(joined.evidence, Latency):
             joined = joined._replace(evidence=joined.evidence._replace(finding=Finding.SATURATION))

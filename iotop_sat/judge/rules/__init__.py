@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from iotop_sat.base.discovery import offered_by
+from iotop_sat.base.discovery import discover_in_modules
 from iotop_sat.judge.rule import Rule
 
 
 def all_rules() -> list[Rule]:
     """Return the rules in the order in which they run."""
-    return sorted(offered_by(__name__, "RULE"), key=lambda rule: rule.runs_last)
+    return sorted(discover_in_modules(__name__, "RULE"), key=lambda rule: rule.runs_last)

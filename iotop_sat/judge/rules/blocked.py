@@ -16,8 +16,8 @@ from iotop_sat.judge.rules.throttle import THROTTLED
 from iotop_sat.judge.states import State
 from iotop_sat.measure import stack
 
-FROZEN = Kind("frozen", Severity.CRITICAL, State.STALLED, is_waited_for=True)
-BLOCKED = Kind("blocked", Severity.WARNING, State.UNKNOWN, is_waited_for=True)
+FROZEN = Kind("frozen", Severity.CRITICAL, State.STALLED, delays_programs=True)
+BLOCKED = Kind("blocked", Severity.WARNING, State.UNKNOWN, delays_programs=True)
 
 # At these wait sites a task waits for many requests, so a long wait is normal while a device is working through them.
 _BULK_WAIT_SITES = (
@@ -143,7 +143,7 @@ def find(observation: Observation) -> Iterator[Problem]:
         del by_kind[THROTTLED]
     named = [problem for kind, tasks in by_kind.items() for problem in _problems(kind, tasks, observation)]
     yield from named
-    problems = [problem for problem in (*others, *named) if problem.kind.is_waited_for]
+    problems = [problem for problem in (*others, *named) if problem.kind.delays_programs]
     lasting = (each for each in record.tasks if _kind_for(each) is BLOCKED and each.blocked_s >= policy.BLOCKED_S)
     yield from _problems(
         BLOCKED, [each for each in lasting if not _is_explained(each, problems, observation)], observation

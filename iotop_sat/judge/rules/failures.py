@@ -18,14 +18,14 @@ ERRORS = Kind(
     Severity.CRITICAL,
     State.FAILING,
     resolve_s=policy.FAILURE_S,
-    is_waited_for=True,
+    delays_programs=True,
     explains=("errors", *_LATENCY_KINDS),
 )
 GONE = Kind(
     "gone",
     Severity.CRITICAL,
     State.FAILING,
-    is_waited_for=True,
+    delays_programs=True,
     explains=("errors", "read-only", "stalled", "frozen", *_LATENCY_KINDS),
 )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import BaselineSource
-from iotop_sat.judge.problem import Cause, Culprits, Kind, Problem, Severity
+from iotop_sat.judge.problem import Cause, CulpritPolicy, Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.references import Basis, classes_for
 from iotop_sat.judge.rule import Observation, Rule
@@ -25,11 +25,11 @@ SATURATED = Kind(
     resolve_s=policy.CONFIRM_S,
     family="latency",
     propagates_up=True,
-    culprits=Culprits.HEAVIEST,
-    is_waited_for=True,
+    culprits=CulpritPolicy.HEAVIEST,
+    delays_programs=True,
     explains=("outlier",),
 )
-SLOW = SATURATED._replace(name="slow", state=State.SLOW, culprits=Culprits.BULK)
+SLOW = SATURATED._replace(name="slow", state=State.SLOW, culprits=CulpritPolicy.BULK)
 # These kinds are never listed as problems. They have alerts so that a row's state does not flicker.
 INCONCLUSIVE = Kind("doubt", Severity.NOTICE, State.UNKNOWN, policy.CONFIRM_S, policy.CONFIRM_S, family="doubt")
 BOTTLENECK = INCONCLUSIVE._replace(name="bottleneck", state=State.BUSY)
@@ -113,25 +113,25 @@ class Latency(NamedTuple):
         )
 
 
-class Commits(NamedTuple):
+class SlowFsyncs(NamedTuple):
     """The evidence when a program's traced fsyncs are slow."""
 
     commit_ms: float
     reference_ms: float | None
 
 
-class NameCalls(NamedTuple):
+class SlowMetadataCalls(NamedTuple):
     """The evidence when an NFS mount's metadata calls are slow."""
 
     await_ms: float
     reference_ms: float | None
 
 
-def _evidence(latency: Latency, kind: Kind) -> Latency | Commits | NameCalls:
-    if kind.is_waited_for and latency.direction == "fsync":
-        return Commits(latency.await_ms or 0, latency.reference_ms)
-    if kind.is_waited_for and latency.direction == "call":
-        return NameCalls(latency.await_ms or 0, latency.reference_ms)
+def _evidence(latency: Latency, kind: Kind) -> Latency | SlowFsyncs | SlowMetadataCalls:
+    if kind.delays_programs and latency.direction == "fsync":
+        return SlowFsyncs(latency.await_ms or 0, latency.reference_ms)
+    if kind.delays_programs and latency.direction == "call":
+        return SlowMetadataCalls(latency.await_ms or 0, latency.reference_ms)
     return latency
 
 
@@ -188,7 +188,7 @@ def find(observation: Observation) -> Iterator[Problem]:
         if reading.finding.state.rank <= State.OK.rank:
             continue
         if kind := _KINDS.get(reading.finding):
-            kind = INCONCLUSIVE if kind.is_waited_for and _may_be_rare_bursts(reading, observation) else kind
+            kind = INCONCLUSIVE if kind.delays_programs and _may_be_rare_bursts(reading, observation) else kind
             latency = Latency.of(reading, observation.system.pressure_pct)
             yield Problem(
                 kind,

@@ -10,7 +10,7 @@ from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation, Rule
 
-MEMORY = Kind("memory", Severity.WARNING, pending_s=policy.CONFIRM_S, resolve_s=policy.CONFIRM_S, is_waited_for=True)
+MEMORY = Kind("memory", Severity.WARNING, pending_s=policy.CONFIRM_S, resolve_s=policy.CONFIRM_S, delays_programs=True)
 
 
 def is_swapping(paging: Paging) -> bool:

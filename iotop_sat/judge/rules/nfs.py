@@ -12,7 +12,7 @@ from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.rules.stall import STALLED
 
 
-class Silence(NamedTuple):
+class UnresponsiveServer(NamedTuple):
     server: str
     unanswered: int
 
@@ -25,7 +25,7 @@ def find(observation: Observation) -> Iterator[Problem]:
         first, *others = sorted((each for each in silent if each.server == server), key=lambda each: each.device)
         yield Problem(
             STALLED,
-            Silence(server, first.unanswered),
+            UnresponsiveServer(server, first.unanswered),
             since=observation.period.ended.earlier_by(max(first.silent_s, observation.period.elapsed_s)),
             device=first.device,
             cause="device",

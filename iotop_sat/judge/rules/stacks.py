@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from iotop_sat.data.health import STACKS, Halt, StackHealth, Sync
+from iotop_sat.data.health import STACKS, ArraySync, Halt, StackHealth
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import State
@@ -15,7 +15,7 @@ SUSPENDED = Kind(
     "suspended",
     Severity.CRITICAL,
     State.STALLED,
-    is_waited_for=True,
+    delays_programs=True,
     explains=("suspended", "stalled", "frozen", "errors", "slow", "saturated"),  # suspending freezes the filesystem
 )
 DEGRADED = Kind("degraded", Severity.WARNING)
@@ -33,7 +33,7 @@ class Degraded(NamedTuple):
     wanted: int | None
     missing: int | None
     lost: tuple[str, ...]
-    sync: Sync | None
+    sync: ArraySync | None
 
 
 def _is_worth_reporting(health: StackHealth, observation: Observation) -> bool:
@@ -41,7 +41,7 @@ def _is_worth_reporting(health: StackHealth, observation: Observation) -> bool:
     if health.halt != "no-path" or health.device not in observation.readings:
         return True
     reading = observation.readings[health.device or ""]
-    has_users = reading.metadata.mounts or reading.has_worked_lately or reading.in_flight
+    has_users = reading.metadata.mounts or reading.has_recent_requests or reading.in_flight
     return bool(has_users or stack.Stacks(observation.metadata).above(reading.name))
 
 

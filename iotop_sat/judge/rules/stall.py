@@ -12,7 +12,7 @@ from iotop_sat.judge.stall_detection import is_stuck, outstanding_depth
 from iotop_sat.judge.states import Finding, State
 
 STALLED = Kind(
-    "stalled", Severity.CRITICAL, State.STALLED, resolve_s=policy.CONFIRM_S, propagates_up=True, is_waited_for=True
+    "stalled", Severity.CRITICAL, State.STALLED, resolve_s=policy.CONFIRM_S, propagates_up=True, delays_programs=True
 )
 
 

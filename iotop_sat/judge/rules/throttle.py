@@ -13,7 +13,7 @@ from iotop_sat.judge.states import State
 from iotop_sat.measure.instants import Instant, Period
 
 THROTTLED = Kind(
-    "throttled", Severity.WARNING, State.THROTTLED, resolve_s=policy.CONFIRM_S, propagates_up=True, is_waited_for=True
+    "throttled", Severity.WARNING, State.THROTTLED, resolve_s=policy.CONFIRM_S, propagates_up=True, delays_programs=True
 )
 
 _Release = tuple[Period, LimitUse]  # an interval in which the limit let some I/O through

@@ -18,7 +18,7 @@ from iotop_sat.bench.sweep import text as sweep
 from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.episodes import Episode
-from iotop_sat.judge.review import Outcome
+from iotop_sat.judge.review import ReviewResult
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.output.report import figures
@@ -55,7 +55,7 @@ class Section(NamedTuple):
     images: Sequence[tuple[str, str]] = ()  # description, data URI
 
 
-def banner_of(outcome: Outcome) -> Banner:
+def banner_of(outcome: ReviewResult) -> Banner:
     if outcome.episodes:
         style = outcome.episodes[0].worst.kind.severity.word
     else:
@@ -122,13 +122,18 @@ def _load_sections(digest: Digest) -> Iterator[Section]:
     """Yield a section for each fsync probe and each sweep in the recording."""
     for each in digest.probes:
         named = [(probe.MODE_TITLES.get(result.mode, result.mode), result) for result in each.results]
-        sentences = [*(f"{mode}: {probe.figures(result)}" for mode, result in named), *probe.meaning(each)]
+        sentences = [
+            *(f"{mode}: {probe.summary_line(result)}" for mode, result in named),
+            *probe.finding_sentences(each),
+        ]
         image = figures.histograms([(mode, result.histogram) for mode, result in named])
         yield Section(f"fsync probe in {each.directory}", sentences=sentences, images=[("Probe latencies", image)])
     for run in digest.sweeps:
         images = [("Throughput and latency against queue depth", figures.sweep_curve(run))]
         yield Section(
-            f"Sweep in {run.directory}", sentences=[sweep.knee_sentence(run), *sweep.limits(run)], images=images
+            f"Sweep in {run.directory}",
+            sentences=[sweep.knee_sentence(run), *sweep.limit_sentences(run)],
+            images=images,
         )
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from iotop_sat.base.discovery import offered_by
+from iotop_sat.base.discovery import discover_in_modules
 from iotop_sat.render.wording import Words
 
 
 @functools.cache
 def words_by_kind() -> dict[str, Words]:
-    return {words.kind.name: words for offered in offered_by(__name__, "WORDS") for words in offered}
+    return {words.kind.name: words for offered in discover_in_modules(__name__, "WORDS") for words in offered}

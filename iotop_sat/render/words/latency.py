@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from iotop_sat import policy
 from iotop_sat.base import units
-from iotop_sat.judge.rules.latency import SATURATED, SLOW, Commits, Latency, NameCalls
+from iotop_sat.judge.rules.latency import SATURATED, SLOW, Latency, SlowFsyncs, SlowMetadataCalls
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.ceilings import Ceiling
@@ -165,16 +165,16 @@ def details(latency: Latency) -> list[str]:
     return sentences
 
 
-def _problem_claim(evidence: Latency | Commits | NameCalls) -> str:
+def _problem_claim(evidence: Latency | SlowFsyncs | SlowMetadataCalls) -> str:
     if isinstance(evidence, Latency):
         return claim(evidence)
     earlier = "" if evidence.reference_ms is None else f", up from {units.latency(evidence.reference_ms)} earlier"
-    if isinstance(evidence, NameCalls):
+    if isinstance(evidence, SlowMetadataCalls):
         return f"opening and listing files takes {units.latency(evidence.await_ms)} per call{earlier}"
     return f"fsyncs take {units.latency(evidence.commit_ms)}{earlier}"
 
 
-def _problem_details(evidence: Latency | Commits | NameCalls) -> list[str]:
+def _problem_details(evidence: Latency | SlowFsyncs | SlowMetadataCalls) -> list[str]:
     return details(evidence) if isinstance(evidence, Latency) else []
 
 

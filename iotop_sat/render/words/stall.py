@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.rules.nfs import Silence
+from iotop_sat.judge.rules.nfs import UnresponsiveServer
 from iotop_sat.judge.rules.stall import STALLED, Stall
 from iotop_sat.render.wording import Words
 
@@ -17,8 +17,8 @@ _SERVER_NEXT_STEP = (
 )
 
 
-def _claim(stall: Stall | Silence) -> str:
-    if isinstance(stall, Silence):
+def _claim(stall: Stall | UnresponsiveServer) -> str:
+    if isinstance(stall, UnresponsiveServer):
         return f"the NFS server {stall.server} is not answering, with {units.plural(stall.unanswered, 'call')} waiting"
     if stall.in_fits:
         return "requests complete only in bursts, with pauses of a second or more"
@@ -38,7 +38,7 @@ WORDS = [
     Words(
         STALLED,
         meaning="requests are in flight and do not complete",
-        next_step=lambda stall: _SERVER_NEXT_STEP if isinstance(stall, Silence) else _DEVICE_NEXT_STEP,
+        next_step=lambda stall: _SERVER_NEXT_STEP if isinstance(stall, UnresponsiveServer) else _DEVICE_NEXT_STEP,
         claim=_claim,
     )
 ]

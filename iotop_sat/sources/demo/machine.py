@@ -10,7 +10,7 @@ from iotop_sat.data.events import Event
 from iotop_sat.data.health import KERNEL_LOG, KernelLine
 from iotop_sat.data.processes import ProcessIo, ProcessScan
 from iotop_sat.data.samples import Sample, SystemCounters, Traced
-from iotop_sat.data.slides import Queue
+from iotop_sat.data.slides import QueueState
 from iotop_sat.data.traced_io import IoTraced, Stages, TracedIo
 from iotop_sat.sources.demo.hardware import HARDWARE, Fault, Hardware, Tenant
 from iotop_sat.sources.demo.scenarios import Step, readers
@@ -80,17 +80,17 @@ def _process(tenant: Tenant, pid: int, bytes_per_s: float, device: str) -> Proce
     )
 
 
-def _queue(disk: SimulatedDisk, served: dict[str, Served], seconds: float) -> Queue:
+def _queue(disk: SimulatedDisk, served: dict[str, Served], seconds: float) -> QueueState:
     slots, all_served = disk.hardware.channels, served.values()
     if disk.fault.is_stalled:
         stuck = disk.counters.in_flight or 0
-        return Queue(waiting=max(0, stuck - slots), busy=min(stuck, slots), slots=slots, done_per_s=0)
+        return QueueState(waiting=max(0, stuck - slots), busy=min(stuck, slots), slots=slots, done_per_s=0)
     total_latency_ms = sum(
         result.requests * sum(result.latencies_ms) / len(result.latencies_ms) for result in all_served
     )
     service_ms = sum(result.service_ms for result in all_served)
     busy = min(slots, service_ms / seconds / 1000)
-    return Queue(
+    return QueueState(
         waiting=max(0, min(total_latency_ms / seconds / 1000, disk.threads) - busy),
         busy=busy,
         slots=slots,
@@ -104,7 +104,7 @@ class SimulatedHost:
 
     def __init__(self, started_s: float, post: Callable[[Event], None]) -> None:
         self.loads = SimulatedBench(post)
-        self.queue: Queue | None = None  # the queue of the disk that the current step uses
+        self.queue: QueueState | None = None  # the queue of the disk that the current step uses
         self.kernel_line: KernelLine | None = None
         self._disks = {hardware: SimulatedDisk(hardware, SEED) for hardware in HARDWARE}
         self._started_s, self._clock_s = started_s, 0.0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from iotop_sat.data.slides import Result
+from iotop_sat.data.slides import ExperimentResult
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.knee import NEAR_PEAK
 from iotop_sat.sources.demo.scenarios import Step
@@ -12,7 +12,7 @@ class Results:
     """Collects the table's rows. The values are copied from the monitor's snapshots, so the two always agree."""
 
     def __init__(self) -> None:
-        self._rows: dict[float, Result] = {}  # keyed by sort order: the thread count, or minus the flush time
+        self._rows: dict[float, ExperimentResult] = {}  # keyed by sort order: the thread count, or minus the flush time
         self._current: float | None = None
         self._device = ""
 
@@ -24,7 +24,7 @@ class Results:
             self._record_threads(step, snapshot)
 
     @property
-    def rows(self) -> tuple[Result, ...]:
+    def rows(self) -> tuple[ExperimentResult, ...]:
         ordered = sorted(self._rows.items())
         peak_per_s = max((row.per_s for _, row in ordered), default=0)
         knee = next((sort_key for sort_key, row in ordered[:-1] if row.per_s >= NEAR_PEAK * peak_per_s), None)
@@ -37,7 +37,7 @@ class Results:
         probe = snapshot.probe
         if probe and probe.device == step.hardware.name and probe.results:
             self._current, result = -step.hardware.flush_ms, probe.results[0]
-            self._rows[self._current] = Result(step.hardware.title, result.rate_per_s, result.mean_ms)
+            self._rows[self._current] = ExperimentResult(step.hardware.title, result.rate_per_s, result.mean_ms)
 
     def _record_threads(self, step: Step, snapshot: Snapshot) -> None:
         reading, threads = snapshot.readings[step.hardware.name], sum(tenant.threads for tenant in step.tenants)
@@ -46,6 +46,6 @@ class Results:
         if threads and reading.read.iops and reading.read.await_ms:
             tail, self._current = reading.tail(reading.read), threads
             p95_ms = tail.p95_ms if tail and tail.measured else None
-            self._rows[threads] = Result(
+            self._rows[threads] = ExperimentResult(
                 str(threads), reading.read.iops, reading.read.await_ms, reading.util_pct, p95_ms
             )

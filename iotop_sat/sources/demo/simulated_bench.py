@@ -11,10 +11,10 @@ from iotop_sat.base.units import KIB
 from iotop_sat.bench.timings import percentile_ms, probe_result
 from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate, SweepStep, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, Event, OwnLoad
-from iotop_sat.measure.knee import DEPTHS, worth_keeping
+from iotop_sat.measure.knee import DEPTHS, results_to_save
 from iotop_sat.sources.demo.hardware import HARDWARE, Hardware, Tenant
 from iotop_sat.sources.demo.simulation import Served
-from iotop_sat.sources.source import LoadKind, Offer
+from iotop_sat.sources.source import LoadKind, LoadOffer
 
 NAME = "iosat"
 PROBE_TICKS = 5  # the probe ends after this many intervals in which calls completed
@@ -66,7 +66,7 @@ class SimulatedBench:
     def __init__(self, post: Callable[[Event], None]) -> None:
         self.running: LoadKind | None = None
         self.latest: ProbeUpdate | SweepUpdate | None = None
-        self.keepable: BaselinesSet | None = None
+        self.keepable_result: BaselinesSet | None = None
         self.hardware = HARDWARE[0]
         self.tenant: Tenant | None = None
         self._post = post
@@ -74,16 +74,16 @@ class SimulatedBench:
         self._stopping = False
         self.needs_interval = False  # a load was just started or stopped, which takes effect in the next interval
 
-    def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
+    def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> LoadOffer:
         hardware = next((each for each in HARDWARE if target in (each.name, each.mount)), None)
         if hardware is None or kind == "baseline":
             raise IosatError("choose a simulated device, and give it one thread for a baseline")
         what = "4K writes, each with an fsync," if kind == "probe" else "16K reads at rising queue depths"
         description = f"Simulates {what} on {hardware.name}. No real disk is touched."
-        return Offer(description, lambda: self.start(kind, hardware), is_simulated=True)
+        return LoadOffer(description, lambda: self.start(kind, hardware), is_simulated=True)
 
     def start(self, kind: LoadKind, hardware: Hardware) -> None:
-        self.hardware, self.latest, self.keepable, self._stopping = hardware, None, None, False
+        self.hardware, self.latest, self.keepable_result, self._stopping = hardware, None, None, False
         task = self._probe() if kind == "probe" else self._sweep()
         next(task)
         self._post(OwnLoad((hardware.name,)))
@@ -95,7 +95,7 @@ class SimulatedBench:
     close = stop
 
     def keep(self) -> None:
-        found, self.keepable = self.keepable, None
+        found, self.keepable_result = self.keepable_result, None
         if found:
             self._post(found)
 
@@ -161,5 +161,5 @@ class SimulatedBench:
                 elapsed_s += seconds
             step = _sweep_step(depth, latencies_ms, iops=requests / elapsed_s)
             update = update._replace(steps=(*update.steps, step))
-        self.keepable = worth_keeping(update, wall_s=None)
+        self.keepable_result = results_to_save(update, wall_s=None)
         self._report(update._replace(done=True))

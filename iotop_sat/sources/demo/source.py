@@ -46,14 +46,14 @@ class DemoSource(SampledSource):
         steps: Sequence[Step],
         scope: Scope | None = None,
         started_s: float | None = None,
-        encores: Iterator[Sequence[Step]] | None = None,
+        later_rounds: Iterator[Sequence[Step]] | None = None,
     ) -> None:
-        """Start at the first of `steps`. `encores` yields further scenarios, each run on a new simulated host."""
+        """Start at the first of `steps`. `later_rounds` yields further scenarios, each run on a new simulated host."""
         super().__init__(scope or Scope(), 1.0)
         self.label, self.controls, self.is_stopped = self.word, self, False
         self.deliver = lambda snapshot: None  # `sample` adds the snapshot to the history itself, under the lock
         self._lock = threading.RLock()
-        self._steps, self._encores, self._started_s = steps, encores, started_s
+        self._steps, self._encores, self._started_s = steps, later_rounds, started_s
         self.has_steps, self.can_be_changed = len(steps) > 1, not steps[0].is_quiz
         self._fast_forward_until_s = 0.0
         self._restart()
@@ -139,10 +139,12 @@ class DemoSource(SampledSource):
 
     def toggle_trace(self) -> None:
         self.tracing = not self.tracing
-        self.tell("p95 is now measured from the simulated requests." if self.tracing else "p95 is estimated again.")
+        self.notify_user(
+            "p95 is now measured from the simulated requests." if self.tracing else "p95 is estimated again."
+        )
 
     def _restart(self) -> None:
-        self.start_afresh()
+        self.reset_analysis()
         is_now = self._started_s is None
         self._machine = SimulatedHost(time.time() if self._started_s is None else self._started_s, self.post)
         self._results = Results()

@@ -18,10 +18,10 @@ from iotop_sat.base.isolation import Child
 from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.base.units import DAY_S, MIB
 from iotop_sat.collect.diskstats import Diskstats
-from iotop_sat.collect.files import Roots, names_in, read_text
+from iotop_sat.collect.files import Roots, list_directory, read_text
 from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.topology import Topology
-from iotop_sat.data.archive import Archived, ArchiveRead
+from iotop_sat.data.archive import ArchivedInterval, ArchiveRead
 from iotop_sat.data.samples import Counters, Delta, Interval
 from iotop_sat.sources.logs import sadf
 from iotop_sat.sources.logs.hosts import Hosts
@@ -58,7 +58,7 @@ def _files_since(directories: Sequence[str], since_s: float) -> list[str]:
     for path in (
         os.path.join(directory, name)
         for directory in directories
-        for name in names_in(directory)
+        for name in list_directory(directory)
         if _FILE.fullmatch(name)
     ):
         with contextlib.suppress(OSError):
@@ -82,9 +82,9 @@ def _intervals_in(path: str) -> Iterator[Interval]:
         os.waitpid(pid, 0)
 
 
-def _archived(delta: Delta, interval: Interval) -> Archived:
+def _archived(delta: Delta, interval: Interval) -> ArchivedInterval:
     elapsed_s = interval.elapsed_s
-    return Archived(
+    return ArchivedInterval(
         ended_s=interval.wall_s or 0,
         elapsed_s=elapsed_s,
         iops=delta.requests / elapsed_s,
@@ -96,12 +96,14 @@ def _archived(delta: Delta, interval: Interval) -> Archived:
     )
 
 
-def _read(files: Sequence[str], since_s: float, names: Mapping[str, str]) -> dict[str, list[Archived | None]]:
+def _read(files: Sequence[str], since_s: float, names: Mapping[str, str]) -> dict[str, list[ArchivedInterval | None]]:
     """Return each device's intervals, oldest first. None marks a reset of the device's counters."""
-    found: defaultdict[str, list[Archived | None]] = defaultdict(list)
+    found: defaultdict[str, list[ArchivedInterval | None]] = defaultdict(list)
     rows = 0
     for path in files:
-        in_file: defaultdict[str, deque[Archived | None]] = defaultdict(lambda: deque(maxlen=MAX_READ_INTERVALS))
+        in_file: defaultdict[str, deque[ArchivedInterval | None]] = defaultdict(
+            lambda: deque(maxlen=MAX_READ_INTERVALS)
+        )
         for interval in _intervals_in(path):
             rows += len(interval.deltas)
             if interval.wall_s and since_s <= interval.wall_s - interval.elapsed_s and interval.wall_s <= time.time():
@@ -115,7 +117,7 @@ def _read(files: Sequence[str], since_s: float, names: Mapping[str, str]) -> dic
     return found
 
 
-def of_this_device(intervals: Sequence[Archived | None], now: Counters) -> list[Archived]:
+def intervals_of_current_device(intervals: Sequence[ArchivedInterval | None], now: Counters) -> list[ArchivedInterval]:
     """Return the newest intervals that can belong to the device whose current counters are `now`.
 
     Another device may have had the same number earlier in this boot. So stop, going backwards, at a counter reset or
@@ -133,15 +135,15 @@ def of_this_device(intervals: Sequence[Archived | None], now: Counters) -> list[
     return kept[::-1]
 
 
-def _merge(parts: Sequence[Archived]) -> Archived:
+def _merge(parts: Sequence[ArchivedInterval]) -> ArchivedInterval:
     elapsed_s, requests = sum(part.elapsed_s for part in parts), sum(part.requests for part in parts)
     means = (sum(value * part.elapsed_s for value, part in zip(field, parts)) / elapsed_s for field in zip(*parts))
     await_ms = sum(part.await_ms * part.requests for part in parts) / requests if requests else 0
-    whole = Archived(*means)._replace(ended_s=parts[-1].ended_s, elapsed_s=elapsed_s, await_ms=await_ms)
-    return Archived(*(round(mean, 3) for mean in whole))
+    whole = ArchivedInterval(*means)._replace(ended_s=parts[-1].ended_s, elapsed_s=elapsed_s, await_ms=await_ms)
+    return ArchivedInterval(*(round(mean, 3) for mean in whole))
 
 
-def thinned(intervals: Sequence[Archived]) -> tuple[Archived, ...]:
+def downsample_intervals(intervals: Sequence[ArchivedInterval]) -> tuple[ArchivedInterval, ...]:
     """Keep the newest EXACT_INTERVALS intervals, and merge the older ones into at most MAX_MERGED_INTERVALS."""
     older, newest = intervals[:-EXACT_INTERVALS], intervals[-EXACT_INTERVALS:]
     step = max(1, math.ceil(len(older) / MAX_MERGED_INTERVALS))
@@ -165,14 +167,18 @@ def read_archive(topology: Topology, wanted: Sequence[str]) -> ArchiveRead | Non
     eligible = {name for name, metadata in topology.metadata.items() if metadata.kind not in ("loop", "nfs")}
     names = {f"dev{number.replace(':', '-')}": name for number, name in topology.numbers.items() if name in eligible}
     found, counters = _read(files, since_s, names | {name: name for name in eligible}), Diskstats(topology.roots).read()
-    kept = {name: of_this_device(intervals, counters[name]) for name, intervals in found.items() if name in counters}
+    kept = {
+        name: intervals_of_current_device(intervals, counters[name])
+        for name, intervals in found.items()
+        if name in counters
+    }
     total_latency_s = {
         name: sum(each.queue_depth * each.elapsed_s for each in intervals) for name, intervals in kept.items()
     }
     chosen = sorted(filter(total_latency_s.get, kept), key=lambda name: (name not in wanted, -total_latency_s[name]))[
         :MAX_DEVICES
     ]
-    return ArchiveRead({name: thinned(kept[name]) for name in chosen}) if chosen else None
+    return ArchiveRead({name: downsample_intervals(kept[name]) for name in chosen}) if chosen else None
 
 
 def fetch_archive(topology: Topology, wanted: Sequence[str], post: Callable[[ArchiveRead], None]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 
-from iotop_sat.judge.reading import Reading, concern
+from iotop_sat.judge.reading import Reading, worst_device_first
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
@@ -15,12 +15,12 @@ MAX_SUBSAMPLED_DEVICES = 4  # kept low because each device is read up to 20 time
 
 def _is_unhealthy(reading: Reading) -> bool:
     is_delaying_io = reading.state.is_alarm and reading.state is not State.FAILING
-    return is_delaying_io or reading.has_alarm_pending or reading.may_be_overloaded
+    return is_delaying_io or reading.has_pending_alert or reading.may_be_overloaded
 
 
 def needs_process_scans(snapshot: Snapshot, scope: Scope) -> bool:
     problems = scope.covered((*snapshot.problems, *snapshot.pending), snapshot)
-    return any(problem.kind.is_waited_for for problem in problems) or any(map(_is_unhealthy, scope.watched(snapshot)))
+    return any(problem.kind.delays_programs for problem in problems) or any(map(_is_unhealthy, scope.watched(snapshot)))
 
 
 MAX_DESCRIBED_PIDS = 16  # limits the extra reads of /proc in each scan
@@ -46,7 +46,7 @@ def devices_to_subsample(snapshot: Snapshot, scope: Scope, selected: str | None)
     """
     active = [reading for reading in scope.watched(snapshot) if not reading.is_idle]
     wanted = active if scope.targets else filter(_is_unhealthy, active)
-    chosen = heapq.nsmallest(MAX_SUBSAMPLED_DEVICES, wanted, key=concern)
+    chosen = heapq.nsmallest(MAX_SUBSAMPLED_DEVICES, wanted, key=worst_device_first)
     first = snapshot.readings.get(selected or "")
     if first and not first.is_idle and all(reading.name != first.name for reading in chosen):
         chosen = [first, *chosen][:MAX_SUBSAMPLED_DEVICES]

@@ -10,7 +10,7 @@ from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child, Send
 from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.identity import read_identities, safest_first
+from iotop_sat.collect.identity import read_identities, virtio_last
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.storage.state_dirs import StateDirs, saved_for
 
@@ -31,10 +31,10 @@ class BaselineSync:
     def load(self, names: Iterable[str]) -> None:
         def work(send: Send) -> None:
             state = StateDirs()
-            saved = state.load() if state.is_in_sight else {}  # a service may have been given root's HOME
+            saved = state.load() if state.has_visible_file else {}  # a service may have been given root's HOME
             for warning in state.warnings:
                 send(warning)
-            for name in safest_first(names) if saved else ():
+            for name in virtio_last(names) if saved else ():
                 if found := saved_for(read_identities(name, self._roots), saved):
                     send(BaselinesSet(name, found.baselines, found.capacity))
 

@@ -17,9 +17,9 @@ from iotop_sat.bench.sweep import run as sweep
 from iotop_sat.bench.target import find_load_target
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, OwnLoad
-from iotop_sat.measure.knee import worth_keeping
+from iotop_sat.measure.knee import results_to_save
 from iotop_sat.sources.live.source import LiveSource
-from iotop_sat.sources.source import LoadKind, Offer
+from iotop_sat.sources.source import LoadKind, LoadOffer
 
 Updates = Generator[Any, None, None]
 
@@ -32,20 +32,20 @@ class BenchRunner:
     def __init__(self, source: LiveSource) -> None:
         self.running: LoadKind | None = None
         self.latest: ProbeUpdate | SweepUpdate | None = None
-        self.keepable: BaselinesSet | None = None
+        self.keepable_result: BaselinesSet | None = None
         self._source = source
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
         self._posted_s = 0.0
 
-    def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> Offer:
+    def offer(self, kind: LoadKind, target: str, modes: tuple[str, ...]) -> LoadOffer:
         load_target = find_load_target(target, self._source.topology)
 
-        def offer_of(description: str, run: Callable[[], Updates]) -> Offer:
-            return Offer(description, lambda: self._start(kind, load_target.neighbours, run))
+        def offer_of(description: str, run: Callable[[], Updates]) -> LoadOffer:
+            return LoadOffer(description, lambda: self._start(kind, load_target.neighbours, run))
 
         if kind == "probe":
-            probe_plan = probe.ProbePlan(load_target, modes, seconds=probe.usual_seconds(modes))
+            probe_plan = probe.ProbePlan(load_target, modes, seconds=probe.default_seconds(modes))
             return offer_of(probe_plan.describe(), lambda: probe.run_probe(probe_plan))
         if kind == "sweep":
             sweep_plan = sweep.SweepPlan(load_target)
@@ -62,20 +62,20 @@ class BenchRunner:
             self._thread.join(CLOSE_WAIT_S)
 
     def keep(self) -> None:
-        found, self.keepable = self.keepable, None
+        found, self.keepable_result = self.keepable_result, None
         if found:
             self._source.adopt(found)
-            self._source.tell(f"Kept the sweep's results for {found.device}.")
+            self._source.notify_user(f"Kept the sweep's results for {found.device}.")
 
     def _start(self, kind: LoadKind, loaded: tuple[str, ...], run: Callable[[], Updates]) -> None:
         if self.running is None:
-            self.running, self.latest, self.keepable = kind, None, None
+            self.running, self.latest, self.keepable_result = kind, None, None
             self._stopping.clear()
             self._source.post(OwnLoad(loaded))
             try:
                 self._thread = start_thread(lambda: self._run_load(run), "load")
             except OutOfResourcesError as error:
-                self._source.tell(f"The {kind} cannot start: {error}")
+                self._source.notify_user(f"The {kind} cannot start: {error}")
                 self._end()
 
     def _run_load(self, run: Callable[[], Updates]) -> None:
@@ -92,7 +92,7 @@ class BenchRunner:
         if error and update is not None:
             self._report(update._replace(done=True, error=error))
         elif error:
-            self._source.tell(error)
+            self._source.notify_user(error)
         self._end()
 
     def _end(self) -> None:
@@ -110,16 +110,18 @@ class BenchRunner:
         for found in update.found:
             self._source.adopt(found)
         if not update.done:
-            self._source.tell(f"Measuring {update.device}: {update.hold_up or f'{update.progress:.0%}'}. Esc stops.")
+            self._source.notify_user(
+                f"Measuring {update.device}: {update.stall_notice or f'{update.progress:.0%}'}. Esc stops."
+            )
         elif update.error:
-            self._source.tell(f"No baseline: {update.error}")
+            self._source.notify_user(f"No baseline: {update.error}")
         else:
-            self._source.tell(f"Baseline of {update.device} measured.")
+            self._source.notify_user(f"Baseline of {update.device} measured.")
 
     def _report_results(self, update: ProbeUpdate | SweepUpdate) -> None:
         self.latest = update
         if isinstance(update, SweepUpdate) and update.done:
-            self.keepable = worth_keeping(update, time.time())
+            self.keepable_result = results_to_save(update, time.time())
         is_step = isinstance(update, SweepUpdate) and update.steps
         # Posting twice per interval gives every sample a fresh update, and keeps a recording small.
         is_due = time.monotonic() - self._posted_s >= self._source.interval_s / 2

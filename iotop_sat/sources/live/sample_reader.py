@@ -13,7 +13,7 @@ from iotop_sat.collect.collectors import all_collectors
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.poller import Poller
 from iotop_sat.collect.pressure import read_system
-from iotop_sat.collect.privileges import unseen_in
+from iotop_sat.collect.privileges import unreadable_data
 from iotop_sat.collect.subsample import Subsampler
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.events import Event
@@ -35,9 +35,9 @@ class SampleReader:
         self.trace = TraceSwitch(topology)
         self._topology, self._roots, self._notify = topology, topology.roots, notify
         self._poller = Poller(notify, on_shortage)
-        self._unseen = unseen_in(topology)
+        self._unseen = unreadable_data(topology)
         self._diskstats = Diskstats(topology.roots)
-        self._diskstats.keep_a_spare()
+        self._diskstats.keep_file_open()
         self._on_shortage = on_shortage
         self._readers = {collector.record.key: collector.reader(topology) for collector in all_collectors()}
         self._failed: set[str] = set()

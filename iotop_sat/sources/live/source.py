@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.resource_limits import start_thread
-from iotop_sat.collect.mlock import hold_in_memory
+from iotop_sat.collect.mlock import lock_in_memory
 from iotop_sat.collect.subsample import MAX_WINDOWS
 from iotop_sat.collect.topology import Topology
-from iotop_sat.collect.trace.support import obstacle
+from iotop_sat.collect.trace.support import why_cannot_trace
 from iotop_sat.data.events import BaselinesSet, Note
 from iotop_sat.data.samples import Sample
 from iotop_sat.judge.capture import CaptureStatus
@@ -42,7 +42,7 @@ class ShortageNotifier:
 
 
 if TYPE_CHECKING:
-    from iotop_sat.storage.recording.recorder import Loss, Recorder
+    from iotop_sat.storage.recording.recorder import Recorder, RecordingLoss
 
 
 class LiveSource(SampledSource):
@@ -57,13 +57,13 @@ class LiveSource(SampledSource):
         super().__init__(scope, interval_s, count)
         self.topology = topology
         self.recorder: Recorder | None = None
-        self.loss: Loss | None = None  # what the recording lost; set by `close`
+        self.loss: RecordingLoss | None = None  # what the recording lost; set by `close`
         self.scans_processes = True
         self._imports_done = self._late_setup_started = False
-        self.can_trace = obstacle(topology.roots) is None
-        self._on_shortage = ShortageNotifier(self.tell).report
-        self._reader = SampleReader(topology, self.tell, self._on_shortage)
-        self._baselines = BaselineSync(topology.roots, self.post, self.tell, self._on_shortage)
+        self.can_trace = why_cannot_trace(topology.roots) is None
+        self._on_shortage = ShortageNotifier(self.notify_user).report
+        self._reader = SampleReader(topology, self.notify_user, self._on_shortage)
+        self._baselines = BaselineSync(topology.roots, self.post, self.notify_user, self._on_shortage)
         self._topology_thread = TopologyThread(topology, self.post, self._baselines.load)
         self._process_scans = ScanThread(topology, self.post)
         self._selected: str | None = None
@@ -103,9 +103,9 @@ class LiveSource(SampledSource):
         self.post(found)
         self._baselines.save(found)
 
-    def attend(self, device: str | None, wants_who: bool) -> None:
-        self._selected, self._user_wants_scans = device, wants_who
-        self.history.favourite = device or ""
+    def set_focus_hint(self, device: str | None, wants_process_scans: bool) -> None:
+        self._selected, self._user_wants_scans = device, wants_process_scans
+        self.history.pinned_device = device or ""
         self._scan_if_wanted()
 
     def start_trace(self, is_user_request: bool = True) -> None:
@@ -120,10 +120,10 @@ class LiveSource(SampledSource):
         if is_user_request:
             self.post(Note("tracing began"))
 
-    def trace_after_first_numbers(self) -> None:
+    def enable_auto_trace(self) -> None:
         self._auto_trace_pending = self.can_trace
 
-    def all_is_loaded(self) -> None:
+    def on_imports_done(self) -> None:
         words_by_kind()  # load the wording modules here, or they would be read from disk at the first problem
         self._imports_done = True
 
@@ -136,15 +136,15 @@ class LiveSource(SampledSource):
         if self.tracing:
             self._reader.trace.stop()
             self.tracing = False
-            self.tell("Tracing is off; p95 and shares are estimated again.")
+            self.notify_user("Tracing is off; p95 and shares are estimated again.")
         elif self._try_to_trace(is_user_request=True):
-            self.tell("Tracing is on: each request is measured, and linked to its process.")
+            self.notify_user("Tracing is on: each request is measured, and linked to its process.")
 
     def _try_to_trace(self, is_user_request: bool) -> bool:
         try:
             self.start_trace(is_user_request)
         except IosatError as error:
-            self.tell(f"p95 stays estimated: {error}")
+            self.notify_user(f"p95 stays estimated: {error}")
         return self.tracing
 
     def sleep_until(self, deadline_s: float) -> bool:
@@ -165,7 +165,7 @@ class LiveSource(SampledSource):
         if recorder := self.recorder:
             recorder.add(sample)
             if warning := recorder.trouble():
-                self.tell(warning)
+                self.notify_user(warning)
         self._topology_thread.check_for_changes(sample.counters)
         if snapshot is None:
             return
@@ -191,11 +191,11 @@ class LiveSource(SampledSource):
             self._auto_trace_pending = False
             self._try_to_trace(is_user_request=False)
         try:
-            hold_in_memory()
+            lock_in_memory()
         except OutOfResourcesError as error:
             self._on_shortage(str(error))
         except IosatError as error:
-            self.tell(f"iosat is not locked in memory, so it may hang if its own disk stalls: {error}")
+            self.notify_user(f"iosat is not locked in memory, so it may hang if its own disk stalls: {error}")
 
     def _scan_if_wanted(self) -> None:
         is_wanted = self._problem_wants_scans or self._user_wants_scans

@@ -12,7 +12,7 @@ from iotop_sat.collect.topology import Topology
 from iotop_sat.data.samples import Counters
 
 if TYPE_CHECKING:
-    from iotop_sat.collect.trace.tracer import Taken, Tracer
+    from iotop_sat.collect.trace.tracer import Tracer, TraceResult
 
 
 class TraceSwitch:
@@ -41,7 +41,7 @@ class TraceSwitch:
     def stop(self) -> None:
         self._replace(None)
 
-    def take(self, counters: Mapping[str, Counters]) -> Taken | None:
+    def take(self, counters: Mapping[str, Counters]) -> TraceResult | None:
         with self._lock:
             return self._tracer.take(counters, self.wants_detail) if self._tracer else None
 

@@ -133,7 +133,7 @@ class LogReader:
         except OSError as error:
             raise IosatError(f"cannot read {self.name}: {error.strerror}; check the file") from None
 
-    def nothing_usable(self) -> IosatError:
+    def no_interval_error(self) -> IosatError:
         """Return the error for a log whose format was recognised but that gave no interval."""
         if _NO_INTERVAL_WARNING in self.line_counts.warnings:
             why = _NO_INTERVAL_WARNING
@@ -149,7 +149,7 @@ class LogReader:
     def other_hosts(self) -> list[str]:
         return [] if self.hosts.wanted else [name for name in self.hosts.names if name != self.hosts.chosen]
 
-    def has_lost_much(self, intervals: int) -> bool:
+    def has_skipped_many_lines(self, intervals: int) -> bool:
         """Return whether enough lines were skipped to hide a problem. The truncated end of a long log is not enough."""
         return self.line_counts.skipped_lines >= _SERIOUS_SKIPS_PER_INTERVAL * intervals
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from iotop_sat.data.events import ClassDeclared, DeclaredClass, DevicesSeen
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Tick
-from iotop_sat.data.targets import Targets, is_called
+from iotop_sat.data.targets import Targets, matches_device
 from iotop_sat.sources.logs.reader import listed
 
 
@@ -29,7 +29,7 @@ def _devices_matching(target: str, metadata: Mapping[str, DeviceMetadata]) -> li
     return (
         _devices_holding(target, metadata)
         if is_path
-        else [name for name in metadata if is_called(target, metadata[name])]
+        else [name for name in metadata if matches_device(target, metadata[name])]
     )
 
 
@@ -45,14 +45,14 @@ def with_class(first: Tick, name: DeclaredClass, wanted: Sequence[str]) -> Tick:
     return first._replace(events=(*first.events, ClassDeclared(name, targets_in(wanted, metadata))))
 
 
-class Unmatched:
+class UnmatchedTargets:
     """Tracks the targets that have not matched any device so far."""
 
     def __init__(self, wanted: Sequence[str]) -> None:
         self.targets = list(wanted)
         self._metadata: Mapping[str, DeviceMetadata] = {}
 
-    def try_on(self, metadata: Mapping[str, DeviceMetadata]) -> None:
+    def remove_matched(self, metadata: Mapping[str, DeviceMetadata]) -> None:
         if metadata is not self._metadata:
             self._metadata, self.targets = (
                 metadata,

@@ -36,7 +36,7 @@ _STATE_EVENTS = (
 _MAX_CARRIED_EVENTS = 1000
 
 
-class Loss(NamedTuple):
+class RecordingLoss(NamedTuple):
     """Describes the intervals that are missing from a recording when it is closed."""
 
     words: str
@@ -89,7 +89,7 @@ class Recorder:
         message, self._unreported_error = self._unreported_error, None
         return message
 
-    def close(self) -> Loss | None:
+    def close(self) -> RecordingLoss | None:
         """Write as much of the backlog as the timeouts allow, and return what is missing from the file, if anything."""
         deadline_s = time.monotonic() + CLOSE_PUSH_TIMEOUT_S
         while self._writer and self._backlog and time.monotonic() < deadline_s:
@@ -107,8 +107,8 @@ class Recorder:
         pending = f"the last {units.plural(waiting, 'interval')} will be written to {self._path} when its disk responds"
         if lost:
             words = f"{lost} of {intervals} intervals are missing from {self._path}: {self._loss_reason}"
-            return Loss(f"{words}; {pending}" if waiting else words, is_final=True)
-        return Loss(pending, is_final=False) if waiting else None
+            return RecordingLoss(f"{words}; {pending}" if waiting else words, is_final=True)
+        return RecordingLoss(pending, is_final=False) if waiting else None
 
     def _receive_reports(self, until_s: float) -> None:
         while self._writer:

@@ -9,7 +9,7 @@ import zlib
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child, Send, pipe
-from iotop_sat.storage.folder import place_of
+from iotop_sat.storage.folder import open_parent
 
 RETRY_S = 0.5
 _GZIP = 16 + zlib.MAX_WBITS
@@ -17,7 +17,7 @@ _GZIP = 16 + zlib.MAX_WBITS
 
 def _create(path: str) -> int:
     try:
-        with place_of(path) as (folder, name):
+        with open_parent(path) as (folder, name):
             return folder.create(name, 0o640, os.O_APPEND)
     except FileExistsError:
         raise IosatError(f"{path} exists, and a recording never overwrites; choose another name") from None

@@ -28,10 +28,15 @@ def load(context: DrawContext) -> list[Line]:
         return []
     calls = sum(result.calls for result in update.results)
     heading = rule(f"fsync probe in {update.directory}", width, f"{calls} calls" if update.done else "running")
-    beside = probe.others_syncs(update, snapshot)
+    beside = probe.other_programs_fsyncs(update, snapshot)
     if context.view.pane == "probe":
-        return [heading, *probe.probe_page(update, width), *probe.comparison(update, snapshot.quiet_probe), *beside]
-    return [heading, *probe.probe_panel(update, snapshot.quiet_probe, width), *beside]
+        return [
+            heading,
+            *probe.probe_page(update, width),
+            *probe.earlier_probe_lines(update, snapshot.last_healthy_probe),
+            *beside,
+        ]
+    return [heading, *probe.probe_panel(update, snapshot.last_healthy_probe, width), *beside]
 
 
 def who(context: DrawContext) -> list[Line]:
