@@ -1,6 +1,6 @@
 """Test tracing, kernel AIO and a cgroup v2 I/O limit on Debian's kernels, in virtual machines with emulated NVMe.
 
-Needs the packages listed in docs/lab.md, and qemu-system-arm for arm64.
+Needs the packages listed in docs/internals/lab.md, and qemu-system-arm for arm64.
 """
 
 import argparse

@@ -62,7 +62,8 @@ def timing_of(device):
     monitor.terminate()
     traced, requests = readings[-1]["traced"]["read"], sum(each["r_iops"] for each in readings)
     await_ms = sum(each["r_iops"] * (each["r_await_ms"] or 0) for each in readings) / requests
-    return f"{traced['mean_ms'] / await_ms:.2f}, {traced['p95_ms'] / percentile_ms(sorted(timings.sampled_latencies_ns), 95):.2f}"
+    own_p95_ms = percentile_ms(sorted(timings.sampled_latencies_ns), 95)
+    return f"{traced['mean_ms'] / await_ms:.2f}, {traced['p95_ms'] / own_p95_ms:.2f}"
 
 
 def state_under_a_limit(device):

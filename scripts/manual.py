@@ -1,4 +1,4 @@
-"""Remake the man page, the shell completions and the reference's table of keys, from the code."""
+"""Generate the man page, the shell completions and the manual's tables from the code."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ from argparse_manpage.manpage import Manpage
 
 from iotop_sat import __version__
 from iotop_sat.cli.parser import EXAMPLES, USAGE, full_parser
-from iotop_sat.render.columns import COLUMNS
+from scripts.doc_tables import generated_pages
 
 ROOT = Path(__file__).parents[1]
 PATH_ARGUMENTS = {"target", "targets", "file", "files", "output", "record", "textfile"}
@@ -43,17 +43,12 @@ def man_page():
     return re.sub(r'"\d{4}\\-\d\d\\-\d\d"', '""', text, count=1)  # no date, so that it is reproducible
 
 
-def key_table():
-    rows = [f"| `{column.key}` | {column.title or ''} | {column.meaning} |" for column in COLUMNS if column.key]
-    return "\n".join(["| Device key | Column | Meaning |", "|---|---|---|", *rows, ""])
-
-
 def main():
     (ROOT / "packaging/iosat.1").write_text(man_page())
     for shell, name in (("bash", "iosat.bash"), ("zsh", "_iosat")):
         (ROOT / "packaging" / name).write_text(shtab.complete(with_path_completion(full_parser()), shell))
-    reference = ROOT / "docs/reference.md"
-    reference.write_text(re.sub(r"\| Device key .*\n(?:\|.*\n)*", lambda _: key_table(), reference.read_text()))
+    for path, text in generated_pages().items():
+        path.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

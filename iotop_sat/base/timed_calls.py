@@ -22,7 +22,7 @@ MAX_HUNG = 3  # each hung lookup leaves a process behind; at this limit, no look
 def call(function: Callable[[], T], timeout_s: float, what: str, kill_when_done: bool = False) -> T:
     """Run `function` in a child process and return its result. Raise IosatError if it times out or is killed.
 
-    `what` names the call in the error message. Set `kill_when_done` if the function changes nothing, so that the child can
+    `what` names the call in errors. Set `kill_when_done` if the function changes nothing, so that the child can
     safely be killed after a timeout.
     """
     child = Child(lambda send: send(function()), stoppable=False)

@@ -99,13 +99,14 @@ def percent(value: float | None) -> str:
 def duration(seconds: float) -> str:
     """
     >>> [duration(s) for s in (0.25, 17.2, 200, 7500, 300_000)]
-    ['250ms', '17s', '3m', '2h', '3d']
+    ['250ms', '17s', '3.3m', '2h', '3.4d']
     """
     if seconds < 0.95:
         return f"{seconds * 1000:.0f}ms"
     for unit, length_s in (("d", DAY_S), ("h", HOUR_S), ("m", MINUTE_S)):
         if seconds >= 2 * length_s:
-            return f"{seconds // length_s:.0f}{unit}"
+            tenths = 10 * seconds // length_s  # rounded down, so that "for 2.9h" is never an overstatement
+            return f"{tenths / 10 if tenths < 100 else tenths // 10:g}{unit}"
     return f"{seconds:.0f}s"
 
 

@@ -21,7 +21,7 @@ from iotop_sat.data.baselines import Baseline, Direction
 from iotop_sat.data.events import BaselinesSet
 from iotop_sat.measure.baseline import RequestPool, with_baseline
 from iotop_sat.measure.knee import is_stall, p95_ratio_of
-from iotop_sat.measure.work import load_of, workloads_of
+from iotop_sat.measure.workload import load_of, workloads_of
 from iotop_sat.policy import LOW_LOAD_BUSY_DEPTH, MIN_REQUESTS
 
 _READ_AND_WRITE: tuple[Direction, ...] = ("read", "write")

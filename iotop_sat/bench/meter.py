@@ -13,7 +13,7 @@ from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import read_mounts
 from iotop_sat.data.samples import Counters, Delta
 from iotop_sat.measure.rates import delta_between
-from iotop_sat.measure.work import queue_depth_of
+from iotop_sat.measure.workload import queue_depth_of
 
 
 class Meter:

@@ -9,7 +9,7 @@ from iotop_sat.data.archive import ArchivedInterval
 from iotop_sat.data.samples import Delta
 from iotop_sat.judge import references
 from iotop_sat.judge.normal import MIN_LATENCY_MS, NormalLevels
-from iotop_sat.measure.work import Load, Workload, load_of, workloads_of
+from iotop_sat.measure.workload import Load, Workload, load_of, workloads_of
 from iotop_sat.policy import DeviceClass
 
 
@@ -21,10 +21,17 @@ def learn_since_boot(normal: NormalLevels, totals: Delta, device_class: DeviceCl
         and totals.requests > 100 * policy.LONG_HISTORY_REQUESTS
     ):
         return
-    for work in workloads_of(totals, busy_s):
-        is_enough = work.requests >= 2 * policy.MIN_REQUESTS and work.requests * work.latency_ms >= policy.MIN_TOTAL_MS
-        if is_enough and work.requests < policy.WRAPPED_REQUESTS and references.is_plausible(work, device_class):
-            normal.add_since_boot(work._replace(iops=0), load_of(totals, busy_s).busy_depth)
+    for workload in workloads_of(totals, busy_s):
+        is_enough = (
+            workload.requests >= 2 * policy.MIN_REQUESTS
+            and workload.requests * workload.latency_ms >= policy.MIN_TOTAL_MS
+        )
+        if (
+            is_enough
+            and workload.requests < policy.WRAPPED_REQUESTS
+            and references.is_plausible(workload, device_class)
+        ):
+            normal.add_since_boot(workload._replace(iops=0), load_of(totals, busy_s).busy_depth)
 
 
 def _min_flush_share(intervals: Sequence[ArchivedInterval], since_boot: Delta | None) -> float:
@@ -53,10 +60,10 @@ def _work_of(interval: ArchivedInterval, flush_share: float) -> Workload:
     )
 
 
-def _multiple_of_normal(work: Workload, normal: NormalLevels, device_class: DeviceClass) -> float | None:
+def _multiple_of_normal(workload: Workload, normal: NormalLevels, device_class: DeviceClass) -> float | None:
     for is_low_load in (True, False):
-        if found := normal.closest(work, device_class, is_low_load):
-            return work.latency_ms / references.from_level(*found, work, device_class).expected_ms
+        if found := normal.closest(workload, device_class, is_low_load):
+            return workload.latency_ms / references.from_level(*found, workload, device_class).expected_ms
     return None
 
 
@@ -71,11 +78,11 @@ class Archive:
         """Add the intervals to `normal` in time order, as if iosat had been running."""
         for interval in self._intervals:
             if interval.iops and interval.elapsed_s > 0 and interval.await_ms > MIN_LATENCY_MS:
-                work = _work_of(interval, self._flush_share)
-                multiple = _multiple_of_normal(work, normal, device_class) or 1
-                if multiple < policy.MAX_LEARNED_MULTIPLE and references.is_plausible(work, device_class):
-                    load = Load(work.depth, max(1.0, work.depth), interval.util_pct / 100)
-                    normal.learn(work, load, interval.elapsed_s, interval.ended_s, "sysstat")
+                workload = _work_of(interval, self._flush_share)
+                multiple = _multiple_of_normal(workload, normal, device_class) or 1
+                if multiple < policy.MAX_LEARNED_MULTIPLE and references.is_plausible(workload, device_class):
+                    load = Load(workload.depth, max(1.0, workload.depth), interval.util_pct / 100)
+                    normal.learn(workload, load, interval.elapsed_s, interval.ended_s, "sysstat")
 
     def onset_s(self, latency_ms: float | None, normal: NormalLevels, device_class: DeviceClass) -> float | None:
         """Return the wall time at which the current problem began, if it lasts to the end of the archive."""

@@ -9,7 +9,7 @@ from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline, Direction
 from iotop_sat.data.samples import Delta
 from iotop_sat.measure.baseline import RequestPool
-from iotop_sat.measure.work import load_of, workloads_of
+from iotop_sat.measure.workload import load_of, workloads_of
 
 DEFAULT_SECONDS = 10.0
 MAX_LOADED_SHARE = 0.25  # intervals under load are skipped; above this share, the remainder is not typical
@@ -62,8 +62,10 @@ class Capture:
         elif delta.is_stuck and elapsed_s > policy.STALLED_S - policy.JITTER_S:
             self._refusal = CaptureRefusal.STALLED
         elif (load := load_of(delta, elapsed_s)).is_low:
-            for work in workloads_of(delta, elapsed_s):
-                self._pools.setdefault(cast(Direction, work.operation), RequestPool()).add(work, load.depth, elapsed_s)
+            for workload in workloads_of(delta, elapsed_s):
+                self._pools.setdefault(cast(Direction, workload.operation), RequestPool()).add(
+                    workload, load.depth, elapsed_s
+                )
         else:
             self._loaded_s += elapsed_s
             self._peak_depth = max(self._peak_depth, load.busy_depth)

@@ -18,13 +18,13 @@ from iotop_sat.judge.normal import Level, NormalLevels
 from iotop_sat.judge.references import Reference
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.measure.baseline import Fit
-from iotop_sat.measure.work import Load, Workload, waiting_pct
+from iotop_sat.measure.workload import Load, Workload, waiting_pct
 from iotop_sat.policy import DeviceClass
 
 
 class Comparison(NamedTuple):
     finding: Finding
-    work: Workload
+    workload: Workload
     reference: Reference  # the reference that decided the finding
     own: Reference | None = None  # from the device's own history, if that has a comparable workload
     is_healthy_by_history: bool = False  # above its class's limit, and healthy only by its own history
@@ -37,7 +37,7 @@ class Comparison(NamedTuple):
     def excess_depth(self) -> float:
         """Return the part of the mean queue depth that is due to latency being above normal."""
         normal_ms = min(self.normal_ms, self.reference.expected_ms)
-        return max(0.0, self.work.iops * (self.work.latency_ms - normal_ms) / 1000)
+        return max(0.0, self.workload.iops * (self.workload.latency_ms - normal_ms) / 1000)
 
 
 class DeviceContext(NamedTuple):
@@ -52,79 +52,83 @@ class DeviceContext(NamedTuple):
     peer_reference: Callable[[Workload, DeviceClass], Reference | None]
 
 
-def compare(work: Workload, context: DeviceContext) -> Comparison:
+def compare(workload: Workload, context: DeviceContext) -> Comparison:
     """Compare one operation's latency with its references.
 
     An operation that exceeds a limit always gets SATURATION here. `verdict` may then change that to SLOWNESS.
     """
     normal, device_class, load, _, is_alerting, _, peer_reference = context
     hysteresis = policy.HYSTERESIS_SHARE if is_alerting else 1.0
-    measured = _measured_references(work, context)
-    own, latency_ms = measured[0] if measured else None, work.latency_ms
+    measured = _measured_references(workload, context)
+    own, latency_ms = measured[0] if measured else None, workload.latency_ms
     has_saved_baseline = own is not None and own.fit is Fit.LIKE and own.source in ("captured", "probed")
-    peers = None if has_saved_baseline else peer_reference(work, device_class)
+    peers = None if has_saved_baseline else peer_reference(workload, device_class)
     is_near_own = own is not None and latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms
     if own and is_near_own and not (peers or is_alerting) and latency_ms <= device_class.healthy_ms:
-        return Comparison(_healthy_finding(work, own, load), work, own, own)  # the common case
+        return Comparison(_healthy_finding(workload, own, load), workload, own, own)  # the common case
 
-    limits = references.from_class(work, device_class)
+    limits = references.from_class(workload, device_class)
     is_within_limits = latency_ms <= limits.expected_ms
     candidates = measured[:1] if has_saved_baseline else [*filter(None, [peers]), *measured, limits]
     has_queue = load.busy_depth >= hysteresis * policy.SATURATED_MULTIPLE
     over = (
         each for each in candidates if latency_ms >= hysteresis * (each.saturated_ms if has_queue else each.slow_ms)
     )
-    has_impact = work.depth >= hysteresis * hysteresis * (
-        policy.MIN_DEPTH if work.iops >= policy.MIN_IOPS else policy.HIGH_IMPACT_DEPTH
+    has_impact = workload.depth >= hysteresis * hysteresis * (
+        policy.MIN_DEPTH if workload.iops >= policy.MIN_IOPS else policy.HIGH_IMPACT_DEPTH
     )
     if reference := next(over, None):
-        return Comparison(Finding.SATURATION if has_impact else Finding.LITTLE_WAITING, work, reference, own)
+        return Comparison(Finding.SATURATION if has_impact else Finding.LITTLE_WAITING, workload, reference, own)
     if is_within_limits and not own:
-        return Comparison(Finding.WITHIN_LIMITS, work, limits)
-    if own and (is_within_limits or any(_proves_health(each, work, device_class) for each in normal.levels_for(work))):
-        return Comparison(_healthy_finding(work, own, load), work, own, own, is_healthy_by_history=not is_within_limits)
-    return Comparison(Finding.UNDECIDED if has_impact else Finding.LITTLE_WAITING, work, limits, own)
+        return Comparison(Finding.WITHIN_LIMITS, workload, limits)
+    if own and (
+        is_within_limits or any(_proves_health(each, workload, device_class) for each in normal.levels_for(workload))
+    ):
+        return Comparison(
+            _healthy_finding(workload, own, load), workload, own, own, is_healthy_by_history=not is_within_limits
+        )
+    return Comparison(Finding.UNDECIDED if has_impact else Finding.LITTLE_WAITING, workload, limits, own)
 
 
-def _measured_references(work: Workload, context: DeviceContext) -> list[Reference]:
+def _measured_references(workload: Workload, context: DeviceContext) -> list[Reference]:
     """Return references from the device's history: the low-load baseline, and then a level held under load.
 
     The level under load is left out if there is a precise baseline for a similar workload.
     """
     normal, device_class, found = context.normal, context.device_class, []
-    if low := normal.closest(work, device_class, is_low_load=True):
+    if low := normal.closest(workload, device_class, is_low_load=True):
         level, fit = low
         is_rough = level.source == "since-boot"  # the average since boot mixes all kinds of request
         if fit is Fit.LIKE or not is_rough or context.load.depth >= policy.SATURATED_MULTIPLE:
-            found.append(references.from_level(level, fit, work, device_class))
+            found.append(references.from_level(level, fit, workload, device_class))
         if fit is Fit.LIKE and not is_rough:
             # A level learned in this run may be part of a decline, so the average since boot still counts.
-            if level.source == "learned" and (since_boot := normal.since_boot_level(work)):
-                found.append(references.from_level(since_boot, fit, work, device_class))
+            if level.source == "learned" and (since_boot := normal.since_boot_level(workload)):
+                found.append(references.from_level(since_boot, fit, workload, device_class))
             return found
-    if loaded := normal.closest(work, device_class, is_low_load=False):
-        found.append(references.from_level(*loaded, work, device_class))
+    if loaded := normal.closest(workload, device_class, is_low_load=False):
+        found.append(references.from_level(*loaded, workload, device_class))
     return found
 
 
-def _proves_health(level: Level, work: Workload, device_class: DeviceClass) -> bool:
-    fit = level.fit(work)
+def _proves_health(level: Level, workload: Workload, device_class: DeviceClass) -> bool:
+    fit = level.fit(workload)
     # A level for heavier requests may be far too high.
     if not level.is_health_evidence or fit is None or fit is Fit.LIGHTER:
         return False
-    if not (level.is_saved and fit is Fit.LIKE) and not references.is_plausible(work, device_class):
+    if not (level.is_saved and fit is Fit.LIKE) and not references.is_plausible(workload, device_class):
         return False
-    return work.latency_ms < references.from_level(level, fit, work, device_class).saturated_ms
+    return workload.latency_ms < references.from_level(level, fit, workload, device_class).saturated_ms
 
 
-def _healthy_finding(work: Workload, own: Reference, load: Load) -> Finding:
-    if work.latency_ms < policy.QUEUEING_MULTIPLE * (own.usual_ms or 0):
+def _healthy_finding(workload: Workload, own: Reference, load: Load) -> Finding:
+    if workload.latency_ms < policy.QUEUEING_MULTIPLE * (own.usual_ms or 0):
         return Finding.NEAR_BASELINE
-    if work.latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms:
+    if workload.latency_ms < policy.QUEUEING_MULTIPLE * own.expected_ms:
         return Finding.HEAVIER_REQUESTS if own.basis == "baseline" else Finding.NEAR_BASELINE
     if load.depth >= policy.QUEUEING_DEPTH and own.basis == "baseline" and own.fit is Fit.LIKE:
         return Finding.QUEUEING
-    has_risen = work.latency_ms >= policy.SIMILAR_MULTIPLE * own.expected_ms and work.depth >= policy.MIN_DEPTH
+    has_risen = workload.latency_ms >= policy.SIMILAR_MULTIPLE * own.expected_ms and workload.depth >= policy.MIN_DEPTH
     return Finding.RISEN if has_risen else Finding.NEAR_BASELINE
 
 
@@ -140,8 +144,10 @@ def verdict(compared: Sequence[Comparison], context: DeviceContext) -> Compariso
     if worst.finding is Finding.SATURATION and not _keeps_its_iops(worst, compared, context):
         return worst._replace(finding=Finding.SLOWNESS)
     if worst.finding is Finding.UNDECIDED and is_bottleneck(context.load, context.system):
-        undecided = (each.work for each in compared if each.finding is Finding.UNDECIDED)
-        if context.device_class is policy.UNKNOWN and all(work.latency_ms <= policy.SEEK_MS for work in undecided):
+        undecided = (each.workload for each in compared if each.finding is Finding.UNDECIDED)
+        if context.device_class is policy.UNKNOWN and all(
+            workload.latency_ms <= policy.SEEK_MS for workload in undecided
+        ):
             return worst._replace(finding=Finding.BOTTLENECK)
     return worst
 
@@ -156,49 +162,51 @@ def is_bottleneck(load: Load, system: SystemLoad) -> bool:
 
 
 def _severity_key(comparison: Comparison) -> tuple[int, bool, bool, float]:
-    work, rank = comparison.work, _RANKS.get(comparison.finding, 0)
-    is_preferred = comparison.reference.is_archived if rank else work.operation != "mixed"
-    return rank, work.operation in _REQUEST_OPERATIONS, is_preferred, work.depth
+    workload, rank = comparison.workload, _RANKS.get(comparison.finding, 0)
+    is_preferred = comparison.reference.is_archived if rank else workload.operation != "mixed"
+    return rank, workload.operation in _REQUEST_OPERATIONS, is_preferred, workload.depth
 
 
 def _is_redundant(comparison: Comparison, compared: Sequence[Comparison]) -> bool:
     """Return whether `comparison` is undecided but another operation's result makes it redundant."""
-    work = comparison.work
+    workload = comparison.workload
     if comparison.finding is not Finding.UNDECIDED:
         return False
-    if work.operation == "fsync":  # an fsync consists of writes and a flush, which are judged separately
-        parts_ms = sum(each.work.latency_ms for each in compared if each.work.operation in ("write", "flush", "mixed"))
-        return work.latency_ms <= policy.SATURATED_MULTIPLE * parts_ms
+    if workload.operation == "fsync":  # an fsync consists of writes and a flush, which are judged separately
+        parts_ms = sum(
+            each.workload.latency_ms for each in compared if each.workload.operation in ("write", "flush", "mixed")
+        )
+        return workload.latency_ms <= policy.SATURATED_MULTIPLE * parts_ms
     # The "mixed" operation exists only for comparison with sysstat's archive. A match there shows that reads and writes
     # are both healthy.
-    combined = next((each for each in compared if each.work.operation == "mixed"), None)
+    combined = next((each for each in compared if each.workload.operation == "mixed"), None)
     if combined is comparison:
-        return any(each.work.operation in ("read", "write") for each in compared)
+        return any(each.workload.operation in ("read", "write") for each in compared)
     return combined is not None and combined.finding is Finding.NEAR_BASELINE and combined.reference.is_archived
 
 
 def _keeps_its_iops(worst: Comparison, compared: Sequence[Comparison], context: DeviceContext) -> bool:
     """Return whether a healthy device would also have needed all of the busy time to complete these requests."""
-    is_flush_alone = worst.work.operation == "flush" and context.load.busy_depth < policy.LOW_LOAD_BUSY_DEPTH
+    is_flush_alone = worst.workload.operation == "flush" and context.load.busy_depth < policy.LOW_LOAD_BUSY_DEPTH
     if worst.reference.basis == "peers" or is_flush_alone:  # read and write load explains neither case
         return False
-    requests = [each.work for each in compared if each.work.operation in ("read", "write")]
+    requests = [each.workload for each in compared if each.workload.operation in ("read", "write")]
     needed_share = 0.0
-    for work in requests or [each.work for each in compared if each.work.operation == "mixed"]:
-        service_times_ms = [references.from_class(work, context.device_class).max_service_ms]
-        service_times_ms += (each.max_service_ms for each in _measured_references(work, context))
-        loaded = context.normal.closest(work, context.device_class, is_low_load=False)
+    for workload in requests or [each.workload for each in compared if each.workload.operation == "mixed"]:
+        service_times_ms = [references.from_class(workload, context.device_class).max_service_ms]
+        service_times_ms += (each.max_service_ms for each in _measured_references(workload, context))
+        loaded = context.normal.closest(workload, context.device_class, is_low_load=False)
         if loaded and loaded[1] is Fit.LIKE:
-            service_times_ms.append(references.from_level(*loaded, work, context.device_class).max_service_ms)
+            service_times_ms.append(references.from_level(*loaded, workload, context.device_class).max_service_ms)
         if worst.reference.is_archived:
             service_times_ms.append(worst.reference.max_service_ms)
-        needed_share += work.iops * min(service_times_ms) / 1000
+        needed_share += workload.iops * min(service_times_ms) / 1000
     hysteresis_by_state = {State.SATURATED: policy.HYSTERESIS_SHARE, State.SLOW: 1 / policy.HYSTERESIS_SHARE}
     return bool(needed_share) and needed_share >= hysteresis_by_state.get(context.state, 1) * context.load.busy_share
 
 
 def is_worth_learning(comparison: Comparison, device_class: DeviceClass) -> bool:
-    work, own = comparison.work, comparison.own
-    if own and work.latency_ms >= policy.MAX_LEARNED_MULTIPLE * own.expected_ms:
+    workload, own = comparison.workload, comparison.own
+    if own and workload.latency_ms >= policy.MAX_LEARNED_MULTIPLE * own.expected_ms:
         return False
-    return work.latency_ms <= device_class.healthy_ms or references.is_plausible(work, device_class)
+    return workload.latency_ms <= device_class.healthy_ms or references.is_plausible(workload, device_class)

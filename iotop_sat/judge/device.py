@@ -23,7 +23,7 @@ from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.window import Window, judged_delta
-from iotop_sat.measure.work import (
+from iotop_sat.measure.workload import (
     Load,
     Operation,
     Workload,
@@ -46,7 +46,7 @@ class SampleContext(NamedTuple):
     period: Period
     peers: Peers
     under_own_load: Container[str]
-    other_work: Mapping[str, Sequence[Workload]]  # by device: traced fsyncs and NFS calls
+    fsyncs_and_nfs_calls: Mapping[str, Sequence[Workload]]  # by device: traced fsyncs and NFS calls
     on_failure: Callable[[str, Exception], None]
 
 
@@ -84,7 +84,7 @@ class Device:
         """Choose the baselines to display until new requests select the baseline for their workload."""
         self._is_long_idle, self._fast_path = False, FastPath()
         found = (self.normal.closest(Workload(each, 0, 0, 0, 0), self.device_class, True) for each in _DIRECTIONS)
-        self._baselines = {each[0].work.operation: each[0].baseline for each in found if each and each[0].baseline}
+        self._baselines = {each[0].workload.operation: each[0].baseline for each in found if each and each[0].baseline}
 
     def archived_onset_s(self) -> float | None:
         """Return the wall time at which the current problem began, according to sysstat's archive."""
@@ -95,7 +95,9 @@ class Device:
     def step(self, delta: Delta | None, context: SampleContext) -> Reading:
         """Judge one interval and return the reading. `delta` is None if the device's counters were reset."""
         last, period = self.last, context.period
-        is_unchanged = last is not None and delta is last.delta and self.metadata.name not in context.other_work
+        is_unchanged = (
+            last is not None and delta is last.delta and self.metadata.name not in context.fsyncs_and_nfs_calls
+        )
         if self._is_long_idle and last and is_unchanged and last.is_idle and not last.problems:
             return last  # most devices are idle most of the time
         known = delta or _UNKNOWN_DELTA
@@ -142,7 +144,7 @@ class Device:
         last = self.last.finding if self.last else None
         if finding := stall_finding(self._window, self.metadata, context.interval, last):
             return finding
-        if delta.has_completions or self.metadata.name in context.other_work:
+        if delta.has_completions or self.metadata.name in context.fsyncs_and_nfs_calls:
             return Finding.NO_TIMES if delta.total_latency_ms is None else None
         if delta.in_flight or is_stuck(context.period, delta):
             return Finding.OUTSTANDING
@@ -153,14 +155,14 @@ class Device:
         self, backlog: Finding | None, delta: Delta, seconds: float, load: Load, context: SampleContext
     ) -> tuple[Finding, list[Comparison], Comparison | None]:
         """Return the device's finding, each operation's comparison, and the comparison that represents the device."""
-        name, works, last = self.metadata.name, workloads_of(delta, seconds), self.last
+        name, workloads, last = self.metadata.name, workloads_of(delta, seconds), self.last
         if self.normal.has_archive and delta.requests and not has_combined_await(delta):
-            works.append(combined_workload(delta, seconds))
-        works += context.other_work.get(name, ())
+            workloads.append(combined_workload(delta, seconds))
+        workloads += context.fsyncs_and_nfs_calls.get(name, ())
         is_alerting = last is not None and last.is_alerting
         may_learn = not (is_alerting or name in context.under_own_load)
-        may_use_fast_path = may_learn and not context.peers.has_much_faster_candidate(name, works, context.interval)
-        if may_use_fast_path and (compared := self._fast_path.compare(works, load, context.period)):
+        may_use_fast_path = may_learn and not context.peers.has_much_faster_candidate(name, workloads, context.interval)
+        if may_use_fast_path and (compared := self._fast_path.compare(workloads, load, context.period)):
             worst = compare.worst_of(compared)
             return _device_finding(backlog, worst, delta, load), compared, worst
 
@@ -169,7 +171,7 @@ class Device:
         device_context = DeviceContext(
             self.normal, self.device_class, load, context.interval.system, *shown, peer_reference
         )
-        compared = [compare.compare(work, device_context) for work in works]
+        compared = [compare.compare(workload, device_context) for workload in workloads]
         comparison = compare.verdict(compared, device_context) if compared else None
         finding = _device_finding(backlog, comparison, delta, load)
         if may_learn and not finding.state.is_alarm:
@@ -179,14 +181,14 @@ class Device:
 
     def _learn(self, compared: Sequence[Comparison], load: Load, period: Period) -> None:
         for comparison in compared:
-            is_only_for_archive = comparison.work.operation == "mixed" and self.normal.has_archive
+            is_only_for_archive = comparison.workload.operation == "mixed" and self.normal.has_archive
             if not is_only_for_archive and compare.is_worth_learning(comparison, self.device_class):
-                self.normal.learn(comparison.work, load, period.elapsed_s, period.ended.wall_s)
+                self.normal.learn(comparison.workload, load, period.elapsed_s, period.ended.wall_s)
 
     def _directions(
         self, delta: Delta, elapsed_s: float, compared: Sequence[Comparison], load: Load
     ) -> tuple[DirectionReading, DirectionReading, DirectionReading | None]:
-        own = {each.work.operation: each for each in compared if each.own}
+        own = {each.workload.operation: each for each in compared if each.own}
         figures = (elapsed_s, own, load)
         read = self._direction("read", delta.reads, delta.read_bytes, delta.read_ms, *figures)
         write = self._direction("write", delta.writes, delta.write_bytes, delta.write_ms, *figures)
@@ -211,7 +213,7 @@ class Device:
         await_ms = mean_size(total_ms, requests)
         saturation = usual_size_bytes = None
         if (comparison := compared.get(name)) and (own := comparison.own):
-            usual_size_bytes = self.normal.usual_size_bytes(comparison.work)
+            usual_size_bytes = self.normal.usual_size_bytes(comparison.workload)
             if own.baseline:
                 self._baselines[name] = own.baseline
                 # Heavier requests take longer even on a healthy disk, so their multiple would mislead.

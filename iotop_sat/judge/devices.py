@@ -14,7 +14,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.measure import stack
 from iotop_sat.measure.device_class import class_of, declared_classes
 from iotop_sat.measure.instants import Period
-from iotop_sat.measure.work import Workload
+from iotop_sat.measure.workload import Workload
 
 MAX_ABSENT_DEVICES = 1024  # missing devices are kept up to this number, because `iostat -z` omits idle devices
 
@@ -78,11 +78,14 @@ class Devices:
         interval: Interval,
         period: Period,
         under_own_load: Container[str],
-        other_work: Mapping[str, Sequence[Workload]],
+        fsyncs_and_nfs_calls: Mapping[str, Sequence[Workload]],
         on_failure: Callable[[str, Exception], None],
     ) -> dict[str, Reading]:
         self.peers.add(interval, self._has_problem)
-        context, readings = SampleContext(interval, period, self.peers, under_own_load, other_work, on_failure), {}
+        context, readings = (
+            SampleContext(interval, period, self.peers, under_own_load, fsyncs_and_nfs_calls, on_failure),
+            {},
+        )
         for name, delta in interval.deltas.items():
             device = self._devices[name]
             if device.metadata.passes_on:

@@ -36,7 +36,8 @@ class Diagnosis(NamedTuple):
 
 
 def describe_failure(rule: str, error: Exception) -> RuleFailed:
-    innermost = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    innermost = next((each for each in reversed(frames) if "iotop_sat/" in each.filename), frames[-1])
     place = f"{innermost.filename.rpartition('iotop_sat/')[2]}:{innermost.lineno}"
     return RuleFailed(rule, f"{type(error).__name__}: {error}", place)
 

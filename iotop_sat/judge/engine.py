@@ -17,7 +17,7 @@ from iotop_sat.judge.before_launch import Archive
 from iotop_sat.judge.capture import Capture, CaptureStatus
 from iotop_sat.judge.devices import Devices
 from iotop_sat.judge.diagnosis import Diagnoser, Diagnosis, describe_failure
-from iotop_sat.judge.fsync_and_nfs import other_work
+from iotop_sat.judge.fsync_and_nfs import fsyncs_and_nfs_calls
 from iotop_sat.judge.own_loads import OwnLoads
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation
@@ -137,7 +137,7 @@ class Engine:
         """Judge the devices and run the rules. If a rule raises an exception, report it and run the other rules."""
         devices, metadata = self._devices, self._devices.metadata
         readings = devices.step(
-            interval, period, self._own_loads.loaded, other_work(interval, spans, metadata), self._on_failure
+            interval, period, self._own_loads.loaded, fsyncs_and_nfs_calls(interval, spans, metadata), self._on_failure
         )
         if interval.traced:
             readings = {name: self._with_trace(reading) for name, reading in readings.items()}

@@ -15,7 +15,7 @@ from iotop_sat.judge.references import Reference
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.instants import Period
-from iotop_sat.measure.work import Load, Workload
+from iotop_sat.measure.workload import Load, Workload
 
 
 class FastPath:
@@ -31,30 +31,30 @@ class FastPath:
         """Cache the results of a full comparison. They expire after policy.SETTLED_S."""
         self._until_s, self._healthy_ms = now_s + policy.SETTLED_S, context.device_class.healthy_ms
         self._levels = {}
-        for finding, work, _, own, _ in compared:
+        for finding, workload, _, own, _ in compared:
             if finding is not Finding.NEAR_BASELINE or not own or own.source != "learned" or own.fit is not Fit.LIKE:
                 return
-            found = context.normal.closest(work, context.device_class, is_low_load=own.basis == "baseline")
-            if found and found[0].is_settled and not work.owner:
-                self._levels[work.operation] = found[0], own
+            found = context.normal.closest(workload, context.device_class, is_low_load=own.basis == "baseline")
+            if found and found[0].is_settled and not workload.owner:
+                self._levels[workload.operation] = found[0], own
 
-    def compare(self, works: Sequence[Workload], load: Load, period: Period) -> list[Comparison]:
-        """Return the comparisons if all `works` still match their cached levels, or else an empty list.
+    def compare(self, workloads: Sequence[Workload], load: Load, period: Period) -> list[Comparison]:
+        """Return the comparisons if all `workloads` still match their cached levels, or else an empty list.
 
         On a match, add the interval's time to those levels.
         """
         if period.ended.clock_s > self._until_s:
             return []
         compared, is_low_load, multiple = [], load.is_low, policy.QUEUEING_MULTIPLE
-        for work in works:
-            if work.operation not in self._levels:
+        for workload in workloads:
+            if workload.operation not in self._levels:
                 return []
-            level, own = self._levels[work.operation]
-            latency_ms, usual_ms = work.latency_ms, level.work.latency_ms
+            level, own = self._levels[workload.operation]
+            latency_ms, usual_ms = workload.latency_ms, level.workload.latency_ms
             is_near = usual_ms / multiple < latency_ms < usual_ms * multiple and latency_ms <= self._healthy_ms
-            if not (is_near and level.is_low_load is is_low_load and level.fit(work) is Fit.LIKE):
+            if not (is_near and level.is_low_load is is_low_load and level.fit(workload) is Fit.LIKE):
                 return []
-            compared.append(Comparison(Finding.NEAR_BASELINE, work, own, own))
-        for work in works:
-            self._levels[work.operation][0].seconds += period.elapsed_s
+            compared.append(Comparison(Finding.NEAR_BASELINE, workload, own, own))
+        for workload in workloads:
+            self._levels[workload.operation][0].seconds += period.elapsed_s
         return compared

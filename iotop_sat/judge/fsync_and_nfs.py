@@ -8,18 +8,18 @@ from iotop_sat.data.health import NFS_CALLS
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Interval
 from iotop_sat.measure.usage import TracedInterval, Usage
-from iotop_sat.measure.work import Workload
+from iotop_sat.measure.workload import Workload
 
 
-def other_work(
+def fsyncs_and_nfs_calls(
     interval: Interval, spans: Sequence[TracedInterval], metadata: Mapping[str, DeviceMetadata]
 ) -> dict[str, list[Workload]]:
     """Return the fsyncs and NFS calls by device. A partition has no row, so its fsyncs count for its disk too."""
     found: dict[str, list[Workload]] = {}
-    for name, work in (*_fsyncs(spans, interval.elapsed_s), *_nfs_calls(interval)):
+    for name, workload in (*_fsyncs(spans, interval.elapsed_s), *_nfs_calls(interval)):
         is_partition = name in metadata and metadata[name].kind == "partition"
         for device in (name, *metadata[name].members) if is_partition else (name,):
-            found.setdefault(device, []).append(work)
+            found.setdefault(device, []).append(workload)
     return found
 
 

@@ -17,7 +17,7 @@ from iotop_sat.judge.references import Reference
 from iotop_sat.measure.baseline import Fit, are_similar, fit_of
 from iotop_sat.measure.device_class import class_of
 from iotop_sat.measure.window import LongRunTotals
-from iotop_sat.measure.work import Operation, Workload, load_of, workloads_of
+from iotop_sat.measure.workload import Operation, Workload, load_of, workloads_of
 from iotop_sat.policy import DeviceClass
 
 MIN_PEERS = round(1 / policy.OUTLIER_SHARE) - 1  # so that one slow disk is at most OUTLIER_SHARE of its group
@@ -70,26 +70,28 @@ class Peers:
         for name, device_class in classes.items():
             self._arrays[name] = [other for other in classes if classes[other] == device_class]
 
-    def has_much_faster_candidate(self, name: str, works: Sequence[Workload], interval: Interval) -> bool:
-        """Return whether any possible peer is so much faster at one of `works` that a full search is worthwhile."""
+    def has_much_faster_candidate(self, name: str, workloads: Sequence[Workload], interval: Interval) -> bool:
+        """Return whether any possible peer is so much faster at one of `workloads` that a full search is worthwhile."""
         group = self._arrays.get(name) or self._families.get(name)
         multiple = policy.HYSTERESIS_SHARE * policy.SLOW_MULTIPLE
         return group is not None and any(
-            work.latency_ms >= multiple * self._fastest_ms(group, work, interval)
-            for work in works
-            if work.latency_ms >= policy.MIN_RISE_MS[work.operation]
+            workload.latency_ms >= multiple * self._fastest_ms(group, workload, interval)
+            for workload in workloads
+            if workload.latency_ms >= policy.MIN_RISE_MS[workload.operation]
         )
 
-    def reference(self, name: str, interval: Interval, work: Workload, device_class: DeviceClass) -> Reference | None:
+    def reference(
+        self, name: str, interval: Interval, workload: Workload, device_class: DeviceClass
+    ) -> Reference | None:
         """Return a reference from the peers' latency for a similar workload, or None if no peer is much faster."""
         own, is_in_array = interval.deltas.get(name), name in self._arrays
         group = self._arrays.get(name) or self._families.get(name)
-        if own is None or group is None or not self.has_much_faster_candidate(name, [work], interval):
+        if own is None or group is None or not self.has_much_faster_candidate(name, [workload], interval):
             return None
         found: dict[str, tuple[Delta, Workload]] = {}
         for other in group:
             delta = interval.deltas.get(other)
-            if other != name and delta and (theirs := _similar_work(own, work, delta, interval, is_in_array)):
+            if other != name and delta and (theirs := _similar_work(own, workload, delta, interval, is_in_array)):
                 found[other] = delta, theirs
                 if len(found) == MAX_PEERS:
                     break
@@ -100,14 +102,14 @@ class Peers:
         peers_ms = statistics.median(each.latency_ms for _, each in found.values())
         if not (is_in_array or self._metadata[name].model or name.startswith("nvme")):
             # The model is unknown, so this may be a hard disk that is being compared with flash.
-            min_slow_ms = max(policy.SEEK_MS, references.from_class(work, device_class).expected_ms)
+            min_slow_ms = max(policy.SEEK_MS, references.from_class(workload, device_class).expected_ms)
         elif len(found) < MIN_PEERS:  # too few peers to call a disk slow while it is healthy for its class
-            min_slow_ms = references.from_class(work, device_class).expected_ms
+            min_slow_ms = references.from_class(workload, device_class).expected_ms
         else:
-            min_slow_ms = peers_ms + policy.MIN_RISE_MS[work.operation]
+            min_slow_ms = peers_ms + policy.MIN_RISE_MS[workload.operation]
         return references.from_peers(tuple(found), peers_ms, min_slow_ms)
 
-    def _fastest_ms(self, group: list[str], work: Workload, interval: Interval) -> float:
+    def _fastest_ms(self, group: list[str], workload: Workload, interval: Interval) -> float:
         """Return the lowest latency in the group. It is computed once per interval."""
         if id(group) not in self._fastest:
             fastest = self._fastest[id(group)] = {}
@@ -115,7 +117,7 @@ class Peers:
                 for each in workloads_of(delta, interval.elapsed_s):
                     if each.iops >= policy.MIN_IOPS and 0 < each.latency_ms < fastest.get(each.operation, math.inf):
                         fastest[each.operation] = each.latency_ms
-        return self._fastest[id(group)].get(work.operation, math.inf)
+        return self._fastest[id(group)].get(workload.operation, math.inf)
 
     def add(self, interval: Interval, has_problem: Callable[[str], bool]) -> None:
         """Add an interval to the long-run totals, and look for outliers once a minute.
@@ -143,17 +145,25 @@ class Peers:
         multiple = 1 + (policy.OUTLIER_MULTIPLE - 1) * max(1.0, policy.LONG_HISTORY_S / seconds)
         by_operation: dict[Operation, dict[str, Workload]] = {}
         for name in filter(totals.__contains__, group):
-            for work in workloads_of(totals[name], seconds):
-                if work.iops >= policy.MIN_IOPS and work.latency_ms and work.operation != "flush":
-                    by_operation.setdefault(work.operation, {})[name] = work
-        for works in by_operation.values():
-            median_ms = statistics.median(work.latency_ms for work in works.values())
-            hysteresis = {name: policy.HYSTERESIS_SHARE if name in self.outliers else 1.0 for name in works}
-            slow = [name for name, work in works.items() if work.latency_ms >= hysteresis[name] * multiple * median_ms]
-            are_few = len(slow) <= policy.OUTLIER_SHARE * len(works)
+            for workload in workloads_of(totals[name], seconds):
+                if workload.iops >= policy.MIN_IOPS and workload.latency_ms and workload.operation != "flush":
+                    by_operation.setdefault(workload.operation, {})[name] = workload
+        for workloads in by_operation.values():
+            median_ms = statistics.median(workload.latency_ms for workload in workloads.values())
+            hysteresis = {name: policy.HYSTERESIS_SHARE if name in self.outliers else 1.0 for name in workloads}
+            slow = [
+                name
+                for name, workload in workloads.items()
+                if workload.latency_ms >= hysteresis[name] * multiple * median_ms
+            ]
+            are_few = len(slow) <= policy.OUTLIER_SHARE * len(workloads)
             for name in slow:
-                work, own = works[name], totals[name]
-                others = [each for each in works if each not in slow and _fit(work, works[each]) is not Fit.HEAVIER]
+                workload, own = workloads[name], totals[name]
+                others = [
+                    each
+                    for each in workloads
+                    if each not in slow and _fit(workload, workloads[each]) is not Fit.HEAVIER
+                ]
                 if not are_few:
                     others = [each for each in others if _is_alike(own, totals[each], policy.SIMILAR_MULTIPLE)]
                 # A disk that is busier than its peers needs a higher multiple to count as an outlier.
@@ -163,12 +173,17 @@ class Peers:
                 ):
                     peers = tuple(each for each in others if _is_no_busier(own, totals[each], busier))
                     if len(peers) >= MIN_PEERS:
-                        peers_ms = statistics.median(works[each].latency_ms for each in peers)
-                        if work.latency_ms >= hysteresis[name] * needed * peers_ms:
+                        peers_ms = statistics.median(workloads[each].latency_ms for each in peers)
+                        if workload.latency_ms >= hysteresis[name] * needed * peers_ms:
                             yield (
                                 name,
                                 Outlier(
-                                    work.operation, work.latency_ms, peers_ms, work.iops, seconds, peers[:MAX_PEERS]
+                                    workload.operation,
+                                    workload.latency_ms,
+                                    peers_ms,
+                                    workload.iops,
+                                    seconds,
+                                    peers[:MAX_PEERS],
                                 ),
                             )
                         break
@@ -176,10 +191,10 @@ class Peers:
     def _is_still_slow(self, name: str, outlier: Outlier, recent: Mapping[str, Delta], seconds: float) -> bool:
         """Return whether the outlier is also slow recently. The long-run mean stays high for hours after recovery."""
         latencies_ms = {
-            each: work.latency_ms
+            each: workload.latency_ms
             for each in (name, *outlier.peers)
-            for work in workloads_of(recent[each], seconds)
-            if work.operation == outlier.direction
+            for workload in workloads_of(recent[each], seconds)
+            if workload.operation == outlier.direction
         }
         own_ms, hysteresis = latencies_ms.pop(name, 0), policy.HYSTERESIS_SHARE if name in self.outliers else 1.0
         return bool(latencies_ms) and own_ms >= hysteresis * policy.OUTLIER_MULTIPLE * statistics.median(
@@ -187,8 +202,8 @@ class Peers:
         )
 
 
-def _fit(work: Workload, other: Workload) -> Fit:
-    return fit_of(work.size_bytes, work.flushing, other.size_bytes, other.flushing)
+def _fit(workload: Workload, other: Workload) -> Fit:
+    return fit_of(workload.size_bytes, workload.flushing, other.size_bytes, other.flushing)
 
 
 def _is_no_busier(own: Delta, other: Delta, multiple: float) -> bool:
@@ -205,17 +220,26 @@ def _is_alike(one: Delta, other: Delta, multiple: float) -> bool:
     return all(are_similar(mine, theirs, multiple) for mine, theirs in pairs)
 
 
-def _similar_work(own: Delta, work: Workload, other: Delta, interval: Interval, is_in_array: bool) -> Workload | None:
+def _similar_work(
+    own: Delta, workload: Workload, other: Delta, interval: Interval, is_in_array: bool
+) -> Workload | None:
     """Return the other disk's Work for the same operation, or None if the workloads are not similar.
 
     Peers in an array may be busier, because a mirror sends more reads to its faster member.
     """
     if not (other.requests and (is_in_array or _is_alike(own, other, policy.SIMILAR_MULTIPLE))):
         return None
-    theirs = next((each for each in workloads_of(other, interval.elapsed_s) if each.operation == work.operation), None)
-    if theirs is None or theirs.iops < policy.MIN_IOPS or not theirs.latency_ms or _fit(work, theirs) is not Fit.LIKE:
+    theirs = next(
+        (each for each in workloads_of(other, interval.elapsed_s) if each.operation == workload.operation), None
+    )
+    if (
+        theirs is None
+        or theirs.iops < policy.MIN_IOPS
+        or not theirs.latency_ms
+        or _fit(workload, theirs) is not Fit.LIKE
+    ):
         return None
     # A disk that receives its requests in deep bursts has a higher latency, but is busy for less time than its peer.
     own_share, their_share = (load_of(each, interval.elapsed_s).busy_share for each in (own, other))
     is_done_sooner = own_share < policy.HYSTERESIS_SHARE * their_share
-    return None if is_done_sooner or work.iops > policy.SIMILAR_MULTIPLE * theirs.iops else theirs
+    return None if is_done_sooner or workload.iops > policy.SIMILAR_MULTIPLE * theirs.iops else theirs

@@ -17,7 +17,7 @@ from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.tail import IntervalTotals, Tail, estimate
 from iotop_sat.measure.traces import TracedLatencies
 from iotop_sat.measure.window import Window
-from iotop_sat.measure.work import Load, workloads_of
+from iotop_sat.measure.workload import Load, workloads_of
 from iotop_sat.policy import DeviceClass
 
 MAX_OTHER_DIRECTION_SHARE = 0.1  # above this, the load is too mixed to compare with a read-only or write-only sweep
@@ -54,7 +54,7 @@ class Reading(NamedTuple):
     @property
     def main_direction(self) -> DirectionReading:
         """Return the direction that the finding is about, or else the direction with the greater queue depth."""
-        operation = self.comparison.work.operation if self.comparison else None
+        operation = self.comparison.workload.operation if self.comparison else None
         if not self.mixed and operation in ("read", "write", "flush", "fsync"):
             return self.read if operation == "read" else self.write
         return max(self.directions, key=lambda each: (each.waiting, each.iops or 0, len(self.recent(each))))
@@ -144,11 +144,14 @@ class Reading(NamedTuple):
         operation = "mixed" if self.mixed and direction.await_ms == self.mixed.await_ms else direction.name
         return [
             IntervalTotals(
-                period.ended.clock_s, work.requests, work.requests * work.latency_ms, spreads.get(period.ended.clock_s)
+                period.ended.clock_s,
+                workload.requests,
+                workload.requests * workload.latency_ms,
+                spreads.get(period.ended.clock_s),
             )
             for period, delta in self.window.last(policy.WINDOW_S).samples
-            for work in workloads_of(delta, period.elapsed_s)
-            if work.operation == operation
+            for workload in workloads_of(delta, period.elapsed_s)
+            if workload.operation == operation
         ]
 
     @property

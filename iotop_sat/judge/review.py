@@ -39,7 +39,7 @@ class UnknownTime:
             return False
         if comparison.finding is not Finding.NEAR_BASELINE or not comparison.is_healthy_by_history:
             return False
-        same_direction = comparison.work.operation in (self.reading.main_direction.name, "mixed")
+        same_direction = comparison.workload.operation in (self.reading.main_direction.name, "mixed")
         return same_direction and self.highest_latency_ms < policy.SATURATED_MULTIPLE * (
             comparison.reference.usual_ms or 0
         )

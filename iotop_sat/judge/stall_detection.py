@@ -8,7 +8,7 @@ from iotop_sat.data.samples import Delta, Interval, SystemLoad
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.window import Window
-from iotop_sat.measure.work import is_nothing_waiting, queue_depth_of, waiting_pct
+from iotop_sat.measure.workload import is_nothing_waiting, queue_depth_of, waiting_pct
 
 
 def outstanding_depth(period: Period, delta: Delta) -> float:

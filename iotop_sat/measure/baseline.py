@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline, BaselineSource, Direction
-from iotop_sat.measure.work import Operation, Workload
+from iotop_sat.measure.workload import Operation, Workload
 
 
 class Fit(enum.Enum):
@@ -65,9 +65,9 @@ class RequestPool:
         self.moved_bytes: float | None = 0.0
         self.read_bytes: float | None = 0.0
 
-    def add(self, work: Workload, depth: float, elapsed_s: float) -> None:
+    def add(self, workload: Workload, depth: float, elapsed_s: float) -> None:
         """Add one interval's requests. `depth` is the mean queue depth of the whole device."""
-        _, requests, _, latency_ms, _, size_bytes, flush_share, _, read_share, _ = work
+        _, requests, _, latency_ms, _, size_bytes, flush_share, _, read_share, _ = workload
         self.seconds += elapsed_s
         self.depth_s += depth * elapsed_s
         self.requests += requests
@@ -103,14 +103,14 @@ class RequestPool:
         )
 
     def baseline(self, direction: Direction, source: BaselineSource, taken_s: float | None) -> Baseline:
-        work = self.mean(direction)
+        workload = self.mean(direction)
         return Baseline(
             direction,
-            work.latency_ms,
-            work.size_bytes,
+            workload.latency_ms,
+            workload.size_bytes,
             source,
-            round(work.requests),
+            round(workload.requests),
             self.depth,
-            work.flushing,
+            workload.flushing,
             taken_s,
         )

@@ -8,7 +8,7 @@ from iotop_sat import policy
 from iotop_sat.data.samples import Delta
 from iotop_sat.measure.instants import Period
 from iotop_sat.measure.window import Window
-from iotop_sat.measure.work import queue_depth_of
+from iotop_sat.measure.workload import queue_depth_of
 
 
 class FlatRate(NamedTuple):

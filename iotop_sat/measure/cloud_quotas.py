@@ -1,4 +1,4 @@
-"""The published IOPS and throughput quotas of cloud volumes. docs/causes.md lists the sources.
+"""The published IOPS and throughput quotas of cloud volumes. docs/internals/detection.md lists the sources.
 
 Virtual machines have limits of their own, so a rate that matches a volume's quota is only a hint.
 """

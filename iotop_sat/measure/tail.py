@@ -1,4 +1,4 @@
-"""Estimates the p95 latency of individual requests from totals. docs/latency.md explains the model and its errors."""
+"""Estimates the p95 latency of single requests from totals. docs/internals/latency-estimate.md has the model."""
 
 from __future__ import annotations
 

@@ -99,8 +99,10 @@ def _states(readings: list[Reading], snapshot: Snapshot) -> Iterator[Metric]:
 def _latencies(readings: list[Reading]) -> Iterator[Metric]:
     """Yield the baseline, saturation and p95 metrics. An unknown value is omitted instead of being exported as 0."""
     labels = ["device", "direction", "source"]
-    baselines = GaugeMetricFamily("iosat_baseline_seconds", "The low-load mean wait in use.", labels=labels)
-    multiples = GaugeMetricFamily("iosat_saturation_ratio", "Mean wait divided by the baseline.", labels=labels[:2])
+    baselines = GaugeMetricFamily(
+        "iosat_baseline_seconds", "The baseline in use: mean latency at low load.", labels=labels
+    )
+    multiples = GaugeMetricFamily("iosat_saturation_ratio", "Mean latency divided by the baseline.", labels=labels[:2])
     p95s = GaugeMetricFamily("iosat_latency_p95_seconds", "p95 of single requests over the last 10 s.", labels=labels)
     for reading in readings:
         for direction in reading.directions:
@@ -117,7 +119,7 @@ def _latencies(readings: list[Reading]) -> Iterator[Metric]:
 def _histograms(totals: dict[tuple[str, str], Histogram]) -> Metric:
     """Return the traced latency histograms, merged to one bucket per power of 2 to limit the number of series."""
     family = HistogramMetricFamily(
-        "iosat_request_duration_seconds", "Waits of traced requests.", labels=["device", "operation"]
+        "iosat_request_duration_seconds", "Latency of traced requests.", labels=["device", "operation"]
     )
     edges = [f"{lower_edge_ms(bucket) / 1000:.9g}" for bucket in range(STEPS, BUCKETS, STEPS)] + ["+Inf"]
     for (name, operation), histogram in totals.items():

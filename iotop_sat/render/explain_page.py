@@ -68,7 +68,7 @@ def reference_points(reading: Reading, snapshot: Snapshot) -> list[str]:
     comparison = reading.comparison
     if comparison is None:
         return []
-    subject = SUBJECTS[comparison.work.operation]
+    subject = SUBJECTS[comparison.workload.operation]
     return [
         f"{subject.capitalize()} are compared with {_reference(comparison, reading, snapshot)}.",
         _limits(comparison),

@@ -66,7 +66,7 @@ def _usual(direction: DirectionReading, reading: Reading) -> Usual | None:
     if baseline := direction.baseline:
         suffix = "?" if baseline.source == "since-boot" else ""
         return Usual(baseline.await_ms, f"baseline {units.latency(baseline.await_ms)}{suffix}")
-    if comparison and comparison.work.operation == direction.name and (usual_ms := comparison.reference.usual_ms):
+    if comparison and comparison.workload.operation == direction.name and (usual_ms := comparison.reference.usual_ms):
         return Usual(usual_ms, f"{comparison.reference.basis} {units.latency(usual_ms)}")
     return None
 

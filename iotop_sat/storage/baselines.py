@@ -1,4 +1,4 @@
-"""Stores saved baselines in one JSON file, keyed by stable device identity. docs/formats.md describes the file.
+"""Stores saved baselines in one JSON file, keyed by stable device identity. See docs/internals/formats.md.
 
 Everything here can block on the state directory's disk, so call it in a child process.
 """

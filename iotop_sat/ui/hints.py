@@ -44,6 +44,6 @@ class Hint(NamedTuple):
     essential: bool = False  # always shown, at the end of the footer, however narrow the screen is
 
 
-def essential_hint(words: str, position: int) -> Hint:
+def essential_hint(words: str, position: int, unless: tuple[Mode, ...] = ()) -> Hint:
     """Return a hint that is always shown, such as help or quit, except at a prompt, where the key types a character."""
-    return Hint(words, {mode: position for mode in Mode if mode is not Mode.TYPING}, essential=True)
+    return Hint(words, {mode: position for mode in Mode if mode not in (Mode.TYPING, *unless)}, essential=True)

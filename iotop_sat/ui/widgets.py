@@ -17,7 +17,7 @@ class Lines(Widget):
 
     After the first paint, `show` returns only the escape codes needed to update the terminal. Textual's `refresh` would
     give the same result, but it goes through two message queues, a timer and the compositor, and costs several times as
-    much: see docs/performance.md.
+    much: see docs/internals/benchmarks.md.
     """
 
     DEFAULT_CSS = "Lines { width: 100%; height: 0; }"

@@ -1,4 +1,4 @@
-"""The real program on /proc and /sys as they stood in the lab's incidents. docs/lab.md says how to remake them."""
+"""The real program on /proc and /sys as they stood in the lab's incidents. See docs/internals/lab.md."""
 
 import os
 

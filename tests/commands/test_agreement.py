@@ -59,8 +59,8 @@ targets = st.sampled_from([(), ("dm-0",), ("sdb",)])
 def played(story, names):
     healthy_s, later = story
     rig = Rig("sda", "dm-0", "sdb")
-    for stack_work, other_work, seconds in [("healthy", "healthy", healthy_s), *later]:
-        doing = {"sda": stack_work, "dm-0": stack_work, "sdb": other_work}
+    for stack_work, fsyncs_and_nfs_calls, seconds in [("healthy", "healthy", healthy_s), *later]:
+        doing = {"sda": stack_work, "dm-0": stack_work, "sdb": fsyncs_and_nfs_calls}
         limits = tuple(LimitUse(name, "/app", "riops", 50, 50) for name in ("sda", "sdb") if doing[name] == "throttled")
         for _ in range(seconds):
             for name, work in doing.items():

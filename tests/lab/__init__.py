@@ -1,1 +1,1 @@
-"""Whole Debian servers under QEMU, with no KVM and no network. docs/lab.md says how to use them."""
+"""Whole Debian servers under QEMU, with no KVM and no network. docs/internals/lab.md says how to use them."""

@@ -36,8 +36,8 @@ def test_more_owners_than_rows_are_counted_and_reported():
         traced = trace.take()
         trace.tracer.close()
     reads = [use for use in traced.uses if (use.device, use.operation) == (stage.disk.name, "read")]
-    assert sum(use.waits.requests for use in reads) == 600
-    assert 0 < sum(use.waits.requests for use in reads if not use.name) <= traced.unnamed
+    assert sum(use.latencies.requests for use in reads) == 600
+    assert 0 < sum(use.latencies.requests for use in reads if not use.name) <= traced.unnamed
 
 
 def holds_a_program(pid):

@@ -1,4 +1,4 @@
-"""The demo, as a teacher drives it. docs/lesson.md is run row by row, and what it quotes must be on the screen."""
+"""The demo, as a teacher drives it. docs/teaching.md is run row by row, and what it quotes must be on the screen."""
 
 import re
 import time
@@ -13,7 +13,7 @@ from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.ui.controller import Controller
 from tests.screen.conftest import Stepped, text_of
 
-LESSON = (Path(__file__).parents[2] / "docs/lesson.md").read_text("utf-8")
+LESSON = (Path(__file__).parents[2] / "docs/teaching.md").read_text("utf-8")
 VERDICTS = re.compile(
     r"SATURATED|STALLED|FAILING|SLOW|\bOK\b|Cause:|CAUSING|WAITING|▲[a-z]|is saturated|not the problem"
 )

@@ -52,7 +52,7 @@ class ProbePlan(NamedTuple):
         return (
             f"Creates a {units.size(rounded_file_size(self.size_bytes))} scratch file in {self.target.directory}. "
             f"Overwrites {units.size(self.size_bytes)} at a time, {length}, with {modes} "
-            f"(at most {max_written} in total). The file is then removed."
+            f"(at most {max_written} more). The file is then removed."
         )
 
 

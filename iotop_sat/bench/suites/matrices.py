@@ -1,4 +1,4 @@
-"""Defines the runs of the 3 suites, and the fio options of each run. docs/benchmarking.md credits the authors."""
+"""Defines the runs of the 3 suites, and the fio options of each run. docs/validating-storage.md credits the authors."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writes and reads `result.json` in a suite's output directory. docs/formats.md describes the format."""
+"""Writes and reads `result.json` in a suite's output directory. docs/internals/formats.md describes the format."""
 
 from __future__ import annotations
 

@@ -110,7 +110,8 @@ def _describe_single_user_read(read: judged.SingleUserRead) -> str:
 
 
 def _describe_rate_target(target: judged.RateTarget, jobs: int) -> str:
-    text = f"Target of {target.rate_iops}/s{' per writer' if jobs > 1 else ''}: {'PASS' if target.is_sustained else 'FAIL'}"
+    result = "PASS" if target.is_sustained else "FAIL"
+    text = f"Target of {target.rate_iops}/s{' per writer' if jobs > 1 else ''}: {result}"
     if target.is_sustained and target.headroom_multiple is not None:
         text += f" (could do {units.multiple(target.headroom_multiple)} as many)"
     if stall := target.stall:

@@ -39,7 +39,8 @@ class SweepPlan(NamedTuple):
     def describe(self) -> str:
         action = "reads it" if self.operation == "read" else "overwrites it at full speed"
         return (
-            f"Writes a {units.size(rounded_file_size(self.file_bytes))} scratch file in {self.target.directory}, then "
+            f"Writes a {units.size(rounded_file_size(max(self.file_bytes, self.size_bytes)))} scratch file "
+            f"in {self.target.directory}, then "
             f"{action} in random {units.size(self.size_bytes)} blocks. Runs for {units.duration(self.seconds)} at "
             f"each queue depth: {', '.join(map(str, self.depths))}. This will saturate the disk. "
             "The file is then removed."

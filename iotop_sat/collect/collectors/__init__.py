@@ -1,4 +1,4 @@
-"""The collectors. Each module exports one, named COLLECTOR. docs/architecture.md says how to add one."""
+"""The collectors. Each module exports one, named COLLECTOR. docs/internals/extending.md says how to add one."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import UNMEASURED, Finding, State
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.ceilings import Ceiling, ceiling_of
-from iotop_sat.measure.work import Operation
+from iotop_sat.measure.workload import Operation
 from iotop_sat.policy import ClassName
 
 SATURATED = Kind(
@@ -75,37 +75,39 @@ class Latency(NamedTuple):
     @classmethod
     def of(cls, reading: Reading, pressure_pct: float | None = None) -> Latency:
         shown, comparison = reading.main_direction, reading.comparison
-        work, reference = (comparison.work, comparison.reference) if comparison else (None, None)
+        workload, reference = (comparison.workload, comparison.reference) if comparison else (None, None)
         own = comparison.own if comparison else None
         baseline = own.baseline if own else None
-        is_shown = work is None or work.operation == shown.name
+        is_shown = workload is None or workload.operation == shown.name
         has_multiple = shown.saturation is not None if is_shown else baseline is not None
         busy_pct, is_undecided = (
             100 * reading.load.busy_share,
             reading.finding in (Finding.UNDECIDED, Finding.BOTTLENECK),
         )
-        normal_for, too_slow_for = classes_for(work, reading.device_class) if work and is_undecided else ((), ())
+        normal_for, too_slow_for = (
+            classes_for(workload, reading.device_class) if workload and is_undecided else ((), ())
+        )
         return cls(
             finding=reading.finding,
-            direction=work.operation if work else shown.name,
-            await_ms=work.latency_ms if work else shown.await_ms,
-            iops=work.iops if work else shown.iops,
+            direction=workload.operation if workload else shown.name,
+            await_ms=workload.latency_ms if workload else shown.await_ms,
+            iops=workload.iops if workload else shown.iops,
             queue_depth=reading.queue_depth,
             is_queueing=reading.is_queueing,
             basis=reference.basis if reference else None,
             reference_ms=reference.usual_ms if reference else None,
             fit=reference.fit if reference else Fit.LIKE,
-            multiple=work.latency_ms / baseline.await_ms if work and baseline and has_multiple else None,
+            multiple=workload.latency_ms / baseline.await_ms if workload and baseline and has_multiple else None,
             baseline_source=baseline.source if baseline else None,
             peers=reference.peers if reference else (),
             device_class=reading.device_class.name,
-            size_bytes=work.size_bytes if work else shown.size_bytes,
+            size_bytes=workload.size_bytes if workload else shown.size_bytes,
             size_changed_from_bytes=shown.size_changed_from_bytes if is_shown else None,
-            flushing=work is not None and work.flushing,
+            flushing=workload is not None and workload.flushing,
             ceiling=ceiling_of(reading.window),
             is_archived=reference is not None and reference.is_archived,
             is_since_boot=reference is not None and reference.source == "since-boot",
-            flush_share=work.flush_share if work else 0,
+            flush_share=workload.flush_share if workload else 0,
             busy_pct=busy_pct,
             waiting_pct=None if pressure_pct is None else min(pressure_pct, busy_pct),
             normal_for=normal_for,
@@ -144,12 +146,12 @@ def _duty(reading: Reading, kind: Kind) -> float:
 
     A queue delays requests only while the device is busy. A slow device delays every request, so it counts for more.
     """
-    load, work = reading.load, reading.comparison.work if reading.comparison else None
-    if work is None or reading.finding in (Finding.SILENTLY_BUSY, Finding.BACKLOG):
+    load, workload = reading.load, reading.comparison.workload if reading.comparison else None
+    if workload is None or reading.finding in (Finding.SILENTLY_BUSY, Finding.BACKLOG):
         return 1.0
     if _has_queue(reading, kind):
         return load.busy_share
-    busy_share = max(load.busy_share, work.depth if work.operation in ("fsync", "call") else 0)
+    busy_share = max(load.busy_share, workload.depth if workload.operation in ("fsync", "call") else 0)
     return min(1.0, busy_share / policy.FULL_DUTY_BUSY_SHARE)
 
 

@@ -8,7 +8,7 @@ from iotop_sat.judge.rules.latency import SATURATED, SLOW, Latency, SlowFsyncs, 
 from iotop_sat.judge.states import Finding
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.measure.ceilings import Ceiling
-from iotop_sat.measure.work import Operation
+from iotop_sat.measure.workload import Operation
 from iotop_sat.policy import ClassName
 from iotop_sat.render.wording import Words
 

@@ -1,4 +1,4 @@
 """Reads and writes recordings.
 
-A recording is a gzip stream of lines: a header, then one JSON object per sample. docs/formats.md lists the keys.
+A recording is a gzip stream of lines: a header, then one JSON object per sample. See docs/internals/formats.md.
 """

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from iotop_sat.render.columns import COLUMNS
 from iotop_sat.render.explain_page import glossary
 from iotop_sat.render.text import KEY, PLAIN, STRONG, Line, wrapped_rows
-from iotop_sat.ui.hints import essential_hint
+from iotop_sat.ui.hints import Mode, essential_hint
 from iotop_sat.ui.page import DrawContext, Page
 
 _TERM_WIDTH = 12
@@ -63,5 +63,10 @@ def _lines(context: DrawContext) -> list[Line]:
 
 
 PAGE = Page(
-    key="?", title="help", help="this help", lines=_lines, hint=essential_hint("help", position=10), is_tab=False
+    key="?",
+    title="help",
+    help="this help",
+    lines=_lines,
+    hint=essential_hint("help", position=10, unless=(Mode.ASKING,)),
+    is_tab=False,
 )

@@ -1,4 +1,4 @@
-/* The BPF programs that iosat attaches. `python -m scripts.bpf` builds ../programs.o from this file. docs/tracing.md
+/* The BPF programs that iosat attaches. `python -m scripts.bpf` builds ../programs.o from this file. docs/internals/tracing.md
  * explains the method.
  */
 #include "rows.h"

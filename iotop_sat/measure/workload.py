@@ -39,18 +39,20 @@ def workloads_of(delta: Delta, elapsed_s: float) -> list[Workload]:
     """Return a `Workload` for each operation that completed requests and has latency data."""
     if has_combined_await(delta):
         return [combined_workload(delta, elapsed_s)] if delta.requests else []
-    works, span_ms = [], 1000 * elapsed_s
+    workloads, span_ms = [], 1000 * elapsed_s
     reads, read_ms, writes, write_ms = delta.reads, delta.read_ms, delta.writes, delta.write_ms
     flushes, flush_ms = delta.flushes, mean_size(delta.flush_ms, delta.flushes)
     if reads and read_ms is not None:
         size_bytes = mean_size(delta.read_bytes, reads)
-        works.append(Workload("read", reads, reads / elapsed_s, read_ms / reads, read_ms / span_ms, size_bytes))
+        workloads.append(Workload("read", reads, reads / elapsed_s, read_ms / reads, read_ms / span_ms, size_bytes))
     if writes and write_ms is not None:
         figures = (writes / elapsed_s, write_ms / writes, write_ms / span_ms, mean_size(delta.write_bytes, writes))
-        works.append(Workload("write", writes, *figures, min(1.0, (flushes or delta.flushes_below) / writes), flush_ms))
+        workloads.append(
+            Workload("write", writes, *figures, min(1.0, (flushes or delta.flushes_below) / writes), flush_ms)
+        )
     if flushes and flush_ms is not None:
-        works.append(Workload("flush", flushes, flushes / elapsed_s, flush_ms, flushes * flush_ms / span_ms))
-    return works
+        workloads.append(Workload("flush", flushes, flushes / elapsed_s, flush_ms, flushes * flush_ms / span_ms))
+    return workloads
 
 
 def combined_workload(delta: Delta, elapsed_s: float) -> Workload:
