@@ -14,7 +14,7 @@ from tests.support.needs import need_programs, need_slow_disk
 from tests.support.running import eventually, json_lines
 from tests.support.slowdisk import slow_disk
 
-HEALTHY = {"read_ms": 1.5, "write_ms": 1.5, "flush_ms": 2, "megabytes_s": 60}
+HEALTHY = {"read_ms": 1.5, "write_ms": 1.5, "flush_ms": 2, "megabytes_per_s": 60}
 MKFS = {"ext4": ["mkfs.ext4", "-q", "-m0", "-Enodiscard,lazy_itable_init=0"], "xfs": ["mkfs.xfs", "-q", "-K"]}
 # Long enough to be scored when the recording is thinned to one sample in 10 s.
 HEALTHY_S = 9
