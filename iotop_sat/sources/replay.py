@@ -124,7 +124,8 @@ class ReplaySource(Source):
                     self.on_change()
             if history.latest is None:
                 raise self._reader.no_interval_error()
-            if remarks := self._reader.remarks() + unmatched.remarks(self._reader.name):
+            no_match = [remark[0].upper() + remark[1:] for remark in unmatched.remarks(self._reader.name)]
+            if remarks := self._reader.remarks() + no_match:
                 self.notify_user(". ".join(remarks))
         except (IosatError, OSError) as error:
             if history.latest is None:
