@@ -13,7 +13,7 @@ from iotop_sat.ui.app import IosatApp
 
 
 class Stepped(DemoSource):
-    """The demo with no thread: a test says when a second passes."""
+    """The demo source without its sampling thread. Simulated time advances only when a test calls `run`."""
 
     def __init__(self, steps, **options):
         super().__init__(steps, started_s=1.7e9, **options)
@@ -31,13 +31,13 @@ class Stepped(DemoSource):
         return self.run(seconds)
 
     def as_monitor(self):
-        """With no caption, and the keys of a real disk."""
+        """Remove the demo's caption and controls, so that the screen and keys are those of a live monitor."""
         self.controls, self.workload_moves = None, False
         return self
 
 
 def incident():
-    """A backup has saturated a database's disk for 20 s."""
+    """Return a source in which a backup has saturated a database's disk for 20 s."""
     return Stepped(SCENARIOS["neighbour"]).at_step(3, 2).as_monitor()
 
 
@@ -68,6 +68,7 @@ class Screen:
         return [row for widget in self.app.screen.widgets for row in widget.text_rows]
 
     async def after(self, *keys):
+        """Press the keys, and return the text on the screen."""
         await self.pilot.press(*keys)
         await self.pilot.pause()
         return "\n".join(row.rstrip() for row in self.rows) + "\n"

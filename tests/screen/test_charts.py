@@ -49,48 +49,48 @@ def test_no_row_is_left_blank_and_nothing_is_cut(saturated, width, height):
     assert shown.index("\n bytes/s") < shown.index("\n w_await") < shown.index("\n avgqu-sz") < shown.index("\n util")
 
 
-def test_m_changes_the_measure(saturated):
+def test_m_switches_the_throughput_chart_to_iops(saturated):
     assert re.search(r"^ IOPS .*├ 2.0k$", screen_of(saturated, keys="m"), re.MULTILINE)
 
 
-def test_a_stall_is_shaded_and_its_queue_stands():
+def test_a_stall_shades_the_latency_chart_and_charts_the_stuck_requests():
     shown = screen_of(Stepped(SCENARIOS["stall"]).at_step(3, 1).as_monitor())
     assert re.search(r"^ r_await +- .*░{8}[├│]", shown, re.MULTILINE)
     assert re.search(r"^ stuck +2 +[▃▄█]{20,}├", shown, re.MULTILINE)
 
 
-def test_both_awaits_have_a_chart_while_both_work():
+def test_mixed_reads_and_writes_each_get_a_latency_chart():
     rig = Rig()
     rig.run(10, reads=100, read_ms=2, writes=100, write_ms=5)
     shown = screen_of(source_of(rig))
     assert shown.index("\n w_await") < shown.index("\n r_await")
 
 
-def test_a_long_mount_is_whole_at_120_columns():
+def test_a_long_mount_point_is_not_truncated_at_120_columns():
     rig, mount = Rig("nvme0n1"), "/var/lib/postgresql/16/main/pg_wal"
     rig.run(4, "nvme0n1", events=[DevicesSeen((DeviceMetadata("nvme0n1", mounts=(mount,)),))], reads=100, read_ms=1)
     assert f">nvme0n1 {mount} " in screen_of(source_of(rig), 120, 40)
 
 
-def test_an_ending_problem_says_when_it_began():
+def test_a_resolving_problem_shows_when_it_began():
     rig = Rig()
     for seconds, reads, read_ms in ((5, 200, 2), (6, 800, 40), (1, 200, 2)):
         rig.run(seconds, reads=reads, read_ms=read_ms)
     shown = screen_of(source_of(rig))
-    assert "it may be ending (it began at 22:13:25, 7s ago)" in shown
+    assert "saturated since 22:13:25 (7s), and may be recovering" in shown
     assert " last 12s" in shown
 
 
-def test_many_problems_are_a_short_list():
+def test_the_top_lines_list_three_problems_and_count_the_rest():
     names = [f"sd{letter}" for letter in "abcdefg"]
     rig = Rig(*names)
     for second in range(40):
-        for number, name in enumerate(names, 1):  # far enough apart not to be taken for one problem
+        for number, name in enumerate(names, 1):  # 5 s apart, so that they are not grouped as one problem
             reads, read_ms = (800, 60) if second >= 5 * number else (200, 2)
             rig.work(name, reads=reads, read_ms=read_ms)
         rig.tick()
     shown = screen_of(source_of(rig))
-    assert shown.count("Also saturated: sd") == 2
+    assert len(re.findall(r"Also: sd. has been saturated", shown)) == 2
     assert "And 4 more problems: sd" in shown
 
 
@@ -116,7 +116,7 @@ latencies_ms = st.floats(0.001, 100_000)
 
 
 @given(st.none() | latencies_ms, st.lists(latencies_ms, min_size=1, max_size=9), st.integers(3, 40))
-def test_a_wait_is_drawn_where_the_marks_say_and_the_longest_fits(usual_ms, values_ms, rows):
+def test_the_latency_scale_matches_its_labels_and_fits_the_highest_value(usual_ms, values_ms, rows):
     scale = Logarithmic.around(usual_ms, values_ms, rows)
     assert scale.heights(list(scale.marks.values())) == pytest.approx([row + 0.5 for row in scale.marks])
     assert max(scale.heights(values_ms)) <= rows
@@ -136,7 +136,7 @@ lines = st.lists(
 
 
 @given(lines, lines)
-def test_painting_the_changes_leaves_what_painting_the_whole_row_does(old, new):
+def test_painting_only_the_changed_cells_equals_painting_the_whole_row(old, new):
     def cells_after(*steps):
         screen, painter = pyte.Screen(16, 1), Painter(ascii_only=False, colour=True)
         rows = [PaintedRow(line, 16, ascii_only=False) for line in ([("?" * 16, text.GOOD)], *steps)]

@@ -1,4 +1,4 @@
-"""What people try because htop and btop have it."""
+"""Sorting, tabs and the mouse, which users expect from htop and btop."""
 
 import time
 
@@ -12,8 +12,8 @@ from tests.support.synthetic import Rig
 
 
 @pytest.fixture
-def three():
-    """sda has the deepest queue, sdb the most reads, and sdc the longest wait."""
+def three_disks():
+    """sda has the highest queue depth, sdb the most IOPS, and sdc the highest latency."""
     rig = Rig("sda", "sdb", "sdc")
     for _ in range(40):
         for name, reads, read_ms in (("sda", 200, 4.5), ("sdb", 900, 0.5), ("sdc", 20, 8)):
@@ -22,7 +22,7 @@ def three():
     return source_of(rig)
 
 
-def order(text):
+def device_order(text):
     return [row[1:4] for row in text.splitlines() if row[1:3] == "sd"]
 
 
@@ -32,26 +32,26 @@ async def click(screen, words):
     return await screen.after()
 
 
-async def test_sorting_by_keys_and_by_titles(three):
-    async with shown(three) as screen:
-        assert order(await screen.after(">")) == ["sdb", "sda", "sdc"]
-        assert order(await screen.after("r")) == ["sdc", "sda", "sdb"]
+async def test_keys_and_clicks_on_column_titles_sort_the_devices(three_disks):
+    async with shown(three_disks) as screen:
+        assert device_order(await screen.after(">")) == ["sdb", "sda", "sdc"]
+        assert device_order(await screen.after("r")) == ["sdc", "sda", "sdb"]
         assert "▲IOPS" in await screen.after()
-        assert order(await click(screen, "r_await")) == ["sdc", "sda", "sdb"]
-        assert order(await click(screen, "r_await")) == ["sdb", "sda", "sdc"]
-        assert order(await click(screen, "DEVICE")) == ["sda", "sdb", "sdc"]
+        assert device_order(await click(screen, "r_await")) == ["sdc", "sda", "sdb"]
+        assert device_order(await click(screen, "r_await")) == ["sdb", "sda", "sdc"]
+        assert device_order(await click(screen, "DEVICE")) == ["sda", "sdb", "sdc"]
 
 
-async def test_a_click_selects_and_a_second_one_explains_as_enter_does(three):
-    async with shown(three) as screen:
+async def test_a_click_selects_a_device_and_a_second_click_opens_explain_like_enter(three_disks):
+    async with shown(three_disks) as screen:
         assert ">sdc" in await click(screen, " sdc  ")
         clicked = await click(screen, ">sdc")
         assert "sdc is unknown" in clicked
         assert await screen.after("escape", "enter") == clicked
 
 
-async def test_tab_goes_round_the_pages_and_their_tabs_can_be_clicked(three):
-    async with shown(three) as screen:
+async def test_tab_cycles_through_the_pages_and_their_tabs_can_be_clicked(three_disks):
+    async with shown(three_disks) as screen:
         titles = []
         for _ in range(5):
             await screen.after("tab")
@@ -62,8 +62,8 @@ async def test_tab_goes_round_the_pages_and_their_tabs_can_be_clicked(three):
         assert "avgqu-sz" in await click(screen, "Esc back")
 
 
-async def test_a_click_on_a_time_goes_there(three):
-    async with shown(three) as screen:
+async def test_a_click_on_the_time_axis_pauses_at_that_time(three_disks):
+    async with shown(three_disks) as screen:
         y, x = next((y, row.index("└22:13:45")) for y, row in enumerate(screen.rows) if "└22:13:45" in row)
         await screen.pilot.click(offset=(x, y))
         status = (await screen.after()).splitlines()[0]
@@ -71,15 +71,15 @@ async def test_a_click_on_a_time_goes_there(three):
     assert "PAUSED" in status
 
 
-def test_the_wheel_moves_the_selection(three):
-    controller = Controller(three, lambda text: None)
-    first, second, _ = order(text_of(controller))
+def test_the_wheel_moves_the_selection(three_disks):
+    controller = Controller(three_disks, lambda text: None)
+    first, second, _ = device_order(text_of(controller))
     assert f">{first}" in text_of(controller)
     controller.scroll(1)
     assert f">{second}" in text_of(controller)
 
 
-def test_the_overviews_tab_leaves_a_load_running(demo):
+def test_clicking_the_devices_tab_does_not_stop_a_running_sweep(demo):
     controller = Controller(demo, lambda text: None)
     for key in "s", "enter", "w":
         text_of(controller)
@@ -92,7 +92,7 @@ def test_the_overviews_tab_leaves_a_load_running(demo):
     assert (controller.view.page_key, demo.loads.running) == (None, "sweep")
 
 
-def test_a_click_is_no_consent(demo):
+def test_a_click_cannot_confirm_a_sweep(demo):
     controller = Controller(demo, lambda text: None)
     text_of(controller)
     controller.press("s")

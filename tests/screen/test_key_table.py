@@ -1,4 +1,4 @@
-"""The table of keys agrees with itself, the help page, the footer and the reference."""
+"""The key table has no conflicts, and agrees with the help page, the footer and docs/reference.md."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ from iotop_sat.ui.hints import Mode
 from iotop_sat.ui.keys import ALIASES, BROWSING, KEYS
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference.md"
-# How people write the keys that Textual names.
+# Textual's key names, and how the screen and the manual write them.
 WRITTEN = {
     " ": "space",
     "enter": "Enter",
@@ -62,18 +62,18 @@ def test_every_key_is_on_the_help_page(demo):
             assert [key for key in binding.actions if {**WRITTEN, **ARROWS}.get(key, key) not in words] == []
 
 
-@pytest.mark.parametrize(("opening", "mode"), [("f", Mode.ASKING), ("/", Mode.TYPING)])
-def test_every_answer_to_a_question_is_in_the_footer(demo, opening, mode):
+@pytest.mark.parametrize(("opening_key", "mode"), [("f", Mode.ASKING), ("/", Mode.TYPING)])
+def test_the_footer_lists_every_key_of_a_prompt(demo, opening_key, mode):
     demo.can_choose_directory = demo.can_choose_probe_mode = True
-    footer = screen_after(demo, opening).splitlines()[-1].split()
+    footer = screen_after(demo, opening_key).splitlines()[-1].split()
     assert [key for key in keys_in(mode) if WRITTEN.get(key, key) not in footer] == []
 
 
-def test_a_choice_that_the_source_lacks_is_neither_offered_nor_taken(demo):
-    asking = screen_after(demo, "f")
-    assert asking.splitlines()[-1] == " Enter start  Esc cancel  ? help  q quit"
-    assert screen_after(demo, "f", "m", "d") == asking
+def test_probe_options_that_the_source_lacks_are_hidden_and_their_keys_ignored(demo):
+    prompt = screen_after(demo, "f")
+    assert prompt.splitlines()[-1] == " Enter start  Esc cancel  q quit"
+    assert screen_after(demo, "f", "m", "d") == prompt
 
 
-def test_an_alias_is_its_own_character_while_typing(demo):
+def test_alias_keys_are_typed_as_text_in_the_filter(demo):
     assert "filter: h=q" in screen_after(demo, "/", "h", "=", "f1", "q")

@@ -4,7 +4,7 @@ from iotop_sat.ui.keyboard import Key, Keyboard, Paste
 
 
 def read(*pieces):
-    """None is a silence."""
+    """Feed each piece to a new parser, and return the keys and pastes. A piece of None is a timeout."""
     keyboard = Keyboard()
     return [each for piece in pieces for each in (keyboard.give_up() if piece is None else keyboard.feed(piece))]
 
@@ -27,16 +27,16 @@ def keys(*names):
         ("\x1b[200~ls\x03", [Paste("ls"), Key("ctrl+c")]),
     ],
 )
-def test_what_a_terminal_sends_however_it_is_split(typed, expected):
+def test_input_is_parsed_the_same_however_it_is_split_between_reads(typed, expected):
     assert read(typed) == expected
     for at in range(len(typed)):
         if typed[at - 1 : at + 1] != "\r\n":
             assert read(typed[:at], typed[at:]) == expected
 
 
-def test_silence_ends_an_escape_a_broken_sequence_and_an_unclosed_paste():
+def test_a_timeout_ends_a_lone_escape_a_broken_sequence_and_an_unclosed_paste():
     assert read("\x1b", None, "\x1b[12;", None, "\x1b[200~ls", None, "q") == [Key("escape"), Paste("ls"), Key("q")]
 
 
-def test_the_late_end_of_a_paste_is_no_keys():
+def test_the_rest_of_a_timed_out_paste_is_not_read_as_keys():
     assert read("\x1b[200~l", None, "s\r\x1b[201~") == [Paste("l"), Paste("s\r")]

@@ -1,4 +1,4 @@
-"""The real app under Textual's pilot."""
+"""What each key does in the real app, driven by Textual's pilot."""
 
 import os
 from pathlib import Path
@@ -24,7 +24,7 @@ SCREENS = Path(__file__).with_name("screens")
 
 
 @pytest.mark.parametrize("size", [(80, 24), (120, 40), (200, 55)], ids=str)
-async def test_an_incident_looks_as_it_should(size):
+async def test_an_incident_matches_the_saved_screen(size):
     """To accept a change: IOSAT_UPDATE_SCREENS=1 pytest tests/screen, and read the diff."""
     async with shown(incident(), size) as screen:
         text = await screen.after()
@@ -34,7 +34,7 @@ async def test_an_incident_looks_as_it_should(size):
     assert text == path.read_text("utf-8")
 
 
-async def test_it_survives_a_resize(demo):
+async def test_the_screen_fills_the_terminal_after_a_resize(demo):
     async with shown(demo) as screen:
         for size in ((10, 3), (200, 60), (80, 24)):
             await screen.pilot.resize_terminal(*size)
@@ -58,17 +58,17 @@ async def test_the_selection_stays_on_its_device():
     rig = Rig("sda", "sdb")
     source = Source(Scope(), History())
 
-    def second(sda_ms, sda_reads=200):
+    def add_second(sda_ms, sda_reads=200):
         rig.work("sda", reads=sda_reads, read_ms=sda_ms)
         rig.work("sdb", reads=200, read_ms=4)
         source.history.add(rig.tick())
 
     for _ in range(4):
-        second(4)
+        add_second(4)
     async with shown(source) as screen:
         assert ">sdb" in await screen.after("j")
         for _ in range(4):
-            second(90, sda_reads=600)
+            add_second(90, sda_reads=600)
         source.on_change()
         text = await screen.after()
         assert "SATURATED" in text
@@ -109,7 +109,7 @@ async def test_b_under_load_is_refused(demo):
         assert "under load" in await screen.after()
 
 
-async def test_f_asks_first_and_then_says_what_the_result_means(demo):
+async def test_f_asks_for_confirmation_and_then_interprets_the_probe_result(demo):
     async with shown(demo) as screen:
         assert "Enter start" in await screen.after("f")
         await screen.after("escape")
@@ -117,11 +117,11 @@ async def test_f_asks_first_and_then_says_what_the_result_means(demo):
         await screen.after("f", "enter")
         demo.run(6)
         text = await screen.after()
-        assert "Nearest published class" in text
+        assert "Mean latency is closest to that of" in text
         assert "etcd" in text
 
 
-async def test_a_sweep_finds_the_knee_and_it_can_be_kept(demo):
+async def test_a_sweep_finds_the_knee_and_enter_keeps_it_as_the_capacity(demo):
     async with shown(demo, (120, 50)) as screen:
         await screen.after("s", "enter")
         demo.run(22)
@@ -135,7 +135,7 @@ async def test_a_sweep_finds_the_knee_and_it_can_be_kept(demo):
         assert "headroom 9" in await screen.after()
 
 
-async def test_escape_stops_a_load(demo):
+async def test_escape_stops_a_sweep(demo):
     async with shown(demo) as screen:
         await screen.after("s", "enter")
         demo.run(2)
@@ -146,7 +146,7 @@ async def test_escape_stops_a_load(demo):
         assert "keep" not in text
 
 
-async def test_t_takes_the_tilde_off_p95_and_adds_the_distribution(demo):
+async def test_tracing_replaces_the_estimated_p95_and_adds_the_distribution(demo):
     async with shown(demo.as_monitor(), (120, 40)) as screen:
         assert "~" in await screen.after("t")
         demo.run(3)
@@ -156,7 +156,7 @@ async def test_t_takes_the_tilde_off_p95_and_adds_the_distribution(demo):
         assert "heat map" in text
 
 
-async def test_explain_who_and_copy():
+async def test_e_w_and_c_explain_an_incident_name_the_culprit_and_copy_a_summary():
     async with shown(incident()) as screen:
         assert "What to look at next" in await screen.after("e")
         assert "backup.service" in await screen.after("w")
@@ -166,7 +166,7 @@ async def test_explain_who_and_copy():
         )
 
 
-async def test_a_stall_leads_the_screen():
+async def test_a_stall_is_the_headline():
     async with shown(Stepped(SCENARIOS["stall"]).at_step(3, 1).as_monitor(), ascii_only=True) as screen:
         text = await screen.after()
     assert text.splitlines()[1].startswith(" STALLED")
@@ -174,7 +174,7 @@ async def test_a_stall_leads_the_screen():
     assert text.isascii()
 
 
-async def test_hostile_names_stay_text():
+async def test_markup_and_escape_codes_in_names_are_shown_as_plain_text():
     name = "[bold]\x1b[2J日本"
     process = ProcessIo(7, name, name, f"{name} --password=x", name, 1e9, 0, 1, devices=(name,))
     rig = Rig(name)
@@ -219,7 +219,7 @@ async def test_a_replay_steps_jumps_and_takes_a_baseline_from_the_cursor(tmp_pat
         assert "paused 60/60" in await screen.after()
 
 
-async def test_a_replay_says_what_it_skipped_and_that_a_target_matches_nothing(tmp_path):
+async def test_a_replay_reports_skipped_lines_and_a_target_that_matches_nothing(tmp_path):
     rig = Rig()
     rig.run(3, reads=200, read_ms=2)
     (tmp_path / "log").write_text(rig.as_capture().replace("\n", "\n8 16 sdb 1 2 x\n", 3))
@@ -227,8 +227,8 @@ async def test_a_replay_says_what_it_skipped_and_that_a_target_matches_nothing(t
     source.start()
     eventually(lambda: source.complete)
     async with shown(source) as screen:
-        said = " ".join((await screen.after()).split())
-        assert "could not be read; no device in log matches sdx; it has sda" in said
+        text = " ".join((await screen.after()).split())
+        assert "could not be read. No device in log matches sdx; it has sda" in text
 
 
 @pytest.mark.parametrize("key", ["q", "ctrl+c"])

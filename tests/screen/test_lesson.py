@@ -34,11 +34,12 @@ class Teacher:
 
 
 def rows_by_scenario():
+    """Return the lesson table as {scenario: [(keys to press, texts in backticks), ...]}."""
     found = {}
     for row in re.search(r"\| Minutes .*\n.*\n((?:\|.*\n)+)", LESSON)[1].splitlines():
-        _, scenario, keys, promise = (cell.strip() for cell in row.strip("|").split("|"))
+        _, scenario, keys, description = (cell.strip() for cell in row.strip("|").split("|"))
         rows = found.setdefault(scenario.strip("`"), []) if scenario else next(reversed(found.values()))
-        rows.append((keys.split(), re.findall(r"`([^`]+)`", promise)))
+        rows.append((keys.split(), re.findall(r"`([^`]+)`", description)))
     return found
 
 
@@ -47,17 +48,17 @@ def test_the_lesson_has_every_scenario():
 
 
 @pytest.mark.parametrize(("scenario", "rows"), rows_by_scenario().items(), ids=rows_by_scenario())
-def test_each_row_shows_what_it_promises(scenario, rows):
+def test_the_text_quoted_in_each_lesson_row_is_on_the_screen(scenario, rows):
     teacher = Teacher(scenario)
-    for keys, promises in rows:
-        assert promises
+    for keys, quotes in rows:
+        assert quotes
         for shown in (teacher.after(*keys), teacher.after(seconds=10)):
-            assert [each for each in promises if each not in shown and each not in " ".join(shown.split())] == [], shown
+            assert [each for each in quotes if each not in shown and each not in " ".join(shown.split())] == [], shown
             assert "…" not in shown or keys[-1] == "w"
 
 
 @pytest.mark.parametrize("scenario", [*SCENARIOS, "quiz"])
-def test_a_question_comes_first_and_no_page_answers_it(scenario):
+def test_each_scenario_asks_a_question_and_hides_the_verdict_on_every_page(scenario):
     teacher = Teacher(scenario)
     if not teacher.source.slide().is_question:
         teacher.after("enter")
@@ -69,7 +70,7 @@ def test_a_question_comes_first_and_no_page_answers_it(scenario):
     )
 
 
-def test_a_step_waits_and_space_stops_everything():
+def test_a_step_does_not_advance_by_itself_and_space_freezes_the_simulation():
     teacher = Teacher("stall")
     assert "Step 1 of 4" in teacher.after(seconds=40)
     stopped = teacher.after(" ")
@@ -78,29 +79,29 @@ def test_a_step_waits_and_space_stops_everything():
     assert teacher.after(" ", seconds=1)[:24] != stopped[:24]
 
 
-def test_the_tail_has_grown_as_soon_as_its_caption_says_so():
+def test_p95_has_grown_more_than_the_mean_as_soon_as_the_caption_says_so():
     teacher = Teacher("tail")
     teacher.after("enter", "enter")
     first, _, last = teacher.source.slide().results
     assert last.p95_ms / first.p95_ms > 1.5 * last.latency_ms / first.latency_ms > 4.5
 
 
-def test_no_key_spoils_a_quiz_question():
+def test_keys_cannot_change_the_workload_or_device_in_the_quiz():
     teacher = Teacher("quiz")
     assert teacher.after("enter") == teacher.after("+", "-", "d")
 
 
-def test_a_load_starts_and_stops_although_the_simulation_was_stopped():
+def test_a_sweep_starts_and_stops_even_if_the_simulation_was_stopped():
     teacher = Teacher("util")
     assert "depth 4" in teacher.after(" ", "s", "enter", seconds=5)
     teacher.after(" ", "escape", seconds=1)
     assert teacher.source.loads.running is None
 
 
-def test_going_back_shows_what_going_on_did():
-    there = Teacher("neighbour").after("enter", "enter", "enter", "backspace")
-    assert "Step 3 of 4" in there
-    assert "Cause: backup_job" in there
+def test_backspace_restores_an_earlier_step_and_its_results():
+    shown = Teacher("neighbour").after("enter", "enter", "enter", "backspace")
+    assert "Step 3 of 4" in shown
+    assert "Cause: backup_job" in shown
     teacher = Teacher("knee")
     assert "◀ the knee" in teacher.after(*["enter"] * 4, seconds=2)
     back = teacher.after(*["backspace"] * 3)
@@ -109,8 +110,13 @@ def test_going_back_shows_what_going_on_did():
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_the_quiz_reveals_the_verdict_that_it_explains(seed):
-    openings = {"The disk is well": "ok", "Saturated": "saturated", "The device": "slow", "Stalled": "stalled"}
+def test_each_quiz_answer_agrees_with_the_verdict_and_the_culprit(seed):
+    openings = {
+        "The disk is healthy": "ok",
+        "Saturated": "saturated",
+        "The device is slow": "slow",
+        "Stalled": "stalled",
+    }
     openings["Failing"] = "failing"
     teacher, answers = Teacher("quiz", seed), set()
     for _ in range(7):

@@ -1,6 +1,7 @@
-"""What holds for every page in the list."""
+"""Checks that apply to every page in `PAGES`."""
 
 import itertools
+import time
 
 import pytest
 
@@ -34,7 +35,7 @@ def rows_of(controller, width, height):
     return rows
 
 
-def assert_framed(rows):
+def assert_has_header_and_footer(rows):
     assert rows[0].startswith(" iosat ")
     assert rows[1].startswith(" SATURATED ")
     assert "sdb" in rows[1]
@@ -45,22 +46,22 @@ def assert_framed(rows):
 def test_every_page_fits_any_size(incident, page, monkeypatch):
     drawn = []
 
-    def noting_lines(context):
+    def recording_lines(context):
         drawn[:] = page.lines(context)
         return drawn
 
     controller = after(incident, page.key)
     assert controller.view.page_key == page.key
-    monkeypatch.setattr("iotop_sat.ui.pages.PAGES", [page._replace(lines=noting_lines)])
+    monkeypatch.setattr("iotop_sat.ui.pages.PAGES", [page._replace(lines=recording_lines)])
     for width, height in USUAL_SIZES:
         rows = rows_of(controller, width, height)
-        assert_framed(rows)
+        assert_has_header_and_footer(rows)
         title_at = next(y for y, row in enumerate(rows) if row.startswith(" devices ") and f" {page.title} " in row)
         body = rows[title_at + 1 : -1]
-        own = [as_text([fitted(line, width)]) for line in drawn]
-        assert any(own)
-        assert body[: len(own)] == own[: len(body)]
-        assert (f"of {len(own)}" in rows[title_at]) == (len(own) > len(body))
+        page_rows = [as_text([fitted(line, width)]) for line in drawn]
+        assert any(page_rows)
+        assert body[: len(page_rows)] == page_rows[: len(body)]
+        assert (f"of {len(page_rows)}" in rows[title_at]) == (len(page_rows) > len(body))
     for width, height in TINY_SIZES:
         rows_of(controller, width, height)
 
@@ -74,30 +75,32 @@ def test_every_page_scrolls_to_its_last_line(incident, page):
         seen.update(rows := rows_of(controller, 80, 12))
         controller.press("pagedown")
     assert last in rows
-    assert page.key != "?" or seen.issuperset(filter(None, whole[5:-1]))
+    tabs_at = next(y for y, row in enumerate(whole) if row.startswith(" devices "))
+    assert page.key != "?" or seen.issuperset(filter(None, whole[tabs_at + 1 : -1]))
 
 
-def test_the_overview_fits_any_size_whatever_is_open():
+def test_the_overview_fits_any_size_with_any_panel_or_prompt_open():
     controller = after(conftest.incident())
+    prompt_footers = {"f": "Esc cancel  q quit", "/": "Esc cancel"}
     for key in ("t", "z", "f", "enter", "escape", "a", "/"):
-        controller.press(key)
+        controller.press(key, time.monotonic())
         controller.source.run(1)
         for width, height in USUAL_SIZES:
             rows = rows_of(controller, width, height)
             assert rows[1].startswith(" SATURATED ")
             assert any("avgqu-sz" in row for row in rows)
             assert any(row.startswith(">sdb") for row in rows)
-            assert rows[-1].endswith("Esc cancel" if key == "/" else "? help  q quit")
+            assert rows[-1].endswith(prompt_footers.get(key, "? help  q quit"))
         for width, height in TINY_SIZES:
             rows_of(controller, width, height)
 
 
 @each_page
 def test_processes_are_scanned_only_for_a_page_that_needs_them(demo, page):
-    asked = []
-    demo.set_focus_hint = lambda device, wants_process_scans: asked.append(wants_process_scans)
+    scan_requests = []
+    demo.set_focus_hint = lambda device, wants_process_scans: scan_requests.append(wants_process_scans)
     controller = after(demo, page.key)
     controller.lines(80, 24)
     controller.press("escape")
     controller.lines(80, 24)
-    assert asked == [False, page.needs_process_scans, False]
+    assert scan_requests == [False, page.needs_process_scans, False]

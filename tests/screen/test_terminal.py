@@ -1,4 +1,4 @@
-"""Bad terminals, on a real pty."""
+"""The app on a real pty: signals, malformed input, blocked output and terminals with few features."""
 
 import base64
 import os
@@ -25,7 +25,7 @@ def _on_linux():
     need_linux()
 
 
-def up(*words, **options):
+def started(*words, **options):
     terminal = Terminal([*IOSAT, *words], **options)
     terminal.wait_for("avgqu-sz")
     return terminal
@@ -39,13 +39,13 @@ def assert_restored(terminal):
 
 @pytest.mark.parametrize("keys", ["q", "\x03", b"\xff\xfe\xc3q"])
 def test_quitting_restores_the_terminal(keys):
-    with up() as terminal:
+    with started() as terminal:
         terminal.send(keys)
         assert_restored(terminal)
 
 
-def test_no_input_kills_the_keyboard():
-    with up() as terminal:
+def test_keys_still_work_after_malformed_escape_sequences():
+    with started() as terminal:
         for junk in ("\x1b[1114112u", "\x1b[97;1;99999999u", "\x1b[200~"):
             terminal.send(junk)
             terminal.read_for(0.4)
@@ -57,21 +57,21 @@ def test_no_input_kills_the_keyboard():
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_restores_the_terminal(number):
-    with up() as terminal:
+    with started() as terminal:
         terminal.process.send_signal(number)
         assert_restored(terminal)
 
 
 @pytest.mark.parametrize("prefix", ["", "trap '' HUP;"], ids=["plain", "nohup"])
-def test_a_hang_up_ends_it(prefix):
+def test_it_exits_when_the_terminal_hangs_up(prefix):
     with Terminal(["sh", "-c", f'{prefix} exec "$@"', "sh", *IOSAT]) as terminal:
         terminal.wait_for("avgqu-sz")
         terminal.hang_up()
         assert terminal.process.wait(2) == 0
 
 
-def test_a_link_that_stops_reading_loses_no_samples(tmp_path):
-    with up("0.1", "--record", tmp_path / "r", "--all", size=(250, 70)) as terminal:
+def test_no_samples_are_lost_while_terminal_output_is_blocked(tmp_path):
+    with started("0.1", "--record", tmp_path / "r", "--all", size=(250, 70)) as terminal:
         termios.tcflow(terminal.slave, termios.TCOOFF)
         time.sleep(3)
         terminal.send("?")
@@ -85,8 +85,8 @@ def test_a_link_that_stops_reading_loses_no_samples(tmp_path):
     assert max(intervals) < 1
 
 
-def test_keys_work_with_stdin_at_its_end():
-    with up(stdin=subprocess.DEVNULL) as terminal:
+def test_keys_work_when_stdin_is_dev_null():
+    with started(stdin=subprocess.DEVNULL) as terminal:
         terminal.send("q")
         assert_restored(terminal)
 
@@ -100,7 +100,7 @@ def test_without_a_usable_terminal_it_prints_text(options):
         assert b"\x1b" not in terminal.output
 
 
-def test_ctrl_z_gives_the_terminal_back_and_resuming_makes_no_short_intervals(tmp_path):
+def test_ctrl_z_restores_the_terminal_and_resuming_makes_no_short_intervals(tmp_path):
     need_programs("bash")
     with Terminal(["bash", "--norc", "-i"], env={"HISTFILE": os.devnull}) as terminal:
         terminal.send(f"{' '.join(IOSAT)} 0.4 --record {tmp_path}/r\n")
@@ -120,11 +120,11 @@ def test_ctrl_z_gives_the_terminal_back_and_resuming_makes_no_short_intervals(tm
     assert min(intervals[1:]) >= 0.19
 
 
-def test_repainting_the_changed_rows_leaves_what_a_whole_repaint_does():
+def test_repainting_only_the_changed_rows_equals_a_full_repaint():
     def cells():
         return [[terminal.screen.buffer[y][x] for x in range(80)] for y in range(24)]
 
-    with up("demo") as terminal:
+    with started("demo") as terminal:
         for key, words in (
             ("?", "Keys"),
             ("e", "Evidence"),
@@ -141,10 +141,10 @@ def test_repainting_the_changed_rows_leaves_what_a_whole_repaint_does():
         assert cells() == row_by_row
 
 
-def test_the_mouse_is_taken_unless_it_is_refused_and_always_given_back():
-    with up("--no-mouse") as terminal:
+def test_mouse_reporting_is_on_unless_disabled_and_is_turned_off_at_exit():
+    with started("--no-mouse") as terminal:
         assert MOUSE_ON.encode() not in terminal.output
-    with up("--all") as terminal:
+    with started("--all") as terminal:
         assert MOUSE_ON.encode() in terminal.output
         y, x = next((y, row.index("util")) for y, row in enumerate(terminal.screen.display, 1) if "DEVICE" in row)
         terminal.send(f"\x1b[<0;{x + 1};{y}M\x1b[<0;{x + 1};{y}m")
@@ -158,7 +158,7 @@ def test_the_mouse_is_taken_unless_it_is_refused_and_always_given_back():
 
 
 def test_a_new_interval_takes_effect_at_once(tmp_path):
-    with up("1h", "--record", tmp_path / "r") as terminal:
+    with started("1h", "--record", tmp_path / "r") as terminal:
         terminal.send("-" * 8)
         terminal.wait_for("LIVE 200ms")
         terminal.read_for(1.5)
@@ -168,7 +168,7 @@ def test_a_new_interval_takes_effect_at_once(tmp_path):
 
 
 def test_it_follows_a_resize():
-    with up("--all") as terminal:
+    with started("--all") as terminal:
         terminal.resize(140, 30)
         terminal.wait_for("rB/s")
 
@@ -176,26 +176,26 @@ def test_it_follows_a_resize():
 @pytest.mark.parametrize(
     ("words", "env"), [(["--ascii"], {}), ([], {"LC_ALL": "C"}), ([], {"LC_ALL": "en_US.ISO-8859-1"})]
 )
-def test_ascii(words, env):
-    with up("demo", *words, env=env) as terminal:
+def test_output_is_ascii_with_the_flag_or_a_non_utf8_locale(words, env):
+    with started("demo", *words, env=env) as terminal:
         terminal.wait_for("us")
         assert terminal.output.isascii()
         assert b"\\u" not in terminal.output
 
 
-def test_no_color_means_none():
-    with up("demo", env={"NO_COLOR": "1"}) as terminal:
+def test_no_color_disables_colour():
+    with started("demo", env={"NO_COLOR": "1"}) as terminal:
         assert not COLOUR.search(terminal.output)
 
 
 def test_only_the_terminals_own_colours_and_background_are_used():
-    with up("demo", env={"TERM": "xterm"}) as terminal:
+    with started("demo", env={"TERM": "xterm"}) as terminal:
         assert COLOUR.search(terminal.output)
         assert not re.search(rb"\x1b\[(?:\d+;)*(?:38|4[0-8]|3[07]|97)[;m]", terminal.output)
 
 
-def test_copying_goes_through_the_terminal():
-    with up("demo") as terminal:
+def test_copying_uses_the_osc_52_escape_sequence():
+    with started("demo") as terminal:
         terminal.send("c")
         terminal.wait_for("summary")
         assert base64.b64decode(re.search(rb"\x1b\]52;c;([^\a]*)", terminal.output)[1]).startswith(b"iosat on demo")

@@ -1,4 +1,4 @@
-"""A failure here means that Textual has changed something private: mend iotop_sat/ui/textual_private.py."""
+"""A failure here means that Textual has changed something private: fix iotop_sat/ui/textual_private.py."""
 
 import ast
 from pathlib import Path
@@ -33,7 +33,7 @@ def test_characters_still_have_the_names_that_bindings_give_them():
 
 async def test_no_other_file_uses_a_private_name_or_overrides_one_by_accident():
     async with App().run_test() as pilot:
-        theirs = {name for each in (pilot.app, Widget(), HeadlessDriver(pilot.app)) for name in dir(each)}
+        textual_names = {name for each in (pilot.app, Widget(), HeadlessDriver(pilot.app)) for name in dir(each)}
     found = []
     for path in Path(iotop_sat.ui.__file__).parent.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
@@ -44,6 +44,6 @@ async def test_no_other_file_uses_a_private_name_or_overrides_one_by_accident():
             continue
         names = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
         names |= {node.name for node in nodes if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))}
-        found += [f"{path.name}: {name}" for name in names & theirs if is_private(name)]
+        found += [f"{path.name}: {name}" for name in names & textual_names if is_private(name)]
         found += [f"{path.name}: {name}" for name in from_textual if any(map(is_private, name.split(".")))]
     assert found == []
