@@ -130,7 +130,9 @@ def _other_disks_sentences(problem: Problem) -> list[str]:
 
 def further_sentences(problem: Problem) -> list[str]:
     """Return all of the evidence that follows the main sentence, without full stops."""
-    cause = [f"Cause: {describe_cause(problem.cause_evidence)}"] if problem.cause_evidence else []
+    # If a program's new load has run into a quota, the program is the cause and the quota is only further evidence.
+    lead = "Also," if problem.cause in ("process", "writeback") else "Cause:"
+    cause = [f"{lead} {describe_cause(problem.cause_evidence)}"] if problem.cause_evidence else []
     return [*_other_disks_sentences(problem), *cause, *detail_sentences(problem), *kernel_log_sentences(problem)]
 
 

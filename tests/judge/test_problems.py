@@ -1,4 +1,4 @@
-"""The list of problems, as scripts see it."""
+"""The list of problems in the JSON output."""
 
 import json
 
@@ -13,7 +13,7 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.output.as_json import json_line
 from tests.support.synthetic import Rig
 
-ALONE = {"reads": 200, "read_ms": 5}
+HEALTHY = {"reads": 200, "read_ms": 5}
 DEEP = {"reads": 800, "read_ms": 20}
 SLOW = {"reads": 20, "read_ms": 50}
 HUNG = {"in_flight": 8}
@@ -36,9 +36,9 @@ class Host(Rig):
 
     def __init__(self):
         super().__init__(*(metadata.name for metadata in STACK))
-        self.seconds(5, ALONE, ALONE, events=(DevicesSeen(STACK),))
+        self.seconds(5, HEALTHY, HEALTHY, events=(DevicesSeen(STACK),))
 
-    def seconds(self, count, stack, sdb=ALONE, volume=None, **sample_fields):
+    def seconds(self, count, stack, sdb=HEALTHY, volume=None, **sample_fields):
         for _ in range(count):
             for name, work in (("sda", stack), ("sda1", stack), ("dm-0", volume or stack), ("sdb", sdb)):
                 self.work(name, **work)
@@ -57,7 +57,7 @@ def host():
     return Host()
 
 
-def test_a_healthy_host_has_none(host):
+def test_a_healthy_host_has_no_problems(host):
     assert host.line()["problems"] == []
 
 
@@ -74,7 +74,8 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
         "mount": "/data",
         "since": "2023-11-14T22:13:25.000+00:00",
         "since_source": "iosat",
-        "text": "reads wait 20ms, 4.0x their baseline, queue 16.0; it is at a flat ceiling of 800 IOPS, like a quota",
+        "text": "reads take 20ms, 4.0x their baseline (queue depth 16.0). "
+        "Also, the disk is capped at 800 IOPS, which looks like a quota",
         "basis": "baseline",
         "cause": "process",
         "cause_evidence": {"iops": 800, "bytes_s": None, "like": None, "fell_from_iops": None, "disk": None},
@@ -97,7 +98,7 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
     [
         (SLOW, (), ("slow", "warning", "device")),
         (HUNG, (), ("stalled", "critical", "device")),
-        (ALONE, (LimitUse("sda", "/shop", "riops", 200, 200),), ("throttled", "warning", "limit")),
+        (HEALTHY, (LimitUse("sda", "/shop", "riops", 200, 200),), ("throttled", "warning", "limit")),
     ],
 )
 def test_nobody_is_blamed_for_the_device_or_for_a_limit(host, work, limits, expected):
@@ -107,14 +108,14 @@ def test_nobody_is_blamed_for_the_device_or_for_a_limit(host, work, limits, expe
     assert (problem["causing"], [each["name"] for each in problem["waiting"]]) == ([], ["shop"])
 
 
-def test_whoever_is_left_as_the_load_ends_is_not_blamed(host):
+def test_a_process_that_remains_after_the_load_ends_is_not_blamed(host):
     host.seconds(4, DEEP, events=(SCAN,))
     host.seconds(1, {"reads": 1, "read_ms": 5}, events=(ProcessScan(SCAN.processes[1:]),))
     (problem,) = host.line()["problems"]
     assert (problem["easing"], [each["name"] for each in problem["causing"]]) == (True, ["backup"])
 
 
-def test_the_worst_comes_first_and_a_target_has_only_its_own_and_those_below_it(host):
+def test_the_worst_problem_is_first_and_a_target_shows_only_those_of_its_stack(host):
     host.seconds(4, DEEP, sdb=HUNG)
     assert [each["device"] for each in host.line()["problems"]] == ["sdb", "sda"]
     assert [each["device"] for each in host.line("dm-0")["problems"]] == ["sda"]
@@ -130,7 +131,7 @@ def test_a_slow_disk_does_not_explain_away_a_stalled_volume(host):
 
 
 def test_the_timeline_has_one_line_for_each_change(host):
-    for work in (DEEP, HUNG, DEEP, ALONE):
+    for work in (DEEP, HUNG, DEEP, HEALTHY):
         host.seconds(5, work)
     assert [event.split(":")[0] for event in host.events()] == [
         "sda saturated",
