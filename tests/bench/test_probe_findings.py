@@ -8,26 +8,31 @@ from iotop_sat.render.text import NOTICE
 
 
 def result(mode="fsync", latency_ms=5.0, flushes=100):
-    """A hundred calls that all took the same time."""
-    waits = dict.fromkeys(("mean_ms", "p50_ms", "p95_ms", "p99_ms", "max_ms"), latency_ms)
+    """Return a result of 100 calls that all took the same time."""
+    latencies = dict.fromkeys(("mean_ms", "p50_ms", "p95_ms", "p99_ms", "max_ms"), latency_ms)
     histogram = Histogram.of([round(latency_ms * 1e6)] * 100)
-    return ProbeResult(mode, calls=100, rate_per_s=1000 / latency_ms, histogram=histogram, flushes=flushes, **waits)
+    return ProbeResult(mode, calls=100, rate_per_s=1000 / latency_ms, histogram=histogram, flushes=flushes, **latencies)
 
 
 def probe(*results, **fields):
     return ProbeUpdate("sda", "/data", 4096, results, done=True, **fields)
 
 
-def cautions_said(update):
+def caution_sentences(update):
     return [sentence for sentence in finding_sentences(update) if "Caution" in sentence]
 
 
 @pytest.mark.parametrize(
     ("flushes", "write_cache", "words"),
     [
-        (0, "write back", "No flush reached the disk in 100 calls: it wrote with FUA instead, or barriers are off"),
-        (49, None, "Only 49 flushes reached the disk in 100 calls: it wrote with FUA"),
-        (0, "write through", "No flush reached the disk in 100 calls: the disk says that it has no volatile cache"),
+        (
+            0,
+            "write back",
+            "No flush reached the disk in 100 calls. Either the writes bypassed the disk's cache (FUA), "
+            "or barriers are off",
+        ),
+        (49, None, "Only 49 flushes reached the disk in 100 calls. Either the writes bypassed the disk's cache (FUA)"),
+        (0, "write through", "No flush reached the disk in 100 calls. The disk reports that it has no volatile cache"),
     ],
 )
 def test_too_few_flushes_get_a_caution(flushes, write_cache, words):
@@ -35,15 +40,15 @@ def test_too_few_flushes_get_a_caution(flushes, write_cache, words):
     (caution,) = findings_of(update).cautions
     assert isinstance(caution, MissingFlushes)
     assert (caution.flushes, caution.write_through) == (flushes, write_cache == "write through")
-    (sentence,) = cautions_said(update)
+    (sentence,) = caution_sentences(update)
     assert words in sentence
 
 
 @pytest.mark.parametrize("flushes", [50, 100, 200, None])
-def test_enough_flushes_or_a_kernel_that_counts_none_get_no_caution(flushes):
+def test_there_is_no_caution_with_enough_flushes_or_no_flush_counter(flushes):
     update = probe(result(flushes=flushes))
     assert findings_of(update).cautions == ()
-    assert cautions_said(update) == []
+    assert caution_sentences(update) == []
 
 
 @pytest.mark.parametrize(
@@ -54,7 +59,7 @@ def test_calls_too_fast_for_the_medium_get_a_caution(rotational, latency_ms, wor
     update = probe(result(latency_ms=latency_ms), rotational=rotational)
     (caution,) = findings_of(update).cautions
     assert isinstance(caution, TooFast)
-    (sentence,) = cautions_said(update)
+    (sentence,) = caution_sentences(update)
     assert f"too fast for {words}" in sentence
 
 
@@ -62,10 +67,10 @@ def test_calls_too_fast_for_the_medium_get_a_caution(rotational, latency_ms, wor
 def test_calls_that_the_medium_can_serve_get_no_caution(rotational, latency_ms):
     update = probe(result(latency_ms=latency_ms), rotational=rotational)
     assert findings_of(update).cautions == ()
-    assert cautions_said(update) == []
+    assert caution_sentences(update) == []
 
 
-def test_the_direct_mode_is_never_judged():
+def test_the_direct_mode_gives_no_findings():
     direct = result("direct", latency_ms=0.1, flushes=0)
     assert findings_of(probe(direct)) is None
     (sentence,) = finding_sentences(probe(direct))
@@ -77,14 +82,14 @@ def test_the_page_highlights_cautions_and_nothing_else():
     update = probe(result(latency_ms=0.1, flushes=0), notes=("Caution is only a word here.",))
     highlighted = [text.strip() for line in probe_page(update, 400) for text, role in line if text and role == NOTICE]
     assert len(highlighted) == 2
-    assert highlighted == cautions_said(update)
+    assert highlighted == caution_sentences(update)
 
 
 @pytest.mark.parametrize("published", PUBLISHED_CLASSES, ids=lambda published: published.hardware)
-def test_each_published_class_is_nearest_to_itself_and_has_words(published):
+def test_each_published_class_is_nearest_to_itself_and_is_described(published):
     update = probe(result(latency_ms=published.high_ms))
     assert findings_of(update).nearest_class == published
-    assert "Nearest published class: a" in finding_sentences(update)[0]
+    assert "Mean latency is closest to that of a" in finding_sentences(update)[0]
 
 
 def test_etcd_is_judged_by_fdatasync_where_that_was_run():

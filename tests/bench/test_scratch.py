@@ -1,4 +1,4 @@
-"""The scratch file's promises, in a temporary folder and without root."""
+"""The scratch file's safety guarantees, tested in a temporary directory and without root."""
 
 import errno
 import fcntl
@@ -29,7 +29,7 @@ def folder(tmp_path):
     return made
 
 
-def claim_space(monkeypatch, free_bytes, total_bytes):
+def fake_free_space(monkeypatch, free_bytes, total_bytes):
     space = SimpleNamespace(f_frsize=4096, f_bavail=free_bytes // 4096, f_blocks=total_bytes // 4096)
     monkeypatch.setattr(os, "statvfs", lambda directory: space)
 
@@ -52,7 +52,7 @@ def refuse_direct_opens(monkeypatch):
     monkeypatch.setattr(os, "open", open_without_direct)
 
 
-def test_it_is_private_filled_with_random_data_and_then_removed(folder):
+def test_the_file_is_private_filled_with_random_data_and_then_removed(folder):
     shares = []
     with scratch_file(str(folder), MIB + 1, shares.append) as scratch:
         (path,) = scratch_files(folder)
@@ -70,7 +70,7 @@ def test_it_is_private_filled_with_random_data_and_then_removed(folder):
     ("raised", "seen"),
     [(ValueError(), ValueError), (Stopped(), Stopped), (OSError(errno.EIO, "Input/output error"), IosatError)],
 )
-def test_it_is_removed_whatever_ends_the_load_or_the_filling(folder, raised, seen):
+def test_the_file_is_removed_after_any_exception_while_it_is_filled_or_used(folder, raised, seen):
     def fail(*_):
         assert len(scratch_files(folder)) == 1
         raise raised
@@ -83,7 +83,7 @@ def test_it_is_removed_whatever_ends_the_load_or_the_filling(folder, raised, see
     assert list(folder.iterdir()) == []
 
 
-def test_it_is_removed_when_its_child_process_is_stopped(folder):
+def test_the_file_is_removed_when_its_child_process_is_stopped(folder):
     def hold_it(send):
         with scratch_file(str(folder), MIB):
             while True:
@@ -98,14 +98,14 @@ def test_it_is_removed_when_its_child_process_is_stopped(folder):
     assert list(folder.iterdir()) == []
 
 
-def test_a_disk_that_fills_meanwhile_is_reported(folder, monkeypatch):
+def test_a_disk_that_fills_up_during_the_write_is_reported(folder, monkeypatch):
     monkeypatch.setattr(os, "pwrite", lambda file, data, offset: len(data) // 2)
     with pytest.raises(IosatError, match="No space left"), scratch_file(str(folder), MIB):
         pass
     assert list(folder.iterdir()) == []
 
 
-def test_a_missing_folder_is_reported(folder):
+def test_a_missing_directory_is_reported(folder):
     with pytest.raises(IosatError, match="choose another directory"), scratch_file(str(folder / "gone"), MIB):
         pass
 
@@ -116,7 +116,7 @@ def test_a_leftover_is_removed_by_the_next_load(folder):
         assert not (folder / LEFTOVER).exists()
 
 
-def test_a_file_in_use_is_no_leftover(folder):
+def test_a_file_in_use_is_not_removed(folder):
     with scratch_file(str(folder), MIB), open(folder / LEFTOVER, "wb") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         remove_leftovers(str(folder))
@@ -124,7 +124,7 @@ def test_a_file_in_use_is_no_leftover(folder):
 
 
 @pytest.mark.parametrize("name", [".iosat-scratch-notes", f"{LEFTOVER}.bak", f"x{LEFTOVER}", LEFTOVER[:-1], "table.db"])
-def test_a_file_of_another_name_is_no_leftover(folder, name):
+def test_a_file_with_another_name_is_not_removed(folder, name):
     (folder / name).write_text("precious")
     remove_leftovers(str(folder))
     assert (folder / name).read_text() == "precious"
@@ -138,13 +138,13 @@ def test_a_symlink_is_neither_followed_nor_removed(folder):
 
 
 @pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
-def test_only_an_ordinary_file_is_a_leftover(folder, make):
+def test_only_a_regular_file_is_removed(folder, make):
     make(folder / LEFTOVER)
     remove_leftovers(str(folder))
     assert (folder / LEFTOVER).exists()
 
 
-def test_another_users_file_is_no_leftover(folder, monkeypatch):
+def test_another_users_file_is_not_removed(folder, monkeypatch):
     (folder / LEFTOVER).touch()
     monkeypatch.setattr(os, "geteuid", lambda: (folder / LEFTOVER).stat().st_uid + 1)
     remove_leftovers(str(folder))
@@ -160,9 +160,9 @@ def test_another_users_file_is_no_leftover(folder, monkeypatch):
     ],
 )
 def test_too_little_space_is_refused_before_anything_is_made(folder, monkeypatch, size_bytes, needed_bytes, remedy):
-    claim_space(monkeypatch, free_bytes=needed_bytes, total_bytes=100 * GIB)
+    fake_free_space(monkeypatch, free_bytes=needed_bytes, total_bytes=100 * GIB)
     check_space(str(folder), size_bytes)
-    claim_space(monkeypatch, free_bytes=needed_bytes - 4096, total_bytes=100 * GIB)
+    fake_free_space(monkeypatch, free_bytes=needed_bytes - 4096, total_bytes=100 * GIB)
     filling = scratch_file(str(folder), size_bytes, on_progress=lambda share: pytest.fail("it began to write"))
     with pytest.raises(IosatError, match=f"too full.*{remedy}"), filling:
         pass
@@ -170,12 +170,12 @@ def test_too_little_space_is_refused_before_anything_is_made(folder, monkeypatch
 
 
 def test_a_filesystem_that_states_no_size_is_not_refused(folder, monkeypatch):
-    claim_space(monkeypatch, free_bytes=0, total_bytes=0)
+    fake_free_space(monkeypatch, free_bytes=0, total_bytes=0)
     check_space(str(folder), GIB)
 
 
 @pytest.mark.parametrize("refused_at", ["open", "read"])
-def test_without_direct_io_it_is_still_filled_but_a_load_that_needs_it_is_refused(folder, monkeypatch, refused_at):
+def test_without_direct_io_the_file_is_filled_but_a_direct_load_is_refused(folder, monkeypatch, refused_at):
     if refused_at == "open":
         refuse_direct_opens(monkeypatch)
     else:

@@ -54,20 +54,21 @@ def test_throughput_flattens_and_drops_or_is_still_rising():
     assert (reads.knee.run.jobs, reads.still_rising, reads.drop) == (2, False, Drop(jobs=8, lost_share=0.5))
     assert (writes.still_rising, writes.drop) == (True, None)
     assert conclusions(result) == [
-        "seq-read 8K: throughput flattens at 2 users (190 IOPS, 2 MB/s, mean 2.0ms), and drops by 50% at 8.",
-        "sync-write 8K: throughput still rising at 2 users (200 IOPS, 2 MB/s, mean 2.0ms).",
+        "seq-read 8K: throughput levels off at 2 users (190 IOPS, 2 MB/s, mean latency 2.0ms), "
+        "and is 50% below its peak at 8 users.",
+        "sync-write 8K: throughput is still rising at 2 users (200 IOPS, 2 MB/s, mean latency 2.0ms).",
     ]
 
 
 @pytest.mark.parametrize(("shares_pct", "too_fast"), [((20, 40, 40), True), ((20, 30, 50), False)])
-def test_a_lone_readers_fast_share_tells_flash_from_a_platter(shares_pct, too_fast):
+def test_the_share_of_fast_reads_with_one_job_distinguishes_flash_from_a_hard_disk(shares_pct, too_fast):
     (read,) = findings_of(suite("database", outcome("rand-read", 500, shares_pct=shares_pct)))
     assert read.too_fast_for_platter is too_fast
 
 
-def test_a_pace_is_carried_only_if_the_unpaced_run_reaches_it_too():
-    paced = [outcome("durable", rate, rate_iops=rate) for rate in (200, 2000)]
-    result = suite("commit", *paced, outcome("durable", 1000, over_time=(1100, 1100, 500, 1100)))
+def test_a_target_rate_is_sustained_only_if_the_unlimited_run_reaches_it_too():
+    rate_limited = [outcome("durable", rate, rate_iops=rate) for rate in (200, 2000)]
+    result = suite("commit", *rate_limited, outcome("durable", 1000, over_time=(1100, 1100, 500, 1100)))
     (capacity,) = findings_of(result)
     assert capacity.rate_targets == (
         RateTarget(200, is_sustained=True, headroom_multiple=5),
@@ -75,8 +76,9 @@ def test_a_pace_is_carried_only_if_the_unpaced_run_reaches_it_too():
     )
     assert capacity.steadiness == Steadiness(samples=4, dips_iops=(500,))
     assert conclusions(result) == [
-        "Durable, 1 job: carries 200 commits/s a job, and could do 5.0x as many; does NOT carry 2000 commits/s a job; "
-        "at most 2.0k IOPS at 2.0ms, though 1.0k in the unpaced run, dips to 500 in 1 of 4 samples."
+        "One writer with O_SYNC: at most 2.0k commits/s (2.0ms each). "
+        "Target of 200/s: PASS (could do 5.0x as many). Target of 2000/s: FAIL. "
+        "The run with no rate limit averaged 1.0k/s and dipped in 1 of 4 intervals, as low as 500/s."
     ]
 
 
@@ -96,10 +98,11 @@ def test_synchronous_and_asynchronous_writes_are_compared_at_their_peaks(peak_io
     assert (sync.scales, asynchronous.gain, osync.change) == (scales, 800 / peak_iops, -0.5)
 
 
-def test_results_with_no_durable_runs_claim_nothing_of_commits():
+def test_results_with_no_durable_runs_make_no_claim_about_commits():
     warning, line = conclusions(suite("commit", outcome("commit", 200, rate_iops=200), outcome("commit", 4000)))
-    assert "does not flush" in warning
-    assert line.startswith("Not flushed, 1 job at depth 1: takes 200 writes/s")
+    assert "do not flush" in warning
+    assert line.startswith("One writer at queue depth 1, not flushed: at most 4.0k writes/s")
+    assert "Target of 200/s: PASS" in line
 
 
 def test_a_step_that_fio_logs_no_line_for_is_zero(tmp_path):

@@ -6,7 +6,7 @@ from iotop_sat.data.bench_results import SweepStep, SweepUpdate
 
 
 def step(depth, mean_ms=5.0, **figures):
-    """Set by the disk alone, unless `figures` say otherwise."""
+    """Return a step that only the disk limits, unless `figures` override that."""
     figures = {"queue_depth": depth, "device_iops": 1000, "engine_cpu_pct": 10, **figures}
     return SweepStep(depth, iops=1000, mean_ms=mean_ms, p95_ms=mean_ms, p99_ms=mean_ms, **figures)
 
@@ -23,7 +23,7 @@ def sweep(*steps, operation="read", rotational=None):
         (
             sweep(step(4, engine_cpu_pct=85, queue_depth=1)),
             SweepLimit("engine-bound", (4,)),
-            "At depth 4 the load engine",
+            "At depth 4 the load generator",
         ),
         (
             sweep(step(4, device_iops=600), step(16, queue_depth=1)),
@@ -33,7 +33,7 @@ def sweep(*steps, operation="read", rotational=None):
         (
             sweep(step(4, queue_depth=2), step(16, queue_depth=2)),
             SweepLimit("short-queue", (4, 16)),
-            "At depth 4, 16 the queue",
+            "At depth 4, 16 the measured queue depth",
         ),
         (sweep(step(1, mean_ms=1), rotational=True), SweepLimit("too-fast", (1,)), "too fast for a spinning disk"),
     ],
@@ -53,5 +53,5 @@ def test_each_limit_is_found_alone(swept, limit, words):
         sweep(step(4, queue_depth=None, device_iops=None, engine_cpu_pct=None)),
     ],
 )
-def test_no_limit_is_invented(swept):
+def test_no_limit_is_reported_without_evidence(swept):
     assert limits_of(swept) == []

@@ -37,7 +37,7 @@ def tree(request, tmp_path):
     return request.param(tmp_path)
 
 
-def test_a_limit_and_the_rate_under_it_are_found_and_forgotten(tree):
+def test_a_limit_is_reported_with_its_rate_until_it_is_removed(tree):
     tree.limit(APP, 50)
     tree.count(APP, 1000)
     watch = LimitWatch(Hierarchy.find(tree.roots))
@@ -71,13 +71,13 @@ def test_a_parent_is_not_blamed_for_its_children():
     ]
 
 
-def test_no_io_controller_is_no_hierarchy(tmp_path):
+def test_there_is_no_hierarchy_without_the_io_controller(tmp_path):
     tree = Tree(tmp_path)
     tree.write("sys/fs/cgroup/cgroup.controllers", "cpu memory")
     assert Hierarchy.find(tree.roots) is None
 
 
-def test_a_cgroup_that_is_made_during_a_calm_search_is_found_at_the_first_sign(tree):
+def test_a_cgroup_created_during_a_slow_search_is_found_once_a_limit_is_suspected(tree):
     for number in range(30):
         tree.limit(f"/unit{number}", None)
     watch = LimitWatch(Hierarchy.find(tree.roots))

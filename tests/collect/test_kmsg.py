@@ -23,10 +23,10 @@ FAILURE, TIMEOUT, REMARK, RESET_HISTORY = MessageKind
         ("eth0: link is up", None),
     ],
 )
-def test_what_a_line_tells(text, expected):
+def test_a_line_is_parsed_into_its_subject_and_kind(text, expected):
     message = parse_record(f"3,812,5000000,-;{text}")
     assert (message and (message.subject, message.kind)) == expected
 
 
-def test_a_line_that_a_program_wrote_is_not_the_kernels():
+def test_a_line_written_from_user_space_is_ignored():
     assert parse_record("11,812,5000000,-;I/O error, dev sdb, sector 8 op 0x0:(READ) flags 0x0") is None

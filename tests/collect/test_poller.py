@@ -1,4 +1,4 @@
-"""Errands that hang cost only their own answers. A FIFO that nobody writes to stands for a sick device."""
+"""A poll task that hangs loses only its own result. A FIFO with no writer simulates a hung device."""
 
 import itertools
 import os
@@ -14,55 +14,55 @@ from tests.support.running import eventually, iosat, json_lines
 from tests.support.trees import Tree
 
 
-class Asker:
+class Sampler:
     def __init__(self):
-        self.told = []
-        self.poller = Poller(self.told.append, on_shortage=self.told.append)
+        self.notices = []
+        self.poller = Poller(self.notices.append, on_shortage=self.notices.append)
 
     def sample(self, *poll_tasks):
         self.poller.listen()
-        answers = [self.poller.ask(poll_task) for poll_task in poll_tasks]
+        results = [self.poller.ask(poll_task) for poll_task in poll_tasks]
         self.poller.dispatch()
-        return answers
+        return results
 
 
 @pytest.fixture
-def asker():
-    asker = Asker()
-    yield asker
-    asker.poller.close()
+def sampler():
+    sampler = Sampler()
+    yield sampler
+    sampler.poller.close()
 
 
 def reading(path, **options):
     return PollTask(read_text, (str(path),), period_s=0.05, cpu_share=1, **options)
 
 
-def test_answers_follow_the_file(asker, tmp_path):
+def test_results_follow_changes_to_the_file(sampler, tmp_path):
     file = tmp_path / "state"
-    assert asker.sample(reading(file)) == [None]
+    assert sampler.sample(reading(file)) == [None]
     for text in ("offline", "running"):
         file.write_text(text)
-        eventually(lambda text=text: asker.sample(reading(file)) == [text])
+        eventually(lambda text=text: sampler.sample(reading(file)) == [text])
 
 
-def test_the_others_go_on_when_one_hangs(asker, tmp_path):
-    os.mkfifo(tmp_path / "sick")
-    (tmp_path / "well").write_text("well")
-    eventually(lambda: asker.sample(reading(tmp_path / "sick"), reading(tmp_path / "well")) == [None, "well"])
-    assert asker.told == []
+def test_other_tasks_continue_when_one_hangs(sampler, tmp_path):
+    os.mkfifo(tmp_path / "hung")
+    (tmp_path / "healthy").write_text("healthy")
+    eventually(lambda: sampler.sample(reading(tmp_path / "hung"), reading(tmp_path / "healthy")) == [None, "healthy"])
+    assert sampler.notices == []
 
 
-def test_a_killed_child_is_told_and_its_answers_are_dropped(asker):
+def test_a_killed_child_is_reported_and_its_results_are_dropped(sampler):
     poll_task = PollTask(os.getpid, ())
-    (pid,) = eventually(lambda: [each for each in asker.sample(poll_task) if each])
+    (pid,) = eventually(lambda: [each for each in sampler.sample(poll_task) if each])
     os.kill(pid, signal.SIGKILL)
-    eventually(lambda: asker.sample(poll_task) == [None])
-    assert len(asker.told) == 1
+    eventually(lambda: sampler.sample(poll_task) == [None])
+    assert len(sampler.notices) == 1
 
 
-def test_no_child_outlives_it(asker):
-    (pid,) = eventually(lambda: [each for each in asker.sample(PollTask(os.getpid, ())) if each])
-    asker.poller.close(grace_s=5)
+def test_no_child_outlives_the_poller(sampler):
+    (pid,) = eventually(lambda: [each for each in sampler.sample(PollTask(os.getpid, ())) if each])
+    sampler.poller.close(grace_s=5)
     assert not psutil.pid_exists(pid)
 
 
@@ -79,14 +79,14 @@ def counting():
     yield from itertools.count()
 
 
-def test_a_generator_does_not_forget_when_its_child_is_replaced(asker, tmp_path):
-    os.mkfifo(tmp_path / "sick")
+def test_a_generator_task_keeps_its_result_when_its_child_is_replaced(sampler, tmp_path):
+    os.mkfifo(tmp_path / "hung")
     counter, pid = PollTask(counting, (), period_s=0.05, cpu_share=1), PollTask(os.getpid, ())
-    eventually(lambda: (asker.sample(counter, pid)[0] or 0) > 3)
-    first, counts = asker.sample(counter, pid)[1], []
+    eventually(lambda: (sampler.sample(counter, pid)[0] or 0) > 3)
+    first, counts = sampler.sample(counter, pid)[1], []
 
     def is_replaced():
-        count, now, _ = asker.sample(counter, pid, reading(tmp_path / "sick"))
+        count, now, _ = sampler.sample(counter, pid, reading(tmp_path / "hung"))
         counts.append(count)
         return now != first
 

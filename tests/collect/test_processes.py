@@ -11,7 +11,7 @@ from tests.support.trees import Tree
 
 class Processes(Tree):
     def put(self, pid, name, written=0, own=None, states="S", flags=0, children_faults=0, parent=1):
-        """A thread for each letter of `states`. `own` is what they wrote themselves."""
+        """Write a process with one thread for each letter of `states`. `own` is `written` without reaped children."""
 
         def stat(state):
             return (
@@ -74,7 +74,7 @@ def test_blocked_threads_count_even_where_the_io_is_hidden(tree):
 
 
 @pytest.mark.parametrize(("reaped", "rates_found"), [(10**9, []), (10**9 + 500, [500])])
-def test_a_brood_has_only_what_no_scan_has_seen_of_its_members(tree, tmp_path, reaped, rates_found):
+def test_short_lived_children_are_charged_only_io_that_no_scan_has_counted(tree, tmp_path, reaped, rates_found):
     tree.put(900010, "xargs", children_faults=1)
     tree.put(900020, "old", written=10**9, parent=900010)
     scanner = ProcessScanner(tree.roots)
@@ -86,7 +86,7 @@ def test_a_brood_has_only_what_no_scan_has_seen_of_its_members(tree, tmp_path, r
     assert [children.reaped.write_bytes_per_s for children in scanner.short_lived_children] == rates_found
 
 
-def test_a_scan_that_is_held_up_does_not_thin_the_rates(tree):
+def test_a_delayed_scan_does_not_lower_the_rates(tree):
     tree.put(900010, "backup")
     scanner = ProcessScanner(tree.roots)
     scanner.scan(iter([0, 4]).__next__)

@@ -1,4 +1,4 @@
-"""What the lab cannot stage. The status lines follow the kernel's documentation of each target."""
+"""Stack states that the lab cannot stage. The status lines follow the kernel's documentation of each target."""
 
 import pytest
 
@@ -30,7 +30,7 @@ def tree(tmp_path):
         ("raid", "raid5_ls 3 ADA 4096/4096 idle 0 0 -", {"is_degraded": True, "wanted": 3, "sync": None}),
     ],
 )
-def test_a_volumes_status(tree, target, text, expected):
+def test_a_device_mapper_status_line_gives_the_volumes_health(tree, target, text, expected):
     health = device_mapper.health_by_status(VOLUME, [(target, text)], tree.roots)
     assert (health and {key: getattr(health, key) for key in expected or ["type"]}) == expected
 
@@ -38,14 +38,14 @@ def test_a_volumes_status(tree, target, text, expected):
 @pytest.mark.parametrize(
     ("state", "expected"), [("ONLINE", None), ("DEGRADED", (True, None)), ("SUSPENDED", (False, "suspended"))]
 )
-def test_a_zfs_pool(tree, state, expected):
+def test_a_zfs_pools_state_gives_its_health(tree, state, expected):
     tree.mount("0:50", "/tank/db", "zfs", "tank/db")
     tree.write("proc/spl/kstat/zfs/tank/state", state)
     health = zfs.read_pool(read_mounts(tree.roots)[0], tree.roots)
     assert (health and (health.is_degraded, health.halt)) == expected
 
 
-def test_the_progress_is_this_arrays_own_and_not_its_last_checkpoint(tree):
+def test_sync_progress_comes_from_the_arrays_own_mdstat_entry_and_not_from_its_checkpoint(tree):
     tree.device("md1", "9:1", md__degraded=0, md__sync_action="check", md__sync_completed="0 / 800", md__sync_speed=9)
     tree.write(
         "proc/mdstat", "md10 : active raid1\n [=>.]  resync = 50.1% (1/2)\n\nmd1 : active\n [>..]  check =  4.2%"

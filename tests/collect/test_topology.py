@@ -73,12 +73,12 @@ def test_only_the_bottom_of_each_stack_counts(topology):
         ("/usr", ["nvme0n1"]),
     ],
 )
-def test_targets(topology, target, names):
+def test_a_target_resolves_to_its_devices(topology, target, names):
     assert targets.resolve(target, topology) == names
 
 
 @pytest.mark.parametrize(("target", "why"), [("sdzz", "no device or path"), ("/run", "tmpfs")])
-def test_targets_that_are_no_disk(topology, target, why):
+def test_a_target_that_is_not_a_disk_is_refused(topology, target, why):
     with pytest.raises(IosatError, match=why):
         targets.resolve(target, topology)
 
@@ -108,7 +108,7 @@ def test_the_stack_is_shown_from_the_mount_down(topology):
     )
 
 
-def test_nvme_paths_show_only_where_their_head_counts_nothing(topology):
+def test_nvme_paths_are_shown_only_if_their_head_has_no_accounting(topology):
     def shown(**read_ms):
         return [reading.name for reading in Scope().shown(snapshot_of(topology, **read_ms))]
 
@@ -124,7 +124,7 @@ def test_system_figures_are_unknown_where_files_are_hidden(tree):
     assert read_system(tree.roots) == (77, 36, 5, 3, 2048, 1024)
 
 
-def test_a_mount_under_one_that_came_later_cannot_be_reached():
+def test_a_mount_covered_by_a_later_one_is_unreachable():
     places = [(1, 0, "/"), (2, 1, "/a/b"), (3, 2, "/a/b/c"), (4, 1, "/a"), (5, 4, "/a/d"), (6, 1, "/e"), (7, 6, "/e")]
     text = "\n".join(f"{own} {parent} 0:{own} / {point} rw - tmpfs none rw" for own, parent, point in places)
     assert [mount.id for mount in reachable(parse_mountinfo(text))] == [1, 4, 5, 7]

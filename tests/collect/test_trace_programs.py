@@ -1,4 +1,4 @@
-"""The shipped object, and the choice of what is attached, with no kernel."""
+"""The shipped BPF object, and the choice of which programs to attach. Nothing is loaded into the kernel."""
 
 import ctypes
 import struct
@@ -49,7 +49,7 @@ def test_a_damaged_object_is_refused(length):
 
 
 class Kernel:
-    """Stands in for Probes."""
+    """A fake `Probes`."""
 
     def __init__(self, refused=(), absent=()):
         self.attached, self.refused, self.absent = set(), set(refused), set(absent)
@@ -74,7 +74,7 @@ def started(kernel):
 
 
 @pytest.mark.parametrize("broken", ALWAYS_ON, ids=lambda feature: feature.gives)
-def test_a_program_that_fails_takes_only_its_own_figures_and_says_so_once(broken):
+def test_a_failing_program_loses_only_its_own_feature_and_is_reported_once(broken):
     kernel = Kernel(refused=broken.programs[-1:])
     features = started(kernel)
     features.attach_missing(RETRY_S)
@@ -82,7 +82,7 @@ def test_a_program_that_fails_takes_only_its_own_figures_and_says_so_once(broken
     assert features.failures == [f"the trace cannot show {broken.gives}: the kernel refused"]
 
 
-def test_without_the_waits_there_is_no_trace():
+def test_the_trace_fails_without_the_request_latency_probes():
     with pytest.raises(IosatError, match="no block tracepoints"):
         Features(Kernel(absent=REQUEST_LATENCY.programs))
 

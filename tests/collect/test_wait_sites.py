@@ -20,11 +20,11 @@ def stack(*functions):
         (["folio_wait_bit_common", "__folio_lock_or_retry", "do_swap_page"], "swap"),
     ],
 )
-def test_a_stack_is_put_in_plain_words(functions, words):
+def test_a_kernel_stack_is_described_in_plain_words(functions, words):
     assert words in waits_for(site_of(stack(*functions)))
 
 
-def test_wchan_serves_where_the_stack_may_not_be_read(tmp_path):
+def test_wchan_is_used_when_the_stack_is_unreadable(tmp_path):
     for thread, wchan in enumerate(["balance_dirty_pages", "balance_dirty_pages", "jbd2_log_wait_commit", "0"]):
         (tmp_path / f"task/{thread}").mkdir(parents=True)
         (tmp_path / f"task/{thread}/wchan").write_text(wchan)
@@ -41,5 +41,5 @@ def test_wchan_serves_where_the_stack_may_not_be_read(tmp_path):
         ("mysqldump --password=hunter2", None),
     ],
 )
-def test_a_role_is_one_of_a_few_words_and_nothing_else_of_a_title(title, role):
+def test_only_a_known_role_is_taken_from_a_process_title(title, role):
     assert role_in(title) == role

@@ -1,1 +1,1 @@
-"""Recordings of staged incidents with their truths, and the scorecard that the judge is held to."""
+"""Recordings of staged incidents, the ground truth of each, and a scorecard of the judge's verdicts on them."""

@@ -1,4 +1,4 @@
-"""The corpus on disk: NAME.iosat.xz is a recording, and NAME.json is its truth."""
+"""The corpus on disk: NAME.iosat.xz is a recording, and NAME.json is its ground truth."""
 
 import functools
 import lzma
@@ -27,7 +27,7 @@ def names():
 
 @functools.lru_cache(maxsize=1)
 def load(name):
-    """Its frames and its truth."""
+    """Return the entry's samples and its ground truth."""
     if name in simulated.STORIES:
         return simulated.STORIES[name]()
     return samples_in((FOLDER / f"{name}{SUFFIX}").read_bytes()), Truth.load(FOLDER / f"{name}.json")
@@ -38,7 +38,7 @@ def samples_in(recording):
 
 
 def truth_of(story, phases, victims, samples):
-    """For phases with wall times."""
+    """Return the ground truth, with the phases' wall-clock times converted to seconds since the first sample."""
     return Truth(story, tuple(phases), tuple(sorted(victims))).starting_at(samples[0].wall_s)
 
 
@@ -50,7 +50,7 @@ def save(name, samples, truth):
 
 
 def only_the_stage(samples):
-    """Leave out the machine that a scenario ran on: its name, its other disks, and the programs that used those."""
+    """Remove details of the machine that ran a scenario: its name, its other disks, and the programs that used them."""
     staged = {name for event in samples[0].events if isinstance(event, Targets) for name in event.devices}
 
     def is_staged(process):
@@ -75,7 +75,7 @@ def only_the_stage(samples):
             return event._replace(processes=processes, brief=brief, cgroups=cgroups)
         return None if isinstance(event, BaselinesSet) and event.device not in staged else event
 
-    def on_stage(by_device):
+    def staged_only(by_device):
         return {name: value for name, value in by_device.items() if name in staged}
 
     def staged_records(records):
@@ -87,9 +87,9 @@ def only_the_stage(samples):
 
     return [
         sample._replace(
-            counters=on_stage(sample.counters),
-            spreads=on_stage(sample.spreads),
-            traced=on_stage(sample.traced),
+            counters=staged_only(sample.counters),
+            spreads=staged_only(sample.spreads),
+            traced=staged_only(sample.traced),
             records=staged_records(sample.records),
             events=tuple(filter(None, map(cleaned, sample.events))),
         )

@@ -1,4 +1,4 @@
-"""Scoring the judge's verdicts on one recording against its truth."""
+"""Scores the judge's verdicts on one recording against its ground truth."""
 
 import itertools
 from collections import Counter
@@ -12,8 +12,8 @@ from tests.corpus import entries
 from tests.corpus.variants import VARIANTS, interval_of
 
 ALL_CLEAR = ("ok", "idle")
-MOSTLY = 0.8  # of the samples of a phase, after its grace
-MOST_CHANGES = 1  # of the state within a phase, after its grace
+MIN_RIGHT_SHARE = 0.8  # of a phase's samples, after its grace period
+MAX_STATE_CHANGES = 1  # within a phase, after its grace period
 JITTER_S = 0.3
 
 FALSE_ALL_CLEAR, FALSE_ALARM, VICTIM_BLAMED = WORST_FAULTS = ("false all-clear", "false alarm", "victim blamed")
@@ -55,7 +55,7 @@ def score(samples, truth):
         settled = [each for each in during if each.at_s >= settled_s - JITTER_S]
         states = [state for state, _ in itertools.groupby(each.state.replace("idle", "ok") for each in settled)]
         changes, scored = changes + max(0, len(states) - 1), scored + len(settled)
-        if len(states) - 1 > MOST_CHANGES:
+        if len(states) - 1 > MAX_STATE_CHANGES:
             faults.append(f"flickers: {' '.join(states[:8])}")
         if phase.kinds:
             faults += _faults_in_incident(phase, settled)
@@ -69,7 +69,7 @@ def score(samples, truth):
 
 
 def scores_of(name):
-    """By variant. One that leaves no sample to score is left out."""
+    """Return the entry's score in each variant, omitting variants that leave no sample to score."""
     replays = ((variant, change(*entries.load(name))) for variant, change in VARIANTS.items())
     scores = {variant: score(samples, truth) for variant, (samples, truth) in replays if samples[1:] and truth.phases}
     return {variant: each for variant, each in scores.items() if each.samples}
@@ -92,11 +92,13 @@ def _faults_in_incident(phase, verdicts):
     if cleared := sum(each.state in ALL_CLEAR and not each.problems for each in verdicts):
         yield f"{FALSE_ALL_CLEAR}: {cleared} {where}"
     right = list(filter(None, (_right_problem(each, phase) for each in verdicts)))
-    if phase.provable and len(right) < MOSTLY * len(verdicts):
+    if phase.provable and len(right) < MIN_RIGHT_SHARE * len(verdicts):
         got = Counter(f"{each.state} {[(p.kind.name, p.device) for p in each.problems]}" for each in verdicts)
         yield f"missed: {'/'.join(phase.kinds)} in {len(right)} {where}, and mostly {got.most_common(1)[0][0]}"
     named = sum(not set(phase.culprits).isdisjoint(culprits_of(problem)[:1]) for problem in right)
-    if phase.culprits and named < MOSTLY * len(right):
+    if phase.culprits and named < MIN_RIGHT_SHARE * len(right):
         yield f"culprit not named: {'/'.join(phase.culprits)} in {named} {where}"
-    if phase.causes and (found := sum(problem.cause in phase.causes for problem in right)) < MOSTLY * len(right):
+    if phase.causes and (found := sum(problem.cause in phase.causes for problem in right)) < MIN_RIGHT_SHARE * len(
+        right
+    ):
         yield f"wrong cause: {'/'.join(phase.causes)} in {found} {where}"

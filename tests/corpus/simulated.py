@@ -1,4 +1,4 @@
-"""The long entries of the corpus. Nobody can stage a day in a test, so these are simulated, with seeded noise."""
+"""The long entries of the corpus. A test cannot stage a whole day, so these are simulated, with seeded noise."""
 
 import math
 import random
@@ -10,7 +10,7 @@ from tests.corpus.truth import Phase, Truth
 from tests.support.synthetic import EPOCH_S, Disks
 
 HOUR_S = 3600
-STEP_S = 15  # between frames; the thinned variants are 30, 75 and 150 s apart
+STEP_S = 15  # between samples; the thinned variants are 30, 75 and 150 s apart
 STORIES = {}
 
 
@@ -21,12 +21,11 @@ def story(function):
 
 def samples_of(hours, metadata, work_at):
     """`work_at(hour, name)` gives one second of a device's work. Rates and latencies get 10% of noise."""
-    disks, chance, samples = Disks(), random.Random(1), []
+    disks, rng, samples = Disks(), random.Random(1), []
     for second in range(0, hours * HOUR_S + 1, STEP_S):
         for device in metadata:
             work = {
-                key: value * chance.lognormvariate(0, 0.1)
-                for key, value in work_at(second / HOUR_S, device.name).items()
+                key: value * rng.lognormvariate(0, 0.1) for key, value in work_at(second / HOUR_S, device.name).items()
             }
             disks.work(device.name, seconds=STEP_S * bool(second), in_flight=0, **work)
         samples.append(
@@ -36,7 +35,7 @@ def samples_of(hours, metadata, work_at):
 
 
 def daytime(hour):
-    """0 at midnight, and 1 at noon."""
+    """Return 0 at midnight, rising to 1 at noon."""
     return math.sin(math.pi * hour / 24) ** 2
 
 

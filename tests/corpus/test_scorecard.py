@@ -1,15 +1,15 @@
-"""The judge must get every entry of the corpus right in every variant, but for the known misses."""
+"""The judge must get every entry of the corpus right in every variant, except for the known misses."""
 
 import pytest
 
 from tests.corpus import entries
 from tests.corpus.scoring import scores_of
 
-# What the model gets wrong, and why no general rule has been found for it. By entry: the variants, and the fault.
+# Wrong verdicts that no general rule has fixed, each with its reason. Maps an entry to (variants, kinds of fault).
 KNOWN_MISSES = {
-    # One 10-second sample is all there is to go on.
+    # The only evidence is one 10-second sample.
     "bursts": ({"10 s"}, "missed"),
-    # The first sample of the incident is half healthy, and the kind that it gives lasts into the second.
+    # The incident's first sample is half healthy and gives the wrong kind, which lasts into the second sample.
     "pg_degraded": ({"5 s"}, "missed"),
     "lab_btrfs_is_scrubbed_and_loses_a_member": ({"5 s"}, "missed"),
     # The healthy phase has a few seconds of 16 ms writes, which fill one sample.
@@ -20,13 +20,13 @@ KNOWN_MISSES = {
     "lab_writeback_that_outlasts_its_writer": ({"recorded", "late"}, "wrong cause"),
     # MariaDB is the disk's only user, and its load had changed before the recording began.
     "maria_alter_late": ({"recorded", "2 s", "5 s", "10 s"}, "culprit not named"),
-    # It begins at 3 ms, which is healthy for a disk of unknown class and only 2.4 times the average since boot.
+    # Latency begins at 3 ms, which is healthy for a disk of unknown class and only 2.4 times the average since boot.
     "long_decline_at_a_steady_rate": ({"late"}, ("false all-clear", "flickers")),
 }
 
 
 @pytest.mark.parametrize("name", entries.names())
-def test_entry(name):
+def test_entry_has_only_its_known_misses(name):
     faults = {variant: each.faults for variant, each in scores_of(name).items() if each.faults}
     variants, kinds = KNOWN_MISSES.get(name, (set(), ()))
     assert faults.keys() == variants, faults

@@ -1,12 +1,12 @@
-"""What was staged while a recording was made. A truth comes from the staging, and never from iosat's output."""
+"""The ground truth of a recording: what was staged while it was made. It never comes from iosat's output."""
 
 from __future__ import annotations
 
 import json
 from typing import NamedTuple
 
-# Runs iosat with its process scans always on. Normally they start when the judge asks for them, so a recording
-# would lack the scans that a better judge needs.
+# Runs iosat with its process scans always on. Normally they start only when a problem is suspected, so a
+# recording would lack the scans that a future, more sensitive rule needs.
 IOSAT_WITH_SCANS = (
     "import iotop_sat.sources.live.attention as attention; attention.needs_process_scans = lambda *_: True; "
     "from iotop_sat.cli.main import run; run()"
@@ -14,17 +14,17 @@ IOSAT_WITH_SCANS = (
 
 
 class Phase(NamedTuple):
-    """A stretch of time in which the staging did not change. Times are seconds since the first sample."""
+    """A period in which the staging did not change. Times are seconds since the first sample."""
 
     from_s: float  # negative if it began before iosat started
     until_s: float
     kinds: tuple = ()  # the kinds of problem that are right; empty if the disks were healthy
     devices: tuple = ()  # where the problem may be reported; empty for anywhere
-    culprits: tuple = ()  # the names that are right
+    culprits: tuple = ()  # the program names that are accepted as the culprit
     causes: tuple = ()
     provable: bool = True  # False: the recording cannot prove it, so "unknown" is right too
     needs_root: bool = False  # only root can see it
-    grace_s: float = 5  # the verdict has this long to get there
+    grace_s: float = 5  # the time allowed for the verdict to become right
 
 
 class Truth(NamedTuple):
@@ -46,7 +46,7 @@ class Truth(NamedTuple):
         path.write_text(json.dumps({**self._asdict(), "phases": phases}, indent=1) + "\n")
 
     def starting_at(self, start_s):
-        """The same truth, with its times counted from `start_s`."""
+        """Return the same truth, with its times counted from `start_s`."""
         phases = (
             phase._replace(from_s=round(phase.from_s - start_s, 1), until_s=round(phase.until_s - start_s, 1))
             for phase in self.phases

@@ -1,4 +1,4 @@
-"""The same recording as other users would have made it: starting late, without root, or sampling less often."""
+"""Variants of a recording, as if it had been made differently: starting late, without root, or sampling less often."""
 
 import statistics
 
@@ -17,7 +17,7 @@ def as_recorded(samples, truth):
 
 
 def starting_late(samples, truth):
-    """Cut to begin just after the first incident did, or a third of the way into a healthy recording.
+    """Cut the recording to begin just after its first incident began, or a third of the way in if it is healthy.
 
     Without the healthy part, a slow disk may look like a healthy disk of a slower kind, and a slow disk under load like
     a saturated one. So "unknown" is right too, and the culprit may go unnamed. An all-clear is still wrong.
@@ -39,7 +39,7 @@ def _without_its_past(phase):
 
 
 def without_root(samples, truth):
-    """No trace, no kernel log, no device-mapper status, and no other user's I/O counters or wait sites."""
+    """Remove what only root can read: the trace, the kernel log, and other users' I/O counters and wait sites."""
     stripped = [
         sample._replace(traced={}, records=_public_records(sample.records), events=_public_events(sample.events))
         for sample in samples
@@ -71,16 +71,16 @@ def _public_records(records):
 
 
 def thinned(step):
-    """One sample in every `step`. What each frame counts since the one before is added up."""
+    """Return a variant that keeps one sample in every `step`, and adds the dropped samples' counts to it."""
 
     def thin(samples, truth):
         groups = (samples[index - step + 1 : index + 1] for index in range(step, len(samples), step))
-        return [samples[0], *map(_as_one_frame, groups)], truth
+        return [samples[0], *map(_as_one_sample, groups)], truth
 
     return thin
 
 
-def _as_one_frame(samples):
+def _as_one_sample(samples):
     events = [event for sample in samples for event in sample.events]
     traces = [event for event in events if isinstance(event, IoTraced)]
     events = [event for event in events if not isinstance(event, IoTraced)]
@@ -106,7 +106,7 @@ def _added_uses(uses):
     return tuple(totals.values())
 
 
-# For each record that counts since the frame before: the fields that identify a row, and those that add up.
+# For each record that holds counts since the previous sample: the fields that identify a row, and the fields to sum.
 _COUNTED = {
     "disks": (("device", "mount"), ("errors", "timeouts")),
     "filesystems": (("mount",), ("errors",)),
@@ -128,7 +128,7 @@ def _added_records(samples):
         ]
         if key == "limits":
             totals = [row._replace(rate=round(row.rate / len(samples))) for row in totals]
-        else:  # a row that the last frame lacks is only there for its counts
+        else:  # keep a row that the last sample lacks only if it has counts
             last = {tuple(getattr(row, field) for field in identity) for row in records.get(key, ())}
             totals = [row for name, row in zip(rows, totals) if name in last or any(getattr(row, f) for f in counts)]
         if totals:

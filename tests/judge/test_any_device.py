@@ -1,4 +1,4 @@
-"""Over simulated devices, sizes and loads: no alarm on a healthy one, and no all-clear at ten times the wait."""
+"""On any simulated device and load, there is no alert when it is healthy, and no all-clear at 10x the latency."""
 
 import math
 import random
@@ -36,30 +36,30 @@ HARDWARE = [
 class Load(NamedTuple):
     operation: str
     size_bytes: int
-    depth_share: float  # of the device's slots, so that it is never past its knee
-    duty: float
+    depth_share: float  # of the device's slots, so that the load never saturates it
+    duty: float  # the share of the time that the load runs
 
 
 class Device:
     """A closed loop: each of `depth` threads makes one request after another, for a share of the time."""
 
-    def __init__(self, hardware, chance):
-        self.metadata, self._chance = hardware.metadata, chance
+    def __init__(self, hardware, rng):
+        self.metadata, self._rng = hardware.metadata, rng
         self._service_ms, self._flush_ms, self._stream_mb_s = (
-            low * (high / low) ** chance.random()
+            low * (high / low) ** rng.random()
             for low, high in (hardware.service_ms, hardware.flush_ms, hardware.stream_mb_s)
         )
-        self._slots = chance.randint(*hardware.slots)
+        self._slots = rng.randint(*hardware.slots)
         self.rig = Rig(self.metadata.name)
 
     def run(self, seconds, load, slowdown=1):
-        """The assessment of each second."""
+        """Run the load, and yield the assessment of each second."""
         depth = 1 if load.operation == "commit" else max(1, round(load.depth_share * self._slots))
         for _ in range(seconds):
-            luck = slowdown * self._chance.uniform(0.85, 1.15)
+            multiple = slowdown * self._rng.uniform(0.85, 1.15)
             latency_ms, flush_ms = (
-                luck * (self._service_ms + load.size_bytes / self._stream_mb_s / 1000),
-                luck * self._flush_ms,
+                multiple * (self._service_ms + load.size_bytes / self._stream_mb_s / 1000),
+                multiple * self._flush_ms,
             )
             if load.operation == "commit":  # the kernel counts each flush as a write of no bytes too
                 commits = math.ceil(1000 * load.duty / (latency_ms + flush_ms))
@@ -75,19 +75,19 @@ class Device:
 devices = st.builds(Device, st.sampled_from(HARDWARE), st.integers(0, 10**6).map(random.Random))
 
 
-def loads(least_duty):
+def loads(min_duty):
     return st.builds(
         Load,
         st.sampled_from(["read", "write", "commit"]),
         st.sampled_from([4096, 8192, 16384, 65536, 131072, 524288, 1048576]),
         st.sampled_from([0, 0, 0.25, 0.5, 1]),
-        st.sampled_from([duty for duty in (0.01, 0.1, 0.3, 0.6, 1) if duty >= least_duty]),
+        st.sampled_from([duty for duty in (0.01, 0.1, 0.3, 0.6, 1) if duty >= min_duty]),
     )
 
 
 @settings(max_examples=300)
 @given(devices, st.lists(st.tuples(st.integers(1, 12), loads(0)), min_size=1, max_size=5))
-def test_a_healthy_device_raises_no_alarm(device, phases):
+def test_a_healthy_device_raises_no_alert(device, phases):
     for seconds, load in phases:
         for assessment in device.run(seconds, load):
             assert assessment.problems == ()
@@ -97,24 +97,24 @@ def test_a_healthy_device_raises_no_alarm(device, phases):
 @given(devices, loads(0.6))
 @example(Device(HARDWARE[2], random.Random(520655)), Load("read", 524288, 0, 0.6))  # two requests a second
 @example(Device(HARDWARE[2], random.Random(1000000)), Load("commit", 131072, 0, 0.6))
-def test_ten_times_the_wait_is_never_cleared_and_soon_slow(device, load):
+def test_ten_times_the_latency_is_never_ok_and_is_soon_reported_as_slow(device, load):
     assert not any(assessment.problems for assessment in device.run(10, load))
     states = [assessment.state for assessment in device.run(30, load, slowdown=10)]
-    assert State.OK not in states[1:]  # in its first second it may be a burst, which is no alarm
+    assert State.OK not in states[1:]  # in its first second it may be a burst, which raises no alert
     assert set(states[4:]) == {State.SLOW}
 
 
 @settings(max_examples=300)
 @given(devices, loads(0.1), st.sampled_from([0, 10]))
-@example(Device(HARDWARE[1], random.Random(0)), Load("commit", 4096, 0, 0.1), 0)  # its flushes count twice in the queue
-def test_nor_is_it_cleared_under_a_light_load_or_with_no_history(device, load, healthy_s):
-    """Unless it is still as fast as other healthy devices of its class, or next to nothing waits for it."""
+@example(Device(HARDWARE[1], random.Random(0)), Load("commit", 4096, 0, 0.1), 0)  # flushes count twice in queue depth
+def test_ten_times_the_latency_gets_no_all_clear_under_a_light_load_or_with_no_history(device, load, healthy_s):
+    """The exceptions: the device is still as fast as a healthy one of its class, or almost nothing waits for it."""
     list(device.run(healthy_s, load))
     for assessment in device.run(15, load, slowdown=10):
         if assessment.conclusion is Conclusion.CLEAR:
             reading = assessment.reading
             assert (reading.main_direction.saturation or 0) < 3
             assert (
-                reading.comparison.work.latency_ms
-                <= from_class(reading.comparison.work, reading.device_class).expected_ms
+                reading.comparison.workload.latency_ms
+                <= from_class(reading.comparison.workload, reading.device_class).expected_ms
             )

@@ -16,12 +16,12 @@ def captured(rig, **work):
     return rig.snapshots[-1].capture
 
 
-def test_time_is_pooled_over_requests_on_a_disk_too_fast_for_whole_milliseconds():
+def test_latency_is_averaged_over_the_whole_capture_on_a_sub_millisecond_disk():
     (baseline,) = captured(Rig(), reads=30, read_ms=0.08).baselines
     assert (baseline.await_ms, baseline.source) == (pytest.approx(0.08, rel=0.05), "captured")
 
 
-def test_reads_and_writes_are_apart():
+def test_reads_and_writes_get_separate_baselines():
     found = captured(Rig(), reads=100, read_ms=1, writes=100, write_ms=4).baselines
     assert [(each.direction, each.await_ms) for each in found] == [("read", 1), ("write", 4)]
 
@@ -35,14 +35,14 @@ def test_reads_and_writes_are_apart():
         ({"in_flight": 3}, "stalled"),
     ],
 )
-def test_an_unfit_window_is_refused_with_the_reason(work, why):
+def test_an_unsuitable_capture_is_refused_with_the_reason(work, why):
     assert why in describe_refusal(captured(Rig(), **work))
 
 
-def test_the_average_since_boot_serves_until_one_is_learned():
+def test_the_average_since_boot_is_used_until_a_baseline_is_learned():
     readings = Rig(past=QUIET_PAST).run(4, reads=200, read_ms=4)
     assert [reading.read.baseline.source for reading in readings] == ["since-boot"] * 2 + ["learned"] * 2
-    assert "provisional" in reason(readings[0])
+    assert "their average since boot" in reason(readings[0])
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_the_average_since_boot_serves_until_one_is_learned():
         {"reads": 20, "read_ms": 5, "busy_ms": 100},
         {"reads": 10**9, "read_ms": 0.001, "busy_ms": 10**9},
     ],
-    ids=["thin", "wrapped"],
+    ids=["too few requests", "wrapped counter"],
 )
 def test_an_implausible_average_since_boot_is_not_used(past):
     reading = Rig(past={**past, "in_flight": 0}).run(5, reads=800, read_ms=20)[-1]
@@ -59,26 +59,25 @@ def test_an_implausible_average_since_boot_is_not_used(past):
     assert "--class" in reason(reading)
 
 
-def test_a_long_past_under_the_same_load_is_evidence_but_no_baseline():
-    reading = Rig(past={"reads": 10**6, "read_ms": 20, "busy_ms": 10**6, "in_flight": 0}).run(5, reads=800, read_ms=20)[
-        -1
-    ]
+def test_a_long_uptime_under_the_same_load_shows_health_but_gives_no_baseline():
+    rig = Rig(past={"reads": 10**6, "read_ms": 20, "busy_ms": 10**6, "in_flight": 0})
+    reading = rig.run(5, reads=800, read_ms=20)[-1]
     assert (reading.state, reading.read.baseline, reading.read.saturation) == (State.OK, None, None)
 
 
 @pytest.mark.parametrize(
-    ("trouble", "state"),
+    ("incident", "state"),
     [({"reads": 800, "read_ms": 20}, State.SATURATED), ({"reads": 40, "read_ms": 25}, State.SLOW)],
 )
 @pytest.mark.parametrize("known_from", ["boot", "learning"])
-def test_an_hour_of_trouble_does_not_become_normal(known_from, trouble, state):
+def test_an_hour_long_incident_does_not_become_the_baseline(known_from, incident, state):
     rig = Rig(past=QUIET_PAST if known_from == "boot" else None)
     rig.run(5 * (known_from == "learning"), reads=200, read_ms=5)
-    last = rig.run(3600, **trouble)[-1]
+    last = rig.run(3600, **incident)[-1]
     assert (last.state, last.read.baseline.await_ms) == (state, pytest.approx(5))
 
 
-def test_a_disk_that_degrades_by_degrees_does_not_drag_its_baseline_along():
+def test_a_gradual_slowdown_does_not_raise_the_baseline():
     rig = Rig()
     for step in range(200):
         last = rig.run(5, reads=30, read_ms=5 * 1.01**step)[-1]
@@ -86,25 +85,25 @@ def test_a_disk_that_degrades_by_degrees_does_not_drag_its_baseline_along():
     assert last.read.baseline.await_ms < 5.5
 
 
-def test_a_baseline_learned_from_a_sick_disk_comes_down_when_it_recovers():
+def test_a_baseline_learned_from_a_slow_disk_falls_when_the_disk_recovers():
     rig = Rig()
     rig.run(10, reads=40, read_ms=25)
     assert rig.run(10, reads=200, read_ms=5)[-1].read.baseline.await_ms == pytest.approx(5)
 
 
-def test_a_wait_that_no_healthy_disk_has_is_not_learned_even_as_a_first_baseline():
+def test_a_latency_too_high_for_any_disk_is_not_learned_even_as_a_first_baseline():
     last = Rig().run(60, reads=10, read_ms=100)[-1]
     assert (last.state, last.read.baseline) == (State.SLOW, None)
 
 
-def test_a_spell_of_cached_reads_does_not_make_normal_work_slow():
+def test_a_period_of_cached_reads_does_not_make_normal_reads_look_slow():
     rig = Rig()
     rig.run(60, reads=100, read_ms=8)
     rig.run(120, reads=3000, read_ms=0.25)
     assert rig.run(10, reads=100, read_ms=8)[-1].problems == ()
 
 
-def test_a_sweep_is_judged_by_its_first_step_only_while_it_runs():
+def test_a_sweeps_first_step_is_the_baseline_only_while_the_sweep_runs():
     rig = Rig()
     sweep = SweepUpdate("sda", "/", "read", 4096, (1, 16), 5, (SweepStep(1, 200, 5, 6, 7, await_ms=5),))
     rig.run(1, events=[OwnLoad(("sda",))], reads=200, read_ms=5)
@@ -112,13 +111,13 @@ def test_a_sweep_is_judged_by_its_first_step_only_while_it_runs():
     assert rig.run(1, events=[sweep._replace(done=True)], reads=800, read_ms=20)[-1].read.baseline is None
 
 
-def test_our_own_load_teaches_nothing():
+def test_no_baseline_is_learned_from_iosats_own_load():
     rig = Rig()
     rig.run(20, events=[OwnLoad(("sda",))], writes=100, write_ms=9)
     assert rig.run(2, events=[OwnLoad(())], writes=100, write_ms=9)[-1].write.baseline is None
 
 
-def test_a_saved_baseline_outranks_learning_and_gives_headroom():
+def test_a_saved_baseline_overrides_a_learned_one_and_gives_headroom():
     saved = BaselinesSet("sda", (Baseline("read", 2, 4096, "captured", 500),), Capacity("read", 4096, 4, 1000))
     reading = Rig().run(60, events=[saved], reads=250, read_ms=1)[-1]
     assert (reading.read.saturation, reading.headroom_pct) == (0.5, 75)

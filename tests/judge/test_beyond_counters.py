@@ -1,4 +1,4 @@
-"""The rules for what the collectors record, and that each kind reaches every output."""
+"""Rules that use the collectors' records instead of diskstats. Each kind of problem must reach every output."""
 
 import json
 
@@ -36,7 +36,7 @@ from tests.support.synthetic import Rig
 
 GIB = 1 << 30
 SHARE = "files:/home"
-FACTS = (
+METADATA = (
     DeviceMetadata("sda", mounts=("/data",), model="Amazon Elastic Block Store", size_bytes=100 * GIB),
     DeviceMetadata("sdb", mounts=("/data",)),
     DeviceMetadata("md0", "stacked", members=("sda", "sdb"), mounts=("/data",), passes_on=True),
@@ -50,7 +50,7 @@ TASK = BlockedTask(7, "shop", threads=2, blocked_s=3, is_stuck=True, mount="/dat
 FAILED = KernelLine("sda", "I/O error, dev sda, sector 8", age_s=0, failure_age_s=0)
 FULL = {"filesystems": (DATA._replace(space=FreeSpace(GIB, 0)),)}
 
-# The records of each kind, and then its device, the headline's state and the status of `check`.
+# For each kind: the records that raise it, its device, the headline's state and the status of `check`.
 KINDS = {
     "errors": ({"kernel_log": (FAILED,)}, "sda", "failing", Status.CRITICAL),
     "gone": ({"disks": (DiskHealth("sda", "resetting"),)}, "sda", "failing", Status.CRITICAL),
@@ -68,12 +68,12 @@ KINDS = {
 
 class Host(Rig):
     def __init__(self):
-        super().__init__(*(each.name for each in FACTS))
-        self.tick(events=(DevicesSeen(FACTS),))
+        super().__init__(*(each.name for each in METADATA))
+        self.tick(events=(DevicesSeen(METADATA),))
         self.seconds(5)
 
     def seconds(self, count, records=None, **work):
-        """Gives the problems at the end. Unless told otherwise, the array reads lightly from sda."""
+        """Run for `count` seconds, and return the final problems. By default, the array reads lightly from sda."""
         for _ in range(count):
             for name, load in (work or {"sda": HEALTHY, "md0": HEALTHY}).items():
                 self.work(name, **load)
@@ -98,7 +98,7 @@ def test_each_kind_reaches_every_output(host, kind):
         source.history.add(each)
         review.add(each)
     (problem,) = line["problems"]
-    claim = problem["text"].partition(";")[0]
+    claim = problem["text"]
     assert (problem["kind"], problem["device"], line["state"]) == (kind, device, state)
     assert "not the problem" not in line["verdict"]
     assert claim in line["verdict"]
@@ -131,22 +131,22 @@ def test_each_kind_reaches_every_output(host, kind):
         "unused disk",
         "slow filling",
         "a copy",
-        "gentle check",
+        "low-rate array check",
         "cold reads",
         "long sync",
     ],
 )
-def test_what_is_no_problem(host, records):
+def test_harmless_records_raise_no_problem(host, records):
     assert host.seconds(6, records) == []
 
 
-def test_one_burst_of_refused_commands_is_no_failure_but_a_steady_rise_is(host):
+def test_one_burst_of_device_errors_is_ignored_but_a_steady_rise_is_reported(host):
     rise = {"disks": (DiskHealth("sda", errors=4),)}
     assert host.seconds(1, rise) == host.seconds(15) == []
     assert host.seconds(3, rise) == [("errors", "sda", "device")]
 
 
-def test_a_member_that_the_array_gave_up_is_the_arrays_problem(host):
+def test_a_member_that_the_array_dropped_is_reported_as_a_degraded_array(host):
     array = ARRAY._replace(is_degraded=True, missing=1, lost=("sda",))
     assert host.seconds(2, {"kernel_log": (FAILED,), "stacks": (array,)}) == [("degraded", "md0", "device")]
     assert host.line()["problems"][0]["kernel_line"] == FAILED.text
@@ -157,7 +157,7 @@ def test_a_disk_that_has_gone_explains_its_errors_and_its_stopped_filesystem(hos
     assert host.seconds(2, records) == [("gone", "sda", "device")]
 
 
-def test_a_full_filesystem_ranks_below_trouble_that_is_waited_for(host):
+def test_a_full_filesystem_ranks_below_a_problem_that_delays_programs(host):
     deep = {"reads": 730, "read_ms": 40}
     assert [kind for kind, *_ in host.seconds(4, FULL, sda=deep, md0=deep)] == ["saturated", "full"]
 
@@ -170,7 +170,7 @@ def test_a_rebuild_is_one_problem_of_the_array(host):
     assert "sync_speed_max" in next_step(host.snapshots[-1].problems[0])
 
 
-def test_a_gentle_check_is_not_blamed_for_a_programs_flood(host):
+def test_a_low_rate_array_check_is_not_blamed_for_a_programs_load(host):
     deep, records = {"reads": 730, "read_ms": 40}, {"stacks": (ARRAY._replace(sync=ArraySync("check", 1.0, 1e5)),)}
     assert host.seconds(4, records, sda=deep, md0=deep) == [("saturated", "sda", None)]
 
@@ -178,18 +178,18 @@ def test_a_gentle_check_is_not_blamed_for_a_programs_flood(host):
 def test_the_end_of_burst_credits_is_matched_to_the_volumes_size(host):
     host.seconds(4, sda={"reads": 2000, "read_ms": 1})
     assert host.seconds(5, sda={"reads": 301, "read_ms": 100})[0][1:] == ("sda", "quota")
-    assert "fell from 2.0k IOPS to a flat ceiling of 301 IOPS, like the quota of gp2" in host.line()["verdict"]
+    assert "fell from 2.0k IOPS to a flat 301 IOPS, which matches the quota of gp2" in host.line()["verdict"]
 
 
 @pytest.mark.parametrize("work", [{"reads": 50, "read_ms": 20}, {"reads": 730, "read_ms": 40}])
-def test_a_round_pace_with_no_queue_or_a_flat_odd_one_is_no_quota(host, work):
+def test_a_quota_needs_both_a_round_iops_figure_and_a_queue(host, work):
     host.seconds(5, sdc=HEALTHY)
     ((_, device, cause),) = host.seconds(6, sdc=work)
     assert device == "sdc"
     assert cause != "quota"
 
 
-def test_a_new_disk_does_not_inherit_the_failures_of_its_name():
+def test_a_new_disk_does_not_inherit_the_errors_of_an_old_one_with_its_name():
     rig = Rig()
     for diskseq, records in ((1, KINDS["errors"][0]), (2, {})):
         rig.work(reads=100, read_ms=1)
@@ -197,25 +197,25 @@ def test_a_new_disk_does_not_inherit_the_failures_of_its_name():
     assert [len(snapshot.problems) for snapshot in rig.snapshots] == [1, 0]
 
 
-def test_large_slow_requests_may_end_in_batches_but_a_longer_silence_is_a_stall(host):
+def test_large_slow_requests_may_complete_in_batches_but_a_longer_gap_is_a_stall(host):
     host.seconds(4, sdc={"reads": 12, "read_ms": 900, "size": 1 << 20})
     assert "stalled" not in [kind for kind, *_ in host.seconds(2, sdc={"in_flight": 8})]
     assert host.seconds(1, sdc={"in_flight": 8}) == [("stalled", "sdc", "device")]
 
 
-def test_a_hidden_wait_is_put_down_to_a_disk_that_writes_but_not_to_one_that_reads(host):
+def test_a_task_blocked_on_an_unknown_device_is_explained_by_a_writing_disk_only(host):
     records = {"blocked_tasks": BlockedTasks((TASK._replace(mount=None, device=None),))}
     assert host.seconds(2, records) == [("blocked", None, None)]
     assert host.seconds(2, records, sdc={"writes": 100, "write_ms": 5}) == []
 
 
-def test_the_queue_at_a_silent_server_is_unknown(host):
+def test_the_queue_depth_of_an_unresponsive_nfs_server_is_unknown(host):
     host.seconds(2, KINDS["stalled"][0])
     line = host.line()
     assert [each["queue"] for each in line["devices"] if each["name"] == SHARE] == [line["io_load"]] == [None]
 
 
 @pytest.mark.parametrize(("backlog_bytes", "kinds"), [(GIB, ["throttled"]), (0, [])])
-def test_one_lump_of_pages_shows_a_limit_if_more_wait_behind_it(host, backlog_bytes, kinds):
-    lump = LimitUse("sdc", "/dump", "wbps", 2 << 20, 8 << 20, backlog_bytes)
-    assert [kind for kind, *_ in host.seconds(1, {"limits": (lump,)})] == kinds
+def test_one_batch_of_writeback_shows_throttling_only_if_there_is_a_backlog(host, backlog_bytes, kinds):
+    batch = LimitUse("sdc", "/dump", "wbps", 2 << 20, 8 << 20, backlog_bytes)
+    assert [kind for kind, *_ in host.seconds(1, {"limits": (batch,)})] == kinds

@@ -1,4 +1,4 @@
-"""Who is named, and who never is."""
+"""Which programs are named as culprits and as victims, with and without tracing."""
 
 import pytest
 
@@ -25,7 +25,7 @@ def names(programs):
     return [each["name"] for each in programs]
 
 
-def test_the_newcomer_is_named_with_its_file_and_the_other_waits(disk):
+def test_a_new_heavy_reader_is_the_culprit_with_its_file_and_the_other_is_a_victim(disk):
     disk.seconds(10, [SHOP], latency_ms=2)
     disk.seconds(5, [SHOP, CRAWLER], latency_ms=20)
     (culprit,), problem = disk.problem["causing"], disk.problem
@@ -42,20 +42,20 @@ def test_a_heavier_user_that_has_not_changed_is_not_named(disk):
     assert disk.ever_named == {"crawler"}
 
 
-def test_brief_processes_are_one_culprit_with_their_parent(disk):
+def test_short_lived_processes_are_one_culprit_with_their_parent(disk):
     disk.seconds(10, [SHOP], latency_ms=2)
-    brief = [Load("dd", pid, "read", 50, more=(("parent", "xargs"),)) for pid in range(50, 80)]
-    disk.seconds(5, [SHOP, *brief], latency_ms=20)
+    short_lived = [Load("dd", pid, "read", 50, more=(("parent", "xargs"),)) for pid in range(50, 80)]
+    disk.seconds(5, [SHOP, *short_lived], latency_ms=20)
     assert [(each["name"], each["pid"], each["parent"]) for each in disk.problem["causing"]] == [("dd", None, "xargs")]
 
 
-def test_writeback_is_its_dirtiers_and_the_verdict_says_what_commits_take(disk):
+def test_writeback_is_blamed_on_the_writer_and_the_text_gives_the_fsync_latency(disk):
     disk.seconds(10, committer("shop", 10, 100), latency_ms=2)
     copy = Load("cp", 30, "write", 60, MIB, more=(("writeback", True),))
     disk.seconds(5, [*committer("shop", 10, 2), copy], latency_ms=600, sync_ms=1300)
     assert (disk.ever_named, disk.problem["cause"]) == ({"cp"}, "writeback")
     assert disk.problem["commit_ms"] == pytest.approx(1300)
-    assert "commits take 1.3s" in disk.problem["text"]
+    assert "An fsync takes 1.3s" in disk.problem["text"]
 
 
 @pytest.mark.parametrize("loads", [[Load("api", 11, "read", 900)], clients(60)], ids=["a reader", "committers"])
@@ -66,13 +66,13 @@ def test_nobody_is_named_when_the_disk_turns_slow(disk, loads):
     assert disk.ever_named == set()
 
 
-def test_a_writer_that_makes_no_queue_is_a_problem_when_it_holds_commits_up(disk):
+def test_a_writer_that_builds_no_queue_is_a_culprit_if_it_delays_fsyncs(disk):
     disk.seconds(10, committer("shop", 10, 100), latency_ms=3, sync_ms=6)
     disk.seconds(5, [*committer("shop", 10, 10), Load("dump", 30, "write", 12, MIB)], latency_ms=60, sync_ms=100)
     assert (disk.problem["kind"], names(disk.problem["causing"])) == ("saturated", ["dump"])
 
 
-def test_one_program_whose_own_commits_grow_harms_nobody(disk):
+def test_a_lone_program_whose_own_writes_grow_is_not_a_problem(disk):
     disk.seconds(10, committer("loader", 10, 100), latency_ms=3, sync_ms=6)
     disk.seconds(8, committer("loader", 10, 25, 4 * MIB), latency_ms=38, sync_ms=40)
     assert disk.problems() == []
@@ -82,7 +82,7 @@ def postgres(role, pid, written=0):
     return ProcessIo(pid, "postgres", role=role, write_bytes_per_s=written, devices=("sda",))
 
 
-def test_a_chore_is_named_for_the_log_that_the_clients_write_until_it_ends(disk):
+def test_a_maintenance_worker_is_blamed_for_write_ahead_log_traffic_until_it_ends(disk):
     flood = [*clients(1, MIB), Load("postgres", 7, "write", 4, MIB)]
     disk.seconds(10, clients(15), latency_ms=4, sync_ms=8)
     scan = ProcessScan((postgres("walwriter", 7, 4 * MIB), postgres("VACUUM", 200, 10 * MIB)))
@@ -106,7 +106,7 @@ def flooded(disk, scan, **sample_fields):
     return disk.problem
 
 
-def test_untraced_the_heavy_writer_causes_and_the_committer_waits(disk):
+def test_untraced_the_heavy_writer_is_the_culprit_and_the_committer_is_a_victim(disk):
     problem = flooded(disk, ProcessScan((JOURNAL, WAL, ELSEWHERE, BACKUP)))
     assert (names(problem["causing"]), names(problem["waiting"])) == (["backup"], ["wal", "jbd2"])
     assert (problem["waiting"][0]["waits_for"], problem["blame_source"]) == ("journal commit", "estimated")
@@ -128,14 +128,14 @@ def test_in_another_pid_namespace_the_culprit_is_not_also_a_victim(disk):
     assert (names(disk.problem["causing"]), names(disk.problem["waiting"])) == (["crawler"], ["shop"])
 
 
-def test_syncs_that_are_timed_only_from_the_onset_are_no_growth(disk):
+def test_fsyncs_that_are_traced_only_from_the_onset_do_not_count_as_growth(disk):
     broker = committer("broker", 12, 25, 128 * KIB)
     disk.seconds(10, [SHOP, broker[0]], latency_ms=2)
     disk.seconds(8, [SHOP._replace(count=20), *(load._replace(count=20) for load in broker)], latency_ms=45)
     assert (disk.problem["kind"], disk.ever_named) == ("slow", set())
 
 
-def test_whoever_comes_to_a_disk_that_has_turned_slow_is_not_its_cause(disk):
+def test_a_program_that_starts_after_the_disk_turned_slow_is_not_blamed(disk):
     disk.seconds(10, [SHOP], latency_ms=2)
     disk.seconds(6, [SHOP._replace(count=20)], latency_ms=50)
     disk.seconds(6, [SHOP._replace(count=20), Load("grep", 40, "read", 60, 128 * KIB)], latency_ms=50)
@@ -143,7 +143,7 @@ def test_whoever_comes_to_a_disk_that_has_turned_slow_is_not_its_cause(disk):
     assert disk.ever_named == set()
 
 
-def test_arriving_late_small_requests_behind_large_ones_are_not_blamed(disk):
+def test_after_a_late_launch_small_requests_behind_large_ones_are_not_blamed(disk):
     disk.seconds(8, [Load("api", 11, "read", 80), *committer("loader", 12, 60, 512 * KIB)], latency_ms=150)
     assert disk.problems()
     assert "api" not in disk.ever_named
@@ -164,7 +164,7 @@ def test_untraced_steady_production_is_not_blamed_for_being_the_heaviest(disk, a
 
 
 @pytest.mark.parametrize("size", [512, KIB, 2 * KIB])
-def test_untraced_a_flood_of_tiny_reads_is_not_shared_with_a_reader_of_pages(disk, size):
+def test_untraced_a_flood_of_tiny_reads_is_not_blamed_on_a_reader_of_whole_pages(disk, size):
     shop = reader("shop", 10, 60, age_s=9000)._replace(read_bytes_per_s=60 * 8 * KIB)
     crowd = [reader("dd", pid, 500, age_s=2)._replace(read_bytes_per_s=500 * size) for pid in (20, 21, 22)]
     pages = Load("", 0, "read", 60, 8 * KIB)
@@ -173,7 +173,7 @@ def test_untraced_a_flood_of_tiny_reads_is_not_shared_with_a_reader_of_pages(dis
     assert disk.ever_named == {"dd"}
 
 
-def mover(name, pid, op, bytes_per_s, calls_per_s, age_s):
+def process_doing(name, pid, op, bytes_per_s, calls_per_s, age_s):
     rates = {
         "read_bytes_per_s": 0,
         "write_bytes_per_s": 0,
@@ -185,9 +185,9 @@ def mover(name, pid, op, bytes_per_s, calls_per_s, age_s):
 
 @pytest.mark.parametrize("op", ["read", "write"])
 @pytest.mark.parametrize(("requests", "size"), [(120, 8 * KIB), (60, 32 * KIB), (60, 64 * KIB)])
-def test_untraced_a_flood_of_tiny_requests_is_not_laid_on_who_moves_most_bytes(disk, op, requests, size):
-    shop = mover("shop", 10, op, requests * size, requests, 9000)
-    scan = ProcessScan((shop, mover("dd", 20, op, 1500 * 512, 1500, 2)))
+def test_untraced_a_flood_of_tiny_requests_is_not_blamed_on_the_process_with_most_bytes(disk, op, requests, size):
+    shop = process_doing("shop", 10, op, requests * size, requests, 9000)
+    scan = ProcessScan((shop, process_doing("dd", 20, op, 1500 * 512, 1500, 2)))
     steady = Load("", 0, op, requests, size)
     disk.seconds(10, [steady], latency_ms=2, is_traced=False)
     disk.seconds(6, [steady, Load("", 0, op, 1500, 512)], 30, is_traced=False, scan=scan)
@@ -197,8 +197,12 @@ def test_untraced_a_flood_of_tiny_requests_is_not_laid_on_who_moves_most_bytes(d
 
 @pytest.mark.parametrize("op", ["read", "write"])
 @pytest.mark.parametrize(("requests", "size", "calls", "tiny"), [(120, 8 * KIB, 0, 512), (10, 256 * KIB, 10, KIB)])
-def test_untraced_nor_is_it_laid_on_one_whose_calls_do_not_count_its_requests(disk, op, requests, size, calls, tiny):
-    scan = ProcessScan((mover("shop", 10, op, requests * size, calls, 9000), mover("dd", 20, op, 1500 * tiny, 1500, 2)))
+def test_untraced_tiny_requests_are_not_blamed_on_a_process_with_few_system_calls(
+    disk, op, requests, size, calls, tiny
+):
+    scan = ProcessScan(
+        (process_doing("shop", 10, op, requests * size, calls, 9000), process_doing("dd", 20, op, 1500 * tiny, 1500, 2))
+    )
     steady = Load("", 0, op, requests, size)
     disk.seconds(10, [steady], latency_ms=2, is_traced=False)
     disk.seconds(6, [steady, Load("", 0, op, 1500, tiny)], 30, is_traced=False, scan=scan)
@@ -217,7 +221,7 @@ def test_untraced_one_tiny_read_does_not_hide_an_asynchronous_flood(disk):
 
 @pytest.mark.parametrize(("op", "others"), [("read", 5), ("write", 100)])
 def test_untraced_a_database_that_also_makes_plain_calls_is_found_by_its_bytes(disk, op, others):
-    database = mover("mysqld", 20, op, 1500 * 16 * KIB, 300, age_s=2)
+    database = process_doing("mysqld", 20, op, 1500 * 16 * KIB, 300, age_s=2)
     light = Load("", 0, op, others, 16 * KIB)
     disk.seconds(10, [light], latency_ms=2, is_traced=False)
     disk.seconds(6, [light, Load("", 0, op, 1500, 16 * KIB)], 30, is_traced=False, scan=ProcessScan((database,)))
@@ -238,6 +242,6 @@ def test_untraced_a_database_is_not_blamed_for_what_it_wrote_long_ago(disk):
     assert flooded(disk, ProcessScan((database,)), system=SystemCounters(dirty_bytes=4000 * MIB))["causing"] == []
 
 
-def test_the_journal_of_another_disk_does_not_wait_for_this_one(disk):
+def test_the_journal_thread_of_another_disk_is_not_a_victim(disk):
     journals = [JOURNAL._replace(pid=pid, name=name) for pid, name in enumerate(["jbd2/sdb1-8", "jbd2/sda-8"])]
     assert names(flooded(disk, ProcessScan(tuple(journals)))["waiting"]) == ["jbd2/sda-8"]

@@ -16,20 +16,20 @@ HEALTHY, SLOW = {"reads": 500, "read_ms": 1}, {"reads": 30, "read_ms": 30}
 HEADER = "Device r/s w/s r_await w_await aqu-sz %util\n"
 
 
-def run(rig, seconds, works, **sample_fields):
+def run(rig, seconds, workloads, **sample_fields):
     for _ in range(seconds):
-        for name, work in works.items():
+        for name, work in workloads.items():
             rig.work(name, **work)
         rig.tick(**sample_fields)
     return json.loads(json_line(rig.snapshots[-1], Scope()))
 
 
-def timed_log(*stretches):
-    """Each stretch is its first minute of the day, its length in minutes, and sda's IOPS and latency."""
+def timed_log(*periods):
+    """Return an iostat log of sda. Each period is (first minute of the day, minutes, IOPS, latency in ms)."""
     return "".join(
         f"2024-03-14T{minute // 60:02}:{minute % 60:02}:00+0000\n"
         f"{HEADER}sda {iops} 0 {ms} 0 {iops * ms / 1000} {min(100, iops * ms / 10)}\n\n"
-        for first, minutes, iops, ms in stretches
+        for first, minutes, iops, ms in periods
         for minute in range(first, first + minutes)
     )
 
@@ -60,19 +60,19 @@ def test_the_summary_leads_with_the_outage_and_not_with_longer_mild_incidents():
     assert "900ms" in first
 
 
-@pytest.mark.parametrize("hole_minutes", [60, 600])
-def test_a_hole_in_a_log_is_not_incident_time(hole_minutes):
-    log = timed_log((0, 10, 500, 1), (10, 2, 30, 30), (12 + hole_minutes, 2, 30, 30), (14 + hole_minutes, 5, 500, 1))
+@pytest.mark.parametrize("gap_minutes", [60, 600])
+def test_a_gap_in_a_log_does_not_count_as_incident_time(gap_minutes):
+    log = timed_log((0, 10, 500, 1), (10, 2, 30, 30), (12 + gap_minutes, 2, 30, 30), (14 + gap_minutes, 5, 500, 1))
     assert "for 4m, not counting a gap in the log" in iosat("replay", "-", "--summary", input=log).stdout
 
 
 @pytest.mark.parametrize("slow_ms", [1.5, 10])
-def test_a_slow_disk_is_found_among_the_few_that_work_on_a_large_shelf(slow_ms):
+def test_a_slow_disk_is_found_by_its_peers_when_most_of_the_shelf_is_idle(slow_ms):
     metadata = tuple(DeviceMetadata(f"nvme{number}n1", model="Flash 9000") for number in range(24))
     rig = Rig(*(each.name for each in metadata))
-    works = {each.name: {"reads": 300, "read_ms": 0.1} for each in metadata[18:]}
-    works["nvme23n1"]["read_ms"] = slow_ms
-    (problem,) = run(rig, 5, works, events=(DevicesSeen(metadata),))["problems"]
+    workloads = {each.name: {"reads": 300, "read_ms": 0.1} for each in metadata[18:]}
+    workloads["nvme23n1"]["read_ms"] = slow_ms
+    (problem,) = run(rig, 5, workloads, events=(DevicesSeen(metadata),))["problems"]
     assert (problem["kind"], problem["device"], problem["basis"]) == ("slow", "nvme23n1", "peers")
 
 
@@ -91,7 +91,7 @@ def test_a_scrub_that_delays_nobody_is_no_problem():
 
 
 @pytest.mark.parametrize(("iowait", "state"), [(0, "unknown"), (40, "stalled")])
-def test_a_stall_in_a_json_log_needs_something_that_waits(iowait, state):
+def test_a_stall_in_a_json_log_needs_iowait(iowait, state):
     disk = {"disk_device": "sda", "r/s": 0, "w/s": 0, "r_await": 0, "w_await": 0, "aqu-sz": 6, "util": 100}
     report = {"avg-cpu": {"user": 1, "iowait": iowait, "idle": 99 - iowait}, "disk": [disk]}
     log = json.dumps({"sysstat": {"hosts": [{"nodename": "db", "statistics": [report] * 5}]}}, indent=1)

@@ -1,4 +1,4 @@
-"""A collector, a rule and its words, dropped into a copy of the package, reach every output."""
+"""A new collector, rule and wording, added as files to a copy of the package, reach every output."""
 
 import importlib
 import os
@@ -35,8 +35,8 @@ from iotop_sat.collect.files import read_whole
 from iotop_sat.data.heat import HEAT, Heat
 
 class HeatReader:
-    def __init__(self, survey):
-        self._roots = survey.roots
+    def __init__(self, topology):
+        self._roots = topology.roots
     def read(self, sample):
         return Heat({name: int(read_whole(f"{self._roots.block(name)}/heat")) for name in sample.counters})
 
@@ -92,7 +92,7 @@ def test_new_files_reach_json_the_recording_the_report_check_and_metrics(tree, t
     (problem,) = live[-1]["problems"]
     assert (problem["kind"], problem["mount"], problem["evidence"]) == ("hot", "/data", {"celsius": 85})
     assert problem["since"] == live[0]["problems"][0]["since"]
-    assert live[0]["events"] == ["sda hot (already so at launch): it is at 85 C"]
+    assert live[0]["events"] == ["sda hot (since before monitoring began): it is at 85 C"]
     assert json_lines(iosat("replay", "r", "--json").stdout) == live
     iosat("report", "r", "-o", "out.html")
     assert "sda (/data) was hot" in (tmp_path / "out.html").read_text("utf-8")
@@ -102,14 +102,14 @@ def test_new_files_reach_json_the_recording_the_report_check_and_metrics(tree, t
     assert 'figure="celsius",kind="hot",mount="/data"} 85.0' in (tmp_path / "iosat.prom").read_text()
 
 
-def test_and_the_screen(tree):
+def test_new_files_reach_the_screen(tree):
     with Terminal(IOSAT, size=(80, 40)) as terminal:
-        terminal.wait_for("sda (/data): it is at 85 C")
+        terminal.wait_for("sda (/data) has been hot since", "it is at 85 C")
         terminal.send("e")
         terminal.wait_for("it runs too warm", "Look at the fans.")
 
 
-def test_a_collector_that_fails_costs_only_its_own_record_and_says_so_once(tree):
+def test_a_failing_collector_loses_only_its_own_record_and_is_reported_once(tree):
     os.unlink(f"{tree.roots.block('sda')}/heat")
     run = iosat("--json", 0.1, 3)
     assert len(json_lines(run.stdout)) == 3
@@ -137,7 +137,7 @@ def test_every_kind_has_words():
 
 
 @pytest.mark.parametrize("collector", all_collectors(), ids=lambda collector: collector.record.key)
-def test_a_collectors_key_is_its_own_and_its_record_can_be_stored(collector):
+def test_a_collectors_key_is_unique_and_its_record_can_be_stored(collector):
     assert [each for each in all_collectors() if each.record.key == collector.record.key] == [collector]
     with pytest.raises(ValueError, match="not"):  # rather than a TypeError, for a field that the codec cannot hold
         codec.decode(collector.record.value_type, object())

@@ -1,4 +1,4 @@
-"""What must hold of the judge for any disk and any load."""
+"""Properties of the verdict that must hold for any disk and any load."""
 
 import json
 import random
@@ -26,7 +26,7 @@ HARDWARE = {
     DeviceMetadata("nvme1n1", model="Amazon Elastic Block Store"): (0.5, 4),
     DeviceMetadata("vda", model="virtio"): (0.2, 5),
 }
-ALARMS = ("slow", "saturated")
+ALERT_STATES = ("slow", "saturated")
 RANKS = {"ok": 0, "busy": 0, "unknown": 1, "slow": 2, "saturated": 2}
 
 
@@ -41,13 +41,13 @@ threads = st.sampled_from([1, 2, 4, 16, 64])
 
 
 def samples_of(metadata, direction, phases, interval_s=1, seed=None):
-    """Each phase is seconds, threads and a latency in ms. Each thread makes one request after another."""
-    counters, clock_s, chance = Disks(), 0, random.Random(seed)
+    """Each phase is (seconds, threads, latency in ms). Each thread makes one request after another."""
+    counters, clock_s, rng = Disks(), 0, random.Random(seed)
     counters.work(metadata.name)
     samples = [Sample(0, EPOCH_S, counters.counters(), events=(DevicesSeen((metadata,)),))]
     for seconds, depth, latency_ms in phases:
         for _ in range(round(seconds / interval_s)):
-            now_ms = latency_ms * (1 if seed is None else chance.uniform(0.9, 1.1))
+            now_ms = latency_ms * (1 if seed is None else rng.uniform(0.9, 1.1))
             work = {f"{direction}s": 1000 * depth / now_ms, f"{direction}_ms": now_ms}
             counters.work(metadata.name, seconds=interval_s, **work)
             clock_s += interval_s
@@ -83,7 +83,7 @@ def test_a_return_to_an_earlier_healthy_level_ends_the_alert(disk, direction, be
     before = [(40, 1, share * healthy_ms) for share in (1, *sorted(better, reverse=True))]
     phases = [*before, (20, depth, 20 * healthy_ms), (10, 1, healthy_ms)]
     states = states_of(samples_of(metadata, direction, phases, seed=seed))
-    assert states[-11] in ALARMS
+    assert states[-11] in ALERT_STATES
     assert set(states[-6:]) == {"ok"}
 
 
@@ -91,7 +91,7 @@ def test_a_return_to_an_earlier_healthy_level_ends_the_alert(disk, direction, be
 def test_a_slow_decline_is_not_learned_as_normal(disk, direction, depth, interval_s, seed):
     metadata, healthy_ms = disk
     phases = [(3 * interval_s, depth, healthy_ms * 12 ** (step / 100)) for step in range(101)]
-    assert states_of(samples_of(metadata, direction, phases, interval_s, seed))[-1] in ALARMS
+    assert states_of(samples_of(metadata, direction, phases, interval_s, seed))[-1] in ALERT_STATES
 
 
 @given(disks(), directions, st.lists(st.tuples(st.integers(1, 8), threads, st.floats(1, 50)), min_size=1, max_size=5))

@@ -1,4 +1,4 @@
-"""Each wait is compared with the best reference at hand, and the verdict names it."""
+"""Each latency is compared with the best reference at hand, and the verdict names it."""
 
 import json
 
@@ -33,7 +33,7 @@ def last_line(rig):
 
 
 def verdict(rig):
-    """The state, and the basis of the worst problem."""
+    """Return the state, and the basis of the worst problem."""
     line = last_line(rig)
     return line["state"], line["problems"][0]["basis"] if line["problems"] else None
 
@@ -70,7 +70,7 @@ def saved(*baselines):
         (CLOUD, {"reads": 3000, "read_ms": 40}, ("saturated", "limits")),
     ],
 )
-def test_with_nothing_else_the_limits_of_its_class_decide(metadata, work, expected):
+def test_with_no_other_reference_the_limits_of_the_disks_class_decide(metadata, work, expected):
     rig = Rig(metadata.name)
     last = rig.run(5, metadata.name, events=[DevicesSeen((metadata,))], **work)[-1]
     assert verdict(rig) == expected
@@ -78,18 +78,18 @@ def test_with_nothing_else_the_limits_of_its_class_decide(metadata, work, expect
     assert status_of(rig) is {"ok": Status.OK, "unknown": Status.UNKNOWN}.get(expected[0], Status.WARNING)
 
 
-def test_between_the_limits_it_says_which_disks_are_like_that_and_a_class_settles_it():
+def test_between_the_limits_the_verdict_names_the_classes_that_fit_and_class_decides():
     def last(*options):
         return json_lines(
             iosat("replay", "-", "--json", *options, input=f"{HEADER}sda 250 0 16 0 4 100\n\n" * 4).stdout
         )[-1]
 
-    assert "That is normal for a spinning disk, and too slow for an NVMe SSD or an SSD" in last()["verdict"]
+    assert "That is normal for a hard disk, and too slow for an SSD." in last()["verdict"]
     states = {name: last("--class", name)["state"] for name in ("hdd", "cloud", "nvme")}
     assert states == {"hdd": "ok", "cloud": "unknown", "nvme": "slow"}
 
 
-def test_a_class_is_for_the_disks_that_cannot_be_identified_or_for_those_that_are_named():
+def test_a_declared_class_applies_to_the_named_disks_or_else_to_unidentified_ones():
     metadata = {each.name: each for each in (SPINNING, VIRTUAL)}
     assert {*declared_classes(ClassDeclared("ssd"), metadata)} == {"vda"}
     assert {*declared_classes(ClassDeclared("ssd", Targets(("sda",))), metadata)} == {"sda"}
@@ -123,21 +123,21 @@ def test_the_class_comes_from_sysfs(devices, name):
     ],
     ids=["throughput falls", "stays flat", "rises in step"],
 )
-def test_an_earlier_spell_serves_though_it_was_loaded(later, expected):
+def test_an_earlier_steady_period_is_a_reference_even_under_load(later, expected):
     rig = Rig()
     rig.run(22, reads=1350, read_ms=2)
     assert rig.run(3, **later)[-1].read.saturation is None
     assert verdict(rig) == expected
 
 
-def test_a_slow_decline_under_load_does_not_drag_the_spell_along():
+def test_a_gradual_slowdown_under_load_does_not_raise_the_reference():
     rig = Rig()
     for step in range(200):
         rig.run(3, reads=round(4000 / 1.01**step), read_ms=1.01**step)
     assert verdict(rig) == ("slow", "earlier")
 
 
-def test_a_loaded_spell_of_cached_reads_does_not_make_normal_work_slow():
+def test_cached_reads_under_load_do_not_make_normal_reads_look_slow():
     rig = Rig()
     for seconds, latency_ms in ((60, 5), (60, 0.25), (10, 5)):
         rig.run(seconds, reads=round(4000 / latency_ms), read_ms=latency_ms)
@@ -159,9 +159,9 @@ def test_a_disk_that_turns_slow_under_many_threads_is_not_called_saturated():
     assert verdict(rig) == ("slow", "baseline")
 
 
-def run_together(rig, seconds, works, events=()):
+def run_together(rig, seconds, workloads, events=()):
     for second in range(seconds):
-        for name, work in works.items():
+        for name, work in workloads.items():
             rig.work(name, **work)
         rig.tick(events=() if second else tuple(events))
 
@@ -174,9 +174,9 @@ def run_together(rig, seconds, works, events=()):
         ({"writes": 400, "write_ms": 2}, ("unknown", None)),
         ({"writes": 44, "write_ms": 2, "reads": 300, "read_ms": 1}, ("unknown", None)),
     ],
-    ids=["a twin", "a twin nearly as slow", "other work", "other work besides"],
+    ids=["a twin", "a twin nearly as slow", "another workload", "with reads as well"],
 )
-def test_only_a_disk_with_like_work_is_a_peer(other, expected):
+def test_only_a_disk_with_a_similar_workload_is_a_peer(other, expected):
     rig = Rig("sda", "sdb")
     run_together(rig, 60, {"sda": {"writes": 44, "write_ms": 22}, "sdb": other})
     assert verdict(rig) == expected
@@ -195,13 +195,13 @@ def test_flash_is_no_peer_of_the_spinning_disk_that_it_mirrors():
     assert verdict(rig) == ("ok", None)
 
 
-def test_a_baseline_with_flushes_protects_a_database_for_good():
+def test_a_baseline_saved_with_flushes_keeps_detecting_slow_commits():
     rig = Rig()
     rig.run(300, events=saved(Baseline("write", 1.75, 4096, "probed", 500, flushing=True)), **SLOW_COMMITS)
     assert (verdict(rig), status_of(rig)) == (("slow", "baseline"), Status.WARNING)
 
 
-def test_one_saved_without_flushes_neither_clears_slow_commits_nor_blames_them():
+def test_a_baseline_saved_without_flushes_leaves_slow_commits_unknown():
     rig = Rig()
     rig.run(300, events=saved(Baseline("write", 1.5, 4096, "probed", 500)), **SLOW_COMMITS)
     assert verdict(rig) == ("unknown", None)
@@ -212,7 +212,7 @@ def test_slow_flushes_are_found_among_many_plain_writes():
     rig.run(10, writes=600, write_ms=1.5, flushes=20, flush_ms=1)
     rig.run(5, writes=600, write_ms=2.5, flushes=20, flush_ms=30)
     assert (verdict(rig), status_of(rig)) == (("slow", "baseline"), Status.WARNING)
-    assert "flushes wait 30ms, 30x their baseline" in last_line(rig)["verdict"]
+    assert "flushes take 30ms, 30x their baseline" in last_line(rig)["verdict"]
 
 
 def test_a_greater_share_of_flushes_is_not_a_slower_disk():
@@ -223,7 +223,7 @@ def test_a_greater_share_of_flushes_is_not_a_slower_disk():
     assert "more of the writes are cache flushes" in last_line(rig)["verdict"]
 
 
-def test_larger_writes_that_queue_are_called_at_once_and_dated_from_their_start():
+def test_larger_writes_that_queue_alert_in_three_seconds_and_are_dated_from_their_start():
     rig = Rig()
     rig.run(20, **COMMITS)
     readings = rig.run(3, writes=150, write_ms=30, size=400 * 1024, flushes=30, flush_ms=4)
@@ -231,15 +231,15 @@ def test_larger_writes_that_queue_are_called_at_once_and_dated_from_their_start(
     assert readings[-1].onset.clock_s == 20
 
 
-def test_reads_that_are_well_do_not_speak_for_writes_that_do_the_waiting():
+def test_healthy_reads_do_not_hide_slow_writes_that_make_up_most_of_the_queue():
     rig = Rig(past={"reads": 10_000, "read_ms": 1, "busy_ms": 10_000, "in_flight": 0})
     rig.run(5, reads=40, read_ms=1, writes=20, write_ms=50)
     assert (verdict(rig), status_of(rig)) == (("unknown", None), Status.UNKNOWN)
-    assert last_line(rig)["verdict"].startswith("sda: writes wait 50ms")
+    assert last_line(rig)["verdict"].startswith("sda: writes take 50ms")
 
 
 @pytest.mark.parametrize(("latency_ms", "state"), [(2, "ok"), (20, "unknown")])
-def test_a_baseline_learned_in_this_run_proves_no_health(latency_ms, state):
+def test_a_baseline_learned_in_this_run_does_not_prove_health(latency_ms, state):
     rig = Rig()
     assert rig.run(60, reads=900 // latency_ms, read_ms=latency_ms)[-1].read.baseline.source == "learned"
     assert verdict(rig) == (state, None)
@@ -250,15 +250,15 @@ def test_a_baseline_learned_in_this_run_proves_no_health(latency_ms, state):
     [{"reads": 3, "read_ms": 100}, {"reads": 2000, "read_ms": 60, "busy_ms": 80, "in_flight": 0}],
     ids=["three a second", "a short burst"],
 )
-def test_long_waits_that_harm_nobody_are_no_alarm_and_no_all_clear(work):
+def test_high_latency_without_impact_gets_neither_an_alert_nor_an_all_clear(work):
     rig = Rig()
     rig.run(10, reads=200, read_ms=2)
     rig.run(60, **work)
     assert not any(snapshot.problems for snapshot in rig.snapshots)
-    assert last_line(rig)["verdict"].startswith("No alarm: ")
+    assert last_line(rig)["verdict"].startswith("No alert: ")
 
 
-def story(metadata, *phases, past=None):
+def run_phases(metadata, *phases, past=None):
     rig = Rig(metadata.name, past=past)
     for seconds, work in phases:
         rig.run(seconds, metadata.name, events=[DevicesSeen((metadata,))], **work)
@@ -284,37 +284,37 @@ FAN_OUT = {"reads": 40, "in_flight": 0}
         "few reads starve beside many writes",
         "slowness that comes in bursts",
         "a busy fast disk, by under a millisecond",
-        "fast flushes excuse no slow writes",
-        "seeks after a sequential spell",
-        "a baseline that was only found clears no extraordinary wait",
+        "fast flushes do not explain slow writes",
+        "seeks after sequential reads",
+        "unusual latency, with only a learned baseline",
         "some requests hang beside a deep queue",
     ],
 )
-def test_after_a_change_it_is_not_cleared(metadata, before, after, state):
-    line = last_line(story(metadata, (20, before), (20, after)))
+def test_a_rise_in_latency_or_queue_depth_gets_no_all_clear(metadata, before, after, state):
+    line = last_line(run_phases(metadata, (20, before), (20, after)))
     assert line["state"] == state
-    assert not line["verdict"].startswith((ALL_CLEAR, "No disk has got worse"))
+    assert not line["verdict"].startswith(ALL_CLEAR)
 
 
 @pytest.mark.parametrize(("since_boot_ms", "latency_ms"), [(25, 70), (9, 24), (4.5, 4.5)])
-def test_an_average_since_boot_that_no_such_device_has_proves_nothing(since_boot_ms, latency_ms):
+def test_an_average_since_boot_that_is_too_slow_for_the_class_gives_no_all_clear(since_boot_ms, latency_ms):
     past = {"reads": 100_000, "read_ms": since_boot_ms, "busy_ms": 100_000 * since_boot_ms, "in_flight": 0}
-    rig = story(NVME, (30, {"reads": 900 // latency_ms, "read_ms": latency_ms}), past=past)
+    rig = run_phases(NVME, (30, {"reads": 900 // latency_ms, "read_ms": latency_ms}), past=past)
     assert not last_line(rig)["verdict"].startswith(ALL_CLEAR)
 
 
 def test_slow_commits_from_the_start_are_not_learned():
-    rig = story(VIRTUAL, (30, {"writes": 18, "write_ms": 58, "flushes": 9, "flush_ms": 42}))
+    rig = run_phases(VIRTUAL, (30, {"writes": 18, "write_ms": 58, "flushes": 9, "flush_ms": 42}))
     assert verdict(rig) == ("unknown", None)
 
 
-def test_the_report_does_not_clear_what_was_only_no_alarm():
+def test_the_report_gives_no_all_clear_for_high_latency_that_raised_no_alert():
     review = Review(Scope())
-    for snapshot in story(VIRTUAL, (5, {"reads": 3, "read_ms": 120}), (5, {})).snapshots:
+    for snapshot in run_phases(VIRTUAL, (5, {"reads": 3, "read_ms": 120}), (5, {})).snapshots:
         review.add(snapshot)
     sentence = banner_of(review.outcome()).sentence
-    assert sentence.startswith("No alarm was raised")
-    assert "reads wait 120ms" in sentence
+    assert sentence.startswith("No alert was raised")
+    assert "reads take 120ms" in sentence
 
 
 def test_the_explain_page_has_the_reference_and_the_rule():
@@ -322,8 +322,8 @@ def test_the_explain_page_has_the_reference_and_the_rule():
     rig.run(22, reads=1350, read_ms=2)
     reading = rig.run(3, reads=214, read_ms=56)[-1]
     page = as_text(explain_page(reading, reading.problems, rig.snapshots[-1], 200))
-    assert "compared with an earlier steady period of this run, when they waited 2.0ms" in page
-    assert "rule: a problem from 6.0ms if there is a queue; a problem from 8.0ms in any case" in page
+    assert "compared with an earlier steady period of this run: 2.0ms" in page
+    assert "An alert fires at 6.0ms if requests are queueing, and at 8.0ms if they are not" in page
 
 
 HEADER = "Device r/s w/s r_await w_await aqu-sz %util\n"
@@ -347,7 +347,7 @@ HEADER = "Device r/s w/s r_await w_await aqu-sz %util\n"
         (["sda 50 0 2 0 0.1 9", "sda 300 0 50 0 15 30", "sda 50 0 2 0 0.1 9"], ["ok", "ok", "ok"]),
     ],
 )
-def test_one_report_of_a_log_is_enough_when_it_is_plain(rows, states):
+def test_one_report_of_a_log_is_enough_when_the_evidence_is_clear(rows, states):
     log = "".join(f"{HEADER}{row}\n\n" for row in rows)
     assert [sample["state"] for sample in replayed(log.encode())] == states
 
@@ -364,6 +364,6 @@ def test_ten_minute_averages(later, state):
     assert replayed(log.encode())[-1]["state"] == state
 
 
-def test_a_volumes_writes_are_not_put_down_to_a_disks_reads():
+def test_a_volumes_slow_writes_are_not_attributed_to_a_disks_slow_reads():
     (sample,) = replayed(f"{HEADER}sda 10 0 100 0 1 99\ndm-3 0 400 0 900 360 100\n".encode())
     assert [problem["device"] for problem in sample["problems"]] == ["dm-3", "sda"]

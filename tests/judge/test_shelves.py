@@ -1,4 +1,4 @@
-"""Many like disks: those that stay slower than their peers, and those that slow down together."""
+"""Many similar disks: those that stay slower than their peers, and those that slow down together."""
 
 import pytest
 
@@ -19,7 +19,7 @@ def reads(iops, latency_ms, seconds):
 
 
 def reviewed(minutes, work_at, names=tuple(f"nvme{number}n1" for number in range(12)), seconds=60):
-    """The outcome of a log. `work_at(minute, disk number)` gives IOPS and latency."""
+    """Return the review of a simulated log. `work_at(minute, disk number)` gives IOPS and latency."""
     engine, review = Engine(), Review(Scope())
     for clock_s in range(0, 60 * minutes, seconds):
         disks = {name: reads(*work_at(clock_s / 60, number), seconds) for number, name in enumerate(names)}
@@ -38,7 +38,7 @@ def test_a_third_of_a_shelf_is_slow_only_if_it_has_the_same_load(slow_iops, expe
 
 
 @pytest.mark.parametrize(("latency_ms", "expected"), [(0.7, [("outlier", "nvme0n1")]), (0.2, [])])
-def test_a_busier_disk_must_be_far_slower(latency_ms, expected):
+def test_a_busier_disk_is_an_outlier_only_if_it_is_far_slower(latency_ms, expected):
     assert listed(reviewed(150, lambda _, number: (1000, 0.09) if number else (1400, latency_ms))) == expected
 
 
@@ -59,12 +59,12 @@ def test_disks_that_slow_down_over_three_samples_are_one_problem():
 
 
 @pytest.mark.parametrize(("name", "state"), [("sda", State.OK), ("nvme0n1", State.UNKNOWN)])
-def test_hours_at_a_hard_disks_latency_clear_only_what_may_be_a_hard_disk(name, state):
+def test_hours_at_a_hard_disks_latency_are_ok_only_if_it_may_be_a_hard_disk(name, state):
     assert reviewed(180, lambda *_: (50, 18), [name]).state is state
 
 
 @pytest.mark.parametrize(("other_iops", "state"), [(0, State.STALLED), (500, State.UNKNOWN)])
-def test_a_disk_that_is_busy_and_silent_is_stalled_if_no_other_explains_the_iowait(other_iops, state):
+def test_a_busy_disk_that_completes_nothing_is_stalled_unless_another_explains_the_iowait(other_iops, state):
     engine, review = Engine(), Review(Scope())
     disks = {"sda": reads(0, 0, 5)._replace(busy_ms=5000), "sdb": reads(other_iops, 1, 5)}
     for clock_s in range(0, 60, 5):

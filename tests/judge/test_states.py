@@ -10,7 +10,7 @@ from iotop_sat.render.device_reason import reason
 from tests.support.running import by_name, replayed
 from tests.support.synthetic import Rig
 
-ALONE = {"reads": 200, "read_ms": 5}
+HEALTHY = {"reads": 200, "read_ms": 5}
 DEEP = {"reads": 800, "read_ms": 20}
 
 # Peter Zaitsev, Percona, 2017: IOPS, mean ms, p95 ms, saturation.
@@ -27,7 +27,7 @@ INTEL_750 = [
 def rig():
     """A disk whose baseline is known."""
     made = Rig()
-    made.run(30, **ALONE)
+    made.run(30, **HEALTHY)
     return made
 
 
@@ -48,32 +48,32 @@ def test_the_intel_750_table():
 
 
 def test_full_util_at_depth_one_is_ok(rig):
-    reading = rig.run(1, **ALONE)[0]
+    reading = rig.run(1, **HEALTHY)[0]
     assert (reading.util_pct, reading.state) == (100, State.OK)
 
 
-def test_saturation_is_called_in_three_seconds_and_dated_from_the_first(rig):
+def test_saturation_alerts_after_three_seconds_and_is_dated_from_the_first(rig):
     readings = rig.run(3, **DEEP)
     assert states(readings) == ["busy", "busy", "saturated"]
     assert readings[-1].onset.clock_s == 30
-    assert "an alarm follows if this lasts" in reason(readings[0])
+    assert "An alert follows if this lasts" in reason(readings[0])
 
 
-def test_an_unconfirmed_alarm_does_not_clear_the_disk(rig):
+def test_a_pending_alert_gets_no_all_clear(rig):
     rig.run(1, **DEEP)
     snapshot = rig.snapshots[-1]
     assert assess(snapshot, Scope()).conclusion is Conclusion.PENDING
 
 
-def test_a_long_wait_with_no_queue_is_slow(rig):
+def test_high_latency_with_no_queue_is_slow(rig):
     assert rig.run(3, reads=20, read_ms=50)[-1].state is State.SLOW
 
 
-def test_a_few_very_slow_requests_are_evidence_enough(rig):
+def test_a_few_very_slow_requests_raise_an_alert(rig):
     assert rig.run(3, reads=2, read_ms=500)[-1].state is State.SLOW
 
 
-def test_a_handful_of_slow_requests_is_not(rig):
+def test_a_few_moderately_slow_requests_raise_no_alert(rig):
     assert not any(reading.state.is_alarm for reading in rig.run(5, reads=2, read_ms=40))
 
 
@@ -83,34 +83,36 @@ def test_a_multiple_that_hovers_at_the_threshold_does_not_flap(rig):
     assert set(states(hovering)) == {"saturated"}
 
 
-def test_one_good_second_does_not_end_an_alarm_and_three_do(rig):
+def test_an_alert_ends_after_three_good_seconds_and_not_after_one(rig):
     rig.run(3, **DEEP)
-    assert states(rig.run(1, **ALONE) + rig.run(2, **DEEP) + rig.run(3, **ALONE)) == ["saturated"] * 5 + ["ok"]
+    assert states(rig.run(1, **HEALTHY) + rig.run(2, **DEEP) + rig.run(3, **HEALTHY)) == ["saturated"] * 5 + ["ok"]
 
 
-def test_periodic_bursts_raise_no_alarm(rig):
+def test_periodic_bursts_raise_no_alert(rig):
     readings = [r for _ in range(30) for r in rig.run(1, reads=200, read_ms=40, busy_ms=250, in_flight=0) + rig.run(4)]
     assert not any(reading.state.is_alarm for reading in readings)
 
 
 @pytest.mark.parametrize(("iops", "service_ms"), [(0.2, 0.08), (3, 0.08), (5, 8), (40, 0.5), (60, 6)])
-def test_a_steadily_light_disk_raises_no_alarm_in_two_hours(iops, service_ms):
-    chance, rig = random.Random(iops), Rig()
+def test_a_lightly_loaded_disk_raises_no_alert_in_two_hours(iops, service_ms):
+    rng, rig = random.Random(iops), Rig()
     for _ in range(7200):
-        count = sum(chance.random() < iops / 100 for _ in range(100))
-        waits = [
-            service_ms * chance.lognormvariate(0, 0.8) * (30 if chance.random() < 0.002 else 1) for _ in range(count)
+        count = sum(rng.random() < iops / 100 for _ in range(100))
+        latencies_ms = [
+            service_ms * rng.lognormvariate(0, 0.8) * (30 if rng.random() < 0.002 else 1) for _ in range(count)
         ]
-        rig.run(1, reads=count, read_ms=sum(waits) / max(1, count), in_flight=0)
+        rig.run(1, reads=count, read_ms=sum(latencies_ms) / max(1, count), in_flight=0)
     assert [entry for snapshot in rig.snapshots for entry in snapshot.entries] == []
 
 
-def test_a_stall_has_no_await_and_its_end_is_no_saturation(rig):
+def test_a_stall_has_no_latency_and_its_end_is_not_reported_as_saturation(rig):
     stalled = rig.run(3, in_flight=24)
     assert states(stalled) == ["stalled"] * 3
     assert (stalled[-1].read.await_ms, stalled[-1].tail(stalled[-1].read)) == (None, None)
     assert rig.snapshots[-1].io_load == 24
-    assert states(rig.run(1, reads=24, read_ms=3000, in_flight=1) + rig.run(3, **ALONE)) == ["stalled"] * 2 + ["ok"] * 2
+    assert (
+        states(rig.run(1, reads=24, read_ms=3000, in_flight=1) + rig.run(3, **HEALTHY)) == ["stalled"] * 2 + ["ok"] * 2
+    )
 
 
 def test_a_request_caught_in_flight_once_is_no_stall():
@@ -118,7 +120,7 @@ def test_a_request_caught_in_flight_once_is_no_stall():
     assert "stalled" not in states(rig.run(1, in_flight=1) + rig.run(1, reads=1, read_ms=5, in_flight=0))
 
 
-def test_larger_requests_are_reported_as_that(rig):
+def test_latency_from_larger_requests_is_explained_and_raises_no_alert(rig):
     readings = rig.run(10, reads=40, read_ms=25, size=256 * 1024)
     assert not any(reading.problems for reading in readings)
     assert all("grown from 4K to 256K" in reason(reading) for reading in readings)
@@ -139,17 +141,19 @@ def test_a_cgroup_at_its_limit_throttles_an_idle_looking_disk(rig):
     limit = LimitUse("sda", "/app.slice", "riops", 50, 49)
     reading = rig.run(2, limits=[limit], reads=49, read_ms=5)[-1]
     assert reading.state is State.THROTTLED
-    assert reason(reading) == "cgroup /app.slice is held at its limit of 50 read IOPS"
+    assert reason(reading) == "cgroup /app.slice is at its limit of 50 read IOPS"
     assert rig.run(5, limits=[limit._replace(rate=30)], reads=30, read_ms=5)[-1].state is State.OK
 
 
 def test_a_flat_rate_under_a_growing_queue_is_named_as_a_ceiling(rig):
     readings = [rig.run(1, reads=3000, read_ms=latency_ms)[0] for latency_ms in (8, 10, 14, 18, 24, 30)]
-    assert "ceiling of 3.0k IOPS" in reason(readings[-1])
-    assert "ceiling of 3.0k" not in reason(rig.run(6, **DEEP)[-1])
+    assert "capped at 3.0k IOPS" in reason(readings[-1])
+    later = reason(rig.run(6, **DEEP)[-1])
+    assert "capped at 3.0k" not in later
+    assert "flat 3.0k" not in later
 
 
-def test_trouble_from_the_first_interval_is_marked_as_already_so():
+def test_a_problem_in_the_first_interval_is_marked_as_present_at_launch():
     rig = Rig(past={"reads": 10_000, "read_ms": 5, "busy_ms": 50_000, "in_flight": 0})
     assert rig.run(3, **DEEP)[-1].onset.at_launch
     assert rig.snapshots[-1].entries[0].state is State.SATURATED
@@ -159,13 +163,13 @@ def headline(rig):
     return assess(rig.snapshots[-1], Scope()).state
 
 
-def test_a_disk_that_completes_only_in_fits_stays_stalled(rig):
+def test_a_disk_that_completes_requests_only_now_and_then_stays_stalled(rig):
     readings = [r for _ in range(10) for r in rig.run(1, in_flight=4) + rig.run(1, reads=4, read_ms=2000, in_flight=4)]
     assert set(states(readings[2:])) == {"stalled"}
-    assert rig.run(2, **ALONE)[-1].state is State.OK
+    assert rig.run(2, **HEALTHY)[-1].state is State.OK
 
 
-def test_requests_that_hang_while_others_flow_do_not_clear_the_disk(rig):
+def test_requests_that_hang_while_others_complete_are_a_stall(rig):
     assert rig.run(5, reads=5, read_ms=5, in_flight=64, busy_ms=1000)[-1].state is State.STALLED
     assert headline(rig) is State.STALLED
 
@@ -174,7 +178,7 @@ def test_saturation_at_less_than_full_util_is_no_burst(rig):
     assert rig.run(4, reads=100, read_ms=70, busy_ms=700)[-1].state is State.SATURATED
 
 
-def test_a_wait_far_beyond_what_its_queue_explains_is_slow(rig):
+def test_latency_far_beyond_what_the_queue_explains_is_slow(rig):
     assert rig.run(3, reads=9, read_ms=1000)[-1].state is State.SLOW
 
 
@@ -186,13 +190,13 @@ def test_a_wait_far_beyond_what_its_queue_explains_is_slow(rig):
         ({"writes": 22, "write_ms": 45, "flushes": 22}, State.UNKNOWN),
     ],
 )
-def test_heavier_requests_do_not_excuse_any_wait(work, state):
+def test_heavier_requests_explain_only_a_limited_rise_in_latency(work, state):
     rig = Rig()
     rig.run(30, writes=500, write_ms=1)
     assert rig.run(60, **work)[-1].state is state
 
 
-def test_fsyncs_do_not_make_a_volume_slow_because_only_its_disk_books_the_flushes():
+def test_fsyncs_do_not_make_a_volume_slow_although_only_its_disk_counts_the_flushes():
     rig = Rig("sda", "dm-0")
     for second in range(40):
         work = {"writes": 2000, "write_ms": 0.2} if second < 30 else {"writes": 200, "write_ms": 4}

@@ -14,7 +14,7 @@ ZERO = Counters(*[0] * 17)
 
 
 @given(st.integers(1, 100_000), st.integers(1, 100_000))
-def test_a_millisecond_counter_wraps_wherever_it_stands(short_of_wrap, total_latency_ms):
+def test_a_millisecond_counter_gives_the_right_delta_across_a_wrap(short_of_wrap, total_latency_ms):
     old = ZERO._replace(reads=5, read_ms=WRAP - short_of_wrap, busy_ms=1)
     new = old._replace(reads=15, read_ms=(old.read_ms + total_latency_ms) % WRAP)
     assert delta_between(old, new, 1).read_ms == total_latency_ms
@@ -28,9 +28,9 @@ def test_an_absurd_rise_is_unknown():
     assert delta_between(ZERO, ZERO._replace(reads=10**15), 1) is None
 
 
-def test_a_frame_out_of_order_is_dropped_and_a_clock_that_steps_back_is_followed():
-    differ = DeltaCalculator()
-    intervals = [differ.interval_to(Sample(at_s, at_s, {})) for at_s in (100, 102, 101, 103, 50, 51, 52)]
+def test_a_sample_out_of_order_is_dropped_and_a_clock_that_steps_back_is_followed():
+    calculator = DeltaCalculator()
+    intervals = [calculator.interval_to(Sample(at_s, at_s, {})) for at_s in (100, 102, 101, 103, 50, 51, 52)]
     assert [interval and interval.elapsed_s for interval in intervals] == [None, 2, None, 1, None, None, 1]
 
 
@@ -47,7 +47,7 @@ def test_a_stacked_request_counts_once_in_the_io_load():
     assert rig.tick().io_load == pytest.approx(4)  # sda and sdaa
 
 
-def test_a_new_disk_under_an_old_name_starts_afresh():
+def test_a_new_disk_under_an_old_name_gets_a_new_baseline():
     rig = Rig()
     assert rig.run(5, events=[DevicesSeen((DeviceMetadata("sda", diskseq=1),))], reads=200, read_ms=1)[-1].read.baseline
     later = rig.run(6, events=[DevicesSeen((DeviceMetadata("sda", diskseq=2),))], reads=100, read_ms=9)[-1]

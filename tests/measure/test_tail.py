@@ -16,27 +16,32 @@ BASELINE = Baseline("read", 1.0, 4096, "captured", 1000)
 
 
 def estimated_and_true(windows_of_a_second):
-    """From ten seconds of windows of waits, booked in whole milliseconds as the kernel books them."""
-    slices, waits, total_ms = [], [], 0.0
+    """Return the p95 of 10 s of latencies: estimated with short windows, estimated without them, and exact.
+
+    Time is accounted in whole milliseconds, as in the kernel.
+    """
+    totals, latencies_ms, total_ms = [], [], 0.0
     for second in range(10):
-        booked = []
+        accounted = []
         for window in windows_of_a_second():
             before_ms, total_ms = total_ms, total_ms + sum(window)
-            booked.append((len(window), int(total_ms) - int(before_ms)))
-            waits += window
-        slices.append(
-            IntervalTotals(second, sum(n for n, _ in booked), sum(ms for _, ms in booked), condense(booked).spread)
+            accounted.append((len(window), int(total_ms) - int(before_ms)))
+            latencies_ms += window
+        totals.append(
+            IntervalTotals(
+                second, sum(n for n, _ in accounted), sum(ms for _, ms in accounted), condense(accounted).spread
+            )
         )
-    without_windows = estimate([part._replace(spread=None) for part in slices], BASELINE)
-    return estimate(slices, BASELINE).p95_ms, without_windows.p95_ms, statistics.quantiles(waits, n=20)[-1]
+    without_windows = estimate([part._replace(spread=None) for part in totals], BASELINE)
+    return estimate(totals, BASELINE).p95_ms, without_windows.p95_ms, statistics.quantiles(latencies_ms, n=20)[-1]
 
 
-def test_short_windows_see_a_burst_that_the_mean_hides():
-    chance = random.Random(1)
+def test_short_windows_reveal_a_burst_that_the_mean_hides():
+    rng = random.Random(1)
 
     def second():
-        calm = [[chance.uniform(0.8, 1.2) for _ in range(45)] for _ in range(19)]
-        return [*calm, [chance.uniform(1, 40) for _ in range(150)]]
+        calm = [[rng.uniform(0.8, 1.2) for _ in range(45)] for _ in range(19)]
+        return [*calm, [rng.uniform(1, 40) for _ in range(150)]]
 
     with_windows, without, truth = estimated_and_true(second)
     assert 1 / 1.5 < with_windows / truth < 1.5
@@ -44,9 +49,9 @@ def test_short_windows_see_a_burst_that_the_mean_hides():
 
 
 def test_short_windows_show_when_requests_are_all_alike():
-    chance = random.Random(2)
+    rng = random.Random(2)
     with_windows, without, truth = estimated_and_true(
-        lambda: [[chance.gauss(20, 0.5) for _ in range(40)] for _ in range(20)]
+        lambda: [[rng.gauss(20, 0.5) for _ in range(40)] for _ in range(20)]
     )
     assert with_windows == pytest.approx(truth, rel=0.1)
     assert without > 2 * truth
@@ -57,7 +62,7 @@ def test_whole_millisecond_rounding_is_not_taken_for_a_tail():
     assert with_windows / truth < 1.4
 
 
-def test_a_measured_shape_is_used():
+def test_a_baselines_measured_p95_ratio_is_used():
     assert estimate([IntervalTotals(0, 1000, 1000, None)], BASELINE._replace(p95_ratio=3.0)).p95_ms == pytest.approx(
         3, rel=0.02
     )
@@ -80,13 +85,13 @@ def traced_second(rig, traced_reads):
     return rig.tick(traced={"sda": Traced(Histogram.of([2_000_000] * traced_reads))})
 
 
-def test_figures_that_are_borrowed_from_the_disk_below_are_not_called_measured():
+def test_percentiles_taken_from_the_disk_below_are_not_marked_as_measured():
     partition = traced_second(Rig("sda", "sda1"), 500).readings["sda1"]
     assert partition.measured.disks == ("sda",)
     assert not partition.tail(partition.read).measured
 
 
-def test_a_trace_that_parts_from_diskstats_is_not_trusted():
+def test_a_trace_that_disagrees_with_diskstats_is_not_used():
     snapshot = traced_second(Rig("sda", "sda1"), 200)
     disk = snapshot.readings["sda"]
     assert not disk.tail(disk.read).measured

@@ -1,4 +1,4 @@
-"""The estimate against a simulated queue, whose every wait is known."""
+"""The p95 estimate, checked against a simulated queue in which every request's latency is known."""
 
 import heapq
 import itertools
@@ -15,11 +15,11 @@ from iotop_sat.measure.tail import IntervalTotals, condense, estimate
 
 SECONDS = 10
 WRITE_OVER_READ = 2  # in service time
-TARGET = 1.5
+TARGET = 1.5  # the estimate must be within this factor of the true p95
 
 
 class Job(NamedTuple):
-    """Sends `at_once` requests, waits for them all, and rests."""
+    """Sends `at_once` requests, latencies_ms for them all, and rests."""
 
     at_once: int = 1
     rest_ms: float = 0
@@ -27,16 +27,16 @@ class Job(NamedTuple):
 
 
 def simulated_reads(jobs, slots, service_ms, jitter):
-    """The (end, wait) of each read, in ms, on a disk that serves in order."""
-    chance = random.Random(1)
+    """Return the (end time, latency) of each read, in ms, on a disk that serves in order."""
+    rng = random.Random(1)
     free_ms, reads = [0.0] * slots, []
-    due = sorted((chance.uniform(0, job.rest_ms), job) for job in jobs)
+    due = sorted((rng.uniform(0, job.rest_ms), job) for job in jobs)
     while due[0][0] < 1000 * SECONDS:
         now_ms, job = heapq.heappop(due)
         mean_ms = service_ms * (WRITE_OVER_READ if job.writes else 1)
         ends_ms = []
         for _ in range(job.at_once):
-            ends_ms.append(max(now_ms, free_ms[0]) + mean_ms * chance.lognormvariate(-(jitter**2) / 2, jitter))
+            ends_ms.append(max(now_ms, free_ms[0]) + mean_ms * rng.lognormvariate(-(jitter**2) / 2, jitter))
             heapq.heapreplace(free_ms, ends_ms[-1])
         if not job.writes:
             reads += [(end_ms, end_ms - now_ms) for end_ms in ends_ms if end_ms < 1000 * SECONDS]
@@ -44,23 +44,23 @@ def simulated_reads(jobs, slots, service_ms, jitter):
     return reads
 
 
-def booked(reads, window_ms):
-    """The (requests, ms) of each window, in whole milliseconds as the kernel books them."""
-    waits = [[] for _ in range(1000 * SECONDS // window_ms)]
+def accounted(reads, window_ms):
+    """Return the (requests, ms) of each window, in whole milliseconds as the kernel counts them."""
+    latencies_ms = [[] for _ in range(1000 * SECONDS // window_ms)]
     for end_ms, latency_ms in reads:
-        waits[int(end_ms // window_ms)].append(latency_ms)
-    totals = [0, *map(int, itertools.accumulate(map(sum, waits)))]
-    return [(len(each), after - before) for each, before, after in zip(waits, totals, totals[1:])]
+        latencies_ms[int(end_ms // window_ms)].append(latency_ms)
+    totals = [0, *map(int, itertools.accumulate(map(sum, latencies_ms)))]
+    return [(len(each), after - before) for each, before, after in zip(latencies_ms, totals, totals[1:])]
 
 
 def estimate_over_truth(jobs, slots, service_ms, jitter, window_ms):
     reads = simulated_reads(jobs, slots, service_ms, jitter)
-    windows, per_second = booked(reads, window_ms), 1000 // window_ms
-    slices = []
+    windows, per_second = accounted(reads, window_ms), 1000 // window_ms
+    intervals = []
     for second in range(SECONDS):
         part = windows[second * per_second : (second + 1) * per_second]
-        slices.append(IntervalTotals(second, *map(sum, zip(*part)), condense(part, window_ms).spread))
-    tail = estimate(slices, Baseline("read", service_ms, 4096, "captured", 1000))
+        intervals.append(IntervalTotals(second, *map(sum, zip(*part)), condense(part, window_ms).spread))
+    tail = estimate(intervals, Baseline("read", service_ms, 4096, "captured", 1000))
     return tail.p95_ms / statistics.quantiles([latency_ms for _, latency_ms in reads], n=20)[-1]
 
 
@@ -82,7 +82,7 @@ def test_bursts_beside_a_steady_load_are_estimated_within_the_target(load, jitte
     assert 1 / TARGET < estimate_over_truth(*LOADS[load], jitter, window_ms) < TARGET
 
 
-CALM = [(16, 48)] * 8  # one reader, at 3 ms
+STEADY = [(16, 48)] * 8  # one reader, at 3 ms
 
 
 def slower_than(limit_ms, windows):
@@ -90,27 +90,27 @@ def slower_than(limit_ms, windows):
 
 
 def test_a_stall_delays_only_the_request_in_flight():
-    windows = [*CALM, *[(0, 0)] * 5, (8, 24 + 275), *CALM]
+    windows = [*STEADY, *[(0, 0)] * 5, (8, 24 + 275), *STEADY]
     assert slower_than(4, windows) == slower_than(250, windows) == 1
     assert condense(windows).spread.steady
 
 
 def test_a_burst_is_counted_from_the_surplus_of_requests():
-    windows = [*CALM, (48 + 5, 48 * 20 + 5 * 3), *CALM]
+    windows = [*STEADY, (48 + 5, 48 * 20 + 5 * 3), *STEADY]
     assert slower_than(4, windows) == pytest.approx(48, abs=3)
     assert slower_than(20, windows) == pytest.approx(24, abs=6)
 
 
 def test_a_pause_before_a_burst_is_not_taken_for_a_stall():
-    assert slower_than(15, [*CALM, *[(0, 0)] * 4, (48, 48 * 20), *CALM]) == 48
+    assert slower_than(15, [*STEADY, *[(0, 0)] * 4, (48, 48 * 20), *STEADY]) == 48
 
 
-def test_a_spell_of_deeper_load_is_not_taken_for_one_burst():
-    assert condense([*CALM, *[(60, 600)] * 4, *CALM]).spread.groups[-1] == (240, 2400, 4)
+def test_a_period_of_deeper_load_is_not_taken_for_one_burst():
+    assert condense([*STEADY, *[(60, 600)] * 4, *STEADY]).spread.groups[-1] == (240, 2400, 4)
 
 
 def test_ordinary_scatter_still_allows_the_longer_windows():
-    assert condense([*CALM, (11, 50), *CALM], 50).is_even
+    assert condense([*STEADY, (11, 50), *STEADY], 50).is_even
 
 
 @settings(derandomize=True)
