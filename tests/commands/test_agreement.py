@@ -1,6 +1,7 @@
-"""Whatever happens, every output tells the same story, because each only shows the one list of problems."""
+"""For any sequence of workloads, all outputs report the same state, problems and culprits."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -26,7 +27,7 @@ from iotop_sat.ui.controller import Controller
 from tests.support.running import iosat
 from tests.support.synthetic import Rig
 
-WORK = {
+WORKLOADS = {
     "idle": {},
     "healthy": {"reads": 200, "read_ms": 5},
     "busy": {"reads": 400, "read_ms": 8},
@@ -36,7 +37,7 @@ WORK = {
     "partly hung": {"reads": 5, "read_ms": 5, "in_flight": 64, "busy_ms": 1000},
     "throttled": {"reads": 50, "read_ms": 5},
 }
-FACTS = DevicesSeen(
+DEVICES = DevicesSeen(
     (
         DeviceMetadata("sda", mounts=("/data",)),
         DeviceMetadata("dm-0", "stacked", "vg-data", members=("sda",), mounts=("/data",), passes_on=True),
@@ -51,21 +52,24 @@ SCAN = ProcessScan(
 )
 STATUSES = {None: (Status.OK, Status.UNKNOWN), "warning": (Status.WARNING,), "critical": (Status.CRITICAL,)}
 
-spells = st.tuples(st.sampled_from(sorted(WORK)), st.sampled_from(sorted(WORK)), st.integers(1, 6))
-stories = st.tuples(st.sampled_from([0, 5]), st.lists(spells, min_size=1, max_size=5))
+phases = st.tuples(st.sampled_from(sorted(WORKLOADS)), st.sampled_from(sorted(WORKLOADS)), st.integers(1, 6))
+scenarios = st.tuples(st.sampled_from([0, 5]), st.lists(phases, min_size=1, max_size=5))
 targets = st.sampled_from([(), ("dm-0",), ("sdb",)])
 
 
-def played(story, names):
-    healthy_s, later = story
+def snapshots_of(scenario, names):
+    """Return the snapshots of a scenario: some healthy seconds, then phases. dm-0 is stacked on sda."""
+    healthy_s, later = scenario
     rig = Rig("sda", "dm-0", "sdb")
-    for stack_work, fsyncs_and_nfs_calls, seconds in [("healthy", "healthy", healthy_s), *later]:
-        doing = {"sda": stack_work, "dm-0": stack_work, "sdb": fsyncs_and_nfs_calls}
-        limits = tuple(LimitUse(name, "/app", "riops", 50, 50) for name in ("sda", "sdb") if doing[name] == "throttled")
+    for sda_workload, sdb_workload, seconds in [("healthy", "healthy", healthy_s), *later]:
+        workloads = {"sda": sda_workload, "dm-0": sda_workload, "sdb": sdb_workload}
+        limits = tuple(
+            LimitUse(name, "/app", "riops", 50, 50) for name in ("sda", "sdb") if workloads[name] == "throttled"
+        )
         for _ in range(seconds):
-            for name, work in doing.items():
-                rig.work(name, **WORK[work])
-            rig.tick(events=(FACTS, SCAN, Targets(names)), records={"limits": limits})
+            for name, workload in workloads.items():
+                rig.work(name, **WORKLOADS[workload])
+            rig.tick(events=(DEVICES, SCAN, Targets(names)), records={"limits": limits})
     return rig.snapshots
 
 
@@ -75,21 +79,22 @@ def metrics_of(snapshot):
     return [sample for family in collector.collect() for sample in family.samples if sample.value]
 
 
-def assert_the_badge_fits_the_sentence_and_the_rows(line):
+def assert_state_agrees_with_verdict_and_devices(line):
     rows = {each["state"] for each in line["devices"]}
     if line["state"] in ("idle", "ok"):
         assert rows <= {"idle", "ok"}
         assert "cannot tell" not in line["verdict"]
+        assert any(phrase in line["verdict"] for phrase in ("not the problem", "No alert: ", "is healthy, but"))
     else:
         assert line["state"] in rows
         assert "not the problem" not in line["verdict"]
 
 
-@given(stories, targets)
-def test_each_moment_is_told_alike(story, names):
+@given(scenarios, targets)
+def test_all_outputs_agree_about_each_sample(scenario, names):
     source = Source(Scope(), History())
     screen = Controller(source, lambda text: None)
-    for snapshot in played(story, names):
+    for snapshot in snapshots_of(scenario, names):
         line = json.loads(json_line(snapshot, Scope()))
         state, sentence, problems = line["state"].upper(), line["verdict"], line["problems"]
         source.history.add(snapshot)
@@ -98,8 +103,9 @@ def test_each_moment_is_told_alike(story, names):
 
         headline, *below = shown.splitlines()[1:]
         if problems:  # on the screen, the cause and the other problems have lines of their own
-            assert headline.startswith(f" {state}  {sentence.partition(', for ')[0]}")
-            assert sum(row.lstrip().startswith("Also ") for row in below) == len(problems) - 1
+            finding = re.split(r"\. (?:Cause: |Also, |There (?:is|are) \d)", sentence)[0]
+            assert headline.startswith(f" {state}  {finding}")
+            assert sum(row.lstrip().startswith("Also: ") for row in below) == len(problems) - 1
         else:
             assert headline == f" {state}  {sentence}"
         assert plain.splitlines()[1] == f"{state}  {sentence}"
@@ -114,7 +120,7 @@ def test_each_moment_is_told_alike(story, names):
             not any(each["state"] in ("slow", "saturated", "stalled", "throttled") for each in line["devices"])
             or problems
         )
-        assert_the_badge_fits_the_sentence_and_the_rows(line)
+        assert_state_agrees_with_verdict_and_devices(line)
         assert all(problem["text"] in plain for problem in problems[1:])
         culprits = [each["name"] for problem in problems[:1] for each in problem["causing"]]
         if problems:
@@ -122,9 +128,9 @@ def test_each_moment_is_told_alike(story, names):
                 assert [name for name in ("backup", "shop") if mark + name in text] == culprits
 
 
-@given(stories, targets)
-def test_each_span_is_told_alike(story, names):
-    snapshots, review, history = played(story, names), Review(Scope()), History()
+@given(scenarios, targets)
+def test_all_outputs_agree_about_a_time_span(scenario, names):
+    snapshots, review, history = snapshots_of(scenario, names), Review(Scope()), History()
     for snapshot in snapshots:
         review.add(snapshot)
         history.add(snapshot)
@@ -141,18 +147,18 @@ def test_each_span_is_told_alike(story, names):
     if problems:
         severity = "critical" if any(problem["severity"] == "critical" for problem in problems) else "warning"
         assert status in STATUSES[severity]
-        # The report leads with the greatest impact, and the check with the greatest severity.
+        # The report leads with the greatest impact, and `iosat check` with the greatest severity.
         assert banner.state in {problem["kind"] for problem in problems}
         assert any(f" {each['kind']}: " in plugin_line for each in problems if each["severity"] == severity)
-    elif len(snapshots) >= 3:  # a shorter span cannot confirm a problem, and counts one that it suspects throughout
+    elif len(snapshots) >= 3:  # in a shorter span no alert can fire, so one that is pending throughout counts
         assert status in STATUSES[None]
 
 
 def partly_hung():
     rig = Rig()
-    rig.run(30, **WORK["healthy"])
-    rig.run(300, **WORK["partly hung"])
-    rig.run(5, **WORK["healthy"])
+    rig.run(30, **WORKLOADS["healthy"])
+    rig.run(300, **WORKLOADS["partly hung"])
+    rig.run(5, **WORKLOADS["healthy"])
     return rig.as_capture()
 
 
@@ -161,9 +167,9 @@ def hung_from_the_start():
 
 
 @pytest.mark.parametrize("log", [partly_hung, hung_from_the_start])
-def test_the_report_does_not_clear_a_disk_that_may_be_hung(tmp_path, log):
+def test_the_report_does_not_rule_out_a_disk_that_may_be_hung(tmp_path, log):
     (tmp_path / "log").write_text(log())
     iosat("report", tmp_path / "log", "-o", tmp_path / "out.html")
     page = (tmp_path / "out.html").read_text("utf-8")
     assert "not the problem" not in page
-    assert "hung" in page or "stall" in page.partition("</style>")[2]
+    assert "stall" in page.partition("</style>")[2]

@@ -1,4 +1,4 @@
-"""packaging/iosat-alerts.yml, under `promtool test rules`."""
+"""The Prometheus alert rules in packaging/iosat-alerts.yml, run with `promtool test rules`."""
 
 import json
 import subprocess
@@ -27,12 +27,12 @@ ALERTS = {
 
 
 def problem(kind, minutes):
-    """`minutes` has a character for each: # where the problem is there."""
+    """Return an iosat_problem series. `minutes` has one character per minute: # while the problem is present."""
     labels = f'{TARGET},device="sda",mount="/data",kind="{kind}",severity="{KINDS[kind].severity.word}"'
     return f"iosat_problem{{{labels}}}", " ".join("1" if each == "#" else "stale" for each in minutes)
 
 
-def assert_firing(folder, series, at_minute, alerts):
+def assert_firing(directory, series, at_minute, alerts):
     need_programs("promtool")
     test = {
         "interval": "1m",
@@ -45,8 +45,8 @@ def assert_firing(folder, series, at_minute, alerts):
             }
         ],
     }
-    (folder / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
-    run = subprocess.run(["promtool", "test", "rules", folder / "test.yml"], capture_output=True, text=True)
+    (directory / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+    run = subprocess.run(["promtool", "test", "rules", directory / "test.yml"], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
 
 
@@ -68,7 +68,7 @@ def test_every_kind_of_problem_fires_one_alert_that_ends_with_it(tmp_path, kind)
         ("filling", "full", ["FilesystemFull"]),
     ],
 )
-def test_a_change_of_state_does_not_begin_the_wait_again(tmp_path, one, other, alerts):
+def test_a_change_of_kind_does_not_restart_the_pending_period(tmp_path, one, other, alerts):
     assert_firing(tmp_path, [problem(one, "#." * 5), problem(other, ".#" * 5)], 8, alerts)
 
 
@@ -81,19 +81,19 @@ def test_a_change_of_state_does_not_begin_the_wait_again(tmp_path, one, other, a
         ("0+60x3 stale", "1x30", ["IosatStale"]),
         ("0+60x3 stale", "1x3 stale", []),
     ],
-    ids=["well", "dead", "stuck", "its textfile is gone", "no longer a target"],
+    ids=["healthy", "dead", "stuck", "its textfile is gone", "no longer a target"],
 )
-def test_a_dead_exporter(tmp_path, samples, up, alerts):
+def test_the_stale_alert_fires_when_an_exporter_stops_sampling(tmp_path, samples, up, alerts):
     series = [(f"iosat_last_sample_timestamp_seconds{{{TARGET}}}", samples), (f"up{{{TARGET}}}", up)]
     assert_firing(tmp_path, series, 25, alerts)
 
 
-def test_an_exporter_that_never_ran(tmp_path):
+def test_the_stale_alert_fires_for_an_exporter_that_never_ran(tmp_path):
     assert_firing(
         tmp_path, [('up{job="iosat",instance="a"}', "0x9"), ('up{job="web",instance="a"}', "0x9")], 5, ["IosatStale"]
     )
 
 
-def test_a_stray_sample_of_another_kind_names_no_alert(tmp_path):
+def test_a_single_sample_of_another_kind_fires_no_alert_of_that_kind(tmp_path):
     series = [problem("saturated", "##." + "#" * 20), problem("throttled", "..#.")]
     assert_firing(tmp_path, series, 17, ["DiskSaturated"])

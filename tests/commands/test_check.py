@@ -11,38 +11,38 @@ from tests.support.running import iosat
 from tests.support.synthetic import Rig
 from tests.support.trees import Tree
 
-PAST = {"reads": 10_000, "read_ms": 5, "busy_ms": 50_000, "in_flight": 0}
-DEEP = {"reads": 800, "read_ms": 20}
+SINCE_BOOT = {"reads": 10_000, "read_ms": 5, "busy_ms": 50_000, "in_flight": 0}
+DEEP_QUEUE = {"reads": 800, "read_ms": 20}
 
 
 @pytest.mark.parametrize(
-    ("past", "seconds", "work", "limits", "status"),
+    ("since_boot", "seconds", "workload", "thresholds", "status"),
     [
-        (PAST, 5, {}, {}, Status.OK),
-        (PAST, 5, {"reads": 200, "read_ms": 5}, {}, Status.OK),
-        (PAST, 5, DEEP, {}, Status.WARNING),
-        (PAST, 2, DEEP, {}, Status.WARNING),
-        (PAST, 5, DEEP, {"warning_multiple": Range(0, 10)}, Status.OK),
-        (PAST, 5, DEEP, {"critical_multiple": Range(0, 3.5)}, Status.CRITICAL),
-        (PAST, 5, {"reads": 200, "read_ms": 5}, {"warning_await_ms": Range(0, 2)}, Status.WARNING),
-        (PAST, 5, DEEP, {"critical_multiple": Range(3, 5, alerts_inside=True)}, Status.CRITICAL),
-        (PAST, 5, DEEP, {"warning_multiple": Range(5, math.inf)}, Status.WARNING),
-        (PAST, 5, {}, {"warning_await_ms": Range(5, math.inf)}, Status.OK),
-        (PAST, 5, {"in_flight": 4}, {}, Status.CRITICAL),
-        (None, 5, DEEP, {}, Status.UNKNOWN),
+        (SINCE_BOOT, 5, {}, {}, Status.OK),
+        (SINCE_BOOT, 5, {"reads": 200, "read_ms": 5}, {}, Status.OK),
+        (SINCE_BOOT, 5, DEEP_QUEUE, {}, Status.WARNING),
+        (SINCE_BOOT, 2, DEEP_QUEUE, {}, Status.WARNING),
+        (SINCE_BOOT, 5, DEEP_QUEUE, {"warning_multiple": Range(0, 10)}, Status.OK),
+        (SINCE_BOOT, 5, DEEP_QUEUE, {"critical_multiple": Range(0, 3.5)}, Status.CRITICAL),
+        (SINCE_BOOT, 5, {"reads": 200, "read_ms": 5}, {"warning_await_ms": Range(0, 2)}, Status.WARNING),
+        (SINCE_BOOT, 5, DEEP_QUEUE, {"critical_multiple": Range(3, 5, alerts_inside=True)}, Status.CRITICAL),
+        (SINCE_BOOT, 5, DEEP_QUEUE, {"warning_multiple": Range(5, math.inf)}, Status.WARNING),
+        (SINCE_BOOT, 5, {}, {"warning_await_ms": Range(5, math.inf)}, Status.OK),
+        (SINCE_BOOT, 5, {"in_flight": 4}, {}, Status.CRITICAL),
+        (None, 5, DEEP_QUEUE, {}, Status.UNKNOWN),
     ],
 )
-def test_status_and_line(past, seconds, work, limits, status):
-    rig = Rig("a|b", past=past)
-    rig.run(seconds, "a|b", **work)
-    found, line = check(rig.snapshots, Scope(), Thresholds(**limits))
+def test_the_status_and_output_line_follow_the_thresholds(since_boot, seconds, workload, thresholds, status):
+    rig = Rig("a|b", past=since_boot)
+    rig.run(seconds, "a|b", **workload)
+    found, line = check(rig.snapshots, Scope(), Thresholds(**thresholds))
     text, data = line.split("|")
     assert found is status
     assert text.startswith(f"IOSAT {status.name} - ")
     assert all(re.fullmatch(r"\w+=[\d.]+(%|ms)?(;@?[\d.~]*:?[\d.]*){3,4}", item) for item in data.split())
 
 
-def test_the_flags_that_the_plugin_guidelines_reserve(tmp_path):
+def test_the_standard_monitoring_plugin_flags_work(tmp_path):
     need_linux()
     tree = Tree(tmp_path)
     tree.device("sda", "8:0")
@@ -53,5 +53,5 @@ def test_the_flags_that_the_plugin_guidelines_reserve(tmp_path):
 
 
 @pytest.mark.parametrize("words", ["-w 3:1", "-w :", "-c 1:2:3", "-w @", "-t 3 --seconds 5"])
-def test_wrong_usage_is_unknown(words):
+def test_a_usage_error_exits_as_unknown(words):
     assert iosat("check", *words.split(), status=3).stdout.startswith("IOSAT UNKNOWN - ")

@@ -32,41 +32,41 @@ def test_the_simulated_nvme_reproduces_the_intel_750():
         ("failing", "ok failing failing"),
     ],
 )
-def test_a_scenario_shows_what_it_narrates(scenario, states):
+def test_each_step_ends_in_the_state_that_its_caption_describes(scenario, states):
     ends = step_ends(SCENARIOS[scenario])
     assert [assess(end, Scope()).state.word for end in ends] == states.split()
 
 
-def test_the_figures_that_the_captions_quote():
+def test_the_captions_quote_the_simulated_figures():
     one, four, many = (end.readings["nvme0n1"] for end in step_ends(SCENARIOS["util"]))
     assert (round(one.util_pct), round(four.iops / one.iops), round(many.iops / one.iops)) == (99, 4, 18)
-    well, failing, _ = (end.readings["sdb"] for end in step_ends(SCENARIOS["failing"]))
-    assert (round(failing.iops / well.iops), round(well.read.await_ms / failing.read.await_ms)) == (2, 2)
+    healthy, failing, _ = (end.readings["sdb"] for end in step_ends(SCENARIOS["failing"]))
+    assert (round(failing.iops / healthy.iops), round(healthy.read.await_ms / failing.read.await_ms)) == (2, 2)
 
 
-def test_a_stall_ends_in_one_huge_wait():
+def test_a_stall_ends_with_one_interval_of_very_high_latency():
     latencies_ms = [each.readings["xvdf"].read.await_ms or 0 for each in DemoSource(SCENARIOS["stall"]).play()]
     assert [round(latency_ms / 1000) for latency_ms in latencies_ms if latency_ms > 2] == [11]
 
 
-def test_the_tail_outgrows_the_mean():
+def test_p95_grows_faster_than_mean_latency():
     readings = [end.readings["nvme0n1"] for end in step_ends(SCENARIOS["tail"])]
     ratios = [reading.tail(reading.read).p95_ms / reading.read.await_ms for reading in readings]
     assert ratios == sorted(ratios)
     assert ratios[-1] > 1.6 * ratios[0]
 
 
-def test_fsync_costs_less_on_each_device_in_turn():
+def test_fsync_is_faster_on_each_successive_device():
     means = [end.probe.results[0].mean_ms for end in step_ends(SCENARIOS["fsync"])[1:]]
     assert means[0] > 3 * means[1] > 9 * means[2]
 
 
-def test_the_cloud_volume_meets_its_ceiling():
+def test_the_cloud_volume_reaches_its_iops_limit():
     last = step_ends([Step("", CLOUD, readers(threads), 4) for threads in (1, 8, 32)])[-1].readings["xvdf"]
     assert ceiling_of(last.window).iops == pytest.approx(3000, rel=0.03)
 
 
-def test_it_is_seeded_marked_and_keeps_no_state(tmp_path):
+def test_the_demo_is_repeatable_is_marked_as_simulated_and_saves_no_state(tmp_path):
     one, other = (json_lines(iosat("demo", "stall", "--json").stdout) for _ in range(2))
     assert [sample["devices"] for sample in one] == [sample["devices"] for sample in other]
     assert all(sample["simulated"] for sample in one)

@@ -10,7 +10,7 @@ from tests.support.running import eventually, started
 from tests.support.synthetic import Rig
 
 
-def test_metrics_are_in_base_units_and_unknown_is_absent():
+def test_metrics_use_base_units_and_omit_unknown_values():
     name = 'a"b\\c}'
     rig, registry, collector = Rig(name), CollectorRegistry(), SnapshotCollector(Scope())
     registry.register(collector)
@@ -33,7 +33,7 @@ def test_metrics_are_in_base_units_and_unknown_is_absent():
     assert values("request_duration_seconds_bucket", operation="read", le="0.008388608") == [800]
 
 
-def test_the_textfile_appears_whole_and_nothing_else_is_left(tmp_path):
+def test_the_textfile_appears_complete_and_no_temporary_file_is_left(tmp_path):
     need_linux()
     with started("export", "--textfile", tmp_path / "iosat.prom") as process:
         eventually((tmp_path / "iosat.prom").exists)

@@ -1,6 +1,7 @@
-"""What release 0.1.0 promised to scripts is still there.
+"""The interface that release 0.1.0 promised to scripts still works.
 
-samples/released-interface.json lists it. Add to that; never take away. Additions to iosat do not fail these tests.
+samples/released-interface.json lists that interface. Entries may be added to the file, but never removed.
+New flags, keys and metrics do not fail these tests.
 """
 
 import json
@@ -30,23 +31,23 @@ RELEASED = json.loads((SAMPLES / "released-interface.json").read_text())
 STATUS = RELEASED["exit_status"]
 CHECK_STATUS = RELEASED["check"]["exit_status"]
 
-SDA_WWID = "naa.5000c500a1b2c3d4"  # by which the sample of saved baselines knows sda
+SDA_WWID = "naa.5000c500a1b2c3d4"  # identifies sda in samples/baselines-v1-complete.json
 UNKNOWN_FLAG = "--no-such-flag"
 COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:[349][0-8]|10[0-7])[;m]")
-DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+OPENER_WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @pytest.fixture
 def saved_baselines(tmp_path, monkeypatch):
-    folder = tmp_path / "saved" / "iosat"
-    folder.mkdir(parents=True)
-    shutil.copy(SAMPLES / "baselines-v1-complete.json", folder / "baselines.json")
-    monkeypatch.setenv("XDG_STATE_HOME", str(folder.parent))
+    directory = tmp_path / "saved" / "iosat"
+    directory.mkdir(parents=True)
+    shutil.copy(SAMPLES / "baselines-v1-complete.json", directory / "baselines.json")
+    monkeypatch.setenv("XDG_STATE_HOME", str(directory.parent))
 
 
 @pytest.fixture
 def idle_sda(tmp_path, monkeypatch):
-    """An invented machine with one disk."""
+    """A fake /proc and /sys with one disk."""
     need_linux()
     tree = Tree(tmp_path)
     tree.device("sda", "8:0", wwid=SDA_WWID)
@@ -56,8 +57,8 @@ def idle_sda(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def working_sda(idle_sda, saved_baselines):
-    """Every request takes 5 ms, however the samples fall, and there are enough of them to make a queue."""
+def busy_sda(idle_sda, saved_baselines):
+    """Keep the fake sda busy enough to have a queue. Its latency is 5 ms in any interval."""
     disks, finished = Disks(), threading.Event()
 
     def work():
@@ -76,23 +77,23 @@ def working_sda(idle_sda, saved_baselines):
 # Commands and flags
 
 
-def assert_accepted(command, words, folder):
-    """An unknown flag at the end keeps the command from running, and must be all that is complained of."""
-    run = iosat(*command.split()[1:], *words, UNKNOWN_FLAG, status=None, cwd=folder)
-    complaint = run.stdout + run.stderr
-    named = set(re.findall(r"[\w.:,-]+", complaint))
-    assert UNKNOWN_FLAG in named, complaint
-    assert named.isdisjoint(words), complaint
+def assert_accepted(command, words, directory):
+    """Append an unknown flag so that the command does not run, and check that the error names only that flag."""
+    run = iosat(*command.split()[1:], *words, UNKNOWN_FLAG, status=None, cwd=directory)
+    output = run.stdout + run.stderr
+    named = set(re.findall(r"[\w.:,-]+", output))
+    assert UNKNOWN_FLAG in named, output
+    assert named.isdisjoint(words), output
 
 
 @pytest.mark.parametrize("command", RELEASED["commands"])
-def test_a_command_has_its_help(command):
+def test_every_command_prints_its_help(command):
     for flag in RELEASED["flags_of_every_command"]:
         assert iosat(*command.split()[1:], flag).stdout.startswith(f"usage: {command} ")
 
 
 @pytest.mark.parametrize("command", RELEASED["commands"])
-def test_a_command_takes_its_arguments_and_flags(command, tmp_path):
+def test_every_command_accepts_its_released_arguments_and_flags(command, tmp_path):
     released = RELEASED["commands"][command]
     lines = [arguments.split() for arguments in released["arguments"]]
     for flag, values in released["flags"].items():
@@ -110,7 +111,7 @@ def test_the_version_is_printed():
 
 
 def objects_at(path, documents):
-    """`$.devices.traced` is the `traced` of every device that has one, in every document."""
+    """Return the objects at a path. `$.devices.traced` gives the `traced` of every device in every document."""
     found = documents
     for key in path.split(".")[1:]:
         values = [each[key] for each in found if each.get(key) is not None]
@@ -154,56 +155,56 @@ def test_json_of_a_probe(disk):
 
 
 def test_json_of_a_sweep(disk):
-    briefly = ("--depths", "1,4", "--seconds", 0.3, "--file-size", "1M", "--force")
-    assert_has_keys([json.loads(iosat("sweep", disk.mount, *briefly, "--json").stdout)], "sweep")
+    short_run = ("--depths", "1,4", "--seconds", 0.3, "--file-size", "1M", "--force")
+    assert_has_keys([json.loads(iosat("sweep", disk.mount, *short_run, "--json").stdout)], "sweep")
 
 
 # The monitoring plugin
 
 
-def checked(word, *words):
+def run_check(word, *words):
     line = iosat("check", *words, status=CHECK_STATUS[word]).stdout
     assert line.startswith(f"IOSAT {word} - ")
     return line
 
 
 def test_check_is_ok_on_an_idle_disk(idle_sda):
-    checked("OK", "--seconds", 1)
+    run_check("OK", "--seconds", 1)
 
 
-def test_check_warns_and_has_its_performance_data(working_sda):
-    line = checked("WARNING", "--seconds", 2, "--warning-await", 1)
+def test_check_warns_and_has_its_performance_data(busy_sda):
+    line = run_check("WARNING", "--seconds", 2, "--warning-await", 1)
     units = dict(re.findall(r"(\w+)=[\d.]+([^;\s]*)", line.partition("|")[2]))
     released = {label.format(device="sda"): unit for label, unit in RELEASED["check"]["perfdata_units"].items()}
     assert units.items() >= released.items()
 
 
-def test_check_is_critical_beyond_its_threshold(working_sda):
-    checked("CRITICAL", "--seconds", 2, "--critical-await", 1)
+def test_check_is_critical_beyond_its_threshold(busy_sda):
+    run_check("CRITICAL", "--seconds", 2, "--critical-await", 1)
 
 
 @pytest.mark.parametrize("word", ["no-such-disk", UNKNOWN_FLAG])
-def test_check_is_unknown_when_it_fails_or_is_misused(idle_sda, word):
-    checked("UNKNOWN", word)
+def test_check_is_unknown_after_a_failure_or_a_usage_error(idle_sda, word):
+    run_check("UNKNOWN", word)
 
 
 # Metrics
 
 
 def scraped(names, *words):
-    """The families from `iosat export` by name, once all those named have samples."""
+    """Scrape `iosat export` until every metric in `names` has samples, and return the families by name."""
     with started("export", *words, "--listen", "127.0.0.1:0") as exporter:
         port = int(exporter.stderr.readline().split()[-1])
         families = {}
 
-        def has_them_all():
-            with DIRECT.open(f"http://127.0.0.1:{port}/metrics", timeout=15) as response:
+        def has_all_metrics():
+            with OPENER_WITHOUT_PROXY.open(f"http://127.0.0.1:{port}/metrics", timeout=15) as response:
                 parsed = text_string_to_metric_families(response.read().decode())
             families.update((family.name, family) for family in parsed if family.samples)
             return families.keys() >= set(names)
 
         try:
-            eventually(has_them_all)
+            eventually(has_all_metrics)
         except AssertionError:
             pytest.fail(f"never exported: {sorted(set(names) - families.keys())}")
     return families
@@ -218,7 +219,7 @@ def assert_has_metrics(families, released):
             assert {sample.labels[label] for sample in families[name].samples} >= set(values), name
 
 
-def test_metrics_and_state_words(working_sda):
+def test_the_released_metrics_and_state_labels_are_exported(busy_sda):
     families = scraped(RELEASED["metrics"])
     assert_has_metrics(families, RELEASED["metrics"])
     assert {sample.labels["state"] for sample in families["iosat_device_state"].samples} >= set(RELEASED["states"])
@@ -240,19 +241,19 @@ def saved_device_names():
     return [device["name"] for device in json.loads(iosat("baseline", "show", "--json").stdout)["devices"]]
 
 
-def test_baselines_are_under_the_state_variable_or_else_the_home(tmp_path, monkeypatch):
-    folder = tmp_path / "home/.local/state/iosat"
-    folder.mkdir(parents=True)
-    shutil.copy(SAMPLES / "baselines-v1-complete.json", folder / "baselines.json")
+def test_baselines_are_read_from_xdg_state_home_or_else_from_home(tmp_path, monkeypatch):
+    directory = tmp_path / "home/.local/state/iosat"
+    directory.mkdir(parents=True)
+    shutil.copy(SAMPLES / "baselines-v1-complete.json", directory / "baselines.json")
     variable = RELEASED["environment"]["state folder"]
-    monkeypatch.setenv(variable, str(folder.parent))
+    monkeypatch.setenv(variable, str(directory.parent))
     assert "sda" in saved_device_names()
     monkeypatch.delenv(variable)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     assert "sda" in saved_device_names()
 
 
-def test_proc_and_sys_can_be_elsewhere(tmp_path, monkeypatch):
+def test_environment_variables_relocate_proc_and_sys(tmp_path, monkeypatch):
     need_linux()
     tree = Tree(tmp_path)
     tree.device("sdq", "65:0")
@@ -277,21 +278,21 @@ def test_colour_can_be_turned_off():
 # Exit statuses
 
 
-def test_done_failed_and_wrong_usage(tmp_path):
+def test_exit_statuses_for_success_failure_and_usage_error(tmp_path):
     iosat("replay", RECORDING, status=STATUS["done"])
     assert iosat("replay", tmp_path / "missing", status=STATUS["failed"]).stderr.count("\n") == 1
     assert iosat("replay", status=STATUS["wrong usage"]).stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize("name", STATUS["interrupted"])
-def test_a_signal_ends_the_monitor_as_done(idle_sda, name):
+def test_the_monitor_exits_successfully_on_a_signal(idle_sda, name):
     with started("--json", "0.1") as monitor:
         assert monitor.stdout.readline()
         monitor.send_signal(signal.Signals[name])
         assert monitor.wait(15) == STATUS["done"]
 
 
-def test_a_closed_pipe_ends_the_monitor_as_done(idle_sda):
+def test_the_monitor_exits_successfully_on_a_closed_pipe(idle_sda):
     with started("--json", "0.1") as monitor:
         assert monitor.stdout.readline()
         monitor.stdout.close()
@@ -299,8 +300,8 @@ def test_a_closed_pipe_ends_the_monitor_as_done(idle_sda):
 
 
 @pytest.mark.parametrize("name", STATUS["interrupted"])
-def test_a_signal_interrupts_a_finite_job(name):
-    """Its input stays open, so the replay cannot end first."""
+def test_a_replay_exits_as_interrupted_on_a_signal(name):
+    """Standard input stays open, so the replay cannot finish before the signal arrives."""
     with started("replay", "-", "--json", stdin=subprocess.PIPE) as replay:
         replay.stdin.write((TESTS / "cases/ds-stall.txt").read_text())
         replay.stdin.flush()
@@ -309,8 +310,8 @@ def test_a_signal_interrupts_a_finite_job(name):
         assert replay.wait(15) == STATUS["interrupted"][name]
 
 
-def test_a_signal_interrupts_a_probe(disk):
+def test_a_probe_exits_as_interrupted_on_a_signal(disk):
     with started("probe", disk.mount, "--seconds", 30) as probe:
-        assert probe.stderr.readline()  # its plan
+        assert probe.stderr.readline()  # the probe has printed its plan
         probe.terminate()
         assert probe.wait(15) == STATUS["interrupted"]["SIGTERM"]

@@ -28,7 +28,7 @@ def test_the_verdict_and_episodes_come_before_the_charts(tmp_path):
     parts = [
         "was saturated from 2023-11-14",
         "<h3>Problems",
-        "Await against baseline",
+        "Latency and its baseline",
         "against queue",
         "fsync probe in",
         "Top processes",
@@ -49,12 +49,12 @@ def test_the_banner_names_each_problem_and_the_charts_label_them(tmp_path):
     assert all(f">{words}<" in chart for words in ("saturated", "slow", "22:14:00"))
 
 
-def test_suites_stand_side_by_side(tmp_path):
+def test_two_suite_results_are_compared_in_one_section(tmp_path):
     for name in ("old", "new"):
         shutil.copytree(SAMPLES / "suite-v1", tmp_path / name)
     page = page_of(tmp_path, tmp_path / "old", tmp_path / "new")
     assert page.count("<h2>Suite commit") == 1
-    assert page.count("1 job at depth 2") == 2
+    assert page.count("One writer at queue depth 2") == 2
     assert page.count("<img") == 12 + 2
 
 
@@ -76,13 +76,13 @@ def test_logs_that_lack_figures_still_get_a_page(tmp_path, case):
     assert "<img" in page_of(tmp_path, SAMPLES.parent / f"cases/{case}.txt")
 
 
-def test_it_does_not_overwrite_its_input(tmp_path):
+def test_the_report_does_not_overwrite_its_input(tmp_path):
     log = shutil.copy(SAMPLES / "recording-v1.iosat", tmp_path)
     assert "is not an HTML page" in refusal("report", log, "-o", log)
-    assert "not an ordinary file" in refusal("report", log, "-o", tmp_path)
+    assert "not a regular file" in refusal("report", log, "-o", tmp_path)
 
 
-def test_in_a_browser_it_makes_no_request_and_a_hostile_name_is_text(tmp_path):
+def test_the_page_makes_no_network_request_and_escapes_device_names(tmp_path):
     need_programs("chromium")
     rig = Rig(HOSTILE)
     rig.run(10, HOSTILE, reads=200, read_ms=5)
@@ -98,7 +98,7 @@ def test_in_a_browser_it_makes_no_request_and_a_hostile_name_is_text(tmp_path):
     assert "<script" not in dom
     assert "<title>iosat report" in dom
     assert dom.count("<img") == dom.count('src="data:image/svg+xml') == 2
-    # The browser's own housekeeping has no initiator; whatever the page asked for would have one.
+    # The browser's background requests have no initiator. A request made by the page would have one.
     requests = [
         event["params"] for event in json.loads(net_log.read_text())["events"] if "initiator" in event.get("params", {})
     ]

@@ -1,4 +1,4 @@
-"""iostat's flags, text on a terminal, and help with mistakes."""
+"""iostat-compatible flags, plain text on a terminal, help texts, and suggestions for typos."""
 
 import os
 import re
@@ -40,24 +40,24 @@ def env(tmp_path):
         ("-p ALL", ["dm-0", "sda", "sda1"]),
     ],
 )
-def test_iostats_flags(env, words, names):
+def test_iostat_flags_select_the_devices(env, words, names):
     lines = iosat(*words.split(), 0.05, 1, env=env).stdout.splitlines()
     assert sorted(line.split()[0] for line in lines[3:] if line) == names
 
 
-def test_rates_in_iostats_units(env):
+def test_iostat_flags_select_the_units(env):
     assert "rMB/s" in iosat("-xm", "sda", 0.05, 1, env=env).stdout
     assert "wkB/s" in iosat("-k", "sda", 0.05, 1, env=env).stdout
 
 
-def test_iostats_flags_print_text_on_a_terminal_too(env):
+def test_iostat_flags_print_plain_text_even_on_a_terminal(env):
     with Terminal([*IOSAT, "-xz", "0.05", "5"], env=env) as terminal:
         assert terminal.wait_for_exit() == 0
     assert terminal.output.count(b"no device is in use") == 5
 
 
 @pytest.mark.parametrize("width", [50, 80, 120, 200])
-def test_text_fits_the_terminal_with_a_header_a_screenful_and_each_verdict_once(tmp_path, width):
+def test_plain_text_fits_the_terminal_and_repeats_neither_header_nor_verdict(tmp_path, width):
     rig = Rig()
     rig.run(15, reads=200, read_ms=2)
     rig.run(15, reads=800, read_ms=40)
@@ -72,7 +72,7 @@ def test_text_fits_the_terminal_with_a_header_a_screenful_and_each_verdict_once(
 
 
 @pytest.mark.parametrize(
-    ("words", "meant"),
+    ("words", "suggestion"),
     [
         ("prob /tmp", "`iosat probe /tmp`"),
         ("swep . --keep", "`iosat sweep . --keep`"),
@@ -80,10 +80,10 @@ def test_text_fits_the_terminal_with_a_header_a_screenful_and_each_verdict_once(
         ("demo kne", "knee"),
     ],
 )
-def test_a_mistake_gets_a_suggestion(words, meant):
+def test_a_typo_gets_a_suggestion(words, suggestion):
     need_linux()
     status = 1 if words == "prob /tmp" else 2
-    assert f"did you mean {meant}?" in refusal(*words.split(), status=status)
+    assert f"did you mean {suggestion}?" in refusal(*words.split(), status=status)
 
 
 def test_help_opens_with_examples_that_parse():
@@ -97,7 +97,7 @@ def test_help_opens_with_examples_that_parse():
     assert page.index(".SH EXAMPLES") < page.index(".SH DESCRIPTION")
 
 
-def remedy():
+def suggested_install_command():
     with pytest.raises(IosatError) as raised:
         extras.require_packages("absent")
     return str(raised.value).removeprefix("this needs absent; run: ")
@@ -107,12 +107,14 @@ def test_a_missing_extra_names_the_command_for_this_installation(tmp_path, monke
     python = shlex.quote(sys.executable)
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
     monkeypatch.setattr(extras.importlib.util, "find_spec", {"pip": "is there"}.get)
-    assert remedy() == f"{python} -m pip install absent"
+    assert suggested_install_command() == f"{python} -m pip install absent"
     monkeypatch.setattr(extras.importlib.util, "find_spec", {}.get)
-    assert f"--python {python}" in remedy()
+    assert f"--python {python}" in suggested_install_command()
     (tmp_path / "pipx_metadata.json").touch()
-    assert remedy() == f"pipx inject {tmp_path.name} absent"
+    assert suggested_install_command() == f"pipx inject {tmp_path.name} absent"
     monkeypatch.setattr(sys, "prefix", sys.base_prefix)
     zipfile.ZipFile(tmp_path / "iosat.pyz", "w").close()
     monkeypatch.setattr(sys, "argv", [f"{tmp_path}/iosat.pyz", "report"])
-    assert remedy().endswith(f"pip install absent && iosat-env/bin/python {tmp_path}/iosat.pyz report")
+    assert suggested_install_command().endswith(
+        f"pip install absent && iosat-env/bin/python {tmp_path}/iosat.pyz report"
+    )

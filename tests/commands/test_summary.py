@@ -1,4 +1,4 @@
-"""`replay --summary`, targets and hosts."""
+"""`iosat replay --summary`, and choosing the devices and the host to replay."""
 
 from pathlib import Path
 
@@ -41,16 +41,16 @@ def test_problems_come_worst_first_with_times_and_evidence(log):
     assert lines[1] == "SATURATED: 2 problems, worst first."
     assert lines[6] == "2. sdb was stalled from 2023-11-14 22:14:24 UTC for 4s"
     assert lines[3] == "1. sda was saturated from 2023-11-14 22:13:30 UTC for 14s"
-    assert lines[4].startswith("   At its worst, at 2023-11-14 22:13:39 UTC: reads wait 90ms, 45x their baseline")
+    assert lines[4].startswith("   At its worst, at 2023-11-14 22:13:39 UTC: reads take 90ms, 45x their baseline")
 
 
-def test_a_recordings_culprit_is_named_and_a_path_is_a_target():
+def test_the_summary_names_the_culprit_and_accepts_a_path_as_target():
     recording = TESTS / "samples/recording-v1.iosat"
     assert "Causing: backup_job" in iosat("replay", recording, "--summary", "/srv/pg/base").stdout
     assert "OK: " in iosat("replay", recording, "sda", "--summary").stdout
 
 
-def test_targets(log):
+def test_targets_limit_a_replay_to_the_matching_devices(log):
     assert "SATURATED: 1 problem." in iosat("replay", log, "/dev/sda", "--summary").stdout
     samples = json_lines(iosat("replay", log, "--json", "sd[b-z]").stdout)
     assert {device["name"] for sample in samples for device in sample["devices"]} == {"sdb"}
@@ -70,7 +70,7 @@ def test_hundreds_of_problems_fit_one_screen(tmp_path):
     assert "█" not in terminal.text
 
 
-def test_plain_text_ends_with_it_on_a_terminal_only(log):
+def test_plain_text_ends_with_the_summary_only_on_a_terminal(log):
     with Terminal([*IOSAT, "replay", log, "--plain"]) as terminal:
         assert terminal.wait_for_exit() == 0
     assert "1. sda was saturated" in terminal.text
@@ -81,12 +81,12 @@ def test_one_key_goes_to_the_worst_moment(log):
     with Terminal([*IOSAT, "replay", log, "sda"]) as terminal:
         terminal.wait_for("/108 ", "! worst")
         terminal.send("!")
-        terminal.wait_for("22:13:39", "reads wait 90ms", "This is the worst moment.")
+        terminal.wait_for("22:13:39", "reads take 90ms", "This is the worst moment.")
 
 
-def test_hosts_are_kept_apart():
+def test_hosts_in_one_log_are_replayed_separately():
     first = iosat("replay", HOSTS, "--json")
-    assert "this is only osd-a; --host picks another: osd-b" in first.stderr
+    assert "showing only osd-a; use --host to choose another: osd-b" in first.stderr
     other = iosat("replay", HOSTS, "--json", "--host", "osd-b")
     assert ({each["host"] for each in json_lines(other.stdout)}, other.stderr) == ({"osd-b"}, "")
     assert iosat("replay", HOSTS, "--summary").stdout.count("OK: ") == 2
@@ -105,4 +105,4 @@ def test_one_incident_that_changes_its_kind_is_one_problem():
         "SATURATED: 1 problem.",
         "1. sda was saturated or slow from 2023-11-14 22:13:30 UTC for 60s",
     )
-    assert "reads wait 60ms" in worst
+    assert "reads take 60ms" in worst

@@ -14,7 +14,7 @@ from tests.support.needs import need_linux
 from tests.support.running import IOSAT, by_name, iosat, json_lines, refusal, started
 from tests.support.trees import Tree
 
-# Scripts depend on these. Add to them; never take one away.
+# Scripts depend on these JSON keys. Keys may be added, but never removed.
 DEVICE_KEYS = {
     *("name", "mounts", "f_await_ms", "d_await_ms", "queue", "util_pct", "in_flight", "p95_source", "state", "reason"),
     *(f"{side}_{figure}" for side in "rw" for figure in ("iops", "bytes_s", "size_bytes", "await_ms", "saturation")),
@@ -24,7 +24,7 @@ DEVICE_KEYS = {
 
 @pytest.fixture
 def container(tmp_path):
-    """Nothing but /proc/diskstats."""
+    """A fake machine that has /proc/diskstats and nothing else."""
     need_linux()
     tree = Tree(tmp_path)
     tree.write("proc/diskstats", "8 0 sda" + " 0" * 17)
@@ -43,7 +43,7 @@ def test_version():
         (["2", "5", "--plain"], ([], 2, 5)),
     ],
 )
-def test_numbers_are_taken_as_iostat_takes_them(words, expected):
+def test_interval_and_count_are_parsed_as_in_iostat(words, expected):
     options = parser.parse(words)
     assert (options.targets, options.interval_s, options.count) == expected
 
@@ -66,11 +66,11 @@ def test_numbers_are_taken_as_iostat_takes_them(words, expected):
         "export --listen nowhere",
     ],
 )
-def test_wrong_usage_is_one_line_and_status_2(line):
+def test_a_usage_error_prints_one_line_and_exits_with_2(line):
     assert iosat(*line.split(), status=2).stderr.count("\n") == 1
 
 
-def test_the_parsers_choices_are_those_that_exist():
+def test_the_parser_accepts_every_scenario_probe_mode_and_suite():
     assert (*SCENARIOS, "quiz") == parser.SCENARIOS
     assert all(parser.parse(["probe", ".", "--mode", mode]).mode == mode for mode in MODES)
     assert all(parser.parse(["bench", suite, ".", "-o", "x"]).suite == suite for suite in SUITES)
@@ -99,7 +99,7 @@ def test_an_idle_device_is_shown_only_when_named(container):
     assert (names(), names("sda")) == ([], ["sda"])
 
 
-def test_without_usable_diskstats_it_says_why(container):
+def test_empty_or_missing_diskstats_is_explained(container):
     env = {**os.environ, **container.env}
     container.write("proc/diskstats", "")
     assert "lists no block devices" in refusal(env=env)
@@ -108,14 +108,14 @@ def test_without_usable_diskstats_it_says_why(container):
     assert iosat("check", env=env, status=3).stdout.startswith("IOSAT UNKNOWN")
 
 
-def test_a_trace_that_cannot_start_leaves_the_estimate_and_says_why(container):
+def test_p95_stays_estimated_with_a_notice_when_tracing_cannot_start(container):
     run = iosat("--trace", "--json", "0.1", "1", env={**os.environ, **container.env})
     assert run.stderr.startswith("iosat: p95 stays estimated: tracing needs")
     assert len(json_lines(run.stdout)) == 1
 
 
 @pytest.mark.parametrize("words", [["--json", "0.05"], ["demo", "--plain"]])
-def test_a_closed_pipe_ends_it_quietly(words):
+def test_iosat_exits_quietly_on_a_closed_pipe(words):
     need_linux()
     with started(*words) as process:
         process.stdout.readline()
@@ -123,7 +123,7 @@ def test_a_closed_pipe_ends_it_quietly(words):
         assert (process.wait(20), process.stderr.read()) == (0, "")
 
 
-def test_sigterm_ends_it_while_nobody_reads_its_output():
+def test_sigterm_stops_iosat_while_its_output_is_blocked():
     need_linux()
     with started("demo", "--json") as process:
         process.stdout.readline()
@@ -146,11 +146,11 @@ def test_text_output_imports_nothing_heavy(container, output):
     }
 
 
-def test_a_recording_never_overwrites(tmp_path):
+def test_recording_never_overwrites_a_file(tmp_path):
     need_linux()
-    (tmp_path / "precious").write_text("keep")
-    assert "never overwrites" in refusal("--record", tmp_path / "precious", "0.1", "1")
-    assert (tmp_path / "precious").read_text() == "keep"
+    (tmp_path / "existing").write_text("keep")
+    assert "never overwrites" in refusal("--record", tmp_path / "existing", "0.1", "1")
+    assert (tmp_path / "existing").read_text() == "keep"
 
 
 def test_an_unusable_state_directory_does_not_stop_the_monitor():
@@ -161,12 +161,12 @@ def test_an_unusable_state_directory_does_not_stop_the_monitor():
 
 
 @pytest.mark.parametrize(
-    ("target", "why"), [("/dev/shm", "in memory"), ("/no/such", "no device or path"), ("/dev/null", "no disk")]
+    ("target", "why"), [("/dev/shm", "in memory"), ("/no/such", "no device or path"), ("/dev/null", "not a disk")]
 )
-def test_targets_that_cannot_be_probed(target, why):
+def test_a_target_that_cannot_be_probed_is_refused_with_the_reason(target, why):
     need_linux()
     assert why in refusal("probe", target)
 
 
-def test_without_fio_it_says_how_to_install_it(tmp_path):
+def test_bench_says_how_to_install_a_missing_fio(tmp_path):
     assert "apt install fio" in refusal("bench", "commit", ".", "-o", tmp_path / "out", env={**os.environ, "PATH": ""})

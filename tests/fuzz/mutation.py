@@ -1,4 +1,4 @@
-"""Damage that is likely to get past a parser's first checks."""
+"""Random changes to a valid input that are likely to get past a parser's first checks."""
 
 import re
 
@@ -42,21 +42,21 @@ JUNK = [
 JSON_VALUE = re.compile(rb'(?<=":)(?:"[^"]*"|\[[^][]*\]|\{[^{}]*\}|[\w.]+)')
 
 
-def _replaced(data, pattern, choices, chance):
-    found = pattern.search(data, chance.randrange(len(data) + 1)) or pattern.search(data)
-    return data[: found.start()] + chance.choice(choices) + data[found.end() :] if found else data
+def _replaced(data, pattern, choices, rng):
+    found = pattern.search(data, rng.randrange(len(data) + 1)) or pattern.search(data)
+    return data[: found.start()] + rng.choice(choices) + data[found.end() :] if found else data
 
 
-def mutated(data, chance):
-    at, lines = chance.randrange(len(data) + 1), data.splitlines(keepends=True) or [b""]
-    one, other = chance.randrange(len(lines)), chance.randrange(len(lines))
-    junk = chance.choice(JUNK)
-    ways = (
+def mutated(data, rng):
+    at, lines = rng.randrange(len(data) + 1), data.splitlines(keepends=True) or [b""]
+    one, other = rng.randrange(len(lines)), rng.randrange(len(lines))
+    junk = rng.choice(JUNK)
+    mutations = (
         lambda: data[:at],
-        lambda: data[:at] + junk + data[at + chance.randrange(4) :],
+        lambda: data[:at] + junk + data[at + rng.randrange(4) :],
         lambda: data[:at] + junk + data[at + len(junk) :],
-        lambda: b"".join([*lines[:one], lines[other], *lines[one + chance.randrange(2) :]]),
-        lambda: _replaced(data, JSON_VALUE, JUNK, chance),
-        *[lambda: _replaced(data, NUMBER, NUMBERS, chance)] * 3,
+        lambda: b"".join([*lines[:one], lines[other], *lines[one + rng.randrange(2) :]]),
+        lambda: _replaced(data, JSON_VALUE, JUNK, rng),
+        *[lambda: _replaced(data, NUMBER, NUMBERS, rng)] * 3,
     )
-    return chance.choice(ways)()
+    return rng.choice(mutations)()

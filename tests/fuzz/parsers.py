@@ -1,4 +1,4 @@
-"""Each parser that the project wrote: a function that must survive any bytes, and good inputs to begin from."""
+"""A fuzz target for each of iosat's parsers: a function that must not fail on any bytes, and valid seed inputs."""
 
 import contextlib
 import gzip
@@ -32,7 +32,7 @@ from tests.support.btf import STRUCT, UNION, btf_bytes
 
 TESTS = Path(__file__).parents[1]
 ALL = Scope(show_all=True)
-CEILINGS = {"iops": MAX_IOPS, "bytes_s": MAX_BYTES_PER_S, "queue": MAX_QUEUE_DEPTH, "util_pct": 100}
+MAX_VALUES = {"iops": MAX_IOPS, "bytes_s": MAX_BYTES_PER_S, "queue": MAX_QUEUE_DEPTH, "util_pct": 100}
 
 
 class Parser(NamedTuple):
@@ -40,16 +40,16 @@ class Parser(NamedTuple):
     seeds: list[bytes]
 
 
-def _refuse(constant):
+def _reject_constant(constant):
     raise AssertionError(f"{constant} is not JSON")
 
 
 def _check_figures(line):
-    for device in json.loads(line, parse_constant=_refuse)["devices"]:
+    for device in json.loads(line, parse_constant=_reject_constant)["devices"]:
         for key, value in device.items():
             if isinstance(value, (int, float)):
-                most = next((most for ending, most in CEILINGS.items() if key.endswith(ending)), math.inf)
-                assert 0 <= value <= 10 * most, (key, value)
+                limit = next((limit for ending, limit in MAX_VALUES.items() if key.endswith(ending)), math.inf)
+                assert 0 <= value <= 10 * limit, (key, value)
 
 
 def _draw(controller):
@@ -57,7 +57,7 @@ def _draw(controller):
 
 
 def replay(data):
-    """Through the engine to every output, since a value that is read well may still be one that they cannot take."""
+    """Run a log through the engine and every output, because a value that parses may still crash an output."""
     source, digest = Source(ALL, History()), Digest("log")
     with contextlib.suppress(IosatError):
         for snapshot in Engine().run(LogReader("log").ticks(io.BytesIO(data))):
@@ -97,8 +97,8 @@ def mountstats(data):
 
 
 def keys(data):
-    """A zero byte stands for the end of one read. After any input and a silence, q is q."""
-    keyboard, controller = Keyboard(), Controller(SHOWN, copy=lambda text: None)
+    """Check that q is still parsed as q after any input and a timeout. A zero byte in `data` ends one read."""
+    keyboard, controller = Keyboard(), Controller(KEYS_SOURCE, copy=lambda text: None)
     for typed in data.decode(errors="ignore").split("\0"):
         for each in keyboard.feed(typed):
             if isinstance(each, Mouse):
@@ -121,7 +121,7 @@ def _first_lines(path, count):
     return b"".join(_unpacked(path.read_bytes()).splitlines(keepends=True)[:count])
 
 
-SHOWN = replay((TESTS / "cases/judge-partial-stall.txt").read_bytes())
+KEYS_SOURCE = replay((TESTS / "cases/judge-partial-stall.txt").read_bytes())
 RECORDINGS = [_first_lines(path, 14) for path in sorted(TESTS.glob("samples/*.iosat"))]
 KERNEL_LINES = b"""3,1,5000,-;I/O error, dev sda, sector 8 op 0x0:(READ) flags 0x0
 4,2,6000,-;nvme nvme0: I/O tag 1 (0001) opcode 0x2 (I/O Cmd) QID 1 timeout, aborting req_op:READ(0)

@@ -1,4 +1,7 @@
-"""Small inputs with known answers. A null is also met by a device that is only in the other samples."""
+"""The small logs in tests/cases, each checked against its .expect.json.
+
+An expected null also matches if the device is missing from that sample but present in another.
+"""
 
 import bz2
 import gzip
@@ -21,7 +24,7 @@ CASES = [path for path in EXPECTED if path not in REFUSED]
 
 PRINTABLE_KEYS = {column.key for column in (*COLUMNS, *MIXED_COLUMNS) if column.key}
 
-SAVINGS = {
+FILE_VARIANTS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "through ssh -t": lambda text: text.replace("\n", "\r\r\n").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -41,7 +44,7 @@ SAVINGS = {
 
 
 def verify(check, samples):
-    """A check with `"absent": true` means that its device is in no sample at all."""
+    """Assert one expected value. With `"absent": true`, the device must not be in any sample."""
     assert check["field"] in PRINTABLE_KEYS, f"iosat prints no such field: {check}"
     if check.get("absent"):
         assert all(check["device"] not in sample for sample in samples), f"the device is in a sample: {check}"
@@ -52,7 +55,7 @@ def verify(check, samples):
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
-def test_case(path):
+def test_a_case_gives_its_expected_results(path):
     expected = EXPECTED[path]
     samples = [by_name(sample) for sample in replayed(path.read_bytes())]
     assert not {device["state"] for sample in samples for device in sample.values()} & {
@@ -72,35 +75,40 @@ def test_case(path):
 
 
 @pytest.mark.parametrize("path", REFUSED, ids=lambda path: path.stem)
-def test_refused_case(path):
+def test_an_unusable_case_is_refused_with_the_reason(path):
     assert EXPECTED[path]["refusal_contains"] in refusal("replay", path, "--json")
 
 
 @pytest.mark.parametrize(
-    ("mistake", "complaint"),
+    ("mistake", "message"),
     [
         ({"field": "r_awiat_ms"}, "no such field"),
         ({"device": "sad"}, "in no sample"),
         ({"absent": True}, "in a sample"),
     ],
 )
-def test_a_mistaken_null_check_fails(mistake, complaint):
+def test_a_mistake_in_a_null_expectation_fails_the_check(mistake, message):
     samples = [{"sda": {"r_await_ms": None}}]
     check = {"sample": 0, "device": "sda", "field": "r_await_ms", "value": None}
     verify(check, samples)
     verify({**check, "device": "sdb", "absent": True}, samples)
-    with pytest.raises(AssertionError, match=complaint):
+    with pytest.raises(AssertionError, match=message):
         verify({**check, **mistake}, samples)
 
 
-def test_no_format_claims_a_line_of_another():
+def test_only_one_format_recognises_each_case():
     for path in CASES:
         lines = path.read_text().splitlines()
-        claimants = [log_format.name for log_format in FORMATS if any(map(log_format.recognises, lines))]
-        assert len(claimants) == 1 or (not claimants and path.stem.startswith("paste-")), (path.stem, claimants)
+        matching_formats = [log_format.name for log_format in FORMATS if any(map(log_format.recognises, lines))]
+        assert len(matching_formats) == 1 or (not matching_formats and path.stem.startswith("paste-")), (
+            path.stem,
+            matching_formats,
+        )
 
 
-@pytest.mark.parametrize("saving", SAVINGS)
-def test_a_file_as_people_save_it_reads_like_a_clean_one(saving):
+@pytest.mark.parametrize("variant", FILE_VARIANTS)
+def test_encoding_compression_and_quoting_do_not_change_the_results(variant):
     for path in CASES:
-        assert replayed(SAVINGS[saving](path.read_text()), chunk_bytes=101) == replayed(path.read_bytes()), path.stem
+        assert replayed(FILE_VARIANTS[variant](path.read_text()), chunk_bytes=101) == replayed(path.read_bytes()), (
+            path.stem
+        )

@@ -24,22 +24,22 @@ def sda(text, **options):
     return [by_name(sample)["sda"] for sample in replayed(text.encode(), **options)]
 
 
-def test_the_since_boot_block_is_the_provisional_baseline_and_no_interval():
+def test_the_since_boot_report_is_used_as_a_baseline_and_not_as_an_interval():
     found = sda(BANNER + report(20, 5, util=10) + report(800, 20) * 3)
     assert [(each["r_baseline_source"], each["r_saturation"]) for each in found] == [("since-boot", 4)] * 3
     assert found[-1]["state"] == "saturated"
 
 
-def test_keep_first_is_for_logs_made_with_y():
+def test_keep_first_treats_the_first_report_as_an_interval():
     assert len(sda(BANNER + report(20, 5) * 2, keep_first=True)) == 2
 
 
-def test_a_log_with_no_stamps_has_no_time():
+def test_a_log_without_timestamps_has_no_time_or_interval():
     (sample,) = replayed((BANNER + report(20, 5) * 2).encode())
     assert (sample["time"], sample["interval_s"], sample["host"]) == (None, None, "db")
 
 
-def test_a_combined_await_still_gets_a_multiple():
+def test_saturation_is_computed_from_a_combined_await():
     rows = [(100, 0.5, 5)] * 2 + [(800, 16, 20)]
     lines = (
         f"10:{10 * n:02}:00 sda {tps} 400 400 0 4 {queue_depth} {ms} 50\n"
@@ -49,17 +49,17 @@ def test_a_combined_await_still_gets_a_multiple():
     assert (last["saturation"], last["r_await_ms"], last["state"]) == (4, None, "saturated")
 
 
-def test_a_stall_in_a_log_is_inferred_and_said_to_be():
+def test_a_stall_in_a_log_is_reported_as_inferred():
     last = sda(BANNER + report(200, 5) * 3 + report(0, 0) * 2)[-1]
     assert last["state"] == "stalled"
     assert "inferred" in last["reason"]
 
 
-def test_a_log_that_begins_in_a_stall_does_not_clear_the_disk():
+def test_a_log_that_begins_in_a_stall_does_not_rule_out_the_disk():
     assert replayed((BANNER + report(200, 5) + report(0, 0) * 3).encode())[-1]["state"] == "unknown"
 
 
-def test_times_put_before_each_line_are_the_stamps():
+def test_a_time_prefixed_to_each_line_is_used_as_the_timestamp():
     text = "".join(f"2024-03-14 10:00:0{2 * n} {line}\n" for n in range(3) for line in report(20, 5).splitlines())
     assert [(each["time"], each["interval_s"]) for each in replayed(text.encode())][-1] == (
         "2024-03-14T10:00:04.000",
@@ -87,12 +87,12 @@ def test_a_group_row_is_not_counted_twice():
         "1798214405",
     ],
 )
-def test_stamps(stamp):
+def test_timestamps_are_parsed_in_many_formats(stamp):
     assert Clock().read(stamp).wall_s == 1798214405
 
 
 @pytest.mark.parametrize("after", ["04/04/24 00:00:01", "03/05/24 00:00:01", "00:00:01"])
-def test_midnight_is_two_seconds_on_whichever_way_the_date_is_written(after):
+def test_an_interval_across_midnight_is_right_in_any_date_order(after):
     clock = Clock()
     before_s = clock.read("03/04/24 23:59:59").running_s
     assert clock.read(after).running_s - before_s == 2
@@ -109,9 +109,9 @@ def test_skipped_lines_are_counted():
         (b"", "empty"),
         (b"Dear all,\n", "iostat -xt"),
         (b"Device: tps Blk_read/s Blk_wrtn/s Blk_read Blk_wrtn\nsda 1 2 3 4 5\n", "without -x"),
-        (b"sda 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00\n", "header is missing"),
-        (b"10:10:01 dev8-0 70.00 800.00 320.00 16.00 0.28 4.00 3.57 25.00\n", "fit no one layout"),
-        (HEADER.encode() + b"sda 1.00 2.00 3.00 4.00 5.00 6.00 7.00 8.00 9.00\n", "do not fit its header"),
+        (b"sda 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00 0.00\n", "with no header"),
+        (b"10:10:01 dev8-0 70.00 800.00 320.00 16.00 0.28 4.00 3.57 25.00\n", "columns cannot be identified"),
+        (HEADER.encode() + b"sda 1.00 2.00 3.00 4.00 5.00 6.00 7.00 8.00 9.00\n", "do not match its header"),
         (lzma.compress(b"TS 1\n" + (b" " * 10**6 + b"\n") * 50), "unpacks"),
         (b"8 0 sda 1 2 3 4 5 6 7 8 9 10 11\n", "TS"),
         (b"\x96\xd5\x75\x21\0\0\0\0", "sadf -d"),
@@ -121,7 +121,7 @@ def test_skipped_lines_are_counted():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_unusable_input_gets_its_cause_and_remedy(tmp_path, content, why):
+def test_unusable_input_is_refused_with_its_cause_or_remedy(tmp_path, content, why):
     (tmp_path / "log").write_bytes(content)
     assert why in refusal("replay", tmp_path / "log", "--json")
 

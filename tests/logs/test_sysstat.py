@@ -1,4 +1,4 @@
-"""Logs that the installed iostat and sar write, of a loaded loop device."""
+"""Replay the logs that the installed iostat, sar and sadf write while fio loads a loop device."""
 
 import os
 import subprocess
@@ -33,6 +33,8 @@ COMMANDS = [
 
 
 class Outputs(dict):
+    """Logs by locale and command. The short repr keeps them out of failure reports."""
+
     def __repr__(self):
         return f"<{len(self)} logs>"
 
@@ -42,13 +44,13 @@ def logs(tmp_path_factory):
     need_slow_disk()
     need_programs("fio", "iostat", "sar", "sadf", "xz")
     need("ko_KR.utf8" in subprocess.check_output(["locale", "-a"], text=True), "the locales-all package")
-    folder = tmp_path_factory.mktemp("logs")
+    directory = tmp_path_factory.mktemp("logs")
     with slow_disk(slots=8) as disk, fio_running(disk.device, iodepth=4):
         subprocess.run(["sleep", "1"], check=True)
-        subprocess.run(["sar", "-d", "-o", "data", "1", "3"], check=True, cwd=folder, capture_output=True)
+        subprocess.run(["sar", "-d", "-o", "data", "1", "3"], check=True, cwd=directory, capture_output=True)
         running = {
             (locale, command): subprocess.Popen(
-                command, shell=True, cwd=folder, stdout=-1, env={**os.environ, "LC_ALL": locale}
+                command, shell=True, cwd=directory, stdout=-1, env={**os.environ, "LC_ALL": locale}
             )
             for locale, command in COMMANDS
         }
@@ -56,7 +58,7 @@ def logs(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("locale", "command"), COMMANDS)
-def test_the_load_is_read_back(logs, tmp_path, locale, command):
+def test_replay_finds_the_queue_depth_and_latency_of_the_workload(logs, tmp_path, locale, command):
     name, outputs = logs
     (tmp_path / "log").write_bytes(outputs[locale, command])
     run = iosat("replay", tmp_path / "log", "--json", "--all")
@@ -66,5 +68,5 @@ def test_the_load_is_read_back(logs, tmp_path, locale, command):
     assert device["queue"] == pytest.approx(4, rel=0.15)
     assert 4.9 < (device["r_await_ms"] or device["await_ms"]) < 8
     if any(word in command for word in ("-xt", "sar", "data")):
-        assert samples[-1]["time"] is not None or "sadf -r" in command  # which gives no date
+        assert samples[-1]["time"] is not None or "sadf -r" in command  # sadf -r prints no date
         assert 1 <= samples[-1]["interval_s"] <= 2

@@ -19,21 +19,21 @@ def store(tmp_path):
     return BaselineStore(str(tmp_path))
 
 
-def test_version_1_opens_whole(store):
+def test_a_version_1_file_loads_completely(store):
     shutil.copy(SAMPLES / "baselines-v1.json", store.path)
     (saved,) = store.load().values()
     assert (saved.name, saved.capacity) == ("sda", Capacity("read", 16384, 16, 76846.0))
     assert saved.baselines == (READ, Baseline("write", 2.5, 8192, "probed", 400, 1.0, True, 1.7e9, 1.4))
 
 
-def test_a_new_baseline_replaces_only_its_like(store):
+def test_a_new_baseline_replaces_only_the_one_of_the_same_direction_and_size(store):
     others = (READ._replace(direction="write"), READ._replace(size_bytes=262144))
     store.save(["id"], BaselinesSet("sda", (READ, *others)))
     store.save(["id"], BaselinesSet("sdb", (READ._replace(await_ms=0.7),)))
     assert set(store.load()["id"].baselines) == {READ._replace(await_ms=0.7), *others}
 
 
-def test_flushes_are_kept_where_release_0_1_does_not_look(store):
+def test_flush_baselines_are_stored_outside_the_list_that_release_0_1_reads(store):
     flush = READ._replace(direction="flush", size_bytes=None)
     store.save(["id"], BaselinesSet("sda", (READ, flush)))
     assert store.load()["id"].baselines == (READ, flush)
@@ -41,14 +41,14 @@ def test_flushes_are_kept_where_release_0_1_does_not_look(store):
     assert [each["direction"] for each in stored["baselines"]] == ["read"]
 
 
-def save_many(folder, copy):
+def save_many(directory, worker):
     for number in range(10):
-        BaselineStore(folder).save([f"{copy} {number}"], BaselinesSet("sda", (READ,)))
+        BaselineStore(directory).save([f"{worker} {number}"], BaselinesSet("sda", (READ,)))
 
 
-def test_running_copies_keep_each_others_baselines(store, tmp_path):
+def test_concurrent_processes_keep_each_others_baselines(store, tmp_path):
     with multiprocessing.get_context("fork").Pool(4) as pool:
-        pool.starmap(save_many, [(str(tmp_path), copy) for copy in range(4)])
+        pool.starmap(save_many, [(str(tmp_path), worker) for worker in range(4)])
     assert len(store.load()) == 40
 
 
@@ -59,11 +59,11 @@ def test_a_damaged_file_is_set_aside(store, tmp_path, content):
     Path(store.path).write_text(content)
     store.save(["id"], BaselinesSet("sda", (READ,)))
     assert [path.read_text() for path in tmp_path.glob("*.damaged-*")] == [content]
-    assert "set aside" in store.warning
+    assert "damaged and have been moved to" in store.warning
     assert list(store.load()) == ["id"]
 
 
-def test_a_newer_version_is_left_alone(store):
+def test_a_file_of_a_newer_version_is_not_overwritten(store):
     Path(store.path).write_text('{"version": 2}')
     with pytest.raises(IosatError, match="newer iosat"):
         store.save(["id"], BaselinesSet("sda", (READ,)))

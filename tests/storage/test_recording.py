@@ -30,7 +30,7 @@ def decoded(lines):
     return list(Decoder().samples(line.decode() for line in lines))
 
 
-def test_version_1_opens_whole():
+def test_a_version_1_recording_replays_completely():
     path = SAMPLES / "recording-v1.iosat"
     samples = replayed(path.read_bytes())
     assert len(samples) == len(gzip.decompress(path.read_bytes()).splitlines()) - 2
@@ -39,13 +39,13 @@ def test_version_1_opens_whole():
     assert [process["name"] for process in samples[-1]["processes"]][:2] == ["walwriter", "backup_job"]
 
 
-def test_version_1_of_suite_results_opens_whole():
+def test_version_1_suite_results_load_completely():
     result = read_result(str(SAMPLES / "suite-v1"))
     assert (result.suite, len(result.outcomes), result.machine.filesystem) == ("commit", 12, "ext4")
     assert all(each.histogram.requests and each.iops_over_time for each in result.outcomes)
 
 
-def test_every_kind_of_content_survives():
+def test_samples_survive_encoding_and_decoding():
     source, samples = DemoSource([*SCENARIOS["fsync"], *SCENARIOS["tail"]]), []
     source.sampled = lambda sample, snapshot: samples.append(sample)
     list(source.play())
@@ -80,15 +80,15 @@ def test_a_newer_version_is_refused_with_the_remedy():
         replayed(json.dumps({"format": "iosat-recording", "version": VERSION + 1}).encode() + b"\n")
 
 
-def test_frames_that_a_blocked_writer_cannot_take_become_a_marked_gap(tmp_path):
-    disks, path, chance = Disks(), tmp_path / "out.iosat", random.Random(1)
+def test_samples_dropped_while_the_writer_is_blocked_are_recorded_as_a_gap(tmp_path):
+    disks, path, rng = Disks(), tmp_path / "out.iosat", random.Random(1)
     recorder = Recorder(str(path), backlog_bytes=1000)
     writer = recorder._writer.child.pid
 
     def add(seconds):
         for second in seconds:
             for number in range(50):
-                disks.work(f"vol{number}x", reads=chance.randint(90, 110), read_ms=1)
+                disks.work(f"vol{number}x", reads=rng.randint(90, 110), read_ms=1)
             recorder.add(Sample(second, second, disks.counters()))
 
     os.kill(writer, signal.SIGSTOP)

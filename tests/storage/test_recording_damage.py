@@ -1,4 +1,4 @@
-"""A recording that has lost a line, or holds more than this iosat knows, says so and invents nothing."""
+"""Replaying a recording with a lost line or unknown records reports the loss and gives no false figures."""
 
 import gzip
 import json
@@ -19,7 +19,7 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def version_1(samples):
-    """As release 0.1.0 wrote it: gauges as differences too, and only the devices that changed."""
+    """Encode samples as release 0.1.0 did: only the devices that changed, with even gauges stored as deltas."""
     lines, last, system = [b'{"format": "iosat-recording", "version": 1}\n'], {}, [0] * 6
     for number, sample in enumerate(samples):
         changes = {
@@ -27,8 +27,8 @@ def version_1(samples):
             for name, counters in sample.counters.items()
             if counters != last.get(name)
         }
-        moved = [None if new is None else new - (old or 0) for new, old in zip(sample.system, system)]
-        line = {"n": number, "t": [sample.monotonic_s, sample.wall_s], "c": changes, "s": moved}
+        system_deltas = [None if new is None else new - (old or 0) for new, old in zip(sample.system, system)]
+        line = {"n": number, "t": [sample.monotonic_s, sample.wall_s], "c": changes, "s": system_deltas}
         lines.append(json.dumps(line).encode() + b"\n")
         last, system = sample.counters, sample.system
     return lines
@@ -61,13 +61,13 @@ def test_no_lost_line_invents_a_stall_or_hides_a_later_one(version, lost):
 @pytest.mark.parametrize(("version", "blocked"), [(version_1, None), (version_2, 0)])
 def test_a_gauge_after_a_lost_line_is_right_or_unknown(version, blocked):
     lines = version(busy_then_idle_then_hung())
-    del lines[7]  # on which the last requests end
+    del lines[7]  # the sample in which the last requests complete
     assert replayed(b"".join(lines))[-5]["blocked_tasks"] == blocked
 
 
 def test_version_2_keeps_a_stall_through_a_lost_line():
     rig = Rig()
-    rig.run(8, in_flight=5, busy_ms=0)  # as on Linux 5.10, where nothing at all moves
+    rig.run(8, in_flight=5, busy_ms=0)  # as on Linux 5.10, where no counter changes during a stall
     lines = version_2(rig.samples)
     del lines[2]
     assert replayed(b"".join(lines))[-1]["state"] == "stalled"
@@ -98,7 +98,7 @@ def two_disks_with(*events):
     return b"".join(version_2(rig.samples))
 
 
-def test_a_replay_follows_the_recorded_targets_unless_told_to_show_all(tmp_path):
+def test_a_replay_uses_the_recorded_targets_unless_all_is_given(tmp_path):
     (tmp_path / "r").write_bytes(two_disks_with(Targets(("sda",))))
     targeted, whole = (
         json_lines(iosat("replay", tmp_path / "r", "--json", *more).stdout)[-1] for more in ([], ["--all"])
