@@ -23,14 +23,14 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def children_hear_hangups():
-    """Under nohup, each iosat would inherit an ignored SIGHUP, and obey that. A handler is not inherited."""
+def children_receive_sighup():
+    """Install a SIGHUP handler under nohup. Children inherit an ignored signal, but do not inherit a handler."""
     if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
-def own_environment(tmp_path, monkeypatch):
+def isolated_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("IOSAT_SYSSTAT", str(tmp_path / "sysstat"))
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
@@ -40,10 +40,10 @@ def own_environment(tmp_path, monkeypatch):
 
 @pytest.fixture
 def disk():
-    """5 ms and 4 slots, with ext4."""
+    """A mounted ext4 loop device that serves 4 requests at a time, each in 5 ms."""
     need_slow_disk()
-    with slow_disk(ext4=True) as made:
-        yield made
+    with slow_disk(ext4=True) as disk:
+        yield disk
 
 
 @pytest.fixture

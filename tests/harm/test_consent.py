@@ -1,4 +1,4 @@
-"""A load starts only when it is asked for, and does not go on unwatched."""
+"""A test load starts only after the user confirms it, and stops when iosat is suspended."""
 
 import os
 import signal
@@ -45,7 +45,7 @@ def test_only_enter_by_itself_after_the_plan_starts_a_load(disk):
 
         terminal.send("\x1b")
         terminal.read_for(0.2)
-        for key in "ls\r":  # into the wrong window
+        for key in "ls\r":  # a command typed into the wrong window
             terminal.send(key)
             terminal.read_for(MIN_READING_S / 4)
         terminal.wait_for("Nothing was started")

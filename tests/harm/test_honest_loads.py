@@ -1,4 +1,4 @@
-"""A load does not wait in silence, and does not flatter the disk."""
+"""Test loads report stalls, and never make a disk look faster than it is."""
 
 import contextlib
 import subprocess
@@ -30,7 +30,7 @@ def test_a_sweep_on_a_stalled_disk_says_so_and_ends(disk):
     [("sweep", "--depths", 1, "--seconds", 4, "--file-size", "4M", "--keep"), ("baseline", "capture", "--active")],
     ids=["sweep", "active"],
 )
-def test_a_short_stall_is_told_and_never_becomes_the_baseline(disk, words):
+def test_a_short_stall_is_reported_and_never_saved_as_the_baseline(disk, words):
     with started(*words, disk.mount) as process:
         eventually(lambda: scratch_files(disk.mount))
         time.sleep(2.5)
@@ -40,12 +40,12 @@ def test_a_short_stall_is_told_and_never_becomes_the_baseline(disk, words):
     assert disk.name not in iosat("baseline", "show").stdout
 
 
-def test_a_slow_disk_that_works_is_waited_for(disk):
+def test_a_slow_disk_is_not_mistaken_for_a_stalled_one(disk):
     disk.set(megabytes_per_s=4.5)  # the scratch file alone takes 15 s
     assert "probed" in iosat("baseline", "capture", disk.mount, "--active", "--seconds", 0.8).stdout
 
 
-def test_commits_are_judged_by_durable_runs_and_a_freeze_is_a_dip(disk, tmp_path):
+def test_the_commit_suite_judges_by_durable_runs_and_reports_a_stall(disk, tmp_path):
     need_programs("fio")
     disk.set(write_ms=0.2, flush_ms=25)
     with started(
@@ -56,11 +56,15 @@ def test_commits_are_judged_by_durable_runs_and_a_freeze_is_a_dip(disk, tmp_path
         time.sleep(0.7)
         with disk.stalled():
             time.sleep(2)
-        said = process.stdout.read()
-    assert "Durable, 1 job: does NOT carry 200 commits/s" in said
-    assert "The published matrix does not flush" in said
-    assert "commit-16k-jobs1-depth1 STALLED" in said
-    assert "dips to 0" in next(line for line in said.splitlines() if line.startswith("Not flushed, 1 job at depth 1"))
+        output = process.stdout.read()
+
+    def line_about(subject):
+        return next(line for line in output.splitlines() if line.startswith(subject))
+
+    assert "Target of 200/s: FAIL" in line_about("One writer with O_SYNC: ")
+    assert 'The "commit" runs do not flush the disk cache' in output
+    assert "commit-16k-jobs1-depth1 STALLED" in output
+    assert "as low as 0/s" in line_about("One writer at queue depth 1, not flushed")
     durable = [each for each in read_result(str(tmp_path / "out")).outcomes if each.run.test == "durable"]
     assert min(each.min_ms for each in durable) >= 25
 
@@ -72,8 +76,8 @@ def journalled(disk):
     yield disk.mount
 
 
-def out_of_sight(disk, folder):
-    """The start of a command for which `folder` is on the disk, and nothing shows that."""
+def with_hidden_device(disk, folder):
+    """Return a command prefix under which `folder` is an overlay on the disk, and no mount shows which disk."""
     for name in ("upper", "work"):
         (disk.mount / name).mkdir()
     return with_mounts(
@@ -89,14 +93,16 @@ def test_a_cache_is_not_reported_as_the_disk(disk, tmp_path):
         bench = ("bench", "database", folder, "--file-size", "1M", "--force", "-o", tmp_path / "out")
         assert "would measure a cache" in refusal(*bench)
         assert "or caches them" in refusal("probe", folder, "--mode", "direct")
-        assert "or caches them" in refusal("probe", tmp_path, "--mode", "direct", prefix=out_of_sight(disk, tmp_path))
+        assert "or caches them" in refusal(
+            "probe", tmp_path, "--mode", "direct", prefix=with_hidden_device(disk, tmp_path)
+        )
         assert scratch_files(folder) == []
 
 
-def test_with_no_block_device_in_sight_a_loaded_disk_is_still_spared(disk, data_file, tmp_path):
-    prefix = out_of_sight(disk, tmp_path)
+def test_a_sweep_on_an_unknown_device_is_refused_while_any_disk_is_loaded(disk, data_file, tmp_path):
+    prefix = with_hidden_device(disk, tmp_path)
     words = ("sweep", tmp_path, "--file-size", "1M", "--seconds", 0.2, "--depths", 1)
     with fio_running(data_file, iodepth=4):
         time.sleep(1)
         assert "may be on any disk" in refusal(*words, prefix=prefix)
-    assert "No block device is in sight" in iosat(*words, "--force", prefix=prefix).stdout
+    assert "iosat found no block device" in iosat(*words, "--force", prefix=prefix).stdout

@@ -1,4 +1,7 @@
-"""Once there are numbers, iosat needs nothing more from its own disk. tests/lab/test_own_disk.py stalls one."""
+"""After its first sample, iosat reads nothing from the disk that it is installed on.
+
+tests/lab/test_own_disk.py checks the same with that disk really stalled.
+"""
 
 import os
 import re
@@ -16,8 +19,8 @@ from tests.support.running import IOSAT, eventually, iosat, json_lines, started
 from tests.support.terminal import Terminal
 from tests.support.trees import Tree
 
-# From SIGUSR1 on, it notes each file that the process itself, and not a child, asks a disk for.
-WATCHED = """
+# Runs iosat. After SIGUSR1, it logs each on-disk file that the main process opens. Children are not logged.
+LOGGING_IOSAT = """
 import os, signal, sys
 from iotop_sat.cli.main import run
 pid, log = os.getpid(), os.open(os.environ["FILES_LOG"], os.O_WRONLY | os.O_CREAT)
@@ -31,14 +34,14 @@ run()
 SEQUENCES = {"up": "\x1b[A", "down": "\x1b[B", "left": "\x1b[D", "enter": "\r", "escape": "\x1b"}
 
 
-def is_held(pid):
+def has_locked_memory(pid):
     return int(re.search(r"VmLck:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) > 0
 
 
 @pytest.mark.slow
 def test_no_key_and_no_incident_reads_a_file(disk, tmp_path):
     keys = {SEQUENCES.get(key, key) for binding in KEYS for key in binding.actions if len(key) == 1 or key in SEQUENCES}
-    command = [sys.executable, "-c", WATCHED, disk.name]
+    command = [sys.executable, "-c", LOGGING_IOSAT, disk.name]
     with Terminal(command, size=(120, 40), env={"FILES_LOG": str(tmp_path / "log")}) as terminal:
         terminal.wait_for("avgqu-sz")
         terminal.process.send_signal(signal.SIGUSR1)
@@ -61,7 +64,7 @@ def test_no_key_and_no_incident_reads_a_file(disk, tmp_path):
 def test_a_scrape_reads_no_file(tmp_path, monkeypatch):
     need_linux()
     monkeypatch.setenv("FILES_LOG", str(tmp_path / "log"))
-    with Terminal([sys.executable, "-c", WATCHED, "export", "--listen", "127.0.0.1:0"]) as terminal:
+    with Terminal([sys.executable, "-c", LOGGING_IOSAT, "export", "--listen", "127.0.0.1:0"]) as terminal:
         terminal.wait_for("port")
         terminal.read_for(1.5)
         terminal.process.send_signal(signal.SIGUSR1)
@@ -75,15 +78,17 @@ def test_as_root_all_its_code_is_locked_in_memory():
         terminal.wait_for("avgqu-sz")
         process = psutil.Process(terminal.process.pid)
 
-        def unread():
+        def not_resident():
             return [each.path for each in process.memory_maps(False) if "x" in each.perms and each.rss < each.size]
 
-        assert eventually(lambda: is_held(process.pid) and not [path for path in unread() if path.startswith("/")])
+        assert eventually(
+            lambda: has_locked_memory(process.pid) and not [path for path in not_resident() if path.startswith("/")]
+        )
 
 
 @pytest.fixture
 def hung(tmp_path):
-    """Reading sdb's scheduler never ends, as when somebody has tried to change it."""
+    """A tree in which reading sdb's scheduler blocks forever, as it does during a change on a hung disk."""
     need_linux()
     tree = Tree(tmp_path)
     for name, number in (("sda", "8:0"), ("sdb", "8:16"), ("sdc", "8:32")):
@@ -103,7 +108,7 @@ def test_it_starts_although_another_disks_sysfs_hangs(hung):
     }
 
 
-def test_a_target_is_looked_at_however_many_other_disks_hang(hung):
+def test_the_target_is_read_however_many_other_disks_hang(hung):
     for name, number in (("sdd", "8:48"), ("sde", "8:64"), ("sdf", "8:80")):
         hung.device(name, number, queue__iostats=0)
     for name in ("sdd", "sde"):
@@ -115,13 +120,13 @@ def test_the_screen_and_its_children_stay_within_55_mib():
     need_root()
     with Terminal([*IOSAT], size=(120, 40)) as terminal:
         terminal.wait_for("avgqu-sz")
-        eventually(lambda: is_held(terminal.process.pid))
+        eventually(lambda: has_locked_memory(terminal.process.pid))
         terminal.read_for(2)
         process = psutil.Process(terminal.process.pid)
         assert sum(each.memory_full_info().pss for each in (process, *process.children())) < 55 << 20
 
 
-def test_checks_child_ends_with_it():
+def test_killing_check_ends_its_child_process():
     need_linux()
     with started("check", "--seconds", 60) as process:
         (child,) = eventually(psutil.Process(process.pid).children)

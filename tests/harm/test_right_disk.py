@@ -1,4 +1,4 @@
-"""A path or a saved baseline is never taken for another disk's."""
+"""A path or a saved baseline is never matched to the wrong disk."""
 
 import json
 import os
@@ -24,7 +24,7 @@ QEMU = "t10.ATA     QEMU HARDDISK                           QM00001"
 
 @pytest.fixture
 def container(tmp_path):
-    """Its /usr is a volume on sdc. The host has its root on sda, and /usr, /srv and its containers on sdb."""
+    """A container with /usr and /etc on sdc. Its host has / on sda, and /usr and /srv/pg on sdb."""
     tree = Tree(tmp_path)
     for name, number in (("sda", "8:0"), ("sdb", "8:16"), ("sdc", "8:32")):
         tree.device(name, number)
@@ -39,19 +39,19 @@ def container(tmp_path):
     return Topology.taken(tree.roots)
 
 
-def test_in_a_container_a_path_is_the_hosts_or_its_own_and_never_silently_one_of_two(container):
+def test_in_a_container_a_path_resolves_to_one_disk_or_is_refused_as_ambiguous(container):
     assert targets.resolve("/srv/pg/data", container) == ["sdb"]
     assert targets.resolve("/etc", container) == ["sdc"]
     with pytest.raises(IosatError, match="on sdc here, but on sdb on the host"):
         targets.resolve("/usr", container)
 
 
-def test_a_path_behind_a_closed_folder_may_be_a_link_to_any_disk(container, monkeypatch):
+def test_a_path_in_an_unreadable_directory_is_refused(container, monkeypatch):
     def closed(path, **_):
         raise PermissionError
 
     monkeypatch.setattr(os, "stat", closed)
-    with pytest.raises(IosatError, match="a folder that you may not enter"):
+    with pytest.raises(IosatError, match="a directory that you may not enter"):
         targets.resolve("/etc/pg/pg_wal", container)
 
 
@@ -67,22 +67,22 @@ def test_an_overlay_with_a_space_in_its_upper_directory(disk, tmp_path):
     assert [device["name"] for device in sample["devices"]] == [disk.name]
 
 
-def test_a_made_up_wwid_names_its_host_and_what_was_saved_without_that_still_opens(tmp_path, monkeypatch):
+def test_a_generic_wwid_is_tied_to_its_host_and_older_baselines_still_load(tmp_path, monkeypatch):
     tree = Tree(tmp_path)
     tree.device("sda", "8:0", device__wwid=QEMU)
-    here, released = read_identities("sda", tree.roots)
-    assert released == f"device/wwid {QEMU}"
-    StateDirs().save([released], BaselinesSet("sda", (READ,)))
-    assert saved_for([here, released], StateDirs().load()).baselines == (READ,)
+    current, legacy = read_identities("sda", tree.roots)
+    assert legacy == f"device/wwid {QEMU}"
+    StateDirs().save([legacy], BaselinesSet("sda", (READ,)))
+    assert saved_for([current, legacy], StateDirs().load()).baselines == (READ,)
 
-    StateDirs().save([here, released], BaselinesSet("sda", (READ._replace(direction="write"),)))
-    assert len(saved_for([here, released], StateDirs().load()).baselines) == 2
+    StateDirs().save([current, legacy], BaselinesSet("sda", (READ._replace(direction="write"),)))
+    assert len(saved_for([current, legacy], StateDirs().load()).baselines) == 2
     another = os.uname_result(("Linux", "another", "6.1", "1", "x86_64"))
     monkeypatch.setattr(os, "uname", lambda: another)
     assert saved_for(read_identities("sda", tree.roots), StateDirs().load()) is None
 
 
-def test_show_gives_the_names_of_this_boot(tmp_path):
+def test_baseline_show_uses_current_device_names(tmp_path):
     need_linux()
     tree = Tree(tmp_path)
     tree.device("sdb", "8:16", device__wwid="naa.1")
@@ -90,6 +90,6 @@ def test_show_gives_the_names_of_this_boot(tmp_path):
     StateDirs().save(["device/wwid naa.2"], BaselinesSet("sdb", (READ,)))
     env = {**os.environ, **tree.env}
     headings = [line for line in iosat("baseline", "show", env=env).stdout.splitlines() if line[0] != " "]
-    assert headings == ["sdb (device/wwid naa.1)", "not found now, once sdb (device/wwid naa.2)"]
+    assert headings == ["sdb (device/wwid naa.1)", "not present, was sdb (device/wwid naa.2)"]
     devices = json.loads(iosat("baseline", "show", "--json", env=env).stdout)["devices"]
     assert [(each["name"], each["present"]) for each in devices] == [("sdb", True), ("sdb", False)]

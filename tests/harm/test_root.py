@@ -1,4 +1,4 @@
-"""Root, among other users' files."""
+"""Run as root, iosat is safe in other users' directories and leaves no root-owned files there."""
 
 import json
 import os
@@ -21,7 +21,7 @@ WRITERS = {"report": ("report", LOG, "-o"), "textfile": ("export", "--textfile")
 
 @pytest.fixture
 def shared():
-    """As /tmp is."""
+    """A world-writable directory with the sticky bit, like /tmp."""
     need_root()
     with tempfile.TemporaryDirectory() as name:
         os.chmod(name, 0o1777)
@@ -45,7 +45,7 @@ def planted(link, target):
 
 
 @pytest.mark.parametrize("words", WRITERS.values(), ids=WRITERS)
-def test_it_writes_through_no_planted_link(shared, tmp_path, words):
+def test_output_is_never_written_through_another_users_symlink(shared, tmp_path, words):
     (tmp_path / "empty").touch()
     for path in (
         planted(shared / "to-a-file", tmp_path / "empty"),
@@ -56,7 +56,7 @@ def test_it_writes_through_no_planted_link(shared, tmp_path, words):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("empty", "")]
 
 
-def test_no_scratch_file_goes_through_a_planted_link(shared, tmp_path):
+def test_a_scratch_file_is_never_created_through_another_users_symlink(shared, tmp_path):
     assert "another user's link" in refusal("probe", planted(shared / "to-a-folder", tmp_path))
 
 
@@ -80,7 +80,7 @@ def test_root_that_cannot_change_its_ids_still_reads_a_users_baselines(home):
     assert len(json.loads(shown.stdout)["devices"]) == 1
 
 
-def test_a_planted_file_is_not_replaced(shared):
+def test_another_users_file_is_not_replaced(shared):
     (shared / "out").touch(0o666)
     os.chown(shared / "out", STRANGER, STRANGER)
     assert "belongs to another user" in refusal("export", "--textfile", shared / "out")
@@ -96,7 +96,7 @@ def test_a_replaced_file_keeps_its_mode_and_a_link_of_ones_own_is_followed(tmp_p
 
 
 @pytest.mark.slow
-def test_it_leaves_nothing_of_roots_in_a_home(home, disk, monkeypatch):
+def test_no_root_owned_file_is_left_in_a_users_home(home, disk, monkeypatch):
     need_programs("fio")
     package = Path(iotop_sat.__file__).parent
     shutil.copytree(package, home / "iotop_sat", ignore=shutil.ignore_patterns("__pycache__"))
@@ -114,7 +114,7 @@ def test_it_leaves_nothing_of_roots_in_a_home(home, disk, monkeypatch):
 
 
 @pytest.mark.slow
-def test_under_sudo_it_has_the_persons_baselines_and_roots(home, disk, shared, monkeypatch):
+def test_under_sudo_both_the_users_and_roots_baselines_are_used(home, disk, shared, monkeypatch):
     def shown(prefix=()):
         devices = json.loads(iosat("baseline", "show", "--json", prefix=prefix).stdout)["devices"]
         return {device["name"] for device in devices}

@@ -1,4 +1,4 @@
-"""A host that has run out of something loses a feature, and is told which."""
+"""On a host that is out of pids, descriptors, memory or space, iosat keeps running and says what it cannot do."""
 
 import os
 import resource
@@ -41,12 +41,12 @@ def test_with_few_pids_from_the_start_the_monitor_and_check_still_judge(pids, di
     ):
         try:
             run = iosat(disk.name, "--json", 0.5, 7, prefix=with_pids(pids))
-            said = iosat("check", disk.name, "--seconds", 3, status=2, prefix=with_pids(pids)).stdout
+            output = iosat("check", disk.name, "--seconds", 3, status=2, prefix=with_pids(pids)).stdout
         finally:
             os.kill(disk.server_pid, signal.SIGCONT)
     assert json_lines(run.stdout)[-1]["state"] == "stalled"
     assert run.stderr.count(NO_PROCESSES) == len(run.stderr.splitlines()) == 1
-    assert NO_PROCESSES in said
+    assert NO_PROCESSES in output
 
 
 def test_a_probe_with_no_pids_does_not_blame_the_disk(disk):
@@ -59,7 +59,7 @@ def test_a_probe_with_no_pids_does_not_blame_the_disk(disk):
     ("start", "limit", "words"),
     [(1, None, NO_PROCESSES), (99, "--nproc=1", NO_PROCESSES), (99, "--nofile=3", "no more files can be opened")],
 )
-def test_the_screen_goes_on(start, limit, words):
+def test_the_screen_keeps_working_without_pids_or_descriptors(start, limit, words):
     with Terminal([*with_pids(start), *IOSAT, "--all", 0.3], size=(140, 30)) as terminal:
         terminal.wait_for("avgqu-sz")
         if limit:
@@ -76,7 +76,7 @@ def test_the_screen_goes_on(start, limit, words):
 
 
 @pytest.mark.parametrize("descriptors", [6, 9, 12, 16])
-def test_with_few_descriptors_there_are_numbers_in_some_form(descriptors):
+def test_with_few_descriptors_the_device_table_is_still_shown(descriptors):
     need_programs("prlimit")
     with Terminal(["prlimit", f"--nofile={descriptors}", *IOSAT, "--all", 0.3, 3]) as terminal:
         assert terminal.wait_for_exit(20) == 0
@@ -84,7 +84,7 @@ def test_with_few_descriptors_there_are_numbers_in_some_form(descriptors):
         assert b"Traceback" not in terminal.output
 
 
-def test_with_no_memory_to_spare_the_monitor_goes_on():
+def test_the_monitor_keeps_running_when_it_cannot_allocate_memory():
     with started("--json", "--all", 0.05) as process:
         process.stdout.readline()
         size_bytes = psutil.Process(process.pid).memory_info().vms
@@ -92,7 +92,7 @@ def test_with_no_memory_to_spare_the_monitor_goes_on():
         assert all(process.stdout.readline() for _ in range(40))
 
 
-def test_a_replay_outlasts_a_full_tmpdir(tmp_path):
+def test_replay_works_with_a_full_tmpdir(tmp_path):
     rig = Rig()
     rig.run(400, reads=200, read_ms=2)
     (tmp_path / "log").write_text(rig.as_capture())
@@ -120,7 +120,7 @@ def test_idle_clients_cannot_stop_the_exporter():
         assert (exporter.wait(), exporter.stderr.read()) == (0, "")
 
 
-def test_no_failure_to_answer_one_request_ends_the_exporter():
+def test_an_exception_in_one_request_does_not_stop_the_exporter():
     def app(environment, begin):
         raise TypeError
 
@@ -132,7 +132,7 @@ def test_no_failure_to_answer_one_request_ends_the_exporter():
         assert client.recv(100).startswith(b"HTTP/1.0 400")
 
 
-def test_a_proc_with_no_pids(tmp_path):
+def test_the_who_page_works_when_proc_lists_no_processes(tmp_path):
     tree = Tree(tmp_path)
     tree.device("sda", "8:0")
     with Terminal([*IOSAT, "sda"], env=tree.env) as terminal:
@@ -143,8 +143,8 @@ def test_a_proc_with_no_pids(tmp_path):
         assert terminal.wait_for_exit() == 0
 
 
-def missing_and_total(complaint):
-    missing, _, total, *_ = complaint.removeprefix("iosat: ").split()
+def missing_and_total(message):
+    missing, _, total, *_ = message.removeprefix("iosat: ").split()
     return int(missing), int(total)
 
 
@@ -155,9 +155,9 @@ def test_intervals_lost_with_a_killed_writer_are_counted(tmp_path):
             process.stdout.readline()
         (writer,) = (child for child in psutil.Process(process.pid).children() if str(path) in str(child.open_files()))
         writer.kill()
-        told, counted = process.communicate()[1].splitlines()
-    assert "nothing more is recorded" in told
-    assert missing_and_total(counted) == (20 - len(replayed(path.read_bytes())), 20)
+        warning, summary = process.communicate()[1].splitlines()
+    assert "nothing more is recorded" in warning
+    assert missing_and_total(summary) == (20 - len(replayed(path.read_bytes())), 20)
     assert process.returncode == 1
 
 
@@ -172,22 +172,22 @@ def test_intervals_lost_to_a_full_disk_are_counted(tmp_path):
 @pytest.mark.parametrize(
     ("line", "status"), [("check --seconds 1 >/dev/full", 3), ("check --seconds 1 >&-", 3), ("--json 0.1 1 >&-", 1)]
 )
-def test_output_that_cannot_be_written(line, status):
+def test_unwritable_output_gives_one_error_line(line, status):
     assert "check where the output goes" in refusal(prefix=["sh", "-c", f'"$@" {line}', "sh"], status=status)
 
 
-def test_closed_input_and_errors_do_no_harm():
+def test_json_works_with_stdin_and_stderr_closed():
     assert len(json_lines(iosat(prefix=["sh", "-c", '"$@" --json 0.1 2 <&- 2>&-', "sh"]).stdout)) == 2
 
 
 @pytest.mark.slow
-def test_the_single_file_passes_over_a_folder_with_no_room(tmp_path):
-    """A wheel of nothing but padding stands for the real one, which needs the network to build."""
+def test_the_single_file_skips_a_directory_with_too_little_free_space(tmp_path):
+    """A 5 MiB dummy package replaces the real wheel, which needs the network to build."""
     site = tmp_path / "site"
     site.mkdir()
     (site / "tiny.py").write_text("def run():\n    print(__file__)\n" + "#" * (5 << 20))
     pack(tmp_path / "tiny.pyz", "--entry-point=tiny:run", f"--site-packages={site}")
     prefix = with_mounts("mount -t tmpfs -o size=4m shm /dev/shm", "mount -t tmpfs run /run", "unset XDG_RUNTIME_DIR")
     line = f"{sys.executable} {tmp_path}/tiny.pyz; ls -A /dev/shm"
-    (said,) = subprocess.check_output([*prefix, "sh", "-ec", line], text=True).splitlines()
-    assert Path(said).parts[:3] == ("/", "run", "iosat-0")
+    (output,) = subprocess.check_output([*prefix, "sh", "-ec", line], text=True).splitlines()
+    assert Path(output).parts[:3] == ("/", "run", "iosat-0")

@@ -1,4 +1,4 @@
-"""Runs in the guest, as root. Each line on its port is a command for bash, whose output and status go back."""
+"""Runs in the guest, as root. Runs each command from the serial port in bash, and returns output and status."""
 
 import base64
 import json
@@ -18,14 +18,14 @@ def send(port, **message):
             data = data[os.write(port, data) :]
 
 
-def obey(port, order):
+def run_command(port, request):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    process = subprocess.Popen(["bash", "-ec", order["command"]], start_new_session=True, **pipes)
+    process = subprocess.Popen(["bash", "-ec", request["command"]], start_new_session=True, **pipes)
     with process.stdin:
-        process.stdin.write(base64.b64decode(order["input"]))
+        process.stdin.write(base64.b64decode(request["input"]))
     for line in process.stdout:
-        send(port, id=order["id"], line=line.decode(errors="replace"))
-    send(port, id=order["id"], status=process.wait())
+        send(port, id=request["id"], line=line.decode(errors="replace"))
+    send(port, id=request["id"], status=process.wait())
 
 
 def main():
@@ -41,7 +41,7 @@ def main():
         if b"\n" in data:
             *lines, pending = pending.split(b"\n")
             for line in lines:
-                threading.Thread(target=obey, args=(port, json.loads(line))).start()
+                threading.Thread(target=run_command, args=(port, json.loads(line))).start()
 
 
 if __name__ == "__main__":

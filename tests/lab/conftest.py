@@ -28,7 +28,7 @@ def _save(test, samples, server):
 
 @pytest.fixture
 def server_with(image, tmp_path, request):
-    """The recording is left in the test's folder."""
+    """A context manager that boots a server with the given disks. Its recording is left in the test's tmp_path."""
     need_root()
     need(image.is_native, "an x86-64 machine")
     need_programs("mmdebstrap", "qemu-system-x86_64", "qemu-img", "cpio", "depmod", "mke2fs")

@@ -30,17 +30,21 @@ WARM_UP = """
     fio --version; lvm version; python3 -c 'import psutil'; sync
 """
 DRIVERS = {"virtio": "virtio-blk-pci", "nvme": "nvme", "scsi": "scsi-hd"}
-PATIENCE_S = 150  # for a line of output; booting on a slow host takes the longest
+REPLY_TIMEOUT_S = 150  # for a line of output; booting on a slow host takes the longest
 
 
 class Disk(NamedTuple):
-    name: str  # its serial number, and its name to QEMU
+    name: str  # the serial number, and the drive's id in QEMU
     bus: str = "virtio"
     size_mib: int = 400
-    delay_ms: float = 8  # without one, the emulator's pauses are most of a request's wait
+    delay_ms: float = 8  # with no delay, the emulator's pauses would dominate the latency
 
     def drive(self, folder):
-        """Only the null driver can wait. A quorum waits for both of its children, and its last one wins a tie."""
+        """Return QEMU's -drive option for a file with added latency.
+
+        Only the null driver can add latency, so a quorum pairs it with the file. A quorum waits for both of its
+        children, and returns the data of the last one when they differ.
+        """
         file, size = folder / f"{self.name}.img", self.size_mib << 20
         run("truncate", "-s", size, file)
         return (
@@ -62,10 +66,10 @@ class Job:
         self._command, self._replies = command, replies
 
     def __iter__(self):
-        """Its lines, as they come."""
+        """Yield the command's output lines as they arrive."""
         while self.status is None:
             try:
-                reply = self._replies.get(timeout=PATIENCE_S)
+                reply = self._replies.get(timeout=REPLY_TIMEOUT_S)
             except queue.Empty:
                 raise TimeoutError(f"the guest has stopped answering: {self._command}") from None
             self.status = reply.get("status")
@@ -78,7 +82,7 @@ class Job:
 
 
 class Guest:
-    """Owns one QEMU process, and the sockets to its monitor and to the agent inside."""
+    """One QEMU process, with the sockets to its monitor and to the agent inside."""
 
     def __init__(self, image, folder, *arguments):
         machine, console = MACHINES[image.architecture]
@@ -143,7 +147,7 @@ def _overlay(base, kind, folder):
 
 
 def _can_resume(image):
-    """Disks are plugged in afterwards, which the arm64 machine's bus does not allow."""
+    """Return whether a saved guest can be used. That needs disk hotplug, which the arm64 machine lacks."""
     return image.architecture == "amd64"
 
 
@@ -166,7 +170,7 @@ def prepare(image):
 
 
 def _plug_in(guest, disks):
-    """Not before now, since QEMU resumes nothing that has an NVMe disk."""
+    """Hotplug the disks after the guest resumes, because QEMU cannot resume a machine that has an NVMe disk."""
     guest.wait_until("running")
     for disk in disks:
         guest.qmp("device_add", **disk.device)
@@ -175,7 +179,7 @@ def _plug_in(guest, disks):
 
 @contextlib.contextmanager
 def booted(image, disks, folder=None):
-    """With this checkout's iosat installed. The disks' contents are in `folder`, and may outlast the guest."""
+    """Yield a guest with this checkout's iosat installed. Disk images in `folder` are kept for later guests."""
     prepare(image)
     with contextlib.ExitStack() as undo:
         work = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="iosat-guest-")))

@@ -66,7 +66,7 @@ class Image(NamedTuple):
 
     @property
     def folder(self):
-        """It is kept from run to run, until the lab itself changes."""
+        """The image's cache directory. Its name changes when the lab's code or Textual's version does."""
         recipe = b"".join((HERE / name).read_bytes() for name in ("image.py", "agent.py", "guest.py"))
         version = hashlib.sha256(recipe + importlib.metadata.version("textual").encode()).hexdigest()[:8]
         cache = Path(os.environ.get("IOSAT_LAB") or Path(tempfile.gettempdir(), "iosat-lab"))
@@ -98,7 +98,7 @@ class Image(NamedTuple):
         shutil.rmtree(self.root / "usr/lib/modules")  # of the unpacked files, only the kernel and Python are used again
 
     def packed_iosat(self):
-        """This checkout as a tar file for /opt/site, compiled at the host's speed."""
+        """Return this checkout as a tar file for /opt/site. It is byte-compiled on the host, which is faster."""
         with tempfile.TemporaryDirectory(dir=self.root) as folder:
             copy = Path(folder, "iotop_sat")
             shutil.copytree(Path(iotop_sat.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
@@ -111,7 +111,7 @@ class Image(NamedTuple):
         return self.root.glob("usr/lib/python3.*")
 
     def _compile(self, *folders):
-        """It may fail for a library that is too new for the guest's Python, which only the screen would need."""
+        """Byte-compile with the guest's Python. Ignore failures in too-new libraries, which only the screen needs."""
         if self.is_native:
             subprocess.run(["chroot", self.root, "/usr/bin/python3", "-m", "compileall", "-qq", *folders], check=False)
 

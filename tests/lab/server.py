@@ -1,4 +1,4 @@
-"""A guest as a stage: its disks and loads, and what `iosat --json` must say of them."""
+"""Stages incidents in a guest, and checks what `iosat --json` reports about them."""
 
 import base64
 import datetime
@@ -11,16 +11,17 @@ from pathlib import Path
 from tests.corpus.truth import IOSAT_WITH_SCANS, Phase
 from tests.support import captured
 
-# A verdict has five samples to appear, and must then stand in most of the samples up to the eighth.
+# A verdict has five samples to appear, and must then hold in most of the samples up to the eighth.
 GRACE_SAMPLES = 4
 SAMPLES = 8
 FIO = "--direct=1 --bs=4k --ioengine=libaio --time_based --runtime=900 --thread --output=/dev/null"
 
 
 def _matches(sample, wanted):
-    """`wanted` describes the worst problem. A set is a choice, and `causing` and `waiting` are a name among those.
+    """Return whether the sample's worst problem has the `wanted` fields. A set accepts any of its values.
 
-    `beside` is the kind of any of the problems.
+    `causing` and `waiting` give one name that must be in that list, and `text` and `kernel_line` give a substring.
+    `beside` is a kind that any of the sample's problems may have.
     """
     if not sample["problems"]:
         return False
@@ -32,13 +33,13 @@ def _matches(sample, wanted):
         if key == "beside":
             return value in [each["kind"] for each in sample["problems"]]
         if key in ("text", "kernel_line"):
-            return value in (problem[key] or "")
+            return any(phrase in (problem[key] or "") for phrase in _choices(value))
         return problem[key] in value if isinstance(value, set) else problem[key] == value
 
     return all(holds(key, value) for key, value in wanted.items())
 
 
-def _told(samples):
+def _describe(samples):
     def line(sample):
         return [(each["kind"], each["device"], each["cause"]) for each in sample["problems"]], sample["verdict"]
 
@@ -54,16 +55,16 @@ def _choices(wanted):
 
 
 class Server:
-    """A guest takes long to set up, so a miss does not end its scenario. They are all in `misses`."""
+    """A guest under test. Setting one up is slow, so a wrong verdict is added to `misses` and the test goes on."""
 
     def __init__(self, guest):
         self.sh, self.start, self.qmp = guest.sh, guest.start, guest.qmp
         self.misses, self.victims = [], {"db"}
-        self.phases = []  # the truth of the recording, with wall times
+        self.phases = []  # the expected verdicts for the recording, with wall times
         self._monitor, self._lines, self._latest = None, iter(()), None
 
     def disk(self, serial):
-        """Its kernel name."""
+        """Wait for the disk with this serial number, and return its kernel name."""
         files = "/sys/block/*/{serial,device/serial,device/vpd_pg80}"
         found = self.sh(f'until grep -lsaP "(^|[^a-z]){serial} *$" {files} | grep .; do sleep 0.3; done')
         return found.split("/")[3]
@@ -72,7 +73,7 @@ class Server:
         return self.sh(f"stat -Lc %Hr:%Lr {path} | xargs -I@ realpath /sys/dev/block/@").rpartition("/")[2]
 
     def throttle(self, disk, iops=0, bytes_per_s=0, **more):
-        """With no figure, the limit is lifted."""
+        """Limit a disk's rate in QEMU. With no rate given, remove the limit."""
         unset = dict.fromkeys(("iops_rd", "iops_wr", "bps_rd", "bps_wr"), 0)
         self.qmp("block_set_io_throttle", device=disk, iops=iops, bps=bytes_per_s, **unset, **more)
 
@@ -80,7 +81,7 @@ class Server:
         self.throttle(disk, bytes_per_s=1)
 
     def ext4(self, device, mount="/data", file_mib=16):
-        """With a file called `f`."""
+        """Create and mount an ext4 filesystem that contains a file called `f`."""
         self.sh(f"mkfs.ext4 -q -E lazy_itable_init=0,nodiscard {device}; mkdir -p {mount}; mount {device} {mount}")
         self.fill(f"{mount}/f", file_mib)
 
@@ -88,7 +89,7 @@ class Server:
         self.sh(f"dd if=/dev/zero of={path} bs=1M count={size_mib} oflag=direct status=none")
 
     def service(self, name, program, arguments, *properties):
-        """The unit and its process both have that name."""
+        """Run a program as a systemd service. The unit and its process are both called `name`."""
         options = "".join(f" -p '{each}'" for each in properties)
         self.sh(f"""
             ln -sf $(type -P {program}) /run/{name}
@@ -96,7 +97,7 @@ class Server:
         """)
 
     def load(self, name, path, pattern, options="", *properties):
-        """It returns once fio has opened the file."""
+        """Run fio as a service, and return once it has opened the file."""
         self.service(name, "fio", f"{FIO} --name={name} --filename={path} --rw={pattern} {options}", *properties)
         self.sh(f"""
             real=$(realpath {path}); read pid </sys/fs/cgroup/system.slice/{name}.service/cgroup.procs
@@ -114,21 +115,21 @@ class Server:
         self._lines = iter(self._monitor)
 
     def samples(self, count):
-        """The next whole intervals: those that have ended, and the one that has begun, are passed over."""
+        """Return the next `count` samples, skipping any interval that began before this call."""
         self._catch_up()
         return [self._next() for _ in range(count)]
 
     def expect_calm(self, count=6, after=0):
-        """`after` samples are left for an incident to end in."""
+        """Expect no problem in `count` samples, after allowing `after` samples for an incident to resolve."""
         samples = self.samples(after + count)
-        # The lab's disks take 8 ms, are of unknown class and have no past, so nothing can prove them healthy.
+        # The lab's disks take 8 ms, are of unknown class and have no history, so iosat cannot prove them healthy.
         span_s = _time_of(samples[0]) - 1, _time_of(samples[-1])
         self.phases.append(Phase(*span_s, provable=False, grace_s=max(5, after + 1)))
         if any(sample["problems"] for sample in samples[after:]):
-            self.misses.append(f"it should have been calm:{_told(samples)}")
+            self.misses.append(f"expected no problem:{_describe(samples)}")
 
     def expect(self, kind, device, *, late="", tree=None, needs_root=False, **wanted):
-        """From now on; and by another iosat, which is given the words `late` and knows nothing."""
+        """Expect this problem from the running iosat, and from a new one that is started with the arguments `late`."""
         samples = self.samples(SAMPLES)
         self.judge("from the onset", samples, {"kind": kind, "device": device, **wanted})
         if late is not None:
@@ -157,14 +158,14 @@ class Server:
         print(f"{when}, at sample {matches.index(True) + 1 if any(matches) else None}: {samples[-1]['verdict']}")
         blamed = {each["name"] for sample in samples for problem in sample["problems"] for each in problem["causing"]}
         if statistics.fmean(matches[GRACE_SAMPLES:]) <= 0.5 or blamed & self.victims:
-            self.misses.append(f"{when}, {wanted}, with no victim in {blamed}:{_told(samples)}")
+            self.misses.append(f"{when}, {wanted}, with no victim in {blamed}:{_describe(samples)}")
 
     def check(self, words, status):
         job = self.start(f"iosat check {words}")
-        said = "".join(job)
+        output = "".join(job)
         if job.status != status:
-            self.misses.append(f"check {words} should have exited with {status}: {said}")
-        return said
+            self.misses.append(f"check {words} should have exited with {status}: {output}")
+        return output
 
     def recording(self):
         time.sleep(1)

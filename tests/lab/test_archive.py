@@ -1,4 +1,4 @@
-"""Arriving late with nothing saved, on a server where sysstat has been collecting."""
+"""iosat starts during an incident with no saved baseline, on a server that has a sysstat archive."""
 
 import datetime
 
@@ -26,7 +26,7 @@ def arrive_after_it_turned_six_times_slower(server_with, healthy_iops, *load):
         server.judge("arriving late", samples, {"kind": "slow", "device": disk, "since_source": "sysstat"})
         (problem,) = samples[-1]["problems"]
         assert datetime.datetime.fromisoformat(problem["since"]).timestamp() == pytest.approx(turned_s, abs=STEP_S + 1)
-        assert "by sysstat" in samples[-1]["verdict"]
+        assert "(from sysstat's archive)" in samples[-1]["verdict"]
         assert problem["evidence"]["is_archived"]
         assert " was slow from " in server.sh("iosat replay /var/log/sysstat/sa01 --summary")
 
@@ -36,5 +36,5 @@ def test_a_disk_that_turned_slow_under_reads(server_with):
 
 
 def test_a_disk_that_turned_slow_under_commits(server_with):
-    """The lab's disk commits only some 50 times a second, so a higher limit would not set its pace."""
+    """The lab's disk commits only some 50 times a second, so a higher limit would have no effect."""
     arrive_after_it_turned_six_times_slower(server_with, 48, "randwrite", "--ioengine=psync --fdatasync=1")

@@ -1,4 +1,4 @@
-"""md and btrfs: a member that is slow or lost, and the array's own passes over its disks."""
+"""md and btrfs: a member that is slow or lost, and rebuilds and scrubs."""
 
 from tests.lab.guest import Disk
 

@@ -3,7 +3,7 @@
 from tests.lab.guest import Disk
 
 SCSI_DEBUG = "/sys/bus/pseudo/drivers/scsi_debug"
-# fio gives up on some errors, whatever it is told.
+# A reader that ignores errors. fio exits on some of them even with --continue_on_error.
 READER = """-c "
 import contextlib, mmap, os, sys, time
 file, buffer = os.open(sys.argv[1], os.O_DIRECT), mmap.mmap(-1, 4096)
@@ -21,7 +21,7 @@ def test_a_volume_that_fails(server_with):
     with server_with(Disk("a")) as server:
         disk = server.disk("a")
 
-        def become(target):
+        def replace_target(target):
             server.sh(
                 f"dmsetup load vol --table '0 409600 {target}'; dmsetup suspend --nolockfs vol; dmsetup resume vol"
             )
@@ -31,9 +31,9 @@ def test_a_volume_that_fails(server_with):
         server.service("db", "python3", f"{READER} /data/f")
         server.watch("--trace")
         server.expect_calm()
-        become(f"flakey /dev/{disk} 0 0 600")
+        replace_target(f"flakey /dev/{disk} 0 0 600")
         server.expect("errors", "dm-0", mount="/data", late="--trace", needs_root=True)
-        become("error")
+        replace_target("error")
         server.sh("touch /data/x || true; sync")
         server.expect({"errors", "read-only"}, "dm-0", mount="/data", needs_root=True)
         server.check("/data --seconds 2", status=2)

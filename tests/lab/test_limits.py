@@ -1,4 +1,4 @@
-"""Limits that somebody set: systemd's on I/O and on memory, and a cloud volume's quota."""
+"""Configured limits: systemd's on I/O and on memory, and a cloud volume's quota."""
 
 from tests.lab.guest import Disk
 
@@ -23,6 +23,11 @@ def wait_for_writeback(server):
     server.sh("until grep -q 'wios=[1-9]' /sys/fs/cgroup/system.slice/dump.service/io.stat; do sleep 0.2; done")
 
 
+def capped_at(rate):
+    """Return the phrases with which iosat reports that a disk's throughput is limited to `rate`."""
+    return {f"is capped at {rate}", f"to a flat {rate}", f"stayed flat at {rate}"}
+
+
 def test_limits_on_a_service(server_with):
     with server_with(Disk("a", size_mib=1000)) as server:
         serve_from_a_volume(server)
@@ -39,11 +44,11 @@ def test_limits_on_a_service(server_with):
 def test_writeback_that_outlasts_its_writer(server_with):
     with server_with(Disk("a", size_mib=1000)) as server:
         serve_from_a_volume(server)
-        server.throttle("a", 200, 4_600_000)  # a round figure would be told as a quota
+        server.throttle("a", 200, 4_600_000)  # a round figure would be reported as a quota
         server.service("dump", "dd", DUMP, "IOAccounting=yes")
         wait_for_writeback(server)
         server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback")
-        # A scan that finds it waiting for the journal, as its victims do, does not name it.
+        # Allow more time: a scan does not blame the writer if it is waiting for the journal, as its victims are.
         server.judge("by now", server.samples(6), {"causing": "dump"})
         server.unload("dump")
         server.expect({"saturated", "slow"}, server.disk("a"), cause="writeback")
@@ -92,9 +97,9 @@ def test_a_volume_at_its_quota(server_with):
         server.load("app", f"/dev/{disk}", "randread", "--rate_iops=300 --iodepth=32")
         server.expect_calm(5)
         server.sh(f"until read reads writes </sys/block/{disk}/inflight && [ $reads -gt 24 ]; do sleep 0.3; done")
-        server.expect({"saturated", "slow"}, disk, cause="quota", text="ceiling of 100 IOPS")
+        server.expect({"saturated", "slow"}, disk, cause="quota", text=capped_at("100 IOPS"))
         server.unload("app")
         server.throttle("a", bytes_per_s=10 << 20)
         server.expect_calm(2, after=5)
         server.load("scan", f"/dev/{disk}", "read", "--bs=512k --iodepth=8")
-        server.expect({"saturated", "slow"}, disk, cause={"quota", "process"}, text="ceiling of 10M/s")
+        server.expect({"saturated", "slow"}, disk, cause={"quota", "process"}, text=capped_at("10M/s"))

@@ -23,7 +23,7 @@ def test_a_server_that_is_slow_and_then_silent(server_with):
                 fio {FIO} --name=pod --filename=/mnt/f --rw=randread --iodepth=2'
             until grep -qs ' /mnt ' /proc/[0-9]*/mountinfo; do sleep 0.5; done
         """)
-        server.expect_calm(6)  # the calls of a container's own mount are none of this idle one's
+        server.expect_calm(6)  # calls on the container's own mount must not count against the idle /data
         server.unload("pod")
         server.load("db", "/data/f", "randread", "--rate_iops=20 --ioengine=psync")
         server.expect_calm(10)

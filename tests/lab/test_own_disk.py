@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tests.lab.guest import Disk
 
-# The typist must not keep any of iosat's files in the cache, so it has copies of its own.
+# Puts iosat on the root disk, and gives typist.py its own Python in a tmpfs, so that it keeps none of iosat's files
+# in the page cache.
 IN_MEMORY = """
     cp -r /opt/site/iotop_sat /run/copy; umount /opt/site/iotop_sat; cp -r /run/copy/. /opt/site/iotop_sat
     mkdir -p /opt/own; mount -t tmpfs own /opt/own; cd /opt/own; cat >typist.py
@@ -23,20 +24,20 @@ def test_every_key_works_with_its_own_disk_stalled_and_the_caches_cold(server_wi
         )
         assert next(lines) == "ready\n"
         server.stall("root")
-        time.sleep(STALL_S)  # the agent is on that disk too, so nothing is heard until it answers again
+        time.sleep(STALL_S)  # the agent is on that disk too, so no output arrives until the stall ends
         server.throttle("root")
         assert next(lines) == "failed: []\n"
 
 
 def test_it_starts_while_somebody_changes_a_hung_disks_scheduler(server_with):
     with server_with(Disk("a"), Disk("b")) as server:
-        hung, well = server.disk("a"), server.disk("b")
+        hung, healthy = server.disk("a"), server.disk("b")
         server.load("backup", f"/dev/{hung}", "randread")
         server.stall("a")
         time.sleep(1)
         scheduler = f"/sys/block/{hung}/queue/scheduler"
         server.start(f"echo $(grep -qF [none {scheduler} && echo mq-deadline || echo none) >{scheduler}")
         time.sleep(2)
-        server.check(f"{well} -t 30", 0)
+        server.check(f"{healthy} -t 30", 0)
         server.judge("arriving late", server.arrive(), {"kind": "stalled", "device": hung})
         server.throttle("a")

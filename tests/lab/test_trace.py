@@ -22,6 +22,6 @@ def test_the_traced_p95_is_near_fios(server_with):
                 {FIO} --filename=/dev/{name} --output=/run/fio; sleep 1; kill $!; wait; tail -1 /run/{name}
             """)
             device = next(each for each in json.loads(printed)["devices"] if each["name"] == name)
-            waits = json.loads(server.sh("sed -n '/^{/,$p' /run/fio"))["jobs"][0]["read"]["clat_ns"]
+            latencies = json.loads(server.sh("sed -n '/^{/,$p' /run/fio"))["jobs"][0]["read"]["clat_ns"]
             assert device["p95_source"] == "measured", name
-            assert device["r_p95_ms"] == pytest.approx(waits["percentile"]["95.000000"] / 1e6, rel=0.2), name
+            assert device["r_p95_ms"] == pytest.approx(latencies["percentile"]["95.000000"] / 1e6, rel=0.2), name

@@ -1,4 +1,4 @@
-"""LVM volumes that hold their requests back, and filesystems that stop."""
+"""LVM volumes that block their requests, and filesystems that stop."""
 
 import pytest
 

@@ -33,7 +33,7 @@ def appears(terminal, words, within_s):
 
 def empty_the_caches():
     for path, order in (("/proc/sys/vm/drop_caches", "3"), ("/sys/fs/cgroup/memory.reclaim", "1G")):
-        with contextlib.suppress(OSError), open(path, "w") as file:  # the second says that it could not find so much
+        with contextlib.suppress(OSError), open(path, "w") as file:  # memory.reclaim fails if less than 1G is cached
             file.write(order)
 
 

@@ -1,7 +1,7 @@
 """Incidents and healthy loads, staged with real programs on a real device.
 
-Each scenario stages something and declares the truth with `healthy` and `incident`. Its docstring is its story.
-test_scenarios.py scores the recording, and can save it to the corpus.
+Each scenario declares the expected verdicts with `healthy` and `incident`. test_scenarios.py scores the recording, and
+can save it to the corpus with the scenario's docstring as its description.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from tests.support.postgres import postgres
 from tests.support.running import iosat
 from tests.support.stage import BRIEF_READERS, INCIDENT_S
 
-HURT = ("slow", "saturated")
+SLOW_OR_SATURATED = ("slow", "saturated")
 TWELVE_TIMES_SLOWER = {"read_ms": 18, "write_ms": 18, "flush_ms": 24}
 VICTIMS = ("shop", "api", "walwriter", "postgres", "stream")
 
@@ -56,7 +56,8 @@ def fio(stage, name, options, file="big", **how):
     return stage.start(link, *common.split(), f"--filename={file}", *options.split(), **how)
 
 
-def beside_a_shop(stage, kind, trace=True):
+def start_healthy_with_a_victim(stage, kind, trace=True):
+    """Start a light program called "shop" and iosat, and record a healthy phase."""
     stage.behave()
     stage.program("shop", kind, "db" if kind == "commits" else "big", rate=25)
     stage.watch(trace)
@@ -64,7 +65,10 @@ def beside_a_shop(stage, kind, trace=True):
 
 
 def cgroup_in(stage, root):
-    """Call this before starting its programs, so that it is removed after they end."""
+    """Create a cgroup, and return it with a function that joins it.
+
+    Call this before starting its programs, so that the cgroup is removed after they exit.
+    """
     need(os.access(root, os.W_OK), f"a writable {root}")
     cgroup = Path(root, "job.service")
     cgroup.mkdir()
@@ -184,9 +188,9 @@ def slow_under_load(stage):
 def slow_has_no_culprit(stage):
     """A load that is light for the healthy disk is too much for it once it turns 12 times slower."""
     stage.program("api", "reads", threads=12, rate=30)
-    beside_a_shop(stage, "commits")
+    start_healthy_with_a_victim(stage, "commits")
     stage.behave(**TWELVE_TIMES_SLOWER)
-    stage.incident(*HURT)
+    stage.incident(*SLOW_OR_SATURATED)
 
 
 @scenario("captured", "unprepared")
@@ -247,19 +251,19 @@ def backup_beside_wal(stage, preparation):
 @scenario()
 def larger_writes(stage):
     """Three writers of synchronous 1 MiB requests make SQLite's commits five times slower."""
-    beside_a_shop(stage, "commits")
+    start_healthy_with_a_victim(stage, "commits")
     for number in range(3):
         stage.start("sh", "-c", f"while dd if=/dev/zero of=out{number} bs=1M count=4 oflag=direct,dsync; do :; done")
-    stage.incident(*HURT)
+    stage.incident(*SLOW_OR_SATURATED)
 
 
 @scenario("ext4", "xfs")
 def buffered_writer(stage, trace=True):
     """dd writes 900 MB through the page cache and calls fsync, beside SQLite."""
-    beside_a_shop(stage, "commits", trace)
+    start_healthy_with_a_victim(stage, "commits", trace)
     stage.behave(megabytes_per_s=36)
     stage.start("dd", "if=/dev/zero", "of=dump", "bs=1M", "count=900", "conv=fsync")
-    stage.incident(*HURT, culprit="dd")
+    stage.incident(*SLOW_OR_SATURATED, culprit="dd")
 
 
 @scenario()
@@ -271,16 +275,16 @@ def buffered_writer_untraced(stage):
 @scenario("ext4", "xfs")
 def writer_has_gone(stage):
     """head dirties 300 MB and exits. The pages are then written back, beside SQLite."""
-    beside_a_shop(stage, "commits")
+    start_healthy_with_a_victim(stage, "commits")
     stage.behave(megabytes_per_s=12)
     stage.start("sh", "-c", "head -c 300M /dev/zero >dump; exec sync -f .")
-    stage.incident(*HURT, culprit="head", cause="writeback")
+    stage.incident(*SLOW_OR_SATURATED, culprit="head", cause="writeback")
 
 
 @scenario("traced", "untraced", filesystem="xfs", big_mib=400)
 def short_lived(stage, how):
     """xargs runs 32 dd at a time, each for a fraction of a second, beside a light reader."""
-    beside_a_shop(stage, "reads", how == "traced")
+    start_healthy_with_a_victim(stage, "reads", how == "traced")
     stage.start("sh", "-c", f"while {BRIEF_READERS}; do :; done")
     stage.incident("saturated", culprit="dd")
 
@@ -289,7 +293,7 @@ def short_lived(stage, how):
 def requests_not_bytes(stage, how):
     """A stream moves most of the bytes and does no harm, until a crawler starts 32 threads of small reads."""
     fio(stage, "stream", "--rw=read --bs=128k --rate=20m")
-    beside_a_shop(stage, "reads", how == "traced")
+    start_healthy_with_a_victim(stage, "reads", how == "traced")
     stage.program("crawler", "reads", threads=32)
     stage.incident("saturated", culprit="crawler")
 
@@ -297,7 +301,7 @@ def requests_not_bytes(stage, how):
 @scenario(big_mib=600)
 def mapped_untraced(stage):
     """32 threads fault on a mapped file, beside a light reader. iosat does not trace."""
-    beside_a_shop(stage, "reads", trace=False)
+    start_healthy_with_a_victim(stage, "reads", trace=False)
     stage.program("search", "mapped", threads=32)
     stage.incident("saturated", culprit="search")
 
@@ -313,7 +317,7 @@ def repeated_bursts(stage):
             time.sleep(3.03)
             os.killpg(job.pid, signal.SIGCONT)
 
-    beside_a_shop(stage, "reads")
+    start_healthy_with_a_victim(stage, "reads")
     job = stage.program("cronjob", "reads", threads=48)
     pulses = threading.Thread(target=pulse)
     pulses.start()
@@ -341,7 +345,7 @@ def postgres_beside(stage, work):
         else:
             database.start("psql", "-c", "checkpoint" if work == "checkpoint" else "vacuum full junk")
         culprit = {"checkpoint": "postgres: checkpointer", "vacuum": "postgres: VACUUM", "copy": "cp"}[work]
-        stage.incident(*HURT, seconds=10 if work == "checkpoint" else 15, culprit=culprit)
+        stage.incident(*SLOW_OR_SATURATED, seconds=10 if work == "checkpoint" else 15, culprit=culprit)
         stage.stop_watching()
 
 
@@ -349,10 +353,10 @@ def postgres_beside(stage, work):
 def trim(stage):
     """fstrim sends discards that take 150 ms each, beside SQLite."""
     stage.sh("mkdir t; for n in $(seq 1200); do head -c 16k /dev/zero >t/$n; done; sync -f .; rm t/*[05]; sync -f .")
-    beside_a_shop(stage, "commits")
+    start_healthy_with_a_victim(stage, "commits")
     stage.behave(discard_ms=150)
     stage.start("fstrim", ".")
-    stage.incident(*HURT, seconds=12, culprit="fstrim", cause="discards")
+    stage.incident(*SLOW_OR_SATURATED, seconds=12, culprit="fstrim", cause="discards")
 
 
 # Stalls, limits and failures
@@ -361,7 +365,7 @@ def trim(stage):
 @scenario()
 def stall(stage):
     """The disk stops answering under one reader, and later recovers."""
-    beside_a_shop(stage, "reads")
+    start_healthy_with_a_victim(stage, "reads")
     with stage.disk.stalled():
         stage.incident("stalled", grace_s=3)
     stage.healthy(12)
@@ -380,7 +384,7 @@ def stall_late(stage):
 @scenario("psync", "libaio")
 def throttled(stage, engine):
     """A cgroup is held at its limit of 50 read IOPS, on a healthy disk."""
-    beside_a_shop(stage, "reads", trace=False)
+    start_healthy_with_a_victim(stage, "reads", trace=False)
     start_throttled_job(stage, engine)
     stage.incident("throttled")
 
@@ -388,7 +392,7 @@ def throttled(stage, engine):
 @scenario()
 def frozen(stage):
     """The filesystem is frozen under SQLite."""
-    beside_a_shop(stage, "commits", trace=False)
+    start_healthy_with_a_victim(stage, "commits", trace=False)
     stage.sh("fsfreeze -f .")
     try:
         stage.incident("frozen", needs_root=True)
@@ -399,7 +403,7 @@ def frozen(stage):
 @scenario()
 def full(stage):
     """The filesystem fills up under SQLite."""
-    beside_a_shop(stage, "commits", trace=False)
+    start_healthy_with_a_victim(stage, "commits", trace=False)
     stage.sh("fallocate -l 9G filler; cat /dev/zero >rest; true")
     stage.incident("full")
 
@@ -408,7 +412,7 @@ def full(stage):
 def read_only(stage):
     """ext4 turns read-only after an error, under SQLite."""
     stage.sh(f"mount -o remount,errors=remount-ro {stage.mount}")
-    beside_a_shop(stage, "commits", trace=False)
+    start_healthy_with_a_victim(stage, "commits", trace=False)
     Path("/sys/fs/ext4", stage.disk.name, "trigger_fs_error").write_text("test")
     stage.incident("read-only")
 
@@ -416,7 +420,7 @@ def read_only(stage):
 @scenario()
 def errors(stage):
     """Three reads in ten fail. Failed requests are fast, and diskstats counts them as done."""
-    beside_a_shop(stage, "reads", trace=False)
+    start_healthy_with_a_victim(stage, "reads", trace=False)
     stage.behave(failing_share=0.3)
     stage.incident("errors", needs_root=True)
 

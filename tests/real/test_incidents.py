@@ -17,12 +17,12 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def stage():
-    with staged() as made:
-        yield made
+    with staged() as stage:
+        yield stage
 
 
 @pytest.mark.selected
-def test_the_screen_names_the_culprit_and_the_victim_unasked_and_leaves_a_summary(stage):
+def test_the_screen_names_the_culprit_and_the_victim_and_prints_a_summary_on_exit(stage):
     stage.behave(read_ms=5, write_ms=5, flush_ms=5, megabytes_per_s=0)
     stage.sh("dd if=/dev/zero of=wal bs=1M count=8 oflag=direct")
     fio(stage, "walwriter", "--rw=randwrite --ioengine=psync --fdatasync=1", file="wal")
@@ -48,7 +48,7 @@ def test_check_reports_a_short_stall_in_its_window(stage):
         assert (check.wait(), "stalled" in check.stdout.read()) == (2, True)
 
 
-def test_a_class_settles_what_check_cannot_tell(stage):
+def test_the_class_option_turns_an_unknown_check_into_ok_or_warning(stage):
     stage.behave(read_ms=18)
     stage.program("api", "reads")
     for words, status in (([], 3), (["--class", "hdd"], 0), (["--class", "nvme"], 1)):
@@ -80,7 +80,7 @@ def test_traced_fsyncs_take_as_long_as_the_program_measures(filesystem):
     ],
     ids=["through a link", "on its root", "in a container", "with AIO"],
 )
-def test_a_freeze_is_placed_on_the_frozen_filesystem(stage, tmp_path, write):
+def test_a_freeze_is_reported_on_the_frozen_filesystem(stage, tmp_path, write):
     need_programs("fio", "unshare")
     stage.sh("mountpoint -q . && fsfreeze -f .")
     try:

@@ -73,7 +73,7 @@ def test_a_recording_replays_to_exactly_what_was_shown(disk, data_file, tmp_path
         assert json_lines(iosat("replay", path, "--json", "--all").stdout) == live
 
 
-def test_after_kill_9_all_but_two_intervals_replay(disk, tmp_path):
+def test_kill_9_loses_at_most_two_recorded_intervals(disk, tmp_path):
     with started("--json", "--record", tmp_path / "r", 0.2) as process:
         shown = [process.stdout.readline() for _ in range(8)]
         for each in (*psutil.Process(process.pid).children(), process):
@@ -81,7 +81,7 @@ def test_after_kill_9_all_but_two_intervals_replay(disk, tmp_path):
     assert len(replayed((tmp_path / "r").read_bytes())) >= len(shown) - 2
 
 
-def test_a_full_disk_under_the_recording_delays_nothing(disk):
+def test_recording_to_a_full_disk_warns_and_catches_up_when_space_is_freed(disk):
     filler = disk.mount / "filler"
     subprocess.run(["fallocate", "-l", "3G", filler], capture_output=True, check=False)
     subprocess.run(["dd", "if=/dev/zero", f"of={filler}2", "bs=1k"], capture_output=True, check=False)
@@ -110,7 +110,7 @@ def test_traced_percentiles_agree_with_fio_and_the_mean_with_await():
     assert traced["mean_ms"] == pytest.approx(await_ms, rel=0.05)
 
 
-def test_tracing_counts_flushes_and_stays_trusted_under_fsyncs(disk, data_file):
+def test_tracing_measures_flushes_and_p95_under_fsyncs(disk, data_file):
     need_tracing()
     with fio_running(data_file, rw="randwrite", ioengine="psync", fsync=1), watching(disk, "--trace") as watch:
         last = watch.take(4)[-1]
@@ -118,7 +118,7 @@ def test_tracing_counts_flushes_and_stays_trusted_under_fsyncs(disk, data_file):
     assert last["traced"]["flush"]["mean_ms"] == pytest.approx(last["f_await_ms"], rel=0.2)
 
 
-def test_nothing_stays_in_the_kernel_after_kill_9():
+def test_the_bpf_program_is_unloaded_after_kill_9():
     need_tracing()
 
     def is_loaded(program_id):

@@ -1,3 +1,5 @@
+"""The fsync probe on a real block device, from the command line and on the screen."""
+
 import json
 import os
 import signal
@@ -27,7 +29,7 @@ def flushes_of(disk):
 
 def test_the_median_agrees_with_fio_and_the_flushes_reach_the_disk(disk, data_file):
     ratios = []
-    for _ in range(3):  # the two run in turn, and the machine's pace may change between them
+    for _ in range(3):  # fio and the probe run in turn, and the machine's speed may change between them
         theirs = run_fio(data_file, rw="write", ioengine="psync", fdatasync=1, size="1M", overwrite=1, number_ios=100)
         medians_ns = [part["lat_ns"]["percentile"]["50.000000"] for part in (theirs["write"], theirs["sync"])]
         before = flushes_of(disk)
@@ -38,7 +40,7 @@ def test_the_median_agrees_with_fio_and_the_flushes_reach_the_disk(disk, data_fi
     assert scratch_files(disk.mount) == []
 
 
-def test_all_modes_side_by_side(disk):
+def test_mode_all_runs_every_mode_and_marks_the_durable_ones(disk):
     results = {result["mode"]: result for result in probed(disk.mount, "--mode", "all", "--count", 10)["results"]}
     assert list(results) == ["fsync", "fdatasync", "dsync", "sync", "direct"]
     assert [result["durable"] for result in results.values()] == [result["p50_ms"] > 14 for result in results.values()]
@@ -54,7 +56,7 @@ def test_without_barriers_it_warns_that_no_flush_arrived(disk):
     assert "No flush reached the disk" in probed(disk.mount, "--count", 5)["notes"][-1]
 
 
-def test_a_result_too_fast_for_a_platter_gets_a_caution():
+def test_a_result_too_fast_for_a_spinning_disk_gets_a_caution():
     result = ProbeResult("fsync", 100, 700, 1.4, 1.4, 2, 2, 3, Histogram(), flushes=100)
     assert (
         "too fast for a spinning disk"
@@ -74,7 +76,7 @@ def test_a_full_read_only_or_unmounted_target_is_refused(disk):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_leaves_nothing(disk, number):
+def test_a_signal_leaves_no_scratch_file(disk, number):
     with started("probe", disk.mount, "--seconds", 60) as process:
         eventually(lambda: scratch_files(disk.mount))
         process.send_signal(number)
@@ -88,7 +90,7 @@ def test_the_next_run_removes_what_a_kill_9_left_and_nothing_else(disk):
     with started("probe", disk.mount, "--seconds", 60) as process:
         eventually(lambda: len(scratch_files(disk.mount)) == 2)
         probed(disk.mount, "--count", 2)
-        assert len(scratch_files(disk.mount)) == 2  # the running probe's is in use
+        assert len(scratch_files(disk.mount)) == 2  # the running probe's file is kept
         (child,) = psutil.Process(process.pid).children()
         os.kill(child.pid, signal.SIGKILL)
         assert process.wait(5) == 1
@@ -106,25 +108,25 @@ def probing(disk):
     return terminal
 
 
-def test_escape_stops_it_on_the_screen(disk):
+def test_escape_stops_a_probe_on_the_screen(disk):
     with probing(disk) as terminal:
         terminal.send("\x1b")
         terminal.wait_for("stopped")
         assert scratch_files(disk.mount) == []
 
 
-def test_a_hang_up_in_mid_probe_leaves_nothing(disk):
+def test_a_hang_up_during_a_probe_leaves_no_scratch_file(disk):
     with probing(disk) as terminal:
         terminal.hang_up()
         assert terminal.process.wait(2) == 0
     assert scratch_files(disk.mount) == []
 
 
-def test_on_an_idle_disk_b_offers_to_measure(disk):
+def test_the_b_key_offers_an_active_baseline_on_an_idle_disk(disk):
     with Terminal([*IOSAT, disk.name]) as terminal:
         terminal.wait_for("avgqu-sz")
         terminal.send("b")
-        terminal.wait_for("nothing to watch", "Enter start")
+        terminal.wait_for("nothing to measure", "Enter start")
         terminal.send("\r")
         terminal.wait_for("probed just now", timeout_s=40)
         assert eventually(lambda: "probed" in iosat("baseline", "show").stdout)

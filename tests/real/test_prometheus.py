@@ -53,7 +53,7 @@ def prometheus(folder, scraped_port):
             server.kill()
 
 
-def test_a_staged_saturation_arrives_and_its_alert_is_pending(disk, data_file, tmp_path):
+def test_prometheus_scrapes_a_saturated_disk_and_raises_its_alert(disk, data_file, tmp_path):
     need_programs("prometheus", "promtool")
     need_tracing()
     iosat("baseline", "capture", disk.mount, "--active", "--seconds", 2)

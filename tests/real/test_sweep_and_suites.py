@@ -1,3 +1,5 @@
+"""The queue depth sweep and the benchmark suites on a real block device."""
+
 import contextlib
 import itertools
 import json
@@ -32,7 +34,7 @@ def is_running(process):
         return False
 
 
-def test_the_full_matrices():
+def test_each_suite_has_the_expected_number_of_runs():
     assert {suite: len({run.name for run in runs}) for suite, runs in SUITES.items()} == {
         "database": 22,
         "commit": 18,
@@ -40,11 +42,11 @@ def test_the_full_matrices():
     }
 
 
-SERVICE_MS = 20  # long beside the machine's own delays, which must stay far under the tenth that decides the knee
+SERVICE_MS = 20  # long enough that scheduling delays stay far below the 10% margin that decides the knee
 
 
 def swept_undisturbed(disk, slots, *words):
-    """A shared machine may pause for part of a step, which then falls short of what the disk was made to do."""
+    """Sweep up to 3 times, until every step reaches the disk's known IOPS. A shared machine may pause mid-step."""
     for _ in range(3):
         result = swept(disk.name, "--seconds", 3, *words)
         if all(step["iops"] >= 0.93 * min(step["depth"], slots) * 1000 / SERVICE_MS for step in result["steps"]):
@@ -69,7 +71,7 @@ def test_the_knee_is_the_slot_count_and_both_engines_agree(slots):
         )
 
 
-def test_a_knee_beyond_the_depths_is_not_reached_and_depth_1_can_be_kept(disk):
+def test_a_sweep_that_finds_no_knee_still_saves_a_baseline(disk):
     assert (
         swept(disk.mount, "--seconds", 0.5, "--depths", "1,2", "--operation", "write", "--keep")["knee_depth"] is None
     )
@@ -77,13 +79,13 @@ def test_a_knee_beyond_the_depths_is_not_reached_and_depth_1_can_be_kept(disk):
 
 
 def test_a_sweep_that_was_started_from_a_thread_stops_at_once(disk):
-    """As the screen starts it."""
+    """The screen starts its sweeps from a thread."""
 
     def start_and_stop():
         plan = SweepPlan(find_load_target(disk.name, Topology.taken(Roots())), (4,), 60, 1 << 20, force=True)
         with contextlib.closing(run_sweep(plan)) as updates:
-            deep = (update for update in updates if update.doing.startswith("depth"))
-            return len(list(itertools.islice(deep, 10)))
+            running = (update for update in updates if update.doing.startswith("queue depth"))
+            return len(list(itertools.islice(running, 10)))
 
     with ThreadPoolExecutor() as pool:
         assert pool.submit(start_and_stop).result() == 10
@@ -115,9 +117,9 @@ def test_no_child_outlives_iosat(disk, number):
 
 @pytest.mark.parametrize(
     ("suite", "conclusion"),
-    [("database", "flattens at"), ("commit", "Durable, 1 job: "), ("sync-async", "O_SYNC")],
+    [("database", "levels off at"), ("commit", "One writer with O_SYNC: "), ("sync-async", "O_SYNC")],
 )
-def test_a_short_form_of_each_suite_in_awkward_folders(tmp_path, suite, conclusion):
+def test_each_suite_runs_in_directories_with_awkward_names(tmp_path, suite, conclusion):
     need_slow_disk()
     need_programs("fio")
     with slow_disk(read_ms=1, write_ms=1, flush_ms=1, ext4=True) as disk:
@@ -132,7 +134,7 @@ def test_a_short_form_of_each_suite_in_awkward_folders(tmp_path, suite, conclusi
     assert disk.name in iosat("replay", folder, "--plain").stdout
 
 
-def test_an_interrupted_suite_keeps_its_finished_runs_and_they_can_be_drawn(disk, tmp_path):
+def test_an_interrupted_suite_keeps_its_finished_runs_for_the_report(disk, tmp_path):
     need_programs("fio")
     folder = tmp_path / "out"
     with started("bench", "commit", disk.mount, "--seconds", 1, "--file-size", "4M", "-o", folder) as process:

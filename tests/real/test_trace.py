@@ -1,4 +1,4 @@
-"""What the BPF programs charge to whom, on this machine's kernel."""
+"""How the BPF programs attribute I/O to processes, on this machine's kernel."""
 
 import json
 import subprocess
@@ -21,18 +21,18 @@ def _can_trace():
 
 @pytest.mark.parametrize("filesystem", ["ext4", "xfs"])
 @pytest.mark.selected
-def test_each_deed_is_charged_to_its_doer_and_its_file(filesystem):
+def test_each_kind_of_io_is_attributed_to_its_process_and_file(filesystem):
     with staged(filesystem, big_mib=4) as stage:
         found = attribution.is_charged(stage.mount, stage.disk.name)
     assert found == dict.fromkeys(found, True)
 
 
-def test_more_owners_than_rows_are_counted_and_reported():
-    deed = "for number in range(600): become(f'name{number}'); read()"
+def test_requests_that_overflow_the_trace_table_are_counted_as_unnamed():
+    code = "for number in range(600): become(f'name{number}'); read()"
     with staged(big_mib=4) as stage:
         subprocess.run(["mv", "big", "dump"], cwd=stage.mount, check=True)
         trace = attribution.Trace()
-        attribution.do("many", deed, stage.mount)
+        attribution.do("many", code, stage.mount)
         traced = trace.take()
         trace.tracer.close()
     reads = [use for use in traced.uses if (use.device, use.operation) == (stage.disk.name, "read")]
@@ -40,29 +40,29 @@ def test_more_owners_than_rows_are_counted_and_reported():
     assert 0 < sum(use.latencies.requests for use in reads if not use.name) <= traced.unnamed
 
 
-def holds_a_program(pid):
+def has_a_bpf_program(pid):
     return "prog_id:" in subprocess.getoutput(f"cat /proc/{pid}/fdinfo/*")
 
 
 @pytest.mark.parametrize(("flags", "is_traced"), [([], True), (["--no-trace"], False)])
-def test_as_root_the_screen_traces_unless_it_is_refused(flags, is_traced):
+def test_as_root_the_screen_traces_unless_given_no_trace(flags, is_traced):
     with Terminal([*IOSAT, *flags, "0.2"]) as terminal:
         terminal.wait_for("LIVE")
         if is_traced:
             terminal.wait_for("traced")
         else:
             terminal.read_for(3)
-        assert holds_a_program(terminal.process.pid) == is_traced
+        assert has_a_bpf_program(terminal.process.pid) == is_traced
 
 
 def test_other_outputs_trace_only_when_asked():
     with started("--json", 0.2) as process:
         samples = [json.loads(process.stdout.readline()) for _ in range(10)]
-        assert not holds_a_program(process.pid)
+        assert not has_a_bpf_program(process.pid)
     assert {sample["untraced_requests"] for sample in samples} == {None}
 
 
-def test_one_line_added_to_a_file_does_not_take_over_its_dirty_pages():
+def test_appending_a_line_is_not_blamed_for_another_writers_dirty_pages():
     with staged(big_mib=4) as stage:
         attribution.do("writer", attribution.WRITE, stage.mount)
         trace = attribution.Trace()

@@ -1,4 +1,4 @@
-"""With any disk that iosat touches stalled, the screen goes on and q quits."""
+"""The screen keeps updating, and q quits, while a disk that iosat itself uses is stalled."""
 
 import re
 import subprocess
@@ -22,7 +22,7 @@ def assert_alive_and_quits(terminal):
     assert terminal.wait_for_exit(3) == 0
 
 
-def test_the_probed_disk(disk):
+def test_the_screen_survives_a_stall_of_the_probed_disk(disk):
     with probing(disk) as terminal, disk.stalled():
         terminal.wait_for("STALLED", "BLOCKED: one call has been waiting")
         assert_alive_and_quits(terminal)
@@ -30,7 +30,7 @@ def test_the_probed_disk(disk):
 
 
 @pytest.mark.selected
-def test_the_recordings_disk(disk):
+def test_the_screen_survives_a_stall_of_the_disk_it_records_to(disk):
     subprocess.run(["mount", "-o", "remount,sync", disk.mount], check=True)  # so that a write really blocks
     with Terminal([*IOSAT, "--record", disk.mount / "r"]) as terminal:
         terminal.wait_for("avgqu-sz")
@@ -40,7 +40,7 @@ def test_the_recordings_disk(disk):
     assert eventually(lambda: "stalled" in [sample["state"] for sample in replayed((disk.mount / "r").read_bytes())])
 
 
-def test_the_state_directory_and_a_target_path(disk, monkeypatch):
+def test_the_screen_starts_with_its_state_directory_and_target_on_a_stalled_disk(disk, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(disk.mount / "state"))
     iosat("baseline", "capture", disk.mount, "--active", "--seconds", 2)
     subprocess.run(["umount", disk.mount], check=True)  # so that nothing of it is cached

@@ -1,4 +1,7 @@
-"""Small deeds on a mounted filesystem, and whether the trace charges each to its doer. It needs only the package."""
+"""Runs small I/O actions on a mounted filesystem, and checks that the trace attributes each to the right process.
+
+benchmarks.kernels copies this file into virtual machines, so it must not import anything from tests.
+"""
 
 import os
 import subprocess
@@ -10,7 +13,7 @@ from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.tracer import Tracer
 from iotop_sat.measure.usage import Usage
 
-DOER = """
+PRELUDE = """
 import mmap, os, sys, time
 def become(name):
     with open("/proc/self/comm", "w") as comm:
@@ -22,18 +25,18 @@ become(sys.argv[1])
 WRITE = "with open('dump', 'wb') as file: file.write(bytes(4 << 20))"
 READ = "time.sleep(1); [read(size) for size in [4096, 16384] * 10]"
 SYNC = "file = os.open('log', os.O_CREAT | os.O_WRONLY); [(os.write(file, b'x'), os.fdatasync(file)) for _ in range(9)]"
-BROOD = """
+SHORT_LIVED_CHILDREN = """
 for _ in range(6):
     if not os.fork():
         become("brief"); read(); os._exit(0)
     os.wait()
 """
-DEEDS = {"writer": WRITE, "reader": READ, "committer": SYNC, "parent": BROOD}
+ACTIONS = {"writer": WRITE, "reader": READ, "committer": SYNC, "parent": SHORT_LIVED_CHILDREN}
 
 
-def do(name, deed, folder):
-    """Gives its pid."""
-    with subprocess.Popen([sys.executable, "-S", "-c", DOER + deed, name], cwd=folder) as process:
+def do(name, code, folder):
+    """Run `code` in a new process called `name`, wait for it to exit, and return its pid."""
+    with subprocess.Popen([sys.executable, "-S", "-c", PRELUDE + code, name], cwd=folder) as process:
         return process.pid
 
 
@@ -49,14 +52,14 @@ class Trace:
 
 
 def is_charged(folder, device):
-    """By deed. `device` is the one that the filesystem is on."""
+    """Return, for each action, whether the trace attributed it correctly. `folder` must be on `device`."""
     dump, log = f"{folder}/dump", f"{folder}/log"
     trace, pids, uses = Trace(), {}, []
     try:
-        do("primer", SYNC, folder)  # outside ext4, the first sync is what turns their timing on
+        do("primer", SYNC, folder)  # except on ext4, fsyncs are timed only after the first one is seen
         trace.take()
-        for name, deed in DEEDS.items():
-            pids[name] = do(name, deed, folder)
+        for name, code in ACTIONS.items():
+            pids[name] = do(name, code, folder)
             os.sync()
             uses += (use for use in trace.take().uses if use.device == device)
         os.unlink(dump)
@@ -70,7 +73,7 @@ def is_charged(folder, device):
     return {
         "a writer that has exited": usage(name="writer", pid=writer, file=dump, writeback=True).bytes_per_s == 4 << 20,
         "direct reads": usage(name="reader", pid=reader, file=dump, operation="read").rate == 20,
-        "brief processes": usage(name="brief", parent="parent", pid=None, operation="read").rate == 6,
+        "short-lived processes": usage(name="brief", parent="parent", pid=None, operation="read").rate == 6,
         "fdatasync": usage(name="committer", pid=committer, file=log, operation="sync").rate == 9,
         **dict.fromkeys(trace.failures, False),
     }

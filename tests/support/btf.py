@@ -1,4 +1,4 @@
-"""Invented type information."""
+"""Builds synthetic BTF, the format in which the kernel describes its types."""
 
 import struct
 
@@ -6,7 +6,7 @@ INT, STRUCT, UNION = 1, 4, 5
 
 
 def btf_bytes(*types):
-    """Each type is (kind, name, [(member, type id, byte offset)]). Type 1 is an int, so they begin at 2."""
+    """Encode types given as (kind, name, [(member, type id, byte offset)]). Their ids start at 2; type 1 is int."""
     strings, records = bytearray(b"\0"), struct.pack("=IIII", 0, INT << 24, 4, 32)
 
     def at(name):

@@ -1,4 +1,4 @@
-"""Trees of /proc and /sys that were captured on a real server. Run there, this file prints one."""
+"""Copies of /proc and /sys from real servers. Run this file on a server to print its copy as JSON."""
 
 import glob
 import json
@@ -33,7 +33,7 @@ def save(name, printed):
 
 
 def unpack(name, folder):
-    """Gives the environment in which iosat reads it."""
+    """Write a captured tree to `folder`, and return the environment variables that make iosat read it."""
     for path, content in json.loads(_file(name).read_text()).items():
         file = folder / path.lstrip("/")
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -56,7 +56,7 @@ def _kernel_log():
 
 
 def _entries(path):
-    """Each link on the way to it, and then the file or folder itself."""
+    """Yield (path, content) for each symlink that leads to `path`, and then for the file or directory itself."""
     real = "/"
     for part in path.split("/"):
         real = os.path.join(real, part)

@@ -1,4 +1,4 @@
-"""An invented disk whose requests are charged to invented programs, as the trace would."""
+"""A synthetic disk whose requests are attributed to synthetic programs, as the trace would report them."""
 
 import json
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Load(NamedTuple):
     operation: str
     count: int
     size: int = 4096
-    more: tuple = ()  # of a Use's fields, as pairs
+    more: tuple = ()  # further fields of TracedIo, as (name, value) pairs
 
     def use(self, latency_ms):
         latencies = Histogram.of([round(latency_ms * 1e6)] * self.count)
@@ -40,7 +40,7 @@ class Charged(Rig):
         self.tick(events=(DevicesSeen((DeviceMetadata("sda", mounts=("/data",)),)),))
 
     def seconds(self, count, loads, latency_ms, sync_ms=None, scan=None, is_traced=True, **sample_fields):
-        """All requests wait alike."""
+        """Run the loads for `count` seconds. Every read and write has the same latency."""
         requests = [load for load in loads if load.operation != "sync"]
         reads, writes = (sum(each.count for each in requests if each.operation == kind) for kind in ("read", "write"))
         size = sum(load.count * load.size for load in requests) / (reads + writes)

@@ -1,4 +1,4 @@
-"""What some tests need of the machine. A user's run skips them; CI's must not."""
+"""Skips a test if the machine lacks something that it needs. With IOSAT_REQUIRE_ALL, as in CI, the test fails."""
 
 import os
 import shutil

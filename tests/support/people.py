@@ -1,4 +1,4 @@
-"""Running as somebody else."""
+"""Runs commands as another user, or in a private mount namespace."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ STRANGER = 54321  # a uid with no name and no processes
 
 
 def as_user(uid=STRANGER):
-    """The start of a command. It may still read anything, as Python may be installed in root's home."""
+    """Return a command prefix that runs as `uid`. It can read any file, as Python may be installed in root's home."""
     need_root()
     need_programs("setpriv")
     reading = "+dac_read_search"
@@ -18,7 +18,7 @@ def as_user(uid=STRANGER):
 
 
 def with_mounts(*commands):
-    """The start of a command that runs in a mount namespace of its own, after these."""
+    """Return a command prefix that enters a new mount namespace, and first runs `commands` there."""
     need_root()
     return ["unshare", "--mount", "sh", "-ec", "; ".join([*commands, 'exec "$@"']), "sh"]
 

@@ -32,7 +32,7 @@ class Postgres:
 
 @contextlib.contextmanager
 def postgres(stage):
-    """With pgbench's tables in it."""
+    """Yield a running database that contains pgbench's tables."""
     database = Postgres(stage)
     database.run("initdb", "--no-sync", "--auth=trust")
     server = database.start("postgres", "-c", "listen_addresses=", "-k", database.folder)
@@ -43,5 +43,5 @@ def postgres(stage):
         subprocess.run(["sync", "-f", stage.mount], check=True)
         yield database
     finally:
-        server.send_signal(signal.SIGQUIT)  # its children have sessions of their own, and only it can end them
+        server.send_signal(signal.SIGQUIT)  # its children have their own sessions, so killpg would miss them
         server.wait()

@@ -1,6 +1,6 @@
 """Small real programs to stage incidents with: programs.py NAME KIND PATH THREADS RATE
 
-Each thread repeats one operation RATE times a second, or flat out if that is 0.
+Each thread repeats one operation RATE times a second, or as fast as it can if that is 0.
 """
 
 import contextlib
@@ -36,7 +36,7 @@ def reads(path):
 
 
 def syncs(path):
-    """Prints how long each fdatasync takes."""
+    """Write and call fdatasync, and print the latency of each call in ms."""
     file = os.open(path, os.O_WRONLY)
 
     def sync():
@@ -49,7 +49,7 @@ def syncs(path):
 
 
 def mapped(path):
-    """Keeps no descriptor open, and faults outside the interpreter's lock."""
+    """Read a mapped file with no descriptor open. memcpy releases the GIL, so the threads fault in parallel."""
     libc, size, scrap = ctypes.CDLL(None), os.path.getsize(path), ctypes.create_string_buffer(8)
     libc.mmap.restype = ctypes.c_void_p
     length, offset = ctypes.c_size_t(size), ctypes.c_long(0)

@@ -23,12 +23,12 @@ def iosat(*words, status=0, prefix=(), **options):
 
 
 def refusal(*words, status=1, **options):
-    """The last line on stderr, which must be the only complaint."""
-    complaints = [
+    """Run iosat, check that it fails with exactly one error line, and return that line."""
+    errors = [
         line for line in iosat(*words, status=status, **options).stderr.splitlines() if line.startswith("iosat: ")
     ]
-    assert len(complaints) == 1, complaints
-    return complaints[0]
+    assert len(errors) == 1, errors
+    return errors[0]
 
 
 def json_lines(text):
@@ -40,7 +40,7 @@ def by_name(sample):
 
 
 def replayed(data, keep_first=False, chunk_bytes=4096):
-    """What `iosat replay --json --all` gives for these bytes, without starting a process."""
+    """Return what `iosat replay --json --all` gives for these bytes, without starting a process."""
     stream = io.BytesIO(data)
     ticks = LogReader("log", keep_first, hosts_in_turn=True).ticks(iter(lambda: stream.read(chunk_bytes), b""))
     return [json.loads(json_line(snapshot, Scope(show_all=True))) for snapshot in Engine().run(ticks)]
@@ -71,7 +71,7 @@ class Watch:
         return [self.next() for _ in range(count)]
 
     def until(self, state, within):
-        """Counted in one-second samples, so that a slow machine cannot fail it."""
+        """Return the first sample in `state`. `within` counts samples, not seconds, to allow for a slow machine."""
         seen = []
         while len(seen) < within:
             seen.append(self.next())
@@ -89,7 +89,7 @@ def watching(disk, *words):
 def eventually(condition, timeout_s=15):
     deadline_s = time.monotonic() + timeout_s
     while not (result := condition()):
-        assert time.monotonic() < deadline_s, "it never happened"
+        assert time.monotonic() < deadline_s, f"the condition was not met within {timeout_s} s"
         time.sleep(0.02)
     return result
 

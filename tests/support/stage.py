@@ -1,4 +1,4 @@
-"""An incident with real programs, on a mounted disk of its own, recorded with its truth."""
+"""Stages an incident with real programs on a private loop device, and records it with the expected verdicts."""
 
 import contextlib
 import os
@@ -24,7 +24,7 @@ STREAM = "--name=stream --thread --filename=big --bs=128k --direct=1 --rate=20m 
 
 
 class Stage:
-    """The disk has a file called `big`, and answers at once until `behave` is called. Commands run in its mount."""
+    """The disk has a file called `big`, and no added latency until `behave` is called. Commands run in its mount."""
 
     def __init__(self, undo, disk, mount):
         self.disk, self.mount, self._undo = disk, mount, undo
@@ -56,7 +56,7 @@ class Stage:
         eventually(self.samples)
 
     def samples(self):
-        """All that iosat has printed so far."""
+        """Return every sample that iosat has printed so far."""
         return json_lines(self._output.read_text().rpartition("\n")[0])
 
     def stop_watching(self):

@@ -1,4 +1,4 @@
-"""Counters for invented disks, kept as the kernel keeps them."""
+"""Counters for synthetic disks, accumulated as the kernel does in /proc/diskstats."""
 
 from iotop_sat.data.samples import Counters, Sample
 from iotop_sat.judge.engine import Engine
@@ -53,7 +53,7 @@ class Disks:
 
 
 class Rig(Disks):
-    """Invented disks under a real engine."""
+    """Feeds the counters of synthetic disks to a real engine."""
 
     def __init__(self, *names, past=None):
         super().__init__()
@@ -71,7 +71,7 @@ class Rig(Disks):
         return snapshot
 
     def run(self, seconds, name="sda", events=(), limits=(), **work):
-        """The device's reading for each second of steady work."""
+        """Run a steady workload, and return the device's reading for each second."""
         readings, records = [], {"limits": tuple(limits)} if limits else {}
         for second in range(seconds):
             self.work(name, **work)

@@ -1,4 +1,4 @@
-"""Invented /proc and /sys trees."""
+"""Synthetic /proc and /sys trees."""
 
 from iotop_sat.collect.files import Roots
 
@@ -17,7 +17,7 @@ class Tree:
             opened.write(f"{content}\n")
 
     def device(self, name, number, parent=None, slaves=(), **attributes):
-        """`dm__name="x"` writes dm/name."""
+        """Add a block device. Each attribute is a sysfs file: `dm__name="x"` writes dm/name."""
         spelled = name.replace("/", "!")
         home = f"sys/devices/{parent.replace('/', '!')}/{spelled}" if parent else f"sys/devices/{spelled}"
         for attribute, value in {"size": 2048, **({"partition": name[-1]} if parent else {}), **attributes}.items():

@@ -16,7 +16,7 @@ def _command(path, options):
 
 
 def run_fio(path, **options):
-    """The result of the first job."""
+    """Run fio to completion, and return the JSON result of its first job."""
     output = subprocess.run(["fio", *_command(path, options)], capture_output=True, text=True, check=True).stdout
     return json.loads(output[output.index("{") :])["jobs"][0]
 
