@@ -124,7 +124,7 @@ def condense(windows: Sequence[tuple[int, int]], window_ms: float = SHORT_WINDOW
 # Step 2: estimate a p95 from the spreads.
 
 # Ratios of p95 to mean. For service time, the ratio rises from FAST_RATIO at FAST_MS (flash) to SLOW_RATIO at SLOW_MS
-# (spinning disks). QUEUE_RATIO applies to time spent queueing.
+# (hard disks). QUEUE_RATIO applies to time spent queueing.
 FAST_MS, FAST_RATIO = 0.5, 1.3
 SLOW_MS, SLOW_RATIO = 3.0, 2.3
 QUEUE_RATIO = 2.5

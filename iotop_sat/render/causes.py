@@ -40,7 +40,7 @@ def _describe_quota(quota: Quota) -> str:
     ceiling = units.throughput(quota.bytes_per_s) if quota.iops is None else f"{units.count(quota.iops)} IOPS"
     like = f"which matches the quota of {quota.like}" if quota.like else "which looks like a quota"
     subject = quota.disk or "the disk"
-    if quota.fell_from_iops is None:
+    if quota.fell_from_iops is None or quota.iops is None:  # IOPS can fall while throughput rises to its quota
         return f"{subject} is capped at {ceiling}, {like}"
     return f"{subject} fell from {units.count(quota.fell_from_iops)} IOPS to a flat {ceiling}, {like}"
 

@@ -97,7 +97,7 @@ def main_sentence(problem: Problem, snapshot: Snapshot) -> str:
     opening = f"{title} has been {what}{repeats} {_problem_since(problem, snapshot)}"
     if not problem.is_resolving:
         return f"{opening}: {_claim(problem)}"
-    return f"{opening}{'' if repeats else ', and may be recovering'}. In the last bad sample, {_claim(problem)}"
+    return f"{opening}{'' if repeats else ', and may be recovering'}. Last bad sample: {_claim(problem)}"
 
 
 def detail_sentences(problem: Problem) -> list[str]:
@@ -116,7 +116,8 @@ def kernel_log_sentences(problem: Problem) -> list[str]:
     if line is None:
         return []
     age = f" {units.duration(line.age_s)} ago" if line.age_s >= OLD_KERNEL_LINE_S else ""
-    return [f'The kernel logged "{line.text}"{age}']
+    text = line.text.rstrip(".")
+    return [f'The kernel logged "{text}"{age}']
 
 
 def _other_disks_sentences(problem: Problem) -> list[str]:
@@ -138,7 +139,7 @@ def further_sentences(problem: Problem) -> list[str]:
 
 def describe_problem(problem: Problem) -> str:
     """Return all of a problem's evidence, for text that already says where and when."""
-    opening = f"in the last bad sample, {_claim(problem)}" if problem.is_resolving else _claim(problem)
+    opening = f"last bad sample: {_claim(problem)}" if problem.is_resolving else _claim(problem)
     repeats = [f"It has happened {problem.occurrences} times so far"] if problem.occurrences > 1 else []
     return ". ".join([opening, *repeats, *further_sentences(problem)])
 

@@ -81,6 +81,8 @@ def shortened(sentence: str, width: int) -> str:
     end = max(map(kept.rfind, ("; ", ", ", ". ")))
     while end > 0 and sentence.count("(", 0, end) > sentence.count(")", 0, end):
         end = sentence.rfind(" (", 0, end)
+    if sentence.count('"', 0, max(0, end)) % 2:  # half of a quotation must show that it was cut
+        return clipped(sentence, width)
     if 0 < end < width and sentence[end] == ".":
         end += 1
     return sentence[:end] if end > 0 else clipped(sentence, width)

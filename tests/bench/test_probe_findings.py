@@ -53,7 +53,7 @@ def test_there_is_no_caution_with_enough_flushes_or_no_flush_counter(flushes):
 
 @pytest.mark.parametrize(
     ("rotational", "latency_ms", "words"),
-    [(True, 1.9, "a spinning disk"), (False, 0.9, "flash without a cache"), (None, 0.9, "flash without a cache")],
+    [(True, 1.9, "a hard disk"), (False, 0.9, "flash without a cache"), (None, 0.9, "flash without a cache")],
 )
 def test_calls_too_fast_for_the_medium_get_a_caution(rotational, latency_ms, words):
     update = probe(result(latency_ms=latency_ms), rotational=rotational)

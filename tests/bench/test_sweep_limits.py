@@ -35,7 +35,7 @@ def sweep(*steps, operation="read", rotational=None):
             SweepLimit("short-queue", (4, 16)),
             "At depth 4, 16 the measured queue depth",
         ),
-        (sweep(step(1, mean_ms=1), rotational=True), SweepLimit("too-fast", (1,)), "too fast for a spinning disk"),
+        (sweep(step(1, mean_ms=1), rotational=True), SweepLimit("too-fast", (1,)), "too fast for a hard disk"),
     ],
 )
 def test_each_limit_is_found_alone(swept, limit, words):

@@ -54,7 +54,7 @@ def test_links_lead_somewhere(page):
 
 
 def commands_in(page):
-    """Return each `iosat ...` command in a shell block or in backticks. Synopses, which have `[` or `FILE`, are left out."""
+    """Return each `iosat ...` command in a shell block or in backticks. Leave out synopses, such as `[FILE]`."""
     text = page.read_text("utf-8")
     lines = [line for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) for line in block.splitlines()]
     lines += re.findall(r"`(iosat [^`\n]+)`", text)

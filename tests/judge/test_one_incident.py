@@ -188,7 +188,7 @@ def test_two_seconds_in_every_five_are_one_problem_with_a_count_and_a_culprit(ho
     assert {(each["kind"], each["since"], each["causing"][0]["name"]) for each in problems} == {
         ("saturated", "2023-11-14T22:13:30.000+00:00", "cron")
     }
-    assert problems[-1]["text"].startswith("in the last bad sample, reads take 40ms")
+    assert problems[-1]["text"].startswith("last bad sample: reads take 40ms")
     assert problems[-1]["text"].endswith("It has happened 4 times so far")
     host.seconds(4, {"sda": HEALTHY})
     assert host.events() == ["sda saturated", "sda recovered, and is ok"]

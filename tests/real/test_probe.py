@@ -59,8 +59,7 @@ def test_without_barriers_it_warns_that_no_flush_arrived(disk):
 def test_a_result_too_fast_for_a_spinning_disk_gets_a_caution():
     result = ProbeResult("fsync", 100, 700, 1.4, 1.4, 2, 2, 3, Histogram(), flushes=100)
     assert (
-        "too fast for a spinning disk"
-        in finding_sentences(ProbeUpdate("sda", "/", 4096, (result,), rotational=True))[-1]
+        "too fast for a hard disk" in finding_sentences(ProbeUpdate("sda", "/", 4096, (result,), rotational=True))[-1]
     )
     assert "at least 2 connections" in finding_sentences(ProbeUpdate("sda", "/", 4096, (result,)))[1]
 

@@ -21,13 +21,19 @@ class Disks:
         in_flight=None,
         flushes=0,
         flush_ms=0.0,
+        discards=0,
+        discard_ms=0.0,
         busy_ms=None,
         seconds=1,
     ):
         """The counts and `busy_ms` are for each second. The latencies are means for one request."""
         totals = self._totals.setdefault(name, dict.fromkeys(Counters._fields, 0.0))
-        total_latency_ms = reads * read_ms + writes * write_ms
-        for side, requests, each_ms in (("read", reads, read_ms), ("write", writes, write_ms)):
+        total_latency_ms = reads * read_ms + writes * write_ms + discards * discard_ms
+        for side, requests, each_ms in (
+            ("read", reads, read_ms),
+            ("write", writes, write_ms),
+            ("discard", discards, discard_ms),
+        ):
             totals[f"{side}s"] += seconds * requests
             totals[f"{side}_sectors"] += seconds * requests * size / 512
             totals[f"{side}_ms"] += seconds * requests * each_ms

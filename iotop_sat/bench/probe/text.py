@@ -75,7 +75,7 @@ def _describe_missing_flushes(caution: MissingFlushes) -> str:
 
 
 def _describe_too_fast(caution: TooFast) -> str:
-    hardware = "a spinning disk" if caution.rotational else "flash without a cache"
+    hardware = "a hard disk" if caution.rotational else "flash without a cache"
     return (
         f"This is too fast for {hardware}. Either its cache is protected against power loss, "
         "or a power cut can lose writes. Software cannot tell which."

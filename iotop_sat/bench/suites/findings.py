@@ -81,15 +81,15 @@ class UserScaling(NamedTuple):
 
 
 class SingleUserRead(NamedTuple):
-    """One user's random read latency, which distinguishes a spinning disk from flash."""
+    """One user's random read latency, which distinguishes a hard disk from flash."""
 
     mean_ms: float
     fast_pct: float  # percent of reads that took less than FAST_READ_MS
     too_fast_for_platter: bool
 
 
-FAST_READ_MS = 1  # no spinning disk can seek and rotate this fast; must be one of CLASS_EDGES_MS
-MOSTLY_FAST_PCT = 50  # a spinning disk's cache serves some random reads, but not most of them
+FAST_READ_MS = 1  # no hard disk can seek and rotate this fast; must be one of CLASS_EDGES_MS
+MOSTLY_FAST_PCT = 50  # a hard disk's cache serves some random reads, but not most of them
 
 
 def _single_user_read(outcome: RunResult) -> SingleUserRead:

@@ -35,7 +35,7 @@ def _has_short_queue(step: SweepStep) -> bool:
 
 
 def _is_too_fast_for_platter(sweep: SweepUpdate) -> bool:
-    """Return whether the first step's reads were faster than a spinning disk can be.
+    """Return whether the first step's reads were faster than a hard disk can be.
 
     Writes are not checked, because the disk's own cache can make them this fast.
     """

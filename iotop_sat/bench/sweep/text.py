@@ -20,7 +20,7 @@ _LIMIT_MESSAGES: dict[SweepLimitKind, str] = {
         "At depth {depths} the measured queue depth was lower than requested. "
         "The device's nr_requests setting or the load generator limits it."
     ),
-    "too-fast": "This is too fast for a spinning disk, so a cache holds the file. Use a larger --file-size.",
+    "too-fast": "This is too fast for a hard disk, so a cache holds the file. Use a larger --file-size.",
     "no-device": "iosat found no block device here, so it cannot tell how many requests were served from a cache.",
 }
 

@@ -48,8 +48,8 @@ _WITHOUT_FIGURES = {
 def describe_size_change(direction: Operation, from_bytes: float | None, to_bytes: float | None) -> str | None:
     if from_bytes is None or to_bytes is None:
         return None
-    verb = "grown" if to_bytes > from_bytes else "shrunk"
-    return f"{SUBJECTS[direction]} have {verb} from {units.size(from_bytes)} to {units.size(to_bytes)}"
+    verb = "grew" if to_bytes > from_bytes else "shrank"
+    return f"{SUBJECTS[direction]} {verb} from {units.size(from_bytes)} to {units.size(to_bytes)}"
 
 
 def _size_change(latency: Latency) -> str | None:
@@ -80,7 +80,7 @@ def describe_peers(names: tuple[str, ...]) -> str:
 def _against_baseline(latency: Latency) -> str:
     baseline = "average since boot" if latency.baseline_source == "since-boot" else "baseline"
     if latency.multiple is None and latency.fit is Fit.HEAVIER:
-        return f", against a {units.latency(latency.reference_ms)} {baseline} for lighter requests"
+        return f", against {units.latency(latency.reference_ms)} for lighter requests"
     if latency.multiple is None:
         return ""
     bound = "at least " if latency.fit is Fit.LIGHTER and latency.multiple >= 1 else ""

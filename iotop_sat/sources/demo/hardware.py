@@ -37,7 +37,7 @@ class Hardware(NamedTuple):
 
 SPINNING = Hardware(
     name="sda",
-    title="spinning disk",
+    title="hard disk",
     mount="/archive",
     channels=1,
     read_ms=8.0,

@@ -147,7 +147,7 @@ def _fsync() -> list[Step]:
             seconds=2,
             is_question=True,
         ),
-        probed("On a spinning disk, each commit waits for the disk to turn.", SPINNING),
+        probed("On a hard disk, each commit waits for the disk to turn.", SPINNING),
         probed("A consumer SSD is quick to write, but slow to make the write safe.", SATA_SSD),
         probed(
             "If the cache is protected against power loss, a flush costs almost nothing. Read the caution below.", NVME
