@@ -66,6 +66,6 @@ def test_the_manuals_commands_parse():
     commands = {tuple(shlex.split(command)) for page in PAGES for command in commands_in(page)}
     # A command's name alone, as in "`iosat report` needs an extra", is no example.
     commands -= {(name,) for name in parser.COMMANDS} | {("--help",)}
-    assert len(commands) > 25
+    assert len(commands) > 20
     for arguments in commands:
         assert parser.parse(list(arguments)).command

@@ -49,7 +49,7 @@ def describe_size_change(direction: Operation, from_bytes: float | None, to_byte
     if from_bytes is None or to_bytes is None:
         return None
     verb = "grew" if to_bytes > from_bytes else "shrank"
-    return f"{SUBJECTS[direction]} {verb} from {units.size(from_bytes)} to {units.size(to_bytes)}"
+    return f"{'request' if direction == 'mixed' else direction} size {verb} from {units.size(from_bytes)} to {units.size(to_bytes)}"
 
 
 def _size_change(latency: Latency) -> str | None:
@@ -98,9 +98,10 @@ def _against_reference(latency: Latency) -> str:
         return f", against {reference} for a similar workload on {describe_peers(latency.peers)}"
     if latency.finding is Finding.WITHIN_LIMITS:
         size = f" at {units.size(latency.size_bytes)} each" if (latency.size_bytes or 0) >= policy.BULK_BYTES else ""
-        return f", which is fine for any {CLASSES[latency.device_class]}{size}"
+        flushes = " with cache flushes" if latency.flushing else ""
+        return f", which is fine for any {CLASSES[latency.device_class]}{size}{flushes}"
     if latency.finding in (Finding.SATURATION, Finding.SLOWNESS):
-        return f", too long for any {CLASSES[latency.device_class]}"
+        return f", far above normal for any {CLASSES[latency.device_class]}"
     return ""
 
 
@@ -119,7 +120,7 @@ def claim(latency: Latency) -> str:
     if finding is Finding.HEAVIER_REQUESTS:
         change = _size_change(latency) or ("more of the writes are cache flushes" if latency.flush_share else None)
         change = change or f"{subject} are larger than when the baseline was taken"
-        return f"{change}, which explains their latency of {units.latency(latency.await_ms)}"
+        return f"{change}, which explains the latency of {units.latency(latency.await_ms)}"
     compared = f"{subject} take {units.latency(latency.await_ms)}{_against_reference(latency)}"
     depth, iops = f"queue depth {units.queue_depth(latency.queue_depth)}", f"{units.count(latency.iops)} IOPS"
     if finding is Finding.SLOWNESS and latency.is_queueing:
@@ -182,8 +183,9 @@ WORDS = [
     Words(
         SATURATED,
         meaning="latency is far above normal because requests are queueing",
-        next_step="The device gets more requests than it can serve at once. Press w to see the heaviest process, and "
-        "pause it, move it or limit it (io.max). If this is the normal workload, it needs a faster device.",
+        next_step="The device gets more requests than it can serve at once. Pause or limit (io.max) the program marked "
+        "CAUSING. If that is a database, cancel its query instead. Press w to see every program's share. If this is "
+        "the normal workload, it needs a faster device.",
         claim=_problem_claim,
         details=_problem_details,
     ),
