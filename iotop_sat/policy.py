@@ -1,4 +1,4 @@
-"""Every threshold that affects a verdict, with its reason. docs/how-it-decides.md explains the rules that use them.
+"""The thresholds that decide a verdict, with their reasons. docs/how-it-decides.md explains the rules that use them.
 
 Suffixes give the unit: _S seconds, _MS milliseconds, _PCT percent, _BYTES bytes, _SHARE a fraction of 1, _MULTIPLE a
 ratio, and _DEPTH a mean queue depth (iostat's aqu-sz). The limits of each class of disk are at the end.
@@ -60,6 +60,10 @@ BURST_BUSY_SHARE = 0.75
 FULL_DUTY_BUSY_SHARE = 1 / 3
 # A device with requests outstanding for this share of the time counts as always busy. The rest allows for short gaps.
 ALWAYS_BUSY_SHARE = 0.9
+# In a log without timestamps, one report may cover minutes, so it fires an alert alone if the device was this busy.
+UNTIMED_BUSY_SHARE = 0.5
+# A first report of unknown length with less util than this may be an average of rare bursts, so it fires no alert.
+RARE_BURSTS_UTIL_PCT = 10
 # From this I/O pressure or iowait, programs are clearly waiting for disks.
 WAITING_PCT = 20
 # I/O pressure or iowait this far above what completed requests explain is a sign of a stall. One blocked task on
@@ -156,6 +160,8 @@ OUTLIER_RECENT_S = 20 * MINUTE_S
 
 # A device is stalled if it has requests outstanding and completes none for this long. No healthy device does that.
 STALLED_S = 1.0
+# This queue depth with no completions means that a request was stuck throughout. It is 1, less some rounding.
+STUCK_DEPTH = 0.9
 # Requests of this size or more count as large. They may complete in batches, so a longer pause is not yet a stall.
 LARGE_BYTES = 128 * KIB
 # The longest pause between batches of large requests that is not a stall.

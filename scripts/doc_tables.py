@@ -10,9 +10,10 @@ from iotop_sat.render.columns import COLUMNS
 ROOT = Path(__file__).parents[1]
 THRESHOLDS_INTRODUCTION = """# Thresholds
 
-These are all the thresholds that affect a verdict. `python -m scripts.manual` generates this page from
+These thresholds decide the verdicts. `python -m scripts.manual` generates this page from
 `iotop_sat/policy.py`, so make changes there. [How it decides](../how-it-decides.md) explains the model,
 and has the limits for each class of disk.
+A few limits that belong to one collector or one estimate are defined beside its code.
 
 A name's suffix is its unit: `_S` seconds, `_MS` milliseconds, `_PCT` percent, `_BYTES` bytes, `_SHARE` a fraction of 1,
 `_MULTIPLE` a ratio, and `_DEPTH` a mean queue depth.

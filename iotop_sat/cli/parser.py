@@ -204,7 +204,7 @@ def _replay(parser: Parser) -> None:
         "file", metavar="FILE", help="a recording, or an iostat, sar or diskstats log (- for standard input)"
     )
     parser.add_argument(
-        "targets", nargs="*", metavar="TARGET", help="a device, a glob, or (for a recording only) a path"
+        "targets", nargs="*", default=[], metavar="TARGET", help="a device, a glob, or (for a recording only) a path"
     )
     _add_formats(parser, with_summary=True)
     _add_log_options(parser)

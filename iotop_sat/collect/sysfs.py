@@ -115,7 +115,7 @@ def read_metadata(name: str, names: Collection[str], roots: Roots) -> DeviceMeta
     size_bytes = None if sectors is None else sectors * SECTOR_BYTES
     if os.path.exists(f"{directory}/partition"):
         return DeviceMetadata(
-            name, kind="partition", size_bytes=size_bytes, members=(parent_of(directory),), passes_on=True
+            name, kind="partition", size_bytes=size_bytes, members=(parent_of(directory),), is_counted_below=True
         )
 
     members = tuple(member.replace("!", "/") for member in list_directory(f"{directory}/slaves"))
@@ -126,7 +126,7 @@ def read_metadata(name: str, names: Collection[str], roots: Roots) -> DeviceMeta
         model=_fallback_model(name, directory),
         size_bytes=size_bytes,
         members=members,
-        passes_on=bool(members),
+        is_counted_below=bool(members),
         diskseq=read_diskseq(name, roots),
     )
 
@@ -139,7 +139,7 @@ def with_paths_and_mounts(
     for name in devices:
         head = stack.nvme_head_of(name)
         if head and head in metadata:
-            metadata[head] = metadata[head]._replace(members=(*metadata[head].members, name), passes_on=True)
+            metadata[head] = metadata[head]._replace(members=(*metadata[head].members, name), is_counted_below=True)
 
     points: dict[str, list[str]] = {}
     visible = {mount.point: mount for mount in mounts}.values()
@@ -151,6 +151,8 @@ def with_paths_and_mounts(
 
     for name, device in metadata.items():
         backing = mount_of(device.model, mounts) if device.kind == "loop" and device.model else None
-        passes_on = device.passes_on or bool(backing and devices_of(backing, numbers, roots))
-        metadata[name] = device._replace(mounts=tuple(points.get(name, ())[:MAX_MOUNTS]), passes_on=passes_on)
+        is_counted_below = device.is_counted_below or bool(backing and devices_of(backing, numbers, roots))
+        metadata[name] = device._replace(
+            mounts=tuple(points.get(name, ())[:MAX_MOUNTS]), is_counted_below=is_counted_below
+        )
     return metadata

@@ -34,6 +34,6 @@ class DeviceMetadata(NamedTuple):
     write_cache: Optional[str] = None
     members: tuple[str, ...] = ()  # the devices directly below it
     mounts: tuple[str, ...] = ()  # the device's own mount points, then those of the devices built on it
-    passes_on: bool = False  # its requests are counted again by a device below it
+    is_counted_below: bool = False  # its requests are counted again by a device below it
     accounted: bool = True  # False when queue/iostats is 0
     diskseq: Optional[int] = None

@@ -209,8 +209,8 @@ def _trimmed(snapshot: Snapshot, active: list[Reading], pinned_device: str) -> S
     The per-program trace data is dropped too if the snapshot has no problem.
     """
     readings, targets = snapshot.readings, snapshot.targets
-    if snapshot.spans and not snapshot.problems:
-        snapshot = snapshot._replace(spans=())
+    if snapshot.traced_intervals and not snapshot.problems:
+        snapshot = snapshot._replace(traced_intervals=())
     if len(readings) <= KEPT_DEVICES:
         return snapshot
     non_partitions = [reading for reading in active if reading.metadata.kind != "partition"]

@@ -3,7 +3,7 @@
     inactive -> pending -> firing <-> resolving -> inactive
 
 A pending alert adds up the time during which it is signalled, and good time is subtracted at a lower rate. So a steady
-problem fires in 3 s, bursts fire once they add up, and the result is the same at any sampling interval.
+problem fires in 3 s, bursts fire once they add up, and a lasting problem is found at any sampling interval.
 """
 
 from __future__ import annotations

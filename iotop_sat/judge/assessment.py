@@ -36,7 +36,7 @@ class Assessment(NamedTuple):
     reading: Reading | None = None  # for the device that the conclusion is about
     problems: tuple[Problem, ...] = ()  # the problems in scope, worst first
     blame: Blame | None = None  # for the device in `reading`, if its programs are worth listing
-    doubted: Reading | None = None  # a device that could not be judged, whatever the conclusion
+    inconclusive_reading: Reading | None = None  # a device that could not be judged, whatever the conclusion
 
     @property
     def causing(self) -> list[Program]:
@@ -56,7 +56,7 @@ def assess(snapshot: Snapshot, scope: Scope) -> Assessment:
         reading=snapshot.readings.get(worst.device or ""),
         problems=problems,
         blame=worst.blame,
-        doubted=fallback.doubted,
+        inconclusive_reading=fallback.inconclusive_reading,
     )
 
 
@@ -70,11 +70,21 @@ def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
     if unsettled := [reading for reading in active if reading.has_pending_alert or _is_inconclusive(reading)]:
         worst = max(
             unsettled,
-            key=lambda reading: (not reading.metadata.passes_on, reading.state is State.UNKNOWN, _depth(reading)),
+            key=lambda reading: (
+                not reading.metadata.is_counted_below,
+                reading.state is State.UNKNOWN,
+                _depth(reading),
+            ),
         )
         conclusion = Conclusion.PENDING if worst.has_pending_alert else Conclusion.UNDETERMINED
-        doubted = max(filter(_is_inconclusive, unsettled), key=_depth, default=None)
-        return Assessment(worst.state, conclusion, worst, blame=_victims_of(worst, snapshot), doubted=doubted)
+        inconclusive_reading = max(filter(_is_inconclusive, unsettled), key=_depth, default=None)
+        return Assessment(
+            worst.state,
+            conclusion,
+            worst,
+            blame=_victims_of(worst, snapshot),
+            inconclusive_reading=inconclusive_reading,
+        )
     if busy := [reading for reading in active if reading.state is State.BUSY]:
         return Assessment(State.BUSY, Conclusion.QUEUEING, max(busy, key=_depth))
     return _all_clear(active, judged, snapshot)
@@ -90,7 +100,7 @@ def _is_inconclusive(reading: Reading) -> bool:
     if reading.finding is Finding.NOT_ACCOUNTED:
         return bool(reading.metadata.mounts)  # an unmounted device is probably not in use
     # A volume with no figures of its own is judged by the disks below it.
-    return reading.queue_depth is not None or not reading.metadata.passes_on
+    return reading.queue_depth is not None or not reading.metadata.is_counted_below
 
 
 def _victims_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
@@ -108,7 +118,7 @@ def _all_clear(active: list[Reading], judged: list[Reading], snapshot: Snapshot)
         )
     healthy = [reading for reading in active if reading.state is State.OK]
     if not healthy:
-        return Assessment(State.UNKNOWN, Conclusion.UNDETERMINED, active[0], doubted=active[0])
+        return Assessment(State.UNKNOWN, Conclusion.UNDETERMINED, active[0], inconclusive_reading=active[0])
     loaded = [reading for reading in healthy if _depth(reading) >= policy.MIN_DEPTH]
     if not loaded:
         return Assessment(State.OK, Conclusion.LITTLE_WAITING, max(healthy, key=_depth))

@@ -57,7 +57,8 @@ def compare(workload: Workload, context: DeviceContext) -> Comparison:
 
     An operation that exceeds a limit always gets SATURATION here. `verdict` may then change that to SLOWNESS.
     """
-    normal, device_class, load, _, is_alerting, _, peer_reference = context
+    normal, device_class, load = context.normal, context.device_class, context.load
+    is_alerting, peer_reference = context.is_alerting, context.peer_reference
     hysteresis = policy.HYSTERESIS_SHARE if is_alerting else 1.0
     measured = _measured_references(workload, context)
     own, latency_ms = measured[0] if measured else None, workload.latency_ms
@@ -74,6 +75,7 @@ def compare(workload: Workload, context: DeviceContext) -> Comparison:
     over = (
         each for each in candidates if latency_ms >= hysteresis * (each.saturated_ms if has_queue else each.slow_ms)
     )
+    # Queue depth is IOPS times latency, and hysteresis applies to each of those.
     has_impact = workload.depth >= hysteresis * hysteresis * (
         policy.MIN_DEPTH if workload.iops >= policy.MIN_IOPS else policy.HIGH_IMPACT_DEPTH
     )
@@ -141,14 +143,14 @@ def verdict(compared: Sequence[Comparison], context: DeviceContext) -> Compariso
     if len(compared) > 1 and any(each.finding is Finding.UNDECIDED for each in compared):
         compared = [each for each in compared if not _is_redundant(each, compared)]
     worst = worst_of(compared)
-    if worst.finding is Finding.SATURATION and not _keeps_its_iops(worst, compared, context):
+    if worst.finding is Finding.SATURATION and not _is_explained_by_load(worst, compared, context):
         return worst._replace(finding=Finding.SLOWNESS)
     if worst.finding is Finding.UNDECIDED and is_bottleneck(context.load, context.system):
         undecided = (each.workload for each in compared if each.finding is Finding.UNDECIDED)
         if context.device_class is policy.UNKNOWN and all(
             workload.latency_ms <= policy.SEEK_MS for workload in undecided
         ):
-            return worst._replace(finding=Finding.BOTTLENECK)
+            return worst._replace(finding=Finding.BUSY_UNDECIDED)
     return worst
 
 
@@ -185,8 +187,12 @@ def _is_redundant(comparison: Comparison, compared: Sequence[Comparison]) -> boo
     return combined is not None and combined.finding is Finding.NEAR_BASELINE and combined.reference.is_archived
 
 
-def _keeps_its_iops(worst: Comparison, compared: Sequence[Comparison], context: DeviceContext) -> bool:
-    """Return whether a healthy device would also have needed all of the busy time to complete these requests."""
+def _is_explained_by_load(worst: Comparison, compared: Sequence[Comparison], context: DeviceContext) -> bool:
+    """Return True if the device is saturated, and False if it is slow.
+
+    A saturated device completes about as many requests as a healthy one could in the same busy time. For example, a
+    disk with a baseline of 5 ms should manage 200 IOPS. If it is always busy and completes only 20, it is slow.
+    """
     is_flush_alone = worst.workload.operation == "flush" and context.load.busy_depth < policy.LOW_LOAD_BUSY_DEPTH
     if worst.reference.basis == "peers" or is_flush_alone:  # read and write load explains neither case
         return False

@@ -25,8 +25,8 @@ def correlate(
     limited = {name for each in observation.firing.values() if each.cause == "limit" for name in each.felt_on}
     is_limit_signalled = any(each.cause == "limit" for each in signals)
     signals = [each for each in signals if is_limit_signalled or not (is_symptom(each) and each.device in limited)]
-    roots = _with_whole_arrays(_at_lowest_layers(signals, observation), signals, observation.metadata)
-    return _with_shared_causes(with_causes(roots, signals, observation), observation, alert_on)
+    root_problems = _with_whole_arrays(_at_lowest_layers(signals, observation), signals, observation.metadata)
+    return _with_shared_causes(with_causes(root_problems, signals, observation), observation, alert_on)
 
 
 def is_symptom(signal: Problem) -> bool:
@@ -76,27 +76,29 @@ def _at_lowest_layers(signals: Sequence[Problem], observation: Observation) -> l
         )
         return found + [each for name in lower for each in by_place.get(name, ()) if explains(each, signal, metadata)]
 
-    roots, felt_on = [], dict[int, list[str]]()
+    root_problems, felt_on = [], dict[int, list[str]]()
     for signal in signals:
         lowers = explanations(signal)
         if not lowers:
-            roots.append(signal)
+            root_problems.append(signal)
         for lower in lowers:
             felt_on.setdefault(id(lower), []).extend(signal.devices)
     return [
         root._replace(felt_on=tuple(dict.fromkeys((*root.devices, *felt_on[id(root)])))[1:])
         if id(root) in felt_on
         else root
-        for root in roots
+        for root in root_problems
     ]
 
 
-def _with_whole_arrays(roots: list[Problem], signals: Sequence[Problem], metadata: MetadataByName) -> list[Problem]:
+def _with_whole_arrays(
+    root_problems: list[Problem], signals: Sequence[Problem], metadata: MetadataByName
+) -> list[Problem]:
     """Move a problem to the array if every member has it, because no single member is then the cause."""
-    if len(roots) < 2:
-        return roots
+    if len(root_problems) < 2:
+        return root_problems
     by_device: dict[str | None, list[Problem]] = {}
-    for root in roots:
+    for root in root_problems:
         by_device.setdefault(root.device if root.kind.propagates_up else None, []).append(root)
     arrays = [name for name, device in metadata.items() if len(device.members) > 1]
     for array in sorted(arrays, key=lambda name: len(stack.below(name, metadata))):
@@ -114,14 +116,14 @@ def _with_whole_arrays(roots: list[Problem], signals: Sequence[Problem], metadat
 
 
 def _with_shared_causes(
-    roots: list[Problem], observation: Observation, alert_on: Callable[[Problem], Problem | None]
+    root_problems: list[Problem], observation: Observation, alert_on: Callable[[Problem], Problem | None]
 ) -> list[Problem]:
     """Merge the problems of many disks that slow down or stall at once. They share a cause, such as a controller."""
-    if len(roots) < policy.SHARED_CAUSE_DISKS:
-        return roots
+    if len(root_problems) < policy.SHARED_CAUSE_DISKS:
+        return root_problems
     within_s = max(policy.WINDOW_S, policy.WINDOW_SAMPLES * observation.period.elapsed_s) + policy.JITTER_S
     joined, candidates = [], []
-    for root in roots:
+    for root in root_problems:
         if is_symptom(root):
             alert = alert_on(root)
             candidates.append((root.key[0], (alert or root).since.clock_s, alert and alert.device, root))

@@ -88,7 +88,7 @@ class Devices:
         )
         for name, delta in interval.deltas.items():
             device = self._devices[name]
-            if device.metadata.passes_on:
+            if device.metadata.is_counted_below:
                 is_head = device.metadata.kind == "disk"
                 summed = stack.with_paths_summed(device.metadata, interval.deltas) if is_head else None
                 delta = summed or stack.with_flushes_below(name, interval.deltas, self._metadata)

@@ -45,12 +45,12 @@ def describe_failure(rule: str, error: Exception) -> RuleFailed:
 class Diagnoser:
     """Runs the rules for each interval, and keeps the alerts, the blame and the previous interval's problems."""
 
-    def __init__(self, devices: Devices, spans: TraceHistory) -> None:
+    def __init__(self, devices: Devices, traced_intervals: TraceHistory) -> None:
         self.firing: dict[Key, Problem] = {}
         self._devices = devices
         self._rules = all_rules()
         self._alerts = Alerts()
-        self._blamer = Blamer(spans)
+        self._blamer = Blamer(traced_intervals)
         self._stacks = stack.Stacks({})
         self._listed: dict[int, Problem] = {}  # by incident
         self._last_seen: dict[int, Instant] = {}
@@ -60,7 +60,7 @@ class Diagnoser:
         observation: Observation,
         previous: Mapping[str, Reading],
         scan: ProcessScan | None,
-        spans: Sequence[TracedInterval],
+        traced_intervals: Sequence[TracedInterval],
         on_failure: Callable[[str, Exception], None],
     ) -> Diagnosis:
         """Return the problems in this interval. Call `on_failure` for each rule that raises an exception.
@@ -82,17 +82,19 @@ class Diagnoser:
 
         counted = [signal for signal in signals if net_bad_s(signal, observation.period) > 0]
         notices = [each for each in counted if each.kind.severity is Severity.NOTICE]
-        roots = correlate(
+        root_problems = correlate(
             [each for each in counted if each.kind.severity > Severity.NOTICE], observation, self._alerts.problem_for
         )
-        roots = [*self._repeated_latency_signals(observation), *roots]
-        self._alerts.update([*roots, *notices], observation.period, self._superseded_test(roots, observation))
+        root_problems = [*self._repeated_latency_signals(observation), *root_problems]
+        self._alerts.update(
+            [*root_problems, *notices], observation.period, self._superseded_predicate(root_problems, observation)
+        )
 
         alerts = list(self._alerts.listed())
         self.firing = {alert.signal.key: alert.problem for alert in alerts}
-        shown = [self._with_mount(each, observation) for each in _one_for_each_device(list(self.firing.values()))]
+        shown = [self._with_mount(each, observation) for each in _stall_or_latency(list(self.firing.values()))]
         self._blamer.keep_only({problem.incident for problem in self.firing.values()})
-        process_data = ProcessData(scan, spans, observation.system, self._stacks)
+        process_data = ProcessData(scan, traced_intervals, observation.system, self._stacks)
         described = (
             self._with_blame(
                 with_kernel_line(self._with_archived_onset(each, observation), observation), observation, process_data
@@ -139,11 +141,13 @@ class Diagnoser:
                 if is_waiting and (alert.is_listed or reading.finding is not Finding.STALL):
                     yield signal._replace(excess_depth=None)
 
-    def _superseded_test(self, roots: Sequence[Problem], observation: Observation) -> Callable[[Problem], bool]:
-        """Return a test for whether an old alert's device is gone, or one of `roots` explains the alert."""
-        explained = {(kind, name) for root in roots for kind in root.kind.explains for name in root.devices}
-        throttled = {name for root in roots if root.cause == "limit" for name in root.felt_on}
-        is_swap_reported = any(root.cause == "swap" and root.cause_evidence for root in roots)
+    def _superseded_predicate(
+        self, root_problems: Sequence[Problem], observation: Observation
+    ) -> Callable[[Problem], bool]:
+        """Return a test for whether an old alert's device is gone, or one of `root_problems` explains the alert."""
+        explained = {(kind, name) for root in root_problems for kind in root.kind.explains for name in root.devices}
+        throttled = {name for root in root_problems if root.cause == "limit" for name in root.felt_on}
+        is_swap_reported = any(root.cause == "swap" and root.cause_evidence for root in root_problems)
 
         def is_superseded(old: Problem) -> bool:
             has_gone = old.device is not None and old.device not in observation.metadata
@@ -222,7 +226,7 @@ def _is_shown_pending(alert: Alert, observation: Observation) -> bool:
     return has_added_up or (alert.is_recent(observation.period) and not alert.signal.is_burst)
 
 
-def _one_for_each_device(problems: list[Problem]) -> list[Problem]:
+def _stall_or_latency(problems: list[Problem]) -> list[Problem]:
     """Hide the latency problem of a stalled device. Once the stall is over, show that problem and hide the stall."""
     stalls = {name: each for each in problems if each.kind is STALLED for name in each.devices}
     hidden = set()

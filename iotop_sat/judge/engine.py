@@ -49,8 +49,8 @@ class Engine:
         self._devices = Devices()
         self._traces = Traces()
         self._own_loads = OwnLoads()
-        self._spans = TraceHistory()
-        self._diagnoser = Diagnoser(self._devices, self._spans)
+        self._traced_intervals = TraceHistory()
+        self._diagnoser = Diagnoser(self._devices, self._traced_intervals)
         self._records: Window[Records] = Window()
         self._failed: dict[str, RuleFailed] = {}  # the rules that raised an exception in this interval
         self._ever_failed: set[str] = set()
@@ -99,9 +99,9 @@ class Engine:
             if isinstance(event, ArchiveRead):
                 self._adopt_archive(event, interval, period)
         timeline_events += map(TraceDisagrees, self._traces.update(interval, now.clock_s))
-        spans = self._recent_spans(events, period)
+        traced_intervals = self._recent_spans(events, period)
         self._failed = {}
-        diagnosis = self._diagnose(interval, period, spans)
+        diagnosis = self._diagnose(interval, period, traced_intervals)
         timeline_events += self._advance_capture(interval, period)
         timeline_events += (failure for rule, failure in self._failed.items() if rule not in self._ever_failed)
         self._ever_failed.update(self._failed)
@@ -123,7 +123,7 @@ class Engine:
             records=dict(interval.records),
             entries=tuple(Entry(self._tick, onset, each) for onset, each in dated_events),
             who=self._scan,
-            spans=spans,
+            traced_intervals=traced_intervals,
             probe=self._own_loads.probe,
             last_healthy_probe=self._own_loads.last_healthy_probe,
             sweep=self._own_loads.sweep,
@@ -133,11 +133,15 @@ class Engine:
         self._tick, self._clock_s, self._last_readings = self._tick + 1, now.clock_s, snapshot.readings
         return snapshot
 
-    def _diagnose(self, interval: Interval, period: Period, spans: tuple[TracedInterval, ...]) -> Diagnosis:
+    def _diagnose(self, interval: Interval, period: Period, traced_intervals: tuple[TracedInterval, ...]) -> Diagnosis:
         """Judge the devices and run the rules. If a rule raises an exception, report it and run the other rules."""
         devices, metadata = self._devices, self._devices.metadata
         readings = devices.step(
-            interval, period, self._own_loads.loaded, fsyncs_and_nfs_calls(interval, spans, metadata), self._on_failure
+            interval,
+            period,
+            self._own_loads.loaded,
+            fsyncs_and_nfs_calls(interval, traced_intervals, metadata),
+            self._on_failure,
         )
         if interval.traced:
             readings = {name: self._with_trace(reading) for name, reading in readings.items()}
@@ -150,14 +154,16 @@ class Engine:
             interval.system,
             interval.records,
             self._records,
-            uses=spans[-1].traced.uses if spans else (),
+            uses=traced_intervals[-1].traced.uses if traced_intervals else (),
             outliers=devices.peers.outliers,
             is_first_report=interval.is_report and period.began.clock_s == 0,
             is_timed=interval.timed,
             firing=self._diagnoser.firing,
         )
         try:
-            diagnosis = self._diagnoser.diagnose(observation, self._last_readings, self._scan, spans, self._on_failure)
+            diagnosis = self._diagnoser.diagnose(
+                observation, self._last_readings, self._scan, traced_intervals, self._on_failure
+            )
         except Exception as error:
             self._on_failure("diagnosis", error)
             return Diagnosis((), (), readings, [])
@@ -183,7 +189,7 @@ class Engine:
             # A different host has different disks.
             if interval.is_report and self._origin.host not in (None, event.host):
                 self._devices = Devices(self._devices.declared)
-                self._diagnoser = Diagnoser(self._devices, self._spans)
+                self._diagnoser = Diagnoser(self._devices, self._traced_intervals)
             self._origin = event
         elif isinstance(event, Targets):
             self._targets = event if event.devices else None
@@ -200,7 +206,7 @@ class Engine:
         elif isinstance(event, ProcessScan):
             self._scan, self._scan_at_s = event, period.ended.clock_s
         elif isinstance(event, IoTraced):
-            self._spans.add(TracedInterval(period.began.clock_s, period.ended.clock_s, event))
+            self._traced_intervals.add(TracedInterval(period.began.clock_s, period.ended.clock_s, event))
         elif isinstance(event, OwnLoad):
             self._own_loads.follow_load(event, self._last_readings)
         elif isinstance(event, ProbeUpdate):
@@ -215,8 +221,8 @@ class Engine:
 
     def _recent_spans(self, events: Sequence[Event], period: Period) -> tuple[TracedInterval, ...]:
         if not any(isinstance(event, IoTraced) for event in events):  # the trace is off
-            self._spans.clear()
-        return self._spans.between(period.ended.clock_s - policy.BLAME_S, period.ended.clock_s)
+            self._traced_intervals.clear()
+        return self._traced_intervals.between(period.ended.clock_s - policy.BLAME_S, period.ended.clock_s)
 
     def _had_problem(self, device: str) -> bool:
         readings = (self._last_readings.get(name) for name in stack.below(device, self._devices.metadata))
@@ -251,7 +257,7 @@ class Engine:
 
 def _io_load(readings: Mapping[str, Reading]) -> float | None:
     """Return the total queue depth of the lowest devices, or None if it is unknown, as when an NFS server hangs."""
-    counted = [reading for reading in readings.values() if not reading.metadata.passes_on] or readings.values()
+    counted = [reading for reading in readings.values() if not reading.metadata.is_counted_below] or readings.values()
     if any(reading.state is State.STALLED and reading.metadata.kind == "nfs" for reading in counted):
         return None
     known = [depth for reading in counted if (depth := reading.depth) is not None]

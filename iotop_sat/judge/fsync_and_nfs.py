@@ -12,27 +12,27 @@ from iotop_sat.measure.workload import Workload
 
 
 def fsyncs_and_nfs_calls(
-    interval: Interval, spans: Sequence[TracedInterval], metadata: Mapping[str, DeviceMetadata]
+    interval: Interval, traced_intervals: Sequence[TracedInterval], metadata: Mapping[str, DeviceMetadata]
 ) -> dict[str, list[Workload]]:
     """Return the fsyncs and NFS calls by device. A partition has no row, so its fsyncs count for its disk too."""
     found: dict[str, list[Workload]] = {}
-    for name, workload in (*_fsyncs(spans, interval.elapsed_s), *_nfs_calls(interval)):
+    for name, workload in (*_fsyncs(traced_intervals, interval.elapsed_s), *_nfs_calls(interval)):
         is_partition = name in metadata and metadata[name].kind == "partition"
         for device in (name, *metadata[name].members) if is_partition else (name,):
             found.setdefault(device, []).append(workload)
     return found
 
 
-def _fsyncs(spans: Sequence[TracedInterval], elapsed_s: float) -> Iterator[tuple[str, Workload]]:
+def _fsyncs(traced_intervals: Sequence[TracedInterval], elapsed_s: float) -> Iterator[tuple[str, Workload]]:
     """Yield a Work for each program's fsyncs on each device, because normal fsync latency differs between programs.
 
     Skip a program that called fsync only once, as a file copy does at its end.
     """
-    if not spans or not any(use.operation == "sync" for use in spans[-1].traced.uses):
+    if not traced_intervals or not any(use.operation == "sync" for use in traced_intervals[-1].traced.uses):
         return
-    recent = Usage([use for span in spans for use in span.traced.uses if use.operation == "sync"])
+    recent = Usage([use for span in traced_intervals for use in span.traced.uses if use.operation == "sync"])
     counts = {key: each.latencies.requests for key, each in recent.by(lambda use: (use.device, use.name)).items()}
-    for (device, name), usage in Usage(spans[-1].traced.uses).by(lambda use: (use.device, use.name)).items():
+    for (device, name), usage in Usage(traced_intervals[-1].traced.uses).by(lambda use: (use.device, use.name)).items():
         syncs = usage.only("sync")
         calls, latency_ms = syncs.latencies.requests, syncs.latencies.mean_ms
         if name and latency_ms is not None and counts[device, name] > 1:

@@ -57,7 +57,7 @@ class Reading(NamedTuple):
         operation = self.comparison.workload.operation if self.comparison else None
         if not self.mixed and operation in ("read", "write", "flush", "fsync"):
             return self.read if operation == "read" else self.write
-        return max(self.directions, key=lambda each: (each.waiting, each.iops or 0, len(self.recent(each))))
+        return max(self.directions, key=lambda each: (each.queue_depth, each.iops or 0, len(self.recent(each))))
 
     @property
     def is_idle(self) -> bool:

@@ -18,7 +18,7 @@ from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.timeline import RuleFailed
 from iotop_sat.measure.instants import Instant, Period
 
-_UNDECIDED = (Finding.UNDECIDED, Finding.BOTTLENECK)
+_UNDECIDED = (Finding.UNDECIDED, Finding.BUSY_UNDECIDED)
 MAX_DEVICES = 100  # bounds memory: the unknown time of any further devices is added up in one entry
 
 
@@ -125,7 +125,7 @@ class Review:
         self._episodes.follow(assessment.problems, snapshot)
         self._follow_pending(snapshot)
         self._failed_rule = next(iter(snapshot.failed_rules), self._failed_rule)
-        self._unknown_times.add(snapshot, assessment.doubted)
+        self._unknown_times.add(snapshot, assessment.inconclusive_reading)
         if assessment.reading and assessment.conclusion in (Conclusion.NO_IMPACT, Conclusion.PENDING):
             near_misses = filter(None, (self._near_miss, NearMiss(assessment.reading, snapshot.now)))
             self._near_miss = max(near_misses, key=lambda near_miss: near_miss.reading.queue_depth or 0)

@@ -37,7 +37,7 @@ class Snapshot(NamedTuple):
     records: Records
     entries: tuple[Entry, ...]  # the timeline entries that are new in this interval
     who: ProcessScan | None
-    spans: tuple[TracedInterval, ...]  # the last few traced intervals
+    traced_intervals: tuple[TracedInterval, ...]  # the last few traced intervals
     probe: ProbeUpdate | None
     last_healthy_probe: ProbeUpdate | None  # an earlier probe of the same device, while it was healthy
     sweep: SweepUpdate | None
@@ -51,11 +51,11 @@ class Snapshot(NamedTuple):
 
     @property
     def process_data(self) -> ProcessData:
-        return ProcessData(self.who, self.spans, self.system, Stacks(self.metadata))
+        return ProcessData(self.who, self.traced_intervals, self.system, Stacks(self.metadata))
 
     def stages_of(self, reading: Reading) -> Stages:
         """Return where the device's recent requests spent their time. Only a device with its own queue has stages."""
-        return own_usage(reading.name, self.spans, self.metadata).stages
+        return own_usage(reading.name, self.traced_intervals, self.metadata).stages
 
     def is_hidden(self, reading: Reading) -> bool:
         """Return whether another row already shows this device's requests."""

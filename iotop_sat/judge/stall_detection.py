@@ -34,7 +34,7 @@ def _is_always_busy(period: Period, delta: Delta) -> bool:
 def is_stuck(period: Period, delta: Delta) -> bool:
     if delta.has_completions:
         return False
-    has_standing_request = outstanding_depth(period, delta) >= policy.ALWAYS_BUSY_SHARE
+    has_standing_request = outstanding_depth(period, delta) >= policy.STUCK_DEPTH
     return has_standing_request or (delta.in_flight is None and _is_always_busy(period, delta))
 
 
@@ -55,7 +55,7 @@ def stall_finding(
             return Finding.SILENTLY_BUSY
         # In a log from a newer kernel, 100% util is the only sign of a stall. Some idle NVMe disks show 100% too, but
         # never just after completing requests, and never with iowait.
-        has_sign = outstanding_depth(period, delta) >= policy.ALWAYS_BUSY_SHARE or last is Finding.STALL
+        has_sign = outstanding_depth(period, delta) >= policy.STUCK_DEPTH or last is Finding.STALL
         has_worked = any(each.has_completions for each in window.values)
         return Finding.STALL if has_sign or has_worked or _are_programs_waiting(interval) else Finding.SILENTLY_BUSY
     if last in (Finding.STALL, Finding.SILENTLY_BUSY) and _ends_a_stall(window):
@@ -99,7 +99,7 @@ def _may_be_counter_leak(period: Period, delta: Delta, metadata: DeviceMetadata,
     """
     if not is_nothing_waiting(system):
         return False
-    is_old_kernel = _unfinished_depth(period, delta) >= policy.ALWAYS_BUSY_SHARE
+    is_old_kernel = _unfinished_depth(period, delta) >= policy.STUCK_DEPTH
     return delta.in_flight is None or is_old_kernel or metadata.kind in ("stacked", "partition")
 
 

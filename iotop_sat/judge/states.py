@@ -36,7 +36,7 @@ class Finding(enum.Enum):
     LITTLE_WAITING = ("little-waiting", State.OK)  # not known to be healthy, but has almost no impact
     BURST = ("burst", State.OK)  # high latency, but so far too briefly to matter
     QUEUEING = ("queueing", State.BUSY)
-    BOTTLENECK = ("bottleneck", State.BUSY)  # undecided, but normal for a hard disk, and programs are waiting
+    BUSY_UNDECIDED = ("busy-undecided", State.BUSY)  # normal for a hard disk, and programs are waiting
     SATURATION = ("saturation", State.SATURATED)
     SLOWNESS = ("slowness", State.SLOW)
     STALL = ("stall", State.STALLED)

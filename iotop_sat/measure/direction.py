@@ -21,7 +21,7 @@ class DirectionReading(NamedTuple):
     usual_size_bytes: float | None = None  # request size of the workload seen for longest, excluding probes
 
     @property
-    def waiting(self) -> float:
+    def queue_depth(self) -> float:
         """Return this direction's contribution to the mean queue depth."""
         return (self.iops or 0) * (self.await_ms or 0) / 1000
 

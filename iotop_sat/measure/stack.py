@@ -45,14 +45,14 @@ def guess_metadata(name: str, names: Container[str]) -> DeviceMetadata:
         major, minor = int(numbered[1][:9]), int(numbered[2][:9])
         disk = f"dev{major}-{minor - minor % _SCSI_MINORS}"
         if major == _SCSI_MAJOR and disk != name and disk in names:
-            return DeviceMetadata(name, "partition", members=(disk,), passes_on=True)
+            return DeviceMetadata(name, "partition", members=(disk,), is_counted_below=True)
         stacked = major == _MD_MAJOR
-        return DeviceMetadata(name, "stacked" if stacked else "disk", passes_on=stacked)
+        return DeviceMetadata(name, "stacked" if stacked else "disk", is_counted_below=stacked)
     partition = _PARTITION.fullmatch(name)
     if partition and (disk := partition[1] or partition[2]) in names:
-        return DeviceMetadata(name, "partition", members=(disk,), passes_on=True)
+        return DeviceMetadata(name, "partition", members=(disk,), is_counted_below=True)
     if _STACKED.match(name):
-        return DeviceMetadata(name, "stacked", passes_on=True)
+        return DeviceMetadata(name, "stacked", is_counted_below=True)
     return DeviceMetadata(name, "loop" if name.startswith("loop") else "disk")
 
 
@@ -88,7 +88,13 @@ def with_flushes_below(
     If a log does not show which disks a stacked device is built on, all devices are considered.
     """
     delta = deltas.get(name)
-    if delta is None or not delta.writes or delta.flushes or name not in metadata or not metadata[name].passes_on:
+    if (
+        delta is None
+        or not delta.writes
+        or delta.flushes
+        or name not in metadata
+        or not metadata[name].is_counted_below
+    ):
         return delta
     disks: Iterable[str]
     if metadata[name].members:

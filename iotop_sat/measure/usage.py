@@ -31,19 +31,21 @@ class TraceHistory:
     """Stores the recent traced intervals. The engine adds each interval, and totals are computed only on demand."""
 
     def __init__(self) -> None:
-        self._spans: deque[TracedInterval] = deque()
+        self._traced_intervals: deque[TracedInterval] = deque()
 
     def add(self, span: TracedInterval) -> None:
-        self._spans.append(span)
-        while self._spans[0].ended_s < span.began_s - RETENTION_S:
-            self._spans.popleft()
+        self._traced_intervals.append(span)
+        while self._traced_intervals[0].ended_s < span.began_s - RETENTION_S:
+            self._traced_intervals.popleft()
 
     def clear(self) -> None:
-        self._spans.clear()
+        self._traced_intervals.clear()
 
     def between(self, from_s: float, to_s: float) -> tuple[TracedInterval, ...]:
         """Return the spans with from_s < end <= to_s, allowing 0.1 s of sampling jitter."""
-        return tuple(span for span in self._spans if from_s + policy.JITTER_S < span.ended_s <= to_s + policy.JITTER_S)
+        return tuple(
+            span for span in self._traced_intervals if from_s + policy.JITTER_S < span.ended_s <= to_s + policy.JITTER_S
+        )
 
 
 class Usage(NamedTuple):
@@ -93,12 +95,12 @@ class Usage(NamedTuple):
         return functools.reduce(Stages.plus, (use.stages for use in self.uses), Stages())
 
 
-def _usage(spans: Sequence[TracedInterval], is_wanted: Callable[[str], bool]) -> Usage:
-    uses = [use for span in spans for use in span.traced.uses if is_wanted(use.device)]
-    return Usage(uses, sum(span.ended_s - span.began_s for span in spans) or 1.0)
+def _usage(traced_intervals: Sequence[TracedInterval], is_wanted: Callable[[str], bool]) -> Usage:
+    uses = [use for span in traced_intervals for use in span.traced.uses if is_wanted(use.device)]
+    return Usage(uses, sum(span.ended_s - span.began_s for span in traced_intervals) or 1.0)
 
 
-def own_usage(device: str, spans: Sequence[TracedInterval], metadata: Mapping[str, DeviceMetadata]) -> Usage:
+def own_usage(device: str, traced_intervals: Sequence[TracedInterval], metadata: Mapping[str, DeviceMetadata]) -> Usage:
     """Return the I/O traced on this device and its partitions, excluding the volumes that are built on it."""
 
     def is_own(name: str) -> bool:
@@ -106,15 +108,15 @@ def own_usage(device: str, spans: Sequence[TracedInterval], metadata: Mapping[st
             name in metadata and metadata[name].kind == "partition" and device in metadata[name].members
         )
 
-    return _usage(spans, is_own)
+    return _usage(traced_intervals, is_own)
 
 
-def usage_through(device: str, spans: Sequence[TracedInterval], stacks: stack.Stacks) -> Usage:
+def usage_through(device: str, traced_intervals: Sequence[TracedInterval], stacks: stack.Stacks) -> Usage:
     """Return the I/O that programs sent to a device, directly or through the devices built on it.
 
     Each request is counted once, at the top of its stack, where the program that issued it is still known.
     """
-    usage = _usage(spans, {device, *stacks.above(device)}.__contains__)
+    usage = _usage(traced_intervals, {device, *stacks.above(device)}.__contains__)
     active = {use.device for use in usage.requests.uses}
 
     def is_passed_down(name: str) -> bool:

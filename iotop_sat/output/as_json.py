@@ -142,7 +142,9 @@ def json_line(snapshot: Snapshot, scope: Scope) -> str:
         **snapshot.system._asdict(),
         "events": [describe_entry(entry) for entry in scope.entries_of(snapshot.entries, snapshot)],
         "processes": processes,
-        "untraced_requests": spans[-1].traced.unnamed + spans[-1].traced.lost if (spans := snapshot.spans) else None,
+        "untraced_requests": traced_intervals[-1].traced.unnamed + traced_intervals[-1].traced.lost
+        if (traced_intervals := snapshot.traced_intervals)
+        else None,
         "devices": [_device(reading, snapshot) for reading in scope.shown(snapshot)],
     }
     return _encode(line) + "\n"

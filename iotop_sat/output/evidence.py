@@ -25,6 +25,7 @@ def as_plain_data(value: Any) -> Any:
 _BASE_UNITS = {
     "_ms": ("_seconds", 1e-3),
     "_bytes_s": ("_bytes_per_second", 1),
+    "_per_s": ("_per_second", 1),
     "_s": ("_seconds", 1),
     "_pct": ("_ratio", 0.01),
 }

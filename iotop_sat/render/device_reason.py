@@ -25,7 +25,7 @@ def reason(reading: Reading, aside: str = "") -> str:
     figures = notice.evidence if notice else Latency.of(reading)
     when = "in a recent sample, " if notice and figures.finding is not reading.finding else ""
     sentences = [when + latency.claim(figures) + aside]
-    if figures.finding in (Finding.UNDECIDED, Finding.BOTTLENECK):
+    if figures.finding in (Finding.UNDECIDED, Finding.BUSY_UNDECIDED):
         sentences.append(latency.which_disks(figures))
     return ". ".join([*sentences, *latency.details(figures)])
 

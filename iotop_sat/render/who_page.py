@@ -60,7 +60,7 @@ def _group_lines(title: str, found: Sequence[Group], name_width: int) -> list[Li
 
 def _notes(snapshot: Snapshot, is_traced: bool, width: int) -> list[Line]:
     if is_traced:
-        missed = sum(span.traced.unnamed + span.traced.lost for span in snapshot.spans)
+        missed = sum(span.traced.unnamed + span.traced.lost for span in snapshot.traced_intervals)
         overflow = f"{units.plural(missed, 'request')} did not fit in the trace, and are not counted here."
         return wrapped(overflow, width, NOTICE) if missed else []
     lines = wrapped("~ marks an estimate from /proc. As root, iosat traces each request.", width, FAINT)
@@ -70,7 +70,7 @@ def _notes(snapshot: Snapshot, is_traced: bool, width: int) -> list[Line]:
 
 
 def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int, with_marks: bool = True) -> list[Line]:
-    if snapshot.who is None and not snapshot.spans:
+    if snapshot.who is None and not snapshot.traced_intervals:
         text = "Processes were not scanned at this moment. On a live system, a scan takes a second."
         return wrapped(text, width, FAINT)
     if reading.problems:  # show the device that has the problem, so that users of a disk's other partitions appear

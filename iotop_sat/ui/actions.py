@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from iotop_sat.judge.reading import Reading
 from iotop_sat.sources.source import LoadKind, Source
-from iotop_sat.ui import devices, hiding, proposals
+from iotop_sat.ui import devices, hidden_verdict, proposals
 from iotop_sat.ui.page import Arrows, Page
 from iotop_sat.ui.pages import TABS, explain, page_of
 from iotop_sat.ui.playback import Playback
@@ -70,7 +70,7 @@ class Actions:
         if page.to_copy is None:
             view.page_key, view.scroll = (None if view.page_key == page.key else page.key), 0
         elif controls and controls.slide().is_question:
-            view.notice = hiding.NOTICE
+            view.notice = hidden_verdict.NOTICE
         elif snapshot := self.playback.snapshot():
             view.page_key, view.scroll = page.key, 0
             view.copied = page.to_copy(self.source, view, snapshot)

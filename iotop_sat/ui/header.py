@@ -8,7 +8,7 @@ from iotop_sat.render import text, times
 from iotop_sat.render.device_notes import system_figures
 from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STRONG, Line, Span
 from iotop_sat.render.top_lines import top_lines
-from iotop_sat.ui import hiding
+from iotop_sat.ui import hidden_verdict
 from iotop_sat.ui.page import DrawContext
 
 # A long host name is clipped to 1/6 of the width, but not below 12 columns, to leave space for the figures.
@@ -41,7 +41,7 @@ def _caption_lines(slide: Slide, width: int) -> list[Line]:
 
 def _verdict_lines(context: DrawContext) -> list[Line]:
     if context.hides_verdict:
-        return [[(" ? ", text.badge(NOTICE)), (f" {hiding.NOTICE}", FAINT)]]
+        return [[(" ? ", text.badge(NOTICE)), (f" {hidden_verdict.NOTICE}", FAINT)]]
     max_others = max(1, context.height // OTHER_PROBLEMS_HEIGHT_DIVISOR)
     lines = top_lines(context.assessment, context.snapshot, context.width, max_others)
     return lines + [[]] * (MIN_VERDICT_ROWS - len(lines))

@@ -7,7 +7,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import text
 from iotop_sat.render.text import FAINT, PLAIN, Line
 from iotop_sat.sources.source import Source
-from iotop_sat.ui import header, hiding, keys, messages
+from iotop_sat.ui import header, hidden_verdict, keys, messages
 from iotop_sat.ui.footer import footer
 from iotop_sat.ui.keyboard import Key
 from iotop_sat.ui.page import DrawContext, Page
@@ -26,7 +26,7 @@ def screen_parts(source: Source, view: View, snapshot: Snapshot | None, *, width
         return ScreenParts(_fit_height(waiting, min(1, height)), _fit_height(_EMPTY, max(0, height - 1)), _EMPTY)
     slide = source.controls.slide() if source.controls else None
     if slide and slide.is_question:
-        snapshot = hiding.without_verdict(snapshot)
+        snapshot = hidden_verdict.without_verdict(snapshot)
     context = DrawContext(source, view, snapshot, assess(snapshot, view.scope), keys.HELP, slide, width, height)
     status, keys_line = ScreenPart([header.status_line(context)]), footer(context)
     if height < 2:
@@ -56,7 +56,11 @@ def _tabs(page: Page, width: int, position: str) -> tuple[Line, list[tuple[int, 
 
 def _titled_and_scrolled(page: Page, context: DrawContext) -> ScreenPart:
     view, rows = context.view, max(1, context.height - 1)  # minus the title row
-    lines = [[(f" {hiding.NOTICE}", FAINT)]] if page.shows_verdict and context.hides_verdict else page.lines(context)
+    lines = (
+        [[(f" {hidden_verdict.NOTICE}", FAINT)]]
+        if page.shows_verdict and context.hides_verdict
+        else page.lines(context)
+    )
     view.page_rows = rows
     view.scroll = max(0, min(view.scroll, len(lines) - rows))
     position = f"PgDn: lines {view.scroll + 1}-{view.scroll + rows} of {len(lines)}" if len(lines) > rows else ""

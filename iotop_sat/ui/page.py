@@ -14,7 +14,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.render.text import Line
 from iotop_sat.sources.source import Source
-from iotop_sat.ui import hiding
+from iotop_sat.ui import hidden_verdict
 from iotop_sat.ui.hints import Hint
 from iotop_sat.ui.view import View
 
@@ -42,7 +42,7 @@ class DrawContext(NamedTuple):
 
     def trend(self, device: str, ticks: int) -> Trend:
         trend = self.source.history.trend(device, self.snapshot.tick, ticks)
-        return hiding.trend_without_verdict(trend) if self.hides_verdict else trend
+        return hidden_verdict.trend_without_verdict(trend) if self.hides_verdict else trend
 
 
 class Arrows(enum.Enum):

@@ -55,7 +55,7 @@ def test_every_btrfs_member_and_nvme_path_has_the_mount(topology):
 
 
 def test_only_the_bottom_of_each_stack_counts(topology):
-    counted = {name for name, metadata in topology.metadata.items() if not metadata.passes_on}
+    counted = {name for name, metadata in topology.metadata.items() if not metadata.is_counted_below}
     assert counted == {"sda", "sdb", "sdc", "sdaa", "nvme0c0n1", "nvme0c1n1", "cciss/c0d0"}
     assert topology.metadata["cciss/c0d0p1"].members == ("cciss/c0d0",)
 

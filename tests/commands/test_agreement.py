@@ -40,7 +40,7 @@ WORKLOADS = {
 DEVICES = DevicesSeen(
     (
         DeviceMetadata("sda", mounts=("/data",)),
-        DeviceMetadata("dm-0", "stacked", "vg-data", members=("sda",), mounts=("/data",), passes_on=True),
+        DeviceMetadata("dm-0", "stacked", "vg-data", members=("sda",), mounts=("/data",), is_counted_below=True),
         DeviceMetadata("sdb", mounts=("/",)),
     )
 )

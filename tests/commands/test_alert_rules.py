@@ -1,6 +1,7 @@
 """The Prometheus alert rules in packaging/iosat-alerts.yml, run with `promtool test rules`."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -97,3 +98,9 @@ def test_the_stale_alert_fires_for_an_exporter_that_never_ran(tmp_path):
 def test_a_single_sample_of_another_kind_fires_no_alert_of_that_kind(tmp_path):
     series = [problem("saturated", "##." + "#" * 20), problem("throttled", "..#.")]
     assert_firing(tmp_path, series, 17, ["DiskSaturated"])
+
+
+def test_held_up_excludes_exactly_the_warnings_that_delay_no_program():
+    excluded = re.search(r'kind!~"([^"]+)"', RULES.read_text().partition("record: iosat:held_up")[2])[1]
+    warnings = (kind for kind in KINDS.values() if kind.severity.word == "warning")
+    assert set(excluded.split("|")) == {kind.name for kind in warnings if not kind.delays_programs}

@@ -39,7 +39,7 @@ SHARE = "files:/home"
 METADATA = (
     DeviceMetadata("sda", mounts=("/data",), model="Amazon Elastic Block Store", size_bytes=100 * GIB),
     DeviceMetadata("sdb", mounts=("/data",)),
-    DeviceMetadata("md0", "stacked", members=("sda", "sdb"), mounts=("/data",), passes_on=True),
+    DeviceMetadata("md0", "stacked", members=("sda", "sdb"), mounts=("/data",), is_counted_below=True),
     DeviceMetadata("sdc"),
     DeviceMetadata(SHARE, "nfs", mounts=("/home",)),
 )

@@ -78,7 +78,7 @@ def test_a_slow_disk_is_found_by_its_peers_when_most_of_the_shelf_is_idle(slow_m
 
 def test_a_scrub_that_delays_nobody_is_no_problem():
     metadata = (
-        DeviceMetadata("md0", "stacked", members=("sda", "sdb"), passes_on=True),
+        DeviceMetadata("md0", "stacked", members=("sda", "sdb"), is_counted_below=True),
         DeviceMetadata("sda"),
         DeviceMetadata("sdb"),
     )

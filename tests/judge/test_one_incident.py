@@ -20,7 +20,7 @@ DEEP = {"reads": 800, "read_ms": 40}
 
 
 def volume(name, *members, mounts=("/data",), **metadata):
-    return DeviceMetadata(name, "stacked", members=members, mounts=mounts, passes_on=True, **metadata)
+    return DeviceMetadata(name, "stacked", members=members, mounts=mounts, is_counted_below=True, **metadata)
 
 
 MIRROR = (
@@ -141,7 +141,7 @@ def test_requests_larger_than_a_second_of_their_limit_are_throttled_without_a_br
 
 @pytest.mark.parametrize("targets", [(), ("nvme0n1",)])
 def test_a_multipath_head_without_accounting_is_judged_by_its_path(targets):
-    head = DeviceMetadata("nvme0n1", members=("nvme0c0n1",), mounts=("/",), passes_on=True, accounted=False)
+    head = DeviceMetadata("nvme0n1", members=("nvme0c0n1",), mounts=("/",), is_counted_below=True, accounted=False)
     host = Host((head, DeviceMetadata("nvme0c0n1", "path", mounts=("/",))))
     host.seconds(5, {"nvme0c0n1": HEALTHY})
     line = host.lines(*targets)[-1]
@@ -153,7 +153,10 @@ def test_a_multipath_head_without_accounting_is_judged_by_its_path(targets):
 def test_a_multipath_head_without_accounting_shows_the_sum_of_its_paths():
     paths = ("nvme0c0n1", "nvme0c1n1")
     host = Host(
-        (DeviceMetadata("nvme0n1", members=paths, passes_on=True), *(DeviceMetadata(each, "path") for each in paths))
+        (
+            DeviceMetadata("nvme0n1", members=paths, is_counted_below=True),
+            *(DeviceMetadata(each, "path") for each in paths),
+        )
     )
     host.seconds(5, {path: {"reads": 100, "read_ms": 5} for path in paths})
     host.seconds(3, {path: {"reads": 70, "read_ms": 200} for path in paths})

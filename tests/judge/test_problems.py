@@ -19,8 +19,8 @@ SLOW = {"reads": 20, "read_ms": 50}
 HUNG = {"in_flight": 8}
 STACK = (
     DeviceMetadata("sda", mounts=("/data",)),
-    DeviceMetadata("sda1", "partition", members=("sda",), mounts=("/data",), passes_on=True),
-    DeviceMetadata("dm-0", "stacked", "vg-data", members=("sda1",), mounts=("/data",), passes_on=True),
+    DeviceMetadata("sda1", "partition", members=("sda",), mounts=("/data",), is_counted_below=True),
+    DeviceMetadata("dm-0", "stacked", "vg-data", members=("sda1",), mounts=("/data",), is_counted_below=True),
     DeviceMetadata("sdb", mounts=("/",)),
 )
 SCAN = ProcessScan(

@@ -186,7 +186,7 @@ def test_flash_is_no_peer_of_the_spinning_disk_that_it_mirrors():
     metadata = (
         SPINNING,
         NVME,
-        DeviceMetadata("md0", "stacked", model="raid1", members=("sda", "nvme0n1"), passes_on=True),
+        DeviceMetadata("md0", "stacked", model="raid1", members=("sda", "nvme0n1"), is_counted_below=True),
     )
     rig, platter = Rig("sda", "nvme0n1", "md0"), {"writes": 80, "write_ms": 9}
     run_together(

@@ -58,7 +58,7 @@ def _new_messages(log: int, max_records: float) -> Iterator[Message]:
 
 
 def _record_message(last_errors: dict[str, _LastError], message: Message, at_s: float) -> None:
-    """Store the message as its subject's latest error. A FRESH_START message clears the subject's entry instead."""
+    """Store the message as its subject's latest error. A RESET_HISTORY message clears the subject's entry instead."""
     last = last_errors.pop(message.subject, _LastError("", 0))
     if message.kind is MessageKind.RESET_HISTORY or _REMOVABLE_DRIVE.fullmatch(message.subject):
         return

@@ -56,7 +56,7 @@ class Features:
             self._unattached = [feature for feature in self._unattached if not self._attach(feature)]
 
     def demand(self, feature: Feature, is_needed: bool, now_s: float) -> None:
-        """Attach an on-demand feature while it is needed, and detach it KEPT_ON_S after it was last needed."""
+        """Attach an on-demand feature while it is needed, and detach it DETACH_AFTER_S after it was last needed."""
         if is_needed:
             self._last_needed_s[feature] = now_s
             self._attach(feature)

@@ -37,8 +37,8 @@ class _BlameState:
 class Blamer:
     """Assigns blame. For each incident, it keeps the load from before the onset and the latest blame."""
 
-    def __init__(self, spans: TraceHistory) -> None:
-        self._spans = spans
+    def __init__(self, traced_intervals: TraceHistory) -> None:
+        self._traced_intervals = traced_intervals
         self._states: dict[int, _BlameState] = {}
 
     def keep_only(self, incidents: Collection[int]) -> None:
@@ -49,13 +49,15 @@ class Blamer:
         if problem.incident not in self._states:
             self._states[problem.incident] = self._new_state(problem, reading)
         state = self._states[problem.incident]
-        if process_data.who is None and not process_data.spans:
+        if process_data.who is None and not process_data.traced_intervals:
             return problem
         # Keep the last blame while the problem resolves. Once the culprit stops, the heaviest program left may be a
         # victim.
         if not (problem.is_resolving and state.last):
-            spans = self._spans.between(max(state.onset_s, now_s - policy.BLAME_S), now_s)
-            process_data = process_data._replace(spans=spans, new_within_s=now_s - state.onset_s + policy.RAMP_S)
+            traced_intervals = self._traced_intervals.between(max(state.onset_s, now_s - policy.BLAME_S), now_s)
+            process_data = process_data._replace(
+                traced_intervals=traced_intervals, new_within_s=now_s - state.onset_s + policy.RAMP_S
+            )
             state.last = self._blame(problem, reading, process_data, state, now_s)
         return problem._replace(blame=state.last, cause=_cause(problem, state.last))
 
@@ -63,17 +65,25 @@ class Blamer:
         onset_s = problem.since.clock_s
         past, before_ramp_s = load_before_onset(reading, onset_s), onset_s - policy.RAMP_S
         long_interval = tuple(
-            span for span in self._spans.between(before_ramp_s, onset_s) if span.began_s < before_ramp_s - policy.RAMP_S
+            span
+            for span in self._traced_intervals.between(before_ramp_s, onset_s)
+            if span.began_s < before_ramp_s - policy.RAMP_S
         )
-        before = [self._spans.between(before_ramp_s - policy.BLAME_S, before_ramp_s) or long_interval]
+        before = [self._traced_intervals.between(before_ramp_s - policy.BLAME_S, before_ramp_s) or long_interval]
         # A culprit may have run for a while before the cache filled, so compare with the oldest spans too. Do so only
         # if the load grew, because a victim also runs for a while before its disk becomes slow.
-        if past and past.has_load_grown and (earlier := self._spans.between(-1, before_ramp_s - policy.BLAME_S)):
-            before.append(self._spans.between(earlier[0].began_s, earlier[0].began_s + policy.BLAME_S))
+        if (
+            past
+            and past.has_load_grown
+            and (earlier := self._traced_intervals.between(-1, before_ramp_s - policy.BLAME_S))
+        ):
+            before.append(self._traced_intervals.between(earlier[0].began_s, earlier[0].began_s + policy.BLAME_S))
         began_without_new_load = (
             not past.has_load_grown if past else problem.kind.culprits is not CulpritPolicy.HEAVIEST
         )
-        return _BlameState(onset_s, [spans for spans in before if spans], past, began_without_new_load)
+        return _BlameState(
+            onset_s, [traced_intervals for traced_intervals in before if traced_intervals], past, began_without_new_load
+        )
 
     def _blame(
         self, problem: Problem, reading: Reading, process_data: ProcessData, state: _BlameState, now_s: float
@@ -126,8 +136,10 @@ class Blamer:
         if rule is CulpritPolicy.NONE:
             return process_data.programs(reading), []
         if state.before and process_data.usage(reading) is not None:
-            for spans in state.before:
-                programs = process_data.programs(reading, usage_through(reading.name, spans, process_data.stacks))
+            for traced_intervals in state.before:
+                programs = process_data.programs(
+                    reading, usage_through(reading.name, traced_intervals, process_data.stacks)
+                )
                 if causing := choose(programs):
                     return programs, causing
             return programs, []
@@ -137,8 +149,14 @@ class Blamer:
     def _maintenance_workers(
         self, reading: Reading, process_data: ProcessData, state: _BlameState, now_s: float
     ) -> list[Program]:
-        windows = (process_data.spans, self._spans.between(now_s - policy.MAINTENANCE_SILENT_S, now_s), state.before[0])
-        usages = maintenance.Usages(*(usage_through(reading.name, spans, process_data.stacks) for spans in windows))
+        windows = (
+            process_data.traced_intervals,
+            self._traced_intervals.between(now_s - policy.MAINTENANCE_SILENT_S, now_s),
+            state.before[0],
+        )
+        usages = maintenance.Usages(
+            *(usage_through(reading.name, traced_intervals, process_data.stacks) for traced_intervals in windows)
+        )
         return maintenance.log_filling_workers(
             state.last.causing if state.last else (), process_data.scanned(reading), usages
         )
@@ -146,11 +164,14 @@ class Blamer:
 
 def victims_only(reading: Reading, process_data: ProcessData) -> Blame | None:
     """Return a Blame with no culprit, for a problem that no program can cause or whose culprit cannot be known."""
-    if process_data.who is None and not process_data.spans:
+    if process_data.who is None and not process_data.traced_intervals:
         return None
-    hidden = process_data.who.unreadable if process_data.who and not process_data.spans else 0
+    hidden = process_data.who.unreadable if process_data.who and not process_data.traced_intervals else 0
     return Blame(
-        [], culprits.victims(process_data.programs(reading)), is_traced=bool(process_data.spans), hidden=hidden
+        [],
+        culprits.victims(process_data.programs(reading)),
+        is_traced=bool(process_data.traced_intervals),
+        hidden=hidden,
     )
 
 
@@ -167,7 +188,7 @@ def _commit_ms(
     A mean over more intervals would let many fast fsyncs hide the slow fsyncs.
     """
     left_out = {each.key for each in (*causing, *programs) if each in causing or _is_copy(each)}
-    for span in reversed(process_data.spans):
+    for span in reversed(process_data.traced_intervals):
         syncs = usage_through(reading.name, [span], process_data.stacks).only("sync")
         if victims := syncs.by(lambda use: left_out.isdisjoint({(use.name, use.pid), (use.name, None)})).get(True):
             return victims.latencies.mean_ms

@@ -40,7 +40,7 @@ def load_before_onset(reading: Reading, onset_s: float) -> LoadBefore | None:
     write = _Load((total.writes or 0) / seconds, (total.write_bytes or 0) / seconds)
 
     def has_grown(now: DirectionReading, before: _Load) -> bool:
-        is_major = now.waiting >= policy.MAIN_SHARE * reading.load.depth
+        is_major = now.queue_depth >= policy.MAIN_SHARE * reading.load.depth
         return is_major and (
             (now.iops or 0) > policy.MORE_IOPS_MULTIPLE * before.iops
             or (now.bytes_per_s or 0) > policy.MORE_BYTES_MULTIPLE * before.bytes_per_s

@@ -20,7 +20,7 @@ class ProcessData(NamedTuple):
     """The latest process scan and traced I/O, with the system data needed to match them to a device."""
 
     who: ProcessScan | None
-    spans: Sequence[TracedInterval]
+    traced_intervals: Sequence[TracedInterval]
     system: SystemLoad
     stacks: Stacks
     new_within_s: float = policy.BLAME_S
@@ -30,9 +30,9 @@ class ProcessData(NamedTuple):
 
     def usage(self, reading: Reading) -> Usage | None:
         """Return the device's traced I/O, or None if it is not traced or most of it has no known owner."""
-        if not self.spans or reading.metadata.kind == "nfs":
+        if not self.traced_intervals or reading.metadata.kind == "nfs":
             return None
-        usage = usage_through(reading.name, self.spans, self.stacks)
+        usage = usage_through(reading.name, self.traced_intervals, self.stacks)
         unowned = usage.by(lambda use: bool(use.name)).get(False, Usage())
         return usage if unowned.device_ns <= (1 - policy.DOMINANT_SHARE) * usage.device_ns else None
 

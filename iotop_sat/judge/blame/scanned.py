@@ -32,7 +32,7 @@ class DeviceLoad(NamedTuple):
         """Return whether writes are over 1/3 of the queue depth, with at least 1 s of writes dirty or in writeback."""
         write, pending_bytes = self.reading.write, (self.system.dirty_bytes or 0) + (self.system.writeback_bytes or 0)
         has_backlog = pending_bytes >= max(write.bytes_per_s or 0, policy.MIN_WRITEBACK_BYTES)
-        return has_backlog and write.waiting > self.reading.read.waiting / 2
+        return has_backlog and write.queue_depth > self.reading.read.queue_depth / 2
 
 
 PAGE_BYTES = 4 * KIB
@@ -121,8 +121,8 @@ def _program(process: ProcessIo, device_load: DeviceLoad) -> Program:
     write = part(
         _written_bytes_per_s(process, device_load), process.write_calls_per_s, reading.write, process.write_devices
     )
-    waiting = reading.read.waiting + reading.write.waiting
-    shares = (read.share * reading.read.waiting, write.share * reading.write.waiting)
+    waiting = reading.read.queue_depth + reading.write.queue_depth
+    shares = (read.share * reading.read.queue_depth, write.share * reading.write.queue_depth)
     is_estimable = bool(process.devices) and process.read_bytes_per_s is not None and waiting > 0
     return Program(
         name=process.name,

@@ -92,7 +92,7 @@ def _is_explained(task: BlockedTask, problems: Sequence[Problem], observation: O
             return True
     working = list(filter(_is_working, candidates))
     if task.site is None and task.blocked_s < policy.HIDDEN_WAIT_S:
-        return any((each.queue_depth or 0) - each.read.waiting >= policy.HIGH_IMPACT_DEPTH / 2 for each in working)
+        return any((each.queue_depth or 0) - each.read.queue_depth >= policy.HIGH_IMPACT_DEPTH / 2 for each in working)
     return task.site in _BULK_WAIT_SITES and bool(working)
 
 

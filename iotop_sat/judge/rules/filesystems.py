@@ -28,8 +28,8 @@ class Shortage(NamedTuple):
     total: int
     free: int
     reserved: int  # the amount that only root may still use
-    falling_per_second: float | None = None
-    left_s: float | None = None
+    shrinking_per_s: float | None = None
+    seconds_until_full: float | None = None
 
 
 def _shortage(resource: Resource, space: FreeSpace, is_filling: bool) -> tuple[Kind, Shortage] | None:
@@ -44,7 +44,7 @@ def _shortage(resource: Resource, space: FreeSpace, is_filling: bool) -> tuple[K
     until_full_s = space.free / space.consumed_per_s
     if until_full_s * (policy.HYSTERESIS_SHARE if is_filling else 1) > within_s:
         return None
-    return FILLING, shortage._replace(falling_per_second=space.consumed_per_s, left_s=until_full_s)
+    return FILLING, shortage._replace(shrinking_per_s=space.consumed_per_s, seconds_until_full=until_full_s)
 
 
 def find(observation: Observation) -> Iterator[Problem]:
@@ -56,7 +56,7 @@ def find(observation: Observation) -> Iterator[Problem]:
             is_filling = observation.firing_on(FILLING, device or health.mount) is not None
             resources: dict[Resource, FreeSpace | None] = {"space": health.space, "inodes": health.inodes}
             shortages = filter(None, (_shortage(name, space, is_filling) for name, space in resources.items() if space))
-            found += sorted(shortages, key=lambda each: each[1].left_s or 0)[:1]
+            found += sorted(shortages, key=lambda each: each[1].seconds_until_full or 0)[:1]
         for kind, evidence in found:
             # The fill rate is measured at one instant, so require it in a second interval, however long the intervals
             # are.

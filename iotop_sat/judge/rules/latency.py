@@ -32,14 +32,14 @@ SATURATED = Kind(
 SLOW = SATURATED._replace(name="slow", state=State.SLOW, culprits=CulpritPolicy.BULK)
 # These kinds are never listed as problems. They have alerts so that a row's state does not flicker.
 INCONCLUSIVE = Kind("doubt", Severity.NOTICE, State.UNKNOWN, policy.CONFIRM_S, policy.CONFIRM_S, family="doubt")
-BOTTLENECK = INCONCLUSIVE._replace(name="bottleneck", state=State.BUSY)
+BUSY_UNDECIDED = INCONCLUSIVE._replace(name="busy-undecided", state=State.BUSY)
 QUEUEING = Kind("queueing", Severity.NOTICE, State.BUSY, policy.CONFIRM_S, policy.CONFIRM_S)
 
 _KINDS = {
     Finding.SATURATION: SATURATED,
     Finding.SLOWNESS: SLOW,
     Finding.QUEUEING: QUEUEING,
-    Finding.BOTTLENECK: BOTTLENECK,
+    Finding.BUSY_UNDECIDED: BUSY_UNDECIDED,
     **{each: INCONCLUSIVE for each in Finding if each.state is State.UNKNOWN and each not in UNMEASURED},
 }
 
@@ -82,7 +82,7 @@ class Latency(NamedTuple):
         has_multiple = shown.saturation is not None if is_shown else baseline is not None
         busy_pct, is_undecided = (
             100 * reading.load.busy_share,
-            reading.finding in (Finding.UNDECIDED, Finding.BOTTLENECK),
+            reading.finding in (Finding.UNDECIDED, Finding.BUSY_UNDECIDED),
         )
         normal_for, too_slow_for = (
             classes_for(workload, reading.device_class) if workload and is_undecided else ((), ())
@@ -163,7 +163,7 @@ def _is_enough_alone(reading: Reading, observation: Observation) -> bool:
     if reading.load.depth < policy.HIGH_IMPACT_DEPTH:
         return False
     return observation.is_first_report or (
-        not observation.is_timed and reading.load.busy_share >= policy.HIGH_IMPACT_DEPTH
+        not observation.is_timed and reading.load.busy_share >= policy.UNTIMED_BUSY_SHARE
     )
 
 
@@ -175,7 +175,7 @@ def _may_be_rare_bursts(reading: Reading, observation: Observation) -> bool:
     return (
         observation.is_first_report
         and not observation.is_timed
-        and 0 < (reading.util_pct or 0) < 100 * policy.MIN_DEPTH
+        and 0 < (reading.util_pct or 0) < policy.RARE_BURSTS_UTIL_PCT
     )
 
 

@@ -21,7 +21,7 @@ def _read_from(paging: Paging, observation: Observation) -> list[Reading]:
     if is_swapping(paging):
         return [observation.readings[name] for name in paging.swap_devices if name in observation.readings]
     with_files = (each for each in observation.readings.values() if each.metadata.mounts and each.read.iops)
-    return [each for each in with_files if not each.metadata.passes_on or each.metadata.kind == "loop"]
+    return [each for each in with_files if not each.metadata.is_counted_below or each.metadata.kind == "loop"]
 
 
 def _has_impact(paging: Paging, readings: list[Reading]) -> bool:
@@ -31,7 +31,7 @@ def _has_impact(paging: Paging, readings: list[Reading]) -> bool:
     """
     if (paging.pressure_pct or 0) >= policy.MEMORY_PRESSURE_PCT:
         return True
-    has_slow_reads = sum(each.read.waiting for each in readings) >= policy.HIGH_IMPACT_DEPTH / 2
+    has_slow_reads = sum(each.read.queue_depth for each in readings) >= policy.HIGH_IMPACT_DEPTH / 2
     is_most_of_the_reading = 2 * paging.refault_bytes_per_s >= max(
         (each.read.bytes_per_s or 0 for each in readings), default=0
     )
@@ -41,7 +41,7 @@ def _has_impact(paging: Paging, readings: list[Reading]) -> bool:
 def find(observation: Observation) -> Iterator[Problem]:
     paging = PAGING.get(observation.records)
     if paging and _has_impact(paging, readings := _read_from(paging, observation)):
-        busiest = max(readings, key=lambda each: each.read.waiting, default=None)
+        busiest = max(readings, key=lambda each: each.read.queue_depth, default=None)
         firing = next((each for each in observation.firing.values() if each.kind is MEMORY), None)
         device = firing.device if firing else busiest.name if busiest else None
         yield Problem(MEMORY, paging, observation.period.began, device, cause="swap" if is_swapping(paging) else None)

@@ -25,9 +25,10 @@ def _full_details(shortage: Shortage) -> list[str]:
 
 def _filling_claim(shortage: Shortage) -> str:
     amount = units.size if shortage.resource == "space" else units.count
+    time_left = units.duration(max(1, shortage.seconds_until_full or 0))
     return (
-        f"at this rate it runs out of {shortage.resource} in about {units.duration(max(1, shortage.left_s or 0))} "
-        f"({amount(shortage.free)} free, falling by {amount(shortage.falling_per_second)} a second)"
+        f"at this rate it runs out of {shortage.resource} in about {time_left} "
+        f"({amount(shortage.free)} free, falling by {amount(shortage.shrinking_per_s)} a second)"
     )
 
 

@@ -49,7 +49,8 @@ def describe_size_change(direction: Operation, from_bytes: float | None, to_byte
     if from_bytes is None or to_bytes is None:
         return None
     verb = "grew" if to_bytes > from_bytes else "shrank"
-    return f"{'request' if direction == 'mixed' else direction} size {verb} from {units.size(from_bytes)} to {units.size(to_bytes)}"
+    noun = "request" if direction == "mixed" else direction
+    return f"{noun} size {verb} from {units.size(from_bytes)} to {units.size(to_bytes)}"
 
 
 def _size_change(latency: Latency) -> str | None:
@@ -133,7 +134,7 @@ def claim(latency: Latency) -> str:
         return f"{compared}, which is not enough to show a fault ({depth})"
     if finding is Finding.LITTLE_WAITING:
         return f"{compared}, but few requests are affected ({iops}, {depth})"
-    if finding in (Finding.UNDECIDED, Finding.BOTTLENECK):
+    if finding in (Finding.UNDECIDED, Finding.BUSY_UNDECIDED):
         return f"{compared}, and {describe_waiting(latency)}"
     return f"{compared} ({depth})"
 

@@ -58,7 +58,7 @@ def _sweep_step(depth: int, latencies_ms: list[float], iops: float) -> SweepStep
 
 
 class SimulatedBench:
-    """The demo's implementation of `Loads`.
+    """The demo's implementation of `LoadRunner`.
 
     `SimulatedHost` runs `tenant` on the disk, and passes the completed requests to `advance` after each interval.
     """

@@ -25,7 +25,7 @@ YOUR_TURN = "Your turn: change the threads with + and -, or the device with d."
 
 
 class DemoSource(SampledSource):
-    """Runs a scenario's steps on a simulated host. It also implements `Controls` for the screen.
+    """Runs a scenario's steps on a simulated host. It also implements `DemoControls` for the screen.
 
     A step continues until the user moves on. Moving forward fast-forwards the rest of the step, and moving back reruns
     the scenario from its start. A step therefore shows the same data however it was reached.

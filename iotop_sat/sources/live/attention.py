@@ -32,7 +32,7 @@ def pids_to_describe(snapshot: Snapshot) -> set[int]:
     The trace does not have their roles, users or wait sites, so the scanner reads those from /proc.
     """
     latency_ns: Counter[int] = Counter()
-    for span in snapshot.spans:
+    for span in snapshot.traced_intervals:
         for use in span.traced.uses:
             if use.pid and not use.kernel_thread:
                 latency_ns[use.pid] += use.latencies.total_ns

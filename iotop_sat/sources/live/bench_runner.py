@@ -27,7 +27,7 @@ CLOSE_WAIT_S = 1.0  # time to remove the scratch file; short, so that a stalled 
 
 
 class BenchRunner:
-    """Implements `Loads` for a real disk. It runs one load at a time, on its own thread."""
+    """Implements `LoadRunner` for a real disk. It runs one load at a time, on its own thread."""
 
     def __init__(self, source: LiveSource) -> None:
         self.running: LoadKind | None = None

@@ -154,7 +154,7 @@ class _IostatReader:
         is_group = _indent(line) == self._indent + 1 and line.split()[0] == name and bool(self._table_devices)
         if is_group and name not in self._groups:
             self._groups.add(name)
-            self._reports.events.append(DevicesSeen((DeviceMetadata(name, "stacked", passes_on=True),)))
+            self._reports.events.append(DevicesSeen((DeviceMetadata(name, "stacked", is_counted_below=True),)))
         self._table_devices.add(name)
         if len(self._names) < MAX_DEVICES:
             self._names.add(name)

@@ -6,7 +6,7 @@ import functools
 import itertools
 
 from iotop_sat.judge.reading import Reading
-from iotop_sat.render import detail, stage, table
+from iotop_sat.render import demo_diagrams, detail, table
 from iotop_sat.render.text import FAINT
 from iotop_sat.ui import chart_pane, devices
 from iotop_sat.ui.devices import DeviceList
@@ -44,7 +44,9 @@ def overview(context: DrawContext) -> ScreenPart:
     )
     allocation = allocate_rows(wants, context.height)
     notes = list(itertools.islice(detail.notes(selected, context.snapshot, context.width), allocation.notes))
-    picture = stage.queue_picture(slide.queue, context.width, allocation.picture) if slide and slide.queue else []
+    picture = (
+        demo_diagrams.queue_picture(slide.queue, context.width, allocation.picture) if slide and slide.queue else []
+    )
     lines = [*picture[: allocation.picture], *results[: allocation.results]]
     if allocation.charts:
         lines += chart_pane.chart_lines(context, selected, timeline, allocation.charts + allocation.notes - len(notes))

@@ -6,7 +6,7 @@ from iotop_sat.base import units
 from iotop_sat.bench.probe import text as probe
 from iotop_sat.bench.sweep import text as sweep
 from iotop_sat.judge.timeline import Entry
-from iotop_sat.render import stage
+from iotop_sat.render import demo_diagrams
 from iotop_sat.render.text import PLAIN, Line, rule
 from iotop_sat.render.who import blame_lines
 from iotop_sat.ui.page import DrawContext
@@ -60,4 +60,8 @@ def results(context: DrawContext) -> list[Line]:
     slide = context.slide
     if slide and slide.kernel_log:
         return [rule("the kernel's log (dmesg)", context.width), [(f" {slide.kernel_log}", PLAIN)]]
-    return stage.results_table(slide.experiment, slide.results, context.width) if slide and slide.experiment else []
+    return (
+        demo_diagrams.results_table(slide.experiment, slide.results, context.width)
+        if slide and slide.experiment
+        else []
+    )
