@@ -12,6 +12,8 @@ from iotop_sat.measure.workload import Operation
 from iotop_sat.policy import ClassName
 from iotop_sat.render.wording import Words
 
+MIN_QUOTED_PRESSURE_PCT = 5
+
 SUBJECTS: dict[Operation, str] = {
     "read": "reads",
     "write": "writes",
@@ -107,7 +109,8 @@ def _against_reference(latency: Latency) -> str:
 
 
 def describe_waiting(latency: Latency) -> str:
-    if latency.waiting_pct is None:
+    """Asynchronous I/O causes no I/O pressure, so if there is next to none, give the disk's busy time instead."""
+    if latency.waiting_pct is None or latency.waiting_pct < MIN_QUOTED_PRESSURE_PCT:
         return f"requests wait for this disk {units.percent(latency.busy_pct)} of the time"
     return f"programs wait for this disk about {units.percent(latency.waiting_pct)} of the time"
 
