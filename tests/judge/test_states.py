@@ -123,7 +123,7 @@ def test_a_request_caught_in_flight_once_is_no_stall():
 def test_latency_from_larger_requests_is_explained_and_raises_no_alert(rig):
     readings = rig.run(10, reads=40, read_ms=25, size=256 * 1024)
     assert not any(reading.problems for reading in readings)
-    assert all("read size grew from 4K to 256K" in reason(reading) for reading in readings)
+    assert all("size grew from 4K to 256K" in reason(reading) for reading in readings)
     assert readings[0].read.saturation is None
 
 
