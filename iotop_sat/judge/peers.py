@@ -166,27 +166,13 @@ class Peers:
                 ]
                 if not are_few:
                     others = [each for each in others if _is_alike(own, totals[each], policy.SIMILAR_MULTIPLE)]
-                # A disk that is busier than its peers needs a higher multiple to count as an outlier.
-                for busier, needed in (
-                    (policy.SAME_LOAD_MULTIPLE, multiple),
-                    (policy.SIMILAR_MULTIPLE, max(multiple, policy.SLOW_MULTIPLE)),
-                ):
-                    peers = tuple(each for each in others if _is_no_busier(own, totals[each], busier))
-                    if len(peers) >= MIN_PEERS:
-                        peers_ms = statistics.median(workloads[each].latency_ms for each in peers)
-                        if workload.latency_ms >= hysteresis[name] * needed * peers_ms:
-                            yield (
-                                name,
-                                Outlier(
-                                    workload.operation,
-                                    workload.latency_ms,
-                                    peers_ms,
-                                    workload.iops,
-                                    seconds,
-                                    peers[:MAX_PEERS],
-                                ),
-                            )
-                        break
+                peers, needed = _peers_and_multiple(own, {each: totals[each] for each in others}, multiple)
+                if len(peers) < MIN_PEERS:
+                    continue
+                peers_ms = statistics.median(workloads[each].latency_ms for each in peers)
+                if workload.latency_ms >= hysteresis[name] * needed * peers_ms:
+                    figures = (workload.latency_ms, peers_ms, workload.iops, seconds)
+                    yield name, Outlier(workload.operation, *figures, peers[:MAX_PEERS])
 
     def _is_still_slow(self, name: str, outlier: Outlier, recent: Mapping[str, Delta], seconds: float) -> bool:
         """Return whether the outlier is also slow recently. The long-run mean stays high for hours after recovery."""
@@ -200,6 +186,18 @@ class Peers:
         return bool(latencies_ms) and own_ms >= hysteresis * policy.OUTLIER_MULTIPLE * statistics.median(
             latencies_ms.values()
         )
+
+
+def _peers_and_multiple(own: Delta, others: Mapping[str, Delta], multiple: float) -> tuple[tuple[str, ...], float]:
+    """Return the disks to compare with, and the multiple of their latency that makes an outlier.
+
+    If too few disks are as busy as this one, less busy disks are used, and a higher multiple is needed.
+    """
+    as_busy = tuple(name for name, other in others.items() if _is_no_busier(own, other, policy.SAME_LOAD_MULTIPLE))
+    if len(as_busy) >= MIN_PEERS:
+        return as_busy, multiple
+    less_busy = tuple(name for name, other in others.items() if _is_no_busier(own, other, policy.SIMILAR_MULTIPLE))
+    return less_busy, max(multiple, policy.SLOW_MULTIPLE)
 
 
 def _fit(workload: Workload, other: Workload) -> Fit:
@@ -223,7 +221,7 @@ def _is_alike(one: Delta, other: Delta, multiple: float) -> bool:
 def _similar_work(
     own: Delta, workload: Workload, other: Delta, interval: Interval, is_in_array: bool
 ) -> Workload | None:
-    """Return the other disk's Work for the same operation, or None if the workloads are not similar.
+    """Return the other disk's workload for the same operation, or None if the workloads are not similar.
 
     Peers in an array may be busier, because a mirror sends more reads to its faster member.
     """
