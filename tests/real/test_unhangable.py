@@ -19,7 +19,7 @@ def assert_alive_and_quits(terminal):
         clocks.add(re.search(r"\d\d:\d\d:\d\d", terminal.text)[0])
     assert len(clocks) > 1
     terminal.send("q")
-    assert terminal.wait_for_exit(3) == 0
+    assert terminal.wait_for_exit(3) == 0, terminal.text
 
 
 def test_the_screen_survives_a_stall_of_the_probed_disk(disk):

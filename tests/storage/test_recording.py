@@ -80,7 +80,24 @@ def test_a_newer_version_is_refused_with_the_remedy():
         replayed(json.dumps({"format": "iosat-recording", "version": VERSION + 1}).encode() + b"\n")
 
 
-def test_samples_dropped_while_the_writer_is_blocked_are_recorded_as_a_gap(tmp_path):
+def test_large_samples_are_still_written_if_iosat_exits_while_the_writer_is_blocked(tmp_path):
+    disks, path = Disks(), tmp_path / "out.iosat"
+    recorder = Recorder(str(path))
+    writer = recorder._writer.child.pid
+    os.kill(writer, signal.SIGSTOP)
+    for second in range(30):
+        for number in range(400):
+            disks.work(f"vol{number}x", reads=100, read_ms=1)
+        recorder.add(Sample(second, second, disks.counters()))
+    loss = recorder.close()
+    os.kill(writer, signal.SIGCONT)
+    os.waitpid(writer, 0)
+    assert not loss.is_final
+    assert len(decoded(gzip.decompress(path.read_bytes()).splitlines()[1:])) == 30
+
+
+def test_samples_dropped_while_the_writer_is_blocked_are_recorded_as_a_gap(tmp_path, monkeypatch):
+    monkeypatch.setattr("iotop_sat.storage.recording.writer.PIPE_BYTES", 1 << 16)
     disks, path, rng = Disks(), tmp_path / "out.iosat", random.Random(1)
     recorder = Recorder(str(path), backlog_bytes=1000)
     writer = recorder._writer.child.pid

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import select
 import zlib
@@ -12,6 +13,10 @@ from iotop_sat.base.isolation import Child, Send, pipe
 from iotop_sat.storage.folder import open_parent
 
 RETRY_S = 0.5
+# What is in the pipe is still written if iosat exits while the disk is stalled. A traced sample of a busy host takes
+# about 15 kB, so the default of 64 KiB would hold only a few seconds. This is the most that Linux allows by default.
+PIPE_BYTES = 1 << 20
+_SET_PIPE_SIZE = 1031  # F_SETPIPE_SZ, which the fcntl module has only from Python 3.10
 _GZIP = 16 + zlib.MAX_WBITS
 
 
@@ -66,6 +71,8 @@ class Writer:
         source, self._pipe = pipe()
         self.has_all_input = False
         os.set_blocking(self._pipe, False)
+        with contextlib.suppress(OSError):  # the host has a lower limit
+            fcntl.fcntl(self._pipe, _SET_PIPE_SIZE, PIPE_BYTES)
         try:
             self.child = Child(lambda send: _write_recording(path, source, send), (source,), stoppable=False)
         except OutOfResourcesError:
