@@ -169,6 +169,11 @@ MAX_BATCH_GAP_S = 3.0
 # A partial stall needs this many times more requests outstanding than the completed requests explain. No ordinary
 # burst stays that high for two samples.
 BACKLOG_MULTIPLE = 10
+# An NFS server with only one call outstanding is stalled after this long, plus the time to write out what is under
+# writeback. The call may be a COMMIT, which can take over a second on a healthy server.
+SINGLE_CALL_S = 3.0
+# The longest that a single NFS call is assumed to be a large COMMIT.
+MAX_COMMIT_S = 30
 
 # Throttling, failures, filesystems and blocked tasks
 
@@ -177,6 +182,9 @@ BACKLOG_MULTIPLE = 10
 AT_LIMIT_SHARE = 0.9
 # How long a failed request keeps its alert firing. It bridges the kernel log's rate limit of 10 lines in 5 s.
 FAILURE_S = 7
+# A SCSI driver also counts errors that it retries with success. If the kernel log cannot be read, errors for this share
+# of all requests are taken for failures.
+FAILING_SHARE = 0.5
 # How long a timeout keeps its alert firing. The next timeout takes 30 s to happen.
 TIMEOUT_S = 33
 # A kernel log line from more than this long before a problem began is assumed to be unrelated.
@@ -197,6 +205,19 @@ MEMORY_PRESSURE_PCT = 10
 BLOCKED_S = 1.6
 # Without root, what a task waits for can be hidden. For this long, a disk that is busy writing is assumed to be why.
 HIDDEN_WAIT_S = 30
+
+# Drives and pools
+
+# During an alert, a drive or a ZFS pool is asked about itself at most this often, because asking can slow it down.
+QUERY_PERIOD_S = 60
+# An answer from a drive or a pool describes the present for this long, which allows for one late or missed query.
+FRESH_ANSWER_S = 150
+# A drive is reported for this long after its count of media errors rose. Old errors that do not grow are no fault.
+MEDIA_ERRORS_S = 24 * HOUR_S
+# A thermal or cloud limit is named as the cause if the drive was at it for this much of the time between two queries.
+LIMITED_PCT = 10
+# A ZFS transaction group is slow if it takes this long to sync. One is due every 5 s, and a scrub may use all of that.
+SLOW_TXG_S = 10
 
 # Causes
 

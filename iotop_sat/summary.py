@@ -15,10 +15,10 @@ from iotop_sat.judge.timeline import Entry
 from iotop_sat.render import times, who
 from iotop_sat.render.device_notes import direction_sentence, system_sentence
 from iotop_sat.render.headline import headline
-from iotop_sat.render.needs_root import unseen_sentence
 from iotop_sat.render.problems import problem_line
 from iotop_sat.render.text import to_ascii
 from iotop_sat.render.timeline import describe_entry
+from iotop_sat.render.unseen import unseen_sentence
 
 # These keep the summary to one screen.
 MAX_ENTRIES = 6

@@ -45,8 +45,8 @@ class Lookups(Generic[Key, Answer]):
     A key whose lookup hung is skipped until the hung child exits.
     """
 
-    def __init__(self, lookup: Callable[[Key], Answer]) -> None:
-        self._lookup = lookup
+    def __init__(self, lookup: Callable[[Key], Answer], timeout_s: float = LOOKUP_TIMEOUT_S) -> None:
+        self._lookup, self._timeout_s = lookup, timeout_s
         self._hung: dict[Key, Child] = {}
 
     def ask(self, keys: Iterable[Key], max_hung: int = MAX_HUNG) -> dict[Key, Answer]:
@@ -69,7 +69,7 @@ class Lookups(Generic[Key, Answer]):
         try:
             for index, key in enumerate(keys):
                 try:
-                    answers[key] = _next_answer(child)
+                    answers[key] = _next_answer(child, self._timeout_s)
                 except OutOfResourcesError:
                     raise
                 except (TimeoutError, EOFError, IosatError):
@@ -81,11 +81,11 @@ class Lookups(Generic[Key, Answer]):
             child.close(grace_s=0.02)
 
 
-def _next_answer(child: Child) -> Any:
+def _next_answer(child: Child, timeout_s: float) -> Any:
     """Return the child's next result, extending the timeout while the child is runnable and only needs CPU time."""
     deadline_s = time.monotonic() + RUNNABLE_TIMEOUT_S
     while True:
         with contextlib.suppress(TimeoutError):
-            return child.receive(LOOKUP_TIMEOUT_S)
+            return child.receive(timeout_s)
         if process_state(child.pid) != "R" or time.monotonic() > deadline_s:
             return child.receive(0)  # the result may have arrived since the timeout

@@ -46,6 +46,7 @@ def _prepare(plan: SuitePlan) -> None:
 def _recording(plan: SuitePlan, topology: Topology) -> Iterator[LiveSource]:
     """Record the disks' statistics in the output directory while the suite runs, for replay and reports."""
     with contextlib.closing(LiveSource(topology, Scope(), 1.0)) as source:
+        source.leave_drives_alone()  # a query would disturb the measurement
         source.scans_processes, source.deliver = False, lambda snapshot: None
         source.recorder = Recorder(os.path.join(plan.folder, RECORDING_FILE))
         source.post(OwnLoad(plan.target.neighbours))

@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -64,6 +65,8 @@ def _run_command(args: Sequence[str]) -> int:
 def main(args: Sequence[str]) -> int:
     if os.name != "posix":
         return _fail(args, "this needs Linux, or macOS for demo and replay; on Windows, use WSL", 1)
+    # A parent that ignores SIGCHLD passes that on. Children would then be reaped at once, and their pids reused.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
         return _run_command(args)
     except BrokenPipeError:

@@ -24,6 +24,8 @@ def live_source(options: Namespace, interval_s: float, count: int | None = None,
     topology = Topology.taken(Roots.from_environment())
     gc.set_threshold(20_000)  # samples have no reference cycles, and the default would run the GC every few devices
     source = LiveSource(topology, Scope(resolve_all(options.targets, topology), show_all), interval_s, count)
+    if not options.drive_health:
+        source.leave_drives_alone()
     if options.device_class:
         source.post(ClassDeclared(options.device_class, source.scope.targets))
     return source

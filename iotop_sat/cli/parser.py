@@ -35,6 +35,7 @@ _COMMAND_EXAMPLES = {
     "report": "night.iosat -o night.html",
     "check": "/data -w 3 -c 10",
     "export": "--listen 127.0.0.1:9955",
+    "doctor": "--json",
     "sweep": "/data --keep",
     "bench": "commit /data -o results",
     "demo": "quiz",
@@ -102,6 +103,15 @@ def _add_class(parser: Parser) -> None:
     )
 
 
+def _add_drive_health(parser: Parser) -> None:
+    parser.add_argument(
+        "--no-drive-health",
+        dest="drive_health",
+        action="store_false",
+        help="never ask a drive for its SMART data or cloud statistics",
+    )
+
+
 def _add_seconds(parser: Parser, *, default_s: float | None, min_s: float, help_text: str) -> None:
     default = f" (default: {default_s:g})" if default_s else ""
     parser.add_argument(
@@ -125,6 +135,7 @@ def _add_load_options(parser: Parser, default_s: float, step: str) -> None:
 def _monitor(parser: Parser) -> None:
     _add_formats(parser)
     _add_trace(parser)
+    _add_drive_health(parser)
     _add_class(parser)
     parser.add_argument("--record", metavar="FILE", help="also record to a new file, for `iosat replay`")
     parser.add_argument("--version", action="version", version=f"iosat {__version__}")
@@ -240,6 +251,7 @@ def _check(parser: Parser) -> None:
         help="give up and report UNKNOWN after N seconds (default: --seconds plus 10)",
     )
     _add_class(parser)
+    _add_drive_health(parser)
     parser.add_argument(
         "-v",
         "--verbose",
@@ -265,6 +277,12 @@ def _export(parser: Parser) -> None:
     )
     _add_class(parser)
     _add_trace(parser)
+    _add_drive_health(parser)
+
+
+def _doctor(parser: Parser) -> None:
+    _add_drive_health(parser)
+    parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
 
 
 def _sweep(parser: Parser) -> None:
@@ -311,6 +329,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "report": ("write an HTML report from recordings, logs or bench results", _report),
     "check": ("check the disks once, as a Nagios-style monitoring plugin", _check),
     "export": ("publish Prometheus metrics", _export),
+    "doctor": ("list what iosat can see on this host, and how to get the rest", _doctor),
     "sweep": ("find the queue depth at which throughput stops rising (the knee)", _sweep),
     "bench": ("run a suite of database storage benchmarks, using fio", _bench),
     "demo": ("watch a simulated disk, for learning or teaching", _demo),

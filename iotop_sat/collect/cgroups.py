@@ -34,11 +34,14 @@ def _rows(path: str) -> list[list[str]]:
 
 
 def _v2_table(path: str, kinds: dict[str, LimitKind]) -> PerDevice:
+    """Parse io.max or io.stat. Some kernels omit the newline after a device with no counts, so ignore the lines."""
     table: PerDevice = {}
-    for number, *pairs in _rows(path):
-        for key, _, value in (pair.partition("=") for pair in pairs):
-            if key in kinds and value.isdecimal():  # a limit may be "max"
-                table.setdefault(number, {})[kinds[key]] = int(value)
+    number = ""
+    for key, is_pair, value in (word.partition("=") for word in (read_text(path) or "").split()):
+        if not is_pair:
+            number = key
+        elif key in kinds and value.isdecimal():  # a limit may be "max"
+            table.setdefault(number, {})[kinds[key]] = int(value)
     return table
 
 

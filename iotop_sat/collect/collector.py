@@ -8,8 +8,10 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from iotop_sat.collect.nfs import NfsStats
 from iotop_sat.collect.poll_tasks import PollTask
+from iotop_sat.collect.queries import Queries
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import RecordKey
+from iotop_sat.data.metadata import DataSource
 from iotop_sat.data.samples import Counters, SystemCounters
 
 Record = TypeVar("Record")
@@ -24,6 +26,9 @@ class ReadContext(NamedTuple):
     system: SystemCounters
     nfs: Mapping[str, NfsStats]  # by device
     ask: Callable[[PollTask], Any]  # schedules a read that may block; returns its latest result (None at first)
+    queries: Queries  # for questions that are asked only at launch and during alerts
+    may_ask_drives: bool
+    unseen: set[DataSource]  # a reader adds its source if it could not read that
 
 
 class Reader(Protocol[Read]):

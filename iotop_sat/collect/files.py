@@ -22,6 +22,9 @@ class Roots(NamedTuple):
         """Return the dev directory next to the proc root, such as /host/dev for /host/proc."""
         return os.path.join(os.path.dirname(self.proc.rstrip("/")), "dev")
 
+    def node(self, name: str) -> str:
+        return f"{self.dev}/{name}"
+
     def block(self, name: str) -> str:
         """Return a device's sysfs directory. A name such as `cciss/c0d0` is spelled `cciss!c0d0` there."""
         return f"{self.sys}/class/block/{name.replace('/', '!')}"

@@ -6,10 +6,11 @@ import errno
 import os
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
-from iotop_sat.collect.files import Roots, list_directory, read_int, read_text
+from iotop_sat.collect import btrfs
+from iotop_sat.collect.files import Roots, read_int, read_text
 from iotop_sat.collect.mounts import Mount, read_mounts
 from iotop_sat.collect.pressure import number_after
 from iotop_sat.collect.task_stat import read_stat
@@ -51,26 +52,14 @@ class _FreeSpaceTracker:
         return FreeSpace(total, free, max(0, reserved), consumed_per_s) if should_record else None
 
 
-def _error_files(filesystem: Filesystem, roots: Roots) -> list[str]:
-    mount, devices = filesystem
-    if mount.filesystem in _EXT:
-        return [f"{roots.sys}/fs/ext4/{device.replace('/', '!')}/errors_count" for device in devices]
-    if mount.filesystem == "btrfs" and (directory := btrfs_sysfs_directory(devices, roots)):
-        return [f"{directory}/devinfo/{member}/error_stats" for member in list_directory(f"{directory}/devinfo")]
-    return []
-
-
-def btrfs_sysfs_directory(devices: tuple[str, ...], roots: Roots) -> str | None:
-    directories = (f"{roots.sys}/fs/btrfs/{name}" for name in list_directory(f"{roots.sys}/fs/btrfs"))
-    return next(
-        (directory for directory in directories if set(devices) & set(list_directory(f"{directory}/devices"))), None
-    )
-
-
-def _count_errors(files: list[str]) -> int:
-    """Sum the error counters, skipping missing btrfs members: every write to those fails, which is not a new error."""
-    present = (file for file in files if file.endswith("count") or not read_int(f"{os.path.dirname(file)}/missing"))
-    return sum(int(word) for file in present for word in (read_text(file) or "").split() if word.isdecimal())
+def _error_counter(filesystem: Filesystem, roots: Roots) -> Callable[[], list[tuple[str | None, int]]]:
+    """Return a function that reads the filesystem's error counts, each with its device if that is known."""
+    if filesystem.mount.filesystem == "btrfs":
+        return btrfs.ErrorCounters(filesystem, roots).read
+    devices = filesystem.devices if filesystem.mount.filesystem in _EXT else ()
+    return lambda: [
+        (name, read_int(f"{roots.sys}/fs/ext4/{name.replace('/', '!')}/errors_count") or 0) for name in devices
+    ]
 
 
 def _is_shut_down(mount: Mount) -> bool:
@@ -119,12 +108,19 @@ def _has_aborted(device: str, roots: Roots) -> bool:
 
 
 def poll_filesystem(filesystem: Filesystem, roots: Roots) -> Iterator[FilesystemHealth]:
-    """Yield the filesystem's current health at each step. Here `errors` is the cumulative count, not a delta."""
-    mount, error_files = filesystem.mount, _error_files(filesystem, roots)
+    """Yield the filesystem's current health at each step. Here the error counts are totals, and not deltas."""
+    mount, read_errors = filesystem.mount, _error_counter(filesystem, roots)
     space, inodes, is_ext = _FreeSpaceTracker(), _FreeSpaceTracker(), mount.filesystem in _EXT
-    is_writable, first_errors = "ro" not in mount.options.split(","), _count_errors(error_files)
+    is_writable, first_errors = "ro" not in mount.options.split(","), sum(count for _, count in read_errors())
     while True:
-        health = FilesystemHealth(mount.point, mount.filesystem, filesystem.devices, errors=_count_errors(error_files))
+        counts = read_errors()
+        health = FilesystemHealth(
+            mount.point,
+            mount.filesystem,
+            filesystem.devices,
+            errors=sum(count for _, count in counts),
+            member_errors=tuple((name, count) for name, count in counts if name and len(filesystem.devices) > 1),
+        )
         try:
             usage = os.statvfs(mount.point)
         except OSError:  # this user cannot reach the mount point, or it has just been unmounted

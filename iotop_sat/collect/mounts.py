@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, list_directory, read_text
@@ -75,18 +75,30 @@ def mount_of(path: str, mounts: Iterable[Mount]) -> Mount | None:
 
 def devices_of(mount: Mount, names: Mapping[str, str], roots: Roots) -> list[str]:
     """Return the devices that a filesystem is on. `names` maps `major:minor` to a kernel name."""
-    if mount.number in names:
-        return [names[mount.number]]
-    if not mount.source.startswith("/dev/"):
+    device = names.get(mount.number)
+    if device is None and mount.source.startswith("/dev/"):  # btrfs, for one, has an anonymous device number
+        device = device_behind(mount.source, names.values(), roots)
+    if device is None:
         return []
-    # A btrfs mount has an anonymous device number, and its source names only one member device.
-    source = device_behind(mount.source, names.values(), roots)
-    if source and mount.filesystem == "btrfs":
-        for filesystem in list_directory(f"{roots.sys}/fs/btrfs"):
-            members = list_directory(f"{roots.sys}/fs/btrfs/{filesystem}/devices")
-            if source in members:
-                return members
-    return [source] if source else []
+    return next((members for members in _member_lists(mount.filesystem, roots) if device in members), [device])
+
+
+def _member_lists(filesystem_type: str, roots: Roots) -> Iterator[list[str]]:
+    """Yield the devices of each filesystem of this type, if the type can span several. A mount names only one."""
+    directory = f"{roots.sys}/fs/{filesystem_type}"
+    for uuid in list_directory(directory) if filesystem_type in ("btrfs", "bcachefs") else ():
+        if filesystem_type == "btrfs":
+            yield list_directory(f"{directory}/{uuid}/devices")
+        else:
+            members = (each for each in list_directory(f"{directory}/{uuid}") if each.startswith("dev-"))
+            links = (f"{directory}/{uuid}/{member}/block" for member in members)
+            yield [os.path.basename(os.path.realpath(link)) for link in links if os.path.exists(link)]
+
+
+def upperdir_of(overlay: Mount) -> str | None:
+    """Return the directory that holds an overlay's changes, as seen by whoever mounted the overlay."""
+    found = re.search(r"(?:^|,)upperdir=(/[^,]*)", overlay.options)
+    return unescaped(found[1]) if found else None
 
 
 def lost_device_of(mount: Mount, names: Mapping[str, str]) -> str | None:

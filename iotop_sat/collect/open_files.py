@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, list_directory, read_text
-from iotop_sat.collect.mounts import devices_of, read_mounts
+from iotop_sat.collect.mounts import Mount, read_mounts
 
 
 class OpenFile(NamedTuple):
@@ -26,7 +26,9 @@ def fdinfo_field(info: str, name: str) -> str:
     return next(iter(info.partition(f"{name}:")[2].split()), "0")
 
 
-def opened_by(pid: int, names: Mapping[str, str], roots: Roots) -> list[OpenFile]:
+def opened_by(
+    pid: int, names: Mapping[str, str], roots: Roots, devices_of: Callable[[Mount], list[str]]
+) -> list[OpenFile]:
     """Return the process's open files, once for each device that a file is on. `names` maps `major:minor` to a name."""
     directory, found = f"{roots.proc}/{pid}", []
     mounts = {str(mount.id): mount for mount in read_mounts(roots, pid)}
@@ -38,7 +40,7 @@ def opened_by(pid: int, names: Mapping[str, str], roots: Roots) -> list[OpenFile
             if path.removeprefix("/dev/") in names.values():
                 devices = [path.removeprefix("/dev/")]
             else:
-                devices = devices_of(mount, names, roots) if mount else []
+                devices = devices_of(mount) if mount else []
             found += [OpenFile(device, path, access != os.O_WRONLY, access != os.O_RDONLY) for device in devices]
     return found
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.resource_limits import start_thread
-from iotop_sat.collect import cgroups, processes
+from iotop_sat.collect import cgroups, processes, zpool
 from iotop_sat.collect.cgroups import Hierarchy
 from iotop_sat.collect.open_files import OpenFile, mapped_by, opened_by
 from iotop_sat.collect.process_roles import role_in
@@ -71,9 +71,12 @@ class Describer:
         own_memory = None if process.parent else self._memory_details.get((pid, process.name))
         command, mapped = own_memory or _MemoryDetails()
         paths = cgroups.cgroups_of(pid, topology.roots)
-        files = [*mapped, *(file for each in pids for file in opened_by(each, topology.numbers, topology.roots))]
+        opened = (opened_by(each, topology.numbers, topology.roots, topology.devices_of) for each in pids)
+        files = [*mapped, *(file for each in opened for file in each)]
         cgroup_devices = {group.device for group in groups if group.path == paths.get(self._controller)}
         uid = processes.uid_of(pid)
+        if process.read_bytes_per_s and self._may_read_from_zfs_cache(files):
+            process = process._replace(read_bytes_per_s=None, read_calls_per_s=None)
         return self._with_devices(process, files, cgroup_devices)._replace(
             user=None if uid is None else self._users.name_of(uid),
             command=command,
@@ -81,6 +84,13 @@ class Describer:
             unit=cgroups.unit_of_process(pid, topology.roots),
             only_files=_only_files(files),
         )
+
+    def _may_read_from_zfs_cache(self, files: list[OpenFile]) -> bool:
+        """Return whether reads of these files count as disk reads even when ZFS serves them from memory."""
+        topology = self._topology
+        members = {name for pool in topology.pools for name in topology.pool_status(pool).members}
+        is_on_zfs = any(file.is_read and file.device in members for file in files)
+        return is_on_zfs and zpool.counts_cached_reads(topology.roots)
 
     def _with_devices(self, process: ProcessIo, files: list[OpenFile], cgroup_devices: set[str]) -> ProcessIo:
         """Return `process` with the devices that it uses.

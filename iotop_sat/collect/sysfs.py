@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, list_directory, read_int, read_text
-from iotop_sat.collect.mounts import Mount, devices_of, mount_of
+from iotop_sat.collect.mounts import Mount, mount_of
 from iotop_sat.data.metadata import DeviceKind, DeviceMetadata
 from iotop_sat.data.samples import SECTOR_BYTES
 from iotop_sat.measure import stack
@@ -68,6 +69,22 @@ def _read_rotational(name: str, directory: str) -> bool | None:
     return None if flag is None else bool(flag)
 
 
+# The directory that each SCSI transport adds to a disk's path in sysfs.
+_SCSI_TRANSPORTS = {"fc": r"/rport-\d+:", "iscsi": r"/session\d+/target", "usb": r"/usb\d+/"}
+
+
+def _read_transport(directory: str) -> str | None:
+    """Return how a disk is attached, or None if it is attached directly, by PCIe, SATA or SAS."""
+    if nvme_transport := read_text(f"{directory}/device/transport"):
+        return None if nvme_transport == "pcie" or nvme_transport.startswith("apple") else nvme_transport
+    path = os.path.realpath(directory)
+    return next((name for name, pattern in _SCSI_TRANSPORTS.items() if re.search(pattern, path)), None)
+
+
+def is_dm_multipath(name: str, roots: Roots) -> bool:
+    return (read_text(f"{roots.block(name)}/dm/uuid") or "").startswith("mpath-")
+
+
 class DriverInfo(NamedTuple):
     """Device metadata that the driver provides under a lock, so reading it can block.
 
@@ -106,7 +123,7 @@ def with_driver_info(metadata: DeviceMetadata, driver_info: DriverInfo) -> Devic
 def read_metadata(name: str, names: Collection[str], roots: Roots) -> DeviceMetadata:
     """Return the metadata of one device that can be read without any risk of blocking.
 
-    `with_driver_info` and `with_paths_and_mounts` add the rest.
+    `with_driver_info`, `with_paths` and `with_mounts` add the rest.
     """
     directory = roots.block(name)
     if not os.path.isdir(directory):
@@ -128,30 +145,42 @@ def read_metadata(name: str, names: Collection[str], roots: Roots) -> DeviceMeta
         members=members,
         is_counted_below=bool(members),
         diskseq=read_diskseq(name, roots),
+        transport=None if members else _read_transport(directory),
     )
 
 
-def with_paths_and_mounts(
-    devices: Mapping[str, DeviceMetadata], mounts: list[Mount], numbers: Mapping[str, str], roots: Roots
-) -> dict[str, DeviceMetadata]:
-    """Join NVMe heads to their paths, and give each device the mounts of everything above it."""
+def with_paths(devices: Mapping[str, DeviceMetadata], roots: Roots) -> dict[str, DeviceMetadata]:
+    """Join NVMe heads to their paths, and mark the paths of each multipath device."""
     metadata = dict(devices)
     for name in devices:
         head = stack.nvme_head_of(name)
         if head and head in metadata:
             metadata[head] = metadata[head]._replace(members=(*metadata[head].members, name), is_counted_below=True)
+    for name, device in metadata.items():
+        paths = [metadata[member] for member in device.members if member in metadata]
+        # A local NVMe drive may have a head with a single path, and that path is then simply the drive.
+        is_nvme_multipath = any(path.kind == "path" and (path.transport or len(paths) > 1) for path in paths)
+        if is_nvme_multipath or (device.kind == "stacked" and is_dm_multipath(name, roots)):
+            metadata.update((path.name, path._replace(path_of=name)) for path in paths)
+    return metadata
 
+
+def with_mounts(
+    devices: Mapping[str, DeviceMetadata], mounts: list[Mount], devices_of: Callable[[Mount], list[str]]
+) -> dict[str, DeviceMetadata]:
+    """Give each device the mounts of everything above it."""
+    metadata = dict(devices)
     points: dict[str, list[str]] = {}
     visible = {mount.point: mount for mount in mounts}.values()
     for mount in sorted(visible, key=lambda mount: (mount.subtree != "/", len(mount.point))):
-        for top in devices_of(mount, numbers, roots):
+        for top in devices_of(mount):
             for name in stack.below(top, metadata):
                 if mount.point not in points.setdefault(name, []):
                     points[name].append(mount.point)
 
     for name, device in metadata.items():
         backing = mount_of(device.model, mounts) if device.kind == "loop" and device.model else None
-        is_counted_below = device.is_counted_below or bool(backing and devices_of(backing, numbers, roots))
+        is_counted_below = device.is_counted_below or bool(backing and devices_of(backing))
         metadata[name] = device._replace(
             mounts=tuple(points.get(name, ())[:MAX_MOUNTS]), is_counted_below=is_counted_below
         )

@@ -10,12 +10,16 @@ from typing import NamedTuple
 from iotop_sat.base import timed_calls
 from iotop_sat.base.errors import IosatError, NoSuchTargetError
 from iotop_sat.collect.files import Roots
-from iotop_sat.collect.mounts import Mount, device_behind, devices_of, lost_device_of, mount_of, read_mounts, unescaped
+from iotop_sat.collect.mounts import Mount, device_behind, lost_device_of, mount_of, read_mounts, upperdir_of
 from iotop_sat.collect.sysfs import is_unplugged
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.targets import Targets, matches_device
 
 PATH_TIMEOUT_S = 1.0
+
+
+class UnknownPoolError(IosatError):
+    """A path is on a ZFS pool whose disks are unknown."""
 
 
 def is_glob(target: str) -> bool:
@@ -65,10 +69,9 @@ def _upperdir_mount(overlay: Mount, topology: Topology) -> Mount | None:
 
     The upperdir path is as seen by whoever mounted the overlay. For a container's root filesystem, that is the host.
     """
-    found = re.search(r"(?:^|,)upperdir=(/[^,]*)", overlay.options)
-    if found is None:
+    upper = upperdir_of(overlay)
+    if upper is None:
         return None
-    upper = unescaped(found[1])
     if topology.mounts != read_mounts(Roots()) and topology.roots != Roots():
         # The mounts are from another namespace, so resolving the path in ours would mean nothing.
         return mount_of(upper, topology.mounts)
@@ -81,7 +84,7 @@ def _upperdir_mount(overlay: Mount, topology: Topology) -> Mount | None:
 def devices_behind(mount: Mount, topology: Topology) -> list[str]:
     """Return the mount's devices. For an overlay, return those of its upper directory, if that can be found."""
     holder = _upperdir_mount(mount, topology) if mount.filesystem == "overlay" else mount
-    return devices_of(holder, topology.numbers, topology.roots) if holder else []
+    return topology.devices_of(holder) if holder else []
 
 
 def _devices_on_host(target: str, own_mount: Mount | None, topology: Topology) -> list[str]:
@@ -92,7 +95,7 @@ def _devices_on_host(target: str, own_mount: Mount | None, topology: Topology) -
     mount = mount_of(os.path.normpath(target), _host_mounts(topology)) if target.startswith("/") else None
     if mount is None or (mount.point == "/" and not (own_mount and own_mount.point == "/")):
         return []
-    return devices_of(mount, topology.numbers, topology.roots)
+    return topology.devices_of(mount)
 
 
 def named_devices(target: str, topology: Topology) -> list[str]:
@@ -125,6 +128,8 @@ def resolve(target: str, topology: Topology) -> list[str]:
         and is_unplugged(mount, topology.roots)
     ):
         return [lost]
+    if not names and mount and mount.filesystem == "zfs":
+        raise UnknownPoolError(f"{target} is on ZFS, and `zpool status` does not list its disks; name a disk instead")
     if not names:
         filesystem = mount.filesystem if mount else "a filesystem"
         raise IosatError(f"{target} is on {filesystem}, which has no block device here; name a disk instead")
@@ -138,9 +143,19 @@ def resolve_one(target: str, topology: Topology) -> str:
     return names[0]
 
 
+def _dataset_of(target: str, topology: Topology) -> str | None:
+    """Return the mount point of the ZFS dataset that the target is on, if any."""
+    path = None if named_devices(target, topology) else _real_path(target, topology)
+    mount = mount_of(path, topology.mounts) if path else None
+    return mount.point if mount and mount.filesystem == "zfs" else None
+
+
 def resolve_all(targets: Sequence[str], topology: Topology) -> Targets | None:
-    if not targets:
+    """Return what to watch, or None for everything. That includes a ZFS pool too sick to say which disks it has."""
+    try:
+        names = {name for target in targets for name in resolve(target, topology)}
+    except UnknownPoolError:
         return None
-    names = {name for target in targets for name in resolve(target, topology)}
     topology.ensure_driver_info(names)
-    return Targets(tuple(sorted(names)), tuple(filter(is_glob, targets)))
+    datasets = tuple(filter(None, (_dataset_of(target, topology) for target in targets if topology.pools)))
+    return Targets(tuple(sorted(names)), tuple(filter(is_glob, targets)), datasets) if targets else None

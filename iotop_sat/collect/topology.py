@@ -3,30 +3,39 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Collection
 from typing import NamedTuple
 
 from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.timed_calls import MAX_HUNG, Lookups
-from iotop_sat.collect import nfs
+from iotop_sat.collect import nfs, zpool
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, devices_of, one_mount_per_filesystem, read_mounts
+from iotop_sat.collect.queries import Answer, Query, answer_to
 from iotop_sat.collect.sysfs import (
     DriverInfo,
     read_diskseq,
     read_driver_info,
     read_metadata,
     with_driver_info,
-    with_paths_and_mounts,
+    with_mounts,
+    with_paths,
 )
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.measure.stack import below, is_nfs_name
 
+ZPOOL_TIMEOUT_S = 2.0  # `zpool status` takes milliseconds, unless the pool is hung
+
+
+def pool_query(pool: str, members: tuple[str, ...] = ()) -> Query:
+    return Query(zpool.read_status, (pool,), members)
+
 
 class Filesystem(NamedTuple):
     mount: Mount
-    devices: tuple[str, ...]
+    devices: tuple[str, ...]  # empty for ZFS, where a problem of one dataset is not a problem of the pool's disks
 
 
 class Topology:
@@ -39,6 +48,8 @@ class Topology:
         self.filesystems: list[Filesystem] = []
         self.numbers: dict[str, str] = {}  # device names by major:minor
         self.nfs_points: dict[str, str] = {}  # device names by mount point
+        self.pools: dict[str, Answer] = {}  # the latest answer to `pool_query`, for each ZFS pool
+        self._pool_lookups = Lookups[str, Answer](lambda pool: answer_to(pool_query(pool)), ZPOOL_TIMEOUT_S)
         self._basic_metadata: dict[str, DeviceMetadata] = {}  # before driver info, mounts and NVMe paths are added
         self._driver_info: dict[tuple[str, int | None], DriverInfo] = {}  # by name and diskseq
         self._lookups = Lookups[str, DriverInfo](lambda name: read_driver_info(name, roots))
@@ -66,11 +77,19 @@ class Topology:
             Filesystem(mount, tuple(devices_of(mount, self.numbers, self.roots)))
             for mount in one_mount_per_filesystem(mounts)
         ]
-        before, self.metadata = (
-            self.metadata,
-            with_paths_and_mounts(self._with_driver_info(force_reread), self.mounts, self.numbers, self.roots),
-        )
+        self._find_pools()
+        devices = with_paths(self._with_driver_info(force_reread), self.roots)
+        before, self.metadata = self.metadata, with_mounts(devices, self.mounts, self.devices_of)
         return [metadata for name, metadata in self.metadata.items() if before.get(name) != metadata]
+
+    def devices_of(self, mount: Mount) -> list[str]:
+        """Return the devices that a filesystem is on. For ZFS, those are all the disks of its pool."""
+        pool = zpool.pool_of(mount)
+        return list(self.pool_status(pool).members) if pool else devices_of(mount, self.numbers, self.roots)
+
+    def pool_status(self, pool: str) -> zpool.PoolStatus:
+        answer = self.pools.get(pool)
+        return answer.value if answer and answer.value else zpool.PoolStatus()
 
     def ensure_driver_info(self, names: Collection[str]) -> None:
         """Read any missing driver info for these devices and those below them, even if MAX_HUNG lookups have hung."""
@@ -84,6 +103,13 @@ class Topology:
             for name, driver_info in self._lookups.ask(keys, max_hung=MAX_HUNG + 1).items():
                 self._driver_info[keys[name]] = driver_info
                 self.metadata[name] = with_driver_info(self.metadata[name], driver_info)
+
+    def _find_pools(self) -> None:
+        """List the ZFS pools, and ask each new one for its disks."""
+        names, known = zpool.pool_names(self.roots), dict(self.pools)
+        with contextlib.suppress(OutOfResourcesError):
+            known |= self._pool_lookups.ask((name for name in names if name not in known), max_hung=1)
+        self.pools = {name: known.get(name) or Answer(time.monotonic(), error="`zpool status` hangs") for name in names}
 
     def _driver_info_keys(self) -> dict[str, tuple[str, int | None]]:
         """Return the cache key of each device that has driver info, which is all but partitions and NFS mounts."""

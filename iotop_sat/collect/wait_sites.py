@@ -23,6 +23,7 @@ _SITES = {
     "raid": r"md_write_start|md_super_wait|wait_barrier|raid5_get_active_stripe",
     "journal": r"jbd2_log_wait_commit|jbd2_journal_commit|do_get_write_access|wait_transaction_locked|xlog_"
     r"|wait_current_trans|wait_log_commit|btrfs_commit_transaction",
+    "zfs": r"zil_commit|txg_wait_|dmu_tx_(wait|delay)|zio_wait|\bzpl_|cv_(timed)?wait_common",
     "nfs": r"rpc_wait_bit|nfs4?_\w*(wait|delay|read|write|lookup|revalidate)",
     "fuse": r"request_wait_answer",
     "flush": r"blkdev_issue_flush",

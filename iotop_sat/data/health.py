@@ -29,11 +29,12 @@ class RecordKey(Generic[Record]):
 class KernelLine(NamedTuple):
     """The most recent error or warning in the kernel log about one device."""
 
-    device: str
+    device: str  # empty for a line about the whole machine, such as a hung task
     text: str
     age_s: float
     failure_age_s: Optional[float] = None  # age of the last line that reported a failed request
     timeout_age_s: Optional[float] = None
+    corruption_age_s: Optional[float] = None  # age of the last report of corrupt metadata since it was mounted
 
 
 class DiskHealth(NamedTuple):
@@ -41,10 +42,31 @@ class DiskHealth(NamedTuple):
 
     device: str
     state: Optional[str] = None  # the kernel's state, such as "offline" or "resetting", or "removed" if it is gone
-    errors: int = 0
+    errors: int = 0  # includes commands that were then retried with success
     timeouts: int = 0
     mount: Optional[str] = None  # a mount point that remains although its disk is gone
     partition: Optional[str] = None  # the partition that `mount` was on
+
+
+DriveWarning = Literal["spare", "temperature", "reliability", "read-only", "backup", "failing"]
+DriveLimit = Literal["thermal", "volume-iops", "volume-throughput", "instance-iops", "instance-throughput"]
+
+
+class DriveHealth(NamedTuple):
+    """What a drive last said about itself, and how that differs from what it said before."""
+
+    device: str
+    age_s: float  # since it was asked
+    other_namespaces: tuple[str, ...] = ()
+    warnings: tuple[DriveWarning, ...] = ()
+    temperature_c: Optional[int] = None
+    new_media_errors: int = 0
+    measured_s: Optional[float] = None  # the time between its last two reports
+    limited_pct: tuple[tuple[DriveLimit, float], ...] = ()  # the share of `measured_s` that it spent at each limit
+
+    @property
+    def has_fault(self) -> bool:
+        return bool(self.warnings or self.new_media_errors)
 
 
 class FreeSpace(NamedTuple):
@@ -66,25 +88,30 @@ class FilesystemHealth(NamedTuple):
     errors: int = 0  # errors that the filesystem has counted since the previous sample
     space: Optional[FreeSpace] = None
     inodes: Optional[FreeSpace] = None
+    member_errors: tuple[tuple[str, int], ...] = ()  # for btrfs: the part of `errors` that each member had
 
 
 class ArraySync(NamedTuple):
     """A background operation of an array on its member disks, such as a rebuild."""
 
-    action: str  # rebuild, resync, check, repair, reshape or scrub
+    action: str  # rebuild, resilver, resync, check, repair, reshape or scrub
     done_pct: Optional[float] = None
     bytes_per_s: Optional[float] = None  # the rate on each member disk
     setting: Optional[str] = None  # the sysfs file or command that limits the operation's speed
+
+    @property
+    def restores_redundancy(self) -> bool:
+        return self.action in ("rebuild", "resilver")
 
 
 Halt = Literal["suspended", "no-path", "pool-full", "pool-full-failing", "pool-read-only"]
 
 
 class StackHealth(NamedTuple):
-    """An array, volume or pool that is degraded, halted or broken, or is running a rebuild or a check."""
+    """An array or volume that is degraded, halted, broken, or running a rebuild or a check. Also every ZFS pool."""
 
-    type: str  # an md level, a device-mapper target, "btrfs" or "zfs"
-    device: Optional[str] = None  # for btrfs, the first member; None for ZFS, which does not report its members
+    type: str  # an md level, a device-mapper target, "bcache", "btrfs" or "zfs"
+    device: Optional[str] = None  # for btrfs, the first member; None for ZFS
     mount: Optional[str] = None  # the mount point, for btrfs and ZFS
     pool: Optional[str] = None  # the name of the ZFS pool
     members: tuple[str, ...] = ()  # the members that still work
@@ -95,6 +122,7 @@ class StackHealth(NamedTuple):
     halt: Optional[Halt] = None
     is_broken: bool = False  # all requests fail, either on the whole device or on a part of it
     sync: Optional[ArraySync] = None
+    txg_s: Optional[float] = None  # for ZFS: how long the latest transaction group has taken to sync
 
 
 class NfsCalls(NamedTuple):
@@ -154,6 +182,7 @@ class LimitUse(NamedTuple):
 
 BLOCKED_TASKS = RecordKey("blocked_tasks", BlockedTasks)
 DISKS = RecordKey("disks", tuple[DiskHealth, ...])
+DRIVES = RecordKey("drives", tuple[DriveHealth, ...])
 FILESYSTEMS = RecordKey("filesystems", tuple[FilesystemHealth, ...])
 KERNEL_LOG = RecordKey("kernel_log", tuple[KernelLine, ...])
 LIMITS = RecordKey("limits", tuple[LimitUse, ...])

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Literal, NamedTuple, Optional
 
 DeviceKind = Literal["disk", "partition", "stacked", "loop", "path", "nfs"]
-# Data that only root may read: the kernel log, device-mapper status, and the wait sites of other users' tasks.
-RootOnlyData = Literal["kernel-log", "volumes", "waits"]
+# The sources of data that a host or a user may lack. `collect/coverage` and `iosat doctor` check them.
+DataSource = Literal["kernel-log", "volumes", "waits", "tracing", "fsync", "pressure", "drive-health", "zfs", "history"]
 
 
 class Origin(NamedTuple):
@@ -16,7 +16,7 @@ class Origin(NamedTuple):
     kernel: Optional[str] = None
     utc_offset_s: Optional[int] = 0  # None: times are as written in a log, in an unknown time zone
     simulated: bool = False
-    unseen: tuple[RootOnlyData, ...] = ()
+    unseen: tuple[DataSource, ...] = ()
     has_dates: bool = True  # False: a log gave only times of day
     is_since_boot: bool = False  # the log contains only averages since boot, not intervals
 
@@ -37,3 +37,5 @@ class DeviceMetadata(NamedTuple):
     is_counted_below: bool = False  # its requests are counted again by a device below it
     accounted: bool = True  # False when queue/iostats is 0
     diskseq: Optional[int] = None
+    transport: Optional[str] = None  # how a disk is attached if not directly: fc, iscsi, tcp, rdma, loop or usb
+    path_of: Optional[str] = None  # the multipath device that this device is one path of

@@ -114,7 +114,8 @@ def _slots(problem: Problem) -> list[tuple[str, str | None, str | None]]:
     There is a key for each affected device, so the incident stays the same if the cause moves from dm-0 to sda.
     """
     family, place, subject = problem.key
-    return [(family, each, subject) for each in (problem.devices if problem.kind.propagates_up else ()) or (place,)]
+    devices = problem.devices if problem.kind.propagates_up else (place, *problem.together)
+    return [(family, each, subject) for each in devices or (place,)]
 
 
 class Alerts:

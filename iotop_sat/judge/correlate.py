@@ -9,6 +9,7 @@ from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.judge.causes import with_causes
 from iotop_sat.judge.problem import Problem, merge_signals, rank_key
 from iotop_sat.judge.rule import Observation
+from iotop_sat.judge.rules.stacks import is_path_loss
 from iotop_sat.measure import stack
 
 MetadataByName = Mapping[str, DeviceMetadata]
@@ -118,13 +119,13 @@ def _with_whole_arrays(
 def _with_shared_causes(
     root_problems: list[Problem], observation: Observation, alert_on: Callable[[Problem], Problem | None]
 ) -> list[Problem]:
-    """Merge the problems of many disks that slow down or stall at once. They share a cause, such as a controller."""
+    """Merge the problems of many disks that slow down, stall or lose paths at once. They must share a cause."""
     if len(root_problems) < policy.SHARED_CAUSE_DISKS:
         return root_problems
     within_s = max(policy.WINDOW_S, policy.WINDOW_SAMPLES * observation.period.elapsed_s) + policy.JITTER_S
     joined, candidates = [], []
     for root in root_problems:
-        if is_symptom(root):
+        if is_symptom(root) or is_path_loss(root):
             alert = alert_on(root)
             candidates.append((root.key[0], (alert or root).since.clock_s, alert and alert.device, root))
         else:

@@ -19,9 +19,11 @@ from iotop_sat.judge.problem import Key, Problem, Severity, rank_key
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules import all_rules
+from iotop_sat.judge.rules.blocked import BLOCKED
+from iotop_sat.judge.rules.filesystems import CORRUPT
 from iotop_sat.judge.rules.stall import STALLED
 from iotop_sat.judge.stall_detection import is_stuck
-from iotop_sat.judge.states import Finding
+from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.timeline import ProblemBegan, ProblemEnded, RuleFailed, TimelineEvent
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Instant
@@ -203,10 +205,12 @@ class Diagnoser:
         """Yield a timeline event for each problem that began, changed kind or ended."""
         listed = {problem.incident for problem in problems}
         affected = {name for problem in problems if problem.kind.propagates_up for name in problem.devices}
+        joined = {(problem.kind, name) for problem in problems for name in problem.together}
         ended = [problem for number, problem in self._listed.items() if number not in listed]
         for problem in ended:
             # If another alert replaces this alert on the same device, log only the start of the new alert.
-            if not problem.kind.propagates_up or affected.isdisjoint(problem.devices):
+            is_replaced = problem.kind.propagates_up and not affected.isdisjoint(problem.devices)
+            if not is_replaced and (problem.kind, problem.device) not in joined:
                 yield self._last_seen[problem.incident], ProblemEnded(problem, readings.get(problem.device or ""))
         followed = {name for problem in ended for name in problem.devices}
         for problem in problems:
@@ -239,20 +243,24 @@ def _stall_or_latency(problems: list[Problem]) -> list[Problem]:
 
 
 # These last until they are fixed, so an old log line may explain them.
-_PERSISTENT_KINDS = ("degraded", "read-only", "gone")
+_PERSISTENT_KINDS = ("degraded", "read-only", "gone", "corrupt")
 
 
 def with_kernel_line(problem: Problem, observation: Observation) -> Problem:
-    """Add the kernel's last log line about the problem's devices, if the problem is critical or a device fault."""
+    """Add the kernel's last log line about the problem's devices, if the problem is critical or a device fault.
+
+    If there is none, and requests or tasks are stuck, add the last line about a hung task.
+    """
     lines = KERNEL_LOG.get(observation.records)
-    if not lines or not (problem.kind.severity is Severity.CRITICAL or problem.cause == "device"):
+    is_hang = problem.kind.state is State.STALLED or problem.kind is BLOCKED
+    is_fault = problem.kind.severity is Severity.CRITICAL or problem.cause == "device" or problem.kind is CORRUPT
+    if not lines or not (is_hang or is_fault):
         return problem
     is_older = problem.since.at_launch and problem.kind.name in _PERSISTENT_KINDS
     oldest_s = (
         float("inf") if is_older else observation.period.ended.clock_s - problem.since.clock_s + policy.KERNEL_LINE_S
     )
-    nearest_first = dict.fromkeys(
-        lower for name in problem.devices for lower in stack.below(name, observation.metadata)
-    )
+    nearest_first = [lower for name in problem.devices for lower in stack.below(name, observation.metadata)]
+    nearest_first += [""] if is_hang else []
     by_device = {line.device: line for line in lines if line.age_s <= oldest_s}
     return problem._replace(kernel_line=next((by_device[name] for name in nearest_first if name in by_device), None))

@@ -159,6 +159,7 @@ class Engine:
             is_first_report=interval.is_report and period.began.clock_s == 0,
             is_timed=interval.timed,
             firing=self._diagnoser.firing,
+            unseen=self._origin.unseen,
         )
         try:
             diagnosis = self._diagnoser.diagnose(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from iotop_sat.data.health import NFS_CALLS
@@ -24,18 +25,21 @@ def fsyncs_and_nfs_calls(
 
 
 def _fsyncs(traced_intervals: Sequence[TracedInterval], elapsed_s: float) -> Iterator[tuple[str, Workload]]:
-    """Yield a Work for each program's fsyncs on each device, because normal fsync latency differs between programs.
+    """Yield a Workload for each program's fsyncs on each device, because normal fsync latency differs between programs.
 
-    Skip a program that called fsync only once, as a file copy does at its end.
+    Skip a program that called fsync only once, as a file copy does at its end. Also skip the members of a filesystem on
+    several devices: an fsync waits for them all, so it cannot show which is slow.
     """
     if not traced_intervals or not any(use.operation == "sync" for use in traced_intervals[-1].traced.uses):
         return
     recent = Usage([use for span in traced_intervals for use in span.traced.uses if use.operation == "sync"])
     counts = {key: each.latencies.requests for key, each in recent.by(lambda use: (use.device, use.name)).items()}
+    copies = Counter(use._replace(device="") for use in traced_intervals[-1].traced.uses if use.operation == "sync")
     for (device, name), usage in Usage(traced_intervals[-1].traced.uses).by(lambda use: (use.device, use.name)).items():
         syncs = usage.only("sync")
         calls, latency_ms = syncs.latencies.requests, syncs.latencies.mean_ms
-        if name and latency_ms is not None and counts[device, name] > 1:
+        is_shared = any(copies[use._replace(device="")] > 1 for use in syncs.uses)
+        if name and latency_ms is not None and counts[device, name] > 1 and not is_shared:
             # A single process's fsync takes longer when it writes more. Several processes may share a log and write out
             # each other's data, so their size per fsync is unknown.
             is_alone = len({use.pid for use in syncs.uses}) == 1

@@ -13,7 +13,7 @@ from iotop_sat.judge.references import Basis
 from iotop_sat.judge.states import State
 from iotop_sat.measure.instants import Instant
 
-Cause = Literal["process", "writeback", "discards", "rebuild", "swap", "limit", "quota", "device", "shared"]
+Cause = Literal["process", "writeback", "discards", "rebuild", "swap", "limit", "quota", "thermal", "device", "shared"]
 
 
 class Severity(enum.IntEnum):
@@ -76,7 +76,7 @@ class Problem(NamedTuple):
     impact: float | None = None  # total latency above normal since the problem began, in request-seconds
     occurrences: int = 1  # more than 1 if the problem keeps coming back
     is_resolving: bool = False  # absent from this interval, but not yet for long enough to end
-    label: str | None = None  # the device's LVM or LUKS name
+    label: str | None = None  # the device's LVM or LUKS name, or the name of a ZFS pool
     kernel_line: KernelLine | None = None
     archived_since: Instant | None = None  # the start according to sysstat's archive, if before launch
     incident: int = 0  # identifies the incident; constant for the life of its alert

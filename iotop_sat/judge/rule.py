@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from iotop_sat.data.health import StackHealth
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Records, SystemLoad
 from iotop_sat.data.traced_io import TracedIo
@@ -29,6 +30,7 @@ class Observation(NamedTuple):
     is_first_report: bool  # the first report in an iostat or sar log, which may be the only one
     is_timed: bool  # False if a log has no timestamps, so the length of the interval is unknown
     firing: Mapping[Key, Problem]  # the problems as of the previous interval
+    unseen: Collection[str] = ()  # the sources of data that could not be read, as in `Origin.unseen`
     other_signals: Sequence[Problem] = ()  # the other rules' signals; filled in only for a rule with `runs_last`
 
     def firing_on(self, kind: Kind, place: str | None, subject: str | None = None) -> Problem | None:
@@ -38,6 +40,16 @@ class Observation(NamedTuple):
 class Rule(NamedTuple):
     find: Callable[[Observation], Iterable[Problem]]  # returns the signals for one interval, and keeps no state
     runs_last: bool = False
+
+
+def stack_problem(kind: Kind, evidence: object, health: StackHealth, observation: Observation) -> Problem:
+    """Return a signal on an array, volume or pool. A ZFS pool is not a device, so it has only a name and members."""
+    problem = Problem(kind, evidence, observation.period.began, health.device, health.mount)
+    if health.pool is None:
+        return problem
+    # Only udev knows which pool a zvol belongs to, so assume that all of them are affected.
+    zvols = (name for name in observation.metadata if name.startswith("zd") and health.members)
+    return problem._replace(subject=health.pool, label=health.pool, felt_on=(*health.members, *health.lost, *zvols))
 
 
 def is_in_use(name: str, observation: Observation) -> bool:

@@ -84,10 +84,13 @@ class _Coverage:
         self._devices = {lower for name in self._named for lower in stack.below(name, self._metadata)}
         self._devices.update(targets.devices if targets else ())  # a target may have been removed
         self._mounts = {mount for metadata in self._named.values() for mount in metadata.mounts}
+        self._mounts.update(targets.mounts if targets else ())
 
     def covers(self, problem: Problem) -> bool:
         if self._targets is None:
             return self._scope.show_all or not self._is_only_on_partitions(problem)
+        if problem.device is None and problem.felt_on:  # a ZFS pool
+            return not self._devices.isdisjoint(problem.felt_on)
         if problem.device is None:
             return problem.mount is None or problem.mount in self._mounts
         is_on_own_mount = problem.mount in self._mounts and not problem.kind.propagates_up

@@ -11,7 +11,7 @@ from iotop_sat.measure import stack
 from iotop_sat.policy import CLASSES, CLOUD, NVME, SPINNING, SSD, UNKNOWN, UNKNOWN_NVME, DeviceClass
 
 _CLOUD_MODEL = re.compile(r"Amazon Elastic Block Store|MSFT NVMe Accelerator|PersistentDisk|nvme_card-pd")
-# Emulated disks, network targets and RAID controllers. What these report says nothing about the real hardware.
+# Emulated disks, storage arrays and RAID controllers. What these report says nothing about the real hardware.
 _VIRTUAL_MODEL = re.compile(
     r"virtual|virtio|qemu|scsi_debug|vbox|vmware|xen|^linux$|lun\b|iscsi|volume|array|ontap|raid|perc|^mr\d|logical",
     re.IGNORECASE,
@@ -19,8 +19,10 @@ _VIRTUAL_MODEL = re.compile(
 
 
 def _class_of_disk(metadata: DeviceMetadata) -> DeviceClass:
-    """Classify a disk by its model. The name alone is not enough: in a log, nvme0n1 may be a cloud volume."""
+    """Classify a disk by its transport and model. The name is not enough: nvme0n1 may be a cloud volume or a SAN's."""
     model = metadata.model
+    if metadata.transport or metadata.path_of:  # an array or a USB bridge reports whatever it likes about the media
+        return UNKNOWN
     if model is None and metadata.name.startswith("nvme"):
         return UNKNOWN_NVME
     if model is None or metadata.kind == "loop":

@@ -23,10 +23,10 @@ from iotop_sat.judge.states import State
 from iotop_sat.policy import MIN_DEPTH
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.headline import headline
-from iotop_sat.render.needs_root import unseen_sentence
 from iotop_sat.render.problems import device_title, problem_line
 from iotop_sat.render.text import to_ascii
 from iotop_sat.render.timeline import describe_failure
+from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.who import program_name
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from typing import get_args
 
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from iotop_sat.base.histogram import BUCKETS, STEPS, Histogram, lower_edge_ms
 from iotop_sat.base.units import printable
+from iotop_sat.data.metadata import DataSource
 from iotop_sat.judge.assessment import Assessment, assess
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
@@ -54,6 +56,10 @@ class SnapshotCollector(Collector):
             yield GaugeMetricFamily(
                 "iosat_io_load_requests", "Requests waiting on all disks, each counted once.", snapshot.io_load
             )
+        unseen = GaugeMetricFamily("iosat_unseen", "1 for each source of data that cannot be read.", labels=["source"])
+        for source in get_args(DataSource):
+            unseen.add_metric([source], float(source in snapshot.origin.unseen))
+        yield unseen
         watched = self._scope.watched(snapshot)
         yield from _assessment(assess(snapshot, self._scope), snapshot)
         yield from _states(watched, snapshot)
@@ -71,9 +77,10 @@ def _assessment(assessment: Assessment, snapshot: Snapshot) -> Iterator[Metric]:
     evidence = GaugeMetricFamily("iosat_problem_evidence", "The figures behind a problem.", labels=[*labels, "figure"])
     # Two problems can have the same labels, for example two throttled cgroups on one device. Prometheus requires
     # unique series, so keep only the worst.
-    unique = {(each.kind.name, each.device, each.mount): each for each in reversed(assessment.problems)}
-    for problem in reversed(unique.values()):
-        label_values = [problem.kind.name, printable(problem.device or ""), printable(problem.mount or "")]
+    # A ZFS pool has no device, so its name takes that label.
+    unique = {(each.kind.name, each.device or each.label, each.mount): each for each in reversed(assessment.problems)}
+    for (kind, device, mount), problem in reversed(unique.items()):
+        label_values = [kind, printable(device or ""), printable(mount or "")]
         present.add_metric([*label_values, problem.kind.severity.word], 1)
         durations.add_metric(label_values, snapshot.clock_s - problem.began.clock_s)
         for figure, value in numeric_fields(problem.evidence):

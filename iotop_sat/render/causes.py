@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.data.health import ArraySync, Paging
+from iotop_sat.data.health import ArraySync, DriveLimit, Paging
 from iotop_sat.judge.causes.discards import Discarding
+from iotop_sat.judge.causes.drive_limits import AtLimit
 from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.causes.rebuild import Rebuild
 from iotop_sat.judge.rules.memory import is_swapping
@@ -45,8 +46,35 @@ def _describe_quota(quota: Quota) -> str:
     return f"{subject} fell from {units.count(quota.fell_from_iops)} IOPS to a flat {ceiling}, {like}"
 
 
-def describe_cause(cause_evidence: Discarding | Rebuild | Paging | Quota) -> str:
+_LARGER_INSTANCE = "A faster volume will not help. Move to a larger instance type, or reduce the load on its disks."
+# What each limit is called, and its cure.
+_DRIVE_LIMITS: dict[DriveLimit, tuple[str, str]] = {
+    "thermal": ("slowed itself to cool down", "Check the fans, the airflow and the drive's heatsink."),
+    "volume-iops": (
+        "was at its EBS volume's IOPS limit",
+        "Raise the volume's IOPS (`aws ec2 modify-volume --iops`), or reduce the load. "
+        "A larger instance will not help.",
+    ),
+    "volume-throughput": (
+        "was at its EBS volume's throughput limit",
+        "Raise the volume's throughput (`aws ec2 modify-volume --throughput`), or reduce the load. "
+        "A larger instance will not help.",
+    ),
+    "instance-iops": ("was at the EC2 instance's IOPS limit", _LARGER_INSTANCE),
+    "instance-throughput": ("was at the EC2 instance's throughput limit", _LARGER_INSTANCE),
+}
+
+
+def _describe_limit(at: AtLimit) -> str:
+    share = f"for {units.percent(at.limited_pct)} of the last measured {units.duration(at.measured_s)}"
+    temperature = f", and is at {at.temperature_c}C" if at.temperature_c else ""
+    return f"{at.disk} {_DRIVE_LIMITS[at.limit][0]} {share}{temperature}"
+
+
+def describe_cause(cause_evidence: Discarding | Rebuild | Paging | Quota | AtLimit) -> str:
     """Return the text that follows "Cause: "."""
+    if isinstance(cause_evidence, AtLimit):
+        return _describe_limit(cause_evidence)
     if isinstance(cause_evidence, Discarding):
         rate, latency = units.count(cause_evidence.iops), units.latency(cause_evidence.await_ms)
         return f"discards keep the disk busy ({rate} a second, {latency} each)"
@@ -57,21 +85,19 @@ def describe_cause(cause_evidence: Discarding | Rebuild | Paging | Quota) -> str
     return _describe_quota(cause_evidence)
 
 
-def remedy_for(cause_evidence: Discarding | Rebuild | Paging | Quota) -> str:
+def remedy_for(cause_evidence: Discarding | Rebuild | Paging | Quota | AtLimit) -> str:
+    if isinstance(cause_evidence, AtLimit):
+        return _DRIVE_LIMITS[cause_evidence.limit][1]
     if isinstance(cause_evidence, Discarding):
         return (
             "The device is slow to discard, and is not failing. Stop fstrim, and run it at a quiet time with "
             "`--minimum`. If the filesystem is mounted with `discard`, remove that option."
         )
     if isinstance(cause_evidence, Rebuild):
-        risk = (
-            " Slowing it leaves the array without redundancy for longer."
-            if cause_evidence.sync.action == "rebuild"
-            else ""
-        )
-        return (
-            f"The {cause_evidence.sync.action} ends by itself. To slow it, use `{cause_evidence.sync.setting}`.{risk}"
-        )
+        sync = cause_evidence.sync
+        risk = " Slowing it leaves the array without redundancy for longer." if sync.restores_redundancy else ""
+        how = f" To slow it, use `{sync.setting}`.{risk}" if sync.setting else ""
+        return f"The {sync.action} ends by itself.{how}"
     if isinstance(cause_evidence, Paging):
         return MEMORY_NEXT_STEP
     return (

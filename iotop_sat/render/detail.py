@@ -61,7 +61,7 @@ def notes(reading: Reading, snapshot: Snapshot, width: int) -> Iterator[Line]:
         return [[(f" {shortened(sentence, width - 1)}", PLAIN)] for sentence in sentences if sentence]
 
     first_baseline, *other_baselines = device_notes.baseline_lines(reading, snapshot)
-    yield from lines(first_baseline, device_notes.headroom_line(reading))
+    yield from lines(first_baseline, device_notes.pool_line(reading, snapshot), device_notes.headroom_line(reading))
     yield from _tails(reading, width)
     yield from lines(device_notes.stages_line(reading, snapshot))
     yield from lines(_minor_figures(reading), *other_baselines)

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Baseline, Capacity
+from iotop_sat.data.health import STACKS
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure import stack
 from iotop_sat.measure.direction import DirectionReading
 from iotop_sat.render import times
+from iotop_sat.render.causes import describe_sync
 from iotop_sat.render.columns import tail_text
 from iotop_sat.render.words.latency import SUBJECTS, describe_size_change
 
@@ -66,6 +68,20 @@ def stack_line(reading: Reading, snapshot: Snapshot) -> str | None:
     if disk.write_cache:
         parts.append(f"cache {disk.write_cache}")
     return ", ".join(parts) or None
+
+
+def pool_line(reading: Reading, snapshot: Snapshot) -> str | None:
+    """Return the state of the ZFS pool that the device or one of its partitions belongs to, if any."""
+    pools = [each for each in STACKS.get(snapshot.records) or () if each.pool]
+    names = {reading.name, *stack.Stacks(snapshot.metadata).above(reading.name)} if pools else set()
+    pool = next((each for each in pools if not names.isdisjoint((*each.members, *each.lost))), None)
+    if pool is None:
+        return None
+    states = (("suspended", pool.halt), ("faulted", pool.is_broken), ("degraded", pool.is_degraded))
+    parts = [f"ZFS pool {pool.pool} is {next((word for word, holds in states if holds), 'online')}"]
+    parts += [f"a {describe_sync(pool.sync)}"] if pool.sync else []
+    parts += [] if pool.txg_s is None else [f"a transaction group syncs in {pool.txg_s:.1f}s"]
+    return "; ".join(parts)
 
 
 def stages_line(reading: Reading, snapshot: Snapshot) -> str | None:

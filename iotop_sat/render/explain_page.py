@@ -15,7 +15,6 @@ from iotop_sat.measure.baseline import Fit
 from iotop_sat.render import device_notes
 from iotop_sat.render.device_notes import describe_baseline, direction_sentence, system_sentence
 from iotop_sat.render.device_reason import reason
-from iotop_sat.render.needs_root import unseen_sentence
 from iotop_sat.render.problems import (
     adjective,
     device_title,
@@ -29,6 +28,7 @@ from iotop_sat.render.problems import (
     words_of,
 )
 from iotop_sat.render.text import STRONG, Line, wrapped
+from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.words import words_by_kind
 from iotop_sat.render.words.latency import CLASSES, SUBJECTS, describe_peers, usual_range
 
@@ -120,6 +120,7 @@ def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
         device_notes.stages_line(reading, snapshot),
         device_notes.headroom_line(reading),
         device_notes.stack_line(reading, snapshot),
+        device_notes.pool_line(reading, snapshot),
     )
     points += filter(None, notes)
     if system := system_sentence(snapshot):
@@ -165,6 +166,6 @@ def explain_page(reading: Reading | None, problems: Sequence[Problem], snapshot:
         lines += [[], [(" Evidence", STRONG)]]
         for point in _evidence(reading, snapshot):
             lines += _bullet(point, width)
-    if lines and (unseen := unseen_sentence(snapshot.origin)):
+    if lines and (unseen := unseen_sentence(snapshot.origin, with_details=True)):
         lines += [[], *wrapped(unseen, width)]
     return lines

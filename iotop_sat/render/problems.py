@@ -36,7 +36,9 @@ def device_title(reading: Reading) -> str:
 
 
 def problem_title(problem: Problem) -> str:
-    return _title(problem.device, problem.label, problem.mount) if problem.device else problem.mount or "The machine"
+    if problem.device:
+        return _title(problem.device, problem.label, problem.mount)
+    return _title(f"ZFS pool {problem.label}", problem.mount) if problem.label else problem.mount or "The machine"
 
 
 def adjective(problem: Problem) -> str:
@@ -45,7 +47,7 @@ def adjective(problem: Problem) -> str:
 
 def problem_name(problem: Problem) -> str:
     """Return a short name such as "sda saturated"."""
-    return " ".join(filter(None, (problem.device or problem.mount, problem.kind.name)))
+    return " ".join(filter(None, (problem.device or problem.label or problem.mount, problem.kind.name)))
 
 
 def duration_since(since: Instant, snapshot: Snapshot) -> str:

@@ -13,6 +13,7 @@ _WORDS = {
     "queue-limit": "the kernel's write limit",
     "raid": "the RAID array",
     "journal": "journal commit",
+    "zfs": "the ZFS pool",
     "nfs": "the NFS server",
     "fuse": "the FUSE server",
     "flush": "cache flush",

@@ -8,6 +8,7 @@ from iotop_sat.render import text, times
 from iotop_sat.render.device_notes import system_figures
 from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STRONG, Line, Span
 from iotop_sat.render.top_lines import top_lines
+from iotop_sat.render.unseen import lacks_root
 from iotop_sat.ui import hidden_verdict
 from iotop_sat.ui.page import DrawContext
 
@@ -69,7 +70,7 @@ def _source_status(context: DrawContext) -> Span:
         status += " STOPPED"
     elif source.tracing:
         status += " traced"
-    elif snapshot.origin.unseen:
+    elif lacks_root(snapshot.origin):
         status += " not root"
     if source.complete:
         status += " ended"

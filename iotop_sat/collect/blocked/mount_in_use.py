@@ -63,7 +63,12 @@ def _only_written_mount(pid: int, mounts: list[Mount], roots: Roots) -> Mount | 
     """
     names = Diskstats(roots).numbers()
     written = {
-        file.device for file in (*opened_by(pid, names, roots), *mapped_by(pid, names, roots)) if file.is_written
+        file.device
+        for file in (
+            *opened_by(pid, names, roots, lambda mount: devices_of(mount, names, roots)),
+            *mapped_by(pid, names, roots),
+        )
+        if file.is_written
     }
     return next((each for each in mounts if written and written == set(devices_of(each, names, roots))), None)
 

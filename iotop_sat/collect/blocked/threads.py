@@ -16,7 +16,11 @@ from iotop_sat.collect.wait_sites import site_of, stack_of
 
 MAX_THREADS = 256  # limits the blocked threads whose stacks are read in one scan, to bound its cost
 _FUSE_WAIT = "request_wait_answer"
-_IN_FILESYSTEM = re.compile(r"vfs_(?!ioctl)|path_openat|filename_lookup|filename_create|iterate_dir|ksys_sync|do_mount")
+# The ways into any filesystem. A stack never shows the scheduler's own functions, so io_schedule cannot be relied on.
+_IN_FILESYSTEM = re.compile(
+    r"vfs_(?!ioctl)|path_openat|filename_(lookup|create)|iterate_dir|do_mount"
+    r"|sys_(f|fdata|m)?sync|do_fsync|\ba?io_(read|write|fsync)"
+)
 
 
 class Thread(NamedTuple):

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import statistics
 from collections import deque
 from typing import Protocol
 
+from iotop_sat.collect.blocked.load_average import ONE_TASK, RECENT_SAMPLES, LoadAverage
 from iotop_sat.collect.blocked.threads import fuse_requests_waiting
 from iotop_sat.collect.collector import ReadContext
-from iotop_sat.collect.files import Roots, read_text
 from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.topology import Topology
 
@@ -38,27 +37,16 @@ class UnexplainedLoad:
     """Fires when the load average counts more tasks than are running or waiting for a disk.
 
     The load average includes every blocked task, while `procs_blocked` includes only those waiting for a disk.
-    Every 5 s the kernel sets load = DECAY * load + (1 - DECAY) * tasks, so two readings give the number of tasks.
     """
 
-    STEP_S = 5.0
-    DECAY = math.exp(-STEP_S / 60)
-    MIN_TASKS = 0.7  # 1 task, minus the error from /proc/loadavg's rounding to 2 decimals
-
-    def __init__(self, roots: Roots) -> None:
-        self._path = f"{roots.proc}/loadavg"
-        self._load: float | None = None
-        self._stepped_s = 0.0
-        self._explained: deque[int] = deque(maxlen=6)
+    def __init__(self, load_average: LoadAverage) -> None:
+        self._load_average = load_average
+        self._waiting_for_disks: deque[int] = deque(maxlen=RECENT_SAMPLES)
 
     def fires(self, before: ReadContext, now: ReadContext) -> bool:
-        words = (read_text(self._path) or "0 0 0 1").split()
-        load, others_running = float(words[0]), int(words[3].partition("/")[0]) - 1
-        self._explained.append(others_running + (now.system.blocked_tasks or 0))
-        if load == self._load and now.now_s - self._stepped_s < self.STEP_S:
-            return False
-        last, self._load, self._stepped_s = load if self._load is None else self._load, load, now.now_s
-        return (load - self.DECAY * last) / (1 - self.DECAY) - statistics.median(self._explained) >= self.MIN_TASKS
+        self._waiting_for_disks.append(now.system.blocked_tasks or 0)
+        unexplained = self._load_average.blocked - statistics.median(self._waiting_for_disks)
+        return self._load_average.has_stepped and unexplained >= ONE_TASK
 
 
 class MoreTasksWaiting:
@@ -122,6 +110,6 @@ class Periodic:
         return is_due
 
 
-def all_triggers(topology: Topology) -> list[Trigger]:
+def all_triggers(topology: Topology, load_average: LoadAverage) -> list[Trigger]:
     """Return every trigger except `Periodic`, which has a smaller CPU budget."""
-    return [WritesStopped(), UnexplainedLoad(topology.roots), MoreTasksWaiting(), WaitingForFuse(topology)]
+    return [WritesStopped(), UnexplainedLoad(load_average), MoreTasksWaiting(), WaitingForFuse(topology)]

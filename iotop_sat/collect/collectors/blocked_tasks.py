@@ -6,6 +6,7 @@ import math
 import os
 
 from iotop_sat.collect.blocked import search, triggers
+from iotop_sat.collect.blocked.load_average import ONE_TASK, LoadAverage
 from iotop_sat.collect.collector import Collector, ReadContext
 from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.topology import Topology
@@ -49,7 +50,8 @@ class TaskReader:
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
         periodic = _SearchBudget(triggers.Periodic(), PERIODIC_CPU_SHARE, burst=1)
-        self._budgets = [*map(_SearchBudget, triggers.all_triggers(topology)), periodic]
+        self._load_average = LoadAverage(topology.roots)
+        self._budgets = [*map(_SearchBudget, triggers.all_triggers(topology, self._load_average)), periodic]
         self._are_some_hidden = not os.path.isdir(f"{topology.roots.proc}/{_KTHREADD_PID}")
         self._last: ReadContext | None = None
         self._serial, self._is_searching = 0, True
@@ -58,13 +60,16 @@ class TaskReader:
 
     def read(self, sample: ReadContext) -> BlockedTasks | None:
         before, self._last = self._last, sample
+        self._load_average.update(sample.now_s)
         for budget in self._budgets:
             budget.has_fired |= before is not None and budget.trigger.fires(before, sample)
         ready_budget = next((each for each in self._budgets if each.should_search(sample.now_s)), None)
         if ready_budget and not self._is_searching:
             self._serial, self._is_searching, self._charged_budget = self._serial + 1, True, ready_budget
         tasks = self._poll_search(sample) if self._is_searching else ()
-        may_have_hidden_waiters = (sample.system.blocked_tasks or 0) > 0 and self._are_some_hidden
+        # An idle wait in io_uring counts in procs_blocked, iowait and pressure, but not in the load average.
+        is_any_blocked = bool(sample.system.blocked_tasks) and self._load_average.blocked >= ONE_TASK
+        may_have_hidden_waiters = is_any_blocked and self._are_some_hidden
         return BlockedTasks(tasks, self._are_some_hidden) if tasks or may_have_hidden_waiters else None
 
     def _poll_search(self, sample: ReadContext) -> tuple[BlockedTask, ...]:

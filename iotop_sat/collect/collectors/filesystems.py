@@ -27,6 +27,17 @@ def _is_watched(filesystem: Filesystem) -> bool:
     return bool(filesystem.devices) or mount.filesystem in _DEVICELESS_TYPES or is_container_root
 
 
+def _with_new_errors(now: FilesystemHealth, before: FilesystemHealth) -> FilesystemHealth:
+    """Replace the total error counts with their increases."""
+    if not now.errors:
+        return now
+    earlier = dict(before.member_errors)
+    increases = ((name, count - earlier.get(name, 0)) for name, count in now.member_errors)
+    return now._replace(
+        errors=max(0, now.errors - before.errors), member_errors=tuple(each for each in increases if each[1] > 0)
+    )
+
+
 class FilesystemReader:
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
@@ -35,7 +46,7 @@ class FilesystemReader:
         self._remote: dict[str, PollTask] = {}
         self._writes: dict[str, tuple[int, float]] = {}  # by NFS device: the write count, and when it last changed
         self._first_receives: dict[str, int] = {}
-        self._errors: dict[str, int] = {}
+        self._last: dict[str, FilesystemHealth] = {}
 
     def read(self, sample: ReadContext) -> tuple[FilesystemHealth, ...] | None:
         if self._filesystems is not self._topology.filesystems:
@@ -44,13 +55,9 @@ class FilesystemReader:
             poll_task for name, poll_task in self._remote.items() if self._should_poll_nfs(name, sample)
         ]
         results: list[FilesystemHealth] = list(filter(None, map(sample.ask, poll_tasks)))
-        before, self._errors = self._errors, {each.mount: each.errors for each in results}
-        found = []
-        for each in results:
-            new_errors = max(0, each.errors - before.get(each.mount, each.errors))
-            if each.stopped or new_errors or each.space or each.inodes:
-                found.append(each._replace(errors=new_errors))
-        return tuple(found) or None
+        before, self._last = self._last, {each.mount: each for each in results}
+        changes = (_with_new_errors(each, before.get(each.mount, each)) for each in results)
+        return tuple(each for each in changes if each.stopped or each.errors or each.space or each.inodes) or None
 
     def _rebuild_poll_tasks(self) -> None:
         self._filesystems, roots = self._topology.filesystems, self._topology.roots

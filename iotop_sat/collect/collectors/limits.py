@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from iotop_sat.collect.cgroups import Hierarchy, PerDevice
 from iotop_sat.collect.collector import Collector, ReadContext
+from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import LIMITS, LimitUse
 
 # How many cgroups are checked per sample. A host can have thousands, so a search is spread over many samples. When the
-# host looks throttled, one whole search runs at the fast rate.
+# host looks throttled, a search runs at the fast rate. If that takes several samples, a poll task searches too.
 SLOW_SEARCH_CGROUPS = 5
 FAST_SEARCH_CGROUPS = 150
 SLOW_SEARCH_PAUSE_S = 1.5  # between the end of one search and the start of the next slow one
 MIN_REPORTED_SHARE = 0.5  # a rate below this share of its limit is of no interest, and would enlarge recordings
+
+
+WHOLE_SEARCH_CPU_SHARE = 0.02  # for the poll task, which takes about 0.1 s for 3,000 cgroups
+WHOLE_SEARCH_HOLD_S = 10  # the poll task stays scheduled this long, because a new task would escape its CPU limit
+
+
+def limited_cgroups(hierarchy: Hierarchy) -> tuple[str, ...]:
+    return tuple(filter(hierarchy.limits, hierarchy.walk()))
 
 
 class LimitWatch:
@@ -40,6 +49,17 @@ class LimitWatch:
         self._continue_search(now_s)
         return tuple(found)
 
+    @property
+    def is_behind(self) -> bool:
+        """Return whether a fast search is under way, which means that there are too many cgroups for one sample."""
+        return self._is_fast
+
+    def check(self, cgroups: Iterable[str], now_s: float) -> None:
+        """Start measuring those of the cgroups that have a limit."""
+        for cgroup in cgroups:
+            if cgroup not in self._limited and self._hierarchy.limits(cgroup):
+                self._limited[cgroup] = (now_s, self._hierarchy.counters(cgroup))
+
     def _continue_search(self, now_s: float) -> None:
         if self._search is None:
             if not self._is_fast and now_s - self._searched_s < SLOW_SEARCH_PAUSE_S:
@@ -47,9 +67,7 @@ class LimitWatch:
             self._search = self._hierarchy.walk()
         max_cgroups = FAST_SEARCH_CGROUPS if self._is_fast else SLOW_SEARCH_CGROUPS
         cgroups = list(islice(self._search, max_cgroups))
-        for cgroup in cgroups:
-            if cgroup not in self._limited and self._hierarchy.limits(cgroup):
-                self._limited[cgroup] = (now_s, self._hierarchy.counters(cgroup))
+        self.check(cgroups, now_s)
         if len(cgroups) < max_cgroups:
             self._search, self._searched_s, self._is_fast = None, now_s, False
 
@@ -87,6 +105,8 @@ class LimitReader:
         hierarchy = Hierarchy.find(topology.roots)
         self._topology = topology
         self._watch = LimitWatch(hierarchy) if hierarchy else None
+        self._whole_search = PollTask(limited_cgroups, (hierarchy,), cpu_share=WHOLE_SEARCH_CPU_SHARE)
+        self._whole_search_until_s = 0.0
         self._last: ReadContext | None = None
         self._requests = 0
         self._iops = 0.0
@@ -94,7 +114,12 @@ class LimitReader:
     def read(self, sample: ReadContext) -> tuple[LimitUse, ...] | None:
         if self._watch is None:
             return None
-        return self._watch.uses(sample.now_s, self._topology.numbers, self._suggests_a_limit(sample)) or None
+        uses = self._watch.uses(sample.now_s, self._topology.numbers, self._suggests_a_limit(sample))
+        if self._watch.is_behind:
+            self._whole_search_until_s = sample.now_s + WHOLE_SEARCH_HOLD_S
+        if sample.now_s < self._whole_search_until_s:
+            self._watch.check(sample.ask(self._whole_search) or (), sample.now_s)
+        return uses or None
 
     def _suggests_a_limit(self, sample: ReadContext) -> bool:
         last, self._last = self._last, sample

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
 import struct
 import time
 from collections.abc import Iterator
 
-from iotop_sat.collect.files import Roots, list_directory, read_int
-from iotop_sat.collect.filesystem_state import btrfs_sysfs_directory
+from iotop_sat.collect import btrfs
+from iotop_sat.collect.files import Roots, read_int
 from iotop_sat.collect.topology import Filesystem
 from iotop_sat.data.health import ArraySync, StackHealth
 
@@ -21,20 +19,8 @@ _REQUEST_BYTES = 1024
 
 def _scrubbed_bytes(point: str, members: list[str]) -> dict[str, int]:
     """Return the bytes scrubbed so far, by device ID, for each member that is being scrubbed."""
-    found = {}
-    try:
-        root = os.open(point, os.O_RDONLY | os.O_NONBLOCK)
-    except OSError:
-        return {}
-    for member in members:
-        request = bytearray(struct.pack("=Q", int(member)).ljust(_REQUEST_BYTES, b"\0"))
-        try:
-            fcntl.ioctl(root, _SCRUB_PROGRESS, request)
-        except OSError:
-            continue
-        found[member] = sum(_SCRUB_BYTES.unpack_from(request))
-    os.close(root)
-    return found
+    replies = {member: btrfs.ask_about_member(point, _SCRUB_PROGRESS, member, _REQUEST_BYTES) for member in members}
+    return {member: sum(_SCRUB_BYTES.unpack_from(reply)) for member, reply in replies.items() if reply}
 
 
 def _scrub_progress(
@@ -53,11 +39,11 @@ def _scrub_progress(
 
 
 def follow_btrfs(filesystem: Filesystem, roots: Roots) -> Iterator[StackHealth | None]:
-    (mount, devices), sysfs_dir = filesystem, btrfs_sysfs_directory(filesystem.devices, roots)
+    (mount, devices), sysfs_dir = filesystem, btrfs.sysfs_directory(filesystem.devices, roots)
     scrubbed: dict[str, int] = {}
     read_at_s = 0.0
     while sysfs_dir:
-        members = [member for member in list_directory(f"{sysfs_dir}/devinfo") if member.isdecimal()]
+        members = btrfs.member_ids(sysfs_dir)
         missing = sum(read_int(f"{sysfs_dir}/devinfo/{member}/missing") or 0 for member in members)
         before, scrubbed = scrubbed, _scrubbed_bytes(mount.point, members)
         then_s, read_at_s = read_at_s, time.monotonic()

@@ -9,11 +9,12 @@ import fcntl
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from iotop_sat.collect.files import Roots, read_int, read_text
-from iotop_sat.collect.stacks.md import ACTIONS, percent_done
+from iotop_sat.collect.stacks.md import ACTIONS, has_failed, percent_done
 from iotop_sat.collect.stacks.multipath import read_paths
+from iotop_sat.collect.sysfs import is_dm_multipath
 from iotop_sat.data.health import ArraySync, Halt, StackHealth
 from iotop_sat.data.metadata import DeviceMetadata
 
@@ -44,7 +45,7 @@ def parse_status(reply: bytes) -> Status:
     return found
 
 
-def _query_status(number: str, roots: Roots) -> Status:
+def query_status(number: str, roots: Roots) -> Status:
     major, minor = map(int, number.split(":"))
     request = bytearray(_BUFFER_BYTES)
     _HEADER.pack_into(
@@ -59,9 +60,52 @@ def _query_status(number: str, roots: Roots) -> Status:
 
 
 def _halt_of_pool(words: list[str]) -> Halt | None:
+    """Parse a thin pool's status, whose second word is its used and total metadata. See thin-provisioning.rst."""
     if "out_of_data_space" in words:
         return "pool-full-failing" if "error_if_no_space" in words else "pool-full"
-    return "pool-read-only" if "ro" in words and "needs_check" in words else None
+    used, _, total = words[1].partition("/")
+    return "pool-read-only" if "ro" in words and ("needs_check" in words or used == total) else None
+
+
+def _is_broken(kind: str, words: list[str]) -> bool:
+    """Return whether the target fails all requests or all writes. Each status is described in the target's manual."""
+    if kind == "writecache":
+        return words[0] != "0"  # an error number
+    if kind == "vdo":
+        return words[1] == "read-only"
+    return kind == "error" or words[:1] in (["Fail"], ["Error"], ["Invalid"], ["Overflow"])
+
+
+def _members_numbered(device: DeviceMetadata, numbers: Collection[str], roots: Roots) -> tuple[str, ...]:
+    """Return the members that have one of these major:minor numbers, and any that no longer exist."""
+    return tuple(each for each in device.members if read_text(f"{roots.block(each)}/dev") in (None, *numbers))
+
+
+def _mirror_or_stripe_health(kind: str, device: DeviceMetadata, words: list[str], roots: Roots) -> StackHealth | None:
+    """Parse the status of a mirror or a stripe, and return None if it is healthy and not copying.
+
+    The words are the member count, the members, a mirror's sync progress, "1", and a letter per member. Any letter but
+    A (alive) means that the member has had an I/O error.
+    """
+    count = int(words[0])
+    numbers, rest = words[1 : 1 + count], words[1 + count :]
+    progress, letters = (rest[0], rest[2]) if kind == "mirror" else ("", rest[1])
+    failed = [number for number, letter in zip(numbers, letters) if letter != "A"]
+    is_copying = len(set(progress.split("/"))) > 1
+    if not (failed or is_copying):
+        return None
+    is_broken = len(failed) == count or kind == "striped"
+    return StackHealth(
+        kind,
+        device.name,
+        members=device.members,
+        lost=_members_numbered(device, failed, roots),
+        is_degraded=bool(failed) and not is_broken,
+        wanted=count,
+        missing=len(failed),
+        is_broken=is_broken,
+        sync=None if failed else ArraySync("resync", percent_done(progress)),
+    )
 
 
 def _failed_legs(device: DeviceMetadata, letters: str, roots: Roots) -> tuple[str, ...]:
@@ -85,14 +129,16 @@ def _raid_health(device: DeviceMetadata, words: list[str], roots: Roots) -> Stac
     )
     if not (missing or sync):
         return None
+    is_broken = has_failed(level, len(letters), letters.count("D"))
     return StackHealth(
         level,
         device.name,
         members=device.members,
         lost=_failed_legs(device, letters, roots),
-        is_degraded=missing > 0,
+        is_degraded=missing > 0 and not is_broken,
         wanted=len(letters),
         missing=missing,
+        is_broken=is_broken,
         sync=sync,
     )
 
@@ -100,27 +146,31 @@ def _raid_health(device: DeviceMetadata, words: list[str], roots: Roots) -> Stac
 def health_by_status(device: DeviceMetadata, status: Status, roots: Roots) -> StackHealth | None:
     for kind, text in status:
         words = text.split()
-        if kind == "error" or words[:1] in (["Fail"], ["Error"], ["Invalid"], ["Overflow"]):
+        if _is_broken(kind, words):
             return StackHealth(kind, device.name, is_broken=True)
         if kind == "thin-pool" and (halt := _halt_of_pool(words)):
             return StackHealth(kind, device.name, halt=halt)
+        if (
+            kind == "cache" and "needs_check" in words
+        ):  # it still serves requests, but can no longer change its contents
+            return StackHealth(kind, device.name, is_degraded=True)
+        if kind in ("mirror", "striped") and (health := _mirror_or_stripe_health(kind, device, words, roots)):
+            return health
         if kind == "raid":
             return _raid_health(device, words, roots)
         if kind == "multipath":
-            numbers = re.findall(r"(\d+:\d+) F ", text)
-            failed = [path for path in device.members if read_text(f"{roots.block(path)}/dev") in (None, *numbers)]
-            return read_paths(device, roots, failed)
+            return read_paths(device, roots, _members_numbered(device, re.findall(r"(\d+:\d+) F ", text), roots))
     return None
 
 
 def follow_volume(device: DeviceMetadata, roots: Roots) -> Iterator[StackHealth | None]:
     sysfs_dir = roots.block(device.name)
-    number, is_multipath = read_text(f"{sysfs_dir}/dev"), (read_text(f"{sysfs_dir}/dm/uuid") or "").startswith("mpath-")
+    number, is_multipath = read_text(f"{sysfs_dir}/dev"), is_dm_multipath(device.name, roots)
     while True:
         # A new volume is suspended, with size 0, until it gets a table. Nothing can be using it yet.
         if read_int(f"{sysfs_dir}/dm/suspended") and read_int(f"{sysfs_dir}/size"):
             yield StackHealth("dm", device.name, halt="suspended")
-        elif number and (status := _query_status(number, roots)):
+        elif number and (status := query_status(number, roots)):
             yield health_by_status(device, status, roots)
         else:
             yield read_paths(device, roots) if is_multipath else None

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 _HEADER = struct.Struct("=HBBIIIII")
 _MAGIC = 0xEB9F
-_STRUCT, _UNION, _TYPEDEF = 4, 5, 8
+_STRUCT, _UNION, _ENUM, _TYPEDEF = 4, 5, 6, 8
 _ALIASES = (8, 9, 10, 11, 18)  # typedef, volatile, const, restrict, type tag
 _RECORD_WORDS = 3
 _MAX_STEPS = 500  # limits the nested types visited for one struct, because damaged BTF can contain a cycle
@@ -37,12 +37,12 @@ class Btf:
         self._words = words = array("I", data[start + types_at : start + types_at + types_length])
         self._strings = data[start + strings_at : start + strings_at + strings_length]
         self._records = array("I", [0])  # type 0 is void
-        self._named: dict[tuple[int, bytes], list[int]] = {}  # structs and typedefs, by kind and name
+        self._named: dict[tuple[int, bytes], list[int]] = {}  # structs, enums and typedefs, by kind and name
         at = 0
         while at + _RECORD_WORDS <= len(words):
             kind, members = self._kind(at), words[at + 1] & 0xFFFF
             self._records.append(at)
-            if kind == _TYPEDEF or (kind == _STRUCT and members):
+            if kind == _TYPEDEF or (kind in (_STRUCT, _ENUM) and members):
                 self._named.setdefault((kind, self._name(words[at])), []).append(at)
             fixed_words, words_per_member = _EXTRA_WORDS.get(kind, (0, 0))
             at += _RECORD_WORDS + fixed_words + words_per_member * members
@@ -55,6 +55,15 @@ class Btf:
             for name, bits in self._fields(record):
                 if self._name(name) == field.encode():
                     return bits // 8
+        return None
+
+    def constant(self, enum_name: str, name: str) -> int | None:
+        """Return the value of one of an enum's constants, or None if there is no such constant."""
+        for record in self._named.get((_ENUM, enum_name.encode()), ()):
+            for index in range(self._words[record + 1] & 0xFFFF):
+                at = record + _RECORD_WORDS + 2 * index
+                if self._name(self._words[at]) == name.encode():
+                    return self._words[at + 1]
         return None
 
     def arguments(self, tracepoint: str) -> int | None:

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from iotop_sat.base.histogram import Histogram
 from iotop_sat.collect.cgroups import unit_of
-from iotop_sat.collect.mounts import Mount, devices_of
+from iotop_sat.collect.mounts import Mount, mount_of, upperdir_of
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.rows import OPERATIONS, Charge, TraceRow, device_number
 from iotop_sat.data.samples import Traced
@@ -32,7 +32,10 @@ class FilesystemIndex:
         if number not in self._by_number:
             return []
         if number not in self._devices:
-            self._devices[number] = devices_of(self._by_number[number][0], self._topology.numbers, self._topology.roots)
+            mount = self._by_number[number][0]
+            upperdir = upperdir_of(mount) if mount.filesystem == "overlay" else None
+            holder = mount_of(upperdir, self.mounts) if upperdir else mount
+            self._devices[number] = self._topology.devices_of(holder) if holder else []
         return self._devices[number]
 
     def path(self, row: TraceRow) -> str | None:

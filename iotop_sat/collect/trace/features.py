@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.trace.probes import Probes
@@ -14,7 +14,7 @@ class Feature(NamedTuple):
 
     gives: str  # completes the message "the trace cannot show ..."
     programs: tuple[str, ...]  # in attach order: a program that ends a timing comes before the one that starts it
-    is_in_module: bool = False  # its tracepoints are in a filesystem module, which may be loaded later or never
+    filesystem: str | None = None  # its tracepoints are in this filesystem's module, which may not be loaded
 
 
 REQUEST_LATENCY = Feature("latency", ("request_completed",))
@@ -23,14 +23,17 @@ ALWAYS_ON = (
     Feature("which process makes requests that are split", ("bio_split",)),
     Feature("which process made buffered writes", ("page_dirtied",)),
     Feature("latency on dm and md", ("bio_completed",)),
-    Feature("fsync times on ext4", ("ext4_sync_ended", "ext4_sync_began"), is_in_module=True),
-    Feature("fsync times on XFS", ("xfs_sync_seen",), is_in_module=True),
-    Feature("fsync times on btrfs", ("btrfs_sync_seen",), is_in_module=True),
-    Feature("fsync times on f2fs", ("f2fs_sync_seen",), is_in_module=True),
+    Feature("fsync times on ext4", ("ext4_sync_ended", "ext4_sync_began"), "ext4"),
+    Feature("fsync times on btrfs", ("btrfs_sync_ended", "btrfs_sync_began"), "btrfs"),
+    Feature("fsync times on XFS", ("xfs_sync_seen",), "xfs"),
+    Feature("fsync times on older btrfs", ("btrfs_sync_seen",), "btrfs"),
+    Feature("fsync times on f2fs", ("f2fs_sync_seen",), "f2fs"),
 )
 # These add overhead to every system call or every request, so they are attached only while needed.
-SYNC_CALLS = Feature("fsync times outside ext4", ("call_ended", "call_began"))
+SYNC_CALLS = Feature("fsync times on XFS and some other filesystems", ("call_ended", "call_began"))
 ISSUE_TIMES = Feature("time in the scheduler", ("request_issued",))
+
+FsyncTiming = Literal["always", "on-demand"]
 
 DETACH_AFTER_S = 30  # how long they stay attached after the last need, so that they do not toggle with each burst
 RETRY_S = 10  # the time between attempts to attach features whose kernel module was not loaded
@@ -67,6 +70,17 @@ class Features:
     def is_on(self, feature: Feature) -> bool:
         return feature in self._last_needed_s
 
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self._broken)
+
+    def fsync_timing(self, filesystem: str) -> FsyncTiming | None:
+        """Return when fsyncs on this type of filesystem are timed, or None if they never are."""
+        attached = [each for each in ALWAYS_ON if each.filesystem == filesystem and each not in self._unattached]
+        if any(len(each.programs) > 1 for each in attached):  # both ends of the call have a tracepoint
+            return "always"
+        return "on-demand" if attached and SYNC_CALLS not in self._broken else None
+
     def _attach(self, feature: Feature) -> bool:
         """Attach all of a feature's programs, and return whether that worked.
 
@@ -78,7 +92,7 @@ class Features:
         try:
             if all(map(self._probes.attach, feature.programs)):
                 return True
-            if feature.is_in_module:
+            if feature.filesystem:
                 return False
             reason = "this kernel lacks its tracepoint"
         except IosatError as error:

@@ -13,7 +13,7 @@ from iotop_sat.collect.trace import relocations
 from iotop_sat.collect.trace.bpf import Bpf
 from iotop_sat.collect.trace.btf import Btf
 from iotop_sat.collect.trace.elf import BpfObject, parse_object
-from iotop_sat.collect.trace.support import btf_path
+from iotop_sat.collect.trace.support import btf_path, explain_refusal
 
 BTF_TIMEOUT_S = 60  # parsing BTF takes about 0.5 s, and far longer under emulation
 
@@ -64,7 +64,7 @@ class Probes:
         except LookupError as missing:
             raise IosatError(f"this kernel has no {missing.args[0]}") from None
         except OSError as error:
-            raise IosatError(f"the kernel refused to trace: {error.strerror}") from None
+            raise IosatError(explain_refusal(error)) from None
         return name in self._attached
 
     def _link(self, name: str, tracepoint: str) -> int | None:

@@ -22,6 +22,8 @@ def _value_of(symbol: str, btf: Btf, machine: str) -> int | None:
     if kind == "machine":
         known = _MACHINES.get(machine, {}).get(name)
         return btf.offset("pt_regs", known) if isinstance(known, str) else known
+    if kind == "constant":
+        return btf.constant(*name.split("."))
     struct_name, _, field = name.partition(".")
     offset = btf.offset(struct_name, field)
     return int(offset is not None) if kind == "has" else offset

@@ -10,10 +10,11 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.bpf import Bpf
 from iotop_sat.collect.trace.charges import Charges, FilesystemIndex
-from iotop_sat.collect.trace.features import ISSUE_TIMES, SYNC_CALLS, Features
+from iotop_sat.collect.trace.features import ISSUE_TIMES, SYNC_CALLS, Features, FsyncTiming
 from iotop_sat.collect.trace.probes import Probes
 from iotop_sat.collect.trace.rows import Charge, TraceCounts, TraceRow
-from iotop_sat.collect.trace.support import why_cannot_trace
+from iotop_sat.collect.trace.support import explain_refusal, why_cannot_trace
+from iotop_sat.data.metadata import DataSource
 from iotop_sat.data.samples import Counters, Traced
 from iotop_sat.data.traced_io import IoTraced
 from iotop_sat.policy import WINDOW_S
@@ -23,6 +24,8 @@ from iotop_sat.policy import WINDOW_S
 MIN_ROWS, ROWS_PER_DEVICE, MAX_ROWS = 768, 4, 4096
 BATCH_ROWS = 32
 _NOTHING_TRACED = Traced()
+# The filesystems that hold data worth an fsync, each with the driver that serves it.
+_DATA_FILESYSTEMS = {name: name for name in ("ext4", "xfs", "btrfs", "f2fs", "zfs", "bcachefs")} | {"ext3": "ext4"}
 
 
 class TraceResult(NamedTuple):
@@ -31,6 +34,7 @@ class TraceResult(NamedTuple):
     traced: Mapping[str, Traced]
     uses: IoTraced | None  # None for the first, partial interval after tracing starts
     failures: list[str]  # messages about features that failed since the last call
+    unseen: set[DataSource]
 
 
 class Tracer:
@@ -48,7 +52,7 @@ class Tracer:
             self._probes = Probes(topology.roots, self._bpf)
             self._attach()
         except OSError as error:
-            raise IosatError(f"the kernel refused to trace: {error.strerror}") from None
+            raise IosatError(explain_refusal(error)) from None
 
     def _attach(self) -> None:
         try:
@@ -68,9 +72,12 @@ class Tracer:
         features.demand(SYNC_CALLS, wants_detail and tally.untimed_syncs > 0, now_s)
         features.demand(ISSUE_TIMES, wants_detail and (charges.lacks_issue_times or self._is_timing_issues), now_s)
         failures, features.failures = features.failures, []
+        unseen: set[DataSource] = {"tracing"} if features.is_incomplete else set()
+        if None in self.fsync_timing().values():
+            unseen.add("fsync")
         before, self._counters = self._counters, counters
         if before is None:
-            return TraceResult({}, None, failures)
+            return TraceResult({}, None, failures, unseen)
 
         # Leave out the devices that have been idle for longer than WINDOW_S, which is usually most of them.
         traced = charges.traced()
@@ -79,7 +86,20 @@ class Tracer:
         traced = {
             name: traced.get(name, _NOTHING_TRACED) for name in (*self._last_active_s, *traced) if name in counters
         }
-        return TraceResult(traced, IoTraced(charges.uses(), unnamed=tally.unnamed, lost=tally.lost), failures)
+        return TraceResult(traced, IoTraced(charges.uses(), unnamed=tally.unnamed, lost=tally.lost), failures, unseen)
+
+    def fsync_timing(self) -> dict[str, FsyncTiming | None]:
+        """Return when fsyncs are timed on each type of filesystem that is mounted."""
+        mounted = {each.mount.filesystem for each in self._topology.filesystems}
+        return {
+            name: self._features.fsync_timing(driver) for name, driver in _DATA_FILESYSTEMS.items() if name in mounted
+        }
+
+    def try_every_feature(self) -> list[str]:
+        """Attach the on-demand features too, and return a message for each feature that failed."""
+        for feature in (SYNC_CALLS, ISSUE_TIMES):
+            self._features.demand(feature, is_needed=True, now_s=time.monotonic())
+        return self._features.failures
 
     @property
     def _is_timing_issues(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from iotop_sat.data.health import Paging
 from iotop_sat.judge.causes.discards import discarding
+from iotop_sat.judge.causes.drive_limits import drive_limit
 from iotop_sat.judge.causes.quota import quota_of
 from iotop_sat.judge.causes.rebuild import merge_rebuilds, rebuild
 from iotop_sat.judge.problem import CulpritPolicy, Problem
@@ -31,6 +32,8 @@ def _with_cause(signal: Problem, swapping: Problem | None, observation: Observat
         return signal._replace(cause="discards", cause_evidence=discards)
     if sync := rebuild(signal, observation):
         return signal._replace(cause="rebuild", cause_evidence=sync)
+    if limit := drive_limit(signal, observation):
+        return signal._replace(cause="thermal" if limit.limit == "thermal" else "quota", cause_evidence=limit)
     is_saturated = signal.kind.culprits is CulpritPolicy.HEAVIEST  # swap can fill a queue, but cannot make a disk slow
     if (
         swapping

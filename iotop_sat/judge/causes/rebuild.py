@@ -20,8 +20,8 @@ MAX_WRITE_AMPLIFICATION = 4  # a mirror copies a write to every member, and pari
 
 
 class Rebuild(NamedTuple):
-    array: str  # the array's name, or the mount for btrfs
-    device: str  # for btrfs, its first member
+    array: str  # the array's name, the mount for btrfs, or the pool for ZFS
+    device: str  # for btrfs and ZFS, which have no device of their own, the first member
     sync: ArraySync
 
 
@@ -34,10 +34,10 @@ def _weighted_bytes_per_s(name: str, observation: Observation) -> float:
 def _is_the_load(array: StackHealth, observation: Observation) -> bool:
     """Return whether the rebuild is a main part of the load. The members' counters include it, but not the array's."""
     members_bytes_per_s = sum(_weighted_bytes_per_s(name, observation) for name in array.members)
-    if array.device in array.members:
-        # btrfs has no array device with counters. It reports progress irregularly, so use the highest recent rate.
+    if array.pool or array.device in array.members:
+        # There is no array device with counters. btrfs reports progress irregularly, so use the highest recent rate.
         recent = (STACKS.get(each) or () for each in observation.window.last(policy.CONFIRM_S).values)
-        syncs = (each.sync for record in recent for each in record if each.device == array.device and each.sync)
+        syncs = (each.sync for record in recent for each in record if each.members == array.members and each.sync)
         bytes_per_s = max(each.bytes_per_s or 0 for each in syncs)
         return bytes_per_s > 0 and bytes_per_s * len(array.members) >= policy.MAIN_SHARE * members_bytes_per_s
     user_bytes_per_s = _weighted_bytes_per_s(array.device or "", observation) * min(
@@ -54,8 +54,9 @@ def rebuild(problem: Problem, observation: Observation) -> Rebuild | None:
             *(name for member in array.members for name in stack.below(member, observation.metadata)),
         }
         is_there = not shared.isdisjoint(problem.devices)
-        if array.sync and array.device and is_there and _is_the_load(array, observation):
-            return Rebuild(array.mount or array.device, array.device, array.sync)
+        device = array.device or next(iter(array.members), None)
+        if array.sync and device and is_there and _is_the_load(array, observation):
+            return Rebuild(array.pool or array.mount or device, device, array.sync)
     return None
 
 
@@ -67,9 +68,8 @@ def merge_rebuilds(roots: Sequence[Problem], signals: Sequence[Problem], observa
         (by_array[root.cause_evidence.device] if isinstance(root.cause_evidence, Rebuild) else kept).append(root)
     for array, members in by_array.items():
         joined = merge_signals(members, array)._replace(kind=SATURATED)
-        has_counters = (
-            joined.cause_evidence.array == array
-        )  # btrfs has no counters, so assume that its users are delayed
+        # btrfs and ZFS have no counters of their own, so assume that their users are delayed.
+        has_counters = joined.cause_evidence.array == array
         delays_users = not has_counters or any(each.device == array and each.kind.propagates_up for each in signals)
         if isinstance(joined.evidence, Latency):
             joined = joined._replace(evidence=joined.evidence._replace(finding=Finding.SATURATION))

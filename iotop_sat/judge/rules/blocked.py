@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.data.health import BLOCKED_TASKS, BlockedTask
+from iotop_sat.data.health import BLOCKED_TASKS, STACKS, BlockedTask
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
@@ -31,6 +31,7 @@ _BULK_WAIT_SITES = (
     "queue-limit",
     "file",
     "nfs",
+    "zfs",
 )
 
 
@@ -68,6 +69,10 @@ def _candidate_devices(task: BlockedTask, observation: Observation) -> list[Read
     if task.device in observation.metadata:
         names = stack.Stacks(observation.metadata).sharing_disks(task.device or "")
         return [observation.readings[name] for name in names if name in observation.readings]
+    if task.site == "zfs":
+        members = (name for each in STACKS.get(observation.records) or () if each.pool for name in each.members)
+        names = [lower for name in members for lower in stack.below(name, observation.metadata)]
+        return [observation.readings[name] for name in names if name in observation.readings]
     is_on_nfs = task.site == "nfs"
     return [each for each in observation.readings.values() if each.metadata.kind == "nfs" or not is_on_nfs]
 
@@ -84,11 +89,12 @@ def _is_explained(task: BlockedTask, problems: Sequence[Problem], observation: O
     """Return whether another problem, or a device that is busy completing requests, explains the blocked task."""
     candidates = _candidate_devices(task, observation)
     names = {reading.name for reading in candidates}
-    is_elsewhere = task.mount is not None and task.device is None  # on a filesystem that has no row
+    # The task may be on a filesystem that has no row. ZFS has none either, but its disks do.
+    is_elsewhere = task.mount is not None and task.device is None and task.site != "zfs"
     for problem in problems:
         if problem.device is None and problem.mount in (None, task.mount):
             return True
-        if not is_elsewhere and not names.isdisjoint(problem.devices):
+        if not is_elsewhere and not names.isdisjoint((problem.device, *problem.felt_on)):
             return True
     working = list(filter(_is_working, candidates))
     if task.site is None and task.blocked_s < policy.HIDDEN_WAIT_S:

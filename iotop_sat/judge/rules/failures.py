@@ -1,4 +1,4 @@
-"""Signals requests that fail or time out, and disks that are gone. In diskstats, a failed request just looks fast."""
+"""Signals requests that fail, time out or are retried, and disks that are gone. To diskstats, a failure looks fast."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.data.health import DISKS, FILESYSTEMS, KERNEL_LOG, STACKS, DiskHealth
+from iotop_sat.data.health import DISKS, FILESYSTEMS, KERNEL_LOG, STACKS, DiskHealth, StackHealth
 from iotop_sat.judge.problem import Kind, Problem, Severity
-from iotop_sat.judge.rule import Observation, Rule, is_in_use
+from iotop_sat.judge.rule import Observation, Rule, is_in_use, stack_problem
 from iotop_sat.judge.states import State
 from iotop_sat.measure.stack import below
 
@@ -19,14 +19,15 @@ ERRORS = Kind(
     State.FAILING,
     resolve_s=policy.FAILURE_S,
     delays_programs=True,
-    explains=("errors", *_LATENCY_KINDS),
+    explains=("errors", "retries", *_LATENCY_KINDS),
 )
+RETRIES = Kind("retries", Severity.WARNING, resolve_s=policy.FAILURE_S)
 GONE = Kind(
     "gone",
     Severity.CRITICAL,
     State.FAILING,
     delays_programs=True,
-    explains=("errors", "read-only", "stalled", "frozen", *_LATENCY_KINDS),
+    explains=("errors", "retries", "read-only", "stalled", "frozen", *_LATENCY_KINDS),
 )
 
 
@@ -40,6 +41,14 @@ class Errors(NamedTuple):
     are_failures_logged: bool = False
     are_timeouts_logged: bool = False
     broken: str | None = None  # the type of a volume or pool that fails every request
+    lost: tuple[str, ...] = ()  # the members whose loss broke it
+    missing: int | None = None  # how many of its `wanted` members are lost
+    wanted: int | None = None
+
+
+class Retries(NamedTuple):
+    errors: int  # since the problem began
+    may_have_failed: bool  # the kernel log, which would show a failure, cannot be read
 
 
 class Gone(NamedTuple):
@@ -47,9 +56,11 @@ class Gone(NamedTuple):
 
 
 def _dropped_by_arrays(observation: Observation) -> set[str]:
-    """Return the members and paths that their array has dropped. The problem is reported on the array instead."""
+    """Return the members that their array has dropped, and the paths that are down. Their array has the problem."""
     lost = (name for each in STACKS.get(observation.records) or () for name in each.lost)
-    return {lower for name in lost for lower in below(name, observation.metadata)}
+    down = (observation.metadata.get(disk.device) for disk in DISKS.get(observation.records) or () if disk.state)
+    paths = {each.name for each in down if each and each.path_of}
+    return paths | {lower for name in lost for lower in below(name, observation.metadata)}
 
 
 def _is_virtual(name: str) -> bool:
@@ -66,10 +77,11 @@ def _logged(observation: Observation) -> Iterator[tuple[str, Errors]]:
             yield line.device, Errors(are_timeouts_logged=True)
 
 
-def _counted_by_driver(observation: Observation) -> Iterator[tuple[str, Errors]]:
-    """Yield the errors and timeouts that disk drivers count. Errors must occur in several intervals.
+def _driver_errors(observation: Observation) -> Iterator[tuple[str, int, float]]:
+    """Yield each disk whose driver keeps counting errors, its new errors, and their ratio to its requests.
 
-    A driver also counts commands that a disk rejects from tools such as smartd, and those come in a single burst.
+    A driver also counts commands that a disk rejects from tools such as smartd. Those come in a single burst, so errors
+    must occur in several intervals.
     """
     rises: dict[str, list[tuple[float, int]]] = {}
     recent = observation.window.last(max(policy.WINDOW_S, policy.WINDOW_SAMPLES * observation.period.elapsed_s))
@@ -80,23 +92,32 @@ def _counted_by_driver(observation: Observation) -> Iterator[tuple[str, Errors]]
     for disk in DISKS.get(observation.records) or ():
         reading, found = observation.readings.get(disk.device), rises.get(disk.device, [])
         if disk.errors and reading and not reading.is_idle:
-            if observation.firing_on(ERRORS, disk.device):
-                yield disk.device, Errors(failed=disk.errors)
+            share = disk.errors / max(1, reading.delta.requests if reading.delta else 0)
+            if observation.firing_on(ERRORS, disk.device) or observation.firing_on(RETRIES, disk.device):
+                yield disk.device, disk.errors, share
             elif len(found) > 1 and sum(seconds for seconds, _ in found) >= policy.CONFIRM_S:
-                yield disk.device, Errors(failed=sum(errors for _, errors in found))
+                yield disk.device, sum(errors for _, errors in found), share
+
+
+def _driver_timeouts(observation: Observation) -> Iterator[tuple[str, Errors]]:
+    for disk in DISKS.get(observation.records) or ():
         if disk.timeouts:
             yield disk.device, Errors(timed_out=disk.timeouts)
     for records in observation.window.last(policy.TIMEOUT_S).values:
         yield from ((disk.device, Errors()) for disk in DISKS.get(records) or () if disk.timeouts)
 
 
-def _counted_above(observation: Observation) -> Iterator[tuple[str, Errors]]:
-    for filesystem in FILESYSTEMS.get(observation.records) or ():
-        if filesystem.errors and filesystem.devices and not filesystem.stopped:
-            yield filesystem.devices[0], Errors(filesystem_errors=filesystem.errors)
-    for each in STACKS.get(observation.records) or ():
-        if each.is_broken and each.device and is_in_use(each.device, observation):
-            yield each.device, Errors(broken=each.type)
+def _counted_by_filesystems(observation: Observation) -> Iterator[tuple[str | None, str, Errors]]:
+    """Yield the device, the mount and the errors. The device is None if it is not known which of several had them."""
+    for each in FILESYSTEMS.get(observation.records) or ():
+        if each.errors and each.devices and not each.stopped:
+            only_device = each.devices[0] if len(each.devices) == 1 else None
+            for device, count in each.member_errors or ((only_device, each.errors),):
+                yield device, each.mount, Errors(filesystem_errors=count)
+
+
+def _broken(health: StackHealth) -> Errors:
+    return Errors(broken=health.type, lost=health.lost, missing=health.missing, wanted=health.wanted)
 
 
 def _traced(observation: Observation) -> Iterator[tuple[str, Errors]]:
@@ -112,14 +133,14 @@ def _combined(signs: list[Errors], before: Errors) -> Errors:
     def total(field: str) -> int | None:
         return (getattr(before, field) or 0) + max(getattr(each, field) or 0 for each in signs) or None
 
-    return Errors(
+    broken = next((each for each in signs if each.broken), Errors())
+    return broken._replace(
         failed=total("failed"),
         failed_pct=next((each.failed_pct for each in signs if each.failed_pct is not None), None),
         timed_out=total("timed_out"),
         filesystem_errors=total("filesystem_errors"),
         are_failures_logged=any(each.are_failures_logged for each in (*signs, before)),
         are_timeouts_logged=any(each.are_timeouts_logged for each in (*signs, before)),
-        broken=next((each.broken for each in signs if each.broken), None),
     )
 
 
@@ -136,26 +157,57 @@ def _gone(failing: set[str], observation: Observation) -> Iterator[Problem]:
             )
 
 
-def find(observation: Observation) -> Iterator[Problem]:
+def _is_retried_on_another_path(name: str, sign: Errors, observation: Observation) -> bool:
+    """Return whether this is a failure on one path of a dm-multipath device, which logs any final failure itself."""
+    metadata = observation.metadata.get(name)
+    is_dm_path = metadata is not None and metadata.path_of is not None and metadata.kind != "path"
+    return is_dm_path and bool(sign.failed or sign.are_failures_logged)
+
+
+def _signs_by_device(observation: Observation) -> dict[str, list[Errors]]:
+    """Return the signs that each device's requests have really failed or timed out."""
+    broken = (each for each in STACKS.get(observation.records) or () if each.is_broken)
     signs: dict[str, list[Errors]] = {}
     for name, sign in (
         *_logged(observation),
-        *_counted_by_driver(observation),
-        *_counted_above(observation),
+        *_driver_timeouts(observation),
         *_traced(observation),
+        *((device, sign) for device, _, sign in _counted_by_filesystems(observation) if device),
+        *((each.device, _broken(each)) for each in broken if each.device and is_in_use(each.device, observation)),
     ):
-        signs.setdefault(name, []).append(sign)
-    dropped, since = _dropped_by_arrays(observation), observation.period.began
+        if not _is_retried_on_another_path(name, sign, observation):
+            signs.setdefault(name, []).append(sign)
+    return signs
+
+
+def _errors(signs: list[Errors], device: str | None, mount: str | None, observation: Observation) -> Iterator[Problem]:
+    firing = observation.firing_on(ERRORS, device or mount)
+    errors = _combined(signs, firing.evidence if firing else Errors())
+    if errors != Errors():
+        yield Problem(ERRORS, errors, observation.period.began, device, mount, cause="device")
+
+
+def find(observation: Observation) -> Iterator[Problem]:
+    signs, dropped = _signs_by_device(observation), _dropped_by_arrays(observation)
+    is_log_read = "kernel-log" not in observation.unseen
+    for name, count, share in _driver_errors(observation):
+        is_logged = any(sign.are_failures_logged for sign in signs.get(name, ()))
+        is_path = observation.metadata[name].path_of is not None
+        if is_logged or (not is_log_read and not is_path and share >= policy.FAILING_SHARE):
+            signs.setdefault(name, []).append(Errors(failed=count))
+        elif name not in dropped:
+            firing = observation.firing_on(RETRIES, name)
+            retries = Retries(count + (firing.evidence.errors if firing else 0), may_have_failed=not is_log_read)
+            yield Problem(RETRIES, retries, observation.period.began, name, cause="device")
     yield from {each.device: each for each in _gone(set(signs), observation) if each.device not in dropped}.values()
     for name, found in signs.items():
         if name in observation.readings and observation.metadata[name].size_bytes != 0 and name not in dropped:
-            firing = observation.firing_on(ERRORS, name)
-            errors = _combined(found, firing.evidence if firing else Errors())
-            if errors != Errors():
-                yield Problem(ERRORS, errors, since, name, cause="device")
+            yield from _errors(found, name, None, observation)
+    for device, mount, sign in _counted_by_filesystems(observation):
+        yield from _errors([sign], None, mount, observation) if device is None else ()
     for each in STACKS.get(observation.records) or ():
-        if each.is_broken and each.device is None:
-            yield Problem(ERRORS, Errors(broken=each.type), since, mount=each.mount, cause="device")
+        if each.is_broken and each.pool:
+            yield stack_problem(ERRORS, _broken(each), each, observation)._replace(cause="device")
 
 
 RULE = Rule(find)

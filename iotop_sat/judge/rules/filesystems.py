@@ -1,4 +1,4 @@
-"""Signals filesystems that are read-only, full, or about to be full."""
+"""Signals filesystems that are read-only, corrupt, full, or about to be full."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.data.health import FILESYSTEMS, FreeSpace
+from iotop_sat.data.health import FILESYSTEMS, KERNEL_LOG, FreeSpace
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import State
 
-READ_ONLY = Kind("read-only", Severity.CRITICAL, State.FAILING, resolve_s=policy.CONFIRM_S)
+READ_ONLY = Kind("read-only", Severity.CRITICAL, State.FAILING, resolve_s=policy.CONFIRM_S, explains=("corrupt",))
+CORRUPT = Kind("corrupt", Severity.WARNING, State.FAILING)
 FULL = Kind("full", Severity.WARNING, State.FAILING, resolve_s=policy.CONFIRM_S, explains=("filling",))
 FILLING = Kind("filling", Severity.WARNING, resolve_s=policy.CONFIRM_S)
 
@@ -21,6 +22,10 @@ Resource = Literal["space", "inodes"]
 class StoppedFilesystem(NamedTuple):
     filesystem: str
     is_shut_down: bool
+
+
+class Corruption(NamedTuple):
+    logged_ago_s: float
 
 
 class Shortage(NamedTuple):
@@ -47,7 +52,16 @@ def _shortage(resource: Resource, space: FreeSpace, is_filling: bool) -> tuple[K
     return FILLING, shortage._replace(shrinking_per_s=space.consumed_per_s, seconds_until_full=until_full_s)
 
 
+def _corrupt(observation: Observation) -> Iterator[Problem]:
+    """Yield each mounted filesystem that has logged corruption. Damage does not heal, so an old line still counts."""
+    for line in KERNEL_LOG.get(observation.records) or ():
+        metadata = observation.metadata.get(line.device)
+        if line.corruption_age_s is not None and metadata and metadata.mounts:
+            yield Problem(CORRUPT, Corruption(line.corruption_age_s), observation.period.began, line.device)
+
+
 def find(observation: Observation) -> Iterator[Problem]:
+    yield from _corrupt(observation)
     for health in FILESYSTEMS.get(observation.records) or ():
         device, found = next(iter(health.devices), None), list[tuple[Kind, "StoppedFilesystem | Shortage"]]()
         if health.stopped:

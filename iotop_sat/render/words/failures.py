@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.rules.failures import ERRORS, GONE, Errors, Gone
+from iotop_sat.judge.rules.failures import ERRORS, GONE, RETRIES, Errors, Gone, Retries
 from iotop_sat.render.wording import Words
 
 _BROKEN = {
     "error": "all or part of it is mapped to device-mapper's error target, so requests there fail",
     "snapshot": "the snapshot has overflowed or is invalid, and fails every request",
-    "zfs": "its ZFS pool is faulted",
+    "zfs": "it is faulted, and cannot be used",
+    "writecache": "its write cache has had an I/O error, and fails requests",
+    "vdo": "the VDO volume has turned read-only after an error, and fails every write",
+    "bcache": "bcache has disabled it after too many I/O errors",
 }
 
 
+def _broken_clause(kind: str, errors: Errors) -> str:
+    names = f" ({', '.join(errors.lost)})" if errors.lost else ""
+    if kind == "striped":
+        return f"{errors.missing} of its {errors.wanted} stripes had I/O errors{names}, and it has no redundancy"
+    if kind.startswith(("raid", "linear", "mirror")):
+        lost = f"{errors.missing} of its {errors.wanted} members" if errors.missing and errors.wanted else "a member"
+        return f"the {kind} array has failed, after losing {lost}{names}"
+    return _BROKEN.get(kind, f"its {kind} target has failed")
+
+
 def _errors_claim(errors: Errors) -> str:
-    clauses = [_BROKEN.get(errors.broken, f"its {errors.broken} target has failed")] if errors.broken else []
+    clauses = [_broken_clause(errors.broken, errors)] if errors.broken else []
     if errors.failed_pct is not None:
         share = units.percent(errors.failed_pct) if errors.failed_pct >= 1 else "under 1%"
         clauses.append(f"{share} of requests are failing ({errors.failed} so far)")
@@ -29,6 +42,26 @@ def _errors_claim(errors: Errors) -> str:
     if errors.filesystem_errors:
         clauses.append(f"its filesystem has counted {units.plural(errors.filesystem_errors, 'error')}")
     return ", and ".join(clauses)
+
+
+def _errors_next_step(errors: Errors) -> str:
+    if errors.wanted and errors.broken != "striped":
+        return (
+            "Stop the programs that use it. Do not re-create the array or add disks to it: the data may still be on "
+            "the lost members. Read `dmesg -T` to see why they were lost, and save `mdadm --examine` or `lvs -a`."
+        )
+    return (
+        "Data is at risk. Latency may look normal only because failed requests return at once. "
+        "Read `dmesg -T` and `smartctl -x`, and check the cable or path. "
+        "Copy off what you need before any repair or reboot."
+    )
+
+
+def _retries_claim(retries: Retries) -> str:
+    counted = f"its driver has counted {units.plural(retries.errors, 'error')}"
+    if retries.may_have_failed:
+        return f"{counted}. Only the kernel log, which root can read, shows whether the retries succeeded"
+    return f"{counted}, but the kernel has logged no failed request"
 
 
 _STATES = {
@@ -49,11 +82,17 @@ WORDS = [
     Words(
         ERRORS,
         meaning="requests fail or time out",
-        next_step="Data is at risk. Latency may look normal only because failed requests return at once. "
-        "Read `dmesg -T` and `smartctl -x`, and check the cable or path. "
-        "Copy off what you need before any repair or reboot.",
+        next_step=_errors_next_step,
         claim=_errors_claim,
         adjective="failing",
+    ),
+    Words(
+        RETRIES,
+        meaning="the disk keeps rejecting commands, which the kernel retries",
+        next_step="Read `dmesg -T`. A storage array rejects commands when its queue is full, so check its load, or "
+        "lower the disk's `device/queue_depth` in sysfs. For a local disk, check the cable.",
+        claim=_retries_claim,
+        adjective="retrying requests",
     ),
     Words(
         GONE,

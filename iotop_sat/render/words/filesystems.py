@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.rules.filesystems import FILLING, FULL, READ_ONLY, Shortage, StoppedFilesystem
+from iotop_sat.judge.rules.filesystems import CORRUPT, FILLING, FULL, READ_ONLY, Shortage, StoppedFilesystem
 from iotop_sat.render.wording import Words
 
 
@@ -42,6 +42,12 @@ def _how_to_free_space(shortage: Shortage) -> str:
 
 
 WORDS = [
+    Words(
+        CORRUPT,
+        meaning="a filesystem has found damage in its own metadata",
+        next_step="Read `dmesg -T` for disk errors, and copy off what you need. Then unmount it and run `xfs_repair`.",
+        claim=lambda _: "its filesystem has found damaged metadata, so some files may be unreadable",
+    ),
     Words(
         READ_ONLY,
         meaning="a filesystem stopped taking writes after an error",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from iotop_sat.base import units
 from iotop_sat.data.health import Halt
-from iotop_sat.judge.rules.stacks import DEGRADED, SUSPENDED, Degraded, Halted
+from iotop_sat.judge.rules.stacks import DEGRADED, SLOW_TXG, SUSPENDED, Degraded, Halted, SlowTxg
 from iotop_sat.render.causes import describe_sync
 from iotop_sat.render.wording import Words
 
@@ -29,15 +30,19 @@ _POOL_NEXT_STEP = "See `zpool status`. When its disks are back, run `zpool clear
 
 def _halted_claim(halted: Halted) -> str:
     if halted.pool:
-        return f"the ZFS pool {halted.pool} is suspended after I/O failures"
+        return "after I/O failures, it blocks every request until it is cleared"
     return _HALTS[halted.why][0] + (f" (lost: {', '.join(halted.lost)})" if halted.lost else "")
 
 
 def _degraded_claim(degraded: Degraded) -> str:
-    if degraded.pool:
-        return f"the ZFS pool {degraded.pool} has lost redundancy"
-    parts = "paths" if degraded.type == "multipath" else f"{degraded.type} members"
     names = f" ({', '.join(degraded.lost)})" if degraded.lost else ""
+    if degraded.pool:
+        return f"a member is failing, failed or missing{names}"
+    if degraded.type == "cache":
+        return "its cache's metadata is damaged, so the cache no longer takes in new data"
+    if degraded.type == "btrfs":
+        return f"its btrfs filesystem is missing {degraded.missing} of {degraded.wanted} members, but not this disk"
+    parts = "paths" if degraded.type == "multipath" else f"{degraded.type} members"
     verb = "is" if degraded.missing == 1 else "are"
     return f"{degraded.missing} of its {degraded.wanted or ''} {parts} {verb} failed or missing{names}"
 
@@ -45,10 +50,16 @@ def _degraded_claim(degraded: Degraded) -> str:
 def _degraded_next_step(degraded: Degraded) -> str:
     if degraded.type == "multipath":
         return "It still works, on fewer paths. See `multipath -ll` or `nvme list-subsys`, and fix the link."
-    if degraded.sync and degraded.sync.action == "rebuild":
+    if degraded.type == "cache":
+        return "The cache may hold the only copy of recent writes. Do not detach it: see `lvconvert --repair`."
+    if degraded.sync and degraded.sync.restores_redundancy:
         return "Let the rebuild finish: until then, one more failure may lose data. Check that the backups are good."
     command = {"zfs": "zpool status", "btrfs": "btrfs filesystem show"}.get(degraded.type, "mdadm --detail` or `lvs -a")
     return f"One more failure may lose data. See `{command}`, check the backups, and replace the member."
+
+
+def _sync_sentences(evidence: Degraded | SlowTxg) -> list[str]:
+    return [f"A {describe_sync(evidence.sync)}"] if evidence.sync else []
 
 
 WORDS = [
@@ -63,6 +74,15 @@ WORDS = [
         meaning="an array, pool or multipath device has lost redundancy",
         next_step=_degraded_next_step,
         claim=_degraded_claim,
-        details=lambda degraded: [f"A {describe_sync(degraded.sync)}"] if degraded.sync else [],
+        details=_sync_sentences,
+    ),
+    Words(
+        SLOW_TXG,
+        meaning="a ZFS pool takes in writes faster than its disks can store them",
+        next_step="ZFS will delay writers until it catches up. Look for a slow member in the table, and press w to see "
+        "who writes. `zpool iostat -lv 1` shows where the time goes.",
+        claim=lambda slow: f"a transaction group takes {units.duration(slow.txg_s)} to sync, and one is due every 5s",
+        details=_sync_sentences,
+        adjective="behind with its writes",
     ),
 ]

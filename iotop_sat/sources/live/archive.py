@@ -172,25 +172,26 @@ def read_archive(topology: Topology, wanted: Sequence[str]) -> ArchiveRead | Non
         for name, intervals in found.items()
         if name in counters
     }
-    total_latency_s = {
-        name: sum(each.queue_depth * each.elapsed_s for each in intervals) for name, intervals in kept.items()
-    }
-    chosen = sorted(filter(total_latency_s.get, kept), key=lambda name: (name not in wanted, -total_latency_s[name]))[
-        :MAX_DEVICES
-    ]
+    # The queue depth cannot show whether a device was used: sadf rounds that of a quiet, fast disk to 0.
+    total_latency_ms = {name: sum(each.requests * each.await_ms for each in kept[name]) for name in kept}
+    used = (name for name in kept if total_latency_ms[name])
+    chosen = sorted(used, key=lambda name: (name not in wanted, -total_latency_ms[name]))[:MAX_DEVICES]
     return ArchiveRead({name: downsample_intervals(kept[name]) for name in chosen}) if chosen else None
 
 
-def fetch_archive(topology: Topology, wanted: Sequence[str], post: Callable[[ArchiveRead], None]) -> None:
-    """Read the archive in the background and post it. Do nothing if sysstat is missing or no process can be started."""
+def fetch_archive(topology: Topology, wanted: Sequence[str], on_done: Callable[[ArchiveRead | None], None]) -> None:
+    """Read the archive in the background. Pass the result to `on_done`, or None if there is nothing to read."""
 
     def relay() -> None:
+        found = None
         with contextlib.suppress(IosatError, EOFError):
             child = Child(lambda send: send(read_archive(topology, wanted)), stoppable=False)
             with contextlib.closing(child):
-                if found := child.receive(None):
-                    post(found)
+                found = child.receive(None)
+        on_done(found)
 
-    if _archive_dirs(topology.roots):
-        with contextlib.suppress(OutOfResourcesError):
+    with contextlib.suppress(OutOfResourcesError):
+        if _archive_dirs(topology.roots):
             start_thread(relay, "archive")
+            return
+    on_done(None)

@@ -1,14 +1,19 @@
-"""Chooses the devices to subsample and when to scan processes. Both are expensive, so a healthy host gets little."""
+"""Chooses the devices to subsample or query, and when to scan processes. A healthy host gets little of any of these."""
 
 from __future__ import annotations
 
 import heapq
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
+from iotop_sat.collect.queries import QueryPlan
+from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading, worst_device_first
+from iotop_sat.judge.rules.failures import GONE, Errors
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
+from iotop_sat.measure import stack
 
 MAX_SUBSAMPLED_DEVICES = 4  # kept low because each device is read up to 20 times a second
 
@@ -37,6 +42,36 @@ def pids_to_describe(snapshot: Snapshot) -> set[int]:
             if use.pid and not use.kernel_thread:
                 latency_ns[use.pid] += use.latencies.total_ns
     return {pid for pid, _ in latency_ns.most_common(MAX_DESCRIBED_PIDS)}
+
+
+def _is_hang(problem: Problem) -> bool:
+    errors = problem.evidence if isinstance(problem.evidence, Errors) else Errors()
+    is_timing_out = bool(errors.timed_out or errors.are_timeouts_logged)
+    return problem.kind.state is State.STALLED or problem.kind is GONE or is_timing_out
+
+
+def query_plan(snapshot: Snapshot, scope: Scope) -> QueryPlan:
+    """Return the disks in scope, those with an alert that they could explain, and those that may be hung."""
+
+    def with_disks(names: Iterable[str]) -> set[str]:
+        """Add the devices below, and the head of each NVMe path, through which its drive is asked."""
+        found = {lower for name in names for lower in stack.below(name, snapshot.metadata)}
+        return found | set(filter(None, map(stack.nvme_head_of, found)))
+
+    def devices_of(problems: Iterable[Problem]) -> Iterator[str]:
+        return (name for problem in problems for name in (problem.device or "", *problem.felt_on))
+
+    targets, problems = scope.targets, scope.covered(snapshot.problems, snapshot)
+    watched = (name for name, each in snapshot.metadata.items() if targets is None or targets.include(each))
+    # One interval with nothing completed is enough, although it is too early to call that a stall.
+    stuck = (
+        name for name, each in snapshot.readings.items() if each.in_flight and not (each.delta and each.delta.requests)
+    )
+    return QueryPlan(
+        watched=with_disks(watched),
+        alerting=with_disks(devices_of(each for each in problems if each.kind.delays_programs or each.cause)),
+        unresponsive=with_disks((*stuck, *devices_of(filter(_is_hang, (*snapshot.problems, *snapshot.pending))))),
+    )
 
 
 def devices_to_subsample(snapshot: Snapshot, scope: Scope, selected: str | None) -> list[str]:

@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 from iotop_sat.collect import nfs
 from iotop_sat.collect.collector import ReadContext
 from iotop_sat.collect.collectors import all_collectors
+from iotop_sat.collect.coverage import quick_checks, why_drives_are_not_asked
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.poller import Poller
 from iotop_sat.collect.pressure import read_system
-from iotop_sat.collect.privileges import unreadable_data
+from iotop_sat.collect.queries import Queries
 from iotop_sat.collect.subsample import Subsampler
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.events import Event
-from iotop_sat.data.metadata import Origin
+from iotop_sat.data.metadata import DataSource, Origin
 from iotop_sat.data.samples import NOTHING, Sample
 from iotop_sat.sources.live.tracing import TraceSwitch
 
@@ -33,15 +34,18 @@ class SampleReader:
     def __init__(self, topology: Topology, notify: Callable[[str], None], on_shortage: Callable[[str], None]) -> None:
         self.subsampler = Subsampler(topology.roots)
         self.trace = TraceSwitch(topology)
+        self.queries = Queries()
+        self.may_ask_drives = why_drives_are_not_asked(is_enabled=True) is None
+        # The sources that are known to be missing for the whole run. Each sample may find more.
+        self.unseen = {check.source for check in quick_checks(topology) if check.is_available is False}
         self._topology, self._roots, self._notify = topology, topology.roots, notify
         self._poller = Poller(notify, on_shortage)
-        self._unseen = unreadable_data(topology)
         self._diskstats = Diskstats(topology.roots)
         self._diskstats.keep_file_open()
         self._on_shortage = on_shortage
         self._readers = {collector.record.key: collector.reader(topology) for collector in all_collectors()}
         self._failed: set[str] = set()
-        self._utc_offset_s: int | None = None
+        self._origin: Origin | None = None
 
     def read(self) -> Sample:
         now_s, lines = self._read_diskstats()
@@ -49,31 +53,37 @@ class SampleReader:
             self._on_shortage(shortage)
         wall_s, spreads = time.time(), self.subsampler.take()
         counters, nfs_stats = self._diskstats.parse(lines), nfs.read_mountstats(self._roots, self._topology.nfs_points)
-        events: list[Event] = [*self._origin()]
+        events: list[Event] = []
+        unseen = self.unseen | self.trace.unseen
         traced = NOTHING
         if taken := self.trace.take(counters):
-            traced = taken.traced
+            traced, unseen = taken.traced, unseen | taken.unseen
             events += [] if taken.uses is None else [taken.uses]
             for failure in taken.failures:
                 self._notify(failure)
         system = read_system(self._roots)
         if nfs_stats:
             counters = counters | {name: stats.counters for name, stats in nfs_stats.items()}
+        context = ReadContext(
+            now_s, counters, system, nfs_stats, self._poller.ask, self.queries, self.may_ask_drives, unseen
+        )
+        records = self._collect(context)
         return Sample(
             monotonic_s=round(now_s, 6),
             wall_s=round(wall_s, 3),
             counters=counters,
             system=system,
-            events=tuple(events),
+            events=(*self._origin_if_changed(unseen), *events),
             spreads=spreads,
             traced=traced,
-            records=self._collect(ReadContext(now_s, counters, system, nfs_stats, self._poller.ask)),
+            records=records,
         )
 
     def close(self) -> None:
         self.subsampler.watch(())
         self.trace.stop()
         self._poller.close()
+        self.queries.close()
         self._diskstats.close()
 
     def _read_diskstats(self) -> tuple[float, list[str]]:
@@ -90,6 +100,7 @@ class SampleReader:
         """Return each collector's record. If a collector cannot read or parse a file, only its own record is lost."""
         records = {}
         self._poller.listen()
+        self.queries.listen()
         for key, reader in self._readers.items():
             try:
                 record = reader.read(sample)
@@ -103,10 +114,11 @@ class SampleReader:
         self._poller.dispatch()
         return records
 
-    def _origin(self) -> tuple[Origin, ...]:
-        """Return an `Origin` event on the first call and whenever the UTC offset changes, as for daylight saving."""
-        before, self._utc_offset_s = self._utc_offset_s, time.localtime().tm_gmtoff
-        if before == self._utc_offset_s:
-            return ()
-        system = os.uname()
-        return (Origin(system.nodename, system.release, self._utc_offset_s, unseen=self._unseen),)
+    def _origin_if_changed(self, unseen: set[DataSource]) -> tuple[Origin, ...]:
+        """Return an `Origin` event on the first call, and when the UTC offset or the unseen sources change."""
+        if "tracing" in self.unseen | self.trace.unseen:
+            unseen = unseen | {"fsync"}
+        system, in_order = os.uname(), tuple(each for each in get_args(DataSource) if each in unseen)
+        before = self._origin
+        self._origin = Origin(system.nodename, system.release, time.localtime().tm_gmtoff, unseen=in_order)
+        return () if before == self._origin else (self._origin,)

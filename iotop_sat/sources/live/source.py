@@ -12,6 +12,7 @@ from iotop_sat.collect.mlock import lock_in_memory
 from iotop_sat.collect.subsample import MAX_WINDOWS
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.support import why_cannot_trace
+from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.events import BaselinesSet, Note
 from iotop_sat.data.samples import Sample
 from iotop_sat.judge.capture import CaptureStatus
@@ -83,9 +84,17 @@ class LiveSource(SampledSource):
         except OutOfResourcesError as error:
             self._on_shortage(str(error))
         targets = self.scope.targets.devices if self.scope.targets else ()
-        fetch_archive(
-            self.topology, [lower for name in targets for lower in below(name, self.topology.metadata)], self.post
-        )
+        disks = [lower for name in targets for lower in below(name, self.topology.metadata)]
+        fetch_archive(self.topology, disks, self._on_archive)
+
+    def _on_archive(self, archive: ArchiveRead | None) -> None:
+        if archive:
+            self.post(archive)
+        else:
+            self._reader.unseen = self._reader.unseen | {"history"}
+
+    def leave_drives_alone(self) -> None:
+        self._reader.may_ask_drives = False
 
     def close(self) -> None:
         if self.loads:
@@ -170,6 +179,7 @@ class LiveSource(SampledSource):
         if snapshot is None:
             return
         self._reader.subsampler.watch(attention.devices_to_subsample(snapshot, self.scope, self._selected))
+        self._reader.queries.dispatch(lambda: attention.query_plan(snapshot, self.scope))
         self._problem_wants_scans = attention.needs_process_scans(snapshot, self.scope)
         if self._problem_wants_scans or self._user_wants_scans:
             self._process_scans.traced_pids = attention.pids_to_describe(snapshot)

@@ -13,6 +13,7 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.collect.sysfs import read_diskseq
 from iotop_sat.collect.topology import Topology
+from iotop_sat.collect.zpool import pool_names
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Counters
@@ -48,7 +49,7 @@ class TopologyThread:
         self._announce(list(self._topology.metadata.values()), {})
 
     def check_for_changes(self, counters: Mapping[str, Counters]) -> None:
-        """Request a refresh if a device was added, removed, mounted or replaced while idle, or if a recheck is due."""
+        """Request a refresh if a device or pool was added, removed, mounted or replaced, or if a recheck is due."""
         before, self._counters = self._counters, counters
         active = {name for name, now in counters.items() if now is not before.get(name)}
         newly_active, self._active = list(active - self._active)[:MAX_RECHECKED_DEVICES], active
@@ -57,6 +58,7 @@ class TopologyThread:
             self._mounts_changed.poll(0)
             or (time.monotonic() > self._due_s and 0 < len(active) <= MAX_RECHECKED_DEVICES)
             or counters.keys() != metadata.keys()
+            or set(pool_names(roots)) != self._topology.pools.keys()
             or any(name in metadata and metadata[name].diskseq != read_diskseq(name, roots) for name in newly_active)
         ):
             self._refresh_wanted.set()

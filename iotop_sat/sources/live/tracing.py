@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.collect.topology import Topology
+from iotop_sat.data.metadata import DataSource
 from iotop_sat.data.samples import Counters
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ class TraceSwitch:
 
     def __init__(self, topology: Topology) -> None:
         self.wants_detail = False
+        self.unseen: set[DataSource] = set()  # has "tracing" if the last attempt to start failed
         self._topology = topology
         self._tracer: Tracer | None = None
         self._lock = threading.Lock()
@@ -36,7 +38,12 @@ class TraceSwitch:
         """Start tracing, or raise IosatError with the reason why that is not possible."""
         from iotop_sat.collect.trace.tracer import Tracer  # imported late because text outputs seldom trace
 
-        self._replace(Tracer(self._topology))
+        try:
+            self._replace(Tracer(self._topology))
+        except IosatError:
+            self.unseen = {"tracing"}
+            raise
+        self.unseen = set()
 
     def stop(self) -> None:
         self._replace(None)

@@ -23,12 +23,13 @@ typedef u64 address; /* a kernel address; it is only read through BPF helpers, w
 
 #define HOLE(name) ({ s64 value; asm("%0 = " name " ll" : "=r"(value)); value; })
 
-/* The kinds of relocation: a field's offset, whether a field exists, a tracepoint's argument count, and a value that
- * depends on the architecture (see relocations.py). If the kernel lacks a field used with OFFSET, the program is not
- * loaded, unless it also tests that field with HAS.
+/* The kinds of relocation: a field's offset, whether a field exists, an enum's constant, a tracepoint's argument count,
+ * and a value that depends on the architecture (see relocations.py).
+ * If the kernel lacks a field used with OFFSET, the program is not loaded, unless it also tests that field with HAS.
  */
 #define OFFSET(type, field) HOLE("offset." #type "." #field)
 #define HAS(type, field) HOLE("has." #type "." #field)
+#define CONSTANT(type, name) HOLE("constant." #type "." #name)
 #define ARGUMENTS(tracepoint) HOLE("arguments." #tracepoint)
 #define MACHINE(name) HOLE("machine." #name)
 

@@ -79,15 +79,16 @@ INLINE u32 number_of(address partition)
     return READ(u32, partition, block_device, bd_dev);
 }
 
-/* Return whether a completion status is a real error, which "not supported" and "try again" are not. The status is a
- * blk_status_t, except that block_rq_complete passed a negative errno before Linux 5.16.
+/* Return whether a completion status is a real error, which "not supported", "try again" and "invalid" (a program's own
+ * misaligned call) are not. The status is a blk_status_t, except that block_rq_complete passed a negative errno before
+ * Linux 5.16.
  */
 INLINE int is_failure(int status)
 {
-    enum { NOT_SUPPORTED = 1, REQUEUE = 11, AGAIN = 12, EOPNOTSUPP = 95, EREMCHG = 78, EAGAIN = 11 };
+    enum { NOT_SUPPORTED = 1, REQUEUE = 11, AGAIN = 12, INVALID = 19, EOPNOTSUPP = 95, EREMCHG = 78, EAGAIN = 11 };
     if (status < 0)
         return status != -EOPNOTSUPP && status != -EREMCHG && status != -EAGAIN;
-    return status && status != NOT_SUPPORTED && status != REQUEUE && status != AGAIN;
+    return status && status != NOT_SUPPORTED && status != REQUEUE && status != AGAIN && status != INVALID;
 }
 
 /* Device-mapper and md devices have no requests, so their latency is measured on bios. */
@@ -96,6 +97,10 @@ ON("block_bio_complete") int bio_completed(void *context)
     address queue = ARGUMENT(context, 0), bio = ARGUMENT(context, 1);
     struct flight *flight = lookup(&bios, &bio);
     if (!flight || flight->operation > OP_DISCARD || FOLLOW(queue, request_queue, mq_ops))
+        return 0;
+    /* dm and md refuse readahead whenever it is inconvenient. The kernel reads those pages again when they are needed. */
+    int status = READ(u8, bio, bio, bi_status);
+    if (status && READ(u32, bio, bio, bi_opf) >> CONSTANT(req_flag_bits, __REQ_RAHEAD) & 1)
         return 0;
     struct charge charge = {.operation = flight->operation == OP_WRITE && !flight->bytes ? OP_FLUSH : flight->operation};
     if (HAS(bio, bi_disk)) { /* before Linux 5.12 */
@@ -110,7 +115,7 @@ ON("block_bio_complete") int bio_completed(void *context)
         charge.number = 0;
     }
     struct row *row = charge.disk ? add_completed(&charge, flight, now_ns() - flight->began_ns, flight->bytes) : NULL;
-    if (row && is_failure(READ(u8, bio, bio, bi_status)))
+    if (row && is_failure(status))
         ADD(row->failed, 1);
     return 0;
 }
@@ -176,8 +181,8 @@ ON("block_rq_complete") int request_completed(void *context)
     return 0;
 }
 
-/* fsync and fdatasync. If the ext4 probes and the system call probes are both attached, the ext4 probe runs first at
- * the end of a call and deletes its entry, so the call is counted once.
+/* fsync and fdatasync. If a filesystem's probes and the system call probes are both attached, the former run first at
+ * the end of a call and delete its entry, so the call is counted once.
  */
 
 INLINE int begin_sync(address file)
@@ -212,8 +217,18 @@ ON("ext4_sync_file_exit") int ext4_sync_ended(void *context)
     return end_sync();
 }
 
-/* XFS, btrfs and f2fs are traced only at the start of an fsync, so it cannot be timed here. iosat uses this count to
- * decide when the sys_enter and sys_exit probes below are worth their cost.
+ON("btrfs_sync_file_enter") int btrfs_sync_began(void *context)
+{
+    return begin_sync(ARGUMENT(context, 0));
+}
+
+ON("btrfs_sync_file_exit") int btrfs_sync_ended(void *context)
+{
+    return end_sync();
+}
+
+/* XFS, f2fs and older btrfs are traced only at the start of an fsync, so it cannot be timed here. iosat uses this count
+ * to decide when the sys_enter and sys_exit probes below are worth their cost.
  */
 INLINE int count_untimed_sync(void)
 {
