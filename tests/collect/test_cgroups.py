@@ -1,8 +1,11 @@
 import pytest
 
 from iotop_sat.collect.cgroups import Hierarchy
-from iotop_sat.collect.collectors.limits import LimitUse, LimitWatch
+from iotop_sat.collect.collector import ReadContext
+from iotop_sat.collect.collectors.limits import LimitReader, LimitUse, LimitWatch
 from iotop_sat.collect.io_scan import cgroup_rates
+from iotop_sat.collect.topology import Topology
+from iotop_sat.data.samples import SystemCounters
 from tests.support.trees import Tree
 
 NAMES = {"8:0": "sda"}
@@ -88,3 +91,26 @@ def test_a_cgroup_created_during_a_slow_search_is_found_once_a_limit_is_suspecte
     watch.uses(3, NAMES, True)
     tree.count("/app", 50)
     assert [use.cgroup for use in watch.uses(4, NAMES, False)] == ["/app"]
+
+
+def test_counts_belong_to_the_last_device_before_them_on_a_line(tmp_path):
+    tree = V2(tmp_path)
+    tree.write(f"sys/fs/cgroup{APP}/io.stat", "7:4 7:3 8:0 rios=5 wios=0\n7:2 rios=1")
+    assert Hierarchy.find(tree.roots).counters(APP) == {"8:0": {"riops": 5, "wiops": 0}, "7:2": {"riops": 1}}
+
+
+def test_a_limit_among_thousands_of_cgroups_is_measured_by_the_third_sample(tree):
+    for number in range(3000):
+        tree.count(f"/kubepods/pod{number}", 0)
+    last = "/kubepods/pod1/container"
+    tree.limit(last, 50)
+    tree.device("sda", "8:0")
+    reader, found = LimitReader(Topology.taken(tree.roots)), []
+    for second in range(3):
+        tree.count(last, 50 * second)
+
+        def ask(task, is_first=second == 0):
+            return None if is_first else task.function(*task.arguments)
+
+        found.append(reader.read(ReadContext(second, {}, SystemCounters(), {}, ask, None, False, set())))
+    assert found == [None, None, (LimitUse("sda", last, "riops", 50, 50),)]

@@ -8,6 +8,7 @@ from iotop_sat.collect.pressure import read_system
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.judge.scope import Scope
+from iotop_sat.measure.device_class import class_of
 from iotop_sat.render.device_notes import stack_line
 from tests.support.synthetic import Rig
 from tests.support.trees import Tree
@@ -128,3 +129,36 @@ def test_a_mount_covered_by_a_later_one_is_unreachable():
     places = [(1, 0, "/"), (2, 1, "/a/b"), (3, 2, "/a/b/c"), (4, 1, "/a"), (5, 4, "/a/d"), (6, 1, "/e"), (7, 6, "/e")]
     text = "\n".join(f"{own} {parent} 0:{own} / {point} rw - tmpfs none rw" for own, parent, point in places)
     assert [mount.id for mount in reachable(parse_mountinfo(text))] == [1, 4, 5, 7]
+
+
+@pytest.mark.parametrize(
+    ("below", "attributes", "expected"),
+    [
+        ("pci0/ata1/host0/target0:0:0/0:0:0:0", {}, "spinning"),
+        ("pci0/host3/rport-3:0-1/target3:0:0/3:0:0:1", {}, "unknown"),
+        ("platform/host4/session1/target4:0:0/4:0:0:0", {}, "unknown"),
+        ("nvme-fabrics/ctl/nvme0", {"device__transport": "tcp"}, "unknown"),
+    ],
+)
+def test_a_disk_behind_a_network_has_no_class_whatever_it_reports(tmp_path, below, attributes, expected):
+    tree = Tree(tmp_path)
+    tree.device("sda", "8:0", below=below, device__model="VV", queue__rotational=1, **attributes)
+    assert class_of("sda", Topology.taken(tree.roots).metadata).name == expected
+
+
+def test_the_paths_of_a_multipath_device_have_no_class(tmp_path):
+    tree = Tree(tmp_path)
+    tree.device("sda", "8:0", device__model="SYMMETRIX", queue__rotational=1)
+    tree.device("dm-0", "253:0", slaves=["sda"], dm__uuid="mpath-3600")
+    metadata = Topology.taken(tree.roots).metadata
+    assert (metadata["sda"].path_of, class_of("sda", metadata).name) == ("dm-0", "unknown")
+
+
+def test_a_bcachefs_mount_is_on_all_of_its_members(tmp_path):
+    tree = Tree(tmp_path)
+    for index, name in enumerate(("sda", "sdb")):
+        tree.device(name, f"8:{16 * index}")
+        (member := tmp_path / f"sys/fs/bcachefs/0a1b/dev-{index}").mkdir(parents=True)
+        (member / "block").symlink_to(tmp_path / f"sys/devices/{name}")
+    tree.mount("8:0", "/pool", "bcachefs", "/dev/sda:/dev/sdb")
+    assert Topology.taken(tree.roots).filesystems[0].devices == ("sda", "sdb")

@@ -10,6 +10,7 @@ from iotop_sat.data.health import (
     BlockedTask,
     BlockedTasks,
     DiskHealth,
+    DriveHealth,
     FilesystemHealth,
     FreeSpace,
     KernelLine,
@@ -46,6 +47,7 @@ METADATA = (
 HEALTHY = {"reads": 100, "read_ms": 5}
 DATA = FilesystemHealth("/data", "ext4", ("md0",))
 ARRAY = StackHealth("raid1", "md0", members=("sda", "sdb"), wanted=2, missing=0)
+POOL = StackHealth("zfs", mount="/tank", pool="tank", members=("sdc",))
 TASK = BlockedTask(7, "shop", threads=2, blocked_s=3, is_stuck=True, mount="/data", device="md0")
 FAILED = KernelLine("sda", "I/O error, dev sda, sector 8", age_s=0, failure_age_s=0)
 FULL = {"filesystems": (DATA._replace(space=FreeSpace(GIB, 0)),)}
@@ -60,6 +62,10 @@ KINDS = {
     "frozen": ({"blocked_tasks": BlockedTasks((TASK._replace(site="frozen"),))}, "md0", "stalled", Status.CRITICAL),
     "suspended": ({"stacks": (ARRAY._replace(halt="suspended"),)}, "md0", "stalled", Status.CRITICAL),
     "degraded": ({"stacks": (ARRAY._replace(is_degraded=True, missing=1),)}, "md0", "ok", Status.WARNING),
+    "retries": ({"disks": (DiskHealth("sda", errors=2),)}, "sda", "ok", Status.WARNING),
+    "corrupt": ({"kernel_log": (KernelLine("md0", "XFS", 0, corruption_age_s=0),)}, "md0", "failing", Status.WARNING),
+    "drive-health": ({"drives": (DriveHealth("sda", 1, warnings=("spare",)),)}, "sda", "ok", Status.WARNING),
+    "slow-txg": ({"stacks": (POOL._replace(txg_s=14.0),)}, None, "ok", Status.WARNING),
     "memory": ({"paging": Paging(0, 400_000, 40.0, (), "/shop", GIB)}, "sda", "ok", Status.WARNING),
     "blocked": ({"blocked_tasks": BlockedTasks((TASK._replace(site="direct"),))}, "md0", "unknown", Status.WARNING),
     "stalled": ({"nfs_calls": (NfsCalls(SHARE, "files", 0, 0, 2, 3.0),)}, SHARE, "stalled", Status.CRITICAL),

@@ -61,7 +61,12 @@ class Server:
         self.sh, self.start, self.qmp = guest.sh, guest.start, guest.qmp
         self.misses, self.victims = [], {"db"}
         self.phases = []  # the expected verdicts for the recording, with wall times
+        self.problems_seen, self.events = set(), []  # each (kind, device) and timeline line from `watch` so far
         self._monitor, self._lines, self._latest = None, iter(()), None
+
+    @property
+    def kinds_seen(self):
+        return {kind for kind, _ in self.problems_seen}
 
     def disk(self, serial):
         """Wait for the disk with this serial number, and return its kernel name."""
@@ -173,9 +178,15 @@ class Server:
 
     def _catch_up(self):
         for _ in range(self._monitor.lines_waiting + 1):
-            self._latest = json.loads(line) if (line := next(self._lines)).startswith("{") else self._latest
+            self._latest = self._parse(line) if (line := next(self._lines)).startswith("{") else self._latest
 
     def _next(self):
         line = next(self._lines)
         assert line.startswith("{"), line
-        return json.loads(line)
+        return self._parse(line)
+
+    def _parse(self, line):
+        sample = json.loads(line)
+        self.problems_seen |= {(each["kind"], each["device"]) for each in sample["problems"]}
+        self.events += sample["events"]
+        return sample

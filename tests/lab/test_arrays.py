@@ -103,3 +103,62 @@ def test_btrfs_is_scrubbed_and_loses_a_member(server_with):
         server.sh(f"btrfs scrub cancel /data || true; sleep 1; umount /data; wipefs -qa /dev/{second}")
         server.sh(f"btrfs device scan --forget; mount -o degraded /dev/{first} /data")
         server.expect("degraded", first, mount="/data", tree="btrfs-degraded")
+
+
+def test_the_second_member_of_a_btrfs_mirror_is_corrupt(server_with):
+    with server_with(Disk("a"), Disk("b")) as server:
+        first, second = server.disk("a"), server.disk("b")
+        server.sh(f"""
+            modprobe btrfs; mkfs.btrfs -q -K -m raid1 -d raid1 /dev/{first} /dev/{second}; mount /dev/{first} /data
+            yes data | head -c 2M >/data/f; sync
+            at=$(grep -abom1 -x data /dev/{second} | cut -d: -f1)
+            dd if=/dev/zero of=/dev/{second} bs=4k seek=$((at / 4096 + 1)) count=4 oflag=direct status=none
+        """)
+        server.watch()
+        server.expect_calm()
+        server.start("while sleep 1; do btrfs scrub start -B -r /data; done")
+        server.expect("errors", second, mount="/data", kernel_line=second)
+        assert ("errors", first) not in server.problems_seen
+
+
+def test_refused_readahead_is_no_failure_and_two_lost_members_are(server_with):
+    with server_with(*(Disk(name) for name in "abc")) as server:
+        members = [f"/dev/{server.disk(name)}" for name in "abc"]
+        server.sh(f"mdadm -C /dev/md0 -q -R -l5 -n3 --assume-clean --bitmap=none {' '.join(members)}")
+        server.ext4("/dev/md0")
+        server.sh(f"mdadm -q /dev/md0 --fail {members[2]}")
+        server.load("db", "/data/f", "read", "--direct=0 --ioengine=psync --bs=128k --rate=2m")
+        server.watch("--trace")
+        server.expect("degraded", "md0", late=None)
+        assert "errors" not in server.kinds_seen
+        server.unload("db")
+        server.sh(f"echo faulty >/sys/block/md0/md/dev-{server.disk('b')}/state || true")
+        server.expect({"errors"}, "md0", text="array has failed")
+        server.check("/data --seconds 2", status=2)
+
+
+def test_a_raid0_loses_a_member(server_with):
+    with server_with(*MIRROR) as server:
+        server.sh(f"mdadm -C /dev/md0 -q -R -l0 -n2 /dev/{server.disk('a')} /dev/{server.disk('b')}")
+        server.ext4("/dev/md0")
+        server.watch()
+        server.expect_calm()
+        server.qmp("device_del", id="dev-b")
+        server.sh("sleep 1; dd if=/data/f of=/dev/null bs=1M iflag=direct || true")
+        server.expect("errors", "md0", mount="/data", text="raid0 array has failed")
+
+
+def test_a_mirror_that_is_still_copying_and_then_loses_a_leg(server_with):
+    with server_with(*MIRROR) as server:
+        first, second = server.disk("a"), server.disk("b")
+        server.throttle("b", bytes_per_s=2_000_000)
+        table = f"0 819200 mirror core 1 1024 2 /dev/{first} 0 /dev/{second} 0 1 handle_errors"
+        server.sh(f"modprobe dm-mirror; dmsetup create moving --table '{table}'")
+        server.load("db", "/dev/dm-0", "read", "--direct=0 --ioengine=psync --bs=128k --rate=1m --offset=300m")
+        server.watch("--trace")
+        server.samples(10)
+        assert "errors" not in server.kinds_seen
+        server.sh(
+            f"echo offline >/sys/block/{second}/device/state; until dmsetup status | grep ' A[DS] '; do sleep 1; done"
+        )
+        server.judge("arriving late", server.arrive(), {"beside": "degraded"})

@@ -1,8 +1,9 @@
-"""Requests that fail, and disks and paths that go away."""
+"""Requests that fail, or are only retried, and disks that go away."""
 
 from tests.lab.guest import Disk
 
 SCSI_DEBUG = "/sys/bus/pseudo/drivers/scsi_debug"
+RARE_TASK_SET_FULL = 0x800
 # A reader that ignores errors. fio exits on some of them even with --continue_on_error.
 READER = """-c "
 import contextlib, mmap, os, sys, time
@@ -97,53 +98,29 @@ def test_a_disk_is_pulled_from_under_a_volume(server_with):
         server.expect("gone", disk, mount="/data")
 
 
-def test_a_multipath_volume_loses_its_paths(server_with):
+def test_a_scsi_disk_whose_queue_is_often_full(server_with):
     with server_with() as server:
-        scsi_debug(server, "dev_size_mb=160 add_host=2 vpd_use_hostno=0")
-        server.sh("modprobe -a dm-multipath dm-round-robin; until [ -e /dev/sdb ]; do sleep 0.3; done")
-        table = "0 327680 multipath 1 queue_if_no_path 0 1 1 round-robin 0 2 1 /dev/sda 1 /dev/sdb 1"
-        server.sh(f"dmsetup create mpatha --uuid mpath-lab --table '{table}'")
-        server.ext4("/dev/dm-0")
-        server.load("db", "/data/f", "randread", "--rate_iops=50")
+        disk = scsi_debug(server, "dev_size_mb=64 max_queue=1").rpartition("/")[2]  # it refuses only at a full queue
+        server.sh(f"echo 1 >/sys/block/{disk}/device/queue_depth")
+        server.load("db", f"/dev/{disk}", "randread", "--rate_iops=80")
         server.watch()
         server.expect_calm()
-        server.sh("echo offline >/sys/block/sda/device/state")
-        server.expect("degraded", "dm-0", text="sda", tree="one-path")
-        server.sh("echo offline >/sys/block/sdb/device/state")
-        server.expect("suspended", "dm-0", text="no working path", tree="no-path")
-        server.check("/data --seconds 2", status=2)
-        for path in ("sda", "sdb"):
-            server.sh(
-                f"echo running >/sys/block/{path}/device/state; dmsetup message mpatha 0 reinstate_path /dev/{path}"
-            )
-        server.expect_calm(after=5)
+        server.sh(f"echo {RARE_TASK_SET_FULL} >{SCSI_DEBUG}/opts; echo 40 >{SCSI_DEBUG}/every_nth")
+        server.expect("retries", disk)
+        assert server.kinds_seen == {"retries"}
 
 
-def test_nvme_with_two_paths(server_with):
-    with server_with(Disk("n")) as server:
-        backing = server.disk("n")
+def test_xfs_finds_corrupt_metadata(server_with):
+    with server_with(Disk("a")) as server:
+        disk = server.disk("a")
         server.sh(f"""
-            modprobe -a nvmet-tcp nvme-tcp
-            mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
-            cd /sys/kernel/config/nvmet; mkdir -p subsystems/lab/namespaces/1 ports/1
-            echo 1 >subsystems/lab/attr_allow_any_host
-            for each in trtype=tcp adrfam=ipv4 traddr=127.0.0.1 trsvcid=4420; do
-                echo ${{each#*=}} >ports/1/addr_${{each%=*}}
-            done
-            echo -n /dev/{backing} >subsystems/lab/namespaces/1/device_path; echo 1 >subsystems/lab/namespaces/1/enable
-            ln -s $PWD/subsystems/lab ports/1/subsystems/
-            for path in 1 2; do
-                echo nqn=lab,transport=tcp,traddr=127.0.0.1,trsvcid=4420,duplicate_connect >/dev/nvme-fabrics
-            done
-            until [ -e /sys/block/nvme0c1n1 ]; do sleep 0.3; done
-            echo round-robin >/sys/class/nvme-subsystem/*/iopolicy
+            modprobe xfs; mkfs.xfs -q -K /dev/{disk}; mount /dev/{disk} /data
+            mkdir /data/d; touch /data/d/file{{1..60}}; inode=$(stat -c %i /data/d); umount /data
+            block=$(xfs_db -r -c "inode $inode" -c "dblock 0" -c daddr /dev/{disk} | grep -o '[0-9]*$')
+            dd if=/dev/urandom of=/dev/{disk} seek=$((block + 1)) count=1 oflag=direct status=none
+            mount /dev/{disk} /data
         """)
-        server.load("db", "/dev/nvme0n1", "randread", "--rate_iops=40")
-        server.watch("nvme0n1")
-        server.expect_calm(10)
-        server.throttle("n", 150)
-        server.load("backup", "/dev/nvme0n1", "randread", "--iodepth=32")
-        server.expect("saturated", "nvme0n1", causing="backup", late="nvme0n1")
-        server.stall("n")
-        server.expect("stalled", "nvme0n1", late="nvme0n1")
-        server.throttle("n")
+        server.watch()
+        server.expect_calm()
+        server.sh("ls /data/d || true")
+        server.expect("corrupt", disk, mount="/data", kernel_line="XFS", needs_root=True)

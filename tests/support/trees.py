@@ -16,10 +16,13 @@ class Tree:
         with file.open(mode) as opened:
             opened.write(f"{content}\n")
 
-    def device(self, name, number, parent=None, slaves=(), **attributes):
-        """Add a block device. Each attribute is a sysfs file: `dm__name="x"` writes dm/name."""
+    def device(self, name, number, parent=None, slaves=(), below=".", **attributes):
+        """Add a block device. Each attribute is a sysfs file: `dm__name="x"` writes dm/name.
+
+        `below` is the path of the buses and controllers that lead to it.
+        """
         spelled = name.replace("/", "!")
-        home = f"sys/devices/{parent.replace('/', '!')}/{spelled}" if parent else f"sys/devices/{spelled}"
+        home = f"sys/devices/{parent.replace('/', '!')}/{spelled}" if parent else f"sys/devices/{below}/{spelled}"
         for attribute, value in {"size": 2048, **({"partition": name[-1]} if parent else {}), **attributes}.items():
             self.write(f"{home}/{attribute.replace('__', '/')}", value)
         for slave in slaves:

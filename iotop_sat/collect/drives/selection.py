@@ -19,7 +19,9 @@ from iotop_sat.policy import SPINNING, SSD
 ReadReport = Callable[[str, Roots], DriveReport]  # given a disk's name
 
 # A cloud's disks, local ones included, are never asked for SMART. On Azure, each read slows the disk for seconds.
-_CLOUD_MODEL = re.compile(r"amazon|msft|microsoft|nvme_card|google|cloud|block ?(stor|vol)|virtual", re.IGNORECASE)
+_CLOUD_MODEL = re.compile(
+    r"amazon|msft|microsoft|nvme_card|google|cloud|block ?(stor|vol)|virtual|ephemeral", re.IGNORECASE
+)
 
 
 def _reader_for(disk: DeviceMetadata, topology: Topology) -> ReadReport | None:

@@ -57,7 +57,9 @@ def _corrupt(observation: Observation) -> Iterator[Problem]:
     for line in KERNEL_LOG.get(observation.records) or ():
         metadata = observation.metadata.get(line.device)
         if line.corruption_age_s is not None and metadata and metadata.mounts:
-            yield Problem(CORRUPT, Corruption(line.corruption_age_s), observation.period.began, line.device)
+            began = observation.period.began
+            since = began.earlier_by(min(line.corruption_age_s, began.clock_s))
+            yield Problem(CORRUPT, Corruption(line.corruption_age_s), since, line.device)
 
 
 def find(observation: Observation) -> Iterator[Problem]:

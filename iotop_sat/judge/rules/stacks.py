@@ -52,8 +52,11 @@ def is_path_loss(problem: Problem) -> bool:
 
 
 def _is_worth_reporting(health: StackHealth, observation: Observation) -> bool:
-    """Return False for an unused multipath device with no path, which is what a removed LUN leaves behind."""
-    if health.halt != "no-path" or health.device not in observation.readings:
+    """Return False for an unused multipath device with no path, which is what a removed LUN leaves behind.
+
+    An NVMe device always counts, because no counter shows the requests that wait for one of its paths.
+    """
+    if health.halt != "no-path" or health.device not in observation.readings or "nvme" in (health.device or ""):
         return True
     reading = observation.readings[health.device or ""]
     has_users = reading.metadata.mounts or reading.has_recent_requests or reading.in_flight

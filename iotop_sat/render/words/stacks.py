@@ -41,7 +41,7 @@ def _degraded_claim(degraded: Degraded) -> str:
     if degraded.type == "cache":
         return "its cache's metadata is damaged, so the cache no longer takes in new data"
     if degraded.type == "btrfs":
-        return f"its btrfs filesystem is missing {degraded.missing} of {degraded.wanted} members, but not this disk"
+        return f"its filesystem has lost {degraded.missing} of its {degraded.wanted} btrfs members, but not this disk"
     parts = "paths" if degraded.type == "multipath" else f"{degraded.type} members"
     verb = "is" if degraded.missing == 1 else "are"
     return f"{degraded.missing} of its {degraded.wanted or ''} {parts} {verb} failed or missing{names}"
