@@ -8,7 +8,7 @@ groups:
       - record: iosat:broken
         expr: max without (kind, severity, mount) (iosat_problem{severity="critical"})
       - record: iosat:held_up
-        expr: max without (kind, severity, mount) (iosat_problem{kind!~"degraded|outlier|full|filling"})
+        expr: max without (kind, severity, mount) (iosat_problem{kind!~"degraded|outlier|full|filling|drive-health|retries|corrupt|slow-txg"})
       # A warning fires only if its kind was present for more than 25% of the time that the device had a problem, so
       # a single stray sample cannot trigger it.
       - record: iosat:kind
@@ -84,6 +84,27 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.instance }} has lost redundancy"
+      - alert: DriveUnhealthy
+        expr: max without (kind) (iosat_problem{kind=~"drive-health|retries"})
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} reports a fault of its own, or keeps rejecting commands"
+      - alert: FilesystemCorrupt
+        expr: iosat_problem{kind="corrupt"}
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.mount }} on {{ $labels.instance }} has damaged metadata"
+      - alert: ZfsPoolBehind
+        expr: iosat_problem{kind="slow-txg"}
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The ZFS pool {{ $labels.device }} on {{ $labels.instance }} cannot keep up with its writes"
       - alert: DiskOutlier
         expr: iosat_problem{kind="outlier"}
         for: 15m

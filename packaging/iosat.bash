@@ -6,7 +6,7 @@
 # See also: https://github.com/scop/bash-completion/blob/main/doc/configuration.md
 
 _shtab_iosat_baseline_subparsers=(capture show clear)
-_shtab_iosat_subparsers=(baseline probe replay report check export sweep bench demo)
+_shtab_iosat_subparsers=(baseline probe replay report check export doctor sweep bench demo)
 
 _shtab_iosat_baseline_capture_option_strings=(-h --help --seconds --active)
 _shtab_iosat_baseline_show_option_strings=(-h --help --json)
@@ -15,12 +15,13 @@ _shtab_iosat_baseline_option_strings=(-h --help)
 _shtab_iosat_probe_option_strings=(-h --help --mode --size --count --seconds --rate --json)
 _shtab_iosat_replay_option_strings=(-h --help --summary --plain --json --all --ascii --no-mouse --keep-first --host --class)
 _shtab_iosat_report_option_strings=(-h --help -o --output --keep-first --host --class)
-_shtab_iosat_check_option_strings=(-h --help --seconds -w --warning --warning-await -c --critical --critical-await -t --timeout --class -v --verbose -V --version)
-_shtab_iosat_export_option_strings=(-h --help --listen --textfile --class --trace --no-trace)
+_shtab_iosat_check_option_strings=(-h --help --seconds -w --warning --warning-await -c --critical --critical-await -t --timeout --class --no-drive-health -v --verbose -V --version)
+_shtab_iosat_export_option_strings=(-h --help --listen --textfile --class --trace --no-trace --no-drive-health)
+_shtab_iosat_doctor_option_strings=(-h --help --no-drive-health --json)
 _shtab_iosat_sweep_option_strings=(-h --help --seconds --file-size --force --depths --size --operation --engine --keep --json)
 _shtab_iosat_bench_option_strings=(-h --help --seconds --file-size --force -o --output --dry-run)
 _shtab_iosat_demo_option_strings=(-h --help --seed --plain --json --all --ascii --no-mouse)
-_shtab_iosat_option_strings=(-h --help --plain --json --all --ascii --no-mouse --trace --no-trace --class --record --version -x -d -t -y -z -k -m -N -p)
+_shtab_iosat_option_strings=(-h --help --plain --json --all --ascii --no-mouse --trace --no-trace --no-drive-health --class --record --version -x -d -t -y -z -k -m -N -p)
 
 _shtab_iosat_baseline_capture_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_baseline_clear_pos_0_COMPGEN=_shtab_compgen_files
@@ -49,7 +50,7 @@ _shtab_iosat_sweep___operation_choices=(read write)
 _shtab_iosat_sweep___engine_choices=(builtin fio)
 _shtab_iosat_bench_pos_0_choices=(database commit sync-async)
 _shtab_iosat_demo_pos_0_choices=(util knee tail neighbour stall fsync hidden failing quiz)
-_shtab_iosat_pos_0_choices=(baseline probe replay report check export sweep bench demo)
+_shtab_iosat_pos_0_choices=(baseline probe replay report check export doctor sweep bench demo)
 _shtab_iosat___class_choices=(nvme ssd cloud hdd)
 
 _shtab_iosat_baseline_capture__h_nargs=0
@@ -83,6 +84,7 @@ _shtab_iosat_report___keep_first_nargs=0
 _shtab_iosat_check_pos_0_nargs='*'
 _shtab_iosat_check__h_nargs=0
 _shtab_iosat_check___help_nargs=0
+_shtab_iosat_check___no_drive_health_nargs=0
 _shtab_iosat_check__v_nargs=0
 _shtab_iosat_check___verbose_nargs=0
 _shtab_iosat_check__V_nargs=0
@@ -92,6 +94,11 @@ _shtab_iosat_export__h_nargs=0
 _shtab_iosat_export___help_nargs=0
 _shtab_iosat_export___trace_nargs=0
 _shtab_iosat_export___no_trace_nargs=0
+_shtab_iosat_export___no_drive_health_nargs=0
+_shtab_iosat_doctor__h_nargs=0
+_shtab_iosat_doctor___help_nargs=0
+_shtab_iosat_doctor___no_drive_health_nargs=0
+_shtab_iosat_doctor___json_nargs=0
 _shtab_iosat_sweep__h_nargs=0
 _shtab_iosat_sweep___help_nargs=0
 _shtab_iosat_sweep___force_nargs=0
@@ -118,6 +125,7 @@ _shtab_iosat___ascii_nargs=0
 _shtab_iosat___no_mouse_nargs=0
 _shtab_iosat___trace_nargs=0
 _shtab_iosat___no_trace_nargs=0
+_shtab_iosat___no_drive_health_nargs=0
 _shtab_iosat___version_nargs=0
 _shtab_iosat__x_nargs=0
 _shtab_iosat__d_nargs=0

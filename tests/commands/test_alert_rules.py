@@ -22,6 +22,9 @@ ALERTS = {
     "MemoryShort": "memory",
     "TasksBlocked": "blocked",
     "StorageDegraded": "degraded",
+    "DriveUnhealthy": "drive-health retries",
+    "FilesystemCorrupt": "corrupt",
+    "ZfsPoolBehind": "slow-txg",
     "DiskOutlier": "outlier",
     "FilesystemFull": "full filling",
 }

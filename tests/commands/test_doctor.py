@@ -43,11 +43,11 @@ def test_a_failing_drive_is_asked_once_in_a_run_and_never_if_that_is_turned_off(
     assert {"--nocheck=standby,3", "--device=sat"} <= set(call.split())
 
 
-def test_the_metric_has_every_source():
+def test_a_metric_shows_what_is_missing():
     rig = Rig()
     samples = metrics_of(rig.tick(events=(Origin(unseen=("fsync",)),)))
     unseen = {each.labels["source"]: each.value for each in samples if each.name == "iosat_unseen"}
-    assert (unseen["fsync"], unseen["kernel-log"], sum(unseen.values())) == (1, 0, 1)
+    assert unseen == {"fsync": 1}
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,6 @@ KINDS = {
     "frozen": ({"blocked_tasks": BlockedTasks((TASK._replace(site="frozen"),))}, "md0", "stalled", Status.CRITICAL),
     "suspended": ({"stacks": (ARRAY._replace(halt="suspended"),)}, "md0", "stalled", Status.CRITICAL),
     "degraded": ({"stacks": (ARRAY._replace(is_degraded=True, missing=1),)}, "md0", "ok", Status.WARNING),
-    "retries": ({"disks": (DiskHealth("sda", errors=2),)}, "sda", "ok", Status.WARNING),
     "corrupt": ({"kernel_log": (KernelLine("md0", "XFS", 0, corruption_age_s=0),)}, "md0", "failing", Status.WARNING),
     "drive-health": ({"drives": (DriveHealth("sda", 1, warnings=("spare",)),)}, "sda", "ok", Status.WARNING),
     "slow-txg": ({"stacks": (POOL._replace(txg_s=14.0),)}, None, "ok", Status.WARNING),
@@ -149,7 +148,7 @@ def test_harmless_records_raise_no_problem(host, records):
 def test_one_burst_of_device_errors_is_ignored_but_a_steady_rise_is_reported(host):
     rise = {"disks": (DiskHealth("sda", errors=4),)}
     assert host.seconds(1, rise) == host.seconds(15) == []
-    assert host.seconds(3, rise) == [("errors", "sda", "device")]
+    assert host.seconds(3, rise) == [("retries", "sda", "device")]
 
 
 def test_a_member_that_the_array_dropped_is_reported_as_a_degraded_array(host):

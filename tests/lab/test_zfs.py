@@ -21,7 +21,7 @@ def make_pool(server, image):
 
 def test_a_zfs_mirror_has_a_slow_member_and_loses_both(server_with, image):
     with server_with(Disk("a"), Disk("b")) as server:
-        _, second = make_pool(server, image)
+        first, second = make_pool(server, image)
         server.load("db", "/tank/db/f", "randwrite", "--direct=0 --ioengine=psync --bs=16k --fsync=1 --rate_iops=15")
         server.watch("/tank/db")
         server.expect_calm(14)
@@ -30,11 +30,12 @@ def test_a_zfs_mirror_has_a_slow_member_and_loses_both(server_with, image):
         server.expect("stalled", second, beside="slow-txg", late=None)
         server.throttle("b")
         server.expect_calm(3, after=12)
-        server.sh("dmsetup wipe_table --noflush --nolockfs $(cat /sys/block/dm-1/dm/name)")
-        server.sh("until grep -q DEGRADED /proc/spl/kstat/zfs/tank/state; do sleep 0.3; done")
-        server.judge("arriving late", server.arrive("/tank/db"), {"beside": "degraded"})
-        server.sh("dmsetup wipe_table --noflush --nolockfs $(cat /sys/block/dm-0/dm/name)")
-        server.sh("until grep -q SUSPENDED /proc/spl/kstat/zfs/tank/state; do sleep 0.3; done")
+        server.sh("zpool offline -f tank /dev/dm-1")
+        server.judge("arriving late", server.arrive("/tank/db"), {"kind": "degraded", "text": "(dm-1)"})
+        server.sh(f"""
+            dmsetup load z{first} --table '0 819200 error'; dmsetup suspend --nolockfs z{first}; dmsetup resume z{first}
+            timeout 30 sh -c 'until grep SUSPENDED /proc/spl/kstat/zfs/tank/state; do sleep 0.5; done' || ! zpool status
+        """)
         server.judge("arriving late", server.arrive("/tank/db"), {"beside": "suspended"})
         server.check("/tank/db", status=2)
         server.check("/", status=0)

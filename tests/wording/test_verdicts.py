@@ -8,6 +8,7 @@ import os
 import re
 from pathlib import Path
 
+from iotop_sat.data.health import DiskHealth, DriveHealth, KernelLine
 from iotop_sat.judge.assessment import Conclusion, assess
 from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.scope import Scope
@@ -18,6 +19,8 @@ from iotop_sat.render.text import as_text, wrapped
 from iotop_sat.render.top_lines import top_lines
 from iotop_sat.render.words import words_by_kind
 from tests.corpus import entries
+from tests.judge.test_beyond_counters import ARRAY, POOL, Host
+from tests.judge.test_whose_fault import SLOW
 from tests.support.synthetic import Rig
 
 GOLDEN = Path(__file__).with_name("verdicts.txt")
@@ -70,6 +73,16 @@ FROM_THE_CORPUS = [
 ]
 
 
+FROM_RECORDS = {
+    "a full queue": {"disks": (DiskHealth("sda", errors=2),)},
+    "a worn drive": {"drives": (DriveHealth("sda", 5, warnings=("spare",), new_media_errors=3, measured_s=60),)},
+    "XFS": {"kernel_log": (KernelLine("md0", "XFS (md0): Metadata CRC error detected", 0, corruption_age_s=0),)},
+    "a busy pool": {"stacks": (POOL._replace(txg_s=14.0),)},
+    "a suspended pool": {"stacks": (POOL._replace(halt="suspended"),)},
+    "a failed array": {"stacks": (ARRAY._replace(type="raid0", is_broken=True, missing=1, lost=("sdb",)),)},
+}
+
+
 def verdict_of(snapshot):
     assessment = assess(snapshot, Scope())
     if assessment.problems:
@@ -106,6 +119,18 @@ def from_invented_disks():
             rig.work(name, reads=800 / read_ms, read_ms=read_ms)
         rig.tick()
     yield "four disks at once", rig.snapshots[-1]
+
+    for source, records in FROM_RECORDS.items():
+        host = Host()
+        host.seconds(5, records)
+        yield source, host.snapshots[-1]
+    for limit, temperature_c in (("thermal", 81), ("volume-iops", None), ("instance-throughput", None)):
+        host, drive = (
+            Host(),
+            DriveHealth("sda", 0, temperature_c=temperature_c, measured_s=60, limited_pct=((limit, 85),)),
+        )
+        host.seconds(5, {"drives": (drive,)}, sda=SLOW)
+        yield limit, host.snapshots[-1]
 
 
 @functools.cache
