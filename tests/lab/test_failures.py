@@ -1,9 +1,11 @@
 """Requests that fail, or are only retried, and disks that go away."""
 
+import pytest
+
 from tests.lab.guest import Disk
 
 SCSI_DEBUG = "/sys/bus/pseudo/drivers/scsi_debug"
-RARE_TASK_SET_FULL = 0x800
+ONE_TASK_SET_FULL = "2 -1 0x28 0 0 0x28 0 0 0"  # fail a command, once, if it is a READ(10), with this status
 # A reader that ignores errors. fio exits on some of them even with --continue_on_error.
 READER = """-c "
 import contextlib, mmap, os, sys, time
@@ -98,14 +100,16 @@ def test_a_disk_is_pulled_from_under_a_volume(server_with):
         server.expect("gone", disk, mount="/data")
 
 
-def test_a_scsi_disk_whose_queue_is_often_full(server_with):
+def test_a_scsi_disk_whose_queue_is_often_full(server_with, image):
+    if image.release == "bookworm":
+        pytest.skip("scsi_debug can inject a status only from Linux 6.7")
     with server_with() as server:
-        disk = scsi_debug(server, "dev_size_mb=64 max_queue=1").rpartition("/")[2]  # it refuses only at a full queue
-        server.sh(f"echo 1 >/sys/block/{disk}/device/queue_depth")
+        disk = scsi_debug(server, "dev_size_mb=64").rpartition("/")[2]
+        server.sh("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
         server.load("db", f"/dev/{disk}", "randread", "--rate_iops=80")
         server.watch()
         server.expect_calm()
-        server.sh(f"echo {RARE_TASK_SET_FULL} >{SCSI_DEBUG}/opts; echo 40 >{SCSI_DEBUG}/every_nth")
+        server.start(f"while sleep 0.5; do echo {ONE_TASK_SET_FULL} >/sys/kernel/debug/scsi_debug/[0-9]*:0/error; done")
         server.expect("retries", disk)
         assert server.kinds_seen == {"retries"}
 
