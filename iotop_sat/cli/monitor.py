@@ -24,6 +24,8 @@ def live_source(options: Namespace, interval_s: float, count: int | None = None,
     topology = Topology.taken(Roots.from_environment())
     gc.set_threshold(20_000)  # samples have no reference cycles, and the default would run the GC every few devices
     source = LiveSource(topology, Scope(resolve_all(options.targets, topology), show_all), interval_s, count)
+    if source.scope.targets and source.scope.targets.mounts and any(each.error for each in topology.pools.values()):
+        source.notify_user("the disks of a ZFS pool are unknown, so only its state is watched; `iosat doctor` says why")
     if not options.drive_health:
         source.leave_drives_alone()
     if options.device_class:

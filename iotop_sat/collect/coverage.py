@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from iotop_sat.collect.collectors import kernel_log
 from iotop_sat.collect.pressure import read_system
-from iotop_sat.collect.privileges import CAP_SYS_ADMIN, has_capability
+from iotop_sat.collect.privileges import CAP_DAC_READ_SEARCH, CAP_SYS_ADMIN, has_capability
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.support import why_cannot_trace
 from iotop_sat.data.metadata import DataSource
 
-NEEDS_ADMIN = "it needs root, or CAP_SYS_ADMIN"
+NEEDS_ROOT = "it needs root, and in a container, CAP_SYS_ADMIN too"
 
 
 class Check(NamedTuple):
@@ -24,6 +24,11 @@ class Check(NamedTuple):
 
 def _check(source: DataSource, gives: str, why_not: str | None) -> Check:
     return Check(source, why_not is None, why_not or gives)
+
+
+def _is_root() -> bool:
+    """Return whether this process may open root's files and use them. Root in a container usually may not."""
+    return has_capability(CAP_SYS_ADMIN) and (os.geteuid() == 0 or has_capability(CAP_DAC_READ_SEARCH))
 
 
 def _kernel_log(topology: Topology) -> Check:
@@ -38,8 +43,8 @@ def _volumes(topology: Topology) -> Check:
     if not (has_device_mapper or any(each.mount.filesystem == "btrfs" for each in topology.filesystems)):
         return Check("volumes", None, "there is no device-mapper volume or btrfs filesystem")
     control, why_not = f"{topology.roots.dev}/mapper/control", None
-    if not has_capability(CAP_SYS_ADMIN):
-        why_not = NEEDS_ADMIN
+    if not _is_root():
+        why_not = NEEDS_ROOT
     elif has_device_mapper and not os.access(control, os.R_OK):
         why_not = f"{control} cannot be read; pass it to the container"
     return _check("volumes", "the state of thin pools, LVM RAID, caches and btrfs scrubs", why_not)
@@ -54,7 +59,7 @@ def _pressure(topology: Topology) -> Check:
 def why_drives_are_not_asked(is_enabled: bool) -> str | None:
     if not is_enabled:
         return "--no-drive-health was given"
-    return None if has_capability(CAP_SYS_ADMIN) else NEEDS_ADMIN
+    return None if _is_root() else NEEDS_ROOT
 
 
 def quick_checks(topology: Topology) -> list[Check]:
@@ -62,7 +67,7 @@ def quick_checks(topology: Topology) -> list[Check]:
     return [
         _check("tracing", "each request's latency and process", why_cannot_trace(topology.roots)),
         _kernel_log(topology),
-        _check("waits", "what each blocked task waits for", None if has_capability(CAP_SYS_ADMIN) else NEEDS_ADMIN),
+        _check("waits", "what each blocked task waits for", None if _is_root() else NEEDS_ROOT),
         _pressure(topology),
         _volumes(topology),
     ]

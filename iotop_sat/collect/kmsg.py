@@ -65,7 +65,7 @@ PATTERNS: list[tuple[str, MessageKind | None, str]] = [
     ("xfs", RESET_HISTORY, rf"{_XFS}Mounting V\d Filesystem"),
     ("xfs", CORRUPTION, rf"{_XFS}(?:Metadata (?:corruption|CRC error) detected|Corruption detected|Internal error)"),
     # Every btrfs message begins with the filesystem's first device, whichever member it is about.
-    ("btrfs", REMARK, r"^BTRFS \w+ \(device .*\b(?:bdev|on dev) /dev/(?:mapper/)?(?P<subject>[^\s,]+)"),
+    ("btrfs", REMARK, r"^BTRFS (?!info)\w+ \(device .*\b(?:bdev|on dev) /dev/(?:mapper/)?(?P<subject>[^\s,]+)"),
     ("ext4, btrfs", REMARK, r"^(?:EXT4-fs|BTRFS) (?:error|critical) \(device (?P<subject>[^\s):]+)"),
     (
         "ext4, xfs, f2fs, btrfs",

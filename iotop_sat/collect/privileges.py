@@ -6,7 +6,7 @@ import os
 
 from iotop_sat.collect.files import read_text
 
-CAP_IPC_LOCK, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 14, 21, 38, 39
+CAP_DAC_READ_SEARCH, CAP_IPC_LOCK, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 2, 14, 21, 38, 39
 
 
 def has_capability(capability: int) -> bool:

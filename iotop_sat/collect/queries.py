@@ -6,6 +6,7 @@ Each is asked once at launch, and then only during an alert on its devices, at m
 from __future__ import annotations
 
 import contextlib
+import random
 import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
@@ -23,7 +24,8 @@ MAX_HUNG = 4  # each hung query leaves a process behind; at this many, nothing i
 class Query(NamedTuple):
     function: Callable[..., Any]  # raises IosatError or OSError if there is no answer
     arguments: tuple[Any, ...]
-    devices: tuple[str, ...]  # the devices that the query is about
+    devices: tuple[str, ...]  # the devices that the query is about; empty if only its answer can tell
+    reaches_devices: bool = True  # it sends them a command, so it is not asked while one may be hung
 
 
 class Answer(NamedTuple):
@@ -63,6 +65,7 @@ class Queries:
         self._answers: dict[Query, Answer] = {}
         self._wanted: list[Query] = []
         self._asked_s: dict[tuple[Any, ...], float] = {}  # by arguments, so that a change of `devices` is no new query
+        self._unwatched: set[Query] = set()
         self._child: Child | None = None
         self._batch: list[Query] = []  # the queries that the child has yet to answer
         self._heard_s = 0.0
@@ -93,6 +96,10 @@ class Queries:
             self._answers[query], self._asked_s[query.arguments] = known, known.at_s
         return self._answers.get(query)
 
+    def is_awaited(self, query: Query) -> bool:
+        """Return whether the query is about a watched device, and has had no answer."""
+        return query not in self._answers and query not in self._unwatched
+
     def dispatch(self, plan: Callable[[], QueryPlan]) -> None:
         """Start a child for the queries that are due. `plan` is called only if any might be."""
         now_s = time.monotonic()
@@ -113,12 +120,20 @@ class Queries:
             child.close(grace_s=0)
 
     def _due(self, queries: Sequence[Query], plan: QueryPlan) -> list[Query]:
-        def is_due(query: Query) -> bool:
-            wanted = plan.alerting if query in self._answers else plan.watched
-            is_wanted = any(name in wanted for name in query.devices)
-            return is_wanted and not any(name in plan.unresponsive for name in query.devices)
+        """Return the queries to ask now, in random order, so that repeated short runs reach every drive."""
 
-        return list(filter(is_due, queries))
+        def is_due(query: Query) -> bool:
+            if query.reaches_devices and any(name in plan.unresponsive for name in query.devices):
+                return False
+            if query not in self._answers:
+                return query not in self._unwatched
+            if not query.devices:  # no alert can name it, so retry until it answers
+                return self._answers[query].error is not None
+            return any(name in plan.alerting for name in query.devices)
+
+        self._unwatched = {query for query in queries if not any(name in plan.watched for name in query.devices)}
+        due = list(filter(is_due, queries))
+        return random.sample(due, len(due))
 
     def _start(self, batch: list[Query], now_s: float) -> None:
         def work(send: Send) -> None:

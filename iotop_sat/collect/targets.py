@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, device_behind, lost_device_of, mount_of, read_mounts, upperdir_of
 from iotop_sat.collect.sysfs import is_unplugged
 from iotop_sat.collect.topology import Topology
+from iotop_sat.collect.zpool import pool_of
 from iotop_sat.data.targets import Targets, matches_device
 
 PATH_TIMEOUT_S = 1.0
@@ -128,7 +130,7 @@ def resolve(target: str, topology: Topology) -> list[str]:
         and is_unplugged(mount, topology.roots)
     ):
         return [lost]
-    if not names and mount and mount.filesystem == "zfs":
+    if not names and mount and pool_of(mount) in topology.pools:
         raise UnknownPoolError(f"{target} is on ZFS, and `zpool status` does not list its disks; name a disk instead")
     if not names:
         filesystem = mount.filesystem if mount else "a filesystem"
@@ -143,19 +145,21 @@ def resolve_one(target: str, topology: Topology) -> str:
     return names[0]
 
 
-def _dataset_of(target: str, topology: Topology) -> str | None:
-    """Return the mount point of the ZFS dataset that the target is on, if any."""
-    path = None if named_devices(target, topology) else _real_path(target, topology)
+def _zfs_mounts_of(target: str, topology: Topology) -> list[str]:
+    """Return the mount points of the ZFS dataset that the target is on and of its pool, or an empty list."""
+    path = _real_path(target, topology) if topology.pools and not named_devices(target, topology) else None
     mount = mount_of(path, topology.mounts) if path else None
-    return mount.point if mount and mount.filesystem == "zfs" else None
+    pool = pool_of(mount) if mount else None
+    return [mount.point, topology.pool_mount(pool) or mount.point] if mount and pool else []
 
 
 def resolve_all(targets: Sequence[str], topology: Topology) -> Targets | None:
-    """Return what to watch, or None for everything. That includes a ZFS pool too sick to say which disks it has."""
-    try:
-        names = {name for target in targets for name in resolve(target, topology)}
-    except UnknownPoolError:
+    if not targets:
         return None
+    names: set[str] = set()
+    for target in targets:
+        with contextlib.suppress(UnknownPoolError):  # the pool's own state can still be watched
+            names.update(resolve(target, topology))
     topology.ensure_driver_info(names)
-    datasets = tuple(filter(None, (_dataset_of(target, topology) for target in targets if topology.pools)))
-    return Targets(tuple(sorted(names)), tuple(filter(is_glob, targets)), datasets) if targets else None
+    mounts = {point for target in targets for point in _zfs_mounts_of(target, topology)}
+    return Targets(tuple(sorted(names)), tuple(filter(is_glob, targets)), tuple(sorted(mounts)))

@@ -29,8 +29,8 @@ from iotop_sat.measure.stack import below, is_nfs_name
 ZPOOL_TIMEOUT_S = 2.0  # `zpool status` takes milliseconds, unless the pool is hung
 
 
-def pool_query(pool: str, members: tuple[str, ...] = ()) -> Query:
-    return Query(zpool.read_status, (pool,), members)
+def pool_query(pool: str, roots: Roots, members: tuple[str, ...] = ()) -> Query:
+    return Query(zpool.read_status, (pool, roots), members, reaches_devices=False)
 
 
 class Filesystem(NamedTuple):
@@ -49,7 +49,7 @@ class Topology:
         self.numbers: dict[str, str] = {}  # device names by major:minor
         self.nfs_points: dict[str, str] = {}  # device names by mount point
         self.pools: dict[str, Answer] = {}  # the latest answer to `pool_query`, for each ZFS pool
-        self._pool_lookups = Lookups[str, Answer](lambda pool: answer_to(pool_query(pool)), ZPOOL_TIMEOUT_S)
+        self._pool_lookups = Lookups[str, Answer](lambda pool: answer_to(pool_query(pool, roots)), ZPOOL_TIMEOUT_S)
         self._basic_metadata: dict[str, DeviceMetadata] = {}  # before driver info, mounts and NVMe paths are added
         self._driver_info: dict[tuple[str, int | None], DriverInfo] = {}  # by name and diskseq
         self._lookups = Lookups[str, DriverInfo](lambda name: read_driver_info(name, roots))
@@ -87,6 +87,12 @@ class Topology:
         pool = zpool.pool_of(mount)
         return list(self.pool_status(pool).members) if pool else devices_of(mount, self.numbers, self.roots)
 
+    def pool_mount(self, pool: str) -> str | None:
+        """Return the pool's topmost mount point, or None if nothing of it is mounted."""
+        return min(
+            (each.mount.point for each in self.filesystems if zpool.pool_of(each.mount) == pool), key=len, default=None
+        )
+
     def pool_status(self, pool: str) -> zpool.PoolStatus:
         answer = self.pools.get(pool)
         return answer.value if answer and answer.value else zpool.PoolStatus()
@@ -108,8 +114,10 @@ class Topology:
         """List the ZFS pools, and ask each new one for its disks."""
         names, known = zpool.pool_names(self.roots), dict(self.pools)
         with contextlib.suppress(OutOfResourcesError):
-            known |= self._pool_lookups.ask((name for name in names if name not in known), max_hung=1)
-        self.pools = {name: known.get(name) or Answer(time.monotonic(), error="`zpool status` hangs") for name in names}
+            known |= self._pool_lookups.ask(name for name in names if name not in known)
+        self.pools = {
+            name: known.get(name) or Answer(time.monotonic(), error="`zpool status` does not answer") for name in names
+        }
 
     def _driver_info_keys(self) -> dict[str, tuple[str, int | None]]:
         """Return the cache key of each device that has driver info, which is all but partitions and NFS mounts."""

@@ -22,6 +22,7 @@ class PoolStatus(NamedTuple):
     members: tuple[str, ...] = ()  # kernel names
     lost: tuple[str, ...] = ()
     scan: ArraySync | None = None
+    data_errors: int = 0
 
 
 def kstat_directory(pool: str, roots: Roots) -> str:
@@ -59,9 +60,13 @@ def parse_status(text: str) -> PoolStatus:
         raise IosatError("`zpool status` failed")
     states = re.findall(r"^\s+/dev/(\S+) +([A-Z]+)\b(?!.* was /)", text.partition("\nconfig:")[2], re.MULTILINE)
     members = tuple(name for name, state in states if state in _WORKING)
-    return PoolStatus(members, tuple(name for name, state in states if state in _LOST), _scan(text, len(members)))
+    lost = tuple(name for name, state in states if state in _LOST)
+    errors = re.search(r"^errors: (\d+) data errors", text, re.MULTILINE)
+    return PoolStatus(members, lost, _scan(text, len(members)), int(errors[1]) if errors else 0)
 
 
-def read_status(pool: str) -> PoolStatus:
-    """Run `zpool status`. This can hang on a suspended pool, so call it only in a child process."""
+def read_status(pool: str, roots: Roots) -> PoolStatus:
+    """Run `zpool status`. It can hang, above all on a suspended pool, so call this only in a child process."""
+    if read_text(f"{kstat_directory(pool, roots)}/state") == "SUSPENDED":
+        raise IosatError("it is suspended, and `zpool status` might hang")
     return parse_status(output_of("zpool", "status", "-PL", pool))

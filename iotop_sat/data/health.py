@@ -48,7 +48,7 @@ class DiskHealth(NamedTuple):
     partition: Optional[str] = None  # the partition that `mount` was on
 
 
-DriveWarning = Literal["spare", "temperature", "reliability", "read-only", "backup", "failing"]
+DriveWarning = Literal["spare", "temperature", "reliability", "read-only", "backup", "failing", "pending-sectors"]
 DriveLimit = Literal["thermal", "volume-iops", "volume-throughput", "instance-iops", "instance-throughput"]
 
 
@@ -123,6 +123,7 @@ class StackHealth(NamedTuple):
     is_broken: bool = False  # all requests fail, either on the whole device or on a part of it
     sync: Optional[ArraySync] = None
     txg_s: Optional[float] = None  # for ZFS: how long the latest transaction group has taken to sync
+    data_errors: int = 0  # for ZFS: the damaged blocks that it has found and could not repair
 
 
 class NfsCalls(NamedTuple):

@@ -17,7 +17,7 @@ def matches_device(pattern: str, metadata: DeviceMetadata) -> bool:
 class Targets(NamedTuple):
     devices: tuple[str, ...] = ()  # the devices that the targets resolved to at launch; empty if none were given
     globs: tuple[str, ...] = ()  # these also match devices that appear later
-    mounts: tuple[str, ...] = ()  # the ZFS datasets that were named, as a pool's disks do not list them all
+    mounts: tuple[str, ...] = ()  # the ZFS datasets that were named and their pools, whose disks may be unknown
 
     def include(self, metadata: DeviceMetadata) -> bool:
         return metadata.name in self.devices or any(matches_device(glob, metadata) for glob in self.globs)

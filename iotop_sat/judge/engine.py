@@ -193,7 +193,7 @@ class Engine:
                 self._diagnoser = Diagnoser(self._devices, self._traced_intervals)
             self._origin = event
         elif isinstance(event, Targets):
-            self._targets = event if event.devices else None
+            self._targets = event if event.devices or event.mounts else None
         elif isinstance(event, DevicesSeen):
             for metadata in event.metadata:
                 self._devices.describe(metadata)

@@ -89,12 +89,19 @@ class _Coverage:
     def covers(self, problem: Problem) -> bool:
         if self._targets is None:
             return self._scope.show_all or not self._is_only_on_partitions(problem)
-        if problem.device is None and problem.felt_on:  # a ZFS pool
-            return not self._devices.isdisjoint(problem.felt_on)
+        if problem.device is None and problem.label:
+            return self._covers_pool(problem)
         if problem.device is None:
             return problem.mount is None or problem.mount in self._mounts
         is_on_own_mount = problem.mount in self._mounts and not problem.kind.propagates_up
         return is_on_own_mount or not self._devices.isdisjoint(problem.devices)
+
+    def _covers_pool(self, problem: Problem) -> bool:
+        """Return whether a target is on the problem's ZFS pool, or is a disk that holds a part of it."""
+        if not problem.felt_on:  # the pool's disks are unknown, so any disk with no known use may be one
+            return problem.mount in self._mounts or any(not each.mounts for each in self._named.values())
+        holders = (lower for name in problem.felt_on for lower in stack.below(name, self._metadata))
+        return not self._devices.isdisjoint(problem.felt_on) or any(name in self._named for name in holders)
 
     def covers_entry(self, entry: Entry) -> bool:
         if entry.problem:

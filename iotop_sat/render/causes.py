@@ -46,29 +46,33 @@ def _describe_quota(quota: Quota) -> str:
     return f"{subject} fell from {units.count(quota.fell_from_iops)} IOPS to a flat {ceiling}, {like}"
 
 
-_LARGER_INSTANCE = "A faster volume will not help. Move to a larger instance type, or reduce the load on its disks."
-# What each limit is called, and its cure.
+_LARGER_INSTANCE = "Move to a larger instance type."
+# For each limit: what the drive did, and the cure.
 _DRIVE_LIMITS: dict[DriveLimit, tuple[str, str]] = {
     "thermal": ("slowed itself to cool down", "Check the fans, the airflow and the drive's heatsink."),
-    "volume-iops": (
-        "was at its EBS volume's IOPS limit",
-        "Raise the volume's IOPS (`aws ec2 modify-volume --iops`), or reduce the load. "
-        "A larger instance will not help.",
-    ),
+    "volume-iops": ("was at its EBS volume's IOPS limit", "Raise the volume's IOPS (`aws ec2 modify-volume --iops`)."),
     "volume-throughput": (
         "was at its EBS volume's throughput limit",
-        "Raise the volume's throughput (`aws ec2 modify-volume --throughput`), or reduce the load. "
-        "A larger instance will not help.",
+        "Raise the volume's throughput (`aws ec2 modify-volume --throughput`).",
     ),
     "instance-iops": ("was at the EC2 instance's IOPS limit", _LARGER_INSTANCE),
     "instance-throughput": ("was at the EC2 instance's throughput limit", _LARGER_INSTANCE),
 }
+_ONLY_ONE_LIMIT = {"volume": "A larger instance will not help.", "instance": "A faster volume will not help."}
 
 
 def _describe_limit(at: AtLimit) -> str:
     share = f"for {units.percent(at.limited_pct)} of the last measured {units.duration(at.measured_s)}"
     temperature = f", and is at {at.temperature_c}C" if at.temperature_c else ""
-    return f"{at.disk} {_DRIVE_LIMITS[at.limit][0]} {share}{temperature}"
+    others = "".join(f", and also {_DRIVE_LIMITS[limit][0]}" for limit in at.other_limits)
+    return f"{at.disk} {_DRIVE_LIMITS[at.limit][0]} {share}{temperature}{others}"
+
+
+def _limit_remedy(at: AtLimit) -> str:
+    limits = (at.limit, *at.other_limits)
+    owner, *other_owners = {limit.partition("-")[0] for limit in limits}
+    caveat = "Both changes are needed." if other_owners else _ONLY_ONE_LIMIT.get(owner)
+    return " ".join(filter(None, (*dict.fromkeys(_DRIVE_LIMITS[limit][1] for limit in limits), caveat)))
 
 
 def describe_cause(cause_evidence: Discarding | Rebuild | Paging | Quota | AtLimit) -> str:
@@ -87,7 +91,7 @@ def describe_cause(cause_evidence: Discarding | Rebuild | Paging | Quota | AtLim
 
 def remedy_for(cause_evidence: Discarding | Rebuild | Paging | Quota | AtLimit) -> str:
     if isinstance(cause_evidence, AtLimit):
-        return _DRIVE_LIMITS[cause_evidence.limit][1]
+        return _limit_remedy(cause_evidence)
     if isinstance(cause_evidence, Discarding):
         return (
             "The device is slow to discard, and is not failing. Stop fstrim, and run it at a quiet time with "

@@ -86,7 +86,12 @@ def test_smartctl_counts_only_errors_of_the_media_that_were_not_corrected():
         {"id": number, "raw": {"value": raw}} for number, raw in ((1, 10**8), (5, 7 << 32 | 8), (197, 2), (199, 50))
     ]
     sata = smartctl_reply(8, smart_status={"passed": False}, ata_smart_attributes={"table": table})
-    assert smartctl.parse_reply(sata) == DriveReport(("failing",), media_errors=10)
+    assert smartctl.parse_reply(sata) == DriveReport(("failing", "pending-sectors"), media_errors=8)
+    flicker = {"table": [{"id": 197, "raw": {"value": 1}}]}
+    assert (
+        smartctl.parse_reply(smartctl_reply(smart_status={"passed": True}, ata_smart_attributes=flicker))
+        == DriveReport()
+    )
     log = {"read": {"total_errors_corrected": 3 * 10**8, "total_uncorrected_errors": 1}}
     sas = smartctl_reply(smart_status={"passed": True}, scsi_grown_defect_list=4, scsi_error_counter_log=log)
     assert smartctl.parse_reply(sas) == DriveReport(media_errors=5)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from iotop_sat.collect import queries
-from iotop_sat.collect.queries import Queries, Query, QueryPlan
+from iotop_sat.collect.queries import Answer, Queries, Query, QueryPlan
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.health import DiskHealth
 from iotop_sat.data.metadata import DeviceMetadata
@@ -49,6 +49,7 @@ def test_a_drive_is_asked_at_launch_and_then_only_in_an_alert_once_a_period(runn
     wanted = [Query(note_call, (log, name), (name,)) for name in (*DISKS, "unwatched")]
     settle(runner, wanted, QueryPlan(DISKS, unresponsive=["sdb"]))
     assert log.read_text() == "sda "
+    assert [runner.is_awaited(query) for query in wanted] == [False, True, False]
     settle(runner, wanted, QueryPlan(DISKS, alerting=["sda"]))
     assert log.read_text() == "sda sdb "
     later_s = time.monotonic() + queries.QUERY_PERIOD_S
@@ -82,3 +83,9 @@ def test_the_plan_has_the_disks_below_a_target_and_its_alert_but_not_one_that_ma
     rig.work("sda", reads=20, read_ms=50)
     snapshot = rig.tick(records={"disks": (DiskHealth("sda", timeouts=1),)})
     assert query_plan(snapshot, scope).unresponsive == set(DISKS)
+
+
+def test_a_query_whose_devices_are_unknown_is_retried_until_it_answers(runner, tmp_path):
+    query, failure = Query(note_call, (tmp_path / "calls", "tank"), ()), Answer(time.monotonic() - 100, error="slow")
+    runner.ask(query, failure)
+    assert settle(runner, [query], QueryPlan(DISKS))[0].value == "tank"

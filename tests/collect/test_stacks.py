@@ -29,7 +29,7 @@ def tree(tmp_path):
         ("mirror", "2 253:1 253:3 200/800 1 AA 1 core", {"is_degraded": False, "sync": ("resync", 25.0, None, None)}),
         ("mirror", "2 253:1 253:3 790/795 1 AD 3 disk 253:0 A", {"is_degraded": True, "lost": ("dm-3",)}),
         ("striped", "2 253:1 253:3 1 AA", None),
-        ("striped", "2 253:1 253:3 1 DA", {"is_broken": True, "lost": ("dm-1",)}),
+        ("striped", "2 253:1 253:3 1 DA", {"is_degraded": True, "lost": ("dm-1",)}),
         ("cache", CACHE.format("rw -"), None),
         ("cache", CACHE.format("ro needs_check"), {"is_degraded": True}),
         ("cache", "Fail", {"is_broken": True}),

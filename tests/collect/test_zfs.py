@@ -1,6 +1,7 @@
 """ZFS pools, with invented kstats and a fake `zpool`. tests/lab/test_zfs.py runs on the real thing."""
 
 import os
+import re
 
 import pytest
 
@@ -54,17 +55,20 @@ def test_the_sync_time_is_that_of_the_current_or_latest_transaction_group(groups
 
 @pytest.fixture
 def host(tmp_path):
-    """A host with the suspended pool `tank` on sda to sdc, and another disk. Returns a function that runs iosat."""
+    """A host with the pool `tank` on partitions of sda to sdc, and another disk. Returns a function that runs iosat."""
     tree = Tree(tmp_path)
     for index, name in enumerate(("sda", "sdb", "sdc", "sdz")):
         tree.device(name, f"8:{16 * index}")
+        tree.device(f"{name}1", f"8:{16 * index + 1}", parent=name)
     (tmp_path / "tank/db").mkdir(parents=True)
     tree.mount("0:50", tmp_path / "tank", "zfs", "tank")
     tree.mount("0:51", tmp_path / "tank/db", "zfs", "tank/db")
-    tree.write("proc/spl/kstat/zfs/tank/state", "SUSPENDED")
+    tree.mount("8:49", tmp_path / "other", source="/dev/sdz1")
 
-    def run(target, script=f"cat <<'END'\n{STATUS}END"):
-        tree.write("bin/zpool", f"#!/bin/sh\n{script}")
+    def run(target, state="DEGRADED", status=STATUS, script=None):
+        tree.write("proc/spl/kstat/zfs/tank/state", state)
+        tree.write("status", re.sub(r"(/dev/sd.)", r"\g<1>1", status))
+        tree.write("bin/zpool", f"#!/bin/sh\n{script or f'cat {tmp_path}/status'}")
         (tmp_path / "bin/zpool").chmod(0o755)
         environment = {**os.environ, **tree.env, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
         return json_lines(iosat(target, "--json", 0.4, 4, env=environment).stdout)[-1]
@@ -72,14 +76,30 @@ def host(tmp_path):
     return run
 
 
-def test_a_path_on_zfs_covers_its_pool_and_another_disk_does_not(host, tmp_path):
+def kinds(sample):
+    return [each["kind"] for each in sample["problems"]]
+
+
+def test_a_path_on_zfs_or_one_of_its_disks_covers_the_pool_and_another_disk_does_not(host, tmp_path):
     sample = host(tmp_path / "tank/db")
-    assert ([each["name"] for each in sample["devices"]], sample["state"]) == (["sda", "sdb"], "stalled")
-    assert sample["verdict"].startswith(f"ZFS pool tank ({tmp_path}/tank) has been suspended")
-    assert host("sdz")["problems"] == []
+    assert [each["name"] for each in sample["devices"]] == ["sda1", "sdb1"]
+    assert f"ZFS pool tank ({tmp_path}/tank) has been degraded" in sample["verdict"]
+    assert (kinds(host("sdc")), kinds(host("sdz"))) == (["degraded"], [])
+
+
+def test_data_errors_are_corruption(host, tmp_path):
+    status = STATUS.replace("No known data errors", "37 data errors, use '-v' for a list")
+    assert "37 data errors" in host(tmp_path / "tank", "ONLINE", status)["verdict"]
 
 
 @pytest.mark.parametrize("script", ["exit 1", "exec sleep 4"], ids=["fails", "hangs"])
-def test_a_pool_that_does_not_list_its_disks_is_still_watched(host, tmp_path, script):
-    sample = host(tmp_path / "tank/db", script)
-    assert (sample["state"], "zfs" in sample["unseen"]) == ("stalled", True)
+def test_a_pool_that_does_not_list_its_disks_is_never_cleared(host, tmp_path, script):
+    sample = host(tmp_path / "tank/db", "ONLINE", script=script)
+    assert (sample["state"], "zfs" in sample["unseen"]) == ("unknown", True)
+
+
+def test_a_suspended_pool_is_reported_without_running_zpool(host, tmp_path):
+    found = [
+        kinds(host(each, "SUSPENDED", script=f"touch {tmp_path}/ran")) for each in (tmp_path / "tank/db", "sda", "sdz")
+    ]
+    assert (found, (tmp_path / "ran").exists()) == ([["suspended"], ["suspended"], []], False)

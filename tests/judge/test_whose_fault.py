@@ -59,6 +59,7 @@ def test_many_luns_that_lose_paths_are_one_degraded_problem_for_as_long_as_it_la
     rig.tick(events=(DevicesSeen(tuple(metadata)),))
     down = [path for paths in luns.values() for path in paths[:2]]
     disks = tuple(DiskHealth(path, "transport-offline") for path in down)
+    rig.tick(records={"disks": (DiskHealth(down[0], timeouts=1),)})
     lines = tuple(KernelLine(path, "I/O error", 0, failure_age_s=0) for path in down)
     stacks = tuple(
         StackHealth("multipath", name, members=paths[2:], lost=paths[:2], is_degraded=True, wanted=4, missing=2)
@@ -128,3 +129,14 @@ def test_a_limit_that_may_not_be_of_this_problem_is_not_its_cause(report):
 def test_a_limit_is_no_problem_while_latency_is_normal():
     drive = DriveHealth("sda", 1, measured_s=60, limited_pct=(("volume-iops", 80.0),))
     assert Host().seconds(5, {"drives": (drive,)}, sda=HEALTHY) == []
+
+
+def test_both_of_amazons_limits_are_named_if_both_were_hit():
+    problem = slow_disk_with(limited_pct=(("volume-iops", 91.0), ("instance-iops", 90.0)))
+    assert "also was at the EC2 instance's IOPS limit" in describe_problem(problem)
+    assert "will not help" not in next_step(problem)
+
+
+def test_a_failed_array_is_reported_even_if_nothing_uses_it():
+    rig, failed = Rig("md0"), StackHealth("raid5", "md0", is_broken=True, wanted=4, missing=2)
+    assert [each.kind.name for each in rig.tick(records={"stacks": (failed,)}).problems] == ["errors"]

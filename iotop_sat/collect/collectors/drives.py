@@ -73,8 +73,8 @@ class DriveReader:
         for query, drive in self._drives.items():
             if answer := sample.queries.ask(query):
                 drive.add(answer)
-                if answer.error:
-                    sample.unseen.add("drive-health")
+            if (answer and answer.error) or sample.queries.is_awaited(query):
+                sample.unseen.add("drive-health")
         return tuple(filter(None, (drive.health(sample.now_s) for drive in self._drives.values()))) or None
 
 

@@ -59,11 +59,16 @@ def _disks_at(address: str, roots: Roots) -> list[str]:
 
 
 def _by_disk(messages: Iterable[Message], roots: Roots) -> Iterator[Message]:
-    """Replace each subject that is a SCSI address or an ATA port with the name of its disk."""
+    """Replace each subject that is a SCSI address or an ATA port with the name of its disk.
+
+    If several disks share the port, it is not known which had the trouble, so the message is only a remark.
+    """
     disks_at = functools.cache(lambda address: _disks_at(address, roots))
     for message in messages:
         if _ADDRESS.fullmatch(message.subject):
-            yield from (message._replace(subject=name) for name in disks_at(message.subject))
+            disks = disks_at(message.subject)
+            kind = message.kind if len(disks) == 1 else MessageKind.REMARK
+            yield from (message._replace(subject=name, kind=kind) for name in disks)
         else:
             yield message
 

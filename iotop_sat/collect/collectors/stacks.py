@@ -9,7 +9,6 @@ from iotop_sat.collect.collector import Collector, ReadContext
 from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.stacks import bcache, btrfs, device_mapper, md, multipath, zfs
 from iotop_sat.collect.topology import Topology, pool_query
-from iotop_sat.collect.zpool import pool_of
 from iotop_sat.data.health import STACKS, StackHealth
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.policy import FRESH_ANSWER_S
@@ -48,8 +47,7 @@ def _poll_tasks(topology: Topology, paths: _Paths) -> Iterator[PollTask]:
         if each.mount.filesystem == "btrfs" and each.devices:
             yield PollTask(btrfs.follow_btrfs, (each, roots))
     for pool in topology.pools:
-        points = (each.mount.point for each in topology.filesystems if pool_of(each.mount) == pool)
-        yield PollTask(zfs.read_pool, (pool, min(points, key=len, default=None), roots))
+        yield PollTask(zfs.read_pool, (pool, topology.pool_mount(pool), roots))
 
 
 class StackReader:
@@ -71,7 +69,7 @@ class StackReader:
         """Add a ZFS pool's disks and its scrub or resilver, from the latest `zpool status`."""
         topology = self._topology
         last, status = topology.pools.get(pool), topology.pool_status(pool)
-        answer = sample.queries.ask(pool_query(pool, status.members), last)
+        answer = sample.queries.ask(pool_query(pool, topology.roots, status.members), last)
         if answer and answer.value:
             topology.pools[pool], status = answer, answer.value
         elif not status.members:
@@ -81,6 +79,7 @@ class StackReader:
             members=status.members,
             lost=status.lost if health.is_degraded or health.halt else (),
             sync=status.scan if is_fresh else None,
+            data_errors=status.data_errors,
         )
 
 

@@ -20,7 +20,7 @@ ReadReport = Callable[[str, Roots], DriveReport]  # given a disk's name
 
 # A cloud's disks, local ones included, are never asked for SMART. On Azure, each read slows the disk for seconds.
 _CLOUD_MODEL = re.compile(
-    r"amazon|msft|microsoft|nvme_card|google|cloud|block ?(stor|vol)|virtual|ephemeral", re.IGNORECASE
+    r"amazon|msft|microsoft|nvme_card|google|cloud|block ?(stor|vol)|virtual|vdisk|ephemeral", re.IGNORECASE
 )
 
 

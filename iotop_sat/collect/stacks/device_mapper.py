@@ -85,7 +85,7 @@ def _mirror_or_stripe_health(kind: str, device: DeviceMetadata, words: list[str]
     """Parse the status of a mirror or a stripe, and return None if it is healthy and not copying.
 
     The words are the member count, the members, a mirror's sync progress, "1", and a letter per member. Any letter but
-    A (alive) means that the member has had an I/O error.
+    A (alive) means that the member has had an I/O error since the volume was activated.
     """
     count = int(words[0])
     numbers, rest = words[1 : 1 + count], words[1 + count :]
@@ -94,7 +94,7 @@ def _mirror_or_stripe_health(kind: str, device: DeviceMetadata, words: list[str]
     is_copying = len(set(progress.split("/"))) > 1
     if not (failed or is_copying):
         return None
-    is_broken = len(failed) == count or kind == "striped"
+    is_broken = len(failed) == count and kind == "mirror"
     return StackHealth(
         kind,
         device.name,

@@ -17,6 +17,7 @@ class AtLimit(NamedTuple):
     limited_pct: float  # the share of `measured_s` spent at the limit
     measured_s: float
     temperature_c: int | None = None
+    other_limits: tuple[DriveLimit, ...] = ()  # those that also held a disk back, but for less of the time
 
 
 def _covers(drive: DriveHealth, problem_age_s: float) -> bool:
@@ -32,11 +33,14 @@ def drive_limit(signal: Problem, observation: Observation) -> AtLimit | None:
     device = stack.nvme_head_of(signal.device or "") or signal.device or ""
     disks = set(stack.below(device, observation.metadata)) if drives else set()
     problem_age_s = observation.period.ended.clock_s - (observation.firing.get(signal.key) or signal).since.clock_s
-    found = (
+    found = [
         AtLimit(drive.device, limit, limited_pct, drive.measured_s or 0, drive.temperature_c)
         for drive in drives
         if not disks.isdisjoint((drive.device, *drive.other_namespaces)) and _covers(drive, problem_age_s)
         for limit, limited_pct in drive.limited_pct
         if limited_pct >= policy.LIMITED_PCT
-    )
-    return max(found, key=lambda each: each.limited_pct, default=None)
+    ]
+    if not found:
+        return None
+    longest = max(found, key=lambda each: each.limited_pct)
+    return longest._replace(other_limits=tuple(sorted({each.limit for each in found} - {longest.limit})))

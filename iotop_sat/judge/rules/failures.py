@@ -56,8 +56,11 @@ class Gone(NamedTuple):
 
 
 def _dropped_by_arrays(observation: Observation) -> set[str]:
-    """Return the members that their array has dropped, and the paths that are down. Their array has the problem."""
-    lost = (name for each in STACKS.get(observation.records) or () for name in each.lost)
+    """Return the members that their array has dropped, and the paths that are down. Their array has the problem.
+
+    A stripe has no redundancy, so it keeps using a member that has had errors.
+    """
+    lost = (name for each in STACKS.get(observation.records) or () if each.type != "striped" for name in each.lost)
     down = (observation.metadata.get(disk.device) for disk in DISKS.get(observation.records) or () if disk.state)
     paths = {each.name for each in down if each and each.path_of}
     return paths | {lower for name in lost for lower in below(name, observation.metadata)}
@@ -158,10 +161,19 @@ def _gone(failing: set[str], observation: Observation) -> Iterator[Problem]:
 
 
 def _is_retried_on_another_path(name: str, sign: Errors, observation: Observation) -> bool:
-    """Return whether this is a failure on one path of a dm-multipath device, which logs any final failure itself."""
+    """Return whether this is trouble on one path of a multipath device, which then uses another.
+
+    A dm-multipath device logs any final failure itself. An NVMe path logs only the failures that are final.
+    """
     metadata = observation.metadata.get(name)
-    is_dm_path = metadata is not None and metadata.path_of is not None and metadata.kind != "path"
-    return is_dm_path and bool(sign.failed or sign.are_failures_logged)
+    if metadata is None or metadata.path_of is None:
+        return False
+    return metadata.kind != "path" or not (sign.failed or sign.are_failures_logged)
+
+
+def _matters(broken: StackHealth, observation: Observation) -> bool:
+    """Return False for an unused volume that fails every request, as LVM leaves some. A failed array always matters."""
+    return broken.wanted is not None or is_in_use(broken.device or "", observation)
 
 
 def _signs_by_device(observation: Observation) -> dict[str, list[Errors]]:
@@ -173,7 +185,7 @@ def _signs_by_device(observation: Observation) -> dict[str, list[Errors]]:
         *_driver_timeouts(observation),
         *_traced(observation),
         *((device, sign) for device, _, sign in _counted_by_filesystems(observation) if device),
-        *((each.device, _broken(each)) for each in broken if each.device and is_in_use(each.device, observation)),
+        *((each.device, _broken(each)) for each in broken if each.device and _matters(each, observation)),
     ):
         if not _is_retried_on_another_path(name, sign, observation):
             signs.setdefault(name, []).append(sign)

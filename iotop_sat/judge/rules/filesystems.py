@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.data.health import FILESYSTEMS, KERNEL_LOG, FreeSpace
+from iotop_sat.data.health import FILESYSTEMS, KERNEL_LOG, STACKS, FreeSpace
 from iotop_sat.judge.problem import Kind, Problem, Severity
-from iotop_sat.judge.rule import Observation, Rule
+from iotop_sat.judge.rule import Observation, Rule, stack_problem
 from iotop_sat.judge.states import State
 
 READ_ONLY = Kind("read-only", Severity.CRITICAL, State.FAILING, resolve_s=policy.CONFIRM_S, explains=("corrupt",))
@@ -25,7 +25,7 @@ class StoppedFilesystem(NamedTuple):
 
 
 class Corruption(NamedTuple):
-    logged_ago_s: float
+    data_errors: int | None = None  # the blocks that a ZFS pool could not repair; None for damaged metadata in XFS
 
 
 class Shortage(NamedTuple):
@@ -53,13 +53,16 @@ def _shortage(resource: Resource, space: FreeSpace, is_filling: bool) -> tuple[K
 
 
 def _corrupt(observation: Observation) -> Iterator[Problem]:
-    """Yield each mounted filesystem that has logged corruption. Damage does not heal, so an old line still counts."""
+    """Yield each mounted filesystem or pool that has found damage. It does not heal, so an old log line counts."""
     for line in KERNEL_LOG.get(observation.records) or ():
         metadata = observation.metadata.get(line.device)
         if line.corruption_age_s is not None and metadata and metadata.mounts:
             began = observation.period.began
             since = began.earlier_by(min(line.corruption_age_s, began.clock_s))
-            yield Problem(CORRUPT, Corruption(line.corruption_age_s), since, line.device)
+            yield Problem(CORRUPT, Corruption(), since, line.device)
+    for pool in STACKS.get(observation.records) or ():
+        if pool.data_errors:
+            yield stack_problem(CORRUPT, Corruption(pool.data_errors), pool, observation)
 
 
 def find(observation: Observation) -> Iterator[Problem]:

@@ -15,6 +15,7 @@ WARNINGS: dict[DriveWarning, str] = {
     "read-only": "it has made itself read-only",
     "backup": "its power-loss protection has failed",
     "failing": "it expects to fail soon (SMART)",
+    "pending-sectors": "it has sectors that it cannot read",
 }
 
 

@@ -18,8 +18,6 @@ _BROKEN = {
 
 def _broken_clause(kind: str, errors: Errors) -> str:
     names = f" ({', '.join(errors.lost)})" if errors.lost else ""
-    if kind == "striped":
-        return f"{errors.missing} of its {errors.wanted} stripes had I/O errors{names}, and it has no redundancy"
     if kind.startswith(("raid", "linear", "mirror")):
         lost = f"{errors.missing} of its {errors.wanted} members" if errors.missing and errors.wanted else "a member"
         return f"the {kind} array has failed, after losing {lost}{names}"
@@ -45,7 +43,7 @@ def _errors_claim(errors: Errors) -> str:
 
 
 def _errors_next_step(errors: Errors) -> str:
-    if errors.wanted and errors.broken != "striped":
+    if errors.wanted:
         return (
             "Stop the programs that use it. Do not re-create the array or add disks to it: the data may still be on "
             "the lost members. Read `dmesg -T` to see why they were lost, and save `mdadm --examine` or `lvs -a`."

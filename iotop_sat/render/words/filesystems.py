@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.judge.rules.filesystems import CORRUPT, FILLING, FULL, READ_ONLY, Shortage, StoppedFilesystem
+from iotop_sat.judge.rules.filesystems import CORRUPT, FILLING, FULL, READ_ONLY, Corruption, Shortage, StoppedFilesystem
 from iotop_sat.render.wording import Words
 
 
@@ -41,12 +41,24 @@ def _how_to_free_space(shortage: Shortage) -> str:
     )
 
 
+def _corruption_claim(corruption: Corruption) -> str:
+    if corruption.data_errors:
+        return f"it has {units.plural(corruption.data_errors, 'data error')} that it cannot repair"
+    return "its filesystem has found damaged metadata, so some files may be unreadable"
+
+
+def _corruption_next_step(corruption: Corruption) -> str:
+    if corruption.data_errors:
+        return "`zpool status -v` lists the damaged files. Restore them from a backup, and check the disks."
+    return "Read `dmesg -T` for disk errors, and copy off what you need. Then unmount it and run `xfs_repair`."
+
+
 WORDS = [
     Words(
         CORRUPT,
-        meaning="a filesystem has found damage in its own metadata",
-        next_step="Read `dmesg -T` for disk errors, and copy off what you need. Then unmount it and run `xfs_repair`.",
-        claim=lambda _: "its filesystem has found damaged metadata, so some files may be unreadable",
+        meaning="a filesystem has found damage that it cannot repair",
+        next_step=_corruption_next_step,
+        claim=_corruption_claim,
     ),
     Words(
         READ_ONLY,

@@ -40,8 +40,12 @@ def _degraded_claim(degraded: Degraded) -> str:
         return f"a member is failing, failed or missing{names}"
     if degraded.type == "cache":
         return "its cache's metadata is damaged, so the cache no longer takes in new data"
+    if degraded.type == "striped":
+        return f"{degraded.missing} of its {degraded.wanted} stripes had I/O errors{names}, and it has no redundancy"
     if degraded.type == "btrfs":
-        return f"its filesystem has lost {degraded.missing} of its {degraded.wanted} btrfs members, but not this disk"
+        return (
+            f"its filesystem has lost {degraded.missing} of its {degraded.wanted} btrfs members (this disk still works)"
+        )
     parts = "paths" if degraded.type == "multipath" else f"{degraded.type} members"
     verb = "is" if degraded.missing == 1 else "are"
     return f"{degraded.missing} of its {degraded.wanted or ''} {parts} {verb} failed or missing{names}"
@@ -50,6 +54,8 @@ def _degraded_claim(degraded: Degraded) -> str:
 def _degraded_next_step(degraded: Degraded) -> str:
     if degraded.type == "multipath":
         return "It still works, on fewer paths. See `multipath -ll` or `nvme list-subsys`, and fix the link."
+    if degraded.type == "striped":
+        return "Data may have been lost. Read `dmesg -T` and `smartctl -x`. This shows until the volume is reactivated."
     if degraded.type == "cache":
         return "The cache may hold the only copy of recent writes. Do not detach it: see `lvconvert --repair`."
     if degraded.sync and degraded.sync.restores_redundancy:

@@ -36,8 +36,8 @@ def _trace_checks(tracing: Check, topology: Topology) -> Iterator[Check]:
         yield tracing._replace(is_available=False, detail="; ".join(failures)) if failures else tracing
         for filesystem, timing in tracer.fsync_timing().items():
             detail = {
-                "always": "every fsync is timed",
-                "on-demand": "fsyncs are timed during an alert, and with --trace",
+                "always": "every fsync is timed while tracing",
+                "on-demand": "fsyncs are timed with --trace, and on the screen during an alert",
                 None: "iosat knows no tracepoint for it in this kernel; use `iosat probe`",
             }[timing]
             yield Check("fsync", timing is not None, detail, filesystem)
