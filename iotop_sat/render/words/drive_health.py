@@ -36,7 +36,7 @@ def _next_step(fault: DriveFault) -> str:
 WORDS = [
     Words(
         DRIVE_HEALTH,
-        meaning="the drive itself reports a fault",
+        meaning="its own health report has a warning, or new media errors",
         next_step=_next_step,
         claim=_claim,
         details=lambda fault: (
