@@ -102,6 +102,8 @@ class Queries:
 
     def dispatch(self, plan: Callable[[], QueryPlan]) -> None:
         """Start a child for the queries that are due. `plan` is called only if any might be."""
+        if not self._wanted:
+            return
         now_s = time.monotonic()
         self._answers = {query: self._answers[query] for query in self._wanted if query in self._answers}
         self._hung = {key: child for key, child in self._hung.items() if not child.has_ended()}

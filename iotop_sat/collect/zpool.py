@@ -29,6 +29,10 @@ def kstat_directory(pool: str, roots: Roots) -> str:
     return f"{roots.proc}/spl/kstat/zfs/{pool}"
 
 
+def is_loaded(roots: Roots) -> bool:
+    return os.path.isdir(kstat_directory("", roots))
+
+
 def pool_names(roots: Roots) -> list[str]:
     """Return the imported pools, whether or not anything of them is mounted. This takes no lock in ZFS."""
     names = (name for name in list_directory(kstat_directory("", roots)) if not name.startswith("$"))

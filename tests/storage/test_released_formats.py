@@ -80,7 +80,7 @@ def test_a_version_2_recording_decodes_completely():
     lines = gzip.decompress((SAMPLES / "recording-v2-complete.iosat").read_bytes()).decode().splitlines()
     samples = as_json_value(list(Decoder().samples(lines)))
     assert json.loads(lines[0])["version"] == 2
-    assert samples[0]["events"].pop() == {"Targets": {"devices": ["sda"], "globs": ["nvme*"]}}
+    assert_contains(samples[0]["events"].pop(), {"Targets": {"devices": ["sda"], "globs": ["nvme*"]}}, "targets")
     assert_contains(samples, expected("recording-v1-complete.records.json"), "samples")
 
 

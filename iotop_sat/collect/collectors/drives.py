@@ -67,7 +67,9 @@ class DriveReader:
         if self._metadata is not self._topology.metadata:
             self._metadata, queries = self._topology.metadata, drive_queries(self._topology)
             self._drives = {query: self._drives.get(query) or DriveHistory(query.devices) for query in queries}
-        if self._drives and not sample.may_ask_drives:
+        if not self._drives:
+            return None
+        if not sample.may_ask_drives:
             sample.unseen.add("drive-health")
             return None
         for query, drive in self._drives.items():

@@ -45,7 +45,7 @@ class SampleReader:
         self._on_shortage = on_shortage
         self._readers = {collector.record.key: collector.reader(topology) for collector in all_collectors()}
         self._failed: set[str] = set()
-        self._origin: Origin | None = None
+        self._announced: tuple[int, set[DataSource]] | None = None  # the UTC offset and the unseen sources
 
     def read(self) -> Sample:
         now_s, lines = self._read_diskstats()
@@ -116,9 +116,9 @@ class SampleReader:
 
     def _origin_if_changed(self, unseen: set[DataSource]) -> tuple[Origin, ...]:
         """Return an `Origin` event on the first call, and when the UTC offset or the unseen sources change."""
-        if "tracing" in self.unseen | self.trace.unseen:
-            unseen = unseen | {"fsync"}
-        system, in_order = os.uname(), tuple(each for each in get_args(DataSource) if each in unseen)
-        before = self._origin
-        self._origin = Origin(system.nodename, system.release, time.localtime().tm_gmtoff, unseen=in_order)
-        return () if before == self._origin else (self._origin,)
+        before, self._announced = self._announced, (time.localtime().tm_gmtoff, unseen)
+        if before == self._announced:
+            return ()
+        implied = {"fsync"} if "tracing" in self.unseen | self.trace.unseen else set()
+        system, in_order = os.uname(), tuple(each for each in get_args(DataSource) if each in unseen | implied)
+        return (Origin(system.nodename, system.release, self._announced[0], unseen=in_order),)

@@ -13,7 +13,7 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.collect.sysfs import read_diskseq
 from iotop_sat.collect.topology import Topology
-from iotop_sat.collect.zpool import pool_names
+from iotop_sat.collect.zpool import is_loaded, pool_names
 from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Counters
@@ -33,6 +33,7 @@ class TopologyThread:
         self._topology, self._post, self._on_new = topology, post, on_new
         self._counters: Mapping[str, Counters] = {}
         self._active: set[str] = set()
+        self._has_zfs = is_loaded(topology.roots)  # if so, a pool may be imported with nothing mounted
         self._due_s = time.monotonic() + RECHECK_PERIOD_S
         self._refresh_wanted = threading.Event()
         self._mounts_changed = select.poll()
@@ -58,7 +59,7 @@ class TopologyThread:
             self._mounts_changed.poll(0)
             or (time.monotonic() > self._due_s and 0 < len(active) <= MAX_RECHECKED_DEVICES)
             or counters.keys() != metadata.keys()
-            or set(pool_names(roots)) != self._topology.pools.keys()
+            or (self._has_zfs and set(pool_names(roots)) != self._topology.pools.keys())
             or any(name in metadata and metadata[name].diskseq != read_diskseq(name, roots) for name in newly_active)
         ):
             self._refresh_wanted.set()
