@@ -29,8 +29,6 @@ def _is_watched(filesystem: Filesystem) -> bool:
 
 def _with_new_errors(now: FilesystemHealth, before: FilesystemHealth) -> FilesystemHealth:
     """Replace the total error counts with their increases."""
-    if not now.errors:
-        return now
     earlier = dict(before.member_errors)
     increases = ((name, count - earlier.get(name, 0)) for name, count in now.member_errors)
     return now._replace(
@@ -56,7 +54,7 @@ class FilesystemReader:
         ]
         results: list[FilesystemHealth] = list(filter(None, map(sample.ask, poll_tasks)))
         before, self._last = self._last, {each.mount: each for each in results}
-        changes = (_with_new_errors(each, before.get(each.mount, each)) for each in results)
+        changes = [_with_new_errors(each, before.get(each.mount, each)) if each.errors else each for each in results]
         return tuple(each for each in changes if each.stopped or each.errors or each.space or each.inodes) or None
 
     def _rebuild_poll_tasks(self) -> None:
