@@ -261,6 +261,44 @@ MORE_BYTES_MULTIPLE = 2.0
 BULK_BYTES = 32 * KIB
 # The minimum of dirty and writeback pages for a load to count as writeback. A working host always has some.
 MIN_WRITEBACK_BYTES = 16 * MIB
+# A deleted file that is still open is named as a cause of a full filesystem from this share of its size.
+DELETED_SHARE = 0.01
+
+# Programs' own limits
+
+# A limit on a percentile is broken only if this many calls exceed it within BLAME_S. One may be an outlier.
+MIN_CALLS_OVER_LIMIT = 3
+# An fsync this long is counted for every program. It is the default election timeout of etcd.
+LONG_FSYNC_MS = 1000
+# An fsync this long is mentioned in a summary. It is the default heartbeat interval of etcd.
+NOTABLE_FSYNC_MS = 100
+
+# Remedies and recovery
+
+# A suggested limit is this share of the culprit's present rate. The kernel releases a limited cgroup's requests in
+# bursts, which then take too little of the time to fire an alert.
+LIMIT_SHARE = 0.1
+# How long after an incident its victim's recovery is shown, and a new limit on its culprit is taken to be the cure.
+RECOVERY_S = 60
+# Such a limit stays intended until its cgroup has run below it for this long.
+CAP_MEMORY_S = HOUR_S
+
+# Where else to look
+
+# How long the evidence against another resource must last before it is shown. This takes two 1 s intervals.
+LEAD_S = 2.0
+# From this share of CPU time, not counting niced work, the CPUs are saturated if programs are also waiting for them.
+CPU_BUSY_PCT = 90
+# A cgroup is at its CPU limit if it uses up its quota in this share of its periods. Short bursts do so in a few.
+CPU_THROTTLED_PCT = 50
+# From this share of CPU time, steal slows a virtual machine noticeably. A few percent is normal on shared hardware.
+STEAL_PCT = 10
+# A load must have run for this long without a break for its end to be worth mentioning.
+STEADY_LOAD_S = 8
+# A load has stopped if it falls to this share of its IOPS. Logs and housekeeping go on without it.
+STOPPED_SHARE = 0.1
+# How long a stopped load is mentioned for. After that, the quiet is probably normal.
+STOPPED_LOAD_S = 2 * MINUTE_S
 
 # Checks, summaries and reports
 

@@ -13,8 +13,11 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.render import times, who
+from iotop_sat.render.actions import plain_action_lines, specific_actions
 from iotop_sat.render.device_notes import direction_sentence, system_sentence
+from iotop_sat.render.elsewhere import LABEL, describe_lead
 from iotop_sat.render.headline import headline
+from iotop_sat.render.impact import notable_fsync_lines
 from iotop_sat.render.problems import problem_line
 from iotop_sat.render.text import to_ascii
 from iotop_sat.render.timeline import describe_entry
@@ -22,6 +25,7 @@ from iotop_sat.render.unseen import unseen_sentence
 
 # These keep the summary to one screen.
 MAX_ENTRIES = 6
+MAX_ACTIONS = 1
 MAX_OTHER_PROBLEMS = 5
 
 
@@ -46,6 +50,10 @@ def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
         lines += _device_lines(assessment.reading, snapshot)
     if assessment.blame:
         lines += who.plain_blame_lines(assessment.blame)
+    for problem in assessment.problems[:1]:
+        lines += plain_action_lines(specific_actions(problem.remedies[:MAX_ACTIONS], origin))
+    lines += [f"{LABEL}: {describe_lead(lead, origin)}" for lead in assessment.leads]
+    lines += notable_fsync_lines(scope.slowest_fsyncs(snapshot), origin)
     lines += [f"Also: {problem_line(problem)}" for problem in assessment.problems[1 : 1 + MAX_OTHER_PROBLEMS]]
     if system := system_sentence(snapshot):
         lines.append(f"System: {system}")
@@ -66,4 +74,8 @@ def incident_summary(history: History, scope: Scope) -> str | None:
     troubled, latest = history.last_problem_snapshot(scope), history.latest
     if troubled is None or latest is None:
         return None
-    return summary(troubled._replace(probe=latest.probe), scope, history.entries())
+    if not scope.covered(latest.problems, latest):  # the commands are no longer needed, and their pids may be stale
+        troubled = troubled._replace(problems=tuple(each._replace(remedies=()) for each in troubled.problems))
+    text = summary(troubled._replace(probe=latest.probe), scope, history.entries())
+    now = assess(latest, scope)
+    return f"{text}\n{to_ascii(units.printable(f'Now: {headline(now, latest)}'))}" if now.recovery or now.held else text

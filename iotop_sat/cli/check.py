@@ -21,22 +21,32 @@ MIN_MARGIN_S = 1  # a smaller margin is a usage error
 
 
 def _watch(options: Namespace, seconds: float) -> tuple[int, str]:
-    # Imported here, so that the timeout also applies if the disk that iosat is installed on has stalled.
     """Sample the disks for `seconds`, and return the plugin's exit status and output."""
+    # Imported here, so that the timeout also applies if the disk that iosat is installed on has stalled.
     from iotop_sat.cli.monitor import live_source
     from iotop_sat.judge.snapshot import Snapshot
     from iotop_sat.output.check import Range, Thresholds, check
 
     count = min(MAX_INTERVALS, math.ceil(seconds / INTERVAL_S))
     snapshots: list[Snapshot] = []
+    fsync_ranges = (options.warning_fsync, options.critical_fsync)
     with contextlib.closing(live_source(options, seconds / count, count)) as source:
         source.deliver = snapshots.append
+        try:
+            if options.trace or any(fsync_ranges):
+                source.start_trace()
+        except IosatError as error:
+            if any(fsync_ranges):
+                raise IosatError(f"the fsync thresholds need tracing: {error}") from None
+            source.notify_user(f"not traced: {error}")
         source.start()
         while not source.complete:
             source.wait_for_change()
     if source.failure:
         raise source.failure
-    ranges = (options.warning, options.critical, options.warning_await, options.critical_await)
+    if any(fsync_ranges) and {"fsync", "tracing"} & {*snapshots[-1].origin.unseen}:
+        source.notices.appendleft("fsyncs cannot be timed on every filesystem here; see `iosat doctor`")
+    ranges = (options.warning, options.critical, options.warning_await, options.critical_await, *fsync_ranges)
     thresholds = Thresholds(*(Range(*each) if each else None for each in ranges))
     status, text = check(snapshots, source.scope, thresholds, options.verbose, list(source.notices))
     return int(status), text

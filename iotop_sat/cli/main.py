@@ -39,11 +39,12 @@ def _describe_os_error(error: OSError) -> str:
 
 
 def _run_command(args: Sequence[str]) -> int:
-    from iotop_sat.cli import console, parser
+    from iotop_sat.cli import console, defaults, parser
 
     console.raise_on_stop_signals()
     try:
         options = parser.parse(args)
+        defaults.apply_config(options)
         status: int = importlib.import_module(f"iotop_sat.cli.{options.command}").run(options)
         if not console.was_interrupted():  # after Ctrl-C, a flush could block on a pipe that nothing reads
             sys.stdout.flush()

@@ -30,6 +30,11 @@ def live_source(options: Namespace, interval_s: float, count: int | None = None,
         source.leave_drives_alone()
     if options.device_class:
         source.post(ClassDeclared(options.device_class, source.scope.targets))
+    elif options.default_class:
+        source.post(ClassDeclared(options.default_class))
+    if any(options.settings):
+        source.post(options.settings)
+    source.notices.extend(options.config_notices)
     return source
 
 

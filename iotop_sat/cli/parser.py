@@ -243,6 +243,9 @@ def _check(parser: Parser) -> None:
             metavar="MS",
             help=f"{level.upper()} if latency is above MS milliseconds; MS can be a range",
         )
+        help_text = f"{level.upper()} if the p99 of fsync calls is above MS milliseconds (needs root; implies --trace)"
+        parser.add_argument(f"--{level}-fsync", type=latencies, metavar="MS", help=help_text)
+    _add_trace(parser)
     parser.add_argument(
         "-t",
         "--timeout",
@@ -375,7 +378,7 @@ def _parse_monitor(args: Sequence[str]) -> argparse.Namespace:
         options.count = values.whole_number(10**12)(numbers[1]) if len(numbers) > 1 else None
     except argparse.ArgumentTypeError as error:
         parser.error(f"INTERVAL and COUNT: {error}")
-    options.command = "monitor"
+    options.command, options.is_interval_given = "monitor", bool(numbers)
     _apply_iostat_flags(options)
     return options
 

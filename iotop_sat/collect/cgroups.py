@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, read_text
 from iotop_sat.data.health import LimitKind
+from iotop_sat.measure.cgroup_paths import unit_of
 
 PerDevice = dict[str, dict[LimitKind, int]]  # by major:minor, then by kind
 
@@ -26,7 +26,6 @@ _V1_COUNTERS: dict[str, dict[str, LimitKind]] = {
     "io_serviced": {"Read": "riops", "Write": "wiops"},
     "io_service_bytes": {"Read": "rbps", "Write": "wbps"},
 }
-_CONTAINER = re.compile(r"(docker|containerd|crio|libpod|kubepods)\b.*?[-/]([0-9a-f]{12})[0-9a-f]{52}")
 
 
 def _rows(path: str) -> list[list[str]]:
@@ -118,18 +117,10 @@ def cgroups_of(pid: int, roots: Roots) -> dict[str, str]:
     return {controller: path for _, controllers, path in whole_rows for controller in controllers.split(",")}
 
 
-def unit_of(cgroup: str) -> str | None:
-    """Return the container or systemd unit that a cgroup belongs to.
-
-    >>> unit_of("/system.slice/postgresql@15.service/main"), unit_of("/docker/" + "ab" * 32), unit_of("/")
-    ('postgresql@15.service', 'docker abababababab', None)
-    """
-    if container := _CONTAINER.search(cgroup):
-        return f"{container[1]} {container[2]}"
-    parts = [part for part in cgroup.split("/") if part]
-    units = [part for part in parts if part.endswith((".service", ".scope"))]
-    candidates = units or parts
-    return candidates[-1] if candidates else None
+def io_cgroup_of(pid: int, roots: Roots) -> str | None:
+    """Return the cgroup that a process's I/O is charged to."""
+    paths = cgroups_of(pid, roots)
+    return paths.get("blkio") or paths.get("")
 
 
 def unit_of_process(pid: int, roots: Roots) -> str | None:

@@ -18,9 +18,13 @@ class Roots(NamedTuple):
         return cls(os.environ.get("IOSAT_PROC") or "/proc", os.environ.get("IOSAT_SYS") or "/sys")
 
     @property
+    def host(self) -> str:
+        """Return the prefix of the host's other paths: "/host" for /host/proc, and "" for /proc."""
+        return os.path.dirname(os.path.abspath(self.proc)).rstrip("/")
+
+    @property
     def dev(self) -> str:
-        """Return the dev directory next to the proc root, such as /host/dev for /host/proc."""
-        return os.path.join(os.path.dirname(self.proc.rstrip("/")), "dev")
+        return f"{self.host}/dev"
 
     def node(self, name: str) -> str:
         return f"{self.dev}/{name}"

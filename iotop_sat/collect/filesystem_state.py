@@ -107,11 +107,17 @@ def _has_aborted(device: str, roots: Roots) -> bool:
     return is_fatal and "rw" in options
 
 
+def _blocks_kept_for_the_kernel(filesystem: Filesystem, roots: Roots) -> int:
+    """Return the part of ext4's reserve that not even root may use."""
+    return sum(read_int(f"{roots.sys}/fs/ext4/{name}/reserved_clusters") or 0 for name in filesystem.devices)
+
+
 def poll_filesystem(filesystem: Filesystem, roots: Roots) -> Iterator[FilesystemHealth]:
     """Yield the filesystem's current health at each step. Here the error counts are totals, and not deltas."""
     mount, read_errors = filesystem.mount, _error_counter(filesystem, roots)
     space, inodes, is_ext = _FreeSpaceTracker(), _FreeSpaceTracker(), mount.filesystem in _EXT
     is_writable, first_errors = "ro" not in mount.options.split(","), sum(count for _, count in read_errors())
+    kernel_blocks = _blocks_kept_for_the_kernel(filesystem, roots) if is_ext else 0
     while True:
         counts = read_errors()
         health = FilesystemHealth(
@@ -137,7 +143,11 @@ def poll_filesystem(filesystem: Filesystem, roots: Roots) -> Iterator[Filesystem
         elif usage and is_writable:
             unit, reserved = usage.f_frsize, usage.f_bfree - usage.f_bavail
             health = health._replace(
-                space=space.update(unit * usage.f_blocks, unit * usage.f_bavail, unit * reserved if is_ext else 0),
+                space=space.update(
+                    unit * usage.f_blocks,
+                    unit * usage.f_bavail,
+                    unit * max(0, reserved - kernel_blocks) if is_ext else 0,
+                ),
                 inodes=inodes.update(usage.f_files, usage.f_favail, 0),
             )
         yield health._replace(stopped=stopped)

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from iotop_sat.collect.cgroups import MAX_CGROUPS, Hierarchy, PerDevice
 from iotop_sat.collect.files import list_directory
+from iotop_sat.collect.io_control import read_io_control
 from iotop_sat.collect.process_details import Describer
 from iotop_sat.collect.processes import ProcessScanner
+from iotop_sat.collect.thread_names import ThreadScanner
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.users import Users
 from iotop_sat.collect.wait_sites import most_common_site
@@ -81,7 +83,8 @@ class IoScanner:
         self._topology = topology
         self._processes = ProcessScanner(topology.roots)
         self._hierarchy = Hierarchy.find(topology.roots)
-        self._describer = Describer(topology, self._hierarchy, users or Users())
+        self._describer = Describer(topology, users or Users())
+        self._threads = ThreadScanner(topology.roots)
         self._counters: dict[str, PerDevice] = {}
         self._pressures_us: dict[str, int | None] = {}
         self._scanned_s = 0.0
@@ -103,7 +106,8 @@ class IoScanner:
         blocked = [each for each in found if (each.blocked_threads or each.pid in self._waits) and each not in busiest]
         kept = busiest + sorted(blocked, key=lambda process: process.kernel_thread)[:MAX_LISTED]
         kept += [each for each in found if each.pid in traced_pids and each not in kept]
-        kept = [self._with_wait(process) for process in kept]
+        threads = {} if traced_pids else self._threads.main_threads(busiest)  # the trace names threads too
+        kept = [self._with_wait(process)._replace(thread=threads.get(process.pid)) for process in kept]
         short_lived_children = sorted(
             self._processes.short_lived_children, key=lambda children: -_load_score(children.reaped)
         )[:MAX_SHORT_LIVED_PARENTS]
@@ -113,11 +117,14 @@ class IoScanner:
         )
         describer.read_memory(kept, self._processes.faulting)
         described = [describer.describe(process, [process.pid], groups) for process in kept]
+        heaviest = sorted(groups, key=lambda group: -group.moved_bytes_per_s)[:MAX_LISTED]
+        paths = [*(each.cgroup for each in (*described, *short_lived)), *(group.path for group in heaviest)]
         return ProcessScan(
             processes=self._with_last_roles(described, traced_pids),
-            cgroups=tuple(sorted(groups, key=lambda group: -group.moved_bytes_per_s)[:MAX_LISTED]),
+            cgroups=tuple(each._replace(container=self._topology.containers.name_of(each.path)) for each in heaviest),
             unreadable=self._processes.unreadable,
             brief=short_lived,
+            control=read_io_control(self._hierarchy, paths, self._topology) if self._hierarchy else None,
         )
 
     def _with_last_roles(self, described: list[ProcessIo], traced_pids: Collection[int]) -> tuple[ProcessIo, ...]:

@@ -16,6 +16,7 @@ class OpenFile(NamedTuple):
     path: str
     is_read: bool
     is_written: bool
+    is_direct: bool = False
 
 
 MAX_OPEN_FILES = 256  # inspected per process; a server may have many thousands, and each costs 2 reads
@@ -36,12 +37,15 @@ def opened_by(
         with contextlib.suppress(OSError, ValueError):
             path = os.readlink(f"{directory}/fd/{descriptor}")
             info = read_text(f"{directory}/fdinfo/{descriptor}") or "" if path.startswith("/") else ""
-            mount, access = mounts.get(fdinfo_field(info, "mnt_id")), int(fdinfo_field(info, "flags"), 8) & os.O_ACCMODE
+            mount, flags = mounts.get(fdinfo_field(info, "mnt_id")), int(fdinfo_field(info, "flags"), 8)
+            access, is_direct = flags & os.O_ACCMODE, bool(flags & os.O_DIRECT)
             if path.removeprefix("/dev/") in names.values():
                 devices = [path.removeprefix("/dev/")]
             else:
                 devices = devices_of(mount) if mount else []
-            found += [OpenFile(device, path, access != os.O_WRONLY, access != os.O_RDONLY) for device in devices]
+            found += [
+                OpenFile(device, path, access != os.O_WRONLY, access != os.O_RDONLY, is_direct) for device in devices
+            ]
     return found
 
 

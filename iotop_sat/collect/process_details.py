@@ -10,7 +10,6 @@ from typing import NamedTuple
 from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.collect import cgroups, processes, zpool
-from iotop_sat.collect.cgroups import Hierarchy
 from iotop_sat.collect.open_files import OpenFile, mapped_by, opened_by
 from iotop_sat.collect.process_roles import role_in
 from iotop_sat.collect.topology import Topology
@@ -35,9 +34,8 @@ class Describer:
     fault, which blocks whoever reads its memory.
     """
 
-    def __init__(self, topology: Topology, hierarchy: Hierarchy | None, users: Users) -> None:
+    def __init__(self, topology: Topology, users: Users) -> None:
         self._topology, self._users = topology, users
-        self._controller = "" if hierarchy and hierarchy.unified else "blkio"
         self._memory_details: dict[tuple[int, str], _MemoryDetails] = {}
         self._reader: threading.Thread | None = None
 
@@ -70,10 +68,10 @@ class Describer:
         topology, pid = self._topology, process.pid
         own_memory = None if process.parent else self._memory_details.get((pid, process.name))
         command, mapped = own_memory or _MemoryDetails()
-        paths = cgroups.cgroups_of(pid, topology.roots)
+        cgroup = cgroups.io_cgroup_of(pid, topology.roots)
         opened = (opened_by(each, topology.numbers, topology.roots, topology.devices_of) for each in pids)
         files = [*mapped, *(file for each in opened for file in each)]
-        cgroup_devices = {group.device for group in groups if group.path == paths.get(self._controller)}
+        cgroup_devices = {group.device for group in groups if group.path == cgroup}
         uid = processes.uid_of(pid)
         if process.read_bytes_per_s and self._may_read_from_zfs_cache(files):
             process = process._replace(read_bytes_per_s=None, read_calls_per_s=None)
@@ -83,6 +81,9 @@ class Describer:
             role=role_in(command),
             unit=cgroups.unit_of_process(pid, topology.roots),
             only_files=_only_files(files),
+            cgroup=cgroup,
+            container=topology.containers.name_of(cgroup),
+            direct_devices=_direct_devices(files),
         )
 
     def _may_read_from_zfs_cache(self, files: list[OpenFile]) -> bool:
@@ -107,6 +108,11 @@ class Describer:
             read_devices=tuple(sorted({file.device for file in files if file.is_read})),
             write_devices=tuple(sorted({file.device for file in files if file.is_written})),
         )
+
+
+def _direct_devices(files: list[OpenFile]) -> tuple[str, ...]:
+    written = [file for file in files if file.is_written]
+    return tuple(sorted({file.device for file in written} - {file.device for file in written if not file.is_direct}))
 
 
 def _only_files(files: list[OpenFile]) -> tuple[tuple[str, str], ...]:

@@ -19,6 +19,7 @@ _TITLES = tuple(
         rf"postgres: .* ({_POSTGRESQL_COMMANDS})(?: waiting)?$",
         r"nginx: (worker|cache manager|cache loader) process",
         r"(?:redis|valkey)-(rdb-bgsave|aof-rewrite)\b",
+        r"btrfs (?:fi\w* )?(balance)\b",
     )
 )
 

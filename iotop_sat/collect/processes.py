@@ -44,7 +44,7 @@ class _ProcessReading(NamedTuple):
     at_s: float = 0.0
 
 
-def _io_by_thread(directory: str) -> dict[str, IoCounts]:
+def io_by_thread(directory: str) -> dict[str, IoCounts]:
     """Return each thread's I/O counters. Unlike the process's counters, these exclude children that it has reaped."""
     found = {}
     for thread in list_directory(f"{directory}/task"):
@@ -188,7 +188,7 @@ class ProcessScanner:
         if before and before.io and not io.since(before.io).has_bytes:
             return _ProcessReading(process, stat, io, by_thread=before.by_thread)
         has_reaped = stat.children_faults != "0"
-        return _ProcessReading(process, stat, io, by_thread=_io_by_thread(directory) if has_reaped else None)
+        return _ProcessReading(process, stat, io, by_thread=io_by_thread(directory) if has_reaped else None)
 
 
 def uid_of(pid: int) -> int | None:

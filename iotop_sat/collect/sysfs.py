@@ -165,15 +165,27 @@ def with_paths(devices: Mapping[str, DeviceMetadata], roots: Roots) -> dict[str,
     return metadata
 
 
+def with_numbers(devices: Mapping[str, DeviceMetadata], names: Mapping[str, str]) -> dict[str, DeviceMetadata]:
+    """Give each device its number. `names` maps `major:minor` to a name."""
+    numbers = {name: number for number, name in names.items()}
+    return {name: device._replace(number=numbers.get(name)) for name, device in devices.items()}
+
+
+_NOTED_OPTIONS = ("discard", "discard=sync", "discard=async", "data=journal")
+
+
 def with_mounts(
     devices: Mapping[str, DeviceMetadata], mounts: list[Mount], devices_of: Callable[[Mount], list[str]]
 ) -> dict[str, DeviceMetadata]:
-    """Give each device the mounts of everything above it."""
+    """Give each device its own filesystem, and the mounts of everything above it."""
     metadata = dict(devices)
     points: dict[str, list[str]] = {}
     visible = {mount.point: mount for mount in mounts}.values()
     for mount in sorted(visible, key=lambda mount: (mount.subtree != "/", len(mount.point))):
         for top in devices_of(mount):
+            if top in metadata and metadata[top].filesystem is None:
+                options = tuple(each for each in mount.options.split(",") if each in _NOTED_OPTIONS)
+                metadata[top] = metadata[top]._replace(filesystem=mount.filesystem, mount_options=options)
             for name in stack.below(top, metadata):
                 if mount.point not in points.setdefault(name, []):
                     points[name].append(mount.point)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.timed_calls import MAX_HUNG, Lookups
 from iotop_sat.collect import nfs, zpool
+from iotop_sat.collect.containers.names import ContainerNames
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, devices_of, one_mount_per_filesystem, read_mounts
@@ -21,6 +22,7 @@ from iotop_sat.collect.sysfs import (
     read_metadata,
     with_driver_info,
     with_mounts,
+    with_numbers,
     with_paths,
 )
 from iotop_sat.data.metadata import DeviceMetadata
@@ -43,6 +45,7 @@ class Topology:
 
     def __init__(self, roots: Roots) -> None:
         self.roots = roots
+        self.containers = ContainerNames(roots.host)
         self.metadata: dict[str, DeviceMetadata] = {}
         self.mounts: list[Mount] = []
         self.filesystems: list[Filesystem] = []
@@ -79,7 +82,7 @@ class Topology:
         ]
         self._find_pools()
         devices = with_paths(self._with_driver_info(force_reread), self.roots)
-        before, self.metadata = self.metadata, with_mounts(devices, self.mounts, self.devices_of)
+        before, self.metadata = self.metadata, with_mounts(with_numbers(devices, numbers), self.mounts, self.devices_of)
         return [metadata for name, metadata in self.metadata.items() if before.get(name) != metadata]
 
     def devices_of(self, mount: Mount) -> list[str]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, Optional, Union
+from typing import NamedTuple, Optional, Union
 
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.metadata import DeviceMetadata, Origin
 from iotop_sat.data.processes import ProcessScan
+from iotop_sat.data.settings import DeclaredClass, Settings
 from iotop_sat.data.targets import Targets
 from iotop_sat.data.traced_io import IoTraced
 
@@ -25,9 +26,6 @@ class BaselinesSet(NamedTuple):
     device: str
     baselines: tuple[Baseline, ...] = ()
     capacity: Optional[Capacity] = None
-
-
-DeclaredClass = Literal["nvme", "ssd", "cloud", "hdd"]
 
 
 class ClassDeclared(NamedTuple):
@@ -78,4 +76,5 @@ Event = Union[
     Note,
     ArchiveRead,
     ClassDeclared,
+    Settings,
 ]

@@ -78,6 +78,23 @@ class FreeSpace(NamedTuple):
     consumed_per_s: Optional[float] = None  # how fast the free space is shrinking, if the rate is steady
 
 
+class SpaceUser(NamedTuple):
+    """A process with a file that is growing, is deleted but still open, or is large and open for writing."""
+
+    pid: int
+    name: str
+    file: str
+    size_bytes: int
+    descriptor: Optional[int] = None  # None if the process no longer has the file open
+    is_deleted: bool = False
+    is_appended: bool = False  # opened with O_APPEND, as a log is
+    grown_bytes: int = 0  # by all of the process's files, since space became short
+    growth_share: float = 0.0  # `grown_bytes` as a share of all the space that was used up in that time
+    unit: Optional[str] = None
+    cgroup: Optional[str] = None
+    container: Optional[str] = None
+
+
 class FilesystemHealth(NamedTuple):
     """A filesystem that has stopped working, has new errors, is low on free space or is filling up."""
 
@@ -89,6 +106,14 @@ class FilesystemHealth(NamedTuple):
     space: Optional[FreeSpace] = None
     inodes: Optional[FreeSpace] = None
     member_errors: tuple[tuple[str, int], ...] = ()  # for btrfs: the part of `errors` that each member had
+    users: tuple[SpaceUser, ...] = ()  # only while space is short
+
+
+class SpeedLimit(NamedTuple):
+    """An md array's sync_speed_min or sync_speed_max."""
+
+    kib_per_s: int
+    is_default: bool  # it follows the system-wide setting
 
 
 class ArraySync(NamedTuple):
@@ -98,6 +123,7 @@ class ArraySync(NamedTuple):
     done_pct: Optional[float] = None
     bytes_per_s: Optional[float] = None  # the rate on each member disk
     setting: Optional[str] = None  # the sysfs file or command that limits the operation's speed
+    speed_limits: tuple[SpeedLimit, ...] = ()  # for md: the minimum and the maximum
 
     @property
     def restores_redundancy(self) -> bool:
@@ -146,6 +172,7 @@ class Paging(NamedTuple):
     swap_devices: tuple[str, ...] = ()
     cgroup: Optional[str] = None  # the cgroup that causes most of the paging, if it is at its memory limit
     limit_bytes: Optional[int] = None
+    container: Optional[str] = None  # the name of that cgroup's container
 
 
 class BlockedTask(NamedTuple):
@@ -160,6 +187,8 @@ class BlockedTask(NamedTuple):
     unit: Optional[str] = None
     mount: Optional[str] = None
     device: Optional[str] = None
+    cgroup: Optional[str] = None
+    container: Optional[str] = None
 
 
 class BlockedTasks(NamedTuple):
@@ -179,6 +208,45 @@ class LimitUse(NamedTuple):
     limit: int
     rate: int
     backlog_bytes: int = 0  # for a wbps limit: the cgroup's data that is still under writeback
+    container: Optional[str] = None
+
+
+class HostLoad(NamedTuple):
+    """The use of the CPUs and of memory over about a second."""
+
+    busy_pct: int
+    steal_pct: int
+    cpus: int
+    runnable: Optional[int] = None
+    cpu_pressure_pct: Optional[int] = None
+    memory_pressure_pct: Optional[int] = None
+
+
+class CpuLimit(NamedTuple):
+    """A cgroup that keeps using up its CPU quota."""
+
+    cgroup: str
+    cpus: float
+    throttled_pct: int  # the share of its periods in which it did
+    pid: Optional[int] = None  # its main process
+    name: Optional[str] = None
+    container: Optional[str] = None
+
+
+class RingWaiter(NamedTuple):
+    """A process that sleeps in io_uring, which the kernel counts as iowait whatever it is waiting for."""
+
+    pid: int
+    name: str
+    unit: Optional[str] = None
+    cgroup: Optional[str] = None
+    container: Optional[str] = None
+
+
+class OtherResources(NamedTuple):
+    host: Optional[HostLoad] = None
+    cpu_limit: Optional[CpuLimit] = None
+    ring_waiter: Optional[RingWaiter] = None
 
 
 BLOCKED_TASKS = RecordKey("blocked_tasks", BlockedTasks)
@@ -188,5 +256,6 @@ FILESYSTEMS = RecordKey("filesystems", tuple[FilesystemHealth, ...])
 KERNEL_LOG = RecordKey("kernel_log", tuple[KernelLine, ...])
 LIMITS = RecordKey("limits", tuple[LimitUse, ...])
 NFS_CALLS = RecordKey("nfs_calls", tuple[NfsCalls, ...])
+OTHER_RESOURCES = RecordKey("other_resources", OtherResources)
 PAGING = RecordKey("paging", Paging)
 STACKS = RecordKey("stacks", tuple[StackHealth, ...])

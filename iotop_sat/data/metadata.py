@@ -19,6 +19,7 @@ class Origin(NamedTuple):
     unseen: tuple[DataSource, ...] = ()
     has_dates: bool = True  # False: a log gave only times of day
     is_since_boot: bool = False  # the log contains only averages since boot, not intervals
+    needs_sudo: bool = False  # the user's shell is not root's, so a suggested command must begin with sudo
 
 
 class DeviceMetadata(NamedTuple):
@@ -39,3 +40,6 @@ class DeviceMetadata(NamedTuple):
     diskseq: Optional[int] = None
     transport: Optional[str] = None  # how a disk is attached if not directly: fc, iscsi, tcp, rdma, loop or usb
     path_of: Optional[str] = None  # the multipath device that this device is one path of
+    number: Optional[str] = None  # major:minor
+    filesystem: Optional[str] = None  # the type of the filesystem that is mounted from this very device
+    mount_options: tuple[str, ...] = ()  # of that filesystem, and only those that affect iosat's advice

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple, Optional
 
+from iotop_sat.data.health import LimitKind
+
 
 class ProcessIo(NamedTuple):
     pid: int
     name: str
     user: Optional[str] = None
     command: str = ""  # includes arguments, which may contain secrets, so it is never recorded or copied
-    unit: Optional[str] = None  # systemd unit or container
+    unit: Optional[str] = None  # the systemd unit, or a container's runtime and short id
     read_bytes_per_s: Optional[float] = None
     write_bytes_per_s: Optional[float] = None
     blocked_threads: int = 0
@@ -28,6 +30,10 @@ class ProcessIo(NamedTuple):
     write_devices: tuple[str, ...] = ()
     only_files: tuple[tuple[str, str], ...] = ()  # (device, path) for each device with exactly one open file
     parent: Optional[str] = None  # the name of process `pid`, if this entry represents its short-lived children
+    cgroup: Optional[str] = None  # the one that its I/O is charged to
+    container: Optional[str] = None  # the name of its container, pod or virtual machine
+    thread: Optional[str] = None  # the kind of thread that moves most of its bytes
+    direct_devices: tuple[str, ...] = ()  # the devices on which every file that it writes is open with O_DIRECT
 
     @property
     def moved_bytes_per_s(self) -> float:
@@ -42,10 +48,30 @@ class CgroupIo(NamedTuple):
     iops: float
     # Percentage of time in which a task of the cgroup waited for I/O on any device.
     pressure_pct: Optional[float] = None
+    container: Optional[str] = None
 
     @property
     def moved_bytes_per_s(self) -> float:
         return self.read_bytes_per_s + self.write_bytes_per_s
+
+
+class CgroupSettings(NamedTuple):
+    path: str
+    has_limit_file: bool = False  # the I/O controller is enabled for it
+    owns_its_writeback: bool = False  # the memory controller is enabled too, which a limit on buffered writes needs
+    limits: tuple[tuple[str, LimitKind, int], ...] = ()  # (device, kind, limit)
+
+
+class IoControl(NamedTuple):
+    """The host's means of limiting I/O, and the settings of the cgroups that appear in a scan."""
+
+    root: str  # where the cgroups with the I/O controller are mounted
+    is_v2: bool
+    has_systemd: bool = False
+    cgroups: tuple[CgroupSettings, ...] = ()
+
+    def settings_of(self, cgroup: Optional[str]) -> Optional[CgroupSettings]:
+        return next((each for each in self.cgroups if each.path == cgroup), None)
 
 
 class ProcessScan(NamedTuple):
@@ -54,3 +80,4 @@ class ProcessScan(NamedTuple):
     unreadable: int = 0  # processes whose counters this user may not read
     # Short-lived children that started and exited between scans, one entry per parent.
     brief: tuple[ProcessIo, ...] = ()
+    control: Optional[IoControl] = None

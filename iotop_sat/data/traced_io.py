@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, Optional
 
-from iotop_sat.base.histogram import Histogram
+from iotop_sat.base.histogram import Histogram, lower_edge_ms
 
 Operation = Literal["read", "write", "discard", "sync"]
 
@@ -37,6 +37,15 @@ class TracedIo(NamedTuple):
     kernel_thread: bool = False
     writeback: bool = False  # the program dirtied the pages, and another task wrote them to disk later
     failed: int = 0  # how many of the requests failed
+    container: Optional[str] = None
+    thread: Optional[str] = None  # the thread's name without its serial number, if it differs from the program's
+    slowest_ns: int = 0  # the longest fsync call; 0 for requests, and in old recordings
+
+    @property
+    def slowest_ms(self) -> float:
+        """Return the longest latency or, if that was not stored, a lower bound that is within 12.5% of it."""
+        top_bucket_ms = lower_edge_ms(self.latencies.buckets[-1][0]) if self.latencies.buckets else 0
+        return max(self.slowest_ns / 1e6, top_bucket_ms, self.latencies.mean_ms or 0)
 
 
 class IoTraced(NamedTuple):

@@ -6,11 +6,14 @@ import enum
 from typing import NamedTuple
 
 from iotop_sat import policy
+from iotop_sat.data.health import LimitUse
 from iotop_sat.judge.blame.blamer import victims_only
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.compare import is_bottleneck
+from iotop_sat.judge.elsewhere import Lead
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.recovery import Recovery
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import Finding, State
@@ -37,6 +40,9 @@ class Assessment(NamedTuple):
     problems: tuple[Problem, ...] = ()  # the problems in scope, worst first
     blame: Blame | None = None  # for the device in `reading`, if its programs are worth listing
     inconclusive_reading: Reading | None = None  # a device that could not be judged, whatever the conclusion
+    held: tuple[LimitUse, ...] = ()  # cgroups at an I/O limit that was set on purpose
+    recovery: Recovery | None = None  # set only while the disks are healthy, as `leads` is
+    leads: tuple[Lead, ...] = ()
 
     @property
     def causing(self) -> list[Program]:
@@ -46,8 +52,9 @@ class Assessment(NamedTuple):
 
 def assess(snapshot: Snapshot, scope: Scope) -> Assessment:
     problems, fallback = scope.covered(snapshot.problems, snapshot), _without_problems(snapshot, scope)
+    held = tuple(each.evidence for each in scope.covered(snapshot.held, snapshot))
     if not problems:
-        return fallback
+        return _with_aftermath(fallback._replace(held=held), snapshot, scope)
     worst = problems[0]
     states = (problem.kind.state for problem in problems if problem.kind.state)
     return Assessment(
@@ -57,7 +64,20 @@ def assess(snapshot: Snapshot, scope: Scope) -> Assessment:
         problems=problems,
         blame=worst.blame,
         inconclusive_reading=fallback.inconclusive_reading,
+        held=held,
     )
+
+
+def _with_aftermath(assessment: Assessment, snapshot: Snapshot, scope: Scope) -> Assessment:
+    """If the disks are healthy, add who has just recovered, and where else to look."""
+    if assessment.state not in (State.OK, State.IDLE) or not (snapshot.recoveries or snapshot.leads):
+        return assessment
+    recovery = next((each for each in snapshot.recoveries if scope.covered([each.problem], snapshot)), None)
+    stopped = [lead for lead in snapshot.leads if lead.kind == "load-stopped"]
+    leads = [lead for lead in snapshot.leads if lead not in stopped]
+    if not recovery:  # every layer of a stack shows the same stop, so one is enough
+        leads += scope.on_devices(stopped, lambda lead: lead.evidence.device, snapshot)[:1]
+    return assessment._replace(recovery=recovery, leads=tuple(leads))
 
 
 def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
@@ -105,7 +125,7 @@ def _is_inconclusive(reading: Reading) -> bool:
 
 def _victims_of(reading: Reading, snapshot: Snapshot) -> Blame | None:
     """Return victims but no culprit. Until an alert fires, a slow device and an overloaded device look the same."""
-    return victims_only(reading, snapshot.process_data) if reading.may_be_overloaded else None
+    return victims_only(reading, snapshot.process_data, may_have_culprit=True) if reading.may_be_overloaded else None
 
 
 def _all_clear(active: list[Reading], judged: list[Reading], snapshot: Snapshot) -> Assessment:

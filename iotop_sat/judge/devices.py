@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Container, Iterable, Mapping, 
 from iotop_sat.data.events import ClassDeclared
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Interval
+from iotop_sat.data.settings import Settings
+from iotop_sat.data.targets import Targets
 from iotop_sat.judge.before_launch import learn_since_boot
 from iotop_sat.judge.device import Device, SampleContext
 from iotop_sat.judge.peers import Peers
@@ -25,6 +27,7 @@ class Devices:
     def __init__(self, declared: ClassDeclared | None = None) -> None:
         self.peers = Peers()
         self.declared = declared
+        self.settings = Settings()
         self._devices: dict[str, Device] = {}
         self._metadata: dict[str, DeviceMetadata] = {}
         self._shared_metadata: Mapping[str, DeviceMetadata] | None = None
@@ -47,6 +50,9 @@ class Devices:
 
     def declare(self, declared: ClassDeclared) -> None:
         self.declared, self._classed_metadata = declared, None
+
+    def configure(self, settings: Settings) -> None:
+        self.settings, self._classed_metadata = settings, None
 
     def get(self, name: str) -> Device | None:
         return self._devices.get(name)
@@ -114,7 +120,10 @@ class Devices:
         """Work out every device's class and peers again, because both depend on the other devices."""
         metadata = self._classed_metadata = self.metadata
         self.peers.regroup(metadata)
-        declared = declared_classes(self.declared, metadata) if self.declared else None
+        # In rising order of precedence: --class for unknown disks, the configuration file, and --class for targets.
+        configured = [ClassDeclared(name, Targets(globs=(glob,))) for glob, name in self.settings.classes]
+        in_order = sorted([*configured, *filter(None, [self.declared])], key=lambda each: each.targets is not None)
+        declared = {disk: kind for each in in_order for disk, kind in declared_classes(each, metadata).items()}
         for name, device in self._devices.items():
             device.device_class = class_of(name, metadata, declared)
 

@@ -12,19 +12,23 @@ from iotop_sat.data.processes import ProcessScan
 from iotop_sat.judge.alerts import Alert, Alerts, AlertState, net_bad_s
 from iotop_sat.judge.blame.blamer import Blamer, victims_only
 from iotop_sat.judge.blame.process_data import ProcessData
+from iotop_sat.judge.blame.program import Blame
 from iotop_sat.judge.correlate import correlate, is_symptom
 from iotop_sat.judge.device_state import with_alerts
 from iotop_sat.judge.devices import Devices
 from iotop_sat.judge.problem import Key, Problem, Severity, rank_key
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.recovery import Aftermath, Recovery
+from iotop_sat.judge.remedies import remedies_for
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules import all_rules
 from iotop_sat.judge.rules.blocked import BLOCKED
 from iotop_sat.judge.rules.filesystems import CORRUPT
 from iotop_sat.judge.rules.stall import STALLED
+from iotop_sat.judge.rules.tolerance import TOO_SLOW, is_part_of_another
 from iotop_sat.judge.stall_detection import is_stuck
 from iotop_sat.judge.states import Finding, State
-from iotop_sat.judge.timeline import ProblemBegan, ProblemEnded, RuleFailed, TimelineEvent
+from iotop_sat.judge.timeline import LimitHeld, ProblemBegan, ProblemEnded, RuleFailed, TimelineEvent
 from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.usage import TracedInterval, TraceHistory
@@ -35,6 +39,8 @@ class Diagnosis(NamedTuple):
     pending: tuple[Problem, ...]
     readings: Mapping[str, Reading]  # with the states set by alerts
     changes: list[tuple[Instant, TimelineEvent]]
+    held: tuple[Problem, ...] = ()  # cgroups at a limit that was set on purpose
+    recoveries: tuple[Recovery, ...] = ()
 
 
 def describe_failure(rule: str, error: Exception) -> RuleFailed:
@@ -53,6 +59,8 @@ class Diagnoser:
         self._rules = all_rules()
         self._alerts = Alerts()
         self._blamer = Blamer(traced_intervals)
+        self._aftermath = Aftermath()
+        self._held: set[int] = set()  # by incident
         self._stacks = stack.Stacks({})
         self._listed: dict[int, Problem] = {}  # by incident
         self._last_seen: dict[int, Instant] = {}
@@ -79,7 +87,7 @@ class Diagnoser:
                 )
             except Exception as error:
                 on_failure(rule.find.__module__.rpartition(".")[2], error)
-        if not (signals or self._alerts.all or self._listed):
+        if not (signals or self._alerts.all or self._listed or not self._aftermath.is_empty):
             return Diagnosis((), (), observation.readings, [])
 
         counted = [signal for signal in signals if net_bad_s(signal, observation.period) > 0]
@@ -95,15 +103,20 @@ class Diagnoser:
         alerts = list(self._alerts.listed())
         self.firing = {alert.signal.key: alert.problem for alert in alerts}
         shown = [self._with_mount(each, observation) for each in _stall_or_latency(list(self.firing.values()))]
+        shown = [each for each in shown if not _is_impact_of_another(each, shown, observation)]
         self._blamer.keep_only({problem.incident for problem in self.firing.values()})
         process_data = ProcessData(scan, traced_intervals, observation.system, self._stacks)
-        described = (
+        described = [
             self._with_blame(
                 with_kernel_line(self._with_archived_onset(each, observation), observation), observation, process_data
             )
             for each in shown
-        )
-        problems = tuple(sorted(described, key=rank_key, reverse=True))
+        ]
+        self._aftermath.follow(described, observation.period.ended)
+        held = [each for each in described if self._aftermath.is_held_on_purpose(each, observation, process_data)]
+        listed = _without_unplaced_programs([each for each in described if each not in held])
+        with_remedies = (self._with_remedies(each, observation, process_data) for each in listed)
+        problems = tuple(sorted(with_remedies, key=rank_key, reverse=True))
         pending = tuple(
             self._with_mount(each.problem, observation)
             for each in self._alerts.all
@@ -113,9 +126,11 @@ class Diagnoser:
             observation.readings, problems, pending, self._alerts.all, signals, observation.period, previous
         )
         changes = list(self._changes(problems, readings, observation.period.ended))
+        changes += [(each.since, LimitHeld(each.evidence)) for each in held if each.incident not in self._held]
+        self._held = {each.incident for each in held}
         self._listed = {problem.incident: problem for problem in problems}
         self._last_seen = {alert.number: alert.last_seen for alert in alerts}
-        return Diagnosis(problems, pending, readings, changes)
+        return Diagnosis(problems, pending, readings, changes, tuple(held), self._aftermath.recoveries(process_data))
 
     def _without_replaced_disks(self, observation: Observation) -> Observation:
         """Apply new device metadata. If a different disk has taken a name, drop the alerts of the old disk."""
@@ -196,8 +211,16 @@ class Diagnoser:
         if reading is None or problem.blame or not problem.kind.delays_programs:
             return problem
         if not problem.kind.propagates_up:
-            return problem._replace(blame=victims_only(reading, process_data))
+            return problem._replace(
+                blame=victims_only(reading, process_data, may_have_culprit=problem.kind is TOO_SLOW)
+            )
         return self._blamer.with_blame(problem, reading, process_data, observation.period.ended.clock_s)
+
+    def _with_remedies(self, problem: Problem, observation: Observation, process_data: ProcessData) -> Problem:
+        previous, reading = self._listed.get(problem.incident), observation.readings.get(problem.device or "")
+        return problem._replace(
+            remedies=remedies_for(problem, reading, process_data, previous.remedies if previous else ())
+        )
 
     def _changes(
         self, problems: Sequence[Problem], readings: Mapping[str, Reading], now: Instant
@@ -220,6 +243,26 @@ class Diagnoser:
                     previous or problem.occurrences > 1 or (problem.device in followed and problem.kind is not STALLED)
                 )
                 yield now if is_late else problem.began, ProblemBegan(problem)
+
+
+def _is_impact_of_another(problem: Problem, problems: Sequence[Problem], observation: Observation) -> bool:
+    return problem.kind is TOO_SLOW and is_part_of_another(problem.devices[-1], problems, observation.metadata)
+
+
+def _without_unplaced_programs(problems: list[Problem]) -> list[Problem]:
+    """If several disks have problems, leave out the programs whose disk is unknown, and not list them under each."""
+    if len({each.device for each in problems if each.kind.propagates_up}) < 2:
+        return problems
+
+    def placed(blame: Blame) -> Blame:
+        waiting, users = (
+            [each for each in found if not each.is_device_unknown] for found in (blame.waiting, blame.users)
+        )
+        return blame._replace(waiting=waiting, users=tuple(users))
+
+    return [
+        each._replace(blame=placed(each.blame)) if each.blame and each.kind.propagates_up else each for each in problems
+    ]
 
 
 def _is_shown_pending(alert: Alert, observation: Observation) -> bool:

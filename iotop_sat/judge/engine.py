@@ -11,16 +11,19 @@ from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, Dev
 from iotop_sat.data.metadata import Origin
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.samples import Interval, Records, Sample, Tick
+from iotop_sat.data.settings import Settings
 from iotop_sat.data.targets import Targets
 from iotop_sat.data.traced_io import IoTraced
 from iotop_sat.judge.before_launch import Archive
 from iotop_sat.judge.capture import Capture, CaptureStatus
 from iotop_sat.judge.devices import Devices
 from iotop_sat.judge.diagnosis import Diagnoser, Diagnosis, describe_failure
+from iotop_sat.judge.elsewhere import Lead, StoppedLoads, lasting_leads
 from iotop_sat.judge.fsync_and_nfs import fsyncs_and_nfs_calls
 from iotop_sat.judge.own_loads import OwnLoads
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation
+from iotop_sat.judge.slowest_fsyncs import SlowestFsyncs
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, RuleFailed, TimelineEvent, TraceDisagrees
@@ -51,6 +54,8 @@ class Engine:
         self._own_loads = OwnLoads()
         self._traced_intervals = TraceHistory()
         self._diagnoser = Diagnoser(self._devices, self._traced_intervals)
+        self._slowest_fsyncs = SlowestFsyncs()
+        self._stopped_loads = StoppedLoads()
         self._records: Window[Records] = Window()
         self._failed: dict[str, RuleFailed] = {}  # the rules that raised an exception in this interval
         self._ever_failed: set[str] = set()
@@ -129,6 +134,11 @@ class Engine:
             sweep=self._own_loads.sweep,
             capture=self._capture_status,
             failed_rules=tuple(self._failed.values()),
+            settings=self._devices.settings,
+            held=diagnosis.held,
+            recoveries=diagnosis.recoveries,
+            leads=self._leads(interval, period, diagnosis.readings),
+            slowest_fsyncs=self._slowest_fsyncs.listed,
         )
         self._tick, self._clock_s, self._last_readings = self._tick + 1, now.clock_s, snapshot.readings
         return snapshot
@@ -160,6 +170,8 @@ class Engine:
             is_timed=interval.timed,
             firing=self._diagnoser.firing,
             unseen=self._origin.unseen,
+            traced_intervals=traced_intervals,
+            settings=devices.settings,
         )
         try:
             diagnosis = self._diagnoser.diagnose(
@@ -171,6 +183,13 @@ class Engine:
         if diagnosis.readings is not readings:
             devices.store_readings(diagnosis.readings)
         return diagnosis
+
+    def _leads(self, interval: Interval, period: Period, readings: Mapping[str, Reading]) -> tuple[Lead, ...]:
+        if (
+            interval.is_report or self._origin.simulated
+        ):  # a log's load follows the day, and the demo's follows a script
+            return ()
+        return *lasting_leads(self._records), *self._stopped_loads.follow(readings, period, self._own_loads.loaded)
 
     def _on_failure(self, rule: str, error: Exception) -> None:
         if isinstance(error, MemoryError):  # not a bug in the rule; the sampler handles it
@@ -201,6 +220,8 @@ class Engine:
             self._devices.device(event.device, interval).adopt(event.baselines, event.capacity)
         elif isinstance(event, ClassDeclared):
             self._devices.declare(event)
+        elif isinstance(event, Settings):
+            self._devices.configure(event)
         elif isinstance(event, CaptureAsked):
             self._capture = Capture(event.device, event.seconds) if event.seconds else None
             self._capture_status = None
@@ -208,6 +229,7 @@ class Engine:
             self._scan, self._scan_at_s = event, period.ended.clock_s
         elif isinstance(event, IoTraced):
             self._traced_intervals.add(TracedInterval(period.began.clock_s, period.ended.clock_s, event))
+            self._slowest_fsyncs.add(event.uses, period.ended)
         elif isinstance(event, OwnLoad):
             self._own_loads.follow_load(event, self._last_readings)
         elif isinstance(event, ProbeUpdate):

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem, Severity, rank_key
+from iotop_sat.judge.recovery import Recovery
+from iotop_sat.judge.remedies import Remedy
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.instants import Instant
 
@@ -24,6 +26,8 @@ class Episode:
     blame: Blame | None = None  # from when the culprits had the greatest share, or else the latest
     worst_at: Instant | None = None
     worst_tick: int = 0
+    remedies: tuple[Remedy, ...] = ()  # from the same moment as `blame`
+    recovery: Recovery | None = None
     # The first problem of each kind that it has had.
     kinds: dict[str, Problem] = dataclasses.field(default_factory=dict)
 
@@ -59,7 +63,8 @@ class Episode:
         if not problem.is_resolving:
             self.end = snapshot.now
         if problem.blame and (self.blame is None or _certainty(problem.blame) >= _certainty(self.blame)):
-            self.blame = problem.blame
+            self.blame, self.remedies = problem.blame, problem.remedies or self.remedies
+        self.remedies, self.recovery = self.remedies or problem.remedies, None
 
 
 def _intensity(problem: Problem) -> float:
@@ -97,6 +102,10 @@ class Episodes:
             )
             episode.extend(problem, snapshot)
             self._open.append(episode)
+        for recovery in snapshot.recoveries:
+            recovered = self._episodes.get((snapshot.origin.host, recovery.problem.incident))
+            if recovered and not (recovered.recovery and recovered.recovery.now_ms):
+                recovered.recovery = recovery
         max_kept = max(MAX_EPISODES, len(self._open))
         if len(self._episodes) > 2 * max_kept:
             ranked = sorted(self._episodes.items(), key=lambda each: (not each[1].ended, each[1].weight), reverse=True)

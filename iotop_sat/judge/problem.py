@@ -73,6 +73,7 @@ class Problem(NamedTuple):
     together: tuple[str, ...] = ()  # the separate disks in `felt_on` that got the problem at the same time
     blame: Blame | None = None  # None until processes have been scanned
     # The engine sets the remaining fields.
+    remedies: tuple[Any, ...] = ()  # from `judge/remedies`, best first
     impact: float | None = None  # total latency above normal since the problem began, in request-seconds
     occurrences: int = 1  # more than 1 if the problem keeps coming back
     is_resolving: bool = False  # absent from this interval, but not yet for long enough to end

@@ -12,7 +12,7 @@ from iotop_sat.measure.baseline import Fit, size_ratio
 from iotop_sat.measure.workload import Workload
 from iotop_sat.policy import ClassName, DeviceClass
 
-Basis = Literal["baseline", "earlier", "peers", "limits"]
+Basis = Literal["baseline", "earlier", "peers", "limits", "application"]
 
 FLUSHES_PER_FLUSHING_WRITE = 2  # a write that needs a flush may first wait for the flush in progress
 

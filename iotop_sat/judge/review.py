@@ -9,10 +9,13 @@ import dataclasses
 from typing import NamedTuple
 
 from iotop_sat import policy
+from iotop_sat.data.health import LimitUse
 from iotop_sat.judge.assessment import Assessment, Conclusion, assess
+from iotop_sat.judge.elsewhere import Lead
 from iotop_sat.judge.episodes import Episode, Episodes
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.slowest_fsyncs import ProgramFsyncs
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.timeline import RuleFailed
@@ -20,6 +23,7 @@ from iotop_sat.measure.instants import Instant, Period
 
 _UNDECIDED = (Finding.UNDECIDED, Finding.BUSY_UNDECIDED)
 MAX_DEVICES = 100  # bounds memory: the unknown time of any further devices is added up in one entry
+MAX_HELD = 3
 
 
 @dataclasses.dataclass
@@ -105,6 +109,9 @@ class ReviewResult(NamedTuple):
     began: Instant
     episodes_left_out: int
     failed_rule: RuleFailed | None  # the last rule that raised an exception
+    held: tuple[LimitUse, ...] = ()  # the first few cgroups that ran at an intended limit
+    leads: tuple[tuple[Lead, Instant], ...] = ()  # the last of each kind, with its time
+    slowest_fsyncs: tuple[ProgramFsyncs, ...] = ()
 
 
 class Review:
@@ -117,6 +124,8 @@ class Review:
         self._unknown_times = UnknownTimes()
         self._near_miss: NearMiss | None = None
         self._began = Instant(0, None)
+        self._held: dict[str, LimitUse] = {}
+        self._leads: dict[str, tuple[Lead, Instant]] = {}
         self._failed_rule: RuleFailed | None = None
         self._last: tuple[Snapshot, Assessment] | None = None
 
@@ -124,6 +133,8 @@ class Review:
         assessment = assess(snapshot, self._scope)
         self._episodes.follow(assessment.problems, snapshot)
         self._follow_pending(snapshot)
+        self._held.update((use.cgroup, use) for use in assessment.held if len(self._held) < MAX_HELD)
+        self._leads.update((lead.kind, (lead, snapshot.now)) for lead in assessment.leads)
         self._failed_rule = next(iter(snapshot.failed_rules), self._failed_rule)
         self._unknown_times.add(snapshot, assessment.inconclusive_reading)
         if assessment.reading and assessment.conclusion in (Conclusion.NO_IMPACT, Conclusion.PENDING):
@@ -156,6 +167,9 @@ class Review:
             self._began,
             left_out,
             self._failed_rule,
+            tuple(self._held.values()),
+            tuple(self._leads.values()),
+            tuple(self._scope.slowest_fsyncs(last)),
         )
 
     def _follow_pending(self, snapshot: Snapshot) -> None:

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from iotop_sat.data.health import StackHealth
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Records, SystemLoad
+from iotop_sat.data.settings import Settings
 from iotop_sat.data.traced_io import TracedIo
 from iotop_sat.judge.peers import Outlier
 from iotop_sat.judge.problem import Key, Kind, Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.instants import Period
+from iotop_sat.measure.usage import TracedInterval
 from iotop_sat.measure.window import Window
 
 
@@ -31,6 +33,8 @@ class Observation(NamedTuple):
     is_timed: bool  # False if a log has no timestamps, so the length of the interval is unknown
     firing: Mapping[Key, Problem]  # the problems as of the previous interval
     unseen: Collection[str] = ()  # the sources of data that could not be read, as in `Origin.unseen`
+    traced_intervals: Sequence[TracedInterval] = ()  # those of the last few seconds, including this one
+    settings: Settings = Settings()
     other_signals: Sequence[Problem] = ()  # the other rules' signals; filled in only for a rule with `runs_last`
 
     def firing_on(self, kind: Kind, place: str | None, subject: str | None = None) -> Problem | None:

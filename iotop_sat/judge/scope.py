@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.slowest_fsyncs import ProgramFsyncs
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.measure import stack
+
+Item = TypeVar("Item")
 
 
 class Scope(NamedTuple):
@@ -37,7 +40,8 @@ class Scope(NamedTuple):
             return named + _shown_below(named, snapshot)
         if self.show_all:
             return list(readings)
-        return [reading for reading in readings if not snapshot.is_hidden(reading)]
+        hidden = _hidden_by_settings(snapshot)
+        return [reading for reading in readings if not snapshot.is_hidden(reading) and reading.name not in hidden]
 
     def judged(self, snapshot: Snapshot) -> list[Reading]:
         """Return the devices that an all-clear covers: the watched devices, and the devices below any targets."""
@@ -62,6 +66,14 @@ class Scope(NamedTuple):
         coverage = _Coverage(self, snapshot)
         return tuple(coverage.with_own_mount(problem) for problem in problems if coverage.covers(problem))
 
+    def on_devices(self, found: Sequence[Item], device_of: Callable[[Item], str], snapshot: Snapshot) -> list[Item]:
+        """Return the items whose device is in scope, or is built on one that is."""
+        coverage = _Coverage(self, snapshot) if found else None
+        return [each for each in found if coverage and coverage.covers_device(device_of(each))]
+
+    def slowest_fsyncs(self, snapshot: Snapshot) -> list[ProgramFsyncs]:
+        return self.on_devices(snapshot.slowest_fsyncs, lambda each: each.device, snapshot)
+
     def entries_of(self, entries: Sequence[Entry], snapshot: Snapshot) -> list[Entry]:
         """Return the timeline entries that concern this scope."""
         if not entries:
@@ -75,6 +87,7 @@ class _Coverage:
 
     def __init__(self, scope: Scope, snapshot: Snapshot) -> None:
         self._scope, self._metadata = scope, snapshot.metadata
+        self._hidden = _hidden_by_settings(snapshot)
         self._targets = targets = scope.targets_in(snapshot)
         self._named = (
             {name: metadata for name, metadata in self._metadata.items() if targets.include(metadata)}
@@ -88,7 +101,8 @@ class _Coverage:
 
     def covers(self, problem: Problem) -> bool:
         if self._targets is None:
-            return self._scope.show_all or not self._is_only_on_partitions(problem)
+            is_hidden = bool(problem.devices) and self._hidden.issuperset(problem.devices)
+            return self._scope.show_all or not (is_hidden or self._is_only_on_partitions(problem))
         if problem.device is None and problem.label:
             return self._covers_pool(problem)
         if problem.device is None:
@@ -102,6 +116,11 @@ class _Coverage:
             return problem.mount in self._mounts or any(not each.mounts for each in self._named.values())
         holders = (lower for name in problem.felt_on for lower in stack.below(name, self._metadata))
         return not self._devices.isdisjoint(problem.felt_on) or any(name in self._named for name in holders)
+
+    def covers_device(self, name: str) -> bool:
+        if self._targets is None:
+            return self._scope.show_all or name not in self._hidden
+        return name in self._devices or any(lower in self._named for lower in stack.below(name, self._metadata))
 
     def covers_entry(self, entry: Entry) -> bool:
         if entry.problem:
@@ -118,6 +137,16 @@ class _Coverage:
         """Return whether the problem affects only partitions. Their disk's row already covers them."""
         kinds = {self._metadata[name].kind if name in self._metadata else None for name in problem.devices}
         return problem.kind.propagates_up and kinds == {"partition"}
+
+
+def _hidden_by_settings(snapshot: Snapshot) -> set[str]:
+    """Return the devices that the configuration file hides, and their partitions."""
+    if not snapshot.settings.hidden:
+        return set()
+    named = {name for name, each in snapshot.metadata.items() if snapshot.settings.hides(each)}
+    return named | {
+        name for name, each in snapshot.metadata.items() if each.kind == "partition" and named & {*each.members}
+    }
 
 
 def _below(named: list[Reading], snapshot: Snapshot) -> list[Reading]:

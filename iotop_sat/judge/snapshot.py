@@ -9,12 +9,16 @@ from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.metadata import DeviceMetadata, Origin
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.samples import Records, SystemLoad
+from iotop_sat.data.settings import Settings
 from iotop_sat.data.targets import Targets
 from iotop_sat.data.traced_io import Stages
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.capture import CaptureStatus
+from iotop_sat.judge.elsewhere import Lead
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.recovery import Recovery
+from iotop_sat.judge.slowest_fsyncs import ProgramFsyncs
 from iotop_sat.judge.timeline import Entry, RuleFailed
 from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.stack import Stacks, nvme_head_of
@@ -43,6 +47,11 @@ class Snapshot(NamedTuple):
     sweep: SweepUpdate | None
     capture: CaptureStatus | None
     failed_rules: tuple[RuleFailed, ...] = ()  # while a rule is failing, there is no all-clear
+    settings: Settings = Settings()
+    held: tuple[Problem, ...] = ()  # cgroups at an I/O limit that was set on purpose, which is no alert
+    recoveries: tuple[Recovery, ...] = ()  # latest first
+    leads: tuple[Lead, ...] = ()  # where else to look, if the disks are healthy
+    slowest_fsyncs: tuple[ProgramFsyncs, ...] = ()
     left_out: int = 0  # the number of devices that the history did not keep
 
     @property

@@ -7,6 +7,7 @@ from typing import NamedTuple, Union
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap, Note
+from iotop_sat.data.health import LimitUse
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import State
@@ -20,6 +21,12 @@ class ProblemBegan(NamedTuple):
 class ProblemEnded(NamedTuple):
     problem: Problem
     reading: Reading | None  # the device's reading afterwards; None if there is no device or it is gone
+
+
+class LimitHeld(NamedTuple):
+    """A cgroup has reached a limit that was set on purpose."""
+
+    use: LimitUse
 
 
 class BaselineCaptured(NamedTuple):
@@ -42,6 +49,7 @@ class RuleFailed(NamedTuple):
 TimelineEvent = Union[
     ProblemBegan,
     ProblemEnded,
+    LimitHeld,
     ProbeUpdate,
     SweepUpdate,
     BaselineCaptured,
@@ -71,6 +79,8 @@ class Entry(NamedTuple):
             return news.problem.device
         if isinstance(news, (ProbeUpdate, SweepUpdate, BaselineCaptured)):
             return news.device
+        if isinstance(news, LimitHeld):
+            return news.use.device
         return news.disk if isinstance(news, TraceDisagrees) else None
 
     @property

@@ -11,16 +11,23 @@ from iotop_sat.data.metadata import Origin
 from iotop_sat.data.published import published_name
 from iotop_sat.data.traced_io import Stages
 from iotop_sat.judge.assessment import assess
-from iotop_sat.judge.blame.program import Blame, Program
+from iotop_sat.judge.blame.harm import who_is_hurt
+from iotop_sat.judge.blame.program import Blame, Harm, Program
+from iotop_sat.judge.elsewhere import Lead
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.recovery import Recovery
 from iotop_sat.judge.scope import Scope
+from iotop_sat.judge.slowest_fsyncs import ProgramFsyncs
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.traces import TracedLatencies
 from iotop_sat.output.evidence import as_plain_data
 from iotop_sat.render import times
+from iotop_sat.render.actions import actions_for
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, TableRow
+from iotop_sat.render.elsewhere import describe_lead
 from iotop_sat.render.headline import headline
+from iotop_sat.render.impact import OPERATIONS, describe_held, describe_recovery
 from iotop_sat.render.problems import describe_problem
 from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.wait_sites import waits_for
@@ -34,6 +41,8 @@ _PROCESS_KEYS = (
     "name",
     "user",
     "unit",
+    "container",
+    "thread",
     "read_bytes_per_s",
     "write_bytes_per_s",
     "blocked_threads",
@@ -84,11 +93,44 @@ def _program(program: Program, **extra_fields: object) -> dict[str, object]:
         "name": name_with_role(program),
         "pid": program.pid,
         "unit": program.unit,
+        "container": program.container,
+        "thread": program.thread,
         **extra_fields,
         "parent": program.parent,
         "wait_p95_ms": program.latency_p95_ms,
         "sync_p95_ms": program.sync_p95_ms,
     }
+
+
+def _user(program: Program) -> dict[str, object]:
+    found = _program(program, file=program.file, share=program.share)
+    if user := program.space:
+        found |= {"file_bytes": user.size_bytes, "grown_bytes": user.grown_bytes or None, "deleted": user.is_deleted}
+    return found
+
+
+def _harm(harm: Harm) -> dict[str, object]:
+    return {**as_plain_data(harm), "operation": OPERATIONS.get(harm.operation or "")}
+
+
+def _recovery(recovery: Recovery, origin: Origin) -> dict[str, object]:
+    return {
+        "text": describe_recovery(recovery),
+        "device": recovery.problem.device,
+        "since": times.iso(recovery.at.wall_s, origin),
+        "victim": _harm(recovery.victim),
+        "now_ms": recovery.now_ms,
+    }
+
+
+def _lead(lead: Lead, origin: Origin) -> dict[str, object]:
+    subject = {key: getattr(lead.evidence, key, None) for key in ("name", "pid", "container")}
+    return {"kind": lead.kind, "text": describe_lead(lead, origin), **subject}
+
+
+def _fsyncs(program: ProgramFsyncs, origin: Origin) -> dict[str, object]:
+    slowest = [{"ms": call.latency_ms, "time": times.iso(call.at.wall_s, origin)} for call in program.slowest]
+    return {**program._asdict(), "slowest": slowest}
 
 
 def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
@@ -105,11 +147,14 @@ def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
         "cause": problem.cause,
         "cause_evidence": as_plain_data(problem.cause_evidence),
         "kernel_line": problem.kernel_line.text if problem.kernel_line else None,
-        "causing": [_program(each, file=each.file, share=each.share) for each in blame.causing],
+        "causing": list(map(_user, blame.causing)),
+        "using": list(map(_user, blame.users)),
         "waiting": [
             _program(each, waits_for=waits_for(each.waits_in), device_known=not each.is_device_unknown)
             for each in blame.waiting
         ],
+        "hurt": list(map(_harm, who_is_hurt(problem.blame))),
+        "actions": [action._asdict() for action in actions_for(problem, origin)],
         "blame_source": None if problem.blame is None else "measured" if blame.is_traced else "estimated",
         "commit_ms": blame.commit_ms,
         "felt_on": problem.felt_on,
@@ -137,6 +182,10 @@ def json_line(snapshot: Snapshot, scope: Scope) -> str:
         "state": assessment.state.word,
         "verdict": headline(assessment, snapshot),
         "problems": [_problem(problem, snapshot.origin) for problem in assessment.problems],
+        "held": [{"text": describe_held(use), **as_plain_data(use)} for use in assessment.held],
+        "recovered": assessment.recovery and _recovery(assessment.recovery, snapshot.origin),
+        "elsewhere": [_lead(lead, snapshot.origin) for lead in assessment.leads],
+        "slowest_fsyncs": [_fsyncs(each, snapshot.origin) for each in scope.slowest_fsyncs(snapshot)],
         "unseen": snapshot.origin.unseen,
         "io_load": snapshot.io_load,
         **snapshot.system._asdict(),

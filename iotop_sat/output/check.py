@@ -8,7 +8,7 @@ from __future__ import annotations
 import enum
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat.base import units
@@ -20,14 +20,18 @@ from iotop_sat.judge.rules.latency import Latency
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
+from iotop_sat.measure.stack import Stacks
+from iotop_sat.measure.usage import Usage
 from iotop_sat.policy import MIN_DEPTH
+from iotop_sat.render.actions import plain_action_lines, specific_actions
 from iotop_sat.render.device_reason import reason
+from iotop_sat.render.elsewhere import LABEL, describe_lead
 from iotop_sat.render.headline import headline
+from iotop_sat.render.outcome import culprit_title
 from iotop_sat.render.problems import device_title, problem_line
 from iotop_sat.render.text import to_ascii
 from iotop_sat.render.timeline import describe_failure
 from iotop_sat.render.unseen import unseen_sentence
-from iotop_sat.render.who import program_name
 
 
 class Status(enum.IntEnum):
@@ -53,6 +57,8 @@ class Thresholds(NamedTuple):
     critical_multiple: Range | None = None
     warning_await_ms: Range | None = None
     critical_await_ms: Range | None = None
+    warning_fsync_ms: Range | None = None  # for the p99 of all traced fsyncs during the check
+    critical_fsync_ms: Range | None = None
 
 
 class Breach(NamedTuple):
@@ -60,12 +66,14 @@ class Breach(NamedTuple):
 
     severity: Severity
     reading: Reading  # the last reading that crossed the threshold
+    fsync_p99_ms: float | None = None  # set if this is what crossed it
 
 
 class CheckResult(NamedTuple):
     status: Status
     issues: list[Episode | Breach]  # one for each affected device or mount, worst first
     outcome: ReviewResult
+    fsync_p99s_ms: Mapping[str, float]
 
 
 def _is_over(reading: Reading, multiple: Range | None, await_ms: Range | None) -> bool:
@@ -95,6 +103,28 @@ def _breaches(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Threshold
                 break
 
 
+def _fsync_p99s_ms(snapshots: Sequence[Snapshot], scope: Scope) -> dict[str, float]:
+    """Return the p99 of the traced fsyncs during the whole check, for each device that had any."""
+    uses = [use for snapshot in snapshots for span in snapshot.traced_intervals[-1:] for use in span.traced.uses]
+    last, syncs = snapshots[-1], Usage(uses).only("sync")
+    stacks = Stacks(last.metadata)
+    p99s_ms = {}
+    for reading in scope.watched(last) if syncs.uses else ():
+        layers = {reading.name, *stacks.above(reading.name)}
+        own = Usage([use for use in syncs.uses if use.device in layers])
+        if (p99_ms := own.latencies.percentile_ms(99)) is not None:
+            p99s_ms[reading.name] = min(p99_ms, max(use.slowest_ms for use in own.uses))
+    return p99s_ms
+
+
+def _fsync_breaches(p99s_ms: Mapping[str, float], last: Snapshot, thresholds: Thresholds) -> Iterator[Breach]:
+    levels = ((Severity.CRITICAL, thresholds.critical_fsync_ms), (Severity.WARNING, thresholds.warning_fsync_ms))
+    for name, p99_ms in p99s_ms.items():
+        for severity, threshold in levels:
+            if threshold and threshold.alerts_at(p99_ms):
+                yield Breach(severity, last.readings[name], p99_ms)
+
+
 def _is_overridden_by_threshold(episode: Episode, thresholds: Thresholds) -> bool:
     """Return whether -w replaces this problem: read or write latency that is high compared with the baseline."""
     evidence = episode.worst.evidence
@@ -119,7 +149,9 @@ def run_check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Threshold
 
     worst_by_subject: dict[str | None, Episode | Breach] = {}
     episodes = [episode for episode in outcome.episodes if not _is_overridden_by_threshold(episode, thresholds)]
-    found: list[Episode | Breach] = [*episodes, *_breaches(snapshots, scope, thresholds)]
+    p99s_ms = _fsync_p99s_ms(snapshots, scope)
+    breaches = (*_breaches(snapshots, scope, thresholds), *_fsync_breaches(p99s_ms, snapshots[-1], thresholds))
+    found: list[Episode | Breach] = [*episodes, *breaches]
     for each in sorted(found, key=severity_of, reverse=True):
         worst_by_subject.setdefault(each.reading.name if isinstance(each, Breach) else each.worst.place, each)
     issues = list(worst_by_subject.values())
@@ -128,7 +160,7 @@ def run_check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Threshold
         status = Status[severity_of(issues[0]).name]
     else:
         status = Status.UNKNOWN if outcome.doubt or outcome.state is State.UNKNOWN else Status.OK
-    return CheckResult(status, issues, outcome)
+    return CheckResult(status, issues, outcome, p99s_ms)
 
 
 MAX_DEVICES = 20  # limits the devices in the performance data, because Nagios truncates long output
@@ -152,7 +184,7 @@ def _bounds(warning: Range | None, critical: Range | None) -> str:
     return f"{_as_range(warning)};{_as_range(critical)}"
 
 
-def _performance_data(reading: Reading, thresholds: Thresholds) -> list[str]:
+def _performance_data(reading: Reading, fsync_p99_ms: float | None, thresholds: Thresholds) -> list[str]:
     await_bounds = _bounds(thresholds.warning_await_ms, thresholds.critical_await_ms)
     multiple_bounds = _bounds(thresholds.warning_multiple, thresholds.critical_multiple)
     figures = [("util", reading.util_pct, "%;;;0;100"), ("queue", reading.queue_depth, ";;;0")]
@@ -162,6 +194,9 @@ def _performance_data(reading: Reading, thresholds: Thresholds) -> list[str]:
             (f"{prefix}_await", direction.await_ms, f"ms;{await_bounds};0"),
             (f"{prefix}_saturation", direction.saturation, f";{multiple_bounds};0"),
         ]
+    figures.append(
+        ("fsync_p99", fsync_p99_ms, f"ms;{_bounds(thresholds.warning_fsync_ms, thresholds.critical_fsync_ms)};0")
+    )
     name = re.sub(r"[^\w.-]", "_", reading.name, flags=re.ASCII)
     return [f"{name}_{label}={value:.3f}{rest}" for label, value, rest in figures if value is not None]
 
@@ -169,8 +204,9 @@ def _performance_data(reading: Reading, thresholds: Thresholds) -> list[str]:
 def _describe(issue: Episode | Breach) -> str:
     if isinstance(issue, Breach):
         reading = issue.reading
-        return f"{device_title(reading)} is past the {issue.severity.word} threshold: {reason(reading)}"
-    cause = f"; top cause {program_name(issue.culprit)}" if issue.culprit else ""
+        why = reason(reading) if issue.fsync_p99_ms is None else f"fsync p99 is {units.latency(issue.fsync_p99_ms)}"
+        return f"{device_title(reading)} is past the {issue.severity.word} threshold: {why}"
+    cause = f"; top cause {culprit_title(issue.culprit)}" if issue.culprit else ""
     return problem_line(issue.worst) + cause
 
 
@@ -187,7 +223,9 @@ def _status_text(result: CheckResult, verbosity: int) -> str:
         return f"{device_title(outcome.doubt.reading)}: {reason(outcome.doubt.reading)}"
     if outcome.episodes:
         return f"within the given thresholds, although {_describe(outcome.episodes[0])}"
-    return " ".join(filter(None, (headline(outcome.assessment, outcome.last), unseen_sentence(outcome.last.origin))))
+    assessment, origin = outcome.assessment, outcome.last.origin
+    leads = (f"{LABEL}: {describe_lead(lead, origin)}." for lead in assessment.leads[:1])
+    return " ".join(filter(None, (headline(assessment, outcome.last), *leads, unseen_sentence(origin))))
 
 
 def _details(result: CheckResult, scope: Scope, verbosity: int) -> list[str]:
@@ -196,8 +234,10 @@ def _details(result: CheckResult, scope: Scope, verbosity: int) -> list[str]:
         return []
     last = result.outcome.last
     readings = sorted(scope.watched(last) if verbosity > 2 else scope.shown(last), key=worst_device_first)
+    remedies = [each for issue in result.issues if isinstance(issue, Episode) for each in issue.remedies[:1]]
     return [
         *map(_describe, result.issues),
+        *plain_action_lines(specific_actions(remedies, last.origin)),
         *(f"{device_title(reading)}: {reading.state.word}, {reason(reading)}" for reading in readings),
     ]
 
@@ -209,7 +249,7 @@ def check(
     result, last = run_check(snapshots, scope, thresholds), snapshots[-1]
     data = [f"io_load={last.io_load:.3f};;;0"] if last.io_load is not None else []
     for reading in sorted(scope.shown(last), key=worst_device_first)[:MAX_DEVICES]:
-        data += _performance_data(reading, thresholds)
+        data += _performance_data(reading, result.fsync_p99s_ms.get(reading.name), thresholds)
     text = _status_text(result, verbosity) + "".join(f" ({notice})" for notice in notices[: None if verbosity else 1])
     line = " | ".join(filter(None, (f"IOSAT {result.status.name} - {_sanitise(text)}", " ".join(data))))
     return result.status, "\n".join([line, *map(_sanitise, _details(result, scope, verbosity))])

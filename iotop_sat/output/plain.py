@@ -12,8 +12,10 @@ from iotop_sat.judge.reading import Reading, worst_device_first
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import times
+from iotop_sat.render.actions import plain_action_lines, specific_actions
 from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
 from iotop_sat.render.device_notes import system_sentence
+from iotop_sat.render.elsewhere import describe_lead
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import problem_line
 from iotop_sat.render.text import as_text
@@ -93,6 +95,9 @@ def plain_block(snapshot: Snapshot, scope: Scope, style: Style | None = None) ->
         lines += _table([style.named(reading) for reading in sorted(shown, key=worst_device_first)], style)
     if assessment.problems and assessment.blame:
         lines += as_text(blame_lines(assessment.blame, most=1, width=LINE_WIDTH)).splitlines()
+    for problem in assessment.problems[:1]:
+        lines += plain_action_lines(specific_actions(problem.remedies[:1], snapshot.origin), "fix")
+    lines += [f"elsewhere: {describe_lead(lead, snapshot.origin)}" for lead in assessment.leads]
     lines += [f"also: {problem_line(problem)}" for problem in assessment.problems[1:]]
     lines += event_lines(snapshot, scope)
     return "\n".join(map(units.printable, lines)) + "\n\n"

@@ -29,11 +29,14 @@ _BYTES_FROM_WIDTH = 92
 
 
 def _verdict_key(assessment: Assessment) -> object:
-    """Return a value that changes when the verdict should be printed again: the state, problems and culprits."""
+    """Return a value that changes when the verdict should be printed again, as for a new state, problem or fix."""
     return (
         assessment.state,
         [(problem.key, problem.kind) for problem in assessment.problems],
         [each.key for each in assessment.causing],
+        [type(remedy) for problem in assessment.problems[:1] for remedy in problem.remedies[:1]],
+        [lead.kind for lead in assessment.leads[:1]],
+        (assessment.recovery is not None, len(assessment.held)),
     )
 
 
@@ -89,7 +92,8 @@ class RollingText:
         is_too_soon = is_healthy and self._verdict_key is not None and snapshot.tick < self._quiet_until_tick
         if key != self._verdict_key and not is_too_soon:
             self._verdict_key, self._quiet_until_tick = key, snapshot.tick + HEALTHY_VERDICT_TICKS if is_healthy else 0
-            lines += text.as_text(top_lines(assessment, snapshot, width, MAX_OTHER_PROBLEMS)).splitlines()
+            verdict = top_lines(assessment, snapshot, width, MAX_OTHER_PROBLEMS, with_commands=True)
+            lines += text.as_text(verdict).splitlines()
         return lines
 
     def _table(self, readings: list[Reading], snapshot: Snapshot, width: int) -> tuple[str, list[str]]:

@@ -9,6 +9,7 @@ from iotop_sat.judge.causes.drive_limits import AtLimit
 from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.causes.rebuild import Rebuild
 from iotop_sat.judge.rules.memory import is_swapping
+from iotop_sat.render.owners import cgroup_title
 
 MEMORY_NEXT_STEP = (
     "A faster disk will not fix this. If a cgroup is named, raise its memory limit (MemoryMax=, or the container's) "
@@ -29,9 +30,8 @@ def describe_paging(pages: Paging) -> str:
 
 
 def who_lacks_memory(pages: Paging) -> list[str]:
-    sentences = (
-        [f"The cgroup {pages.cgroup} is at its memory limit of {units.size(pages.limit_bytes)}"] if pages.cgroup else []
-    )
+    owner = pages.cgroup and cgroup_title(pages.cgroup, pages.container)
+    sentences = [f"The memory limit of {owner} is {units.size(pages.limit_bytes)}, and is used up"] if owner else []
     if pages.pressure_pct is not None and pages.pressure_pct >= 1:
         sentences.append(f"Memory pressure is {units.percent(pages.pressure_pct)}")
     return sentences
@@ -94,13 +94,13 @@ def remedy_for(cause_evidence: Discarding | Rebuild | Paging | Quota | AtLimit) 
         return _limit_remedy(cause_evidence)
     if isinstance(cause_evidence, Discarding):
         return (
-            "The device is slow to discard, and is not failing. Stop fstrim, and run it at a quiet time with "
-            "`--minimum`. If the filesystem is mounted with `discard`, remove that option."
+            "The device is slow to discard, and is not failing. Discards come from fstrim, or from deleting files on a "
+            "filesystem that is mounted with `discard`. It is best to mount without that, and trim at a quiet time."
         )
     if isinstance(cause_evidence, Rebuild):
         sync = cause_evidence.sync
         risk = " Slowing it leaves the array without redundancy for longer." if sync.restores_redundancy else ""
-        how = f" To slow it, use `{sync.setting}`.{risk}" if sync.setting else ""
+        how = f" `{sync.setting}` sets its speed.{risk}" if sync.setting else ""
         return f"The {sync.action} ends by itself.{how}"
     if isinstance(cause_evidence, Paging):
         return MEMORY_NEXT_STEP

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from iotop_sat.base import units
+from iotop_sat.judge.assessment import Assessment
 from iotop_sat.judge.compare import Comparison
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
@@ -13,8 +14,10 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.render import device_notes
+from iotop_sat.render.actions import command_lines, specific_actions
 from iotop_sat.render.device_notes import describe_baseline, direction_sentence, system_sentence
 from iotop_sat.render.device_reason import reason
+from iotop_sat.render.elsewhere import LABEL, describe_lead
 from iotop_sat.render.problems import (
     adjective,
     device_title,
@@ -143,24 +146,33 @@ def _bullet(text: str, width: int) -> list[Line]:
     return [[(" - " + first.lstrip(), role)], *rest]
 
 
+def _action_lines(problems: Sequence[Problem], snapshot: Snapshot, width: int) -> list[Line]:
+    actions = (action for problem in problems for action in specific_actions(problem.remedies, snapshot.origin))
+    return [line for action in actions for line in (*wrapped(action.text, width), *command_lines(action, width), [])]
+
+
 def _elsewhere(problem: Problem, snapshot: Snapshot, width: int) -> list[Line]:
     words = words_of(problem)
     return [
         *wrapped(f"{problem_name(problem)}: {words.meaning}.", width, role_of_kind(problem.kind)),
         *_bullet(". ".join([main_sentence(problem, snapshot), *further_sentences(problem)]) + ".", width),
+        *_action_lines([problem], snapshot, width),
         *_bullet(next_step(problem), width),
         [],
     ]
 
 
-def explain_page(reading: Reading | None, problems: Sequence[Problem], snapshot: Snapshot, width: int) -> list[Line]:
+def explain_page(reading: Reading | None, assessment: Assessment, snapshot: Snapshot, width: int) -> list[Line]:
     """Problems that have no row in the device table come first, because no other page explains them."""
     lines: list[Line] = []
-    elsewhere = [problem for problem in problems if problem.device not in snapshot.readings]
+    elsewhere = [problem for problem in assessment.problems if problem.device not in snapshot.readings]
     for problem in elsewhere:
         lines += _elsewhere(problem, snapshot, width)
     if reading:
         lines += [*_opening(reading, width), [], [(" What to look at next", STRONG)]]
+        lines += _action_lines(reading.problems, snapshot, width)
+        for lead in assessment.leads:
+            lines += wrapped(f"{LABEL}: {describe_lead(lead, snapshot.origin)}.", width)
         for step in _next_steps(reading, has_other_problems=bool(elsewhere)):
             lines += wrapped(step, width)
         lines += [[], [(" Evidence", STRONG)]]

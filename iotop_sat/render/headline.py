@@ -7,6 +7,7 @@ from iotop_sat.judge.assessment import Assessment, Conclusion
 from iotop_sat.judge.rules.latency import Latency
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.device_reason import reason
+from iotop_sat.render.impact import describe_held, describe_recovery
 from iotop_sat.render.problems import device_title, further_sentences, main_sentence
 from iotop_sat.render.timeline import describe_failure
 from iotop_sat.render.words.latency import describe_waiting
@@ -20,7 +21,13 @@ _FIXED = {
 
 
 def headline(assessment: Assessment, snapshot: Snapshot) -> str:
-    text = _problems(assessment, snapshot) if assessment.problems else _no_problem(assessment, snapshot)
+    verdict = _problems(assessment, snapshot) if assessment.problems else _no_problem(assessment, snapshot)
+    held = [f"{describe_held(use)}." for use in assessment.held[:1]]
+    # After an incident, the recovery is the news.
+    sentences = (
+        [f"{describe_recovery(assessment.recovery)}.", *held, verdict] if assessment.recovery else [verdict, *held]
+    )
+    text = " ".join(sentences)
     return SINCE_BOOT + text if snapshot.origin.is_since_boot else text
 
 

@@ -7,12 +7,17 @@ from collections.abc import Sequence
 from iotop_sat.base import units
 from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.assessment import Conclusion
+from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.review import ReviewResult, UnknownTime
 from iotop_sat.judge.states import State
 from iotop_sat.render import times, who
+from iotop_sat.render.actions import plain_action_lines, specific_actions
 from iotop_sat.render.device_reason import brief_reason, reason
+from iotop_sat.render.elsewhere import LABEL, describe_lead
 from iotop_sat.render.headline import SINCE_BOOT, headline
+from iotop_sat.render.impact import describe_held, describe_recovery, notable_fsync_lines
+from iotop_sat.render.owners import in_owner
 from iotop_sat.render.problems import adjective, describe_problem, device_title, problem_name, problem_title
 from iotop_sat.render.timeline import describe_failure
 
@@ -45,11 +50,15 @@ def _what_and_when(episode: Episode, origin: Origin) -> str:
     return f"{what} from {times.utc(episode.began, origin)} for {length_of(episode)}{repeats}"
 
 
+def culprit_title(culprit: Program) -> str:
+    return who.program_name(culprit) + in_owner(culprit.container, culprit.unit)
+
+
 def _worst_episode(episodes: Sequence[Episode], origin: Origin) -> str:
     episode, *others = episodes
     sentence = f"{_what_and_when(episode, origin)}. At its worst, {at_its_worst(episode)}."
     if episode.culprit:
-        sentence += f" The main cause was {who.program_name(episode.culprit)}."
+        sentence += f" The main cause was {culprit_title(episode.culprit)}."
     if others:
         sentence += "".join(f" Also, {_what_and_when(each, origin)}." for each in others[:MAX_IN_A_PARAGRAPH])
     if len(others) > MAX_IN_A_PARAGRAPH:
@@ -90,10 +99,22 @@ def conclusion(outcome: ReviewResult) -> str:
     return f"{sentence} {_describe_unknown_time(outcome.doubt, origin)}" if outcome.doubt else sentence
 
 
+def other_findings(outcome: ReviewResult) -> list[str]:
+    """Return a line for each finding that is no alert: intended limits, other resources, and the slowest fsync."""
+    origin = outcome.last.origin
+    return [
+        *(f"Intended: {describe_held(use)}" for use in outcome.held),
+        *(f"{LABEL}, at {times.utc(at, origin)}: {describe_lead(lead, origin)}" for lead, at in outcome.leads),
+        *notable_fsync_lines(outcome.slowest_fsyncs, origin),
+    ]
+
+
 def _episode_lines(number: int, episode: Episode, origin: Origin) -> list[str]:
     when = f", at {times.utc(episode.worst_at, origin)}" if episode.worst_at and not origin.is_since_boot else ""
     lines = [f"At its worst{when}: {at_its_worst(episode)}"]
     lines += who.plain_blame_lines(episode.blame) if episode.blame else []
+    lines += plain_action_lines(specific_actions(episode.remedies[:1], origin), "Suggested at the time")
+    lines += [f"Afterwards: {describe_recovery(episode.recovery)}"] if episode.recovery else []
     return ["", f"{number}. {_what_and_when(episode, origin)}", *(f"   {line}" for line in lines)]
 
 
@@ -117,7 +138,7 @@ def outcome_lines(outcome: ReviewResult, name: str, is_in_part: bool = False) ->
     if is_in_part and not episodes and outcome.state is State.OK:
         return [*lines, "UNKNOWN: No alert was raised in what could be read."]
     if not episodes:
-        return [*lines, f"{outcome.state.name}: {conclusion(outcome)}"]
+        return [*lines, f"{outcome.state.name}: {conclusion(outcome)}", *other_findings(outcome)]
     count = units.plural(len(episodes) + outcome.episodes_left_out, "problem")
     order = ", worst first" if len(episodes) > 1 else ""
     word = outcome.state.name if outcome.state.is_alarm else episodes[0].worst.kind.name.upper()
@@ -125,4 +146,5 @@ def outcome_lines(outcome: ReviewResult, name: str, is_in_part: bool = False) ->
     for number, episode in enumerate(episodes[:MAX_DESCRIBED], 1):
         lines += _episode_lines(number, episode, origin)
     lines += _grouped(episodes[MAX_DESCRIBED:], outcome.episodes_left_out, origin)
+    lines += ["", *findings] if (findings := other_findings(outcome)) else []
     return [*lines, "", _describe_unknown_time(outcome.doubt, origin)] if outcome.doubt else lines

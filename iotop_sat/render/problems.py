@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
+from iotop_sat.data.health import LimitUse
+from iotop_sat.judge.blame.harm import who_is_hurt
 from iotop_sat.judge.causes.quota import Quota
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.rules.blocked import CostLimit, Waiters
 from iotop_sat.judge.rules.latency import Latency, SlowFsyncs
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
+from iotop_sat.judge.tolerances import Breach
 from iotop_sat.measure.instants import Instant
 from iotop_sat.render import times
 from iotop_sat.render.causes import describe_cause, remedy_for
+from iotop_sat.render.impact import describe_harm, describe_waiters
 from iotop_sat.render.text import CRITICAL, FAINT, GOOD, NOTICE, PLAIN, WARNING
 from iotop_sat.render.wording import Words
-from iotop_sat.render.words import words_by_kind
+from iotop_sat.render.words import all_words
 from iotop_sat.render.words.latency import describe_peers
 
 DATE_NEEDED_AFTER_S = 20 * units.HOUR_S  # a time of day alone is ambiguous for anything older
@@ -22,7 +27,7 @@ OLD_KERNEL_LINE_S = 60  # an older line is quoted with its age
 
 
 def words_of(problem: Problem) -> Words:
-    return words_by_kind()[problem.kind.name]
+    return all_words()[problem.kind]
 
 
 def _title(name: str, *also: str | None) -> str:
@@ -42,7 +47,8 @@ def problem_title(problem: Problem) -> str:
 
 
 def adjective(problem: Problem) -> str:
-    return words_of(problem).adjective or problem.kind.name
+    word = words_of(problem).adjective or problem.kind.name
+    return word if isinstance(word, str) else word(problem.evidence)
 
 
 def problem_name(problem: Problem) -> str:
@@ -102,12 +108,18 @@ def main_sentence(problem: Problem, snapshot: Snapshot) -> str:
     return f"{opening}{'' if repeats else ', and may be recovering'}. Last bad sample: {_claim(problem)}"
 
 
+def _impact_sentences(problem: Problem) -> list[str]:
+    """Say who is hurt, unless the problem's main sentence does."""
+    hurt = who_is_hurt(problem.blame)
+    if not hurt or problem.is_resolving or isinstance(problem.evidence, (Waiters, CostLimit, LimitUse, Breach)):
+        return []
+    has_new_figures = hurt[0].latency_ms and (hurt[0].breach or not isinstance(problem.evidence, SlowFsyncs))
+    return [describe_harm(hurt[0]) if has_new_figures else describe_waiters(hurt)]
+
+
 def detail_sentences(problem: Problem) -> list[str]:
     """Return the evidence that does not fit the main sentence, apart from the cause."""
-    evidence, details, sentences = problem.evidence, words_of(problem).details, []
-    fsync_ms = problem.blame.commit_ms if problem.blame else None
-    if fsync_ms is not None and not (problem.is_resolving or isinstance(evidence, SlowFsyncs)):
-        sentences.append(f"An fsync takes {units.latency(fsync_ms)}")
+    evidence, details, sentences = problem.evidence, words_of(problem).details, _impact_sentences(problem)
     if isinstance(problem.cause_evidence, Quota) and isinstance(evidence, Latency):
         evidence = evidence._replace(ceiling=None)  # the cause already gives the flat rate
     return [*sentences, *details(evidence)] if details else sentences

@@ -8,9 +8,18 @@ from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap
 from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.states import State
-from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded, RuleFailed, TraceDisagrees
+from iotop_sat.judge.timeline import (
+    BaselineCaptured,
+    Entry,
+    LimitHeld,
+    ProblemBegan,
+    ProblemEnded,
+    RuleFailed,
+    TraceDisagrees,
+)
 from iotop_sat.render import times
 from iotop_sat.render.device_reason import reason
+from iotop_sat.render.impact import describe_held
 from iotop_sat.render.problems import describe_problem, problem_name, role_of_kind
 from iotop_sat.render.text import FAINT, PLAIN, Line, fitting_rows
 
@@ -45,6 +54,8 @@ def describe_entry(entry: Entry) -> str:
         return "".join(_beginning(news))
     if isinstance(news, ProblemEnded):
         return _ending(news)
+    if isinstance(news, LimitHeld):
+        return describe_held(news.use)
     if isinstance(news, ProbeUpdate):
         return f"fsync probe of {news.device or news.directory} ended"
     if isinstance(news, SweepUpdate):

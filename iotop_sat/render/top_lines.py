@@ -8,11 +8,13 @@ from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import CulpritPolicy, Problem
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.stack import is_nfs_name
-from iotop_sat.render import problems, text, who
+from iotop_sat.render import elsewhere, problems, text, who
+from iotop_sat.render.actions import command_lines, specific_actions
 from iotop_sat.render.causes import describe_cause
 from iotop_sat.render.headline import SINCE_BOOT, headline
+from iotop_sat.render.owners import cgroup_title, in_owner
 from iotop_sat.render.problems import role_of_state
-from iotop_sat.render.text import PLAIN, STRONG, WARNING, Line, Span
+from iotop_sat.render.text import FAINT, NOTICE, PLAIN, STRONG, WARNING, Line, Span
 
 MIN_WIDTH_TO_INDENT = 100  # from this many columns, all rows line up after the badge
 SENTENCE_ROWS, CAUSE_ROWS = 3, 2
@@ -20,20 +22,24 @@ MAX_FILE_WIDTH = 36
 
 
 def _what_it_does(program: Program) -> str:
-    name, are = who.program_name(program), "is"
+    owner = in_owner(program.container, program.unit) if program.name not in (program.container, program.unit) else ""
+    name, are = who.program_name(program) + owner, "is"
+    if program.space:
+        return f"{name} {who.describe_space_use(program.space, text.tail_of(program.space.file, MAX_FILE_WIDTH))}"
     if program.fills_log:
         return f"{name} {who.describe_load(program)}"
     if program.name and program.pid is None:
         are = "are"
         name = (
-            f"short-lived {program.name} processes, started by {program.parent},"
+            f"short-lived {program.name} processes{owner}, started by {program.parent},"
             if program.parent
-            else f"several {program.name} processes"
+            else f"several {program.name} processes{owner}"
         )
     verb = "reading" if (program.read_bytes_per_s or 0) > (program.write_bytes_per_s or 0) else "writing"
     verb = "discarding" if program.discards else verb
     file = f" {text.tail_of(program.file, MAX_FILE_WIDTH)}" if program.file else ""
     share = "" if program.share is None else f" ({who.share_text(program)} of disk time)"
+    share += f", mostly from its {program.thread} threads" if program.thread else ""
     return (
         f"{name} {are} {verb}{file}{share}"
         if program.moved_bytes_per_s or program.discards
@@ -45,7 +51,7 @@ def _culprits(blame: Blame) -> str | None:
     if blame.causing:
         first, *others = blame.causing
         return _what_it_does(first) + (f", with {units.plural(len(others), 'other program')}" if others else "")
-    return f"cgroup {blame.cgroup.path}" if blame.cgroup else None
+    return cgroup_title(blame.cgroup.path, blame.cgroup.container) if blame.cgroup else None
 
 
 def cause_of(problem: Problem) -> str | None:
@@ -88,17 +94,39 @@ def _also(problem: Problem, snapshot: Snapshot, indent: int, width: int) -> Line
     return [(lead, WARNING), (text.shortened(sentence, width - len(lead)), PLAIN)]
 
 
-def top_lines(assessment: Assessment, snapshot: Snapshot, width: int, max_others: int) -> list[Line]:
+def _fix(problem: Problem, snapshot: Snapshot, indent: int, width: int, with_commands: bool) -> list[Line]:
+    """Return the best action: in full with its commands, or else on one row."""
+    actions = [] if problem.is_resolving else specific_actions(problem.remedies[:1], snapshot.origin)
+    if not actions:
+        return []
+    action, lead = actions[0], [(f"{'':{indent}}Fix: ", WARNING)]
+    if with_commands:
+        return [*_paragraph(lead, (action.text, PLAIN), indent, width, SENTENCE_ROWS), *command_lines(action, width)]
+    hint = " Press e for the command." if action.command else " Press e for more."
+    sentence = text.shortened(
+        action.text.partition(". ")[0].rstrip(".") + ".", width - text.line_width(lead) - len(hint)
+    )
+    return [[*lead, (sentence, PLAIN), (hint, FAINT)]]
+
+
+def top_lines(
+    assessment: Assessment, snapshot: Snapshot, width: int, max_others: int, with_commands: bool = False
+) -> list[Line]:
     badge = [_badge(assessment), (" ", PLAIN)]
     indent = text.line_width(badge) if width >= MIN_WIDTH_TO_INDENT else 1
     if not assessment.problems:
-        return _paragraph(badge, (headline(assessment, snapshot), PLAIN), indent, width, SENTENCE_ROWS)
+        lines = _paragraph(badge, (headline(assessment, snapshot), PLAIN), indent, width, SENTENCE_ROWS)
+        for found in assessment.leads[:1]:
+            label, words = f"{'':{indent}}{elsewhere.LABEL}: ", elsewhere.describe_lead(found, snapshot.origin)
+            lines += _paragraph([(label, NOTICE)], (words, PLAIN), indent, width, CAUSE_ROWS)
+        return lines
     worst, *others = assessment.problems
     sentence = ". ".join([problems.main_sentence(worst, snapshot), *problems.detail_sentences(worst)]) + "."
     sentence = SINCE_BOOT + sentence if snapshot.origin.is_since_boot else sentence
     lines = _paragraph(badge, (sentence, STRONG), indent, width, SENTENCE_ROWS)
     if cause := cause_of(worst):
         lines += _paragraph([(f"{'':{indent}}Cause: ", WARNING)], (cause, PLAIN), indent, width, CAUSE_ROWS)
+    lines += _fix(worst, snapshot, indent, width, with_commands)
     listed = others if len(others) <= max_others else others[: max_others - 1]
     lines += [_also(problem, snapshot, indent, width) for problem in listed]
     if rest := others[len(listed) :]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
+from iotop_sat.data.health import SpaceUser
 from iotop_sat.judge.blame.program import Blame, Program
+from iotop_sat.render.owners import cgroup_title
 from iotop_sat.render.text import (
     FAINT,
     NOTICE,
@@ -23,6 +25,7 @@ MENTIONED_SHARE = 0.1  # reads or writes that make up less of a program's bytes 
 MAX_PROCESSES = 3  # in plain text, so that a summary fits one screen
 CAUSING: Span = (" CAUSING", WARNING)
 WAITING: Span = (" WAITING", NOTICE)
+USING: Span = (" USING  ", PLAIN)
 
 
 def name_with_role(program: Program) -> str:
@@ -49,8 +52,23 @@ def _throughputs(program: Program) -> list[str]:
     return [f"{units.throughput(rate)} {verb}" for rate, verb in rates if rate and rate >= min_bytes_per_s]
 
 
+def describe_space_use(user: SpaceUser, file: str) -> str:
+    """Return a clause whose subject is the process. `file` is how to refer to its file."""
+    size = units.size(user.size_bytes)
+    if user.is_deleted:
+        return f"holds {size} in the deleted file {file}".rstrip()
+    if not user.grown_bytes:
+        return f"has {size} open for writing in {file}".rstrip()
+    growth = f"{units.size(user.grown_bytes)} since space ran short"
+    return f"{'wrote' if user.descriptor is None else 'has written'} {growth}, to {file}".rstrip()
+
+
 def describe_load(program: Program) -> str:
-    """Describe the load that a culprit puts on the disk."""
+    """Describe the load that a culprit or a heavy user puts on the disk."""
+    if program.space:
+        return describe_space_use(program.space, "")
+    if program.share is None and not program.moved_bytes_per_s and not program.fills_log:
+        return "load unknown" + (", device unknown" if program.is_device_unknown else "")
     if program.fills_log:
         return "fills the write-ahead log that clients must flush"
     return ", ".join([f"{share_text(program)} of disk time", *_throughputs(program)])
@@ -75,11 +93,12 @@ def describe_wait(program: Program) -> str:
 
 def file_of(program: Program) -> str | None:
     through = "through writeback" if program.writeback else None
-    return ", ".join(filter(None, (program.file, through))) or None
+    thread = f"from its {program.thread} threads" if program.thread else None
+    return ", ".join(filter(None, (program.file, through, thread))) or None
 
 
 def _owner_of(program: Program) -> str:
-    owner = "kernel" if program.kernel_thread else program.unit or program.user or ""
+    owner = "kernel" if program.kernel_thread else program.container or program.unit or program.user or ""
     is_inferred = program.is_device_inferred and not program.is_device_unknown
     return f"{owner} (device inferred)".strip() if is_inferred else owner
 
@@ -116,11 +135,12 @@ def _within(line: Line, width: int) -> Line:
     return [mark, (shortened(figures.rstrip(), width - width_of(mark[0])), role)]
 
 
-def _cause_line(program: Program, width: int) -> Line:
+def _load_line(label: Span, program: Program, width: int) -> Line:
     """If the line is too wide, drop the owner and the rates first. Then cut the start of the file's path."""
-    mark, figures, owner = _line(CAUSING, program_name(program), describe_load(program), _owner_of(program))
-    if program.file and not program.fills_log and width_of(mark[0] + figures[0] + program.file) > width:
-        mark, figures, owner = _line(CAUSING, program_name(program), share_text(program), _owner_of(program))
+    mark, figures, owner = _line(label, program_name(program), describe_load(program), _owner_of(program))
+    has_share = not (program.fills_log or program.space) and program.share is not None
+    if program.file and has_share and width_of(mark[0] + figures[0] + program.file) > width:
+        mark, figures, owner = _line(label, program_name(program), share_text(program), _owner_of(program))
     free_width = width - width_of(mark[0] + figures[0])
     if program.file is None or free_width < MIN_FILE_WIDTH:
         return [mark, figures, owner]
@@ -134,10 +154,12 @@ def _cause_line(program: Program, width: int) -> Line:
 
 
 def blame_lines(blame: Blame, most: int, width: int) -> list[Line]:
-    """List up to `most` culprits and as many victims. The first of each comes first, in case the list is cut."""
-    causes = [_cause_line(each, width) for each in blame.causing[:most]]
+    """List up to `most` culprits or heavy users, and as many victims. The first of each comes first."""
+    causes = [_load_line(CAUSING, each, width) for each in blame.causing[:most]]
     if cgroup := blame.cgroup:
-        causes.append(_line(CAUSING, "a cgroup", units.throughput(cgroup.moved_bytes_per_s), cgroup.path))
+        title = cgroup_title(cgroup.path, cgroup.container)
+        causes.append(_line(CAUSING, title, units.throughput(cgroup.moved_bytes_per_s), ""))
+    causes += [_load_line(USING, each, width) for each in blame.users[: most - len(causes)]]
     waits = [_line(WAITING, program_name(each), describe_wait(each), _owner_of(each)) for each in blame.waiting[:most]]
     notes: list[Line] = [[(f" {note}", FAINT)]] if (note := _unexplained(blame)) else []
     lines = causes[:1] + waits[:1] + notes + causes[1:] + waits[1:]
@@ -146,11 +168,20 @@ def blame_lines(blame: Blame, most: int, width: int) -> list[Line]:
     ]
 
 
+def _plain_load(program: Program) -> str:
+    inferred = "device inferred" if program.is_device_inferred and not program.is_device_unknown else None
+    load = (
+        [describe_space_use(program.space, program.space.file)]
+        if program.space
+        else [describe_load(program), file_of(program)]
+    )
+    return f"{program_name(program)}: {', '.join(filter(None, (*load, program.container or program.unit, inferred)))}"
+
+
 def plain_blame_lines(blame: Blame) -> list[str]:
-    lines = []
-    for program in blame.causing[:MAX_PROCESSES]:
-        inferred = "device inferred" if program.is_device_inferred else None
-        details = filter(None, (describe_load(program), file_of(program), program.unit, inferred))
-        lines.append(f"Causing: {program_name(program)}: {', '.join(details)}")
-    lines += [f"Waiting: {program_name(each)}: {describe_wait(each)}" for each in blame.waiting[:MAX_PROCESSES]]
+    lines = [f"Causing: {_plain_load(each)}" for each in blame.causing[:MAX_PROCESSES]]
+    lines += [f"Causing: {cgroup_title(blame.cgroup.path, blame.cgroup.container)}"] if blame.cgroup else []
+    lines += [f"Using: {_plain_load(each)}" for each in blame.users[:MAX_PROCESSES]]
+    for each in blame.waiting[:MAX_PROCESSES]:
+        lines.append(f"Waiting: {program_name(each)}: {', '.join(filter(None, (describe_wait(each), each.container)))}")
     return lines

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from iotop_sat.base import units
 from iotop_sat.judge.blame import groups
-from iotop_sat.judge.blame.culprits import victims
 from iotop_sat.judge.blame.groups import Group
-from iotop_sat.judge.blame.program import Program
+from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.render import who
+from iotop_sat.render import times, who
+from iotop_sat.render.owners import in_owner
 from iotop_sat.render.problems import device_title
 from iotop_sat.render.text import FAINT, NOTICE, PLAIN, STRONG, Line, Span, left, tail_of, width_of, wrapped
 from iotop_sat.render.wait_sites import waits_for
@@ -24,6 +24,7 @@ _FIGURES = "{:>5} {:>5} {:>5} {:>6} {:>6}"
 _TITLES = _FIGURES.format("share", "IOPS", "B/s", "p95", "fsync")
 # At least this many processes and at most this many groups are listed. Spare rows go to the processes.
 MIN_PROCESSES, MAX_GROUPS = 6, 4
+MAX_FSYNC_PROGRAMS = 2
 
 
 def _figures(share: str, each: Program | Group, bytes_per_s: float | None, is_estimate: bool = False) -> str:
@@ -35,10 +36,15 @@ def _figures(share: str, each: Program | Group, bytes_per_s: float | None, is_es
 def _program_line(program: Program, mark: Span, name_width: int, free_width: int) -> Line:
     bytes_per_s = None if program.read_bytes_per_s is None else program.moved_bytes_per_s
     figures = _figures(who.share_text(program), program, bytes_per_s, is_estimate=not program.is_traced)
-    site = waits_for(program.waits_in) if mark is who.WAITING else None
+    site = (
+        waits_for(program.waits_in) if mark is who.WAITING or (program.blocked_threads and not program.file) else None
+    )
     what = site or tail_of(program.file or "", free_width)
-    owner = "kernel" if program.kernel_thread else program.unit or program.user
-    more = "  ".join(filter(None, (owner, "device unknown" if program.is_device_unknown else None, program.command)))
+    owner = "kernel" if program.kernel_thread else program.container or program.unit or program.user
+    thread = f"{program.thread} threads" if program.thread else None
+    more = "  ".join(
+        filter(None, (owner, thread, "device unknown" if program.is_device_unknown else None, program.command))
+    )
     text = f" {left(who.program_name(program), name_width)} {figures}  {what}"
     if what and free_width - width_of(what) < MIN_OWNER_WIDTH:
         return [mark, (text, PLAIN)]
@@ -56,6 +62,25 @@ def _group_lines(title: str, found: Sequence[Group], name_width: int) -> list[Li
         name = left(tail_of(group.name, width), width)
         lines.append([(f" {name} {_figures(share, group, group.bytes_per_s)}{pressure}", PLAIN)])
     return lines
+
+
+def _space_lines(blames: Sequence[Blame], width: int) -> list[Line]:
+    for_space = [blame for blame in blames if any(each.space for each in (*blame.causing, *blame.users))]
+    lines = [line for blame in for_space for line in who.blame_lines(blame, MAX_GROUPS, width)]
+    return [[(" SPACE", FAINT)], *lines] if lines else []
+
+
+def _slowest_fsync_lines(reading: Reading, snapshot: Snapshot, name_width: int) -> list[Line]:
+    layers, width = snapshot.process_data.device_load(reading).devices, MARK_WIDTH + name_width
+    lines: list[Line] = []
+    for program in [each for each in snapshot.slowest_fsyncs if each.device in layers][:MAX_FSYNC_PROGRAMS]:
+        name = left(program.name + in_owner(program.container, None), width)
+        calls = ", ".join(
+            f"{units.latency(call.latency_ms)} at {times.time_of_day(call.at, snapshot.origin)}"
+            for call in program.slowest[:2]
+        )
+        lines.append([(f" {name} {units.count(program.calls):>5} {program.long_calls:>5}  {calls}", PLAIN)])
+    return [[(f" {'FSYNCS SINCE TRACING BEGAN':<{width}} calls  >1s   slowest", FAINT)], *lines] if lines else []
 
 
 def _notes(snapshot: Snapshot, is_traced: bool, width: int) -> list[Line]:
@@ -78,12 +103,16 @@ def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int, with
     process_data, name_width = snapshot.process_data, NAME_WIDTHS[1] if width >= WIDE else NAME_WIDTHS[0]
     is_traced, programs = process_data.usage(reading) is not None, process_data.programs(reading)
     blames = [problem.blame for problem in reading.problems if problem.blame]
-    causing = {each.key: each for blame in blames for each in blame.causing}
+    causing = {each.key: each for blame in blames for each in blame.causing if not each.space}
+    using = {each.key for blame in blames for each in blame.users if not each.space}
     programs = [*causing.values(), *(each for each in programs if each.key not in causing)]
-    waiting = victims(programs) if reading.problems else [each for each in programs if each.blocked_threads]
+    # Until an alert has decided who is a victim, a blocked program may as well be the culprit.
+    waiting = {each.key for blame in blames for each in blame.waiting}
     rest = [
         *_group_lines("UNIT OR CONTAINER", groups.by_unit(process_data, reading), name_width),
         *_group_lines("FILE", groups.by_file(process_data, reading), name_width),
+        *_space_lines(blames, width),
+        *_slowest_fsync_lines(reading, snapshot, name_width),
         *_notes(snapshot, is_traced, width),
     ]
     heading = f" {'PROCESS':<{MARK_WIDTH + name_width}} {_TITLES}  "
@@ -92,7 +121,8 @@ def who_page(reading: Reading, snapshot: Snapshot, width: int, height: int, with
         [(f"{heading}file or wait", FAINT)],
     ]
     for program in programs[: max(MIN_PROCESSES, height - len(lines) - len(rest))]:
-        mark = who.WAITING if with_marks and program in waiting else (" " * MARK_WIDTH, PLAIN)
+        mark = who.WAITING if with_marks and program.key in waiting else (" " * MARK_WIDTH, PLAIN)
+        mark = who.USING if with_marks and program.key in using else mark
         mark = who.CAUSING if program.key in causing else mark
         lines.append(_program_line(program, mark, name_width, free_width=width - len(heading)))
     return [*lines, *([] if programs else [[(" no process is using it", FAINT)]]), *rest]

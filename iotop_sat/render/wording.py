@@ -16,4 +16,4 @@ class Words(NamedTuple):
     details: Callable[[Any], list[str]] | None = (
         None  # more sentences, without full stops. A narrow screen may cut them
     )
-    adjective: str | None = None  # completes "sda is ...", if the kind's name does not
+    adjective: str | Callable[[Any], str] | None = None  # completes "sda is ...", if the kind's name does not

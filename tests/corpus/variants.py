@@ -94,13 +94,14 @@ def _as_one_sample(samples):
 def _added_uses(uses):
     totals = {}
     for use in uses:
-        owner = use._replace(latencies=None, moved_bytes=0, stages=None, failed=0)
+        owner = use._replace(latencies=None, moved_bytes=0, stages=None, failed=0, slowest_ns=0)
         if total := totals.get(owner):
             use = use._replace(
                 latencies=Histogram.merged([total.latencies, use.latencies]),
                 moved_bytes=total.moved_bytes + use.moved_bytes,
                 stages=total.stages.plus(use.stages),
                 failed=total.failed + use.failed,
+                slowest_ns=max(total.slowest_ns, use.slowest_ns),
             )
         totals[owner] = use
     return tuple(totals.values())

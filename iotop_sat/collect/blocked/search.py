@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from iotop_sat.collect.blocked.mount_in_use import mount_in_use
 from iotop_sat.collect.blocked.threads import Thread, blocked_threads
-from iotop_sat.collect.cgroups import unit_of_process
+from iotop_sat.collect.cgroups import io_cgroup_of, unit_of_process
 from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import Mount, devices_of
@@ -106,6 +106,7 @@ class _Search:
             unit=unit_of_process(thread.pid, self._roots),
             mount=(mount.point or None) if mount else None,
             device=self._device_of(mount) if mount else None,
+            cgroup=io_cgroup_of(thread.pid, self._roots),
         )
 
     def _device_of(self, mount: Mount) -> str | None:

@@ -88,8 +88,11 @@ class TaskReader:
             self._is_searching = False
             if self._charged_budget:
                 self._charged_budget.charge(found.cpu_s, sample.now_s)
-        numbers = self._topology.numbers
-        return tuple(each._replace(device=numbers.get(each.device or "", each.device)) for each in found.tasks)
+        numbers, name_of = self._topology.numbers, self._topology.containers.name_of
+        return tuple(
+            each._replace(device=numbers.get(each.device or "", each.device), container=name_of(each.cgroup))
+            for each in found.tasks
+        )
 
 
 COLLECTOR = Collector(BLOCKED_TASKS, TaskReader)

@@ -119,7 +119,7 @@ class LimitReader:
             self._whole_search_until_s = sample.now_s + WHOLE_SEARCH_HOLD_S
         if sample.now_s < self._whole_search_until_s:
             self._watch.check(sample.ask(self._whole_search) or (), sample.now_s)
-        return uses or None
+        return tuple(use._replace(container=self._topology.containers.name_of(use.cgroup)) for use in uses) or None
 
     def _suggests_a_limit(self, sample: ReadContext) -> bool:
         last, self._last = self._last, sample

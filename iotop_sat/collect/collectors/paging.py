@@ -134,10 +134,11 @@ def follow_paging(roots: Roots) -> Iterator[Paging | None]:
 class PagingReader:
     def __init__(self, topology: Topology) -> None:
         self._poll_task = PollTask(follow_paging, (topology.roots,), cpu_share=0.03)
+        self._containers = topology.containers
 
     def read(self, sample: ReadContext) -> Paging | None:
         paging: Paging | None = sample.ask(self._poll_task)
-        return paging
+        return paging and paging._replace(container=self._containers.name_of(paging.cgroup))
 
 
 COLLECTOR = Collector(PAGING, PagingReader)

@@ -7,7 +7,7 @@ import re
 
 from iotop_sat.base.units import KIB
 from iotop_sat.collect.files import Roots, list_directory, read_int, read_text
-from iotop_sat.data.health import ArraySync, StackHealth
+from iotop_sat.data.health import ArraySync, SpeedLimit, StackHealth
 
 ACTIONS = {"recover": "rebuild", "resync": "resync", "check": "check", "repair": "repair", "reshape": "reshape"}
 
@@ -54,7 +54,9 @@ def _sync_progress(name: str, action: str, roots: Roots) -> ArraySync | None:
         return None
     bytes_per_s = None if speed_kib_s is None else speed_kib_s * KIB
     done_pct = _percent_in_mdstat(name, roots) or percent_done(progress)
-    return ArraySync(action, done_pct, bytes_per_s, setting=f"/sys/block/{name}/md/sync_speed_max")
+    limits = [(read_text(f"{md_dir}/sync_speed_{end}") or "").split() for end in ("min", "max")]  # "1000 (system)"
+    speed_limits = tuple(SpeedLimit(int(each[0]), "(system)" in each) for each in limits) if all(limits) else ()
+    return ArraySync(action, done_pct, bytes_per_s, f"/sys/block/{name}/md/sync_speed_max", speed_limits)
 
 
 def _is_lost(member_dir: str) -> bool:

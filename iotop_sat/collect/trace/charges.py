@@ -6,13 +6,14 @@ import os
 from collections import defaultdict
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.collect.cgroups import unit_of
 from iotop_sat.collect.mounts import Mount, mount_of, upperdir_of
+from iotop_sat.collect.thread_names import thread_kind
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.rows import OPERATIONS, Charge, TraceRow, device_number
 from iotop_sat.data.samples import Traced
 from iotop_sat.data.traced_io import TracedIo
 from iotop_sat.measure import stack
+from iotop_sat.measure.cgroup_paths import unit_of
 
 
 class FilesystemIndex:
@@ -56,7 +57,7 @@ MAX_USES = 64  # entries kept separate in one interval; those with less total la
 def _merged_by_name(uses: list[TracedIo]) -> list[TracedIo]:
     merged: dict[tuple[object, ...], TracedIo] = {}
     for use in uses:
-        key = (use.device, use.operation, use.name, use.parent, use.unit, use.writeback)
+        key = (use.device, use.operation, use.name, use.parent, use.unit, use.container, use.writeback)
         other = merged.get(key)
         merged[key] = use if other is None else _merged_pair(use, other)
     return list(merged.values())
@@ -70,6 +71,8 @@ def _merged_pair(one: TracedIo, other: TracedIo) -> TracedIo:
         failed=one.failed + other.failed,
         pid=one.pid if one.pid == other.pid else None,
         file=one.file if one.file == other.file else None,
+        thread=one.thread if one.thread == other.thread else None,
+        slowest_ns=max(one.slowest_ns, other.slowest_ns),
     )
 
 
@@ -103,16 +106,20 @@ class Charges:
 
     def _use(self, device: str, charge: Charge, row: TraceRow, latencies: Histogram) -> TracedIo:
         file = self._filesystems.path(row) if charge.inode else None
+        name, cgroup = os.fsdecode(charge.name), "/".join(["", *row.cgroup_names]) if charge.cgroup else ""
         return TracedIo(
             device=device,
             operation=OPERATIONS[charge.operation],  # type: ignore[arg-type]
             latencies=latencies,
             moved_bytes=row.bytes,
             stages=row.stages,
-            name=os.fsdecode(charge.name),
+            name=name,
             pid=None if row.has_several_pids or not charge.name else row.pid,
             parent=os.fsdecode(charge.parent_name) if charge.is_young else None,
-            unit=unit_of("/".join(["", *row.cgroup_names])) if charge.cgroup else None,
+            unit=unit_of(cgroup),
+            container=self._topology.containers.name_of(cgroup),
+            thread=thread_kind(os.fsdecode(charge.thread_name), name),
+            slowest_ns=row.slowest_ns,
             file=file,
             kernel_thread=charge.is_kernel,
             failed=row.failed,

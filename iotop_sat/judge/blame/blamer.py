@@ -6,7 +6,8 @@ import dataclasses
 from collections.abc import Collection
 
 from iotop_sat import policy
-from iotop_sat.judge.blame import culprits, maintenance
+from iotop_sat.data.health import LimitUse
+from iotop_sat.judge.blame import culprits, harm, maintenance
 from iotop_sat.judge.blame.growth import LoadBefore, load_before_onset, with_growth
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame, Program
@@ -58,7 +59,8 @@ class Blamer:
             process_data = process_data._replace(
                 traced_intervals=traced_intervals, new_within_s=now_s - state.onset_s + policy.RAMP_S
             )
-            state.last = self._blame(problem, reading, process_data, state, now_s)
+            blame = self._blame(problem, reading, process_data, state, now_s)
+            state.last = _with_impact(blame, problem, reading, process_data, state)
         return problem._replace(blame=state.last, cause=_cause(problem, state.last))
 
     def _new_state(self, problem: Problem, reading: Reading) -> _BlameState:
@@ -162,17 +164,32 @@ class Blamer:
         )
 
 
-def victims_only(reading: Reading, process_data: ProcessData) -> Blame | None:
+def _with_impact(
+    blame: Blame, problem: Problem, reading: Reading, process_data: ProcessData, state: _BlameState
+) -> Blame:
+    """Keep only the programs that are certainly victims in `waiting`, and measure how much they are hurt."""
+    if isinstance(problem.evidence, LimitUse):
+        return culprits.within_cgroup(blame, problem.evidence.cgroup)
+    if problem.kind.culprits is CulpritPolicy.NONE:  # in a stall, the latencies that are known are all from before it
+        return blame
+    is_overloaded = problem.kind.culprits is CulpritPolicy.HEAVIEST or blame.is_writeback
+    if is_overloaded and state.may_have_more_load and problem.cause not in ("rebuild", "swap"):
+        blame = culprits.with_heavy_users(blame, process_data.programs(reading))
+    if not blame.is_traced:
+        return blame
+    intervals = [usage_through(reading.name, [span], process_data.stacks) for span in process_data.traced_intervals]
+    before = usage_through(reading.name, state.before[-1] if state.before else (), process_data.stacks)
+    return blame._replace(harms=harm.measured_harms(blame, intervals, before))
+
+
+def victims_only(reading: Reading, process_data: ProcessData, may_have_culprit: bool = False) -> Blame | None:
     """Return a Blame with no culprit, for a problem that no program can cause or whose culprit cannot be known."""
     if process_data.who is None and not process_data.traced_intervals:
         return None
     hidden = process_data.who.unreadable if process_data.who and not process_data.traced_intervals else 0
-    return Blame(
-        [],
-        culprits.victims(process_data.programs(reading)),
-        is_traced=bool(process_data.traced_intervals),
-        hidden=hidden,
-    )
+    programs = process_data.programs(reading)
+    blame = Blame([], culprits.victims(programs), is_traced=bool(process_data.traced_intervals), hidden=hidden)
+    return culprits.with_heavy_users(blame, programs) if may_have_culprit else blame
 
 
 def _is_copy(program: Program) -> bool:

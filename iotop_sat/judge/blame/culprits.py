@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
-from iotop_sat.judge.blame.program import Program, by_family
+from iotop_sat.judge.blame.program import Blame, Program, by_family
+from iotop_sat.measure.cgroup_paths import is_within, unit_of
 
 
 class _Family(NamedTuple):
@@ -133,6 +134,7 @@ def filter_at_launch(suspects: list[Program], programs: Sequence[Program], is_ov
 
 
 _REBUILDERS = re.compile(r"md\w+_(resync|reshape)|btrfs")
+_DELETERS = ("rm", "unlink")
 
 
 def of_cause(cause: str | None, programs: Sequence[Program]) -> list[Program]:
@@ -141,7 +143,9 @@ def of_cause(cause: str | None, programs: Sequence[Program]) -> list[Program]:
     Swapping has no culprit, because the program that swaps may have lost its memory to another program.
     """
     if cause == "discards":
-        return [each for each in programs if each.discards and not each.kernel_thread]
+        # With the `discard` mount option, the kernel issues them for the files that a program deletes.
+        discarding = [each for each in programs if each.discards and not each.kernel_thread]
+        return discarding or [each for each in programs if each.name in _DELETERS and not each.is_device_unknown]
     return [each for each in programs if cause == "rebuild" and _REBUILDERS.fullmatch(each.name)]
 
 
@@ -162,3 +166,37 @@ def victims(programs: Sequence[Program], causing: Sequence[Program] = ()) -> lis
     ]
     waiting.sort(key=lambda program: (program.kernel_thread, program.is_device_unknown, -program.waiting))
     return waiting[:MAX_VICTIMS]
+
+
+def _may_be_the_culprit(program: Program, blame: Blame) -> bool:
+    if program.kernel_thread or not program.name:
+        return False
+    if blame.cgroup and program.cgroup:
+        return is_within(program.cgroup, blame.cgroup.path)
+    if program.share is None:  # a traced program with no share has completed nothing
+        return not blame.is_traced
+    return program.share >= policy.LIKELY_SHARE and not (program.is_traced and program.commits)
+
+
+def with_heavy_users(blame: Blame, programs: Sequence[Program]) -> Blame:
+    """If no culprit is named, list the programs that may be one as users, and not as victims.
+
+    Whoever overloads a disk also waits for it the most, so waiting alone does not make a program a victim.
+    """
+    if blame.causing:
+        return blame
+    active = (each for each in programs if each.share or each in blame.waiting)
+    users = [each for each in active if _may_be_the_culprit(each, blame)]
+    return blame._replace(
+        waiting=[each for each in blame.waiting if each not in users], users=tuple(users[:MAX_VICTIMS])
+    )
+
+
+def within_cgroup(blame: Blame, cgroup: str) -> Blame:
+    """Keep only the victims in a throttled cgroup, if any are known to be in it. Its limit delays nobody else."""
+    inside = [
+        each
+        for each in blame.waiting
+        if (is_within(each.cgroup, cgroup) if each.cgroup else each.unit == unit_of(cgroup))
+    ]
+    return blame._replace(waiting=inside or [each for each in blame.waiting if not each.cgroup])

@@ -49,12 +49,13 @@ def by_unit(process_data: ProcessData, reading: Reading) -> list[Group]:
     layers = process_data.device_load(reading).devices
     cgroups = [cgroup for cgroup in (process_data.who.cgroups if process_data.who else ()) if cgroup.device in layers]
     if usage := process_data.usage(reading):
-        pressures = {cgroup.path.rpartition("/")[2]: cgroup.pressure_pct for cgroup in cgroups}
-        return [each._replace(pressure_pct=pressures.get(each.name)) for each in _groups(usage, lambda use: use.unit)]
+        pressures = {cgroup.container or cgroup.path.rpartition("/")[2]: cgroup.pressure_pct for cgroup in cgroups}
+        by_owner = _groups(usage, lambda use: use.container or use.unit)
+        return [each._replace(pressure_pct=pressures.get(each.name)) for each in by_owner]
     # Every layer of a stack counts the same requests. Sort the selected device last, so that its count is used.
     by_path = {each.path: each for each in sorted(cgroups, key=lambda cgroup: cgroup.device == reading.name)}
     groups = [
-        Group(each.path, None, each.iops, each.moved_bytes_per_s, pressure_pct=each.pressure_pct)
+        Group(each.container or each.path, None, each.iops, each.moved_bytes_per_s, pressure_pct=each.pressure_pct)
         for each in by_path.values()
     ]
     return sorted(groups, key=lambda group: -group.iops)

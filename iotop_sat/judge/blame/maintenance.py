@@ -54,4 +54,4 @@ def with_current_figures(worker: Program, traced: Sequence[Program]) -> Program:
     """Return the worker with the figures of its own traced requests, or with zeros if it made none."""
     silent = Program(worker.name, worker.pid, user=worker.user, unit=worker.unit, is_traced=True, share=0, iops=0)
     present = next((each for each in traced if each.key == worker.key), silent)
-    return present._replace(role=worker.role, fills_log=True)
+    return present._replace(role=worker.role, container=worker.container, cgroup=worker.cgroup, fills_log=True)

@@ -10,7 +10,7 @@ from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.samples import SystemLoad
 from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.blame.scanned import DeviceLoad, scanned_programs
-from iotop_sat.judge.blame.traced import traced_programs
+from iotop_sat.judge.blame.traced import traced_programs, with_real_owners
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure.stack import Stacks
 from iotop_sat.measure.usage import TracedInterval, Usage, usage_through
@@ -44,6 +44,7 @@ class ProcessData(NamedTuple):
         usage, scanned, scan = self.usage(reading), self.scanned(reading), self.who or ProcessScan()
         if usage is None:
             return scanned
+        usage, before = with_real_owners(usage, scan.processes), before and with_real_owners(before, scan.processes)
         traced = traced_programs(usage, before, {process.pid: process for process in scan.processes})
         new = {program.pid for program in scanned if program.is_new}
         traced = [each._replace(is_new=each.pid in new or each.parent is not None) for each in traced]

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from iotop_sat.data.health import SpaceUser
 from iotop_sat.data.processes import CgroupIo
+from iotop_sat.data.traced_io import Operation
+from iotop_sat.judge.tolerances import Breach
 
 # Roles that do I/O on behalf of other processes.
 _PROXY_ROLES = ("walwriter", "wal writer", "walreceiver", "background writer", "io worker")
@@ -22,6 +25,9 @@ class Program(NamedTuple):
     parent: str | None = None  # the parent's name, for short-lived children
     user: str | None = None
     unit: str | None = None
+    container: str | None = None
+    cgroup: str | None = None  # known only from a scan
+    thread: str | None = None  # the kind of thread that makes most of its load
     command: str = ""  # includes the arguments, so it is only ever shown on the screen
     file: str | None = None  # the file that it uses most
     kernel_thread: bool = False
@@ -45,6 +51,7 @@ class Program(NamedTuple):
     blocked_threads: int = 0
     waiting: float = 0.0  # the mean number of its requests or fsyncs outstanding
     waits_in: str | None = None
+    space: SpaceUser | None = None  # set if it is listed for a filesystem that is short of space
 
     @property
     def key(self) -> tuple[str, int | None]:
@@ -79,6 +86,18 @@ def by_family(programs: Iterable[Program]) -> dict[tuple[str, str | None], list[
     return families
 
 
+class Harm(NamedTuple):
+    """A program that a problem hurts. The figures need the trace."""
+
+    name: str
+    container: str | None = None
+    unit: str | None = None
+    operation: Operation | None = None
+    latency_ms: float | None = None
+    before_ms: float | None = None  # the mean before the problem began
+    breach: Breach | None = None
+
+
 class Blame(NamedTuple):
     causing: list[Program]  # heaviest first
     waiting: list[Program]  # never includes a program from `causing`
@@ -87,3 +106,5 @@ class Blame(NamedTuple):
     commit_ms: float | None = None  # the mean fsync latency of the victims
     is_traced: bool = False
     hidden: int = 0  # the number of processes whose I/O this user may not see
+    users: tuple[Program, ...] = ()  # heavy users that may be culprits or victims, heaviest first
+    harms: tuple[Harm, ...] = ()

@@ -9,6 +9,7 @@ from iotop_sat import policy
 from iotop_sat.data.processes import ProcessIo
 from iotop_sat.data.traced_io import TracedIo
 from iotop_sat.judge.blame.program import Program
+from iotop_sat.measure.cgroup_paths import unit_of
 from iotop_sat.measure.usage import Usage
 
 
@@ -49,6 +50,37 @@ def _main_file(usage: Usage) -> str | None:
     return file if file and waiting[file] >= policy.MAIN_SHARE * sum(waiting.values()) else None
 
 
+def _main_thread(usage: Usage) -> str | None:
+    threads, min_ns = usage.by(lambda use: use.thread), policy.DOMINANT_SHARE * usage.device_ns
+    return next((thread for thread, each in threads.items() if each.device_ns > min_ns), None)
+
+
+def _is_held_back(use: TracedIo) -> bool:
+    """Return whether a kernel worker submitted the requests for a cgroup, which happens when a limit delays them."""
+    is_for_a_cgroup = use.kernel_thread and use.name.startswith("kworker/") and use.unit is not None
+    return is_for_a_cgroup and not use.writeback and (use.file is not None or use.operation == "read")
+
+
+def with_real_owners(usage: Usage, scanned: Iterable[ProcessIo]) -> Usage:
+    """Charge requests that a limit delayed to their cgroup's only active process, or else to the cgroup's name."""
+    if not any(map(_is_held_back, usage.uses)):
+        return usage
+    owners: dict[str | None, set[tuple[str, int | None]]] = {}
+    for use in usage.requests.uses:
+        if use.name and not use.kernel_thread:
+            owners.setdefault(use.unit, set()).add((use.name, use.pid))
+    for process in scanned:
+        if process.moved_bytes_per_s and process.cgroup:
+            owners.setdefault(unit_of(process.cgroup), set()).add((process.name, process.pid))
+
+    def owned(use: TracedIo) -> TracedIo:
+        candidates = owners.get(use.unit, set())
+        name, pid = min(candidates) if len(candidates) == 1 else (use.container or use.unit or "", None)
+        return use._replace(name=name, pid=pid, kernel_thread=False)
+
+    return usage._replace(uses=[owned(use) if _is_held_back(use) else use for use in usage.uses])
+
+
 MIN_REPEATED_FSYNCS = 2  # per window, to count as calling fsync regularly; a file copy may end with one
 
 
@@ -73,6 +105,9 @@ def _program(identity: _Identity, usage: Usage, whole_ns: int, process: ProcessI
         user=process.user if process else None,
         command=process.command if process else "",
         unit=next((use.unit for use in usage.uses if use.unit), process.unit if process else None),
+        container=(process and process.container) or next((use.container for use in usage.uses if use.container), None),
+        cgroup=process.cgroup if process else None,
+        thread=_main_thread(usage),
         file=_main_file(usage),
         kernel_thread=usage.uses[0].kernel_thread,
         is_traced=True,

@@ -48,6 +48,7 @@ class CostLimit(NamedTuple):
 
     name: str
     unit: str | None
+    container: str | None = None
 
 
 def _blame(tasks: Sequence[BlockedTask]) -> Blame:
@@ -56,6 +57,8 @@ def _blame(tasks: Sequence[BlockedTask]) -> Blame:
             task.name,
             task.pid,
             unit=task.unit,
+            container=task.container,
+            cgroup=task.cgroup,
             is_device_unknown=not (task.device or task.mount),
             blocked_threads=task.threads,
             waits_in=task.site,
@@ -125,7 +128,9 @@ def _problems(kind: Kind, tasks: Sequence[BlockedTask], observation: Observation
                 _candidate_devices(first, observation), key=lambda reading: reading.queue_depth or 0, default=None
             )
             device = first.device or (busiest.name if busiest else None)
-            problem = problem._replace(evidence=CostLimit(first.name, first.unit), device=device, cause="limit")
+            problem = problem._replace(
+                evidence=CostLimit(first.name, first.unit, first.container), device=device, cause="limit"
+            )
         yield problem
 
 

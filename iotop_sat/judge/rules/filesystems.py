@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.data.health import FILESYSTEMS, KERNEL_LOG, STACKS, FreeSpace
+from iotop_sat.judge.blame.space import blame_for_space
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule, stack_problem
 from iotop_sat.judge.states import State
+from iotop_sat.measure.space import Resource, is_full, seconds_until_full
 
 READ_ONLY = Kind("read-only", Severity.CRITICAL, State.FAILING, resolve_s=policy.CONFIRM_S, explains=("corrupt",))
 CORRUPT = Kind("corrupt", Severity.WARNING, State.FAILING)
 FULL = Kind("full", Severity.WARNING, State.FAILING, resolve_s=policy.CONFIRM_S, explains=("filling",))
 FILLING = Kind("filling", Severity.WARNING, resolve_s=policy.CONFIRM_S)
-
-Resource = Literal["space", "inodes"]
 
 
 class StoppedFilesystem(NamedTuple):
@@ -38,16 +38,10 @@ class Shortage(NamedTuple):
 
 
 def _shortage(resource: Resource, space: FreeSpace, is_filling: bool) -> tuple[Kind, Shortage] | None:
-    if space.total < policy.MIN_TOTAL[resource]:
-        return None
     shortage = Shortage(resource, space.total, space.free, space.reserved)
-    if space.free <= min(policy.FULL_FREE[resource], policy.FULL_SHARE * space.total):
+    if is_full(resource, space):
         return FULL, shortage
-    if not space.consumed_per_s:
-        return None
-    within_s = next((each for share, each in policy.FILLING_WITHIN_S.items() if space.free <= share * space.total), 0)
-    until_full_s = space.free / space.consumed_per_s
-    if until_full_s * (policy.HYSTERESIS_SHARE if is_filling else 1) > within_s:
+    if (until_full_s := seconds_until_full(resource, space, is_filling)) is None:
         return None
     return FILLING, shortage._replace(shrinking_per_s=space.consumed_per_s, seconds_until_full=until_full_s)
 
@@ -71,7 +65,7 @@ def find(observation: Observation) -> Iterator[Problem]:
         device, found = next(iter(health.devices), None), list[tuple[Kind, "StoppedFilesystem | Shortage"]]()
         if health.stopped:
             found.append((READ_ONLY, StoppedFilesystem(health.type, is_shut_down=health.stopped == "shut-down")))
-        else:
+        elif not observation.settings.expects_full(health.mount):
             is_filling = observation.firing_on(FILLING, device or health.mount) is not None
             resources: dict[Resource, FreeSpace | None] = {"space": health.space, "inodes": health.inodes}
             shortages = filter(None, (_shortage(name, space, is_filling) for name, space in resources.items() if space))
@@ -80,7 +74,10 @@ def find(observation: Observation) -> Iterator[Problem]:
             # The fill rate is measured at one instant, so require it in a second interval, however long the intervals
             # are.
             pending_s = max(policy.CONFIRM_S, observation.period.elapsed_s + policy.JUDGED_S) if kind is FILLING else 0
-            yield Problem(kind, evidence, observation.period.began, device, health.mount, pending_s=pending_s)
+            signal = Problem(kind, evidence, observation.period.began, device, health.mount, pending_s=pending_s)
+            is_space = isinstance(evidence, Shortage) and evidence.resource == "space"
+            blame = blame_for_space(health.users, health.space.total) if health.space and is_space else None
+            yield signal._replace(blame=blame, cause="process" if blame and blame.causing else None)
 
 
 RULE = Rule(find)

@@ -16,16 +16,20 @@ from iotop_sat.bench.suites.results import SuiteResult
 from iotop_sat.bench.suites.text import Table
 from iotop_sat.bench.sweep import text as sweep
 from iotop_sat.data.metadata import Origin
-from iotop_sat.judge.blame.program import Program
+from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.review import ReviewResult
+from iotop_sat.judge.slowest_fsyncs import ProgramFsyncs
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.output.report import figures
 from iotop_sat.output.report.digest import DeviceSeries, Digest
 from iotop_sat.render import times, who
+from iotop_sat.render.actions import specific_actions
 from iotop_sat.render.device_notes import describe_baseline
-from iotop_sat.render.outcome import at_its_worst, conclusion, length_of
+from iotop_sat.render.impact import describe_harm, describe_recovery
+from iotop_sat.render.outcome import at_its_worst, conclusion, culprit_title, length_of, other_findings
+from iotop_sat.render.owners import in_owner
 from iotop_sat.render.problems import device_title, problem_name, problem_title
 from iotop_sat.render.timeline import describe_entry
 from iotop_sat.render.wait_sites import waits_for
@@ -72,7 +76,7 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
         problem_title(worst),
         " or ".join(each.kind.name for each in (worst, *episode.other_kinds)),
         at_its_worst(episode),
-        who.program_name(episode.culprit) if episode.culprit else units.UNKNOWN,
+        culprit_title(episode.culprit) if episode.culprit else units.UNKNOWN,
     ]
 
 
@@ -85,17 +89,34 @@ def _episodes_section(episodes: Sequence[Episode], left_out: int, origin: Origin
 
 def _blame_row(role: str, program: Program, detail: str | None) -> list[str]:
     figures = (who.share_text(program), units.latency(program.latency_p95_ms), units.latency(program.sync_p95_ms))
-    return [role, who.program_name(program), program.unit or units.UNKNOWN, *figures, detail or units.UNKNOWN]
+    owner = program.container or program.unit or units.UNKNOWN
+    detail = who.describe_space_use(program.space, program.space.file) if program.space else detail
+    return [role, who.program_name(program), owner, *figures, detail or units.UNKNOWN]
+
+
+def _blame_table(blame: Blame) -> Table:
+    titles = ["", "program", "container or unit", "share of disk time", "request p95", "fsync p95", "file, or its wait"]
+    rows = [_blame_row("causing", each, who.file_of(each)) for each in blame.causing[:MAX_BLOCKED]]
+    rows += [_blame_row("using", each, who.file_of(each)) for each in blame.users[:MAX_BLOCKED]]
+    rows += [_blame_row("waiting", each, waits_for(each.waits_in)) for each in blame.waiting[:MAX_BLOCKED]]
+    return Table(titles, rows)
 
 
 def _blame_sections(episodes: Sequence[Episode], origin: Origin) -> Iterator[Section]:
-    titles = ["", "program", "unit", "share of disk time", "request p95", "fsync p95", "file, or what it waits for"]
+    """Yield a section for each of the worst problems: its processes, their harm, the fix, and the recovery."""
     for episode in episodes[:MAX_BLAME_SECTIONS]:
-        if (blame := episode.blame) and (blame.causing or blame.waiting):
-            rows = [_blame_row("causing", each, who.file_of(each)) for each in blame.causing[:MAX_BLOCKED]]
-            rows += [_blame_row("waiting", each, waits_for(each.waits_in)) for each in blame.waiting[:MAX_BLOCKED]]
+        blame = episode.blame or Blame([], [])
+        actions = [[each or units.UNKNOWN for each in action] for action in specific_actions(episode.remedies, origin)]
+        tables = [
+            each
+            for each in (_blame_table(blame), Table(["suggested at the time", "command", "undo"], actions))
+            if each.rows
+        ]
+        sentences = [f"{describe_harm(each)}." for each in blame.harms]
+        sentences += [f"Afterwards, {describe_recovery(episode.recovery)}."] if episode.recovery else []
+        if tables:
             heading = f"Processes involved: {problem_name(episode.worst)} from {times.utc(episode.began, origin)}"
-            yield Section(heading, tables=[Table(titles, rows)])
+            yield Section(heading, sentences=sentences, tables=tables)
 
 
 def _device_section(series: DeviceSeries, episodes: Sequence[Episode], origin: Origin) -> Section:
@@ -146,13 +167,27 @@ def _process_table(digest: Digest) -> Table:
         [
             f"{total.process.name}[{total.process.pid}]",
             total.process.user or units.UNKNOWN,
-            total.process.unit or units.UNKNOWN,
+            total.process.container or total.process.unit or units.UNKNOWN,
             units.throughput(total.peak_bytes_per_s),
             str(total.scans_blocked),
         ]
         for total in chosen
     ]
-    return Table(["process", "user", "unit", "peak throughput", "times seen blocked"], rows)
+    return Table(["process", "user", "container or unit", "peak throughput", "times seen blocked"], rows)
+
+
+def _fsync_table(programs: Sequence[ProgramFsyncs], origin: Origin) -> Table:
+    rows = [
+        [
+            each.name + in_owner(each.container, None),
+            each.device,
+            str(each.calls),
+            str(each.long_calls),
+            ", ".join(f"{units.latency(call.latency_ms)} at {times.utc(call.at, origin)}" for call in each.slowest),
+        ]
+        for each in programs
+    ]
+    return Table(["program", "device", "calls", "over 1s", "slowest"], rows)
 
 
 def _introduction(first: Snapshot, last: Snapshot) -> list[str]:
@@ -176,7 +211,7 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
     assert digest.last is not None
     origin, outcome = digest.last.origin, digest.review.outcome()
     ranked = sorted(digest.series.values(), key=lambda series: series.interest, reverse=True)
-    sentences = [*_introduction(digest.first, digest.last), *remarks]
+    sentences = [*_introduction(digest.first, digest.last), *remarks, *(f"{each}." for each in other_findings(outcome))]
     if len(ranked) > MAX_CHARTED_DEVICES:
         sentences.append(f"{len(ranked) - MAX_CHARTED_DEVICES} quieter devices are not charted.")
     yield Section(digest.name, level=2, banner=banner_of(outcome), sentences=sentences)
@@ -186,6 +221,8 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
     for series in ranked[:MAX_CHARTED_DEVICES]:
         yield _device_section(series, outcome.episodes, origin)
     yield from _load_sections(digest)
+    if outcome.slowest_fsyncs:
+        yield Section("Slowest fsyncs", tables=[_fsync_table(outcome.slowest_fsyncs, origin)])
     if digest.processes:
         yield Section("Top processes", tables=[_process_table(digest)])
     if digest.notes:

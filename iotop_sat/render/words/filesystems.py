@@ -36,8 +36,8 @@ def _how_to_free_space(shortage: Shortage) -> str:
     if shortage.resource == "inodes":
         return "Find the directory with the most files (`du -x --inodes`), and remove those that are not needed."
     return (
-        "Find what is large with `du -xh`, and deleted files that are still open with "
-        "`lsof +L1`. Remove or move some, or grow the filesystem. Never delete a database's log by hand."
+        "Find what is large with `du -xh`, and remove or move some of it, or grow the filesystem. Never delete a "
+        "database's log by hand. Run iosat as root to see every writer, and every deleted file that is still open."
     )
 
 

@@ -187,9 +187,9 @@ WORDS = [
     Words(
         SATURATED,
         meaning="latency is far above normal because requests are queueing",
-        next_step="The device gets more requests than it can serve at once. Pause or limit (io.max) the program marked "
-        "CAUSING. If that is a database, cancel its query instead. Press w to see every program's share. If this is "
-        "the normal workload, it needs a faster device.",
+        next_step="The device gets more requests than it can serve at once. Press w to see every program's share. "
+        "Slow down the heaviest, but never pause a database: cancel its query instead. If this is the normal workload, "
+        "it needs a faster device.",
         claim=_problem_claim,
         details=_problem_details,
     ),

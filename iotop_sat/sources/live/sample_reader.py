@@ -21,6 +21,7 @@ from iotop_sat.data.events import Event
 from iotop_sat.data.metadata import DataSource, Origin
 from iotop_sat.data.samples import NOTHING, Sample
 from iotop_sat.sources.live.tracing import TraceSwitch
+from iotop_sat.storage.ownership import sudo_uid
 
 # A pause between reading the counters and the clock, as from Ctrl-Z, would show as a false spike. So a read that takes
 # this long is repeated.
@@ -55,7 +56,8 @@ class SampleReader:
         counters, nfs_stats = self._diskstats.parse(lines), nfs.read_mountstats(self._roots, self._topology.nfs_points)
         events: list[Event] = []
         unseen = self.unseen | self.trace.unseen
-        traced = NOTHING
+        traced, containers = NOTHING, self._topology.containers
+        containers.listen()
         if taken := self.trace.take(counters):
             traced, unseen = taken.traced, unseen | taken.unseen
             events += [] if taken.uses is None else [taken.uses]
@@ -68,6 +70,7 @@ class SampleReader:
             now_s, counters, system, nfs_stats, self._poller.ask, self.queries, self.may_ask_drives, unseen
         )
         records = self._collect(context)
+        containers.update()
         return Sample(
             monotonic_s=round(now_s, 6),
             wall_s=round(wall_s, 3),
@@ -83,6 +86,7 @@ class SampleReader:
         self.subsampler.watch(())
         self.trace.stop()
         self._poller.close()
+        self._topology.containers.close()
         self.queries.close()
         self._diskstats.close()
 
@@ -121,4 +125,5 @@ class SampleReader:
             return ()
         implied = {"fsync"} if "tracing" in self.unseen | self.trace.unseen else set()
         system, in_order = os.uname(), tuple(each for each in get_args(DataSource) if each in unseen | implied)
-        return (Origin(system.nodename, system.release, self._announced[0], unseen=in_order),)
+        needs_sudo = bool(os.geteuid() or sudo_uid())
+        return (Origin(system.nodename, system.release, self._announced[0], unseen=in_order, needs_sudo=needs_sudo),)

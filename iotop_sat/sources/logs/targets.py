@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from iotop_sat.data.events import ClassDeclared, DeclaredClass, DevicesSeen
+from iotop_sat.data.events import ClassDeclared, DevicesSeen
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Tick
+from iotop_sat.data.settings import DeclaredClass
 from iotop_sat.data.targets import Targets, matches_device
 from iotop_sat.sources.logs.reader import listed
 

@@ -12,6 +12,7 @@ from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, Dev
 from iotop_sat.data.metadata import Origin
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.samples import Counters, SystemCounters
+from iotop_sat.data.settings import Settings
 from iotop_sat.data.targets import Targets
 from iotop_sat.data.traced_io import IoTraced
 
@@ -36,6 +37,7 @@ EVENT_TYPES: dict[str, Any] = {
     "Note": Note,
     "ArchiveRead": ArchiveRead,
     "ClassDeclared": ClassDeclared,
+    "Settings": Settings,
 }
 
 # The indexes of the gauges in a row of counters. Version 2 stores gauges as absolute values, and the other counters as

@@ -11,7 +11,7 @@ from iotop_sat.ui.page import Arrows, DrawContext, Page
 
 def _lines(context: DrawContext) -> list[Line]:
     selected = devices.resolve_selection(context.view, devices.listed(context.view, context.snapshot))
-    lines = explain_page(selected, context.assessment.problems, context.snapshot, context.width)
+    lines = explain_page(selected, context.assessment, context.snapshot, context.width)
     return lines or [[(" no device is selected", FAINT)]]
 
 

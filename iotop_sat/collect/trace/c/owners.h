@@ -23,6 +23,17 @@ INLINE void read_name(char *name, address task)
     read_string(name, NAME_BYTES, task + OFFSET(task_struct, comm));
 }
 
+/* Remove the digits at the end of a name, so that the threads of one pool share a row. */
+INLINE void drop_serial_number(char *name)
+{
+#pragma unroll
+    for (int at = NAME_BYTES - 2; at >= 0; at--) {
+        if (name[at] && (u8)(name[at] - '0') > 9)
+            return;
+        name[at] = 0;
+    }
+}
+
 INLINE void describe_current(struct process *process, u64 now)
 {
     struct owner *owner = &process->owner;
@@ -37,6 +48,10 @@ INLINE void describe_current(struct process *process, u64 now)
     owner->is_kernel = (READ(u32, task, task_struct, flags) & PF_KTHREAD) != 0;
     if (owner->is_kernel)
         return;
+    if (leader != task) {
+        read_name(owner->thread_name, task);
+        drop_serial_number(owner->thread_name);
+    }
 
     u64 cgroup_id = current_cgroup_id();
     if (cgroup_id > ROOT_CGROUP_ID) {

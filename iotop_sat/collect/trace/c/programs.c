@@ -202,7 +202,10 @@ INLINE int end_sync(void)
         return 0;
     struct charge charge = {.operation = OP_SYNC};
     charge.number = READ(u32, FOLLOW(flight->inode, inode, i_sb), super_block, s_dev);
-    add_completed(&charge, flight, now_ns() - flight->began_ns, 0);
+    u64 wait_ns = now_ns() - flight->began_ns;
+    struct row *row = add_completed(&charge, flight, wait_ns, 0);
+    if (row && wait_ns > row->slowest_ns) /* if two CPUs race here, the histogram still has the slower call */
+        row->slowest_ns = wait_ns;
     delete(&syncs, &thread);
     return 0;
 }

@@ -28,6 +28,7 @@ struct owner {
     u8 is_writeback; /* this process dirtied the pages, and the kernel wrote them later */
     u8 unused;
     char name[NAME_BYTES], parent_name[NAME_BYTES];
+    char thread_name[NAME_BYTES]; /* without its serial number; empty for a process's main thread */
     address cgroup;
     u64 cgroup_id; /* detects that the address has been reused for another cgroup */
 };
@@ -51,6 +52,7 @@ struct charge {
 /* The totals for one charge since iosat last emptied the map. */
 struct row {
     u64 bytes, wait_ns, failed;
+    u64 slowest_ns; /* only for fsync calls */
     u64 split_requests, split_wait_ns, before_ns, scheduler_ns; /* only for requests with a known issue time */
     u32 buckets[BUCKETS];
     u32 pid, has_several_pids;

@@ -61,9 +61,10 @@ INLINE struct row *new_row(const struct charge *charge, u32 pid, struct tally *c
     return row;
 }
 
-/* Each row costs iosat CPU time to read. To limit their number, new rows omit the file beyond the first of these
- * counts, the pid beyond the second, and the whole owner beyond the third.
+/* Each row costs iosat CPU time to read. To limit their number, new rows omit more beyond each of these counts:
+ * the thread, the file, the pid, and then the whole owner.
  */
+#define ROWS_WITH_THREADS 64
 #define ROWS_WITH_FILES 128
 #define ROWS_WITH_PIDS 256
 #define ROWS_WITH_NAMES 384
@@ -74,6 +75,11 @@ INLINE struct row *row_for(struct charge *charge, u32 pid)
     struct tally *counts = row ? NULL : only_entry(&tally);
     if (!counts)
         return row;
+    if (counts->rows >= ROWS_WITH_THREADS) {
+        __builtin_memset(charge->owner.thread_name, 0, NAME_BYTES);
+        if ((row = lookup(&rows, charge)))
+            return row;
+    }
     if (counts->rows >= ROWS_WITH_FILES) {
         charge->inode = 0;
         if ((row = lookup(&rows, charge)))

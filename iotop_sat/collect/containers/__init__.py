@@ -1,0 +1,1 @@
+"""Finds the names that people use for containers, pods and virtual machines, from files on the host alone."""

@@ -1,0 +1,93 @@
+"""Text and commands for a cgroup's I/O limit: to set one, to lift one, and to say that a cgroup is at one."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable
+
+from iotop_sat.base import units
+from iotop_sat.data.health import LimitKind, LimitUse
+from iotop_sat.data.processes import IoControl
+from iotop_sat.judge.remedies import LiftLimit
+from iotop_sat.judge.remedies.limit import NEW_CGROUP_PREFIX, Limit
+from iotop_sat.render import shell
+from iotop_sat.render.owners import cgroup_title
+
+Steps = list[str]
+
+_SYSTEMD_PROPERTIES: dict[LimitKind, str] = {
+    "riops": "IOReadIOPSMax",
+    "wiops": "IOWriteIOPSMax",
+    "rbps": "IOReadBandwidthMax",
+    "wbps": "IOWriteBandwidthMax",
+}
+_V1_FILES: dict[LimitKind, str] = {
+    "riops": "blkio.throttle.read_iops_device",
+    "wiops": "blkio.throttle.write_iops_device",
+    "rbps": "blkio.throttle.read_bps_device",
+    "wbps": "blkio.throttle.write_bps_device",
+}
+
+
+def describe_rate(kind: LimitKind, rate: int) -> str:
+    direction = "read" if kind.startswith("r") else "write"
+    return f"{rate} {direction} IOPS" if kind.endswith("iops") else f"{units.throughput(rate)} of {direction}s"
+
+
+def limited_owner(use: LimitUse) -> str:
+    """Name a limited cgroup. One that was made by a suggested command is named after the process that it holds."""
+    leaf = use.cgroup.rpartition("/")[2]
+    if leaf.startswith(NEW_CGROUP_PREFIX):
+        return f"process {leaf.removeprefix(NEW_CGROUP_PREFIX)}"
+    return cgroup_title(use.cgroup, use.container)
+
+
+def _set(control: IoControl, cgroup: str, number: str, rates: Iterable[tuple[LimitKind, int | None]]) -> Steps:
+    """Return the writes that set these limits on one device. None removes a limit."""
+    directory = control.root + cgroup.rstrip("/")
+    if control.is_v2:
+        return [shell.write(f"{directory}/io.max", number, *(f"{kind}={rate or 'max'}" for kind, rate in rates))]
+    return [shell.write(f"{directory}/{_V1_FILES[kind]}", number, rate or 0) for kind, rate in rates]
+
+
+def _with_systemd(limit: Limit) -> tuple[Steps, Steps]:
+    start = ("systemctl", "set-property", "--runtime", "--", limit.cgroup.path.rpartition("/")[2])
+    settings = (
+        f"{_SYSTEMD_PROPERTIES[kind]}=/dev/{device.name} {rate}"
+        for kind, rate in limit.rates
+        for device in limit.devices
+    )
+    resets = (f"{_SYSTEMD_PROPERTIES[kind]}=" for kind, _ in limit.rates)
+    return [shell.command(*start, *settings)], [shell.command(*start, *resets)]
+
+
+def _with_files(limit: Limit, cgroup: str) -> tuple[Steps, Steps]:
+    before = {(device, kind): rate for device, kind, rate in limit.cgroup.limits}
+    steps, undo = [], []
+    for device in limit.devices:
+        restored = [(kind, before.get((device.name, kind))) for kind, _ in limit.rates]
+        steps += _set(limit.control, cgroup, device.number or "", limit.rates)
+        undo += _set(limit.control, cgroup, device.number or "", restored)
+    return steps, undo
+
+
+def _with_new_cgroup(limit: Limit) -> tuple[Steps, Steps]:
+    old = limit.cgroup.path.rstrip("/")
+    new, root = f"{old}/{NEW_CGROUP_PREFIX}{limit.pids[0]}", limit.control.root
+    moves = (shell.write(f"{root}{new}/cgroup.procs", pid) for pid in limit.pids)
+    # Move back every process, as the culprit may have started others meanwhile.
+    move_back = f"xargs -rn1 <{shlex.quote(f'{root}{new}/cgroup.procs')} >{shlex.quote(f'{root}{old}/cgroup.procs')}"
+    steps = [shell.command("mkdir", "-p", root + new), *_with_files(limit, new)[0], *moves]
+    return steps, [move_back, shell.command("rmdir", root + new)]
+
+
+def limit_steps(limit: Limit) -> tuple[Steps, Steps]:
+    """Return the steps that set the limit, and those that undo it."""
+    if limit.method == "systemd":
+        return _with_systemd(limit)
+    return _with_files(limit, limit.cgroup.path) if limit.method == "file" else _with_new_cgroup(limit)
+
+
+def lift_steps(lift: LiftLimit) -> tuple[Steps, Steps]:
+    use, where = lift.use, (lift.control, lift.use.cgroup, lift.number)
+    return _set(*where, [(use.kind, None)]), _set(*where, [(use.kind, use.limit)])
