@@ -42,7 +42,8 @@ def main():
         run("pip", "wheel", "--no-deps", "--wheel-dir", directory, ROOT)
         oldest_platform = ["--python-version=3.9", f"--platform=manylinux2014_{options.machine}", "--only-binary=:all:"]
         wheel = f"{next(directory.glob('*.whl'))}[export]"
-        pack(options.output, "--entry-point=iotop_sat.cli.main:run", wheel, "--no-compile", *oldest_platform)
+        packages = [wheel, "tomli"]  # pip applies a dependency's `python_version` marker to the Python that runs it
+        pack(options.output, "--entry-point=iotop_sat.cli.main:run", *packages, "--no-compile", *oldest_platform)
     print(options.output)
 
 

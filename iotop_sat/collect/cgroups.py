@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, read_text
-from iotop_sat.data.health import LimitKind
+from iotop_sat.data.processes import LimitKind
 from iotop_sat.measure.cgroup_paths import unit_of
 
 PerDevice = dict[str, dict[LimitKind, int]]  # by major:minor, then by kind

@@ -17,8 +17,7 @@ from iotop_sat.collect.thread_names import ThreadScanner
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.users import Users
 from iotop_sat.collect.wait_sites import most_common_site
-from iotop_sat.data.health import LimitKind
-from iotop_sat.data.processes import CgroupIo, ProcessIo, ProcessScan
+from iotop_sat.data.processes import CgroupIo, LimitKind, ProcessIo, ProcessScan
 
 MAX_LISTED = 12  # limits each of 3 lists: the busiest processes, the blocked processes and the cgroups
 MAX_SHORT_LIVED_PARENTS = 3

@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Generic, Literal, NamedTuple, Optional, TypeVar
 
+from iotop_sat.data.processes import LimitKind
 from iotop_sat.data.samples import Records
 
 Record = TypeVar("Record")
@@ -194,9 +195,6 @@ class BlockedTask(NamedTuple):
 class BlockedTasks(NamedTuple):
     tasks: tuple[BlockedTask, ...] = ()
     are_some_hidden: bool = False  # some processes are not visible, as in a container or with hidepid
-
-
-LimitKind = Literal["riops", "wiops", "rbps", "wbps"]
 
 
 class LimitUse(NamedTuple):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Optional
+from typing import Literal, NamedTuple, Optional
 
-from iotop_sat.data.health import LimitKind
+LimitKind = Literal["riops", "wiops", "rbps", "wbps"]
 
 
 class ProcessIo(NamedTuple):

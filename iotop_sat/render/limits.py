@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterable
 
 from iotop_sat.base import units
-from iotop_sat.data.health import LimitKind, LimitUse
-from iotop_sat.data.processes import IoControl
+from iotop_sat.data.health import LimitUse
+from iotop_sat.data.processes import IoControl, LimitKind
 from iotop_sat.judge.remedies import LiftLimit
 from iotop_sat.judge.remedies.limit import NEW_CGROUP_PREFIX, Limit
 from iotop_sat.render import shell

@@ -8,9 +8,8 @@ from typing import Literal, NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.base.units import KIB, MIB
-from iotop_sat.data.health import LimitKind
 from iotop_sat.data.metadata import DeviceMetadata
-from iotop_sat.data.processes import CgroupSettings, IoControl, ProcessIo, ProcessScan
+from iotop_sat.data.processes import CgroupSettings, IoControl, LimitKind, ProcessIo, ProcessScan
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem
