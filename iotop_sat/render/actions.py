@@ -72,7 +72,7 @@ _FOR_STORAGE = {
         "mount -o remount,nodiscard",
         "mount -o remount,discard",
     ),
-    "thaw": ("If no backup or snapshot tool is still running, thaw {}.", "fsfreeze -u", ""),
+    "thaw": ("Thaw {} unless a backup is running.", "fsfreeze -u", ""),
 }
 
 

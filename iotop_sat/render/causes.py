@@ -31,7 +31,7 @@ def describe_paging(pages: Paging) -> str:
 
 def who_lacks_memory(pages: Paging) -> list[str]:
     owner = pages.cgroup and cgroup_title(pages.cgroup, pages.container)
-    sentences = [f"The memory limit of {owner} is {units.size(pages.limit_bytes)}, and is used up"] if owner else []
+    sentences = [f"{owner} is at its memory limit of {units.size(pages.limit_bytes)}"] if owner else []
     if pages.pressure_pct is not None and pages.pressure_pct >= 1:
         sentences.append(f"Memory pressure is {units.percent(pages.pressure_pct)}")
     return sentences

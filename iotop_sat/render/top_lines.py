@@ -26,6 +26,8 @@ def _what_it_does(program: Program) -> str:
     name, are = who.program_name(program) + owner, "is"
     if program.space:
         return f"{name} {who.describe_space_use(program.space, text.tail_of(program.space.file, MAX_FILE_WIDTH))}"
+    if program.deletes:
+        return f"{name} is deleting files"
     if program.fills_log:
         return f"{name} {who.describe_load(program)}"
     if program.name and program.pid is None:

@@ -23,6 +23,7 @@ class Verdict(NamedTuple):
     at_s: float
     state: str
     problems: tuple
+    leads: tuple
 
 
 class Score(NamedTuple):
@@ -37,7 +38,7 @@ class Score(NamedTuple):
 
 def verdicts_on(samples):
     assessed = ((snapshot, assess(snapshot, Scope())) for snapshot in Engine().run(samples))
-    return [Verdict(snapshot.clock_s, each.state.word, each.problems) for snapshot, each in assessed]
+    return [Verdict(snapshot.clock_s, each.state.word, each.problems, each.leads) for snapshot, each in assessed]
 
 
 def culprits_of(problem):
@@ -78,6 +79,9 @@ def scores_of(name):
 def _faults_in_health(phase, verdicts, settled):
     if kinds := Counter(problem.kind.name for each in verdicts for problem in each.problems):
         yield f"{FALSE_ALARM}: {dict(kinds)} from {phase.from_s} s"
+    led = sum(any(lead.kind == phase.lead for lead in each.leads) for each in settled)
+    if phase.lead and led < MIN_RIGHT_SHARE * len(settled):
+        yield f"no lead: {phase.lead} in {led} of {len(settled)} samples from {phase.from_s} s"
     if phase.provable and (unknown := sum(each.state == "unknown" for each in settled)):
         yield f"needlessly unknown: {unknown} of {len(settled)} samples from {phase.from_s} s"
 

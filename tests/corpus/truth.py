@@ -25,6 +25,7 @@ class Phase(NamedTuple):
     provable: bool = True  # False: the recording cannot prove it, so "unknown" is right too
     needs_root: bool = False  # only root can see it
     grace_s: float = 5  # the time allowed for the verdict to become right
+    lead: str = ""  # for a healthy phase, the kind of lead to something other than the disks
 
 
 class Truth(NamedTuple):

@@ -33,6 +33,7 @@ def starting_late(samples, truth):
 
 
 def _without_its_past(phase):
+    phase = phase._replace(lead="") if phase.lead == "load-stopped" else phase
     if {"slow", "saturated"}.isdisjoint(phase.kinds):
         return phase
     return phase._replace(kinds=tuple({*phase.kinds, "slow", "saturated"}), provable=False, culprits=(), causes=())
@@ -54,9 +55,9 @@ def _public_events(events):
             return event._replace(unseen=("kernel-log", "volumes", "waits"))
         if isinstance(event, ProcessScan):
             blocked = (each for each in event.processes if each.blocked_threads)
-            kept = ("pid", "name", "user", "unit", "blocked_threads", "kernel_thread", "role", "age_s")
+            kept = ("pid", "name", "user", "unit", "blocked_threads", "kernel_thread", "role", "age_s", "cgroup")
             seen = tuple(type(each)(**{field: getattr(each, field) for field in kept}) for each in blocked)
-            return ProcessScan(seen, event.cgroups, unreadable=len(event.processes))
+            return ProcessScan(seen, event.cgroups, unreadable=len(event.processes), control=event.control)
         return event
 
     return tuple(public(event) for event in events if not isinstance(event, IoTraced))
@@ -67,6 +68,8 @@ def _public_records(records):
     if blocked := public.get("blocked_tasks"):
         tasks = tuple(task._replace(site=None, mount=None, device=None) for task in blocked.tasks)
         public["blocked_tasks"] = blocked._replace(tasks=tasks)
+    if filesystems := public.get("filesystems"):
+        public["filesystems"] = tuple(each._replace(users=()) for each in filesystems)
     return public
 
 

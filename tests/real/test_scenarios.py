@@ -6,13 +6,15 @@ import pytest
 
 from tests.corpus import entries
 from tests.corpus.scoring import score
+from tests.real import next_steps  # noqa: F401 (it registers more scenarios)
 from tests.real.scenarios import SCENARIOS, VICTIMS
 from tests.support.needs import need_tracing
 from tests.support.running import replayed
 from tests.support.stage import staged
 
-# One for each collector that the corpus depends on: the trace, the process scans, cgroups and blocked tasks.
-SELECTED = ("buffered_writer_ext4", "short_lived_untraced", "throttled_libaio", "frozen")
+# One for each collector that the corpus depends on: the trace, the process scans, cgroups, blocked tasks and
+# the means of limiting I/O.
+SELECTED = ("buffered_writer_ext4", "short_lived_untraced", "throttled_libaio", "frozen", "capped_reader_traced")
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """Small real programs to stage incidents with: programs.py NAME KIND PATH THREADS RATE
 
-Each thread repeats one operation RATE times a second, or as fast as it can if that is 0.
+Each thread repeats one operation RATE times a second, or as fast as it can if that is 0. NAME may be PROCESS/THREAD.
 """
 
 import contextlib
@@ -8,7 +8,9 @@ import ctypes
 import mmap
 import os
 import random
+import select
 import sqlite3
+import struct
 import sys
 import threading
 import time
@@ -68,10 +70,37 @@ def queries(path):
     return lambda: [os.pread(file, 4096, random.randrange(WORKING_SET_BYTES >> 12) << 12) for _ in range(20)]
 
 
-KINDS = {kind.__name__: kind for kind in (commits, appends, reads, syncs, mapped, queries)}
+def floods(path):
+    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    return lambda: os.write(file, bytes(1 << 20))
 
 
-def repeat(kind, path, rate):
+def spins(_):
+    return lambda: None
+
+
+def idles_in_a_ring(_):
+    """Wait in io_uring for a pipe that nobody writes to. The constants are from include/uapi/linux/io_uring.h."""
+    libc, parameters = ctypes.CDLL(None), ctypes.create_string_buffer(120)
+    ring = libc.syscall(425, 1, parameters)
+    _, tail, _, _, _, _, array = struct.unpack_from("7I", parameters, 40)
+    queue, entries = mmap.mmap(ring, array + 4), mmap.mmap(ring, 64, offset=0x10000000)
+    struct.pack_into("BBHi20xI", entries, 0, 6, 0, 0, os.pipe()[0], select.POLLIN)
+    struct.pack_into("I", queue, tail, 1)
+    return lambda: libc.syscall(426, ring, 1, 1, 1, None, 0)
+
+
+KINDS = {
+    kind.__name__: kind for kind in (commits, appends, reads, syncs, mapped, queries, floods, spins, idles_in_a_ring)
+}
+
+
+def set_name(name):
+    ctypes.CDLL(None).prctl(PR_SET_NAME, name.encode())
+
+
+def repeat(thread_name, kind, path, rate):
+    set_name(thread_name)
     operation = KINDS[kind](path)
     while True:
         began_s = time.monotonic()
@@ -82,9 +111,10 @@ def repeat(kind, path, rate):
 
 
 def main(name, kind, path, threads, rate):
-    ctypes.CDLL(None).prctl(PR_SET_NAME, name.encode())
-    for _ in range(int(threads)):
-        threading.Thread(target=repeat, args=(kind, path, float(rate))).start()
+    name, _, pool = name.partition("/")
+    set_name(name)
+    for number in range(int(threads)):
+        threading.Thread(target=repeat, args=(f"{pool}{number}" if pool else name, kind, path, float(rate))).start()
 
 
 if __name__ == "__main__":

@@ -59,6 +59,20 @@ class Stage:
         """Return every sample that iosat has printed so far."""
         return json_lines(self._output.read_text().rpartition("\n")[0])
 
+    @property
+    def latest(self):
+        return self.samples()[-1]
+
+    def follow_advice(self, starting):
+        """Run the command of the suggested action whose text starts so. Return a function that runs its undo."""
+        actions = self.latest["problems"][0]["actions"]
+        action = next((each for each in actions if each["text"].startswith(starting) and each["command"]), None)
+        assert action, actions
+        subprocess.run(action["command"], shell=True, check=True)
+        undo = self._undo.enter_context(contextlib.ExitStack())
+        undo.callback(subprocess.run, action["undo"] or ":", shell=True, check=True)
+        return undo.close
+
     def stop_watching(self):
         self._monitor.terminate()
         self._monitor.wait()

@@ -145,7 +145,8 @@ def of_cause(cause: str | None, programs: Sequence[Program]) -> list[Program]:
     if cause == "discards":
         # With the `discard` mount option, the kernel issues them for the files that a program deletes.
         discarding = [each for each in programs if each.discards and not each.kernel_thread]
-        return discarding or [each for each in programs if each.name in _DELETERS and not each.is_device_unknown]
+        deleting = (each for each in programs if each.name in _DELETERS and not each.is_device_unknown)
+        return discarding or [each._replace(deletes=True) for each in deleting]
     return [each for each in programs if cause == "rebuild" and _REBUILDERS.fullmatch(each.name)]
 
 

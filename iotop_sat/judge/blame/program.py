@@ -44,6 +44,7 @@ class Program(NamedTuple):
     writeback: bool = False  # most of its share is writeback of pages that it dirtied earlier
     syncs: bool = False  # it keeps calling fsync
     discards: bool = False  # most of its load is discards
+    deletes: bool = False  # the kernel discards the files that it deletes
     fills_log: bool = False  # most of its load is database log that other processes write out at commit
     is_new: bool = False  # it started at about the same time as the problem
     has_grown: bool | None = None  # its load is higher than before the problem began; None if unknown
