@@ -21,7 +21,7 @@ def _matches(sample, wanted):
     """Return whether the sample's worst problem has the `wanted` fields. A set accepts any of its values.
 
     `causing` and `waiting` give one name that must be in that list, and `text` and `kernel_line` give a substring.
-    `beside` is a kind that any of the sample's problems may have.
+    `container` is a culprit's, and `beside` is a kind that any of the sample's problems may have.
     """
     if not sample["problems"]:
         return False
@@ -30,6 +30,8 @@ def _matches(sample, wanted):
     def holds(key, value):
         if key in ("causing", "waiting"):
             return value in [each["name"] for each in problem[key]]
+        if key == "container":
+            return value in [each["container"] for each in problem["causing"]]
         if key == "beside":
             return value in [each["kind"] for each in sample["problems"]]
         if key in ("text", "kernel_line"):
@@ -153,6 +155,23 @@ class Server:
         )
         if tree and os.environ.get("IOSAT_UPDATE_TREES"):
             captured.save(tree, self.sh("python3 -", Path(captured.__file__).read_bytes()))
+
+    def follow_advice(self, starting):
+        """Run the command of the suggested action whose text starts so, and return its undo."""
+        actions = [action for problem in self.samples(1)[0]["problems"] for action in problem["actions"]]
+        action = next((each for each in actions if each["text"].startswith(starting) and each["command"]), None)
+        assert action, actions
+        print(action)
+        self.sh(action["command"])
+        return action["undo"]
+
+    def expect_recovery(self, after=8):
+        """Expect no problem, and that the load called `db` is said to have recovered. Return the last sample."""
+        self.expect_calm(4, after)
+        print(self._latest["verdict"])
+        if not (self._latest["recovered"] and self._latest["recovered"]["victim"]["name"] == "db"):
+            self.misses.append(f"db should have recovered:{_describe([self._latest])}")
+        return self._latest
 
     def arrive(self, words=""):
         lines = self.sh(f"iosat --json {words} 1 {SAMPLES}").split("\n")

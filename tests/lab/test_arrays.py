@@ -76,6 +76,10 @@ def test_a_raid5_loses_a_member_and_is_rebuilt(server_with):
         server.sh(f"mdadm -q /dev/md0 --remove {members[2]}; echo 50000 >/sys/block/md0/md/sync_speed_min")
         server.sh(f"mdadm -q /dev/md0 --add {members[2]}")
         server.expect("saturated", "md0", cause="rebuild", text="% done", tree="rebuilding")
+        undo = server.follow_advice("Slow the rebuild")
+        server.judge("slowed", server.samples(16)[8:], {"kind": "degraded"})
+        server.sh(undo)
+        assert server.sh("cat /sys/block/md0/md/sync_speed_m{in,ax}").split()[1::2] == ["(local)", "(system)"]
         server.sh("echo system >/sys/block/md0/md/sync_speed_min")
         server.unload("db")
         server.expect({"saturated", "degraded"}, "md0", cause="rebuild")
@@ -97,6 +101,9 @@ def test_btrfs_is_scrubbed_and_loses_a_member(server_with):
         server.expect_calm(14)
         server.start("btrfs scrub start -B /data")
         server.expect("saturated", first, cause="rebuild", text="scrub")
+        undo = server.follow_advice("Stop the scrub")
+        server.expect_calm(3, after=10)
+        server.sh(undo)
         server.unload("db")
         for name in "ab":
             server.throttle(name)

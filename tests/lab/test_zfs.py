@@ -50,3 +50,6 @@ def test_a_zfs_scrub_is_the_cause(server_with, image):
         server.load("db", "/tank/db/f", "randread", "--direct=0 --ioengine=psync --bs=16k --rate_iops=15")
         server.sh("zpool scrub tank; sleep 8")
         server.judge("arriving late", server.arrive("/tank/db"), {"cause": "rebuild", "text": "tank's scrub"})
+        action = server.arrive("/tank/db")[-1]["problems"][0]["actions"][0]
+        assert "scrub paused" in server.sh(f"{action['command']}; zpool status")
+        assert "scrub paused" not in server.sh(f"{action['undo']}; zpool status")
