@@ -186,10 +186,11 @@ def with_heavy_users(blame: Blame, programs: Sequence[Program]) -> Blame:
     """
     if blame.causing:
         return blame
-    active = (each for each in programs if each.share or each in blame.waiting)
-    users = [each for each in active if _may_be_the_culprit(each, blame)]
+    waiting = {each.key for each in blame.waiting}
+    active = (each for each in programs if each.share or each.key in waiting)
+    users = {each.key: each for each in active if _may_be_the_culprit(each, blame)}
     return blame._replace(
-        waiting=[each for each in blame.waiting if each not in users], users=tuple(users[:MAX_VICTIMS])
+        waiting=[each for each in blame.waiting if each.key not in users], users=tuple(users.values())[:MAX_VICTIMS]
     )
 
 
