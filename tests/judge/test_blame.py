@@ -55,7 +55,7 @@ def test_writeback_is_blamed_on_the_writer_and_the_text_gives_the_fsync_latency(
     disk.seconds(5, [*committer("shop", 10, 2), copy], latency_ms=600, sync_ms=1300)
     assert (disk.ever_named, disk.problem["cause"]) == ({"cp"}, "writeback")
     assert disk.problem["commit_ms"] == pytest.approx(1300)
-    assert "An fsync takes 1.3s" in disk.problem["text"]
+    assert "shop fsyncs take 1.3s, up from 4.0ms" in disk.problem["text"]
 
 
 @pytest.mark.parametrize("loads", [[Load("api", 11, "read", 900)], clients(60)], ids=["a reader", "committers"])

@@ -12,7 +12,7 @@ import iotop_sat
 from iotop_sat.collect.collectors import all_collectors
 from iotop_sat.judge import rules
 from iotop_sat.judge.problem import Kind, Severity
-from iotop_sat.render.words import words_by_kind
+from iotop_sat.render.words import all_words
 from iotop_sat.storage import codec
 from tests.support.needs import need_linux
 from tests.support.running import IOSAT, eventually, iosat, json_lines, started
@@ -131,9 +131,7 @@ def test_every_kind_has_words():
         importlib.import_module(f"{rules.__name__}.{each.name}") for each in pkgutil.iter_modules(rules.__path__)
     ]
     kinds = {value for module in modules for value in vars(module).values() if isinstance(value, Kind)}
-    assert {kind for kind in kinds if kind.severity > Severity.NOTICE} == {
-        words.kind for words in words_by_kind().values()
-    }
+    assert {kind for kind in kinds if kind.severity > Severity.NOTICE} == set(all_words())
 
 
 @pytest.mark.parametrize("collector", all_collectors(), ids=lambda collector: collector.record.key)

@@ -66,7 +66,9 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
     (problem,) = host.line()["problems"]
     evidence = problem.pop("evidence")
     backup = {"name": "backup", "pid": 11, "unit": "backup.service", "file": None, "share": pytest.approx(0.9)}
-    untraced = dict.fromkeys(["parent", "wait_p95_ms", "sync_p95_ms"])
+    untraced = dict.fromkeys(["parent", "wait_p95_ms", "sync_p95_ms", "container", "thread"])
+    unmeasured = dict.fromkeys(["container", "unit", "operation", "latency_ms", "before_ms", "breach"])
+    assert [action["command"] for action in problem.pop("actions")] == [None]
     assert problem == {
         "kind": "saturated",
         "severity": "warning",
@@ -75,13 +77,15 @@ def test_a_saturated_stack_is_one_problem_with_its_evidence_and_its_culprit(host
         "since": "2023-11-14T22:13:25.000+00:00",
         "since_source": "iosat",
         "text": "reads take 20ms, 4.0x their baseline (queue depth 16.0). "
-        "Also, the disk is capped at 800 IOPS, which looks like a quota",
+        "Also, the disk is capped at 800 IOPS, which looks like a quota. It delays shop",
         "basis": "baseline",
         "cause": "process",
         "cause_evidence": {"iops": 800, "bytes_s": None, "like": None, "fell_from_iops": None, "disk": None},
         "kernel_line": None,
         "causing": [{**backup, **untraced}],
         "waiting": [{"name": "shop", "pid": 12, "unit": None, "waits_for": None, "device_known": True, **untraced}],
+        "using": [],
+        "hurt": [{"name": "shop", **unmeasured}],
         "blame_source": "estimated",
         "commit_ms": None,
         "felt_on": ["sda1", "dm-0"],

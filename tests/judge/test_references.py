@@ -8,6 +8,7 @@ from iotop_sat.data.baselines import Baseline
 from iotop_sat.data.events import BaselinesSet, ClassDeclared, DevicesSeen
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.targets import Targets
+from iotop_sat.judge.assessment import assess
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.measure.device_class import class_of, declared_classes
@@ -321,7 +322,7 @@ def test_the_explain_page_has_the_reference_and_the_rule():
     rig = Rig()
     rig.run(22, reads=1350, read_ms=2)
     reading = rig.run(3, reads=214, read_ms=56)[-1]
-    page = as_text(explain_page(reading, reading.problems, rig.snapshots[-1], 200))
+    page = as_text(explain_page(reading, assess(rig.snapshots[-1], Scope()), rig.snapshots[-1], 200))
     assert "compared with an earlier steady period of this run: 2.0ms" in page
     assert "An alert fires at 6.0ms if requests are queueing, and at 8.0ms if they are not" in page
 

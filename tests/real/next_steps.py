@@ -70,8 +70,9 @@ def capped_service(stage):
 @scenario()
 def paused_writer(stage):
     """dd writes in synchronous 8 MiB pieces through the page cache, beside SQLite, until it is paused as suggested."""
+    stage.sh("fallocate -l 800M dump")
     start_healthy_with_a_victim(stage, "commits")
-    stage.start("dd", "if=/dev/zero", "of=dump", "bs=8M", "count=200", "oflag=dsync")
+    stage.start("dd", "if=/dev/zero", "of=dump", "bs=8M", "count=100", "oflag=dsync", "conv=notrunc")
     stage.behave(megabytes_per_s=30)
     stage.incident(*SLOW_OR_SATURATED, seconds=BRIEF_S, culprit="dd")
     stage.follow_advice("Pause dd")

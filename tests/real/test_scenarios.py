@@ -37,4 +37,4 @@ def test_scenario(name, pytestconfig):
     def verdicts(samples):
         return [json.dumps(sample["problems"]) for sample in samples]
 
-    assert verdicts(replayed(recording))[: len(shown) - 1] == verdicts(shown)[:-1]
+    assert verdicts(replayed(recording, show_all=False))[: len(shown) - 1] == verdicts(shown)[:-1]

@@ -39,11 +39,11 @@ def by_name(sample):
     return {device["name"]: device for device in sample["devices"]}
 
 
-def replayed(data, keep_first=False, chunk_bytes=4096):
+def replayed(data, keep_first=False, chunk_bytes=4096, show_all=True):
     """Return what `iosat replay --json --all` gives for these bytes, without starting a process."""
     stream = io.BytesIO(data)
     ticks = LogReader("log", keep_first, hosts_in_turn=True).ticks(iter(lambda: stream.read(chunk_bytes), b""))
-    return [json.loads(json_line(snapshot, Scope(show_all=True))) for snapshot in Engine().run(ticks)]
+    return [json.loads(json_line(snapshot, Scope(show_all=show_all))) for snapshot in Engine().run(ticks)]
 
 
 @contextlib.contextmanager
