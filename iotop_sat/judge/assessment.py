@@ -41,8 +41,8 @@ class Assessment(NamedTuple):
     blame: Blame | None = None  # for the device in `reading`, if its programs are worth listing
     inconclusive_reading: Reading | None = None  # a device that could not be judged, whatever the conclusion
     held: tuple[LimitUse, ...] = ()  # cgroups at an I/O limit that was set on purpose
-    recovery: Recovery | None = None  # set only while the disks are healthy, as `leads` is
-    leads: tuple[Lead, ...] = ()
+    recovery: Recovery | None = None
+    leads: tuple[Lead, ...] = ()  # set only while the disks are healthy
 
     @property
     def causing(self) -> list[Program]:
@@ -51,10 +51,19 @@ class Assessment(NamedTuple):
 
 
 def assess(snapshot: Snapshot, scope: Scope) -> Assessment:
-    problems, fallback = scope.covered(snapshot.problems, snapshot), _without_problems(snapshot, scope)
+    verdict = _verdict(snapshot, scope)
+    if not (snapshot.held or snapshot.recoveries or snapshot.leads):
+        return verdict
     held = tuple(each.evidence for each in scope.covered(snapshot.held, snapshot))
+    return verdict._replace(
+        held=held, recovery=_recovery(verdict, snapshot, scope), leads=_leads(verdict, snapshot, scope)
+    )
+
+
+def _verdict(snapshot: Snapshot, scope: Scope) -> Assessment:
+    problems, fallback = scope.covered(snapshot.problems, snapshot), _without_problems(snapshot, scope)
     if not problems:
-        return _with_aftermath(fallback._replace(held=held), snapshot, scope)
+        return fallback
     worst = problems[0]
     states = (problem.kind.state for problem in problems if problem.kind.state)
     return Assessment(
@@ -64,20 +73,25 @@ def assess(snapshot: Snapshot, scope: Scope) -> Assessment:
         problems=problems,
         blame=worst.blame,
         inconclusive_reading=fallback.inconclusive_reading,
-        held=held,
     )
 
 
-def _with_aftermath(assessment: Assessment, snapshot: Snapshot, scope: Scope) -> Assessment:
-    """If the disks are healthy, add who has just recovered, and where else to look."""
-    if assessment.state not in (State.OK, State.IDLE) or not (snapshot.recoveries or snapshot.leads):
-        return assessment
-    recovery = next((each for each in snapshot.recoveries if scope.covered([each.problem], snapshot)), None)
+def _recovery(assessment: Assessment, snapshot: Snapshot, scope: Scope) -> Recovery | None:
+    """Return the latest recovery. Unless the disks are known to be healthy, it needs the victim's own figures."""
+    is_delayed = any(each.kind.delays_programs for each in assessment.problems) or assessment.state is State.BUSY
+    is_healthy = assessment.state in (State.OK, State.IDLE)
+    shown = (each for each in snapshot.recoveries if is_healthy or each.now_ms is not None)
+    return None if is_delayed else next((each for each in shown if scope.covered([each.problem], snapshot)), None)
+
+
+def _leads(assessment: Assessment, snapshot: Snapshot, scope: Scope) -> tuple[Lead, ...]:
+    if assessment.problems or assessment.state not in (State.OK, State.IDLE):
+        return ()
     stopped = [lead for lead in snapshot.leads if lead.kind == "load-stopped"]
     leads = [lead for lead in snapshot.leads if lead not in stopped]
-    if not recovery:  # every layer of a stack shows the same stop, so one is enough
+    if not snapshot.recoveries:  # every layer of a stack shows the same stop, so one is enough
         leads += scope.on_devices(stopped, lambda lead: lead.evidence.device, snapshot)[:1]
-    return assessment._replace(recovery=recovery, leads=tuple(leads))
+    return tuple(leads)
 
 
 def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:

@@ -64,7 +64,11 @@ def _slow_sync(slow: SlowSync) -> _Draft:
 
 # For each way: its sentence, and the words of its command and of its undo. The target comes last in both.
 _FOR_STORAGE = {
-    "pause-balance": ("Pause the balance of {}.", "btrfs balance pause", "btrfs balance resume"),
+    "pause-balance": (
+        "Pause the balance of {}. It first finishes its current chunk.",
+        "btrfs balance pause",
+        "btrfs balance resume",
+    ),
     "pause-btrfs-scrub": ("Stop the scrub of {}. It keeps its place.", "btrfs scrub cancel", "btrfs scrub resume"),
     "pause-zfs-scrub": ("Pause the scrub of {}.", "zpool scrub -p", "zpool scrub"),
     "stop-discarding": (

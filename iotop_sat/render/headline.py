@@ -22,12 +22,10 @@ _FIXED = {
 
 def headline(assessment: Assessment, snapshot: Snapshot) -> str:
     verdict = _problems(assessment, snapshot) if assessment.problems else _no_problem(assessment, snapshot)
-    held = [f"{describe_held(use)}." for use in assessment.held[:1]]
-    # After an incident, the recovery is the news.
-    sentences = (
-        [f"{describe_recovery(assessment.recovery)}.", *held, verdict] if assessment.recovery else [verdict, *held]
-    )
-    text = " ".join(sentences)
+    recovered = [describe_recovery(assessment.recovery)] if assessment.recovery else []
+    aftermath = [f"{each}." for each in (*recovered, *map(describe_held, assessment.held[:1]))]
+    is_the_news = assessment.recovery and not assessment.problems
+    text = " ".join([*aftermath, verdict] if is_the_news else [verdict, *aftermath])
     return SINCE_BOOT + text if snapshot.origin.is_since_boot else text
 
 

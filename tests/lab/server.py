@@ -168,10 +168,11 @@ class Server:
     def expect_recovery(self, after=8):
         """Expect no problem, and that the load called `db` is said to have recovered. Return the last sample."""
         self.expect_calm(4, after)
-        print(self._latest["verdict"])
-        if not (self._latest["recovered"] and self._latest["recovered"]["victim"]["name"] == "db"):
-            self.misses.append(f"db should have recovered:{_describe([self._latest])}")
-        return self._latest
+        (latest,) = self.samples(1)
+        print(latest["verdict"])
+        if not (latest["recovered"] and latest["recovered"]["victim"]["name"] == "db"):
+            self.misses.append(f"db should have recovered:{_describe([latest])}")
+        return latest
 
     def arrive(self, words=""):
         lines = self.sh(f"iosat --json {words} 1 {SAMPLES}").split("\n")

@@ -6,15 +6,23 @@ from tests.lab.server import FIO
 
 FLOOD = f"{FIO} --name=crawler --filename=/data/g --rw=randread --iodepth=32"
 UNTIL_FLOODED = "until read reads writes </sys/block/{}/inflight && [ $reads -gt 16 ]; do sleep 0.3; done"
+MAKE_ROOTFS = "mkdir -p /run/top; mount --bind / /run/top; cp $(type -P fio) /usr/bin/crawler"
+LXC_CONFIG = b"""
+lxc.rootfs.path = dir:/run/top
+lxc.mount.auto = proc sys
+lxc.mount.entry = /data data none bind 0 0
+lxc.console.path = none
+lxc.net.0.type = empty
+lxc.apparmor.profile = unconfined
+"""
 
 
-def serve(server, device, load="--rw=randread", words="--trace"):
+def serve(server, device, load="--rw=randread"):
     server.ext4(device)
     server.fill("/data/g", 16)
     server.throttle("a", 330, 9_300_000)
-    server.sh("ln -sf $(type -P fio) /run/crawler")
     server.load("db", "/data/f", "randread", f"--ioengine=psync --rate_iops=20 {load}")
-    server.watch(words)
+    server.watch("--trace")
     server.expect_calm(10)
 
 
@@ -35,23 +43,25 @@ def test_a_service_on_a_volume_is_limited_through_systemd(server_with):
 def test_a_buffered_writer_on_a_partition_is_limited(server_with):
     with server_with(Disk("a", size_mib=1000)) as server:
         disk = server.disk("a")
-        server.sh(f"addpart /dev/{disk} 1 2048 2000000")
+        server.sh(f"printf 'n\\np\\n1\\n2048\\n\\nw\\n' | busybox fdisk -u /dev/{disk}")
         serve(server, f"/dev/{disk}1", "--rw=randwrite --fdatasync=1")
-        server.service("dump", "dd", "if=/dev/zero of=/data/dump bs=1M count=800", "MemoryMax=100M")
+        server.sh("fallocate -l 800M /data/dump")
+        server.expect_calm(2, after=2)
+        server.service("dump", "dd", "if=/dev/zero of=/data/dump bs=1M count=800 conv=notrunc", "MemoryMax=100M")
         server.sh(f"until read reads writes </sys/block/{disk}/inflight && [ $writes -gt 4 ]; do sleep 0.2; done")
         server.expect({"saturated", "slow", "stalled"}, disk, causing="dump", late=None)
         server.follow_advice("Limit dump.service")
-        server.expect_recovery(after=20)
+        server.expect_recovery(after=14)
 
 
 def test_an_lxc_container_is_named_and_limited(server_with, image):
     with server_with(Disk("a")) as server:
         disk = server.disk("a")
         extras.install(server, image, "lxc")
-        serve(server, f"/dev/{disk}", words="")
-        server.sh("printf 'lxc.net.0.type=empty\\nlxc.apparmor.profile=unconfined\\n' >/run/lxc.conf")
-        server.sh("mkdir -p /var/lib/lxc /usr/lib/x86_64-linux-gnu/lxc/rootfs")
-        server.sh(f"lxc-start -d -n indexer -f /run/lxc.conf -o /dev/stderr -- /run/crawler {FLOOD}")
+        serve(server, f"/dev/{disk}")
+        server.sh(f"{MAKE_ROOTFS}; mkdir -p /var/lib/lxc /usr/lib/x86_64-linux-gnu/lxc/rootfs")
+        server.sh("cat >/run/lxc.conf", LXC_CONFIG)
+        server.sh(f"lxc-start -d -n indexer -f /run/lxc.conf -- /usr/bin/crawler {FLOOD}")
         server.sh(UNTIL_FLOODED.format(disk))
         server.expect("saturated", disk, causing="crawler", container="indexer", late=None)
         undo = server.follow_advice("Limit container indexer")
@@ -66,8 +76,8 @@ def test_a_podman_container_is_named_at_each_of_its_limits(server_with, image):
         for package in ("podman", "crun"):
             extras.install(server, image, package)
         serve(server, f"/dev/{disk}")
-        run = "podman --runtime crun --storage-driver vfs --events-backend none run -d --network none --no-hosts"
-        server.sh("mkdir -p /run/top; mount --bind / /run/top; cp $(type -P fio) /usr/bin/crawler")
+        run = "podman --runtime crun --cgroup-manager cgroupfs --storage-driver vfs --events-backend none run -d --network none --no-hosts"
+        server.sh(f"{MAKE_ROOTFS}; mkdir -p /usr/lib/podman; ln -s /bin/true /usr/lib/podman/netavark")
         server.sh(f"{run} --name web-crawler -v /data:/data --rootfs /run/top crawler {FLOOD}")
         server.sh(UNTIL_FLOODED.format(disk))
         server.expect("saturated", disk, causing="crawler", container="web-crawler", late=None)
