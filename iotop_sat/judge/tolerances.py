@@ -26,11 +26,11 @@ class Tolerance(NamedTuple):
         return is_own and re.search(self.file, use.file or "") is not None
 
 
-# From each program's own source, manual or option list. docs/how-it-decides.md has the same table.
+# From each program's own source, manual or option list, its gravest limit first. docs/how-it-decides.md repeats them.
 TOLERANCES = (
+    Tolerance("etcd", "etcd", None, 1000, "can lose its leader after"),
     Tolerance("etcd", "etcd", 99, 10, "needs its log synced within", file=r"\.wal$"),
     Tolerance("etcd", "etcd", 99, 25, "needs its commits synced within"),
-    Tolerance("etcd", "etcd", None, 1000, "can lose its leader after"),
     Tolerance("ZooKeeper", "java", None, 1000, "warns after", file=r"/version-2/log\.[0-9a-f]+$"),
     Tolerance("CockroachDB", "cockroach", None, 20_000, "ends itself after"),
     Tolerance("Ceph", "ceph-osd", None, 5000, "raises a health warning after", operations=("read", "write", "sync")),

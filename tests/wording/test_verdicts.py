@@ -48,6 +48,9 @@ FROM_THE_CORPUS = [
     ("saturated discards", "rm_discard"),
     ("saturated rebuild", "lab_a_raid5_loses_a_member_and_is_rebuilt"),
     ("saturated", "maria_alter_late_nonroot"),
+    ("saturated process", "capped_service"),
+    ("recovered", "capped_service"),
+    ("slow", "etcd_slow_fsync_late"),
     ("slow device", "slow_commits_captured_ext4"),
     ("slow device", "slow_under_load"),
     ("slow device", "slow_late_readers_1"),
@@ -85,6 +88,8 @@ FROM_RECORDS = {
 
 def verdict_of(snapshot):
     assessment = assess(snapshot, Scope())
+    if assessment.recovery and assessment.held:
+        return "recovered"
     if assessment.problems:
         parts = assessment.problems[0].kind.name, assessment.problems[0].cause
     else:
@@ -144,7 +149,7 @@ def section(source, snapshot):
         f"verdict: {headline(assessment, snapshot)}",
         *(f"advice: {next_step(p)}" for p in assessment.problems[:1]),
     ]
-    screen = as_text(top_lines(assessment, snapshot, WIDTH, 2))
+    screen = as_text(top_lines(assessment, snapshot, WIDTH, 2, with_commands=True))
     rest = as_text(line for text in texts for line in wrapped(text, 120, indent="    "))
     return f"## {verdict_of(snapshot)} ({source})\n\n{screen}\n\n{rest}\n"
 

@@ -30,16 +30,19 @@ def find(observation: Observation) -> Iterator[Problem]:
     if not any(use.name in PROCESS_NAMES for use in observation.uses):
         return
     recent = Usage([use for span in observation.traced_intervals for use in span.traced.uses])
-    seen = set()  # an fsync on a filesystem with several devices is traced on each of them
+    # Report one limit for each program and device. A filesystem on several devices has the same breach on each.
+    seen: set[object] = set()
     for device, usage in recent.by(lambda use: use.device).items():
         metadata = observation.metadata.get(device)
         if metadata is None or is_part_of_another(device, observation.firing.values(), observation.metadata):
             continue
         for tolerance, breach in breaches(usage):
             latest = (use for use in observation.uses if use.device == device and tolerance.covers(use))
-            if breach in seen or not any(calls_over(use, tolerance.limit_ms) for use in latest):
+            if {breach, (device, tolerance.program)} & seen or not any(
+                calls_over(use, tolerance.limit_ms) for use in latest
+            ):
                 continue
-            seen.add(breach)
+            seen |= {breach, (device, tolerance.program)}
             disk = metadata.members[0] if metadata.kind == "partition" and metadata.members else device
             yield Problem(
                 TOO_SLOW,
