@@ -10,7 +10,7 @@ from iotop_sat import policy
 from iotop_sat.data.health import KERNEL_LOG
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.judge.alerts import Alert, Alerts, AlertState, net_bad_s
-from iotop_sat.judge.blame.blamer import Blamer, victims_only
+from iotop_sat.judge.blame.blamer import Blamer, beside_a_breach, victims_only
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame
 from iotop_sat.judge.correlate import correlate, is_symptom
@@ -210,10 +210,10 @@ class Diagnoser:
         reading = observation.readings.get(problem.device or "")
         if reading is None or problem.blame or not problem.kind.delays_programs:
             return problem
+        if problem.kind is TOO_SLOW:
+            return problem._replace(blame=beside_a_breach(reading, process_data))
         if not problem.kind.propagates_up:
-            return problem._replace(
-                blame=victims_only(reading, process_data, may_have_culprit=problem.kind is TOO_SLOW)
-            )
+            return problem._replace(blame=victims_only(reading, process_data))
         return self._blamer.with_blame(problem, reading, process_data, observation.period.ended.clock_s)
 
     def _with_remedies(self, problem: Problem, observation: Observation, process_data: ProcessData) -> Problem:

@@ -14,6 +14,7 @@ from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.blame.scanned import heavy_cgroup
 from iotop_sat.judge.problem import Cause, CulpritPolicy, Problem
 from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.tolerances import PROCESS_NAMES
 from iotop_sat.measure.usage import TracedInterval, TraceHistory, usage_through
 
 
@@ -190,6 +191,13 @@ def victims_only(reading: Reading, process_data: ProcessData, may_have_culprit: 
     programs = process_data.programs(reading)
     blame = Blame([], culprits.victims(programs), is_traced=bool(process_data.traced_intervals), hidden=hidden)
     return culprits.with_heavy_users(blame, programs) if may_have_culprit else blame
+
+
+def beside_a_breach(reading: Reading, process_data: ProcessData) -> Blame:
+    """Return the victims of a disk that is too slow for a program, and its other heavy users."""
+    programs = process_data.programs(reading)
+    others = [each for each in programs if each.name not in PROCESS_NAMES]
+    return culprits.with_heavy_users(Blame([], culprits.victims(programs), is_traced=True), others)
 
 
 def _is_copy(program: Program) -> bool:

@@ -176,7 +176,7 @@ def _may_be_the_culprit(program: Program, blame: Blame) -> bool:
         return is_within(program.cgroup, blame.cgroup.path)
     if program.share is None:  # a traced program with no share has completed nothing
         return not blame.is_traced
-    return program.share >= (policy.DOMINANT_SHARE if program.is_traced and program.commits else policy.LIKELY_SHARE)
+    return program.share >= policy.NOTICEABLE_SHARE
 
 
 def with_heavy_users(blame: Blame, programs: Sequence[Program]) -> Blame:

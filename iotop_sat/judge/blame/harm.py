@@ -42,8 +42,12 @@ def _harm(victim: Program, intervals: Sequence[Usage], before: Usage) -> Harm | 
 
 
 def _victims(blame: Blame) -> list[Program]:
-    """Return one process for each program that is known to wait for the device."""
-    known = (each for each in blame.waiting if not (each.kernel_thread or each.is_device_unknown))
+    """Return one process for each program that is known to wait for the device.
+
+    A heavy user counts if it commits, because its clients then wait too.
+    """
+    committers = (each for each in blame.users if each.is_traced and each.commits)
+    known = (each for each in (*committers, *blame.waiting) if not (each.kernel_thread or each.is_device_unknown))
     return list({(each.name, each.container): each for each in known}.values())
 
 
