@@ -7,6 +7,7 @@ from tests.lab.server import FIO
 FLOOD = f"{FIO} --name=crawler --filename=/data/g --rw=randread --iodepth=32"
 UNTIL_FLOODED = "until read reads writes </sys/block/{}/inflight && [ $reads -gt 16 ]; do sleep 0.3; done"
 MAKE_ROOTFS = "mkdir -p /run/top; mount --bind / /run/top; cp $(type -P fio) /usr/bin/crawler"
+ALLOW_AIO = "--security-opt seccomp=unconfined"
 LXC_CONFIG = b"""
 lxc.rootfs.path = dir:/run/top
 lxc.mount.auto = proc sys
@@ -78,7 +79,7 @@ def test_a_podman_container_is_named_at_each_of_its_limits(server_with, image):
         serve(server, f"/dev/{disk}")
         run = "podman --runtime crun --cgroup-manager cgroupfs --storage-driver vfs --events-backend none run -d --network none --no-hosts"
         server.sh(f"{MAKE_ROOTFS}; mkdir -p /usr/lib/podman; ln -s /bin/true /usr/lib/podman/netavark")
-        server.sh(f"{run} --name web-crawler -v /data:/data --rootfs /run/top crawler {FLOOD}")
+        server.sh(f"{run} --name web-crawler {ALLOW_AIO} -v /data:/data --rootfs /run/top crawler {FLOOD}")
         server.sh(UNTIL_FLOODED.format(disk))
         server.expect("saturated", disk, causing="crawler", container="web-crawler", late=None)
         server.follow_advice("Limit container web-crawler")

@@ -91,8 +91,10 @@ def _podman(container: Container, root: str) -> Any:
         return next(each["names"][0] for each in listed if each["id"] == container.id)
 
     home = _home(container)
-    folder = f"{root}{f'{home}/.local/share' if home else '/var/lib'}/containers/storage/overlay-containers"
-    return _from_json(f"{folder}/containers.json", pick) or _from_json(f"{folder}/volatile-containers.json", pick)
+    storage = f"{root}{f'{home}/.local/share' if home else '/var/lib'}/containers/storage"
+    folders = (each for each in list_directory(storage) if each.endswith("-containers"))  # named for the driver
+    paths = (f"{storage}/{folder}/{file}.json" for folder in folders for file in ("containers", "volatile-containers"))
+    return next(filter(None, (_from_json(path, pick) for path in paths)), None)
 
 
 def _proxmox(container: Container, root: str) -> str:
