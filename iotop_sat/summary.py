@@ -13,7 +13,7 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
 from iotop_sat.render import times, who
-from iotop_sat.render.actions import plain_action_lines, specific_actions
+from iotop_sat.render.actions import current_undos, plain_action_lines, specific_actions, undo_actions
 from iotop_sat.render.device_notes import direction_sentence, system_sentence
 from iotop_sat.render.elsewhere import LABEL, describe_lead
 from iotop_sat.render.headline import headline
@@ -52,6 +52,7 @@ def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
         lines += who.plain_blame_lines(assessment.blame)
     for problem in assessment.problems[:1]:
         lines += plain_action_lines(specific_actions(problem.remedies[:MAX_ACTIONS], origin))
+    lines += plain_action_lines(current_undos(assessment, origin), "Undo")
     lines += [f"{LABEL}: {describe_lead(lead, origin)}" for lead in assessment.leads]
     lines += notable_fsync_lines(scope.slowest_fsyncs(snapshot), origin)
     lines += [f"Also: {problem_line(problem)}" for problem in assessment.problems[1 : 1 + MAX_OTHER_PROBLEMS]]
@@ -78,4 +79,6 @@ def incident_summary(history: History, scope: Scope) -> str | None:
         troubled = troubled._replace(problems=tuple(each._replace(remedies=()) for each in troubled.problems))
     text = summary(troubled._replace(probe=latest.probe), scope, history.entries())
     now = assess(latest, scope)
-    return f"{text}\n{to_ascii(units.printable(f'Now: {headline(now, latest)}'))}" if now.recovery or now.held else text
+    lines = [f"Now: {headline(now, latest)}"] if now.recovery or now.held else []
+    lines += plain_action_lines(undo_actions(now, latest.origin), "Undo")
+    return "\n".join([text, *(to_ascii(units.printable(line)) for line in lines)])

@@ -87,6 +87,8 @@ def run(options: Namespace) -> int:
         raise UsageError(
             f"a {seconds:g} s check does not fit a {timeout_s:g} s timeout; raise --timeout, or lower --seconds"
         )
+    if options.no_trace and (options.warning_fsync or options.critical_fsync):
+        raise UsageError("the fsync thresholds need tracing; leave out --no-trace")
     status, text = _watch_with_timeout(options, seconds, timeout_s)
     print(text)
     return status

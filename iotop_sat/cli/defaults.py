@@ -27,5 +27,5 @@ def apply_config(options: Namespace) -> None:
     options.default_class = defaults.get("class")
     if not given.get("is_interval_given"):
         options.interval_s = float(defaults.get("interval", 1))
-    if "trace" in defaults and not (given.get("trace") or given.get("no_trace")):
+    if "trace" in defaults and not any(map(given.get, ("trace", "no_trace", "warning_fsync", "critical_fsync"))):
         options.trace, options.no_trace = defaults["trace"], not defaults["trace"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from iotop_sat.collect.files import Roots, read_text
 from iotop_sat.data.processes import LimitKind
-from iotop_sat.measure.cgroup_paths import unit_of
+from iotop_sat.measure.cgroup_paths import V1_LIMIT_FILES, unit_of
 
 PerDevice = dict[str, dict[LimitKind, int]]  # by major:minor, then by kind
 
@@ -16,12 +16,6 @@ MAX_CGROUPS = 2000  # limits the cost of one scan on a host with many containers
 
 _V2_LIMITS: dict[str, LimitKind] = {"riops": "riops", "wiops": "wiops", "rbps": "rbps", "wbps": "wbps"}
 _V2_COUNTERS: dict[str, LimitKind] = {"rios": "riops", "wios": "wiops", "rbytes": "rbps", "wbytes": "wbps"}
-_V1_LIMITS: dict[str, LimitKind] = {
-    "read_iops_device": "riops",
-    "write_iops_device": "wiops",
-    "read_bps_device": "rbps",
-    "write_bps_device": "wbps",
-}
 _V1_COUNTERS: dict[str, dict[str, LimitKind]] = {
     "io_serviced": {"Read": "riops", "Write": "wiops"},
     "io_service_bytes": {"Read": "rbps", "Write": "wbps"},
@@ -60,9 +54,14 @@ class Hierarchy(NamedTuple):
                 return cls(root, unified=True)
         return None
 
-    def walk(self) -> Iterator[str]:
-        """Yield every cgroup, parents first. The root is included because it can have limits inside a container."""
-        found = ["/"]
+    @property
+    def host_root(self) -> str:
+        """Return `root` as the host sees it, which differs if its /sys is mounted elsewhere in a container."""
+        return "/sys/fs/cgroup" + self.root.rpartition("/fs/cgroup")[2]
+
+    def walk(self, top: str = "/") -> Iterator[str]:
+        """Yield `top` and every cgroup below it, parents first. Even the root can have limits, in a container."""
+        found = [top]
         for cgroup in found:
             yield cgroup
             directory = self.root + cgroup
@@ -78,7 +77,7 @@ class Hierarchy(NamedTuple):
         if self.unified:
             return _v2_table(f"{self.root}{cgroup}/io.max", _V2_LIMITS)
         table: PerDevice = {}
-        for file, kind in _V1_LIMITS.items():
+        for kind, file in V1_LIMIT_FILES.items():
             for number, limit in self._v1_rows(cgroup, file, columns=2):
                 if limit.isdecimal():
                     table.setdefault(number, {})[kind] = int(limit)

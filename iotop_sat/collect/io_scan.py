@@ -123,7 +123,8 @@ class IoScanner:
             cgroups=tuple(each._replace(container=self._topology.containers.name_of(each.path)) for each in heaviest),
             unreadable=self._processes.unreadable,
             brief=short_lived,
-            control=read_io_control(self._hierarchy, paths, self._topology) if self._hierarchy else None,
+            control=self._hierarchy
+            and read_io_control(self._hierarchy, paths, self._topology, self._processes.name_of),
         )
 
     def _with_last_roles(self, described: list[ProcessIo], traced_pids: Collection[int]) -> tuple[ProcessIo, ...]:

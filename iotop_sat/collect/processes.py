@@ -152,6 +152,9 @@ class ProcessScanner:
         ]
         return found
 
+    def name_of(self, pid: int) -> str | None:
+        return self._seen[pid].stat.name if pid in self._seen else None
+
     def _process(self, pid: int, seen: _ProcessReading, uptime_s: float) -> ProcessIo:
         age_s = round(uptime_s - seen.stat.started_s, 1)
         lifetime = IoCounts.total(seen.by_thread.values()) if seen.by_thread else seen.io
@@ -160,6 +163,7 @@ class ProcessScanner:
             name=seen.stat.name,
             blocked_threads=len(self.blocked_threads.get(pid, ())),
             kernel_thread=seen.stat.kernel_thread,
+            is_foreground=seen.stat.is_foreground,
             age_s=age_s if age_s >= 0 else None,
             lifetime_write_bytes_per_s=round(lifetime.write_bytes / age_s) if lifetime and age_s > 0 else None,
         )
@@ -173,7 +177,8 @@ class ProcessScanner:
 
     def _children(self, parent: int, children: list[int], reaped: IoCounts, elapsed_s: float) -> ShortLivedChildren:
         ((name, _),) = Counter(self._seen[child].stat.name for child in children).most_common(1)
-        process = ProcessIo(parent, name, parent=self._seen[parent].stat.name)
+        stat = self._seen[parent].stat
+        process = ProcessIo(parent, name, parent=stat.name, is_foreground=stat.is_foreground)
         running = [child for child in reversed(children) if self._seen[child].stat.name == name]
         return ShortLivedChildren(_with_rates(process, reaped, elapsed_s), running)
 

@@ -52,14 +52,14 @@ class _Handle(NamedTuple):
         return self.status.st_blocks * SECTOR_BYTES
 
 
-def _mount_ids(pid: int, filesystem: Mount, host_mounts: list[Mount], roots: Roots) -> set[str]:
-    """Return the ids of the process's mounts that store their data in the filesystem, as a container's overlay may."""
+def _mount_ids(mounts: list[Mount], filesystem: Mount, host_mounts: list[Mount]) -> set[str]:
+    """Return the ids of a process's mounts that store their data in the filesystem, as a container's overlay may."""
 
     def holder(mount: Mount) -> Mount | None:
         upperdir = upperdir_of(mount) if mount.filesystem == "overlay" else None
         return mount_of(upperdir, host_mounts) if upperdir else mount
 
-    holders = ((mount, holder(mount)) for mount in read_mounts(roots, pid))
+    holders = ((mount, holder(mount)) for mount in mounts)
     return {str(mount.id) for mount, each in holders if each and each.number == filesystem.number}
 
 
@@ -101,9 +101,9 @@ class _Search:
         for pid in pids_in(self._roots):
             with contextlib.suppress(OSError):
                 view = " ".join(os.readlink(f"{self._roots.proc}/{pid}/{link}") for link in ("ns/mnt", "root"))
-                if view not in by_namespace:
-                    by_namespace[view] = _mount_ids(pid, self._mount, host_mounts, self._roots)
-                handles += _handles_of(pid, by_namespace[view], self._roots) if by_namespace[view] else ()
+                if view not in by_namespace and (mounts := read_mounts(self._roots, pid)):  # a kernel thread has none
+                    by_namespace[view] = _mount_ids(mounts, self._mount, host_mounts)
+                handles += _handles_of(pid, by_namespace[view], self._roots) if by_namespace.get(view) else ()
             if time.process_time() > pause_at_s:
                 yield self.users
                 pause_at_s = time.process_time() + MAX_STEP_S
@@ -163,6 +163,7 @@ class _Search:
             descriptor=handle.descriptor,
             is_deleted=not handle.status.st_nlink,
             is_appended=bool(handle.flags & os.O_APPEND),
+            is_foreground=process is not None and process.is_foreground,
             unit=unit_of_process(handle.pid, self._roots),
             cgroup=io_cgroup_of(handle.pid, self._roots),
         )

@@ -9,6 +9,7 @@ from iotop_sat.collect.files import Roots, list_directory, read_text
 
 PF_KTHREAD = 0x00200000  # include/linux/sched.h
 # Field indexes in /proc/PID/stat, counted from the field after the name; see proc_pid_stat(5).
+_GROUP, _TERMINAL_GROUP = 2, 5
 _STATE, _PARENT, _FLAGS, _CHILDREN_FAULTS, _MAJOR_FAULTS, _THREADS, _STARTED = 0, 1, 6, 8, 9, 17, 19
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 
@@ -22,6 +23,7 @@ class Stat(NamedTuple):
     major_faults: int
     started_s: float  # since boot; distinguishes this process from an earlier one with the same pid
     children_faults: str  # cminflt, used only to detect that a child has been reaped
+    is_foreground: bool = False  # it is in the foreground job of a terminal
 
 
 def read_stat(directory: str) -> Stat | None:
@@ -38,6 +40,7 @@ def read_stat(directory: str) -> Stat | None:
             major_faults=int(fields[_MAJOR_FAULTS]),
             started_s=int(fields[_STARTED]) / _TICKS_PER_S,
             children_faults=fields[_CHILDREN_FAULTS],
+            is_foreground=fields[_GROUP] == fields[_TERMINAL_GROUP] != "0",
         )
     except (IndexError, ValueError):
         return None

@@ -89,6 +89,7 @@ class SpaceUser(NamedTuple):
     descriptor: Optional[int] = None  # None if the process no longer has the file open
     is_deleted: bool = False
     is_appended: bool = False  # opened with O_APPEND, as a log is
+    is_foreground: bool = False  # the process is in the foreground job of a terminal
     grown_bytes: int = 0  # by all of the process's files, since space became short
     growth_share: float = 0.0  # `grown_bytes` as a share of all the space that was used up in that time
     unit: Optional[str] = None
@@ -207,6 +208,7 @@ class LimitUse(NamedTuple):
     rate: int
     backlog_bytes: int = 0  # for a wbps limit: the cgroup's data that is still under writeback
     container: Optional[str] = None
+    file: Optional[str] = None  # the file that sets the limit
 
 
 class HostLoad(NamedTuple):

@@ -34,6 +34,7 @@ class ProcessIo(NamedTuple):
     container: Optional[str] = None  # the name of its container, pod or virtual machine
     thread: Optional[str] = None  # the kind of thread that moves most of its bytes
     direct_devices: tuple[str, ...] = ()  # the devices on which every file that it writes is open with O_DIRECT
+    is_foreground: bool = False  # it is in the foreground job of a terminal
 
     @property
     def moved_bytes_per_s(self) -> float:
@@ -60,6 +61,7 @@ class CgroupSettings(NamedTuple):
     has_limit_file: bool = False  # the I/O controller is enabled for it
     owns_its_writeback: bool = False  # the memory controller is enabled too, which a limit on buffered writes needs
     limits: tuple[tuple[str, LimitKind, int], ...] = ()  # (device, kind, limit)
+    members: Optional[tuple[str, ...]] = None  # the names of the processes in and below it; None if there are too many
 
 
 class IoControl(NamedTuple):

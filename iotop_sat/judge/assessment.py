@@ -14,6 +14,7 @@ from iotop_sat.judge.elsewhere import Lead
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.recovery import Recovery
+from iotop_sat.judge.remedies import Remedy
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import Finding, State
@@ -41,6 +42,8 @@ class Assessment(NamedTuple):
     blame: Blame | None = None  # for the device in `reading`, if its programs are worth listing
     inconclusive_reading: Reading | None = None  # a device that could not be judged, whatever the conclusion
     held: tuple[LimitUse, ...] = ()  # cgroups at an I/O limit that was set on purpose
+    lifts: tuple[Remedy, ...] = ()  # how to lift those limits
+    offered: tuple[Remedy, ...] = ()  # the remedies of the last incident, which the user may want to undo
     recovery: Recovery | None = None
     leads: tuple[Lead, ...] = ()  # set only while the disks are healthy
 
@@ -52,11 +55,17 @@ class Assessment(NamedTuple):
 
 def assess(snapshot: Snapshot, scope: Scope) -> Assessment:
     verdict = _verdict(snapshot, scope)
-    if not (snapshot.held or snapshot.recoveries or snapshot.leads):
+    if not (snapshot.held or snapshot.recoveries or snapshot.leads or snapshot.offered):
         return verdict
-    held = tuple(each.evidence for each in scope.covered(snapshot.held, snapshot))
+    held, offered = (
+        scope.covered(each, snapshot) for each in (snapshot.held, [snapshot.offered] if snapshot.offered else [])
+    )
     return verdict._replace(
-        held=held, recovery=_recovery(verdict, snapshot, scope), leads=_leads(verdict, snapshot, scope)
+        held=tuple(each.evidence for each in held),
+        lifts=tuple(remedy for each in held for remedy in each.remedies),
+        offered=offered[0].remedies if offered else (),
+        recovery=_recovery(verdict, snapshot, scope),
+        leads=_leads(verdict, snapshot, scope),
     )
 
 

@@ -41,6 +41,7 @@ class Diagnosis(NamedTuple):
     changes: list[tuple[Instant, TimelineEvent]]
     held: tuple[Problem, ...] = ()  # cgroups at a limit that was set on purpose
     recoveries: tuple[Recovery, ...] = ()
+    offered: Problem | None = None
 
 
 def describe_failure(rule: str, error: Exception) -> RuleFailed:
@@ -88,7 +89,7 @@ class Diagnoser:
             except Exception as error:
                 on_failure(rule.find.__module__.rpartition(".")[2], error)
         if not (signals or self._alerts.all or self._listed or not self._aftermath.is_empty):
-            return Diagnosis((), (), observation.readings, [])
+            return Diagnosis((), (), observation.readings, [], offered=self._offered(observation))
 
         counted = [signal for signal in signals if net_bad_s(signal, observation.period) > 0]
         notices = [each for each in counted if each.kind.severity is Severity.NOTICE]
@@ -112,11 +113,12 @@ class Diagnoser:
             )
             for each in shown
         ]
+        described = [
+            self._with_remedies(each, observation, process_data) for each in _without_unplaced_programs(described)
+        ]
         self._aftermath.follow(described, observation.period.ended)
         held = [each for each in described if self._aftermath.is_held_on_purpose(each, observation, process_data)]
-        listed = _without_unplaced_programs([each for each in described if each not in held])
-        with_remedies = (self._with_remedies(each, observation, process_data) for each in listed)
-        problems = tuple(sorted(with_remedies, key=rank_key, reverse=True))
+        problems = tuple(sorted((each for each in described if each not in held), key=rank_key, reverse=True))
         pending = tuple(
             self._with_mount(each.problem, observation)
             for each in self._alerts.all
@@ -130,7 +132,11 @@ class Diagnoser:
         self._held = {each.incident for each in held}
         self._listed = {problem.incident: problem for problem in problems}
         self._last_seen = {alert.number: alert.last_seen for alert in alerts}
-        return Diagnosis(problems, pending, readings, changes, tuple(held), self._aftermath.recoveries(process_data))
+        recoveries = self._aftermath.recoveries(readings, process_data)
+        return Diagnosis(problems, pending, readings, changes, tuple(held), recoveries, self._offered(observation))
+
+    def _offered(self, observation: Observation) -> Problem | None:
+        return self._aftermath.offered(observation.period.ended)
 
     def _without_replaced_disks(self, observation: Observation) -> Observation:
         """Apply new device metadata. If a different disk has taken a name, drop the alerts of the old disk."""
@@ -251,7 +257,7 @@ def _is_impact_of_another(problem: Problem, problems: Sequence[Problem], observa
 
 def _without_unplaced_programs(problems: list[Problem]) -> list[Problem]:
     """If several disks have problems, leave out the programs whose disk is unknown, and not list them under each."""
-    if len({each.device for each in problems if each.kind.propagates_up}) < 2:
+    if len({each.device for each in problems if is_symptom(each)}) < 2:
         return problems
 
     def placed(blame: Blame) -> Blame:

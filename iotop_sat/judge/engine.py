@@ -137,6 +137,7 @@ class Engine:
             settings=self._devices.settings,
             held=diagnosis.held,
             recoveries=diagnosis.recoveries,
+            offered=diagnosis.offered,
             leads=self._leads(interval, period, diagnosis.readings),
             slowest_fsyncs=self._slowest_fsyncs.listed,
         )

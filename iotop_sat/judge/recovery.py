@@ -6,7 +6,7 @@ A cgroup at its I/O limit is normally an alert. It is not if the limit was set o
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
@@ -16,9 +16,12 @@ from iotop_sat.judge.blame.harm import usage_of, who_is_hurt
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame, Harm
 from iotop_sat.judge.problem import Problem
+from iotop_sat.judge.reading import Reading
+from iotop_sat.judge.remedies import Remedy
 from iotop_sat.judge.remedies.limit import NEW_CGROUP_PREFIX
 from iotop_sat.judge.remedies.programs import is_database
 from iotop_sat.judge.rule import Observation
+from iotop_sat.judge.states import State
 from iotop_sat.measure.cgroup_paths import is_within, unit_of
 from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.usage import usage_through
@@ -40,9 +43,16 @@ class _Incident:
     culprit_cgroups: set[str | None] = dataclasses.field(default_factory=set)
     victim_cgroups: set[str | None] = dataclasses.field(default_factory=set)
     is_listed: bool = True
+    # The first remedy of each sort. A later one may undo only as far as the state that the first has made.
+    offered: dict[object, Remedy] = dataclasses.field(default_factory=dict)
 
-    def add(self, blame: Blame) -> None:
+    def add(self, problem: Problem, now: Instant) -> None:
+        self.problem, self.last_bad, blame = problem, now, problem.blame or Blame([], [])
+        for remedy in problem.remedies:
+            self.offered.setdefault((type(remedy), getattr(remedy, "way", None)), remedy)
         hurt = who_is_hurt(blame)
+        suspects = {each.name for each in (*blame.causing, *blame.users)} - {each.name for each in hurt}
+        self.victims = [each for each in self.victims if each.latency_ms or each.name not in suspects]
         # The last bad interval is often only partly bad, so keep the worst figures.
         if hurt and (hurt[0].latency_ms or 0) >= (self.victims[0].latency_ms or 0 if self.victims else 0):
             self.victims = hurt
@@ -73,6 +83,7 @@ class Aftermath:
     def __init__(self) -> None:
         self._incidents: dict[int, _Incident] = {}
         self._caps: dict[tuple[str, str], float] = {}  # by cgroup and device: when the cgroup was last at its limit
+        self._last_with_remedies: _Incident | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -87,12 +98,20 @@ class Aftermath:
         for incident in self._incidents.values():
             incident.is_listed = False
         for problem in problems:
-            if problem.kind.delays_programs and problem.device and not isinstance(problem.evidence, LimitUse):
+            if problem.device and not isinstance(problem.evidence, LimitUse):
                 incident = self._incidents.setdefault(problem.incident, _Incident(problem, now))
                 incident.is_listed = True
                 if not problem.is_resolving:
-                    incident.problem, incident.last_bad = problem, now
-                    incident.add(problem.blame or Blame([], []))
+                    incident.add(problem, now)
+                if incident.offered:
+                    self._last_with_remedies = incident
+
+    def offered(self, now: Instant) -> Problem | None:
+        """Return the last incident that had remedies, once it is over, so that the user can still undo them."""
+        incident = self._last_with_remedies
+        if incident is None or incident.is_listed or now.clock_s - incident.last_bad.clock_s > policy.CAP_MEMORY_S:
+            return None
+        return incident.problem._replace(remedies=tuple(incident.offered.values()), blame=None)
 
     def is_held_on_purpose(self, problem: Problem, observation: Observation, process_data: ProcessData) -> bool:
         """Return whether the problem is only an intended limit at work."""
@@ -112,15 +131,21 @@ class Aftermath:
         is_still_hurting = any(_is_still_hurt(each, process_data) for each in capped if not each.is_listed)
         return not (is_still_hurting or _blocks_outsiders(problem, use.cgroup, observation))
 
-    def recoveries(self, process_data: ProcessData) -> tuple[Recovery, ...]:
-        """Return the incidents that have ended and whose main victim is no longer delayed, latest first."""
+    def recoveries(self, readings: Mapping[str, Reading], process_data: ProcessData) -> tuple[Recovery, ...]:
+        """Return the incidents that have ended with evidence of recovery, latest first.
+
+        A victim that was traced must have done I/O since. For any other, the disk must be at work and healthy.
+        """
         found = []
         for incident in self._incidents.values():
-            if incident.is_listed or not incident.victims:
+            # A disk that was too slow for a program seldom changes. Its alert ends when the program goes quiet.
+            if incident.is_listed or not incident.victims or incident.problem.basis == "application":
                 continue
             victim = incident.victims[0]
             now_ms = incident.latency_since(victim, process_data)
-            if now_ms is None or _is_back_to_normal(victim, now_ms):
+            reading = readings.get(incident.problem.device or "")
+            is_disk_working = reading is not None and reading.state is State.OK
+            if _is_back_to_normal(victim, now_ms) if now_ms else is_disk_working and victim.operation is None:
                 found.append(Recovery(incident.problem, incident.last_bad, victim, now_ms))
         return tuple(sorted(found, key=lambda each: -each.at.clock_s))
 

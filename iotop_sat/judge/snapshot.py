@@ -50,6 +50,7 @@ class Snapshot(NamedTuple):
     settings: Settings = Settings()
     held: tuple[Problem, ...] = ()  # cgroups at an I/O limit that was set on purpose, which is no alert
     recoveries: tuple[Recovery, ...] = ()  # latest first
+    offered: Problem | None = None  # the last incident that is over and had remedies, which may need undoing
     leads: tuple[Lead, ...] = ()  # where else to look, if the disks are healthy
     slowest_fsyncs: tuple[ProgramFsyncs, ...] = ()
     left_out: int = 0  # the number of devices that the history did not keep

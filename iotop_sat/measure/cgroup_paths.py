@@ -1,9 +1,18 @@
-"""What a cgroup's path alone says about its owner: a container, a virtual machine or a systemd unit."""
+"""What a cgroup's path alone says: who owns it, such as a container or a systemd unit, and where its limits are."""
 
 from __future__ import annotations
 
 import re
 from typing import Literal, NamedTuple
+
+from iotop_sat.data.processes import LimitKind
+
+V1_LIMIT_FILES: dict[LimitKind, str] = {
+    "riops": "read_iops_device",
+    "wiops": "write_iops_device",
+    "rbps": "read_bps_device",
+    "wbps": "write_bps_device",
+}
 
 Runtime = Literal["kubernetes", "docker", "podman", "lxc", "proxmox-container", "proxmox-vm", "libvirt", "other"]
 
@@ -81,6 +90,15 @@ def unit_of(cgroup: str) -> str | None:
     units = [part for part in parts if part.endswith((".service", ".scope"))]
     candidates = units or parts
     return candidates[-1] if candidates else None
+
+
+def limit_file(directory: str, kind: LimitKind, is_v2: bool) -> str:
+    return f"{directory.rstrip('/')}/{'io.max' if is_v2 else f'blkio.throttle.{V1_LIMIT_FILES[kind]}'}"
+
+
+def is_catch_all(cgroup: str) -> bool:
+    """Return whether the cgroup is for whatever has no cgroup of its own."""
+    return cgroup == "/" or cgroup.endswith((".slice", "/init.scope"))
 
 
 def is_within(cgroup: str | None, ancestor: str) -> bool:

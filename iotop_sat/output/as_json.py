@@ -23,7 +23,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.traces import TracedLatencies
 from iotop_sat.output.evidence import as_plain_data
 from iotop_sat.render import times
-from iotop_sat.render.actions import actions_for
+from iotop_sat.render.actions import actions_for, undo_actions
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, TableRow
 from iotop_sat.render.elsewhere import describe_lead
 from iotop_sat.render.headline import headline
@@ -184,6 +184,7 @@ def json_line(snapshot: Snapshot, scope: Scope) -> str:
         "problems": [_problem(problem, snapshot.origin) for problem in assessment.problems],
         "held": [{"text": describe_held(use), **as_plain_data(use)} for use in assessment.held],
         "recovered": assessment.recovery and _recovery(assessment.recovery, snapshot.origin),
+        "undo": [{"text": each.text, "command": each.command} for each in undo_actions(assessment, snapshot.origin)],
         "elsewhere": [_lead(lead, snapshot.origin) for lead in assessment.leads],
         "slowest_fsyncs": [_fsyncs(each, snapshot.origin) for each in scope.slowest_fsyncs(snapshot)],
         "unseen": snapshot.origin.unseen,

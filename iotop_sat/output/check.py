@@ -23,7 +23,7 @@ from iotop_sat.judge.states import State
 from iotop_sat.measure.stack import Stacks
 from iotop_sat.measure.usage import Usage
 from iotop_sat.policy import MIN_DEPTH
-from iotop_sat.render.actions import plain_action_lines, specific_actions
+from iotop_sat.render.actions import current_undos, plain_action_lines, specific_actions
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.elsewhere import LABEL, describe_lead
 from iotop_sat.render.headline import headline
@@ -238,6 +238,7 @@ def _details(result: CheckResult, scope: Scope, verbosity: int) -> list[str]:
     return [
         *map(_describe, result.issues),
         *plain_action_lines(specific_actions(remedies, last.origin)),
+        *plain_action_lines(current_undos(result.outcome.assessment, last.origin), "Undo"),
         *(f"{device_title(reading)}: {reading.state.word}, {reason(reading)}" for reading in readings),
     ]
 
@@ -250,6 +251,8 @@ def check(
     data = [f"io_load={last.io_load:.3f};;;0"] if last.io_load is not None else []
     for reading in sorted(scope.shown(last), key=worst_device_first)[:MAX_DEVICES]:
         data += _performance_data(reading, result.fsync_p99s_ms.get(reading.name), thresholds)
+    if (thresholds.warning_fsync_ms or thresholds.critical_fsync_ms) and not result.fsync_p99s_ms:
+        notices = [*notices, "no fsync was seen, so the fsync thresholds were not tested"]
     text = _status_text(result, verbosity) + "".join(f" ({notice})" for notice in notices[: None if verbosity else 1])
     line = " | ".join(filter(None, (f"IOSAT {result.status.name} - {_sanitise(text)}", " ".join(data))))
     return result.status, "\n".join([line, *map(_sanitise, _details(result, scope, verbosity))])

@@ -12,7 +12,7 @@ from iotop_sat.judge.reading import Reading, worst_device_first
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import times
-from iotop_sat.render.actions import plain_action_lines, specific_actions
+from iotop_sat.render.actions import current_undos, plain_action_lines, specific_actions
 from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
 from iotop_sat.render.device_notes import system_sentence
 from iotop_sat.render.elsewhere import describe_lead
@@ -97,6 +97,7 @@ def plain_block(snapshot: Snapshot, scope: Scope, style: Style | None = None) ->
         lines += as_text(blame_lines(assessment.blame, most=1, width=LINE_WIDTH)).splitlines()
     for problem in assessment.problems[:1]:
         lines += plain_action_lines(specific_actions(problem.remedies[:1], snapshot.origin), "fix")
+    lines += plain_action_lines(current_undos(assessment, snapshot.origin), "undo")
     lines += [f"elsewhere: {describe_lead(lead, snapshot.origin)}" for lead in assessment.leads]
     lines += [f"also: {problem_line(problem)}" for problem in assessment.problems[1:]]
     lines += event_lines(snapshot, scope)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.data.metadata import Origin
+from iotop_sat.judge.assessment import Assessment
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.remedies import ForProgram, ForStorage, LiftLimit, Remedy, SlowSync
 from iotop_sat.judge.remedies.limit import Limit
@@ -72,7 +73,7 @@ _FOR_STORAGE = {
     "pause-btrfs-scrub": ("Stop the scrub of {}. It keeps its place.", "btrfs scrub cancel", "btrfs scrub resume"),
     "pause-zfs-scrub": ("Pause the scrub of {}.", "zpool scrub -p", "zpool scrub"),
     "stop-discarding": (
-        "Stop discarding deleted files on {}, and run fstrim at a quiet time instead.",
+        "Stop discarding deleted files on {}, and run fstrim at a quiet time instead. Queued discards still run.",
         "mount -o remount,nodiscard",
         "mount -o remount,discard",
     ),
@@ -118,7 +119,9 @@ def _for_program(remedy: ForProgram) -> _Draft:
         )
         backlog = " What it has already written must still reach the disk." if program.writeback else ""
         stop, resume = ([shell.command("kill", signal, *pids)] for signal in ("-STOP", "-CONT"))
-        return _Draft(f"Pause {whom}.{backlog}", stop, resume)
+        return _Draft(
+            f"Pause {whom}. Anything that it has locked, or is piped to it, waits too.{backlog}", stop, resume
+        )
     if way == "end-fstrim":
         return _Draft("End fstrim, and run it again at a quiet time, with `--minimum`.", [shell.command("kill", *pids)])
     if way == "spread-checkpoint":
@@ -149,6 +152,22 @@ def specific_actions(remedies: Sequence[Remedy], origin: Origin) -> list[Action]
 def actions_for(problem: Problem, origin: Origin) -> list[Action]:
     """Return the actions for this host and culprit, best first, and then the general advice for the problem's kind."""
     return [*specific_actions(problem.remedies, origin), Action(next_step(problem))]
+
+
+def undo_actions(assessment: Assessment, origin: Origin) -> list[Action]:
+    """Return how to undo the fixes for the last incident. iosat cannot know which of them was run, if any."""
+    offered = (each for each in specific_actions(assessment.offered, origin) if each.undo)
+    undos = [
+        Action(f'If you chose "{each.text.partition(". ")[0].rstrip(".")}", undo it with:', each.undo)
+        for each in offered
+    ]
+    lifts = specific_actions(assessment.lifts[:1], origin)
+    return undos or [Action("To lift the limit:", each.command) for each in lifts if each.command]
+
+
+def current_undos(assessment: Assessment, origin: Origin) -> list[Action]:
+    """Return the undos while a fix may be at work. Later, only the explain page and JSON have them."""
+    return undo_actions(assessment, origin) if assessment.recovery or assessment.held else []
 
 
 def plain_action_lines(actions: Sequence[Action], label: str = "Fix") -> list[str]:

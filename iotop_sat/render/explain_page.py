@@ -14,7 +14,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.measure.baseline import Fit
 from iotop_sat.render import device_notes
-from iotop_sat.render.actions import command_lines, specific_actions
+from iotop_sat.render.actions import command_lines, specific_actions, undo_actions
 from iotop_sat.render.device_notes import describe_baseline, direction_sentence, system_sentence
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.elsewhere import LABEL, describe_lead
@@ -175,6 +175,8 @@ def explain_page(reading: Reading | None, assessment: Assessment, snapshot: Snap
             lines += wrapped(f"{LABEL}: {describe_lead(lead, snapshot.origin)}.", width)
         for step in _next_steps(reading, has_other_problems=bool(elsewhere)):
             lines += wrapped(step, width)
+        for undo in undo_actions(assessment, snapshot.origin):
+            lines += [[], *wrapped(undo.text, width), *command_lines(undo, width)]
         lines += [[], [(" Evidence", STRONG)]]
         for point in _evidence(reading, snapshot):
             lines += _bullet(point, width)

@@ -39,7 +39,7 @@ def describe_waiters(hurt: list[Harm]) -> str:
 def describe_recovery(recovery: Recovery) -> str:
     victim = recovery.victim
     if recovery.now_ms is None or victim.operation is None:
-        return f"{recovery.problem.device} has recovered, and no longer delays {_title(victim)}"
+        return f"{recovery.problem.device}, which was delaying {_title(victim)}, has recovered"
     latencies = f"{units.latency(recovery.now_ms)}, down from {units.latency(victim.latency_ms)}"
     return f"{_title(victim)} has recovered: its {OPERATIONS[victim.operation]}s take {latencies}"
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import shlex
-from collections.abc import Iterable
 
 from iotop_sat.base import units
 from iotop_sat.data.health import LimitUse
-from iotop_sat.data.processes import IoControl, LimitKind
+from iotop_sat.data.processes import LimitKind
 from iotop_sat.judge.remedies import LiftLimit
 from iotop_sat.judge.remedies.limit import NEW_CGROUP_PREFIX, Limit
+from iotop_sat.measure.cgroup_paths import limit_file
 from iotop_sat.render import shell
 from iotop_sat.render.owners import cgroup_title
 
@@ -21,12 +22,6 @@ _SYSTEMD_PROPERTIES: dict[LimitKind, str] = {
     "rbps": "IOReadBandwidthMax",
     "wbps": "IOWriteBandwidthMax",
 }
-_V1_FILES: dict[LimitKind, str] = {
-    "riops": "blkio.throttle.read_iops_device",
-    "wiops": "blkio.throttle.write_iops_device",
-    "rbps": "blkio.throttle.read_bps_device",
-    "wbps": "blkio.throttle.write_bps_device",
-}
 
 
 def describe_rate(kind: LimitKind, rate: int) -> str:
@@ -36,18 +31,14 @@ def describe_rate(kind: LimitKind, rate: int) -> str:
 
 def limited_owner(use: LimitUse) -> str:
     """Name a limited cgroup. One that was made by a suggested command is named after the process that it holds."""
-    leaf = use.cgroup.rpartition("/")[2]
-    if leaf.startswith(NEW_CGROUP_PREFIX):
-        return f"process {leaf.removeprefix(NEW_CGROUP_PREFIX)}"
+    if made := re.search(rf"/{NEW_CGROUP_PREFIX}(.*)-(\d+)$", use.cgroup):
+        return f"{made[1]}[{made[2]}]"
     return cgroup_title(use.cgroup, use.container)
 
 
-def _set(control: IoControl, cgroup: str, number: str, rates: Iterable[tuple[LimitKind, int | None]]) -> Steps:
-    """Return the writes that set these limits on one device. None removes a limit."""
-    directory = control.root + cgroup.rstrip("/")
-    if control.is_v2:
-        return [shell.write(f"{directory}/io.max", number, *(f"{kind}={rate or 'max'}" for kind, rate in rates))]
-    return [shell.write(f"{directory}/{_V1_FILES[kind]}", number, rate or 0) for kind, rate in rates]
+def _set(file: str, number: str, kind: LimitKind, rate: int | None) -> str:
+    """Return the write that sets one limit. None removes it."""
+    return shell.write(file, number, f"{kind}={rate or 'max'}" if file.endswith("/io.max") else rate or 0)
 
 
 def _with_systemd(limit: Limit) -> tuple[Steps, Steps]:
@@ -65,15 +56,17 @@ def _with_files(limit: Limit, cgroup: str) -> tuple[Steps, Steps]:
     before = {(device, kind): rate for device, kind, rate in limit.cgroup.limits}
     steps, undo = [], []
     for device in limit.devices:
-        restored = [(kind, before.get((device.name, kind))) for kind, _ in limit.rates]
-        steps += _set(limit.control, cgroup, device.number or "", limit.rates)
-        undo += _set(limit.control, cgroup, device.number or "", restored)
+        for kind, rate in limit.rates:
+            file = limit_file(limit.control.root + cgroup, kind, limit.control.is_v2)
+            steps.append(_set(file, device.number or "", kind, rate))
+            undo.append(_set(file, device.number or "", kind, before.get((device.name, kind))))
     return steps, undo
 
 
 def _with_new_cgroup(limit: Limit) -> tuple[Steps, Steps]:
     old = limit.cgroup.path.rstrip("/")
-    new, root = f"{old}/{NEW_CGROUP_PREFIX}{limit.pids[0]}", limit.control.root
+    name = re.sub(r"[^\w.-]", "_", limit.culprits[0].name, flags=re.ASCII)
+    new, root = f"{old}/{NEW_CGROUP_PREFIX}{name}-{limit.pids[0]}", limit.control.root
     moves = (shell.write(f"{root}{new}/cgroup.procs", pid) for pid in limit.pids)
     # Move back every process, as the culprit may have started others meanwhile.
     move_back = f"xargs -rn1 <{shlex.quote(f'{root}{new}/cgroup.procs')} >{shlex.quote(f'{root}{old}/cgroup.procs')}"
@@ -89,5 +82,5 @@ def limit_steps(limit: Limit) -> tuple[Steps, Steps]:
 
 
 def lift_steps(lift: LiftLimit) -> tuple[Steps, Steps]:
-    use, where = lift.use, (lift.control, lift.use.cgroup, lift.number)
-    return _set(*where, [(use.kind, None)]), _set(*where, [(use.kind, use.limit)])
+    where = (lift.use.file or "", lift.number, lift.use.kind)
+    return [_set(*where, None)], [_set(*where, lift.use.limit)]

@@ -9,7 +9,7 @@ from iotop_sat.judge.problem import CulpritPolicy, Problem
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.stack import is_nfs_name
 from iotop_sat.render import elsewhere, problems, text, who
-from iotop_sat.render.actions import command_lines, specific_actions
+from iotop_sat.render.actions import command_lines, current_undos, specific_actions
 from iotop_sat.render.causes import describe_cause
 from iotop_sat.render.headline import SINCE_BOOT, headline
 from iotop_sat.render.owners import cgroup_title, in_owner
@@ -118,6 +118,8 @@ def top_lines(
     indent = text.line_width(badge) if width >= MIN_WIDTH_TO_INDENT else 1
     if not assessment.problems:
         lines = _paragraph(badge, (headline(assessment, snapshot), PLAIN), indent, width, SENTENCE_ROWS)
+        for undo in current_undos(assessment, snapshot.origin) if with_commands else ():
+            lines += [*text.wrapped(undo.text, width), *command_lines(undo, width)]
         for found in assessment.leads[:1]:
             label, words = f"{'':{indent}}{elsewhere.LABEL}: ", elsewhere.describe_lead(found, snapshot.origin)
             lines += _paragraph([(label, NOTICE)], (words, PLAIN), indent, width, CAUSE_ROWS)

@@ -117,6 +117,10 @@ def _mistakes(document: dict[str, Any]) -> Iterable[tuple[str, str | None, str]]
                 yield section, key, f"[{section}] has no key called {key}; use {_listed(_SECTIONS[section])}"
             elif not choice.is_valid(value):
                 yield section, key, f"{key} must be {choice.described}"
+            elif section == "classes" or key == "hidden":
+                names = [key] if section == "classes" else value
+                for path in (each for each in names if each.startswith("/") and not each.startswith("/dev/")):
+                    yield section, key, f"{path} is not a device; use a name such as sda or vg-data, as `lsblk` shows"
 
 
 def parse(path: str, content: bytes) -> dict[str, Any]:

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 from iotop_sat.collect.cgroups import Hierarchy
@@ -46,7 +48,9 @@ def test_a_limit_is_reported_with_its_rate_until_it_is_removed(tree):
     watch = LimitWatch(Hierarchy.find(tree.roots))
     assert watch.uses(0, NAMES, False) == ()
     tree.count(APP, 1098)
-    assert watch.uses(2, NAMES, False) == (LimitUse("sda", APP, "riops", 50, 49),)
+    (use,) = watch.uses(2, NAMES, False)
+    assert use._replace(file=None) == LimitUse("sda", APP, "riops", 50, 49)
+    assert use.file in (f"/sys/fs/cgroup{APP}/io.max", f"/sys/fs/cgroup/blkio{APP}/blkio.throttle.read_iops_device")
     tree.limit(APP, None)
     tree.count(APP, 5000)
     assert watch.uses(3, NAMES, False) == ()
@@ -113,4 +117,4 @@ def test_a_limit_among_thousands_of_cgroups_is_measured_by_the_third_sample(tree
             return None if is_first else task.function(*task.arguments)
 
         found.append(reader.read(ReadContext(second, {}, SystemCounters(), {}, ask, None, False, set())))
-    assert found == [None, None, (LimitUse("sda", last, "riops", 50, 50),)]
+    assert found == [None, None, (LimitUse("sda", last, "riops", 50, 50, file=ANY),)]

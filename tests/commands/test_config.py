@@ -51,6 +51,7 @@ def test_a_file_is_read_as_any_editor_saves_it(file, content):
         ),
         ('[expected]\nfull = "/srv"', 'line 2: full must be a list of names in quotes, such as ["/srv/cache"]'),
         ("[options]\n\n[option]", "line 3: option is not a section; use [options], [classes] or [expected]"),
+        ('[classes]\n"/data" = "ssd"', "line 2: /data is not a device"),
         ("# top\ntrace = true", "line 2: trace belongs under [options]"),
         ('[options]\nascii = "yes"', "line 2: ascii must be true or false"),
         ("[options]\ninterval = nan", "line 2: interval must be a number of seconds"),
@@ -58,7 +59,7 @@ def test_a_file_is_read_as_any_editor_saves_it(file, content):
         ("[options]\n# caf\udce9", "line 2: this is not UTF-8"),
         ("#" * 300_000, "is over 256K"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_mistake_is_reported_with_its_line_and_the_choices(file, content, message):
     file.write_bytes(content.encode(errors="surrogateescape"))

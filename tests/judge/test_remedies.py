@@ -23,15 +23,16 @@ WRITER = Load("job", 20, "write", 60, MIB, more=(("writeback", True),))
 SERVICE, SHOP_SERVICE = "/system.slice/job.service", "/system.slice/shop.service"
 V1, V2 = IoControl("/sys/fs/cgroup/blkio", is_v2=False), IoControl("/sys/fs/cgroup", is_v2=True)
 SYSTEMD = V2._replace(has_systemd=True)
-AT_LIMIT = LimitUse("sda", SERVICE, "riops", 100, 100)
+AT_LIMIT = LimitUse("sda", SERVICE, "riops", 100, 100, file=f"/sys/fs/cgroup{SERVICE}/io.max")
 
 
-def scan_of(job, control=SYSTEMD, cgroup=SERVICE, shop_cgroup=SHOP_SERVICE, limits=(), **details):
+def scan_of(job, control=SYSTEMD, cgroup=SERVICE, shop_cgroup=SHOP_SERVICE, limits=(), quiet=(), **details):
     processes = (
         ProcessIo(job.pid, job.name, devices=("sda",), cgroup=cgroup, **{"age_s": 900, **details}),
         ProcessIo(SHOP.pid, SHOP.name, devices=("sda",), cgroup=shop_cgroup, age_s=900),
     )
     settings = CgroupSettings(cgroup, has_limit_file=True, owns_its_writeback=control.is_v2, limits=limits)
+    settings = settings._replace(members=None if cgroup == "/" else (job.name, "sh", *quiet))
     return ProcessScan(processes, control=control._replace(cgroups=(settings,)))
 
 
@@ -69,7 +70,7 @@ def test_a_cgroup_that_the_victim_shares_is_never_limited(shop_cgroup):
     assert commands(saturated(shop_cgroup=shop_cgroup)) == []
     ((line, _),) = commands(saturated(control=V1, shop_cgroup=shop_cgroup))
     assert f"{SERVICE}/blkio" not in line
-    assert line.endswith(f"echo 20 >/sys/fs/cgroup/blkio{SERVICE}/iosat-limit-20/cgroup.procs")
+    assert line.endswith(f"echo 20 >/sys/fs/cgroup/blkio{SERVICE}/iosat-limit-job-20/cgroup.procs")
 
 
 @pytest.mark.parametrize(
@@ -88,18 +89,17 @@ def test_a_limit_on_writes_is_offered_only_where_it_works(host, works):
 
 
 @pytest.mark.parametrize(
-    ("name", "age_s", "is_paused"),
-    [
-        ("rsync", 900, True),
-        ("job", 2, True),
-        ("job", 900, False),
-        ("mariadbd", 2, False),
-        ("qemu-system-x86", 2, False),
-    ],
+    ("name", "is_foreground", "is_paused"),
+    [("rsync", False, True), ("rsync", True, False), ("mariabackup", False, False), ("mariadbd", False, False)],
 )
-def test_only_a_batch_job_is_paused(name, age_s, is_paused):
-    found = commands(saturated(JOB._replace(name=name), age_s=age_s))
+def test_only_a_known_batch_tool_in_the_background_is_paused(name, is_foreground, is_paused):
+    found = commands(saturated(JOB._replace(name=name), age_s=2, is_foreground=is_foreground))
     assert (("kill -STOP 20", "kill -CONT 20") in found) == is_paused
+
+
+def test_a_cgroup_with_a_database_in_it_is_shared_even_while_that_is_quiet():
+    assert commands(saturated(quiet=("gzip",))) != []
+    assert commands(saturated(quiet=("postgres",))) == []
 
 
 def test_a_database_is_never_moved_out_of_its_cgroup():
@@ -148,6 +148,15 @@ def test_capping_the_culprit_is_a_recovery_and_no_new_alert():
     assert {problem.kind.name for each in disk.snapshots for problem in each.problems} == {"saturated"}
     later = cap(disk, 120)
     assert (later["problems"], later["recovered"], later["held"][0]["cgroup"]) == ([], None, SERVICE)
+    assert [each["command"] for each in later["undo"]] == [
+        "systemctl set-property --runtime -- job.service IOReadIOPSMax="
+    ]
+
+
+def test_a_victim_that_has_done_nothing_since_is_not_said_to_have_recovered():
+    disk = saturated()
+    disk.seconds(8, [Load("cron", 30, "read", 50)], latency_ms=2)
+    assert (line_of(disk)["state"], line_of(disk)["recovered"]) == ("ok", None)
 
 
 @pytest.mark.parametrize("cgroup", [SHOP_SERVICE, "/system.slice", "/other"])

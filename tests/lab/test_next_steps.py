@@ -7,6 +7,7 @@ from tests.lab.server import FIO
 FLOOD = f"{FIO} --name=crawler --filename=/data/g --rw=randread --iodepth=32"
 UNTIL_FLOODED = "until read reads writes </sys/block/{}/inflight && [ $reads -gt 16 ]; do sleep 0.3; done"
 MAKE_ROOTFS = "mkdir -p /run/top; mount --bind / /run/top; cp $(type -P fio) /usr/bin/crawler"
+PODMAN = "podman --runtime crun --cgroup-manager cgroupfs --storage-driver vfs --events-backend none"
 ALLOW_AIO = "--security-opt seccomp=unconfined"
 LXC_CONFIG = b"""
 lxc.rootfs.path = dir:/run/top
@@ -77,7 +78,7 @@ def test_a_podman_container_is_named_at_each_of_its_limits(server_with, image):
         for package in ("podman", "crun"):
             extras.install(server, image, package)
         serve(server, f"/dev/{disk}")
-        run = "podman --runtime crun --cgroup-manager cgroupfs --storage-driver vfs --events-backend none run -d --network none --no-hosts"
+        run = f"{PODMAN} run -d --network none --no-hosts"
         server.sh(f"{MAKE_ROOTFS}; mkdir -p /usr/lib/podman; ln -s /bin/true /usr/lib/podman/netavark")
         server.sh(f"{run} --name web-crawler {ALLOW_AIO} -v /data:/data --rootfs /run/top crawler {FLOOD}")
         server.sh(UNTIL_FLOODED.format(disk))
@@ -86,7 +87,8 @@ def test_a_podman_container_is_named_at_each_of_its_limits(server_with, image):
         server.expect_recovery()
         server.judge("arriving late", server.arrive(), {"kind": "throttled", "text": "container web-crawler is at"})
         server.sh(f"{run} --name api --cpus 0.05 --rootfs /run/top sh -c 'while :; do :; done'")
-        leads = [lead for sample in server.samples(16) for lead in sample["elsewhere"]]
+        server.sh("pkill -KILL crawler; systemctl stop db")
+        leads = server.arrive()[-1]["elsewhere"]
         assert ("cpu-limit", "api") in {(lead["kind"], lead["container"]) for lead in leads}
 
 

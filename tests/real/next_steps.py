@@ -43,6 +43,7 @@ def capped_reader(stage, how):
     stage.healthy(AFTERWARDS_S)
     assert_recovered(stage, "shop", how == "traced")
     assert [each["kind"] for each in stage.latest["held"]] == ["riops"]
+    assert stage.latest["undo"][0]["text"].startswith('If you chose "Limit')
     undo()
     stage.incident("saturated", seconds=BRIEF_S)
 
@@ -88,7 +89,7 @@ def deleting_with_discard(stage):
     start_healthy_with_a_victim(stage, "commits")
     stage.behave(discard_ms=20)
     stage.start(
-        "sh", "-c", "seq 9000 | while read n; do echo t/$n; [ $((n % 10)) = 0 ] && sleep 0.1; done | xargs -n20 rm"
+        "sh", "-c", "seq 9000 | while read n; do echo t/$n; [ $((n % 10)) = 0 ] && sleep 0.25; done | xargs -n20 rm"
     )
     stage.incident(*SLOW_OR_SATURATED, seconds=BRIEF_S, cause="discards")
     stage.follow_advice("Stop discarding")

@@ -10,6 +10,7 @@ from iotop_sat.collect.collector import Collector, ReadContext
 from iotop_sat.collect.poll_tasks import PollTask
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import LIMITS, LimitUse
+from iotop_sat.measure.cgroup_paths import limit_file
 
 # How many cgroups are checked per sample. A host can have thousands, so a search is spread over many samples. When the
 # host looks throttled, a search runs at the fast rate. If that takes several samples, a poll task searches too.
@@ -88,7 +89,8 @@ class LimitWatch:
                 rate = round(done / (now_s - then_s))
                 if rate >= MIN_REPORTED_SHARE * limit > 0:
                     backlog_bytes = self._hierarchy.writeback_bytes(cgroup) if kind == "wbps" else 0
-                    yield LimitUse(names[number], cgroup, kind, limit, rate, backlog_bytes)
+                    file = limit_file(self._hierarchy.host_root + cgroup, kind, self._hierarchy.unified)
+                    yield LimitUse(names[number], cgroup, kind, limit, rate, backlog_bytes, file=file)
 
 
 # I/O pressure (PSI) that suggests a limit. A throttled program waits, and a quiet host stays below this share.

@@ -15,7 +15,7 @@ from iotop_sat.judge.blame.scanned import heavy_cgroup
 from iotop_sat.judge.problem import Cause, CulpritPolicy, Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.tolerances import PROCESS_NAMES
-from iotop_sat.measure.usage import TracedInterval, TraceHistory, usage_through
+from iotop_sat.measure.usage import TracedInterval, TraceHistory, Usage, usage_through
 
 
 @dataclasses.dataclass
@@ -29,6 +29,7 @@ class _BlameState:
     past: LoadBefore | None
     began_without_new_load: bool  # if True, a program that arrives later is not the cause
     first_users: set[str] = dataclasses.field(default_factory=set)
+    heavy_users: set[tuple[str, int | None]] = dataclasses.field(default_factory=set)  # at any time so far
     last: Blame | None = None
 
     @property
@@ -173,9 +174,14 @@ def _with_impact(
         return culprits.within_cgroup(blame, problem.evidence.cgroup)
     if problem.kind.culprits is CulpritPolicy.NONE:  # in a stall, the latencies that are known are all from before it
         return blame
+    programs = process_data.programs(reading)
     is_overloaded = problem.kind.culprits is CulpritPolicy.HEAVIEST or blame.is_writeback
     if is_overloaded and state.may_have_more_load and problem.cause not in ("rebuild", "swap"):
-        blame = culprits.with_heavy_users(blame, process_data.programs(reading))
+        suspects = programs
+    else:  # a slow disk's users are victims, unless one of them may have slowed it with large requests
+        suspects = [each for each in programs if each.is_bulk and state.may_have_more_load]
+    blame = culprits.with_heavy_users(blame, suspects, [each for each in programs if each.key in state.heavy_users])
+    state.heavy_users.update(each.key for each in blame.users if each.share)
     if not blame.is_traced:
         return blame
     intervals = [usage_through(reading.name, [span], process_data.stacks) for span in process_data.traced_intervals]
@@ -197,7 +203,8 @@ def beside_a_breach(reading: Reading, process_data: ProcessData) -> Blame:
     """Return the victims of a disk that is too slow for a program, and its other heavy users."""
     programs = process_data.programs(reading)
     others = [each for each in programs if each.name not in PROCESS_NAMES]
-    return culprits.with_heavy_users(Blame([], culprits.victims(programs), is_traced=True), others)
+    blame = culprits.with_heavy_users(Blame([], culprits.victims(programs), is_traced=True), others)
+    return blame._replace(harms=harm.measured_harms(blame, [process_data.usage(reading) or Usage()], Usage()))
 
 
 def _is_copy(program: Program) -> bool:

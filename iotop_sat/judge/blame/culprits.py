@@ -179,7 +179,7 @@ def _may_be_the_culprit(program: Program, blame: Blame) -> bool:
     return program.share >= policy.NOTICEABLE_SHARE
 
 
-def with_heavy_users(blame: Blame, programs: Sequence[Program]) -> Blame:
+def with_heavy_users(blame: Blame, programs: Sequence[Program], earlier_users: Sequence[Program] = ()) -> Blame:
     """If no culprit is named, list the programs that may be one as users, and not as victims.
 
     Whoever overloads a disk also waits for it the most, so waiting alone does not make a program a victim.
@@ -189,6 +189,7 @@ def with_heavy_users(blame: Blame, programs: Sequence[Program]) -> Blame:
     waiting = {each.key for each in blame.waiting}
     active = (each for each in programs if each.share or each.key in waiting)
     users = {each.key: each for each in active if _may_be_the_culprit(each, blame)}
+    users |= {each.key: each for each in earlier_users}
     return blame._replace(
         waiting=[each for each in blame.waiting if each.key not in users], users=tuple(users.values())[:MAX_VICTIMS]
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from iotop_sat import policy
 from iotop_sat.data.health import SpaceUser
 from iotop_sat.data.processes import CgroupIo
 from iotop_sat.data.traced_io import Operation
@@ -74,6 +75,10 @@ class Program(NamedTuple):
     @property
     def works_for_others(self) -> bool:
         return self.kernel_thread or self.role in _PROXY_ROLES
+
+    @property
+    def is_bulk(self) -> bool:
+        return self.writeback or self.moved_bytes_per_s >= policy.BULK_BYTES * (self.iops or 0) > 0
 
     @property
     def moved_bytes_per_s(self) -> float:

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple, Union
 
 from iotop_sat import policy
 from iotop_sat.data.health import ArraySync, LimitUse
-from iotop_sat.data.processes import IoControl
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.causes.rebuild import Rebuild
@@ -52,7 +51,6 @@ class SlowSync(NamedTuple):
 class LiftLimit(NamedTuple):
     use: LimitUse
     number: str
-    control: IoControl
 
 
 Remedy = Union[Limit, ForProgram, ForStorage, SlowSync, LiftLimit]
@@ -78,7 +76,7 @@ def remedies_for(
 
 
 def _for_the_cause(problem: Problem, process_data: ProcessData, previous: tuple[Remedy, ...]) -> Iterator[Remedy]:
-    metadata, scan = process_data.stacks.metadata, process_data.who
+    metadata = process_data.stacks.metadata
     if isinstance(problem.cause_evidence, Rebuild):
         yield from _for_rebuild(problem.cause_evidence, previous)
     elif problem.cause == "discards":
@@ -93,10 +91,10 @@ def _for_the_cause(problem: Problem, process_data: ProcessData, previous: tuple[
             yield ForStorage("stop-discarding", problem.mount)
     elif problem.kind.name == "frozen" and problem.mount:
         yield ForStorage("thaw", problem.mount)
-    elif isinstance(use := problem.evidence, LimitUse) and scan and scan.control:
+    elif isinstance(use := problem.evidence, LimitUse):
         number = metadata[use.device].number if use.device in metadata else None
-        if number and use.cgroup != "/":  # the root has a limit only inside a container, which cannot lift it
-            yield LiftLimit(use._replace(rate=0, backlog_bytes=0), number, scan.control._replace(cgroups=()))
+        if number and use.file and use.cgroup != "/":  # the root has a limit only in a container, which cannot lift it
+            yield LiftLimit(use._replace(rate=0, backlog_bytes=0), number)
 
 
 def _for_rebuild(rebuild: Rebuild, previous: tuple[Remedy, ...]) -> Iterator[Remedy]:
@@ -127,12 +125,11 @@ def _own_ways(problem: Problem, blame: Blame) -> Iterator[ForProgram | ForStorag
 
 
 def _pauses(blame: Blame, process_data: ProcessData) -> Iterator[Remedy]:
-    if not (blame.causing and process_data.who and may_be_paused(blame.causing[0])):
-        return
+    scan = process_data.who
     family = (each for each in blame.causing if each.family == blame.causing[0].family)
-    pids = {process.pid for each in family if (process := process_of(each, process_data.who))}
-    if pids and min(pids) > 1:
-        yield ForProgram("pause", blame.causing[0], tuple(sorted(pids)))
+    processes = [process for each in family if scan and (process := process_of(each, scan))]
+    if processes and all(may_be_paused(each.parent or each.name, each.is_foreground) for each in processes):
+        yield ForProgram("pause", blame.causing[0], tuple(sorted({each.pid for each in processes})))
 
 
 def _for_space(problem: Problem, blame: Blame) -> Iterator[Remedy]:
@@ -144,5 +141,5 @@ def _for_space(problem: Problem, blame: Blame) -> Iterator[Remedy]:
             # Any other deleted file may be a temporary file that is in use, and emptying that would corrupt data.
             is_log = user.is_appended and not is_database(user.name)
             yield ForProgram("truncate" if is_log else "release", culprit, (user.pid,))
-        elif problem.kind.name == "filling" and may_be_paused(culprit):
+        elif problem.kind.name == "filling" and may_be_paused(user.name, user.is_foreground):
             yield ForProgram("pause", culprit, (user.pid,))

@@ -14,7 +14,7 @@ from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
-from iotop_sat.judge.remedies.programs import is_database
+from iotop_sat.judge.remedies.programs import is_database, is_wrapper
 from iotop_sat.measure.cgroup_paths import is_within, unit_of
 
 NEW_CGROUP_PREFIX = "iosat-limit-"
@@ -109,11 +109,16 @@ def _can_limit_writes(cgroup: CgroupSettings, filesystem: DeviceMetadata | None,
     )
 
 
-def _is_shared(cgroup: str, others: Sequence[Program]) -> bool:
-    """Return whether a limit on the cgroup would also slow programs other than the culprit."""
-    is_catch_all = cgroup == "/" or cgroup.endswith((".slice", "/init.scope"))
-    return is_catch_all or any(
-        is_within(each.cgroup, cgroup) if each.cgroup else each.unit == unit_of(cgroup) for each in others
+def _is_shared(cgroup: CgroupSettings, culprits: Sequence[Program], others: Sequence[Program]) -> bool:
+    """Return whether a limit on the cgroup would also slow a victim. A database is one even while it is quiet."""
+    if cgroup.members is None:
+        return True
+    companions = {name for name in cgroup.members if not is_wrapper(name)} - {each.name for each in culprits}
+    # If only the cgroup is known to be the culprit, any of two programs in it may be the victim.
+    if any(map(is_database, companions)) or (not culprits and len(companions) > 1):
+        return True
+    return any(
+        is_within(each.cgroup, cgroup.path) if each.cgroup else each.unit == unit_of(cgroup.path) for each in others
     )
 
 
@@ -149,7 +154,7 @@ def limit_for(problem: Problem, blame: Blame, reading: Reading, process_data: Pr
     if (has_database or not culprits) and not any(not each.kernel_thread for each in blame.waiting):
         return None  # nobody else would gain
     can_move = bool(processes) and not has_database and all(each.pid > 1 for each in processes)
-    method = _method(cgroup, scan.control, _is_shared(cgroup.path, [*others, *blame.waiting]), can_move)
+    method = _method(cgroup, scan.control, _is_shared(cgroup, culprits, [*others, *blame.waiting]), can_move)
 
     used = [name for each in processes for name in each.devices] or [
         each.device for each in filter(None, [blame.cgroup])

@@ -37,7 +37,7 @@ def _how_to_free_space(shortage: Shortage) -> str:
         return "Find the directory with the most files (`du -x --inodes`), and remove those that are not needed."
     return (
         "Find what is large with `du -xh`, and remove or move some of it, or grow the filesystem. Never delete a "
-        "database's log by hand. Run iosat as root to see every writer, and every deleted file that is still open."
+        "database's log by hand. Only root can see other users' writers, and their deleted files."
     )
 
 
