@@ -52,7 +52,11 @@ def continued_rows(line: str, width: int) -> list[str]:
             if width_of(line[:count] + quote) >= width:
                 break
             cuts.append((count, quote))
-        gaps = [(count, quote) for count, quote in cuts if line[count - 1] == " " and not quote and 2 * count > width]
+        gaps = [
+            (count, quote) for count, quote in cuts if line[count - 1] == " " and not quote and line[:count].strip()
+        ]
+        if gaps and width_of(line[gaps[-1][0] :].partition(" ")[0]) >= width:  # that word has to be broken anyway
+            gaps = []
         count, quote = (gaps or cuts)[-1]
         # A backslash does not continue a line inside quotes, so close them, and open them again on the next row.
         row = line[:count] + quote

@@ -50,7 +50,9 @@ FROM_THE_CORPUS = [
     ("saturated", "maria_alter_late_nonroot"),
     ("saturated process", "capped_service"),
     ("recovered", "capped_service"),
-    ("slow", "etcd_slow_fsync_late"),
+    ("saturated process", "lab_a_service_on_a_volume_is_limited_through_systemd"),
+    ("recovered", "lab_a_service_on_a_volume_is_limited_through_systemd"),
+    ("slow", "too_slow_for_etcd"),
     ("slow device", "slow_commits_captured_ext4"),
     ("slow device", "slow_under_load"),
     ("slow device", "slow_late_readers_1"),
@@ -68,7 +70,11 @@ FROM_THE_CORPUS = [
     ("gone device", "lab_a_disk_is_pulled_from_under_a_volume"),
     ("read-only", "lab_a_filesystem_freezes_and_then_stops_ext4"),
     ("full", "full"),
+    ("full process", "deleted_log"),
     ("filling", "buffered_writer_ext4"),
+    ("filling process", "filled_by_a_writer"),
+    ("cpu-limit", "at_a_cpu_limit"),
+    ("load-stopped", "load_stops"),
     ("degraded device", "lab_an_lvm_mirror_loses_a_leg"),
     ("memory swap", "lab_a_service_swaps_to_a_disk_and_then_to_zram"),
     ("memory", "thrash"),
@@ -90,6 +96,8 @@ def verdict_of(snapshot):
     assessment = assess(snapshot, Scope())
     if assessment.recovery and assessment.held:
         return "recovered"
+    if assessment.leads:
+        return assessment.leads[0].kind
     if assessment.problems:
         parts = assessment.problems[0].kind.name, assessment.problems[0].cause
     else:

@@ -25,7 +25,7 @@ from iotop_sat.judge.states import State
 from iotop_sat.output.report import figures
 from iotop_sat.output.report.digest import DeviceSeries, Digest
 from iotop_sat.render import times, who
-from iotop_sat.render.actions import specific_actions
+from iotop_sat.render.actions import plain_action_lines, specific_actions
 from iotop_sat.render.device_notes import describe_baseline
 from iotop_sat.render.impact import describe_harm, describe_recovery
 from iotop_sat.render.outcome import at_its_worst, conclusion, culprit_title, length_of, other_findings
@@ -106,17 +106,13 @@ def _blame_sections(episodes: Sequence[Episode], origin: Origin) -> Iterator[Sec
     """Yield a section for each of the worst problems: its processes, their harm, the fix, and the recovery."""
     for episode in episodes[:MAX_BLAME_SECTIONS]:
         blame = episode.blame or Blame([], [])
-        actions = [[each or units.UNKNOWN for each in action] for action in specific_actions(episode.remedies, origin)]
-        tables = [
-            each
-            for each in (_blame_table(blame), Table(["suggested at the time", "command", "undo"], actions))
-            if each.rows
-        ]
+        table = _blame_table(blame)
         sentences = [f"{describe_harm(each)}." for each in blame.harms]
+        sentences += plain_action_lines(specific_actions(episode.remedies, origin), "Suggested at the time")
         sentences += [f"Afterwards, {describe_recovery(episode.recovery)}."] if episode.recovery else []
-        if tables:
+        if sentences or table.rows:
             heading = f"Processes involved: {problem_name(episode.worst)} from {times.utc(episode.began, origin)}"
-            yield Section(heading, sentences=sentences, tables=tables)
+            yield Section(heading, sentences=sentences, tables=[table] if table.rows else [])
 
 
 def _device_section(series: DeviceSeries, episodes: Sequence[Episode], origin: Origin) -> Section:
