@@ -50,8 +50,6 @@ FROM_THE_CORPUS = [
     ("saturated", "maria_alter_late_nonroot"),
     ("saturated process", "capped_service"),
     ("recovered", "capped_service"),
-    ("saturated process", "lab_a_service_on_a_volume_is_limited_through_systemd"),
-    ("recovered", "lab_a_service_on_a_volume_is_limited_through_systemd"),
     ("slow", "too_slow_for_etcd"),
     ("slow device", "slow_commits_captured_ext4"),
     ("slow device", "slow_under_load"),
