@@ -268,6 +268,8 @@ DELETED_SHARE = 0.01
 
 # A limit on a percentile is broken only if this many calls exceed it within BLAME_S. One may be an outlier.
 MIN_CALLS_OVER_LIMIT = 3
+# If this share of the calls exceed a limit on a percentile, the alert fires after CONFIRM_S, and not WINDOW_S.
+CLEAR_BREACH_SHARE = 0.1
 # An fsync this long is counted for every program. It is the default election timeout of etcd.
 LONG_FSYNC_MS = 1000
 # An fsync this long is mentioned in a summary. It is the default heartbeat interval of etcd.

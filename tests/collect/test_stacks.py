@@ -26,7 +26,7 @@ def tree(tmp_path):
         ("thin-pool", "1 1024/1024 9/1024 - ro discard_passdown queue_if_no_space - 256", {"halt": "pool-read-only"}),
         ("thin-pool", POOL.format("ro", "queue_if_no_space -"), None),
         ("mirror", "2 253:1 253:3 795/795 1 AA 1 core", None),
-        ("mirror", "2 253:1 253:3 200/800 1 AA 1 core", {"is_degraded": False, "sync": ("resync", 25.0, None, None)}),
+        ("mirror", "2 253:1 253:3 200/800 1 AA 1 core", {"is_degraded": False, "sync": ("resync", 25.0, None, None, ())}),
         ("mirror", "2 253:1 253:3 790/795 1 AD 3 disk 253:0 A", {"is_degraded": True, "lost": ("dm-3",)}),
         ("striped", "2 253:1 253:3 1 AA", None),
         ("striped", "2 253:1 253:3 1 DA", {"is_degraded": True, "lost": ("dm-1",)}),
@@ -97,4 +97,4 @@ def test_sync_progress_comes_from_the_arrays_own_mdstat_entry_and_not_from_its_c
     tree.write(
         "proc/mdstat", "md10 : active raid1\n [=>.]  resync = 50.1% (1/2)\n\nmd1 : active\n [>..]  check =  4.2%"
     )
-    assert md.read_array("md1", tree.roots).sync == ("check", 4.2, 9216, "/sys/block/md1/md/sync_speed_max")
+    assert md.read_array("md1", tree.roots).sync == ("check", 4.2, 9216, "/sys/block/md1/md/sync_speed_max", ())

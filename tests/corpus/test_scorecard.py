@@ -18,6 +18,9 @@ KNOWN_MISSES = {
     "lab_requests_that_time_out": ({"recorded", "late", "no root"}, "flickers"),
     # In the last seconds the number of dirty pages no longer falls, so writeback is not seen to be the cause.
     "lab_writeback_that_outlasts_its_writer": ({"recorded", "late"}, "wrong cause"),
+    # Cut to start in the first overload, the only baseline is learned from the capped reader's bursts, and is too high.
+    "capped_reader_traced": ({"late"}, "missed"),
+    "capped_reader_untraced": ({"late"}, "missed"),
     # MariaDB is the disk's only user, and its load had changed before the recording began.
     "maria_alter_late": ({"recorded", "2 s", "5 s", "10 s"}, "culprit not named"),
     # Latency begins at 3 ms, which is healthy for a disk of unknown class and only 2.4 times the average since boot.

@@ -29,11 +29,12 @@ def starting_late(samples, truth):
     setup = tuple(event for event in setup if not isinstance(event, (IoTraced, ProcessScan, ArchiveRead)))
     truth = truth.starting_at(samples[cut].monotonic_s - samples[0].monotonic_s)
     phases = tuple(_without_its_past(phase) if phase.from_s < 0 else phase for phase in truth.phases)
+    # The cut may leave too little of a load for its end to be noticed.
+    phases = tuple(phase._replace(lead="") if phase.lead == "load-stopped" else phase for phase in phases)
     return [samples[cut]._replace(events=setup), *samples[cut + 1 :]], truth._replace(phases=phases)
 
 
 def _without_its_past(phase):
-    phase = phase._replace(lead="") if phase.lead == "load-stopped" else phase
     if {"slow", "saturated"}.isdisjoint(phase.kinds):
         return phase
     return phase._replace(kinds=tuple({*phase.kinds, "slow", "saturated"}), provable=False, culprits=(), causes=())

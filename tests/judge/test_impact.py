@@ -76,7 +76,7 @@ def test_requests_that_a_limit_delayed_are_charged_to_their_program(disk):
     ],
 )
 def test_a_healthy_disk_can_be_too_slow_for_a_program(disk, load, too_slow_for):
-    disk.seconds(8, [Load(load.name, 30, "write", 50), load], latency_ms=5)
+    disk.seconds(14, [Load(load.name, 30, "write", 50), load], latency_ms=5)
     found = [(each["kind"], each["basis"], each["evidence"]["program"]) for each in disk.problems()]
     assert found == ([("slow", "application", too_slow_for)] if too_slow_for else [])
 

@@ -9,7 +9,7 @@ from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.judge.problem import Kind, Problem, Severity
 from iotop_sat.judge.rule import Observation, Rule
 from iotop_sat.judge.states import State
-from iotop_sat.judge.tolerances import PROCESS_NAMES, breaches, calls_over
+from iotop_sat.judge.tolerances import PROCESS_NAMES, Breach, breaches, calls_over
 from iotop_sat.measure import stack
 from iotop_sat.measure.usage import Usage
 
@@ -24,6 +24,13 @@ def is_part_of_another(device: str, problems: Iterable[Problem], metadata: Mappi
     layers = set(stack.below(device, metadata))
     delaying = (each for each in problems if each.kind.delays_programs and each.kind != TOO_SLOW)
     return any(each.cause != "limit" and not layers.isdisjoint(each.devices) for each in delaying)
+
+
+def _pending_s(breach: Breach) -> float:
+    """Return how long a breach must last. A percentile that only a few calls have pushed up may be a brief spike."""
+    if breach.percentile is None:
+        return 0
+    return policy.CONFIRM_S if breach.calls_over >= policy.CLEAR_BREACH_SHARE * breach.calls else policy.WINDOW_S
 
 
 def find(observation: Observation) -> Iterator[Problem]:
@@ -52,7 +59,7 @@ def find(observation: Observation) -> Iterator[Problem]:
                 mount=next(iter(metadata.mounts), None),
                 subject=tolerance.program,
                 basis="application",
-                pending_s=None if tolerance.percentile else 0,
+                pending_s=_pending_s(breach),
                 felt_on=(device,) if disk != device else (),
             )
 
