@@ -7,6 +7,7 @@ import re
 import time
 from argparse import Namespace
 from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn
 
 from iotop_sat.base import isolation, timed_calls
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
@@ -14,7 +15,11 @@ from iotop_sat.cli import console, extras
 from iotop_sat.cli.monitor import live_source, try_to_trace
 from iotop_sat.output.scrapes import App, ScrapeServer
 from iotop_sat.output.stream import warn
+from iotop_sat.sources.live.source import LiveSource
 from iotop_sat.storage.folder import replace_file
+
+if TYPE_CHECKING:
+    from iotop_sat.output.prometheus import SnapshotCollector
 
 TEXTFILE_PERIOD_S = 5.0
 
@@ -43,8 +48,8 @@ class _Textfile:
             self._warn_once(error)
 
     def _warn_once(self, error: IosatError) -> None:
-        # Strip the temporary file's name, which differs for each write.
         """Print a write error, unless the previous write failed in the same way."""
+        # Strip the temporary file's name, which differs for each write.
         before, self._last_error = self._last_error, re.sub(r": '.*", "", str(error))
         if self._last_error != before:
             warn(f"cannot write {self._path}: {self._last_error}")
@@ -76,6 +81,26 @@ def _listen(address: tuple[str, int], app: App) -> ScrapeServer:
     return server
 
 
+def _publish(
+    source: LiveSource, server: ScrapeServer | None, textfile: _Textfile | None, collector: SnapshotCollector
+) -> NoReturn:
+    """Publish until interrupted.
+
+    Keep this loop out of `run`: in Python 3.13.0, a signal at the end of a loop can escape the `with` block around it.
+    """
+    while not source.failure:
+        if server:
+            wait_s = source.run_without_thread()
+            server.serve(source.interval_s if wait_s is None else wait_s)
+        else:
+            source.wait_for_change()
+        while source.notices:
+            warn(source.notices.popleft())
+        if textfile and collector.has_sample:
+            textfile.refresh()
+    raise source.failure
+
+
 def run(options: Namespace) -> int:
     extras.require_packages("prometheus_client")
     from prometheus_client import CollectorRegistry, generate_latest, make_wsgi_app
@@ -94,15 +119,5 @@ def run(options: Namespace) -> int:
             source.on_change = lambda: None
         source.on_imports_done()
         source.start()
-        while not source.failure:
-            if server:
-                wait_s = source.run_without_thread()
-                server.serve(source.interval_s if wait_s is None else wait_s)
-            else:
-                source.wait_for_change()
-            while source.notices:
-                warn(source.notices.popleft())
-            if textfile and collector.has_sample:
-                textfile.refresh()
-        raise source.failure
+        _publish(source, server, textfile, collector)
     return 0

@@ -212,7 +212,7 @@ class LimitUse(NamedTuple):
 
 
 class HostLoad(NamedTuple):
-    """The use of the CPUs and of memory over about a second."""
+    """The use of the CPUs and of memory over about two seconds."""
 
     busy_pct: int
     steal_pct: int

@@ -26,7 +26,11 @@ def tree(tmp_path):
         ("thin-pool", "1 1024/1024 9/1024 - ro discard_passdown queue_if_no_space - 256", {"halt": "pool-read-only"}),
         ("thin-pool", POOL.format("ro", "queue_if_no_space -"), None),
         ("mirror", "2 253:1 253:3 795/795 1 AA 1 core", None),
-        ("mirror", "2 253:1 253:3 200/800 1 AA 1 core", {"is_degraded": False, "sync": ("resync", 25.0, None, None, ())}),
+        (
+            "mirror",
+            "2 253:1 253:3 200/800 1 AA 1 core",
+            {"is_degraded": False, "sync": ("resync", 25.0, None, None, ())},
+        ),
         ("mirror", "2 253:1 253:3 790/795 1 AD 3 disk 253:0 A", {"is_degraded": True, "lost": ("dm-3",)}),
         ("striped", "2 253:1 253:3 1 AA", None),
         ("striped", "2 253:1 253:3 1 DA", {"is_degraded": True, "lost": ("dm-1",)}),

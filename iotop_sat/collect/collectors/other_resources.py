@@ -20,7 +20,7 @@ from iotop_sat.collect.task_stat import pids_in, read_stat
 from iotop_sat.collect.topology import Topology
 from iotop_sat.data.health import OTHER_RESOURCES, CpuLimit, HostLoad, OtherResources, RingWaiter
 
-SEARCH_PERIOD_S = 5.0
+SEARCH_PERIOD_S = 10.0
 SEARCH_CPU_SHARE = 0.001
 CPU_LIMITS_CPU_SHARE = 0.002
 RING_SEARCH_HOLD_S = 30  # the search stays scheduled this long, because a new task would escape its CPU limit
@@ -109,7 +109,7 @@ def find_ring_waiter(roots: Roots) -> RingWaiter | None:
 class OtherResourcesReader:
     def __init__(self, topology: Topology) -> None:
         self._roots, self._name_of = topology.roots, topology.containers.name_of
-        self._host_load = PollTask(follow_host_load, (self._roots,))
+        self._host_load = PollTask(follow_host_load, (self._roots,), policy.LEAD_S)
         self._limit_search = PollTask(cgroups_with_cpu_limits, (self._roots,), SEARCH_PERIOD_S, False, SEARCH_CPU_SHARE)
         self._ring_search = PollTask(find_ring_waiter, (self._roots,), SEARCH_PERIOD_S, False, SEARCH_CPU_SHARE)
         self._ring_search_until_s = 0.0
