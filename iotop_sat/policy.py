@@ -261,6 +261,9 @@ MORE_BYTES_MULTIPLE = 2.0
 BULK_BYTES = 32 * KIB
 # The minimum of dirty and writeback pages for a load to count as writeback. A working host always has some.
 MIN_WRITEBACK_BYTES = 16 * MIB
+# A buffered writer may have started this long before its load reaches the disk. It is the kernel's default for how long
+# a page stays dirty.
+DIRTY_EXPIRY_S = 30
 # A deleted file that is still open is named as a cause of a full filesystem from this share of its size.
 DELETED_SHARE = 0.01
 

@@ -17,7 +17,7 @@ from iotop_sat.collect.cgroups import Hierarchy
 from iotop_sat.collect.files import Roots
 from tests.support.needs import need, need_programs
 from tests.support.postgres import postgres
-from tests.support.running import iosat
+from tests.support.running import eventually, iosat
 from tests.support.stage import BRIEF_READERS, INCIDENT_S
 
 SLOW_OR_SATURATED = ("slow", "saturated")
@@ -263,6 +263,8 @@ def buffered_writer(stage, trace=True):
     start_healthy_with_a_victim(stage, "commits", trace)
     stage.behave(megabytes_per_s=36)
     stage.start("dd", "if=/dev/zero", "of=dump", "bs=1M", "count=900", "conv=fsync")
+    # The disk is not loaded until writeback begins, and dirtying the pages takes seconds on some machines.
+    eventually(lambda: stage.latest["writeback_bytes"] > 4 << 20)
     stage.incident(*SLOW_OR_SATURATED, culprit="dd")
 
 

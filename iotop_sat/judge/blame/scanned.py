@@ -97,9 +97,8 @@ def _written_bytes_per_s(process: ProcessIo, device_load: DeviceLoad) -> float:
 
     /proc counts pages when they are dirtied, which for such a process happened before the scan.
     """
-    waits_for_own_pages = process.waits_in == "dirty" or (
-        process.waits_in in _WRITING_SITES and device_load.is_new(process)
-    )
+    is_recent = process.age_s is not None and process.age_s <= device_load.new_within_s + policy.DIRTY_EXPIRY_S
+    waits_for_own_pages = process.waits_in == "dirty" or (process.waits_in in _WRITING_SITES and is_recent)
     is_held = process.blocked_threads and waits_for_own_pages and device_load.is_writing_back
     return max(process.write_bytes_per_s or 0, (process.lifetime_write_bytes_per_s or 0) if is_held else 0)
 
