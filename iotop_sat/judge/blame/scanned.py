@@ -24,8 +24,10 @@ class DeviceLoad(NamedTuple):
     system: SystemLoad
     new_within_s: float  # a process up to this age started with the problem
 
-    def is_new(self, process: ProcessIo) -> bool:
-        return process.age_s is not None and process.age_s <= self.new_within_s
+    def is_new(self, process: ProcessIo, is_buffered: bool) -> bool:
+        """Return whether the process started with the problem. Buffered writes reach the disk only after a delay."""
+        max_age_s = self.new_within_s + (policy.DIRTY_EXPIRY_S if is_buffered else 0)
+        return process.age_s is not None and process.age_s <= max_age_s
 
     @property
     def is_writing_back(self) -> bool:
@@ -97,8 +99,9 @@ def _written_bytes_per_s(process: ProcessIo, device_load: DeviceLoad) -> float:
 
     /proc counts pages when they are dirtied, which for such a process happened before the scan.
     """
-    is_recent = process.age_s is not None and process.age_s <= device_load.new_within_s + policy.DIRTY_EXPIRY_S
-    waits_for_own_pages = process.waits_in == "dirty" or (process.waits_in in _WRITING_SITES and is_recent)
+    waits_for_own_pages = process.waits_in == "dirty" or (
+        process.waits_in in _WRITING_SITES and device_load.is_new(process, is_buffered=True)
+    )
     is_held = process.blocked_threads and waits_for_own_pages and device_load.is_writing_back
     return max(process.write_bytes_per_s or 0, (process.lifetime_write_bytes_per_s or 0) if is_held else 0)
 
@@ -123,6 +126,8 @@ def _program(process: ProcessIo, device_load: DeviceLoad) -> Program:
     waiting = reading.read.queue_depth + reading.write.queue_depth
     shares = (read.share * reading.read.queue_depth, write.share * reading.write.queue_depth)
     is_estimable = bool(process.devices) and process.read_bytes_per_s is not None and waiting > 0
+    is_writeback = device_load.is_writing_back and shares[1] > shares[0]
+    is_flushing = is_writeback and not process.write_bytes_per_s  # it has dirtied its pages, and now waits for them
     return Program(
         name=process.name,
         pid=None if process.parent else process.pid,
@@ -142,10 +147,10 @@ def _program(process: ProcessIo, device_load: DeviceLoad) -> Program:
         iops=read.iops + write.iops if is_estimable else None,
         read_bytes_per_s=process.read_bytes_per_s,
         write_bytes_per_s=process.write_bytes_per_s,
-        writeback=device_load.is_writing_back and shares[1] > shares[0],
+        writeback=is_writeback,
         syncs=process.waits_in in _COMMITTING_SITES,
         discards=process.waits_in == "discard",
-        is_new=device_load.is_new(process),
+        is_new=device_load.is_new(process, is_buffered=is_flushing),
         blocked_threads=process.blocked_threads,
         waits_in=process.waits_in,
     )
