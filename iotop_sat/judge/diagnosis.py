@@ -88,7 +88,7 @@ class Diagnoser:
                 )
             except Exception as error:
                 on_failure(rule.find.__module__.rpartition(".")[2], error)
-        if not (signals or self._alerts.all or self._listed or not self._aftermath.is_empty):
+        if not (signals or self._alerts.all or self._listed or self._aftermath.has_recent_incidents):
             return Diagnosis((), (), observation.readings, [], offered=self._offered(observation))
 
         counted = [signal for signal in signals if net_bad_s(signal, observation.period) > 0]

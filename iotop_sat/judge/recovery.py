@@ -43,13 +43,16 @@ class _Incident:
     culprit_cgroups: set[str | None] = dataclasses.field(default_factory=set)
     victim_cgroups: set[str | None] = dataclasses.field(default_factory=set)
     is_listed: bool = True
-    # The first remedy of each sort. A later one may undo only as far as the state that the first has made.
+    # The first remedy of each sort, for each culprit. A later one's undo may only restore what the first has set.
     offered: dict[object, Remedy] = dataclasses.field(default_factory=dict)
 
     def add(self, problem: Problem, now: Instant) -> None:
         self.problem, self.last_bad, blame = problem, now, problem.blame or Blame([], [])
         for remedy in problem.remedies:
-            self.offered.setdefault((type(remedy), getattr(remedy, "way", None)), remedy)
+            culprit = blame.causing[0].key if blame.causing else None
+            self.offered.setdefault((type(remedy), getattr(remedy, "way", None), culprit), remedy)
+        if not problem.kind.delays_programs:  # an I/O limit is no cure for filling a filesystem
+            return
         hurt = who_is_hurt(blame)
         suspects = {each.name for each in (*blame.causing, *blame.users)} - {each.name for each in hurt}
         self.victims = [each for each in self.victims if each.latency_ms or each.name not in suspects]
@@ -86,8 +89,8 @@ class Aftermath:
         self._last_with_remedies: _Incident | None = None
 
     @property
-    def is_empty(self) -> bool:
-        return not self._incidents
+    def has_recent_incidents(self) -> bool:
+        return bool(self._incidents)
 
     def follow(self, problems: Sequence[Problem], now: Instant) -> None:
         self._incidents = {
@@ -145,7 +148,8 @@ class Aftermath:
             now_ms = incident.latency_since(victim, process_data)
             reading = readings.get(incident.problem.device or "")
             is_disk_working = reading is not None and reading.state is State.OK
-            if _is_back_to_normal(victim, now_ms) if now_ms else is_disk_working and victim.operation is None:
+            has_evidence = _is_back_to_normal(victim, now_ms) if now_ms else is_disk_working and not victim.operation
+            if has_evidence:
                 found.append(Recovery(incident.problem, incident.last_bad, victim, now_ms))
         return tuple(sorted(found, key=lambda each: -each.at.clock_s))
 

@@ -9,7 +9,7 @@ import pytest
 
 from iotop_sat.base.units import MIB
 from iotop_sat.data.events import DevicesSeen
-from iotop_sat.data.health import BlockedTask, BlockedTasks, LimitUse
+from iotop_sat.data.health import BlockedTask, BlockedTasks, FilesystemHealth, FreeSpace, LimitUse, SpaceUser
 from iotop_sat.data.metadata import DeviceMetadata, Origin
 from iotop_sat.data.processes import CgroupSettings, IoControl, ProcessIo, ProcessScan
 from iotop_sat.data.settings import Settings
@@ -178,3 +178,9 @@ def test_a_limit_can_be_listed_as_intended(expected, state):
     disk = Charged()
     disk.tick(events=(Settings(limits=(expected,)),))
     assert cap(disk)["state"] == state
+
+
+def test_filling_a_filesystem_does_not_make_a_writers_limit_intended():
+    writer = SpaceUser(20, "job", "/data/out", 900 * MIB, 3, grown_bytes=90 * MIB, growth_share=1, cgroup=SERVICE)
+    full = FilesystemHealth("/data", "ext4", ("sda",), space=FreeSpace(1000 * MIB, 0), users=(writer,))
+    assert [each["kind"] for each in cap(Charged(), filesystems=(full,))["problems"]] == ["throttled", "full"]
