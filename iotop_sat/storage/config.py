@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, get_args
 
 from iotop_sat.base import timed_calls
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.units import DAY_S, KIB
 from iotop_sat.data.settings import DeclaredClass, Settings
 
@@ -162,6 +162,8 @@ def load_config() -> Config:
     """Read and merge the files. If their disk does not answer, go on without them, as iosat is then needed most."""
     try:
         files = timed_calls.call(_read_all, TIMEOUT_S, "reading it", kill_when_done=True)
+    except OutOfResourcesError:  # the monitor hits the same limit, and reports it
+        return Config({})
     except IosatError as error:
         return Config({}, notices=(f"any configuration file is ignored: {error}",))
     documents = []

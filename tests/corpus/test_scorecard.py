@@ -21,6 +21,9 @@ KNOWN_MISSES = {
     # Cut to start in the first overload, the only baseline is learned from the capped reader's bursts, and is too high.
     "capped_reader_traced": ({"late"}, "missed"),
     "capped_reader_untraced": ({"late"}, "missed"),
+    # No culprit is named in these variants, so the limit that is then put on it is not known to be intended.
+    "lab_a_buffered_writer_on_a_partition_is_limited": ({"late", "no root"}, "false alarm"),
+    "lab_a_service_on_a_volume_is_limited_through_systemd": ({"no root"}, "false alarm"),
     # MariaDB is the disk's only user, and its load had changed before the recording began.
     "maria_alter_late": ({"recorded", "2 s", "5 s", "10 s"}, "culprit not named"),
     # Latency begins at 3 ms, which is healthy for a disk of unknown class and only 2.4 times the average since boot.

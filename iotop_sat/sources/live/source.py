@@ -39,7 +39,8 @@ class ShortageNotifier:
     def report(self, shortage: str) -> None:
         if shortage not in self._reported:
             self._reported.add(shortage)
-            self._notify(f"failures, full filesystems, culprits and saved baselines may be missed: {shortage}")
+            lost = "failures, full filesystems, culprits, the configuration and saved baselines"
+            self._notify(f"{lost} may be missed: {shortage}")
 
 
 if TYPE_CHECKING:
