@@ -126,11 +126,19 @@ def test_the_screen_and_its_children_stay_within_55_mib():
         assert sum(each.memory_full_info().pss for each in (process, *process.children())) < 55 << 20
 
 
+def has_children(process):
+    try:
+        return bool(process.children())
+    except psutil.NoSuchProcess:
+        return False
+
+
 def test_killing_check_ends_its_child_process():
     need_linux()
     with started("check", "--seconds", 60) as process:
-        (child,) = eventually(psutil.Process(process.pid).children)
-        eventually(child.children)
+        # The first child only reads the configuration. The one that watches has children of its own.
+        parent = psutil.Process(process.pid)
+        (child,) = eventually(lambda: [each for each in parent.children() if has_children(each)])
         process.kill()
     assert eventually(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
 
