@@ -23,6 +23,7 @@ from tests.support.workloads import fio_running
 
 SIZE = (120, 40)
 WARM_UP_S = 5
+EXTRA_PROCESSES = 500
 COMMANDS = {
     "iosat": [IOSAT],
     "iosat --json": [IOSAT, "--json"],
@@ -110,27 +111,28 @@ def main():
         Path(home, "btop", "btop.conf").write_text("update_ms = 1000\n")
         print(f"{len(psutil.pids())} processes are running")  # btop's and atop's CPU use depends on this
         quiet = steady_costs(env, seconds)
-        with idle_processes(2000):
+        with idle_processes(EXTRA_PROCESSES):
             crowded = steady_costs(env, seconds)
         iosat_s = statistics.median(first_numbers_s([IOSAT], b"avgqu-sz", env) for _ in range(7))
         iostat_s = first_numbers_s(["iostat", "-xy", "1"], b"aqu-sz", env)
-        repaint_ms, page_ms = key_to_repaint_ms(env, "jk"), key_to_repaint_ms(env, "ee")
+        repaint_ms, tab_ms, dialog_ms = (key_to_repaint_ms(env, keys) for keys in ("jk", "ee", "??"))
 
-    titles = ["", "CPU ms/s", "with 2,000 more processes", "kB/s to the terminal", "MiB"]
+    titles = ["", "CPU ms/s", f"with {EXTRA_PROCESSES} more processes", "kB/s to the terminal", "MiB"]
     rows = [
-        [name, f"{cpu:.1f}", f"{crowded[name][0]:.1f}", f"{sent:.1f}", f"{rss:.0f}"]
-        for name, (cpu, sent, rss) in quiet.items()
+        [name, f"{cpu:.1f}", f"{crowded[name][0]:.1f}", f"{crowded[name][1]:.1f}", f"{rss:.0f}"]
+        for name, (cpu, _, rss) in quiet.items()
     ]
     print_table(titles, rows)
     results = [
         ("screen CPU / btop CPU", quiet["iosat"][0] / quiet["btop"][0]),
-        ("screen CPU / btop CPU, with 2,000 more processes", crowded["iosat"][0] / crowded["btop"][0]),
+        (f"screen CPU / btop CPU, with {EXTRA_PROCESSES} more processes", crowded["iosat"][0] / crowded["btop"][0]),
         ("`--json` CPU / iostat CPU", quiet["iosat --json"][0] / quiet["iostat"][0]),
-        ("bytes to the terminal, iosat / btop", quiet["iosat"][1] / quiet["btop"][1]),
+        ("bytes to the terminal, iosat / btop, with them too", crowded["iosat"][1] / crowded["btop"][1]),
         ("time to first figures, iosat / iostat", iosat_s / iostat_s),
         ("screen memory, MiB", quiet["iosat"][2]),
         ("key press to repaint, ms", repaint_ms),
-        ("key press to repaint when opening or closing a page, ms", page_ms),
+        ("key press to repaint when changing tabs, ms", tab_ms),
+        ("key press to repaint when opening or closing a dialog, ms", dialog_ms),
     ]
     print_table(["", "measured"], [[name, f"{value:.3g}"] for name, value in results])
 

@@ -8,9 +8,11 @@ from tests.support.terminal import Terminal
 
 CELL = (10, 20)
 MARGIN = 12
-NAMES = ("background", "default", "faint", "red", "green", "cyan", "magenta", "brown")  # pyte calls yellow "brown"
-DARK = dict(zip(NAMES, ("#14171c", "#d5dae0", "#7d8590", "#ff6b62", "#5fd07a", "#4fc1d8", "#d79bf2", "#e5c07b")))
-LIGHT = dict(zip(NAMES, ("#ffffff", "#1d2329", "#7d8590", "#cc0000", "#4e9a06", "#06989a", "#75507b", "#c4a000")))
+# The terminal's own colours, from the Tango palette. pyte calls yellow "brown", and gives other colours in hex.
+TANGO = {"black": "#2e3436", "red": "#cc0000", "green": "#4e9a06", "brown": "#c4a000", "magenta": "#75507b"}
+TANGO |= {"cyan": "#06989a", "brightblue": "#729fcf", "brightwhite": "#eeeeec", "white": "#d3d7cf", "faint": "#888a85"}
+DARK = {**TANGO, "background": "#1c1c1c", "default": "#d3d7cf"}
+LIGHT = {**TANGO, "background": "#ffffff", "default": "#2e3436"}
 BLOCKS = "▁▂▃▄▅▆▇█"
 FONTS = [ImageFont.truetype(name, 16) for name in ("DejaVuSansMono.ttf", "DejaVuSansMono-Bold.ttf")]
 
@@ -31,15 +33,15 @@ class PicturedTerminal(Terminal):
         for row in range(self.screen.lines):
             for column in range(self.screen.columns):
                 cell, x, y = self.screen.buffer[row][column], MARGIN + column * width, MARGIN + row * height
-                ink = colours.get("faint" if cell.italics else cell.fg, colours["default"])
-                if cell.reverse:
-                    draw.rectangle((x, y, x + width - 1, y + height - 1), ink)
-                    ink = colours["background"]
+                ink = colours.get("faint" if cell.italics else cell.fg, f"#{cell.fg}")
+                paper = colours.get("background" if cell.bg == "default" else cell.bg, f"#{cell.bg}")
+                ink, paper = (paper, ink) if cell.reverse else (ink, paper)
+                draw.rectangle((x, y, x + width - 1, y + height - 1), paper)
                 if cell.data and cell.data in BLOCKS:
                     draw.rectangle(
                         (x, y + height - height * (BLOCKS.index(cell.data) + 1) // 8, x + width - 1, y + height - 1),
                         ink,
                     )
-                else:
+                elif cell.data != " ":
                     draw.text((x, y), cell.data, ink, FONTS[cell.bold])
         return image

@@ -20,6 +20,7 @@ def apply_config(options: Namespace) -> None:
     options.settings, options.config_notices = config.settings, config.notices
     options.ascii = given.get("ascii") or defaults.get("ascii", False)
     options.no_mouse = given.get("no_mouse") or not defaults.get("mouse", True)
+    options.theme = defaults.get("theme", "dark")
     if options.command in _DISPLAY_COMMANDS:
         return
     options.all = given.get("all") or defaults.get("all", False)

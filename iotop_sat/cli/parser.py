@@ -26,7 +26,7 @@ EXAMPLES = {
     "iosat -xz 1 5": "print five intervals, as iostat does",
     "iosat probe /data": "measure fsync latency in a directory",
     "iosat replay LOG --summary": "list the problems in an iostat or sar log",
-    "iosat demo knee": "see saturation on a simulated disk",
+    "iosat demo": "learn what saturation is, on simulated disks",
 }
 _COMMAND_EXAMPLES = {
     "baseline": "capture /data --active",
@@ -138,11 +138,12 @@ def _monitor(parser: Parser) -> None:
     _add_drive_health(parser)
     _add_class(parser)
     parser.add_argument("--record", metavar="FILE", help="also record to a new file, for `iosat replay`")
-    parser.add_argument("--version", action="version", version=f"iosat {__version__}")
+    parser.add_argument("-V", "--version", action="version", version=f"iosat {__version__}")
     flags = parser.add_argument_group("iostat flags", "Each implies --plain, unless --json is given.")
     flags.add_argument(
         "-x",
         "-d",
+        "-s",
         "-t",
         "-y",
         dest="as_iostat",
@@ -319,7 +320,7 @@ def _bench(parser: Parser) -> None:
 
 def _demo(parser: Parser) -> None:
     parser.add_argument(
-        "scenario", nargs="?", choices=SCENARIOS, help="a guided scenario (without one, you control the load)"
+        "scenario", nargs="?", choices=SCENARIOS, help="the chapter to start at (without one, a menu opens)"
     )
     parser.add_argument("--seed", type=int, metavar="N", help="random seed, to repeat the same quiz")
     _add_formats(parser)

@@ -29,7 +29,7 @@ class BaselinesSet(NamedTuple):
 
 
 class ClassDeclared(NamedTuple):
-    """The class of disk that the user declared with --class."""
+    """The class of disk that the user declared with --class, or on the screen."""
 
     name: DeclaredClass
     targets: Optional[Targets] = None  # None means every disk that iosat cannot identify

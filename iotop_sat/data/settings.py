@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Optional
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.targets import matches_device
 
+THEMES = ("dark", "light", "high-contrast", "terminal")
 DeclaredClass = Literal["nvme", "ssd", "cloud", "hdd"]
 
 

@@ -15,6 +15,7 @@ class QueueState(NamedTuple):
     slots: int
     done_per_s: float
     failed_per_s: float = 0.0
+    is_at_quota: bool = False  # requests wait although slots are free
 
 
 class ExperimentResult(NamedTuple):
@@ -37,3 +38,4 @@ class Slide(NamedTuple):
     experiment: Optional[Experiment] = None
     results: tuple[ExperimentResult, ...] = ()
     kernel_log: Optional[str] = None  # the last line of the kernel log, on slides that show it to the student
+    choices: tuple[str, ...] = ()  # the answers to choose from, in the quiz

@@ -12,8 +12,9 @@ from iotop_sat.base.histogram import Histogram
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import Finding, State
 
-# The values of `Trend.alarm`. ARCHIVED marks a point from sysstat's archive, which the rules have not evaluated.
-ARCHIVED, HEALTHY, UNSURE, ALERTING, STUCK = -1.0, 0.0, 1.0, 2.0, 3.0
+# The values of `Trend.alarm`. ARCHIVED marks a point from sysstat's archive, which the rules have not evaluated, and
+# HIDDEN a point whose state the demo is asking about.
+HIDDEN, ARCHIVED, HEALTHY, QUEUEING, UNSURE, ABOUT_TO_ALERT, ALERTING, STUCK = map(float, range(-2, 6))
 TRIM_EVERY_TICKS = 30  # dropping the oldest points moves all the others in memory, so it is done in batches
 
 
@@ -44,7 +45,7 @@ class Trend(NamedTuple):
     iops: list[float]
     write_iops: list[float]
     bytes_per_s: list[float]
-    alarm: list[float]  # the device's state: HEALTHY, UNSURE, ALERTING, STUCK or ARCHIVED
+    alarm: list[float]  # the device's state, from ARCHIVED to STUCK
 
     @classmethod
     def absent(cls, ticks: int) -> Trend:
@@ -66,8 +67,15 @@ def _deinterleave(values: array[float]) -> Trend:
     return Trend(*(values[index::_SERIES_COUNT].tolist() for index in range(_SERIES_COUNT)))
 
 
+def _alarm(reading: Reading) -> float:
+    if reading.state.is_alarm:
+        return STUCK if reading.has_stuck_requests else ALERTING
+    if reading.has_pending_alert:
+        return ABOUT_TO_ALERT
+    return {State.OK: HEALTHY, State.BUSY: QUEUEING}.get(reading.state, UNSURE)
+
+
 def _point_values(reading: Reading) -> tuple[float | None, ...]:
-    alarm = ALERTING if reading.state.is_alarm else HEALTHY if reading.state is State.OK else UNSURE
     return (
         reading.util_pct,
         (reading.in_flight or reading.queue_depth) if reading.finding is Finding.STALL else reading.depth,
@@ -76,7 +84,7 @@ def _point_values(reading: Reading) -> tuple[float | None, ...]:
         reading.iops,
         reading.write.iops,
         reading.known_bytes_per_s,
-        STUCK if reading.has_stuck_requests else alarm,
+        _alarm(reading),
     )
 
 

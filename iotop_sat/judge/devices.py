@@ -24,7 +24,7 @@ MAX_ABSENT_DEVICES = 1024  # missing devices are kept up to this number, because
 class Devices:
     """Keeps the metadata and the Device object of each device, from when it appears until it is removed."""
 
-    def __init__(self, declared: ClassDeclared | None = None) -> None:
+    def __init__(self, declared: tuple[ClassDeclared, ...] = ()) -> None:
         self.peers = Peers()
         self.declared = declared
         self.settings = Settings()
@@ -49,7 +49,7 @@ class Devices:
             self._devices[metadata.name].describe(metadata)
 
     def declare(self, declared: ClassDeclared) -> None:
-        self.declared, self._classed_metadata = declared, None
+        self.declared, self._classed_metadata = (*self.declared, declared), None
 
     def configure(self, settings: Settings) -> None:
         self.settings, self._classed_metadata = settings, None
@@ -120,9 +120,9 @@ class Devices:
         """Work out every device's class and peers again, because both depend on the other devices."""
         metadata = self._classed_metadata = self.metadata
         self.peers.regroup(metadata)
-        # In rising order of precedence: --class for unknown disks, the configuration file, and --class for targets.
+        # Later ones win: --class for unknown disks, the configuration file, --class for targets, and the screen.
         configured = [ClassDeclared(name, Targets(globs=(glob,))) for glob, name in self.settings.classes]
-        in_order = sorted([*configured, *filter(None, [self.declared])], key=lambda each: each.targets is not None)
+        in_order = sorted([*configured, *self.declared], key=lambda each: each.targets is not None)
         declared = {disk: kind for each in in_order for disk, kind in declared_classes(each, metadata).items()}
         for name, device in self._devices.items():
             device.device_class = class_of(name, metadata, declared)

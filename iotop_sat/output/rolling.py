@@ -14,6 +14,7 @@ from iotop_sat.judge.states import State
 from iotop_sat.output.plain import Style, event_lines, heading
 from iotop_sat.render import table, text, times
 from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
+from iotop_sat.render.states import device_state, verdict_state
 from iotop_sat.render.top_lines import top_lines
 
 TIME_WIDTH, STATE_WIDTH = 8, 9
@@ -31,7 +32,7 @@ _BYTES_FROM_WIDTH = 92
 def _verdict_key(assessment: Assessment) -> object:
     """Return a value that changes when the verdict should be printed again, as for a new state, problem or fix."""
     return (
-        assessment.state,
+        verdict_state(assessment),
         [(problem.key, problem.kind) for problem in assessment.problems],
         [each.key for each in assessment.causing],
         [type(remedy) for problem in assessment.problems[:1] for remedy in problem.remedies[:1]],
@@ -92,7 +93,7 @@ class RollingText:
         is_too_soon = is_healthy and self._verdict_key is not None and snapshot.tick < self._quiet_until_tick
         if key != self._verdict_key and not is_too_soon:
             self._verdict_key, self._quiet_until_tick = key, snapshot.tick + HEALTHY_VERDICT_TICKS if is_healthy else 0
-            verdict = top_lines(assessment, snapshot, width, MAX_OTHER_PROBLEMS, with_commands=True)
+            verdict = top_lines(assessment, snapshot, width, MAX_OTHER_PROBLEMS)
             lines += text.as_text(verdict).splitlines()
         return lines
 
@@ -112,7 +113,7 @@ class RollingText:
 
         now, rows = times.time_of_day(snapshot.now, snapshot.origin), []
         for reading in readings:
-            state, figures = reading.state.name if reading.state.is_alarm else reading.state.word, TableRow(reading)
+            state, figures = device_state(reading)[0], TableRow(reading)
             cells = [column.cell(figures) for column in columns]
             rows.append(row(now, reading.name, state, cells, table.mounts_text(reading)))
         titles = [f"{column.title:>{column.width}}" for column in columns]

@@ -27,6 +27,11 @@ class Action(NamedTuple):
     command: str | None = None
     undo: str | None = None
 
+    @property
+    def gist(self) -> str:
+        """Return the first sentence, without its full stop."""
+        return self.text.partition(". ")[0].rstrip(".")
+
 
 class _Draft(NamedTuple):
     text: str
@@ -149,6 +154,10 @@ def specific_actions(remedies: Sequence[Remedy], origin: Origin) -> list[Action]
     return actions
 
 
+def best_action(problem: Problem, origin: Origin) -> Action | None:
+    return None if problem.is_resolving else next(iter(specific_actions(problem.remedies[:1], origin)), None)
+
+
 def actions_for(problem: Problem, origin: Origin) -> list[Action]:
     """Return the actions for this host and culprit, best first, and then the general advice for the problem's kind."""
     return [*specific_actions(problem.remedies, origin), Action(next_step(problem))]
@@ -157,10 +166,7 @@ def actions_for(problem: Problem, origin: Origin) -> list[Action]:
 def undo_actions(assessment: Assessment, origin: Origin) -> list[Action]:
     """Return how to undo the fixes for the last incident. iosat cannot know which of them was run, if any."""
     offered = (each for each in specific_actions(assessment.offered, origin) if each.undo)
-    undos = [
-        Action(f'If you chose "{each.text.partition(". ")[0].rstrip(".")}", undo it with:', each.undo)
-        for each in offered
-    ]
+    undos = [Action(f'If you chose "{each.gist}", undo it with:', each.undo) for each in offered]
     lifts = specific_actions(assessment.lifts[:1], origin)
     return undos or [Action("To lift the limit:", each.command) for each in lifts if each.command]
 

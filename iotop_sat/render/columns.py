@@ -44,9 +44,13 @@ class TableRow:
         self.write = _DirectionRow(reading, reading.write)
         self.mixed = _DirectionRow(reading, reading.mixed or _NOT_MIXED)
 
-    @functools.cached_property
-    def main(self) -> _DirectionRow:
-        return {"read": self.read, "write": self.write, "mixed": self.mixed}[self.reading.main_direction.name]
+    @property
+    def most_saturated(self) -> _DirectionRow:
+        return max(self.read, self.write, self.mixed, key=lambda each: each.figures.saturation or 0)
+
+    @property
+    def slowest_tail(self) -> _DirectionRow:
+        return max(self.read, self.write, self.mixed, key=lambda each: each.p95_ms or 0)
 
     @property
     def reason(self) -> str:
@@ -245,7 +249,7 @@ COLUMNS = (
     *(_READS.baseline, _WRITES.baseline, _READS.source, _WRITES.source, _READS.saturation, _WRITES.saturation),
     Column(
         key=None,
-        path="main.figures.saturation",
+        path="most_saturated.figures.saturation",
         meaning="latency divided by its baseline, for the worse of reads and writes",
         title="sat",
         unit=units.multiple,
@@ -254,8 +258,8 @@ COLUMNS = (
     *(_READS.p95, _WRITES.p95, _READS.p95_range, _WRITES.p95_range),
     Column(
         key=None,
-        path="main.p95_ms",
-        shown_path="main.tail",
+        path="slowest_tail.p95_ms",
+        shown_path="slowest_tail.tail",
         meaning="p95 latency over 10 s, for the worse of reads and writes (~ marks an estimate)",
         title="p95",
         unit=tail_text,

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.data.baselines import Direction
 from iotop_sat.data.bench_results import SweepUpdate
+from iotop_sat.history import trends
 from iotop_sat.history.trends import Trend
 from iotop_sat.judge.reading import Reading
 from iotop_sat.measure import knee
@@ -17,13 +17,22 @@ from iotop_sat.measure.ceilings import ceiling_of
 from iotop_sat.render import charts, series
 from iotop_sat.render.scales import Logarithmic
 from iotop_sat.render.series import Latencies, Measure, Rate
-from iotop_sat.render.text import ALARMING, DOUBTFUL, FAINT, GOOD, NOTICE, PLAIN, STRONG, Line, Span, left
-from iotop_sat.render.time_charts import SCALE_WIDTH, latency_marks, role_of_point
+from iotop_sat.render.states import role_of_point
+from iotop_sat.render.text import FAINT, NOTICE, PLAIN, STRONG, Line, Span, left
 from iotop_sat.render.words.latency import SUBJECTS
 
 NON_PLOT_ROWS = 4  # 1 row of figures above the plot; the axis, its labels and the legend below
 MIN_PLOT_ROWS = 2
-LARGE_DOT_INTERVALS = 3  # a cell with at least this many intervals is drawn as a large dot
+SCALE_WIDTH = 17
+# The shape of a sample and its name in the legend, by `Trend.alarm`. Shapes differ, so that colour is not needed.
+_SHAPES = {
+    trends.HIDDEN: ("•", "a sample"),
+    trends.HEALTHY: ("•", "ok"),
+    trends.QUEUEING: ("+", "busy"),
+    trends.UNSURE: ("?", "unknown"),
+    trends.ABOUT_TO_ALERT: ("*", "pending"),
+    trends.ALERTING: ("x", "alert"),
+}
 _QUARTERS = 4
 
 
@@ -81,9 +90,18 @@ class _Plot:
 
 def _plot_history(plot: _Plot, rate: Rate, latencies: Latencies, trend: Trend) -> None:
     places = plot.places(rate.values, latencies.values_ms)
-    counts = Counter(places)
     for place, alarm in dict(zip(places, trend.alarm)).items():
-        plot.put(place, "●" if counts[place] >= LARGE_DOT_INTERVALS else "•", role_of_point(alarm))
+        if place:
+            plot.put(place, _SHAPES[min(alarm, trends.ALERTING)][0], role_of_point(alarm))
+
+
+def _scale_marks(scale: Logarithmic, latencies: Latencies) -> dict[int, Span]:
+    marks = {}
+    for row, ms in scale.marks.items():
+        is_multiple = latencies.usual is not None and row > scale.anchor_row
+        multiple = units.multiple(ms / scale.anchor_ms).replace(".0", "") if is_multiple else ""
+        marks[row] = (f"{units.latency(ms):<6}{multiple}", FAINT)
+    return marks | {scale.anchor_row: (latencies.usual.label, PLAIN)} if latencies.usual else marks
 
 
 def _plot_now(plot: _Plot, rate: Rate, latencies: Latencies) -> None:
@@ -104,15 +122,11 @@ def _axis(plot: _Plot, rate: Rate) -> list[Line]:
     return [[(f" {'─' * plot.columns}┤", FAINT)], [(f" {marks} ", FAINT), (rate.title, STRONG)]]
 
 
-def _legend(found: _Knee | None, has_sweep: bool, can_sweep: bool) -> Line:
-    legend = [
-        (" ●", GOOD),
-        (" ok  ", FAINT),
-        ("●", DOUBTFUL),
-        (" in between  ", FAINT),
-        ("●", ALARMING),
-        (" alert  ", FAINT),
-    ]
+def _legend(trend: Trend, found: _Knee | None, has_sweep: bool, can_sweep: bool) -> Line:
+    legend = [(" ", PLAIN)]
+    for alarm, (shape, name) in _SHAPES.items():
+        if alarm in trend.alarm:
+            legend += [(shape, role_of_point(alarm)), (f" {name}  ", FAINT)]
     if has_sweep:
         legend += [("○", PLAIN), (" sweep  ", FAINT)]
     if found:
@@ -128,6 +142,7 @@ class Curve(NamedTuple):
     measure: Measure
     sweep: SweepUpdate | None  # the latest sweep, which may be of another device
     can_sweep: bool
+    knee_iops: float | None = None  # set if the demo has found the knee
 
 
 def curve_lines(curve: Curve, width: int, height: int) -> list[Line]:
@@ -137,6 +152,8 @@ def curve_lines(curve: Curve, width: int, height: int) -> list[Line]:
     steps = sweep.steps if sweep and sweep.operation == latencies.direction.name else ()
     swept_rates = [_in_units_of(rate, step.iops, sweep.size_bytes) for step in steps if sweep]
     swept_ms, found = [step.mean_ms for step in steps], _knee_of(reading, sweep, rate)
+    if curve.knee_iops and not steps:
+        found = _swept_knee(rate, curve.knee_iops, round(reading.read.size_bytes or 0), "read")
 
     rows = max(MIN_PLOT_ROWS, height - NON_PLOT_ROWS)
     scale = Logarithmic.around(latencies.usual.ms if latencies.usual else None, [*latencies.values_ms, *swept_ms], rows)
@@ -152,8 +169,8 @@ def curve_lines(curve: Curve, width: int, height: int) -> list[Line]:
 
     figures = f"{rate.unit(rate.now)} {rate.title}, {latencies.title} {units.latency(latencies.direction.await_ms)}"
     lines = [[(left(f" {reading.name} now: {figures}", plot.columns + 3), PLAIN), (latencies.title, STRONG)]]
-    marks = latency_marks(scale, latencies)
+    marks = _scale_marks(scale, latencies)
     for row in reversed(range(rows)):
         line = plot.line(row, "┄" if latencies.usual and row == scale.anchor_row else " ")
         lines.append(line + ([("├ ", FAINT), marks[row]] if row in marks else [("│", FAINT)]))
-    return [*lines, *_axis(plot, rate), _legend(found, bool(steps), curve.can_sweep)]
+    return [*lines, *_axis(plot, rate), _legend(trend, found, bool(steps), curve.can_sweep)]

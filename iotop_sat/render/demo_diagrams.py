@@ -13,7 +13,7 @@ from iotop_sat.render.text import ALARMING, CHART, FAINT, GOOD, NOTICE, PLAIN, S
 _ARROW = " ──▶ "
 DONE_WIDTH = 16
 MAX_SLOT_WIDTH = 6
-MIN_SLOTS_WIDTH, MIN_DOTS_WIDTH = 27, 12  # wide enough for the titles above the two areas
+MIN_SLOTS_WIDTH, MIN_DOTS_WIDTH = 29, 12  # wide enough for the titles above the two areas
 MAX_BAR_WIDTH = 60
 
 
@@ -47,10 +47,11 @@ def queue_picture(queue: QueueState, width: int, rows: int) -> list[Line]:
     slots_width = min(available_width * 3 // 5, max(MIN_SLOTS_WIDTH, MAX_SLOT_WIDTH * queue.slots))
     slots_width = max(slots_width, min(available_width - MIN_DOTS_WIDTH, math.ceil(queue.slots / rows)))
     dots_width = available_width - slots_width
+    why = " for the quota" if queue.is_at_quota and dots_width >= len("999 waiting for the quota") else ""
     slot_state = "stuck" if busy and not queue.done_per_s else "busy"
     lines = [
         [
-            (f" {f'{waiting} waiting':>{dots_width}}{'':{len(_ARROW)}}", STRONG),
+            (f" {f'{waiting} waiting{why}':>{dots_width}}{'':{len(_ARROW)}}", STRONG),
             (
                 left(
                     f"the disk: {busy} of {units.plural(queue.slots, 'slot')} {slot_state}", slots_width + len(_ARROW)

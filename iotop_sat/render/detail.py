@@ -1,8 +1,6 @@
-"""The heading above the selected device's charts, and the notes below them."""
+"""Facts about one device, and the distribution of its latency."""
 
 from __future__ import annotations
-
-from collections.abc import Iterator
 
 from iotop_sat.base import units
 from iotop_sat.base.histogram import Histogram
@@ -10,60 +8,59 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import charts, device_notes
 from iotop_sat.render.columns import tail_text
-from iotop_sat.render.text import CHART, FAINT, PLAIN, Line, rule, shortened, width_of
-from iotop_sat.render.words.latency import SUBJECTS
+from iotop_sat.render.text import CHART, FAINT, PLAIN, STRONG, Line, fitting_rows
+from iotop_sat.render.words.latency import CLASSES, SUBJECTS
 
-_HEADING_DECORATION_WIDTH = len("─  ─── ")
-
-
-def heading(reading: Reading, snapshot: Snapshot, width: int) -> Line:
-    metadata = reading.metadata
-    size = units.size(metadata.size_bytes) if metadata.size_bytes else None
-    title = "  ".join(filter(None, (reading.name, metadata.label, size, metadata.model)))
-    free_width = width - width_of(title) - _HEADING_DECORATION_WIDTH
-    if free_width < 0:
-        title = "  ".join(filter(None, (reading.name, metadata.label, size)))
-        free_width = width - width_of(title) - _HEADING_DECORATION_WIDTH
-    stack = shortened(device_notes.stack_line(reading, snapshot) or "", free_width)
-    return rule(title, width, "" if stack.endswith("…") else stack)
+_EDGE_LABELS_WIDTH = 16  # for the lowest and the highest latency, beside a histogram
 
 
-def _histogram_line(title: str, histogram: Histogram, width: int) -> Line:
-    percentiles = " ".join(f"p{p:g} {units.latency(histogram.percentile_ms(p))}" for p in (50, 95, 99, 99.9))
-    text = f" {title} {units.count(histogram.requests)}: {percentiles} "
-    low_ms, bars, high_ms = charts.histogram_bars(histogram, width - len(text) - 14)
-    return [(text, PLAIN), (f" {units.latency(low_ms)} ", FAINT), (bars, CHART), (f" {units.latency(high_ms)}", FAINT)]
+def _histogram_lines(title: str, histogram: Histogram, width: int) -> list[Line]:
+    percentiles = "  ".join(f"p{p:g} {units.latency(histogram.percentile_ms(p))}" for p in (50, 95, 99, 99.9))
+    low_ms, bars, high_ms = charts.histogram_bars(histogram, width - _EDGE_LABELS_WIDTH)
+    return [
+        [(f" {title:<7}", STRONG), (f" {percentiles}", PLAIN)],
+        [(f" {units.latency(low_ms):>7} ", FAINT), (bars, CHART), (f" {units.latency(high_ms)}", FAINT)],
+    ]
 
 
-def _tails(reading: Reading, width: int) -> list[Line]:
+def distribution_lines(reading: Reading, width: int) -> list[Line]:
+    """Return the percentiles and the histogram of each operation in the last 10 s, or else the estimated p95."""
     if reading.measured and reading.is_traced:
         titled = zip(("reads", "writes", "flushes", "fsyncs"), reading.measured.recent)
-        return [_histogram_line(title, histogram, width) for title, histogram in titled if histogram.buckets]
-    parts = [
-        f"{SUBJECTS[direction.name]} {tail_text(tail)} ({' to '.join(map(units.latency, tail.range_ms or ()))})"
-        for direction in reading.directions
-        if (tail := reading.tail(direction))
+        return [line for title, each in titled if each.buckets for line in _histogram_lines(title, each, width)]
+    return [
+        [(f" {SUBJECTS[each.name]:<7}", STRONG), (f" p95 {tail_text(tail)}, probably {likely}", PLAIN)]
+        for each in reading.directions
+        if (tail := reading.tail(each)) and (likely := " to ".join(map(units.latency, tail.range_ms or ())))
     ]
-    return [[(f" estimated p95: {', '.join(parts)}", PLAIN)]] if parts else []
+
+
+def _identity(reading: Reading) -> str:
+    metadata, name = reading.metadata, reading.device_class.name
+    size = units.size(metadata.size_bytes) if metadata.size_bytes else None
+    kind = "class unknown" if name == "unknown" else f"judged as {CLASSES[name]}"
+    return ", ".join(filter(None, (size, metadata.model, kind)))
 
 
 def _minor_figures(reading: Reading) -> str:
     latencies = [("f_await", reading.flush_await_ms), ("d_await", reading.discard_await_ms)]
     figures = [f"{title} {units.latency(ms)}" for title, ms in latencies if ms is not None]
     sized = (direction for direction in reading.directions if direction.size_bytes is not None)
-    return ", ".join(figures + [f"{SUBJECTS[each.name]} of {units.size(each.size_bytes)}" for each in sized])
+    return ", ".join([f"{SUBJECTS[each.name]} of {units.size(each.size_bytes)}" for each in sized] + figures)
 
 
-def notes(reading: Reading, snapshot: Snapshot, width: int) -> Iterator[Line]:
-    """Yield the notes, most important first. The caller takes as many as fit."""
-
-    def lines(*sentences: str | None) -> list[Line]:
-        return [[(f" {shortened(sentence, width - 1)}", PLAIN)] for sentence in sentences if sentence]
-
-    first_baseline, *other_baselines = device_notes.baseline_lines(reading, snapshot)
-    yield from lines(first_baseline, device_notes.pool_line(reading, snapshot), device_notes.headroom_line(reading))
-    yield from _tails(reading, width)
-    yield from lines(device_notes.stages_line(reading, snapshot))
-    yield from lines(_minor_figures(reading), *other_baselines)
-    if len(mounts := reading.metadata.mounts) > 1:
-        yield from lines(f"mounted on {', '.join(mounts)}")
+def fact_lines(reading: Reading, snapshot: Snapshot, width: int) -> list[Line]:
+    """Return the facts, most important first. The caller takes as many as fit."""
+    mounts = reading.metadata.mounts
+    facts = (
+        _identity(reading),
+        device_notes.stack_line(reading, snapshot),
+        *device_notes.baseline_lines(reading, snapshot),
+        device_notes.pool_line(reading, snapshot),
+        device_notes.headroom_line(reading),
+        _minor_figures(reading),
+        device_notes.stages_line(reading, snapshot),
+        f"mounted on {', '.join(mounts)}" if len(mounts) > 1 else None,
+    )
+    rows = (enumerate(fitting_rows(fact, max(1, width - 3), max_rows=2)) for fact in facts if fact)
+    return [[(f"   {row}" if index else f" {row}", PLAIN)] for fact_rows in rows for index, row in fact_rows]

@@ -1,4 +1,4 @@
-"""The explain page: what a device's state means, what to do next, and the evidence for it."""
+"""The text of the Details tab: what a device's state means, what to do next, and the evidence for it."""
 
 from __future__ import annotations
 
@@ -25,11 +25,10 @@ from iotop_sat.render.problems import (
     main_sentence,
     next_step,
     problem_name,
-    role_of_kind,
-    role_of_state,
     since_when,
     words_of,
 )
+from iotop_sat.render.states import PENDING_ALERT, device_state, role_of_kind, role_of_state
 from iotop_sat.render.text import STRONG, Line, wrapped
 from iotop_sat.render.unseen import unseen_sentence
 from iotop_sat.render.words import words_by_kind
@@ -81,9 +80,10 @@ def reference_points(reading: Reading, snapshot: Snapshot) -> list[str]:
 _NO_ALERT_MEANINGS = {
     State.IDLE: "it has no requests",
     State.OK: "its latency is no problem, whatever util says",
-    State.BUSY: "latency is rising, or programs wait for it, but there is no alert",
+    State.BUSY: "requests have begun to queue, or programs wait for it, but it is not overloaded",
     State.UNKNOWN: "the figures do not show whether it is healthy",
 }
+_PENDING_MEANING = "it looks bad, and an alert fires if that lasts a few seconds"
 _NO_ALERT_NEXT_STEPS = {
     State.IDLE: "This device is not the problem. Look at the others, or at CPU, memory, locks and the network.",
     State.OK: "This device answers in good time. If a program is still slow, it makes many requests one after "
@@ -97,9 +97,14 @@ _ELSEWHERE_NEXT_STEP = "This device's own figures show nothing wrong. Begin with
 
 
 def glossary() -> list[tuple[str, str, str]]:
-    """Return the name, display role and meaning of each state without an alert, and of each kind of problem."""
+    """Return the name, display role and meaning of each state."""
     calm = [(state.word, role_of_state(state), meaning) for state, meaning in _NO_ALERT_MEANINGS.items()]
-    return calm + [(name, role_of_kind(words.kind), words.meaning) for name, words in words_by_kind().items()]
+    calm.append((PENDING_ALERT[0].lower(), PENDING_ALERT[1], _PENDING_MEANING))
+    return calm + [
+        (name, role_of_kind(words.kind), words.meaning)
+        for name, words in words_by_kind().items()
+        if name.upper() in State.__members__
+    ]
 
 
 def _opening(reading: Reading, width: int) -> list[Line]:
@@ -107,12 +112,13 @@ def _opening(reading: Reading, width: int) -> list[Line]:
         problem = reading.problems[0]
         word, role, meaning = adjective(problem), role_of_kind(problem.kind), words_of(problem).meaning
     else:
-        word, role, meaning = reading.state.word, role_of_state(reading.state), _NO_ALERT_MEANINGS[reading.state]
+        word, role = device_state(reading)
+        meaning = _PENDING_MEANING if reading.has_pending_alert else _NO_ALERT_MEANINGS[reading.state]
     return wrapped(f"{device_title(reading)} is {word}: {meaning}.", width, role)
 
 
 def _evidence(reading: Reading, snapshot: Snapshot) -> list[str]:
-    points = [f"{reading.state.name} {since_when(reading.onset, snapshot)}: {reason(reading)}."]
+    points = [f"{device_state(reading)[0].upper()} {since_when(reading.onset, snapshot)}: {reason(reading)}."]
     points += reference_points(reading, snapshot)
     points += [direction_sentence(direction, reading, snapshot) for direction in reading.directions if direction.iops]
     if reading.util_pct is not None:
@@ -146,7 +152,7 @@ def _bullet(text: str, width: int) -> list[Line]:
     return [[(" - " + first.lstrip(), role)], *rest]
 
 
-def _action_lines(problems: Sequence[Problem], snapshot: Snapshot, width: int) -> list[Line]:
+def action_lines(problems: Sequence[Problem], snapshot: Snapshot, width: int) -> list[Line]:
     actions = (action for problem in problems for action in specific_actions(problem.remedies, snapshot.origin))
     return [line for action in actions for line in (*wrapped(action.text, width), *command_lines(action, width), [])]
 
@@ -156,7 +162,7 @@ def _elsewhere(problem: Problem, snapshot: Snapshot, width: int) -> list[Line]:
     return [
         *wrapped(f"{problem_name(problem)}: {words.meaning}.", width, role_of_kind(problem.kind)),
         *_bullet(". ".join([main_sentence(problem, snapshot), *further_sentences(problem)]) + ".", width),
-        *_action_lines([problem], snapshot, width),
+        *action_lines([problem], snapshot, width),
         *_bullet(next_step(problem), width),
         [],
     ]
@@ -170,7 +176,7 @@ def explain_page(reading: Reading | None, assessment: Assessment, snapshot: Snap
         lines += _elsewhere(problem, snapshot, width)
     if reading:
         lines += [*_opening(reading, width), [], [(" What to look at next", STRONG)]]
-        lines += _action_lines(reading.problems, snapshot, width)
+        lines += action_lines(reading.problems, snapshot, width)
         for lead in assessment.leads:
             lines += wrapped(f"{LABEL}: {describe_lead(lead, snapshot.origin)}.", width)
         for step in _next_steps(reading, has_other_problems=bool(elsewhere)):

@@ -6,18 +6,16 @@ from iotop_sat.base import units
 from iotop_sat.data.health import LimitUse
 from iotop_sat.judge.blame.harm import who_is_hurt
 from iotop_sat.judge.causes.quota import Quota
-from iotop_sat.judge.problem import Kind, Problem, Severity
+from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rules.blocked import CostLimit, Waiters
 from iotop_sat.judge.rules.latency import Latency, SlowFsyncs
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.judge.states import State
 from iotop_sat.judge.tolerances import Breach
 from iotop_sat.measure.instants import Instant
 from iotop_sat.render import times
 from iotop_sat.render.causes import describe_cause, remedy_for
 from iotop_sat.render.impact import describe_harm, describe_waiters
-from iotop_sat.render.text import CRITICAL, FAINT, GOOD, NOTICE, PLAIN, WARNING
 from iotop_sat.render.wording import Words
 from iotop_sat.render.words import all_words
 from iotop_sat.render.words.latency import describe_peers
@@ -108,7 +106,7 @@ def main_sentence(problem: Problem, snapshot: Snapshot) -> str:
     return f"{opening}{'' if repeats else ', and may be recovering'}. Last bad sample: {_claim(problem)}"
 
 
-def _impact_sentences(problem: Problem) -> list[str]:
+def impact_sentences(problem: Problem) -> list[str]:
     """Say who is hurt, unless the problem's main sentence does."""
     hurt = who_is_hurt(problem.blame)
     if not hurt or problem.is_resolving or isinstance(problem.evidence, (Waiters, CostLimit, LimitUse, Breach)):
@@ -118,11 +116,11 @@ def _impact_sentences(problem: Problem) -> list[str]:
 
 
 def detail_sentences(problem: Problem) -> list[str]:
-    """Return the evidence that does not fit the main sentence, apart from the cause."""
-    evidence, details, sentences = problem.evidence, words_of(problem).details, _impact_sentences(problem)
+    """Return the evidence that does not fit the main sentence, apart from the cause and the impact."""
+    evidence, details = problem.evidence, words_of(problem).details
     if isinstance(problem.cause_evidence, Quota) and isinstance(evidence, Latency):
         evidence = evidence._replace(ceiling=None)  # the cause already gives the flat rate
-    return [*sentences, *details(evidence)] if details else sentences
+    return list(details(evidence)) if details else []
 
 
 def kernel_log_sentences(problem: Problem) -> list[str]:
@@ -148,7 +146,8 @@ def further_sentences(problem: Problem) -> list[str]:
     # If a program's new load has run into a quota, the program is the cause and the quota is only further evidence.
     lead = "Also," if problem.cause in ("process", "writeback") else "Cause:"
     cause = [f"{lead} {describe_cause(problem.cause_evidence)}"] if problem.cause_evidence else []
-    return [*_other_disks_sentences(problem), *cause, *detail_sentences(problem), *kernel_log_sentences(problem)]
+    details = [*impact_sentences(problem), *detail_sentences(problem)]
+    return [*_other_disks_sentences(problem), *cause, *details, *kernel_log_sentences(problem)]
 
 
 def describe_problem(problem: Problem) -> str:
@@ -162,21 +161,3 @@ def problem_line(problem: Problem) -> str:
     """Return the place, the kind and the evidence: "sda (/data) stalled: 4 requests are in flight ..."."""
     name = f"{problem_title(problem)} {problem.kind.name}" if problem.device else problem_name(problem)
     return f"{name}: {describe_problem(problem)}"
-
-
-_STATE_ROLES = {
-    State.IDLE: FAINT,
-    State.OK: GOOD,
-    State.UNKNOWN: PLAIN,
-    State.BUSY: NOTICE,
-    State.FAILING: CRITICAL,
-    State.STALLED: CRITICAL,
-}
-
-
-def role_of_state(state: State) -> str:
-    return _STATE_ROLES.get(state, WARNING)
-
-
-def role_of_kind(kind: Kind) -> str:
-    return CRITICAL if kind.severity is Severity.CRITICAL else WARNING

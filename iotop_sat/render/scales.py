@@ -88,5 +88,6 @@ class Logarithmic(NamedTuple):
     @property
     def marks(self) -> dict[int, float]:
         """Return the latency to label at each marked row, counting rows from the bottom."""
-        rows = range(self.anchor_row % self.rows_per_mark, self.rows, self.rows_per_mark)
+        rows = list(range(self.anchor_row % self.rows_per_mark, self.rows, self.rows_per_mark))
+        rows += [self.rows - 1] if len(rows) == 1 else []  # one label alone would not show the scale
         return {row: self.anchor_ms * self.ratio ** ((row - self.anchor_row) / self.rows_per_mark) for row in rows}

@@ -14,22 +14,9 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.render import charts, series
 from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
-from iotop_sat.render.problems import role_of_state
 from iotop_sat.render.scales import Linear
-from iotop_sat.render.text import (
-    ALARMING,
-    DOUBTFUL,
-    FAINT,
-    GOOD,
-    PLAIN,
-    STRONG,
-    WARNING,
-    Line,
-    badge,
-    left,
-    tail_of,
-    width_of,
-)
+from iotop_sat.render.states import device_state, role_of_point
+from iotop_sat.render.text import FAINT, PLAIN, SELECTED, STRONG, WARNING, Line, Span, left, tail_of, width_of
 
 # Widths, in cells.
 MARGINS = 2  # the selection mark, and the space after the name
@@ -37,17 +24,27 @@ STATE_WIDTH = 11
 MIN_NAME, MAX_NAME = 6, 20
 USEFUL_MOUNT, MAX_MOUNT = 8, 40
 ASSUMED_NAMES_WIDTH = 16  # the width of name plus mount that each column's `from_width` assumes
-MIN_TREND, MAX_TREND = 5, 24
+MIN_TREND, MAX_TREND = 7, 24
 INLINE_TRENDS_FROM_WIDTH = 170  # from this terminal width, util, queue depth and both awaits get a sparkline
 MIN_COLUMNS = 2  # the last 2 columns (sat and p95) are shown however narrow the terminal is
 
 DEVICE, MOUNT, STATE = "DEVICE", "MOUNT", "STATE"
+Titles = Sequence[tuple[str, str]]  # (title, padded header cell) for each column
 TrendOf = Callable[[str, int], Trend]  # (device name, number of points) -> the device's latest points
 
 
 class Sort(NamedTuple):
     title: str = STATE  # the title of the column to sort by
     is_reversed: bool = False
+
+    def by(self, title: str) -> Sort:
+        """Return the sort by the column `title`, or the reverse if this sort is already by that column."""
+        return Sort(title, is_reversed=title == self.title and not self.is_reversed)
+
+    def moved(self, titles: Sequence[str], steps: int) -> Sort:
+        """Return the sort by the column that is `steps` to the right."""
+        index = titles.index(self.title) if self.title in titles else 0
+        return Sort(titles[(index + steps) % len(titles)]) if titles else self
 
 
 class Layout(NamedTuple):
@@ -61,8 +58,7 @@ class Layout(NamedTuple):
         return left(text, self.mount_width) + " " if self.mount_width else ""
 
     @property
-    def titles(self) -> list[tuple[str, str]]:
-        """Return (title, padded header cell) for each column."""
+    def titles(self) -> Titles:
         cells = [(DEVICE, f" {left(DEVICE, self.name_width)}")]
         if self.mount_width:
             cells.append((MOUNT, f" {left(MOUNT, self.mount_width)}"))
@@ -71,10 +67,6 @@ class Layout(NamedTuple):
             gap = " " * (self.trend_width + 1) if column.trend and self.trends_inline else ""
             cells.append((column.title or "", f" {column.title:>{column.width}}{gap}"))
         return cells
-
-    def title_at(self, x: int) -> str | None:
-        ends = itertools.accumulate(len(cell) for _, cell in self.titles)
-        return next((title for (title, _), end in zip(self.titles, ends) if x < end), None)
 
 
 @functools.lru_cache(maxsize=8)
@@ -103,11 +95,11 @@ def layout_for(readings: Sequence[Reading], width: int) -> Layout:
     return _layout(width, min(name_wanted, MAX_NAME), min(mount_wanted, MAX_MOUNT), combined)
 
 
-def state_text(reading: Reading, snapshot: Snapshot) -> str:
-    """Return the text of the STATE column. Alerts are in capitals, so that they stand out without colour."""
+def state_cell(reading: Reading, snapshot: Snapshot) -> Span:
+    word, role = device_state(reading)
     if reading.state is State.STALLED and not any(problem.occurrences > 1 for problem in reading.problems):
-        return f"STALLED {units.duration(max(1, snapshot.clock_s - reading.onset.clock_s))}"
-    return reading.state.name if reading.state.is_alarm else reading.state.word
+        word += f" {units.duration(max(1, snapshot.clock_s - reading.onset.clock_s))}"
+    return word, role
 
 
 def mounts_text(reading: Reading) -> str:
@@ -136,9 +128,7 @@ def _figures(reading: Reading, layout: Layout, trend_of: TrendOf) -> Line:
     if not layout.trend_width:
         return [("".join(f" {column.cell(row)}" for column in layout.columns), body_role)]
     trend = trend_of(reading.name, layout.trend_width)
-    chart_role = (
-        ALARMING if reading.state.is_alarm else {State.IDLE: FAINT, State.OK: GOOD}.get(reading.state, DOUBTFUL)
-    )
+    chart_role = FAINT if reading.is_idle else role_of_point(trend.alarm[-1])
     line, cells = [], ""
     for column in layout.columns:
         cells += f" {column.cell(row)}"
@@ -152,23 +142,33 @@ def _figures(reading: Reading, layout: Layout, trend_of: TrendOf) -> Line:
     return line
 
 
+def titles_line(titles: Titles, sort: Sort | None) -> Line:
+    """Return a table's header row. The sort arrow replaces the space before the title of the sorted column."""
+    return [
+        (cell.replace(f" {title}", f"{'▲' if sort.is_reversed else '▼'}{title}", 1), STRONG)
+        if sort and title == sort.title
+        else (cell, FAINT)
+        for title, cell in titles
+    ]
+
+
+def title_at(titles: Titles, x: int) -> str | None:
+    ends = itertools.accumulate(len(cell) for _, cell in titles)
+    return next((title for (title, _), end in zip(titles, ends) if x < end), None)
+
+
 @functools.lru_cache(maxsize=4)
 def header(layout: Layout, sort: Sort) -> Line:
-    """Return the header row. The sort arrow replaces the space before the title of the sorted column."""
-    line = []
-    for title, cell in layout.titles:
-        if title == sort.title and sort != Sort():
-            line.append((cell.replace(f" {title}", f"{'▲' if sort.is_reversed else '▼'}{title}"), STRONG))
-        else:
-            line.append((cell, FAINT))
-    return [*line, (" await", FAINT)] if layout.trend_width and not layout.trends_inline else line
+    line = titles_line(layout.titles, None if sort == Sort() else sort)
+    return [*line, (" latency", FAINT)] if layout.trend_width and not layout.trends_inline else line
 
 
-def row_line(reading: Reading, state: str, layout: Layout, is_selected: bool, trend_of: TrendOf) -> Line:
+def row_line(reading: Reading, state: Span, layout: Layout, is_selected: bool, trend_of: TrendOf) -> Line:
     name = left(reading.name, layout.name_width)
     return [
-        (f">{name}", badge(PLAIN)) if is_selected else (f" {name}", PLAIN),
+        (f">{name}", SELECTED) if is_selected else (f" {name}", PLAIN),
         (" " + layout.mount_cell(tail_of(mounts_text(reading), layout.mount_width)), PLAIN),
-        (left(state, STATE_WIDTH), role_of_state(reading.state)),
+        state,
+        (" " * (STATE_WIDTH - len(state[0])), PLAIN),
         *_figures(reading, layout, trend_of),
     ]

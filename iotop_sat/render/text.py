@@ -12,14 +12,16 @@ from iotop_sat.base.units import printable
 Span = tuple[str, str]  # text, role
 Line = list[Span]
 
-PLAIN, FAINT, STRONG, KEY = "", "faint", "strong", "key"
-GOOD, NOTICE, WARNING, CRITICAL = "good", "notice", "warning", "critical"
-CHART, DOUBTFUL, ALARMING = "chart", "doubtful", "alarming"  # for chart bars, which also use GOOD and NOTICE
+# Roles that say nothing about a disk's state.
+PLAIN, FAINT, STRONG, KEY, NOTICE, CHART, SELECTED = "", "faint", "strong", "key", "notice", "chart", "selected"
+# Each of these has the colour of one state. The last three are all an alert: as a bar, as text, and at its worst.
+GOOD, BUSY, DOUBTFUL, PENDING = "good", "busy", "doubtful", "pending"
+ALARMING, WARNING, CRITICAL = "alarming", "warning", "critical"
 
 
 # The characters beyond ASCII that iosat itself draws with. Each takes one cell.
-_OURS = "µ▁▂▃▄▅▆▇█░▒▓·•●○─┄│┊├┤└▲▼◀▶…←→↑↓"
-_TO_ASCII = str.maketrans(_OURS, "u_.-=+*%#:+%.o@O--|:|||^v<>~<>^v")
+_OURS = "µ▁▂▃▄▅▆▇█░▒▓·•●○─┄│┊├┤└▲▼◀▶…←→↑↓╭╮╰╯"
+_TO_ASCII = str.maketrans(_OURS, "u_.-=+*%#:+%.o@O--|:|||^v<>~<>^v++++")
 _NARROW = re.compile(f"[ -~{_OURS}]*")
 
 

@@ -9,7 +9,6 @@ import math
 import operator
 from collections.abc import Sequence
 
-from iotop_sat.base import units
 from iotop_sat.base.units import DAY_S, HOUR_S, MINUTE_S
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap, Note
@@ -18,7 +17,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import BaselineCaptured, Entry, ProblemBegan, ProblemEnded
 from iotop_sat.render import times
 from iotop_sat.render.text import FAINT, PLAIN, WARNING, Line, Span
-from iotop_sat.render.time_charts import LABEL_WIDTH
+from iotop_sat.render.time_charts import SCALE_WIDTH
 
 _STEPS_S = (
     1,
@@ -80,19 +79,21 @@ def _point_of(entry: Entry, clocks_s: Sequence[float]) -> int:
     return min(len(clocks_s) - 1, find(clocks_s, entry.onset.clock_s))
 
 
-def _lay_out_marks(events: list[tuple[int, Span]], clock: list[tuple[int, Span]]) -> Line:
+def _lay_out_marks(events: list[tuple[int, Span]], clock: list[tuple[int, Span]], columns: int) -> Line:
     """Place the marks on one line. If a label does not fit, an event keeps its arrow and a time is dropped."""
     placed: dict[int, Span] = {}
     taken: set[int] = set()
 
     def place(column: int, label: str, role: str, gap: int) -> bool:
-        if is_free := taken.isdisjoint(range(column - gap, column + len(label) + gap)):
+        is_inside = 0 <= column <= columns - len(label)
+        if is_free := is_inside and taken.isdisjoint(range(column - gap, column + len(label) + gap)):
             placed[column] = (label, role)
             taken.update(range(column, column + len(label)))
         return is_free
 
     for column, (label, role) in sorted(events, key=lambda mark: (-mark[0], mark[1][1] != WARNING)):
-        if not place(column, label, role, gap=1):
+        arrow_last = label[1:] + label[0]
+        if not (place(column, label, role, gap=1) or place(column + 1 - len(label), arrow_last, role, gap=1)):
             place(column, label[0], role, gap=0)
     for column, (label, role) in clock:
         place(column, label, role, gap=1)
@@ -142,7 +143,4 @@ def time_axis(
     clock = [(column_of(point), mark) for point, mark in _time_marks(moments, snapshot, column_s)]
     if archived:
         clock = [*_archive_marks(archived, snapshot, column_of(0) - stretch, stretch), *clock]
-    shown_s = moments.walls_s[-1] - (archived or moments).walls_s[0]  # wall time includes the gaps in a log
-    shown_s = shown_s if shown_s >= 0 else clocks_s[-1] - clocks_s[0]
-    span = f" last {units.duration(shown_s + point_s)}" if snapshot.interval_s else ""
-    return [(span.ljust(LABEL_WIDTH), FAINT), *_lay_out_marks(events, clock)]
+    return [(" " * SCALE_WIDTH, PLAIN), *_lay_out_marks(events, clock, columns)]

@@ -20,7 +20,8 @@ from iotop_sat.judge.timeline import (
 from iotop_sat.render import times
 from iotop_sat.render.device_reason import reason
 from iotop_sat.render.impact import describe_held
-from iotop_sat.render.problems import describe_problem, problem_name, role_of_kind
+from iotop_sat.render.problems import describe_problem, problem_name
+from iotop_sat.render.states import role_of_kind
 from iotop_sat.render.text import FAINT, PLAIN, Line, fitting_rows
 
 

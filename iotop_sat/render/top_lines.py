@@ -1,4 +1,4 @@
-"""The lines at the top of the screen: a badge, the headline, the cause, and any other problems."""
+"""The verdict as text on a terminal: the state, the headline, the cause, the fix, and any other problems."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from iotop_sat.judge.problem import CulpritPolicy, Problem
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.stack import is_nfs_name
 from iotop_sat.render import elsewhere, problems, text, who
-from iotop_sat.render.actions import command_lines, current_undos, specific_actions
+from iotop_sat.render.actions import best_action, command_lines, current_undos
 from iotop_sat.render.causes import describe_cause
 from iotop_sat.render.headline import SINCE_BOOT, headline
 from iotop_sat.render.owners import cgroup_title, in_owner
-from iotop_sat.render.problems import role_of_state
-from iotop_sat.render.text import FAINT, NOTICE, PLAIN, STRONG, WARNING, Line, Span
+from iotop_sat.render.states import verdict_state
+from iotop_sat.render.text import NOTICE, PLAIN, STRONG, WARNING, Line, Span
 
 MIN_WIDTH_TO_INDENT = 100  # from this many columns, all rows line up after the badge
 SENTENCE_ROWS, CAUSE_ROWS = 3, 2
@@ -83,54 +83,39 @@ def _paragraph(lead: Line, sentence: Span, indent: int, width: int, max_rows: in
     return [[*lead, (first[hanging:], role)], *([(" " * indent + row, role)] for row in rest)]
 
 
-def _badge(assessment: Assessment) -> Span:
-    """Show the state, unless that would put OK beside a problem such as a full filesystem. Then show the kind."""
-    if assessment.problems and not assessment.state.is_alarm:
-        return f" {assessment.problems[0].kind.name.upper()} ", text.badge(WARNING)
-    return f" {assessment.state.name} ", text.badge(role_of_state(assessment.state))
-
-
 def _also(problem: Problem, snapshot: Snapshot, indent: int, width: int) -> Line:
     lead = f"{'':{indent}}Also: "
     sentence = problems.main_sentence(problem, snapshot)
     return [(lead, WARNING), (text.shortened(sentence, width - len(lead)), PLAIN)]
 
 
-def _fix(problem: Problem, snapshot: Snapshot, indent: int, width: int, with_commands: bool) -> list[Line]:
-    """Return the best action: in full with its commands, or else on one row."""
-    actions = [] if problem.is_resolving else specific_actions(problem.remedies[:1], snapshot.origin)
-    if not actions:
+def _fix(problem: Problem, snapshot: Snapshot, indent: int, width: int) -> list[Line]:
+    action = best_action(problem, snapshot.origin)
+    if action is None:
         return []
-    action, lead = actions[0], [(f"{'':{indent}}Fix: ", WARNING)]
-    if with_commands:
-        return [*_paragraph(lead, (action.text, PLAIN), indent, width, SENTENCE_ROWS), *command_lines(action, width)]
-    hint = " Press e for the command." if action.command else " Press e for more."
-    sentence = text.shortened(
-        action.text.partition(". ")[0].rstrip(".") + ".", width - text.line_width(lead) - len(hint)
-    )
-    return [[*lead, (sentence, PLAIN), (hint, FAINT)]]
+    lead = [(f"{'':{indent}}Fix: ", WARNING)]
+    return [*_paragraph(lead, (action.text, PLAIN), indent, width, SENTENCE_ROWS), *command_lines(action, width)]
 
 
-def top_lines(
-    assessment: Assessment, snapshot: Snapshot, width: int, max_others: int, with_commands: bool = False
-) -> list[Line]:
-    badge = [_badge(assessment), (" ", PLAIN)]
+def top_lines(assessment: Assessment, snapshot: Snapshot, width: int, max_others: int) -> list[Line]:
+    badge = [(f" {verdict_state(assessment)[0]}  ", PLAIN)]
     indent = text.line_width(badge) if width >= MIN_WIDTH_TO_INDENT else 1
     if not assessment.problems:
         lines = _paragraph(badge, (headline(assessment, snapshot), PLAIN), indent, width, SENTENCE_ROWS)
-        for undo in current_undos(assessment, snapshot.origin) if with_commands else ():
+        for undo in current_undos(assessment, snapshot.origin):
             lines += [*text.wrapped(undo.text, width), *command_lines(undo, width)]
         for found in assessment.leads[:1]:
             label, words = f"{'':{indent}}{elsewhere.LABEL}: ", elsewhere.describe_lead(found, snapshot.origin)
             lines += _paragraph([(label, NOTICE)], (words, PLAIN), indent, width, CAUSE_ROWS)
         return lines
     worst, *others = assessment.problems
-    sentence = ". ".join([problems.main_sentence(worst, snapshot), *problems.detail_sentences(worst)]) + "."
+    details = [*problems.impact_sentences(worst), *problems.detail_sentences(worst)]
+    sentence = ". ".join([problems.main_sentence(worst, snapshot), *details]) + "."
     sentence = SINCE_BOOT + sentence if snapshot.origin.is_since_boot else sentence
     lines = _paragraph(badge, (sentence, STRONG), indent, width, SENTENCE_ROWS)
     if cause := cause_of(worst):
         lines += _paragraph([(f"{'':{indent}}Cause: ", WARNING)], (cause, PLAIN), indent, width, CAUSE_ROWS)
-    lines += _fix(worst, snapshot, indent, width, with_commands)
+    lines += _fix(worst, snapshot, indent, width)
     listed = others if len(others) <= max_others else others[: max_others - 1]
     lines += [_also(problem, snapshot, indent, width) for problem in listed]
     if rest := others[len(listed) :]:

@@ -108,7 +108,7 @@ def what_root_adds(hidden: int) -> str:
     return f"the I/O of {processes} is hidden from this user, so run iosat as root"
 
 
-def _unexplained(blame: Blame) -> str | None:
+def why_no_culprit(blame: Blame) -> str | None:
     """Say why no culprit can be named, if that is known."""
     if blame.hidden:
         return what_root_adds(blame.hidden)
@@ -161,7 +161,7 @@ def blame_lines(blame: Blame, most: int, width: int) -> list[Line]:
         causes.append(_line(CAUSING, title, units.throughput(cgroup.moved_bytes_per_s), ""))
     causes += [_load_line(USING, each, width) for each in blame.users[: most - len(causes)]]
     waits = [_line(WAITING, program_name(each), describe_wait(each), _owner_of(each)) for each in blame.waiting[:most]]
-    notes: list[Line] = [[(f" {note}", FAINT)]] if (note := _unexplained(blame)) else []
+    notes: list[Line] = [[(f" {note}", FAINT)]] if (note := why_no_culprit(blame)) else []
     lines = causes[:1] + waits[:1] + notes + causes[1:] + waits[1:]
     return [_within(line, width) for line in lines] or [
         [(" no visible process is causing this or waiting for it", FAINT)]

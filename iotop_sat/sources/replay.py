@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.resource_limits import start_thread
-from iotop_sat.data.events import BaselinesSet, CaptureAsked
+from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared
 from iotop_sat.data.samples import Sample, Tick
 from iotop_sat.history.store import History
 from iotop_sat.judge.capture import DEFAULT_SECONDS, Capture
@@ -23,7 +23,7 @@ from iotop_sat.render.capture import describe_refusal
 from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.sources.logs.targets import UnmatchedTargets
 from iotop_sat.sources.rereadable import Rereadable
-from iotop_sat.sources.source import Source
+from iotop_sat.sources.source import ProcessDetail, Source
 from iotop_sat.sources.spool import Spool
 
 # Analysis pauses at either limit until the screen is up, because doing more would only delay the first frame.
@@ -42,10 +42,16 @@ def _with_baselines(ticks: Iterable[Tick], chosen: dict[str, BaselinesSet]) -> I
         present = names
 
 
+def _with_classes(ticks: Iterable[Tick], classes: tuple[ClassDeclared, ...]) -> Iterator[Tick]:
+    for tick in ticks:
+        yield tick._replace(events=(*tick.events, *classes)) if classes else tick
+        classes = ()
+
+
 class ReplaySource(Source):
     """Reads a recording or a log into the history on a background thread.
 
-    When the user chooses a baseline, the whole input is analysed again from its start.
+    When the user chooses a baseline or a class, the whole input is analysed again from its start.
     """
 
     def __init__(self, descriptor: int, reader: LogReader, scope: Scope) -> None:
@@ -54,6 +60,7 @@ class ReplaySource(Source):
         self.plays = not self._input.is_pipe
         self.label = "REPLAY" if self.plays else "FOLLOWING"
         self._chosen_baselines: dict[str, BaselinesSet] = {}
+        self._classes: tuple[ClassDeclared, ...] = ()
         self._closed = False
         self._first_result, self._screen_ready = threading.Event(), threading.Event()
 
@@ -66,7 +73,7 @@ class ReplaySource(Source):
         if self.failure:
             raise self.failure
 
-    def set_focus_hint(self, device: str | None, wants_process_scans: bool) -> None:
+    def set_focus_hint(self, device: str | None, processes: ProcessDetail) -> None:
         """Let the paused analysis continue, since this call shows that the screen is up."""
         self._screen_ready.set()
 
@@ -87,15 +94,23 @@ class ReplaySource(Source):
             return
         earlier = self._chosen_baselines[device].baselines if device in self._chosen_baselines else ()
         self._chosen_baselines[device] = BaselinesSet(device, earlier + status.baselines)
+        if self._analyse_again():
+            self.notify_user(f"The baseline of {device} now comes from the {len(window)} intervals at the cursor.")
+
+    def declare_class(self, declared: ClassDeclared) -> None:
+        self._classes += (declared,)
+        self._analyse_again()
+
+    def _analyse_again(self) -> bool:
         before = self.history, self.complete
         self.history, self.complete = History(Spool()), False
         try:
             self._analyse_in_background(self.history)
         except OutOfResourcesError as error:
             self.history, self.complete = before
-            self.notify_user(f"The new baseline cannot be applied: {error}")
-            return
-        self.notify_user(f"The baseline of {device} now comes from the {len(window)} intervals at the cursor.")
+            self.notify_user(f"The change cannot be applied: {error}")
+            return False
+        return True
 
     def _baseline_window(self, at: Snapshot) -> list[Snapshot]:
         """Return about DEFAULT_SECONDS of snapshots that end at `at`, or later if `at` is too near the start."""
@@ -108,7 +123,7 @@ class ReplaySource(Source):
         start_thread(functools.partial(self._analyse, history, dict(self._chosen_baselines)), "replay")
 
     def _analyse(self, history: History, chosen: dict[str, BaselinesSet]) -> None:
-        ticks = self._reader.ticks(self._chunks())
+        ticks = _with_classes(self._reader.ticks(self._chunks()), self._classes)
         notified_s, unmatched = 0.0, UnmatchedTargets(self.scope.targets.globs if self.scope.targets else ())
         try:
             for snapshot in Engine().run(_with_baselines(ticks, chosen) if chosen else ticks):

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from iotop_sat.base import units
 from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.resource_limits import NO_MEMORY, start_thread
-from iotop_sat.data.events import CaptureAsked, Event, Note
+from iotop_sat.data.events import CaptureAsked, ClassDeclared, Event, Note
 from iotop_sat.data.samples import Sample
 from iotop_sat.history.store import History
 from iotop_sat.judge.capture import DEFAULT_SECONDS
@@ -100,6 +100,9 @@ class SampledSource(Source):
 
     def take_baseline(self, device: str, at: Snapshot) -> None:
         self.post(CaptureAsked(device, DEFAULT_SECONDS))
+
+    def declare_class(self, declared: ClassDeclared) -> None:
+        self.post(declared)
 
     def cancel_baseline(self) -> None:
         self.post(CaptureAsked("", 0))

@@ -6,17 +6,18 @@ The screen checks what a source can do, such as `can_trace` or `loads`, and neve
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
-from iotop_sat.data.events import BaselinesSet
+from iotop_sat.data.events import BaselinesSet, ClassDeclared
 from iotop_sat.data.slides import Slide
 from iotop_sat.history.store import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 
 LoadKind = Literal["probe", "sweep", "baseline"]
+ProcessDetail = Literal["none", "list", "full"]
 
 
 class LoadOffer(NamedTuple):
@@ -52,6 +53,9 @@ class DemoControls(Protocol):
     is_stopped: bool
     has_steps: bool
     can_be_changed: bool  # whether the user may change the number of threads and the device
+    chapters: Sequence[str]  # their titles
+    chapter: int
+    begins_with_menu: bool
 
     def slide(self) -> Slide: ...
 
@@ -65,6 +69,11 @@ class DemoControls(Protocol):
         """Go back one step. This may replace the source's `history` with a new object."""
 
     def toggle_stop(self) -> None: ...
+
+    def open_chapter(self, index: int) -> None: ...
+
+    def answer(self, index: int) -> None:
+        """Answer the question with one of the slide's `choices`."""
 
 
 class Source:
@@ -116,8 +125,11 @@ class Source:
     def cancel_baseline(self) -> None:
         """Stop a baseline capture in progress, or dismiss its result."""
 
-    def set_focus_hint(self, device: str | None, wants_process_scans: bool) -> None:
-        """Record the selected device and whether the page needs process scans, so that no more is collected."""
+    def declare_class(self, declared: ClassDeclared) -> None:
+        raise NotImplementedError
+
+    def set_focus_hint(self, device: str | None, processes: ProcessDetail) -> None:
+        """Record the selected device and what the page shows of processes, so that no more is collected."""
 
     def change_interval(self, steps: int) -> None:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Reads the configuration files: default options, the classes of devices, and what is expected on this host."""
+"""The configuration files: default options, the classes of devices, and what is expected on this host."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, get_args
 from iotop_sat.base import timed_calls
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.units import DAY_S, KIB
-from iotop_sat.data.settings import DeclaredClass, Settings
+from iotop_sat.data.settings import THEMES, DeclaredClass, Settings
+from iotop_sat.storage.folder import open_directory, replace_file
 
 SYSTEM_FILE = "/etc/iosat.toml"
 MAX_BYTES = 256 * KIB
-TIMEOUT_S = 1.0
+TIMEOUT_S, SAVE_TIMEOUT_S = 1.0, 5.0
 MIN_INTERVAL_S = 0.05
 
 
@@ -56,6 +57,7 @@ _SECTIONS: dict[str, dict[str, _Choice]] = {
     "options": {
         "interval": _SECONDS,
         "class": _CLASS,
+        "theme": _Choice(lambda value: value in THEMES, _listed(f'"{each}"' for each in THEMES)),
         **dict.fromkeys(("trace", "drive-health", "all", "ascii", "mouse"), _SWITCH),
     },
     "classes": {},
@@ -172,3 +174,28 @@ def load_config() -> Config:
             raise IosatError(f"cannot read {path}: {content.strerror}; fix that, or set IOSAT_CONFIG= to read no file")
         documents.append(parse(path, content))
     return functools.reduce(_merged, documents, Config({}))
+
+
+def _write_theme(path: str, theme: str) -> None:
+    """Change one key, and keep the rest of the file as it is, comments included. This can block on a hung disk."""
+    import tomlkit
+
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        content = b""
+    parse(path, content)
+    document = tomlkit.parse(content.decode("utf-8-sig"))
+    document.setdefault("options", {})["theme"] = theme
+    with open_directory(os.path.dirname(os.path.abspath(path)), new_mode=0o700):
+        replace_file(path, tomlkit.dumps(document).encode())
+
+
+def save_theme(theme: str) -> str:
+    """Save the theme in the user's file, and return its path. Raise IosatError or OSError if that fails."""
+    paths = config_paths()
+    if not paths:
+        raise IosatError("IOSAT_CONFIG is empty, so there is no configuration file")
+    timed_calls.call(lambda: _write_theme(paths[-1], theme), SAVE_TIMEOUT_S, f"writing {paths[-1]}")
+    return paths[-1]

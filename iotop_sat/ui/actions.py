@@ -1,35 +1,41 @@
-"""The actions that keys and mouse clicks trigger."""
+"""The actions that keys, mouse clicks and the palette's commands trigger."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+import threading
 
+from iotop_sat.base.errors import IosatError, OutOfResourcesError
+from iotop_sat.data.events import ClassDeclared
+from iotop_sat.data.targets import Targets
 from iotop_sat.judge.reading import Reading
+from iotop_sat.render.verdict import CLASS_CHOICES
 from iotop_sat.sources.source import LoadKind, Source
-from iotop_sat.ui import devices, hidden_verdict, proposals
-from iotop_sat.ui.page import Arrows, Page
-from iotop_sat.ui.pages import TABS, explain, page_of
+from iotop_sat.summary import summary
+from iotop_sat.ui import devices, hidden_verdict
+from iotop_sat.ui.frame import ColumnTarget, DeviceTarget, ProcessTarget, TimeTarget
+from iotop_sat.ui.host import Host
+from iotop_sat.ui.pages import PAGES, details, page_of, processes
 from iotop_sat.ui.playback import Playback
 from iotop_sat.ui.prompt import Prompt
-from iotop_sat.ui.screen_parts import ColumnTarget, DeviceTarget, OverviewTarget, TimeTarget
-from iotop_sat.ui.view import ZOOMS, Proposal, View
+from iotop_sat.ui.proposals import Proposals
+from iotop_sat.ui.view import OVERVIEW, ZOOMS, DialogName, Proposal, View
 
 PAGE_STEPS = 60  # steps through history for each PgUp or PgDn: 1 minute at the default 1 s interval
+PAGE_PROCESSES = 10
 WHEEL_LINES = 3
 
 
 class Actions:
-    """Updates the view and sends commands to the source, without drawing anything.
+    """Updates the view and sends commands to the source, without drawing anything."""
 
-    The key table in `keys` and the controller's mouse handling call these methods.
-    """
-
-    def __init__(self, source: Source, view: View, copy: Callable[[str], None]) -> None:
-        self.source, self.view = source, view
+    def __init__(self, source: Source, view: View, host: Host) -> None:
+        self.source, self.view, self.host = source, view, host
         self.playback = Playback(source, view)
-        self.prompt = Prompt(source, view, self.playback)
+        self.proposals = Proposals(source, view, host)
+        self.prompt = Prompt(view, self.playback, self.proposals)
         self.has_quit = False
-        self._copy = copy
+        self._saving_theme = threading.Lock()
 
     def quit(self) -> None:
         self.has_quit = True
@@ -40,66 +46,80 @@ class Actions:
         else:
             self.view.notice = "Pasted text is ignored here."
 
-    def move(self, steps: int) -> None:
-        """Scroll the open page or move the device selection, as the up and down arrows do."""
+    # Moving around.
+
+    @property
+    def _scrolls(self) -> bool:
         view = self.view
-        if (page := page_of(view)) and page.arrows is Arrows.SCROLL:
+        return view.dialog != "chapters" if view.dialog else page_of(view).arrows == "scroll"
+
+    def move(self, steps: int) -> None:
+        """Scroll or move the selection, as the up and down arrows do."""
+        view = self.view
+        if self._scrolls:
             view.scroll += steps
-        elif snapshot := self.playback.snapshot():
-            devices.move_selection(view, devices.listed(view, snapshot), steps)
+        elif view.dialog and self.source.controls:
+            view.chapter = (view.chapter + steps) % len(self.source.controls.chapters)
+        elif page_of(view).arrows == "disk":
+            self._select_disk(steps)
+        elif view.processes:
+            index = view.processes.index(view.process) if view.process in view.processes else 0
+            view.process = view.processes[max(0, min(index + steps, len(view.processes) - 1))]
 
     def move_by_page(self, pages: int) -> None:
-        """Scroll the open page by whole screens, or jump through history if no page is open."""
-        if self.view.page_key:
-            self.view.scroll += max(1, self.view.page_rows - 1) * pages
-        else:
+        if self._scrolls:
+            self.view.scroll += max(1, self.view.scroll_rows - 1) * pages
+        elif page_of(self.view).arrows == "process":
+            self.move(PAGE_PROCESSES * pages)
+        elif not self.view.dialog:
             self.playback.step(PAGE_STEPS * pages)
 
     def scroll(self, steps: int) -> None:
-        if self.view.page_key:
-            self.view.scroll += WHEEL_LINES * steps
-        else:
-            self.move(steps)
+        self.move(WHEEL_LINES * steps if self._scrolls else steps)
 
-    def open_page(self, page: Page) -> None:
-        """Open `page`, or close it if it is already open.
+    def _select_disk(self, steps: int, wraps: bool = False) -> None:
+        if snapshot := self.playback.snapshot():
+            devices.move_selection(self.view, devices.listed(self.view, snapshot), steps, wraps)
 
-        A page that copies to the clipboard stays open instead, and copies up-to-date text each time.
-        """
-        view, controls = self.view, self.source.controls
-        if page.to_copy is None:
-            view.page_key, view.scroll = (None if view.page_key == page.key else page.key), 0
-        elif controls and controls.slide().is_question:
-            view.notice = hidden_verdict.NOTICE
-        elif snapshot := self.playback.snapshot():
-            view.page_key, view.scroll = page.key, 0
-            view.copied = page.to_copy(self.source, view, snapshot)
-            self._copy(view.copied)
+    def show_page(self, name: str) -> None:
+        self.view.page, self.view.scroll = name, 0
+
+    def toggle_page(self, name: str) -> None:
+        self.show_page(OVERVIEW if self.view.page == name else name)
 
     def turn_page(self, steps: int) -> None:
-        view, tabs = self.view, [None, *(page.key for page in TABS)]
-        index = tabs.index(view.page_key) if view.page_key in tabs else 0
-        view.page_key, view.scroll = tabs[(index + steps) % len(tabs)], 0
+        self.show_page(PAGES[(PAGES.index(page_of(self.view)) + steps) % len(PAGES)].name)
 
-    def click_on(self, target: DeviceTarget | ColumnTarget | TimeTarget | OverviewTarget) -> None:
-        """Handle a click. Clicking a device that the user has already selected opens its explain page."""
+    def toggle_dialog(self, name: DialogName | None) -> None:
+        self.view.dialog, self.view.scroll = None if self.view.dialog == name else name, 0
+
+    def click_on(self, target: DeviceTarget | ProcessTarget | ColumnTarget | TimeTarget) -> None:
+        """Handle a click. Clicking a device that the user has already selected opens its details."""
         view = self.view
-        if isinstance(target, OverviewTarget):
-            view.page_key = None
+        if isinstance(target, ProcessTarget):
+            view.process = target.key
+            self.show_page(processes.PAGE.name)
+        elif isinstance(target, ColumnTarget) and target.is_of_processes:
+            view.process_sort = view.process_sort.by(target.title)
         elif isinstance(target, ColumnTarget):
-            devices.sort_by(view, target.text)
+            view.sort = view.sort.by(target.title)
         elif isinstance(target, TimeTarget):
             self.playback.go_to(target.tick)
         elif view.pinned and view.selected == target.name:
-            self.open_page(explain.PAGE)
+            self.show_page(details.PAGE.name)
         else:
             view.selected, view.pinned = target.name, True
 
     def change_sort(self, steps: int) -> None:
-        devices.change_sort(self.view, steps)
+        """Sort the page's table by the column that is `steps` to the right. With 0, reverse the order."""
+        view = self.view
+        if page_of(view).arrows == "process":
+            sort = view.process_sort
+            view.process_sort = sort.moved(view.titles, steps) if steps else sort.by(sort.title)
+        elif view.page == OVERVIEW:
+            view.sort = view.sort.moved(view.titles, steps) if steps else view.sort.by(view.sort.title)
 
-    def reverse_sort(self) -> None:
-        devices.sort_by(self.view, self.view.sort.title)
+    # What is shown.
 
     def toggle_measure(self) -> None:
         self.view.measure = "iops" if self.view.measure_shown == "bytes" else "bytes"
@@ -110,14 +130,56 @@ class Actions:
     def zoom(self) -> None:
         self.view.zoom = ZOOMS[(ZOOMS.index(self.view.zoom) + 1) % len(ZOOMS)]
 
+    def next_theme(self) -> None:
+        themes = self.host.themes
+        if len(themes) == 1:
+            self.view.notice = "Themes need 256 colours: set TERM=xterm-256color, and unset NO_COLOR."
+        else:
+            self.set_theme(themes[(themes.index(self.view.theme) + 1) % len(themes)])
+
+    def set_theme(self, theme: str) -> None:
+        view, save_theme = self.view, self.host.save_theme
+        view.theme, view.notice = theme, f"The theme is now {theme}."
+
+        def save() -> None:
+            with self._saving_theme:  # each job saves the latest theme, so their order does not matter
+                latest = view.theme
+                try:
+                    where = f"and is saved in {save_theme(latest)}" if save_theme else "for this run"
+                except (IosatError, OSError) as error:
+                    where = f"but could not be saved: {error}"
+                self.source.notices.append(f"The theme is now {latest}, {where}.")
+
+        with contextlib.suppress(OutOfResourcesError):
+            self.host.in_background(save)
+
+    def copy_summary(self) -> None:
+        view, source = self.view, self.source
+        if source.controls and source.controls.slide().is_question:
+            view.notice = hidden_verdict.NOTICE
+        elif snapshot := self.playback.snapshot():
+            view.copied = summary(snapshot, view.scope, source.history.entries(until_tick=snapshot.tick))
+            view.dialog, view.scroll = "summary", 0
+            self.host.copy(view.copied)
+
+    # Commands to the source.
+
+    def declare_class(self, device: str, choice: str) -> None:
+        name, title = CLASS_CHOICES[choice]
+        self.source.declare_class(ClassDeclared(name, Targets((device,))))
+        keep = f'To keep that, put {device} = "{name}" under [classes] in the configuration file.'
+        self.view.notice = (
+            f"{device} is now judged as: {title}. Ctrl-P can change it. {keep if self.source.loads else ''}"
+        )
+
     def take_baseline(self) -> None:
         view, snapshot = self.view, self.playback.snapshot()
         reading = snapshot.readings.get(view.selected or "") if snapshot else None
         if reading and self._needs_load_for_baseline(reading):
             preface = f"{reading.name} is idle, so there is nothing to measure. iosat can generate the I/O itself:"
-            proposals.propose(self.source, view, Proposal("baseline", reading.name, preface=preface))
+            self.proposals.propose(Proposal("baseline", reading.name, preface=preface))
         elif snapshot and view.selected:
-            view.pinned, view.page_key = True, None
+            view.pinned, view.page = True, OVERVIEW
             view.notice = f"Capturing a baseline for {view.selected}; Esc cancels."
             self.source.take_baseline(view.selected, snapshot)
             view.held = None
@@ -129,11 +191,13 @@ class Actions:
     def propose(self, kind: LoadKind) -> None:
         if self.view.selected:
             self.view.pinned = not self.source.workload_moves
-            proposals.propose(self.source, self.view, Proposal(kind, self.view.selected))
+            self.proposals.propose(Proposal(kind, self.view.selected))
 
     def ask_for_directory(self) -> None:
         if self.source.can_choose_directory:
             self.prompt.ask("directory")
+
+    # Keys whose meaning depends on the source.
 
     def adjust(self, steps: int) -> None:
         """Handle + and -: change the demo's thread count, the sampling interval or the replay speed."""
@@ -154,36 +218,46 @@ class Actions:
         if self.source.controls:
             self.view.pinned = False
             self.source.controls.next_device()
+        else:
+            self._select_disk(1, wraps=True)
+
+    def choose(self, digit: str) -> None:
+        """Handle a digit: open that chapter, answer the quiz, or say what kind of disk this is."""
+        view, controls, index = self.view, self.source.controls, (int(digit) - 1) % 10
+        if view.dialog == "chapters":
+            self.open_chapter(index)
+        elif view.dialog:
+            return
+        elif controls:
+            controls.answer(index)
+        elif view.unclassed and digit in CLASS_CHOICES:
+            self.declare_class(view.unclassed, digit)
 
     def enter(self) -> None:
-        """Handle Enter: keep a sweep's result, advance the demo, or open the explain page."""
-        source = self.source
-        if source.loads and can_keep_sweep(source, self.view):
+        """Handle Enter: leave a dialog, keep a sweep's result, advance the demo, or open the details."""
+        source, view = self.source, self.view
+        if view.dialog == "chapters":
+            self.open_chapter(view.chapter)
+        elif view.dialog:
+            self.toggle_dialog(None)
+        elif source.loads and can_keep_sweep(source, view):
             source.loads.keep()
-            self.view.pane = None
+            view.pane = None
         elif source.controls:
             source.controls.next_step()
             self._reset_view()
-        elif self.view.page_key is None:
-            self.open_page(explain.PAGE)
-
-    def previous_step(self) -> None:
-        if self.source.controls:
-            self.source.controls.previous_step()
-            self._reset_view()
-
-    def _reset_view(self) -> None:
-        view = self.view
-        view.cursor = view.held = view.pane = view.selected = None
-        view.pinned = False
+        elif view.page == OVERVIEW:
+            self.show_page(details.PAGE.name)
 
     def back_out(self) -> None:
         """Handle Esc: stop, close or clear one thing for each key press. A running load is stopped first."""
         view, source, latest = self.view, self.source, self.source.history.latest
         if source.loads and source.loads.running:
             source.loads.stop()
-        elif view.page_key:
-            view.page_key = None
+        elif view.dialog:
+            self.toggle_dialog(None)
+        elif view.page != OVERVIEW:
+            view.page = OVERVIEW
         elif view.pane:
             view.pane = None
         elif latest and latest.capture and not latest.capture.done:
@@ -192,6 +266,33 @@ class Actions:
             view.filter = ""
             if not source.plays:
                 self.playback.to_end()
+
+    # The lesson.
+
+    def open_menu(self) -> None:
+        if (controls := self.source.controls) and controls.chapters:
+            self.view.chapter = controls.chapter
+            self.toggle_dialog("chapters")
+
+    def open_chapter(self, index: int) -> None:
+        if controls := self.source.controls:
+            controls.open_chapter(index)
+            self._reset_view()
+            self.view.dialog, self.view.page = None, OVERVIEW
+
+    def previous_step(self) -> None:
+        if self.source.controls:
+            self.source.controls.previous_step()
+            self._reset_view()
+
+    def toggle_projector(self) -> None:
+        if self.source.controls:
+            self.view.is_projector, self.view.page = not self.view.is_projector, OVERVIEW
+
+    def _reset_view(self) -> None:
+        view = self.view
+        view.cursor = view.held = view.pane = view.selected = None
+        view.pinned = False
 
 
 def can_keep_sweep(source: Source, view: View) -> bool:

@@ -1,26 +1,35 @@
-"""The Textual app, which passes input to the controller and draws the controller's output on the active screen."""
+"""The Textual app, which passes input to the controller and shows the controller's frames."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import contextvars
-import os
-from typing import ClassVar
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
 
 from textual import events
-from textual.app import App
+from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.command import CommandPalette
+from textual.filter import LineFilter
 from textual.geometry import Size
+from textual.screen import Screen
+from textual.widgets import Tabs
 
+from iotop_sat.base.resource_limits import start_thread
+from iotop_sat.data.settings import THEMES
 from iotop_sat.sources.source import Source
-from iotop_sat.ui import keys
+from iotop_sat.ui import keys, themes
 from iotop_sat.ui.controller import Controller
-from iotop_sat.ui.paint import Painter
-from iotop_sat.ui.screens import OverviewScreen, PageScreen, PartsScreen
+from iotop_sat.ui.frame import Frame
+from iotop_sat.ui.host import Host
+from iotop_sat.ui.screens import DialogScreen, MonitorScreen
 from iotop_sat.ui.terminal import TerminalDriver, TypedKey
 from iotop_sat.ui.textual_private import key_name
-from iotop_sat.ui.widgets import Lines
+from iotop_sat.ui.view import Proposal
+from iotop_sat.ui.widgets import AsciiFilter, Lines
 
 
 class IosatApp(App[None], inherit_bindings=False):
@@ -29,40 +38,52 @@ class IosatApp(App[None], inherit_bindings=False):
     The source must already be started when the app is run.
     """
 
-    ENABLE_COMMAND_PALETTE = False
+    CSS_PATH = "iosat.tcss"
     AUTO_FOCUS = None
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(key_name(key), f"press({key!r})", show=False, priority=True) for key in keys.BOUND
     ]
 
-    def __init__(self, source: Source, ascii_only: bool = False, stop_when_complete: bool = False) -> None:
-        painter = Painter(ascii_only=ascii_only, colour=not os.environ.get("NO_COLOR"))
+    def __init__(
+        self,
+        source: Source,
+        host: Host | None = None,
+        theme: str = THEMES[0],
+        ascii_only: bool = False,
+        stop_when_complete: bool = False,
+    ) -> None:
+        self._extra_filters = [AsciiFilter()] if ascii_only else []
         super().__init__(driver_class=TerminalDriver, ansi_color=True)
+        self.animation_level = "none"
+        for each in themes.textual_themes():
+            self.register_theme(each)
+        host = (host or Host())._replace(
+            copy=self.copy_to_clipboard, in_background=self._in_background, open_palette=self.action_command_palette
+        )
         self.source = source
-        self.controller = Controller(source, self.copy_to_clipboard)
-        self._overview, self._page = OverviewScreen(painter), PageScreen(painter)
-        self.shown: PartsScreen = self._overview
+        self.controller = Controller(source, host._replace(themes=[themes.NO_COLOUR]) if self.no_color else host, theme)
+        self.theme = self.controller.view.theme
+        self._monitor, self._dialog = MonitorScreen(), DialogScreen()
         self._stop_when_complete = stop_when_complete
         self._terminal_size: Size | None = None
         self._key_alone_at_s: float | None = None
-        self._is_frame_due = False
+        self._is_frame_due = self._has_drawn_tabs = False
         self._playback_timer: asyncio.TimerHandle | None = None
         self._redraw_timer: asyncio.TimerHandle | None = None
 
-    def get_default_screen(self) -> OverviewScreen:
-        return self._overview
+    def get_default_screen(self) -> MonitorScreen:
+        return self._monitor
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._extra_filters]
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
+        for title, action in self.controller.commands():
+            yield SystemCommand(title, "", functools.partial(self._run_command, action))
 
     def on_mount(self) -> None:
-        loop = asyncio.get_running_loop()
-        # Textual looks up the running app in a context variable, which is not set in the source's thread.
-        context = contextvars.copy_context()
-
-        def wake() -> None:
-            with contextlib.suppress(RuntimeError):  # raised if the event loop has closed
-                loop.call_soon_threadsafe(self._on_change, context=context)
-
-        self.install_screen(self._page, "page")
-        self.source.on_change = wake
+        self.install_screen(self._dialog, "dialog")
+        self.source.on_change = self._from_any_thread(self._on_change)
         self.source.on_imports_done()
         self._drive_source()
         self._on_change()
@@ -78,18 +99,23 @@ class IosatApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Handle unbound keys and pastes here, so that a bound key typed after them cannot be processed first."""
-        if isinstance(event, events.Key):
+        if isinstance(event, events.Key) and not self._is_palette_open:
+            if event.is_forwarded:  # the palette has closed, and did not use it
+                return
             is_alone = event.is_alone if isinstance(event, TypedKey) else True
             self._key_alone_at_s = event.time if is_alone else None
             key = event.character if event.is_printable and event.character else event.key
             if key not in keys.BOUND:
                 self.action_press(key)
                 return
-        if isinstance(event, events.Paste):
+        if isinstance(event, events.Paste) and not self._is_palette_open:
             self.controller.paste(event.text)
             self._after_input()
         else:
             await super().on_event(event)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "press" or parameters == ("ctrl+c",) or not self._is_palette_open
 
     def action_press(self, key: str) -> None:
         if not self.controller.has_quit:
@@ -103,6 +129,49 @@ class IosatApp(App[None], inherit_bindings=False):
     def on_lines_scrolled(self, scrolled: Lines.Scrolled) -> None:
         self.controller.scroll(scrolled.steps)
         self._after_input()
+
+    def on_tabs_tab_activated(self, activated: Tabs.TabActivated) -> None:
+        if self._has_drawn_tabs and activated.tab.id:
+            self.controller.show_page(activated.tab.id)
+        self._has_drawn_tabs = True  # Tabs activates the first tab itself, perhaps after a key has chosen another
+        self._after_input()
+
+    @property
+    def _is_palette_open(self) -> bool:
+        return any(isinstance(screen, CommandPalette) for screen in self.screen_stack)
+
+    def _run_command(self, action: Callable[[], None]) -> None:
+        action()
+        self._after_input()
+
+    def _from_any_thread(self, callback: Callable[[], None]) -> Callable[[], None]:
+        """Return a function that runs `callback` on the event loop, without waiting for it."""
+        # Textual looks up the running app in a context variable, which is not set in other threads.
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+
+        def call() -> None:
+            with contextlib.suppress(RuntimeError):  # raised if the event loop has closed
+                loop.call_soon_threadsafe(callback, context=context)
+
+        return call
+
+    def _in_background(self, job: Callable[[], None]) -> None:
+        """Run the job, and redraw when it ends. A thread worker would not do: iosat could not exit while it hung."""
+        is_done = asyncio.Event()
+        report = self._from_any_thread(is_done.set)
+
+        def run() -> None:
+            try:
+                job()
+            finally:
+                report()
+
+        async def redraw_when_done() -> None:
+            await is_done.wait()
+            self._on_change()
+
+        start_thread(run, "screen job")
+        self.run_worker(redraw_when_done())
 
     def _after_input(self) -> None:
         """Exit, or schedule a redraw. Inputs that arrive together share one redraw."""
@@ -129,26 +198,33 @@ class IosatApp(App[None], inherit_bindings=False):
 
     def _draw(self) -> None:
         self._is_frame_due = False
-        width, height = self._terminal_size or self.size
-        parts = self.controller.parts(width, height)
-        self._switch_to(self._page if self.controller.view.page_key else self._overview)
-        self.shown.show(parts, width)
+        view, (width, height) = self.controller.view, self._terminal_size or self.size
+        frame = self.controller.frame(width, height)
+        self.theme = view.theme
+        self._monitor.show(frame, view.page, width)
+        if not self._is_palette_open:
+            self._show_dialog(frame)
         if self._redraw_timer:
             self._redraw_timer.cancel()
         if (delay_s := self.controller.redraw_in_s) is not None:
             self._redraw_timer = asyncio.get_running_loop().call_later(delay_s, self._on_change)
-        if self.controller.view.playing and self._playback_timer is None:
+        if view.playing and self._playback_timer is None:
             self._playback_timer = asyncio.get_running_loop().call_later(self.controller.playback.period_s, self._play)
 
-    def _switch_to(self, screen: PartsScreen) -> None:
-        if screen is self.shown:
-            return
-        self.shown = screen
-        screen.invalidate()
-        if screen is self._page:
-            self.push_screen(screen)
-        else:
+    def _show_dialog(self, frame: Frame) -> None:
+        is_open, proposal = self._dialog in self.screen_stack, self.controller.view.proposal
+        if frame.dialog:
+            self._dialog.show(frame.dialog, frame.keys)
+        if frame.dialog and not is_open:
+            self.push_screen(self._dialog)
+        elif is_open and not frame.dialog:
             self.pop_screen()
+        if proposal and proposal.offer and not proposal.is_painted:
+            self._dialog.call_after_refresh(self._on_plan_painted, proposal)
+
+    def _on_plan_painted(self, proposal: Proposal) -> None:
+        proposal.is_painted = True
+        self._after_input()
 
     def _play(self) -> None:
         self._playback_timer = None

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import time
 
-from iotop_sat.ui.messages import proposal_lines
+from iotop_sat.ui.dialogs import plan_fits
 from iotop_sat.ui.view import Proposal, View
 
-FRAME_ROWS = 2  # the status line and the keys
 MIN_READING_S = 0.6  # required pause: longer than the gap between keystrokes, but too short for a reader to notice
 # A short second delay. If iosat could not run during the first one, keys may have arrived that are still unread.
 INPUT_DRAIN_S = 0.02
@@ -35,7 +34,8 @@ class Consent:
         if (
             not (proposal and proposal.offer)
             or self._view.typing
-            or len(proposal_lines(proposal, width)) > height - FRAME_ROWS
+            or not (proposal.is_painted or proposal.offer.is_simulated)
+            or not plan_fits(proposal, width, height)
         ):
             self.reset()
             return

@@ -1,32 +1,38 @@
-"""The screen's logic, independent of Textual: it takes keys and clicks, and returns the lines to draw."""
+"""The screen's logic, independent of Textual: it takes keys and clicks, and returns the frame to show."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 
-from iotop_sat.render.text import Line
+from iotop_sat.render.verdict import CLASS_CHOICES
 from iotop_sat.sources.source import Source
 from iotop_sat.ui import keys
 from iotop_sat.ui.actions import Actions
 from iotop_sat.ui.consent import Consent
-from iotop_sat.ui.hints import mode_of
+from iotop_sat.ui.frame import Frame, Target
+from iotop_sat.ui.hints import Mode, mode_of
+from iotop_sat.ui.host import Host
 from iotop_sat.ui.keyboard import Key
-from iotop_sat.ui.layout import screen_parts
+from iotop_sat.ui.layout import frame_of
 from iotop_sat.ui.notices import Notices
 from iotop_sat.ui.pages import page_of
-from iotop_sat.ui.screen_parts import ScreenParts, Target
 from iotop_sat.ui.view import View
 
 
 class Controller:
-    """Holds the view and applies input to it. The app calls `parts` after each input, resize or source update."""
+    """Holds the view and applies input to it. The app calls `frame` after each input, resize or source update."""
 
-    def __init__(self, source: Source, copy: Callable[[str], None]) -> None:
-        self.source, self.view = source, View(source.scope)
-        self._actions = Actions(source, self.view, copy)
-        self._notices = Notices(source, self.view)
+    def __init__(self, source: Source, host: Host | None = None, theme: str = "") -> None:
+        self.source, self._host = source, host or Host()
+        themes = self._host.themes
+        self.view = View(source.scope, theme if theme in themes else themes[0])
+        self._actions = Actions(source, self.view, self._host)
+        self._notices = Notices(source, self.view, self._actions.proposals)
         self._consent = Consent(self.view)
         self.playback = self._actions.playback
+        if source.controls and source.controls.begins_with_menu:
+            self._actions.open_menu()
 
     @property
     def has_quit(self) -> bool:
@@ -58,22 +64,34 @@ class Controller:
             self.view.notice = ""
             self._actions.click_on(target)
 
+    def show_page(self, name: str) -> None:
+        self._actions.show_page(name)
+
     def scroll(self, steps: int) -> None:
-        if self._is_browsing:
+        if mode_of(self.source, self.view) not in (Mode.TYPING, Mode.ASKING):
             self._actions.scroll(steps)
 
-    def parts(self, width: int, height: int) -> ScreenParts:
+    def commands(self) -> Iterator[tuple[str, Callable[[], None]]]:
+        """Yield the title and the action of each command in the palette."""
+        actions, controls = self._actions, self.source.controls
+        for key, title in keys.commands_for(self.source):
+            yield f"{title[0].upper()}{title[1:]}  ({key})", functools.partial(self.press, key)
+        for theme in self._host.themes:
+            yield f"Theme: {theme}", functools.partial(actions.set_theme, theme)
+        for index, title in enumerate(controls.chapters if controls else ()):
+            yield f"Chapter {index + 1}: {title}", functools.partial(actions.open_chapter, index)
+        if (device := self.view.selected) and not controls:
+            for key, (_, name) in CLASS_CHOICES.items():
+                yield f"Class of the selected disk: {name}", functools.partial(actions.declare_class, device, key)
+
+    def frame(self, width: int, height: int) -> Frame:
         view = self.view
         self._notices.update()
         self._consent.before_frame(width, height)
-        parts = screen_parts(self.source, view, self.playback.snapshot(), width=width, height=height)
-        # This must follow drawing, because drawing can change the selected device.
-        page = page_of(view)
-        self.source.set_focus_hint(view.selected, wants_process_scans=page is not None and page.needs_process_scans)
-        return parts
-
-    def lines(self, width: int, height: int) -> list[Line]:
-        return [line for part in self.parts(width, height) for line in part.lines]
+        frame = frame_of(self.source, view, self._host, self.playback.snapshot(), width, height)
+        # This must come last, because making a frame can change the selected device.
+        self.source.set_focus_hint(view.selected, page_of(view).processes)
+        return frame
 
     @property
     def _is_browsing(self) -> bool:

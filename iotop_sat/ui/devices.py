@@ -11,6 +11,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.render import table
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, TableRow
+from iotop_sat.render.states import device_state
 from iotop_sat.ui.view import View
 
 # Queue depths are sorted by bucket, so that similar devices do not swap rows every second. Each edge is 4 times the
@@ -32,6 +33,11 @@ class DeviceList(NamedTuple):
     def in_order(self) -> list[Reading]:
         return self.rows + self.folded
 
+    @property
+    def spare_rows(self) -> list[Reading]:
+        """Return the idle devices that are worth a row if there is room. An unused loop device has no size."""
+        return [reading for reading in self.folded if reading.metadata.size_bytes]
+
     def with_row_for(self, wanted: Reading) -> DeviceList:
         folded = [reading for reading in self.folded if reading is not wanted]
         return self if len(folded) == len(self.folded) else self._replace(rows=[*self.rows, wanted], folded=folded)
@@ -52,18 +58,6 @@ def listed(view: View, snapshot: Snapshot) -> DeviceList:
     return DeviceList(_sorted_by(view.sort, rows), folded, worst=next(iter(rows + folded), None))
 
 
-def change_sort(view: View, steps: int) -> None:
-    """Move the sort `steps` visible columns to the right, or to the left if `steps` is negative."""
-    if titles := view.titles:
-        index = titles.index(view.sort.title if view.sort.title in titles else table.STATE)
-        view.sort = table.Sort(titles[(index + steps) % len(titles)])
-
-
-def sort_by(view: View, title: str) -> None:
-    """Sort by the column `title`, or reverse the order if the table is already sorted by that column."""
-    view.sort = table.Sort(title, is_reversed=title == view.sort.title and not view.sort.is_reversed)
-
-
 def toggle_all(view: View, default_scope: Scope) -> None:
     if view.scope.show_all:
         view.scope = default_scope._replace(show_all=False)
@@ -71,11 +65,12 @@ def toggle_all(view: View, default_scope: Scope) -> None:
         view.scope = default_scope._replace(targets=None, show_all=True)
 
 
-def move_selection(view: View, devices: DeviceList, steps: int) -> None:
-    names = [reading.name for reading in devices.in_order]
+def move_selection(view: View, devices: DeviceList, steps: int, wraps: bool) -> None:
+    """Move through all devices or, if the selection `wraps` round, through those in use."""
+    names = [reading.name for reading in (devices.rows if wraps and len(devices.rows) > 1 else devices.in_order)]
     if names:
         index = names.index(view.selected) + steps if view.selected in names else 0
-        view.selected = names[max(0, min(index, len(names) - 1))]
+        view.selected = names[index % len(names) if wraps else max(0, min(index, len(names) - 1))]
         view.pinned = True
 
 
@@ -118,7 +113,9 @@ def _is_long_idle(reading: Reading) -> bool:
 
 def _searchable_text(reading: Reading) -> str:
     metadata = reading.metadata
-    return " ".join((reading.name, metadata.label or "", reading.state.word, *metadata.mounts)).lower()
+    return " ".join(
+        (reading.name, metadata.label or "", reading.state.word, device_state(reading)[0], *metadata.mounts)
+    ).lower()
 
 
 def _worst_first_key(reading: Reading) -> tuple[int, bool, int, bool, int, str]:

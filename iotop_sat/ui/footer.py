@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 
 from iotop_sat.render.text import FAINT, KEY, width_of
+from iotop_sat.sources.source import Source
 from iotop_sat.ui import keys
+from iotop_sat.ui.frame import Drawing, Target, target_among
 from iotop_sat.ui.hints import mode_of
 from iotop_sat.ui.keyboard import Key
-from iotop_sat.ui.page import DrawContext
-from iotop_sat.ui.screen_parts import ScreenPart, Target, target_among
+from iotop_sat.ui.view import View
 
 Hints = tuple[tuple[str, str], ...]  # (key label, description) pairs
 
@@ -21,19 +22,18 @@ def _key_of(label: str) -> Key:
     return Key(keys.NAMES.get(label) or keys.NAMES.get(label[0], label[0]))
 
 
-def footer(context: DrawContext) -> ScreenPart:
-    source, view = context.source, context.view
+def footer(source: Source, view: View, width: int) -> Drawing:
     optional: dict[str, str] = {}  # description by label; if several hints of a key apply, the first is used
     essential: dict[str, str] = {}
     for label, hint in keys.HINTS[mode_of(source, view)]:
         words = hint.words if isinstance(hint.words, str) else hint.words(source, view)
         if words is not None:
             (essential if hint.essential else optional).setdefault(label, words)
-    return _laid_out(tuple(optional.items()), tuple(essential.items()), context.width)
+    return _laid_out(tuple(optional.items()), tuple(essential.items()), width)
 
 
 @functools.lru_cache(maxsize=1)
-def _laid_out(optional: Hints, essential: Hints, width: int) -> ScreenPart:
+def _laid_out(optional: Hints, essential: Hints, width: int) -> Drawing:
     free_width = width + 1 - sum(_width(*hint) for hint in essential)  # + 1: the final space need not fit
     shown = []
     for hint in optional:
@@ -44,7 +44,7 @@ def _laid_out(optional: Hints, essential: Hints, width: int) -> ScreenPart:
     line = [span for label, words in shown for span in ((f" {label}", KEY), (f" {words} ", FAINT))]
     line[-1:] = [(words.rstrip(), role) for words, role in line[-1:]]
     spots: list[tuple[int, Target]] = [(_width(label, words), _key_of(label)) for label, words in shown]
-    return ScreenPart([line], lambda x, y: target_among(spots, x))
+    return Drawing([line], lambda x, y: target_among(spots, x))
 
 
 def _width(label: str, words: str) -> int:

@@ -1,56 +1,62 @@
-"""The lines above the body of the screen: the status line, the demo's caption, and the verdict."""
+"""The top of the screen: the line with the tabs, and the verdict."""
 
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.data.slides import Slide
 from iotop_sat.render import text, times
 from iotop_sat.render.device_notes import system_figures
-from iotop_sat.render.text import CHART, FAINT, NOTICE, PLAIN, STRONG, Line, Span
-from iotop_sat.render.top_lines import top_lines
+from iotop_sat.render.states import verdict_state
+from iotop_sat.render.text import BUSY, FAINT, GOOD, KEY, NOTICE, PLAIN, STRONG, Line, Span
 from iotop_sat.render.unseen import lacks_root
+from iotop_sat.render.verdict import lacks_class, verdict_lines
 from iotop_sat.ui import hidden_verdict
+from iotop_sat.ui.frame import BORDER, Drawing, Panel, Row, fixed
 from iotop_sat.ui.page import DrawContext
 
-# A long host name is clipped to 1/6 of the width, but not below 12 columns, to leave space for the figures.
-MIN_HOST_WIDTH = 12
-HOST_WIDTH_DIVISOR = 6
-MIN_VERDICT_ROWS = 2  # padded with an empty row if necessary, so that the table below rarely moves
-OTHER_PROBLEMS_HEIGHT_DIVISOR = 7  # problems other than the main one get at most 1/7 of the rows
+NAME: Span = (" iosat ", KEY)
+HOST_FROM_WIDTH, MAX_HOST_WIDTH = 110, 20  # the title of the table of disks has the host at any width
+BORDER_FROM_HEIGHT = 32
+MIN_VERDICT_ROWS, VERDICT_SHARE = 4, 0.3  # the most rows that the verdict may have: a share of the height
 
 
-def status_line(context: DrawContext) -> Line:
-    snapshot, width = context.snapshot, context.width
-    host = text.clipped(snapshot.origin.host or "", max(MIN_HOST_WIDTH, width // HOST_WIDTH_DIVISOR))
-    now = times.time_of_day(snapshot.now, snapshot.origin)
-    start = [(" iosat ", STRONG), (f"{host}  {now}".lstrip(), PLAIN)]
-    status, role = _source_status(context)
-    free_width = width - text.line_width(start) - len(f" {status} ")
-    figures = ""
-    for figure in (f"io load {units.queue_depth(snapshot.io_load)}", *system_figures(snapshot)):
-        if len(longer := f"{figures}  {figure}") <= free_width:
+def brand(context: DrawContext) -> Line:
+    host = context.snapshot.origin.host
+    return [
+        NAME,
+        (f"{text.clipped(host, MAX_HOST_WIDTH)}  " if host and context.width >= HOST_FROM_WIDTH else "", STRONG),
+    ]
+
+
+def status(context: DrawContext, width: int, height: int) -> Drawing:
+    """Return what the source is doing, after the time and as many of the system's figures as fit."""
+    snapshot, (words, role) = context.snapshot, _source_status(context)
+    now = f"{times.time_of_day(snapshot.now, snapshot.origin)} "
+    if len(now + words) >= width:
+        words = words.removeprefix(f"{context.source.label} ")
+    now = now if len(now + words) < width else ""
+    free_width, figures = width - len(f" {now}{words} "), ""
+    for figure in (*system_figures(snapshot), f"io load {units.queue_depth(snapshot.io_load)}"):
+        if len(longer := f"{figures}{figure}  ") <= free_width:
             figures = longer
-    return text.ends([*start, (figures, PLAIN)], [(f"{status} ", role)], width)
+    return Drawing([text.ends([], [(figures, FAINT), (now, PLAIN), (f"{words} ", role)], width)])
 
 
-def _caption_lines(slide: Slide, width: int) -> list[Line]:
-    """Return the demo's caption as a coloured band that is as wide as the screen and at least 2 rows high."""
-    role = text.badge(NOTICE if slide.is_question else CHART)
-    rows = text.wrapped_rows(f"{slide.title[0].upper()}{slide.title[1:]}. {slide.narration}", width - 2)
-    return [[(text.left(f" {row}", width), role)] for row in (*rows, "")[: max(2, len(rows))]]
-
-
-def _verdict_lines(context: DrawContext) -> list[Line]:
+def verdict_row(context: DrawContext) -> Row:
+    view, snapshot, assessment = context.view, context.snapshot, context.assessment
+    border = BORDER if context.height >= BORDER_FROM_HEIGHT else 0
+    word, role = verdict_state(assessment)
+    asks_for_class = not context.slide and lacks_class(assessment, snapshot)
+    view.unclassed = assessment.reading.name if asks_for_class and assessment.reading else None
     if context.hides_verdict:
-        return [[(" ? ", text.badge(NOTICE)), (f" {hidden_verdict.NOTICE}", FAINT)]]
-    max_others = max(1, context.height // OTHER_PROBLEMS_HEIGHT_DIVISOR)
-    lines = top_lines(context.assessment, context.snapshot, context.width, max_others)
-    return lines + [[]] * (MIN_VERDICT_ROWS - len(lines))
-
-
-def header_lines(context: DrawContext) -> list[Line]:
-    caption = _caption_lines(context.slide, context.width) if context.slide else []
-    return [*caption, *_verdict_lines(context)]
+        word, role, lines = "?", PLAIN, [[(" ? ", text.badge(NOTICE)), (f" {hidden_verdict.NOTICE}", FAINT)]]
+    else:
+        max_rows = max(MIN_VERDICT_ROWS, int(VERDICT_SHARE * context.height))
+        lines = verdict_lines(assessment, snapshot, context.width - border, max_rows, asks_for_class)
+    # Healthy states share one height, because a quiet host moves between them all the time.
+    is_healthy = not assessment.problems and role in (FAINT, GOOD, BUSY)
+    same = ("" if is_healthy else word, context.hides_verdict, context.width, context.height)
+    height = border + view.steady("verdict", len(lines), same)
+    return Row(height, [Panel("verdict", fixed(lines), "Verdict" if border else "", role=role)])
 
 
 def _source_status(context: DrawContext) -> Span:
@@ -61,17 +67,17 @@ def _source_status(context: DrawContext) -> Span:
         more_to_come = "" if source.complete else "+"
         return f"{source.label} {doing} {snapshot.tick + 1}/{latest.tick + 1}{more_to_come}", NOTICE
     if view.cursor is not None:
-        status = "SIMULATED PAUSED" if snapshot.origin.simulated else "PAUSED"
+        words = "SIMULATED PAUSED" if snapshot.origin.simulated else "PAUSED"
         if latest.clock_s > snapshot.clock_s:
-            status += f" -{units.duration(latest.clock_s - snapshot.clock_s)}"
-        return status, NOTICE
-    status = source.label
+            words += f" -{units.duration(latest.clock_s - snapshot.clock_s)}"
+        return words, text.badge(NOTICE)
+    words = source.label
     if source.controls and source.controls.is_stopped:
-        status += " STOPPED"
+        words += " STOPPED"
     elif source.tracing:
-        status += " traced"
+        words += " traced"
     elif lacks_root(snapshot.origin):
-        status += " not root"
+        words += " not root"
     if source.complete:
-        status += " ended"
-    return status, NOTICE if snapshot.origin.simulated else STRONG
+        words += " ended"
+    return words, NOTICE if snapshot.origin.simulated else STRONG

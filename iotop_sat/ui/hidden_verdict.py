@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
-from iotop_sat.history.trends import UNSURE, Trend
+from iotop_sat.history.trends import HIDDEN, Trend
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 
-NOTICE = "The verdict is hidden. Press Enter to continue."
+NOTICE = "The verdict is hidden until you answer, or press Enter."
 
 
 def _without_state(reading: Reading) -> Reading:
@@ -22,4 +22,4 @@ def without_verdict(snapshot: Snapshot) -> Snapshot:
 
 
 def trend_without_verdict(trend: Trend) -> Trend:
-    return trend._replace(alarm=[alarm if math.isnan(alarm) else UNSURE for alarm in trend.alarm])
+    return trend._replace(alarm=[alarm if math.isnan(alarm) else HIDDEN for alarm in trend.alarm])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from iotop_sat.sources.source import Source
-from iotop_sat.ui.view import View
+from iotop_sat.ui.view import OVERVIEW, View
 
 
 class Mode(enum.Enum):
@@ -15,7 +15,8 @@ class Mode(enum.Enum):
 
     TYPING = enum.auto()
     ASKING = enum.auto()  # a proposed load needs confirmation
-    PAGE = enum.auto()
+    DIALOG = enum.auto()
+    PAGE = enum.auto()  # any tab but the first
     # The overview is always in one of the next three modes.
     REPLAY = enum.auto()
     PAUSED = enum.auto()
@@ -27,7 +28,9 @@ def mode_of(source: Source, view: View) -> Mode:
         return Mode.TYPING
     if view.proposal:
         return Mode.ASKING
-    if view.page_key:
+    if view.dialog:
+        return Mode.DIALOG
+    if view.page != OVERVIEW:
         return Mode.PAGE
     if source.plays:
         return Mode.REPLAY

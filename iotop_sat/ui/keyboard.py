@@ -40,6 +40,7 @@ _CONTROLS = {
     "\b": "backspace",
     "\x1b": "escape",
     _CTRL_C: "ctrl+c",
+    "\x10": "ctrl+p",
     "\x1a": "ctrl+z",
 }
 _BY_LETTER = {"A": "up", "B": "down", "C": "right", "D": "left", "H": "home", "F": "end", "Z": "shift+tab"}

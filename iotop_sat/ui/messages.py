@@ -1,43 +1,28 @@
-"""The lines just above the footer: baseline progress, notices, confirmations and prompts."""
+"""The lines just above the footer: baseline progress, notices and prompts."""
 
 from __future__ import annotations
 
 from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.render import text
-from iotop_sat.render.text import CHART, FAINT, KEY, NOTICE, PLAIN, WARNING, Line
+from iotop_sat.render.text import CHART, FAINT, KEY, NOTICE, PLAIN, Line
 from iotop_sat.ui.page import DrawContext
-from iotop_sat.ui.view import Field, Proposal
+from iotop_sat.ui.view import Field, View
 
-_LOAD_TITLES = {"probe": "fsync probe", "sweep": "sweep", "baseline": "baseline"}
 _PROMPTS = {"filter": "filter", "time": "go to (HH:MM or HH:MM:SS)", "directory": "directory"}
 PROMPT_WIDTH = 32  # columns for the longest prompt and the cursor; typed text scrolls in the remaining width
 PROGRESS_BAR_WIDTH = 20
 
 
 def message_lines(context: DrawContext) -> list[Line]:
-    """Return the lines for every message that is currently active."""
-    view, capture, width = context.view, context.snapshot.capture, context.width
-    lines = []
-    if capture and not capture.done:
-        lines.append(_progress_line(capture))
-    if view.notice:
-        lines += text.wrapped(view.notice, width, NOTICE)
-    if view.proposal:
-        lines += proposal_lines(view.proposal, width)
-    if view.typing:
-        lines.append(_prompt_line(view.typing, view.typed, width))
-    return lines
+    """Return the lines for every message that is active. While a load is proposed, its dialog has the notice."""
+    view, capture = context.view, context.snapshot.capture
+    progress = [_progress_line(capture)] if capture and not capture.done else []
+    return progress if view.proposal else progress + notice_and_prompt(view, context.width)
 
 
-def proposal_lines(proposal: Proposal, width: int) -> list[Line]:
-    lines = [text.rule(f"{_LOAD_TITLES[proposal.kind]} on {proposal.target}", width)]
-    if proposal.preface:
-        lines += text.wrapped(proposal.preface, width)
-    if proposal.offer:
-        return lines + text.wrapped(proposal.offer.description, width, NOTICE)
-    if proposal.error:
-        return lines + text.wrapped(proposal.error, width, WARNING)
-    return lines + text.wrapped("Looking for a writable directory…", width, FAINT)
+def notice_and_prompt(view: View, width: int) -> list[Line]:
+    lines = text.wrapped(view.notice, width, NOTICE) if view.notice else []
+    return [*lines, _prompt_line(view.typing, view.typed, width)] if view.typing else lines
 
 
 def _progress_line(capture: CaptureStatus) -> Line:

@@ -9,7 +9,7 @@ from iotop_sat.render.capture import describe_refusal
 from iotop_sat.render.device_notes import describe_baseline
 from iotop_sat.render.words.latency import SUBJECTS
 from iotop_sat.sources.source import Source
-from iotop_sat.ui import proposals
+from iotop_sat.ui.proposals import Proposals
 from iotop_sat.ui.view import Proposal, View
 
 NOTICE_S = 12.0  # long enough to read two lines; any key clears it sooner
@@ -18,8 +18,8 @@ NOTICE_S = 12.0  # long enough to read two lines; any key clears it sooner
 class Notices:
     """Sets and expires the view's notice, and reports each finished capture once. It is updated before every frame."""
 
-    def __init__(self, source: Source, view: View) -> None:
-        self._source, self._view = source, view
+    def __init__(self, source: Source, view: View, proposals: Proposals) -> None:
+        self._source, self._view, self._proposals = source, view, proposals
         self._shown, self._shown_since_s = "", 0.0
         self._reported_capture: CaptureStatus | None = None
 
@@ -43,10 +43,10 @@ class Notices:
 
     def _report(self, capture: CaptureStatus) -> None:
         view, outcome = self._view, _outcome(capture)
-        would_interrupt = view.typing or view.proposal
+        would_interrupt = view.typing or view.proposal or view.dialog
         if capture.has_too_few_requests and self._source.can_load_for_baseline and not would_interrupt:
             preface = f"{outcome} iosat can generate the I/O itself:"
-            proposals.propose(self._source, view, Proposal("baseline", capture.device, preface=preface))
+            self._proposals.propose(Proposal("baseline", capture.device, preface=preface))
         else:
             view.notice = outcome
 

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import enum
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from iotop_sat.data.slides import Slide
 from iotop_sat.history.trends import Trend
 from iotop_sat.judge.assessment import Assessment
+from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
-from iotop_sat.render.text import Line
-from iotop_sat.sources.source import Source
+from iotop_sat.render.text import FAINT, Line
+from iotop_sat.sources.source import ProcessDetail, Source
 from iotop_sat.ui import hidden_verdict
-from iotop_sat.ui.hints import Hint
+from iotop_sat.ui.devices import DeviceList
+from iotop_sat.ui.frame import BORDER, Panel, Row, fixed
+from iotop_sat.ui.host import Host
 from iotop_sat.ui.view import View
 
 
@@ -24,9 +26,11 @@ class DrawContext(NamedTuple):
 
     source: Source
     view: View
+    host: Host
     snapshot: Snapshot  # the moment shown, which need not be the latest
     assessment: Assessment
-    key_help: Sequence[tuple[str, str]]  # passed in to avoid an import cycle: `keys` imports the pages
+    devices: DeviceList
+    selected: Reading | None
     slide: Slide | None  # None outside the demo
     width: int
     height: int  # rows available to the part that is being drawn
@@ -45,25 +49,31 @@ class DrawContext(NamedTuple):
         return hidden_verdict.trend_without_verdict(trend) if self.hides_verdict else trend
 
 
-class Arrows(enum.Enum):
-    """What the up and down arrow keys do on a page."""
-
-    SCROLL = enum.auto()
-    SELECT_DEVICE = enum.auto()
-
-
 class Page(NamedTuple):
-    """A page that opens in place of the overview. Its key, help line and hint are added to the table in `keys`."""
+    """The content of one tab."""
 
-    key: str
-    title: str
-    help: str
-    lines: Callable[[DrawContext], list[Line]]  # returns every line; `layout` adds the title and does the scrolling
-    hint: Hint | None = None
-    arrows: Arrows = Arrows.SCROLL
-    needs_process_scans: bool = False
-    is_tab: bool = True  # included when the Tab key cycles through the pages
+    name: str
+    rows: Callable[[DrawContext], list[Row]]  # these fill the context's height
+    key: str = ""
+    help: str = ""
+    arrows: Literal["disk", "process", "scroll"] = "scroll"  # what the up and down keys move
+    processes: ProcessDetail = "none"
     shows_verdict: bool = False  # if True, the page's content is hidden while the demo asks a question
-    # Returns text for the clipboard. It is called each time the page's key is pressed, and the result is stored in
-    # `View.copied`.
-    to_copy: Callable[[Source, View, Snapshot], str] | None = None
+
+
+def scrolling(name: str, title: str, lines: list[Line], view: View, height: int) -> Panel:
+    """Return a panel of `height` rows, border included, that shows the lines from the view's scroll position."""
+    view.scroll_rows = rows = max(1, height - BORDER)
+    view.scroll = max(0, min(view.scroll, len(lines) - rows))
+    note = f"lines {view.scroll + 1}-{view.scroll + rows} of {len(lines)}: ↑↓ scroll" if len(lines) > rows else ""
+    return Panel(name, fixed(lines[view.scroll : view.scroll + rows]), title, note)
+
+
+def only_a_message(context: DrawContext, title: str, message: str) -> list[Row]:
+    return [Row(context.height, [Panel("text", fixed([[(f" {message}", FAINT)]]), title)])]
+
+
+def no_disk(context: DrawContext) -> list[Row]:
+    wanted = context.view.filter
+    why = f"No disk matches '{wanted}'. Esc clears the filter." if wanted else "No disk is listed."
+    return only_a_message(context, "Disks", why)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from iotop_sat.sources.source import Source
-from iotop_sat.ui import proposals
 from iotop_sat.ui.playback import Playback
-from iotop_sat.ui.view import Field, View
+from iotop_sat.ui.proposals import Proposals
+from iotop_sat.ui.view import OVERVIEW, Field, View
 
 
 class Prompt:
     """Edits the view's `typing` and `typed` fields while a prompt is open, and applies the answer on Enter."""
 
-    def __init__(self, source: Source, view: View, playback: Playback) -> None:
-        self._source, self._view, self._playback = source, view, playback
+    def __init__(self, view: View, playback: Playback, proposals: Proposals) -> None:
+        self._view, self._playback, self._proposals = view, playback, proposals
 
     def ask(self, field: Field) -> None:
         view = self._view
-        view.typing, view.page_key = field, None
+        view.typing, view.page = field, OVERVIEW
         view.typed = view.filter if field == "filter" else ""
 
     def edit(self, key: str) -> None:
@@ -40,7 +39,7 @@ class Prompt:
         if field == "time":
             self._playback.to_time(view.typed)
         elif field == "directory":
-            proposals.change_directory(self._source, view, view.typed)
+            self._proposals.change_directory(view.typed)
 
     def _change_to(self, typed: str) -> None:
         self._view.typed = typed

@@ -3,52 +3,12 @@
 from __future__ import annotations
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
-from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.bench.probe.text import MODE_TITLES
 from iotop_sat.sources.source import Source
-from iotop_sat.ui.view import Proposal, View
+from iotop_sat.ui.host import Host
+from iotop_sat.ui.view import OVERVIEW, Proposal, View
 
-# How long the screen blocks while the plan is prepared. This is enough for a healthy disk, so the confirmation usually
-# appears complete, with no placeholder first.
-OFFER_WAIT_S = 0.3
 _MODE_CHOICES = [*((mode,) for mode in MODE_TITLES), tuple(MODE_TITLES)]  # each mode alone, then all modes
-
-
-def propose(source: Source, view: View, proposal: Proposal) -> None:
-    loads = source.loads
-    if loads is None:
-        view.notice = "This is not a live disk, so iosat cannot run a test on it."
-        return
-    if loads.running:
-        view.notice = f"A {loads.running} is running; Esc stops it."
-        return
-
-    def fetch_offer() -> None:
-        try:
-            proposal.offer = loads.offer(proposal.kind, proposal.target, proposal.modes)
-        except (IosatError, OSError) as error:
-            proposal.error = str(error)
-        source.on_change()
-
-    view.proposal, view.page_key = proposal, None
-    try:
-        start_thread(fetch_offer, "offer").join(OFFER_WAIT_S)
-    except OutOfResourcesError as error:
-        proposal.error = str(error)
-
-
-def accept(view: View) -> None:
-    proposal = view.proposal
-    if proposal and proposal.offer and not proposal.is_ready:
-        view.notice = "Nothing was started. Read the plan, and then press Enter by itself."
-    elif proposal and proposal.offer:
-        proposal.offer.start()
-        view.proposal = view.cursor = None
-        view.pane = None if proposal.kind == "baseline" else proposal.kind
-
-
-def decline(view: View) -> None:
-    view.proposal = None
 
 
 def changeable_modes(source: Source, view: View) -> tuple[str, ...] | None:
@@ -57,15 +17,53 @@ def changeable_modes(source: Source, view: View) -> tuple[str, ...] | None:
     return proposal.modes if proposal and proposal.kind == "probe" and source.can_choose_probe_mode else None
 
 
-def next_mode(source: Source, view: View) -> None:
-    modes = changeable_modes(source, view)
-    if modes and view.proposal:
-        modes = _MODE_CHOICES[(_MODE_CHOICES.index(modes) + 1) % len(_MODE_CHOICES)]
-        propose(source, view, Proposal("probe", view.proposal.target, modes))
+class Proposals:
+    """Opens, changes and closes the view's proposal."""
 
+    def __init__(self, source: Source, view: View, host: Host) -> None:
+        self._source, self._view, self._host = source, view, host
 
-def change_directory(source: Source, view: View, typed: str) -> None:
-    if view.proposal and typed:
-        # The "./" keeps a relative path from being read as a device name.
-        directory = typed if typed.startswith(("/", "~")) else f"./{typed}"
-        propose(source, view, Proposal(view.proposal.kind, directory, view.proposal.modes))
+    def propose(self, proposal: Proposal) -> None:
+        view, loads = self._view, self._source.loads
+        if loads is None:
+            view.notice = "This is not a live disk, so iosat cannot run a test on it."
+            return
+        if loads.running:
+            view.notice = f"A {loads.running} is running; Esc stops it."
+            return
+
+        def fetch_offer() -> None:
+            try:
+                proposal.offer = loads.offer(proposal.kind, proposal.target, proposal.modes)
+            except (IosatError, OSError) as error:
+                proposal.error = str(error)
+
+        view.proposal, view.page, view.dialog, view.is_projector = proposal, OVERVIEW, None, False
+        try:
+            self._host.in_background(fetch_offer)
+        except OutOfResourcesError as error:
+            proposal.error = str(error)
+
+    def accept(self) -> None:
+        view, proposal = self._view, self._view.proposal
+        if proposal and not (proposal.is_ready or proposal.error):
+            view.notice = "Nothing was started. Read the plan, and then press Enter by itself."
+        elif proposal and proposal.offer:
+            proposal.offer.start()
+            view.proposal = view.cursor = None
+            view.pane = None if proposal.kind == "baseline" else proposal.kind
+
+    def decline(self) -> None:
+        self._view.proposal = None
+
+    def next_mode(self) -> None:
+        modes = changeable_modes(self._source, self._view)
+        if modes and (proposal := self._view.proposal):
+            modes = _MODE_CHOICES[(_MODE_CHOICES.index(modes) + 1) % len(_MODE_CHOICES)]
+            self.propose(Proposal("probe", proposal.target, modes))
+
+    def change_directory(self, typed: str) -> None:
+        if typed and (proposal := self._view.proposal):
+            # The "./" keeps a relative path from being read as a device name.
+            directory = typed if typed.startswith(("/", "~")) else f"./{typed}"
+            self.propose(Proposal(proposal.kind, directory, proposal.modes))

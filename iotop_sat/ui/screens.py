@@ -1,45 +1,106 @@
-"""The two Textual screens: one for the overview, and one for whichever page is open."""
+"""The Textual screens: the monitor, and the modal screen for dialogs. iosat.tcss has their layout and borders."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from textual.app import ComposeResult
-from textual.geometry import Region
-from textual.screen import Screen
+from textual.containers import Horizontal
+from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
+from textual.widgets import Tab, Tabs
 
-from iotop_sat.ui.paint import Painter
-from iotop_sat.ui.screen_parts import ScreenParts
-from iotop_sat.ui.textual_private import write_to_terminal
-from iotop_sat.ui.widgets import Body, KeyBar, StatusLine
+from iotop_sat.render import text
+from iotop_sat.ui.frame import Dialog, Drawing, Frame, Row, fixed
+from iotop_sat.ui.pages import PAGES
+from iotop_sat.ui.widgets import Lines, PanelView
+
+# Every panel of every page, in rows from top to bottom. A frame says which of them are shown, and how high.
+PANELS = (
+    ("caption",),
+    ("verdict",),
+    ("disks",),
+    ("picture",),
+    ("results",),
+    ("load",),
+    ("latency", "throughput", "small-figures"),
+    ("figures", "distribution", "facts"),
+    ("processes", "events-beside"),
+    ("process",),
+    ("files", "units"),
+    ("fsyncs",),
+    ("text",),
+    ("curve",),
+    ("heat-map",),
+    ("events",),
+    ("message",),
+)
+WITH_COMMANDS = ("text", "process")  # a command must be copied without the sides of a border
 
 
-class PartsScreen(Screen[None], inherit_bindings=False):
-    """A screen with one widget for each part of a frame: the status line, the body and the footer."""
+class _RowView:
+    """The widgets of one row of panels."""
 
-    DEFAULT_CSS = "PartsScreen { overflow: hidden hidden; }"
+    def __init__(self, names: Sequence[str]) -> None:
+        self.panels = {name: PanelView(name, has_sides=name not in WITH_COMMANDS) for name in names}
+        first, *others = self.panels.values()
+        self.widget: Widget = Horizontal(first, *others, classes="row") if others else first
+        self.widget.display = False
+        self._shape: tuple[int, ...] | None = None
 
-    def __init__(self, painter: Painter) -> None:
+    def show(self, row: Row | None, width: int) -> None:
+        shown = {panel.name: panel for panel in row.panels} if row else {}
+        shape = (width, row.height, *(name in shown for name in self.panels)) if row else None
+        if shape != self._shape:
+            self._shape = shape
+            for name, view in self.panels.items():
+                view.expect_new_size()
+                view.display = name in shown
+            self.widget.display = row is not None
+            if row:
+                self.widget.styles.height = row.height
+        for name, panel in shown.items():
+            self.panels[name].show_panel(panel)
+
+
+class MonitorScreen(Screen[None], inherit_bindings=False):
+    def __init__(self) -> None:
         super().__init__()
-        self.widgets = (StatusLine(painter), Body(painter), KeyBar(painter))
+        self._brand, self._status, self._keys = Lines("brand"), Lines("status"), Lines("keys")
+        self._tabs = Tabs(*(Tab(page.name.capitalize(), id=page.name) for page in PAGES))
+        self._tabs.can_focus = False
+        self._rows = [_RowView(names) for names in PANELS]
 
     def compose(self) -> ComposeResult:
-        yield from self.widgets
+        yield Horizontal(self._brand, self._tabs, self._status, id="top")
+        yield from (row.widget for row in self._rows)
+        yield self._keys
 
-    def show(self, parts: ScreenParts, width: int) -> None:
-        output, y = "", 0
-        for widget, part in zip(self.widgets, parts):
-            output += widget.show(part, Region(0, y, width, len(part.lines)))
-            y += len(part.lines)
-        if output:
-            write_to_terminal(self.app, output)
-
-    def invalidate(self) -> None:
-        for widget in self.widgets:
-            widget.invalidate()
-
-
-class OverviewScreen(PartsScreen):
-    """The default screen."""
+    def show(self, frame: Frame, page: str, width: int) -> None:
+        self._brand.styles.width = text.line_width(frame.brand)
+        self._brand.show(fixed([frame.brand]))
+        self._status.show(frame.status)
+        self._keys.show(lambda *_: frame.keys)
+        if self._tabs.active not in ("", page):
+            with self._tabs.prevent(Tabs.TabActivated):
+                self._tabs.active = page
+        by_panel = {row.panels[0].name: row for row in frame.rows}
+        for view in self._rows:
+            view.show(next((by_panel[name] for name in view.panels if name in by_panel), None), width)
 
 
-class PageScreen(PartsScreen):
-    """The screen that is pushed on top of the overview while any page is open."""
+class DialogScreen(ModalScreen[None], inherit_bindings=False):
+    """Shows one dialog over the monitor, which goes on updating behind it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._panel, self._keys = PanelView("dialog"), Lines("keys")
+
+    def compose(self) -> ComposeResult:
+        yield self._panel
+        yield self._keys
+
+    def show(self, dialog: Dialog, keys: Drawing) -> None:
+        self._panel.styles.width, self._panel.styles.height = dialog.width, dialog.height
+        self._panel.show_panel(dialog.panel)
+        self._keys.show(lambda *_: keys)

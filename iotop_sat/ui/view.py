@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Hashable
 from typing import Literal
 
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
+from iotop_sat.render.process_table import BY_ROLE
 from iotop_sat.render.series import Measure
 from iotop_sat.render.table import Sort
 from iotop_sat.sources.source import LoadKind, LoadOffer
 
 Field = Literal["filter", "time", "directory"]
+DialogName = Literal["help", "summary", "chapters"]
+OVERVIEW = "overview"
 ZOOMS = (1, 5, 15, 60)  # intervals per chart column
 SPEEDS = (1, 2, 5, 10, 30, 100, 600)  # intervals replayed per second
 
@@ -26,6 +30,7 @@ class Proposal:
     preface: str = ""
     offer: LoadOffer | None = None
     error: str | None = None
+    is_painted: bool = False  # the offer has been sent to the terminal
     is_ready: bool = False  # pressing Enter would start the load
 
 
@@ -34,24 +39,44 @@ class View:
     """The user's current choices. Keys change them, and each frame is drawn from this view and a snapshot."""
 
     scope: Scope
-    selected: str | None = None
+    theme: str
+    page: str = OVERVIEW
+    dialog: DialogName | None = None
+    is_projector: bool = False
+    scroll: int = 0  # of the dialog, or else of the page
+    notice: str = ""
+
+    selected: str | None = None  # the device
     pinned: bool = False  # the user chose the selection, so it never moves by itself
     filter: str = ""
     sort: Sort = dataclasses.field(default_factory=Sort)
-    titles: tuple[str, ...] = ()  # the table's column titles, as last drawn
+    process: tuple[str, int | None] | None = None  # the selected process; None follows the first row
+    process_sort: Sort = BY_ROLE
+    chapter: int = 0  # selected in the menu
     measure: Measure | None = None  # the charts' throughput unit; None chooses by request size
-    measure_shown: Measure = "iops"
-    page_key: str | None = None  # the key of the open page; None for the overview
-    scroll: int = 0
-    page_rows: int = 1  # visible rows of the open page, as last drawn
-    copied: str = ""  # what was last sent to the clipboard
-    pane: Literal["probe", "sweep"] | None = None  # the load whose full results are shown, until dismissed
+    zoom: int = ZOOMS[0]
+
     cursor: int | None = None  # the tick shown; None follows the latest
     held: Snapshot | None = None  # the full snapshot at the moment of pausing; the history keeps only part of it
     playing: bool = False
     speed: int = SPEEDS[0]
-    zoom: int = ZOOMS[0]
+
     typing: Field | None = None
     typed: str = ""
     proposal: Proposal | None = None
-    notice: str = ""
+    pane: Literal["probe", "sweep"] | None = None  # the load whose full results are shown, until dismissed
+    copied: str = ""  # what was last sent to the clipboard
+
+    # What the last frame showed, which is what the next key refers to.
+    titles: tuple[str, ...] = ()  # of the columns of the table that the sort keys apply to
+    processes: tuple[tuple[str, int | None], ...] = ()
+    measure_shown: Measure = "iops"
+    scroll_rows: int = 1
+    unclassed: str | None = None  # the device whose class the verdict asks for
+    _most_rows: dict[str, tuple[Hashable, int]] = dataclasses.field(default_factory=dict)
+
+    def steady(self, name: str, rows: int, while_same: Hashable) -> int:
+        """Return the most rows that a panel has needed while `while_same` held, so that the layout does not jump."""
+        before, most = self._most_rows.get(name, (None, 0))
+        self._most_rows[name] = (while_same, max(rows, most) if before == while_same else rows)
+        return self._most_rows[name][1]

@@ -1,26 +1,46 @@
-"""The widgets that show the parts of a frame. All of them use Textual's Line API."""
+"""The widgets whose content changes every second. They use Textual's Line API, and refresh only the changed rows."""
 
 from __future__ import annotations
 
+from rich.segment import Segment
 from textual import events
-from textual.geometry import Region
+from textual.color import Color
+from textual.content import Content
+from textual.filter import LineFilter
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from iotop_sat.ui.paint import PaintedRow, Painter
-from iotop_sat.ui.screen_parts import ScreenPart, Target
+from iotop_sat.base.units import printable
+from iotop_sat.render import text
+from iotop_sat.render.text import Line
+from iotop_sat.ui.frame import Draw, Drawing, Panel, Target, fixed
+from iotop_sat.ui.themes import role_styles
+
+
+class AsciiFilter(LineFilter):
+    """Makes everything ASCII, including the borders and the widgets that Textual draws."""
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [Segment(text.to_ascii(words), style) for words, style, _ in segments]
+
+
+def _merged(line: Line, width: int) -> Line:
+    """Escape the line, cut or pad it to `width`, and join spans of one role, which saves escape codes."""
+    spans = text.fitted(line, width)
+    merged: Line = []
+    for words, role in (*spans, (" " * (width - text.line_width(spans)), text.PLAIN)):
+        if merged and merged[-1][1] == role:
+            merged[-1] = (merged[-1][0] + words, role)
+        elif words:
+            merged.append((words, role))
+    return merged
 
 
 class Lines(Widget):
-    """Shows the rows of one screen part. Textual does the layout, the first full paint and the mouse events.
+    """Shows whatever its `Draw` function returns for the size that Textual's layout has given it."""
 
-    After the first paint, `show` returns only the escape codes needed to update the terminal. Textual's `refresh` would
-    give the same result, but it goes through two message queues, a timer and the compositor, and costs several times as
-    much: see docs/internals/benchmarks.md.
-    """
-
-    DEFAULT_CSS = "Lines { width: 100%; height: 0; }"
     ALLOW_SELECT = False
 
     class Clicked(Message):
@@ -33,48 +53,39 @@ class Lines(Widget):
             super().__init__()
             self.steps = steps
 
-    def __init__(self, painter: Painter) -> None:
-        super().__init__()
-        self._painter, self._part = painter, ScreenPart([])
-        self._rows: list[PaintedRow] = []
-        self._target_region = Region()
-        self._is_on_terminal = False
+    def __init__(self, name: str) -> None:
+        super().__init__(id=name)
+        self.auto_links = False
+        self._draw, self._drawing = fixed([]), Drawing([])
+        self._drawn_size: Size | None = None  # None if the drawing is out of date
 
-    @property
-    def text_rows(self) -> list[str]:
-        return ["".join(words for words, _ in row.spans) for row in self._rows]
-
-    def show(self, part: ScreenPart, region: Region) -> str:
-        """Update the rows and return the escape codes to write, or "" if Textual will repaint the whole widget."""
-        self._part, width, painter = part, region.width, self._painter
-        if region != self._target_region or not self._is_on_terminal:
-            self._rows = [PaintedRow(line, width, painter.ascii_only) for line in part.lines]
-            self._target_region, self._is_on_terminal, self.styles.height = region, not part.lines, region.height
+    def show(self, draw: Draw) -> None:
+        self._draw, size, old = draw, self._drawn_size, self._drawing.lines
+        if size is None:
             self.refresh()
-            return ""
-        output = ""
-        for y, (old, line) in enumerate(zip(self._rows, part.lines)):
-            if line != old.line:
-                self._rows[y] = PaintedRow(line, width, painter.ascii_only)
-                output += painter.changes(old, self._rows[y], region.y + y, width)
-        return output
+            return
+        self._drawing = draw(*size)
+        new = self._drawing.lines
+        if changed := [y for y in range(size.height) if old[y : y + 1] != new[y : y + 1]]:
+            self.refresh(*(Region(0, y, size.width, 1) for y in changed))
 
-    def invalidate(self) -> None:
-        """Force a full repaint at the next `show`, because another screen has painted over this widget."""
-        self._is_on_terminal = False
-
-    def render_line(self, y: int) -> Strip:
-        width = self._target_region.width
-        return self._painter.strip(self._rows[y], width) if y < len(self._rows) else Strip.blank(width)
+    def expect_new_size(self) -> None:
+        """Put off drawing until Textual has done the layout, because a drawing for the old size would be wasted."""
+        self._drawn_size = None
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """Return the rows in `crop`, skipping Textual's styling pass because there is no border, padding or tint."""
-        if crop.size == self._target_region.size and self.region == self._target_region:
-            self._is_on_terminal = True
-        return [self.render_line(y).crop_extend(crop.x, crop.right, None) for y in crop.line_range]
+        if (size := self.size) != self._drawn_size:
+            self._drawing, self._drawn_size = self._draw(*size) if size else Drawing([]), size or None
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        lines, width, styles = self._drawing.lines, (self._drawn_size or Size()).width, role_styles(self.app.theme)
+        spans = _merged(lines[y] if y < len(lines) else [], width)
+        return Strip([Segment(words, styles[role]) for words, role in spans], width)
 
     def on_click(self, event: events.Click) -> None:
-        self.post_message(self.Clicked(self._part.target_at(event.x, event.y)))
+        if (offset := event.get_content_offset(self)) is not None:
+            self.post_message(self.Clicked(self._drawing.target_at(*offset)))
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         event.stop()
@@ -85,13 +96,23 @@ class Lines(Widget):
         self.post_message(self.Scrolled(1))
 
 
-class StatusLine(Lines):
-    pass
+class PanelView(Lines):
+    """Lines in a border with a title."""
 
+    def __init__(self, name: str, has_sides: bool = True) -> None:
+        super().__init__(name)
+        self._has_sides = has_sides
+        self._labels: tuple[str, str] | None = None
+        self._look: str | None = None
 
-class Body(Lines):
-    """The verdict and the current page, in one widget because their heights change often and layout is expensive."""
-
-
-class KeyBar(Lines):
-    pass
+    def show_panel(self, panel: Panel) -> None:
+        if (labels := (panel.title, panel.note)) != self._labels:
+            self._labels = labels
+            # Textual would read a str as markup, and titles have names in them.
+            self.border_title, self.border_subtitle = (
+                Content(printable(each if self._has_sides else f" {each} ")) if each else None for each in labels
+            )
+        if (look := panel.role if panel.title else "bare") != self._look:
+            self._look = look
+            self.set_classes(look if self._has_sides else "open")
+        self.show(panel.draw)

@@ -30,6 +30,7 @@ CLASSES: dict[ClassName, str] = {
     "unknown": "disk",
 }
 
+CLASS_ADVICE = "Use --class to say what this disk is"
 _MAY_BE_HUNG = "far more requests are in flight than their latency explains, so some may be stuck"
 _WITHOUT_FIGURES = {
     Finding.NOTHING_DONE: "it has no requests",
@@ -158,7 +159,7 @@ def which_disks(latency: Latency) -> str:
         return f"That is more than usual for {_any_of((latency.device_class,))}, but does not prove a fault"
     parts = [f"normal for {_any_of(latency.normal_for)}"] if latency.normal_for else []
     parts += [f"too slow for {_any_of(latency.too_slow_for)}"] if latency.too_slow_for else []
-    return f"That is {', and '.join(parts) or 'more than usual for any disk'}. Use --class to say what this disk is"
+    return f"That is {', and '.join(parts) or 'more than usual for any disk'}. {CLASS_ADVICE}"
 
 
 def details(latency: Latency) -> list[str]:

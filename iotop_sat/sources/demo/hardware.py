@@ -9,7 +9,7 @@ from iotop_sat.data.metadata import DeviceMetadata
 
 
 class Hardware(NamedTuple):
-    """The model of a device. Each request goes to a randomly chosen channel, and queues there until it is served."""
+    """The model of a device. A request takes a free channel. If all are busy, it queues at a random one."""
 
     name: str
     title: str
@@ -20,7 +20,7 @@ class Hardware(NamedTuple):
     flush_ms: float
     sigma: float  # shape parameter of the log-normal service time
     channel_bytes_per_s: float
-    iops_quota: float | None = None  # IOPS limit set by the controller or by the cloud provider
+    iops_quota: float | None = None  # IOPS limit set by the cloud provider
     rotational: bool = False
 
     @property
@@ -58,18 +58,17 @@ SATA_SSD = Hardware(
     sigma=0.25,
     channel_bytes_per_s=85e6,
 )
-# Sized after the Intel 750 in Peter Zaitsev's measurements (Percona, 2017).
+# Sized after the Intel 750 in Peter Zaitsev's measurements (Percona, 2017): 131k IOPS at 0.138 ms takes 18 channels.
 NVME = Hardware(
     name="nvme0n1",
     title="NVMe SSD",
     mount="/data",
-    channels=21,
+    channels=18,
     read_ms=0.138,
     write_ms=0.16,
     flush_ms=0.33,
     sigma=0.13,
     channel_bytes_per_s=130e6,
-    iops_quota=131_000,
 )
 CLOUD = Hardware(
     name="xvdf",

@@ -12,6 +12,7 @@ from iotop_sat.data.processes import ProcessIo, ProcessScan
 from iotop_sat.data.samples import Sample, SystemCounters, Traced
 from iotop_sat.data.slides import QueueState
 from iotop_sat.data.traced_io import IoTraced, Stages, TracedIo
+from iotop_sat.measure.knee import NEAR_PEAK
 from iotop_sat.sources.demo.hardware import HARDWARE, Fault, Hardware, Tenant
 from iotop_sat.sources.demo.scenarios import Step, readers
 from iotop_sat.sources.demo.simulated_bench import NAME, SimulatedBench
@@ -89,13 +90,15 @@ def _queue(disk: SimulatedDisk, served: dict[str, Served], seconds: float) -> Qu
         result.requests * sum(result.latencies_ms) / len(result.latencies_ms) for result in all_served
     )
     service_ms = sum(result.service_ms for result in all_served)
-    busy = min(slots, service_ms / seconds / 1000)
+    busy, quota = min(slots, service_ms / seconds / 1000), disk.hardware.iops_quota
+    done_per_s = sum(result.requests for result in all_served) / seconds
     return QueueState(
         waiting=max(0, min(total_latency_ms / seconds / 1000, disk.threads) - busy),
         busy=busy,
         slots=slots,
-        done_per_s=sum(result.requests for result in all_served) / seconds,
+        done_per_s=done_per_s,
         failed_per_s=sum(result.failed for result in all_served) / seconds,
+        is_at_quota=quota is not None and done_per_s >= NEAR_PEAK * quota,
     )
 
 

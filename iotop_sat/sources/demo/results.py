@@ -19,7 +19,7 @@ class Results:
     def record(self, step: Step, snapshot: Snapshot) -> None:
         self._current = None
         if step.experiment == "commits":
-            self._record_probe(step, snapshot)
+            self._record_commits(step, snapshot)
         elif step.experiment:
             self._record_threads(step, snapshot)
 
@@ -33,11 +33,11 @@ class Results:
             for sort_key, row in ordered
         )
 
-    def _record_probe(self, step: Step, snapshot: Snapshot) -> None:
-        probe = snapshot.probe
-        if probe and probe.device == step.hardware.name and probe.results:
-            self._current, result = -step.hardware.flush_ms, probe.results[0]
-            self._rows[self._current] = ExperimentResult(step.hardware.title, result.rate_per_s, result.mean_ms)
+    def _record_commits(self, step: Step, snapshot: Snapshot) -> None:
+        """One connection commits without a pause, and each commit is one write."""
+        if per_s := snapshot.readings[step.hardware.name].write.iops:
+            self._current = -step.hardware.flush_ms
+            self._rows[self._current] = ExperimentResult(step.hardware.title, per_s, 1000 / per_s)
 
     def _record_threads(self, step: Step, snapshot: Snapshot) -> None:
         reading, threads = snapshot.readings[step.hardware.name], sum(tenant.threads for tenant in step.tenants)

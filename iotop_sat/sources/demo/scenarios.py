@@ -16,11 +16,11 @@ class Step(NamedTuple):
     # Simulated time that the step needs to show its effect. If the user continues sooner, the rest is fast-forwarded.
     seconds: float = 12.0
     fault: Fault = Fault()
-    probe: bool = False
     traced: bool = False
     is_question: bool = False
     experiment: Experiment | None = None
     is_quiz: bool = False  # hides the queue picture and results, showing only what a real server would
+    answer: str | None = None  # in the quiz, the right choice
 
     def then(self, narration: str, **changes: Any) -> Step:
         """Return a copy of this step with a new caption and any `changes`, and with the verdict shown."""
@@ -43,14 +43,14 @@ STALL, FAILURE = Fault(is_stalled=True), Fault(failing_share=0.6)
 _ONE_THREAD = Step("", NVME, readers(1), experiment="threads")
 _DATABASE = Step("A database commits: one small write and one flush at a time.", SATA_SSD, (COMMITTER,))
 FREE_PLAY = _ONE_THREAD.then(
-    "Add threads with +. Watch util, and then sat. Which one shows that the disk is at its limit?"
+    "Add threads with +, and change the disk with d. Watch util, and then latency. Which one shows the limit?"
 )
 
 
 def _util() -> list[Step]:
     return [
         _ONE_THREAD.asking("One thread reads an NVMe SSD, and util is 99%. How much more work can this disk do?"),
-        _ONE_THREAD.then("4 threads get almost 4 times the IOPS, at almost the same latency.", tenants=readers(4)),
+        _ONE_THREAD.then("4 threads get 4 times the IOPS, at the same latency.", tenants=readers(4)),
         _ONE_THREAD.then(
             "64 threads get 18 times the IOPS, at the same util. Only latency shows saturation.", tenants=readers(64)
         ),
@@ -60,9 +60,11 @@ def _util() -> list[Step]:
 def _knee() -> list[Step]:
     return [
         _ONE_THREAD.asking("One request at a time: this latency is the baseline. How many threads would you use?"),
-        _ONE_THREAD.then("4 threads: far more throughput, and almost the same latency.", tenants=readers(4)),
-        _ONE_THREAD.then("16 threads: some requests now wait for others. Throughput still grows.", tenants=readers(16)),
-        _ONE_THREAD.then("64 threads: nearly every slot is busy, and a queue has formed.", tenants=readers(64)),
+        _ONE_THREAD.then("4 threads: 4 times the throughput, at the same latency.", tenants=readers(4)),
+        _ONE_THREAD.then("18 threads: every slot is busy, but no request has to wait yet.", tenants=readers(18)),
+        _ONE_THREAD.then(
+            "64 threads: no slot is free, so the others wait. Throughput stays the same.", tenants=readers(64)
+        ),
         _ONE_THREAD.then(
             "256 threads get no more throughput. Past this limit, called the knee, more threads only add latency.",
             tenants=readers(256),
@@ -74,9 +76,9 @@ def _tail() -> list[Step]:
     calm = Step("", NVME, readers(1), seconds=14, traced=True, experiment="tail")
     return [
         calm.asking("With no queue, p95 is just above the mean. If the mean triples, what will p95 do?"),
-        calm.then("Some requests now wait behind others. p95 has grown more than the mean.", tenants=readers(16)),
+        calm.then("Some requests now wait behind others. p95 has grown more than the mean.", tenants=readers(27)),
         calm.then(
-            "The slowest 5% of requests now take far longer than the mean, and users notice them.", tenants=readers(64)
+            "The slowest 5% of requests now take far longer than the mean, and users notice them.", tenants=readers(54)
         ),
     ]
 
@@ -95,7 +97,7 @@ def _hidden() -> list[Step]:
     loaded = _DATABASE._replace(tenants=(COMMITTER, HIDDEN))
     return [
         _DATABASE,
-        loaded.asking("The disk is busy with writes, but no process writes much (press w to see). Who is writing?"),
+        loaded.asking("The disk is busy with writes, but no process writes much. Who is writing?"),
         loaded.then(
             "Programs write to memory, and the kernel writes to the disk later. By then the writer has exited.",
             seconds=6,
@@ -136,21 +138,18 @@ def _failing() -> list[Step]:
 
 
 def _fsync() -> list[Step]:
-    def probed(narration: str, hardware: Hardware) -> Step:
-        return Step(narration, hardware, (), seconds=8, probe=True, experiment="commits")
+    def committing(narration: str, hardware: Hardware) -> Step:
+        return Step(narration, hardware, (COMMITTER,), traced=True, experiment="commits")
 
+    question = "A commit waits until its data is safe on the disk. How many can one connection make in a second?"
     return [
-        Step(
-            "A commit waits until its data is safe on the disk. How many can one connection make in a second?",
-            SPINNING,
-            (),
-            seconds=2,
-            is_question=True,
-        ),
-        probed("On a hard disk, each commit waits for the disk to turn.", SPINNING),
-        probed("A consumer SSD is quick to write, but slow to make the write safe.", SATA_SSD),
-        probed(
-            "If the cache is protected against power loss, a flush costs almost nothing. Read the caution below.", NVME
+        Step(question, SPINNING, (), seconds=2, is_question=True),
+        committing("On a hard disk, each commit waits for the disk to turn.", SPINNING),
+        committing("A consumer SSD is quick to write, but slow to make the write safe.", SATA_SSD),
+        committing(
+            "If the cache survives a power cut, a flush costs almost nothing. "
+            "A disk that ignores flushes is just as fast, and loses data.",
+            NVME,
         ),
     ]
 

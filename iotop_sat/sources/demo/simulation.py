@@ -10,7 +10,7 @@ from iotop_sat.base.units import KIB
 from iotop_sat.data.samples import SECTOR_BYTES, Counters
 from iotop_sat.sources.demo.hardware import Fault, Hardware, Tenant
 
-THINK_MS = 0.002  # a thread's pause between one request and the next
+THINK_MS = 0.0014  # a thread's pause between one request and the next
 # Limit on the requests simulated per interval. A fast device completes too many to simulate each one, so the simulation
 # stops at this number and scales the counts up to the whole interval.
 MAX_REQUESTS = 5000
@@ -155,7 +155,9 @@ class SimulatedDisk:
         service_ms = FAILED_REQUEST_MS if fails else service_ms * self.fault.slowdown_multiple
         jitter = rng.lognormvariate(-(hardware.sigma**2) / 2, hardware.sigma)
         flush_ms = hardware.flush_ms * jitter if thread.operation == "commit" else 0.0
-        channel = rng.randrange(hardware.channels)
+        first_free_ms = min(self._free_ms)
+        is_any_free = first_free_ms <= self._now_ms
+        channel = self._free_ms.index(first_free_ms) if is_any_free else rng.randrange(hardware.channels)
         start_ms = max(self._now_ms, self._free_ms[channel])
         if hardware.iops_quota:
             self._quota_ms = max(self._now_ms, self._quota_ms + 1000 / hardware.iops_quota)

@@ -35,28 +35,23 @@ class DemoSource(SampledSource):
     can_trace = True
     workload_moves = True
     can_choose_directory = can_choose_probe_mode = can_load_for_baseline = can_change_interval = False
+    chapters: Sequence[str] = ()
+    chapter = 0
+    begins_with_menu = False
     # Reset whenever the scenario restarts.
     _machine: SimulatedHost
     _has_begun: bool
     _step: Step
     _step_s: float
 
-    def __init__(
-        self,
-        steps: Sequence[Step],
-        scope: Scope | None = None,
-        started_s: float | None = None,
-        later_rounds: Iterator[Sequence[Step]] | None = None,
-    ) -> None:
-        """Start at the first of `steps`. `later_rounds` yields further scenarios, each run on a new simulated host."""
+    def __init__(self, steps: Sequence[Step], scope: Scope | None = None, started_s: float | None = None) -> None:
         super().__init__(scope or Scope(), 1.0)
         self.label, self.controls, self.is_stopped = self.word, self, False
         self.deliver = lambda snapshot: None  # `sample` adds the snapshot to the history itself, under the lock
         self._lock = threading.RLock()
-        self._steps, self._encores, self._started_s = steps, later_rounds, started_s
-        self.has_steps, self.can_be_changed = len(steps) > 1, not steps[0].is_quiz
-        self._fast_forward_until_s = 0.0
-        self._restart()
+        self._started_s, self._fast_forward_until_s = started_s, 0.0
+        self.has_steps = len(steps) > 1
+        self._load(steps)
 
     def play(self) -> Iterator[Snapshot]:
         """Run every step to its end as fast as possible, and yield each snapshot."""
@@ -87,13 +82,13 @@ class DemoSource(SampledSource):
     def slide(self) -> Slide:
         with self._lock:
             step, line = self._step, self._machine.kernel_line
-            progress = f"step {self._index + 1} of {len(self._steps)}: " if self._is_guided else ""
-            slide = Slide(progress + step.hardware.title, step.narration, step.is_question)
+            slide = Slide(step.hardware.title, step.narration, step.is_question)
             if step.is_quiz:
                 return slide._replace(kernel_log=line.text if line else "nothing new")
+            progress = f"step {self._index + 1} of {len(self._steps)}"
             threads, queue = sum(tenant.threads for tenant in step.tenants), self._machine.queue
             return slide._replace(
-                title=f"{slide.title}, {units.plural(threads, 'thread')}" if not self._is_guided else slide.title,
+                title=f"{progress if self._is_guided else units.plural(threads, 'thread')}, {slide.title}",
                 queue=queue._replace(failed_per_s=0) if queue and step.is_question else queue,
                 experiment=step.experiment,
                 results=self._results.rows if step.experiment else (),
@@ -114,9 +109,6 @@ class DemoSource(SampledSource):
             self.is_stopped = False
             if self._index + 1 < len(self._steps):
                 self._finish_step()
-            elif self._encores:
-                self._steps = next(self._encores)
-                self._restart()
             else:
                 self._fast_forward(self._step.seconds if self._is_guided else 0)
                 self._switch_to_manual(self._step)
@@ -143,6 +135,16 @@ class DemoSource(SampledSource):
             "p95 is now measured from the simulated requests." if self.tracing else "p95 is estimated again."
         )
 
+    def open_chapter(self, index: int) -> None:
+        """Do nothing, because one scenario has no chapters."""
+
+    def answer(self, index: int) -> None:
+        """Do nothing, because only the quiz has choices."""
+
+    def _load(self, steps: Sequence[Step]) -> None:
+        self._steps, self.can_be_changed, self.is_stopped = steps, not steps[0].is_quiz, False
+        self._restart()
+
     def _restart(self) -> None:
         self.reset_analysis()
         is_now = self._started_s is None
@@ -155,9 +157,7 @@ class DemoSource(SampledSource):
 
     def _begin(self, index: int) -> None:
         self._index, self._step, self._step_s = index, self._steps[index], 0.0
-        self._is_guided, self.tracing = self.has_steps, self._step.traced
-        if self._step.probe:
-            self._machine.loads.start("probe", self._step.hardware)
+        self._is_guided, self.tracing = len(self._steps) > 1, self._step.traced
 
     def _finish_step(self) -> None:
         self._fast_forward(self._step.seconds)

@@ -24,9 +24,10 @@ from iotop_sat.sources.live import attention
 from iotop_sat.sources.live.archive import fetch_archive
 from iotop_sat.sources.live.baseline_sync import BaselineSync
 from iotop_sat.sources.live.sample_reader import SampleReader
-from iotop_sat.sources.live.scan_thread import ScanThread
+from iotop_sat.sources.live.scan_thread import Pace, ScanThread
 from iotop_sat.sources.live.topology_thread import TopologyThread
 from iotop_sat.sources.sampled import SampledSource
+from iotop_sat.sources.source import ProcessDetail
 
 
 class ShortageNotifier:
@@ -69,7 +70,8 @@ class LiveSource(SampledSource):
         self._topology_thread = TopologyThread(topology, self.post, self._baselines.load)
         self._process_scans = ScanThread(topology, self.post)
         self._selected: str | None = None
-        self._user_wants_scans = self._problem_wants_scans = False
+        self._processes_shown: ProcessDetail = "none"
+        self._problem_wants_scans = False
         self._user_wants_trace = self._auto_trace_pending = False
         self._saved_capture: CaptureStatus | None = None
         if scope.targets:
@@ -101,7 +103,7 @@ class LiveSource(SampledSource):
         if self.loads:
             self.loads.close()
         super().close()
-        self._process_scans.set_wanted(False)
+        self._process_scans.set_pace(Pace.OFF)
         self._topology_thread.close()
         self._reader.close()
         recorder, self.recorder = self.recorder, None
@@ -113,8 +115,8 @@ class LiveSource(SampledSource):
         self.post(found)
         self._baselines.save(found)
 
-    def set_focus_hint(self, device: str | None, wants_process_scans: bool) -> None:
-        self._selected, self._user_wants_scans = device, wants_process_scans
+    def set_focus_hint(self, device: str | None, processes: ProcessDetail) -> None:
+        self._selected, self._processes_shown = device, processes
         self.history.pinned_device = device or ""
         self._scan_if_wanted()
 
@@ -182,7 +184,7 @@ class LiveSource(SampledSource):
         self._reader.subsampler.watch(attention.devices_to_subsample(snapshot, self.scope, self._selected))
         self._reader.queries.dispatch(lambda: attention.query_plan(snapshot, self.scope))
         self._problem_wants_scans = attention.needs_process_scans(snapshot, self.scope)
-        if self._problem_wants_scans or self._user_wants_scans:
+        if self._problem_wants_scans or self._processes_shown == "full":
             self._process_scans.traced_pids = attention.pids_to_describe(snapshot)
         self._scan_if_wanted()
         if self._imports_done and not self._late_setup_started:
@@ -209,6 +211,8 @@ class LiveSource(SampledSource):
             self.notify_user(f"iosat is not locked in memory, so it may hang if its own disk stalls: {error}")
 
     def _scan_if_wanted(self) -> None:
-        is_wanted = self._problem_wants_scans or self._user_wants_scans
-        self._process_scans.set_wanted(self.scans_processes and is_wanted)
+        is_wanted = self._problem_wants_scans or self._processes_shown == "full"
+        # The trace alone is enough for a list of processes.
+        pace = Pace.SLOW if self._processes_shown == "list" and not self.tracing else Pace.OFF
+        self._process_scans.set_pace(Pace.FAST if is_wanted else pace)
         self._reader.trace.wants_detail = is_wanted or self._user_wants_trace

@@ -1,85 +1,142 @@
-"""The main page: the device table, the selected device's charts, and the panes below them."""
+"""The Overview tab: the disks, the selected disk's charts and figures, its processes, and whatever else fits."""
 
 from __future__ import annotations
 
-import functools
-import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from iotop_sat.judge.reading import Reading
-from iotop_sat.render import demo_diagrams, detail, table
+from iotop_sat.render import detail, figures
 from iotop_sat.render.text import FAINT
-from iotop_sat.ui import chart_pane, devices
-from iotop_sat.ui.devices import DeviceList
-from iotop_sat.ui.page import DrawContext
-from iotop_sat.ui.pages import overview_panes
-from iotop_sat.ui.row_shares import RowAllocation, RowRequests, allocate_rows
-from iotop_sat.ui.screen_parts import ColumnTarget, DeviceTarget, ScreenPart, Target, stacked
+from iotop_sat.ui.frame import BORDER, Drawing, Panel, Row
+from iotop_sat.ui.heights import Claim, divide
+from iotop_sat.ui.page import DrawContext, Page, no_disk
+from iotop_sat.ui.pages import events
+from iotop_sat.ui.panels import disks, lesson
+from iotop_sat.ui.panels.charts import Charts
+from iotop_sat.ui.panels.loads import load_row
+from iotop_sat.ui.panels.processes import Processes
+from iotop_sat.ui.view import OVERVIEW
+
+TWO_PANELS_WIDTH, THREE_PANELS_WIDTH = 100, 170  # from these terminal widths, that many panels fit side by side
+TABLE = disks.OVERHEAD  # a table's border and column titles
+MIN_CHARTS, READABLE_CHARTS = BORDER + figures.MIN_ROWS, BORDER + figures.MAX_ROWS
+MIN_CARDS = MIN_CHARTS + 1
+MIN_PICTURE, READABLE_PICTURE = 4, 6
 
 
-def overview(context: DrawContext) -> ScreenPart:
-    view, slide = context.view, context.slide
-    listed = devices.listed(view, context.snapshot)
-    selected = devices.resolve_selection(view, listed)
-    if selected is None:
-        why = f"no device matches '{view.filter}'; Esc clears the filter" if view.filter else "no device is listed"
-        return ScreenPart([[(f" {why}", FAINT)]])
-    listed = listed.with_row_for(selected)
+class _Wanted(NamedTuple):
+    """How much each row has to show: a number of items, or for the last four a height."""
+
+    disks: int
+    idle_disks: int
+    processes: int
+    events: int
+    load: int
+    results: int
+    picture: int
+    cards: int
+
+
+def _claims(context: DrawContext, wanted: _Wanted) -> Iterator[Claim]:
+    """Yield the claims on the page's height, the most important first."""
+    height, is_experiment = context.height, bool(context.slide and context.slide.experiment)
+
+    def table(row: str, items: float) -> Claim:
+        return Claim(row, TABLE + items, least=TABLE + 1)
+
+    load, picture = Claim("load", wanted.load, BORDER + 1), Claim("picture", wanted.picture, MIN_PICTURE)
+    if context.view.pane:
+        yield from (table("disks", 1), load)
+    yield Claim("results", wanted.results, BORDER + 1)
+    if is_experiment:
+        yield picture._replace(height=min(wanted.picture, MIN_PICTURE + 1))
+    yield from (table("disks", 1), Claim("charts", MIN_CHARTS, MIN_CHARTS), table("processes", 2))
+    yield from (table("disks", min(wanted.disks, 3)), Claim("charts", MIN_CHARTS + 1, MIN_CHARTS))
+    yield from (table("processes", min(wanted.processes, 4)), picture, load)
+    if context.view.scope.show_all:
+        yield table("disks", wanted.disks)
+    yield table("disks", min(wanted.disks, 0.25 * height))
+    yield from (Claim("charts", READABLE_CHARTS, MIN_CHARTS), Claim("cards", min(wanted.cards, MIN_CARDS), MIN_CARDS))
+    yield table("processes", min(wanted.processes, 0.2 * height))
+    yield Claim("events", BORDER + min(wanted.events, 3), BORDER + 1)
+    yield from (Claim("cards", wanted.cards, MIN_CARDS), table("disks", wanted.disks))
+    yield from (Claim("charts", 0.3 * height, MIN_CHARTS), table("processes", wanted.processes))
+
+
+def _spare_claims(height: int, wanted: _Wanted, groups_height: int) -> Iterator[Claim]:
+    yield Claim("groups", min(groups_height, TABLE + 4), TABLE + 1)
+    yield Claim("disks", TABLE + min(wanted.disks + wanted.idle_disks, 0.15 * height), TABLE + 1)
+    yield Claim("events", BORDER + min(wanted.events, 0.15 * height), BORDER + 1)
+    yield Claim("charts", 0.4 * height, MIN_CHARTS)
+    for row, least in (
+        ("processes", TABLE + 1),
+        ("charts", MIN_CHARTS),
+        ("picture", MIN_PICTURE + wanted.picture),
+        ("disks", 0),
+    ):
+        yield Claim(row, height, least)
+
+
+def _cards(context: DrawContext, device: Reading, charts: Charts) -> list[Panel]:
+    def facts(width: int, height: int) -> Drawing:
+        return Drawing(detail.fact_lines(device, context.snapshot, width))
+
+    def distribution(width: int, height: int) -> Drawing:
+        return Drawing(detail.distribution_lines(device, width) or [[(" No request has completed.", FAINT)]])
+
+    cards = [charts.figures("figures"), Panel("facts", facts, f"About {device.name}")]
+    if context.width >= THREE_PANELS_WIDTH:
+        note = "requests by latency, log scale" if device.is_traced else "an estimate: tracing measures it"
+        cards.insert(1, Panel("distribution", distribution, f"{device.name} latency percentiles, last 10 s", note))
+    return cards
+
+
+def _chart_panels(context: DrawContext, charts: Charts, heights: Counter[str]) -> list[Panel]:
+    if heights["cards"]:
+        return [charts.latency(), charts.throughput()]
+    has_throughput = context.width >= THREE_PANELS_WIDTH
+    return [charts.latency(), *([charts.throughput()] if has_throughput else []), charts.figures("small-figures")]
+
+
+def _rows(context: DrawContext) -> list[Row]:
+    device, slide, width = context.selected, context.slide, context.width
+    if device is None:
+        return no_disk(context)
+    processes, charts = Processes(context, device), Charts(context, device)
     timeline = context.timeline(until_tick=context.snapshot.tick)
-    load, who, events = (
-        overview_panes.load(context),
-        overview_panes.who(context),
-        overview_panes.events(timeline, context),
+    load, results = load_row(context), lesson.results_row(slide, width) if slide else None
+    are_events_beside = width >= THREE_PANELS_WIDTH
+    wanted = _Wanted(
+        disks=len(context.devices.rows),
+        idle_disks=len(context.devices.spare_rows),
+        processes=processes.rows,
+        events=0 if are_events_beside else len(timeline),
+        load=load.height if load else 0,
+        results=results.height if results else 0,
+        picture=READABLE_PICTURE if slide and slide.queue else 0,
+        cards=READABLE_CHARTS if width >= TWO_PANELS_WIDTH else 0,
     )
-    results = overview_panes.results(context)
-    wants = RowRequests(
-        devices=len(listed.rows),
-        has_unlisted=bool(listed.folded or context.snapshot.left_out),
-        load=len(load),
-        who=len(who),
-        events=len(events),
-        results=len(results),
-        has_picture=bool(slide and slide.queue),
-        load_is_open=view.pane is not None,
-        devices_come_first=view.scope.show_all,
+    claims = list(_claims(context, wanted))
+    has_room_for_groups = (
+        width >= TWO_PANELS_WIDTH and context.height - sum(divide(context.height, claims).values()) > TABLE
     )
-    allocation = allocate_rows(wants, context.height)
-    notes = list(itertools.islice(detail.notes(selected, context.snapshot, context.width), allocation.notes))
-    picture = (
-        demo_diagrams.queue_picture(slide.queue, context.width, allocation.picture) if slide and slide.queue else []
-    )
-    lines = [*picture[: allocation.picture], *results[: allocation.results]]
-    if allocation.charts:
-        lines += chart_pane.chart_lines(context, selected, timeline, allocation.charts + allocation.notes - len(notes))
-    axis_y = len(lines) - 1 if allocation.charts else None
-    lines += [*notes, *load[: allocation.load], *who[: allocation.who], *events[: allocation.events]]
-    body = ScreenPart(lines, lambda x, y: chart_pane.time_target_at(context, selected, x) if y == axis_y else None)
-    return stacked(_table(context, listed, selected, allocation), body)
-
-
-def _table(context: DrawContext, listed: DeviceList, selected: Reading, allocation: RowAllocation) -> ScreenPart:
-    """Return the table rows around the selected device, and a line that counts the devices not shown."""
-    index = next(index for index, reading in enumerate(listed.rows) if reading is selected)
-    first = max(0, min(index - allocation.devices // 2, len(listed.rows) - allocation.devices))
-    shown, view = listed.rows[first : first + allocation.devices], context.view
-    layout = table.layout_for(shown, context.width)
-    view.titles = tuple(title for title, _ in layout.titles)
-    trend_of = functools.partial(chart_pane.zoomed_trend, context)
-    lines = [table.header(layout, view.sort)]
-    for reading in shown:
-        state = "?" if context.hides_verdict else table.state_text(reading, context.snapshot)
-        lines.append(table.row_line(reading, state, layout, reading is selected, trend_of))
-    unlisted = {
-        "more": len(listed.rows) - len(shown),
-        "idle": len(listed.folded),
-        "not kept in the history": context.snapshot.left_out,
+    groups_height, groups = processes.groups() if has_room_for_groups else (0, [])
+    heights = divide(context.height, [*claims, *_spare_claims(context.height, wanted, groups_height)])
+    beside = [events.latest("events-beside", context, timeline)] if are_events_beside else []
+    panels: dict[str, Callable[[], Sequence[Panel]]] = {
+        "disks": lambda: [disks.disks(context, heights["disks"])],
+        "picture": lambda: [lesson.picture(slide.queue)] if slide and slide.queue else [],
+        "results": lambda: results.panels if results else [],
+        "load": lambda: load.panels if load else [],
+        "charts": lambda: _chart_panels(context, charts, heights),
+        "cards": lambda: _cards(context, device, charts),
+        "processes": lambda: [processes.table(is_selectable=False), *beside],
+        "groups": lambda: groups,
+        "events": lambda: [events.latest("events", context, timeline)],
     }
-    counts = ", ".join(f"{count} {what}" for what, count in unlisted.items() if count)
-    lines += [[(f" + {counts}", FAINT)] if counts else []] * allocation.count
+    return [Row(heights[row], panels_of()) for row, panels_of in panels.items() if heights[row]]
 
-    def target_at(x: int, y: int) -> Target | None:
-        if y == 0:
-            title = layout.title_at(x)
-            return ColumnTarget(title) if title else None
-        return DeviceTarget(shown[y - 1].name) if y <= len(shown) else None
 
-    return ScreenPart(lines, target_at)
+PAGE = Page(OVERVIEW, _rows, arrows="disk", processes="list")

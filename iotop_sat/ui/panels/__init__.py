@@ -1,0 +1,1 @@
+"""The panels that the pages are made of."""
