@@ -22,7 +22,7 @@ from tests.support.terminal import Terminal
 from tests.support.workloads import fio_running
 
 SIZE = (120, 40)
-WARM_UP_S = 5
+WARM_UP_S = 60  # until the charts of iosat and btop are full
 EXTRA_PROCESSES = 500
 COMMANDS = {
     "iosat": [IOSAT],
@@ -92,7 +92,7 @@ def key_to_repaint_ms(env, keys):
 
 @contextlib.contextmanager
 def idle_processes(count):
-    processes = [subprocess.Popen(["sleep", "3600"]) for _ in range(count)]
+    processes = [subprocess.Popen(["sleep", "7200"]) for _ in range(count)]
     try:
         yield
     finally:

@@ -17,6 +17,21 @@ PLAIN, FAINT, STRONG, KEY, NOTICE, CHART, SELECTED = "", "faint", "strong", "key
 # Each of these has the colour of one state. The last three are all an alert: as a bar, as text, and at its worst.
 GOOD, BUSY, DOUBTFUL, PENDING = "good", "busy", "doubtful", "pending"
 ALARMING, WARNING, CRITICAL = "alarming", "warning", "critical"
+WITHOUT_BACKGROUND = {
+    PLAIN,
+    FAINT,
+    STRONG,
+    KEY,
+    NOTICE,
+    CHART,
+    GOOD,
+    BUSY,
+    DOUBTFUL,
+    PENDING,
+    ALARMING,
+    WARNING,
+    CRITICAL,
+}
 
 
 # The characters beyond ASCII that iosat itself draws with. Each takes one cell.
@@ -108,18 +123,22 @@ def _joined(line: Line) -> str:
     return "".join([text for text, _ in line])
 
 
-def fitted(line: Line, width: int) -> Line:
+def fitted_and_width(line: Line, width: int) -> tuple[Line, int]:
     """Escape and cut a line. Every line for a terminal passes through here, so no name can inject an escape code."""
     whole = _joined(line)
     if len(whole) <= width and is_simple(whole):  # nearly every line, and far cheaper than measuring each span
-        return [(text, role) for text, role in line if text]
-    kept = []
+        return [(text, role) for text, role in line if text], len(whole)
+    kept, used = [], 0
     for text, role in line:
-        if text and width > 0:
-            text = clipped(text, width)
-            width -= width_of(text)
+        if text and used < width:
+            text = clipped(text, width - used)
+            used += width_of(text)
             kept.append((text, role))
-    return kept
+    return kept, used
+
+
+def fitted(line: Line, width: int) -> Line:
+    return fitted_and_width(line, width)[0]
 
 
 def line_width(line: Line) -> int:

@@ -1,4 +1,4 @@
-"""The widgets whose content changes every second. They use Textual's Line API, and refresh only the changed rows."""
+"""The widgets whose content changes every second. They use Textual's Line API, and report the rows that changed."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from textual import events
 from textual.color import Color
 from textual.content import Content
 from textual.filter import LineFilter
-from textual.geometry import Region, Size
+from textual.geometry import Region, Size, Spacing
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -27,12 +27,14 @@ class AsciiFilter(LineFilter):
 
 
 def _merged(line: Line, width: int) -> Line:
-    """Escape the line, cut or pad it to `width`, and join spans of one role, which saves escape codes."""
-    spans = text.fitted(line, width)
+    """Escape the line, and cut or pad it to `width`. Join spans that look the same, which saves escape codes."""
+    spans, used = text.fitted_and_width(line, width)
     merged: Line = []
-    for words, role in (*spans, (" " * (width - text.line_width(spans)), text.PLAIN)):
-        if merged and merged[-1][1] == role:
-            merged[-1] = (merged[-1][0] + words, role)
+    for words, role in (*spans, (" " * (width - used), text.PLAIN)):
+        before, before_role = merged[-1] if merged else ("", None)
+        may_join = role in text.WITHOUT_BACKGROUND and before_role in text.WITHOUT_BACKGROUND
+        if role == before_role or (may_join and not (words.strip() and before.strip())):
+            merged[-1] = (before + words, before_role if before_role is not None and before.strip() else role)
         elif words:
             merged.append((words, role))
     return merged
@@ -58,30 +60,66 @@ class Lines(Widget):
         self.auto_links = False
         self._draw, self._drawing = fixed([]), Drawing([])
         self._drawn_size: Size | None = None  # None if the drawing is out of date
+        self._strips: list[Strip] = []  # the whole widget, border included; empty if Textual must render it again
+        self._content_region = Region()  # on the screen
+        self._gutter = Spacing()
 
-    def show(self, draw: Draw) -> None:
+    def show(self, draw: Draw) -> list[Region]:
+        """Update the content, and return the regions of the screen that the caller must refresh."""
         self._draw, size, old = draw, self._drawn_size, self._drawing.lines
-        if size is None:
+        if size is None or not self._strips:
+            self._drawn_size = None
             self.refresh()
-            return
+            return []
         self._drawing = draw(*size)
-        new = self._drawing.lines
-        if changed := [y for y in range(size.height) if old[y : y + 1] != new[y : y + 1]]:
-            self.refresh(*(Region(0, y, size.width, 1) for y in changed))
+        new, (left, top, width, _), changed = self._drawing.lines, self._content_region, []
+        for y in range(size.height) if old != new else ():
+            if old[y : y + 1] != new[y : y + 1]:
+                self._replace_row(y)
+                changed.append(Region(left, top + y, width, 1))
+        return changed
 
     def expect_new_size(self) -> None:
         """Put off drawing until Textual has done the layout, because a drawing for the old size would be wasted."""
         self._drawn_size = None
 
+    def refresh(self, *regions: Region, **options: bool) -> Lines:
+        self._strips = []
+        return super().refresh(**options)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self.refresh()
+
     def render_lines(self, crop: Region) -> list[Strip]:
-        if (size := self.size) != self._drawn_size:
-            self._drawing, self._drawn_size = self._draw(*size) if size else Drawing([]), size or None
-        return super().render_lines(crop)
+        """Keep what Textual has rendered: it asks every widget for all its rows, whenever any row is refreshed."""
+        region = self.region
+        if not self._strips or self._drawn_size is None or region != self._content_region.grow(self._gutter):
+            self._gutter, self._content_region = self.gutter, self.content_region
+            if (size := self._content_region.size) != self._drawn_size:
+                self._drawing, self._drawn_size = self._draw(*size) if size else Drawing([]), size
+            self._strips = super().render_lines(region.reset_offset)
+        strips = self._strips[crop.y : crop.bottom]
+        return strips if crop.width == region.width else [strip.crop(crop.x, crop.right) for strip in strips]
 
     def render_line(self, y: int) -> Strip:
-        lines, width, styles = self._drawing.lines, (self._drawn_size or Size()).width, role_styles(self.app.theme)
-        spans = _merged(lines[y] if y < len(lines) else [], width)
-        return Strip([Segment(words, styles[role]) for words, role in spans], width)
+        return Strip(self._segments(y), self._content_region.width)
+
+    def _segments(self, y: int) -> list[Segment]:
+        lines, styles = self._drawing.lines, role_styles(self.app.theme)
+        spans = _merged(lines[y] if y < len(lines) else [], self._content_region.width)
+        return [Segment(words, styles[role]) for words, role in spans]
+
+    def _replace_row(self, y: int) -> None:
+        """Put new content between the sides of the border, which are the first and the last segment of the row."""
+        segments, gutter = self._segments(y), self._gutter
+        for line_filter in self.app.get_line_filters():
+            segments = line_filter.apply(segments, self.styles.background)
+        old = self._strips[gutter.top + y]
+        sides = list(old)
+        self._strips[gutter.top + y] = Strip(
+            [*sides[: gutter.left], *segments, *sides[len(sides) - gutter.right :]], old.cell_length
+        )
 
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is not None:
@@ -105,7 +143,7 @@ class PanelView(Lines):
         self._labels: tuple[str, str] | None = None
         self._look: str | None = None
 
-    def show_panel(self, panel: Panel) -> None:
+    def show_panel(self, panel: Panel) -> list[Region]:
         if (labels := (panel.title, panel.note)) != self._labels:
             self._labels = labels
             # Textual would read a str as markup, and titles have names in them.
@@ -115,4 +153,4 @@ class PanelView(Lines):
         if (look := panel.role if panel.title else "bare") != self._look:
             self._look = look
             self.set_classes(look if self._has_sides else "open")
-        self.show(panel.draw)
+        return self.show(panel.draw)

@@ -201,8 +201,8 @@ class LiveSource(SampledSource):
     def _run_late_setup(self) -> None:
         """Start automatic tracing and lock the process in memory. Both can wait until the first numbers are shown."""
         if self._auto_trace_pending:
-            self._auto_trace_pending = False
             self._try_to_trace(is_user_request=False)
+            self._auto_trace_pending = False
         try:
             lock_in_memory()
         except OutOfResourcesError as error:
@@ -213,6 +213,7 @@ class LiveSource(SampledSource):
     def _scan_if_wanted(self) -> None:
         is_wanted = self._problem_wants_scans or self._processes_shown == "full"
         # The trace alone is enough for a list of processes.
-        pace = Pace.SLOW if self._processes_shown == "list" and not self.tracing else Pace.OFF
+        is_traced = self.tracing or self._auto_trace_pending
+        pace = Pace.SLOW if self._processes_shown == "list" and not is_traced else Pace.OFF
         self._process_scans.set_pace(Pace.FAST if is_wanted else pace)
         self._reader.trace.wants_detail = is_wanted or self._user_wants_trace

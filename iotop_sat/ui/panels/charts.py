@@ -57,7 +57,7 @@ class _Window(NamedTuple):
     def for_sparkline(cls, context: DrawContext, columns: int) -> _Window:
         """Return a scale that shows about the last `RECENT_POINTS`, however few the columns are."""
         needed = max(MIN_POINTS, _points_in_history(context))
-        zoom = context.view.zoom * max(1, round(min(needed, RECENT_POINTS) / columns))
+        zoom = context.view.zoom * max(1, min(needed, RECENT_POINTS) // columns)
         return cls(columns, zoom, stretch=max(1, columns // needed))
 
     @property
