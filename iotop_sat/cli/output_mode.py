@@ -50,7 +50,7 @@ def formatter(options: Namespace, scope: Scope) -> Callable[[Snapshot], str]:
     from iotop_sat.output.rolling import RollingText
 
     convert = to_ascii if options.ascii or not console.is_unicode() else str
-    style = Style(getattr(options, "rate_unit", None), getattr(options, "mapper_names", False))
+    style = Style(**{name: value for name, value in vars(options).items() if name in Style._fields})
     if sys.stdout.isatty():
         rolling = RollingText(scope, style, shutil.get_terminal_size)
         return lambda snapshot: convert(rolling.text_for(snapshot))

@@ -160,7 +160,7 @@ def _monitor(parser: Parser) -> None:
 def _apply_iostat_flags(options: argparse.Namespace) -> None:
     """If any iostat flag was given, turn on --plain and accept targets as `iostat -p` does: `sda,sdb` or `ALL`."""
     if any((options.as_iostat, options.omit_idle, options.rate_unit, options.mapper_names, options.partitions)):
-        options.plain = not options.json
+        options.as_iostat, options.plain = True, not options.json
         targets = [name for each in options.targets for name in (each.split(",") if "/" not in each else [each])]
         options.all = options.all or "ALL" in targets
         options.targets = [] if "ALL" in targets else targets

@@ -25,6 +25,7 @@ class Conclusion(enum.Enum):
     RULE_FAILED = enum.auto()  # a bug in iosat, so there is no all-clear
     UNDETERMINED = enum.auto()  # a device may have a problem, so there is no all-clear
     PENDING = enum.auto()  # an alert will fire if this lasts
+    OWN_SWEEP = enum.auto()  # iosat is overloading a disk on purpose
     QUEUEING = enum.auto()
     NO_IMPACT = enum.auto()  # latency is high, but has little impact or does not prove a fault
     BOTTLENECK = enum.auto()  # programs are waiting for a disk that is healthy
@@ -110,7 +111,8 @@ def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
     if snapshot.failed_rules:
         return Assessment(State.UNKNOWN, Conclusion.RULE_FAILED)
     active = [reading for reading in judged if not (reading.is_idle or reading.state.is_alarm)]
-    if unsettled := [reading for reading in active if reading.has_pending_alert or _is_inconclusive(reading)]:
+    not_swept = (reading for reading in active if reading.name not in snapshot.swept)
+    if unsettled := [reading for reading in not_swept if reading.has_pending_alert or _is_inconclusive(reading)]:
         worst = max(
             unsettled,
             key=lambda reading: (
@@ -128,6 +130,8 @@ def _without_problems(snapshot: Snapshot, scope: Scope) -> Assessment:
             blame=_victims_of(worst, snapshot),
             inconclusive_reading=inconclusive_reading,
         )
+    if swept := [reading for reading in judged if reading.name in snapshot.swept]:
+        return Assessment(State.BUSY, Conclusion.OWN_SWEEP, max(swept, key=_depth))
     if busy := [reading for reading in active if reading.state is State.BUSY]:
         return Assessment(State.BUSY, Conclusion.QUEUEING, max(busy, key=_depth))
     return _all_clear(active, judged, snapshot)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
@@ -23,7 +23,7 @@ from iotop_sat.judge.remedies import remedies_for
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.rules import all_rules
 from iotop_sat.judge.rules.blocked import BLOCKED
-from iotop_sat.judge.rules.filesystems import CORRUPT
+from iotop_sat.judge.rules.filesystems import CORRUPT, FILLING
 from iotop_sat.judge.rules.stall import STALLED
 from iotop_sat.judge.rules.tolerance import TOO_SLOW, is_part_of_another
 from iotop_sat.judge.stall_detection import is_stuck
@@ -72,11 +72,12 @@ class Diagnoser:
         previous: Mapping[str, Reading],
         scan: ProcessScan | None,
         traced_intervals: Sequence[TracedInterval],
+        swept: Container[str],
         on_failure: Callable[[str, Exception], None],
     ) -> Diagnosis:
         """Return the problems in this interval. Call `on_failure` for each rule that raises an exception.
 
-        `previous` has the readings of the previous interval.
+        `previous` has the readings of the previous interval, and `swept` the devices that iosat overloads on purpose.
         """
         if self._stacks.metadata is not observation.metadata:
             observation = self._without_replaced_disks(observation)
@@ -88,6 +89,7 @@ class Diagnoser:
                 )
             except Exception as error:
                 on_failure(rule.find.__module__.rpartition(".")[2], error)
+        signals = [each for each in signals if not (each.device in swept and _is_expected_of_a_sweep(each))]
         if not (signals or self._alerts.all or self._listed or self._aftermath.has_recent_incidents):
             return Diagnosis((), (), observation.readings, [], offered=self._offered(observation))
 
@@ -249,6 +251,11 @@ class Diagnoser:
                     previous or problem.occurrences > 1 or (problem.device in followed and problem.kind is not STALLED)
                 )
                 yield now if is_late else problem.began, ProblemBegan(problem)
+
+
+def _is_expected_of_a_sweep(signal: Problem) -> bool:
+    """A sweep writes a large file, and then raises latency. A stall, an error or a full disk is still a problem."""
+    return signal.kind.family == "latency" or signal.kind in (TOO_SLOW, FILLING)
 
 
 def _is_impact_of_another(problem: Problem, problems: Sequence[Problem], observation: Observation) -> bool:

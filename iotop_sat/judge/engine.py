@@ -140,6 +140,7 @@ class Engine:
             offered=diagnosis.offered,
             leads=self._leads(interval, period, diagnosis.readings),
             slowest_fsyncs=self._slowest_fsyncs.listed,
+            swept=self._own_loads.swept,
         )
         self._tick, self._clock_s, self._last_readings = self._tick + 1, now.clock_s, snapshot.readings
         return snapshot
@@ -154,6 +155,9 @@ class Engine:
             fsyncs_and_nfs_calls(interval, traced_intervals, metadata),
             self._on_failure,
         )
+        for name in self._own_loads.swept & readings.keys():
+            if readings[name].finding.state in (State.SATURATED, State.SLOW):  # no alert follows, but it is not OK
+                readings = {**readings, name: readings[name]._replace(state=State.BUSY)}
         if interval.traced:
             readings = {name: self._with_trace(reading) for name, reading in readings.items()}
         if interval.records or self._records.samples:
@@ -176,7 +180,7 @@ class Engine:
         )
         try:
             diagnosis = self._diagnoser.diagnose(
-                observation, self._last_readings, self._scan, traced_intervals, self._on_failure
+                observation, self._last_readings, self._scan, traced_intervals, self._own_loads.swept, self._on_failure
             )
         except Exception as error:
             self._on_failure("diagnosis", error)

@@ -18,11 +18,20 @@ class OwnLoads:
         self.sweep: SweepUpdate | None = None
         self.loaded: frozenset[str] = frozenset()  # the devices that iosat loaded at any time in this interval
         self._loading: frozenset[str] = frozenset()
-        self._began_healthy = False
+        self._began_healthy = self._was_sweeping = False
         self._healthy_probe: ProbeUpdate | None = None
 
     def begin_interval(self) -> None:
-        self.loaded = self._loading
+        self.loaded, self._was_sweeping = self._loading, self._is_sweeping
+
+    @property
+    def _is_sweeping(self) -> bool:
+        return self.sweep is not None and not self.sweep.done
+
+    @property
+    def swept(self) -> frozenset[str]:
+        """Return the devices that a sweep overloaded on purpose in this interval, if they were healthy before it."""
+        return self.loaded if self._began_healthy and (self._was_sweeping or self._is_sweeping) else frozenset()
 
     def follow_load(self, load: OwnLoad, readings: Mapping[str, Reading]) -> None:
         """Record that a load started or stopped. `readings` are from before the change."""

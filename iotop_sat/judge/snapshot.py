@@ -53,6 +53,7 @@ class Snapshot(NamedTuple):
     offered: Problem | None = None  # the last incident that is over and had remedies, which may need undoing
     leads: tuple[Lead, ...] = ()  # where else to look, if the disks are healthy
     slowest_fsyncs: tuple[ProgramFsyncs, ...] = ()
+    swept: frozenset[str] = frozenset()  # the devices that iosat's own sweep is overloading on purpose
     left_out: int = 0  # the number of devices that the history did not keep
 
     @property

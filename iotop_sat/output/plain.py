@@ -29,10 +29,11 @@ _COMBINED_COLUMNS = for_combined_await(_COLUMNS)
 
 
 class Style(NamedTuple):
-    """The formatting options set by the iostat flags -k, -m and -N."""
+    """The formatting options set by iostat's flags."""
 
     rate_unit: Literal["k", "M"] | None = None
     mapper_names: bool = False
+    as_iostat: bool = False  # any of those flags was given
 
     def named(self, reading: Reading) -> Reading:
         """Return the reading under its LVM or LUKS name if -N was given, and otherwise unchanged."""

@@ -13,7 +13,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.output.plain import Style, event_lines, heading
 from iotop_sat.render import table, text, times
-from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
+from iotop_sat.render.columns import COLUMNS, IOSTAT_COLUMNS, Column, TableRow, for_combined_await
 from iotop_sat.render.states import device_state, verdict_state
 from iotop_sat.render.top_lines import top_lines
 
@@ -23,7 +23,7 @@ MIN_ROWS_PER_HEADER = 10  # keeps the header from repeating too often on a very 
 HEALTHY_VERDICT_TICKS = 5  # minimum intervals between verdicts when the state only moves among idle, ok and busy
 MIN_MOUNT_WIDTH = 8  # a narrower mount column would be unreadable, so it is omitted
 # If the columns of the narrowest layout still do not fit, drop these, in this order.
-_DROP_ORDER = ("p95", "sat", "B/s", "IOPS")
+_DROP_ORDER = ("p95", "sat", "size", "B/s", "IOPS")
 # The narrowest screen layout that includes bytes per second. iostat always shows throughput, so narrower terminals
 # start from this layout too.
 _BYTES_FROM_WIDTH = 92
@@ -44,12 +44,15 @@ def _verdict_key(assessment: Assessment) -> object:
 @functools.lru_cache(maxsize=4)
 def _columns_within(available_width: int, width: int, style: Style, is_combined: bool) -> list[Column]:
     """Return the largest set of columns that fits in `available_width`, on a terminal that is `width` wide."""
-    choices: list[tuple[int, tuple[str, ...]]] = [
-        (layout_width, ()) for layout_width in range(width, _BYTES_FROM_WIDTH, -1)
+    choices = [[each for each in COLUMNS if each.is_shown_at(layout)] for layout in range(width, _BYTES_FROM_WIDTH, -1)]
+    narrowest = [each for each in COLUMNS if each.is_shown_at(_BYTES_FROM_WIDTH)]
+    if style.as_iostat and not is_combined:
+        choices = [columns for columns in choices if any(each.title == "r_size" for each in columns)]
+        narrowest = list(IOSTAT_COLUMNS)
+    choices += [
+        [each for each in narrowest if each.title not in _DROP_ORDER[:count]] for count in range(len(_DROP_ORDER) + 1)
     ]
-    choices += [(_BYTES_FROM_WIDTH, _DROP_ORDER[:count]) for count in range(len(_DROP_ORDER) + 1)]
-    for layout_width, dropped in choices:
-        columns = [each for each in COLUMNS if each.is_shown_at(layout_width) and each.title not in dropped]
+    for columns in choices:
         columns = list(map(style.column, for_combined_await(columns) if is_combined else columns))
         if sum(column.width + 1 for column in columns) <= available_width:
             break

@@ -53,6 +53,11 @@ class TableRow:
         return max(self.read, self.write, self.mixed, key=lambda each: each.p95_ms or 0)
 
     @property
+    def size_bytes(self) -> float | None:
+        iops, bytes_per_s = self.reading.iops, self.reading.known_bytes_per_s
+        return bytes_per_s / iops if iops and bytes_per_s is not None else None
+
+    @property
     def reason(self) -> str:
         return reason(self.reading)
 
@@ -267,6 +272,17 @@ COLUMNS = (
     ),
     Column("p95_source", "p95_source", "estimated or measured"),
     Column("headroom_pct", "reading.headroom_pct", "unused share of the capacity that a sweep measured"),
+)
+
+_BY_TITLE = {column.title: column for column in COLUMNS}
+# What users of `iostat -x` look for, made narrow enough for 80 columns.
+IOSTAT_COLUMNS = (
+    *(_BY_TITLE[title]._replace(min_width=4) for title in ("r/s", "w/s")),
+    _BY_TITLE["B/s"],
+    Column(None, "size_bytes", "mean size of reads and writes", "size", units.size, min_width=5),
+    _BY_TITLE["util"],
+    _BY_TITLE["avgqu-sz"]._replace(min_width=8),
+    *(_BY_TITLE[title] for title in ("r_await", "w_await", "sat", "p95")),
 )
 
 # For logs that have one await for both directions.

@@ -48,6 +48,8 @@ def _no_problem(assessment: Assessment, snapshot: Snapshot) -> str:
     title = device_title(reading)
     if conclusion in (Conclusion.UNDETERMINED, Conclusion.PENDING):
         return f"{title}: {reason(reading)}."
+    if conclusion is Conclusion.OWN_SWEEP:
+        return f"iosat's sweep is loading {title} on purpose, so high latency there raises no alert until it ends."
     if conclusion is Conclusion.QUEUEING:
         return f"{title} has begun to queue requests, but is not saturated: {reason(reading)}."
     if conclusion is Conclusion.BOTTLENECK:

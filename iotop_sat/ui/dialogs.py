@@ -34,7 +34,7 @@ def _plan(proposal: Proposal, view: View, screen_width: int) -> Dialog:
     width = min(screen_width, PLAN_WIDTH)
     lines = _plan_lines(proposal, screen_width) + notice_and_prompt(view, width - BORDER)
     title = f"{_LOAD_TITLES[proposal.kind]} on {proposal.target}?"
-    return Dialog(Panel("dialog", fixed(lines), title, "Enter starts it · Esc cancels"), width, BORDER + len(lines))
+    return Dialog(Panel("dialog", fixed(lines), title), width, BORDER + len(lines))
 
 
 def _menu(controls: DemoControls, view: View) -> Dialog:

@@ -16,6 +16,7 @@ from iotop_sat.ui.page import DrawContext
 NAME: Span = (" iosat ", KEY)
 HOST_FROM_WIDTH, MAX_HOST_WIDTH = 110, 20  # the title of the table of disks has the host at any width
 BORDER_FROM_HEIGHT = 32
+SHRINK_TICKS = 30  # this often, the verdict gives up rows that it no longer needs
 MIN_VERDICT_ROWS, VERDICT_SHARE = 4, 0.3  # the most rows that the verdict may have: a share of the height
 
 
@@ -54,7 +55,13 @@ def verdict_row(context: DrawContext) -> Row:
         lines = verdict_lines(assessment, snapshot, context.width - border, max_rows, asks_for_class)
     # Healthy states share one height, because a quiet host moves between them all the time.
     is_healthy = not assessment.problems and role in (FAINT, GOOD, BUSY)
-    same = ("" if is_healthy else word, context.hides_verdict, context.width, context.height)
+    same = (
+        "" if is_healthy else word,
+        context.hides_verdict,
+        context.width,
+        context.height,
+        snapshot.tick // SHRINK_TICKS,
+    )
     height = border + view.steady("verdict", len(lines), same)
     return Row(height, [Panel("verdict", fixed(lines), "Verdict" if border else "", role=role)])
 

@@ -1,7 +1,6 @@
 """For any sequence of workloads, all outputs report the same state, problems and culprits."""
 
 import json
-import re
 
 import pytest
 from hypothesis import given
@@ -20,10 +19,12 @@ from iotop_sat.output.check import Status, Thresholds, check
 from iotop_sat.output.plain import plain_block
 from iotop_sat.output.prometheus import SnapshotCollector
 from iotop_sat.output.report.page import banner_of
-from iotop_sat.render.text import as_text, to_ascii
+from iotop_sat.render.text import to_ascii
+from iotop_sat.render.words.latency import CLASS_ADVICE
 from iotop_sat.sources.source import Source
 from iotop_sat.summary import incident_summary, summary
 from iotop_sat.ui.controller import Controller
+from tests.screen.conftest import text_of
 from tests.support.running import iosat
 from tests.support.synthetic import Rig
 
@@ -93,21 +94,21 @@ def assert_state_agrees_with_verdict_and_devices(line):
 @given(scenarios, targets)
 def test_all_outputs_agree_about_each_sample(scenario, names):
     source = Source(Scope(), History())
-    screen = Controller(source, lambda text: None)
+    screen = Controller(source)
     for snapshot in snapshots_of(scenario, names):
         line = json.loads(json_line(snapshot, Scope()))
         state, sentence, problems = line["state"].upper(), line["verdict"], line["problems"]
         source.history.add(snapshot)
-        shown, plain = as_text(screen.lines(400, 50)), plain_block(snapshot, Scope())
+        shown, plain = text_of(screen, 400, 50), plain_block(snapshot, Scope())
         pasted, metrics = summary(snapshot, Scope(), []), metrics_of(snapshot)
 
-        headline, *below = shown.splitlines()[1:]
-        if problems:  # on the screen, the cause and the other problems have lines of their own
-            finding = re.split(r"\. (?:Cause: |Also, |There (?:is|are) \d)", sentence)[0]
-            assert headline.startswith(f" {state}  {finding}")
-            assert sum(row.lstrip().startswith("Also: ") for row in below) == len(problems) - 1
+        headline, *below = shown.splitlines()[2:]
+        word = "PENDING" if "An alert follows" in sentence and not problems else state
+        if problems:  # on the screen, the cause, the impact and the other problems have lines of their own
+            assert headline.startswith(f" {word:<11}{sentence.partition('. ')[0]}")
+            assert sum(row.startswith(" Also ") for row in below) == len(problems) - 1
         else:
-            assert headline == f" {state}  {sentence}"
+            assert headline == f" {word:<11}{sentence.replace(f' {CLASS_ADVICE}.', '')}"
         assert plain.splitlines()[1] == f"{state}  {sentence}"
         assert pasted.splitlines()[1] == to_ascii(f"{state}: {sentence}")
         assert [each.labels["state"] for each in metrics if each.name == "iosat_state"] == [line["state"]]
@@ -124,7 +125,7 @@ def test_all_outputs_agree_about_each_sample(scenario, names):
         assert all(problem["text"] in plain for problem in problems[1:])
         culprits = [each["name"] for problem in problems[:1] for each in problem["causing"]]
         if problems:
-            for text, mark in ((shown, "CAUSING  "), (plain, "CAUSING  "), (pasted, "Causing: ")):
+            for text, mark in ((shown, "CAUSING "), (plain, "CAUSING  "), (pasted, "Causing: ")):
                 assert [name for name in ("backup", "shop") if mark + name in text] == culprits
 
 

@@ -3,7 +3,7 @@ import pytest
 from iotop_sat.judge.assessment import assess
 from iotop_sat.judge.scope import Scope
 from iotop_sat.measure.ceilings import ceiling_of
-from iotop_sat.sources.demo.hardware import CLOUD
+from iotop_sat.sources.demo.hardware import CLOUD, HARDWARE, NVME
 from iotop_sat.sources.demo.scenarios import SCENARIOS, Step, readers
 from iotop_sat.sources.demo.source import DemoSource
 from tests.support.running import iosat, json_lines
@@ -17,9 +17,19 @@ def step_ends(steps):
     return ends
 
 
-def test_the_simulated_nvme_reproduces_the_intel_750():
-    multiples = [end.readings["nvme0n1"].read.saturation for end in step_ends(SCENARIOS["knee"])]
-    assert multiples == pytest.approx([1, 1.07, 1.5, 3.6, 13.9], rel=0.2)
+def test_the_simulated_nvme_is_like_the_intel_750_below_and_beyond_its_knee():
+    ends = step_ends([Step("", NVME, readers(threads)) for threads in (1, 4, 64, 256)])
+    assert [end.readings["nvme0n1"].read.saturation for end in ends] == pytest.approx([1, 1.07, 3.6, 13.9], rel=0.1)
+
+
+@pytest.mark.parametrize("hardware", HARDWARE, ids=lambda each: each.name)
+@pytest.mark.parametrize("threads", [1, 4, 16, 64, 256])
+def test_requests_wait_only_if_every_slot_is_busy_or_the_quota_is_reached(hardware, threads):
+    source = DemoSource([Step("", hardware, readers(threads), seconds=4)], started_s=0)
+    list(source.play())
+    queue = source.slide().queue
+    assert round(queue.waiting) == 0 or round(queue.busy) == queue.slots or queue.is_at_quota
+    assert queue.waiting + queue.busy == pytest.approx(threads, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +40,7 @@ def test_the_simulated_nvme_reproduces_the_intel_750():
         ("hidden", "ok saturated saturated saturated"),
         ("stall", "ok stalled stalled ok"),
         ("failing", "ok failing failing"),
+        ("fsync", "idle ok ok ok"),
     ],
 )
 def test_each_step_ends_in_the_state_that_its_caption_describes(scenario, states):
@@ -57,8 +68,10 @@ def test_p95_grows_faster_than_mean_latency():
 
 
 def test_fsync_is_faster_on_each_successive_device():
-    means = [end.probe.results[0].mean_ms for end in step_ends(SCENARIOS["fsync"])[1:]]
-    assert means[0] > 3 * means[1] > 9 * means[2]
+    source = DemoSource(SCENARIOS["fsync"], started_s=0)
+    list(source.play())
+    hard_disk, sata, nvme = (row.latency_ms for row in source.slide().results)
+    assert hard_disk > 3 * sata > 9 * nvme
 
 
 def test_the_cloud_volume_reaches_its_iops_limit():

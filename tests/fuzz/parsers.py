@@ -28,6 +28,7 @@ from iotop_sat.sources.source import Source
 from iotop_sat.ui.controller import Controller
 from iotop_sat.ui.keyboard import Key, Keyboard, Mouse, Paste
 from iotop_sat.ui.pages import PAGES
+from tests.screen.conftest import lines_of
 from tests.support.btf import STRUCT, UNION, btf_bytes
 
 TESTS = Path(__file__).parents[1]
@@ -53,7 +54,7 @@ def _check_figures(line):
 
 
 def _draw(controller):
-    assert all(words.isprintable() for line in controller.lines(130, 45) for words, _ in fitted(line, 130))
+    assert all(words.isprintable() for line in lines_of(controller, 130, 45) for words, _ in fitted(line, 130))
 
 
 def replay(data):
@@ -65,8 +66,8 @@ def replay(data):
             assert plain_block(snapshot, ALL).replace("\n", "").isprintable()
             digest.add(snapshot)
             source.history.add(snapshot)
-    controller = Controller(source, copy=lambda text: None)
-    for key in ("z", *(page.key for page in PAGES if page.key != "?")):
+    controller = Controller(source)
+    for key in ("z", *(page.key for page in PAGES if page.key), "c"):
         _draw(controller)
         controller.press(key)
     _draw(controller)
@@ -98,15 +99,17 @@ def mountstats(data):
 
 def keys(data):
     """Check that q is still parsed as q after any input and a timeout. A zero byte in `data` ends one read."""
-    keyboard, controller = Keyboard(), Controller(KEYS_SOURCE, copy=lambda text: None)
+    keyboard, controller = Keyboard(), Controller(KEYS_SOURCE)
     for typed in data.decode(errors="ignore").split("\0"):
         for each in keyboard.feed(typed):
             if isinstance(each, Mouse):
-                for part in controller.parts(130, 45):
-                    controller.click(part.target_at(each.x, each.y) if each.y >= 0 else None)
+                frame = controller.frame(130, 45)
+                drawings = [panel.draw(60, row.height) for row in frame.rows for panel in row.panels]
+                for drawing in (*drawings, frame.keys):
+                    controller.click(drawing.target_at(each.x, each.y) if each.y >= 0 else None)
             elif isinstance(each, Paste):
                 controller.paste(each.text)
-            elif each != Key("b"):
+            elif each.name not in "b1234":  # these need a real source
                 controller.press(each.name)
     _draw(controller)
     keyboard.give_up()

@@ -23,7 +23,7 @@ def assert_no_load(terminal, disk):
     terminal.read_for(1.5)
     assert scratch_files(disk.mount) == []
     assert "fsync probe in" not in terminal.text
-    assert "sweep of" not in terminal.text
+    assert "Sweep of" not in terminal.text
 
 
 def test_only_enter_by_itself_after_the_plan_starts_a_load(disk):

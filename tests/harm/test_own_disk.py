@@ -50,7 +50,15 @@ def test_no_key_and_no_incident_reads_a_file(disk, tmp_path):
             terminal.wait_for(words)
         with disk.stalled():
             terminal.wait_for("STALLED")
-            for typed in (*sorted(keys - {"q"}), "/日本語é🙂", "g1:10\r", "fd~root\r"):
+            for typed in (
+                *sorted(keys - {"q"}),
+                "/日本語é🙂",
+                "g1:10\r",
+                "fd~root\r",
+                "\x10theme",
+                "\x10zzzz日",
+                "\x10curve\r",
+            ):
                 for each in (typed, "\x1b", "\x1b"):
                     terminal.send(each)
                     terminal.read_for(0.08)

@@ -15,7 +15,7 @@ from iotop_sat.sources.live.archive import downsample_intervals, intervals_of_cu
 from iotop_sat.storage.recording.encoder import Encoder
 from iotop_sat.storage.recording.format import HEADER
 from iotop_sat.ui.controller import Controller
-from tests.screen.conftest import source_of
+from tests.screen.conftest import lines_of, source_of
 from tests.support.needs import need_linux
 from tests.support.running import iosat, json_lines, replayed
 from tests.support.synthetic import EPOCH_S, Rig
@@ -74,9 +74,9 @@ def test_the_archive_gives_both_the_reference_and_the_onset():
 def test_the_screen_shows_the_archive_to_the_left_of_the_chart(seconds):
     rig, _ = launch(archive((20, HEALTHY), (3, SLOW)), **SLOW_NOW)
     rig.run(seconds, **SLOW_NOW)
-    shown = as_text(Controller(source_of(rig), None).lines(120, 40))
-    assert all(words in shown for words in ("19:10 (from sysstat's archive)", "├ sysstat 800µs", " sysstat  "))
-    *_, top_of_the_healthy_bars = (row for row in shown.splitlines() if "├ sysstat" in row)
+    shown = as_text(lines_of(Controller(source_of(rig)), 120, 40))
+    assert all(words in shown for words in ("19:10 (from sysstat's archive)", "┄ sysstat 800µs", " sysstat  "))
+    *_, top_of_the_healthy_bars = (row for row in shown.splitlines() if "800µs ┤" in row)
     assert "▄▄▄▄▄▄" in top_of_the_healthy_bars
 
 

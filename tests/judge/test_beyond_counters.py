@@ -28,11 +28,12 @@ from iotop_sat.output.check import Status, Thresholds, check
 from iotop_sat.output.plain import plain_block
 from iotop_sat.output.report.page import banner_of
 from iotop_sat.render.problems import next_step
-from iotop_sat.render.text import as_text, to_ascii
+from iotop_sat.render.text import to_ascii
 from iotop_sat.sources.source import Source
 from iotop_sat.summary import incident_summary
 from iotop_sat.ui.controller import Controller
 from tests.commands.test_agreement import metrics_of
+from tests.screen.conftest import text_of
 from tests.support.synthetic import Rig
 
 GIB = 1 << 30
@@ -113,10 +114,10 @@ def test_each_kind_reaches_every_output(host, kind):
     assert [each.labels["kind"] for each in metrics_of(snapshot) if each.name == "iosat_problem"] == [kind]
     assert check(host.snapshots, Scope(), Thresholds())[0] is status
     assert claim in str(banner_of(review.outcome()))
-    screen = Controller(source, lambda text: None)
-    assert claim in as_text(screen.lines(400, 50))
+    screen = Controller(source)
+    assert claim in text_of(screen, 400, 50)
     screen.press("e")
-    assert next_step(snapshot.problems[0])[:40] in as_text(screen.lines(400, 80))
+    assert next_step(snapshot.problems[0])[:40] in text_of(screen, 400, 80)
     assert host.seconds(15) == []
 
 

@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 
-import pyte
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,17 +18,16 @@ from iotop_sat.render import text
 from iotop_sat.render.scales import Linear, Logarithmic, rounded_up
 from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.ui.controller import Controller
-from iotop_sat.ui.paint import PaintedRow, Painter
-from tests.screen.conftest import Stepped, incident, source_of, text_of
+from tests.screen.conftest import Stepped, incident, lines_of, shown, source_of, text_of
 from tests.support.synthetic import Rig
 
 SIZES = list(itertools.product((80, 120, 200), (24, 31, 40, 55, 90)))
 
 
 def screen_of(source, width=80, height=24, keys=""):
-    controller = Controller(source, lambda text: None)
+    controller = Controller(source)
     for key in keys:
-        controller.lines(width, height)
+        lines_of(controller, width, height)
         controller.press(key)
     return text_of(controller, width, height)
 
@@ -39,31 +37,52 @@ def saturated():
     return incident()
 
 
-@pytest.mark.parametrize(("width", "height"), SIZES)
-def test_no_row_is_left_blank_and_nothing_is_cut(saturated, width, height):
-    shown = screen_of(saturated, width, height)
-    assert all(shown.splitlines())
-    assert "…" not in shown
-    for words in ("IOPS", "├ baseline 4.3ms", "┄┄┄", "▲saturated", "└22:1", "since 22:13:32", "Cause: backup_job"):
-        assert words in shown
-    assert shown.index("\n bytes/s") < shown.index("\n w_await") < shown.index("\n avgqu-sz") < shown.index("\n util")
+@pytest.mark.parametrize("size", SIZES, ids=str)
+async def test_every_size_has_the_verdict_the_figures_a_labelled_chart_and_the_processes(saturated, size):
+    async with shown(saturated, size) as screen:
+        text = await screen.after()
+    assert all(text.splitlines()[1:])
+    assert "…" not in text
+    assert re.search(r"SATURATED .* since 22:13:32.*Cause +backup_job.*Impact +It delays walwriter", text, re.DOTALL)
+    for words in ("sdb write latency, log scale", "┄ baseline 4.3ms", "┄┄┄", "▲saturated", "4.3ms ┤", "p95"):
+        assert words in text
+    for title in ("util", "avgqu-sz", "r_await", "w_await"):
+        assert re.search(rf"│ {title} +\S+ +[▁-█·]{{8}}", text), title
+    assert re.search(r"CAUSING backup_job.*\n.*WAITING walwriter", text)
 
 
 def test_m_switches_the_throughput_chart_to_iops(saturated):
-    assert re.search(r"^ IOPS .*├ 2.0k$", screen_of(saturated, keys="m"), re.MULTILINE)
+    assert "throughput, bytes per second" in screen_of(saturated, 120, 40)
+    assert re.search(r"\(IOPS\)\]\n +2.0k ┤", screen_of(saturated, 120, 40, keys="m"))
 
 
 def test_a_stall_shades_the_latency_chart_and_charts_the_stuck_requests():
-    shown = screen_of(Stepped(SCENARIOS["stall"]).at_step(3, 1).as_monitor())
-    assert re.search(r"^ r_await +- .*░{8}[├│]", shown, re.MULTILINE)
-    assert re.search(r"^ stuck +2 +[▃▄█]{20,}├", shown, re.MULTILINE)
+    text = screen_of(Stepped(SCENARIOS["stall"]).at_step(3, 1).as_monitor())
+    assert re.search(r"┤.*░{8}$", text, re.MULTILINE)
+    assert "░ stalled" in text
+    assert re.search(r"^ stuck +2 +[▃▄█]{15,}", text, re.MULTILINE)
 
 
-def test_mixed_reads_and_writes_each_get_a_latency_chart():
+def test_sat_and_p95_are_of_the_worse_direction_even_if_the_other_is_busier():
     rig = Rig()
-    rig.run(10, reads=100, read_ms=2, writes=100, write_ms=5)
-    shown = screen_of(source_of(rig))
-    assert shown.index("\n w_await") < shown.index("\n r_await")
+    rig.run(12, reads=200, read_ms=2, writes=40, write_ms=2)
+    rig.run(3, reads=200, read_ms=2.2, writes=40, write_ms=3.8)
+    text = screen_of(source_of(rig), 120, 50)
+    assert re.search(r">sda .* 2.2ms +3.8ms +1.9x", text)
+    assert re.search(r" sat +1.9x writes / baseline\n p95 +~\S+ writes, last 10 s", text)
+
+
+def test_a_pending_alert_and_a_disk_with_headroom_have_different_words_and_colours():
+    def badge_and_last_bar(seconds, **load):
+        rig = Rig()
+        rig.run(12, reads=200, read_ms=2)
+        rig.run(seconds, **load)
+        lines = lines_of(Controller(source_of(rig)))
+        bottom_of_chart = [line for line in lines if line and line[0][0].endswith("┤")][-1]
+        return lines[1][0], bottom_of_chart[-1][1].removeprefix("inverse-")
+
+    assert badge_and_last_bar(2, reads=800, read_ms=40) == ((" PENDING ", text.badge(text.PENDING)), text.PENDING)
+    assert badge_and_last_bar(8, reads=2000, read_ms=4.5) == ((" BUSY ", text.badge(text.BUSY)), text.BUSY)
 
 
 def test_a_long_mount_point_is_not_truncated_at_120_columns():
@@ -77,8 +96,7 @@ def test_a_resolving_problem_shows_when_it_began():
     for seconds, reads, read_ms in ((5, 200, 2), (6, 800, 40), (1, 200, 2)):
         rig.run(seconds, reads=reads, read_ms=read_ms)
     shown = screen_of(source_of(rig))
-    assert "saturated since 22:13:25 (7s), and may be recovering" in shown
-    assert " last 12s" in shown
+    assert "saturated since 22:13:25 (7s), and may be recovering" in " ".join(shown.split())
 
 
 def test_the_top_lines_list_three_problems_and_count_the_rest():
@@ -89,9 +107,9 @@ def test_the_top_lines_list_three_problems_and_count_the_rest():
             reads, read_ms = (800, 60) if second >= 5 * number else (200, 2)
             rig.work(name, reads=reads, read_ms=read_ms)
         rig.tick()
-    shown = screen_of(source_of(rig))
-    assert len(re.findall(r"Also: sd. has been saturated", shown)) == 2
-    assert "And 4 more problems: sd" in shown
+    shown = screen_of(source_of(rig), 120, 40)
+    assert len(re.findall(r"Also +sd. has been saturated", shown)) == 2
+    assert re.search(r"Also +4 more problems: sd", shown)
 
 
 def test_with_a_target_other_disks_events_are_left_out():
@@ -107,9 +125,9 @@ def test_with_a_target_other_disks_events_are_left_out():
 def test_the_curve_is_flat_and_then_rises():
     rows = screen_of(Stepped(SCENARIOS["knee"]).at_step(5, 12).as_monitor(), keys="v").splitlines()
     (baseline,), (now,) = ([y for y, row in enumerate(rows) if mark in row] for mark in ("┄┄", "◀ now"))
-    assert rows[baseline].count("●") >= 2  # one thread, and four
+    assert rows[baseline].count("•") >= 2  # one thread, and four
     assert now < baseline
-    assert rows[now].index("█") > rows[baseline].rindex("●")
+    assert rows[now].index("█") > rows[baseline].rindex("•")
 
 
 latencies_ms = st.floats(0.001, 100_000)
@@ -128,19 +146,3 @@ def test_a_rate_fits_below_its_top_mark(value, unit, rows):
     scale = Linear(rounded_up(value, unit), rows)
     assert value <= scale.top <= max(1, 1.6 * value)
     assert all(row <= scale.heights([mark])[0] < row + 1 for row, mark in scale.marks.items())
-
-
-lines = st.lists(
-    st.tuples(st.text("ab █日\x1b", max_size=6), st.sampled_from([text.PLAIN, text.CHART, text.WARNING])), max_size=4
-)
-
-
-@given(lines, lines)
-def test_painting_only_the_changed_cells_equals_painting_the_whole_row(old, new):
-    def cells_after(*steps):
-        screen, painter = pyte.Screen(16, 1), Painter(ascii_only=False, colour=True)
-        rows = [PaintedRow(line, 16, ascii_only=False) for line in ([("?" * 16, text.GOOD)], *steps)]
-        pyte.Stream(screen).feed("".join(painter.changes(*pair, 0, 16) for pair in zip(rows, rows[1:])))
-        return [screen.buffer[0][x] for x in range(16)]
-
-    assert cells_after(old, new) == cells_after(new)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from iotop_sat.render.text import as_text
 from iotop_sat.ui.controller import Controller
 from iotop_sat.ui.hints import Mode
 from iotop_sat.ui.keys import ALIASES, BROWSING, KEYS
+from tests.screen.conftest import incident, lines_of, source_of, text_of
+from tests.support.synthetic import Rig
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference.md"
 # Textual's key names, and how the screen and the manual write them.
@@ -24,6 +25,7 @@ WRITTEN = {
     "pagedown": "PgDn",
     "home": "Home",
     "end": "End",
+    "ctrl+p": "Ctrl-P",
 }
 ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
 
@@ -33,11 +35,11 @@ def keys_in(mode):
 
 
 def screen_after(source, *keys):
-    controller = Controller(source, lambda text: None)
-    controller.lines(200, 200)
+    controller = Controller(source)
+    lines_of(controller, 200, 200)
     for key in keys:
         controller.press(key)
-    return as_text(controller.lines(200, 200))
+    return text_of(controller, 200, 200)
 
 
 @pytest.mark.parametrize("mode", Mode)
@@ -48,18 +50,28 @@ def test_no_key_has_two_meanings(mode):
 def test_every_key_is_in_the_reference():
     table = re.search(r"^## Keys\n\n((?:\|.*\n)+)", REFERENCE.read_text("utf-8"), re.MULTILINE)[1]
     words = set(re.findall(r"`[^`]+`|[\w-]{2,}", table))
-    keys = {key for mode in BROWSING for key in keys_in(mode)}
+    keys = {key for mode in BROWSING for key in keys_in(mode)} - set("234567890")  # listed as "`1` to `9`"
     assert {key for key in keys if not words & {f"`{key}`", WRITTEN.get(key, key)}} == set()
 
 
-def test_every_key_is_on_the_help_page(demo):
-    section = screen_after(demo, "?").partition("\n Keys\n")[2].partition("\n\n")[0]
-    rows = [row.split() for row in section.splitlines()]
-    for binding in KEYS:
-        if set(binding.modes) & set(BROWSING):
-            words = [*binding.label.split(), *binding.help.split()]
-            assert words in rows
-            assert [key for key in binding.actions if {**WRITTEN, **ARROWS}.get(key, key) not in words] == []
+def help_for(source):
+    return screen_after(source, "?").partition("[Help]")[2]
+
+
+def test_every_key_is_in_the_help_of_some_source(demo):
+    helps = [help_for(each).partition("\n\n")[0] for each in (demo, incident(), source_of(Rig()))]
+    words = {word for each in helps for row in each.splitlines() for word in row.replace(";", "").split()}
+    keys = {key for mode in BROWSING for key in keys_in(mode)} - set("4567890")
+    assert {key for key in keys if {**WRITTEN, **ARROWS}.get(key, key) not in words} == set()
+
+
+def test_the_help_lists_only_the_keys_of_its_source_and_defines_the_terms(demo):
+    lesson, live, replay = map(help_for, (demo, incident(), source_of(Rig())))
+    assert ["projector" in each for each in (lesson, live, replay)] == [True, False, False]
+    assert ["sweep" in each for each in (lesson, live, replay)] == [True, True, False]
+    assert ["play faster" in each for each in (lesson, live, replay)] == [False, False, True]
+    for term in ("baseline", "p95", "sat", "util", "avgqu-sz", "fsync", "pending", "busy", "failing", "stalled"):
+        assert f"\n {term}  " in live
 
 
 @pytest.mark.parametrize(("opening_key", "mode"), [("f", Mode.ASKING), ("/", Mode.TYPING)])

@@ -11,7 +11,7 @@ from iotop_sat.data.processes import ProcessIo, ProcessScan
 from iotop_sat.history.store import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.render.text import width_of
-from iotop_sat.sources.demo.scenarios import SCENARIOS
+from iotop_sat.sources.demo.scenarios import SCENARIOS, STALL
 from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.sources.logs.targets import targets_in
 from iotop_sat.sources.replay import ReplaySource
@@ -34,23 +34,14 @@ async def test_an_incident_matches_the_saved_screen(size):
     assert text == path.read_text("utf-8")
 
 
-async def test_the_screen_fills_the_terminal_after_a_resize(demo):
-    async with shown(demo) as screen:
-        for size in ((10, 3), (200, 60), (80, 24)):
-            await screen.pilot.resize_terminal(*size)
-            await screen.after()
-            assert [width_of(row) for row in screen.rows] == [size[0]] * size[1]
-        assert "avgqu-sz" in await screen.after()
-
-
 async def test_idle_devices_fold_and_the_filter_finds_them(demo):
     async with shown(demo.as_monitor()) as screen:
-        assert "+ 3 idle" in await screen.after()
+        assert "idle hidden" in await screen.after()
         assert "xvdf" in await screen.after("a")
         filtered = await screen.after("a", "/", "a", "r", "c", "enter")
         assert ">sda" in filtered
         assert "nvme0n1 /data" not in filtered
-        assert "no device matches" in await screen.after("/", "q")
+        assert "No disk matches" in await screen.after("/", "q")
         assert "nvme0n1 /data" in await screen.after("escape")
 
 
@@ -75,13 +66,6 @@ async def test_the_selection_stays_on_its_device():
         assert ">sdb" in text
 
 
-async def test_help_opens_with_the_keys_and_explains_each_column(demo):
-    async with shown(demo.as_monitor()) as screen:
-        assert "select a device" in await screen.after("?")
-        text = await screen.after("pagedown") + await screen.after("pagedown")
-        assert all(f" {title} " in text for title in ("IOPS", "util", "avgqu-sz", "r_await", "w_await", "sat", "p95"))
-
-
 async def test_pausing_and_stepping_while_sampling_goes_on(demo):
     async with shown(demo.as_monitor()) as screen:
         assert "22:13:25" in await screen.after("space")
@@ -90,11 +74,11 @@ async def test_pausing_and_stepping_while_sampling_goes_on(demo):
         assert "PAUSED -12s" in await screen.after("left", "left")
         assert "22:13:30" in await screen.after("g", *"22:13:30", "enter")
         assert "22:13:35" in await screen.after("space")
-        assert "last 15s" in await screen.after("z")
+        assert "5 samples per bar" in await screen.after("z")
 
 
 async def test_b_captures_a_baseline_with_progress(demo):
-    async with shown(demo) as screen:
+    async with shown(demo.as_monitor(), (120, 40)) as screen:
         await screen.after("b")
         demo.run(5)
         assert "50%" in await screen.after()
@@ -122,7 +106,7 @@ async def test_f_asks_for_confirmation_and_then_interprets_the_probe_result(demo
 
 
 async def test_a_sweep_finds_the_knee_and_enter_keeps_it_as_the_capacity(demo):
-    async with shown(demo, (120, 50)) as screen:
+    async with shown(demo, (120, 60)) as screen:
         await screen.after("s", "enter")
         demo.run(22)
         text = await screen.after()
@@ -152,8 +136,9 @@ async def test_tracing_replaces_the_estimated_p95_and_adds_the_distribution(demo
         demo.run(3)
         text = await screen.after()
         assert "~" not in text
-        assert "p99.9" in text
-        assert "heat map" in text
+        assert "latency of single requests" in await screen.after("e")
+        assert "░ under 5%" in await screen.after()
+        assert "p99.9" in await screen.after("pagedown")
 
 
 async def test_e_w_and_c_explain_an_incident_name_the_culprit_and_copy_a_summary():
@@ -187,7 +172,7 @@ async def test_markup_and_escape_codes_in_names_are_shown_as_plain_text():
     )
     rig.run(4, name, events=[ProcessScan((process,))], reads=800, read_ms=40)
     async with shown(source_of(rig), (120, 40)) as screen:
-        for key in ("escape", "w", "e", "l", "c"):
+        for key in ("escape", "w", "e", "v", "l", "c"):
             text = await screen.after(key)
             assert r"[bold]\x1b[2J" in text
             assert "\x1b" not in text
@@ -236,3 +221,33 @@ async def test_quitting(demo, key):
     async with shown(demo) as screen:
         await screen.pilot.press(key)
     assert screen.app.return_code == 0
+
+
+async def test_a_sweep_raises_no_alert_about_its_own_load_but_a_stall_during_it_does(demo):
+    async with shown(demo.as_monitor(), (120, 40)) as screen:
+        await screen.after("s", "enter")
+        demo.run(19)
+        assert "iosat's sweep is loading nvme0n1" in await screen.after()
+        assert not any(entry.problem for entry in demo.history.entries())
+        demo._step = demo._step._replace(fault=STALL)
+        demo.run(5)
+        assert " STALLED " in await screen.after()
+
+
+async def test_one_key_sets_the_class_that_an_unknown_verdict_lacks(tmp_path):
+    rig = Rig()
+    rig.run(20, reads=80, read_ms=12)
+    (tmp_path / "log").write_text(rig.as_capture())
+    source = ReplaySource(os.open(tmp_path / "log", os.O_RDONLY), LogReader("log"), Scope())
+    source.start()
+    eventually(lambda: source.complete)
+    async with shown(source) as screen:
+        text = await screen.after("end")
+        assert "Which is it? Press  1 NVMe SSD  2 SSD  3 cloud volume  4 hard disk" in text
+        assert "--class" not in text
+        await screen.after("1")
+        eventually(lambda: source.complete)
+        assert " SLOW " in await screen.after("end", "4")  # once it is known, a stray digit changes nothing
+        await screen.after("ctrl+p", *"disk: hard", "enter")
+        eventually(lambda: source.complete)
+        assert " SLOW " not in await screen.after("end")

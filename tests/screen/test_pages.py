@@ -1,18 +1,21 @@
-"""Checks that apply to every page in `PAGES`."""
+"""Checks that apply to every tab and dialog."""
 
 import itertools
 import time
 
 import pytest
 
-from iotop_sat.render.text import as_text, fitted, width_of
+from iotop_sat.render.text import width_of
 from iotop_sat.ui.controller import Controller
 from iotop_sat.ui.pages import PAGES
+from iotop_sat.ui.screens import PANELS
 from tests.screen import conftest
+from tests.screen.conftest import shown, source_of, text_of
+from tests.support.synthetic import Rig
 
 USUAL_SIZES = list(itertools.product((80, 100, 151, 300), (24, 25, 40, 90)))
 TINY_SIZES = list(itertools.product((0, 1, 7, 30, 79, 300), (0, 1, 3, 9, 24)))
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.key)
+each_key = pytest.mark.parametrize("key", [page.key or "escape" for page in PAGES] + ["?", "c"])
 
 
 @pytest.fixture(scope="module")
@@ -21,62 +24,57 @@ def incident():
 
 
 def after(source, *keys):
-    controller = Controller(source, lambda text: None)
-    controller.lines(80, 24)
+    controller = Controller(source)
+    text_of(controller)
     for key in keys:
         controller.press(key)
     return controller
 
 
-def rows_of(controller, width, height):
-    rows = [as_text([fitted(line, width)]) for line in controller.lines(width, height)]
-    assert len(rows) == height
-    assert all(width_of(row) <= width for row in rows)
-    return rows
-
-
-def assert_has_header_and_footer(rows):
-    assert rows[0].startswith(" iosat ")
-    assert rows[1].startswith(" SATURATED ")
-    assert "sdb" in rows[1]
-    assert rows[-1].endswith("? help  q quit")
-
-
-@each_page
-def test_every_page_fits_any_size(incident, page, monkeypatch):
-    drawn = []
-
-    def recording_lines(context):
-        drawn[:] = page.lines(context)
-        return drawn
-
-    controller = after(incident, page.key)
-    assert controller.view.page_key == page.key
-    monkeypatch.setattr("iotop_sat.ui.pages.PAGES", [page._replace(lines=recording_lines)])
+def assert_fits(controller):
+    """The rows must fill the height exactly, and be in the order and the groups that the widgets are in."""
     for width, height in USUAL_SIZES:
-        rows = rows_of(controller, width, height)
-        assert_has_header_and_footer(rows)
-        title_at = next(y for y, row in enumerate(rows) if row.startswith(" devices ") and f" {page.title} " in row)
-        body = rows[title_at + 1 : -1]
-        page_rows = [as_text([fitted(line, width)]) for line in drawn]
-        assert any(page_rows)
-        assert body[: len(page_rows)] == page_rows[: len(body)]
-        assert (f"of {len(page_rows)}" in rows[title_at]) == (len(page_rows) > len(body))
+        rows = controller.frame(width, height).rows
+        assert sum(row.height for row in rows) == height - 2
+        places = [
+            next(at for at, names in enumerate(PANELS) if {each.name for each in row.panels} <= {*names})
+            for row in rows
+        ]
+        assert places == sorted(set(places))
     for width, height in TINY_SIZES:
-        rows_of(controller, width, height)
+        assert sum(row.height for row in controller.frame(width, height).rows) <= max(0, height - 2)
+        text_of(controller, width, height)
 
 
-@each_page
-def test_every_page_scrolls_to_its_last_line(incident, page):
-    whole = rows_of(after(incident, page.key), 80, 500)
-    last = [row for row in whole[:-1] if row][-1]
-    controller, seen = after(incident, page.key), set()
-    for _ in range(30):
-        seen.update(rows := rows_of(controller, 80, 12))
+@each_key
+def test_every_page_fits_any_size(incident, key):
+    controller = after(incident, key)
+    assert_fits(controller)
+    for size in USUAL_SIZES:
+        assert " SATURATED  sdb" in text_of(controller, *size)
+
+
+@each_key
+async def test_the_app_fills_the_terminal_after_any_resize(incident, key):
+    async with shown(incident) as screen:
+        await screen.after(key)
+        for width, height in ((10, 3), (200, 60), (1, 1), (80, 24)):
+            await screen.pilot.resize_terminal(width, height)
+            await screen.after()
+            assert [width_of(row) for row in screen.rows] == [width] * height
+        assert screen.rows[-1].rstrip().endswith("? help  q quit")
+
+
+@pytest.mark.parametrize("key", "e?c")
+def test_text_scrolls_to_its_last_line(incident, key):
+    whole = text_of(after(incident, key), 80, 500).splitlines()[:-1]
+    last = [row for row in whole if row.startswith(" ")][-1]
+    controller = after(incident, key)
+    assert last not in text_of(controller, 80, 9).splitlines()
+    for _ in range(60):
         controller.press("pagedown")
+        rows = text_of(controller, 80, 12).splitlines()
     assert last in rows
-    tabs_at = next(y for y, row in enumerate(whole) if row.startswith(" devices "))
-    assert page.key != "?" or seen.issuperset(filter(None, whole[tabs_at + 1 : -1]))
 
 
 def test_the_overview_fits_any_size_with_any_panel_or_prompt_open():
@@ -85,22 +83,31 @@ def test_the_overview_fits_any_size_with_any_panel_or_prompt_open():
     for key in ("t", "z", "f", "enter", "escape", "a", "/"):
         controller.press(key, time.monotonic())
         controller.source.run(1)
-        for width, height in USUAL_SIZES:
-            rows = rows_of(controller, width, height)
-            assert rows[1].startswith(" SATURATED ")
-            assert any("avgqu-sz" in row for row in rows)
-            assert any(row.startswith(">sdb") for row in rows)
-            assert rows[-1].endswith(prompt_footers.get(key, "? help  q quit"))
-        for width, height in TINY_SIZES:
-            rows_of(controller, width, height)
+        assert_fits(controller)
+        for size in USUAL_SIZES:
+            text = text_of(controller, *size)
+            assert all(words in text for words in (" SATURATED ", "avgqu-sz", "\n>sdb"))
+            assert text.endswith(prompt_footers.get(key, "? help  q quit"))
 
 
-@each_page
-def test_processes_are_scanned_only_for_a_page_that_needs_them(demo, page):
-    scan_requests = []
-    demo.set_focus_hint = lambda device, wants_process_scans: scan_requests.append(wants_process_scans)
-    controller = after(demo, page.key)
-    controller.lines(80, 24)
-    controller.press("escape")
-    controller.lines(80, 24)
-    assert scan_requests == [False, page.needs_process_scans, False]
+@pytest.mark.parametrize("size", [(80, 24), (200, 60)], ids=str)
+def test_fifty_disks_leave_room_for_the_charts_and_the_processes(size):
+    names = [f"vol{number}x" for number in range(50)]
+    rig = Rig(*names)
+    for name in names:
+        rig.work(name, reads=200, read_ms=1)
+    rig.tick()
+    controller = after(source_of(rig), *["down"] * 49)
+    assert_fits(controller)
+    text = text_of(controller, *size)
+    assert all(words in text for words in ("\n>vol49x", "more in use", "vol49x read latency", "Processes on vol49x"))
+
+
+def test_only_the_processes_tab_asks_for_full_scans(demo):
+    asked = []
+    demo.set_focus_hint = lambda device, processes: asked.append(processes)
+    controller = Controller(demo)
+    for _ in PAGES:
+        controller.frame(80, 24)
+        controller.press("tab")
+    assert asked == ["list", "full", "none", "none", "none"]

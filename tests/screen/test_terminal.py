@@ -76,7 +76,7 @@ def test_no_samples_are_lost_while_terminal_output_is_blocked(tmp_path):
         time.sleep(3)
         terminal.send("?")
         termios.tcflow(terminal.slave, termios.TCOON)
-        terminal.wait_for("Keys", "Columns")
+        terminal.wait_for("Keys", "Terms")
         termios.tcflow(terminal.slave, termios.TCOOFF)
         terminal.send("?q")
         assert terminal.process.wait(5) == 0
@@ -124,10 +124,11 @@ def test_repainting_only_the_changed_rows_equals_a_full_repaint():
     def cells():
         return [[terminal.screen.buffer[y][x] for x in range(80)] for y in range(24)]
 
-    with started("demo") as terminal:
+    with started("demo", "util") as terminal:
         for key, words in (
             ("?", "Keys"),
-            ("e", "Evidence"),
+            ("?e", "Details of"),
+            ("T", "light"),
             ("\x1b", "DEVICE"),
             ("++++++", "SATURATED"),
             (" ", "STOPPED"),
@@ -177,25 +178,28 @@ def test_it_follows_a_resize():
     ("words", "env"), [(["--ascii"], {}), ([], {"LC_ALL": "C"}), ([], {"LC_ALL": "en_US.ISO-8859-1"})]
 )
 def test_output_is_ascii_with_the_flag_or_a_non_utf8_locale(words, env):
-    with started("demo", *words, env=env) as terminal:
+    with started("demo", "util", *words, env=env) as terminal:
         terminal.wait_for("us")
+        terminal.send("\x10")
+        terminal.wait_for("Chapter 1")
         assert terminal.output.isascii()
         assert b"\\u" not in terminal.output
 
 
 def test_no_color_disables_colour():
-    with started("demo", env={"NO_COLOR": "1"}) as terminal:
+    with started("demo", "util", env={"NO_COLOR": "1"}) as terminal:
         assert not COLOUR.search(terminal.output)
 
 
-def test_only_the_terminals_own_colours_and_background_are_used():
-    with started("demo", env={"TERM": "xterm"}) as terminal:
+def test_a_terminal_with_16_colours_keeps_its_own_colours_and_background():
+    with started("demo", "util", env={"TERM": "xterm", "COLORTERM": ""}) as terminal:
         assert COLOUR.search(terminal.output)
-        assert not re.search(rb"\x1b\[(?:\d+;)*(?:38|4[0-8]|3[07]|97)[;m]", terminal.output)
+        assert not re.search(rb"\x1b\[(?:\d+;)*[34]8[;m]", terminal.output)
+        assert {cell.bg for row in terminal.screen.buffer.values() for cell in row.values()} == {"default"}
 
 
 def test_copying_uses_the_osc_52_escape_sequence():
-    with started("demo") as terminal:
+    with started("demo", "stall") as terminal:
         terminal.send("c")
         terminal.wait_for("summary")
         assert base64.b64decode(re.search(rb"\x1b\]52;c;([^\a]*)", terminal.output)[1]).startswith(b"iosat on demo")
@@ -204,7 +208,7 @@ def test_copying_uses_the_osc_52_escape_sequence():
 def test_a_piped_log_is_shown_and_keys_come_from_the_terminal():
     log = Path(__file__).parents[1] / "cases/log-v12-idle-await.txt"
     with Terminal(["sh", "-c", 'cat "$0" | "$@" replay -', log, *IOSAT]) as terminal:
-        terminal.wait_for("nvme1n1", "FOLLOWING")
+        terminal.wait_for("nvme1n1", "ended")
         terminal.send("q")
         assert_restored(terminal)
 
@@ -212,7 +216,7 @@ def test_a_piped_log_is_shown_and_keys_come_from_the_terminal():
 def test_inside_tmux(tmp_path):
     need_programs("tmux")
     tmux = ["tmux", "-u", "-f", os.devnull, "-S", str(tmp_path / "socket")]
-    subprocess.run([*tmux, "new", "-d", "-x80", "-y24", " ".join([*IOSAT, "demo"])], check=True)
+    subprocess.run([*tmux, "new", "-d", "-x80", "-y24", " ".join([*IOSAT, "demo", "util"])], check=True)
     try:
         pane = eventually(
             lambda: "r_await" in (text := subprocess.check_output([*tmux, "capture-pane", "-p"]).decode()) and text

@@ -9,20 +9,11 @@ from textual.drivers.headless_driver import HeadlessDriver
 from textual.widget import Widget
 
 import iotop_sat.ui
-from iotop_sat.ui.textual_private import key_name, write_to_terminal
+from iotop_sat.ui.textual_private import key_name
 
 
 def is_private(name):
     return name.startswith("_") and not name.startswith("__")
-
-
-async def test_the_app_still_keeps_its_driver_under_the_same_name(monkeypatch):
-    written = []
-    monkeypatch.setattr(HeadlessDriver, "write", lambda driver, output: written.append(output))
-    async with App().run_test() as pilot:
-        assert hasattr(pilot.app, "_driver"), "App._driver is gone"
-        write_to_terminal(pilot.app, "a row")
-    assert "a row" in written, "App._driver is no longer the running driver"
 
 
 def test_characters_still_have_the_names_that_bindings_give_them():
