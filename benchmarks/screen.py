@@ -1,77 +1,42 @@
-"""Compare iosat's terminal driver and Line API widgets with Textual's standard driver and widgets.
-
-The results show why iosat has its own. All apps run at the same time on 120x40 ptys. Each is given the same prepared
-frames, one per second, so only the cost of painting is measured.
-"""
+"""Compare the CPU that an idle Textual app uses with iosat's terminal driver, and with Textual's own."""
 
 import argparse
 import contextlib
 import sys
 
-import pyte
+from textual.app import App
+from textual.widgets import Static
 
 from benchmarks.cost import SIZE, drain
 from benchmarks.measuring import cpu_ms, print_table
-from benchmarks.screen_apps import DRIVERS, PAINTERS
+from iotop_sat.ui.terminal import TerminalDriver
 from tests.support.terminal import Terminal
 
-STAGGER_S = 1.17  # the apps paint at different moments, so that none warms the CPU caches for another
+DRIVERS = {"iosat": TerminalDriver, "Textual": None}
 WARM_UP_S = 3
 
 
-class RunningApp(Terminal):
-    """One app under test. Its raw output is stored, and run through the terminal emulator after the measurement."""
-
-    def __init__(self, name):
-        self.chunks = []
-        super().__init__([sys.executable, "-m", "benchmarks.screen_apps", name], SIZE, emulate=False)
-
-    def feed(self, data):
-        self.chunks.append(data)
-
-
-def screens_shown(terminal):
-    """Return the final text of each frame, keyed by the time of day in the frame's first row."""
-    screen, shown = pyte.Screen(*SIZE), {}
-    stream = pyte.ByteStream(screen)
-    for chunk in terminal.chunks:
-        stream.feed(chunk)
-        rows = screen.display
-        if words := rows[0].split():
-            shown[words[2]] = rows
-    return shown
+class Idle(App):
+    def compose(self):
+        yield Static("idle")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=30, choices=range(1, 61), metavar="1..60")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--app", choices=DRIVERS, help="run one of the apps that are compared")
+    options = parser.parse_args()
+    if options.app:
+        Idle(driver_class=DRIVERS[options.app]).run()
+        return
     with contextlib.ExitStack() as stack:
-        running = {}
-        for name in (*DRIVERS, *PAINTERS):
-            terminal = running[name] = stack.enter_context(RunningApp(name))
-            while b"avgqu-sz" not in terminal.output:
-                assert terminal.process.poll() is None, terminal.output.decode(errors="replace")
-                drain(running.values(), STAGGER_S)
+        commands = {name: [sys.executable, "-m", "benchmarks.screen", "--app", name] for name in DRIVERS}
+        running = {name: stack.enter_context(Terminal(each, SIZE, emulate=False)) for name, each in commands.items()}
         drain(running.values(), WARM_UP_S)
-        before = {name: (cpu_ms(each.process.pid), len(each.output)) for name, each in running.items()}
-        drain(running.values(), seconds)
-        cpu = {name: (cpu_ms(each.process.pid) - before[name][0]) / seconds for name, each in running.items()}
-        sent = {name: (len(each.output) - before[name][1]) / seconds / 1000 for name, each in running.items()}
-
-    ours = screens_shown(running["Line API"])
-    for name in PAINTERS:
-        theirs = screens_shown(running[name])
-        moment = sorted(ours.keys() & theirs.keys())[-2]  # the last frame may be only partly painted
-        assert theirs[moment] == ours[moment], f"{name} does not show the same text as iosat's widgets"
-
-    rows = [[name, f"{cpu[name]:.2f}", f"{cpu[name] / cpu['Line API']:.2f}"] for name in DRIVERS]
-    print_table(["idle", "CPU ms/s", "ratio to iosat painting 1 frame/s"], rows)
-    rows = [
-        [name, f"{cpu[name]:.2f}", f"{cpu[name] / cpu['Line API']:.1f}", f"{sent[name] / sent['Line API']:.1f}"]
-        for name in PAINTERS
-    ]
-    print_table(["per frame", "CPU ms", "CPU ratio to iosat", "bytes ratio to iosat"], rows)
+        before = {name: cpu_ms(each.process.pid) for name, each in running.items()}
+        drain(running.values(), options.seconds)
+        used = {name: (cpu_ms(each.process.pid) - before[name]) / options.seconds for name, each in running.items()}
+    print_table(["driver", "CPU ms/s"], [[name, f"{ms:.2f}"] for name, ms in used.items()])
 
 
 if __name__ == "__main__":

@@ -20,6 +20,18 @@ from tests.support.slowdisk import slow_disk
 from tests.support.workloads import filled, fio_running
 
 OUTPUT_DIR = Path(__file__).parents[1] / "screenshots"
+# In the order in which docs/reading-the-screen.md numbers them.
+PARTS = (
+    "Events  ",
+    "Verdict",
+    "Disks on db-07",
+    "log scale",
+    "(IOPS)",
+    "its trend",
+    "About loop",
+    "Processes on loop",
+    "latest first",
+)
 
 
 @contextlib.contextmanager
@@ -48,18 +60,24 @@ def incident(work_dir):
         logs = stack.enter_context(mounted_at("/srv/log", read_ms=2))
         wal, backup, log = (filled(Path(path)) for path in ("/srv/pg/wal", "/srv/pg/backup", "/srv/log/app"))
         stack.enter_context(as_program("walwriter", wal, rw="randwrite", bs="8k", ioengine="psync", fdatasync=1))
-        stack.enter_context(as_program("indexer", log, ioengine="psync"))
-        small = stack.enter_context(PicturedTerminal([*IOSAT, "--record", work_dir / "incident.iosat"]))
-        large = stack.enter_context(PicturedTerminal([*IOSAT, "--trace"], (120, 40)))
+        stack.enter_context(as_program("indexer", log, ioengine="psync", continue_on_error="all"))
+        watching = [*IOSAT, "/srv/pg", "/srv/log"]
+        small = stack.enter_context(PicturedTerminal([*watching, "--record", work_dir / "incident.iosat"]))
+        medium = stack.enter_context(PicturedTerminal(watching, (120, 40)))
+        (work_dir / "light.toml").write_text('[options]\ntheme = "light"\n')
+        large = stack.enter_context(
+            PicturedTerminal(watching, (180, 52), {"IOSAT_CONFIG": str(work_dir / "light.toml")})
+        )
 
         def watch(seconds):
             for _ in range(5 * seconds):
-                small.read_for(0.1)
-                large.read_for(0.1)
+                for terminal in (small, medium, large):
+                    terminal.read_for(0.2 / 3)
 
         watch(2)
         small.send("/pg\r\x1b")  # select the disk mounted at /srv/pg
         watch(30)
+        save_screenshot(medium, "healthy")
         small.send("f")
         watch(1)
         small.send("\r")
@@ -70,18 +88,23 @@ def incident(work_dir):
             watch(24)
             save_screenshot(small, "saturated")
             save_screenshot(large, "traced")
-            for key, name in (("e", "explain"), ("w", "who")):
-                small.send(key)
-                watch(1)
-                save_screenshot(small, name)
-        small.send("\x1b")
+            medium.numbered(PARTS).save(OUTPUT_DIR / "annotated.png", optimize=True)
+            for key, name in (("e", "details"), ("w", "processes")):
+                medium.send(key)
+                watch(2)
+                save_screenshot(medium, name)
         watch(8)
         with logs.stalled():
             watch(6)
             small.send("k")
             watch(1)
             save_screenshot(small, "stalled")
+        watch(14)
+        logs.set(failing_share=0.5)
         watch(6)
+        save_screenshot(small, "failing")
+        logs.set(failing_share=0)
+        watch(8)
         small.send("q")
         small.wait_for_exit()
 
@@ -89,11 +112,11 @@ def incident(work_dir):
 def sweep():
     with (
         mounted_at("/srv/new", read_ms=2, write_ms=0.1, slots=16) as disk,
-        PicturedTerminal([*IOSAT, disk.name], (110, 26)) as terminal,
+        PicturedTerminal([*IOSAT, disk.name], (110, 30)) as terminal,
     ):
         terminal.wait_for("avgqu-sz")
         terminal.send("s")
-        terminal.wait_for("Enter start")
+        terminal.wait_for("Enter start ")
         terminal.send("\r")
         terminal.wait_for("Knee", timeout_s=180)
         save_screenshot(terminal, "sweep")
@@ -112,38 +135,25 @@ def report(work_dir):
 
 def demo():
     frames = []
-    with PicturedTerminal([*IOSAT, "demo", "knee"], (100, 32)) as terminal:
-        terminal.wait_for("avgqu-sz")
+    with PicturedTerminal([*IOSAT, "demo", "knee"], (100, 34)) as terminal:
+        terminal.wait_for("slots busy")
         for key in "\r\r\r\rvq":
-            for _ in range(9):
+            for _ in range(6):
                 terminal.read_for(1)
-                frames.append(terminal.picture().quantize(32))
+                frames.append(terminal.picture().quantize(48))
             terminal.send(key)
     frames[0].save(
-        OUTPUT_DIR / "demo.gif", save_all=True, append_images=frames[1:], duration=400, loop=0, optimize=True
+        OUTPUT_DIR / "demo.gif", save_all=True, append_images=frames[1:], duration=600, loop=0, optimize=True
     )
 
 
 def main():
     if "--inside" not in sys.argv:
-        os.execvp(
-            "unshare",
-            [
-                "unshare",
-                "--mount",
-                "--uts",
-                "--pid",
-                "--fork",
-                "--mount-proc",
-                sys.executable,
-                "-m",
-                "scripts.screenshots",
-                "--inside",
-            ],
-        )
+        os.execvp("unshare", ["unshare", "--mount", "--uts", sys.executable, "-m", "scripts.screenshots", "--inside"])
     socket.sethostname("db-07")
     subprocess.run(["mount", "-t", "tmpfs", "scratch", "/srv"], check=True)
-    with tempfile.TemporaryDirectory(dir="/srv") as os.environ["XDG_STATE_HOME"]:
+    tempfile.tempdir, os.environ["IOSAT_CONFIG"] = "/srv", ""
+    with tempfile.TemporaryDirectory() as os.environ["XDG_STATE_HOME"]:
         work_dir = Path(os.environ["XDG_STATE_HOME"])
         incident(work_dir)
         report(work_dir)

@@ -259,6 +259,7 @@ COLUMNS = (
         title="sat",
         unit=units.multiple,
         until_width=_READS.saturation.from_width,
+        min_width=5,
     ),
     *(_READS.p95, _WRITES.p95, _READS.p95_range, _WRITES.p95_range),
     Column(

@@ -100,11 +100,16 @@ def glossary() -> list[tuple[str, str, str]]:
     """Return the name, display role and meaning of each state."""
     calm = [(state.word, role_of_state(state), meaning) for state, meaning in _NO_ALERT_MEANINGS.items()]
     calm.append((PENDING_ALERT[0].lower(), PENDING_ALERT[1], _PENDING_MEANING))
-    return calm + [
-        (name, role_of_kind(words.kind), words.meaning)
-        for name, words in words_by_kind().items()
-        if name.upper() in State.__members__
-    ]
+    failing = (State.FAILING.word, role_of_state(State.FAILING), "requests or writes fail, or the disk has gone")
+    return (
+        calm
+        + [failing]
+        + [
+            (name, role_of_kind(words.kind), words.meaning)
+            for name, words in words_by_kind().items()
+            if name.upper() in State.__members__
+        ]
+    )
 
 
 def _opening(reading: Reading, width: int) -> list[Line]:

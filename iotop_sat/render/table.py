@@ -22,7 +22,7 @@ from iotop_sat.render.text import FAINT, PLAIN, SELECTED, STRONG, WARNING, Line,
 MARGINS = 2  # the selection mark, and the space after the name
 STATE_WIDTH = 11
 MIN_NAME, MAX_NAME = 6, 20
-USEFUL_MOUNT, MAX_MOUNT = 8, 40
+USEFUL_MOUNT, MAX_MOUNT = 7, 40
 ASSUMED_NAMES_WIDTH = 16  # the width of name plus mount that each column's `from_width` assumes
 MIN_TREND, MAX_TREND = 7, 24
 INLINE_TRENDS_FROM_WIDTH = 170  # from this terminal width, util, queue depth and both awaits get a sparkline

@@ -53,6 +53,8 @@ def verdict_row(context: DrawContext) -> Row:
     else:
         max_rows = max(MIN_VERDICT_ROWS, int(VERDICT_SHARE * context.height))
         lines = verdict_lines(assessment, snapshot, context.width - border, max_rows, asks_for_class)
+    if context.slide and context.slide.experiment:  # its one program is the experiment, not a culprit or a victim
+        lines = lines[: next((y for y, line in enumerate(lines) if y and line[0][0].strip()), len(lines))]
     # Healthy states share one height, because a quiet host moves between them all the time.
     is_healthy = not assessment.problems and role in (FAINT, GOOD, BUSY)
     same = (

@@ -75,7 +75,7 @@ class Lines(Widget):
         new, (left, top, width, _), changed = self._drawing.lines, self._content_region, []
         for y in range(size.height) if old != new else ():
             if old[y : y + 1] != new[y : y + 1]:
-                self._replace_row(y)
+                self._put_row(y)
                 changed.append(Region(left, top + y, width, 1))
         return changed
 
@@ -92,28 +92,28 @@ class Lines(Widget):
         self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """Keep what Textual has rendered: it asks every widget for all its rows, whenever any row is refreshed."""
+        """Keep the rendered rows: Textual asks every widget for all of them, whenever any row is refreshed."""
         region = self.region
         if not self._strips or self._drawn_size is None or region != self._content_region.grow(self._gutter):
             self._gutter, self._content_region = self.gutter, self.content_region
             if (size := self._content_region.size) != self._drawn_size:
                 self._drawing, self._drawn_size = self._draw(*size) if size else Drawing([]), size
-            self._strips = super().render_lines(region.reset_offset)
+            self._strips = super().render_lines(region.reset_offset)  # the border, around blank rows
+            for y in range(min(size.height, len(self._drawing.lines))):
+                self._put_row(y)
         strips = self._strips[crop.y : crop.bottom]
         return strips if crop.width == region.width else [strip.crop(crop.x, crop.right) for strip in strips]
 
     def render_line(self, y: int) -> Strip:
-        return Strip(self._segments(y), self._content_region.width)
+        return Strip.blank(self._content_region.width, role_styles(self.app.theme)[text.PLAIN])
 
-    def _segments(self, y: int) -> list[Segment]:
-        lines, styles = self._drawing.lines, role_styles(self.app.theme)
+    def _put_row(self, y: int) -> None:
+        """Put a row of content between the sides of the border, which are the first and the last segment."""
+        app, lines, gutter = self.app, self._drawing.lines, self._gutter
+        styles = role_styles(app.theme)
         spans = _merged(lines[y] if y < len(lines) else [], self._content_region.width)
-        return [Segment(words, styles[role]) for words, role in spans]
-
-    def _replace_row(self, y: int) -> None:
-        """Put new content between the sides of the border, which are the first and the last segment of the row."""
-        segments, gutter = self._segments(y), self._gutter
-        for line_filter in self.app.get_line_filters():
+        segments = [Segment(words, styles[role]) for words, role in spans]
+        for line_filter in app.get_line_filters():
             segments = line_filter.apply(segments, self.styles.background)
         old = self._strips[gutter.top + y]
         sides = list(old)

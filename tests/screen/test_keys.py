@@ -112,7 +112,7 @@ async def test_a_sweep_finds_the_knee_and_enter_keeps_it_as_the_capacity(demo):
         text = await screen.after()
         assert "Knee: depth 64" in text
         assert text.splitlines()[-1].count("Enter") == 1
-        assert "knee: 131k IOPS of 16K reads" in await screen.after("v")
+        assert "knee: 130k IOPS of 16K reads" in await screen.after("v")
         await screen.after("v")
         await screen.after("enter")
         demo.run(3)

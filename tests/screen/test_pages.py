@@ -1,14 +1,17 @@
 """Checks that apply to every tab and dialog."""
 
 import itertools
+import random
 import time
 
 import pytest
 
 from iotop_sat.render.text import width_of
+from iotop_sat.sources.demo.scenarios import SCENARIOS
 from iotop_sat.ui.controller import Controller
 from iotop_sat.ui.pages import PAGES
 from iotop_sat.ui.screens import PANELS
+from iotop_sat.ui.widgets import Lines
 from tests.screen import conftest
 from tests.screen.conftest import shown, source_of, text_of
 from tests.support.synthetic import Rig
@@ -111,3 +114,17 @@ def test_only_the_processes_tab_asks_for_full_scans(demo):
         controller.frame(80, 24)
         controller.press("tab")
     assert asked == ["list", "full", "none", "none", "none"]
+
+
+@pytest.mark.parametrize("size", [(80, 24), (180, 50)], ids=str)
+async def test_updating_only_what_changed_equals_drawing_everything_again(size):
+    rng, source = random.Random(24), conftest.Stepped(SCENARIOS["neighbour"]).run(3)
+    async with shown(source, size) as screen:
+        for key in rng.choices(["enter", "backspace", "tab", "escape", "a", "T", "j", "t", "z", "P"], k=25):
+            await screen.after(key)
+            source.run(rng.randint(1, 3))
+            updated = await screen.after()
+            for widget in screen.app.screen.query(Lines):
+                widget.expect_new_size()
+                widget.refresh()
+            assert await screen.after() == updated

@@ -124,13 +124,13 @@ def test_repainting_only_the_changed_rows_equals_a_full_repaint():
     def cells():
         return [[terminal.screen.buffer[y][x] for x in range(80)] for y in range(24)]
 
-    with started("demo", "util") as terminal:
+    with started("demo", "stall") as terminal:
         for key, words in (
             ("?", "Keys"),
             ("?e", "Details of"),
             ("T", "light"),
             ("\x1b", "DEVICE"),
-            ("++++++", "SATURATED"),
+            ("+++++", "SATURATED"),
             (" ", "STOPPED"),
         ):
             terminal.send(key)

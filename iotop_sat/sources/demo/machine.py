@@ -86,14 +86,11 @@ def _queue(disk: SimulatedDisk, served: dict[str, Served], seconds: float) -> Qu
     if disk.fault.is_stalled:
         stuck = disk.counters.in_flight or 0
         return QueueState(waiting=max(0, stuck - slots), busy=min(stuck, slots), slots=slots, done_per_s=0)
-    total_latency_ms = sum(
-        result.requests * sum(result.latencies_ms) / len(result.latencies_ms) for result in all_served
-    )
     service_ms = sum(result.service_ms for result in all_served)
     busy, quota = min(slots, service_ms / seconds / 1000), disk.hardware.iops_quota
     done_per_s = sum(result.requests for result in all_served) / seconds
     return QueueState(
-        waiting=max(0, min(total_latency_ms / seconds / 1000, disk.threads) - busy),
+        waiting=max(0, disk.threads - busy),
         busy=busy,
         slots=slots,
         done_per_s=done_per_s,

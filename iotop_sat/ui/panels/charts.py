@@ -20,6 +20,7 @@ from iotop_sat.ui.page import DrawContext
 
 T = TypeVar("T")
 MIN_POINTS = 10  # a short history is stretched to fill a chart, but no further than to this many points
+MIN_SPARKLINE_POINTS = 32
 RECENT_POINTS = 60  # the direction and the unit to chart are chosen from this many points
 ARCHIVE_SHARE = 0.5  # share of the chart reserved for sysstat's archive when it shows the start of a problem
 _RATES = ("iops", "write_iops", "bytes_per_s")
@@ -55,9 +56,9 @@ class _Window(NamedTuple):
 
     @classmethod
     def for_sparkline(cls, context: DrawContext, columns: int) -> _Window:
-        """Return a scale that shows about the last `RECENT_POINTS`, however few the columns are."""
+        """Return a scale that shows at least the last `MIN_SPARKLINE_POINTS`, however few the columns are."""
         needed = max(MIN_POINTS, _points_in_history(context))
-        zoom = context.view.zoom * max(1, min(needed, RECENT_POINTS) // columns)
+        zoom = context.view.zoom * math.ceil(min(needed, MIN_SPARKLINE_POINTS) / columns)
         return cls(columns, zoom, stretch=max(1, columns // needed))
 
     @property
