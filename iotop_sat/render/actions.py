@@ -172,7 +172,7 @@ def undo_actions(assessment: Assessment, origin: Origin) -> list[Action]:
 
 
 def current_undos(assessment: Assessment, origin: Origin) -> list[Action]:
-    """Return the undos while a fix may be at work. Later, only the explain page and JSON have them."""
+    """Return the undos while a fix may be at work. Later, only the Details tab and JSON have them."""
     return undo_actions(assessment, origin) if assessment.recovery or assessment.held else []
 
 

@@ -30,7 +30,7 @@ class _DirectionRow:
         self.figures = figures
         self.baseline_ms = figures.baseline.await_ms if figures.baseline else None
         self.source = figures.baseline.source if figures.baseline else None
-        self.tail = reading.tail(figures)
+        self.tail = None if figures is _NOT_MIXED else reading.tail(figures)
         self.p95_ms = self.tail.p95_ms if self.tail else None
         self.range_ms = self.tail.range_ms if self.tail else None
 

@@ -10,7 +10,7 @@ from iotop_sat.judge.problem import Kind
 
 class Words(NamedTuple):
     kind: Kind
-    meaning: str  # what the kind means, for help and the explain page: "requests fail or time out"
+    meaning: str  # what the kind means, for help and the Details tab: "requests fail or time out"
     next_step: str | Callable[[Any], str]  # what to do, in a few sentences. A function is given the evidence
     claim: Callable[[Any], str]  # given the evidence, a clause with its figures but no device name: "3 requests failed"
     details: Callable[[Any], list[str]] | None = (

@@ -9,12 +9,12 @@ from textual.containers import Horizontal
 from textual.geometry import Region
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
-from textual.widgets import Tab, Tabs
+from textual.widgets import Tabs
 
 from iotop_sat.render import text
 from iotop_sat.ui.frame import Dialog, Drawing, Frame, Row, fixed
 from iotop_sat.ui.pages import PAGES
-from iotop_sat.ui.widgets import Lines, PanelView
+from iotop_sat.ui.widgets import Lines, PanelView, StillTab
 
 # Every panel of every page, in rows from top to bottom. A frame says which of them are shown, and how high.
 PANELS = (
@@ -80,7 +80,7 @@ class MonitorScreen(Screen[None], inherit_bindings=False):
     def __init__(self) -> None:
         super().__init__()
         self._brand, self._status, self._keys = Lines("brand"), Lines("status"), Lines("keys")
-        self._tabs = Tabs(*(Tab(page.name.capitalize(), id=page.name) for page in PAGES))
+        self._tabs = Tabs(*(StillTab(page.name.capitalize(), id=page.name) for page in PAGES))
         self._tabs.can_focus = False
         self._brand_line: text.Line = []
         self._rows = [_RowView(names) for names in PANELS]

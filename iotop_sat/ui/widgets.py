@@ -11,6 +11,7 @@ from textual.geometry import Region, Size, Spacing
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
+from textual.widgets import Tab
 
 from iotop_sat.base.units import printable
 from iotop_sat.render import text
@@ -73,6 +74,7 @@ class Lines(Widget):
             return []
         self._drawing = draw(*size)
         new, (left, top, width, _), changed = self._drawing.lines, self._content_region, []
+        left, width = left - self._gutter.left, width + self._gutter.width  # whole rows need no cropping
         for y in range(size.height) if old != new else ():
             if old[y : y + 1] != new[y : y + 1]:
                 self._put_row(y)
@@ -132,6 +134,21 @@ class Lines(Widget):
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         event.stop()
         self.post_message(self.Scrolled(1))
+
+
+class StillTab(Tab):
+    """A tab that keeps its rendered row, as `Lines` does."""
+
+    _kept: tuple[Region, list[Strip]] | None = None
+
+    def refresh(self, *regions: Region, **options: bool) -> StillTab:
+        self._kept = None
+        return super().refresh(*regions, **options)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._kept is None or self._kept[0] != crop:
+            self._kept = crop, super().render_lines(crop)
+        return self._kept[1]
 
 
 class PanelView(Lines):

@@ -267,7 +267,7 @@ def test_environment_variables_relocate_proc_and_sys(tmp_path, monkeypatch):
 def test_colour_can_be_turned_off():
     def is_coloured(env):
         with Terminal([*IOSAT, "demo"], env=env) as terminal:
-            terminal.wait_for("avgqu-sz")
+            terminal.wait_for("help")
             return COLOUR.search(terminal.output) is not None
 
     need_linux()

@@ -1,4 +1,4 @@
-"""The key table has no conflicts, and agrees with the help page, the footer and docs/reference.md."""
+"""The key table has no conflicts, and agrees with the help, the footer and docs/reference.md."""
 
 import re
 from collections import Counter

@@ -8,6 +8,8 @@ import os
 import re
 from pathlib import Path
 
+from iotop_sat.data.bench_results import SweepUpdate
+from iotop_sat.data.events import OwnLoad
 from iotop_sat.data.health import DiskHealth, DriveHealth, KernelLine
 from iotop_sat.judge.assessment import Conclusion, assess
 from iotop_sat.judge.engine import Engine
@@ -122,6 +124,10 @@ def from_invented_disks():
     rig = Rig()
     rig.remove("sda")
     yield "no disk", rig.tick()
+    rig = Rig()
+    rig.run(5, reads=200, read_ms=2)
+    sweep = SweepUpdate(device="sda", directory="/data", operation="read", size_bytes=4096, depths=(64,), seconds=5)
+    yield "iosat's own sweep", rig.run(5, events=[OwnLoad(("sda",)), sweep], reads=2000, read_ms=32)[-1]
 
     names = ("sda", "sdb", "sdc", "sdd")
     rig = Rig(*names)
@@ -155,7 +161,7 @@ def section(source, snapshot):
         f"verdict: {headline(assessment, snapshot)}",
         *(f"advice: {next_step(p)}" for p in assessment.problems[:1]),
     ]
-    screen = as_text(top_lines(assessment, snapshot, WIDTH, 2, with_commands=True))
+    screen = as_text(top_lines(assessment, snapshot, WIDTH, 2))
     rest = as_text(line for text in texts for line in wrapped(text, 120, indent="    "))
     return f"## {verdict_of(snapshot)} ({source})\n\n{screen}\n\n{rest}\n"
 
