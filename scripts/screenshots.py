@@ -63,7 +63,7 @@ def incident(work_dir):
         stack.enter_context(as_program("indexer", log, ioengine="psync", continue_on_error="all"))
         watching = [*IOSAT, "/srv/pg", "/srv/log"]
         small = stack.enter_context(PicturedTerminal([*watching, "--record", work_dir / "incident.iosat"]))
-        medium = stack.enter_context(PicturedTerminal(watching, (120, 40)))
+        medium = stack.enter_context(PicturedTerminal(watching, (120, 44)))
         (work_dir / "light.toml").write_text('[options]\ntheme = "light"\n')
         large = stack.enter_context(
             PicturedTerminal(watching, (180, 52), {"IOSAT_CONFIG": str(work_dir / "light.toml")})

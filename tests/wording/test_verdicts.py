@@ -127,7 +127,8 @@ def from_invented_disks():
     rig = Rig()
     rig.run(5, reads=200, read_ms=2)
     sweep = SweepUpdate(device="sda", directory="/data", operation="read", size_bytes=4096, depths=(64,), seconds=5)
-    yield "iosat's own sweep", rig.run(5, events=[OwnLoad(("sda",)), sweep], reads=2000, read_ms=32)[-1]
+    rig.run(5, events=[OwnLoad(("sda",)), sweep], reads=2000, read_ms=32)
+    yield "iosat's own sweep", rig.snapshots[-1]
 
     names = ("sda", "sdb", "sdc", "sdd")
     rig = Rig(*names)
