@@ -160,7 +160,8 @@ class Device:
             workloads.append(combined_workload(delta, seconds))
         workloads += context.fsyncs_and_nfs_calls.get(name, ())
         is_alerting = last is not None and last.is_alerting
-        may_learn = not (is_alerting or name in context.under_own_load)
+        is_failing = last is not None and last.state is State.FAILING  # failed requests return at once
+        may_learn = not (is_alerting or is_failing or name in context.under_own_load)
         may_use_fast_path = may_learn and not context.peers.has_much_faster_candidate(name, workloads, context.interval)
         if may_use_fast_path and (compared := self._fast_path.compare(workloads, load, context.period)):
             worst = compare.worst_of(compared)

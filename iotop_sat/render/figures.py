@@ -68,11 +68,15 @@ def _worst_lines(reading: Reading) -> list[Line]:
 
 def figure_lines(reading: Reading, trend: Trend, measure: series.Measure, width: int, rows: int) -> list[Line]:
     """Return up to `rows` lines. The trend must have `sparkline_width(width)` points."""
-    depth = ("stuck", units.count(reading.depth)) if reading.has_stuck_requests else None
+    depth = ("avgqu-sz", units.queue_depth(reading.depth))
+    if reading.has_stuck_requests:
+        depth = ("stuck", units.count(reading.depth))
+    elif reading.in_flight and not reading.iops:  # the queue depth counts only completed requests
+        depth = ("in flight", units.count(reading.in_flight))
     always = [
         _Series("util", units.percent(reading.util_pct), trend.util_pct, 100, units.percent),
         _Series(
-            *(depth or ("avgqu-sz", units.queue_depth(reading.depth))),
+            *depth,
             trend.queue_depth,
             series.top_of_queue_depth(trend),
             units.count,

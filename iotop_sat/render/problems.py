@@ -132,7 +132,7 @@ def kernel_log_sentences(problem: Problem) -> list[str]:
     return [f'The kernel logged "{text}"{age}']
 
 
-def _other_disks_sentences(problem: Problem) -> list[str]:
+def other_disks_sentences(problem: Problem) -> list[str]:
     if not problem.together:
         return []
     others = f"{units.plural(len(problem.together), 'other disk')} ({describe_peers(problem.together)})"
@@ -147,7 +147,7 @@ def further_sentences(problem: Problem) -> list[str]:
     lead = "Also," if problem.cause in ("process", "writeback") else "Cause:"
     cause = [f"{lead} {describe_cause(problem.cause_evidence)}"] if problem.cause_evidence else []
     details = [*impact_sentences(problem), *detail_sentences(problem)]
-    return [*_other_disks_sentences(problem), *cause, *details, *kernel_log_sentences(problem)]
+    return [*other_disks_sentences(problem), *cause, *details, *kernel_log_sentences(problem)]
 
 
 def describe_problem(problem: Problem) -> str:

@@ -29,7 +29,7 @@ def _facts(process: Process) -> str:
         who.describe_load(program),
         *(f"{title} {units.latency(ms)}" for title, ms in latencies if ms is not None),
         program.space.file if program.space else who.file_of(program),
-        waits_for(program.waits_in),
+        f"waits for: {site}" if (site := waits_for(program.waits_in)) else None,
         f"{units.plural(program.blocked_threads, 'thread')} blocked" if program.blocked_threads else None,
         f"in {owner(program)}" if owner(program) else None,
         f"user {program.user}" if program.user else None,

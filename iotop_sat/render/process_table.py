@@ -50,7 +50,7 @@ def _file_or_wait(process: Process) -> str | None:
     if program.space:
         return f"{program.space.file} ({units.size(program.space.size_bytes)})"
     if program.is_device_unknown:
-        return "disk unknown"
+        return "maybe another disk"
     is_waiting = process.mark is who.WAITING or program.blocked_threads
     return program.file or (waits_for(program.waits_in) if is_waiting else None)
 

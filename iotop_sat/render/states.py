@@ -9,8 +9,9 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import State
 from iotop_sat.render.text import ALARMING, BUSY, CHART, CRITICAL, DOUBTFUL, FAINT, GOOD, PENDING, WARNING, Span
 
-# An alert that has not fired yet. It is not a `State`, because scripts know only the released ones, and see "busy".
+# These are not a `State`, because scripts know only the released ones. They see "busy" for both.
 PENDING_ALERT: Span = ("PENDING", PENDING)
+OWN_SWEEP: Span = ("TESTING", BUSY)
 
 _STATE_ROLES = {
     State.IDLE: FAINT,
@@ -58,4 +59,6 @@ def verdict_state(assessment: Assessment) -> Span:
         return assessment.problems[0].kind.name.upper(), WARNING
     if assessment.conclusion is Conclusion.PENDING:
         return PENDING_ALERT
+    if assessment.conclusion is Conclusion.OWN_SWEEP:
+        return OWN_SWEEP
     return assessment.state.name, role_of_state(assessment.state)

@@ -15,7 +15,7 @@ from iotop_sat.judge.states import State
 from iotop_sat.render import charts, series
 from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
 from iotop_sat.render.scales import Linear
-from iotop_sat.render.states import device_state, role_of_point
+from iotop_sat.render.states import OWN_SWEEP, device_state, role_of_point
 from iotop_sat.render.text import FAINT, PLAIN, SELECTED, STRONG, WARNING, Line, Span, left, tail_of, width_of
 
 # Widths, in cells.
@@ -24,7 +24,7 @@ STATE_WIDTH = 11
 MIN_NAME, MAX_NAME = 6, 20
 USEFUL_MOUNT, MAX_MOUNT = 7, 40
 ASSUMED_NAMES_WIDTH = 16  # the width of name plus mount that each column's `from_width` assumes
-MIN_TREND, MAX_TREND = 7, 24
+MIN_TREND, MAX_TREND = 6, 24
 INLINE_TRENDS_FROM_WIDTH = 170  # from this terminal width, util, queue depth and both awaits get a sparkline
 MIN_COLUMNS = 2  # the last 2 columns (sat and p95) are shown however narrow the terminal is
 
@@ -97,6 +97,8 @@ def layout_for(readings: Sequence[Reading], width: int) -> Layout:
 
 def state_cell(reading: Reading, snapshot: Snapshot) -> Span:
     word, role = device_state(reading)
+    if reading.state is State.BUSY and reading.name in snapshot.swept:
+        return OWN_SWEEP[0].lower(), OWN_SWEEP[1]
     if reading.state is State.STALLED and not any(problem.occurrences > 1 for problem in reading.problems):
         word += f" {units.duration(max(1, snapshot.clock_s - reading.onset.clock_s))}"
     return word, role
@@ -160,7 +162,7 @@ def title_at(titles: Titles, x: int) -> str | None:
 @functools.lru_cache(maxsize=4)
 def header(layout: Layout, sort: Sort) -> Line:
     line = titles_line(layout.titles, None if sort == Sort() else sort)
-    return [*line, (" latency", FAINT)] if layout.trend_width and not layout.trends_inline else line
+    return [*line, ("  trend", FAINT)] if layout.trend_width and not layout.trends_inline else line
 
 
 def row_line(reading: Reading, state: Span, layout: Layout, is_selected: bool, trend_of: TrendOf) -> Line:

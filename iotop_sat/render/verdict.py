@@ -62,6 +62,7 @@ def _problem_items(badge: Span, assessment: Assessment, snapshot: Snapshot, max_
     items = [_Item(badge, SINCE_BOOT + sentence if snapshot.origin.is_since_boot else sentence, STRONG)]
     labelled = ((" Cause", cause_of(worst)), (" Impact", _impact(worst, snapshot)))
     items += [_Item((label, STRONG), words) for label, words in labelled if words]
+    items += [_Item((" Also", WARNING), sentence) for sentence in problems.other_disks_sentences(worst)]
     action = best_action(worst, snapshot.origin)
     if action and len(items) + bool(others) + 1 < max_rows:
         hint = " Press e for the command." if action.command else " Press e for more."
@@ -98,7 +99,7 @@ def _class_question() -> Line:
 
 
 def verdict_lines(
-    assessment: Assessment, snapshot: Snapshot, width: int, max_rows: int, asks_for_class: bool = False
+    assessment: Assessment, snapshot: Snapshot, width: int, max_rows: int, asks_for_class: bool, max_items: int | None
 ) -> list[Line]:
     word, role = verdict_state(assessment)
     badge = (f" {word} ", text.badge(role))
@@ -106,6 +107,7 @@ def verdict_lines(
         items = _problem_items(badge, assessment, snapshot, max_rows)
     else:
         items = _calm_items(badge, assessment, snapshot, asks_for_class)
+    items = items[:max_items]
     indent = max(LABEL_WIDTH, len(badge[0]) + 1)
     free_width, lines = max(1, width - indent), list[Line]()
     max_rows_each = MAX_ROWS_EACH - (bool(assessment.problems) and max_rows < ROOMY_ROWS)

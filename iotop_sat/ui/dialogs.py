@@ -23,7 +23,7 @@ def _plan_lines(proposal: Proposal, screen_width: int) -> list[Line]:
         return lines + wrapped(proposal.offer.description, width)
     if proposal.error:
         return lines + wrapped(proposal.error, width, WARNING)
-    return lines + wrapped("Looking for a writable directory…", width, FAINT)
+    return lines + wrapped("Checking the disk…", width, FAINT)
 
 
 def plan_fits(proposal: Proposal, width: int, height: int) -> bool:

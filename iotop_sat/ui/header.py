@@ -32,7 +32,7 @@ def status(context: DrawContext, width: int, height: int) -> Drawing:
     """Return what the source is doing, after the time and as many of the system's figures as fit."""
     snapshot, (words, role) = context.snapshot, _source_status(context)
     now = f"{times.time_of_day(snapshot.now, snapshot.origin)} "
-    if len(now + words) >= width:
+    if len(now + words) >= width and not context.slide:
         words = words.removeprefix(f"{context.source.label} ")
     now = now if len(now + words) < width else ""
     free_width, figures = width - len(f" {now}{words} "), ""
@@ -40,6 +40,12 @@ def status(context: DrawContext, width: int, height: int) -> Drawing:
         if len(longer := f"{figures}{figure}  ") <= free_width:
             figures = longer
     return Drawing([text.ends([], [(figures, FAINT), (now, PLAIN), (f"{words} ", role)], width)])
+
+
+def _max_items(context: DrawContext) -> int | None:
+    if context.slide and context.slide.experiment:  # its one program is the experiment, not a culprit or a victim
+        return 1
+    return 2 if context.view.is_projector else None
 
 
 def verdict_row(context: DrawContext) -> Row:
@@ -52,9 +58,9 @@ def verdict_row(context: DrawContext) -> Row:
         word, role, lines = "?", PLAIN, [[(" ? ", text.badge(NOTICE)), (f" {hidden_verdict.NOTICE}", FAINT)]]
     else:
         max_rows = max(MIN_VERDICT_ROWS, int(VERDICT_SHARE * context.height))
-        lines = verdict_lines(assessment, snapshot, context.width - border, max_rows, asks_for_class)
-    if context.slide and context.slide.experiment:  # its one program is the experiment, not a culprit or a victim
-        lines = lines[: next((y for y, line in enumerate(lines) if y and line[0][0].strip()), len(lines))]
+        lines = verdict_lines(
+            assessment, snapshot, context.width - border, max_rows, asks_for_class, _max_items(context)
+        )
     # Healthy states share one height, because a quiet host moves between them all the time.
     is_healthy = not assessment.problems and role in (FAINT, GOOD, BUSY)
     same = (

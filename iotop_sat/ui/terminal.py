@@ -52,6 +52,8 @@ class TypedKey(events.Key):
         self.is_alone = is_alone  # the key arrived with no other input, while the screen was up to date
 
 
+TypedKey.handler_name = events.Key.handler_name  # Textual names it after the subclass, and no widget has that handler
+
 _MOUSE_EVENTS = {
     "press": events.MouseDown,
     "release": events.MouseUp,

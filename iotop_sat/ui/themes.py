@@ -76,6 +76,8 @@ def textual_themes() -> list[Theme]:
             "faint-style": "dim" if is_ansi else "none",
             "selection-style": "bold reverse" if is_ansi else "bold",
         }
+        if not is_ansi:
+            variables |= {"block-cursor-background": css.selection, "block-cursor-foreground": css.strong}
         variables["backdrop"] = "transparent" if is_ansi else f"{css.background} 55%"
         themes.append(
             Theme(

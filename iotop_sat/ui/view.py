@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Hashable
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.process_table import BY_ROLE
@@ -18,6 +19,12 @@ DialogName = Literal["help", "summary", "chapters"]
 OVERVIEW = "overview"
 ZOOMS = (1, 5, 15, 60)  # intervals per chart column
 SPEEDS = (1, 2, 5, 10, 30, 100, 600)  # intervals replayed per second
+
+
+class LastUsers(NamedTuple):
+    device: str
+    clock_s: float
+    programs: list[Program]
 
 
 @dataclasses.dataclass
@@ -70,6 +77,7 @@ class View:
     # What the last frame showed, which is what the next key refers to.
     titles: tuple[str, ...] = ()  # of the columns of the table that the sort keys apply to
     processes: tuple[tuple[str, int | None], ...] = ()
+    last_users: LastUsers | None = None  # of the selected device, while it still completed requests
     measure_shown: Measure = "iops"
     scroll_rows: int = 1
     unclassed: str | None = None  # the device whose class the verdict asks for

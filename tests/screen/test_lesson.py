@@ -70,12 +70,12 @@ def test_enter_alone_leads_from_the_menu_through_every_chapter():
 def test_the_projector_shows_only_the_caption_and_the_picture(chapter):
     teacher = Teacher(chapter)
     teacher.after("enter", "P")
-    for width, height in ((80, 24), (60, 16), (200, 60)):
+    for width, height in ((80, 24), (100, 30), (200, 60)):
         rows = teacher.controller.frame(width, height).rows
         caption, *others = (panel.name for row in rows for panel in row.panels)
         assert (caption, sum(row.height for row in rows)) == ("caption", height - 2)
         assert {"picture", "latency"} & {*others}
-        assert {*others} <= {"picture", "results", "latency", "small-figures"}
+        assert {*others} <= {"verdict", "picture", "results", "latency", "small-figures"}
 
 
 @pytest.mark.parametrize("chapter", [*SCENARIOS, "quiz"])
@@ -105,6 +105,17 @@ def test_p95_has_grown_more_than_the_mean_as_soon_as_the_caption_says_so():
     teacher.after("enter", "enter")
     first, _, last = teacher.source.slide().results
     assert last.p95_ms / first.p95_ms > 1.5 * last.latency_ms / first.latency_ms > 4.5
+
+
+def test_a_question_about_a_stall_shows_the_requests_in_flight():
+    assert re.search(r"in flight +2 ", Teacher("stall").after("enter"))
+
+
+def test_failed_requests_do_not_become_the_baseline():
+    baselines = [
+        re.search(r"┄ baseline (\d+)", Teacher("failing").after(*keys, seconds=20))[1] for keys in ((), ("enter",))
+    ]
+    assert int(baselines[1]) == pytest.approx(int(baselines[0]), rel=0.1)
 
 
 def test_keys_cannot_change_the_workload_or_device_in_the_quiz():

@@ -61,3 +61,16 @@ def test_without_root_the_whole_sudo_line_is_shown(command):
     host = Host(sudo_command=command)
     assert command in text_of(Controller(healthy_disk(Origin(unseen=("waits",))), host))
     assert "sudo" not in text_of(Controller(healthy_disk(), host))
+
+
+def test_a_stall_keeps_the_last_users_listed_but_not_their_figures():
+    rig, source = Rig(), source_of(Rig())
+    controller = Controller(source)
+    for second in range(18):
+        is_stalled = second >= 12
+        scan = ProcessScan(() if is_stalled else (reader(7, "zebra", 8e5),))
+        rig.run(1, events=[scan], **({"in_flight": 30} if is_stalled else {"reads": 200, "read_ms": 1}))
+        source.history.add(rig.snapshots[-1])
+        text = text_of(controller)
+    assert " STALLED " in text
+    assert re.search(r"zebra +7 +- +- +- .*\n+.its users when it stalled", text)

@@ -183,7 +183,18 @@ def test_output_is_ascii_with_the_flag_or_a_non_utf8_locale(words, env):
         terminal.send("\x10")
         terminal.wait_for("Chapter 1")
         assert terminal.output.isascii()
+        assert "??" not in terminal.text
         assert b"\\u" not in terminal.output
+
+
+def test_the_palette_takes_keys_from_a_real_terminal():
+    with started("demo", "stall") as terminal:
+        for keys, words in (("\x10", "Chapter 1"), ("noisy", "Chapter 4"), ("\r", "4. A noisy neighbour: step 1")):
+            terminal.send(keys)
+            terminal.read_for(0.5)
+            terminal.wait_for(words)
+        terminal.send("q")
+        assert_restored(terminal)
 
 
 def test_no_color_disables_colour():

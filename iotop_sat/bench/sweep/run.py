@@ -22,6 +22,7 @@ from iotop_sat.data.bench_results import SweepStep, SweepUpdate
 from iotop_sat.measure.knee import DEPTHS
 
 WARM_UP_S = 0.3  # the start of each step is not measured, because the queue is still filling
+IF_LOADED = "wait until it is idle, or run `iosat sweep --force`"
 
 
 class SweepPlan(NamedTuple):
@@ -140,7 +141,7 @@ def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
 
 def _sweep(plan: SweepPlan, update: SweepUpdate, send: Send) -> None:
     if not plan.force:
-        refuse_if_loaded(plan.target, "wait until it is idle, or run `iosat sweep --force`")
+        refuse_if_loaded(plan.target, IF_LOADED)
     on_fill_progress = fill_reporter(lambda doing: send(update._replace(doing=doing)))
     run_step = _fio_step if plan.fio_path else _builtin_step
     with scratch_file(plan.target.directory, max(plan.file_bytes, plan.size_bytes), on_fill_progress) as scratch:

@@ -60,7 +60,7 @@ class Lesson(DemoSource):
             slide, case = super().slide(), self._case
             chapter = f"{self.chapter + 1}. {self.chapters[self.chapter]}"
             if self._step is _SCORE:
-                return slide._replace(title=f"{chapter}: your score", narration=self._final_score())
+                return slide._replace(title=f"{chapter}: your score", narration=self._final_score(), kernel_log=None)
             if case is None:
                 return slide._replace(title=f"{chapter}: {slide.title}")
             score = f", {self._right_answers} right so far" if self._answers else ""
@@ -87,11 +87,11 @@ class Lesson(DemoSource):
                 self._open(self._scene + 1)
 
     def previous_step(self) -> None:
-        """Go back a step, or to the start of the chapter before. An answer in the quiz cannot be taken back."""
+        """Go back a step, or to the start of the chapter before. There is no way back in the quiz, or into it."""
         with self._lock:
             if self._step.is_quiz:
                 return
-            if self._index == 0 and self._step is self._steps[0] and self.chapter:
+            if self._index == 0 and self._step is self._steps[0] and 0 < self.chapter < len(CHAPTERS) - 1:
                 self.open_chapter(self.chapter - 1)
             else:
                 super().previous_step()

@@ -12,6 +12,7 @@ from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.bench import active_baseline
 from iotop_sat.bench.active_baseline import ActiveUpdate
+from iotop_sat.bench.meter import refuse_if_loaded
 from iotop_sat.bench.probe import run as probe
 from iotop_sat.bench.sweep import run as sweep
 from iotop_sat.bench.target import find_load_target
@@ -48,6 +49,7 @@ class BenchRunner:
             probe_plan = probe.ProbePlan(load_target, modes, seconds=probe.default_seconds(modes))
             return offer_of(probe_plan.describe(), lambda: probe.run_probe(probe_plan))
         if kind == "sweep":
+            refuse_if_loaded(load_target, sweep.IF_LOADED)  # it is checked again at the start, but say so before asking
             sweep_plan = sweep.SweepPlan(load_target)
             return offer_of(sweep_plan.describe(), lambda: sweep.run_sweep(sweep_plan))
         active_plan = active_baseline.ActivePlan(load_target)

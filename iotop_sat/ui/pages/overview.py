@@ -52,8 +52,13 @@ def _claims(context: DrawContext, wanted: _Wanted) -> Iterator[Claim]:
     yield Claim("results", wanted.results, BORDER + 1)
     if is_experiment:
         yield picture._replace(height=min(wanted.picture, MIN_PICTURE + 1))
-    yield from (table("disks", 1), Claim("charts", MIN_CHARTS, MIN_CHARTS), table("processes", 2))
-    yield from (table("disks", min(wanted.disks, 3)), Claim("charts", MIN_CHARTS + 1, MIN_CHARTS))
+    yield from (
+        table("disks", 1),
+        Claim("charts", MIN_CHARTS, MIN_CHARTS),
+        table("processes", min(wanted.processes, 2)),
+    )
+    alerting = sum(bool(reading.problems) for reading in context.devices.rows)
+    yield from (table("disks", max(alerting, min(wanted.disks, 3))), Claim("charts", MIN_CHARTS + 1, MIN_CHARTS))
     yield from (table("processes", min(wanted.processes, 4)), picture, load)
     if context.view.scope.show_all:
         yield table("disks", wanted.disks)
@@ -70,13 +75,10 @@ def _spare_claims(height: int, wanted: _Wanted, groups_height: int) -> Iterator[
     yield Claim("disks", TABLE + min(wanted.disks + wanted.idle_disks, 0.15 * height), TABLE + 1)
     yield Claim("events", BORDER + min(wanted.events, 0.15 * height), BORDER + 1)
     yield Claim("charts", 0.4 * height, MIN_CHARTS)
-    for row, least in (
-        ("processes", TABLE + 1),
-        ("charts", MIN_CHARTS),
-        ("picture", MIN_PICTURE + wanted.picture),
-        ("disks", 0),
-    ):
-        yield Claim(row, height, least)
+    # Whatever is left goes to the first of these that can use it.
+    yield from (Claim("processes", height, TABLE + 1), Claim("charts", height, MIN_CHARTS))
+    yield Claim("picture", height if wanted.picture else 0, MIN_PICTURE)
+    yield from (Claim("load", height if wanted.load else 0, BORDER + 1), Claim("disks", height))
 
 
 def _cards(context: DrawContext, device: Reading, charts: Charts) -> list[Panel]:
@@ -110,7 +112,7 @@ def _rows(context: DrawContext) -> list[Row]:
     are_events_beside = width >= THREE_PANELS_WIDTH
     wanted = _Wanted(
         disks=len(context.devices.rows),
-        idle_disks=len(context.devices.spare_rows),
+        idle_disks=0 if slide else len(context.devices.spare_rows),
         processes=processes.rows,
         events=0 if are_events_beside else len(timeline),
         load=load.height if load else 0,
@@ -132,7 +134,7 @@ def _rows(context: DrawContext) -> list[Row]:
         "load": lambda: load.panels if load else [],
         "charts": lambda: _chart_panels(context, charts, heights),
         "cards": lambda: _cards(context, device, charts),
-        "processes": lambda: [processes.table(is_selectable=False), *beside],
+        "processes": lambda: [processes.table(heights["processes"], is_selectable=False), *beside],
         "groups": lambda: groups,
         "events": lambda: [events.latest("events", context, timeline)],
     }

@@ -30,7 +30,7 @@ def _rows(context: DrawContext) -> list[Row]:
     ]
     heights, title = divide(context.height, claims), who.program_name(selected.program) if selected else ""
     rows = [
-        Row(heights["processes"], [processes.table(is_selectable=True)]),
+        Row(heights["processes"], [processes.table(heights["processes"], is_selectable=True)]),
         Row(heights["process"], [Panel("process", fixed(lines), f"Selected: {title}")]),
         Row(heights["groups"], groups if context.width >= SIDE_BY_SIDE_WIDTH else groups[:1]),
         Row(heights["fsyncs"], [Panel("fsyncs", fixed(fsyncs), "Slowest fsyncs since tracing began")]),

@@ -6,18 +6,21 @@ from iotop_sat.data.slides import Slide
 from iotop_sat.ui.frame import Row
 from iotop_sat.ui.heights import Claim, divide
 from iotop_sat.ui.page import DrawContext, no_disk
+from iotop_sat.ui.pages.overview import MIN_CHARTS, MIN_PICTURE
 from iotop_sat.ui.panels import lesson
 from iotop_sat.ui.panels.charts import Charts
 
 
 def projector_rows(context: DrawContext, slide: Slide) -> list[Row]:
-    """An experiment's picture is the queue and its results. An incident's is the queue and its latency over time."""
+    """An experiment's picture is the queue and its results. An incident's is its verdict, queue and latency."""
     if context.selected is None:
         return no_disk(context)
     results, height = lesson.results_row(slide, context.width), context.height
+    picture = 0 if slide.queue is None else height if slide.experiment else 0.4 * height
     claims = [
         Claim("results", results.height if results else 0),
-        Claim("picture", 0 if slide.queue is None else height if slide.experiment else 0.4 * height),
+        Claim("charts", 0 if slide.experiment else MIN_CHARTS),
+        Claim("picture", picture, MIN_PICTURE),
         Claim("charts", height),
     ]
     heights, charts = divide(height, claims), Charts(context, context.selected)

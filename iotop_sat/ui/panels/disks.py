@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 
 from iotop_sat.judge.reading import Reading
+from iotop_sat.policy import WINDOW_S, WINDOW_SAMPLES
 from iotop_sat.render import table
 from iotop_sat.render.text import FAINT
 from iotop_sat.ui.frame import BORDER, ColumnTarget, DeviceTarget, Drawing, Panel, Target, first_visible
@@ -42,7 +43,10 @@ def disks(context: DrawContext, height: int) -> Panel:
         "idle hidden": len(active) + len(idle) - len(listed),
         "not kept in the history": context.snapshot.left_out,
     }
-    notes = ["p95 is of the last 10 s", *(f"{count} {what}" for what, count in unlisted.items() if count)]
+    notes = (
+        ["p95 is of the last 10 s"] if (context.snapshot.interval_s or WINDOW_S) <= WINDOW_S / WINDOW_SAMPLES else []
+    )
+    notes += [f"{count} {what}" for what, count in unlisted.items() if count]
     host = context.snapshot.origin.host
     title = f"Disks on {host}" if host else "Disks"
     return Panel("disks", functools.partial(_draw, context, shown), title, " · ".join(notes))

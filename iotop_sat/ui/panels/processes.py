@@ -6,7 +6,9 @@ import functools
 
 from iotop_sat.base import units
 from iotop_sat.judge.blame import groups
+from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.reading import Reading
+from iotop_sat.policy import WINDOW_S
 from iotop_sat.render import process_details, process_table, shell, table, who
 from iotop_sat.render.owners import cgroup_title
 from iotop_sat.render.process_table import Process, ProcessLayout
@@ -14,9 +16,17 @@ from iotop_sat.render.text import FAINT, NOTICE, PLAIN, STRONG, Line, width_of, 
 from iotop_sat.render.unseen import lacks_root
 from iotop_sat.ui.frame import BORDER, ColumnTarget, Drawing, Panel, ProcessTarget, Target, first_visible
 from iotop_sat.ui.page import DrawContext
+from iotop_sat.ui.view import LastUsers
 
 OVERHEAD = BORDER + 1  # rows that hold no process: the border and the column titles
 _AS_ROOT = " To see every user's processes, and their files: "
+
+
+def _source_notes(programs: list[Program]) -> list[str]:
+    with_shares = [each for each in programs if each.share is not None]
+    if not with_shares:
+        return []
+    return ["measured by tracing" if with_shares[0].is_traced else "~ is an estimate from /proc"]
 
 
 class Processes:
@@ -32,8 +42,12 @@ class Processes:
         if assessment.blame and assessment.problems and not (assessment.reading or device.problems):
             self.problems, self._title = assessment.problems[:1], f"Processes in the problem, and on {device.name}"
         self._blames = [problem.blame for problem in self.problems if problem.blame]
-        programs = self._data.programs(device)
-        self._is_traced = all(each.is_traced for each in programs[:1]) and bool(snapshot.traced_intervals)
+        programs, before_stall = self._data.programs(device), self._users_before_a_stall()
+        self._source_notes = _source_notes(programs)
+        if not programs:  # the trace sees a request only when it completes, and asynchronous I/O blocks no thread
+            programs, self._source_notes = before_stall, ["its users when it stalled"] if before_stall else []
+        elif any(each.share for each in programs):
+            context.view.last_users = LastUsers(device.name, snapshot.clock_s, programs)
         self.listed = process_table.sorted_by(
             context.view.process_sort, process_table.processes(programs, self._blames)
         )
@@ -45,11 +59,10 @@ class Processes:
         wanted = self._context.view.process
         return next((each for each in self.listed if each.program.key == wanted), next(iter(self.listed), None))
 
-    def table(self, is_selectable: bool) -> Panel:
-        note = "measured by tracing" if self._is_traced else "~ is an estimate from /proc"
-        return Panel(
-            "processes", functools.partial(self._draw, is_selectable), self._title, note if self.listed else ""
-        )
+    def table(self, height: int, is_selectable: bool) -> Panel:
+        unlisted = len(self.listed) - max(1, height - OVERHEAD - len(self._remarks))
+        notes = [*self._source_notes, *([f"{unlisted} more"] if unlisted > 0 else [])]
+        return Panel("processes", functools.partial(self._draw, is_selectable), self._title, " · ".join(notes))
 
     def groups(self) -> tuple[int, list[Panel]]:
         """Return the height that the tables by file and by unit could fill, and those that have any rows."""
@@ -64,6 +77,17 @@ class Processes:
         ]
         rows = self._context.view.steady("groups", max(len(each) for *_, each in found), self._device.name)
         return OVERHEAD + rows if panels else 0, panels
+
+    def _users_before_a_stall(self) -> list[Program]:
+        last, device = self._context.view.last_users, self._device
+        if not (last and last.device == device.name and device.has_stuck_requests):
+            return []
+        is_current = abs(last.clock_s - device.onset.clock_s) <= WINDOW_S
+        identities = (
+            Program(each.name, each.pid, each.role, each.parent, each.user, each.unit, each.container, file=each.file)
+            for each in last.programs
+        )
+        return list(identities) if is_current else []
 
     def _remarks_within(self, width: int) -> list[Line]:
         """Return the lines that go below the table: what it leaves out, and how to see that."""
