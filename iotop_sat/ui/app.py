@@ -9,6 +9,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
+from rich.cells import cell_len
 from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
@@ -16,6 +17,7 @@ from textual.command import CommandPalette
 from textual.filter import LineFilter
 from textual.geometry import Size
 from textual.screen import Screen
+from textual.system_commands import SystemCommandsProvider
 from textual.widgets import Tabs
 
 from iotop_sat.base.resource_limits import start_thread
@@ -39,6 +41,7 @@ class IosatApp(App[None], inherit_bindings=False):
     """
 
     CSS_PATH = "iosat.tcss"
+    COMMANDS: ClassVar = {SystemCommandsProvider}  # the default too, but Textual would import it on first use
     AUTO_FOCUS = None
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(key_name(key), f"press({key!r})", show=False, priority=True) for key in keys.BOUND
@@ -84,6 +87,7 @@ class IosatApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.install_screen(self._dialog, "dialog")
         self.source.on_change = self._from_any_thread(self._on_change)
+        cell_len("日")  # Rich loads its table of widths on first use, and by then the disk may hang
         self.source.on_imports_done()
         self._drive_source()
         self._on_change()

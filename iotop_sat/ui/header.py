@@ -66,6 +66,7 @@ def verdict_row(context: DrawContext) -> Row:
     same = (
         "" if is_healthy else word,
         context.hides_verdict,
+        view.is_projector,
         context.width,
         context.height,
         snapshot.tick // SHRINK_TICKS,

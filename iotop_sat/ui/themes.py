@@ -56,10 +56,10 @@ _FIXED = {
 _ANSI = _Colours(
     background="default", plain="default", strong="default", faint="default", frame="default", accent="default",
     chart="bright_blue", selection="default", good="green", busy="cyan", doubtful="magenta", pending="yellow",
-    alert="red",
+    alert="bright_red",
 )
 # fmt: on
-_DARK_ANSI_COLOURS = ("red", "magenta")  # text on these is white, and on the others black
+_WHITE_BADGES = {"bright_red": "red", "magenta": "magenta"}  # their backgrounds; the other badges have black text
 
 
 def _css(colour: str) -> str:
@@ -76,8 +76,8 @@ def textual_themes() -> list[Theme]:
             "faint-style": "dim" if is_ansi else "none",
             "selection-style": "bold reverse" if is_ansi else "bold",
         }
-        if not is_ansi:
-            variables |= {"block-cursor-background": css.selection, "block-cursor-foreground": css.strong}
+        variables |= {"block-cursor-background": css.selection, "block-cursor-foreground": css.strong}
+        variables["block-cursor-text-style"] = variables["selection-style"]
         variables["backdrop"] = "transparent" if is_ansi else f"{css.background} 55%"
         themes.append(
             Theme(
@@ -100,8 +100,9 @@ def _badge(colour: str, theme: str) -> Style:
         return Style(color=_FIXED[theme].background, bgcolor=colour, bold=True)
     if theme == NO_COLOUR or colour == "default":
         return Style(reverse=True, bold=True)
-    # Bold black is grey on many terminals.
-    return Style.parse(f"{'bold bright_white' if colour in _DARK_ANSI_COLOURS else 'black'} on {colour}")
+    if colour in _WHITE_BADGES:
+        return Style(color="bright_white", bgcolor=_WHITE_BADGES[colour], bold=True)
+    return Style(color="black", bgcolor=colour)  # not bold, which makes black grey on many terminals
 
 
 @functools.cache
