@@ -64,7 +64,7 @@ def test_the_screen_keeps_working_without_pids_or_descriptors(start, limit, word
         terminal.wait_for("avgqu-sz")
         if limit:
             subprocess.run([*as_user(), "prlimit", f"--pid={terminal.process.pid}", limit], check=True)
-        for key, shown in (("w", "who"), ("f", words), ("\x1b", "fsync"), ("?", "Keys")):
+        for key, shown in (("w", "Processes on"), ("f", words), ("\x1b", "fsync"), ("?", "Keys")):
             terminal.send(key)
             terminal.wait_for(shown)
         before = terminal.screen.display[0]
@@ -132,13 +132,13 @@ def test_an_exception_in_one_request_does_not_stop_the_exporter():
         assert client.recv(100).startswith(b"HTTP/1.0 400")
 
 
-def test_the_who_page_works_when_proc_lists_no_processes(tmp_path):
+def test_the_processes_tab_works_when_proc_lists_no_processes(tmp_path):
     tree = Tree(tmp_path)
     tree.device("sda", "8:0")
     with Terminal([*IOSAT, "sda"], env=tree.env) as terminal:
         terminal.wait_for("avgqu-sz")
         terminal.send("w")
-        terminal.wait_for("no process is using it")
+        terminal.wait_for("No process that iosat can see")
         terminal.send("q")
         assert terminal.wait_for_exit() == 0
 

@@ -26,10 +26,10 @@ def test_the_screen_names_the_culprit_and_the_victim_and_prints_a_summary_on_exi
     stage.behave(read_ms=5, write_ms=5, flush_ms=5, megabytes_per_s=0)
     stage.sh("dd if=/dev/zero of=wal bs=1M count=8 oflag=direct")
     fio(stage, "walwriter", "--rw=randwrite --ioengine=psync --fdatasync=1", file="wal")
-    with Terminal([*IOSAT, stage.disk.name]) as terminal:
-        terminal.wait_for("learned just now")
+    with Terminal([*IOSAT, stage.disk.name], (120, 40)) as terminal:
+        terminal.wait_for("┄ baseline", "learned")
         fio(stage, "backup_job", "--rw=randwrite --ioengine=libaio --bs=64k --iodepth=48")
-        terminal.wait_for("SATURATED", "CAUSING  backup_job", "WAITING  walwriter")
+        terminal.wait_for("SATURATED", "CAUSING backup_job", "WAITING walwriter")
         terminal.send("q")
         assert terminal.wait_for_exit() == 0
     summary = terminal.output.rpartition(b"\x1b[?1049l")[2].decode()

@@ -122,7 +122,7 @@ def test_a_hang_up_during_a_probe_leaves_no_scratch_file(disk):
 
 
 def test_the_b_key_offers_an_active_baseline_on_an_idle_disk(disk):
-    with Terminal([*IOSAT, disk.name]) as terminal:
+    with Terminal([*IOSAT, disk.name], (160, 40)) as terminal:
         terminal.wait_for("avgqu-sz")
         terminal.send("b")
         terminal.wait_for("nothing to measure", "Enter start")
