@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+
 from rich.segment import Segment
 from textual import events
 from textual.color import Color
@@ -25,6 +27,15 @@ class AsciiFilter(LineFilter):
 
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [Segment(text.to_ascii(words), style) for words, style, _ in segments]
+
+
+class _Row(Strip):
+    __slots__ = ()
+
+    def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
+        """A whole Strip caches itself as its only part. That cycle would keep every old row until the next GC."""
+        cuts = list(cuts)
+        return [self] if cuts == [self.cell_length] else super().divide(cuts)
 
 
 def _merged(line: Line, width: int) -> Line:
@@ -119,7 +130,7 @@ class Lines(Widget):
             segments = line_filter.apply(segments, self.styles.background)
         old = self._strips[gutter.top + y]
         sides = list(old)
-        self._strips[gutter.top + y] = Strip(
+        self._strips[gutter.top + y] = _Row(
             [*sides[: gutter.left], *segments, *sides[len(sides) - gutter.right :]], old.cell_length
         )
 

@@ -12,9 +12,9 @@ import time
 
 KEYS = {
     "?": "Keys",
-    "w": "who",
+    "w": "Processes on",
     "e": "Evidence",
-    "l": "timeline",
+    "l": "latest first",
     "c": "summary",
     "/": "filter",
     "t": "Tracing is",
