@@ -12,11 +12,11 @@ from iotop_sat.render.verdict import lacks_class, verdict_lines
 from iotop_sat.ui import hidden_verdict
 from iotop_sat.ui.frame import BORDER, Drawing, Panel, Row, fixed
 from iotop_sat.ui.page import DrawContext
+from iotop_sat.ui.view import SHRINK_TICKS
 
 NAME: Span = (" iosat ", KEY)
 HOST_FROM_WIDTH, MAX_HOST_WIDTH = 110, 20  # the title of the table of disks has the host at any width
 BORDER_FROM_HEIGHT = 32
-SHRINK_TICKS = 30  # this often, the verdict gives up rows that it no longer needs
 MIN_VERDICT_ROWS, VERDICT_SHARE = 4, 0.3  # the most rows that the verdict may have: a share of the height
 
 

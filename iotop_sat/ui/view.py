@@ -17,6 +17,7 @@ from iotop_sat.sources.source import LoadKind, LoadOffer
 Field = Literal["filter", "time", "directory"]
 DialogName = Literal["help", "summary", "chapters"]
 OVERVIEW = "overview"
+SHRINK_TICKS = 30  # this often, a panel gives up the rows that it no longer needs
 ZOOMS = (1, 5, 15, 60)  # intervals per chart column
 SPEEDS = (1, 2, 5, 10, 30, 100, 600)  # intervals replayed per second
 

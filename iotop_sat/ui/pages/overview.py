@@ -32,6 +32,7 @@ class _Wanted(NamedTuple):
     disks: int
     idle_disks: int
     processes: int
+    least_processes: int
     events: int
     load: int
     results: int
@@ -55,7 +56,7 @@ def _claims(context: DrawContext, wanted: _Wanted) -> Iterator[Claim]:
     yield from (
         table("disks", 1),
         Claim("charts", MIN_CHARTS, MIN_CHARTS),
-        table("processes", min(wanted.processes, 2)),
+        table("processes", wanted.least_processes),
     )
     alerting = sum(bool(reading.problems) for reading in context.devices.rows)
     yield from (table("disks", max(alerting, min(wanted.disks, 3))), Claim("charts", MIN_CHARTS + 1, MIN_CHARTS))
@@ -114,6 +115,7 @@ def _rows(context: DrawContext) -> list[Row]:
         disks=len(context.devices.rows),
         idle_disks=0 if slide else len(context.devices.spare_rows),
         processes=processes.rows,
+        least_processes=processes.least_rows,
         events=0 if are_events_beside else len(timeline),
         load=load.height if load else 0,
         results=results.height if results else 0,

@@ -21,7 +21,7 @@ def _rows(context: DrawContext) -> list[Row]:
     lines = process_details.process_lines(selected, processes.problems, snapshot, context.width) if selected else []
     fsyncs = process_details.slowest_fsync_lines(device, snapshot)
     claims = [
-        Claim("processes", OVERHEAD + min(processes.rows, 2)),
+        Claim("processes", OVERHEAD + processes.least_rows),
         Claim("process", BORDER + view.steady("process", len(lines), device.name) if lines else 0, BORDER + 1),
         Claim("processes", OVERHEAD + min(processes.rows, 0.4 * context.height)),
         Claim("groups", min(groups_height, OVERHEAD + MAX_GROUPS), OVERHEAD + 1),

@@ -16,7 +16,7 @@ from iotop_sat.render.text import FAINT, NOTICE, PLAIN, STRONG, Line, width_of, 
 from iotop_sat.render.unseen import lacks_root
 from iotop_sat.ui.frame import BORDER, ColumnTarget, Drawing, Panel, ProcessTarget, Target, first_visible
 from iotop_sat.ui.page import DrawContext
-from iotop_sat.ui.view import LastUsers
+from iotop_sat.ui.view import SHRINK_TICKS, LastUsers
 
 OVERHEAD = BORDER + 1  # rows that hold no process: the border and the column titles
 _AS_ROOT = " To see every user's processes, and their files: "
@@ -52,7 +52,8 @@ class Processes:
             context.view.process_sort, process_table.processes(programs, self._blames)
         )
         self._remarks = self._remarks_within(context.width - BORDER)
-        self.rows = context.view.steady("processes", max(1, len(self.listed)) + len(self._remarks), device.name)
+        self.rows = self._steady("processes", max(1, len(self.listed)) + len(self._remarks))
+        self.least_rows = min(self.rows, max(2, 1 + len(self._remarks)))  # a culprit and a victim, or the whole remark
 
     @property
     def selected(self) -> Process | None:
@@ -73,10 +74,13 @@ class Processes:
         panels = [
             Panel(name, functools.partial(_draw_groups, heading, each), f"{title} on {self._device.name}")
             for name, heading, title, each in found
-            if self._context.view.steady(name, len(each), self._device.name)
+            if self._steady(name, len(each))
         ]
-        rows = self._context.view.steady("groups", max(len(each) for *_, each in found), self._device.name)
+        rows = self._steady("groups", max(len(each) for *_, each in found))
         return OVERHEAD + rows if panels else 0, panels
+
+    def _steady(self, name: str, rows: int) -> int:
+        return self._context.view.steady(name, rows, (self._device.name, self._context.snapshot.tick // SHRINK_TICKS))
 
     def _users_before_a_stall(self) -> list[Program]:
         last, device = self._context.view.last_users, self._device
