@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 from typing import NamedTuple
 
+from iotop_sat.judge.assessment import Assessment, Conclusion
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
@@ -74,7 +75,7 @@ def move_selection(view: View, devices: DeviceList, steps: int, wraps: bool) -> 
         view.pinned = True
 
 
-def resolve_selection(view: View, devices: DeviceList) -> Reading | None:
+def resolve_selection(view: View, devices: DeviceList, assessment: Assessment) -> Reading | None:
     """Update and return the selected device.
 
     The selection moves to a device that needs more attention only if the user has not chosen one.
@@ -85,6 +86,8 @@ def resolve_selection(view: View, devices: DeviceList) -> Reading | None:
     current = next((reading for reading in devices.in_order if reading.name == view.selected), first)
     if not view.pinned and _outranks(first, current):
         current = first
+    if not view.pinned and assessment.conclusion in (Conclusion.UNDETERMINED, Conclusion.PENDING):
+        current = next((reading for reading in devices.rows if reading is assessment.reading), current)
     # The chosen device may be missing at a past moment. Keep the user's choice for when the device appears again.
     if not view.pinned or view.cursor is None:
         view.selected = current.name

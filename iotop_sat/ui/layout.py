@@ -31,12 +31,10 @@ def frame_of(source: Source, view: View, host: Host, snapshot: Snapshot | None, 
     slide = source.controls.slide() if source.controls else None
     if slide and slide.is_question:
         snapshot = hidden_verdict.without_verdict(snapshot)
-    listed = devices.listed(view, snapshot)
-    selected = devices.resolve_selection(view, listed)
+    listed, assessment = devices.listed(view, snapshot), assess(snapshot, view.scope)
+    selected = devices.resolve_selection(view, listed, assessment)
     listed = listed.with_row_for(selected) if selected else listed
-    context = DrawContext(
-        source, view, host, snapshot, assess(snapshot, view.scope), listed, selected, slide, width, height
-    )
+    context = DrawContext(source, view, host, snapshot, assessment, listed, selected, slide, width, height)
     return Frame(header.brand(context), functools.partial(header.status, context), _rows(context), keys, dialog)
 
 

@@ -19,7 +19,7 @@ from iotop_sat.ui.frame import Drawing, Panel, TimeTarget
 from iotop_sat.ui.page import DrawContext
 
 T = TypeVar("T")
-MIN_POINTS = 10  # a short history is stretched to fill a chart, but no further than to this many points
+MIN_POINTS = 5  # a short history is stretched to fill a chart, but no further than to this many points
 MIN_SPARKLINE_POINTS = 32
 RECENT_POINTS = 60  # the direction and the unit to chart are chosen from this many points
 ARCHIVE_SHARE = 0.5  # share of the chart reserved for sysstat's archive when it shows the start of a problem
