@@ -38,9 +38,9 @@ async def test_keys_and_clicks_on_column_titles_sort_the_devices(three_disks):
 
 async def test_a_click_selects_a_device_and_a_second_click_opens_details_like_enter(three_disks):
     async with shown(three_disks) as screen:
-        assert ">sdc" in await screen.click(" sdc  ")
-        clicked = await screen.click(">sdc")
-        assert "sdc is unknown" in clicked
+        assert ">sdb" in await screen.click(" sdb  ")
+        clicked = await screen.click(">sdb")
+        assert "Details of sdb" in clicked
         assert await screen.after("escape", "enter") == clicked
 
 
@@ -73,10 +73,10 @@ async def test_a_click_on_a_chart_pauses_at_that_time(three_disks):
 
 def test_the_wheel_moves_the_selection(three_disks):
     controller = Controller(three_disks)
-    first, second, _ = device_order(text_of(controller))
-    assert f">{first}" in text_of(controller)
-    controller.scroll(1)
-    assert f">{second}" in text_of(controller)
+    order = device_order(text_of(controller))
+    assert ">sdc" in text_of(controller)  # the verdict is about it
+    controller.scroll(-1)
+    assert f">{order[order.index('sdc') - 1]}" in text_of(controller)
 
 
 async def test_clicking_the_overview_tab_does_not_stop_a_running_sweep(demo):
