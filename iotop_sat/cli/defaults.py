@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from iotop_sat.data.settings import THEMES
 from iotop_sat.storage.config import load_config
 
 _LIVE_COMMANDS = ("monitor", "check", "export", "doctor")
@@ -20,7 +21,7 @@ def apply_config(options: Namespace) -> None:
     options.settings, options.config_notices = config.settings, config.notices
     options.ascii = given.get("ascii") or defaults.get("ascii", False)
     options.no_mouse = given.get("no_mouse") or not defaults.get("mouse", True)
-    options.theme = defaults.get("theme", "dark")
+    options.theme = defaults.get("theme", THEMES[0])
     if options.command in _DISPLAY_COMMANDS:
         return
     options.all = given.get("all") or defaults.get("all", False)

@@ -79,9 +79,10 @@ def show_screen(source: Source, options: Namespace, stop_when_complete: bool = F
     gc.disable()
     from iotop_sat.ui.app import IosatApp
     from iotop_sat.ui.host import Host
+    from iotop_sat.ui.themes import TERMINAL
 
     sudo_command = _sudo_command(options.targets) if options.command == "monitor" else None
-    host = Host(themes=THEMES if has_256_colours else ["terminal"], save_theme=save_theme, sudo_command=sudo_command)
+    host = Host(themes=THEMES if has_256_colours else [TERMINAL], save_theme=save_theme, sudo_command=sudo_command)
     app = IosatApp(source, host, options.theme, options.ascii or not console.is_unicode(), stop_when_complete)
     gc.freeze()
     gc.enable()

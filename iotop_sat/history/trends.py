@@ -45,7 +45,7 @@ class Trend(NamedTuple):
     iops: list[float]
     write_iops: list[float]
     bytes_per_s: list[float]
-    alarm: list[float]  # the device's state, from ARCHIVED to STUCK
+    alarm: list[float]  # the device's state, from HIDDEN to STUCK
 
     @classmethod
     def absent(cls, ticks: int) -> Trend:

@@ -75,12 +75,7 @@ def figure_lines(reading: Reading, trend: Trend, measure: series.Measure, width:
         depth = ("in flight", units.count(reading.in_flight))
     always = [
         _Series("util", units.percent(reading.util_pct), trend.util_pct, 100, units.percent),
-        _Series(
-            *depth,
-            trend.queue_depth,
-            series.top_of_queue_depth(trend),
-            units.count,
-        ),
+        _Series(*depth, trend.queue_depth, series.top_of_queue_depth(trend), units.count),
         *(_of_latencies(series.latencies_of(direction, reading, trend)) for direction in reading.directions),
     ]
     measures: tuple[series.Measure, ...] = ("iops", "bytes")

@@ -54,6 +54,12 @@ def problem_name(problem: Problem) -> str:
     return " ".join(filter(None, (problem.device or problem.label or problem.mount, problem.kind.name)))
 
 
+def split_to_fit(problems: list[Problem], rows: int) -> tuple[list[Problem], list[Problem]]:
+    """Return the problems that get a row each, and the rest, which share the last of `rows` rows."""
+    count = len(problems) if len(problems) <= rows else rows - 1
+    return problems[:count], problems[count:]
+
+
 def duration_since(since: Instant, snapshot: Snapshot) -> str:
     seconds = snapshot.clock_s - since.clock_s
     return units.duration(max(1, seconds)) if snapshot.interval_s else units.plural(round(seconds), "interval")

@@ -18,7 +18,7 @@ NAME_WIDTHS = ((170, 28), (100, 22), (0, 16))  # (from this table width, the wid
 MIN_FILE_WIDTH, MAX_FILE_WIDTH = 12, 44
 MIN_COMMAND_WIDTH = 20
 BAR_WIDTH = 10
-WIDE = 116  # from this table width, units, and reads apart from writes, have columns
+WIDE = 116  # a table this wide also shows systemd units, and reads and writes separately
 
 
 class Process(NamedTuple):

@@ -145,17 +145,11 @@ def line_width(line: Line) -> int:
     return width_of(_joined(line))
 
 
-def ends(start: Line, end: Line, width: int, filler: Span = (" ", PLAIN)) -> Line:
+def ends(start: Line, end: Line, width: int) -> Line:
     """Return a line with `start` on the left and `end` on the right. If they do not fit, `start` is cut."""
     free_width = width - line_width(end)
     start = fitted(start, free_width - 1)
-    character, role = filler
-    return [*start, (character * (free_width - line_width(start)), role), *end]
-
-
-def rule(title: str, width: int, end: str = "") -> Line:
-    start = [("─ ", FAINT), (title, STRONG), (" ", PLAIN)]
-    return ends(start, [(f" {end}" if end else "", FAINT)], width, ("─", FAINT))
+    return [*start, (" " * (free_width - line_width(start)), PLAIN), *end]
 
 
 def wrapped_rows(text: str, width: int) -> list[str]:

@@ -116,9 +116,9 @@ def top_lines(assessment: Assessment, snapshot: Snapshot, width: int, max_others
     if cause := cause_of(worst):
         lines += _paragraph([(f"{'':{indent}}Cause: ", WARNING)], (cause, PLAIN), indent, width, CAUSE_ROWS)
     lines += _fix(worst, snapshot, indent, width)
-    listed = others if len(others) <= max_others else others[: max_others - 1]
+    listed, rest = problems.split_to_fit(others, max_others)
     lines += [_also(problem, snapshot, indent, width) for problem in listed]
-    if rest := others[len(listed) :]:
+    if rest:
         names = ", ".join(map(problems.problem_name, rest))
         lead = f"{'':{indent}}And {units.plural(len(rest), 'more problem')}: "
         lines.append([(lead, WARNING), (text.shortened(names, width - len(lead)), PLAIN)])

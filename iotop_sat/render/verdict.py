@@ -19,7 +19,7 @@ from iotop_sat.render.words.latency import CLASS_ADVICE
 
 LABEL_WIDTH = len(" SATURATED  ")
 MAX_ROWS_EACH = 3
-ROOMY_ROWS = 8  # with fewer, a problem leaves its last details to the Details tab
+ROOMY_ROWS = 8  # with fewer rows than this, each sentence about a problem gets one row less
 MAX_OTHER_PROBLEMS = 3
 MIN_PRESSURE_PCT = 10  # less I/O pressure than this is not worth calling an impact
 # The answers to "which kind of disk is it?", by key: the class, and its name.
@@ -49,9 +49,9 @@ def _impact(problem: Problem, snapshot: Snapshot) -> str | None:
 
 def _other_problems(others: list[Problem], snapshot: Snapshot, rows: int) -> list[_Item]:
     """Return a row for each of the other problems. If there are too many, the last row names the rest."""
-    listed = others if len(others) <= rows else others[: rows - 1]
+    listed, rest = problems.split_to_fit(others, rows)
     sentences = [problems.main_sentence(problem, snapshot) for problem in listed]
-    if rest := others[len(listed) :]:
+    if rest:
         sentences.append(f"{units.plural(len(rest), 'more problem')}: {', '.join(map(problems.problem_name, rest))}")
     return [_Item((" Also", WARNING), sentence) for sentence in sentences]
 
@@ -70,7 +70,7 @@ def _problem_items(badge: Span, assessment: Assessment, snapshot: Snapshot, max_
     return items + _other_problems(others, snapshot, max(1, min(MAX_OTHER_PROBLEMS, max_rows - len(items) - 1)))
 
 
-def _calm_items(badge: Span, assessment: Assessment, snapshot: Snapshot, asks_for_class: bool) -> list[_Item]:
+def _no_problem_items(badge: Span, assessment: Assessment, snapshot: Snapshot, asks_for_class: bool) -> list[_Item]:
     sentence = headline(assessment, snapshot)
     return [
         _Item(badge, sentence.replace(f" {CLASS_ADVICE}.", "") if asks_for_class else sentence),
@@ -106,7 +106,7 @@ def verdict_lines(
     if assessment.problems:
         items = _problem_items(badge, assessment, snapshot, max_rows)
     else:
-        items = _calm_items(badge, assessment, snapshot, asks_for_class)
+        items = _no_problem_items(badge, assessment, snapshot, asks_for_class)
     items = items[:max_items]
     indent = max(LABEL_WIDTH, len(badge[0]) + 1)
     free_width, lines = max(1, width - indent), list[Line]()

@@ -230,8 +230,8 @@ class Actions:
             return
         elif controls:
             controls.answer(index)
-        elif view.unclassed and digit in CLASS_CHOICES:
-            self.declare_class(view.unclassed, digit)
+        elif view.device_needing_class and digit in CLASS_CHOICES:
+            self.declare_class(view.device_needing_class, digit)
 
     def enter(self) -> None:
         """Handle Enter: leave a dialog, keep a sweep's result, advance the demo, or open the details."""

@@ -70,7 +70,7 @@ class IosatApp(App[None], inherit_bindings=False):
         self._stop_when_complete = stop_when_complete
         self._terminal_size: Size | None = None
         self._key_alone_at_s: float | None = None
-        self._is_frame_due = self._has_drawn_tabs = False
+        self._is_frame_due = self._are_tabs_ready = False
         self._playback_timer: asyncio.TimerHandle | None = None
         self._redraw_timer: asyncio.TimerHandle | None = None
 
@@ -135,9 +135,9 @@ class IosatApp(App[None], inherit_bindings=False):
         self._after_input()
 
     def on_tabs_tab_activated(self, activated: Tabs.TabActivated) -> None:
-        if self._has_drawn_tabs and activated.tab.id:
+        if self._are_tabs_ready and activated.tab.id:
             self.controller.show_page(activated.tab.id)
-        self._has_drawn_tabs = True  # Tabs activates the first tab itself, perhaps after a key has chosen another
+        self._are_tabs_ready = True  # Tabs activates the first tab itself, perhaps after a key has chosen another
         self._after_input()
 
     @property

@@ -17,7 +17,7 @@ from iotop_sat.ui.view import SHRINK_TICKS
 NAME: Span = (" iosat ", KEY)
 HOST_FROM_WIDTH, MAX_HOST_WIDTH = 110, 20  # the title of the table of disks has the host at any width
 BORDER_FROM_HEIGHT = 32
-MIN_VERDICT_ROWS, VERDICT_SHARE = 4, 0.3  # the most rows that the verdict may have: a share of the height
+MIN_VERDICT_ROWS, VERDICT_SHARE = 4, 0.3  # the verdict's row limit is this share of the height, or 4 rows
 
 
 def brand(context: DrawContext) -> Line:
@@ -43,7 +43,7 @@ def status(context: DrawContext, width: int, height: int) -> Drawing:
 
 
 def _max_items(context: DrawContext) -> int | None:
-    if context.slide and context.slide.experiment:  # its one program is the experiment, not a culprit or a victim
+    if context.slide and context.slide.experiment:  # no cause or impact: an experiment has only one program
         return 1
     return 2 if context.view.is_projector else None
 
@@ -53,7 +53,7 @@ def verdict_row(context: DrawContext) -> Row:
     border = BORDER if context.height >= BORDER_FROM_HEIGHT else 0
     word, role = verdict_state(assessment)
     asks_for_class = not context.slide and lacks_class(assessment, snapshot)
-    view.unclassed = assessment.reading.name if asks_for_class and assessment.reading else None
+    view.device_needing_class = assessment.reading.name if asks_for_class and assessment.reading else None
     if context.hides_verdict:
         word, role, lines = "?", PLAIN, [[(" ? ", text.badge(NOTICE)), (f" {hidden_verdict.NOTICE}", FAINT)]]
     else:

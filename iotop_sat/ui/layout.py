@@ -44,7 +44,8 @@ def _rows(context: DrawContext) -> list[Row]:
     lines = messages.message_lines(context)[-context.height :] if context.height else []
     bottom, top, left = Row(len(lines), [Panel("message", fixed(lines))]), [], context.height - len(lines)
     wanted = [caption_row(slide, context.width)] if slide else []
-    if not (is_projector and slide and (slide.experiment or slide.is_question)):  # in an incident, it is the picture
+    # The projector layout keeps the verdict only when it explains an incident.
+    if not (is_projector and slide and (slide.experiment or slide.is_question)):
         wanted.append(header.verdict_row(context._replace(height=context.height - sum(row.height for row in wanted))))
     for row in wanted:
         top.append(row._replace(height=min(row.height, left)))

@@ -81,7 +81,7 @@ class View:
     last_users: LastUsers | None = None  # of the selected device, while it still completed requests
     measure_shown: Measure = "iops"
     scroll_rows: int = 1
-    unclassed: str | None = None  # the device whose class the verdict asks for
+    device_needing_class: str | None = None
     _most_rows: dict[str, tuple[Hashable, int]] = dataclasses.field(default_factory=dict)
 
     def steady(self, name: str, rows: int, while_same: Hashable) -> int:

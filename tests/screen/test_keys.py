@@ -23,6 +23,14 @@ from tests.support.synthetic import Rig
 SCREENS = Path(__file__).with_name("screens")
 
 
+def replay_of(rig, tmp_path):
+    (tmp_path / "log").write_text(rig.as_capture())
+    source = ReplaySource(os.open(tmp_path / "log", os.O_RDONLY), LogReader("log"), Scope())
+    source.start()
+    eventually(lambda: source.complete)
+    return source
+
+
 @pytest.mark.parametrize("size", [(80, 24), (120, 40), (200, 55)], ids=str)
 async def test_an_incident_matches_the_saved_screen(size):
     """To accept a change: IOSAT_UPDATE_SCREENS=1 pytest tests/screen, and read the diff."""
@@ -185,10 +193,7 @@ async def test_a_replay_steps_jumps_and_takes_a_baseline_from_the_cursor(tmp_pat
     rig.run(20, reads=200, read_ms=2)
     rig.run(20, reads=200, read_ms=4)
     rig.run(20, reads=800, read_ms=20)
-    (tmp_path / "log").write_text(rig.as_capture())
-    source = ReplaySource(os.open(tmp_path / "log", os.O_RDONLY), LogReader("log"), Scope())
-    source.start()
-    eventually(lambda: source.complete)
+    source = replay_of(rig, tmp_path)
     async with shown(source) as screen:
         assert "paused 1/60" in await screen.after("home")
         assert "10x" in await screen.after("n")
@@ -237,10 +242,7 @@ async def test_a_sweep_raises_no_alert_about_its_own_load_but_a_stall_during_it_
 async def test_one_key_sets_the_class_that_an_unknown_verdict_lacks(tmp_path):
     rig = Rig()
     rig.run(20, reads=80, read_ms=12)
-    (tmp_path / "log").write_text(rig.as_capture())
-    source = ReplaySource(os.open(tmp_path / "log", os.O_RDONLY), LogReader("log"), Scope())
-    source.start()
-    eventually(lambda: source.complete)
+    source = replay_of(rig, tmp_path)
     async with shown(source) as screen:
         text = await screen.after("end")
         assert "Which is it? Press  1 NVMe SSD  2 SSD  3 cloud volume  4 hard disk" in text
