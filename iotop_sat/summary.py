@@ -12,7 +12,7 @@ from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
-from iotop_sat.render import times, who
+from iotop_sat.render import earlier, times, who
 from iotop_sat.render.actions import current_undos, plain_action_lines, specific_actions, undo_actions
 from iotop_sat.render.device_notes import direction_sentence, system_sentence
 from iotop_sat.render.elsewhere import LABEL, describe_lead
@@ -54,6 +54,7 @@ def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
         lines += plain_action_lines(specific_actions(problem.remedies[:MAX_ACTIONS], origin))
     lines += plain_action_lines(current_undos(assessment, origin), "Undo")
     lines += [f"{LABEL}: {describe_lead(lead, origin)}" for lead in assessment.leads]
+    lines += [f"{earlier.LABEL}: {each.text}" for each in earlier.recollections(snapshot, scope)]
     lines += notable_fsync_lines(scope.slowest_fsyncs(snapshot), origin)
     lines += [f"Also: {problem_line(problem)}" for problem in assessment.problems[1 : 1 + MAX_OTHER_PROBLEMS]]
     if system := system_sentence(snapshot):

@@ -6,23 +6,26 @@
 # See also: https://github.com/scop/bash-completion/blob/main/doc/configuration.md
 
 _shtab_iosat_baseline_subparsers=(capture show clear)
-_shtab_iosat_subparsers=(baseline probe replay report check export doctor sweep bench demo)
+_shtab_iosat_subparsers=(record history baseline probe replay report check export doctor sweep bench demo)
 
+_shtab_iosat_record_option_strings=(-h --help --dir --keep --max-size --listen --class --trace --no-trace --no-drive-health)
+_shtab_iosat_history_option_strings=(-h --help --dir --since --until --json)
 _shtab_iosat_baseline_capture_option_strings=(-h --help --seconds --active)
 _shtab_iosat_baseline_show_option_strings=(-h --help --json)
 _shtab_iosat_baseline_clear_option_strings=(-h --help)
 _shtab_iosat_baseline_option_strings=(-h --help)
 _shtab_iosat_probe_option_strings=(-h --help --mode --size --count --seconds --rate --json)
-_shtab_iosat_replay_option_strings=(-h --help --summary --plain --json --all --ascii --no-mouse --keep-first --host --class)
-_shtab_iosat_report_option_strings=(-h --help -o --output --keep-first --host --class)
+_shtab_iosat_replay_option_strings=(-h --help --summary --plain --json --all --ascii --no-mouse --keep-first --host --since --until --class)
+_shtab_iosat_report_option_strings=(-h --help -o --output --target --keep-first --host --since --until --class)
 _shtab_iosat_check_option_strings=(-h --help --seconds -w --warning --warning-await --warning-fsync -c --critical --critical-await --critical-fsync --trace --no-trace -t --timeout --class --no-drive-health -v --verbose -V --version)
 _shtab_iosat_export_option_strings=(-h --help --listen --textfile --class --trace --no-trace --no-drive-health)
 _shtab_iosat_doctor_option_strings=(-h --help --no-drive-health --json)
 _shtab_iosat_sweep_option_strings=(-h --help --seconds --file-size --force --depths --size --operation --engine --keep --json)
 _shtab_iosat_bench_option_strings=(-h --help --seconds --file-size --force -o --output --dry-run)
 _shtab_iosat_demo_option_strings=(-h --help --seed --plain --json --all --ascii --no-mouse)
-_shtab_iosat_option_strings=(-h --help --plain --json --all --ascii --no-mouse --trace --no-trace --no-drive-health --class --record -V --version -x -d -s -t -y -z -k -m -N -p)
+_shtab_iosat_option_strings=(-h --help --plain --json --all --ascii --no-mouse --trace --no-trace --no-drive-health --class --record --at --dir -V --version -x -d -s -t -y -z -k -m -N -p)
 
+_shtab_iosat_history_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_baseline_capture_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_baseline_clear_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_probe_pos_0_COMPGEN=_shtab_compgen_files
@@ -31,6 +34,7 @@ _shtab_iosat_replay_pos_1_COMPGEN=_shtab_compgen_files
 _shtab_iosat_report_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_report__o_COMPGEN=_shtab_compgen_files
 _shtab_iosat_report___output_COMPGEN=_shtab_compgen_files
+_shtab_iosat_report___target_COMPGEN=_shtab_compgen_files
 _shtab_iosat_check_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_export_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_export___textfile_COMPGEN=_shtab_compgen_files
@@ -40,6 +44,7 @@ _shtab_iosat_bench__o_COMPGEN=_shtab_compgen_files
 _shtab_iosat_bench___output_COMPGEN=_shtab_compgen_files
 _shtab_iosat___record_COMPGEN=_shtab_compgen_files
 
+_shtab_iosat_record___class_choices=(nvme ssd cloud hdd)
 _shtab_iosat_baseline_pos_0_choices=(capture show clear)
 _shtab_iosat_probe___mode_choices=(fsync fdatasync dsync sync direct all)
 _shtab_iosat_replay___class_choices=(nvme ssd cloud hdd)
@@ -50,9 +55,18 @@ _shtab_iosat_sweep___operation_choices=(read write)
 _shtab_iosat_sweep___engine_choices=(builtin fio)
 _shtab_iosat_bench_pos_0_choices=(database commit sync-async)
 _shtab_iosat_demo_pos_0_choices=(util knee tail neighbour stall fsync hidden failing quiz)
-_shtab_iosat_pos_0_choices=(baseline probe replay report check export doctor sweep bench demo)
+_shtab_iosat_pos_0_choices=(record history baseline probe replay report check export doctor sweep bench demo)
 _shtab_iosat___class_choices=(nvme ssd cloud hdd)
 
+_shtab_iosat_record__h_nargs=0
+_shtab_iosat_record___help_nargs=0
+_shtab_iosat_record___trace_nargs=0
+_shtab_iosat_record___no_trace_nargs=0
+_shtab_iosat_record___no_drive_health_nargs=0
+_shtab_iosat_history_pos_0_nargs='*'
+_shtab_iosat_history__h_nargs=0
+_shtab_iosat_history___help_nargs=0
+_shtab_iosat_history___json_nargs=0
 _shtab_iosat_baseline_capture__h_nargs=0
 _shtab_iosat_baseline_capture___help_nargs=0
 _shtab_iosat_baseline_capture___active_nargs=0

@@ -34,6 +34,7 @@ def isolated_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("IOSAT_SYSSTAT", str(tmp_path / "sysstat"))
     monkeypatch.setenv("IOSAT_CONFIG", "")
+    monkeypatch.setenv("IOSAT_HISTORY", "")
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     for name in ("NO_COLOR", "IOSAT_PROC", "IOSAT_SYS", "COLUMNS", "LINES"):
         monkeypatch.delenv(name, raising=False)

@@ -52,6 +52,7 @@ def has_screen() -> bool:
     return sys.stdout.isatty() and sys.stderr.isatty() and os.environ.get("TERM", "dumb") not in ("", "dumb", "unknown")
 
 
+_HANGING_INDENT = "   "
 MAX_WIDTH = 120  # longer lines of prose are hard to read
 
 
@@ -66,6 +67,15 @@ def _encodable(message: str) -> str:
 def print_result(message: str) -> None:
     """Print a result on stdout. The caller must first pass any untrusted text through `units.printable`."""
     print(_encodable(message), flush=True)
+
+
+def print_wrapped(lines: Iterable[str]) -> None:
+    """Print untrusted text in ASCII, wrapped with a hanging indent if it goes to a terminal."""
+    columns = width() if sys.stdout.isatty() else None
+    for line in lines:
+        indent = line[: len(line) - len(line.lstrip())] or _HANGING_INDENT
+        first, *rest = text.wrapped_rows(line, columns - len(_HANGING_INDENT)) if columns else [units.printable(line)]
+        print_result(text.to_ascii("\n".join([first, *(indent + row for row in rest)])))
 
 
 def print_lines(lines: Iterable[text.Line]) -> None:

@@ -7,7 +7,7 @@ from argparse import Namespace
 from iotop_sat.data.settings import THEMES
 from iotop_sat.storage.config import load_config
 
-_LIVE_COMMANDS = ("monitor", "check", "export", "doctor")
+_LIVE_COMMANDS = ("monitor", "check", "export", "record", "doctor")
 # A replay must not depend on the machine that it runs on, so these commands take only the options for the display.
 _DISPLAY_COMMANDS = ("replay", "demo")
 

@@ -13,13 +13,12 @@ from iotop_sat.base import isolation, timed_calls
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.cli import console, extras
 from iotop_sat.cli.monitor import live_source, try_to_trace
-from iotop_sat.output.scrapes import App, ScrapeServer
 from iotop_sat.output.stream import warn
 from iotop_sat.sources.live.source import LiveSource
 from iotop_sat.storage.folder import replace_file
 
 if TYPE_CHECKING:
-    from iotop_sat.output.prometheus import SnapshotCollector
+    from iotop_sat.output.scrapes import App, ScrapeServer
 
 TEXTFILE_PERIOD_S = 5.0
 
@@ -72,6 +71,8 @@ class _Textfile:
 
 
 def _listen(address: tuple[str, int], app: App) -> ScrapeServer:
+    from iotop_sat.output.scrapes import ScrapeServer  # imported late, because `record` seldom needs it
+
     host, port = address
     try:
         server = ScrapeServer(host, port, app)
@@ -81,43 +82,54 @@ def _listen(address: tuple[str, int], app: App) -> ScrapeServer:
     return server
 
 
-def _publish(
-    source: LiveSource, server: ScrapeServer | None, textfile: _Textfile | None, collector: SnapshotCollector
-) -> NoReturn:
-    """Publish until interrupted.
+class Exporter:
+    """Publishes the latest snapshot, on `address` or else in `textfile`. Raises IosatError if it cannot."""
+
+    def __init__(self, source: LiveSource, address: tuple[str, int], textfile: str | None = None) -> None:
+        extras.require_packages("prometheus_client")
+        from prometheus_client import CollectorRegistry, generate_latest, make_wsgi_app
+
+        from iotop_sat.output.prometheus import SnapshotCollector
+
+        registry, self._collector = CollectorRegistry(), SnapshotCollector(source.scope)
+        registry.register(self._collector)
+        self.add = self._collector.add
+        self._textfile = _Textfile(textfile, lambda: generate_latest(registry)) if textfile else None
+        self.server = None if textfile else _listen(address, make_wsgi_app(registry))
+
+    def refresh_textfile(self) -> None:
+        if self._textfile and self._collector.has_sample:
+            self._textfile.refresh()
+
+
+def serve_forever(source: LiveSource, exporter: Exporter | None) -> NoReturn:
+    """Publish the metrics, if any, and print the source's notices, until interrupted.
 
     Keep this loop out of `run`: in Python 3.13.0, a signal at the end of a loop can escape the `with` block around it.
     """
+    server = exporter.server if exporter else None
+    if server:
+        source.on_change = lambda: None
     while not source.failure:
         if server:
             wait_s = source.run_without_thread()
-            server.serve(source.interval_s if wait_s is None else wait_s)
+            server.serve(min(1.0, source.interval_s) if wait_s is None else wait_s)
         else:
             source.wait_for_change()
         while source.notices:
             warn(source.notices.popleft())
-        if textfile and collector.has_sample:
-            textfile.refresh()
+        if exporter:
+            exporter.refresh_textfile()
     raise source.failure
 
 
 def run(options: Namespace) -> int:
-    extras.require_packages("prometheus_client")
-    from prometheus_client import CollectorRegistry, generate_latest, make_wsgi_app
-
-    from iotop_sat.output.prometheus import SnapshotCollector
-
     with contextlib.closing(live_source(options, 1.0)) as source, contextlib.suppress(console.Interrupted):
-        registry, collector = CollectorRegistry(), SnapshotCollector(source.scope)
-        registry.register(collector)
-        textfile = _Textfile(options.textfile, lambda: generate_latest(registry)) if options.textfile else None
-        server = None if textfile else _listen(options.listen, make_wsgi_app(registry))
+        exporter = Exporter(source, options.listen, options.textfile)
         if options.trace:
             try_to_trace(source)
-        source.scans_processes, source.deliver = False, collector.add
-        if server:
-            source.on_change = lambda: None
+        source.scans_processes, source.deliver = False, exporter.add
         source.on_imports_done()
         source.start()
-        _publish(source, server, textfile, collector)
+        serve_forever(source, exporter)
     return 0

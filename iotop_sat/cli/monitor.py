@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import sys
 from argparse import Namespace
@@ -26,6 +27,8 @@ def live_source(options: Namespace, interval_s: float, count: int | None = None,
     source = LiveSource(topology, Scope(resolve_all(options.targets, topology), show_all), interval_s, count)
     if source.scope.targets and source.scope.targets.mounts and any(each.error for each in topology.pools.values()):
         source.notify_user("the disks of a ZFS pool are unknown, so only its state is watched; `iosat doctor` says why")
+    if folder := getattr(options, "dir", None):
+        source.history_folders = [folder]
     if not options.drive_health:
         source.leave_drives_alone()
     if options.device_class:
@@ -50,8 +53,10 @@ def try_to_trace(source: LiveSource) -> str | None:
 
 def _on_screen(source: LiveSource, options: Namespace) -> None:
     from iotop_sat.sources.live.bench_runner import BenchRunner
+    from iotop_sat.sources.moment import source_at
 
-    source.loads = BenchRunner(source)
+    source.loads, source.wants_charts = BenchRunner(source), True
+    source.open_moment = functools.partial(source_at, source.history_folders) if source.history_folders else None
     source.first_interval_s = min(source.interval_s, output_mode.FIRST_INTERVAL_S)
     source.start()
     source.load_tracer()
@@ -72,13 +77,17 @@ def _print_exit_summary(source: LiveSource, options: Namespace) -> None:
 
 
 def run(options: Namespace) -> int:
+    if options.at:
+        from iotop_sat.cli.at import show_moment
+
+        return show_moment(options)
     source = live_source(options, options.interval_s, options.count, options.all)
     source.scope = source.scope._replace(with_partitions=options.partitions, without_idle=options.omit_idle)
     with contextlib.closing(source), contextlib.suppress(console.Interrupted):
         if options.record is not None:
             from iotop_sat.storage.recording.recorder import Recorder
 
-            source.recorder = Recorder(options.record)
+            source.recorder = Recorder(options.record, source.scope.targets)
         why_not_traced = try_to_trace(source) if options.trace else None
         if output_mode.wants_screen(options):
             source.notices.extend(filter(None, [why_not_traced]))

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from iotop_sat import __version__
 from iotop_sat.base.errors import UsageError
-from iotop_sat.base.units import DAY_S, GIB, MIB
+from iotop_sat.base.units import DAY_S, GIB, MIB, MINUTE_S
 from iotop_sat.cli import values
 
 DESCRIPTION = (
@@ -19,17 +19,21 @@ DESCRIPTION = (
 )
 USAGE = "iosat [TARGET ...] [INTERVAL [COUNT]] [options]\n       iosat COMMAND ..."
 TARGET = "a device (sda, /dev/mapper/vg-data), a glob, or any path on a mounted filesystem"
+TIME = "03:10, 'yesterday 03:10', '2h ago' or ISO 8601"
 SCENARIOS = ("util", "knee", "tail", "neighbour", "stall", "fsync", "hidden", "failing", "quiz")
 EXAMPLES = {
     "iosat": "watch every disk (with sudo, processes too)",
     "iosat /var/lib/postgresql": "watch the disk that holds a path",
     "iosat -xz 1 5": "print five intervals, as iostat does",
+    "iosat history": "list the incidents that `iosat record` has seen",
     "iosat probe /data": "measure fsync latency in a directory",
     "iosat replay LOG --summary": "list the problems in an iostat or sar log",
     "iosat demo": "learn what saturation is, on simulated disks",
 }
 _COMMAND_EXAMPLES = {
     "baseline": "capture /data --active",
+    "record": "--keep 30d --listen 127.0.0.1:9955",
+    "history": "/data --since 'yesterday 22:00'",
     "probe": "/data --mode all",
     "replay": "/var/log/sysstat/sa26 --summary",
     "report": "night.iosat -o night.html",
@@ -91,7 +95,9 @@ def _add_formats(parser: Parser, with_summary: bool = False) -> None:
 def _add_trace(parser: Parser) -> None:
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--trace", action="store_true", help="measure each request's latency and process (needs root)")
-    choice.add_argument("--no-trace", action="store_true", help="do not trace (as root, the screen traces by default)")
+    choice.add_argument(
+        "--no-trace", action="store_true", help="do not trace (as root, the screen and the recorder do)"
+    )
 
 
 def _add_class(parser: Parser) -> None:
@@ -110,6 +116,17 @@ def _add_drive_health(parser: Parser) -> None:
         action="store_false",
         help="never ask a drive for its SMART data or cloud statistics",
     )
+
+
+def _add_history_folder(parser: Parser) -> None:
+    parser.add_argument(
+        "--dir", type=values.folder, metavar="DIR", help="the recorder's folder (default: /var/lib/iosat for root)"
+    )
+
+
+def _add_time_range(parser: Parser) -> None:
+    parser.add_argument("--since", type=values.moment, metavar="TIME", help=f"leave out what came before TIME: {TIME}")
+    parser.add_argument("--until", type=values.moment, metavar="TIME", help="leave out what came after TIME")
 
 
 def _add_seconds(parser: Parser, *, default_s: float | None, min_s: float, help_text: str) -> None:
@@ -138,6 +155,8 @@ def _monitor(parser: Parser) -> None:
     _add_drive_health(parser)
     _add_class(parser)
     parser.add_argument("--record", metavar="FILE", help="also record to a new file, for `iosat replay`")
+    parser.add_argument("--at", type=values.moment, metavar="TIME", help=f"show a recorded moment: {TIME}")
+    _add_history_folder(parser)
     parser.add_argument("-V", "--version", action="version", version=f"iosat {__version__}")
     flags = parser.add_argument_group("iostat flags", "Each implies --plain, unless --json is given.")
     flags.add_argument(
@@ -178,6 +197,44 @@ def _baseline(parser: Parser) -> None:
     clear.add_argument("target", nargs="?", metavar="TARGET", help=TARGET)
 
 
+def _record(parser: Parser) -> None:
+    parser.add_argument(
+        "interval_s",
+        nargs="?",
+        type=values.duration(0.2, 30),
+        default=1.0,
+        metavar="INTERVAL",
+        help="seconds between samples (default: 1)",
+    )
+    _add_history_folder(parser)
+    parser.add_argument(
+        "--keep",
+        type=values.duration(MINUTE_S, 3660 * DAY_S, default_unit="d"),
+        default="14d",
+        metavar="AGE",
+        help="how long to keep the history (default: 14d)",
+    )
+    parser.add_argument(
+        "--max-size",
+        type=values.size(MIB, 1024 * GIB),
+        default="1G",
+        metavar="SIZE",
+        help="delete the oldest history to stay within this size (default: 1G)",
+    )
+    parser.add_argument("--listen", type=values.address, metavar="HOST:PORT", help="also serve Prometheus metrics")
+    _add_class(parser)
+    _add_trace(parser)
+    _add_drive_health(parser)
+    parser.set_defaults(targets=[], is_interval_given=True)
+
+
+def _history(parser: Parser) -> None:
+    parser.add_argument("targets", nargs="*", default=[], metavar="TARGET", help="a device, a glob or a path")
+    _add_history_folder(parser)
+    _add_time_range(parser)
+    parser.add_argument("--json", action="store_true", help="print the incidents as one JSON object")
+
+
 def _probe(parser: Parser) -> None:
     parser.add_argument("target", metavar="TARGET", help=TARGET)
     modes = ("fsync", "fdatasync", "dsync", "sync", "direct", "all")
@@ -208,12 +265,15 @@ def _add_log_options(parser: Parser) -> None:
         "--keep-first", action="store_true", help="use the first report too, for a log made with iostat -y"
     )
     parser.add_argument("--host", metavar="NAME", help="host to read, if the log has several (default: the first)")
+    _add_time_range(parser)
     _add_class(parser)
 
 
 def _replay(parser: Parser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="a recording, or an iostat, sar or diskstats log (- for standard input)"
+        "file",
+        metavar="FILE",
+        help="a recording, the recorder's folder, or an iostat, sar or diskstats log (- for standard input)",
     )
     parser.add_argument(
         "targets", nargs="*", default=[], metavar="TARGET", help="a device, a glob, or (for a recording only) a path"
@@ -224,9 +284,20 @@ def _replay(parser: Parser) -> None:
 
 def _report(parser: Parser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="a recording, a log, or a results directory from `iosat bench`"
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="a recording, a log, the recorder's folder, or a results directory from `iosat bench`",
     )
     parser.add_argument("-o", "--output", required=True, metavar="OUT.html", help="the HTML file to write")
+    parser.add_argument(
+        "--target",
+        dest="targets",
+        action="append",
+        default=[],
+        metavar="TARGET",
+        help="cover only this device, glob or path; may be repeated",
+    )
     _add_log_options(parser)
 
 
@@ -327,6 +398,8 @@ def _demo(parser: Parser) -> None:
 
 
 COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
+    "record": ("keep a history of the disks and their incidents (the flight recorder)", _record),
+    "history": ("list the incidents that the recorder has seen", _history),
     "baseline": ("capture, show or clear saved baselines", _baseline),
     "probe": ("measure write and fsync latency on a scratch file", _probe),
     "replay": ("analyse a recording, or an iostat or sar log", _replay),
@@ -402,5 +475,5 @@ def parse(args: Sequence[str]) -> argparse.Namespace:
     summary, add_arguments = COMMANDS[args[0]]
     parser = _OneLineParser(prog=f"iosat {args[0]}", description=summary)
     add_arguments(parser)
-    parse_args = parser.parse_intermixed_args if args[0] == "replay" else parser.parse_args
+    parse_args = parser.parse_intermixed_args if args[0] in ("replay", "history") else parser.parse_args
     return parse_args(args[1:], argparse.Namespace(command=args[0]))

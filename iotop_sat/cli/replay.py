@@ -1,8 +1,9 @@
-"""`iosat replay FILE [TARGET ...]`: analyse a recording, or a log from iostat, sar or /proc/diskstats."""
+"""`iosat replay FILE|DIR [TARGET ...]`: analyse a recording, the recorder's folder, or a log such as iostat's."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import stat
 import sys
@@ -10,87 +11,92 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from iotop_sat.base.errors import IosatError
-from iotop_sat.base.units import printable
 from iotop_sat.cli import console, output_mode
+from iotop_sat.cli.history import span_before_now, time_range
 from iotop_sat.data.samples import Tick
-from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.output.stream import warn
-from iotop_sat.render import text
 from iotop_sat.render.outcome import outcome_lines
+from iotop_sat.sources.analysis import Input
 from iotop_sat.sources.logs.reader import LogReader, open_input
-from iotop_sat.sources.logs.targets import UnmatchedTargets, targets_in, with_class
+from iotop_sat.sources.logs.targets import UnmatchedTargets, targets_in, with_class, with_class_after_restarts
 from iotop_sat.sources.logs.text import chunks_of
+from iotop_sat.sources.recorded_history import history_input
+from iotop_sat.sources.replay import ReplaySource
+from iotop_sat.sources.rereadable import Rereadable
+from iotop_sat.storage.flight.catalog import Catalog, has_history
 
 PROGRESS_TICKS = 1000  # intervals between progress updates on a terminal
 STAGE_TICKS = 20_000  # the same for a pipe, where updates are rarer because each one prints a line
 BAR_WIDTH = 20
-_HANGING_INDENT = "   "
 
 
 def _is_regular_file(descriptor: int) -> bool:
     return stat.S_ISREG(os.fstat(descriptor).st_mode)
 
 
-def _progress_bar(descriptor: int) -> str:
+def _share_read(descriptor: int) -> float | None:
     size_bytes = os.fstat(descriptor).st_size if _is_regular_file(descriptor) else 0
-    share = min(1.0, os.lseek(descriptor, 0, os.SEEK_CUR) / size_bytes) if size_bytes else None
+    return min(1.0, os.lseek(descriptor, 0, os.SEEK_CUR) / size_bytes) if size_bytes else None
+
+
+def _progress_bar(share: float | None) -> str:
     return "" if share is None else f"{('█' * round(BAR_WIDTH * share)).ljust(BAR_WIDTH, '░')} {share:4.0%} "
 
 
-def _with_progress(ticks: Iterator[Tick], descriptor: int, name: str, progress: console.Progress) -> Iterator[Tick]:
-    for count, tick in enumerate(ticks, 1):
-        if count % PROGRESS_TICKS == 0:
-            progress.update(
-                f"{_progress_bar(descriptor)}{count} intervals of {name}", is_stage=count % STAGE_TICKS == 0
-            )
-        yield tick
+def snapshots_of(replayed: Input, progress: console.Progress | None) -> Iterator[Snapshot]:
+    """Yield a snapshot for each interval of the input. Raise IosatError if it has no usable interval."""
+
+    def with_progress(ticks: Iterator[Tick]) -> Iterator[Tick]:
+        for count, tick in enumerate(ticks, 1):
+            if progress and count % PROGRESS_TICKS == 0:
+                message = f"{_progress_bar(replayed.share_read())}{count} intervals of {replayed.reader.name}"
+                progress.update(message, is_stage=count % STAGE_TICKS == 0)
+            yield tick
+
+    return replayed.snapshots(with_progress)
 
 
 def reader_for(path: str, options: Namespace, host: str | None, hosts_in_turn: bool = False) -> LogReader:
     reader = LogReader(path, options.keep_first, host, hosts_in_turn)
     if options.device_class:
-        reader.with_options = lambda first: with_class(first, options.device_class, getattr(options, "targets", ()))
+        reader.with_options = lambda first: with_class(first, options.device_class, options.targets)
     return reader
 
 
-def snapshots_of(descriptor: int, reader: LogReader, progress: console.Progress | None) -> Iterator[Snapshot]:
-    """Yield a snapshot for each interval of the input. Raise IosatError if it has no usable interval."""
-    ticks, snapshot = reader.ticks(chunks_of(descriptor)), None
-    ticks = _with_progress(ticks, descriptor, reader.name, progress) if progress else ticks
-    for snapshot in Engine().run(ticks):
-        yield snapshot
-    if snapshot is None:
-        raise reader.no_interval_error()
+def file_input(descriptor: int, reader: LogReader, options: Namespace) -> Input:
+    span_for, share_read = time_range(options).within, functools.partial(_share_read, descriptor)
+    return Input(reader, lambda: reader.ticks(chunks_of(descriptor)), span_for, share_read)
 
 
-def _scope_for(options: Namespace, first: Snapshot | None) -> Scope:
+def folder_input(folder: str, options: Namespace) -> Input:
+    replayed = history_input(Catalog(folder), span_before_now(options))
+    if not options.device_class:
+        return replayed
+    ticks = replayed.ticks
+    return replayed._replace(ticks=lambda: with_class_after_restarts(ticks(), options.device_class, options.targets))
+
+
+def scope_for(options: Namespace, first: Snapshot | None) -> Scope:
     return Scope(targets_in(options.targets, first.metadata if first else {}), show_all=options.all)
 
 
-def _print_summary(lines: list[str]) -> None:
-    width = console.width() if sys.stdout.isatty() else None
-    for line in lines:
-        indent = line[: len(line) - len(line.lstrip())]
-        first, *rest = text.wrapped_rows(line, width - len(_HANGING_INDENT)) if width else [printable(line)]
-        console.print_result(text.to_ascii("\n".join([first, *(f"{indent or _HANGING_INDENT}{row}" for row in rest)])))
-
-
-def _as_text(descriptor: int, reader: LogReader, options: Namespace, mention_other_hosts: bool = True) -> None:
+def _as_text(replayed: Input, options: Namespace, mention_other_hosts: bool = True) -> None:
     """Print the replay as text, JSON or a summary.
 
     Warnings about skipped input normally go to stderr. With a summary they go into the summary itself, because people
     paste a summary without the stderr output.
     """
     wants_summary = options.summary or (sys.stdout.isatty() and not options.json)
-    review, format_snapshot, unmatched = None, None, UnmatchedTargets(options.targets)
+    reader, unmatched = replayed.reader, UnmatchedTargets(options.targets)
+    review, format_snapshot = None, None
     with console.Progress() as progress:
         shows_progress = sys.stderr.isatty() and (options.summary or not sys.stdout.isatty())
-        for snapshot in snapshots_of(descriptor, reader, progress if shows_progress else None):
+        for snapshot in snapshots_of(replayed, progress if shows_progress else None):
             if review is None:
-                scope = _scope_for(options, snapshot)
+                scope = scope_for(options, snapshot)
                 review, format_snapshot = (
                     Review(scope),
                     None if options.summary else output_mode.formatter(options, scope),
@@ -108,20 +114,20 @@ def _as_text(descriptor: int, reader: LogReader, options: Namespace, mention_oth
         title = f"{reader.name}, {' and '.join(options.targets)} only" if options.targets else reader.name
         lines = outcome_lines(review.outcome(), title, is_in_part=reader.has_skipped_many_lines(snapshot.tick + 1))
         lines += [f"Note: {remark}" for remark in remarks]
-        _print_summary(["", *lines] if format_snapshot else lines)
+        console.print_wrapped(["", *lines] if format_snapshot else lines)
     else:
         for remark in remarks:
             warn(remark)
 
 
-def _on_screen(descriptor: int, reader: LogReader, options: Namespace) -> None:
-    from iotop_sat.sources.replay import ReplaySource
-
-    with contextlib.closing(ReplaySource(descriptor, reader, _scope_for(options, None))) as source:
+def _on_screen(replayed: Input, options: Namespace, file: Rereadable | None = None) -> None:
+    with contextlib.closing(ReplaySource(replayed, scope_for(options, None))) as source:
+        if file:
+            file.on_pause = lambda: source.on_change()
         source.start()
         if source.plays:
             source.wait_for_first()
-            source.scope = _scope_for(options, source.history.latest)
+            source.scope = scope_for(options, source.history.latest)
         output_mode.show_screen(source, options)
 
 
@@ -129,31 +135,36 @@ def _summarise_each_host(descriptor: int, first: LogReader, options: Namespace) 
     """Print a summary for each host in the file. Raise IosatError only if every host fails."""
     errors = {}
     try:
-        _as_text(descriptor, first, options, mention_other_hosts=False)
+        _as_text(file_input(descriptor, first, options), options, mention_other_hosts=False)
     except IosatError as error:
         errors[first.hosts.chosen] = error
     for host in first.other_hosts:
         os.lseek(descriptor, 0, os.SEEK_SET)
         console.print_result("")
         try:
-            _as_text(descriptor, reader_for(options.file, options, host), options)
+            _as_text(file_input(descriptor, reader_for(options.file, options, host), options), options)
         except IosatError as error:
             errors[host] = error
     if len(errors) > len(first.other_hosts):
         raise errors[first.hosts.chosen]
     for name, failure in errors.items():
-        _print_summary([f"Note: {name}: {failure}"])
+        console.print_wrapped([f"Note: {name}: {failure}"])
 
 
 def run(options: Namespace) -> int:
+    wants_screen = not options.summary and output_mode.wants_screen(options)
+    if has_history(options.file):
+        (_on_screen if wants_screen else _as_text)(folder_input(options.file, options), options)
+        return 0
     # JSON and piped text name the host in every interval and have no overall summary, so they can cover several hosts.
     reads_all_hosts = options.json or not (options.summary or sys.stdout.isatty())
     descriptor = open_input(options.file)
     reader = reader_for(options.file, options, options.host, reads_all_hosts)
     if options.summary and _is_regular_file(descriptor):
         _summarise_each_host(descriptor, reader, options)
-    elif not options.summary and output_mode.wants_screen(options):
-        _on_screen(descriptor, reader, options)
+    elif wants_screen:
+        file, span_for = Rereadable(descriptor), time_range(options).within
+        _on_screen(Input(reader, lambda: reader.ticks(file.chunks()), span_for, is_pipe=file.is_pipe), options, file)
     else:
-        _as_text(descriptor, reader, options)
+        _as_text(file_input(descriptor, reader, options), options)
     return 0

@@ -9,19 +9,28 @@ from argparse import Namespace
 from iotop_sat.base.errors import IosatError
 from iotop_sat.bench.suites.result_file import RECORDING_FILE, read_result
 from iotop_sat.cli import console, extras
-from iotop_sat.cli.replay import reader_for, snapshots_of
+from iotop_sat.cli.replay import file_input, folder_input, reader_for, snapshots_of
+from iotop_sat.judge.scope import Scope
 from iotop_sat.output.report.digest import Digest
+from iotop_sat.sources.analysis import Input
 from iotop_sat.sources.logs.reader import LogReader, open_input
+from iotop_sat.sources.logs.targets import UnmatchedTargets, targets_in
+from iotop_sat.storage.flight.catalog import has_history
 from iotop_sat.storage.folder import replace_file
 from iotop_sat.storage.ownership import home_of, non_root_owner_of
 
 
-def _digest(path: str, name: str, reader: LogReader, progress: console.Progress) -> tuple[Digest, list[str]]:
-    """Read one recording or log. Return its digest, and any warnings about skipped input."""
-    digest = Digest(name)
-    for snapshot in snapshots_of(open_input(path), reader, progress):
+def _digest(replayed: Input, name: str, wanted: list[str], progress: console.Progress) -> tuple[Digest, list[str]]:
+    """Read one input. Return its digest, and any warnings about skipped input."""
+    digest, unmatched = None, UnmatchedTargets(wanted)
+    for snapshot in snapshots_of(replayed, progress):
+        digest = digest or Digest(name, Scope(targets_in(wanted, snapshot.metadata)))
         digest.add(snapshot)
-    return digest, reader.remarks()
+        unmatched.remove_matched(snapshot.metadata)
+    if unmatched.targets:
+        raise IosatError(unmatched.remarks(name)[0])
+    assert digest is not None
+    return digest, replayed.reader.remarks()
 
 
 def _redirect_root_caches() -> None:
@@ -45,14 +54,20 @@ def run(options: Namespace) -> int:
     with console.Progress() as progress:
         for path in options.files:
             name = os.path.normpath(path)
+            if has_history(path):
+                digests.append(_digest(folder_input(path, options), name, options.targets, progress))
+                continue
             if not os.path.isdir(path):
-                reader = reader_for(path, options, options.host)
-                digests.append(_digest(path, reader.name if path == "-" else name, reader, progress))
+                replayed = file_input(open_input(path), reader_for(path, options, options.host), options)
+                digests.append(
+                    _digest(replayed, replayed.reader.name if path == "-" else name, options.targets, progress)
+                )
                 continue
             suites.append((name, read_result(path)))
             try:
                 recording = os.path.join(path, RECORDING_FILE)
-                digests.append(_digest(recording, f"The disks during {name}", LogReader(recording), progress))
+                replayed = file_input(open_input(recording), LogReader(recording), options)
+                digests.append(_digest(replayed, f"The disks during {name}", options.targets, progress))
             except IosatError as error:  # the suite's results can be reported without its recording
                 console.print_status(f"iosat: {error}")
 
@@ -61,7 +76,7 @@ def run(options: Namespace) -> int:
 
         sections = itertools.chain(page.suite_sections(suites), *(page.digest_sections(*each) for each in digests))
         html = page.render_page(sections, lambda heading: progress.update(f"drawing {heading}"))
-    replace_file(options.output, html.encode(errors="replace"))
+    replace_file(options.output, html.encode(errors="replace"), new_mode=0o640)  # as private as a recording
     for _, remarks in digests:
         for remark in remarks:
             console.print_status(f"iosat: {remark}")

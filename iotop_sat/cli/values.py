@@ -8,6 +8,7 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 
 from iotop_sat.base import units
+from iotop_sat.base.typed_times import EXAMPLES, TypedTime, parse_time
 
 _NUMBER = r"(\d{1,15}(?:\.\d{0,9})?|\.\d{1,9})\s*"
 _SIZE = re.compile(_NUMBER + r"(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE)
@@ -56,6 +57,18 @@ def duration(min_s: float, max_s: float, default_unit: str = "s") -> Callable[[s
         return seconds
 
     return parse
+
+
+def moment(text: str) -> TypedTime:
+    if (found := parse_time(text)) is None:
+        raise ArgumentTypeError(f"{text!r} is not a time such as {EXAMPLES}")
+    return found
+
+
+def folder(text: str) -> str:
+    if not text:
+        raise ArgumentTypeError("it is empty")
+    return text
 
 
 def whole_number(maximum: int) -> Callable[[str], int]:

@@ -1,12 +1,12 @@
-"""Device history that sysstat had collected before iosat started."""
+"""Device history that sysstat or the recorder had collected before iosat started."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Optional
 
 
 class ArchivedInterval(NamedTuple):
-    """One device's figures for one sysstat interval. sysstat has a single latency for reads and writes together."""
+    """One device's figures for one interval. sysstat has a single latency for reads and writes together."""
 
     ended_s: float  # wall time
     elapsed_s: float
@@ -16,6 +16,12 @@ class ArchivedInterval(NamedTuple):
     await_ms: float
     queue_depth: float
     util_pct: float
+    # Only the recorder has the rest. They are rates and shares, so that intervals can be averaged.
+    read_iops: Optional[float] = None
+    read_ms_per_s: Optional[float] = None
+    write_iops: Optional[float] = None
+    write_ms_per_s: Optional[float] = None
+    alerting_share: Optional[float] = None
 
     @property
     def began_s(self) -> float:
@@ -27,6 +33,7 @@ class ArchivedInterval(NamedTuple):
 
 
 class ArchiveRead(NamedTuple):
-    """The event that delivers sysstat's history for each device."""
+    """The event that delivers the history of each device."""
 
     devices: dict[str, tuple[ArchivedInterval, ...]]  # oldest first
+    source: Literal["sysstat", "recorder"] = "sysstat"

@@ -7,6 +7,7 @@ from typing import NamedTuple, Optional, Union
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.baselines import Baseline, Capacity
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
+from iotop_sat.data.history import FileBegan, HistoryRead, IncidentsNoted, LevelsLearned
 from iotop_sat.data.metadata import DeviceMetadata, Origin
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.settings import DeclaredClass, Settings
@@ -77,4 +78,8 @@ Event = Union[
     ArchiveRead,
     ClassDeclared,
     Settings,
+    FileBegan,
+    LevelsLearned,
+    IncidentsNoted,
+    HistoryRead,
 ]

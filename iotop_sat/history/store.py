@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import heapq
 import math
 import pickle
@@ -9,11 +10,10 @@ import threading
 import zlib
 from array import array
 from collections import deque
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.archive import ArchivedInterval, ArchiveRead
+from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.history.trends import NO_HEAT, HeatColumn, TickTimes, Trend, TrendPoints
 from iotop_sat.judge.episodes import Episode, Episodes
 from iotop_sat.judge.reading import Reading, worst_device_first
@@ -21,6 +21,7 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry, ProblemBegan
 from iotop_sat.measure import stack
+from iotop_sat.policy import JITTER_S
 
 # These limits keep a week-long run within the screen's memory budget. Each interval is one tick.
 RETENTION_S = 3600
@@ -63,11 +64,12 @@ class History:
     def __init__(self, spool: ByteStore | None = None) -> None:
         self.latest: Snapshot | None = None
         self.first_tick = 0
-        self.archive: Mapping[str, Sequence[ArchivedInterval]] = {}  # sysstat's history from before the first tick
+        self.archive = ArchiveRead({})  # the charts' points from before the first tick
         self._episodes = Episodes()
         self.pinned_device = ""  # a device that is kept in past snapshots even when idle, like the targets
         self._spool = spool
         self._clocks_s, self._walls_s = array("d"), array("d")  # one entry per tick, starting at `first_tick`
+        self._restart_ticks = [0]  # where a replay's clock begins again
         self._lock = threading.Lock()
         self._chunks: deque[_Chunk] = deque()
         self._open_chunk: list[Snapshot] = []
@@ -87,8 +89,10 @@ class History:
             self._add_points(snapshot, active)
             self._entries.extend(snapshot.entries)
             self._episodes.follow(snapshot.problems, snapshot)
-            archives = (entry.news.devices for entry in snapshot.entries if isinstance(entry.news, ArchiveRead))
-            self.archive = next(archives, self.archive)
+            for read in (entry.news for entry in snapshot.entries if isinstance(entry.news, ArchiveRead)):
+                self.archive = self.archive if self.archive.source == "recorder" else read
+            if self.latest and snapshot.run != self.latest.run:
+                self._restart_ticks.append(snapshot.tick)
             self._open_chunk.append(snapshot if self._spool else _trimmed(snapshot, active, self.pinned_device))
             self._clocks_s.append(snapshot.clock_s)
             self._walls_s.append(math.nan if snapshot.wall_s is None else snapshot.wall_s)
@@ -101,10 +105,15 @@ class History:
             del self._clocks_s[:], self._walls_s[:]
             self._open_chunk, self._cached_chunk, self._points, self._heat = [], [], {}, {}
 
+    def run_began_tick(self, tick: int) -> int:
+        """Return the first tick that has the same clock as this one."""
+        return self._restart_ticks[max(0, bisect.bisect_right(self._restart_ticks, tick) - 1)]
+
     def moments(self, end_tick: int, ticks: int) -> TickTimes:
-        """Return the times of the points that `trend` returns for the same ticks, as far back as they are stored."""
+        """Return the times of the points that `trend` returns for the same ticks, back to the last restart."""
         with self._lock:
-            span = slice(max(0, end_tick + 1 - ticks - self.first_tick), max(0, end_tick + 1 - self.first_tick))
+            start_tick = max(end_tick + 1 - ticks, self.run_began_tick(end_tick))
+            span = slice(max(0, start_tick - self.first_tick), max(0, end_tick + 1 - self.first_tick))
             return TickTimes(self._clocks_s[span], self._walls_s[span])
 
     def at(self, tick: int) -> Snapshot | None:
@@ -118,6 +127,19 @@ class History:
             if not self._cached_chunk or self._cached_chunk[0].tick != self.first_tick + index * CHUNK_TICKS:
                 self._cached_chunk = pickle.loads(zlib.decompress(self._packed(index)))
             return self._cached_chunk[offset]
+
+    def nearest(self, wall_s: float) -> Snapshot | None:
+        """Return the snapshot whose interval holds the wall time, or else the nearest one."""
+        with self._lock:
+            if not self._walls_s:
+                return self.latest
+            _, index = min((abs(each - wall_s), index) for index, each in enumerate(self._walls_s))
+            tick, is_before = self.first_tick + index, self._walls_s[index] < wall_s - JITTER_S
+        following = self.at(tick + 1) if is_before else None
+        holds_it = following and (following.wall_s or 0) - (following.interval_s or 0) <= wall_s <= (
+            following.wall_s or 0
+        )
+        return following if holds_it else self.at(tick)
 
     def last_problem_snapshot(self, scope: Scope) -> Snapshot | None:
         """Return the latest snapshot with an active problem in `scope`, or None if the timeline has no such problem."""

@@ -58,6 +58,7 @@ class Device:
         self.device_class = policy.UNKNOWN
         self.normal = NormalLevels()
         self.capacity: Capacity | None = None
+        self.identity: str | None = None  # known once the recorder's history has been searched for it
         self.since_boot: Delta | None = None
         self.archive: Archive | None = None
         self.last: Reading | None = None  # the previous reading, including the state set by alerts

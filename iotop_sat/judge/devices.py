@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 
 from iotop_sat.data.events import ClassDeclared
+from iotop_sat.data.history import LevelsLearned
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Interval
 from iotop_sat.data.settings import Settings
@@ -78,6 +79,26 @@ class Devices:
                 device.since_boot = stack.with_flushes_below(name, interval.since_boot, self._metadata) or totals
                 learn_since_boot(device.normal, device.since_boot, device.device_class)
                 device.reset_shown_baselines()
+
+    def restore(self, learned: LevelsLearned, interval: Interval) -> None:
+        if learned.device not in self._metadata:
+            return
+        device = self.device(learned.device, interval)
+        device.identity, device.normal.is_changed = learned.identity, True
+        if learned.levels or learned.is_checkpoint:
+            device.normal.restore(learned.levels, replaces_all=learned.is_checkpoint)
+            device.reset_shown_baselines()
+        self.peers.restore_totals(learned.device, learned.totals)
+
+    def checkpoint(self, only_changed: bool) -> list[LevelsLearned]:
+        """Return what has been learned about each device, for the recorder to keep."""
+        return [
+            LevelsLearned(
+                name, each.identity, each.normal.stored(), () if only_changed else self.peers.stored_totals(name), True
+            )
+            for name, each in self._devices.items()
+            if each.normal.is_changed or not only_changed
+        ]
 
     def step(
         self,

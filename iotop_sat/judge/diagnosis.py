@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.data.health import KERNEL_LOG
+from iotop_sat.data.history import Incident
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.judge.alerts import Alert, Alerts, AlertState, net_bad_s
 from iotop_sat.judge.blame.blamer import Blamer, beside_a_breach, victims_only
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame
+from iotop_sat.judge.continued import with_recorded_start
 from iotop_sat.judge.correlate import correlate, is_symptom
 from iotop_sat.judge.device_state import with_alerts
 from iotop_sat.judge.devices import Devices
@@ -56,6 +58,7 @@ class Diagnoser:
 
     def __init__(self, devices: Devices, traced_intervals: TraceHistory) -> None:
         self.firing: dict[Key, Problem] = {}
+        self.ongoing: Sequence[Incident] = ()  # the incidents that the recorder was following at launch
         self._devices = devices
         self._rules = all_rules()
         self._alerts = Alerts()
@@ -196,11 +199,13 @@ class Diagnoser:
         return problem._replace(label=metadata.label, mount=mount)
 
     def _with_archived_onset(self, problem: Problem, observation: Observation) -> Problem:
-        """Add the start time from sysstat's archive to a problem that was already under way at launch.
+        """Add the start time from the recorder or from sysstat to a problem that was already under way at launch.
 
         The archive takes a few seconds to read, so the lookup is repeated during the first 20 s.
         """
         now, previous = observation.period.ended, self._listed.get(problem.incident)
+        if (problem := with_recorded_start(problem, self.ongoing, now)).recorded:
+            return problem
         if previous and previous.archived_since:
             return problem._replace(archived_since=previous.archived_since)
         is_new = previous is None or now.clock_s < 2 * policy.WINDOW_S

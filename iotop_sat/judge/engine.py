@@ -8,6 +8,7 @@ from iotop_sat import policy
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, DevicesSeen, Event, Gap, OwnLoad
+from iotop_sat.data.history import FileBegan, HistoryRead, IncidentsNoted, LevelsLearned
 from iotop_sat.data.metadata import Origin
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.samples import Interval, Records, Sample, Tick
@@ -62,6 +63,7 @@ class Engine:
         self._queued_events: list[Event] = []
         self._origin = Origin()
         self._targets: Targets | None = None
+        self._earlier: HistoryRead | None = None
         self._scan: ProcessScan | None = None
         self._scan_at_s = 0.0
         self._capture: Capture | None = None
@@ -91,6 +93,9 @@ class Engine:
             self._devices.keep_only(tick.counters.keys())
         return snapshot
 
+    def checkpoint(self, only_changed: bool) -> list[LevelsLearned]:
+        return self._devices.checkpoint(only_changed)
+
     def _step(self, interval: Interval) -> Snapshot:
         period = Period.after(self._clock_s, interval.elapsed_s, interval.wall_s)
         now = period.ended
@@ -101,8 +106,10 @@ class Engine:
             self._scan = None
         self._devices.add_new(interval)
         for event in events:
-            if isinstance(event, ArchiveRead):
+            if isinstance(event, ArchiveRead) and event.source == "sysstat":
                 self._adopt_archive(event, interval, period)
+            elif isinstance(event, LevelsLearned):
+                self._devices.restore(event, interval)
         timeline_events += map(TraceDisagrees, self._traces.update(interval, now.clock_s))
         traced_intervals = self._recent_spans(events, period)
         self._failed = {}
@@ -141,6 +148,7 @@ class Engine:
             leads=self._leads(interval, period, diagnosis.readings),
             slowest_fsyncs=self._slowest_fsyncs.listed,
             swept=self._own_loads.swept,
+            earlier=self._earlier,
         )
         self._tick, self._clock_s, self._last_readings = self._tick + 1, now.clock_s, snapshot.readings
         return snapshot
@@ -243,7 +251,10 @@ class Engine:
         elif isinstance(event, SweepUpdate):
             self._follow_sweep(event, interval, period)
             return event if event.done and event.steps else None
-        else:
+        elif isinstance(event, HistoryRead):
+            self._earlier, self._diagnoser.ongoing = event, [each for each in event.incidents if each.is_ongoing]
+            return None if event.is_recording else event
+        elif not isinstance(event, (FileBegan, LevelsLearned, IncidentsNoted)):
             return event
         return None
 

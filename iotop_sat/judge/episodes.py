@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.problem import Problem, Severity, rank_key
@@ -23,6 +23,7 @@ class Episode:
     began: Instant
     end: Instant
     ended: bool = False
+    began_unseen: bool = False
     blame: Blame | None = None  # from when the culprits had the greatest share, or else the latest
     worst_at: Instant | None = None
     worst_tick: int = 0
@@ -59,7 +60,7 @@ class Episode:
             self.worst, self.worst_at, self.worst_tick = problem, snapshot.now, snapshot.tick
         self.worst = self.worst._replace(occurrences=problem.occurrences, impact=problem.impact)
         self.kinds.setdefault(problem.kind.name, problem)
-        self.began, self.ended = problem.began, False
+        self.began, self.began_unseen, self.ended = problem.began, problem.began_unseen, False
         if not problem.is_resolving:
             self.end = snapshot.now
         if problem.blame and (self.blame is None or _certainty(problem.blame) >= _certainty(self.blame)):
@@ -80,30 +81,43 @@ class Episodes:
 
     def __init__(self) -> None:
         self.left_out = 0
-        self._episodes: dict[tuple[str | None, int], Episode] = {}  # by host and incident
+        self._episodes: dict[tuple[str | None, int, int], Episode] = {}  # by host, run and incident
+        self._run = 0
         self._open: list[Episode] = []
 
     @property
     def worst_first(self) -> list[Episode]:
         return sorted(self._episodes.values(), key=lambda each: each.weight, reverse=True)
 
+    @property
+    def all(self) -> Collection[Episode]:
+        return self._episodes.values()
+
+    def forget_ended_before(self, clock_s: float) -> None:
+        self._episodes = {
+            key: each for key, each in self._episodes.items() if not each.ended or each.end.clock_s >= clock_s
+        }
+
     def follow(self, problems: Sequence[Problem], snapshot: Snapshot) -> None:
+        if snapshot.run != self._run:  # it is not known when the open episodes ended
+            self._run, self._open = snapshot.run, []
+        source = snapshot.origin.host, snapshot.run
         sharing = {name for problem in problems if problem.together for name in problem.devices}
         incidents = {problem.incident for problem in problems}
         for episode in self._open:
             episode.ended, worst = True, episode.worst
             if worst.kind.propagates_up and worst.device in sharing and worst.incident not in incidents:
-                self._episodes.pop((snapshot.origin.host, worst.incident), None)  # merged into a shared incident
+                self._episodes.pop((*source, worst.incident), None)  # merged into a shared incident
         self._open = []
         for problem in problems:
-            key = (snapshot.origin.host, problem.incident)
+            key = (*source, problem.incident)
             episode = self._episodes.get(key) or self._episodes.setdefault(
                 key, Episode(problem, problem.began, snapshot.now)
             )
             episode.extend(problem, snapshot)
             self._open.append(episode)
         for recovery in snapshot.recoveries:
-            recovered = self._episodes.get((snapshot.origin.host, recovery.problem.incident))
+            recovered = self._episodes.get((*source, recovery.problem.incident))
             if recovered and not (recovered.recovery and recovered.recovery.now_ms):
                 recovered.recovery = recovery
         max_kept = max(MAX_EPISODES, len(self._open))

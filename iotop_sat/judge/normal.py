@@ -1,8 +1,8 @@
 """Learns what is normal for one device: the latency levels that it has held without an alert.
 
-Live samples, sysstat's archive, the average since boot and saved baselines all go into this one history. A device has a
-level for each operation and workload. It may have several for one workload, for example if its latency is lower at
-night. No level is added above a settled level, so a slow decline is not learned as normal.
+Live samples, the recorder's history, sysstat's archive, the average since boot and saved baselines all go into this one
+history. A device has a level for each operation and workload. It may have several for one workload, for example if its
+latency is lower at night. No level is added above a settled level, so a slow decline is not learned as normal.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from typing import Literal, Union
 
 from iotop_sat import policy
 from iotop_sat.data.baselines import Baseline, BaselineSource
+from iotop_sat.data.history import StoredLevel
 from iotop_sat.measure.baseline import Fit, RequestPool, are_similar, fit_of, size_ratio
 from iotop_sat.measure.workload import Load, Workload
 from iotop_sat.policy import DeviceClass
@@ -108,13 +109,21 @@ def _saved_level(baseline: Baseline) -> Level:
     return Level(workload, baseline.source, is_low_load=True, depth=1, baseline=baseline)
 
 
+def _restored(stored: StoredLevel) -> Level:
+    workload = Workload._make(stored[: len(Workload._fields)])
+    return Level(
+        workload, stored.source, stored.is_low_load, stored.depth, stored.seconds, stored.entries, stored.baseline
+    )
+
+
 class NormalLevels:
     """One device's normal latency levels. Its Device adds only intervals that raised no alert."""
 
-    __slots__ = ("_levels", "_pools", "_temporary", "has_archive")
+    __slots__ = ("_levels", "_pools", "_temporary", "has_archive", "is_changed")
 
     def __init__(self) -> None:
         self.has_archive = False
+        self.is_changed = True  # a level has been added or refined since the last call of `stored`
         self._levels: dict[str, list[Level]] = {}  # by operation and owner
         self._pools: dict[
             tuple[str, bool, Source], RequestPool
@@ -158,11 +167,35 @@ class NormalLevels:
                 longest = level
         return longest.workload.size_bytes if longest else None
 
+    def stored(self) -> tuple[StoredLevel, ...]:
+        self.is_changed = False
+        return tuple(
+            StoredLevel(
+                *each.workload, each.source, each.is_low_load, each.depth, each.seconds, each.entries, each.baseline
+            )
+            for levels in self._levels.values()
+            for each in levels
+        )
+
+    def restore(self, stored: Iterable[StoredLevel], replaces_all: bool) -> None:
+        """Replace the levels that were learned from samples, or all levels."""
+        levels = (
+            []
+            if replaces_all
+            else [each for found in self._levels.values() for each in found if each.source != "learned"]
+        )
+        levels += (_restored(each) for each in stored if each.latency_ms > MIN_LATENCY_MS)
+        self._levels, self.is_changed = {}, True
+        for level in levels:
+            self._levels.setdefault(level.workload.operation + level.workload.owner, []).append(level)
+        self.has_archive = any(level.source == "sysstat" for level in levels)
+
     def adopt(self, baseline: Baseline) -> None:
         """Add a saved baseline, replacing any saved baseline for a similar workload."""
         if baseline.await_ms > MIN_LATENCY_MS:
             new, levels = _saved_level(baseline), self._levels.setdefault(baseline.direction, [])
             levels[:] = [*(old for old in levels if not (old.is_saved and old.fit(new.workload) is Fit.LIKE)), new]
+            self.is_changed = True
 
     def set_temporary_baselines(self, baselines: Iterable[Baseline]) -> None:
         """Use these baselines until the next call. A sweep uses this to compare its steps with its first step."""
@@ -173,6 +206,7 @@ class NormalLevels:
         levels = self._levels.setdefault(workload.operation, [])
         if not any(level.source == "since-boot" for level in levels):
             levels.append(_new_level(workload, "since-boot", is_low_load, 1, None))
+            self.is_changed = True
 
     def learn(
         self, workload: Workload, load: Load, elapsed_s: float, wall_s: float | None, source: Source = "learned"
@@ -223,6 +257,7 @@ class NormalLevels:
                 level = _new_level(workload, source, is_low_load, pool.depth, wall_s)
                 level.entries = 0
                 levels.append(level)
+        self.is_changed = self.is_changed or not level.is_settled
         level.seconds += pool.seconds
         level.entries += 1
 

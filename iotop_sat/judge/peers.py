@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.base.units import MINUTE_S
+from iotop_sat.data.history import LongRunTotal
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Delta, Interval
 from iotop_sat.judge import references
@@ -58,6 +59,15 @@ class Peers:
                 self._families[name] = families.setdefault((family[0], device.model, device.rotational), [])
                 self._families[name].append(name)
         self._totals.follow(name for name, group in self._families.items() if len(group) > MIN_PEERS)
+
+    def stored_totals(self, name: str) -> tuple[LongRunTotal, ...]:
+        return self._totals.stored(name)
+
+    def restore_totals(self, name: str, totals: Sequence[LongRunTotal]) -> None:
+        """Take over a disk's totals from the recorder, and look for outliers in the next interval."""
+        if totals:
+            self._totals.restore(name, totals)
+            self._unreviewed_s = MINUTE_S
 
     def _add_array(self, array: DeviceMetadata) -> None:
         """Group the array's disks by class, so that flash is not compared with a hard disk that it mirrors.

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from iotop_sat.data.baselines import Direction
 from iotop_sat.data.health import KernelLine
+from iotop_sat.data.history import Incident
 from iotop_sat.judge.blame.program import Blame
 from iotop_sat.judge.references import Basis
 from iotop_sat.judge.states import State
@@ -79,13 +80,19 @@ class Problem(NamedTuple):
     is_resolving: bool = False  # absent from this interval, but not yet for long enough to end
     label: str | None = None  # the device's LVM or LUKS name, or the name of a ZFS pool
     kernel_line: KernelLine | None = None
-    archived_since: Instant | None = None  # the start according to sysstat's archive, if before launch
+    archived_since: Instant | None = None  # the start according to sysstat or the recorder, if before launch
+    recorded: Incident | None = None  # the recorder's account of it up to launch
     incident: int = 0  # identifies the incident; constant for the life of its alert
 
     @property
     def began(self) -> Instant:
         """Return the earliest known start of the problem."""
         return self.archived_since or self.since
+
+    @property
+    def began_unseen(self) -> bool:
+        """Return whether the problem may be older than `began`."""
+        return self.recorded.began_unseen if self.recorded else self.began.at_launch
 
     @property
     def place(self) -> str | None:

@@ -19,7 +19,7 @@ from iotop_sat.judge.slowest_fsyncs import ProgramFsyncs
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import Finding, State
 from iotop_sat.judge.timeline import RuleFailed
-from iotop_sat.measure.instants import Instant, Period
+from iotop_sat.measure.instants import Instant
 
 _UNDECIDED = (Finding.UNDECIDED, Finding.BUSY_UNDECIDED)
 MAX_DEVICES = 100  # bounds memory: the unknown time of any further devices is added up in one entry
@@ -141,7 +141,7 @@ class Review:
             near_misses = filter(None, (self._near_miss, NearMiss(assessment.reading, snapshot.now)))
             self._near_miss = max(near_misses, key=lambda near_miss: near_miss.reading.queue_depth or 0)
         if self._last is None:
-            self._began = Period.after(0, snapshot.clock_s, snapshot.wall_s).began
+            self._began = snapshot.now.earlier_by(snapshot.interval_s or snapshot.clock_s)
         self._last = snapshot, assessment
 
     def outcome(self) -> ReviewResult:

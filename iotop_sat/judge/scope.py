@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+from iotop_sat.data.history import Incident
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
@@ -19,13 +21,13 @@ Item = TypeVar("Item")
 class Scope(NamedTuple):
     targets: Targets | None = None
     show_all: bool = False
-    follows_recording: bool = True  # if `targets` is not set, use the targets stored in the recording
     # The equivalents of iostat's -p and -z, for the text outputs.
     with_partitions: bool = False
     without_idle: bool = False
 
     def targets_in(self, snapshot: Snapshot) -> Targets | None:
-        if self.targets or self.show_all or not self.follows_recording:
+        """If no target was given, use the targets that are stored in the recording."""
+        if self.targets or self.show_all:
             return self.targets
         return snapshot.targets
 
@@ -74,12 +76,37 @@ class Scope(NamedTuple):
     def slowest_fsyncs(self, snapshot: Snapshot) -> list[ProgramFsyncs]:
         return self.on_devices(snapshot.slowest_fsyncs, lambda each: each.device, snapshot)
 
+    def earlier_incidents(self, snapshot: Snapshot) -> list[Incident]:
+        """Return the recorded incidents from before launch that concern this scope, newest first."""
+        incidents = snapshot.earlier.incidents if snapshot.earlier else ()
+        return incidents_on(self.targets_in(snapshot), incidents, snapshot.metadata)
+
     def entries_of(self, entries: Sequence[Entry], snapshot: Snapshot) -> list[Entry]:
         """Return the timeline entries that concern this scope."""
         if not entries:
             return []
         coverage = _Coverage(self, snapshot)
         return [entry for entry in entries if coverage.covers_entry(entry)]
+
+
+def incidents_on(
+    targets: Targets | None, incidents: Sequence[Incident], metadata: Mapping[str, DeviceMetadata]
+) -> list[Incident]:
+    """Return the incidents on the targets, below them, on their mounts, or on the whole machine."""
+    if targets is None or not incidents:
+        return list(incidents)
+    named = [each for each in metadata.values() if targets.include(each)]
+    devices = {lower for each in named for lower in stack.below(each.name, metadata)}
+    mounts = {*targets.mounts, *(mount for each in named for mount in each.mounts)}
+
+    def is_covered(incident: Incident) -> bool:
+        names = incident.devices_now or incident.devices
+        if not names:
+            return incident.mount is None or incident.mount in mounts
+        is_on_device = any(name in devices or targets.include(DeviceMetadata(name)) for name in names)
+        return is_on_device or incident.mount in mounts
+
+    return list(filter(is_covered, incidents))
 
 
 class _Coverage:

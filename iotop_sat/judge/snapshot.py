@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
+from iotop_sat.data.history import HistoryRead
 from iotop_sat.data.metadata import DeviceMetadata, Origin
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.samples import Records, SystemLoad
@@ -54,6 +55,8 @@ class Snapshot(NamedTuple):
     leads: tuple[Lead, ...] = ()  # where else to look, if the disks are healthy
     slowest_fsyncs: tuple[ProgramFsyncs, ...] = ()
     swept: frozenset[str] = frozenset()  # the devices that iosat's own sweep is overloading on purpose
+    earlier: HistoryRead | None = None
+    run: int = 0  # counts the restarts in a replay. `clock_s` and the numbers of incidents begin again with each
     left_out: int = 0  # the number of devices that the history did not keep
 
     @property

@@ -8,6 +8,7 @@ from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap, Note
 from iotop_sat.data.health import LimitUse
+from iotop_sat.data.history import HistoryRead
 from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.states import State
@@ -58,6 +59,7 @@ TimelineEvent = Union[
     Gap,
     Note,
     ArchiveRead,
+    HistoryRead,
 ]
 
 

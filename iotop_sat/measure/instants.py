@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 # Anything that begins within this time counts as already in progress at launch. The screen's first interval (0.25 s) is
@@ -22,6 +23,20 @@ class Instant(NamedTuple):
         """Return the instant `seconds` earlier, but no earlier than the first sample."""
         seconds = min(seconds, self.clock_s)
         return Instant(self.clock_s - seconds, None if self.wall_s is None else self.wall_s - seconds)
+
+
+class Span(NamedTuple):
+    """A range of wall time."""
+
+    since_s: float = -math.inf
+    until_s: float = math.inf
+
+    def overlaps(self, began_s: float, ended_s: float) -> bool:
+        return began_s <= self.until_s and ended_s >= self.since_s
+
+    def includes(self, began_s: float, ended_s: float) -> bool:
+        """Return whether some of the interval lies inside the span. One that only touches it does not."""
+        return began_s < self.until_s and ended_s > self.since_s
 
 
 class Period(NamedTuple):

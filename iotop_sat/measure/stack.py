@@ -119,6 +119,12 @@ def with_paths_summed(head: DeviceMetadata, deltas: Mapping[str, Delta | None]) 
     return total if total.requests or total.in_flight else None
 
 
+def related(names: Iterable[str], metadata: Mapping[str, DeviceMetadata]) -> set[str]:
+    """Return the devices, all that they are built on, and all others that are built on the same disks."""
+    stacks = Stacks(metadata)
+    return {lower for name in names for each in stacks.sharing_disks(name) for lower in below(each, metadata)}
+
+
 class Stacks:
     """An index of the devices that are built on each device.
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from iotop_sat import policy
+from iotop_sat.data.history import LongRunTotal
 from iotop_sat.data.samples import Delta, Interval
 from iotop_sat.measure.instants import Period
 
@@ -89,6 +90,15 @@ def sum_deltas(deltas: Iterable[Delta]) -> Delta:
     return Delta(**totals)
 
 
+def _sums_of(total: Delta) -> tuple[float, ...]:
+    return tuple(each or 0 for each in (*total[:8], total.total_bytes))
+
+
+def _delta_of(sums: Sequence[float]) -> Delta:
+    total = Delta(*sums[:8], total_bytes=sums[8])  # type: ignore[arg-type, misc]
+    return total if total.read_ms or total.write_ms else total._replace(read_ms=None, write_ms=None)
+
+
 class LongRunTotals:
     """Accumulates the deltas of selected devices over a few long time spans, such as 20 minutes and 3 hours.
 
@@ -115,6 +125,20 @@ class LongRunTotals:
                     total + (increment or 0) for total, increment in zip(pending, (*delta[:8], delta.total_bytes))
                 ]
 
+    def stored(self, name: str) -> tuple[LongRunTotal, ...]:
+        return tuple(
+            LongRunTotal(seconds, _sums_of(totals[name]))  # type: ignore[arg-type]
+            for totals, seconds in self._decayed
+            if name in totals
+        )
+
+    def restore(self, name: str, stored: Sequence[LongRunTotal]) -> None:
+        if len(stored) == len(self._decayed):
+            self._decayed = [
+                ({**totals, name: _delta_of(each.sums)}, each.seconds)
+                for (totals, _), each in zip(self._decayed, stored)
+            ]
+
     def review(self) -> list[tuple[Mapping[str, Delta], float]]:
         """Fold in the pending sums. Return, for each span, the totals by device and the seconds that they cover."""
         self._decayed = [self._decay_and_add(*decayed, span_s) for decayed, span_s in zip(self._decayed, self._spans_s)]
@@ -127,9 +151,6 @@ class LongRunTotals:
         kept_share = min(1.0, max(0.0, span_s - self._pending_s) / seconds) if seconds else 0.0
         totals = {}
         for name, pending in self._pending.items():
-            old = (*before[name][:8], before[name].total_bytes) if name in before else (0,) * 9
-            *sums, total_bytes = (increment + kept_share * (total or 0) for total, increment in zip(old, pending))
-            total = Delta(*sums, total_bytes=total_bytes)  # type: ignore[arg-type, misc]
-            has_directions = bool(total.read_ms or total.write_ms)
-            totals[name] = total if has_directions else total._replace(read_ms=None, write_ms=None)
+            old = _sums_of(before[name]) if name in before else (0,) * 9
+            totals[name] = _delta_of([increment + kept_share * total for total, increment in zip(old, pending)])
         return totals, kept_share * seconds + self._pending_s

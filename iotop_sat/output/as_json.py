@@ -25,6 +25,7 @@ from iotop_sat.output.evidence import as_plain_data
 from iotop_sat.render import times
 from iotop_sat.render.actions import actions_for, undo_actions
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, TableRow
+from iotop_sat.render.earlier import recollections
 from iotop_sat.render.elsewhere import describe_lead
 from iotop_sat.render.headline import headline
 from iotop_sat.render.impact import OPERATIONS, describe_held, describe_recovery
@@ -133,7 +134,7 @@ def _fsyncs(program: ProgramFsyncs, origin: Origin) -> dict[str, object]:
     return {**program._asdict(), "slowest": slowest}
 
 
-def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
+def problem_object(problem: Problem, origin: Origin) -> dict[str, Any]:
     blame = problem.blame or Blame([], [])
     return {
         "kind": problem.kind.name,
@@ -141,7 +142,7 @@ def _problem(problem: Problem, origin: Origin) -> dict[str, Any]:
         "device": problem.device,
         "mount": problem.mount,
         "since": times.iso(problem.began.wall_s, origin),
-        "since_source": "sysstat" if problem.archived_since else "iosat",
+        "since_source": "recorder" if problem.recorded else "sysstat" if problem.archived_since else "iosat",
         "text": describe_problem(problem),
         "basis": problem.basis,
         "cause": problem.cause,
@@ -181,11 +182,12 @@ def json_line(snapshot: Snapshot, scope: Scope) -> str:
         "since_boot": snapshot.origin.is_since_boot,
         "state": assessment.state.word,
         "verdict": headline(assessment, snapshot),
-        "problems": [_problem(problem, snapshot.origin) for problem in assessment.problems],
+        "problems": [problem_object(problem, snapshot.origin) for problem in assessment.problems],
         "held": [{"text": describe_held(use), **as_plain_data(use)} for use in assessment.held],
         "recovered": assessment.recovery and _recovery(assessment.recovery, snapshot.origin),
         "undo": [{"text": each.text, "command": each.command} for each in undo_actions(assessment, snapshot.origin)],
         "elsewhere": [_lead(lead, snapshot.origin) for lead in assessment.leads],
+        "earlier": [each._asdict() for each in recollections(snapshot, scope)],
         "slowest_fsyncs": [_fsyncs(each, snapshot.origin) for each in scope.slowest_fsyncs(snapshot)],
         "unseen": snapshot.origin.unseen,
         "io_load": snapshot.io_load,

@@ -13,11 +13,17 @@ from iotop_sat.base.histogram import BUCKETS, STEPS, Histogram, lower_edge_ms
 from iotop_sat.base.units import printable
 from iotop_sat.data.metadata import DataSource
 from iotop_sat.judge.assessment import Assessment, assess
+from iotop_sat.judge.blame.program import Blame
+from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
+from iotop_sat.measure.cgroup_paths import unit_of
 from iotop_sat.output.evidence import numeric_fields
+from iotop_sat.render.who import name_with_role
+
+MAX_CULPRITS = 3  # for each problem
 
 
 class SnapshotCollector(Collector):
@@ -75,6 +81,11 @@ def _assessment(assessment: Assessment, snapshot: Snapshot) -> Iterator[Metric]:
     present = GaugeMetricFamily("iosat_problem", "1 for each problem that there is now.", labels=[*labels, "severity"])
     durations = GaugeMetricFamily("iosat_problem_duration_seconds", "How long the problem has lasted.", labels=labels)
     evidence = GaugeMetricFamily("iosat_problem_evidence", "The figures behind a problem.", labels=[*labels, "figure"])
+    culprits = GaugeMetricFamily(
+        "iosat_problem_culprit",
+        "1 for each program that causes a problem.",
+        labels=[*labels, "name", "unit", "container"],
+    )
     # Two problems can have the same labels, for example two throttled cgroups on one device. Prometheus requires
     # unique series, so keep only the worst.
     # A ZFS pool has no device, so its name takes that label.
@@ -85,7 +96,18 @@ def _assessment(assessment: Assessment, snapshot: Snapshot) -> Iterator[Metric]:
         durations.add_metric(label_values, snapshot.clock_s - problem.began.clock_s)
         for figure, value in numeric_fields(problem.evidence):
             evidence.add_metric([*label_values, figure], value)
-    yield from (headline, present, durations, evidence)
+        for culprit in _owners_of_culprits(problem):
+            culprits.add_metric([*label_values, *culprit], 1)
+    yield from (headline, present, durations, evidence, culprits)
+
+
+def _owners_of_culprits(problem: Problem) -> list[tuple[str, ...]]:
+    """Return the name, unit and container of each culprit. A pid would make a new series for every process."""
+    blame = problem.blame or Blame([], [])
+    found = [(name_with_role(each), each.unit, each.container) for each in blame.causing]
+    if blame.cgroup and not found:
+        found = [("", unit_of(blame.cgroup.path), blame.cgroup.container)]
+    return list(dict.fromkeys(tuple(printable(label or "") for label in labels) for labels in found))[:MAX_CULPRITS]
 
 
 def _states(readings: list[Reading], snapshot: Snapshot) -> Iterator[Metric]:

@@ -12,7 +12,7 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.states import State
 from iotop_sat.output.plain import Style, event_lines, heading
-from iotop_sat.render import table, text, times
+from iotop_sat.render import earlier, table, text, times
 from iotop_sat.render.columns import COLUMNS, IOSTAT_COLUMNS, Column, TableRow, for_combined_await
 from iotop_sat.render.states import device_state, verdict_state
 from iotop_sat.render.top_lines import top_lines
@@ -69,6 +69,7 @@ class RollingText:
         self._rows_since_header = 0
         self._verdict_key: object = None
         self._quiet_until_tick = 0
+        self._recalled: set[str] = set()
 
     def text_for(self, snapshot: Snapshot) -> str:
         width, height = self._size()
@@ -98,6 +99,10 @@ class RollingText:
             self._verdict_key, self._quiet_until_tick = key, snapshot.tick + HEALTHY_VERDICT_TICKS if is_healthy else 0
             verdict = top_lines(assessment, snapshot, width, MAX_OTHER_PROBLEMS)
             lines += text.as_text(verdict).splitlines()
+        for kind, sentence in earlier.recollections(snapshot, self._scope):
+            if kind not in self._recalled:
+                self._recalled.add(kind)
+                lines += text.wrapped_rows(f" {earlier.LABEL}: {sentence}", width)
         return lines
 
     def _table(self, readings: list[Reading], snapshot: Snapshot, width: int) -> tuple[str, list[str]]:

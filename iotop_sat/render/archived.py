@@ -1,4 +1,4 @@
-"""Converts sysstat's archive into the left part of a device's charts, which has its own time scale."""
+"""Converts the history from before launch into the left part of a device's charts, which has its own time scale."""
 
 from __future__ import annotations
 
@@ -18,15 +18,22 @@ def _point(interval: ArchivedInterval, onset_s: float | None) -> tuple[float, ..
         interval.await_ms if interval.iops else math.nan,
         interval.write_bytes_per_s > interval.read_bytes_per_s,
     )
+    if interval.read_iops is not None and interval.write_iops is not None:
+        read_ms = (interval.read_ms_per_s or 0) / interval.read_iops if interval.read_iops else math.nan
+        write_ms = (interval.write_ms_per_s or 0) / interval.write_iops if interval.write_iops else math.nan
+        write_iops, is_alerting = interval.write_iops, bool(interval.alerting_share)
+    else:
+        read_ms, write_ms = (math.nan, await_ms) if is_writing else (await_ms, math.nan)
+        write_iops, is_alerting = interval.iops if is_writing else 0, onset_s is not None and interval.ended_s > onset_s
     return (
         interval.util_pct,
         interval.queue_depth,
-        math.nan if is_writing else await_ms,
-        await_ms if is_writing else math.nan,
+        read_ms,
+        write_ms,
         interval.iops,
-        interval.iops if is_writing else 0,
+        write_iops,
         interval.read_bytes_per_s + interval.write_bytes_per_s,
-        ALERTING if onset_s is not None and interval.ended_s > onset_s else ARCHIVED,
+        ALERTING if is_alerting else ARCHIVED,
     )
 
 

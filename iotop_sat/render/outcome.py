@@ -32,7 +32,7 @@ def length_of(episode: Episode) -> str:
         length = units.plural(max(1, round(episode.seconds)), "interval")
     else:
         length = units.duration(max(1, episode.seconds))
-    length = length if episode.ended and not episode.began.at_launch else f"{length} or more"
+    length = length if episode.ended and not episode.began_unseen else f"{length} or more"
     has_gap = began_s is not None and end_s is not None and end_s - began_s > 2 * episode.seconds + units.MINUTE_S
     return f"{length}, not counting a gap in the log" if has_gap else length
 

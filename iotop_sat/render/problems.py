@@ -15,6 +15,7 @@ from iotop_sat.judge.tolerances import Breach
 from iotop_sat.measure.instants import Instant
 from iotop_sat.render import times
 from iotop_sat.render.causes import describe_cause, remedy_for
+from iotop_sat.render.earlier import recorded_name
 from iotop_sat.render.impact import describe_harm, describe_waiters
 from iotop_sat.render.wording import Words
 from iotop_sat.render.words import all_words
@@ -80,6 +81,11 @@ def _problem_since(problem: Problem, snapshot: Snapshot) -> str:
         return since_when(problem.since, snapshot)
     moment = times.moment_of(problem.archived_since.wall_s, snapshot.origin.utc_offset_s)
     form = "%H:%M" if snapshot.clock_s - problem.archived_since.clock_s < DATE_NEEDED_AFTER_S else "%Y-%m-%d %H:%M"
+    if problem.recorded:
+        when = f"{moment:{form}:%S}" if moment else "before monitoring began"
+        return (
+            f"since {when}{' or earlier' if problem.began_unseen else ''} ({duration_since(problem.began, snapshot)})"
+        )
     return f"since {f'about {moment:{form}}' if moment else 'before monitoring began'} (from sysstat's archive)"
 
 
@@ -126,7 +132,10 @@ def detail_sentences(problem: Problem) -> list[str]:
     evidence, details = problem.evidence, words_of(problem).details
     if isinstance(problem.cause_evidence, Quota) and isinstance(evidence, Latency):
         evidence = evidence._replace(ceiling=None)  # the cause already gives the flat rate
-    return list(details(evidence)) if details else []
+    first = problem.recorded.culprits[:1] if problem.recorded else ()
+    named = {each.name for each in problem.blame.causing} if problem.blame else set()
+    began_with = [f"It began with {recorded_name(each)}" for each in first if each.name not in named]
+    return [*(details(evidence) if details else ()), *began_with]
 
 
 def kernel_log_sentences(problem: Problem) -> list[str]:
@@ -161,6 +170,11 @@ def describe_problem(problem: Problem) -> str:
     opening = f"last bad sample: {_claim(problem)}" if problem.is_resolving else _claim(problem)
     repeats = [f"It has happened {problem.occurrences} times so far"] if problem.occurrences > 1 else []
     return ". ".join([opening, *repeats, *further_sentences(problem)])
+
+
+def brief_evidence(problem: Problem) -> str:
+    """Return the evidence without the cause and the impact."""
+    return ". ".join([_claim(problem), *other_disks_sentences(problem), *detail_sentences(problem)])
 
 
 def problem_line(problem: Problem) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from iotop_sat.base.units import printable
 
@@ -174,6 +174,10 @@ def fitting_rows(sentence: str, width: int, max_rows: int) -> list[str]:
 
 def wrapped(text: str, width: int, role: str = PLAIN, indent: str = " ") -> list[Line]:
     return [[(indent + row, role)] for row in wrapped_rows(text, width - len(indent))]
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def to_ascii(text: str) -> str:

@@ -104,17 +104,19 @@ def _lay_out_marks(events: list[tuple[int, Span]], clock: list[tuple[int, Span]]
     return line
 
 
-def _archive_marks(archived: TickTimes, snapshot: Snapshot, end: int, stretch: int) -> list[tuple[int, Span]]:
-    """Return the time marks for the archived points, preceded by the label "sysstat"."""
+def _archive_marks(
+    archived: TickTimes, source: str, snapshot: Snapshot, end: int, stretch: int
+) -> list[tuple[int, Span]]:
+    """Return the time marks for the archived points, preceded by the name of their source."""
     ends_s, start = archived.walls_s, end - stretch * len(archived.walls_s)
     column_s = (ends_s[-1] - ends_s[0]) / max(1, len(ends_s) - 1) / stretch
     marks = [(start + stretch * point, mark) for point, mark in _time_marks(archived, snapshot, column_s)]
-    return [(max(0, start), ("sysstat", PLAIN)), *((column, mark) for column, mark in marks if column >= 0)]
+    return [(max(0, start), (source, PLAIN)), *((column, mark) for column, mark in marks if column >= 0)]
 
 
 def time_axis(
     moments: TickTimes,
-    archived: TickTimes | None,
+    archived: tuple[TickTimes, str] | None,
     entries: Sequence[Entry],
     snapshot: Snapshot,
     device: str,
@@ -124,7 +126,7 @@ def time_axis(
     """Return the axis line for charts that are `columns` wide, in which each point takes `stretch` columns.
 
     `moments` has the end time of each point, as far back as the history goes. The `archived` points come before those,
-    separated from them by one empty point.
+    separated from them by one empty point, and have the name of their source.
     """
     clocks_s = moments.clocks_s
     if not clocks_s:
@@ -142,5 +144,5 @@ def time_axis(
     column_s = (round(point_s, 1) or point_s) / stretch  # rounded, so that jitter does not change the marks
     clock = [(column_of(point), mark) for point, mark in _time_marks(moments, snapshot, column_s)]
     if archived:
-        clock = [*_archive_marks(archived, snapshot, column_of(0) - stretch, stretch), *clock]
+        clock = [*_archive_marks(*archived, snapshot, column_of(0) - stretch, stretch), *clock]
     return [(" " * SCALE_WIDTH, PLAIN), *_lay_out_marks(events, clock, columns)]

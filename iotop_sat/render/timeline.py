@@ -6,6 +6,7 @@ from iotop_sat.base.units import duration, plural, printable
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import Gap
+from iotop_sat.data.history import HistoryRead
 from iotop_sat.data.metadata import Origin
 from iotop_sat.judge.states import State
 from iotop_sat.judge.timeline import (
@@ -19,6 +20,7 @@ from iotop_sat.judge.timeline import (
 )
 from iotop_sat.render import times
 from iotop_sat.render.device_reason import reason
+from iotop_sat.render.earlier import describe_missing_history
 from iotop_sat.render.impact import describe_held
 from iotop_sat.render.problems import describe_problem, problem_name
 from iotop_sat.render.states import role_of_kind
@@ -30,6 +32,7 @@ def _beginning(began: ProblemBegan) -> tuple[str, str]:
     problem = began.problem
     launch = " (since before monitoring began)" if problem.since.at_launch else ""
     launch = " (since about then, from sysstat's archive)" if problem.archived_since else launch
+    launch = " (its start is from the recorder)" if problem.recorded else launch
     return f"{problem_name(problem)}{launch}", f": {describe_problem(problem)}"
 
 
@@ -69,7 +72,10 @@ def describe_entry(entry: Entry) -> str:
         return describe_failure(news)
     if isinstance(news, ArchiveRead):
         span_s = max((each[-1].ended_s - each[0].began_s for each in news.devices.values() if each), default=0)
-        return f"read {duration(span_s)} of sysstat's archive, for {plural(len(news.devices), 'device')}"
+        source = "sysstat's archive" if news.source == "sysstat" else "the recorder's history"
+        return f"read {duration(span_s)} of {source}, for {plural(len(news.devices), 'device')}"
+    if isinstance(news, HistoryRead):
+        return describe_missing_history(news, entry.onset.wall_s)
     if isinstance(news, Gap):
         cause = (
             "damaged in the file" if news.damaged else "not recorded, because the recording's disk was blocked or full"

@@ -8,8 +8,9 @@ from iotop_sat.base import units
 from iotop_sat.data.settings import DeclaredClass
 from iotop_sat.judge.assessment import Assessment
 from iotop_sat.judge.problem import Problem
+from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.render import elsewhere, problems, text
+from iotop_sat.render import earlier, elsewhere, problems, text
 from iotop_sat.render.actions import best_action
 from iotop_sat.render.headline import SINCE_BOOT, headline
 from iotop_sat.render.states import verdict_state
@@ -70,11 +71,14 @@ def _problem_items(badge: Span, assessment: Assessment, snapshot: Snapshot, max_
     return items + _other_problems(others, snapshot, max(1, min(MAX_OTHER_PROBLEMS, max_rows - len(items) - 1)))
 
 
-def _no_problem_items(badge: Span, assessment: Assessment, snapshot: Snapshot, asks_for_class: bool) -> list[_Item]:
+def _no_problem_items(
+    badge: Span, assessment: Assessment, snapshot: Snapshot, asks_for_class: bool, scope: Scope
+) -> list[_Item]:
     sentence = headline(assessment, snapshot)
     return [
         _Item(badge, sentence.replace(f" {CLASS_ADVICE}.", "") if asks_for_class else sentence),
         *(_Item((" Look at", STRONG), elsewhere.describe_lead(lead, snapshot.origin)) for lead in assessment.leads[:1]),
+        *(_Item((f" {earlier.LABEL}", STRONG), each.text) for each in earlier.recollections(snapshot, scope)[:1]),
     ]
 
 
@@ -99,14 +103,20 @@ def _class_question() -> Line:
 
 
 def verdict_lines(
-    assessment: Assessment, snapshot: Snapshot, width: int, max_rows: int, asks_for_class: bool, max_items: int | None
+    assessment: Assessment,
+    snapshot: Snapshot,
+    width: int,
+    max_rows: int,
+    asks_for_class: bool,
+    max_items: int | None,
+    scope: Scope,
 ) -> list[Line]:
     word, role = verdict_state(assessment)
     badge = (f" {word} ", text.badge(role))
     if assessment.problems:
         items = _problem_items(badge, assessment, snapshot, max_rows)
     else:
-        items = _no_problem_items(badge, assessment, snapshot, asks_for_class)
+        items = _no_problem_items(badge, assessment, snapshot, asks_for_class, scope)
     items = items[:max_items]
     indent = max(LABEL_WIDTH, len(badge[0]) + 1)
     free_width, lines = max(1, width - indent), list[Line]()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.resource_limits import start_thread
@@ -16,13 +16,11 @@ from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared
 from iotop_sat.data.samples import Sample, Tick
 from iotop_sat.history.store import History
 from iotop_sat.judge.capture import DEFAULT_SECONDS, Capture
-from iotop_sat.judge.engine import Engine
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render.capture import describe_refusal
-from iotop_sat.sources.logs.reader import LogReader
+from iotop_sat.sources.analysis import Input
 from iotop_sat.sources.logs.targets import UnmatchedTargets
-from iotop_sat.sources.rereadable import Rereadable
 from iotop_sat.sources.source import ProcessDetail, Source
 from iotop_sat.sources.spool import Spool
 
@@ -54,9 +52,11 @@ class ReplaySource(Source):
     When the user chooses a baseline or a class, the whole input is analysed again from its start.
     """
 
-    def __init__(self, descriptor: int, reader: LogReader, scope: Scope) -> None:
-        super().__init__(scope, History(Spool()))
-        self._input, self._reader = Rereadable(descriptor), reader
+    def __init__(
+        self, replayed: Input, scope: Scope, new_history: Callable[[], History] = lambda: History(Spool())
+    ) -> None:
+        super().__init__(scope, new_history())
+        self._input, self._reader, self._new_history = replayed, replayed.reader, new_history
         self.plays = not self._input.is_pipe
         self.label = "REPLAY" if self.plays else "FOLLOWING"
         self._chosen_baselines: dict[str, BaselinesSet] = {}
@@ -68,7 +68,7 @@ class ReplaySource(Source):
         self._analyse_in_background(self.history)
 
     def wait_for_first(self) -> None:
-        """Block until the first snapshot is ready. Raise IosatError if the input has nothing usable."""
+        """Block until the first snapshot to show is ready. Raise IosatError if the input has nothing usable."""
         self._first_result.wait()
         if self.failure:
             raise self.failure
@@ -103,7 +103,7 @@ class ReplaySource(Source):
 
     def _analyse_again(self) -> bool:
         before = self.history, self.complete
-        self.history, self.complete = History(Spool()), False
+        self.history, self.complete = self._new_history(), False
         try:
             self._analyse_in_background(self.history)
         except OutOfResourcesError as error:
@@ -123,22 +123,25 @@ class ReplaySource(Source):
         start_thread(functools.partial(self._analyse, history, dict(self._chosen_baselines)), "replay")
 
     def _analyse(self, history: History, chosen: dict[str, BaselinesSet]) -> None:
-        ticks = _with_classes(self._reader.ticks(self._chunks()), self._classes)
+        def with_choices(ticks: Iterable[Tick]) -> Iterable[Tick]:
+            ticks = _with_classes(ticks, self._classes)
+            return _with_baselines(ticks, chosen) if chosen else ticks
+
         notified_s, unmatched = 0.0, UnmatchedTargets(self.scope.targets.globs if self.scope.targets else ())
         try:
-            for snapshot in Engine().run(_with_baselines(ticks, chosen) if chosen else ticks):
+            for snapshot in self._input.snapshots(with_choices):
                 if self._closed or history is not self.history:
                     return
                 history.add(snapshot)
                 unmatched.remove_matched(snapshot.metadata)
+                if self.opens_at_s and (snapshot.wall_s or 0) < self.opens_at_s:
+                    continue
                 self._first_result.set()
                 if snapshot.tick * len(snapshot.readings) >= MAX_PRELOAD_READINGS or snapshot.tick >= MAX_PRELOAD_TICKS:
                     self._screen_ready.wait()
                 if time.monotonic() - notified_s >= NOTIFY_PERIOD_S:
                     notified_s = time.monotonic()
                     self.on_change()
-            if history.latest is None:
-                raise self._reader.no_interval_error()
             no_match = [remark[0].upper() + remark[1:] for remark in unmatched.remarks(self._reader.name)]
             if remarks := self._reader.remarks() + no_match:
                 self.notify_user(". ".join(remarks))
@@ -152,9 +155,3 @@ class ReplaySource(Source):
         self.complete = True
         self._first_result.set()
         self.on_change()
-
-    def _chunks(self) -> Iterator[bytes]:
-        for chunk in self._input.chunks():
-            yield chunk
-            if not chunk:  # the pipe has paused, and any interval that this completed is already in the history
-                self.on_change()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.resource_limits import start_thread
@@ -17,6 +17,7 @@ class Rereadable:
     """Reads a file or a pipe any number of times. A thread copies a pipe to a `Spool` as its data arrives."""
 
     def __init__(self, descriptor: int) -> None:
+        self.on_pause: Callable[[], None] = lambda: None  # called once all that has arrived has been dealt with
         self.is_pipe = not stat.S_ISREG(os.fstat(descriptor).st_mode)
         self._descriptor = descriptor
         self._ended = not self.is_pipe
@@ -40,6 +41,8 @@ class Rereadable:
                     continue
             offset, paused = offset + len(chunk), not chunk
             yield chunk
+            if paused:
+                self.on_pause()
 
     def _read(self, offset: int) -> bytes:
         return self._copy.read(offset, CHUNK_BYTES) if self._copy else os.pread(self._descriptor, CHUNK_BYTES, offset)

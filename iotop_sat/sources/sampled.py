@@ -13,6 +13,7 @@ from iotop_sat.base import units
 from iotop_sat.base.errors import OutOfResourcesError
 from iotop_sat.base.resource_limits import NO_MEMORY, start_thread
 from iotop_sat.data.events import CaptureAsked, ClassDeclared, Event, Note
+from iotop_sat.data.history import LevelsLearned
 from iotop_sat.data.samples import Sample
 from iotop_sat.history.store import History
 from iotop_sat.judge.capture import DEFAULT_SECONDS
@@ -106,6 +107,10 @@ class SampledSource(Source):
 
     def cancel_baseline(self) -> None:
         self.post(CaptureAsked("", 0))
+
+    def checkpoint(self, only_changed: bool) -> list[LevelsLearned]:
+        """Return what the engine has learned. Call this only on the sampling thread."""
+        return self._engine.checkpoint(only_changed)
 
     def read_sample(self) -> Sample:
         raise NotImplementedError

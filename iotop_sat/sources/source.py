@@ -89,6 +89,9 @@ class Source:
     can_trace = False
     tracing = False
     can_change_interval = False
+    opens_at_s: float | None = None  # the wall time to show first, if not the start
+    # Returns a source for a moment of the recorder's history. It may take seconds, and may raise IosatError.
+    open_moment: Callable[[float, Scope], Source] | None = None
     workload_moves = False  # True if the workload moves between devices, so the selection must not be pinned
     # These apply only if `loads` is set.
     can_choose_directory = True
@@ -108,6 +111,9 @@ class Source:
 
     def close(self) -> None:
         raise NotImplementedError
+
+    def wait_for_first(self) -> None:
+        """Block until there is something to show. Raise IosatError if there will be nothing."""
 
     def on_imports_done(self) -> None:
         """Record that the command has imported every module it needs, so the process can be locked in memory."""

@@ -47,7 +47,7 @@ class Folder:
         self._chown_to_user(file)
         return file
 
-    def replace(self, name: str, data: bytes, durable: bool = False) -> None:
+    def replace(self, name: str, data: bytes, durable: bool = False, new_mode: int = 0o666) -> None:
         """Replace a file atomically, keeping its mode and owner.
 
         A reader sees either the old content or the new, never a part. With `durable`, the data is fsynced before the
@@ -55,7 +55,7 @@ class Folder:
         """
         old, temporary = self.status_if_replaceable(name), f".{name[:200]}.{os.urandom(4).hex()}.tmp"
         try:
-            with open(self.create(temporary, 0o600 if old else 0o666), "wb") as file:
+            with open(self.create(temporary, 0o600 if old else new_mode), "wb") as file:
                 if old:
                     _copy_owner_and_mode(file.fileno(), old)
                 file.write(data)
@@ -218,6 +218,6 @@ def open_parent(path: str) -> Iterator[tuple[Folder, str]]:
         yield folder, name
 
 
-def replace_file(path: str, data: bytes) -> None:
+def replace_file(path: str, data: bytes, new_mode: int = 0o666) -> None:
     with open_parent(path) as (folder, name):
-        folder.replace(name, data)
+        folder.replace(name, data, new_mode=new_mode)

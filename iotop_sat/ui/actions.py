@@ -7,14 +7,16 @@ import threading
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.data.events import ClassDeclared
+from iotop_sat.data.history import Incident
 from iotop_sat.data.targets import Targets
 from iotop_sat.judge.reading import Reading
 from iotop_sat.render.verdict import CLASS_CHOICES
 from iotop_sat.sources.source import LoadKind, Source
 from iotop_sat.summary import summary
 from iotop_sat.ui import devices, hidden_verdict
-from iotop_sat.ui.frame import ColumnTarget, DeviceTarget, ProcessTarget, TimeTarget
+from iotop_sat.ui.frame import ColumnTarget, DeviceTarget, IncidentTarget, ProcessTarget, TimeTarget
 from iotop_sat.ui.host import Host
+from iotop_sat.ui.moments import Moments
 from iotop_sat.ui.pages import PAGES, details, page_of, processes
 from iotop_sat.ui.playback import Playback
 from iotop_sat.ui.prompt import Prompt
@@ -33,8 +35,9 @@ class Actions:
         self.source, self.view, self.host = source, view, host
         self.playback = Playback(source, view)
         self.proposals = Proposals(source, view, host)
-        self.prompt = Prompt(view, self.playback, self.proposals)
-        self.has_quit = False
+        self.moments = Moments(source, view, host)
+        self.prompt = Prompt(view, self.playback, self.proposals, self.moments)
+        self.has_quit = self.has_gone_back = False
         self._saving_theme = threading.Lock()
 
     def quit(self) -> None:
@@ -56,7 +59,9 @@ class Actions:
     def move(self, steps: int) -> None:
         """Scroll or move the selection, as the up and down arrows do."""
         view = self.view
-        if self._scrolls:
+        if view.incidents and not view.dialog:
+            view.incident += steps
+        elif self._scrolls:
             view.scroll += steps
         elif view.dialog and self.source.controls:
             view.chapter = (view.chapter + steps) % len(self.source.controls.chapters)
@@ -75,7 +80,7 @@ class Actions:
             self.playback.step(PAGE_STEPS * pages)
 
     def scroll(self, steps: int) -> None:
-        self.move(WHEEL_LINES * steps if self._scrolls else steps)
+        self.move(WHEEL_LINES * steps if self._scrolls and (self.view.dialog or not self.view.incidents) else steps)
 
     def _select_disk(self, steps: int, wraps: bool = False) -> None:
         if snapshot := self.playback.snapshot():
@@ -93,7 +98,7 @@ class Actions:
     def toggle_dialog(self, name: DialogName | None) -> None:
         self.view.dialog, self.view.scroll = None if self.view.dialog == name else name, 0
 
-    def click_on(self, target: DeviceTarget | ProcessTarget | ColumnTarget | TimeTarget) -> None:
+    def click_on(self, target: DeviceTarget | ProcessTarget | ColumnTarget | TimeTarget | IncidentTarget) -> None:
         """Handle a click. Clicking a device that the user has already selected opens its details."""
         view = self.view
         if isinstance(target, ProcessTarget):
@@ -105,10 +110,15 @@ class Actions:
             view.sort = view.sort.by(target.title)
         elif isinstance(target, TimeTarget):
             self.playback.go_to(target.tick)
+        elif isinstance(target, IncidentTarget):
+            self._open_incident(target.incident)
         elif view.pinned and view.selected == target.name:
             self.show_page(details.PAGE.name)
         else:
             view.selected, view.pinned = target.name, True
+
+    def _open_incident(self, incident: Incident) -> None:
+        self.moments.open(incident.worst_s, next(iter(incident.devices), None))
 
     def change_sort(self, steps: int) -> None:
         """Sort the page's table by the column that is `steps` to the right. With 0, reverse the order."""
@@ -234,7 +244,7 @@ class Actions:
             self.declare_class(view.device_needing_class, digit)
 
     def enter(self) -> None:
-        """Handle Enter: leave a dialog, keep a sweep's result, advance the demo, or open the details."""
+        """Handle Enter: leave a dialog, keep a sweep's result, advance the demo, or open an incident or the details."""
         source, view = self.source, self.view
         if view.dialog == "chapters":
             self.open_chapter(view.chapter)
@@ -246,6 +256,8 @@ class Actions:
         elif source.controls:
             source.controls.next_step()
             self._reset_view()
+        elif view.incidents:
+            self._open_incident(view.incidents[max(0, min(view.incident, len(view.incidents) - 1))])
         elif view.page == OVERVIEW:
             self.show_page(details.PAGE.name)
 
@@ -262,6 +274,8 @@ class Actions:
             view.pane = None
         elif latest and latest.capture and not latest.capture.done:
             source.cancel_baseline()
+        elif view.can_go_back and not view.filter:
+            self.has_gone_back = True
         else:
             view.filter = ""
             if not source.plays:

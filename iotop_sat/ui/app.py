@@ -64,7 +64,9 @@ class IosatApp(App[None], inherit_bindings=False):
             copy=self.copy_to_clipboard, in_background=self._in_background, open_palette=self.action_command_palette
         )
         self.source = source
-        self.controller = Controller(source, host._replace(themes=[themes.NO_COLOUR]) if self.no_color else host, theme)
+        self._first_controller = Controller(
+            source, host._replace(themes=[themes.NO_COLOUR]) if self.no_color else host, theme
+        )
         self.theme = self.controller.view.theme
         self._monitor, self._dialog = MonitorScreen(), DialogScreen()
         self._stop_when_complete = stop_when_complete
@@ -73,6 +75,10 @@ class IosatApp(App[None], inherit_bindings=False):
         self._is_frame_due = self._are_tabs_ready = False
         self._playback_timer: asyncio.TimerHandle | None = None
         self._redraw_timer: asyncio.TimerHandle | None = None
+
+    @property
+    def controller(self) -> Controller:
+        return self._first_controller.in_charge()
 
     def get_default_screen(self) -> MonitorScreen:
         return self._monitor
@@ -94,6 +100,7 @@ class IosatApp(App[None], inherit_bindings=False):
 
     def on_unmount(self) -> None:
         self.source.on_change = lambda: None
+        self._first_controller.close_recorded()
         for timer in filter(None, (self._playback_timer, self._redraw_timer)):
             timer.cancel()
 
@@ -202,8 +209,8 @@ class IosatApp(App[None], inherit_bindings=False):
 
     def _draw(self) -> None:
         self._is_frame_due = False
-        view, (width, height) = self.controller.view, self._terminal_size or self.size
-        frame = self.controller.frame(width, height)
+        controller, (width, height) = self.controller, self._terminal_size or self.size
+        view, frame = controller.view, controller.frame(width, height)
         self.theme = view.theme
         self._monitor.show(frame, view.page, width)
         if not self._is_palette_open:

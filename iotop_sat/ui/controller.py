@@ -31,8 +31,30 @@ class Controller:
         self._notices = Notices(source, self.view, self._actions.proposals)
         self._consent = Consent(self.view)
         self.playback = self._actions.playback
+        self._recorded: Controller | None = None
         if source.controls and source.controls.begins_with_menu:
             self._actions.open_menu()
+
+    def in_charge(self) -> Controller:
+        """Return the controller of what is on the screen: this one, or that of a recorded moment that it has opened."""
+        shown = self._recorded or self
+        opened, shown._actions.moments.opened = shown._actions.moments.opened, None
+        if opened or shown._actions.has_gone_back:
+            self.close_recorded()
+            self.view.theme, self.view.notice = shown.view.theme, ""
+        if opened:
+            source, device = opened
+            self._recorded = recorded = Controller(source, self._host, self.view.theme)
+            recorded.view.can_go_back = not self.source.plays
+            recorded.view.selected, recorded.view.pinned = device, device is not None
+            source.on_change = lambda: self.source.on_change()
+            self.source.set_focus_hint(None, "none")
+        return self._recorded or self
+
+    def close_recorded(self) -> None:
+        recorded, self._recorded = self._recorded, None
+        if recorded:
+            recorded.source.close()
 
     @property
     def has_quit(self) -> bool:

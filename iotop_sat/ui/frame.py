@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Union
 
+from iotop_sat.data.history import Incident
 from iotop_sat.render.text import PLAIN, Line
 from iotop_sat.ui.keyboard import Key
 
@@ -28,7 +29,11 @@ class TimeTarget(NamedTuple):
     tick: int
 
 
-Target = Union[Key, DeviceTarget, ProcessTarget, ColumnTarget, TimeTarget]
+class IncidentTarget(NamedTuple):
+    incident: Incident
+
+
+Target = Union[Key, DeviceTarget, ProcessTarget, ColumnTarget, TimeTarget, IncidentTarget]
 
 
 class Drawing(NamedTuple):

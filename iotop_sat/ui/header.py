@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iotop_sat.base import units
-from iotop_sat.render import text, times
+from iotop_sat.render import earlier, text, times
 from iotop_sat.render.device_notes import system_figures
 from iotop_sat.render.states import verdict_state
 from iotop_sat.render.text import BUSY, FAINT, GOOD, KEY, NOTICE, PLAIN, STRONG, Line, Span
@@ -59,7 +59,7 @@ def verdict_row(context: DrawContext) -> Row:
     else:
         max_rows = max(MIN_VERDICT_ROWS, int(VERDICT_SHARE * context.height))
         lines = verdict_lines(
-            assessment, snapshot, context.width - border, max_rows, asks_for_class, _max_items(context)
+            assessment, snapshot, context.width - border, max_rows, asks_for_class, _max_items(context), view.scope
         )
     # Healthy states share one height, because a quiet host moves between them all the time.
     is_healthy = not assessment.problems and role in (FAINT, GOOD, BUSY)
@@ -80,6 +80,9 @@ def _source_status(context: DrawContext) -> Span:
     latest = source.history.latest or snapshot
     if source.plays:
         doing = f"x{view.speed}" if view.playing else "paused"
+        if source.opens_at_s:
+            day = earlier.local_time(snapshot.wall_s or 0, "%b %d")
+            return f"{source.label} {day}{f' {doing}' if view.playing else ''}", text.badge(NOTICE)
         more_to_come = "" if source.complete else "+"
         return f"{source.label} {doing} {snapshot.tick + 1}/{latest.tick + 1}{more_to_come}", NOTICE
     if view.cursor is not None:

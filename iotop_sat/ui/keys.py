@@ -84,8 +84,12 @@ def _stop_words(source: Source, view: View) -> str | None:
     return "run" if source.controls.is_stopped else "stop"
 
 
+def _page_arrows(view: View) -> str:
+    return "incident" if view.incidents else page_of(view).arrows
+
+
 def _arrow_words(source: Source, view: View) -> str:
-    return ("chapter" if view.dialog == "chapters" else "scroll") if view.dialog else page_of(view).arrows
+    return ("chapter" if view.dialog == "chapters" else "scroll") if view.dialog else _page_arrows(view)
 
 
 def _filter_words(source: Source, view: View) -> str | None:
@@ -99,6 +103,8 @@ def _keep_words(source: Source, view: View) -> str | None:
 def _escape_words(source: Source, view: View) -> str | None:
     if source.loads and source.loads.running:
         return "stop"
+    if view.can_go_back and not (view.dialog or page_of(view).key):
+        return "back to now"
     return "close" if view.dialog else "back" if page_of(view).key else "close" if view.pane else None
 
 
@@ -122,12 +128,13 @@ def _probe_mode_words(source: Source, view: View) -> str | None:
 KEYS = (
     Binding(
         "Enter",
-        _except_in_demo("open the selected disk's details", "go on to the next step"),
+        _except_in_demo("open the selected disk's details, or an earlier incident", "go on to the next step"),
         {"enter": lambda do: do.enter()},
         hints=[
             Hint(_keep_words, dict.fromkeys(OVERVIEW, 2)),
             Hint(_if_demo("next"), dict.fromkeys(BROWSING, 5)),
             Hint(lambda source, view: "start" if view.dialog == "chapters" else None, {Mode.DIALOG: 15}),
+            Hint(lambda source, view: "go to it" if view.incidents else None, {Mode.PAGE: 11}),
             Hint(_unless_demo("details"), {Mode.LIVE: 30, Mode.PAUSED: 50, Mode.REPLAY: 70}),
         ],
         modes=READING,
@@ -270,7 +277,7 @@ KEYS = (
     ),
     Binding(
         "g",
-        _except_in_demo("go to a time of day"),
+        _except_in_demo("go to a time, in the recorder's history too"),
         {"g": lambda do: do.prompt.ask("time")},
         hints=[Hint("go to", {Mode.REPLAY: 60})],
     ),

@@ -24,7 +24,7 @@ BARS = 2  # the row of the tabs, and the row of the keys
 
 def frame_of(source: Source, view: View, host: Host, snapshot: Snapshot | None, width: int, height: int) -> Frame:
     keys, dialog = footer(source, view, width), dialog_of(source, view, width, height)
-    height = max(0, height - BARS)
+    height, view.incidents = max(0, height - BARS), ()
     if snapshot is None:
         waiting = Panel("verdict", fixed([[(" Waiting for the first sample…", FAINT)]]))
         return Frame([header.NAME], fixed([]), [Row(height, [waiting])], keys, dialog)

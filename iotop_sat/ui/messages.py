@@ -8,7 +8,7 @@ from iotop_sat.render.text import CHART, FAINT, KEY, NOTICE, PLAIN, Line
 from iotop_sat.ui.page import DrawContext
 from iotop_sat.ui.view import Field, View
 
-_PROMPTS = {"filter": "filter", "time": "go to (HH:MM or HH:MM:SS)", "directory": "directory"}
+_PROMPTS = {"filter": "filter", "time": "go to (03:10, or 2h ago)", "directory": "directory"}
 PROMPT_WIDTH = 32  # columns for the longest prompt and the cursor; typed text scrolls in the remaining width
 PROGRESS_BAR_WIDTH = 20
 

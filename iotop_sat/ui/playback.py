@@ -5,8 +5,10 @@ The only difference is resuming: a live source jumps to the latest interval, and
 
 from __future__ import annotations
 
-import re
+import math
+import time
 
+from iotop_sat.base.typed_times import EXAMPLES, parse_time
 from iotop_sat.base.units import DAY_S
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.judge.snapshot import Snapshot
@@ -17,7 +19,6 @@ from iotop_sat.ui.view import SPEEDS, View
 
 MAX_FRAMES_PER_S = 10  # a faster replay skips snapshots, instead of drawing more than anyone can read
 CLOCK_TOLERANCE_S = 0.5  # allows for sampling jitter when looking for the sample at a typed time
-_TIME_OF_DAY = re.compile(r"\s*([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s*")
 
 
 class Playback:
@@ -27,6 +28,8 @@ class Playback:
         self._source, self._view = source, view
         if source.plays:
             view.cursor, view.playing = 0, True
+        if source.opens_at_s:
+            self.go_to_wall_time(source.opens_at_s)
 
     def snapshot(self) -> Snapshot | None:
         """Return the snapshot at the cursor, or the latest one with up-to-date probe or sweep results."""
@@ -115,39 +118,33 @@ class Playback:
         else:
             view.notice = f"There has been no problem{so_far}."
 
-    def to_time(self, typed: str) -> None:
-        """Jump to a typed time of day, such as 03:15.
+    def to_time(self, typed: str) -> float | None:
+        """Jump to a typed time. If that is outside the history and the recorder may have it, return it instead.
 
-        The day is that of the moment shown, or the day after or before if that falls closer to the history's range.
+        A time of day is on the day of the moment shown, or the day after or before if that is closer to the history.
         """
-        shown, latest = self.snapshot(), self._source.history.latest
-        moment = times.moment_of(shown.wall_s, shown.origin.utc_offset_s) if shown else None
-        if shown is None or latest is None or moment is None:
-            self._view.notice = "This log has no timestamps."
-            return
-        parts = _TIME_OF_DAY.fullmatch(typed)
-        if parts is None:
-            self._view.notice = "Give a time such as 03:15 or 03:15:40."
-            return
-        hour, minute, second = map(int, parts.groups("0"))
-        today_s = shown.clock_s + (moment.replace(hour=hour, minute=minute, second=second) - moment).total_seconds()
+        history, shown, time_typed = self._source.history, self.snapshot(), parse_time(typed)
+        moment = times.moment_of(shown.wall_s, shown.origin.utc_offset_s or 0) if shown else None
+        if moment is None or time_typed is None:
+            self._view.notice = f"Give a time such as {EXAMPLES}." if moment else "This log has no timestamps."
+            return None
 
-        def outside_history_s(clock_s: float) -> float:
-            return max(0, -clock_s, clock_s - latest.clock_s)
+        def distance_s(wall_s: float) -> float:
+            nearest = history.nearest(wall_s)
+            return abs((nearest.wall_s or 0) - wall_s) - (nearest.interval_s or 0) if nearest else math.inf
 
-        wanted_s = min((today_s, today_s + DAY_S, today_s - DAY_S), key=outside_history_s)
-        self.go_to(self._first_tick_from(wanted_s - CLOCK_TOLERANCE_S, latest))
+        now_s, midnight_s = time.time(), moment.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+        days_s = (midnight_s, midnight_s + DAY_S, midnight_s - DAY_S)
+        choices_s = [time_typed.first_from(day_s, now_s, moment.tzinfo) for day_s in days_s]
+        wanted_s = min(choices_s, key=lambda wall_s: max(0.0, distance_s(wall_s)))
+        if distance_s(wanted_s) > CLOCK_TOLERANCE_S and self._source.open_moment:
+            return choices_s[0] if choices_s[0] <= now_s else choices_s[-1]
+        self.go_to_wall_time(wanted_s)
+        return None
 
-    def _first_tick_from(self, clock_s: float, latest: Snapshot) -> int:
-        history = self._source.history
-        low, high = history.first_tick, latest.tick
-        while low < high:
-            middle = history.at((low + high) // 2) or latest
-            if middle.clock_s < clock_s:
-                low = middle.tick + 1
-            else:
-                high = middle.tick
-        return low
+    def go_to_wall_time(self, wall_s: float) -> None:
+        if nearest := self._source.history.nearest(wall_s):
+            self.go_to(nearest.tick)
 
     def _reachable_entries(self) -> list[Entry]:
         """Return the timeline entries that still have a snapshot. Entries can be older than the oldest snapshot."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from iotop_sat.ui.moments import Moments
 from iotop_sat.ui.playback import Playback
 from iotop_sat.ui.proposals import Proposals
 from iotop_sat.ui.view import OVERVIEW, Field, View
@@ -10,8 +11,8 @@ from iotop_sat.ui.view import OVERVIEW, Field, View
 class Prompt:
     """Edits the view's `typing` and `typed` fields while a prompt is open, and applies the answer on Enter."""
 
-    def __init__(self, view: View, playback: Playback, proposals: Proposals) -> None:
-        self._view, self._playback, self._proposals = view, playback, proposals
+    def __init__(self, view: View, playback: Playback, proposals: Proposals, moments: Moments) -> None:
+        self._view, self._playback, self._proposals, self._moments = view, playback, proposals, moments
 
     def ask(self, field: Field) -> None:
         view = self._view
@@ -37,7 +38,8 @@ class Prompt:
         view = self._view
         field, view.typing = view.typing, None
         if field == "time":
-            self._playback.to_time(view.typed)
+            if recorded_s := self._playback.to_time(view.typed):
+                self._moments.open(recorded_s)
         elif field == "directory":
             self._proposals.change_directory(view.typed)
 

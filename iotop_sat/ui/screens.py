@@ -30,6 +30,7 @@ PANELS = (
     ("process",),
     ("files", "units"),
     ("fsyncs",),
+    ("earlier",),
     ("text",),
     ("curve",),
     ("heat-map",),

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple
 
+from iotop_sat.data.history import Incident
 from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
@@ -60,12 +61,14 @@ class View:
     sort: Sort = dataclasses.field(default_factory=Sort)
     process: tuple[str, int | None] | None = None  # the selected process; None follows the first row
     process_sort: Sort = BY_ROLE
+    incident: int = 0  # selected among the recorded ones
     chapter: int = 0  # selected in the menu
     measure: Measure | None = None  # the charts' throughput unit; None chooses by request size
     zoom: int = ZOOMS[0]
 
     cursor: int | None = None  # the tick shown; None follows the latest
     held: Snapshot | None = None  # the full snapshot at the moment of pausing; the history keeps only part of it
+    can_go_back: bool = False  # a recorded moment is shown in place of the live screen
     playing: bool = False
     speed: int = SPEEDS[0]
 
@@ -78,6 +81,7 @@ class View:
     # What the last frame showed, which is what the next key refers to.
     titles: tuple[str, ...] = ()  # of the columns of the table that the sort keys apply to
     processes: tuple[tuple[str, int | None], ...] = ()
+    incidents: Sequence[Incident] = ()  # those that can be selected
     last_users: LastUsers | None = None  # of the selected device, while it still completed requests
     measure_shown: Measure = "iops"
     scroll_rows: int = 1

@@ -11,6 +11,7 @@ from iotop_sat.data.processes import ProcessIo, ProcessScan
 from iotop_sat.history.store import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.render.text import width_of
+from iotop_sat.sources.analysis import Input
 from iotop_sat.sources.demo.scenarios import SCENARIOS, STALL
 from iotop_sat.sources.logs.reader import LogReader
 from iotop_sat.sources.logs.targets import targets_in
@@ -23,9 +24,14 @@ from tests.support.synthetic import Rig
 SCREENS = Path(__file__).with_name("screens")
 
 
+def log_input(path):
+    reader = LogReader("log")
+    return Input(reader, lambda: reader.ticks([path.read_bytes()]))
+
+
 def replay_of(rig, tmp_path):
     (tmp_path / "log").write_text(rig.as_capture())
-    source = ReplaySource(os.open(tmp_path / "log", os.O_RDONLY), LogReader("log"), Scope())
+    source = ReplaySource(log_input(tmp_path / "log"), Scope())
     source.start()
     eventually(lambda: source.complete)
     return source
@@ -213,7 +219,7 @@ async def test_a_replay_reports_skipped_lines_and_a_target_that_matches_nothing(
     rig = Rig()
     rig.run(3, reads=200, read_ms=2)
     (tmp_path / "log").write_text(rig.as_capture().replace("\n", "\n8 16 sdb 1 2 x\n", 3))
-    source = ReplaySource(os.open(tmp_path / "log", os.O_RDONLY), LogReader("log"), Scope(targets_in(["sdx"], {})))
+    source = ReplaySource(log_input(tmp_path / "log"), Scope(targets_in(["sdx"], {})))
     source.start()
     eventually(lambda: source.complete)
     async with shown(source) as screen:

@@ -12,6 +12,7 @@ from iotop_sat.judge.blame.growth import LoadBefore, load_before_onset, with_gro
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.blame.scanned import heavy_cgroup
+from iotop_sat.judge.continued import recorded_culprits
 from iotop_sat.judge.problem import Cause, CulpritPolicy, Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.tolerances import PROCESS_NAMES
@@ -111,6 +112,8 @@ class Blamer:
         state.first_users = state.first_users or {program.name for program in programs}
         if state.began_without_new_load:
             causing = [program for program in causing if program.name in state.first_users]
+        if problem.recorded and rule is not CulpritPolicy.NONE:
+            causing = recorded_culprits(problem.recorded, programs, causing)
         if usage is not None and not causing and rule is not CulpritPolicy.NONE and state.before:
             causing = [
                 maintenance.with_current_figures(worker, programs)

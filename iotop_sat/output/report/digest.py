@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 from collections import deque
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from iotop_sat.data.baselines import Baseline, Direction
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
+from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.processes import ProcessIo
 from iotop_sat.data.samples import Traced
 from iotop_sat.judge.reading import Reading
@@ -15,6 +17,7 @@ from iotop_sat.judge.review import Review
 from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.judge.timeline import Entry
+from iotop_sat.measure import stack
 from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.traces import merged
 
@@ -27,6 +30,7 @@ class DirectionPoint(NamedTuple):
     iops: float | None
     await_ms: float | None
     baseline_ms: float | None
+    bytes_per_s: float | None
 
 
 class Point(NamedTuple):
@@ -46,7 +50,9 @@ class Point(NamedTuple):
             queue_depth=reading.depth,
             util_pct=reading.util_pct,
             directions={
-                each.name: DirectionPoint(each.iops, each.await_ms, each.baseline.await_ms if each.baseline else None)
+                each.name: DirectionPoint(
+                    each.iops, each.await_ms, each.baseline.await_ms if each.baseline else None, each.bytes_per_s
+                )
                 for each in reading.directions
             },
         )
@@ -63,7 +69,8 @@ class DeviceSeries:
         self.last = reading
         self.points: list[Point] = []
         self.stride = 1
-        self.baselines: dict[Direction, Baseline] = {}
+        self.baselines: dict[Direction, Baseline] = {}  # as used at the worst moment of an alert, or else the latest
+        self._baselines_from: tuple[int, float] = (0, 0)
         self.traced: Traced | None = None
         self._request_seconds = 0.0
         self._intervals_in_last_point = 0
@@ -86,7 +93,9 @@ class DeviceSeries:
             self.stride *= 2
         self.last = reading
         self._request_seconds += (reading.queue_depth or 0) * (snapshot.interval_s or 1)
-        self.baselines.update((each.name, each.baseline) for each in reading.directions if each.baseline)
+        if (severity := _severity_key(point) if point.alarm_rank else (0, 0)) >= self._baselines_from:
+            self._baselines_from = severity
+            self.baselines.update((each.name, each.baseline) for each in reading.directions if each.baseline)
         if reading.measured and reading.is_traced:
             self.traced = merged([self.traced or Traced(), reading.measured.latest])
 
@@ -101,11 +110,13 @@ class ProcessTotal:
 class Digest:
     """Accumulates everything that the report shows about one input. `review` provides the verdict and problems."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, scope: Scope | None = None) -> None:
+        self.name, self.scope = name, scope or Scope()
+        self._metadata: Mapping[str, DeviceMetadata] | None = None
+        self._devices: set[str] | None = None  # those that share a disk with a target; None if there are no targets
         self.first: Snapshot | None = None
         self.last: Snapshot | None = None
-        self.review = Review(Scope(follows_recording=False))
+        self.review = Review(self.scope)
         self.series: dict[str, DeviceSeries] = {}
         self.notes: list[Entry] = []
         self.probes: deque[ProbeUpdate] = deque(maxlen=MAX_LOADS)
@@ -114,18 +125,24 @@ class Digest:
 
     def add(self, snapshot: Snapshot) -> None:
         self.review.add(snapshot)
+        if snapshot.metadata is not self._metadata and (targets := self.scope.targets_in(snapshot)):
+            named = (name for name, each in snapshot.metadata.items() if targets.include(each))
+            self._metadata, self._devices = snapshot.metadata, stack.related(named, snapshot.metadata)
         for reading in snapshot.readings.values():
-            if snapshot.is_hidden(reading):
+            if snapshot.is_hidden(reading) or not self._covers([reading.name]):
                 continue
             if reading.name not in self.series and not reading.is_idle:
                 self.series[reading.name] = DeviceSeries(reading)
             if series := self.series.get(reading.name):
                 series.add(reading, snapshot)
-        for entry in snapshot.entries:
+        for entry in self.scope.entries_of(snapshot.entries, snapshot):
             self._add_entry(entry)
         if snapshot.who and (self.last is None or snapshot.who is not self.last.who):
             self._count_processes(snapshot.who.processes)
         self.first, self.last = self.first or snapshot, snapshot
+
+    def _covers(self, devices: Iterable[str]) -> bool:
+        return self._devices is None or not self._devices.isdisjoint(devices)
 
     def _add_entry(self, entry: Entry) -> None:
         if isinstance(entry.news, ProbeUpdate):
@@ -136,7 +153,7 @@ class Digest:
             self.notes.append(entry)
 
     def _count_processes(self, processes: tuple[ProcessIo, ...]) -> None:
-        for process in processes:
+        for process in (each for each in processes if self._covers(each.devices)):
             total = self.processes.setdefault((process.pid, process.name), ProcessTotal(process))
             total.peak_bytes_per_s = max(total.peak_bytes_per_s, process.moved_bytes_per_s)
             if process.blocked_threads:

@@ -89,7 +89,7 @@ def _format_time_axis(axis: Any, span_s: float) -> None:
 
 
 def over_time(series: DeviceSeries, episodes: Sequence[Episode], origin: Origin) -> str:
-    """Chart latency and its baseline, queue depth, IOPS and util over time, shading each problem's period."""
+    """Chart latency and its baseline, queue depth, IOPS, throughput and util over time, shading each problem."""
     moments = [times.moment_of(point.at.wall_s, origin.utc_offset_s) for point in series.points]
     dated = all(moment and 1970 < moment.year < 2200 for moment in moments)
 
@@ -97,7 +97,9 @@ def over_time(series: DeviceSeries, episodes: Sequence[Episode], origin: Origin)
         moment = times.moment_of(at.wall_s, origin.utc_offset_s) if dated else None
         return moment.replace(tzinfo=None) if moment else at.clock_s
 
-    figure, (latency_axes, queue_depth, iops, util) = _figure(6, 4, sharex=True, height_ratios=[2, 1, 1, 1])
+    figure, (latency_axes, queue_depth, iops, throughput, util) = _figure(
+        7, 5, sharex=True, height_ratios=[2, 1, 1, 1, 1]
+    )
     points, all_latencies_ms = series.points, []
     xs, marker = [x_of(point.at) for point in points], "." if len(points) < 200 else ""
     for direction, colour in _DIRECTION_COLOURS.items():
@@ -110,17 +112,19 @@ def over_time(series: DeviceSeries, episodes: Sequence[Episode], origin: Origin)
             )
             latency_axes.plot(xs, baselines, color=colour, linestyle=":", label="their baseline")
             iops.plot(xs, [each.iops if each else None for each in figures], color=colour, marker=marker)
+            throughput.plot(xs, [each.bytes_per_s if each else None for each in figures], color=colour, marker=marker)
             all_latencies_ms += awaits + baselines
     queue_depth.plot(xs, [point.queue_depth for point in points], color="#444", marker=marker)
     util.plot(xs, [point.util_pct for point in points], color="#444", marker=marker)
     latency_axes.set_ylabel("latency")
     _use_log_latency_scale(latency_axes, all_latencies_ms)
-    for axes, label in ((queue_depth, "queue depth"), (iops, "IOPS"), (util, "util %")):
+    for axes, label in ((queue_depth, "queue depth"), (iops, "IOPS"), (throughput, "throughput"), (util, "util %")):
         _start_y_at_zero(axes, label)
     util.set_ylim(0, 105)
+    throughput.yaxis.set_major_formatter(lambda value, _: units.throughput(value))
     for episode in episodes:
         colour = "#d11" if episode.worst.kind.severity is Severity.CRITICAL else "#f90"
-        for axes in (latency_axes, queue_depth, iops, util):
+        for axes in figure.axes:
             axes.axvspan(x_of(episode.began), x_of(episode.end), color=colour, alpha=0.15, linewidth=0)
     for number, episode in enumerate(sorted(episodes[:MAX_LABELLED], key=lambda each: each.began.clock_s)):
         at, label_offset = (x_of(episode.began), 1), (0, 3 + 10 * (number % 2))  # stagger adjacent labels

@@ -16,6 +16,7 @@ from iotop_sat.bench.suites.results import SuiteResult
 from iotop_sat.bench.suites.text import Table
 from iotop_sat.bench.sweep import text as sweep
 from iotop_sat.data.metadata import Origin
+from iotop_sat.data.targets import Targets
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.judge.episodes import Episode
 from iotop_sat.judge.review import ReviewResult
@@ -71,7 +72,7 @@ def _episode_row(episode: Episode, origin: Origin) -> list[str]:
     worst = episode.worst
     began = times.utc(episode.began, origin)
     return [
-        f"{began} or earlier" if episode.began.at_launch else began,
+        f"{began} or earlier" if episode.began_unseen else began,
         length_of(episode),
         problem_title(worst),
         " or ".join(each.kind.name for each in (worst, *episode.other_kinds)),
@@ -125,7 +126,7 @@ def _device_section(series: DeviceSeries, episodes: Sequence[Episode], origin: O
         sentences.append(f"Each point is the worst of {series.stride} intervals.")
     images = [
         (
-            "Latency and its baseline, queue depth, IOPS and util over time",
+            "Latency and its baseline, queue depth, IOPS, throughput and util over time",
             figures.over_time(series, own_episodes, origin),
         ),
         ("Latency against queue depth", figures.latency_against_depth(series)),
@@ -186,16 +187,14 @@ def _fsync_table(programs: Sequence[ProgramFsyncs], origin: Origin) -> Table:
     return Table(["program", "device", "calls", "over 1s", "slowest"], rows)
 
 
-def _introduction(first: Snapshot, last: Snapshot) -> list[str]:
+def _introduction(first: Snapshot, last: Snapshot, targets: Targets | None) -> list[str]:
     origin = last.origin
     host = origin.host or "An unnamed host"
     if origin.simulated:
         host += " (simulated)"
     sentences = [f"{host}, {times.utc(first.now, origin)} to {times.utc(last.now, origin)}."]
-    if last.targets:
-        sentences.append(
-            f"The recording was made for {', '.join(last.targets.devices)}, but this page covers every device."
-        )
+    if targets:
+        sentences.append(f"This page covers only {', '.join(targets.globs or targets.devices or targets.mounts)}.")
     if origin.utc_offset_s:
         sentences.append(f"Charts are in the host's local time, UTC{origin.utc_offset_s / 3600:+g}.")
     return sentences
@@ -207,7 +206,8 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
     assert digest.last is not None
     origin, outcome = digest.last.origin, digest.review.outcome()
     ranked = sorted(digest.series.values(), key=lambda series: series.interest, reverse=True)
-    sentences = [*_introduction(digest.first, digest.last), *remarks, *(f"{each}." for each in other_findings(outcome))]
+    introduction = _introduction(digest.first, digest.last, digest.scope.targets_in(digest.last))
+    sentences = [*introduction, *remarks, *(f"{each}." for each in other_findings(outcome))]
     if len(ranked) > MAX_CHARTED_DEVICES:
         sentences.append(f"{len(ranked) - MAX_CHARTED_DEVICES} quieter devices are not charted.")
     yield Section(digest.name, level=2, banner=banner_of(outcome), sentences=sentences)

@@ -82,7 +82,7 @@ def _intervals_in(path: str) -> Iterator[Interval]:
         os.waitpid(pid, 0)
 
 
-def _archived(delta: Delta, interval: Interval) -> ArchivedInterval:
+def archived_interval(delta: Delta, interval: Interval) -> ArchivedInterval:
     elapsed_s = interval.elapsed_s
     return ArchivedInterval(
         ended_s=interval.wall_s or 0,
@@ -109,7 +109,7 @@ def _read(files: Sequence[str], since_s: float, names: Mapping[str, str]) -> dic
             if interval.wall_s and since_s <= interval.wall_s - interval.elapsed_s and interval.wall_s <= time.time():
                 for name in interval.deltas.keys() & names.keys():
                     delta = interval.deltas[name]
-                    in_file[names[name]].append(_archived(delta, interval) if delta else None)
+                    in_file[names[name]].append(archived_interval(delta, interval) if delta else None)
         for name, intervals in in_file.items():
             found[name][:0] = intervals
         if rows > MAX_READ_ROWS:
@@ -137,10 +137,11 @@ def intervals_of_current_device(intervals: Sequence[ArchivedInterval | None], no
 
 def _merge(parts: Sequence[ArchivedInterval]) -> ArchivedInterval:
     elapsed_s, requests = sum(part.elapsed_s for part in parts), sum(part.requests for part in parts)
-    means = (sum(value * part.elapsed_s for value, part in zip(field, parts)) / elapsed_s for field in zip(*parts))
+    known = (field for field in zip(*parts) if None not in field)
+    means = (sum(value * part.elapsed_s for value, part in zip(field, parts)) / elapsed_s for field in known)
     await_ms = sum(part.await_ms * part.requests for part in parts) / requests if requests else 0
     whole = ArchivedInterval(*means)._replace(ended_s=parts[-1].ended_s, elapsed_s=elapsed_s, await_ms=await_ms)
-    return ArchivedInterval(*(round(mean, 3) for mean in whole))
+    return ArchivedInterval(*(round(mean, 3) for mean in whole if mean is not None))
 
 
 def downsample_intervals(intervals: Sequence[ArchivedInterval]) -> tuple[ArchivedInterval, ...]:

@@ -1,4 +1,4 @@
-"""Loads and saves baselines in child processes, so that a stalled state directory never blocks the monitor."""
+"""Loads and saves baselines, and reads the recorder's history, in child processes that may block on their disk."""
 
 from __future__ import annotations
 
@@ -11,19 +11,19 @@ from iotop_sat.base.isolation import Child, Send
 from iotop_sat.base.resource_limits import start_thread
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.identity import read_identities, virtio_last
-from iotop_sat.data.events import BaselinesSet
+from iotop_sat.data.events import BaselinesSet, Event
 from iotop_sat.storage.state_dirs import StateDirs, saved_for
 
 Notify = Callable[[str], None]
 
-MAX_CHILDREN = 4  # limits the child processes that can pile up if the state directory stalls
+MAX_CHILDREN = 8  # limits the child processes that can pile up if the state directory stalls
 _NOT_SAVED = "The baseline is in use but not saved"
 
 
 class BaselineSync:
     """Runs the child processes that read and write saved baselines, and forwards their results to a `LiveSource`."""
 
-    def __init__(self, roots: Roots, post: Callable[[BaselinesSet], None], notify: Notify, on_shortage: Notify) -> None:
+    def __init__(self, roots: Roots, post: Callable[[Event], None], notify: Notify, on_shortage: Notify) -> None:
         self._roots, self._post, self._notify, self._on_shortage = roots, post, notify, on_shortage
         self._slots = threading.Semaphore(MAX_CHILDREN)
         self._reported: set[str] = set()
@@ -37,6 +37,15 @@ class BaselineSync:
             for name in virtio_last(names) if saved else ():
                 if found := saved_for(read_identities(name, self._roots), saved):
                     send(BaselinesSet(name, found.baselines, found.capacity))
+
+        self._in_child(work, self._on_shortage)
+
+    def read(self, events: Callable[[], Iterable[Event]]) -> None:
+        """Post each of the events as the child produces it."""
+
+        def work(send: Send) -> None:
+            for event in events():
+                send(event)
 
         self._in_child(work, self._on_shortage)
 
@@ -75,10 +84,10 @@ class BaselineSync:
         try:
             while True:
                 message = child.receive(None)
-                if isinstance(message, BaselinesSet):
-                    self._post(message)
-                else:
+                if isinstance(message, str):
                     self._notify_once(message)
+                else:
+                    self._post(message)
         except IosatError as error:
             self._notify_once(str(error))
         except EOFError:

@@ -16,8 +16,11 @@ from iotop_sat.collect.queries import Answer, Queries, Query, QueryPlan
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.tracer import Tracer
 from iotop_sat.measure.stack import below
+from iotop_sat.render.earlier import local_time
 from iotop_sat.render.words.drive_health import WARNINGS
 from iotop_sat.sources.live.archive import read_archive
+from iotop_sat.sources.live.earlier import history_folders
+from iotop_sat.storage.flight.catalog import best_catalog
 
 STALL_CHECK_S = 1.0
 POLL_S = 0.02
@@ -99,6 +102,19 @@ def _pool_checks(topology: Topology) -> Iterator[Check]:
         yield Check("zfs", answer.error is None, detail, pool)
 
 
+def _recorder_check(topology: Topology) -> Check:
+    def describe() -> Check:
+        catalog = best_catalog(history_folders(topology.roots))
+        span = f"{local_time(catalog.files[0].name.began_s)} to {local_time(catalog.recorded_until_s)}"
+        stopped = "" if catalog.is_recording else "it is not running, and `iosat record` starts it; "
+        return Check("history", catalog.is_recording, f"{stopped}{catalog.folder} covers {span}", "recorder")
+
+    try:
+        return timed_calls.call(describe, ARCHIVE_TIMEOUT_S, "reading the history", kill_when_done=True)
+    except IosatError as error:
+        return Check("history", False, str(error), "recorder")
+
+
 def _history_check(topology: Topology) -> Check:
     try:
         archive = timed_calls.call(lambda: read_archive(topology, ()), ARCHIVE_TIMEOUT_S, "reading sysstat's archive")
@@ -118,4 +134,5 @@ def all_checks(topology: Topology, may_ask_drives: bool) -> list[Check]:
         *_drive_checks(topology, may_ask_drives),
         *_pool_checks(topology),
         _history_check(topology),
+        *([_recorder_check(topology)] if history_folders(topology.roots) else []),
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -13,7 +14,9 @@ from iotop_sat.collect.subsample import MAX_WINDOWS
 from iotop_sat.collect.topology import Topology
 from iotop_sat.collect.trace.support import why_cannot_trace
 from iotop_sat.data.archive import ArchiveRead
-from iotop_sat.data.events import BaselinesSet, Note
+from iotop_sat.data.events import BaselinesSet, Event, Note
+from iotop_sat.data.health import BLOCKED_TASKS
+from iotop_sat.data.history import HistoryRead
 from iotop_sat.data.samples import Sample
 from iotop_sat.judge.capture import CaptureStatus
 from iotop_sat.judge.scope import Scope
@@ -23,6 +26,7 @@ from iotop_sat.render.words import words_by_kind
 from iotop_sat.sources.live import attention
 from iotop_sat.sources.live.archive import fetch_archive
 from iotop_sat.sources.live.baseline_sync import BaselineSync
+from iotop_sat.sources.live.earlier import history_folders, read_earlier, read_levels
 from iotop_sat.sources.live.sample_reader import SampleReader
 from iotop_sat.sources.live.scan_thread import Pace, ScanThread
 from iotop_sat.sources.live.topology_thread import TopologyThread
@@ -62,12 +66,17 @@ class LiveSource(SampledSource):
         self.recorder: Recorder | None = None
         self.loss: RecordingLoss | None = None  # what the recording lost; set by `close`
         self.scans_processes = True
+        self.history_folders = history_folders(topology.roots)
+        self.wants_charts = False
+        self._flight_recorder: Callable[[Sample, Snapshot | None], None] | None = None
+        self._writer_pid: Callable[[], int | None] = lambda: None
+        self._has_recorded_history = False
         self._imports_done = self._late_setup_started = False
         self.can_trace = why_cannot_trace(topology.roots) is None
         self._on_shortage = ShortageNotifier(self.notify_user).report
         self._reader = SampleReader(topology, self.notify_user, self._on_shortage)
-        self._baselines = BaselineSync(topology.roots, self.post, self.notify_user, self._on_shortage)
-        self._topology_thread = TopologyThread(topology, self.post, self._baselines.load)
+        self._baselines = BaselineSync(topology.roots, self._on_stored, self.notify_user, self._on_shortage)
+        self._topology_thread = TopologyThread(topology, self.post, self._on_new_devices)
         self._process_scans = ScanThread(topology, self.post)
         self._selected: str | None = None
         self._processes_shown: ProcessDetail = "none"
@@ -79,6 +88,11 @@ class LiveSource(SampledSource):
 
     def start(self) -> None:
         self._topology_thread.announce_all()
+        if folders := self.history_folders:
+            where = (folders, self.topology.roots, self.topology.metadata)
+            self._baselines.read(
+                functools.partial(read_earlier, *where, bool(self._flight_recorder), self.wants_charts)
+            )
         super().start()
         try:
             if self.scans_processes:
@@ -90,10 +104,28 @@ class LiveSource(SampledSource):
         disks = [lower for name in targets for lower in below(name, self.topology.metadata)]
         fetch_archive(self.topology, disks, self._on_archive)
 
+    def serve_recorder(
+        self, folder: str, add: Callable[[Sample, Snapshot | None], None], writer_pid: Callable[[], int | None]
+    ) -> None:
+        """Pass each sample to the flight recorder, and continue from the history in its folder."""
+        self.history_folders, self._flight_recorder, self._writer_pid = [folder], add, writer_pid
+        self._has_recorded_history = True
+
+    def _on_new_devices(self, names: list[str]) -> None:
+        self._baselines.load(names)
+        if folders := self.history_folders:
+            read = functools.partial(read_levels, names, folders, self.topology.roots, bool(self._flight_recorder))
+            self._baselines.read(read)
+
+    def _on_stored(self, event: Event) -> None:
+        if isinstance(event, HistoryRead) and event.recorded_until_s is not None:
+            self._has_recorded_history, self._reader.unseen = True, self._reader.unseen - {"history"}
+        self.post(event)
+
     def _on_archive(self, archive: ArchiveRead | None) -> None:
         if archive:
             self.post(archive)
-        else:
+        elif not self._has_recorded_history:
             self._reader.unseen = self._reader.unseen | {"history"}
 
     def leave_drives_alone(self) -> None:
@@ -171,9 +203,17 @@ class LiveSource(SampledSource):
         return super().sleep_until(deadline_s)
 
     def read_sample(self) -> Sample:
-        return self._reader.read()
+        """Leave the recorder's own writer out of the blocked tasks. If nothing else waits, there is no problem."""
+        sample, writer_pid = self._reader.read(), self._writer_pid()
+        blocked = BLOCKED_TASKS.get(sample.records)
+        if blocked is None or writer_pid is None:
+            return sample
+        others = blocked._replace(tasks=tuple(task for task in blocked.tasks if task.pid != writer_pid))
+        return sample._replace(records={**sample.records, BLOCKED_TASKS.key: others})
 
     def sampled(self, sample: Sample, snapshot: Snapshot | None) -> None:
+        if self._flight_recorder:
+            self._flight_recorder(sample, snapshot)
         if recorder := self.recorder:
             recorder.add(sample)
             if warning := recorder.trouble():

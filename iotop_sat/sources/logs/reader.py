@@ -6,13 +6,14 @@ import itertools
 import os
 import stat
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.bench.suites.result_file import RECORDING_FILE
 from iotop_sat.collect.diskstats import parse_line
 from iotop_sat.data.samples import Tick
+from iotop_sat.render.text import listed
 from iotop_sat.sources.logs import recorded
 from iotop_sat.sources.logs.formats import format_of
 from iotop_sat.sources.logs.hosts import Hosts, select_host_lines
@@ -28,7 +29,6 @@ MAX_PREAMBLE_LINES = 300_000  # high because `sar -A` prints many tables before 
 MAX_LINES_WITHOUT_INTERVAL = 2 * MAX_PREAMBLE_LINES  # `sar -A` can have as many again between two tables of disks
 # Limits on the preamble. Rows with no header are kept there until a later row identifies their layout.
 _MAX_KEPT_LINES, _MAX_KEPT_LINE_CHARS = 5000, 2000
-_MAX_LISTED_NAMES = 8
 _SERIOUS_SKIPS_PER_INTERVAL = 0.05  # from 1 skipped line per 20 intervals, a problem could be hidden
 _NO_INTERVAL_WARNING = (
     f"stopped after {MAX_LINES_WITHOUT_INTERVAL:,} lines with no interval; keep only the tables of disks"
@@ -192,8 +192,3 @@ class LogReader:
         if self.hosts.wanted and self.hosts.names and not self.hosts.chosen:
             raise IosatError(self._no_such_host())
         raise IosatError("; ".join([*self.line_counts.warnings, explain_unusable_input(preamble.lines)]))
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MAX_LISTED_NAMES} more" if len(names) > _MAX_LISTED_NAMES else ""
-    return ", ".join(names[:_MAX_LISTED_NAMES]) + more

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from iotop_sat.data.events import ClassDeclared, DevicesSeen
+from iotop_sat.data.history import FileBegan
 from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.data.samples import Tick
 from iotop_sat.data.settings import DeclaredClass
 from iotop_sat.data.targets import Targets, matches_device
-from iotop_sat.sources.logs.reader import listed
+from iotop_sat.render.text import listed
 
 
 def _devices_holding(path: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
@@ -44,6 +45,11 @@ def with_class(first: Tick, name: DeclaredClass, wanted: Sequence[str]) -> Tick:
     """Add --class to the first tick, which in a recording also describes the devices."""
     metadata = {each.name: each for event in first.events if isinstance(event, DevicesSeen) for each in event.metadata}
     return first._replace(events=(*first.events, ClassDeclared(name, targets_in(wanted, metadata))))
+
+
+def with_class_after_restarts(ticks: Iterable[Tick], name: DeclaredClass, wanted: Sequence[str]) -> Iterator[Tick]:
+    for tick in ticks:
+        yield with_class(tick, name, wanted) if any(isinstance(each, FileBegan) for each in tick.events) else tick
 
 
 class UnmatchedTargets:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
+from iotop_sat.storage.recording.salvage import GZIP, readable_part
 
 ALWAYS_ALLOWED_BYTES = 8 * units.MIB  # output this small is allowed at any compression ratio
 MAX_DECOMPRESSED_BYTES = 16 * units.GIB
@@ -20,12 +21,19 @@ class _Gunzip:
     """Wraps zlib's decompressor in the interface of the lzma and bz2 decompressors."""
 
     def __init__(self) -> None:
-        self._inner = zlib.decompressobj(16 + zlib.MAX_WBITS)
+        self._inner = zlib.decompressobj(GZIP)
+        self._is_damaged = False
         self.needs_input, self.eof, self.unused_data = True, False, b""
 
     def decompress(self, data: bytes, max_bytes: int) -> bytes:
-        inner = self._inner
-        output = inner.decompress(inner.unconsumed_tail + data, max_bytes)
+        if self._is_damaged:
+            raise zlib.error
+        inner, before, data = self._inner, self._inner.copy(), self._inner.unconsumed_tail + data
+        try:
+            output = inner.decompress(data, max_bytes)
+        except zlib.error:  # return what can be read, and raise the error at the next call
+            self._is_damaged, self.needs_input = True, False
+            return readable_part(before, data, max_bytes)
         self.needs_input = not inner.unconsumed_tail and len(output) < max_bytes
         self.eof, self.unused_data = inner.eof, inner.unused_data
         return output

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, Optional
 
 from iotop_sat.collect.collectors import all_collectors
@@ -22,7 +22,8 @@ MAX_UNKNOWN_TAGS = 5  # limits the unknown tags counted by name, because a damag
 OTHER_TAGS = "others"
 MAX_UPTIME_S = 1e10  # about 300 years; a larger monotonic time means that the line is damaged
 
-_SAMPLE_KEYS = frozenset({"n", "t", "c", "gone", "s", "spreads", "traced", "events"})
+_COUNTER_KEYS = frozenset({"n", "t", "c", "gone", "s"})
+_SAMPLE_KEYS = _COUNTER_KEYS | {"spreads", "traced", "events"}
 _SpreadRow = Optional[tuple[tuple[tuple[int, int, int], ...], Optional[float], bool]]
 
 
@@ -49,10 +50,18 @@ def _spreads(value: object) -> Spreads:
     return Spreads(*(Spread(*row) if row else None for row in rows))
 
 
+def events_of(line: object, tags: Container[str] = EVENT_TYPES) -> tuple[Event, ...]:
+    """Return the events of a parsed line that have these tags. Raise ValueError if any is invalid."""
+    tagged = _tagged_events(_as_object(line).get("events", []))
+    return tuple(codec.decode(EVENT_TYPES[tag], body) for tag, body in tagged if tag in tags)
+
+
 class Decoder:
     """Decodes one recording in order, and counts the lines and tags that it could not read."""
 
-    def __init__(self) -> None:
+    def __init__(self, only_counters: bool = False) -> None:
+        """With `only_counters`, skip all but the counters and the devices, which saves most of the time."""
+        self._only_counters = only_counters
         self.skipped = 0  # damaged lines
         self.unknown: Counter[str] = Counter()  # events and records with unknown tags, perhaps from a newer iosat
         self._record_types = {collector.record.key: collector.record.value_type for collector in all_collectors()}
@@ -80,13 +89,15 @@ class Decoder:
 
     def _sample(self, line: Mapping[str, Any]) -> Sample:
         """Decode one line. If it is invalid, raise ValueError and leave the decoder's state unchanged."""
+        if self._only_counters:
+            seen = [{tag: body} for tag, body in _tagged_events(line.get("events", [])) if tag == "DevicesSeen"]
+            line = {key: line[key] for key in line.keys() & _COUNTER_KEYS} | {"events": seen}
         number = codec.decode(int, line.get("n"))
         monotonic_s, wall_s = codec.decode(tuple[float, float], line.get("t"))
         if monotonic_s > MAX_UPTIME_S:
             raise ValueError("not a time")
         tagged_events, tagged_records = _tagged_events(line.get("events", [])), _tagged_records(line)
-        events = tuple(codec.decode(EVENT_TYPES[tag], body) for tag, body in tagged_events if tag in EVENT_TYPES)
-        types = self._record_types
+        events, types = events_of(line), self._record_types
         records = {key: codec.decode(types[key], body) for key, body in tagged_records if key in types}
         spreads = {name: _spreads(rows) for name, rows in _as_object(line.get("spreads", {})).items()}
         traced = codec.decode(dict[str, Traced], line.get("traced", {}))

@@ -9,6 +9,7 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.data.archive import ArchiveRead
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, CaptureAsked, ClassDeclared, DevicesSeen, Gap, Note, OwnLoad
+from iotop_sat.data.history import FileBegan, HistoryRead, IncidentsNoted, LevelsLearned
 from iotop_sat.data.metadata import Origin
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.data.samples import Counters, SystemCounters
@@ -38,6 +39,10 @@ EVENT_TYPES: dict[str, Any] = {
     "ArchiveRead": ArchiveRead,
     "ClassDeclared": ClassDeclared,
     "Settings": Settings,
+    "FileBegan": FileBegan,
+    "LevelsLearned": LevelsLearned,
+    "IncidentsNoted": IncidentsNoted,
+    "HistoryRead": HistoryRead,
 }
 
 # The indexes of the gauges in a row of counters. Version 2 stores gauges as absolute values, and the other counters as

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import time
 from typing import NamedTuple
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.data import events
+from iotop_sat.data.history import HistoryRead, LevelsLearned
 from iotop_sat.data.metadata import Origin
 from iotop_sat.data.samples import Sample
+from iotop_sat.data.settings import Settings
 from iotop_sat.data.targets import Targets
 from iotop_sat.storage.recording.encoder import Encoder
 from iotop_sat.storage.recording.format import HEADER
-from iotop_sat.storage.recording.writer import Writer
+from iotop_sat.storage.recording.scoped import ScopedSamples
+from iotop_sat.storage.recording.writer import Writer, write_recording
 
 MAX_BACKLOG_BYTES = 2 << 20  # limits the memory for lines not yet sent to the writer; beyond it, samples are dropped
 OPEN_TIMEOUT_S = 1.0
@@ -32,6 +36,9 @@ _STATE_EVENTS = (
     events.OwnLoad,
     events.CaptureAsked,
     events.ClassDeclared,
+    Settings,
+    LevelsLearned,
+    HistoryRead,
 )
 _MAX_CARRIED_EVENTS = 1000
 
@@ -46,9 +53,10 @@ class RecordingLoss(NamedTuple):
 class Recorder:
     """Queues the sampler's samples for a writer process. If the backlog grows too large, drops and counts them."""
 
-    def __init__(self, path: str, backlog_bytes: int = MAX_BACKLOG_BYTES) -> None:
+    def __init__(self, path: str, targets: Targets | None = None, backlog_bytes: int = MAX_BACKLOG_BYTES) -> None:
         """Start the writer process. Raise IosatError if the file cannot be created."""
         self._path, self._encoder = path, Encoder()
+        self._scoped = ScopedSamples(targets) if targets else None
         self._backlog, self._backlog_bytes = bytearray(HEADER), backlog_bytes
         self._samples = self._encoded = self._written_lines = self._dropped = 0
         self._carried_events: tuple[events.Event, ...] = ()
@@ -57,7 +65,7 @@ class Recorder:
         self._has_write_error = False  # for example, the disk is full
         self._writer: Writer | None = None
         try:
-            self._writer = Writer(path)
+            self._writer = Writer(functools.partial(write_recording, path))
             with contextlib.suppress(TimeoutError):  # the disk is stalled, so samples will queue in the backlog
                 self._writer.child.receive(OPEN_TIMEOUT_S)
         except (OutOfResourcesError, EOFError) as error:
@@ -67,6 +75,7 @@ class Recorder:
             raise
 
     def add(self, sample: Sample) -> None:
+        sample = self._scoped.filtered(sample) if self._scoped else sample
         self._samples += 1
         self._push()
         if self._writer is None or len(self._backlog) > self._backlog_bytes:

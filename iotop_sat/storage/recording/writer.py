@@ -7,17 +7,18 @@ import fcntl
 import os
 import select
 import zlib
+from collections.abc import Callable
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child, Send, pipe
 from iotop_sat.storage.folder import open_parent
+from iotop_sat.storage.recording.salvage import GZIP
 
 RETRY_S = 0.5
 # What is in the pipe is still written if iosat exits while the disk is stalled. A traced sample of a busy host takes
 # about 15 kB, so the default of 64 KiB would hold only a few seconds. This is the most that Linux allows by default.
 PIPE_BYTES = 1 << 20
 _SET_PIPE_SIZE = 1031  # F_SETPIPE_SZ, which the fcntl module has only from Python 3.10
-_GZIP = 16 + zlib.MAX_WBITS
 
 
 def _create(path: str) -> int:
@@ -30,17 +31,17 @@ def _create(path: str) -> int:
         raise IosatError(f"cannot create {path}: {error.strerror}; record to a writable directory") from None
 
 
-def _write_all(file: int, data: bytes, source: int, send: Send) -> None:
-    """Write all of `data`, retrying after errors until iosat closes the pipe.
+def retry(write: Callable[[], None], source: int, send: Send) -> None:
+    """Call `write` until it raises no OSError, and report the first error. Give up when iosat closes the pipe.
 
     A gzip stream cannot skip bytes, so on a full disk the only option is to wait for free space.
     """
     hung_up = select.poll()
     hung_up.register(source, select.POLLHUP)
     has_reported = False
-    while data:
+    while True:
         try:
-            data = data[os.write(file, data) :]
+            return write()
         except OSError as error:
             if not has_reported:
                 send(error.strerror)
@@ -49,32 +50,47 @@ def _write_all(file: int, data: bytes, source: int, send: Send) -> None:
                 raise IosatError(error.strerror) from None
 
 
-def _write_recording(path: str, source: int, send: Send) -> None:
-    file, compressor = _create(path), zlib.compressobj(9, wbits=_GZIP)
+def write_recording(path: str, source: int, send: Send) -> None:
+    """Compress the lines from `source` into a new file. Report the number written, or why they cannot be."""
+    file, compressor = _create(path), zlib.compressobj(9, wbits=GZIP)
+    unwritten, size_bytes = bytearray(), 0
+
+    def write() -> None:
+        nonlocal size_bytes
+        status = os.fstat(file)
+        if not status.st_nlink or status.st_size < size_bytes:
+            send(0)
+            raise IosatError("it was deleted or truncated")
+        while unwritten:
+            size_bytes += (written := os.write(file, unwritten))
+            del unwritten[:written]
+
     send(0)
     for count, line in enumerate(os.fdopen(source, "rb", closefd=False), 1):
         if line.endswith(b"\n"):
             # Z_SYNC_FLUSH makes everything written so far readable, even if the stream is never finished.
-            _write_all(file, compressor.compress(line) + compressor.flush(zlib.Z_SYNC_FLUSH), source, send)
+            unwritten += compressor.compress(line) + compressor.flush(zlib.Z_SYNC_FLUSH)
+            retry(write, source, send)
             send(count)
-    _write_all(file, compressor.flush(), source, send)
+    unwritten += compressor.flush()
+    retry(write, source, send)
 
 
 class Writer:
     """Starts the writer process and holds the pipe to it. Raises OutOfResourcesError if it cannot be started.
 
-    The process reports the number of lines written, or the reason why it cannot write. It ignores signals and exits
-    when its input ends, so that the last samples are always written.
+    The process runs `work` with the pipe's other end. It ignores signals and exits when its input ends, so that the
+    last samples are always written.
     """
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, work: Callable[[int, Send], None]) -> None:
         source, self._pipe = pipe()
         self.has_all_input = False
         os.set_blocking(self._pipe, False)
         with contextlib.suppress(OSError):  # the host has a lower limit
             fcntl.fcntl(self._pipe, _SET_PIPE_SIZE, PIPE_BYTES)
         try:
-            self.child = Child(lambda send: _write_recording(path, source, send), (source,), stoppable=False)
+            self.child = Child(lambda send: work(source, send), (source,), stoppable=False)
         except OutOfResourcesError:
             self.end_input()
             raise

@@ -13,7 +13,7 @@ from iotop_sat.ui.frame import BORDER, Drawing, Panel, Row
 from iotop_sat.ui.heights import Claim, divide
 from iotop_sat.ui.page import DrawContext, Page, no_disk
 from iotop_sat.ui.pages import events
-from iotop_sat.ui.panels import disks, lesson
+from iotop_sat.ui.panels import disks, earlier, lesson
 from iotop_sat.ui.panels.charts import Charts
 from iotop_sat.ui.panels.loads import load_row
 from iotop_sat.ui.panels.processes import Processes
@@ -34,6 +34,7 @@ class _Wanted(NamedTuple):
     processes: int
     least_processes: int
     events: int
+    incidents: int
     load: int
     results: int
     picture: int
@@ -60,12 +61,15 @@ def _claims(context: DrawContext, wanted: _Wanted) -> Iterator[Claim]:
     )
     alerting = sum(bool(reading.problems) for reading in context.devices.rows)
     yield from (table("disks", max(alerting, min(wanted.disks, 3))), Claim("charts", MIN_CHARTS + 1, MIN_CHARTS))
+    is_calm = not context.assessment.problems
+    yield Claim("earlier", BORDER + min(wanted.incidents, is_calm), BORDER + 1)
     yield from (table("processes", min(wanted.processes, 4)), picture, load)
     if context.view.scope.show_all:
         yield table("disks", wanted.disks)
     yield table("disks", min(wanted.disks, 0.25 * height))
     yield from (Claim("charts", READABLE_CHARTS, MIN_CHARTS), Claim("cards", min(wanted.cards, MIN_CARDS), MIN_CARDS))
     yield table("processes", min(wanted.processes, 0.2 * height))
+    yield Claim("earlier", BORDER + min(wanted.incidents, 3), BORDER + 1)
     yield Claim("events", BORDER + min(wanted.events, 3), BORDER + 1)
     yield from (Claim("cards", wanted.cards, MIN_CARDS), table("disks", wanted.disks))
     yield from (Claim("charts", 0.3 * height, MIN_CHARTS), table("processes", wanted.processes))
@@ -110,6 +114,7 @@ def _rows(context: DrawContext) -> list[Row]:
     processes, charts = Processes(context, device), Charts(context, device)
     timeline = context.timeline(until_tick=context.snapshot.tick)
     load, results = load_row(context), lesson.results_row(slide, width) if slide else None
+    incidents = earlier.incidents_of(context)
     are_events_beside = width >= THREE_PANELS_WIDTH
     wanted = _Wanted(
         disks=len(context.devices.rows),
@@ -117,6 +122,7 @@ def _rows(context: DrawContext) -> list[Row]:
         processes=processes.rows,
         least_processes=processes.least_rows,
         events=0 if are_events_beside else len(timeline),
+        incidents=len(incidents),
         load=load.height if load else 0,
         results=results.height if results else 0,
         picture=READABLE_PICTURE if slide and slide.queue else 0,
@@ -138,6 +144,7 @@ def _rows(context: DrawContext) -> list[Row]:
         "cards": lambda: _cards(context, device, charts),
         "processes": lambda: [processes.table(heights["processes"], is_selectable=False), *beside],
         "groups": lambda: groups,
+        "earlier": lambda: [earlier.latest(context, incidents)],
         "events": lambda: [events.latest("events", context, timeline)],
     }
     return [Row(heights[row], panels_of()) for row, panels_of in panels.items() if heights[row]]

@@ -22,7 +22,7 @@ T = TypeVar("T")
 MIN_POINTS = 5  # a short history is stretched to fill a chart, but no further than to this many points
 MIN_SPARKLINE_POINTS = 32
 RECENT_POINTS = 60  # the direction and the unit to chart are chosen from this many points
-ARCHIVE_SHARE = 0.5  # share of the chart reserved for sysstat's archive when it shows the start of a problem
+ARCHIVE_SHARE = 0.5  # share of the chart reserved for the archive when it shows the start of a problem
 _RATES = ("iops", "write_iops", "bytes_per_s")
 _LATENCIES = {"read": "read latency", "write": "write latency", "mixed": "latency"}
 
@@ -39,16 +39,16 @@ class _Window(NamedTuple):
     columns: int
     zoom: int  # ticks per point
     stretch: int  # columns per point, so that a short history also fills the chart
-    archived: int = 0  # how many of the points are for sysstat's archive and the gap after it
+    archived: int = 0  # how many of the points are for the archive and the gap after it
 
     @classmethod
     def of(cls, context: DrawContext, device: Reading, columns: int) -> _Window:
-        """Return the scale for `device`, giving sysstat's archive the points that the history does not need.
+        """Return the scale for `device`, giving the archive the points that the history does not need.
 
         If the archive shows when a current problem began, up to `ARCHIVE_SHARE` of the points are reserved for it.
         """
         history, zoom = context.source.history, context.view.zoom
-        needed, archived = _points_in_history(context), len(history.archive.get(device.name, ()))
+        needed, archived = _points_in_history(context), len(history.archive.devices.get(device.name, ()))
         window = cls(columns, zoom, stretch=max(1, columns // max(MIN_POINTS, needed + archived)))
         reserved = int(ARCHIVE_SHARE * window.points) if device.archived_onset_s else 0
         for_archive = min(archived + 1, max(reserved, window.points - needed))
@@ -161,8 +161,10 @@ class Charts:
             moments = context.source.history.moments(snapshot.tick, window.history_points * window.zoom)
             moments = TickTimes(*(times[(len(times) - 1) % window.zoom :: window.zoom] for times in moments))
             trend, archived = self._trend_with_archive(window, len(moments.clocks_s))
-            timeline = context.timeline(until_tick=snapshot.tick)
-            axis = time_axis(moments, archived, timeline, snapshot, self._device.name, columns, window.stretch)
+            history = context.source.history
+            first_tick, before = history.run_began_tick(snapshot.tick), archived and (archived, history.archive.source)
+            timeline = [entry for entry in context.timeline(until_tick=snapshot.tick) if entry.tick >= first_tick]
+            axis = time_axis(moments, before, timeline, snapshot, self._device.name, columns, window.stretch)
             self._plots[columns] = _Plot(window, Trend(*map(window.stretched, trend)), axis)
         return self._plots[columns]
 
@@ -170,7 +172,7 @@ class Charts:
         context, device = self._context, self._device
         if not window.archived:
             return zoomed_trend(context, device.name, window.points), None
-        intervals = context.source.history.archive[device.name]
+        intervals = context.source.history.archive.devices[device.name]
         before, moments = archived_points(intervals, device.archived_onset_s, window.archived - 1)
         unused = Trend.absent(window.points - history_points - 1 - len(before.alarm))
         parts = zip(unused, before, Trend.absent(1), zoomed_trend(context, device.name, history_points))
