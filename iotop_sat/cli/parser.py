@@ -33,7 +33,7 @@ EXAMPLES = {
 _COMMAND_EXAMPLES = {
     "baseline": "capture /data --active",
     "record": "--keep 30d --listen 127.0.0.1:9955",
-    "history": "/data --since 'yesterday 22:00'",
+    "history": "/data --since 22:00",
     "probe": "/data --mode all",
     "replay": "/var/log/sysstat/sa26 --summary",
     "report": "night.iosat -o night.html",

@@ -105,6 +105,7 @@ class IncidentsNoted(NamedTuple):
 
     incidents: tuple[Incident, ...] = ()
     withdrawn: tuple[str, ...] = ()  # the ids of incidents that turned out to be part of another
+    held: tuple[tuple[str, str], ...] = ()  # (cgroup, device) for each I/O limit that was found to be intended
 
 
 class HistoryRead(NamedTuple):
@@ -115,3 +116,4 @@ class HistoryRead(NamedTuple):
     recorded_until_s: Optional[float] = None  # None if nothing has been recorded
     is_denied: bool = False  # there is a history that this user may not read
     pressure_pct: Optional[tuple[float, float]] = None  # the kernel's averages over 60 s and 300 s
+    held: tuple[tuple[str, str], ...] = ()  # as in `IncidentsNoted`

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from iotop_sat import policy
 from iotop_sat.data.history import Incident
@@ -20,22 +20,31 @@ def _is_same(problem: Problem, incident: Incident) -> bool:
     return problem.place == next(iter(incident.devices), incident.mount)
 
 
-def with_recorded_start(problem: Problem, ongoing: Sequence[Incident], now: Instant) -> Problem:
-    """Return the problem with the start, the impact and the occurrences of its recorded incident, if it has one."""
-    if problem.since.clock_s > policy.SAME_INCIDENT_S or now.wall_s is None:
-        return problem
-    incident = next((each for each in ongoing if _is_same(problem, each)), None)
-    if incident is None:
-        return problem
-    since_wall_s = problem.since.wall_s or now.wall_s
-    # The wall clock may have been changed during the incident, so go back by its length and not to its start time.
-    earlier_s = max(0.0, incident.seconds + since_wall_s - incident.last_s)
-    return problem._replace(
-        recorded=incident,
-        archived_since=Instant(problem.since.clock_s - earlier_s, incident.began_s),
-        impact=(incident.impact or 0) + (problem.impact or 0) or None,
-        occurrences=incident.occurrences + problem.occurrences - 1,
-    )
+class OngoingIncidents:
+    """The incidents that the recorder was following at launch. Each is continued by at most one alert."""
+
+    def __init__(self, incidents: Iterable[Incident] = ()) -> None:
+        self._unclaimed = [each for each in incidents if each.is_ongoing]
+        self._by_alert: dict[int, Incident] = {}
+
+    def with_recorded_start(self, problem: Problem) -> Problem:
+        """Return the problem with the start, the impact and the occurrences of its incident, if it has one."""
+        since = problem.since
+        if problem.incident not in self._by_alert and since.clock_s <= policy.SAME_INCIDENT_S:
+            for incident in [each for each in self._unclaimed if _is_same(problem, each)][:1]:
+                self._by_alert[problem.incident] = incident
+                self._unclaimed.remove(incident)
+        found = self._by_alert.get(problem.incident)
+        if found is None or since.wall_s is None:
+            return problem
+        # The wall clock may have been changed during the incident, so go back by its length and not to its start time.
+        earlier_s = max(0.0, found.seconds + since.wall_s - found.last_s)
+        return problem._replace(
+            recorded=found,
+            archived_since=Instant(since.clock_s - earlier_s, found.began_s),
+            impact=(found.impact or 0) + (problem.impact or 0) or None,
+            occurrences=found.occurrences + problem.occurrences - 1,
+        )
 
 
 def recorded_culprits(incident: Incident, programs: Sequence[Program], suspects: list[Program]) -> list[Program]:

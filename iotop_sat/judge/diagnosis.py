@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from iotop_sat import policy
 from iotop_sat.data.health import KERNEL_LOG
-from iotop_sat.data.history import Incident
+from iotop_sat.data.history import HistoryRead
 from iotop_sat.data.processes import ProcessScan
 from iotop_sat.judge.alerts import Alert, Alerts, AlertState, net_bad_s
 from iotop_sat.judge.blame.blamer import Blamer, beside_a_breach, victims_only
 from iotop_sat.judge.blame.process_data import ProcessData
 from iotop_sat.judge.blame.program import Blame
-from iotop_sat.judge.continued import with_recorded_start
+from iotop_sat.judge.continued import OngoingIncidents
 from iotop_sat.judge.correlate import correlate, is_symptom
 from iotop_sat.judge.device_state import with_alerts
 from iotop_sat.judge.devices import Devices
@@ -58,7 +58,7 @@ class Diagnoser:
 
     def __init__(self, devices: Devices, traced_intervals: TraceHistory) -> None:
         self.firing: dict[Key, Problem] = {}
-        self.ongoing: Sequence[Incident] = ()  # the incidents that the recorder was following at launch
+        self._ongoing = OngoingIncidents()
         self._devices = devices
         self._rules = all_rules()
         self._alerts = Alerts()
@@ -68,6 +68,10 @@ class Diagnoser:
         self._stacks = stack.Stacks({})
         self._listed: dict[int, Problem] = {}  # by incident
         self._last_seen: dict[int, Instant] = {}
+
+    def continue_from(self, read: HistoryRead, now: Instant) -> None:
+        self._ongoing = OngoingIncidents(read.incidents)
+        self._aftermath.remember_caps(read.held, now)
 
     def diagnose(
         self,
@@ -204,7 +208,7 @@ class Diagnoser:
         The archive takes a few seconds to read, so the lookup is repeated during the first 20 s.
         """
         now, previous = observation.period.ended, self._listed.get(problem.incident)
-        if (problem := with_recorded_start(problem, self.ongoing, now)).recorded:
+        if (problem := self._ongoing.with_recorded_start(problem)).recorded:
             return problem
         if previous and previous.archived_since:
             return problem._replace(archived_since=previous.archived_since)

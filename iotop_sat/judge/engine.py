@@ -22,6 +22,7 @@ from iotop_sat.judge.diagnosis import Diagnoser, Diagnosis, describe_failure
 from iotop_sat.judge.elsewhere import Lead, StoppedLoads, lasting_leads
 from iotop_sat.judge.fsync_and_nfs import fsyncs_and_nfs_calls
 from iotop_sat.judge.own_loads import OwnLoads
+from iotop_sat.judge.problem import Problem
 from iotop_sat.judge.reading import Reading
 from iotop_sat.judge.rule import Observation
 from iotop_sat.judge.slowest_fsyncs import SlowestFsyncs
@@ -114,6 +115,7 @@ class Engine:
         traced_intervals = self._recent_spans(events, period)
         self._failed = {}
         diagnosis = self._diagnose(interval, period, traced_intervals)
+        self._drop_continued(diagnosis.problems)
         timeline_events += self._advance_capture(interval, period)
         timeline_events += (failure for rule, failure in self._failed.items() if rule not in self._ever_failed)
         self._ever_failed.update(self._failed)
@@ -197,6 +199,12 @@ class Engine:
             devices.store_readings(diagnosis.readings)
         return diagnosis
 
+    def _drop_continued(self, problems: Sequence[Problem]) -> None:
+        """Once a problem continues a recorded incident, that incident is no longer an earlier one."""
+        continued = {problem.recorded.id for problem in problems if problem.recorded}
+        if continued and (earlier := self._earlier) and any(each.id in continued for each in earlier.incidents):
+            self._earlier = earlier._replace(incidents=tuple(e for e in earlier.incidents if e.id not in continued))
+
     def _leads(self, interval: Interval, period: Period, readings: Mapping[str, Reading]) -> tuple[Lead, ...]:
         if (
             interval.is_report or self._origin.simulated
@@ -252,7 +260,8 @@ class Engine:
             self._follow_sweep(event, interval, period)
             return event if event.done and event.steps else None
         elif isinstance(event, HistoryRead):
-            self._earlier, self._diagnoser.ongoing = event, [each for each in event.incidents if each.is_ongoing]
+            self._earlier = event
+            self._diagnoser.continue_from(event, period.ended)
             return None if event.is_recording else event
         elif not isinstance(event, (FileBegan, LevelsLearned, IncidentsNoted)):
             return event

@@ -46,7 +46,8 @@ class Peers:
         self._arrays: dict[str, list[str]] = {}  # for each member disk, the array's disks of the same class
         self._families: dict[str, list[str]] = {}  # for each disk, the disks with the same model and name prefix
         self._totals = LongRunTotals(1.5 * policy.LONG_HISTORY_S, policy.OUTLIER_RECENT_S)
-        self._unreviewed_s = 0.0
+        self._elapsed_s = 0.0
+        self._reviewed_minute: float | None = None
         self._fastest: dict[int, dict[Operation, float]] = {}  # this interval's lowest latencies, by id() of a group
 
     def regroup(self, metadata: Mapping[str, DeviceMetadata]) -> None:
@@ -64,10 +65,10 @@ class Peers:
         return self._totals.stored(name)
 
     def restore_totals(self, name: str, totals: Sequence[LongRunTotal]) -> None:
-        """Take over a disk's totals from the recorder, and look for outliers in the next interval."""
-        if totals:
+        """Take over a disk's totals from the recorder if there are none yet, and then look for outliers."""
+        if totals and not self._totals.stored(name):
             self._totals.restore(name, totals)
-            self._unreviewed_s = MINUTE_S
+            self._reviewed_minute = -1
 
     def _add_array(self, array: DeviceMetadata) -> None:
         """Group the array's disks by class, so that flash is not compared with a hard disk that it mirrors.
@@ -136,9 +137,10 @@ class Peers:
         """
         self._fastest = {}
         self._totals.add(interval, leave_out=has_problem)
-        self._unreviewed_s += interval.elapsed_s
-        if self._unreviewed_s >= MINUTE_S:
-            self._unreviewed_s = 0.0
+        self._elapsed_s += interval.elapsed_s
+        # Go by the wall clock, so that a replay that starts later looks at the same moments.
+        before, self._reviewed_minute = self._reviewed_minute, (interval.wall_s or self._elapsed_s) // MINUTE_S
+        if before not in (None, self._reviewed_minute):
             (totals, seconds), recent = self._totals.review()
             groups = {id(group): group for name, group in self._families.items() if name in totals}
             found = (self._outliers_in(group, totals, seconds) for group in groups.values())

@@ -6,7 +6,7 @@ A cgroup at its I/O limit is normally an alert. It is not if the limit was set o
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from iotop_sat import policy
@@ -108,6 +108,9 @@ class Aftermath:
                     incident.add(problem, now)
                 if incident.offered:
                     self._last_with_remedies = incident
+
+    def remember_caps(self, caps: Iterable[tuple[str, str]], now: Instant) -> None:
+        self._caps.update(dict.fromkeys(caps, now.clock_s))
 
     def offered(self, now: Instant) -> Problem | None:
         """Return the last incident that had remedies, once it is over, so that the user can still undo them."""

@@ -79,7 +79,7 @@ class FlightRecorder:
     def _follow(self, problems: Sequence[Problem], snapshot: Snapshot) -> bool:
         """Return whether a problem has begun, changed its kind or ended."""
         self._log.follow(problems, snapshot)
-        before, self._listed = self._listed, {(each.incident, each.kind.name) for each in problems}
+        before, self._listed = self._listed, {(each.incident, each.kind.name) for each in (*problems, *snapshot.held)}
         if before != self._listed or any(each.kind.delays_programs for each in problems):
             self._detail_until_s = snapshot.clock_s + MARGIN_S
         return before != self._listed

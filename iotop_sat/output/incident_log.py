@@ -80,6 +80,7 @@ class IncidentLog:
     def __init__(self, run: str) -> None:
         self.identities: dict[str, str | None] = {}  # by device
         self._run = run
+        self._held: tuple[tuple[str, str], ...] = ()
         self._episodes = Episodes()
         self._noted: dict[
             Episode, tuple[str, bool]
@@ -103,4 +104,6 @@ class IncidentLog:
         withdrawn = {key for key, _ in before.values()} - {key for key, _ in self._noted.values()}
         self._episodes.forget_ended_before(snapshot.clock_s - REMEMBERED_S)
         self._noted = {episode: self._noted[episode] for episode in self._episodes.all}
-        return IncidentsNoted(tuple(incidents), tuple(sorted(withdrawn))) if incidents or withdrawn else None
+        was_held, self._held = self._held, tuple((each.evidence.cgroup, each.evidence.device) for each in snapshot.held)
+        has_changes = incidents or withdrawn or self._held != was_held
+        return IncidentsNoted(tuple(incidents), tuple(sorted(withdrawn)), self._held) if has_changes else None

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from iotop_sat.data.archive import ArchivedInterval
-from iotop_sat.history.trends import ALERTING, ARCHIVED, TickTimes, Trend
+from iotop_sat.history.trends import ALERTING, ARCHIVED, STUCK, TickTimes, Trend
 from iotop_sat.render import charts
 
 BEFORE_ONSET_MULTIPLE = 2  # show twice as much time before a problem's onset as after it, to show what was normal
@@ -33,7 +33,7 @@ def _point(interval: ArchivedInterval, onset_s: float | None) -> tuple[float, ..
         interval.iops,
         write_iops,
         interval.read_bytes_per_s + interval.write_bytes_per_s,
-        ALERTING if is_alerting else ARCHIVED,
+        (ALERTING if interval.iops or interval.read_iops is None else STUCK) if is_alerting else ARCHIVED,
     )
 
 

@@ -103,12 +103,14 @@ def _from_the_kernel(read: HistoryRead, snapshot: Snapshot, scope: Scope) -> lis
 def recollections(snapshot: Snapshot, scope: Scope) -> list[Recollection]:
     """Return what a reader of an all-clear should know about the last hour."""
     read, now_s = snapshot.earlier, snapshot.wall_s
-    if read is None or now_s is None or scope.covered(snapshot.problems, snapshot):
+    problems = scope.covered((*snapshot.problems, *snapshot.pending), snapshot) if read else ()
+    if read is None or now_s is None or any(each.kind.state for each in problems):
         return []
     recent = [each for each in past_incidents(snapshot, scope) if 0 <= now_s - each.last_s <= RECENT_S]
     found = []
-    if worst := max(recent, key=lambda each: (each.impact or 0, each.last_s), default=None):
+    if worst := max(recent, key=lambda each: (each.is_critical, each.impact or 0, each.last_s), default=None):
         others = f" (the worst of {len(recent)} incidents in the last hour)" if len(recent) > 1 else ""
-        until = f"until {units.duration(max(1, now_s - worst.last_s))} ago"
-        found.append(Recollection("incident", f"{until}, {one_line(worst)}{others}"))
+        found.append(
+            Recollection("incident", f"{units.duration(max(1, now_s - worst.began_s))} ago, {one_line(worst)}{others}")
+        )
     return found if read.is_recording else found + _from_the_kernel(read, snapshot, scope)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 from iotop_sat.base import timed_calls
 from iotop_sat.base.units import MINUTE_S
-from iotop_sat.history.store import History
 from iotop_sat.judge.scope import Scope
 from iotop_sat.measure.instants import Span
 from iotop_sat.sources.analysis import Input
@@ -20,7 +19,7 @@ from iotop_sat.storage.flight.catalog import MIN_GAP_S, best_catalog, within
 from iotop_sat.storage.flight.index import IndexedFile
 
 BEFORE_S, AFTER_S = MINUTE_S, 30 * MINUTE_S  # at least this much before the moment, and at most this much after it
-MAX_FILES = 8  # their samples fit in a `History` without a temporary file, whose disk may be the one that hangs
+MAX_FILES = 8  # their samples fit in memory, without a temporary file, whose disk may be the one that hangs
 READ_TIMEOUT_S = 20
 
 
@@ -44,7 +43,7 @@ def source_at(folders: Sequence[str], wall_s: float, scope: Scope) -> ReplaySour
     work = functools.partial(_files_around, folders, wall_s)
     folder, chosen, contents = timed_calls.call(work, READ_TIMEOUT_S, "reading the history", kill_when_done=True)
     reader = HistoryReader(folder, chosen, lambda path: contents.get(path, b""))
-    source = ReplaySource(Input(reader, reader.samples), scope, new_history=History)
+    source = ReplaySource(Input(reader, reader.samples), scope, uses_file=False)
     source.label, source.opens_at_s = "RECORDED", wall_s
     source.open_moment = functools.partial(source_at, folders)
     return source

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.resource_limits import start_thread
@@ -52,11 +52,9 @@ class ReplaySource(Source):
     When the user chooses a baseline or a class, the whole input is analysed again from its start.
     """
 
-    def __init__(
-        self, replayed: Input, scope: Scope, new_history: Callable[[], History] = lambda: History(Spool())
-    ) -> None:
-        super().__init__(scope, new_history())
-        self._input, self._reader, self._new_history = replayed, replayed.reader, new_history
+    def __init__(self, replayed: Input, scope: Scope, uses_file: bool = True) -> None:
+        super().__init__(scope, History(Spool(uses_file)))
+        self._input, self._reader, self._uses_file = replayed, replayed.reader, uses_file
         self.plays = not self._input.is_pipe
         self.label = "REPLAY" if self.plays else "FOLLOWING"
         self._chosen_baselines: dict[str, BaselinesSet] = {}
@@ -103,7 +101,7 @@ class ReplaySource(Source):
 
     def _analyse_again(self) -> bool:
         before = self.history, self.complete
-        self.history, self.complete = self._new_history(), False
+        self.history, self.complete = History(Spool(self._uses_file)), False
         try:
             self._analyse_in_background(self.history)
         except OutOfResourcesError as error:

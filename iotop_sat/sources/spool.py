@@ -16,12 +16,13 @@ MAX_HELD_BYTES = 32 * MIB  # limits the memory used when the temporary file is m
 class Spool:
     """Stores bytes in an unnamed temporary file, and any overflow in memory. One thread appends, and any may read."""
 
-    def __init__(self) -> None:
+    def __init__(self, uses_file: bool = True) -> None:
         self._file: IO[bytes] | None = None
         self._file_bytes = 0
         self._overflow = bytearray()  # the bytes that follow those in the file
-        with contextlib.suppress(OSError):
-            self._file = tempfile.TemporaryFile(prefix="iosat-", buffering=0)  # noqa: SIM115 (closed with the spool)
+        if uses_file:
+            with contextlib.suppress(OSError):
+                self._file = tempfile.TemporaryFile(prefix="iosat-", buffering=0)  # noqa: SIM115 (closed with it)
 
     def append(self, data: bytes) -> int:
         """Append the data and return its offset. Raise OutOfResourcesError, changing nothing, if it does not fit."""

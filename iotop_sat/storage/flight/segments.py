@@ -172,7 +172,7 @@ class Segmenter:
         for each in earlier[:too_old]:
             keyframe.add(each.sample)
         first, *others = (each.sample for each in itertools.chain(earlier[too_old:], new))
-        events = (self._began._replace(shown_after_s=shown_after_s), *keyframe.events(), *first.events)
+        events = (self._began._replace(shown_after_s=shown_after_s), *keyframe.events([first, *others]), *first.events)
         start = new[0].sample
         start_s = start.monotonic_s if shown_after_s is None else shown_after_s
         self._file = _File(start_s)

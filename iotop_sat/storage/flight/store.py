@@ -20,7 +20,6 @@ from iotop_sat.storage.folder import open_directory
 
 SYNC_PERIOD_S = 20  # with the recorder's own delay, a power cut loses well under a minute
 LOCK_WAIT_S = 1.5  # a reader holds the lock for a moment, and so may a recorder that is just stopping
-MAX_FILE_S = 20 * MINUTE_S
 # The folder stops growing when its filesystem has less than the smaller of these free.
 RESERVED_BYTES, RESERVED_SHARE = 256 * MIB, 0.05
 MIN_AGE_TO_MAKE_ROOM_S = HOUR_S  # newer files are not given up for space, as they may show what filled the disk
@@ -31,10 +30,11 @@ _BLOCK_BYTES = 4096
 class Limits(NamedTuple):
     keep_s: float
     max_bytes: int
+    longest_file_s: float = 20 * MINUTE_S
 
     @property
     def max_file_s(self) -> float:
-        return min(MAX_FILE_S, self.keep_s / 4)
+        return min(self.longest_file_s, self.keep_s / 4)
 
 
 class Chunk(NamedTuple):
@@ -151,8 +151,10 @@ class Store:
     def close(self) -> None:
         _sync_and_close(self._unsynced)
         _sync_and_close(self._file)
-        self._name = None
+        self._name = self._file = self._unsynced = None
         self._update_index()
+        if self._directory is not None:
+            os.close(self._directory)
 
     def _open_folder(self) -> None:
         if self._directory is not None:
