@@ -14,6 +14,7 @@ MIN_WEEKS = 2  # the history holds only two weeks by default. Twice counts only 
 MAX_OFFSET_S = 20 * MINUTE_S  # from the usual time of day; timers and cron jobs often add a random delay
 MAX_OFFSET_SHARE = 0.1  # of a shorter period
 REGULAR_SHARE = 0.75  # of the gaps between incidents, for their period to count
+CHANCE_MULTIPLE = 4  # how far a count must be above the count that chance would give
 MIN_PERIOD_S = MINUTE_S
 MAX_GROUP = 500  # only the latest incidents of a group are searched, which bounds the time
 
@@ -54,9 +55,9 @@ def _at_the_same_time(group: Sequence[Incident], period_s: float) -> Recurrence 
     by_offset = sorted(found, key=lambda each: _offset_s(each.began_s, found[0].began_s, period_s))
     recurrence = Recurrence(found, period_s, by_offset[len(found) // 2].began_s)
     # Among many incidents, a few share a time of day by chance.
-    by_chance = len(group) * 2 * MAX_OFFSET_S / period_s
+    by_chance = (len(group) - len(found)) * 2 * MAX_OFFSET_S / period_s
     least = MIN_WEEKS if period_s > DAY_S and group[0].culprits and len(found) == len(group) else MIN_TIMES
-    has_enough = len(found) >= least + 4 * (by_chance - len(found) * 2 * MAX_OFFSET_S / period_s)
+    has_enough = len(found) >= least + int(CHANCE_MULTIPLE * by_chance)
     return recurrence if has_enough and 2 * len(found) > recurrence.periods else None
 
 

@@ -18,7 +18,7 @@ DETAIL_ROWS = 4  # below the list, for the selected incident
 
 def incidents_of(context: DrawContext) -> list[Incident]:
     """A replay has only the incidents that were under way at its start, and shows those as problems."""
-    return earlier.past_incidents(context.snapshot, context.view.scope) if context.source.loads else []
+    return earlier.past_incidents(context.snapshot, context.view.scope) if not context.source.plays else []
 
 
 def _line(incident: Incident, context: DrawContext, width: int, is_selected: bool) -> Line:
