@@ -94,7 +94,7 @@ def seconds_for(command):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=300)
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory() as folder, busy_disks(DISKS), idle_processes(EXTRA_PROCESSES):
         os.environ.update(XDG_STATE_HOME=folder, IOSAT_HISTORY="", ATOPACCT="")

@@ -11,6 +11,7 @@ STEP_BITS = 3
 STEPS = 1 << STEP_BITS
 FIRST_OCTAVE = 10  # 2**10 ns = 1.024 µs; anything faster falls in the first bucket
 BUCKETS = 28 * STEPS  # covers up to 275 s; anything slower falls in the last bucket
+_BUCKET, _REQUESTS = operator.itemgetter(0), operator.itemgetter(1)
 
 
 def bucket_of(latency_ns: int) -> int:
@@ -39,6 +40,9 @@ class Histogram(NamedTuple):
 
     @classmethod
     def merged(cls, parts: Iterable[Histogram]) -> Histogram:
+        parts = [part for part in parts if part.buckets or part.total_ns]
+        if len(parts) == 1:
+            return parts[0]
         counts: dict[int, int] = {}
         total_ns = 0
         for part in parts:
@@ -50,12 +54,12 @@ class Histogram(NamedTuple):
     @property
     def is_sound(self) -> bool:
         """Return whether the buckets are ascending and below BUCKETS. `storage/codec` checks this when it decodes."""
-        edges = [*(bucket for bucket, _ in self.buckets), BUCKETS]
+        edges = [*map(_BUCKET, self.buckets), BUCKETS]
         return all(map(operator.lt, edges, edges[1:]))
 
     @property
     def requests(self) -> int:
-        return sum(requests for _, requests in self.buckets)
+        return sum(map(_REQUESTS, self.buckets))
 
     @property
     def mean_ms(self) -> Optional[float]:

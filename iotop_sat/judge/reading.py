@@ -17,7 +17,7 @@ from iotop_sat.measure.instants import Instant
 from iotop_sat.measure.tail import IntervalTotals, Tail, estimate
 from iotop_sat.measure.traces import TracedLatencies
 from iotop_sat.measure.window import Window
-from iotop_sat.measure.workload import Load, workloads_of
+from iotop_sat.measure.workload import Load, totals_of
 from iotop_sat.policy import DeviceClass
 
 MAX_OTHER_DIRECTION_SHARE = 0.1  # above this, the load is too mixed to compare with a read-only or write-only sweep
@@ -142,16 +142,11 @@ class Reading(NamedTuple):
         """Return the requests that one direction completed in each interval of the last 10 s."""
         spreads = {period.ended.clock_s: getattr(each, direction.name, None) for period, each in self.spreads.samples}
         operation = "mixed" if self.mixed and direction.await_ms == self.mixed.await_ms else direction.name
+        totals = ((period, *totals_of(operation, delta)) for period, delta in self.window.last(policy.WINDOW_S).samples)
         return [
-            IntervalTotals(
-                period.ended.clock_s,
-                workload.requests,
-                workload.requests * workload.latency_ms,
-                spreads.get(period.ended.clock_s),
-            )
-            for period, delta in self.window.last(policy.WINDOW_S).samples
-            for workload in workloads_of(delta, period.elapsed_s)
-            if workload.operation == operation
+            IntervalTotals(period.ended.clock_s, requests, total_ms, spreads.get(period.ended.clock_s))
+            for period, requests, total_ms in totals
+            if requests and total_ms is not None
         ]
 
     @property

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,12 +18,18 @@ TOLERANCE_SHARE = 0.1
 SLACK_REQUESTS = 20
 
 
-class TracedLatencies(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class TracedLatencies:
     """A device's traced latencies, for the latest interval and for the last 10 s."""
 
     disks: tuple[str, ...]  # the disks on which the requests were traced
     latest: Traced
-    recent: Traced
+    window: tuple[Traced, ...]  # each interval of the last 10 s
+
+    @functools.cached_property
+    def recent(self) -> Traced:
+        """Return the sum of `window`. It is computed on demand, because it is the costliest step of a traced sample."""
+        return merged(self.window)
 
 
 def merged(parts: Iterable[Traced]) -> Traced:
@@ -33,7 +41,9 @@ def combined(parts: list[TracedLatencies]) -> TracedLatencies:
     if len(parts) == 1:
         return parts[0]
     disks = tuple(disk for part in parts for disk in part.disks)
-    return TracedLatencies(disks, merged(part.latest for part in parts), merged(part.recent for part in parts))
+    return TracedLatencies(
+        disks, merged(part.latest for part in parts), tuple(each for part in parts for each in part.window)
+    )
 
 
 def _differ(traced: float, counted: float) -> bool:
@@ -44,6 +54,8 @@ class _TracedSample(NamedTuple):
     end_s: float
     traced: Traced
     counted: Delta
+    reads: int  # as traced
+    writes: int
 
 
 class TraceWindow:
@@ -57,17 +69,17 @@ class TraceWindow:
     def add(self, now_s: float, traced: Traced, delta: Delta) -> TracedLatencies | None:
         """Add an interval and return the traced latencies, or None if the trace disagrees with diskstats."""
         parts = self._parts
-        parts.append(_TracedSample(now_s, traced, delta))
+        parts.append(_TracedSample(now_s, traced, delta, traced.read.requests, traced.write.requests))
         while now_s - parts[0].end_s >= WINDOW_S:
             parts.popleft()
-        recent = merged(part.traced for part in parts)
+        traced_writes = sum(part.writes for part in parts)
         writes = sum(part.counted.writes or 0 for part in parts)
-        if recent.flush.buckets or recent.sync.buckets:
+        if any(part.traced.flush.buckets or part.traced.sync.buckets for part in parts):
             # diskstats counts every empty flush request as a write, and the trace does not.
-            writes = min(writes, recent.write.requests)
+            writes = min(writes, traced_writes)
         reads = sum(part.counted.reads or 0 for part in parts)
-        self.disagrees = _differ(recent.read.requests, reads) or _differ(recent.write.requests, writes)
-        return None if self.disagrees else TracedLatencies((self._disk,), traced, recent)
+        self.disagrees = _differ(sum(part.reads for part in parts), reads) or _differ(traced_writes, writes)
+        return None if self.disagrees else TracedLatencies((self._disk,), traced, tuple(part.traced for part in parts))
 
 
 class Traces:

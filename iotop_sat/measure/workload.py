@@ -55,6 +55,15 @@ def workloads_of(delta: Delta, elapsed_s: float) -> list[Workload]:
     return workloads
 
 
+def totals_of(direction: Direction, delta: Delta) -> tuple[float | None, float | None]:
+    """Return the requests and their total latency in ms, for a direction that `workloads_of` would return."""
+    if has_combined_await(delta):
+        return (delta.requests, delta.total_latency_ms) if direction == "mixed" else (None, None)
+    if direction == "read":
+        return delta.reads, delta.read_ms
+    return (delta.writes, delta.write_ms) if direction == "write" else (None, None)
+
+
 def combined_workload(delta: Delta, elapsed_s: float) -> Workload:
     """Return all of a device's requests as one "mixed" operation, like sar. `delta.requests` must not be 0."""
     requests, total_ms, total_bytes = delta.requests, delta.total_latency_ms or 0.0, delta.total_bytes

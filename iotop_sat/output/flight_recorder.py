@@ -18,7 +18,7 @@ from iotop_sat.output.incident_log import IncidentLog
 from iotop_sat.storage.flight.segments import CALM_PERIOD_S, MARGIN_S, Importance, Segmenter
 from iotop_sat.storage.flight.store import Chunk, Limits
 
-CHECKPOINT_PERIOD_S = 5 * MINUTE_S  # for all levels. One that is new or still changing is written within seconds
+CHECKPOINT_PERIOD_S = 5 * MINUTE_S  # for all levels. One that is new or still changing is written sooner
 STANDING_PERIOD_S = MINUTE_S  # how often a lasting problem that delays no program, such as a lost mirror, is noted
 MAX_UNWRITTEN_INCIDENTS = 200
 
@@ -57,11 +57,11 @@ class FlightRecorder:
             problems = self._scope.covered(snapshot.problems, snapshot)
             has_news = self._follow(problems, snapshot)
             importance = self._importance(snapshot)
+            self._levels = self._changed_levels(snapshot, has_news)
             period_s = CALM_PERIOD_S if importance is Importance.INCIDENT else STANDING_PERIOD_S
             if has_news or self._has_begun_file or snapshot.clock_s - self._noted_s >= period_s - policy.JITTER_S:
                 self._noted_s, self._has_begun_file = snapshot.clock_s, False
                 events += filter(None, [self._log.take_changes(snapshot)])
-            self._levels = self._changed_levels(snapshot)
         # The checkpoint comes first, so that it does not undo a baseline that arrives with this sample.
         sample = sample._replace(events=(*events, *sample.events)) if events else sample
         if self._destination.has_room():
@@ -90,9 +90,10 @@ class FlightRecorder:
         is_suspect = snapshot.pending or any(each.finding.state.is_alarm for each in snapshot.readings.values())
         return Importance.NOTABLE if is_suspect else Importance.CALM
 
-    def _changed_levels(self, snapshot: Snapshot) -> list[LevelsLearned]:
+    def _changed_levels(self, snapshot: Snapshot, has_news: bool) -> list[LevelsLearned]:
         now_s = snapshot.clock_s
-        if now_s - self._levels_s < CALM_PERIOD_S - policy.JITTER_S:
+        # Levels change quickly at first. Later, a change matters only if a problem follows.
+        if not has_news and now_s - self._levels_s < min(MINUTE_S, max(CALM_PERIOD_S, now_s / 10)) - policy.JITTER_S:
             return []
         wants_all = now_s - self._all_levels_s >= CHECKPOINT_PERIOD_S
         self._levels_s, self._all_levels_s = now_s, now_s if wants_all else self._all_levels_s

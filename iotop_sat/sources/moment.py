@@ -18,7 +18,7 @@ from iotop_sat.storage.flight import files
 from iotop_sat.storage.flight.catalog import MIN_GAP_S, best_catalog, within
 from iotop_sat.storage.flight.index import IndexedFile
 
-BEFORE_S, AFTER_S = MINUTE_S, 30 * MINUTE_S  # at least this much before the moment, and at most this much after it
+BEFORE_S, AFTER_S = 30, 30 * MINUTE_S  # at least this much before the moment, and at most this much after it
 MAX_FILES = 8  # their samples fit in memory, without a temporary file, whose disk may be the one that hangs
 READ_TIMEOUT_S = 20
 

@@ -8,6 +8,7 @@ named tuple can define an `is_sound` property to reject values that have the rig
 from __future__ import annotations
 
 import functools
+import itertools
 import typing
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar, Union
@@ -60,6 +61,8 @@ def _decoder(kind: Any) -> Decoder:
         return lambda value: None if value is None else inner(value)
     if origin is Literal:
         return _checked(lambda value: value in arguments, arguments)
+    if kind == tuple[tuple[int, int], ...]:
+        return _decode_pairs
     if origin is tuple:
         return _tuple_decoder(arguments)
     if origin is dict:
@@ -69,6 +72,16 @@ def _decoder(kind: Any) -> Decoder:
     if kind in (str, bool):
         return _checked(lambda value: type(value) is kind, kind)
     return _record_decoder(kind)
+
+
+def _decode_pairs(value: object) -> tuple[tuple[int, ...], ...]:
+    """Decode a histogram's buckets in bulk, because they are most of a traced recording."""
+    if not isinstance(value, list) or not set(map(type, value)) <= {list} or not set(map(len, value)) <= {2}:
+        raise ValueError("not a list of pairs")
+    numbers = [0, *itertools.chain.from_iterable(value)]
+    if set(map(type, numbers)) != {int} or min(numbers) < 0 or max(numbers) >= _NUMBER_LIMIT:
+        raise ValueError("not a number")
+    return tuple(map(tuple, value))
 
 
 def _tuple_decoder(arguments: tuple[Any, ...]) -> Decoder:

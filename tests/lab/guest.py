@@ -178,20 +178,21 @@ def _plug_in(guest, disks):
 
 
 @contextlib.contextmanager
-def booted(image, disks, folder=None):
+def booted(image, disks, folder=None, is_cold=False):
     """Yield a guest with this checkout's iosat installed. Disk images in `folder` are kept for later guests."""
     prepare(image)
+    resumes = _can_resume(image) and not is_cold
     with contextlib.ExitStack() as undo:
         work = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="iosat-guest-")))
         _overlay(image.folder / "root.qcow2", "qcow2", work)
         arguments = [word for disk in disks for word in ("-drive", disk.drive(folder or work))]
-        if _can_resume(image):
+        if resumes:
             arguments += ["-incoming", f"exec:cat {image.folder}/booted"]
         else:
             arguments += [word for disk in disks for word in ("-device", json.dumps(disk.device))]
         guest = undo.enter_context(contextlib.closing(Guest(image, work, *arguments)))
         packed = image.packed_iosat()
-        if _can_resume(image):
+        if resumes:
             _plug_in(guest, disks)
         else:
             list(guest.booting)

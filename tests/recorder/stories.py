@@ -15,8 +15,9 @@ LOGGER = Load("logger", 300, "write", 50, more=(("file", "/logs/private.log"),))
 class Host:
     """Makes the samples of one boot. `data` is the database's disk, and `logs` a healthy second disk."""
 
-    def __init__(self, wall_s=EPOCH_S, data="sda", logs="sdb"):
+    def __init__(self, wall_s=EPOCH_S, data="sda", logs="sdb", other_disks=0):
         self.wall_s, self.uptime_s, self.data, self.logs = wall_s, 100, data, logs
+        self._others = [f"nvme{number}n1" for number in range(other_disks)]
         self._disks, self._is_announced = Disks(), False
 
     def restart_recorder(self):
@@ -29,6 +30,8 @@ class Host:
         for _ in range(seconds // step_s):
             self._disks.work(self.data, reads=sum(load.count for load in loads), read_ms=latency_ms, seconds=step_s)
             self._disks.work(self.logs, writes=LOGGER.count, write_ms=1, seconds=step_s)
+            for name in self._others:
+                self._disks.work(name, reads=300, read_ms=0.1, writes=100, write_ms=0.1, seconds=step_s)
             self.wall_s, self.uptime_s = self.wall_s + step_s, self.uptime_s + step_s
             yield Sample(self.uptime_s, self.wall_s, self._disks.counters(), events=self._events(IoTraced(tuple(uses))))
 
@@ -43,4 +46,4 @@ class Host:
             return (traced,)
         self._is_announced = True
         disks = (DeviceMetadata(self.data, mounts=("/data",)), DeviceMetadata(self.logs, mounts=("/logs",)))
-        return Origin("db-1"), DevicesSeen(disks)
+        return Origin("db-1"), DevicesSeen((*disks, *map(DeviceMetadata, self._others)))

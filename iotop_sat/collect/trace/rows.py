@@ -12,6 +12,10 @@ from iotop_sat.data.traced_io import Stages
 
 OPERATIONS = ("read", "write", "flush", "discard", "sync")
 _MINOR_BITS = 20  # in the kernel's internal dev_t, which differs from the user-space encoding
+_BUCKETS = range(BUCKETS)
+# Most (bucket, requests) pairs recur. Sharing them saves most of the memory of the samples that are kept.
+MAX_SHARED_PAIRS = 5000
+_shared_pairs: dict[tuple[int, int], tuple[int, int]] = {}
 
 
 def device_number(packed: int) -> str:
@@ -72,8 +76,11 @@ class TraceRow(ctypes.Structure):
 
     @property
     def latencies(self) -> Histogram:
-        counts = self.buckets[:]
-        return Histogram(tuple(compress(enumerate(counts), counts)), self.latency_ns)
+        counts = memoryview(self.buckets).cast("B").cast("I").tolist()
+        pairs = list(zip(compress(_BUCKETS, counts), filter(None, counts)))
+        if len(_shared_pairs) > MAX_SHARED_PAIRS:
+            _shared_pairs.clear()
+        return Histogram(tuple(map(_shared_pairs.setdefault, pairs, pairs)), self.latency_ns)
 
     @property
     def stages(self) -> Stages:

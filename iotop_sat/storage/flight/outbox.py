@@ -7,7 +7,7 @@ import functools
 import os
 import pickle
 import time
-from collections.abc import Callable
+from collections import deque
 from typing import NamedTuple
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
@@ -53,9 +53,10 @@ def _write_folder(path: str, limits: Limits, source: int, send: Send) -> None:
 class Outbox:
     """No method blocks on the disk for longer than its timeout."""
 
-    def __init__(self, path: str, limits: Limits, notify: Callable[[str], None]) -> None:
+    def __init__(self, path: str, limits: Limits) -> None:
         """Start the writer process. Raise IosatError if the folder cannot be used."""
-        self._path, self._notify = path, notify
+        self.notices: deque[str] = deque(maxlen=20)  # for the user
+        self._path = path
         self._work = functools.partial(_write_folder, path, limits)
         self._backlog = bytearray()
         self._writer: Writer | None = Writer(self._work)
@@ -113,7 +114,7 @@ class Outbox:
                 return
             except (EOFError, OutOfResourcesError):
                 if not writer.has_all_input:
-                    self._notify("the process that writes the history was killed, and is being restarted")
+                    self.notices.append("the process that writes the history was killed, and is being restarted")
                     self._backlog.clear()
                 writer.close()
                 self._writer = None
@@ -124,10 +125,10 @@ class Outbox:
 
     def _pass_on(self, report: object) -> None:
         if isinstance(report, _Warning):
-            self._notify(f"in {self._path}, {report.text}")
+            self.notices.append(f"in {self._path}, {report.text}")
             return
         if report:
-            self._notify(f"cannot write to {self._path}: {report}; samples are kept in memory meanwhile")
+            self.notices.append(f"cannot write to {self._path}: {report}; samples are kept in memory meanwhile")
         elif self._has_failed:
-            self._notify(f"writing to {self._path} works again")
+            self.notices.append(f"writing to {self._path} works again")
         self._has_failed = report is not None
