@@ -8,7 +8,7 @@ import pytest
 from iotop_sat import __version__
 from iotop_sat.bench.probe.run import MODES
 from iotop_sat.bench.suites.matrices import SUITES
-from iotop_sat.cli import parser
+from iotop_sat.cli import options, parser
 from iotop_sat.sources.demo.scenarios import SCENARIOS
 from tests.support.needs import need_linux
 from tests.support.running import IOSAT, by_name, iosat, json_lines, refusal, started
@@ -71,7 +71,7 @@ def test_a_usage_error_prints_one_line_and_exits_with_2(line):
 
 
 def test_the_parser_accepts_every_scenario_probe_mode_and_suite():
-    assert (*SCENARIOS, "quiz") == parser.SCENARIOS
+    assert (*SCENARIOS, "quiz") == options.SCENARIOS
     assert all(parser.parse(["probe", ".", "--mode", mode]).mode == mode for mode in MODES)
     assert all(parser.parse(["bench", suite, ".", "-o", "x"]).suite == suite for suite in SUITES)
 

@@ -25,10 +25,10 @@ from iotop_sat.measure.stack import below
 from iotop_sat.render.words import words_by_kind
 from iotop_sat.sources.live import attention
 from iotop_sat.sources.live.archive import fetch_archive
-from iotop_sat.sources.live.baseline_sync import BaselineSync
 from iotop_sat.sources.live.earlier import history_folders, read_earlier, read_levels
 from iotop_sat.sources.live.sample_reader import SampleReader
 from iotop_sat.sources.live.scan_thread import Pace, ScanThread
+from iotop_sat.sources.live.stored_state import StoredState
 from iotop_sat.sources.live.topology_thread import TopologyThread
 from iotop_sat.sources.sampled import SampledSource
 from iotop_sat.sources.source import ProcessDetail
@@ -55,7 +55,7 @@ if TYPE_CHECKING:
 class LiveSource(SampledSource):
     """Samples this machine. The monitor, `check`, `export` and `bench` each run one.
 
-    It starts and stops the parts that do the work: `SampleReader`, `TopologyThread`, `ScanThread` and `BaselineSync`.
+    It starts and stops the parts that do the work: `SampleReader`, `TopologyThread`, `ScanThread` and `StoredState`.
     """
 
     word = "LIVE"
@@ -75,7 +75,7 @@ class LiveSource(SampledSource):
         self.can_trace = why_cannot_trace(topology.roots) is None
         self._on_shortage = ShortageNotifier(self.notify_user).report
         self._reader = SampleReader(topology, self.notify_user, self._on_shortage)
-        self._baselines = BaselineSync(topology.roots, self._on_stored, self.notify_user, self._on_shortage)
+        self._stored = StoredState(topology.roots, self._on_stored, self.notify_user, self._on_shortage)
         self._topology_thread = TopologyThread(topology, self.post, self._on_new_devices)
         self._process_scans = ScanThread(topology, self.post)
         self._selected: str | None = None
@@ -90,9 +90,7 @@ class LiveSource(SampledSource):
         self._topology_thread.announce_all()
         if folders := self.history_folders:
             where = (folders, self.topology.roots, self.topology.metadata)
-            self._baselines.read(
-                functools.partial(read_earlier, *where, bool(self._flight_recorder), self.wants_charts)
-            )
+            self._stored.read(functools.partial(read_earlier, *where, bool(self._flight_recorder), self.wants_charts))
         super().start()
         try:
             if self.scans_processes:
@@ -112,10 +110,10 @@ class LiveSource(SampledSource):
         self._has_recorded_history = True
 
     def _on_new_devices(self, names: list[str]) -> None:
-        self._baselines.load(names)
+        self._stored.load(names)
         if folders := self.history_folders:
             read = functools.partial(read_levels, names, folders, self.topology.roots, bool(self._flight_recorder))
-            self._baselines.read(read)
+            self._stored.read(read)
 
     def _on_stored(self, event: Event) -> None:
         if isinstance(event, HistoryRead) and event.recorded_until_s is not None:
@@ -145,7 +143,7 @@ class LiveSource(SampledSource):
     def adopt(self, found: BaselinesSet) -> None:
         """Start using the baselines, and save them for later runs."""
         self.post(found)
-        self._baselines.save(found)
+        self._stored.save(found)
 
     def set_focus_hint(self, device: str | None, processes: ProcessDetail) -> None:
         self._selected, self._processes_shown = device, processes
@@ -236,7 +234,7 @@ class LiveSource(SampledSource):
         capture = snapshot.capture
         if capture and capture.baselines and capture is not self._saved_capture:
             self._saved_capture = capture
-            self._baselines.save(BaselinesSet(capture.device, capture.baselines))
+            self._stored.save(BaselinesSet(capture.device, capture.baselines))
 
     def _run_late_setup(self) -> None:
         """Start automatic tracing and lock the process in memory. Both can wait until the first numbers are shown."""

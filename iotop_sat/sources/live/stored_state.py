@@ -20,8 +20,8 @@ MAX_CHILDREN = 8  # limits the child processes that can pile up if the state dir
 _NOT_SAVED = "The baseline is in use but not saved"
 
 
-class BaselineSync:
-    """Runs the child processes that read and write saved baselines, and forwards their results to a `LiveSource`."""
+class StoredState:
+    """Runs the child processes that read and write stored state, and forwards their results to a `LiveSource`."""
 
     def __init__(self, roots: Roots, post: Callable[[Event], None], notify: Notify, on_shortage: Notify) -> None:
         self._roots, self._post, self._notify, self._on_shortage = roots, post, notify, on_shortage
@@ -72,7 +72,7 @@ class BaselineSync:
             self._slots.release()
 
         if not self._slots.acquire(blocking=False):
-            self._notify_once("the state directory is not responding, so baselines are not loaded or saved")
+            self._notify_once("the state directory is not responding, so baselines and history are not loaded or saved")
             return
         try:
             start_thread(relay, "baselines")
