@@ -13,23 +13,19 @@ from argparse import Namespace
 from typing import Any, NamedTuple
 
 from iotop_sat.base import timed_calls
-from iotop_sat.base.errors import IosatError, UsageError
+from iotop_sat.base.errors import UsageError
 from iotop_sat.cli import console
-from iotop_sat.data.events import DevicesSeen
 from iotop_sat.data.history import Incident
-from iotop_sat.data.metadata import DeviceMetadata
 from iotop_sat.judge.recurrence import Recurrence, recurrences
-from iotop_sat.judge.scope import incidents_on
 from iotop_sat.measure.instants import Span
 from iotop_sat.output.as_json import SCHEMA
 from iotop_sat.output.stream import warn
 from iotop_sat.render.earlier import describe_gaps, local_time
 from iotop_sat.render.history import describe_recurrence, history_lines
 from iotop_sat.sources.analysis import TimeRange
-from iotop_sat.sources.logs.targets import UnmatchedTargets, targets_in
+from iotop_sat.sources.history_targets import HistoryTargets
 from iotop_sat.sources.recorded_history import describe_damage, nothing_then
-from iotop_sat.storage.flight import files
-from iotop_sat.storage.flight.catalog import Catalog, best_catalog, gaps_between, within
+from iotop_sat.storage.flight.catalog import best_catalog, gaps_in, has_history, within
 from iotop_sat.storage.flight.location import folders_to_read
 
 READ_TIMEOUT_S = 120  # without its index, the whole history has to be read
@@ -41,6 +37,8 @@ class _Found(NamedTuple):
     gaps: list[Span]
     is_recording: bool
     remarks: list[str]
+    folder: str | None  # if the user named it
+    targets: str | None
 
 
 def time_range(options: Namespace) -> TimeRange:
@@ -54,42 +52,30 @@ def span_before_now(options: Namespace) -> Span:
     return span
 
 
-def _latest_metadata(catalog: Catalog) -> dict[str, DeviceMetadata]:
-    for file in reversed(catalog.files):
-        with contextlib.suppress(OSError):
-            content = files.unpack(files.read_bytes(os.path.join(catalog.folder, file.name.text)))
-            if seen := [each for each in files.events_tagged(content, "DevicesSeen") if isinstance(each, DevicesSeen)]:
-                return {device.name: device for each in seen for device in each.metadata}
-    return {}
-
-
-def _on_targets(incidents: list[Incident], wanted: list[str], catalog: Catalog) -> list[Incident]:
-    metadata = _latest_metadata(catalog)
-    for incident in incidents:  # a device may have been removed since
-        for name in incident.devices_now[:1]:
-            metadata.setdefault(name, DeviceMetadata(name, mounts=tuple(filter(None, [incident.mount]))))
-    unmatched = UnmatchedTargets(wanted)
-    unmatched.remove_matched(metadata)
-    if unmatched.targets:
-        raise IosatError(unmatched.remarks(catalog.folder)[0])
-    targets = targets_in(wanted, metadata)
-    return incidents_on(targets and targets._replace(mounts=tuple(wanted)), incidents, metadata)
+def _is_history(path: str) -> bool:
+    return os.access(path, os.R_OK) and has_history(path)
 
 
 def _read(options: Namespace, span: Span) -> _Found:
-    catalog = best_catalog([options.dir] if options.dir else folders_to_read())
+    # `replay` takes the folder as an argument, so people give it here too. As a TARGET it would hide incidents.
+    folder = options.dir or next(filter(_is_history, options.targets), None)
+    wanted = [each for each in options.targets if options.dir or each != folder]
+    catalog = best_catalog([folder] if folder else folders_to_read())
+    targets = HistoryTargets(wanted, catalog) if wanted else None
     chosen = within(span, catalog.files)
     if not chosen:
         raise nothing_then(catalog, span)
     incidents = catalog.incidents(span)
     first_s, last_s = min(each.name.began_s for each in chosen), max(each.ended_s or 0 for each in chosen)
-    damaged = [each.name.text for each in within(span, catalog.damaged)]
+    damaged = [each.name.text for each in catalog.damaged if not each.ended_s or within(span, [each])]
     return _Found(
-        _on_targets(incidents, options.targets, catalog) if options.targets else incidents,
+        targets.incidents_among(incidents) if targets else incidents,
         Span(max(span.since_s, first_s), min(span.until_s, last_s)),
-        gaps_between(chosen),
+        gaps_in(span, chosen),
         catalog.is_recording,
         [f"{catalog.folder}: {describe_damage(damaged)}"] if damaged else [],
+        folder,
+        targets.title if targets else None,
     )
 
 
@@ -141,11 +127,11 @@ def _as_json(found: _Found) -> str:
     )
 
 
-def _closing_lines(found: _Found, options: Namespace) -> list[str]:
+def _closing_lines(found: _Found) -> list[str]:
     notes = [*found.remarks, describe_gaps(found.gaps), None if found.is_recording else "the recorder is not running"]
     lines = [f"Note: {note}" for note in notes if note]
     for latest in found.incidents[:1]:
-        folder = ["--dir", options.dir] if options.dir else []
+        folder = ["--dir", found.folder] if found.folder else []
         command = ["iosat", "--at", local_time(latest.worst_s, "%Y-%m-%dT%H:%M:%S"), *folder]
         lines.append(f"To see the latest on the screen: {shlex.join(command)}")
     return ["", *lines] if lines else []
@@ -159,6 +145,6 @@ def run(options: Namespace) -> int:
         for remark in found.remarks:
             warn(remark)
     else:
-        lines = history_lines(found.incidents, recurrences(found.incidents), found.recorded)
-        console.print_wrapped([*lines, *_closing_lines(found, options)])
+        lines = history_lines(found.incidents, recurrences(found.incidents), found.recorded, found.targets)
+        console.print_wrapped([*lines, *_closing_lines(found)])
     return 0

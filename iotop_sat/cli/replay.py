@@ -72,15 +72,18 @@ def file_input(descriptor: int, reader: LogReader, options: Namespace) -> Input:
 
 
 def folder_input(folder: str, options: Namespace) -> Input:
-    replayed = history_input(Catalog(folder), span_before_now(options))
+    replayed = history_input(Catalog(folder), span_before_now(options), options.targets)
     if not options.device_class:
         return replayed
     ticks = replayed.ticks
-    return replayed._replace(ticks=lambda: with_class_after_restarts(ticks(), options.device_class, options.targets))
+    return replayed._replace(ticks=lambda: with_class_after_restarts(ticks(), options.device_class))
 
 
-def scope_for(options: Namespace, first: Snapshot | None) -> Scope:
-    return Scope(targets_in(options.targets, first.metadata if first else {}), show_all=options.all)
+def scope_for(replayed: Input, options: Namespace, first: Snapshot | None) -> Scope:
+    show_all = getattr(options, "all", False)
+    if replayed.applies_targets:
+        return Scope(show_all=show_all and not options.targets)
+    return Scope(targets_in(options.targets, first.metadata if first else {}), show_all)
 
 
 def _as_text(replayed: Input, options: Namespace, mention_other_hosts: bool = True) -> None:
@@ -90,13 +93,13 @@ def _as_text(replayed: Input, options: Namespace, mention_other_hosts: bool = Tr
     paste a summary without the stderr output.
     """
     wants_summary = options.summary or (sys.stdout.isatty() and not options.json)
-    reader, unmatched = replayed.reader, UnmatchedTargets(options.targets)
+    reader, unmatched = replayed.reader, UnmatchedTargets(() if replayed.applies_targets else options.targets)
     review, format_snapshot = None, None
     with console.Progress() as progress:
         shows_progress = sys.stderr.isatty() and (options.summary or not sys.stdout.isatty())
         for snapshot in snapshots_of(replayed, progress if shows_progress else None):
             if review is None:
-                scope = scope_for(options, snapshot)
+                scope = scope_for(replayed, options, snapshot)
                 review, format_snapshot = (
                     Review(scope),
                     None if options.summary else output_mode.formatter(options, scope),
@@ -121,13 +124,13 @@ def _as_text(replayed: Input, options: Namespace, mention_other_hosts: bool = Tr
 
 
 def _on_screen(replayed: Input, options: Namespace, file: Rereadable | None = None) -> None:
-    with contextlib.closing(ReplaySource(replayed, scope_for(options, None))) as source:
+    with contextlib.closing(ReplaySource(replayed, scope_for(replayed, options, None))) as source:
         if file:
             file.on_pause = lambda: source.on_change()
         source.start()
         if source.plays:
             source.wait_for_first()
-            source.scope = scope_for(options, source.history.latest)
+            source.scope = scope_for(replayed, options, source.history.latest)
         output_mode.show_screen(source, options)
 
 

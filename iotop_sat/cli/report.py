@@ -9,22 +9,21 @@ from argparse import Namespace
 from iotop_sat.base.errors import IosatError
 from iotop_sat.bench.suites.result_file import RECORDING_FILE, read_result
 from iotop_sat.cli import console, extras
-from iotop_sat.cli.replay import file_input, folder_input, reader_for, snapshots_of
-from iotop_sat.judge.scope import Scope
+from iotop_sat.cli.replay import file_input, folder_input, reader_for, scope_for, snapshots_of
 from iotop_sat.output.report.digest import Digest
 from iotop_sat.sources.analysis import Input
 from iotop_sat.sources.logs.reader import LogReader, open_input
-from iotop_sat.sources.logs.targets import UnmatchedTargets, targets_in
+from iotop_sat.sources.logs.targets import UnmatchedTargets
 from iotop_sat.storage.flight.catalog import has_history
 from iotop_sat.storage.folder import replace_file
 from iotop_sat.storage.ownership import home_of, non_root_owner_of
 
 
-def _digest(replayed: Input, name: str, wanted: list[str], progress: console.Progress) -> tuple[Digest, list[str]]:
+def _digest(replayed: Input, name: str, options: Namespace, progress: console.Progress) -> tuple[Digest, list[str]]:
     """Read one input. Return its digest, and any warnings about skipped input."""
-    digest, unmatched = None, UnmatchedTargets(wanted)
+    digest, unmatched = None, UnmatchedTargets(() if replayed.applies_targets else options.targets)
     for snapshot in snapshots_of(replayed, progress):
-        digest = digest or Digest(name, Scope(targets_in(wanted, snapshot.metadata)))
+        digest = digest or Digest(name, scope_for(replayed, options, snapshot))
         digest.add(snapshot)
         unmatched.remove_matched(snapshot.metadata)
     if unmatched.targets:
@@ -55,19 +54,17 @@ def run(options: Namespace) -> int:
         for path in options.files:
             name = os.path.normpath(path)
             if has_history(path):
-                digests.append(_digest(folder_input(path, options), name, options.targets, progress))
+                digests.append(_digest(folder_input(path, options), name, options, progress))
                 continue
             if not os.path.isdir(path):
                 replayed = file_input(open_input(path), reader_for(path, options, options.host), options)
-                digests.append(
-                    _digest(replayed, replayed.reader.name if path == "-" else name, options.targets, progress)
-                )
+                digests.append(_digest(replayed, replayed.reader.name if path == "-" else name, options, progress))
                 continue
             suites.append((name, read_result(path)))
             try:
                 recording = os.path.join(path, RECORDING_FILE)
                 replayed = file_input(open_input(recording), LogReader(recording), options)
-                digests.append(_digest(replayed, f"The disks during {name}", options.targets, progress))
+                digests.append(_digest(replayed, f"The disks during {name}", options, progress))
             except IosatError as error:  # the suite's results can be reported without its recording
                 console.print_status(f"iosat: {error}")
 

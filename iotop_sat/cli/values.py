@@ -53,7 +53,9 @@ def duration(min_s: float, max_s: float, default_unit: str = "s") -> Callable[[s
             raise ArgumentTypeError(f"{text!r} is not a duration such as 5, 500ms or 2m")
         seconds = float(found[1]) * _SECONDS[(found[2] or default_unit).lower()]
         if not min_s <= seconds <= max_s:
-            raise ArgumentTypeError(f"{text} is not between {min_s:g} and {max_s:g} seconds")
+            unit_s, unit = (units.DAY_S, "days") if default_unit == "d" else (1, "seconds")
+            least = units.duration(min_s) if unit_s > 1 else f"{min_s:g}"
+            raise ArgumentTypeError(f"{text} is not between {least} and {max_s / unit_s:g} {unit}")
         return seconds
 
     return parse

@@ -83,6 +83,7 @@ class Episodes:
         self.left_out = 0
         self._episodes: dict[tuple[str | None, int, int], Episode] = {}  # by host, run and incident
         self._run = 0
+        self._cut_short: dict[tuple[str | None, int, int], Episode] = {}  # by the last restart
         self._open: list[Episode] = []
 
     @property
@@ -98,8 +99,17 @@ class Episodes:
             key: each for key, each in self._episodes.items() if not each.ended or each.end.clock_s >= clock_s
         }
 
+    def _rejoin(self, key: tuple[str | None, int, int], problem: Problem) -> None:
+        """Go on with the episode from before a restart of the recorder, if the problem continues it."""
+        for old, each in self._cut_short.items():
+            if each.began.wall_s == problem.began.wall_s and each.worst.key == problem.key:
+                self._episodes.pop(old, None)
+                self._episodes[key] = self._cut_short.pop(old)
+                return
+
     def follow(self, problems: Sequence[Problem], snapshot: Snapshot) -> None:
         if snapshot.run != self._run:  # it is not known when the open episodes ended
+            self._cut_short = {key: each for key, each in self._episodes.items() if each in self._open}
             self._run, self._open = snapshot.run, []
         source = snapshot.origin.host, snapshot.run
         sharing = {name for problem in problems if problem.together for name in problem.devices}
@@ -111,6 +121,8 @@ class Episodes:
         self._open = []
         for problem in problems:
             key = (*source, problem.incident)
+            if problem.recorded and snapshot.run:
+                self._rejoin(key, problem)
             episode = self._episodes.get(key) or self._episodes.setdefault(
                 key, Episode(problem, problem.began, snapshot.now)
             )

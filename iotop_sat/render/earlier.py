@@ -16,6 +16,7 @@ from iotop_sat.render import times
 from iotop_sat.render.owners import in_owner
 
 LABEL = "Earlier"
+WITH_ZONE = "%Y-%m-%d %H:%M:%S %Z"
 RECENT_S = units.HOUR_S  # an incident or a kernel log line is mentioned beside the verdict for this long
 PRESSURE_SHOWN_S = 60  # after launch; by then iosat has seen more than the kernel's shorter average
 MIN_PRESSURE_PCT = 1  # a hang of 6 s leaves this much in the 300 s average for three minutes
@@ -40,7 +41,9 @@ def describe_gaps(gaps: Sequence[Span]) -> str | None:
         return None
     longest = max(gaps, key=lambda gap: gap.until_s - gap.since_s)
     others = f", or in {units.plural(len(gaps) - 1, 'shorter gap')}" if len(gaps) > 1 else ""
-    return f"nothing was recorded from {local_time(longest.since_s)} to {local_time(longest.until_s)}{others}"
+    return (
+        f"nothing was recorded from {local_time(longest.since_s)} to {local_time(longest.until_s, WITH_ZONE)}{others}"
+    )
 
 
 def recorded_name(culprit: Culprit) -> str:
@@ -101,10 +104,10 @@ def _from_the_kernel(read: HistoryRead, snapshot: Snapshot, scope: Scope) -> lis
 
 
 def recollections(snapshot: Snapshot, scope: Scope) -> list[Recollection]:
-    """Return what a reader of an all-clear should know about the last hour."""
+    """Return what happened in the last hour, unless a disk is slow or stalled now, which matters more."""
     read, now_s = snapshot.earlier, snapshot.wall_s
     problems = scope.covered((*snapshot.problems, *snapshot.pending), snapshot) if read else ()
-    if read is None or now_s is None or any(each.kind.state for each in problems):
+    if read is None or now_s is None or any(each.kind.propagates_up for each in problems):
         return []
     recent = [each for each in past_incidents(snapshot, scope) if 0 <= now_s - each.last_s <= RECENT_S]
     found = []

@@ -8,7 +8,7 @@ from iotop_sat.base import units
 from iotop_sat.data.history import Incident
 from iotop_sat.judge.recurrence import Recurrence
 from iotop_sat.measure.instants import Span
-from iotop_sat.render.earlier import local_time, one_line, recorded_name, what_happened
+from iotop_sat.render.earlier import WITH_ZONE, local_time, one_line, recorded_name, what_happened
 
 MAX_DESCRIBED = 20  # each older incident gets a single line
 INDENT = "  "
@@ -49,9 +49,12 @@ def _described(incident: Incident) -> list[str]:
     return ["", heading, *(INDENT + line for line in (*detail_lines(incident), *cut_short))]
 
 
-def history_lines(incidents: Sequence[Incident], recurring: Sequence[Recurrence], recorded: Span) -> list[str]:
+def history_lines(
+    incidents: Sequence[Incident], recurring: Sequence[Recurrence], recorded: Span, targets: str | None
+) -> list[str]:
     count = units.plural(len(incidents), "incident") if incidents else "No incident"
-    span = f"from {local_time(recorded.since_s)} to {local_time(recorded.until_s, '%Y-%m-%d %H:%M:%S %Z')}"
+    count += f" on {targets}" if targets else ""
+    span = f"from {local_time(recorded.since_s)} to {local_time(recorded.until_s, WITH_ZONE)}"
     lines = [f"{count} recorded {span}{', newest first' if len(incidents) > 1 else ''}."]
     if recurring:
         lines += ["", *(f"Recurring: {describe_recurrence(each)}" for each in recurring)]

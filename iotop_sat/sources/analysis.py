@@ -103,6 +103,7 @@ class Input(NamedTuple):
     span_for: Callable[[Snapshot], Span] = lambda first: Span()  # is given the first snapshot
     share_read: Callable[[], float | None] = lambda: None
     is_pipe: bool = False
+    applies_targets: bool = False  # the ticks say which devices the user's targets are, as that can change
 
     def snapshots(self, adapt: Callable[[Iterator[Tick]], Iterable[Tick]] = iter) -> Iterator[Snapshot]:
         """Raise IosatError if there is no usable interval."""

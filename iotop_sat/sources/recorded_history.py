@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 from iotop_sat.base import units
@@ -15,8 +16,9 @@ from iotop_sat.measure.instants import Span
 from iotop_sat.render.earlier import describe_gaps, local_time
 from iotop_sat.render.text import listed
 from iotop_sat.sources.analysis import Input
+from iotop_sat.sources.history_targets import HistoryTargets
 from iotop_sat.storage.flight import files
-from iotop_sat.storage.flight.catalog import MIN_GAP_S, Catalog, gaps_between, within
+from iotop_sat.storage.flight.catalog import MIN_GAP_S, Catalog, gaps_in, within
 from iotop_sat.storage.flight.index import IndexedFile
 from iotop_sat.storage.recording.decoder import Decoder
 
@@ -42,6 +44,8 @@ class HistoryReader:
     ) -> None:
         self.name = folder
         self._files, self._read = indexed, read
+        self.targets: HistoryTargets | None = None
+        self.span = Span()  # that was asked for
         self._damaged: dict[str, None] = {}
         self._files_read = 0
 
@@ -64,18 +68,20 @@ class HistoryReader:
                 if gap and sample.monotonic_s > (file.shown_after_s or 0):
                     sample, gap = sample._replace(events=(*sample.events, gap)), None
                 last, last_run = sample, file.run
-                yield sample
+                yield self.targets.with_targets(sample) if self.targets else sample
 
     def share_read(self) -> float:
         return self._files_read / max(1, len(self._files))
 
     def remarks(self, with_hosts: bool = True) -> list[str]:
         found = [describe_damage(list(self._damaged))] if self._damaged else []
-        found += filter(None, [describe_gaps(gaps_between(self._files))])
+        found += filter(None, [describe_gaps(gaps_in(self.span, self._files))])
         return [f"{self.name}: {remark}" for remark in found]
 
     def has_skipped_many_lines(self, intervals: int) -> bool:
-        return bool(self._damaged)
+        """Return whether so much is missing that there can be no all-clear."""
+        missing_s = sum(gap.until_s - gap.since_s for gap in gaps_in(self.span, self._files))
+        return bool(self._damaged) or missing_s > (min(time.time(), self.span.until_s) - self.span.since_s) / 2
 
     def no_interval_error(self) -> IosatError:
         return IosatError(
@@ -95,7 +101,9 @@ class HistoryReader:
             return
         except OSError:
             content = files.Content([], is_damaged=True)
-        if content.is_damaged:
+        if self.targets:
+            self.targets.begin_file(content)
+        if content.is_damaged or file.is_damaged:
             self._damaged[file.name.text] = None
         decoder = Decoder(only_counters)
         for sample in decoder.samples(line.decode(errors="replace") for line in content.lines):
@@ -118,10 +126,11 @@ def nothing_then(catalog: Catalog, span: Span) -> IosatError:
     return IosatError(f"nothing was recorded in {catalog.folder} at that time; the nearest {verb} {nearest}")
 
 
-def history_input(catalog: Catalog, span: Span) -> Input:
+def history_input(catalog: Catalog, span: Span, wanted: Sequence[str] = ()) -> Input:
     """Return the part of the history that lies in the span. Raise IosatError if there is none."""
     chosen = within(span, [each for each in catalog.index.files() if each.ended_s or each.is_damaged])
     if not chosen:
         raise nothing_then(catalog, span)
     reader = HistoryReader(catalog.folder, chosen)
-    return Input(reader, reader.samples, lambda first: span, reader.share_read)
+    reader.span, reader.targets = span, HistoryTargets(wanted, catalog) if wanted else None
+    return Input(reader, reader.samples, lambda first: span, reader.share_read, applies_targets=True)

@@ -81,6 +81,7 @@ def test_a_restart_in_the_middle_of_an_incident_continues_it(disk, data_file, tm
     (incident,) = history(tmp_path, disk.name)["incidents"]
     assert incident["start_known"]
     assert incident["duration_s"] > 12
+    assert "SATURATED: 1 problem." in iosat("replay", tmp_path, disk.name, "--summary").stdout
 
 
 @pytest.mark.slow

@@ -52,7 +52,7 @@ def test_history_says_when_how_long_how_bad_who_and_what_recurs(nights):
         "reads take 20ms, 20x their baseline",
         "Cause: backup[200] in backup.service is reading /data/dump",
         "Impact: db reads take 20ms, up from 1.0ms",
-        "nothing was recorded from 2023-11-15 03:12:10 to 2023-11-16 03:08:21, or in 1 shorter gap",
+        "nothing was recorded from 2023-11-15 03:12:10 to 2023-11-16 03:08:21 UTC, or in 1 shorter gap",
     ):
         assert words in text
 
@@ -104,10 +104,25 @@ def test_replay_takes_the_folder_a_span_and_a_target(nights):
     assert "SATURATED: 3 problems" in iosat("replay", nights, "--summary").stdout
 
 
+@pytest.mark.parametrize(
+    ("target", "verdict"), [("/data/x", "3 problems"), ("sdb", "3 problems"), ("sda", "OK: "), ("/logs", "OK: ")]
+)
+def test_replay_follows_a_target_through_a_rename(nights, target, verdict):
+    assert verdict in iosat("replay", nights, target, "--summary").stdout
+
+
+def test_a_span_that_was_mostly_not_recorded_gets_no_all_clear(nights):
+    span = ["--since", "2023-11-15 03:11", "--until", "04:00"]
+    gap = "nothing was recorded from 2023-11-15 03:12:10 to 2023-11-15 04:00:00 UTC"
+    summary = iosat("replay", nights, *span, "--summary").stdout
+    assert "UNKNOWN: " in summary
+    assert gap in summary
+    assert gap in iosat("history", nights, *span).stdout
+
+
 def test_a_report_for_one_target_is_private_and_names_no_other_disk(nights, tmp_path):
-    span = ["--until", "2023-11-16T12:00"]
-    iosat("report", nights, "--target", "/data", *span, "-o", tmp_path / "one.html")
-    iosat("report", nights, *span, "-o", tmp_path / "all.html")
+    iosat("report", nights, "--target", "/data", "-o", tmp_path / "one.html")
+    iosat("report", nights, "-o", tmp_path / "all.html")
     page = (tmp_path / "one.html").read_text()
     assert "backup" in page
     assert ("/logs" in page, "/logs" in (tmp_path / "all.html").read_text()) == (False, True)

@@ -153,6 +153,14 @@ def test_damage_to_one_file_is_reported_and_spares_the_others(tmp_path, seed):
     assert [each.wall_s - EPOCH_S for each in flight.replay_folder(tmp_path) if each.problems][-1] > 510
 
 
+@pytest.mark.parametrize("size", [0, 900])
+def test_a_file_that_was_truncated_later_is_damaged(tmp_path, size):
+    host = Host()
+    flight.record(tmp_path, [*host.night(100, 10, 300), *host.night(100, 10, 100)])
+    os.truncate(path := flight.files_in(tmp_path)[1], size)
+    assert f"damaged part of 1 file: {path.name}" in iosat("history", tmp_path).stdout
+
+
 def test_the_folder_of_version_1_still_opens():
     sample = str(Path(__file__).parents[1] / "samples" / "history-v1")
     (incident,) = flight.incidents_in(sample)

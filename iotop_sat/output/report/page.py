@@ -194,7 +194,7 @@ def _introduction(first: Snapshot, last: Snapshot, targets: Targets | None) -> l
         host += " (simulated)"
     sentences = [f"{host}, {times.utc(first.now, origin)} to {times.utc(last.now, origin)}."]
     if targets:
-        sentences.append(f"This page covers only {', '.join(targets.globs or targets.devices or targets.mounts)}.")
+        sentences.append(f"This page covers only {', '.join(targets.globs or targets.mounts or targets.devices)}.")
     if origin.utc_offset_s:
         sentences.append(f"Charts are in the host's local time, UTC{origin.utc_offset_s / 3600:+g}.")
     return sentences

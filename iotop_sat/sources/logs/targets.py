@@ -13,26 +13,29 @@ from iotop_sat.data.targets import Targets, matches_device
 from iotop_sat.render.text import listed
 
 
-def _devices_holding(path: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
-    """Return the topmost devices of the stack that holds the path.
+def is_path(target: str) -> bool:
+    return target.startswith("/") and not target.startswith("/dev/")
+
+
+def deepest_mount(path: str, points: Iterable[str]) -> str | None:
+    return max((point for point in points if f"{path}/".startswith(f"{point.rstrip('/')}/")), key=len, default=None)
+
+
+def devices_mounted_at(point: str | None, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
+    """Return the topmost devices of the stack that holds the mount.
 
     Lower devices are left out, because a device also lists the mounts of everything that is built on it.
     """
-    points = {
-        point for each in metadata.values() for point in each.mounts if f"{path}/".startswith(f"{point.rstrip('/')}/")
-    }
-    holders = [each for each in metadata.values() if points and max(points, key=len) in each.mounts]
+    holders = [each for each in metadata.values() if point in each.mounts]
     lower = {member for each in holders for member in each.members}
     return [each.name for each in holders if each.name not in lower]
 
 
 def _devices_matching(target: str, metadata: Mapping[str, DeviceMetadata]) -> list[str]:
-    is_path = target.startswith("/") and not target.startswith("/dev/")
-    return (
-        _devices_holding(target, metadata)
-        if is_path
-        else [name for name in metadata if matches_device(target, metadata[name])]
-    )
+    if is_path(target):
+        points = (point for each in metadata.values() for point in each.mounts)
+        return devices_mounted_at(deepest_mount(target, points), metadata)
+    return [name for name in metadata if matches_device(target, metadata[name])]
 
 
 def targets_in(wanted: Sequence[str], metadata: Mapping[str, DeviceMetadata]) -> Targets | None:
@@ -47,9 +50,12 @@ def with_class(first: Tick, name: DeclaredClass, wanted: Sequence[str]) -> Tick:
     return first._replace(events=(*first.events, ClassDeclared(name, targets_in(wanted, metadata))))
 
 
-def with_class_after_restarts(ticks: Iterable[Tick], name: DeclaredClass, wanted: Sequence[str]) -> Iterator[Tick]:
+def with_class_after_restarts(ticks: Iterable[Tick], name: DeclaredClass) -> Iterator[Tick]:
+    """Add --class to the recorder's history, for the targets that it has been given."""
     for tick in ticks:
-        yield with_class(tick, name, wanted) if any(isinstance(each, FileBegan) for each in tick.events) else tick
+        targets = next((each for each in tick.events if isinstance(each, Targets)), None)
+        is_due = targets or any(isinstance(each, FileBegan) for each in tick.events)
+        yield tick._replace(events=(*tick.events, ClassDeclared(name, targets))) if is_due else tick
 
 
 class UnmatchedTargets:

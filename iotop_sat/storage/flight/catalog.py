@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import math
 import os
 import sqlite3
 import time
@@ -115,7 +116,10 @@ def within(span: Span, indexed: Iterable[IndexedFile]) -> list[IndexedFile]:
     return [each for each in indexed if span.overlaps(each.name.began_s, each.ended_s or each.name.began_s)]
 
 
-def gaps_between(indexed: Sequence[IndexedFile]) -> list[Span]:
-    """Return the times between the files in which nothing was recorded."""
-    gaps = (Span(one.ended_s or 0, other.name.began_s) for one, other in zip(indexed, indexed[1:]))
-    return [gap for gap in gaps if gap.until_s - gap.since_s >= MIN_GAP_S]
+def gaps_in(span: Span, indexed: Sequence[IndexedFile]) -> list[Span]:
+    """Return the times at which nothing was recorded: between the files, and up to the ends of a bounded span."""
+    readable = [each for each in indexed if each.ended_s]
+    ends_s = [span.since_s, *(each.ended_s or 0 for each in readable)]
+    until_s = span.until_s if span == Span() else min(span.until_s, time.time() - MIN_GAP_S)
+    gaps = map(Span, ends_s, [*(each.name.began_s for each in readable), until_s])
+    return [gap for gap in gaps if MIN_GAP_S <= gap.until_s - gap.since_s < math.inf]

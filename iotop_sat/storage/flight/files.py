@@ -25,6 +25,7 @@ MAX_FILE_BYTES = 64 * MIB  # before compression. The recorder starts a new file 
 class Content(NamedTuple):
     lines: list[bytes]  # the complete lines, beginning with the header
     is_damaged: bool  # a file that only ends early is not: the recorder is still writing it, or was killed
+    is_finished: bool = False
 
 
 def read_bytes(name: str, directory: int | None = None) -> bytes:
@@ -33,8 +34,9 @@ def read_bytes(name: str, directory: int | None = None) -> bytes:
 
 
 def unpack(data: bytes) -> Content:
+    decompressor = zlib.decompressobj(GZIP)
     try:
-        text, is_damaged = zlib.decompressobj(GZIP).decompress(data, MAX_FILE_BYTES), False
+        text, is_damaged = decompressor.decompress(data, MAX_FILE_BYTES), False
     except zlib.error:
         text, is_damaged = readable_part(zlib.decompressobj(GZIP), data, MAX_FILE_BYTES), True
     lines = text.split(b"\n")[:-1]
@@ -42,7 +44,7 @@ def unpack(data: bytes) -> Content:
         is_ours = not lines or version_of(lines[0].decode(errors="replace")) is not None
     except IosatError:  # from a newer iosat
         is_ours = False
-    return Content(lines, is_damaged) if is_ours else Content([], is_damaged=True)
+    return Content(lines, is_damaged, decompressor.eof) if is_ours else Content([], is_damaged=True)
 
 
 def events_tagged(content: Content, *tags: str) -> Iterator[Event]:
@@ -68,6 +70,7 @@ class Summary(NamedTuple):
     began: FileBegan
     ended_s: float | None  # the wall time of the last sample; None if there is none
     is_damaged: bool
+    is_finished: bool
     incidents: dict[str, Incident | None]  # the last state of each, by id; None if it was withdrawn
     levels: dict[str, LevelsLearned]  # the last of each device, by identity
 
@@ -78,7 +81,7 @@ def summarize(data: bytes) -> Summary:
         (each for each in events_tagged(content, "FileBegan") if isinstance(each, FileBegan)), FileBegan("", "")
     )
     ended_s = next((wall_s for _, wall_s in _times(content.lines[:0:-1])), None)
-    summary = Summary(began, ended_s, content.is_damaged, {}, {})
+    summary = Summary(began, ended_s, content.is_damaged, content.is_finished, {}, {})
     for event in events_tagged(content, "IncidentsNoted", "LevelsLearned"):
         if isinstance(event, IncidentsNoted):
             summary.incidents.update({each.id: each for each in event.incidents} | dict.fromkeys(event.withdrawn))

@@ -28,7 +28,7 @@ _SCHEMA = f"""
     BEGIN;
     CREATE TABLE files (
         name TEXT PRIMARY KEY, number INTEGER, size INTEGER, mtime_ns INTEGER,
-        run TEXT, boot TEXT, shown_after_s REAL, ended_s REAL, is_damaged INTEGER
+        run TEXT, boot TEXT, shown_after_s REAL, ended_s REAL, is_damaged INTEGER, is_finished INTEGER
     );
     CREATE TABLE incidents (id TEXT PRIMARY KEY, file INTEGER, began_s REAL, last_s REAL, body TEXT);
     CREATE TABLE levels (identity TEXT PRIMARY KEY, file INTEGER, device TEXT, body TEXT);
@@ -126,8 +126,8 @@ class Index:
         run, boot = printable(run), printable(boot)
         row = (name.text, name.number, status.st_size, status.st_mtime_ns, run, boot, shown_after_s)
         database.execute(
-            "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*row, summary.ended_s, summary.is_damaged),
+            "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*row, summary.ended_s, summary.is_damaged, summary.is_finished),
         )
         for key, incident in summary.incidents.items():
             times = {"began_s": incident and incident.began_s, "last_s": incident and incident.last_s}
@@ -146,7 +146,12 @@ class Index:
         return int(self._database.execute(query).fetchone()[0] or 0)
 
     def files(self) -> list[IndexedFile]:
-        query = "SELECT name, run, boot, shown_after_s, ended_s, is_damaged FROM files"
+        """Return the files, oldest first. Only the last file of a run may be unfinished, and only the newest empty."""
+        query = """
+            SELECT name, run, boot, shown_after_s, ended_s, is_damaged OR (NOT is_finished AND EXISTS (
+                SELECT 1 FROM files AS later WHERE later.number > files.number AND files.run IN (later.run, '')
+            )) FROM files
+        """
         rows = {name: rest for name, *rest in self._database.execute(query)}
         return [IndexedFile(name, *rows[name.text]) for name in file_names(rows)]
 

@@ -120,7 +120,7 @@ class Segmenter:
 
     def skip(self, sample: Sample) -> None:
         """Leave the sample out, because the disk has been unwritable for too long. The next `add` begins a file."""
-        self._file, self._unwritten = None, []
+        self.end_file()
         self._remember(sample)
 
     def end_file(self) -> None:

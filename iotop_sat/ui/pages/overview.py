@@ -61,7 +61,7 @@ def _claims(context: DrawContext, wanted: _Wanted) -> Iterator[Claim]:
     )
     alerting = sum(bool(reading.problems) for reading in context.devices.rows)
     yield from (table("disks", max(alerting, min(wanted.disks, 3))), Claim("charts", MIN_CHARTS + 1, MIN_CHARTS))
-    is_calm = not context.assessment.problems
+    is_calm = not any(problem.kind.propagates_up for problem in context.assessment.problems)
     yield Claim("earlier", BORDER + min(wanted.incidents, is_calm), BORDER + 1)
     yield from (table("processes", min(wanted.processes, 4)), picture, load)
     if context.view.scope.show_all:

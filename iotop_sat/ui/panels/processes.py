@@ -118,6 +118,8 @@ class Processes:
         source, snapshot = self._context.source, self._context.snapshot
         if snapshot.who or snapshot.traced_intervals:
             return f"No process that iosat can see has used {self._device.name} in the last few seconds."
+        if source.opens_at_s:
+            return "The recorder keeps processes only around an incident."
         if source.loads is None:
             return "The input has no processes for this moment."
         return "Looking for processes…" if self._context.view.cursor is None else "They were not kept for this moment."
