@@ -324,7 +324,7 @@ def _demo(parser: Parser) -> None:
 
 
 COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
-    "record": ("keep a history of the disks and their incidents (the flight recorder)", _record),
+    "record": ("run the flight recorder, which keeps a history of incidents", _record),
     "history": ("list the incidents that the recorder has seen", _history),
     "baseline": ("capture, show or clear saved baselines", _baseline),
     "probe": ("measure write and fsync latency on a scratch file", _probe),

@@ -116,4 +116,4 @@ def recollections(snapshot: Snapshot, scope: Scope) -> list[Recollection]:
         found.append(
             Recollection("incident", f"{units.duration(max(1, now_s - worst.began_s))} ago, {one_line(worst)}{others}")
         )
-    return found if read.is_recording else found + _from_the_kernel(read, snapshot, scope)
+    return found if read.is_recording or problems else found + _from_the_kernel(read, snapshot, scope)

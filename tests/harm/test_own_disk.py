@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -14,10 +15,13 @@ import pytest
 
 from iotop_sat.ui.keys import KEYS
 from tests.real.test_prometheus import fetch
+from tests.recorder.stories import Host
+from tests.support import flight
 from tests.support.needs import need_linux, need_root
 from tests.support.running import IOSAT, eventually, iosat, json_lines, started
 from tests.support.terminal import Terminal
 from tests.support.trees import Tree
+from tests.support.workloads import fio_running
 
 # Runs iosat. After SIGUSR1, it logs each on-disk file that the main process opens. Children are not logged.
 LOGGING_IOSAT = """
@@ -66,6 +70,33 @@ def test_no_key_and_no_incident_reads_a_file(disk, tmp_path):
             terminal.read_for(0.3)
             terminal.send("\x03")
             assert terminal.wait_for_exit() == 0
+    assert (tmp_path / "log").read_text() == ""
+
+
+def test_opening_a_recorded_incident_reads_files_only_in_a_child(tmp_path):
+    need_linux()
+    flight.record(tmp_path / "history", Host(time.time() - 300).night(40, 20, 20))
+    env = {"FILES_LOG": str(tmp_path / "log"), "IOSAT_HISTORY": str(tmp_path / "history")}
+    with Terminal([sys.executable, "-c", LOGGING_IOSAT], size=(120, 40), env=env) as terminal:
+        terminal.wait_for("from the recorder")
+        terminal.read_for(2)
+        terminal.process.send_signal(signal.SIGUSR1)
+        for keys_sent, words in (("l", "Enter goes to it"), ("\r", "RECORDED"), ("w", "CAUSING")):
+            terminal.send(keys_sent)
+            terminal.wait_for(words)
+    assert (tmp_path / "log").read_text() == ""
+
+
+@pytest.mark.slow
+def test_the_recorder_touches_files_only_in_a_child(disk, data_file, tmp_path):
+    command = [sys.executable, "-c", LOGGING_IOSAT, "record", "--keep", "1m", "--dir", str(tmp_path / "history")]
+    with Terminal(command, env={"FILES_LOG": str(tmp_path / "log")}) as terminal, fio_running(data_file):
+        terminal.wait_for("Recording")
+        terminal.read_for(3)
+        terminal.process.send_signal(signal.SIGUSR1)
+        with disk.stalled():
+            terminal.read_for(15)
+    assert flight.incidents_in(tmp_path / "history")
     assert (tmp_path / "log").read_text() == ""
 
 

@@ -73,7 +73,7 @@ class DeviceSeries:
         self._baselines_from: tuple[int, float] = (0, 0)
         self.traced: Traced | None = None
         self._request_seconds = 0.0
-        self._intervals_in_last_point = 0
+        self._intervals_in_last_point = self._run = 0
 
     @property
     def interest(self) -> tuple[int, float]:
@@ -82,6 +82,10 @@ class DeviceSeries:
 
     def add(self, reading: Reading, snapshot: Snapshot) -> None:
         point = Point.of(reading, snapshot.now)
+        if self.points and snapshot.run != self._run:  # an empty point keeps the lines from bridging the gap
+            self.points.append(Point(self.points[-1].at, 0, None, None, {}))
+            self._intervals_in_last_point = 0
+        self._run = snapshot.run
         if 0 < self._intervals_in_last_point < self.stride:
             self.points[-1] = max(self.points[-1], point, key=_severity_key)
             self._intervals_in_last_point += 1

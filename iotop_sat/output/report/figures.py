@@ -132,7 +132,7 @@ def over_time(series: DeviceSeries, episodes: Sequence[Episode], origin: Origin)
             episode.worst.kind.name, at, label_offset, ("data", "axes fraction"), "offset points", color="#a33"
         )
     if dated:
-        _format_time_axis(util.xaxis, points[-1].at.clock_s - points[0].at.clock_s)
+        _format_time_axis(util.xaxis, (points[-1].at.wall_s or 0) - (points[0].at.wall_s or 0))
     else:
         util.set_xlabel("interval")
     return _as_uri(figure)
