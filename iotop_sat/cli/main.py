@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import os
 import shlex
@@ -112,6 +113,7 @@ def _avoid_root_owned_bytecode() -> None:
 
 
 def run() -> NoReturn:
+    gc.set_threshold(20_000)  # samples have no reference cycles, and the default would run the GC every few devices
     _fill_closed_streams()
     _avoid_root_owned_bytecode()
     for stream in (sys.stdout, sys.stderr):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import gc
 import sys
 from argparse import Namespace
 
@@ -23,7 +22,6 @@ from iotop_sat.sources.live.source import LiveSource
 def live_source(options: Namespace, interval_s: float, count: int | None = None, show_all: bool = False) -> LiveSource:
     """Create a live source for the targets and the --class in `options`. The caller starts it."""
     topology = Topology.taken(Roots.from_environment())
-    gc.set_threshold(20_000)  # samples have no reference cycles, and the default would run the GC every few devices
     source = LiveSource(topology, Scope(resolve_all(options.targets, topology), show_all), interval_s, count)
     if source.scope.targets and source.scope.targets.mounts and any(each.error for each in topology.pools.values()):
         source.notify_user("the disks of a ZFS pool are unknown, so only its state is watched; `iosat doctor` says why")

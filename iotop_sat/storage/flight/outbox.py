@@ -16,7 +16,7 @@ from iotop_sat.base.units import MIB
 from iotop_sat.storage.flight.store import LOCK_WAIT_S, Chunk, Limits, Store
 from iotop_sat.storage.recording.writer import Writer, retry
 
-# Compressed, ten busy disks take about 2 kB a second during an incident, so this lasts for two hours.
+# Compressed, ten busy disks take about 1.5 kB a second during an incident, so this lasts for three hours.
 MAX_BACKLOG_BYTES = 16 * MIB
 OPEN_TIMEOUT_S = LOCK_WAIT_S + 1
 CLOSE_TIMEOUT_S = 2.0
