@@ -152,7 +152,8 @@ def main():
         os.execvp("unshare", ["unshare", "--mount", "--uts", sys.executable, "-m", "scripts.screenshots", "--inside"])
     socket.sethostname("db-07")
     subprocess.run(["mount", "-t", "tmpfs", "scratch", "/srv"], check=True)
-    tempfile.tempdir, os.environ["IOSAT_CONFIG"] = "/srv", ""
+    tempfile.tempdir = "/srv"
+    os.environ.update(IOSAT_CONFIG="", IOSAT_HISTORY="")
     with tempfile.TemporaryDirectory() as os.environ["XDG_STATE_HOME"]:
         work_dir = Path(os.environ["XDG_STATE_HOME"])
         incident(work_dir)
