@@ -54,7 +54,7 @@ def summary(snapshot: Snapshot, scope: Scope, entries: Sequence[Entry]) -> str:
         lines += plain_action_lines(specific_actions(problem.remedies[:MAX_ACTIONS], origin))
     lines += plain_action_lines(current_undos(assessment, origin), "Undo")
     lines += [f"{LABEL}: {describe_lead(lead, origin)}" for lead in assessment.leads]
-    lines += [f"{earlier.LABEL}: {each.text}" for each in earlier.recollections(snapshot, scope)]
+    lines += [f"{earlier.LABEL}: {each.text}" for each in earlier.earlier_notes(snapshot, scope)]
     lines += notable_fsync_lines(scope.slowest_fsyncs(snapshot), origin)
     lines += [f"Also: {problem_line(problem)}" for problem in assessment.problems[1 : 1 + MAX_OTHER_PROBLEMS]]
     if system := system_sentence(snapshot):

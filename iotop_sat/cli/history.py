@@ -24,7 +24,7 @@ from iotop_sat.render.earlier import describe_gaps, local_time
 from iotop_sat.render.history import describe_recurrence, history_lines
 from iotop_sat.sources.analysis import TimeRange
 from iotop_sat.sources.history_targets import HistoryTargets
-from iotop_sat.sources.recorded_history import describe_damage, nothing_then
+from iotop_sat.sources.recorded_history import describe_damage, not_recorded_error
 from iotop_sat.storage.flight.catalog import best_catalog, gaps_in, has_history, within
 from iotop_sat.storage.flight.location import folders_to_read
 
@@ -64,7 +64,7 @@ def _read(options: Namespace, span: Span) -> _Found:
     targets = HistoryTargets(wanted, catalog) if wanted else None
     chosen = within(span, catalog.files)
     if not chosen:
-        raise nothing_then(catalog, span)
+        raise not_recorded_error(catalog, span)
     incidents = catalog.incidents(span)
     first_s, last_s = min(each.name.began_s for each in chosen), max(each.ended_s or 0 for each in chosen)
     damaged = [each.name.text for each in catalog.damaged if not each.ended_s or within(span, [each])]
@@ -130,9 +130,9 @@ def _as_json(found: _Found) -> str:
 def _closing_lines(found: _Found) -> list[str]:
     notes = [*found.remarks, describe_gaps(found.gaps), None if found.is_recording else "the recorder is not running"]
     lines = [f"Note: {note}" for note in notes if note]
-    for latest in found.incidents[:1]:
+    if found.incidents:
         folder = ["--dir", found.folder] if found.folder else []
-        command = ["iosat", "--at", local_time(latest.worst_s, "%Y-%m-%dT%H:%M:%S"), *folder]
+        command = ["iosat", "--at", local_time(found.incidents[0].worst_s, "%Y-%m-%dT%H:%M:%S"), *folder]
         lines.append(f"To see the latest on the screen: {shlex.join(command)}")
     return ["", *lines] if lines else []
 

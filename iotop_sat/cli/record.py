@@ -29,7 +29,7 @@ def _record(options: Namespace, folder: str, limits: Limits, outbox: Outbox) -> 
     recorder = FlightRecorder(began, limits, outbox, source.checkpoint)
     with contextlib.closing(recorder), contextlib.closing(source):
         exporter = export.Exporter(source, options.listen) if options.listen else None
-        source.serve_recorder(folder, recorder.add, lambda: outbox.writer_pid)
+        source.attach_recorder(folder, recorder.add, lambda: outbox.writer_pid)
         source.deliver = exporter.add if exporter else lambda snapshot: None
         try:
             if not options.no_trace:

@@ -135,11 +135,11 @@ class History:
                 return self.latest
             _, index = min((abs(each - wall_s), index) for index, each in enumerate(self._walls_s))
             tick, is_before = self.first_tick + index, self._walls_s[index] < wall_s - JITTER_S
-        following = self.at(tick + 1) if is_before else None
-        holds_it = following and (following.wall_s or 0) - (following.interval_s or 0) <= wall_s <= (
-            following.wall_s or 0
-        )
-        return following if holds_it else self.at(tick)
+        if is_before and (following := self.at(tick + 1)):
+            ended_s = following.wall_s or 0
+            if ended_s - (following.interval_s or 0) <= wall_s <= ended_s:
+                return following
+        return self.at(tick)
 
     def last_problem_snapshot(self, scope: Scope) -> Snapshot | None:
         """Return the latest snapshot with an active problem in `scope`, or None if the timeline has no such problem."""

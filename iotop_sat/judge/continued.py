@@ -31,7 +31,8 @@ class OngoingIncidents:
         """Return the problem with the start, the impact and the occurrences of its incident, if it has one."""
         since = problem.since
         if problem.incident not in self._by_alert and since.clock_s <= policy.SAME_INCIDENT_S:
-            for incident in [each for each in self._unclaimed if _is_same(problem, each)][:1]:
+            incident = next((each for each in self._unclaimed if _is_same(problem, each)), None)
+            if incident:
                 self._by_alert[problem.incident] = incident
                 self._unclaimed.remove(incident)
         found = self._by_alert.get(problem.incident)

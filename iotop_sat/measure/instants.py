@@ -34,7 +34,7 @@ class Span(NamedTuple):
     def overlaps(self, began_s: float, ended_s: float) -> bool:
         return began_s <= self.until_s and ended_s >= self.since_s
 
-    def includes(self, began_s: float, ended_s: float) -> bool:
+    def overlaps_strictly(self, began_s: float, ended_s: float) -> bool:
         """Return whether some of the interval lies inside the span. One that only touches it does not."""
         return began_s < self.until_s and ended_s > self.since_s
 

@@ -25,7 +25,7 @@ from iotop_sat.output.evidence import as_plain_data
 from iotop_sat.render import times
 from iotop_sat.render.actions import actions_for, undo_actions
 from iotop_sat.render.columns import COLUMNS, MIXED_COLUMNS, TableRow
-from iotop_sat.render.earlier import recollections
+from iotop_sat.render.earlier import earlier_notes
 from iotop_sat.render.elsewhere import describe_lead
 from iotop_sat.render.headline import headline
 from iotop_sat.render.impact import OPERATIONS, describe_held, describe_recovery
@@ -187,7 +187,7 @@ def json_line(snapshot: Snapshot, scope: Scope) -> str:
         "recovered": assessment.recovery and _recovery(assessment.recovery, snapshot.origin),
         "undo": [{"text": each.text, "command": each.command} for each in undo_actions(assessment, snapshot.origin)],
         "elsewhere": [_lead(lead, snapshot.origin) for lead in assessment.leads],
-        "earlier": [each._asdict() for each in recollections(snapshot, scope)],
+        "earlier": [each._asdict() for each in earlier_notes(snapshot, scope)],
         "slowest_fsyncs": [_fsyncs(each, snapshot.origin) for each in scope.slowest_fsyncs(snapshot)],
         "unseen": snapshot.origin.unseen,
         "io_load": snapshot.io_load,

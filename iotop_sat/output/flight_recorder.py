@@ -19,7 +19,9 @@ from iotop_sat.storage.flight.segments import CALM_PERIOD_S, MARGIN_S, Importanc
 from iotop_sat.storage.flight.store import Chunk, Limits
 
 CHECKPOINT_PERIOD_S = 5 * MINUTE_S  # for all levels. One that is new or still changing is written sooner
-STANDING_PERIOD_S = MINUTE_S  # how often a lasting problem that delays no program, such as a lost mirror, is noted
+LASTING_PROBLEM_PERIOD_S = (
+    MINUTE_S  # how often a lasting problem that delays no program, such as a lost mirror, is noted
+)
 MAX_UNWRITTEN_INCIDENTS = 200
 
 
@@ -58,7 +60,7 @@ class FlightRecorder:
             has_news = self._follow(problems, snapshot)
             importance = self._importance(snapshot)
             self._levels = self._changed_levels(snapshot, has_news)
-            period_s = CALM_PERIOD_S if importance is Importance.INCIDENT else STANDING_PERIOD_S
+            period_s = CALM_PERIOD_S if importance is Importance.INCIDENT else LASTING_PROBLEM_PERIOD_S
             if has_news or self._has_begun_file or snapshot.clock_s - self._noted_s >= period_s - policy.JITTER_S:
                 self._noted_s, self._has_begun_file = snapshot.clock_s, False
                 events += filter(None, [self._log.take_changes(snapshot)])

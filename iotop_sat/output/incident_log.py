@@ -82,9 +82,8 @@ class IncidentLog:
         self._run = run
         self._held: tuple[tuple[str, str], ...] = ()
         self._episodes = Episodes()
-        self._noted: dict[
-            Episode, tuple[str, bool]
-        ] = {}  # the id that each was last reported with, and if it had ended
+        # The id that each was last reported with, and whether it had ended by then.
+        self._noted: dict[Episode, tuple[str, bool]] = {}
         self._recorded: dict[int, Incident] = {}  # the earlier part of each incident that began before this run
 
     def follow(self, problems: Sequence[Problem], snapshot: Snapshot) -> None:

@@ -15,7 +15,7 @@ from iotop_sat.render import times
 from iotop_sat.render.actions import current_undos, plain_action_lines, specific_actions
 from iotop_sat.render.columns import COLUMNS, Column, TableRow, for_combined_await
 from iotop_sat.render.device_notes import system_sentence
-from iotop_sat.render.earlier import recollections
+from iotop_sat.render.earlier import earlier_notes
 from iotop_sat.render.elsewhere import describe_lead
 from iotop_sat.render.headline import headline
 from iotop_sat.render.problems import problem_line
@@ -101,7 +101,7 @@ def plain_block(snapshot: Snapshot, scope: Scope, style: Style | None = None) ->
         lines += plain_action_lines(specific_actions(problem.remedies[:1], snapshot.origin), "fix")
     lines += plain_action_lines(current_undos(assessment, snapshot.origin), "undo")
     lines += [f"elsewhere: {describe_lead(lead, snapshot.origin)}" for lead in assessment.leads]
-    lines += [f"earlier: {each.text}" for each in recollections(snapshot, scope)]
+    lines += [f"earlier: {each.text}" for each in earlier_notes(snapshot, scope)]
     lines += [f"also: {problem_line(problem)}" for problem in assessment.problems[1:]]
     lines += event_lines(snapshot, scope)
     return "\n".join(map(units.printable, lines)) + "\n\n"

@@ -69,7 +69,7 @@ class RollingText:
         self._rows_since_header = 0
         self._verdict_key: object = None
         self._quiet_until_tick = 0
-        self._recalled: set[str] = set()
+        self._printed_notes: set[str] = set()
 
     def text_for(self, snapshot: Snapshot) -> str:
         width, height = self._size()
@@ -99,9 +99,9 @@ class RollingText:
             self._verdict_key, self._quiet_until_tick = key, snapshot.tick + HEALTHY_VERDICT_TICKS if is_healthy else 0
             verdict = top_lines(assessment, snapshot, width, MAX_OTHER_PROBLEMS)
             lines += text.as_text(verdict).splitlines()
-        for kind, sentence in earlier.recollections(snapshot, self._scope):
-            if kind not in self._recalled:
-                self._recalled.add(kind)
+        for kind, sentence in earlier.earlier_notes(snapshot, self._scope):
+            if kind not in self._printed_notes:
+                self._printed_notes.add(kind)
                 lines += text.wrapped_rows(f" {earlier.LABEL}: {sentence}", width)
         return lines
 

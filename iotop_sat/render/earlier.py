@@ -14,6 +14,7 @@ from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.measure.instants import Span
 from iotop_sat.render import times
 from iotop_sat.render.owners import in_owner
+from iotop_sat.render.who import name_with_role
 
 LABEL = "Earlier"
 WITH_ZONE = "%Y-%m-%d %H:%M:%S %Z"
@@ -23,7 +24,7 @@ MIN_PRESSURE_PCT = 1  # a hang of 6 s leaves this much in the 300 s average for 
 PRESSURE_MULTIPLE = 2  # pressure that is no higher than now is not news
 
 
-class Recollection(NamedTuple):
+class EarlierNote(NamedTuple):
     kind: Literal["incident", "kernel-log", "pressure"]
     text: str
 
@@ -47,7 +48,7 @@ def describe_gaps(gaps: Sequence[Span]) -> str | None:
 
 
 def recorded_name(culprit: Culprit) -> str:
-    name = f"{culprit.name}: {culprit.role}" if culprit.role else culprit.name
+    name = name_with_role(culprit)
     return name + (in_owner(culprit.container, culprit.unit) if name not in (culprit.container, culprit.unit) else "")
 
 
@@ -56,14 +57,15 @@ def what_happened(incident: Incident) -> str:
     length = units.duration(max(1, incident.seconds))
     length += " or more" if incident.began_unseen or incident.is_cut_short else ""
     repeats = f", {incident.occurrences} times" if incident.occurrences > 1 else ""
-    new_name = incident.devices_now[:1] if incident.devices_now[:1] != incident.devices[:1] else ()
-    title = "".join([incident.title, *(f", now {name}," for name in new_name)])
+    is_renamed = incident.devices_now and incident.devices_now[:1] != incident.devices[:1]
+    title = f"{incident.title}, now {incident.devices_now[0]}," if is_renamed else incident.title
     return f"{title} {'has been' if incident.is_ongoing else 'was'} {incident.what} for {length}{repeats}"
 
 
 def one_line(incident: Incident) -> str:
-    culprit = "".join(f", caused by {recorded_name(each)}" for each in incident.culprits[:1])
-    return what_happened(incident) + culprit + "".join(f"; it delayed {name}" for name in incident.victims[:1])
+    culprit = f", caused by {recorded_name(incident.culprits[0])}" if incident.culprits else ""
+    victim = f"; it delayed {incident.victims[0]}" if incident.victims else ""
+    return what_happened(incident) + culprit + victim
 
 
 def _describe_pressure(pressure_pct: tuple[float, float]) -> str:
@@ -84,26 +86,26 @@ def describe_missing_history(read: HistoryRead, now_s: float | None) -> str:
 def past_incidents(snapshot: Snapshot, scope: Scope) -> list[Incident]:
     """Return the recorded incidents in scope, newest first.
 
-    Whether one that was under way at launch has ended since is for this iosat to say, and not the recorder.
+    The history is read only at launch, so the end of an incident that was under way then is unknown.
     """
     incidents = scope.earlier_incidents(snapshot)
     return [each._replace(is_cut_short=True) if each.is_ongoing else each for each in incidents]
 
 
-def _from_the_kernel(read: HistoryRead, snapshot: Snapshot, scope: Scope) -> list[Recollection]:
+def _from_the_kernel(read: HistoryRead, snapshot: Snapshot, scope: Scope) -> list[EarlierNote]:
     lines = [each for each in KERNEL_LOG.get(snapshot.records) or () if snapshot.clock_s < each.age_s <= RECENT_S]
     lines = [*scope.on_devices(lines, lambda each: each.device, snapshot), *(each for each in lines if not each.device)]
     found = [
-        Recollection("kernel-log", f'{units.duration(each.age_s)} ago the kernel logged "{each.text.rstrip(".")}"')
+        EarlierNote("kernel-log", f'{units.duration(each.age_s)} ago the kernel logged "{each.text.rstrip(".")}"')
         for each in sorted(set(lines), key=lambda each: each.age_s)[:1]
     ]
     least_pct = max(MIN_PRESSURE_PCT, PRESSURE_MULTIPLE * (snapshot.system.pressure_pct or 0))
     if read.pressure_pct and max(read.pressure_pct) >= least_pct and snapshot.clock_s < PRESSURE_SHOWN_S:
-        found.append(Recollection("pressure", _describe_pressure(read.pressure_pct)))
+        found.append(EarlierNote("pressure", _describe_pressure(read.pressure_pct)))
     return found
 
 
-def recollections(snapshot: Snapshot, scope: Scope) -> list[Recollection]:
+def earlier_notes(snapshot: Snapshot, scope: Scope) -> list[EarlierNote]:
     """Return what happened in the last hour, unless a disk is slow or stalled now, which matters more."""
     read, now_s = snapshot.earlier, snapshot.wall_s
     problems = scope.covered((*snapshot.problems, *snapshot.pending), snapshot) if read else ()
@@ -114,6 +116,6 @@ def recollections(snapshot: Snapshot, scope: Scope) -> list[Recollection]:
     if worst := max(recent, key=lambda each: (each.is_critical, each.impact or 0, each.last_s), default=None):
         others = f" (the worst of {len(recent)} incidents in the last hour)" if len(recent) > 1 else ""
         found.append(
-            Recollection("incident", f"{units.duration(max(1, now_s - worst.began_s))} ago, {one_line(worst)}{others}")
+            EarlierNote("incident", f"{units.duration(max(1, now_s - worst.began_s))} ago, {one_line(worst)}{others}")
         )
     return found if read.is_recording or problems else found + _from_the_kernel(read, snapshot, scope)

@@ -23,12 +23,12 @@ def describe_recurrence(recurrence: Recurrence) -> str:
     if period_s == 7 * units.DAY_S:
         when = f"every {local_time(recurrence.typical_s, '%A')} at about {clock}"
     elif period_s != units.DAY_S:
-        when = f"about every {units.duration(period_s or 0)}" if period_s else "again and again"
+        when = f"about every {units.duration(period_s)}" if period_s else "again and again"
     elif recurrence.periods > len(recurrence.incidents):
         when = f"on {len(recurrence.incidents)} of {recurrence.periods} {unit}s at about {clock}"
     else:
         when = f"every {unit} at about {clock}"
-    who = "".join(f", {recorded_name(each)}" for each in latest.culprits[:1])
+    who = f", {recorded_name(latest.culprits[0])}" if latest.culprits else ""
     last = f"{len(recurrence.incidents)} times, last on {local_time(latest.began_s, '%Y-%m-%d')}"
     return f"{when}{who}: {latest.title} was {latest.what} ({last})"
 

@@ -78,7 +78,7 @@ def _no_problem_items(
     return [
         _Item(badge, sentence.replace(f" {CLASS_ADVICE}.", "") if asks_for_class else sentence),
         *(_Item((" Look at", STRONG), elsewhere.describe_lead(lead, snapshot.origin)) for lead in assessment.leads[:1]),
-        *(_Item((f" {earlier.LABEL}", STRONG), each.text) for each in earlier.recollections(snapshot, scope)[:1]),
+        *(_Item((f" {earlier.LABEL}", STRONG), each.text) for each in earlier.earlier_notes(snapshot, scope)[:1]),
     ]
 
 

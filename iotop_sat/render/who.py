@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from iotop_sat.base import units
 from iotop_sat.data.health import SpaceUser
+from iotop_sat.data.history import Culprit
 from iotop_sat.judge.blame.program import Blame, Program
 from iotop_sat.render.owners import cgroup_title
 from iotop_sat.render.text import (
@@ -28,7 +29,7 @@ WAITING: Span = (" WAITING", NOTICE)
 USING: Span = (" USING  ", PLAIN)
 
 
-def name_with_role(program: Program) -> str:
+def name_with_role(program: Program | Culprit) -> str:
     return f"{program.name}: {program.role}" if program.role else program.name
 
 

@@ -78,7 +78,7 @@ def snapshots_in(
     missed: dict[tuple[int, int], Entry] = {}  # the starts of the current problems, if they were not shown
     for snapshot, is_warm_up in _judged(ticks):
         span, wall_s = span or span_for(snapshot), snapshot.wall_s
-        if is_warm_up or not (wall_s is None or span.includes(wall_s - (snapshot.interval_s or 0), wall_s)):
+        if is_warm_up or not (wall_s is None or span.overlaps_strictly(wall_s - (snapshot.interval_s or 0), wall_s)):
             began = (
                 (each.news.problem.incident, each) for each in snapshot.entries if isinstance(each.news, ProblemBegan)
             )

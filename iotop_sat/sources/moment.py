@@ -12,14 +12,14 @@ from iotop_sat.base.units import MINUTE_S
 from iotop_sat.judge.scope import Scope
 from iotop_sat.measure.instants import Span
 from iotop_sat.sources.analysis import Input
-from iotop_sat.sources.recorded_history import HistoryReader, nothing_then
+from iotop_sat.sources.recorded_history import HistoryReader, not_recorded_error
 from iotop_sat.sources.replay import ReplaySource
 from iotop_sat.storage.flight import files
 from iotop_sat.storage.flight.catalog import MIN_GAP_S, best_catalog, within
 from iotop_sat.storage.flight.index import IndexedFile
 
 BEFORE_S, AFTER_S = 30, 30 * MINUTE_S  # at least this much before the moment, and at most this much after it
-MAX_FILES = 8  # their samples fit in memory, without a temporary file, whose disk may be the one that hangs
+MAX_FILES = 8  # few enough to hold in memory. A temporary file could be on the disk that hangs
 READ_TIMEOUT_S = 20
 
 
@@ -28,7 +28,7 @@ def _files_around(folders: Sequence[str], wall_s: float) -> tuple[str, list[Inde
     moment = Span(wall_s - MIN_GAP_S - 1, wall_s + 1)  # the last few seconds have not been written yet
     holders = within(moment, catalog.files)
     if not holders:
-        raise nothing_then(catalog, moment)
+        raise not_recorded_error(catalog, moment)
     nearby = within(Span(wall_s - BEFORE_S, wall_s + AFTER_S), catalog.files)
     chosen = nearby[max(0, nearby.index(holders[-1]) - 2) :][:MAX_FILES]
     contents = {}

@@ -117,7 +117,7 @@ def _describe_gap(gap_s: float) -> str:
     return f"gap: nothing was recorded{length} before this"
 
 
-def nothing_then(catalog: Catalog, span: Span) -> IosatError:
+def not_recorded_error(catalog: Catalog, span: Span) -> IosatError:
     """Return the error for a time that was not recorded, with the nearest times that were."""
     before = [each.ended_s or 0 for each in catalog.files if (each.ended_s or 0) < span.since_s]
     after = [each.name.began_s for each in catalog.files if each.name.began_s > span.until_s]
@@ -130,7 +130,7 @@ def history_input(catalog: Catalog, span: Span, wanted: Sequence[str] = ()) -> I
     """Return the part of the history that lies in the span. Raise IosatError if there is none."""
     chosen = within(span, [each for each in catalog.index.files() if each.ended_s or each.is_damaged])
     if not chosen:
-        raise nothing_then(catalog, span)
+        raise not_recorded_error(catalog, span)
     reader = HistoryReader(catalog.folder, chosen)
     reader.span, reader.targets = span, HistoryTargets(wanted, catalog) if wanted else None
     return Input(reader, reader.samples, lambda first: span, reader.share_read, applies_targets=True)

@@ -78,7 +78,7 @@ class IosatApp(App[None], inherit_bindings=False):
 
     @property
     def controller(self) -> Controller:
-        return self._first_controller.in_charge()
+        return self._first_controller.active()
 
     def get_default_screen(self) -> MonitorScreen:
         return self._monitor

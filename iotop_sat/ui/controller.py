@@ -35,7 +35,7 @@ class Controller:
         if source.controls and source.controls.begins_with_menu:
             self._actions.open_menu()
 
-    def in_charge(self) -> Controller:
+    def active(self) -> Controller:
         """Return the controller of what is on the screen: this one, or that of a recorded moment that it has opened."""
         shown = self._recorded or self
         opened, shown._actions.moments.opened = shown._actions.moments.opened, None

@@ -83,8 +83,13 @@ def _charted(name: str, delta: Delta, interval: Interval, incidents: Sequence[In
         name in each.devices and each.began_s <= middle_s and (each.is_ongoing or middle_s <= each.last_s)
         for each in incidents
     )
-    rates = ((each or 0) / elapsed_s for each in (delta.reads, delta.read_ms, delta.writes, delta.write_ms))
-    return ArchivedInterval(*archived_interval(delta, interval)[:8], *rates, float(is_alerting))  # type: ignore[call-arg]
+    return archived_interval(delta, interval)._replace(
+        read_iops=(delta.reads or 0) / elapsed_s,
+        read_ms_per_s=(delta.read_ms or 0) / elapsed_s,
+        write_iops=(delta.writes or 0) / elapsed_s,
+        write_ms_per_s=(delta.write_ms or 0) / elapsed_s,
+        alerting_share=float(is_alerting),
+    )
 
 
 def _charts(

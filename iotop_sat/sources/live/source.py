@@ -102,7 +102,7 @@ class LiveSource(SampledSource):
         disks = [lower for name in targets for lower in below(name, self.topology.metadata)]
         fetch_archive(self.topology, disks, self._on_archive)
 
-    def serve_recorder(
+    def attach_recorder(
         self, folder: str, add: Callable[[Sample, Snapshot | None], None], writer_pid: Callable[[], int | None]
     ) -> None:
         """Pass each sample to the flight recorder, and continue from the history in its folder."""

@@ -63,14 +63,14 @@ class Catalog:
         except PermissionError:
             raise DeniedError(f"only its owner and group may read the history in {folder}; use sudo") from None
         except FileNotFoundError:
-            raise nothing_recorded(folder) from None
+            raise _no_history_error(folder) from None
         except OSError as error:
             raise IosatError(f"cannot read the history in {folder}: {error.strerror}; check the path") from None
         indexed = self.index.files()
         self.damaged = [each for each in indexed if each.is_damaged]
         self.files = [each for each in indexed if each.ended_s is not None]
         if not self.files:
-            raise nothing_recorded(folder, is_damaged=bool(self.damaged))
+            raise _no_history_error(folder, is_damaged=bool(self.damaged))
 
     @property
     def recorded_until_s(self) -> float:
@@ -92,7 +92,7 @@ class Catalog:
         return [each for each in found if each.is_ongoing or span.overlaps(each.began_s, each.last_s)]
 
 
-def nothing_recorded(folder: str, is_damaged: bool = False) -> IosatError:
+def _no_history_error(folder: str, is_damaged: bool = False) -> IosatError:
     what = f"every file in {folder} is damaged" if is_damaged else f"nothing has been recorded in {folder}"
     return IosatError(f"{what}; `iosat record` keeps a history")
 

@@ -1,6 +1,6 @@
 """The SQLite index of the recorder's files, their incidents, and the levels of each device.
 
-The files are the truth. The recorder adds a file to the index when it closes the file. A reader copies the index into
+The index is only a cache. The recorder adds each file when it closes it. A reader copies the index into
 memory and adds whatever is missing there, so it also sees the current file, and works without an index.
 """
 
@@ -86,6 +86,7 @@ class Index:
     @classmethod
     def copied_from(cls, folder: str) -> Index:
         """Return a copy in memory. Nothing is written to the folder."""
+        # Percent-encoded here, because `Path.as_uri` imports a module, which a forked child must not do.
         path = "".join(f"%{byte:02x}" for byte in os.fsencode(os.path.abspath(os.path.join(folder, INDEX_FILE))))
         copy = sqlite3.connect(":memory:")
         with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", timeout=LOCK_TIMEOUT_S, uri=True)) as stored:

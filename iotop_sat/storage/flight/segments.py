@@ -31,7 +31,7 @@ CALM_PERIOD_S = 4  # calm samples are merged to this length, which is also the m
 MARGIN_S = 60  # every sample is kept for this long before and after an incident
 WARM_UP_S = 2 * policy.WINDOW_S  # each file repeats this much, to fill the judge's windows before its first verdict
 MAX_RECENT_SAMPLES = 200  # bounds memory at short intervals
-MAX_FILE_SAMPLES = 300  # any moment can then be replayed in about a second
+MAX_FILE_SAMPLES = 300  # limits how much --at has to replay to reach a moment
 MIN_CLOCK_JUMP_S = 2.0
 
 
