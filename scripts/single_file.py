@@ -31,20 +31,26 @@ def pack(output, *shiv_args):
     output.chmod(0o755)
 
 
+def build_wheel(directory):
+    run("pip", "wheel", "--quiet", "--disable-pip-version-check", "--no-deps", "--wheel-dir", directory, ROOT)
+    return next(directory.glob("iosat-*.whl"))
+
+
+def write_pyz(wheel, machine, output):
+    oldest_platform = ["--python-version=3.9", f"--platform=manylinux2014_{machine}", "--only-binary=:all:"]
+    packages = [f"{wheel}[export]", "tomli"]  # pip applies a `python_version` marker to the Python that runs it
+    pack(output, "--entry-point=iotop_sat.cli.main:run", *packages, "--no-compile", *oldest_platform)
+    return output
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", nargs="?", type=Path, default=ROOT / "dist/iosat.pyz")
     parser.add_argument("--machine", default=os.uname().machine, help="the server's architecture: x86_64 or aarch64")
     options = parser.parse_args()
     options.output.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as name:
-        directory = Path(name)
-        run("pip", "wheel", "--no-deps", "--wheel-dir", directory, ROOT)
-        oldest_platform = ["--python-version=3.9", f"--platform=manylinux2014_{options.machine}", "--only-binary=:all:"]
-        wheel = f"{next(directory.glob('*.whl'))}[export]"
-        packages = [wheel, "tomli"]  # pip applies a dependency's `python_version` marker to the Python that runs it
-        pack(options.output, "--entry-point=iotop_sat.cli.main:run", *packages, "--no-compile", *oldest_platform)
-    print(options.output)
+    with tempfile.TemporaryDirectory() as directory:
+        print(write_pyz(build_wheel(Path(directory)), options.machine, options.output))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,31 @@
-"""The `__main__` of iosat.pyz. It chooses a directory to unpack into, and then runs shiv's bootstrap."""
+"""The `__main__` of iosat.pyz. It chooses a directory to unpack into, and then runs shiv's bootstrap.
+
+This file must keep to the syntax of Python 3.6, so that an old `python3` can hand over to a newer one.
+"""
 
 import contextlib
 import json
 import os
 import shutil
 import stat
+import subprocess
 import sys
 import tempfile
 import zipfile
 
 ARCHIVE = os.path.dirname(os.path.realpath(__file__))
+OLDEST_PYTHON = (3, 9)
+NEWEST_MINOR_TRIED = 20
 PAGE_BYTES = 4096
 # Require 3 times the unpacked size to be free: for the files, their bytecode, and other users of the filesystem.
 FREE_SPACE_MULTIPLE = 3
+
+
+def fail(message):
+    if sys.argv[1:2] == ["check"]:  # a monitoring plugin reports on stdout, and status 1 would mean WARNING
+        print(f"IOSAT UNKNOWN - {message}")
+        sys.exit(3)
+    sys.exit(f"iosat: {message}")
 
 
 def private_directory(base):
@@ -66,10 +79,26 @@ def unpacked_root():
                     return root
                 if root and not chosen:
                     os.rmdir(root)
-    return sys.exit("iosat: cannot unpack: no private directory has enough free space; set SHIV_ROOT to one that does")
+    return fail("cannot unpack: no private directory has enough free space; set SHIV_ROOT to one that does")
+
+
+def restart_with_newer_python():
+    """Run the archive with a supported `python3.N`, which enterprise distributions install beside their `python3`."""
+    path = os.pathsep.join([os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)])
+    for minor in range(NEWEST_MINOR_TRIED, OLDEST_PYTHON[1] - 1, -1):
+        python = shutil.which(f"python3.{minor}", path=path)
+        # A name proves little: pyenv has a shim for every version, which fails unless that version is selected.
+        probe = [python, "-c", f"import sys; sys.exit(sys.version_info < {OLDEST_PYTHON})"]
+        if python and subprocess.call(probe, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) == 0:
+            os.execv(python, [python, *sys.argv])
+    needed, found = ("{}.{}".format(*version) for version in (OLDEST_PYTHON, sys.version_info))
+    standalone = f"iosat-{os.uname().machine}"
+    fail(f"this needs Python {needed} or later, and found only {found}; install one, or use the file {standalone}")
 
 
 if __name__ == "__main__":
+    if sys.version_info < OLDEST_PYTHON:
+        restart_with_newer_python()
     import _bootstrap
 
     os.environ["SHIV_ROOT"] = unpacked_root()
