@@ -41,6 +41,9 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.instance }} has high latency because too many requests are queued"
+          culprit: >-
+            {{ range $n, $each := printf "max by (name, unit, container) (max_over_time(iosat_problem_culprit{kind='saturated',instance=%q,device=%q}[1m]))" $labels.instance $labels.device | query }}
+            {{- if $n }}; {{ end }}{{ or .Labels.name "a cgroup" }}{{ with or .Labels.container .Labels.unit }} in {{ . }}{{ end }}{{ end }}
       - alert: DiskSlow
         expr: |
           count_over_time(iosat:kind{kind="slow"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
@@ -59,6 +62,9 @@ groups:
           severity: warning
         annotations:
           summary: "A cgroup on {{ $labels.instance }} is throttled by its I/O limit on {{ $labels.device }}"
+          culprit: >-
+            {{ range $n, $each := printf "max by (name, unit, container) (max_over_time(iosat_problem_culprit{kind='throttled',instance=%q,device=%q}[1m]))" $labels.instance $labels.device | query }}
+            {{- if $n }}; {{ end }}{{ or .Labels.name "a cgroup" }}{{ with or .Labels.container .Labels.unit }} in {{ . }}{{ end }}{{ end }}
       - alert: MemoryShort
         expr: |
           count_over_time(iosat:kind{kind="memory"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
@@ -68,6 +74,9 @@ groups:
           severity: warning
         annotations:
           summary: "Programs on {{ $labels.instance }} are waiting for a disk because memory is low (swapping or thrashing)"
+          culprit: >-
+            {{ range $n, $each := printf "max by (name, unit, container) (max_over_time(iosat_problem_culprit{kind='memory',instance=%q,device=%q}[1m]))" $labels.instance $labels.device | query }}
+            {{- if $n }}; {{ end }}{{ or .Labels.name "a cgroup" }}{{ with or .Labels.container .Labels.unit }} in {{ . }}{{ end }}{{ end }}
       - alert: TasksBlocked
         expr: |
           count_over_time(iosat:kind{kind="blocked"}[5m]) > ignoring (kind) count_over_time(iosat:held_up[5m]) / 4
@@ -119,6 +128,9 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.mount }} on {{ $labels.instance }} is out of space or inodes, or soon will be"
+          culprit: >-
+            {{ range $n, $each := printf "max by (name, unit, container) (max_over_time(iosat_problem_culprit{kind=~'full|filling',instance=%q,mount=%q}[1m]))" $labels.instance $labels.mount | query }}
+            {{- if $n }}; {{ end }}{{ or .Labels.name "a cgroup" }}{{ with or .Labels.container .Labels.unit }} in {{ . }}{{ end }}{{ end }}
 
       # The three cases, in order:
       # 1. The exporter's last sample is old.

@@ -25,24 +25,27 @@ _shtab_iosat_bench_option_strings=(-h --help --seconds --file-size --force -o --
 _shtab_iosat_demo_option_strings=(-h --help --seed --plain --json --all --ascii --no-mouse)
 _shtab_iosat_option_strings=(-h --help --plain --json --all --ascii --no-mouse --trace --no-trace --no-drive-health --class --record --at --dir -V --version -x -d -s -t -y -z -k -m -N -p)
 
-_shtab_iosat_history_pos_0_COMPGEN=_shtab_compgen_files
-_shtab_iosat_baseline_capture_pos_0_COMPGEN=_shtab_compgen_files
-_shtab_iosat_baseline_clear_pos_0_COMPGEN=_shtab_compgen_files
-_shtab_iosat_probe_pos_0_COMPGEN=_shtab_compgen_files
+_shtab_iosat_record___dir_COMPGEN=_shtab_compgen_dirs
+_shtab_iosat_history_pos_0_COMPGEN=_iosat_devices_and_files
+_shtab_iosat_history___dir_COMPGEN=_shtab_compgen_dirs
+_shtab_iosat_baseline_capture_pos_0_COMPGEN=_iosat_devices_and_files
+_shtab_iosat_baseline_clear_pos_0_COMPGEN=_iosat_devices_and_files
+_shtab_iosat_probe_pos_0_COMPGEN=_iosat_devices_and_files
 _shtab_iosat_replay_pos_0_COMPGEN=_shtab_compgen_files
-_shtab_iosat_replay_pos_1_COMPGEN=_shtab_compgen_files
+_shtab_iosat_replay_pos_1_COMPGEN=_iosat_devices_and_files
 _shtab_iosat_report_pos_0_COMPGEN=_shtab_compgen_files
 _shtab_iosat_report__o_COMPGEN=_shtab_compgen_files
 _shtab_iosat_report___output_COMPGEN=_shtab_compgen_files
-_shtab_iosat_report___target_COMPGEN=_shtab_compgen_files
-_shtab_iosat_check_pos_0_COMPGEN=_shtab_compgen_files
-_shtab_iosat_export_pos_0_COMPGEN=_shtab_compgen_files
+_shtab_iosat_report___target_COMPGEN=_iosat_devices_and_files
+_shtab_iosat_check_pos_0_COMPGEN=_iosat_devices_and_files
+_shtab_iosat_export_pos_0_COMPGEN=_iosat_devices_and_files
 _shtab_iosat_export___textfile_COMPGEN=_shtab_compgen_files
-_shtab_iosat_sweep_pos_0_COMPGEN=_shtab_compgen_files
-_shtab_iosat_bench_pos_1_COMPGEN=_shtab_compgen_files
+_shtab_iosat_sweep_pos_0_COMPGEN=_iosat_devices_and_files
+_shtab_iosat_bench_pos_1_COMPGEN=_iosat_devices_and_files
 _shtab_iosat_bench__o_COMPGEN=_shtab_compgen_files
 _shtab_iosat_bench___output_COMPGEN=_shtab_compgen_files
 _shtab_iosat___record_COMPGEN=_shtab_compgen_files
+_shtab_iosat___dir_COMPGEN=_shtab_compgen_dirs
 
 _shtab_iosat_record___class_choices=(nvme ssd cloud hdd)
 _shtab_iosat_baseline_pos_0_choices=(capture show clear)
@@ -132,6 +135,7 @@ _shtab_iosat_demo___all_nargs=0
 _shtab_iosat_demo___ascii_nargs=0
 _shtab_iosat_demo___no_mouse_nargs=0
 _shtab_iosat_pos_0_nargs=A...
+_shtab_iosat_pos_0_COMPGEN=_iosat_devices_and_files
 _shtab_iosat__h_nargs=0
 _shtab_iosat___help_nargs=0
 _shtab_iosat___plain_nargs=0
@@ -155,6 +159,16 @@ _shtab_iosat__m_nargs=0
 _shtab_iosat__N_nargs=0
 _shtab_iosat__p_nargs=0
 
+
+# Custom Preamble
+_iosat_devices_and_files() {
+  local device
+  for device in /sys/class/block/"$1"*; do
+    [[ -e $device && $1 != */* ]] && echo "${device##*/}"
+  done
+  [[ -z $1 ]] || compgen -f -- "$1"
+}
+# End Custom Preamble
 
 # $1=COMP_WORDS[1]
 _shtab_compgen_files() {

@@ -15,7 +15,7 @@ from iotop_sat.storage.folder import open_parent
 
 
 def _install_command(packages: str) -> str:
-    """Return the shell command that adds `packages` to this installation (pipx, venv, single file or system Python)."""
+    """Return the shell command that adds `packages` to this installation (pipx, venv, iosat.pyz or system Python)."""
     python, prefix = shlex.quote(sys.executable), sys.prefix
     if os.path.exists(os.path.join(prefix, "pipx_metadata.json")):
         return f"pipx inject {shlex.quote(os.path.basename(prefix))} {packages}"
@@ -34,8 +34,13 @@ def _install_command(packages: str) -> str:
 
 def require_packages(*modules: str) -> None:
     """Raise IosatError, with the install command, if a module is missing. Each module name must be its PyPI name."""
-    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
-        raise IosatError(f"this needs {' and '.join(missing)}; run: {_install_command(' '.join(missing))}")
+    missing = [module for module in modules if importlib.util.find_spec(module) is None]
+    if not missing:
+        return
+    needs = f"this needs {' and '.join(missing)}"
+    if os.path.basename(sys.executable) == "iosat":  # the Python of the standalone file and the packages has no pip
+        raise IosatError(f"{needs}, which this build leaves out; use a copy installed with `pipx install '.[report]'`")
+    raise IosatError(f"{needs}; run: {_install_command(' '.join(missing))}")
 
 
 _HEAD_BYTES = 200  # how much of an existing file is read to recognise its format

@@ -8,6 +8,7 @@ from __future__ import annotations
 import enum
 import math
 import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -164,6 +165,7 @@ def run_check(snapshots: Sequence[Snapshot], scope: Scope, thresholds: Threshold
 
 
 MAX_DEVICES = 20  # limits the devices in the performance data, because Nagios truncates long output
+MAX_PREFIX_LENGTH = 15  # leaves 4 of 19 characters, which is enough to tell `_r_await` from `_r_iops`
 
 
 def _as_range(threshold: Range | None) -> str:
@@ -184,6 +186,19 @@ def _bounds(warning: Range | None, critical: Range | None) -> str:
     return f"{_as_range(warning)};{_as_range(critical)}"
 
 
+def _label_prefix(device: str) -> str:
+    """Return the start of a device's labels. Graphing tools keep only 19 characters, which must tell all labels apart.
+
+    >>> _label_prefix("nvme0n1"), _label_prefix("files.example.org:/srv/data")
+    ('nvme0n1', '_srv_data_ba81c')
+    """
+    name = re.sub(r"[^\w.-]", "_", device, flags=re.ASCII)
+    if len(name) <= MAX_PREFIX_LENGTH:
+        return name
+    digest = f"_{zlib.crc32(ascii(device).encode()):08x}"[:6]
+    return name[len(digest) - MAX_PREFIX_LENGTH :] + digest
+
+
 def _performance_data(reading: Reading, fsync_p99_ms: float | None, thresholds: Thresholds) -> list[str]:
     await_bounds = _bounds(thresholds.warning_await_ms, thresholds.critical_await_ms)
     multiple_bounds = _bounds(thresholds.warning_multiple, thresholds.critical_multiple)
@@ -197,7 +212,7 @@ def _performance_data(reading: Reading, fsync_p99_ms: float | None, thresholds: 
     figures.append(
         ("fsync_p99", fsync_p99_ms, f"ms;{_bounds(thresholds.warning_fsync_ms, thresholds.critical_fsync_ms)};0")
     )
-    name = re.sub(r"[^\w.-]", "_", reading.name, flags=re.ASCII)
+    name = _label_prefix(reading.name)
     return [f"{name}_{label}={value:.3f}{rest}" for label, value, rest in figures if value is not None]
 
 

@@ -24,6 +24,7 @@ from iotop_sat.output.evidence import numeric_fields
 from iotop_sat.render.who import name_with_role
 
 MAX_CULPRITS = 3  # for each problem
+EVIDENCE_UNITS = ("_seconds", "_bytes", "_bytes_per_second", "_per_second", "_ratio")  # the first that fits is used
 
 
 class SnapshotCollector(Collector):
@@ -81,6 +82,10 @@ def _assessment(assessment: Assessment, snapshot: Snapshot) -> Iterator[Metric]:
     present = GaugeMetricFamily("iosat_problem", "1 for each problem that there is now.", labels=[*labels, "severity"])
     durations = GaugeMetricFamily("iosat_problem_duration_seconds", "How long the problem has lasted.", labels=labels)
     evidence = GaugeMetricFamily("iosat_problem_evidence", "The figures behind a problem.", labels=[*labels, "figure"])
+    evidence_by_unit = {
+        unit: GaugeMetricFamily(evidence.name + unit, "Those figures that have this unit.", labels=[*labels, "figure"])
+        for unit in EVIDENCE_UNITS
+    }
     culprits = GaugeMetricFamily(
         "iosat_problem_culprit",
         "1 for each program that causes a problem.",
@@ -96,9 +101,11 @@ def _assessment(assessment: Assessment, snapshot: Snapshot) -> Iterator[Metric]:
         durations.add_metric(label_values, snapshot.clock_s - problem.began.clock_s)
         for figure, value in numeric_fields(problem.evidence):
             evidence.add_metric([*label_values, figure], value)
+            if unit := next(filter(figure.endswith, EVIDENCE_UNITS), None):
+                evidence_by_unit[unit].add_metric([*label_values, figure.removesuffix(unit)], value)
         for culprit in _owners_of_culprits(problem):
             culprits.add_metric([*label_values, *culprit], 1)
-    yield from (headline, present, durations, evidence, culprits)
+    yield from (headline, present, durations, evidence, *evidence_by_unit.values(), culprits)
 
 
 def _owners_of_culprits(problem: Problem) -> list[tuple[str, ...]]:

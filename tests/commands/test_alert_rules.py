@@ -107,3 +107,24 @@ def test_held_up_excludes_exactly_the_warnings_that_delay_no_program():
     excluded = re.search(r'kind!~"([^"]+)"', RULES.read_text().partition("record: iosat:held_up")[2])[1]
     warnings = (kind for kind in KINDS.values() if kind.severity.word == "warning")
     assert set(excluded.split("|")) == {kind.name for kind in warnings if not kind.delays_programs}
+
+
+@pytest.mark.parametrize(("kind", "alert"), [("saturated", "DiskSaturated"), ("filling", "FilesystemFull")])
+def test_an_alert_names_the_culprits_of_its_own_problem(tmp_path, kind, alert):
+    need_programs("promtool")
+    culprits = [
+        f'device="sda",mount="/data",kind="{kind}",name="pg_dump",unit="backup.service"',
+        f'device="sda",mount="/data",kind="{kind}",name="tar"',
+        f'device="sdb",mount="/logs",kind="{kind}",name="elsewhere"',
+        'device="sda",mount="/data",kind="memory",name="another problem"',
+    ]
+    series = [problem(kind, "#" * 9), *((f"iosat_problem_culprit{{{TARGET},{each}}}", "1x8") for each in culprits)]
+    test = {
+        "input_series": [{"series": name, "values": values} for name, values in series],
+        "alert_rule_test": [{"eval_time": "8m", "alertname": alert}],
+    }
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
+    # The test expects no alert, so promtool prints the one that it got.
+    run = subprocess.run(["promtool", "test", "rules", tmp_path / "test.yml"], capture_output=True, text=True)
+    (culprit,) = re.findall(r'culprit="(.*?)"', run.stdout + run.stderr)
+    assert sorted(culprit.split("; ")) == ["pg_dump in backup.service", "tar"]

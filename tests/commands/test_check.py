@@ -42,6 +42,17 @@ def test_the_status_and_output_line_follow_the_thresholds(since_boot, seconds, w
     assert all(re.fullmatch(r"\w+=[\d.]+(%|ms)?(;@?[\d.~]*:?[\d.]*){3,4}", item) for item in data.split())
 
 
+def test_labels_differ_in_their_first_19_characters():
+    names = ("files.example.org:/srv/data/a", "files.example.org:/srv/data/b", "other.example.org:/srv/data/a")
+    rig = Rig(*names)
+    for _ in range(5):
+        for name in names:
+            rig.work(name, reads=200, read_ms=5)
+        rig.tick()
+    labels = [item.split("=")[0] for item in check(rig.snapshots, Scope(), Thresholds())[1].split("|")[1].split()]
+    assert len({label[:19] for label in labels}) == len(labels) > 12
+
+
 def test_the_standard_monitoring_plugin_flags_work(tmp_path):
     need_linux()
     tree = Tree(tmp_path)

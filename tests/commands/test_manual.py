@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from iotop_sat import policy
+from iotop_sat import __version__, policy
 from iotop_sat.cli import parser
 from scripts.doc_tables import generated_pages
 
@@ -25,6 +25,11 @@ def flags_of(command):
 def test_every_flag_is_in_the_man_page_and_the_completions(name):
     text = (ROOT / "packaging" / name).read_text().replace("\\-", "-")
     assert [flag for flag in flags_of(parser.full_parser()) if flag not in text] == []
+
+
+def test_the_changelog_and_the_man_page_are_of_this_release():
+    assert re.findall(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)[0] == __version__
+    assert f'"iosat {__version__}"' in (ROOT / "packaging/iosat.1").read_text()
 
 
 def test_the_generated_tables_are_current():
@@ -58,6 +63,7 @@ def commands_in(page):
     text = page.read_text("utf-8")
     lines = [line for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) for line in block.splitlines()]
     lines += re.findall(r"`(iosat [^`\n]+)`", text)
+    lines = [line for line in lines if not re.search(r"\b(systemctl|podman|kubectl)\b", line)]
     commands = (re.search(r"(?:^|\s)iosat(?![.\w-])([^#>|&]*)", line.replace("\\|", "|")) for line in lines)
     return [each[1] for each in commands if each and not re.search(r"\[|\b[A-Z]{4,}\b", each[1])]
 

@@ -33,6 +33,21 @@ def test_metrics_use_base_units_and_omit_unknown_values():
     assert values("request_duration_seconds_bucket", operation="read", le="0.008388608") == [800]
 
 
+def test_evidence_is_also_exported_under_one_name_for_each_unit():
+    rig, collector = Rig("sda"), SnapshotCollector(Scope())
+    rig.run(10, "sda", reads=200, read_ms=5)
+    rig.run(6, "sda", reads=800, read_ms=40)
+    collector.add(rig.snapshots[-1])
+    figures = {
+        family.name: {each.labels["figure"]: each.value for each in family.samples}
+        for family in collector.collect()
+        if "evidence" in family.name
+    }
+    assert figures["iosat_problem_evidence"]["await_seconds"] == 0.04
+    assert figures["iosat_problem_evidence_seconds"]["await"] == 0.04
+    assert "multiple" not in figures["iosat_problem_evidence_seconds"]
+
+
 def test_the_textfile_appears_complete_and_no_temporary_file_is_left(tmp_path):
     need_linux()
     with started("export", "--textfile", tmp_path / "iosat.prom") as process:

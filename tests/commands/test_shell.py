@@ -118,3 +118,5 @@ def test_a_missing_extra_names_the_command_for_this_installation(tmp_path, monke
     assert suggested_install_command().endswith(
         f"pip install absent && iosat-env/bin/python {tmp_path}/iosat.pyz report"
     )
+    monkeypatch.setattr(sys, "executable", "/usr/lib/iosat/libexec/iosat")
+    assert "which this build leaves out; use a copy installed with" in suggested_install_command()

@@ -16,8 +16,9 @@ FOLDER = "/var/lib/iosat"
 
 def start_recorder(server, more=""):
     server.sh(f"cat >{UNIT}", (Path(__file__).parents[2] / "packaging/iosat.service").read_bytes())
+    server.sh("ln -sf /usr/local/bin/iosat /usr/bin")
     assert server.sh(f"systemd-analyze verify --man=no {UNIT}") == ""
-    server.sh(f"sed -i 's/iosat record$/& {more}/' {UNIT}; systemctl daemon-reload; systemctl start iosat")
+    server.sh(f"echo 'IOSAT_OPTIONS={more}' >/etc/default/iosat; systemctl daemon-reload; systemctl start iosat")
     server.sh("until iosat history --json | grep -q '\"recording\": true'; do sleep 1; done; sleep 10")
 
 

@@ -17,6 +17,7 @@ def test_the_exporter_as_a_service(server_with):
         disk = server.disk("a")
         server.ext4(f"/dev/{disk}")
         server.sh(f"cat >{UNIT}", (Path(__file__).parents[2] / "packaging/iosat-export.service").read_bytes())
+        server.sh("ln -s /usr/local/bin/iosat /usr/bin")
         assert server.sh(f"systemd-analyze verify --man=no {UNIT}") == ""
         server.sh("XDG_STATE_HOME=/var/lib iosat baseline capture /data --active --seconds 2")
         server.sh("chmod -R a+rX /var/lib/iosat; systemctl daemon-reload; systemctl start iosat-export")
