@@ -120,6 +120,7 @@ def test_an_alert_names_the_culprits_of_its_own_problem(tmp_path, kind, alert):
     ]
     series = [problem(kind, "#" * 9), *((f"iosat_problem_culprit{{{TARGET},{each}}}", "1x8") for each in culprits)]
     test = {
+        "interval": "1m",
         "input_series": [{"series": name, "values": values} for name, values in series],
         "alert_rule_test": [{"eval_time": "8m", "alertname": alert}],
     }

@@ -63,7 +63,7 @@ def test_every_part_of_iosat_runs(root, install):
     install(root)
     assert json.loads(run(*command("iosat --json --all 0.2 1")))["devices"]
     with Terminal(command("iosat --all")) as terminal:
-        terminal.wait_for("Device", "q quit")
+        terminal.wait_for("DEVICE", "q quit")
         terminal.send("?")
         terminal.wait_for("Keys")
         terminal.send("qq")
