@@ -23,7 +23,8 @@ try_each_place() {
     if [ -n "${IOSAT_UNPACK_DIR-}" ]; then
         "$1" "$IOSAT_UNPACK_DIR"
     else
-        "$1" /run || { is_own_directory "${XDG_RUNTIME_DIR-}" && "$1" "$XDG_RUNTIME_DIR"; } || "$1" /dev/shm
+        "$1" /run || { is_own_directory "${XDG_RUNTIME_DIR-}" && "$1" "$XDG_RUNTIME_DIR"; } ||
+            "$1" /dev/shm || "$1" /run/iosat
     fi
 }
 
@@ -71,13 +72,15 @@ first_start() {
     done
     [ "$(uname -sm)" = "Linux $iosat_machine" ] ||
         fail "this file is for Linux $iosat_machine, and this is $(uname -sm); use the file for it, or install iosat with pip"
+    [ -f "$0" ] || fail "this must be started by its path, and not from a pipe; copy it to the server first"
     iosat_new=
     trap 'rm -rf "$iosat_new"' EXIT
     trap 'exit 130' HUP INT TERM
     try_each_place unpack_in && trap - EXIT HUP INT TERM && return
     iosat_needs="is writable, allows programs and has $((2 * iosat_mib)) MiB free"
-    [ -z "${IOSAT_UNPACK_DIR-}" ] || fail "cannot unpack; set IOSAT_UNPACK_DIR to another directory, which $iosat_needs"
-    fail "cannot unpack: no tmpfs at /run, \$XDG_RUNTIME_DIR or /dev/shm $iosat_needs; set IOSAT_UNPACK_DIR to a directory that does"
+    [ -z "${IOSAT_UNPACK_DIR-}" ] || fail "cannot unpack; set IOSAT_UNPACK_DIR to a directory that exists, $iosat_needs"
+    iosat_remedy="sudo mkdir -p /run/iosat && sudo mount -t tmpfs iosat /run/iosat"
+    fail "cannot unpack: found no place in memory that $iosat_needs; set IOSAT_UNPACK_DIR, or make one: $iosat_remedy"
 }
 
 try_each_place find_copy_in || first_start

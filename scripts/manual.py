@@ -16,7 +16,7 @@ FILES = {
     "~/.local/state/iosat/baselines.json": "the saved baselines",
     "/var/lib/iosat": "the recorder's history. Start the recorder with: systemctl enable --now iosat",
     "/etc/default/iosat": 'options for the recorder service, as in IOSAT_OPTIONS="--listen 127.0.0.1:9955"',
-    "/usr/share/doc/iosat": "the full manual, if iosat was installed from a package",
+    "/usr/share/doc/iosat/docs": "the manual, without its pictures, if iosat was installed from a package",
 }
 SECTIONS = {
     "exit status": "0 done, 1 failed, 2 wrong usage. iosat check: 0 ok, 1 warning, 2 critical, 3 unknown.",

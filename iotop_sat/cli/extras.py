@@ -18,7 +18,9 @@ def _install_command(packages: str) -> str:
     """Return the shell command that adds `packages` to this installation (pipx, venv, iosat.pyz or system Python)."""
     python, prefix = shlex.quote(sys.executable), sys.prefix
     if os.path.exists(os.path.join(prefix, "pipx_metadata.json")):
-        return f"pipx inject {shlex.quote(os.path.basename(prefix))} {packages}"
+        is_system_wide = os.stat(prefix).st_uid == 0 and not prefix.startswith(os.path.expanduser("~/"))
+        as_root = f"sudo PIPX_HOME={shlex.quote(os.path.dirname(os.path.dirname(prefix)))} " if is_system_wide else ""
+        return f"{as_root}pipx inject {shlex.quote(os.path.basename(prefix))} {packages}"
     has_pip = importlib.util.find_spec("pip") is not None
     if prefix != sys.base_prefix and has_pip:
         return f"{python} -m pip install {packages}"
@@ -39,7 +41,8 @@ def require_packages(*modules: str) -> None:
         return
     needs = f"this needs {' and '.join(missing)}"
     if os.path.basename(sys.executable) == "iosat":  # the Python of the standalone file and the packages has no pip
-        raise IosatError(f"{needs}, which this build leaves out; use a copy installed with `pipx install '.[report]'`")
+        remedy = "copy the input to a machine where iosat was installed by pip or pipx, with its `report` extra"
+        raise IosatError(f"{needs}, which this build leaves out; {remedy}")
     raise IosatError(f"{needs}; run: {_install_command(' '.join(missing))}")
 
 

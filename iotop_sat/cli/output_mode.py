@@ -63,6 +63,8 @@ def _sudo_command(targets: list[str]) -> str | None:
     program = [sys.executable, "-m", "iotop_sat"] if script.endswith("__main__.py") else [script]
     if os.path.dirname(script) in _ON_ROOTS_PATH:
         program = [os.path.basename(script)]
+    if os.path.basename(sys.executable) == "iosat" and not os.access(script, os.X_OK):  # the standalone file, on noexec
+        program = ["sh", script]
     if site.USER_SITE and __file__.startswith(site.USER_SITE):  # installed with pip --user
         program = ["env", f"PYTHONUSERBASE={site.USER_BASE}", *program]
     line = shlex.join(["sudo", *program, *targets])

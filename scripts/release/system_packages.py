@@ -24,8 +24,9 @@ FILES = {
     "usr/share/zsh/vendor-completions/_iosat": PACKAGING / "_iosat",  # where Debian's zsh looks
     "usr/share/zsh/site-functions/_iosat": PACKAGING / "_iosat",  # where the others' do
     "usr/share/iosat/iosat-alerts.yml": PACKAGING / "iosat-alerts.yml",
+    "usr/share/iosat/iosat-export.service": PACKAGING / "iosat-export.service",
     "usr/share/doc/iosat/changelog.gz": ROOT / "CHANGELOG.md",
-    **{f"usr/share/doc/iosat/{page.name}": page for page in sorted(ROOT.glob("docs/*.md"))},
+    **{f"usr/share/doc/iosat/{page.relative_to(ROOT)}": page for page in sorted(ROOT.glob("docs/**/*.md"))},
 }
 
 

@@ -111,6 +111,9 @@ def test_a_missing_extra_names_the_command_for_this_installation(tmp_path, monke
     monkeypatch.setattr(extras.importlib.util, "find_spec", {}.get)
     assert f"--python {python}" in suggested_install_command()
     (tmp_path / "pipx_metadata.json").touch()
+    as_root = "" if os.geteuid() else f"sudo PIPX_HOME={tmp_path.parents[1]} "
+    assert suggested_install_command() == f"{as_root}pipx inject {tmp_path.name} absent"
+    monkeypatch.setenv("HOME", str(tmp_path.parent))
     assert suggested_install_command() == f"pipx inject {tmp_path.name} absent"
     monkeypatch.setattr(sys, "prefix", sys.base_prefix)
     zipfile.ZipFile(tmp_path / "iosat.pyz", "w").close()
@@ -119,4 +122,4 @@ def test_a_missing_extra_names_the_command_for_this_installation(tmp_path, monke
         f"pip install absent && iosat-env/bin/python {tmp_path}/iosat.pyz report"
     )
     monkeypatch.setattr(sys, "executable", "/usr/lib/iosat/libexec/iosat")
-    assert "which this build leaves out; use a copy installed with" in suggested_install_command()
+    assert "which this build leaves out; copy the input to a machine" in suggested_install_command()

@@ -80,7 +80,8 @@ def test_it_never_runs_a_copy_that_another_user_made(tmp_path):
 def test_with_no_place_for_programs_it_says_so_and_its_remedy_works(tmp_path):
     build(tmp_path)
     mounts = f"{IN_MEMORY}; mount -n -o remount,noexec /run; mount -n -o remount,noexec /dev/shm"
-    assert "allows programs" in the_error(shell(tmp_path, "XDG_RUNTIME_DIR=$PWD/none ./iosat", mounts))
+    remedy = the_error(shell(tmp_path, "XDG_RUNTIME_DIR=$PWD/none ./iosat", mounts)).partition("make one: ")[2]
+    assert shell(tmp_path, f"{remedy.replace('sudo ', '')}; ./iosat", mounts).stdout.startswith("/run/iosat/iosat-")
     check = shell(tmp_path, "./iosat check", mounts)
     assert (check.returncode, check.stdout[:15]) == (3, "IOSAT UNKNOWN -")
     assert shell(tmp_path, "mkdir 'a b'; IOSAT_UNPACK_DIR='a b' ./iosat", mounts).stdout.startswith("a b/iosat-")
