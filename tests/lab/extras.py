@@ -7,6 +7,8 @@ from pathlib import Path
 
 from tests.lab.image import run
 
+FOLDERS = "usr/bin usr/sbin sbin usr/lib/podman usr/lib/x86_64-linux-gnu lib/x86_64-linux-gnu"
+
 
 def _cached(image, name, build):
     """Return a tar file of what `build(folder)` lists, as (file, path in the guest). It is built once for an image."""
@@ -31,7 +33,7 @@ def install(server, image, package):
 
     def build(root):
         _bootstrap(image, root, "extract", package)
-        for folder in ("usr/bin", "usr/sbin", "sbin", "usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"):
+        for folder in FOLDERS.split():
             for file in root.glob(f"{folder}/*"):
                 path = f"usr/{folder.removeprefix('usr/')}/{file.name}"
                 if not (file.is_dir() or (image.root / path).exists()):
