@@ -140,7 +140,9 @@ def test_the_hardened_unit_sees_everything_and_prometheus_names_the_culprit(serv
 
 def test_the_container_image_sees_its_host(server_with, image, tmp_path):
     """The base image is Debian's glibc alone, and podman has the options that `kubectl debug node/...` gives a pod."""
-    run("mmdebstrap", "--quiet", "--variant=extract", "--include=libc6", image.release, tmp_path / "base.tar")
+    run(
+        "mmdebstrap", "--quiet", "--variant=extract", "--include=libc6,base-files", image.release, tmp_path / "base.tar"
+    )
     files = {"base.tar": tmp_path / "base.tar", "Containerfile": PACKAGING / "Containerfile"}
     put_on_disk(tmp_path, {**files, "dist/container-amd64.tar.gz": built("container-amd64.tar.gz")})
     with server_with(FILES, Disk("a")) as server:
@@ -159,7 +161,7 @@ def test_the_container_image_sees_its_host(server_with, image, tmp_path):
         options = "--rm --privileged --pid=host --network=host --log-driver=none -v /:/host:rslave"
         job = server.start(f"{podman} run -a stdout -a stderr {options} iosat --json --trace 1 30")
         samples = (json.loads(line) for line in job if line.startswith("{") or print(line))
-        next(samples)
+        assert "devices" in (first := next(samples)), first
         server.load("db", "/data/f", "randread", "--rate_iops=40")
         time.sleep(10)
         server.load("backup", "/data/f", "randread", "--iodepth=32")
