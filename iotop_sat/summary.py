@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from iotop_sat.base import units
-from iotop_sat.bench.probe.text import MODE_TITLES, summary_line
+from iotop_sat.bench.probe.findings import MODE_TITLES
+from iotop_sat.bench.probe.text import summary_line
 from iotop_sat.history.store import History
 from iotop_sat.judge.assessment import assess
 from iotop_sat.judge.reading import Reading

@@ -102,23 +102,28 @@ def run_job(fio: str, job: str, scratch: Scratch, *, folder: str, on_poll: Calla
 
 
 def parse_result(text: str) -> FioResult:
-    """Parse fio's JSON output. Use the figures for reads or for writes, whichever had more requests."""
+    """Parse fio's JSON output. Use the figures for reads or for writes, whichever had more requests.
+
+    If the job called fdatasync after each write, the latencies are those of that call plus the mean write.
+    """
     try:
         document: Any = json.loads(text)
         job = document["jobs"][0]
         direction = max(job["read"], job["write"], key=lambda direction: direction["total_ios"])
-        latency = direction["lat_ns"]
+        is_synced = "percentile" in job["sync"]["lat_ns"]
+        latency = (job["sync"] if is_synced else direction)["lat_ns"]
+        write_ns = round(direction["lat_ns"]["mean"]) if is_synced else 0
         percentiles = latency["percentile"]
         return FioResult(
             iops=direction["iops"],
             bytes_per_s=direction["bw_bytes"],
-            mean_ms=latency["mean"] / 1e6,
-            min_ms=latency["min"] / 1e6,
-            max_ms=latency["max"] / 1e6,
+            mean_ms=(write_ns + latency["mean"]) / 1e6,
+            min_ms=(write_ns + latency["min"]) / 1e6,
+            max_ms=(write_ns + latency["max"]) / 1e6,
             stdev_ms=latency["stddev"] / 1e6,
-            p95_ms=percentiles["95.000000"] / 1e6,
-            p99_ms=percentiles["99.000000"] / 1e6,
-            bins=[(int(ns), requests) for ns, requests in latency["bins"].items()],
+            p95_ms=(write_ns + percentiles["95.000000"]) / 1e6,
+            p99_ms=(write_ns + percentiles["99.000000"]) / 1e6,
+            bins=[(write_ns + int(ns), requests) for ns, requests in latency["bins"].items()],
             cpu_pct=job["usr_cpu"] + job["sys_cpu"],
             version=document["fio version"],
         )

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.data.bench_results import ProbeResult
+from iotop_sat.bench.confidence import p99_ranks, serial_rate_bounds
+from iotop_sat.data.bench_results import Bounds, ProbeResult
 
 
 def percentile_ms(sorted_ns: list[int], percent: int) -> float:
@@ -20,7 +21,7 @@ def percentile_ms(sorted_ns: list[int], percent: int) -> float:
 
 def probe_result(
     mode: str,
-    sorted_ns: list[int],
+    latencies_ns: list[int],
     *,
     calls: int,
     mean_ms: float,
@@ -28,7 +29,9 @@ def probe_result(
     flushes: int | None,
     direct: bool,
 ) -> ProbeResult:
-    """Build a ProbeResult from sorted latencies. `sorted_ns` may cover only a subset of the `calls`."""
+    """Build a ProbeResult from latencies in the order of the calls. They may be only a subset of the `calls`."""
+    sorted_ns = sorted(latencies_ns)
+    lowest, highest = p99_ranks(len(sorted_ns))
     return ProbeResult(
         mode=mode,
         calls=calls,
@@ -41,4 +44,6 @@ def probe_result(
         histogram=histogram,
         flushes=flushes,
         direct=direct,
+        rate_bounds=serial_rate_bounds(latencies_ns),
+        p99_bounds=Bounds(sorted_ns[lowest - 1] / 1e6, sorted_ns[highest - 1] / 1e6 if highest else None),
     )

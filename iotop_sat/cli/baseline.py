@@ -34,7 +34,7 @@ from iotop_sat.render.capture import describe_refusal
 from iotop_sat.render.device_notes import describe_baseline, describe_capacity
 from iotop_sat.render.words.latency import SUBJECTS
 from iotop_sat.storage.baselines import SavedDevice
-from iotop_sat.storage.state_dirs import StateDirs
+from iotop_sat.storage.state_dirs import StateDirs, saved_for
 
 T = TypeVar("T")
 STORE_TIMEOUT_S = 10.0
@@ -60,6 +60,10 @@ def _print(heading: str, found: BaselinesSet | SavedDevice) -> None:
     ]
     lines += [f"  {describe_capacity(found.capacity)}"] if found.capacity else []
     console.print_result("\n".join(map(units.printable, lines)))
+
+
+def saved_entry(device: str, roots: Roots) -> SavedDevice | None:
+    return _with_state_dirs(lambda state: saved_for(read_identities(device, roots), state.load()))
 
 
 def save(sets: Sequence[BaselinesSet], roots: Roots) -> None:

@@ -7,12 +7,13 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 
-from iotop_sat.base import timed_calls, units
-from iotop_sat.base.errors import IosatError
+from iotop_sat.base import timed_calls
+from iotop_sat.base.errors import IosatError, UsageError
 from iotop_sat.bench.fio import find_fio
 from iotop_sat.bench.meter import refuse_if_loaded
 from iotop_sat.bench.scratch import check_space, remove_leftovers
 from iotop_sat.bench.suites import text as suites
+from iotop_sat.bench.suites.findings import verdict_of
 from iotop_sat.bench.suites.result_file import RECORDING_FILE
 from iotop_sat.bench.suites.results import SuiteResult
 from iotop_sat.bench.suites.run import SuitePlan, run_suite
@@ -20,6 +21,7 @@ from iotop_sat.bench.target import find_load_target
 from iotop_sat.cli import console
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.topology import Topology
+from iotop_sat.data.bench_results import Limits
 from iotop_sat.data.events import Note, OwnLoad
 from iotop_sat.judge.scope import Scope
 from iotop_sat.output.stream import warn
@@ -57,21 +59,26 @@ def _recording(plan: SuitePlan, topology: Topology) -> Iterator[LiveSource]:
 
 
 def _print(result: SuiteResult) -> None:
-    parts = [units.printable(suites.describe_machine(result)), *(table.as_text() for table in suites.tables(result))]
-    console.print_result("\n\n".join([*parts, "\n".join(map(units.printable, suites.conclusions(result)))]))
+    main, others = suites.conclusions(result)
+    console.print_wrapped([*suites.headline(result), "", *(f"- {each}" for each in main), ""])
+    console.print_result("\n\n".join(table.as_text() for table in suites.tables(result)))
+    console.print_wrapped(["", *(f"- {each}" for each in others), "", suites.describe_machine(result)])
 
 
 def run(options: Namespace) -> int:
+    if not (options.output or options.dry_run):
+        raise UsageError("the results need a directory; add -o DIR, or --dry-run to see only the plan")
     fio_path, topology = find_fio(), Topology.taken(Roots.from_environment())
     target = find_load_target(options.target, topology)
     plan = SuitePlan(
         suite=options.suite,
         target=target,
-        folder=os.path.abspath(options.output),
+        folder=os.path.abspath(options.output or ""),
         fio_path=fio_path,
         seconds=options.seconds,
         file_bytes=options.file_size,
         force=options.force,
+        limits=Limits(options.max_p99, options.min_rate),
     )
     console.print_status(plan.describe())
     if options.dry_run:
@@ -103,4 +110,5 @@ def run(options: Namespace) -> int:
     if result and not result.outcomes:
         _, why = result.failures[0]
         raise IosatError(f"no run succeeded: {why}")
-    return 0
+    verdict = verdict_of(result) if result else None
+    return verdict.outcome.value if verdict else 0

@@ -112,9 +112,13 @@ class Progress:
             print_status(message)
 
 
+def can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
 def confirm(question: str) -> bool:
     """Ask a yes-or-no question. Return False without asking if stdin or stderr is not a terminal."""
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+    if not can_ask():
         return False
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # discard keys that were typed before the question appeared
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)

@@ -84,6 +84,14 @@ def _add_load_options(parser: Parser, default_s: float, step: str) -> None:
     parser.add_argument("--force", action="store_true", help="run even if the device is already under load")
 
 
+def _add_limits(parser: Parser) -> None:
+    limits = parser.add_argument_group(
+        "limits", "With a limit, the exit status is 0 for PASS, 1 for FAIL or 3 for UNDECIDED."
+    )
+    limits.add_argument("--max-p99", type=values.latency_limit_ms, metavar="MS", help="highest p99 latency, as in 10ms")
+    limits.add_argument("--min-rate", type=values.rate, metavar="N", help="lowest rate per second, for one connection")
+
+
 def add_monitor_options(parser: Parser) -> None:
     _add_formats(parser)
     _add_trace(parser)
@@ -164,9 +172,8 @@ def _history(parser: Parser) -> None:
 def _probe(parser: Parser) -> None:
     parser.add_argument("target", metavar="TARGET", help=TARGET)
     modes = ("fsync", "fdatasync", "dsync", "sync", "direct", "all")
-    parser.add_argument(
-        "--mode", choices=modes, default="fsync", help="how each write is made durable (default: fsync)"
-    )
+    parser.add_argument("--mode", choices=modes, help="how each write is made durable (default: fsync, then fdatasync)")
+    _add_limits(parser)
     parser.add_argument("--size", type=values.size(1, 16 * MIB), default=4096, help="size of each write (default: 4k)")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--count", type=values.whole_number(200_000), metavar="N", help="number of writes in each mode")
@@ -303,7 +310,7 @@ def _sweep(parser: Parser) -> None:
     parser.add_argument(
         "--keep",
         action="store_true",
-        help="save the latency at queue depth 1 as the baseline, and the throughput limit as the capacity",
+        help="save depth 1 as the baseline and the peak as the capacity, unless the saved ones are better",
     )
     parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
 
@@ -311,7 +318,8 @@ def _sweep(parser: Parser) -> None:
 def _bench(parser: Parser) -> None:
     parser.add_argument("suite", choices=("database", "commit", "sync-async"), help="the set of tests to run")
     _add_load_options(parser, default_s=30, step="run")
-    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="a new or empty directory for the results")
+    parser.add_argument("-o", "--output", metavar="DIR", help="a new or empty directory for the results")
+    _add_limits(parser)
     parser.add_argument("--dry-run", action="store_true", help="show the plan without running it")
 
 
@@ -333,7 +341,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "check": ("check the disks once, as a Nagios-style monitoring plugin", _check),
     "export": ("publish Prometheus metrics", _export),
     "doctor": ("list what iosat can see on this host, and how to get the rest", _doctor),
-    "sweep": ("find the queue depth at which throughput stops rising (the knee)", _sweep),
+    "sweep": ("find the queue depth past which latency outgrows throughput (the knee)", _sweep),
     "bench": ("run a suite of database storage benchmarks, using fio", _bench),
     "demo": ("watch a simulated disk, for learning or teaching", _demo),
 }

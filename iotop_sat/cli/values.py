@@ -105,6 +105,23 @@ def latency_ms(text: str) -> float:
     return round(1000 * duration(0, 3600, default_unit="ms")(text), 6)
 
 
+def latency_limit_ms(text: str) -> float:
+    if not (limit_ms := latency_ms(text)):
+        raise ArgumentTypeError("no disk can meet a limit of 0; give one such as 10ms")
+    return limit_ms
+
+
+def rate(text: str) -> float:
+    """
+    >>> rate("500"), rate("2.5k/s")
+    (500.0, 2500.0)
+    """
+    found = re.fullmatch(_NUMBER + "(k?)(?:/s)?", text.strip(), re.IGNORECASE)
+    if not (found and float(found[1])):
+        raise ArgumentTypeError(f"{text!r} is not a rate above 0, such as 500 or 2k")
+    return float(found[1]) * (1000 if found[2] else 1)
+
+
 def threshold(parse_value: Callable[[str], float]) -> Callable[[str], tuple[float, float, bool]]:
     """Return a parser for a Nagios range. The parser returns (low, high, whether to alert inside the range).
 

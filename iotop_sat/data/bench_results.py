@@ -7,6 +7,21 @@ from typing import NamedTuple, Optional
 from iotop_sat.base.histogram import Histogram
 
 SCRATCH_PREFIX = ".iosat-scratch-"  # these loads write only to files whose name starts with this
+DEFAULT_PROBE_MODES = ("fsync", "fdatasync")  # the two calls that databases commit with by default
+
+
+class Limits(NamedTuple):
+    """--max-p99 and --min-rate."""
+
+    max_p99_ms: Optional[float] = None
+    min_rate_per_s: Optional[float] = None
+
+
+class Bounds(NamedTuple):
+    """A confidence interval."""
+
+    low: float
+    high: Optional[float] = None  # None if the run sets no upper bound
 
 
 class ProbeResult(NamedTuple):
@@ -21,6 +36,8 @@ class ProbeResult(NamedTuple):
     histogram: Histogram
     flushes: Optional[int] = None  # cache flushes that reached the underlying disks during the run
     direct: bool = True
+    rate_bounds: Optional[Bounds] = None
+    p99_bounds: Optional[Bounds] = None
 
 
 class ProbeUpdate(NamedTuple):
@@ -51,6 +68,7 @@ class SweepStep(NamedTuple):
     engine_cpu_pct: Optional[float] = None
     p50_ms: Optional[float] = None
     max_ms: Optional[float] = None
+    other_depth: Optional[float] = None  # the part of the queue depth that was other programs' requests
 
 
 class SweepUpdate(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from iotop_sat.data.baselines import Baseline, Capacity, Direction
 from iotop_sat.data.bench_results import SweepStep, SweepUpdate
@@ -15,19 +16,66 @@ def peak_of(steps: Sequence[SweepStep]) -> SweepStep | None:
     return max(steps, key=lambda step: step.iops, default=None)
 
 
-NEAR_PEAK = 0.9  # share of peak IOPS that marks the knee; the last 10% costs far more latency
+NEAR_PEAK = 0.9  # from this share of its peak, throughput has levelled off
+
+
+def knee_index(points: Sequence[tuple[float, float]]) -> int | None:
+    """Return the index of the knee among (IOPS, mean latency) at rising queue depths, or None if it was not reached.
+
+    The knee is the depth with the most IOPS for its latency, which Kleinrock (1979) called power. Up to it, more
+    requests add throughput faster than latency, and past it the reverse. On a disk with N slots, it is N.
+
+    >>> knee_index([(200, 5), (800, 5), (830, 19)]), knee_index([(200, 5), (800, 5)])
+    (1, None)
+    """
+    powers = [_power(*point) for point in points]
+    best = max(range(len(powers)), key=powers.__getitem__, default=None)
+    return None if best == len(powers) - 1 else best
+
+
+def _power(iops: float, mean_ms: float) -> float:
+    return iops / mean_ms if mean_ms else 0
+
+
+MAX_OTHER_DEPTH_SHARE = 0.6  # beside a larger queue of other requests, the knee shows their depth and not the disk's
+POWER_NOISE_MULTIPLE = 1.3  # a smaller difference between two steps is ordinary variation
+
+Noise = Literal["stalled", "other-programs", "uneven"]
+
+
+def noise_in(steps: Sequence[SweepStep]) -> Noise | None:
+    """Return why the steps cannot show the knee, or None if they can."""
+    if any(map(has_stalled, steps)):
+        return "stalled"
+    powers = [_power(step.iops, step.mean_ms) for step in steps]
+    best = powers.index(max(powers)) if powers else 0
+    deciding = (step for step in steps[best : best + 2] if step.depth > 1)
+    if any((step.other_depth or 0) > MAX_OTHER_DEPTH_SHARE * step.depth for step in deciding):
+        return "other-programs"
+    # A disk of constant speed has a single peak of power. A valley shows that its speed changed between the steps.
+    for at in range(1, len(powers) - 1):
+        if POWER_NOISE_MULTIPLE * powers[at] < min(max(powers[:at]), max(powers[at + 1 :])):
+            return "uneven"
+    return None
 
 
 def knee_of(steps: Sequence[SweepStep]) -> SweepStep | None:
-    """Return the step with the lowest queue depth that comes near peak IOPS.
+    """Return the step at the knee, or None if it was not reached or the sweep was too noisy."""
+    index = knee_index([(step.iops, step.mean_ms) for step in steps])
+    return None if index is None or noise_in(steps) else steps[index]
 
-    Return None if only the deepest step does, because throughput was then still rising.
-    """
-    peak = peak_of(steps)
-    if peak is None:
+
+MAX_SAFE_MULTIPLE = 2  # of the lowest latency; leaves a margin below the multiple at which a disk is saturated
+
+
+def safe_step_of(steps: Sequence[SweepStep]) -> SweepStep | None:
+    """Return the deepest step that is not past the knee, and whose latency has not doubled."""
+    if not steps or noise_in(steps):
         return None
-    *shallower, _deepest = sorted(steps, key=lambda step: step.depth)
-    return next((step for step in shallower if step.iops >= NEAR_PEAK * peak.iops), None)
+    deepest, lowest_ms = (knee_of(steps) or steps[-1]).depth, min(step.mean_ms for step in steps)
+    safe = [step for step in steps if step.depth <= deepest and step.mean_ms < MAX_SAFE_MULTIPLE * lowest_ms]
+    # If the knee is at the first depth that was tried, it may be lower still.
+    return safe[-1] if safe and (deepest == 1 or deepest > steps[0].depth) else None
 
 
 def multiple_of(step: SweepStep, steps: Sequence[SweepStep]) -> float | None:
@@ -76,13 +124,24 @@ def p95_ratio_of(p95_ms: float, mean_ms: float, await_ms: float) -> float | None
     return p95_ms / mean_ms if 0 < mean_ms < MAX_MEAN_OVER_AWAIT * await_ms else None
 
 
-def results_to_save(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | None:
-    """Return the results to save from a sweep: the depth-1 step as a baseline, and the knee as a capacity.
+MAX_OTHER_DEPTH_AT_LOW_LOAD = 0.25  # the same as the load at which a sweep refuses to start
+WORSE_MULTIPLE = 1.25  # two undisturbed measurements of a disk differ by less than this
 
-    Results that the disk did not determine are left out: all of them after an error, a stall or cache hits, and the
-    capacity if the load generator's CPU was the limit.
+
+def is_first_step_disturbed(steps: Sequence[SweepStep]) -> bool:
+    """Return whether the first step shared the disk, or was slower than a deeper one, which no queue can explain."""
+    first = steps[0]
+    is_shared = (first.other_depth or 0) > MAX_OTHER_DEPTH_AT_LOW_LOAD
+    return is_shared or first.mean_ms > WORSE_MULTIPLE * min(step.mean_ms for step in steps)
+
+
+def results_to_save(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | None:
+    """Return the results to save from a sweep: the depth-1 step as a baseline, and the peak as a capacity.
+
+    Results that the disk did not determine are left out: all of them after an error, noise or cache hits, the baseline
+    if its step was disturbed, and the capacity if the load generator's CPU was the limit.
     """
-    if sweep.device is None or sweep.error or any(is_cached(step) or has_stalled(step) for step in sweep.steps):
+    if sweep.device is None or sweep.error or any(map(is_cached, sweep.steps)) or noise_in(sweep.steps):
         return None
     direction: Direction = "read" if sweep.operation == "read" else "write"
     baselines = tuple(
@@ -97,7 +156,7 @@ def results_to_save(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | 
             p95_ratio=p95_ratio_of(step.p95_ms, step.mean_ms, step.await_ms),
         )
         for step in sweep.steps
-        if step.depth == 1 and step.await_ms
+        if step.depth == 1 and step.await_ms and not is_first_step_disturbed(sweep.steps)
     )
     knee, peak = knee_of(sweep.steps), peak_of(sweep.steps)
     capacity = None

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from iotop_sat.base import units
-from iotop_sat.bench.probe.text import MODE_TITLES, summary_line
+from iotop_sat.bench.probe.findings import MODE_TITLES
+from iotop_sat.bench.probe.text import summary_line
 from iotop_sat.data.bench_results import ProbeUpdate
 from iotop_sat.judge.assessment import assess
 from iotop_sat.judge.reading import Reading, worst_device_first

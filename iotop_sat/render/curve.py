@@ -36,7 +36,7 @@ _SHAPES = {
 _QUARTERS = 4
 
 
-class _Knee(NamedTuple):
+class _Capacity(NamedTuple):
     rate: float
     label: str
 
@@ -45,18 +45,18 @@ def _in_units_of(rate: Rate, iops: float, size_bytes: int) -> float:
     return iops * size_bytes if rate.measure == "bytes" else iops
 
 
-def _swept_knee(rate: Rate, iops: float, size_bytes: int, direction: Direction) -> _Knee:
+def _swept_capacity(rate: Rate, iops: float, size_bytes: int, direction: Direction) -> _Capacity:
     what = f"{units.count(iops)} IOPS of {units.size(size_bytes)} {SUBJECTS[direction]}"
-    return _Knee(_in_units_of(rate, iops, size_bytes), f"knee: {what}")
+    return _Capacity(_in_units_of(rate, iops, size_bytes), f"capacity: {what}")
 
 
-def _knee_of(reading: Reading, sweep: SweepUpdate | None, rate: Rate) -> _Knee | None:
+def _capacity_of(reading: Reading, sweep: SweepUpdate | None, rate: Rate) -> _Capacity | None:
     kept = knee.results_to_save(sweep, None) if sweep and sweep.done else None
     if capacity := (kept and kept.capacity) or reading.capacity:
-        return _swept_knee(rate, capacity.iops, capacity.size_bytes, capacity.direction)
+        return _swept_capacity(rate, capacity.iops, capacity.size_bytes, capacity.direction)
     ceiling = ceiling_of(reading.window)
     if ceiling and (flat := ceiling.bytes_per_s if rate.measure == "bytes" else ceiling.iops):
-        return _Knee(flat, f"knee: a flat ceiling of {rate.unit(flat)} {rate.title}")
+        return _Capacity(flat, f"capacity: a flat ceiling of {rate.unit(flat)} {rate.title}")
     return None
 
 
@@ -122,7 +122,7 @@ def _axis(plot: _Plot, rate: Rate) -> list[Line]:
     return [[(f" {'─' * plot.columns}┤", FAINT)], [(f" {marks} ", FAINT), (rate.title, STRONG)]]
 
 
-def _legend(trend: Trend, found: _Knee | None, has_sweep: bool, can_sweep: bool) -> Line:
+def _legend(trend: Trend, found: _Capacity | None, has_sweep: bool, can_sweep: bool) -> Line:
     legend = [(" ", PLAIN)]
     for alarm, (shape, name) in _SHAPES.items():
         if alarm in trend.alarm:
@@ -131,7 +131,7 @@ def _legend(trend: Trend, found: _Knee | None, has_sweep: bool, can_sweep: bool)
         legend += [("○", PLAIN), (" sweep  ", FAINT)]
     if found:
         return [*legend, (f"┊ {found.label}", NOTICE)]
-    return [*legend, ("The knee is not known" + (". Press s to sweep." if can_sweep else "."), FAINT)]
+    return [*legend, ("The capacity is not known" + (". Press s to sweep." if can_sweep else "."), FAINT)]
 
 
 class Curve(NamedTuple):
@@ -151,9 +151,9 @@ def curve_lines(curve: Curve, width: int, height: int) -> list[Line]:
     sweep = curve.sweep if curve.sweep and curve.sweep.device == reading.name else None
     steps = sweep.steps if sweep and sweep.operation == latencies.direction.name else ()
     swept_rates = [_in_units_of(rate, step.iops, sweep.size_bytes) for step in steps if sweep]
-    swept_ms, found = [step.mean_ms for step in steps], _knee_of(reading, sweep, rate)
+    swept_ms, found = [step.mean_ms for step in steps], _capacity_of(reading, sweep, rate)
     if curve.knee_iops and not steps:
-        found = _swept_knee(rate, curve.knee_iops, round(reading.read.size_bytes or 0), "read")
+        found = _swept_capacity(rate, curve.knee_iops, round(reading.read.size_bytes or 0), "read")
 
     rows = max(MIN_PLOT_ROWS, height - NON_PLOT_ROWS)
     scale = Logarithmic.around(latencies.usual.ms if latencies.usual else None, [*latencies.values_ms, *swept_ms], rows)

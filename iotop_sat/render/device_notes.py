@@ -94,7 +94,7 @@ def stages_line(reading: Reading, snapshot: Snapshot) -> str | None:
 
 def describe_capacity(capacity: Capacity) -> str:
     what = f"{units.size(capacity.size_bytes)} {SUBJECTS[capacity.direction]}"
-    return f"capacity {units.count(capacity.iops)} IOPS of {what}, reached at queue depth {capacity.depth}"
+    return f"capacity {units.count(capacity.iops)} IOPS of {what}, with the knee at queue depth {capacity.depth}"
 
 
 def headroom_line(reading: Reading) -> str | None:

@@ -7,7 +7,7 @@ import string
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from iotop_sat.bench.probe.text import MODE_TITLES
+from iotop_sat.bench.probe.findings import MODE_TITLES
 from iotop_sat.sources.source import Source
 from iotop_sat.ui import proposals
 from iotop_sat.ui.actions import PAGE_STEPS, Actions, can_keep_sweep
@@ -120,7 +120,7 @@ def _probe_mode_words(source: Source, view: View) -> str | None:
     modes = proposals.changeable_modes(source, view)
     if modes is None:
         return None
-    return f"mode: {MODE_TITLES[modes[0]]}" if len(modes) == 1 else "mode: all"
+    return "mode: all" if len(modes) == len(MODE_TITLES) else f"mode: {', '.join(MODE_TITLES[each] for each in modes)}"
 
 
 # Listed in the order of the help. Hint positions are mostly multiples of 10, so that new hints fit between them.

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
-from iotop_sat.bench.probe.text import MODE_TITLES
+from iotop_sat.bench.probe.findings import MODE_TITLES
+from iotop_sat.data.bench_results import DEFAULT_PROBE_MODES
 from iotop_sat.sources.source import Source
 from iotop_sat.ui.host import Host
 from iotop_sat.ui.view import OVERVIEW, Proposal, View
 
-_MODE_CHOICES = [*((mode,) for mode in MODE_TITLES), tuple(MODE_TITLES)]  # each mode alone, then all modes
+_MODE_CHOICES = [DEFAULT_PROBE_MODES, *((mode,) for mode in MODE_TITLES), tuple(MODE_TITLES)]
 
 
 def changeable_modes(source: Source, view: View) -> tuple[str, ...] | None:

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple
 
+from iotop_sat.data.bench_results import DEFAULT_PROBE_MODES
 from iotop_sat.data.history import Incident
 from iotop_sat.judge.blame.program import Program
 from iotop_sat.judge.scope import Scope
@@ -35,7 +36,7 @@ class Proposal:
 
     kind: LoadKind
     target: str
-    modes: tuple[str, ...] = ("fsync",)
+    modes: tuple[str, ...] = DEFAULT_PROBE_MODES
     preface: str = ""
     offer: LoadOffer | None = None
     error: str | None = None

@@ -5,7 +5,11 @@ from __future__ import annotations
 import math
 from typing import Literal, NamedTuple, Union
 
-from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
+from iotop_sat.bench.confidence import histogram_p99_bounds
+from iotop_sat.bench.verdict import Check, Measured, Verdict, check, verdict_on
+from iotop_sat.data.bench_results import Limits, ProbeResult, ProbeUpdate
+
+MODE_TITLES = {"fsync": "fsync", "fdatasync": "fdatasync", "dsync": "O_DSYNC", "sync": "O_SYNC", "direct": "O_DIRECT"}
 
 Hardware = Literal["disk-5400", "disk-7200", "consumer-ssd", "intel-ssd", "enterprise-nvme", "battery-raid"]
 
@@ -21,6 +25,7 @@ class PublishedClass(NamedTuple):
 class MissingFlushes(NamedTuple):
     """A warning that most calls sent no cache flush to the disk."""
 
+    mode: str
     flushes: int
     calls: int
     write_through: bool  # the disk reports no volatile cache, so the kernel sends it no flushes
@@ -29,25 +34,11 @@ class MissingFlushes(NamedTuple):
 class TooFast(NamedTuple):
     """A warning that the calls returned faster than a platter or flash chip can store a write."""
 
+    mode: str
     rotational: bool
 
 
 Caution = Union[MissingFlushes, TooFast]
-
-
-class EtcdCheck(NamedTuple):
-    """Whether the p99 latency meets etcd's recommendation."""
-
-    result: ProbeResult  # the fdatasync result, or the first durable mode if fdatasync was not run
-    met: bool
-
-
-class ProbeFindings(NamedTuple):
-    result: ProbeResult  # the first durable mode; every finding except `etcd` is based on it
-    nearest_class: PublishedClass
-    connections_needed: int
-    etcd: EtcdCheck
-    cautions: tuple[Caution, ...]
 
 
 def is_durable(result: ProbeResult) -> bool:
@@ -90,8 +81,30 @@ def connections_needed(mean_ms: float, target_per_s: int) -> int:
 ETCD_P99_MS = 10  # etcd's recommended limit for fdatasync of its write-ahead log
 
 
-def _etcd_check(result: ProbeResult) -> EtcdCheck:
-    return EtcdCheck(result, met=result.p99_ms < ETCD_P99_MS)
+def _measured(result: ProbeResult) -> Measured:
+    return Measured(
+        MODE_TITLES.get(result.mode, result.mode),
+        calls=result.calls,
+        seconds=result.calls * result.mean_ms / 1000,
+        rate_per_s=result.rate_per_s,
+        rate_bounds=result.rate_bounds,
+        p99_ms=result.p99_ms,
+        p99_bounds=result.p99_bounds or histogram_p99_bounds(result.histogram),
+        mean_ms=result.mean_ms,
+        max_ms=result.max_ms,
+    )
+
+
+def etcd_check(probe: ProbeUpdate) -> Check | None:
+    """Return whether fdatasync meets etcd's limit, or None if it was not run. No other mode can stand in for it."""
+    return next(
+        (check(_measured(each), "p99", ETCD_P99_MS) for each in probe.results if each.mode == "fdatasync"), None
+    )
+
+
+def verdict_of(probe: ProbeUpdate, limits: Limits) -> Verdict | None:
+    """Judge every durable mode. O_DIRECT alone is judged only if it is the only mode."""
+    return verdict_on(map(_measured, list(filter(is_durable, probe.results)) or probe.results), limits)
 
 
 # On a disk with a volatile cache, every durable call needs a cache flush. The limit is below 1 because several calls
@@ -102,7 +115,7 @@ MIN_FLUSHES_PER_CALL = 0.5
 def _missing_flushes(result: ProbeResult, probe: ProbeUpdate) -> MissingFlushes | None:
     if result.flushes is None or result.flushes >= MIN_FLUSHES_PER_CALL * result.calls:
         return None
-    return MissingFlushes(result.flushes, result.calls, write_through=probe.write_cache == "write through")
+    return MissingFlushes(result.mode, result.flushes, result.calls, write_through=probe.write_cache == "write through")
 
 
 FASTEST_PLATTER_MS = 2.0  # half a rotation at 15,000 rpm
@@ -111,23 +124,16 @@ FASTEST_UNPROTECTED_FLASH_MS = 1.0  # roughly the time to write to the flash its
 
 def _too_fast(result: ProbeResult, probe: ProbeUpdate) -> TooFast | None:
     fastest_ms = FASTEST_PLATTER_MS if probe.rotational else FASTEST_UNPROTECTED_FLASH_MS
-    return TooFast(rotational=bool(probe.rotational)) if result.p50_ms < fastest_ms else None
+    return TooFast(result.mode, rotational=bool(probe.rotational)) if result.p50_ms < fastest_ms else None
 
 
-def findings_of(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_PER_S) -> ProbeFindings | None:
-    """Return the findings for the probe, or None if no durable mode was run."""
-    durable = {result.mode: result for result in probe.results if is_durable(result)}
-    if not durable:
-        return None
-    result = next(iter(durable.values()))
-    cautions = (_missing_flushes(result, probe), _too_fast(result, probe))
-    return ProbeFindings(
-        result=result,
-        nearest_class=nearest_class(result.mean_ms),
-        connections_needed=connections_needed(result.mean_ms, target_per_s),
-        etcd=_etcd_check(durable.get("fdatasync", result)),
-        cautions=tuple(caution for caution in cautions if caution is not None),
+def cautions_of(probe: ProbeUpdate) -> list[Caution]:
+    """Return the signs that a mode's writes were not durable. Each kind is given once."""
+    durable = list(filter(is_durable, probe.results))
+    found = (
+        next(filter(None, (find(each, probe) for each in durable)), None) for find in (_missing_flushes, _too_fast)
     )
+    return [caution for caution in found if caution is not None]
 
 
 def comparable_results(probe: ProbeUpdate, healthy_probe: ProbeUpdate | None) -> list[ProbeResult]:

@@ -18,7 +18,7 @@ from iotop_sat.bench.meter import Meter
 from iotop_sat.bench.scratch import Scratch, random_buffer, rounded_file_size, scratch_file
 from iotop_sat.bench.target import LoadTarget
 from iotop_sat.bench.timings import probe_result
-from iotop_sat.data.bench_results import ProbeResult, ProbeUpdate
+from iotop_sat.data.bench_results import DEFAULT_PROBE_MODES, ProbeResult, ProbeUpdate
 
 MODES = ("fsync", "fdatasync", "dsync", "sync", "direct")
 # Limits for each mode: on disk wear, on the memory used for latencies, and on the run time with --count.
@@ -28,15 +28,15 @@ MAX_SECONDS = 600.0
 
 
 def default_seconds(modes: tuple[str, ...]) -> float:
-    """Return the default run time per mode. With several modes it is shorter, so that all 5 take about 10 s."""
-    return 5.0 if len(modes) == 1 else 2.0
+    """Return the default run time per mode. With all the modes it is shorter, so that they too take 10 s."""
+    return 5.0 if len(modes) <= len(DEFAULT_PROBE_MODES) else 2.0
 
 
 class ProbePlan(NamedTuple):
     """The settings of a probe. The user is shown `describe()` before the plan goes to `run_probe`."""
 
     target: LoadTarget
-    modes: tuple[str, ...] = ("fsync",)
+    modes: tuple[str, ...] = DEFAULT_PROBE_MODES
     size_bytes: int = 4096
     seconds: float = 5.0  # in each mode
     calls: int | None = None
@@ -47,7 +47,7 @@ class ProbePlan(NamedTuple):
 
     def describe(self) -> str:
         length = f"{self.calls} times" if self.calls else f"for {units.duration(self.seconds)}"
-        modes = self.modes[0] if len(self.modes) == 1 else f"each of {', '.join(self.modes)}"
+        modes = " and then ".join(self.modes) if len(self.modes) <= 2 else f"each of {', '.join(self.modes)}"
         max_written = units.size(self.max_calls * self.size_bytes * len(self.modes))
         return (
             f"Creates a {units.size(rounded_file_size(self.size_bytes))} scratch file in {self.target.directory}. "
@@ -103,16 +103,15 @@ def _results(scratch: Scratch, mode: str, plan: ProbePlan) -> Iterator[ProbeResu
         return
     file = os.open(scratch.path, os.O_RDWR | flags) if direct is None else direct
     meter, histogram = Meter(plan.target.roots), Histogram()
-    sorted_ns: list[int] = []
+    latencies_ns: list[int] = []
     for batch in _timed_calls(file, mode, plan, scratch.size_bytes):
-        sorted_ns += batch
-        sorted_ns.sort()
+        latencies_ns += batch
         histogram = Histogram.merged([histogram, Histogram.of(batch)])
         yield probe_result(
             mode,
-            sorted_ns,
-            calls=len(sorted_ns),
-            mean_ms=histogram.total_ns / len(sorted_ns) / 1e6,
+            latencies_ns,
+            calls=len(latencies_ns),
+            mean_ms=histogram.total_ns / len(latencies_ns) / 1e6,
             histogram=histogram,
             flushes=_flushes(meter, plan.target),
             direct=direct is not None,

@@ -4,23 +4,28 @@ from __future__ import annotations
 
 from iotop_sat.base import units
 from iotop_sat.bench.probe.findings import (
-    ETCD_P99_MS,
+    MODE_TITLES,
     TARGET_COMMITS_PER_S,
     Caution,
     Hardware,
     MissingFlushes,
     PublishedClass,
     TooFast,
+    cautions_of,
     comparable_results,
-    findings_of,
+    connections_needed,
+    etcd_check,
     is_durable,
+    nearest_class,
 )
-from iotop_sat.data.bench_results import SCRATCH_PREFIX, ProbeResult, ProbeUpdate
+from iotop_sat.bench.verdict import Outcome, Verdict, describe_check, verdict_lines
+from iotop_sat.data.bench_results import DEFAULT_PROBE_MODES, SCRATCH_PREFIX, ProbeResult, ProbeUpdate
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.render import charts
-from iotop_sat.render.text import CHART, CRITICAL, FAINT, NOTICE, PLAIN, WARNING, Line, Span, wrapped
+from iotop_sat.render.text import CHART, CRITICAL, FAINT, NOTICE, PLAIN, STRONG, WARNING, Line, Span, wrapped
 
-MODE_TITLES = {"fsync": "fsync", "fdatasync": "fdatasync", "dsync": "O_DSYNC", "sync": "O_SYNC", "direct": "O_DIRECT"}
+# On Linux. docs/validating-storage.md names each database's setting.
+DEFAULT_OF = {"fsync": "MySQL 8.0 and earlier", "fdatasync": "PostgreSQL, etcd and MySQL 8.4"}
 
 _HARDWARE: dict[Hardware, str] = {
     "disk-5400": "a 5,400 rpm disk",
@@ -71,14 +76,14 @@ def _describe_missing_flushes(caution: MissingFlushes) -> str:
         why = "The disk reports that it has no volatile cache. The data is durable only if that is true"
     else:
         why = "Either the writes bypassed the disk's cache (FUA), or barriers are off and the data is not durable"
-    return f"{reached} reached the disk in {caution.calls} calls. {why}."
+    return f"{reached} reached the disk in {caution.calls} {MODE_TITLES.get(caution.mode)} calls. {why}."
 
 
 def _describe_too_fast(caution: TooFast) -> str:
     hardware = "a hard disk" if caution.rotational else "flash without a cache"
     return (
-        f"This is too fast for {hardware}. Either its cache is protected against power loss, "
-        "or a power cut can lose writes. Software cannot tell which."
+        f"{MODE_TITLES.get(caution.mode)} is too fast for {hardware}. Either its cache is protected against "
+        "power loss, or a power cut can lose writes. Software cannot tell which."
     )
 
 
@@ -88,30 +93,52 @@ def _describe_caution(caution: Caution) -> str:
     return f"Caution: {_describe_too_fast(caution)}"
 
 
-def _sentences(probe: ProbeUpdate, target_per_s: int) -> list[Span]:
-    """Return each finding as a sentence, paired with its display style."""
-    if not probe.results:
-        return []
-    found = findings_of(probe, target_per_s)
-    if found is None:
-        return [("O_DIRECT alone is not durable: it bypasses the page cache, but not the disk's cache.", PLAIN)]
-    nearest = f"Mean latency is closest to that of {_describe_class(found.nearest_class)} in Percona's 2018 tests."
-    connections = (
-        f"One connection commits at most {units.count(found.result.rate_per_s)} times a second, so {target_per_s} "
-        f"commits a second need at least {units.plural(found.connections_needed, 'connection')}."
+def _describe_mode(result: ProbeResult, target_per_s: int) -> str:
+    if not is_durable(result):
+        return "O_DIRECT alone is not durable: it bypasses the page cache, but not the disk's cache."
+    users = f", the default of {DEFAULT_OF[result.mode]}," if result.mode in DEFAULT_OF else ","
+    needed = units.plural(connections_needed(result.mean_ms, target_per_s), "connection")
+    return (
+        f"With {_title(result)}{users} a commit takes {units.latency(result.mean_ms)}, "
+        f"so {target_per_s} a second need at least {needed}."
     )
-    tested = found.etcd.result
-    etcd = (
-        f"etcd recommends an fdatasync p99 under {ETCD_P99_MS}ms: {'PASS' if found.etcd.met else 'FAIL'} "
-        f"({_title(tested)} p99 {units.latency(tested.p99_ms)}, {tested.calls} calls)."
-    )
-    cautions = [(_describe_caution(caution), NOTICE) for caution in found.cautions]
-    return [(nearest, PLAIN), (connections, PLAIN), (etcd, PLAIN), *cautions]
+
+
+def _main_results(probe: ProbeUpdate) -> list[ProbeResult]:
+    """Return the modes that conclusions are drawn from: the databases' defaults if they were run."""
+    return [each for each in probe.results if each.mode in DEFAULT_PROBE_MODES] or list(probe.results)
+
+
+def headline(probe: ProbeUpdate) -> str:
+    """Return the opening sentence of a probe that was given no limits."""
+    rates = (f"{units.count(each.rate_per_s)} times a second with {_title(each)}" for each in _main_results(probe))
+    verb = "commits" if any(map(is_durable, probe.results)) else "writes"
+    return f"One connection {verb} at most {', and '.join(rates)}."
+
+
+def _findings(probe: ProbeUpdate, target_per_s: int) -> list[Span]:
+    """Return the main findings, and then any cautions."""
+    sentences = [_describe_mode(each, target_per_s) for each in _main_results(probe)]
+    if etcd := etcd_check(probe):
+        fitness = {Outcome.PASS: "Fast enough for", Outcome.FAIL: "Too slow for", Outcome.UNDECIDED: "Undecided for"}
+        sentences.append(f"{fitness[etcd.outcome]} etcd: {describe_check(etcd)}")
+    cautions = [(_describe_caution(each), NOTICE) for each in cautions_of(probe)]
+    return [*((sentence, PLAIN) for sentence in sentences), *cautions]
+
+
+def _nearest_hardware(probe: ProbeUpdate) -> list[str]:
+    return [
+        f"fsync latency is closest to that of {_describe_class(nearest_class(each.mean_ms))} in Percona's 2018 tests."
+        for each in probe.results
+        if each.mode == "fsync"
+    ]
 
 
 def finding_sentences(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_PER_S) -> list[str]:
     """Return the findings as sentences without display styles."""
-    return [sentence for sentence, _ in _sentences(probe, target_per_s)]
+    if not probe.results:
+        return []
+    return [headline(probe), *(sentence for sentence, _ in _findings(probe, target_per_s)), *_nearest_hardware(probe)]
 
 
 def problem_lines(probe: ProbeUpdate, width: int) -> list[Line]:
@@ -145,12 +172,11 @@ def probe_panel(probe: ProbeUpdate, healthy_probe: ProbeUpdate | None, width: in
     lines = problem_lines(probe, width)
     if probe.results:
         latest = probe.results[-1]
-        text = f" {summary_line(latest)}  "
+        text = f" {_title(latest)} {summary_line(latest)}  "
         _, bars, _ = charts.histogram_bars(latest.histogram, width - len(text) - 1)
         lines.append([(text, PLAIN), (bars, CHART)])
     lines += earlier_probe_lines(probe, healthy_probe)
-    found = findings_of(probe) if probe.done else None
-    for caution in found.cautions if found else ():
+    for caution in cautions_of(probe) if probe.done else ():
         lines += wrapped(_describe_caution(caution), width, NOTICE)
     return lines or [[_PREPARING]]
 
@@ -183,12 +209,16 @@ def _histograms(results: tuple[ProbeResult, ...], width: int) -> list[Line]:
     return lines
 
 
-def probe_page(probe: ProbeUpdate, width: int, target_per_s: int = TARGET_COMMITS_PER_S) -> list[Line]:
-    """Return the full view: a table of all modes, histograms and, once the probe is done, the findings."""
-    lines = _table(probe.results) + _histograms(probe.results, width) + problem_lines(probe, width)
-    if probe.done:
-        for note in probe.notes:
-            lines += wrapped(note, width)
-        for sentence, role in _sentences(probe, target_per_s):
-            lines += wrapped(sentence, width, role)
-    return lines or [[_PREPARING]]
+def probe_page(
+    probe: ProbeUpdate, width: int, target_per_s: int = TARGET_COMMITS_PER_S, verdict: Verdict | None = None
+) -> list[Line]:
+    """Return the full view: once the probe is done, the verdict and the findings; then a table and histograms."""
+    figures = _table(probe.results) + _histograms(probe.results, width) + problem_lines(probe, width)
+    if not (probe.done and probe.results):
+        return figures or [[_PREPARING]]
+    first, *others = verdict_lines(verdict) if verdict else [headline(probe)]
+    opening = wrapped(first, width, STRONG)
+    opening += [line for each in others for line in wrapped(each.strip(), width, indent="   ")]
+    opening += [line for sentence, role in _findings(probe, target_per_s) for line in wrapped(sentence, width, role)]
+    closing = [line for note in (*probe.notes, *_nearest_hardware(probe)) for line in wrapped(note, width)]
+    return opening + figures + closing

@@ -7,7 +7,10 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Union
 
+from iotop_sat.bench.confidence import histogram_p99_bounds, rate_bounds
+from iotop_sat.bench.suites.matrices import JUDGED_RUNS
 from iotop_sat.bench.suites.results import CLASS_EDGES_MS, Run, RunResult, SuiteResult
+from iotop_sat.bench.verdict import Measured, Verdict, verdict_on
 from iotop_sat.measure.knee import NEAR_PEAK, is_stall
 
 
@@ -16,7 +19,7 @@ class RunSeries(NamedTuple):
 
     test: str
     size_bytes: int
-    depth: int | None = None  # set only for the "commit" test, which runs each number of jobs at several queue depths
+    depth: int | None = None  # set only for "no-flush", which runs each number of jobs at several queue depths
 
 
 def series_of(result: SuiteResult) -> dict[RunSeries, list[RunResult]]:
@@ -28,7 +31,7 @@ def series_of(result: SuiteResult) -> dict[RunSeries, list[RunResult]]:
     for outcome in result.outcomes:
         run = outcome.run
         if not run.rate_iops:
-            series = RunSeries(run.test, run.size_bytes, depth=run.depth if run.test == "commit" else None)
+            series = RunSeries(run.title, run.size_bytes, depth=run.depth if run.test == "commit" else None)
             found.setdefault(series, []).append(outcome)
     return {series: runs for series, runs in found.items() if len(runs) > 1 and all(each.iops for each in runs)}
 
@@ -43,8 +46,8 @@ class Drop(NamedTuple):
 class JobScaling(NamedTuple):
     """How throughput changes as jobs are added."""
 
-    knee: RunResult  # the first run that reaches NEAR_PEAK of the peak throughput
-    still_rising: bool  # the knee is the last run, so more jobs might be faster still
+    plateau: RunResult  # the first run that reaches NEAR_PEAK of the peak throughput
+    still_rising: bool  # that is the last run, so more jobs might be faster still
     drop: Drop | None  # the first run after the peak that is below DIP_SHARE of it
 
 
@@ -53,10 +56,10 @@ DIP_SHARE = 0.8  # throughput below this share of the peak or median is a real d
 
 def _job_scaling(runs: Sequence[RunResult]) -> JobScaling:
     peak = max(runs, key=lambda each: each.iops)
-    knee = next(each for each in runs if each.iops >= NEAR_PEAK * peak.iops)
+    plateau = next(each for each in runs if each.iops >= NEAR_PEAK * peak.iops)
     fallen = next((each for each in runs[runs.index(peak) :] if each.iops < DIP_SHARE * peak.iops), None)
     drop = Drop(jobs=fallen.run.jobs, lost_share=1 - fallen.iops / peak.iops) if fallen else None
-    return JobScaling(knee, still_rising=knee is runs[-1], drop=drop)
+    return JobScaling(plateau, still_rising=plateau is runs[-1], drop=drop)
 
 
 class StalledRun(NamedTuple):
@@ -99,11 +102,12 @@ def _single_user_read(outcome: RunResult) -> SingleUserRead:
 
 
 def _database(result: SuiteResult) -> Iterator[SuiteFinding]:
-    for series, runs in series_of(result).items():
-        yield UserScaling(series, _job_scaling(runs))
     for outcome in result.outcomes:
         if outcome.run.test == "rand-read" and outcome.run.jobs == 1:
             yield _single_user_read(outcome)
+    most_telling = {(run.test, run.size_bytes, None) for run in JUDGED_RUNS["database"]}
+    for series, runs in sorted(series_of(result).items(), key=lambda each: each[0] not in most_telling):
+        yield UserScaling(series, _job_scaling(runs))
 
 
 # The commit suite.
@@ -128,12 +132,11 @@ class RateTarget(NamedTuple):
 class CommitCapacity(NamedTuple):
     """The combined findings of the runs that share a test, a number of jobs and a queue depth."""
 
-    is_durable: bool  # False if the writes were never flushed, and so do not count as commits
+    test: str  # as in `Run.title`
     jobs: int
     depth: int
     rate_targets: tuple[RateTarget, ...]
     unlimited: RunResult | None  # the run with no rate limit
-    fastest: RunResult  # can be a rate-limited run, if the disk's speed varies
     steadiness: Steadiness | None  # of the run with no rate limit; None if that run is missing or too short
 
 
@@ -165,9 +168,10 @@ def _rate_target(outcome: RunResult, unlimited: RunResult | None, seconds: float
 
 
 MIN_STEADINESS_SAMPLES = 4  # with fewer intervals, a dip lowers the median that it is compared with
+MIN_STEADY_S = 20  # a shorter run can show a dip, but proves nothing by having none: journals commit every 5 s
 
 
-def _steadiness(outcome: RunResult) -> Steadiness | None:
+def _steadiness(outcome: RunResult, seconds: float) -> Steadiness | None:
     """Find the intervals with throughput well below the median. Return None if the run was too short."""
     rates = [iops for _, iops in outcome.iops_over_time]
     if len(rates) < MIN_STEADINESS_SAMPLES:
@@ -179,7 +183,7 @@ def _steadiness(outcome: RunResult) -> Steadiness | None:
     dips = [
         rate for rate in rates if rate < DIP_SHARE * median_iops - rounding_iops or (not rate and _has_stalled(outcome))
     ]
-    return Steadiness(samples=len(rates), dips_iops=tuple(dips))
+    return Steadiness(samples=len(rates), dips_iops=tuple(dips)) if dips or seconds >= MIN_STEADY_S else None
 
 
 def _stall(rate_limited: RunResult) -> Steadiness | None:
@@ -192,27 +196,26 @@ def _stall(rate_limited: RunResult) -> Steadiness | None:
 
 
 class NoFlushes(NamedTuple):
-    """A warning that the "commit" runs, which follow a published test, never flush the disk's cache."""
+    """A warning that the "no-flush" runs, which follow a published test, never flush the disk's cache."""
 
     has_durable_runs: bool
 
 
 def _commit(result: SuiteResult) -> Iterator[SuiteFinding]:
-    groups: dict[tuple[bool, int, int], dict[int | None, RunResult]] = {}
-    for outcome in sorted(result.outcomes, key=lambda each: each.run.test != "durable"):
+    groups: dict[tuple[str, int, int], dict[int | None, RunResult]] = {}
+    for outcome in sorted(result.outcomes, key=lambda each: (each.run.test == "commit", each.run.test == "durable")):
         run = outcome.run
-        groups.setdefault((run.test == "durable", run.jobs, run.depth), {})[run.rate_iops] = outcome
-    first_unflushed = next((key for key in groups if not key[0]), None)
+        groups.setdefault((run.title, run.jobs, run.depth), {})[run.rate_iops] = outcome
+    first_unflushed = next((key for key in groups if key[0] == "no-flush"), None)
     for key, by_rate in groups.items():
         if key == first_unflushed:
-            yield NoFlushes(has_durable_runs=any(is_durable for is_durable, *_ in groups))
-        fastest, unlimited = max(by_rate.values(), key=lambda each: each.iops), by_rate.pop(None, None)
+            yield NoFlushes(has_durable_runs=any(test != "no-flush" for test, *_ in groups))
+        unlimited = by_rate.pop(None, None)
         yield CommitCapacity(
             *key,
             rate_targets=tuple(_rate_target(outcome, unlimited, result.seconds) for outcome in by_rate.values()),
             unlimited=unlimited,
-            fastest=fastest,
-            steadiness=_steadiness(unlimited) if unlimited else None,
+            steadiness=_steadiness(unlimited, result.seconds) if unlimited else None,
         )
 
 
@@ -279,8 +282,42 @@ _BY_SUITE: dict[str, Callable[[SuiteResult], Iterator[SuiteFinding]]] = {
 }
 
 
-def findings_of(result: SuiteResult) -> list[SuiteFinding]:
-    """Return the suite's findings, followed by its stalls. Return [] for a suite that this version does not know."""
-    interpret = _BY_SUITE.get(result.suite)
+def _stalls(result: SuiteResult) -> list[StalledRun]:
     stalls = [StalledRun(each.run, each.max_ms) for each in result.outcomes if _has_stalled(each)]
-    return [*interpret(result), *stalls] if interpret else []
+    return sorted(stalls, key=lambda each: -each.longest_ms)
+
+
+def findings_of(result: SuiteResult) -> list[SuiteFinding]:
+    """Return the findings, the most important first. Return [] for a suite that this version does not know."""
+    interpret, stalls = _BY_SUITE.get(result.suite), _stalls(result)
+    return [*stalls[:1], *interpret(result), *stalls[1:]] if interpret else []
+
+
+def measured_in(outcome: RunResult, result: SuiteResult) -> Measured:
+    return Measured(
+        outcome.run.name,
+        calls=outcome.histogram.requests,
+        seconds=result.seconds,
+        rate_per_s=outcome.iops,
+        rate_bounds=rate_bounds(outcome.iops, [iops for _, iops in outcome.iops_over_time]),
+        p99_ms=outcome.p99_ms,
+        p99_bounds=outcome.p99_bounds or histogram_p99_bounds(outcome.histogram),
+        mean_ms=outcome.mean_ms,
+        max_ms=outcome.max_ms,
+    )
+
+
+def judged_outcomes(result: SuiteResult) -> list[RunResult]:
+    return [each for each in result.outcomes if each.run in JUDGED_RUNS.get(result.suite, ())]
+
+
+def verdict_of(result: SuiteResult) -> Verdict | None:
+    """Judge one connection against the limits. A suite that stalled or did not finish cannot pass."""
+    judged = judged_outcomes(result)
+    obstacles = [f"The disk stalled in {each.run.name}." for each in _stalls(result)[:1]]
+    if len(result.outcomes) + len(result.failures) < result.planned_runs:
+        obstacles.append("The suite did not finish.")
+    elif len(judged) < len(JUDGED_RUNS.get(result.suite, ())):
+        obstacles.append("A run that the limits apply to failed.")
+    measured = (measured_in(each, result)._replace(subject=f"one connection's {each.run.label}") for each in judged)
+    return verdict_on(measured, result.limits, tuple(obstacles))

@@ -14,14 +14,15 @@ SUITES: dict[str, tuple[Run, ...]] = {
         *(Run("sync-write", size, jobs=users) for size in (KIB, 8 * KIB, 128 * KIB) for users in (1, 4, 16)),
     ),
     "commit": (
+        *(Run("fdatasync", 16 * KIB, jobs=jobs) for jobs in (1, 8)),  # with a Poisson rate too, fio 3.33 crashes
+        *(Run("durable", 16 * KIB, jobs=jobs, rate_iops=rate) for jobs in (1, 8) for rate in _RATE_LIMITS_IOPS),
+        # These come from a published test, and never flush. iosat adds the runs above to measure real commits.
         *(
             Run("commit", 16 * KIB, jobs=jobs, depth=depth, rate_iops=rate)
             for jobs in (1, 8)
             for depth in (1, 2)
             for rate in _RATE_LIMITS_IOPS
         ),
-        # The runs above come from a published test and never flush. iosat adds these to measure real commits.
-        *(Run("durable", 16 * KIB, jobs=jobs, rate_iops=rate) for jobs in (1, 8) for rate in _RATE_LIMITS_IOPS),
     ),
     "sync-async": tuple(
         Run(mode, size, jobs=threads, depth=1 if mode == "sync" else 128)
@@ -31,11 +32,21 @@ SUITES: dict[str, tuple[Run, ...]] = {
     ),
 }
 
+# The runs that --max-p99 and --min-rate apply to: one connection at full speed.
+JUDGED_RUNS = {
+    "database": (Run("rand-read", 8 * KIB), Run("sync-write", 8 * KIB)),
+    "commit": (Run("fdatasync", 16 * KIB),),
+    "sync-async": (Run("sync", 4 * KIB), Run("sync", 16 * KIB)),
+}
+
 _TESTS: dict[str, dict[str, object]] = {
     "seq-read": {"ioengine": "psync", "rw": "read"},
     "rand-read": {"ioengine": "psync", "rw": "randread"},
     "sync-write": {"ioengine": "psync", "rw": "write", "sync": 1},
     "commit": {"ioengine": "libaio", "rw": "randwrite"},
+    # Through the page cache, as PostgreSQL writes its log. fio times the two calls apart, and this way nearly all of a
+    # commit's time is in the fdatasync.
+    "fdatasync": {"ioengine": "psync", "rw": "randwrite", "direct": 0, "fdatasync": 1},
     # O_SYNC, so that fio's latency includes the cache flush
     "durable": {"ioengine": "psync", "rw": "randwrite", "sync": 1},
     "sync": {"ioengine": "psync", "rw": "randwrite"},

@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple, Optional
 
 from iotop_sat.base.histogram import Histogram
+from iotop_sat.data.bench_results import Bounds, Limits
 from iotop_sat.data.metadata import DeviceMetadata
 
 # Upper bounds of the latency classes in Kyle Hailey's fio tests. One extra class holds everything slower.
 CLASS_EDGES_MS = (0.05, 1, 4, 10, 20, 50, 100, 1000, 2000)
+# These two tests are stored under the names that they first had, which mislead: "commit" is the one that never flushes.
+_TITLES = {"commit": "no-flush", "durable": "osync"}
 
 
 class Run(NamedTuple):
@@ -21,10 +24,18 @@ class Run(NamedTuple):
     rate_iops: Optional[int] = None  # the rate limit per job, or None for no limit
 
     @property
+    def title(self) -> str:
+        return _TITLES.get(self.test, self.test)
+
+    @property
+    def label(self) -> str:
+        return f"{self.size_bytes // 1024}K {self.title}"
+
+    @property
     def name(self) -> str:
         size = f"{self.size_bytes // 1024}k"
         rate = f"-rate{self.rate_iops}" if self.rate_iops else ""
-        return f"{self.test}-{size}-jobs{self.jobs}-depth{self.depth}{rate}"
+        return f"{self.title}-{size}-jobs{self.jobs}-depth{self.depth}{rate}"
 
 
 class RunResult(NamedTuple):
@@ -43,6 +54,7 @@ class RunResult(NamedTuple):
     histogram: Histogram
     iops_over_time: tuple[tuple[float, float], ...] = ()  # (seconds, IOPS)
     latency_over_time: tuple[tuple[float, float], ...] = ()  # (seconds, mean ms)
+    p99_bounds: Optional[Bounds] = None
 
 
 class HostInfo(NamedTuple):
@@ -70,3 +82,4 @@ class SuiteResult(NamedTuple):
     machine: HostInfo
     outcomes: tuple[RunResult, ...] = ()
     failures: tuple[tuple[str, str], ...] = ()  # (run name, error message)
+    limits: Limits = Limits()

@@ -15,11 +15,13 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.base.isolation import Send
 from iotop_sat.bench import fio
 from iotop_sat.bench.child_progress import check_stall, fill_reporter, follow_child_and_disk
+from iotop_sat.bench.confidence import p99_bounds
 from iotop_sat.bench.scratch import Scratch, rounded_file_size, scratch_file
 from iotop_sat.bench.suites import matrices
 from iotop_sat.bench.suites.result_file import write_result
 from iotop_sat.bench.suites.results import CLASS_EDGES_MS, HostInfo, Run, RunResult, SuiteResult
 from iotop_sat.bench.target import LoadTarget
+from iotop_sat.data.bench_results import Limits
 from iotop_sat.storage.folder import Folder, open_directory
 
 FIO_OVERHEAD_S = 0.5  # the time that fio needs to start and end a run
@@ -43,6 +45,7 @@ class SuitePlan(NamedTuple):
     seconds: float
     file_bytes: int
     force: bool = False
+    limits: Limits = Limits()
 
     @property
     def runs(self) -> tuple[Run, ...]:
@@ -114,7 +117,11 @@ def _run(plan: SuitePlan, run: Run, scratch: Scratch, fio_folder: Folder) -> tup
         class_shares_pct=_class_shares_pct(result.bins),
         histogram=result.histogram,
         iops_over_time=fio.iops_over_time(folder / f"{run.name}_iops.log", step_ms, plan.seconds),
-        latency_over_time=fio.latency_over_time(folder / f"{run.name}_lat.log", step_ms),
+        # fio's log has the latency of the writes, and not of the fdatasync calls.
+        latency_over_time=()
+        if run.test == "fdatasync"
+        else fio.latency_over_time(folder / f"{run.name}_lat.log", step_ms),
+        p99_bounds=p99_bounds((ns / 1e6, ns / 1e6, requests) for ns, requests in result.bins),
     )
     return outcome, result.version
 
@@ -133,6 +140,7 @@ def _run_all(plan: SuitePlan, send: Send) -> None:
             file_bytes=scratch.size_bytes,
             planned_runs=len(plan.runs),
             machine=_host_info(plan.target),
+            limits=plan.limits,
         )
         for number, run in enumerate(plan.runs, 1):
             send(SuiteUpdate(f"run {number} of {len(plan.runs)}: {run.name}", result))

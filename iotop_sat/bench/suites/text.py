@@ -5,8 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from iotop_sat.base import units
+from iotop_sat.bench.probe.text import DEFAULT_OF
 from iotop_sat.bench.suites import findings as judged
 from iotop_sat.bench.suites.results import CLASS_EDGES_MS, RunResult, SuiteResult
+from iotop_sat.bench.verdict import verdict_lines
+
+MAIN_FINDINGS = 3
 
 
 class Table(NamedTuple):
@@ -23,7 +27,7 @@ class Table(NamedTuple):
 
 
 def _label(outcome: RunResult) -> list[str]:
-    return [outcome.run.test, units.size(outcome.run.size_bytes), str(outcome.run.jobs)]
+    return [outcome.run.title, units.size(outcome.run.size_bytes), str(outcome.run.jobs)]
 
 
 def _figures_table(result: SuiteResult) -> Table:
@@ -87,11 +91,9 @@ def series_of(result: SuiteResult) -> dict[str, list[RunResult]]:
 
 def _describe_scaling(scaling: judged.JobScaling, job_noun: str) -> str:
     """Return the rest of a sentence whose subject is "throughput", such as "levels off at 8 users (...)"."""
-    knee, drop = scaling.knee, scaling.drop
-    jobs = units.plural(knee.run.jobs, job_noun)
-    figures = (
-        f"{units.count(knee.iops)} IOPS, {knee.bytes_per_s / 1e6:.0f} MB/s, mean latency {units.latency(knee.mean_ms)}"
-    )
+    level, drop = scaling.plateau, scaling.drop
+    jobs = units.plural(level.run.jobs, job_noun)
+    figures = f"{units.count(level.iops)} IOPS, {level.bytes_per_s / 1e6:.0f} MB/s, mean latency {units.latency(level.mean_ms)}"
     if scaling.still_rising:
         return f"is still rising at {jobs} ({figures})"
     then = f", and is {drop.lost_share:.0%} below its peak at {units.plural(drop.jobs, job_noun)}" if drop else ""
@@ -110,48 +112,46 @@ def _describe_single_user_read(read: judged.SingleUserRead) -> str:
 
 
 def _describe_rate_target(target: judged.RateTarget, jobs: int) -> str:
-    result = "PASS" if target.is_sustained else "FAIL"
-    text = f"Target of {target.rate_iops}/s{' per writer' if jobs > 1 else ''}: {result}"
-    if target.is_sustained and target.headroom_multiple is not None:
-        text += f" (could do {units.multiple(target.headroom_multiple)} as many)"
+    text = f"{'sustains' if target.is_sustained else 'cannot sustain'} {target.rate_iops}/s{' each' * (jobs > 1)}"
     if stall := target.stall:
-        text += f". That run stalled: no write completed in {len(stall.dips_iops)} of {stall.samples} intervals"
-    return f"{text}."
+        text += f" (no write completed in {len(stall.dips_iops)} of {stall.samples} intervals)"
+    elif target.is_sustained and target.headroom_multiple is not None:
+        text += f" (it could do {units.multiple(target.headroom_multiple)} that)"
+    return text
 
 
 def _describe_steadiness(steadiness: judged.Steadiness | None) -> str:
-    """Return the rest of a sentence whose subject is a run, such as "was steady"."""
+    """Return the rest of a sentence whose subject is a run, such as "had no dip"."""
     if steadiness is None:
         return "was too short to show whether it is steady"
     if dips := steadiness.dips_iops:
         return f"dipped in {len(dips)} of {steadiness.samples} intervals, as low as {units.count(min(dips))}/s"
-    return "was steady"
+    return "had no dip"
 
 
 def _describe_commits(capacity: judged.CommitCapacity) -> str:
-    """Describe the highest rate, then the result for each target rate, then the run with no rate limit."""
-    writers = "One writer" if capacity.jobs == 1 else f"{capacity.jobs} writers"
-    if capacity.is_durable:
-        subject, unit = f"{writers} with O_SYNC", "commits/s"
+    """Describe the run with no rate limit, and then the result for each target rate."""
+    writers = "one writer" if capacity.jobs == 1 else f"{capacity.jobs} writers"
+    users = (
+        f", the default of {DEFAULT_OF[capacity.test]}" if capacity.test in DEFAULT_OF and capacity.jobs == 1 else ""
+    )
+    if capacity.test == "no-flush":
+        subject, unit = f"With no flush, {writers} at queue depth {capacity.depth}", "writes/s"
     else:
-        subject, unit = f"{writers} at queue depth {capacity.depth}, not flushed", "writes/s"
-    targets = [_describe_rate_target(target, capacity.jobs) for target in capacity.rate_targets]
-    if capacity.unlimited is None:
-        return " ".join([f"{subject}.", *targets])
-    max_rate, unlimited_rate = units.count(capacity.fastest.iops), units.count(capacity.unlimited.iops)
-    in_total = " in total" if capacity.jobs > 1 else ""
-    headline = f"{subject}: at most {max_rate} {unit}{in_total} ({units.latency(capacity.fastest.mean_ms)} each)."
-    reached = "" if unlimited_rate == max_rate else f"averaged {unlimited_rate}/s and "
-    unlimited_run = f"The run with no rate limit {reached}{_describe_steadiness(capacity.steadiness)}."
-    return " ".join([headline, *targets, unlimited_run])
+        subject, unit = f"With {capacity.test.replace('osync', 'O_SYNC')}{users}, {writers}", "commits/s"
+    targets = " and ".join(_describe_rate_target(target, capacity.jobs) for target in capacity.rate_targets)
+    if (run := capacity.unlimited) is None:
+        return f"{subject}: the disk {targets}."
+    latencies = f"mean {units.latency(run.mean_ms)}, p99 {units.latency(run.p99_ms)}"
+    return (
+        f"{subject} made {units.count(run.iops)} {unit} ({latencies}). "
+        f"The run {_describe_steadiness(capacity.steadiness)}.{f' The disk {targets}.' if targets else ''}"
+    )
 
 
 def _describe_no_flushes(finding: judged.NoFlushes) -> str:
-    if finding.has_durable_runs:
-        advice = 'Only the "durable" runs (O_SYNC) show the cost of a commit.'
-    else:
-        advice = 'There are no "durable" runs (O_SYNC), so nothing here shows the cost of a commit.'
-    return f'The "commit" runs do not flush the disk cache, so they can be faster than real commits. {advice}'
+    advice = "" if finding.has_durable_runs else " Nothing here shows the cost of a commit."
+    return f"The no-flush runs leave their writes in the disk's cache, so they are not commits.{advice}"
 
 
 def _describe(finding: judged.SuiteFinding) -> str:
@@ -180,13 +180,24 @@ def _describe(finding: judged.SuiteFinding) -> str:
     return f"{size} asynchronous writes have {abs(finding.change):.0%} {less_or_more} peak throughput with O_SYNC."
 
 
-def conclusions(result: SuiteResult) -> list[str]:
-    """Return the suite's findings as text, followed by notes on failed or missing runs."""
+def headline(result: SuiteResult) -> list[str]:
+    """Return the verdict against the limits, or with none, the figures that limits would apply to."""
+    if verdict := judged.verdict_of(result):
+        return verdict_lines(verdict)
+    figures = [
+        f"{units.count(each.iops)}/s of {each.run.label} (p99 {units.latency(each.p99_ms)})"
+        for each in judged.judged_outcomes(result)
+    ]
+    reached = f"one connection reached {' and '.join(figures)}" if figures else "see the findings"
+    return [f"MEASURED: {reached}. No limit was set with --max-p99 or --min-rate."]
+
+
+def conclusions(result: SuiteResult) -> tuple[list[str], list[str]]:
+    """Return the main findings, with anything that puts the whole suite in doubt; and then the other findings."""
     sentences = [_describe(finding) for finding in judged.findings_of(result)]
+    main, ran = sentences[:MAIN_FINDINGS], len(result.outcomes) + len(result.failures)
     if not result.machine.disks:
-        sentences.append("iosat found no block device, so it cannot tell how many requests were served from a cache.")
-    sentences += [f"{name} did not run: {why}" for name, why in result.failures]
-    ran = len(result.outcomes) + len(result.failures)
+        main.append("iosat found no block device, so it cannot tell how many requests were served from a cache.")
     if ran < result.planned_runs:
-        sentences.append(f"Interrupted after {ran} of {result.planned_runs} runs.")
-    return sentences
+        main.append(f"Interrupted after {ran} of {result.planned_runs} runs.")
+    return main, [*sentences[MAIN_FINDINGS:], *(f"{name} did not run: {why}" for name, why in result.failures)]

@@ -19,6 +19,7 @@ from iotop_sat.bench.scratch import Scratch, rounded_file_size, scratch_file
 from iotop_sat.bench.target import LoadTarget
 from iotop_sat.bench.timings import percentile_ms
 from iotop_sat.data.bench_results import SweepStep, SweepUpdate
+from iotop_sat.data.samples import Delta
 from iotop_sat.measure.knee import DEPTHS
 
 WARM_UP_S = 0.3  # the start of each step is not measured, because the queue is still filling
@@ -48,19 +49,30 @@ class SweepPlan(NamedTuple):
         )
 
 
-def _device_stats(meter: Meter, plan: SweepPlan) -> dict[str, float | None]:
+def _other_depth(delta: Delta, elapsed_s: float, plan: SweepPlan, own_iops: float) -> float | None:
+    """Return the queue depth of other programs' requests. Compare bytes, as the kernel may split or merge requests."""
+    moved_bytes, latency_ms = (
+        (delta.read_bytes, delta.read_ms) if plan.operation == "read" else (delta.write_bytes, delta.write_ms)
+    )
+    if not moved_bytes or latency_ms is None or delta.total_latency_ms is None:
+        return None
+    own_ms = latency_ms * min(1.0, own_iops * elapsed_s * plan.size_bytes / moved_bytes)
+    return (delta.total_latency_ms - own_ms) / (1000 * elapsed_s)
+
+
+def _device_stats(delta: Delta | None, elapsed_s: float, plan: SweepPlan, own_iops: float) -> dict[str, float | None]:
     """Return the SweepStep fields that come from the kernel's counters, or {} if the device has none."""
-    delta = meter.read().get(plan.target.device or "")
     if delta is None:
         return {}
     reading = plan.operation == "read"
     requests, total_latency_ms = (delta.reads, delta.read_ms) if reading else (delta.writes, delta.write_ms)
-    elapsed_ms = 1000 * meter.elapsed_s
+    elapsed_ms = 1000 * elapsed_s
     return {
         "queue_depth": None if delta.weighted_ms is None else delta.weighted_ms / elapsed_ms,
         "util_pct": None if delta.busy_ms is None else min(100.0, 100 * delta.busy_ms / elapsed_ms),
         "await_ms": total_latency_ms / requests if requests and total_latency_ms else None,
-        "device_iops": (requests or 0) / meter.elapsed_s,
+        "device_iops": (requests or 0) / elapsed_s,
+        "other_depth": _other_depth(delta, elapsed_s, plan, own_iops),
     }
 
 
@@ -82,7 +94,8 @@ def _builtin_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
     load.run(min(plan.seconds, max(0.001, queue_turnover_s - WARM_UP_S)))
     meter = Meter(plan.target.roots)
     timings = load.run(plan.seconds)
-    device_stats = _device_stats(meter, plan)
+    delta = meter.read().get(plan.target.device or "")
+    device_stats = _device_stats(delta, meter.elapsed_s, plan, timings.iops)
     load.finish()
     os.close(file)
     sorted_ns = sorted(timings.sampled_latencies_ns)
@@ -111,16 +124,16 @@ def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
     }
     began_s = time.monotonic()
     meter: Meter | None = None
-    device_stats: dict[str, float | None] = {}
+    delta: Delta | None = None
 
     def measure_while_running() -> None:
         """Read the device's counters only in the middle of the run. The device is idle while fio starts and stops."""
-        nonlocal meter
+        nonlocal meter, delta
         elapsed_s = time.monotonic() - began_s
         if meter is None and elapsed_s >= 2 * WARM_UP_S:
             meter = Meter(plan.target.roots)
         elif meter and elapsed_s <= WARM_UP_S + plan.seconds:
-            device_stats.update(_device_stats(meter, plan))
+            delta = meter.read().get(plan.target.device or "")
 
     job = fio.job_text("sweep", options)
     result = fio.parse_result(
@@ -135,7 +148,7 @@ def _fio_step(plan: SweepPlan, scratch: Scratch, depth: int) -> SweepStep:
         engine_cpu_pct=result.cpu_pct,
         p50_ms=result.histogram.percentile_ms(50),
         max_ms=result.max_ms,
-        **device_stats,
+        **_device_stats(delta, meter.elapsed_s if meter else 0, plan, result.iops),
     )
 
 

@@ -25,13 +25,37 @@ _LIMIT_MESSAGES: dict[SweepLimitKind, str] = {
 }
 
 
+_NOISES: dict[knee.Noise, str] = {
+    "stalled": "the disk stalled",
+    "other-programs": "other programs were using the disk",
+    "uneven": "the disk's speed changed between the steps",
+}
+
+
 def knee_sentence(sweep: SweepUpdate) -> str:
-    """Describe the knee: the queue depth beyond which throughput hardly increases."""
-    found, peak = knee.knee_of(sweep.steps), knee.peak_of(sweep.steps)
-    if found is None or peak is None:
-        return "Knee: not reached. Throughput was still rising at the highest queue depth."
-    near = f"within {1 - knee.NEAR_PEAK:.0%} of the peak ({units.count(peak.iops)} IOPS)"
-    return f"Knee: depth {found.depth} is the lowest that comes {near}."
+    if noise := knee.noise_in(sweep.steps):
+        return f"Too noisy to find the knee: {_NOISES[noise]}. Run the sweep again when it is quiet."
+    if (found := knee.knee_of(sweep.steps)) is None:
+        return "Knee: not reached. At the highest queue depth, throughput was still growing faster than latency."
+    or_lower = " or lower" if found is sweep.steps[0] and found.depth > 1 else ""
+    return f"Knee: queue depth {found.depth}{or_lower}. Past it, latency grows faster than throughput."
+
+
+def advice_sentences(sweep: SweepUpdate) -> list[str]:
+    """Return the safe queue depth, and what the deepest step gained and cost in comparison."""
+    safe, peak = knee.safe_step_of(sweep.steps), knee.peak_of(sweep.steps)
+    if safe is None or peak is None:
+        return []
+    figures = f"{units.count(safe.iops)} IOPS at {units.latency(safe.mean_ms)}"
+    deepest = sweep.steps[-1]
+    if safe is deepest:
+        return [f"A queue depth of {safe.depth} is safe: {figures}. Add higher --depths to find the limit."]
+    change = deepest.iops / safe.iops - 1 if safe.iops else 0
+    return [
+        f"Keep the queue depth at {safe.depth} or less. That gives {figures}; the peak is {units.count(peak.iops)}.",
+        f"Depth {deepest.depth} gives {abs(change):.0%} {'less' if change < 0 else 'more'} throughput, "
+        f"at {units.multiple(deepest.mean_ms / safe.mean_ms)} the latency.",
+    ]
 
 
 def limit_sentences(sweep: SweepUpdate) -> list[str]:
@@ -69,5 +93,6 @@ def sweep_page(sweep: SweepUpdate, width: int) -> list[Line]:
         return lines + wrapped(sweep.error, width, WARNING)
     if not sweep.done:
         return lines + wrapped(sweep.doing, width, FAINT)
-    lines += wrapped(knee_sentence(sweep), width, STRONG)
-    return lines + [line for sentence in limit_sentences(sweep) for line in wrapped(sentence, width, NOTICE)]
+    opening = [(knee_sentence(sweep), STRONG), *((each, PLAIN) for each in advice_sentences(sweep))]
+    opening += [(each, NOTICE) for each in limit_sentences(sweep)]
+    return [line for sentence, role in opening for line in wrapped(sentence, width, role)] + lines

@@ -211,5 +211,6 @@ def run_charts(named: Sequence[tuple[str, RunResult]]) -> str:
     _start_y_at_zero(iops, "IOPS")
     latency.set_ylabel("mean latency")
     _use_log_latency_scale(latency, [ms for _, outcome in named for _, ms in outcome.latency_over_time])
+    latency.set_visible(any(outcome.latency_over_time for _, outcome in named))
     _draw_histograms(histogram, [(name, outcome.histogram) for name, outcome in named])
     return _as_uri(figure)

@@ -11,6 +11,8 @@ import jinja2
 from iotop_sat import __version__
 from iotop_sat.base import units
 from iotop_sat.bench.probe import text as probe
+from iotop_sat.bench.probe.findings import MODE_TITLES
+from iotop_sat.bench.suites import comparison
 from iotop_sat.bench.suites import text as suites
 from iotop_sat.bench.suites.results import SuiteResult
 from iotop_sat.bench.suites.text import Table
@@ -139,10 +141,10 @@ def _device_section(series: DeviceSeries, episodes: Sequence[Episode], origin: O
 def _load_sections(digest: Digest) -> Iterator[Section]:
     """Yield a section for each fsync probe and each sweep in the recording."""
     for each in digest.probes:
-        named = [(probe.MODE_TITLES.get(result.mode, result.mode), result) for result in each.results]
+        named = [(MODE_TITLES.get(result.mode, result.mode), result) for result in each.results]
         sentences = [
-            *(f"{mode}: {probe.summary_line(result)}" for mode, result in named),
             *probe.finding_sentences(each),
+            *(f"{mode}: {probe.summary_line(result)}" for mode, result in named),
         ]
         image = figures.histograms([(mode, result.histogram) for mode, result in named])
         yield Section(f"fsync probe in {each.directory}", sentences=sentences, images=[("Probe latencies", image)])
@@ -150,7 +152,7 @@ def _load_sections(digest: Digest) -> Iterator[Section]:
         images = [("Throughput and latency against queue depth", figures.sweep_curve(run))]
         yield Section(
             f"Sweep in {run.directory}",
-            sentences=[sweep.knee_sentence(run), *sweep.limit_sentences(run)],
+            sentences=[sweep.knee_sentence(run), *sweep.advice_sentences(run), *sweep.limit_sentences(run)],
             images=images,
         )
 
@@ -226,14 +228,39 @@ def digest_sections(digest: Digest, remarks: Sequence[str]) -> Iterator[Section]
         yield Section("Notes", tables=[Table(["time", "note"], rows)])
 
 
+def _comparison_section(first: tuple[str, SuiteResult], second: tuple[str, SuiteResult]) -> Section:
+    (first_name, one), (second_name, other) = first, second
+    found = comparison.differences(one, other)
+    rows = [
+        [each.run, each.figure, *each.values, comparison.describe_change(each)]
+        for each in found
+        if each.is_beyond_noise
+    ]
+    return Section(
+        f"What differs between {first_name} and {second_name}",
+        banner=Banner("compared", comparison.comparison_headline(found, first_name, second_name), "unknown"),
+        sentences=comparison.comparison_sentences(found, one, other),
+        tables=[Table(["run", "figure", first_name, second_name, "change"], rows)] if rows else [],
+    )
+
+
+def _verdict_section(name: str, result: SuiteResult) -> Section:
+    (first, *checks), (main, _) = suites.headline(result), suites.conclusions(result)
+    state, _, sentence = first.partition(": ")
+    style = {"PASS": "ok", "FAIL": "critical"}.get(state, "unknown")
+    return Section(name, banner=Banner(state, sentence, style), sentences=[*checks, *main])
+
+
 def suite_sections(results: Sequence[tuple[str, SuiteResult]]) -> Iterator[Section]:
-    """Yield the sections for benchmark results. Results of the same suite share charts, for easy comparison."""
+    """Yield the sections for benchmark results: verdicts, differences from the first result, tables and charts."""
     for suite in dict.fromkeys(result.suite for _, result in results):
         same = [(name, result) for name, result in results if result.suite == suite]
         yield Section(f"Suite {suite}", 2)
+        yield from (_verdict_section(*each) for each in same)
+        yield from (_comparison_section(same[0], each) for each in same[1:])
         for name, result in same:
-            sentences = [f"{suites.describe_machine(result)}.", *suites.conclusions(result)]
-            yield Section(name, sentences=sentences, tables=suites.tables(result))
+            sentences = [f"{suites.describe_machine(result)}.", *suites.conclusions(result)[1]]
+            yield Section(f"All runs of {name}", sentences=sentences, tables=suites.tables(result))
         series = [(name, suites.series_of(result)) for name, result in same]
         for test in dict.fromkeys(test for _, found in series for test in found):
             curves = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from iotop_sat.data.slides import ExperimentResult
 from iotop_sat.judge.snapshot import Snapshot
-from iotop_sat.measure.knee import NEAR_PEAK
+from iotop_sat.measure.knee import knee_index
 from iotop_sat.sources.demo.scenarios import Step
 
 
@@ -26,11 +26,10 @@ class Results:
     @property
     def rows(self) -> tuple[ExperimentResult, ...]:
         ordered = sorted(self._rows.items())
-        peak_per_s = max((row.per_s for _, row in ordered), default=0)
-        knee = next((sort_key for sort_key, row in ordered[:-1] if row.per_s >= NEAR_PEAK * peak_per_s), None)
+        knee = knee_index([(row.per_s, row.latency_ms) for _, row in ordered])
         return tuple(
-            row._replace(is_current=sort_key == self._current, is_knee=sort_key == knee and bool(self._device))
-            for sort_key, row in ordered
+            row._replace(is_current=sort_key == self._current, is_knee=index == knee and bool(self._device))
+            for index, (sort_key, row) in enumerate(ordered)
         )
 
     def _record_commits(self, step: Step, snapshot: Snapshot) -> None:

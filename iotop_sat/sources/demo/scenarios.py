@@ -66,7 +66,7 @@ def _knee() -> list[Step]:
             "64 threads: no slot is free, so the others wait. Throughput stays the same.", tenants=readers(64)
         ),
         _ONE_THREAD.then(
-            "256 threads get no more throughput. Past this limit, called the knee, more threads only add latency.",
+            "256 threads get no more throughput. Past the knee, at 18, latency grows and throughput does not.",
             tenants=readers(256),
         ),
     ]

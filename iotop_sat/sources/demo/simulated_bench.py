@@ -30,13 +30,13 @@ def _ordered_ns(latencies_ms: list[float]) -> list[int]:
 
 
 def _probe_result(latencies_ms: list[float], calls: int) -> ProbeResult:
-    ordered = _ordered_ns(latencies_ms)
+    latencies_ns = [round(latency_ms * 1e6) for latency_ms in latencies_ms]
     return probe_result(
         "fsync",
-        ordered,
+        latencies_ns,
         calls=calls,
         mean_ms=statistics.fmean(latencies_ms),
-        histogram=Histogram.of(ordered),
+        histogram=Histogram.of(latencies_ns),
         flushes=calls,
         direct=True,
     )

@@ -66,8 +66,7 @@ class BenchRunner:
     def keep(self) -> None:
         found, self.keepable_result = self.keepable_result, None
         if found:
-            self._source.adopt(found)
-            self._source.notify_user(f"Kept the sweep's results for {found.device}.")
+            self._source.keep_sweep(found)
 
     def _start(self, kind: LoadKind, loaded: tuple[str, ...], run: Callable[[], Updates]) -> None:
         if self.running is None:

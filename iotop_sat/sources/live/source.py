@@ -145,6 +145,9 @@ class LiveSource(SampledSource):
         self.post(found)
         self._stored.save(found)
 
+    def keep_sweep(self, found: BaselinesSet) -> None:
+        self._stored.keep_sweep(found)
+
     def set_focus_hint(self, device: str | None, processes: ProcessDetail) -> None:
         self._selected, self._processes_shown = device, processes
         self.history.pinned_device = device or ""

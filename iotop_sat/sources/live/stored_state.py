@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable, Iterable
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child, Send
 from iotop_sat.base.resource_limits import start_thread
+from iotop_sat.bench.sweep.keeping import replacement_of, worse_than_saved
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.identity import read_identities, virtio_last
 from iotop_sat.data.events import BaselinesSet, Event
@@ -50,17 +52,33 @@ class StoredState:
         self._in_child(work, self._on_shortage)
 
     def save(self, found: BaselinesSet) -> None:
+        self._reported.clear()
+        self._in_child(lambda send: self._save(found, send), lambda shortage: self._notify(f"{_NOT_SAVED}: {shortage}"))
+
+    def keep_sweep(self, found: BaselinesSet) -> None:
+        """Use and save a sweep's results, unless they are worse than the saved ones. Tell the user both figures."""
+
         def work(send: Send) -> None:
-            state = StateDirs()
-            try:
-                state.save(read_identities(found.device, self._roots), found)
-            except IosatError as error:
-                send(f"{_NOT_SAVED}: {error}")
-            for warning in state.warnings:
-                send(warning)
+            saved = None
+            with contextlib.suppress(IosatError):  # saving will report it
+                saved = saved_for(read_identities(found.device, self._roots), StateDirs().load())
+            changes, is_worse = replacement_of(saved, found, time.time())
+            send(" ".join([worse_than_saved(found.device) if is_worse else "Kept.", *(f"{each}." for each in changes)]))
+            if not is_worse:
+                send(found)
+                self._save(found, send)
 
         self._reported.clear()
-        self._in_child(work, lambda shortage: self._notify(f"{_NOT_SAVED}: {shortage}"))
+        self._in_child(work, lambda shortage: self._notify(f"Not kept: {shortage}"))
+
+    def _save(self, found: BaselinesSet, send: Send) -> None:
+        state = StateDirs()
+        try:
+            state.save(read_identities(found.device, self._roots), found)
+        except IosatError as error:
+            send(f"{_NOT_SAVED}: {error}")
+        for warning in state.warnings:
+            send(warning)
 
     def _in_child(self, work: Callable[[Send], None], on_shortage: Notify) -> None:
         def relay() -> None:
