@@ -209,7 +209,11 @@ def _replay(parser: Parser) -> None:
         help="a recording, the recorder's folder, or an iostat, sar or diskstats log (- for standard input)",
     )
     parser.add_argument(
-        "targets", nargs="*", default=[], metavar="TARGET", help="a device, a glob, or (for a recording only) a path"
+        "targets",
+        nargs="*",
+        default=[],
+        metavar="TARGET",
+        help="a device, a glob, a path (for a recording only), or another FILE of the same history",
     )
     _add_formats(parser, with_summary=True)
     _add_log_options(parser)

@@ -1,4 +1,4 @@
-"""`iosat replay FILE|DIR [TARGET ...]`: analyse a recording, the recorder's folder, or a log such as iostat's."""
+"""`iosat replay FILE ... [TARGET ...]`: analyse a recording, the recorder's folder, or a log such as iostat's."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import stat
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.cli import console, output_mode
@@ -19,10 +19,15 @@ from iotop_sat.judge.scope import Scope
 from iotop_sat.judge.snapshot import Snapshot
 from iotop_sat.output.stream import warn
 from iotop_sat.render.outcome import outcome_lines
+from iotop_sat.render.text import listed
 from iotop_sat.sources.analysis import Input
+from iotop_sat.sources.logs.by_host import HostParts
+from iotop_sat.sources.logs.log import LineCounts
+from iotop_sat.sources.logs.pastes import strip_markup
 from iotop_sat.sources.logs.reader import LogReader, open_input
 from iotop_sat.sources.logs.targets import UnmatchedTargets, targets_in, with_class, with_class_after_restarts
-from iotop_sat.sources.logs.text import chunks_of
+from iotop_sat.sources.logs.text import chunks_of, lines_of
+from iotop_sat.sources.named_files import files_and_targets
 from iotop_sat.sources.recorded_history import history_input
 from iotop_sat.sources.replay import ReplaySource
 from iotop_sat.sources.rereadable import Rereadable
@@ -134,18 +139,20 @@ def _on_screen(replayed: Input, options: Namespace, file: Rereadable | None = No
         output_mode.show_screen(source, options)
 
 
-def _summarise_each_host(descriptor: int, first: LogReader, options: Namespace) -> None:
-    """Print a summary for each host in the file. Raise IosatError only if every host fails."""
+def _summarise_each_host(files: Sequence[Rereadable], replayed: Input, first: LogReader, options: Namespace) -> None:
+    """Print a summary for each host in the files. Raise IosatError only if every host fails."""
     errors = {}
     try:
-        _as_text(file_input(descriptor, first, options), options, mention_other_hosts=False)
+        _as_text(replayed, options, mention_other_hosts=False)
     except IosatError as error:
         errors[first.hosts.chosen] = error
+    lines = (strip_markup(lines_of(file.chunks(), LineCounts())) for file in files)
+    parts = [HostParts(each, first.hosts) for each in lines] if first.other_hosts else []
     for host in first.other_hosts:
-        os.lseek(descriptor, 0, os.SEEK_SET)
         console.print_result("")
+        reader, own = reader_for(first.name, options, host), [each.chunks(host) for each in parts if each.has(host)]
         try:
-            _as_text(file_input(descriptor, reader_for(options.file, options, host), options), options)
+            _as_text(Input(reader, functools.partial(reader.ticks, *own), replayed.span_for), options)
         except IosatError as error:
             errors[host] = error
     if len(errors) > len(first.other_hosts):
@@ -162,12 +169,23 @@ def run(options: Namespace) -> int:
     # JSON and piped text name the host in every interval and have no overall summary, so they can cover several hosts.
     reads_all_hosts = options.json or not (options.summary or sys.stdout.isatty())
     descriptor = open_input(options.file)
-    reader = reader_for(options.file, options, options.host, reads_all_hosts)
-    if options.summary and _is_regular_file(descriptor):
-        _summarise_each_host(descriptor, reader, options)
-    elif wants_screen:
-        file, span_for = Rereadable(descriptor), time_range(options).within
-        _on_screen(Input(reader, lambda: reader.ticks(file.chunks()), span_for, is_pipe=file.is_pipe), options, file)
-    else:
+    several, options.targets = files_and_targets(options.file, descriptor, options.targets)
+    reader = reader_for(listed(list(several)) or options.file, options, options.host, reads_all_hosts)
+    if not (several or wants_screen or (options.summary and _is_regular_file(descriptor))):
         _as_text(file_input(descriptor, reader, options), options)
+        return 0
+    files = list(several.values()) or [Rereadable(descriptor)]
+    replayed = Input(
+        reader,
+        lambda: reader.ticks(*(file.chunks() for file in files)),
+        time_range(options).within,
+        share_read=lambda: None if several else files[0].share_read,
+        is_pipe=files[-1].is_pipe,
+    )
+    if wants_screen:
+        _on_screen(replayed, options, files[-1])
+    elif options.summary:
+        _summarise_each_host(files, replayed, reader, options)
+    else:
+        _as_text(replayed, options)
     return 0

@@ -82,7 +82,7 @@ def combined_workload(delta: Delta, elapsed_s: float) -> Workload:
 
 def has_combined_await(delta: Delta) -> bool:
     """Return True if the delta has one latency for reads and writes together, as in some logs."""
-    return delta.read_ms is None and delta.total_latency_ms is not None
+    return delta.read_ms is None and delta.write_ms is None and delta.total_latency_ms is not None
 
 
 def queue_depth_of(delta: Delta, elapsed_s: float) -> float:

@@ -19,13 +19,18 @@ class Rereadable:
     def __init__(self, descriptor: int) -> None:
         self.on_pause: Callable[[], None] = lambda: None  # called once all that has arrived has been dealt with
         self.is_pipe = not stat.S_ISREG(os.fstat(descriptor).st_mode)
-        self._descriptor = descriptor
+        self._descriptor, self._offset = descriptor, 0
         self._ended = not self.is_pipe
         self._data_arrived = threading.Condition()
         self._failure: Exception | None = None
         self._copy = Spool() if self.is_pipe else None
         if copy := self._copy:
             start_thread(lambda: self._copy_pipe(copy), "input")
+
+    @property
+    def share_read(self) -> float | None:
+        size_bytes = 0 if self.is_pipe else os.fstat(self._descriptor).st_size
+        return min(1.0, self._offset / size_bytes) if size_bytes else None
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the input from its start. An empty chunk means that the pipe has been silent for PAUSE_S."""
@@ -40,6 +45,7 @@ class Rereadable:
                 if not chunk and self._data_arrived.wait(None if paused else PAUSE_S):
                     continue
             offset, paused = offset + len(chunk), not chunk
+            self._offset = offset
             yield chunk
             if paused:
                 self.on_pause()

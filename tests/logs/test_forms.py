@@ -99,7 +99,7 @@ def test_an_interval_across_midnight_is_right_in_any_date_order(after):
 
 
 def test_skipped_lines_are_counted():
-    text = BANNER + report(20, 5) * 2 + "Connection to db closed by remote host.\n" + report(20, 5)
+    text = BANNER + report(20, 5) * 2 + "sdb 20.00 0.00 80.00 0.Connection closed\n" + report(20, 5)
     assert "skipped 1 line " in iosat("replay", "-", "--json", input=text).stderr
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from iotop_sat.data.samples import Tick
-from iotop_sat.sources.logs import diskstats, iostat, recorded, sadf, sadf_raw, sadf_xml, sar, sysstat_json
+from iotop_sat.sources.logs import diskstats, recorded, sadf, sadf_raw, sadf_xml, sysstat_json, sysstat_text, table
 from iotop_sat.sources.logs.log import Log
 
 
@@ -21,10 +21,9 @@ DISKSTATS = LogFormat("diskstats copies", diskstats.is_stamp, diskstats.read)
 FORMATS = (
     LogFormat("recording", recorded.is_header, recorded.read),
     DISKSTATS,
-    LogFormat("iostat -x", iostat.is_header, iostat.read),
     LogFormat("iostat -o JSON, sadf -j", sysstat_json.is_start, sysstat_json.read),
     LogFormat("sadf -d", sadf.is_header, sadf.read),
-    LogFormat("sar -d", sar.is_header, sar.read),
+    LogFormat("iostat -x, sar -d", table.is_header, sysstat_text.read),
     LogFormat("sadf -p", sadf.is_util_value_line, sadf.read_value_lines),
     LogFormat("sadf -r", sadf_raw.is_row, sadf_raw.read),
     LogFormat("sadf -x", sadf_xml.is_start, sadf_xml.read),

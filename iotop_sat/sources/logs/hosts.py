@@ -52,6 +52,15 @@ def _split_prefix(line: str) -> tuple[str | None, str]:
     return (host, line[prefix.end() :] or "\n") if prefix and host not in _LABELS else (None, line)
 
 
+def prefix_host(line: str) -> str | None:
+    return _split_prefix(line)[0]
+
+
+def ansible_host(line: str) -> str | None:
+    heading = _ANSIBLE.match(line)
+    return heading[1] if heading else None
+
+
 def select_host_lines(lines: Iterator[str], hosts: Hosts, is_log_line: Callable[[str], bool]) -> Iterator[str]:
     """Yield the selected host's lines without their prefixes.
 
@@ -80,7 +89,7 @@ def _filter_by_prefix(lines: Iterator[str], hosts: Hosts) -> Iterator[str]:
 def _filter_ansible_blocks(lines: Iterator[str], hosts: Hosts) -> Iterator[str]:
     hosts.uses_line_prefixes, is_selected = True, False
     for line in lines:
-        if heading := _ANSIBLE.match(line):
-            is_selected = hosts.accepts(heading[1])
+        if host := ansible_host(line):
+            is_selected = hosts.accepts(host)
         elif is_selected or not line:
             yield line

@@ -24,11 +24,17 @@ class LineCounts:
         self.skipped_lines = 0
         self.has_disks = False  # a table of disks was found, even if it gave no interval
         self.warnings: list[str] = []
+        self.is_incomplete = False  # a part that could hold a problem is missing, so there can be no all-clear
+        self.is_recording = False
 
     def warn(self, warning: str) -> None:
         """Add a warning, unless it is already in the list."""
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+    def warn_of_loss(self, warning: str) -> None:
+        self.is_incomplete = True
+        self.warn(warning)
 
 
 class Log(NamedTuple):

@@ -22,6 +22,7 @@ def is_header(line: str) -> bool:
 def read(log: Log) -> Iterator[Sample]:
     """Yield the recording's samples. A recording is not split by host, so --host only accepts or rejects all of it."""
     decoder, header, log.line_counts.has_disks = Decoder(), log.preamble[-1], True
+    log.line_counts.is_recording = True
     for sample in decoder.samples(itertools.chain([header], log.rest)):
         check_device_count(len(sample.counters))
         if log.hosts.wanted and not log.hosts.chosen:

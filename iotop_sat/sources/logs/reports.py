@@ -15,7 +15,7 @@ from iotop_sat.data.metadata import Origin
 from iotop_sat.data.samples import Delta, Interval, SystemLoad
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.sources.logs.lone_reports import LoneReport, LoneReports
-from iotop_sat.sources.logs.rows import Row, delta_of
+from iotop_sat.sources.logs.rows import Row, delta_of, has_rate, hides_requests, only_direction_of, with_derived_rate
 from iotop_sat.sources.logs.stamps import Clock, Timestamp
 
 NOMINAL_UPTIME_S = 3600.0  # a placeholder: a log gives rates since boot, but not the uptime
@@ -25,6 +25,7 @@ BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<
 # The previous interval's length is then used instead.
 MIN_SPAN_S, MAX_SPAN_S = 0.001, 7 * DAY_S
 GAP_MULTIPLE = 5  # a step over 5 times the previous one may be a gap; iostat on a busy machine lags by less
+TOO_FEW_COLUMNS = "its table has too few columns to judge; keep await, with the queue depth or the requests per second"
 NOMINAL_SPAN_S = 1.0  # assumed for a log with no timestamps
 
 
@@ -87,20 +88,40 @@ class Reports:
         self._stamp = stamp
 
     def start_at(self, running_s: float | None) -> None:
-        """Set the time at which the next report begins."""
-        self._began_s = running_s
+        """Set the time at which the next report begins, as sar's header gives it. sar has no since-boot report."""
+        self._began_s, self._since_boot_is_next = running_s, False
 
     def add(self, name: str, row: Row) -> None:
         self.rows.setdefault(name, {}).update(row)
         self.is_open = self.line_counts.has_disks = True
         check_device_count(len(self.rows))
 
-    def end(self, elapsed_s: float | None = None) -> Iterator[Interval]:
+    def discard(self) -> None:
+        """Drop a report that was cut short."""
+        self.line_counts.skipped_lines += len(self.rows)
+        self.rows, self.is_open = {}, False
+
+    def _usable_rows(self) -> dict[str, Row]:
+        """Return the rows that can be judged, and warn of any columns that were cut from their table."""
+        rows = {}
+        for name, row in self.rows.items():
+            if only := only_direction_of(row):
+                warn = self.line_counts.warn_of_loss if hides_requests(row) else self.line_counts.warn
+                warn(f"its table has been cut down, so only {'reads' if only == 'r' else 'writes'} are judged")
+            if has_rate(row):
+                rows[name] = row
+            elif derived := with_derived_rate(row):
+                rows[name] = derived
+                self.line_counts.warn("it has no IOPS column, so IOPS is estimated from the queue depth and latency")
+            else:
+                self.line_counts.warn_of_loss(TOO_FEW_COLUMNS)
+        return rows
+
+    def end(self, elapsed_s: float | None = None, next_stamp: Timestamp | None = None) -> Iterator[Interval]:
         if not self.is_open:
             return
-        rows = {name: row for name, row in self.rows.items() if "util" in row}  # util is in a report's last table
+        rows = self._usable_rows()
         is_truncated = bool(self.rows) and not rows
-        self.line_counts.skipped_lines += len(self.rows) - len(rows)
         system = SystemLoad(iowait_pct=self.iowait_pct if 0 <= (self.iowait_pct or 0) <= 100 else None)
         self.rows, self.is_open, self.iowait_pct = {}, False, None
         running_s, wall_s = self._stamp or (None, None)
@@ -115,7 +136,9 @@ class Reports:
             wall_s = self._single_reports.first.wall_s  # the run's only timestamp is from a cron job's `date`
         self._single_reports.note_interval()
         if elapsed_s is None and running_s is not None and began_s is not None:
-            elapsed_s = self._step_unless_gap(running_s - began_s)
+            elapsed_s = self._step_unless_gap(
+                running_s - began_s, next_stamp.running_s - running_s if next_stamp else 0
+            )
         if elapsed_s is not None and MIN_SPAN_S <= elapsed_s <= MAX_SPAN_S:
             self._elapsed_s = elapsed_s
         span_s = self._elapsed_s or NOMINAL_SPAN_S
@@ -131,14 +154,14 @@ class Reports:
             timed=self._elapsed_s is not None,
         )
 
-    def _step_unless_gap(self, step_s: float) -> float | None:
-        """Return the step between two timestamps, or None if it is far longer than the previous step.
+    def _step_unless_gap(self, step_s: float, next_step_s: float) -> float | None:
+        """Return the step between two timestamps, unless it is far longer than the step before, or else the one after.
 
-        Such a step is a gap in the log or a clock change.
+        Such a step is a gap in the log or a clock change, and the interval is then as long as its neighbour.
         """
-        before_s, self._step_s = self._step_s, step_s
+        before_s, self._step_s = self._step_s or next_step_s, step_s
         is_gap = before_s >= MIN_SPAN_S and step_s > max(GAP_MULTIPLE * before_s, before_s + MINUTE_S)
-        return None if is_gap else step_s
+        return self._elapsed_s or before_s if is_gap else step_s
 
     def _keep_since_boot(self, rows: dict[str, Row]) -> None:
         """Store the since-boot report. It is not an interval, so it is attached to the first real interval."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import operator
 import re
 from collections.abc import Sequence
@@ -11,8 +12,11 @@ from collections.abc import Sequence
 from iotop_sat.base.units import GIB, KIB, MIB
 from iotop_sat.data.samples import SECTOR_BYTES, Delta
 from iotop_sat.measure.rates import MAX_BYTES_PER_S, is_plausible
+from iotop_sat.policy import MIN_DEPTH
 
 Row = dict[str, float]  # by canonical column name; sizes and throughputs are in bytes
+
+NAME_TITLES = ("Device", "Device:", "DEV")
 
 _NUMBER = re.compile(r"(-?\d{1,30}(?:[.,]\d{1,9})?)([BkMGTP%]?)")
 _SUFFIXES = {"B": 1, "k": KIB, "M": MIB, "G": GIB, "T": GIB * KIB, "P": GIB * MIB}
@@ -41,6 +45,11 @@ def column(title: str) -> tuple[str, float]:
 
 def is_number(token: str) -> bool:
     return _NUMBER.fullmatch(token) is not None
+
+
+def count_fractions(tokens: Sequence[str]) -> int:
+    """Count the numbers that have decimals and no unit, as nearly all of sysstat's have."""
+    return sum(token[-1].isdigit() and not token.isdigit() and is_number(token) for token in tokens)
 
 
 def is_title(token: str) -> bool:
@@ -112,8 +121,41 @@ MAX_UTIL_PCT = 1e5  # an old kernel accounts a whole stall's busy time at once; 
 MAX_REQUEST_BYTES = GIB  # far larger than any driver accepts in one request
 
 
+def only_direction_of(row: Row) -> str | None:
+    """Return "r" or "w" if the table was cut down to the rate and latency of one direction."""
+    whole = [each for each in "rw" if f"{each}/s" in row and f"{each}_await" in row]
+    return whole[0] if len(whole) == 1 and not ("await" in row and {"r/s", "w/s"} <= row.keys()) else None
+
+
+QUEUE_SLACK_SHARE = 0.2  # how far queue depth may exceed IOPS times latency by their different accounting alone
+
+
+def hides_requests(row: Row) -> bool:
+    """Return whether requests may have waited in a direction that was cut from the table."""
+    if (direction := only_direction_of(row)) is None:
+        return False
+    shown_depth = row[f"{direction}/s"] * row[f"{direction}_await"] / 1000
+    return row.get("aqu-sz", math.inf) > (1 + QUEUE_SLACK_SHARE) * shown_depth + MIN_DEPTH
+
+
+def has_rate(row: Row) -> bool:
+    return "tps" in row or ("r/s" in row and "w/s" in row) or only_direction_of(row) is not None
+
+
+def with_derived_rate(row: Row) -> Row | None:
+    """Add IOPS to a row that lacks it, by Little's law. Return None if the row lacks queue depth or latency too."""
+    if "aqu-sz" not in row or "await" not in row:
+        return None
+    kept = {title: value for title, value in row.items() if title not in ("r/s", "w/s")}
+    return {**kept, "tps": 1000 * row["aqu-sz"] / row["await"] if row["await"] > 0 else 0}
+
+
 def delta_of(row: Row, elapsed_s: float) -> Delta | None:
     """Convert a row to a delta. Return None if no device could produce the row, as after a counter reset."""
+    only = None if "r_await" in row and "w_await" in row and "r/s" in row and "w/s" in row else only_direction_of(row)
+    if only:  # the whole device's queue and util would mislead beside a part of its requests
+        dropped = ("w/s" if only == "r" else "r/s", "tps", *(("aqu-sz", "util") if hides_requests(row) else ()))
+        row = {title: value for title, value in row.items() if title not in dropped}
 
     def over_interval(rate: float | None, scale: float = 1) -> float | None:
         return None if rate is None else rate * scale * elapsed_s
@@ -122,17 +164,17 @@ def delta_of(row: Row, elapsed_s: float) -> Delta | None:
         return None if requests is None or title not in row or untimed else requests * row[title]
 
     reads, writes, discards, flushes = map(over_interval, map(row.get, ("r/s", "w/s", "d/s", "f/s")))
-    if ("tps" not in row and (reads is None or writes is None)) or min(row.values()) < 0:
+    if not has_rate(row) or min(row.values()) < 0:
         return None
     requests = over_interval(row.get("tps")) or sum(filter(None, (reads, writes, discards)))
     untimed = _lacks_time_accounting(row, requests, elapsed_s)
     read_ms, write_ms = total_latency_ms(reads, "r_await"), total_latency_ms(writes, "w_await")
     discard_ms = total_latency_ms(discards, "d_await")
-    if read_ms is None or write_ms is None:  # the log has one await for both directions
+    if not only and (read_ms is None or write_ms is None):  # the log has one await for both directions
         read_ms = write_ms = None
         total_ms = total_latency_ms(requests, "await")
     else:
-        total_ms = read_ms + write_ms + (discard_ms or 0)
+        total_ms = None if untimed else (read_ms or 0) + (write_ms or 0) + (discard_ms or 0)
     read_bytes, write_bytes = over_interval(_bytes_per_s(row, "r")), over_interval(_bytes_per_s(row, "w"))
     sizes = (row.get("rareq-sz") if reads else None, row.get("wareq-sz") if writes else None)
     delta = Delta(
@@ -151,7 +193,7 @@ def delta_of(row: Row, elapsed_s: float) -> Delta | None:
         busy_ms=None if untimed else over_interval(row.get("util"), scale=1000 / 100),
         weighted_ms=None if untimed else over_interval(row.get("aqu-sz"), scale=1000),
         total_bytes=over_interval(row.get("_bytes")) if read_bytes is None else read_bytes + (write_bytes or 0),
-        stated_sizes=sizes if "rareq-sz" in row else None,
+        stated_sizes=sizes if "rareq-sz" in row or "wareq-sz" in row else None,
     )
     sane = row.get("util", 0) <= MAX_UTIL_PCT and max(sizes[0] or 0, sizes[1] or 0) <= MAX_REQUEST_BYTES
     # Checked separately, because total_bytes omits writes if the log has no read throughput.

@@ -6,10 +6,11 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO
 
 from iotop_sat.base.errors import IosatError
+from iotop_sat.sources.logs.log import LineCounts
 
 MAGICS = (b"\x96\xd5", b"\xd5\x96")  # in either byte order
 _CONVERT_ADVICE = "on the server that wrote it, run `sadf -d FILE -- -d -p`, and give iosat the output"
@@ -47,7 +48,7 @@ def _host_of(table: bytes) -> str | None:
     return next((row.partition(b";")[0].decode(errors="replace") for row in rows), None)
 
 
-def as_text(chunks: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[bytes]:
+def as_text(chunks: Iterator[bytes], line_counts: LineCounts) -> Iterator[bytes]:
     """Yield the file's table of disks as `sadf -d` prints it. sadf needs to seek, so the input is copied first."""
     if shutil.which("sadf") is None:
         raise IosatError(f"it is a binary sar file, which needs sadf; install sysstat, or {_CONVERT_ADVICE}")
@@ -65,8 +66,8 @@ def as_text(chunks: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[by
             if not (first := next(table, b"")):
                 raise IosatError(f"sadf finds no interval in it{f' ({why})' if why else ''}; {_CONVERT_ADVICE}")
         if _host_of(first) not in (None, os.uname().nodename):
-            warn(f"it comes from another host, so its disk names may be wrong; {_CONVERT_ADVICE}")
+            line_counts.warn(f"it comes from another host, so its disk names may be wrong; {_CONVERT_ADVICE}")
         yield first
         yield from table
         if why := _take_first_error(stderr):
-            warn(f"sadf stopped early: {why}")
+            line_counts.warn_of_loss(f"sadf stopped early: {why}")

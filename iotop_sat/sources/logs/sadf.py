@@ -11,8 +11,8 @@ from iotop_sat.base.errors import IosatError
 from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log
 from iotop_sat.sources.logs.rows import Row, is_number, is_truncated, parse_row
-from iotop_sat.sources.logs.sar_rows import TimedRows
 from iotop_sat.sources.logs.text import PAUSE
+from iotop_sat.sources.logs.timed_rows import TimedRows
 
 _LEADING_FIELDS = 3  # the host, the interval and the time
 _INTERVAL = re.compile(r"\d{1,8}")  # 8 digits of seconds is 3 years, so a longer number is corrupt

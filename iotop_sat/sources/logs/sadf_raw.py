@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from iotop_sat.data.samples import SECTOR_BYTES, Interval
 from iotop_sat.sources.logs.log import Log, check_device_count
 from iotop_sat.sources.logs.rows import Row
-from iotop_sat.sources.logs.sar_rows import TimedRows
 from iotop_sat.sources.logs.stamps import Clock
+from iotop_sat.sources.logs.timed_rows import TimedRows
 
 _LATENCY_COUNTERS = ("rd_ticks", "wr_ticks", "dc_ticks")
 _REQUIRED_COUNTERS = ("tps", "rkB/s", "wkB/s", "rd_ticks", "wr_ticks", "tot_ticks", "aqu-sz")

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log
 from iotop_sat.sources.logs.rows import parse_row
-from iotop_sat.sources.logs.sar_rows import TimedRows
 from iotop_sat.sources.logs.stamps import sadf_timestamp
+from iotop_sat.sources.logs.timed_rows import TimedRows
 
 _ELEMENT = re.compile(r"<(host|timestamp|disk-device)\s([^<>]{0,2000})>")
 _ATTRIBUTE = re.compile(r'([\w-]{1,40})="([^"]*)"')

@@ -7,11 +7,13 @@ import itertools
 import os
 import re
 import select
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.sources.logs import sa_file
+from iotop_sat.sources.logs.log import LineCounts
+from iotop_sat.sources.logs.refusals import explain_binary_file
 from iotop_sat.sources.logs.unpacking import COMPRESSIONS, decompress_stream
 
 MAX_LINE_CHARS = 4 * units.MIB  # a whole line is kept in memory, so this limits memory use
@@ -23,10 +25,6 @@ PAUSE = ""
 PAUSE_S = 0.15
 
 _HEAD_BYTES = 8  # enough for any magic number or byte order mark
-_UNSUPPORTED_FORMATS = {
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; try `zstdcat FILE | iosat replay -`",
-    b"PK\x03\x04": "a zip archive; try `unzip -p FILE | iosat replay -`",
-}
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]?[@-~]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\))|[\ufeff\0]")
 _NEWLINES = re.compile(r"\r{1,3}\n|\r")
 
@@ -69,31 +67,38 @@ def _split(text: str) -> list[str]:
     return (_NEWLINES.sub("\n", text) if "\r" in text else text).split("\n")
 
 
-def lines_of(chunks: Iterable[bytes], warn: Callable[[str], None]) -> Iterator[str]:
+def lines_of(chunks: Iterable[bytes], line_counts: LineCounts) -> Iterator[str]:
+    def on_cut(warning: str) -> None:
+        if not line_counts.is_recording:  # one that is still being written, or whose writer was killed, has no end
+            line_counts.warn_of_loss(warning)
+
     head, chunks = _peek_head(chunks)
     for _ in range(2):  # a recording is gzip already, and may have been compressed again
         if compression := next((each for each in COMPRESSIONS if head.startswith(each.magics)), None):
-            head, chunks = _peek_head(decompress_stream(chunks, compression, warn))
+            head, chunks = _peek_head(decompress_stream(chunks, compression, on_cut, line_counts.warn_of_loss))
     if head.startswith(sa_file.MAGICS):
-        head, chunks = _peek_head(sa_file.as_text(chunks, warn))
-    for magic, advice in _UNSUPPORTED_FORMATS.items():
-        if head.startswith(magic):
-            raise IosatError(f"it is {advice}")
+        head, chunks = _peek_head(sa_file.as_text(chunks, line_counts))
+    if why := explain_binary_file(head):
+        raise IosatError(why)
 
     decoder = codecs.getincrementaldecoder(_encoding_of(head))(errors="replace")
-    rest = ""
+    pieces, piece_chars = list[str](), 0
     for chunk in chunks:
         if not chunk:
             yield PAUSE
-        rest += decoder.decode(chunk)
+        pieces.append(text := decoder.decode(chunk))
+        piece_chars += len(text)
+        if "\n" not in text and "\r" not in text and piece_chars <= MAX_LINE_CHARS:
+            continue
+        rest = "".join(pieces)
         # A carriage return at the very end may be the first half of a CRLF.
         end = rest.rfind("\n") + 1 or rest.rfind("\r", 0, -3) + 1
         complete, rest = rest[:end], rest[end:]
-        lines = _split(complete)[:-1]
+        lines, pieces, piece_chars = _split(complete)[:-1], [rest], len(rest)
         if max(len(rest), max(map(len, lines), default=0)) > MAX_LINE_CHARS:
             raise IosatError(f"it has a line of more than {units.size(MAX_LINE_CHARS)}; use the unedited log")
         yield from (line + "\n" for line in lines)
-    *lines, last = _split(rest)
+    *lines, last = _split("".join(pieces))
     yield from (line + "\n" for line in lines)
     if last:
         yield last

@@ -8,21 +8,22 @@ from iotop_sat.data.samples import Interval
 from iotop_sat.sources.logs.log import Log
 from iotop_sat.sources.logs.reports import Reports
 from iotop_sat.sources.logs.rows import Row
+from iotop_sat.sources.logs.stamps import Timestamp
 
 
 class TimedRows:
-    """Combines the rows that have the same time into one interval. These logs have no since-boot report to skip."""
+    """Combines the rows that have the same time into one interval."""
 
-    def __init__(self, log: Log) -> None:
-        self.reports = Reports(log, keep_first=True)
+    def __init__(self, log: Log, keep_first: bool = True) -> None:
+        self.reports = Reports(log, keep_first)
         self.names: set[str] = set()  # of the devices in the last report
         self._time: str | None = None
         self._elapsed_s: float | None = None
         self._host: str | None = None
 
-    def end(self) -> Iterator[Interval]:
+    def end(self, next_stamp: Timestamp | None = None) -> Iterator[Interval]:
         self.names = set(self.reports.rows) or self.names
-        return self.reports.end(self._elapsed_s)
+        return self.reports.end(self._elapsed_s, next_stamp)
 
     def end_if_complete(self) -> Iterator[Interval]:
         if len(self.reports.rows) >= len(self.names):
@@ -37,7 +38,8 @@ class TimedRows:
 
     def add(self, time: str, name: str, row: Row, elapsed_s: float | None = None) -> Iterator[Interval]:
         if time != self._time or name in self.reports.rows or not self.reports.is_open:
-            yield from self.end()
+            stamp = self.reports.clock.read(time)
+            yield from self.end(stamp)
             self._time, self._elapsed_s = time, elapsed_s
-            self.reports.stamp(self.reports.clock.read(time))
+            self.reports.stamp(stamp)
         self.reports.add(name, row)
