@@ -151,7 +151,7 @@ class Review:
         # If the span is too short for an alert to fire, report alerts that were pending in every interval.
         episodes = self._episodes.worst_first or list(self._pending_throughout.values())
         episodes = sorted(episodes, key=lambda episode: episode.weight, reverse=True)
-        unknown, left_out = self._unknown_times.significant(), self._episodes.left_out
+        unknown, left_out = self._unknown_times.significant() or self._lone_near_miss(last), self._episodes.left_out
         if unknown or self._failed_rule or assessment.conclusion is Conclusion.NOTHING_WATCHED:
             fallback = State.UNKNOWN
         else:
@@ -171,6 +171,17 @@ class Review:
             tuple(self._leads.values()),
             tuple(self._scope.slowest_fsyncs(last)),
         )
+
+    def _lone_near_miss(self, last: Snapshot) -> UnknownTime | None:
+        """Return the span as unknown if it is one interval, whose few requests took too long for any healthy disk.
+
+        They are too few for an alert, but there is nothing else to clear the disk with.
+        """
+        miss = self._near_miss if last.tick == 0 else None
+        comparison = miss.reading.comparison if miss and miss.reading.finding is Finding.LITTLE_WAITING else None
+        if miss and comparison and comparison.workload.latency_ms >= comparison.reference.slow_ms:
+            return UnknownTime(miss.reading, miss.at, last.interval_s or 1)
+        return None
 
     def _follow_pending(self, snapshot: Snapshot) -> None:
         before, self._pending_throughout = self._pending_throughout, {}

@@ -4,7 +4,7 @@ from iotop_sat.base.histogram import Histogram
 from iotop_sat.bench.fio import iops_over_time
 from iotop_sat.bench.suites.findings import Drop, RateTarget, Steadiness, findings_of
 from iotop_sat.bench.suites.results import HostInfo, Run, RunResult, SuiteResult
-from iotop_sat.bench.suites.text import conclusions
+from iotop_sat.bench.suites.text import conclusions, tables
 from iotop_sat.data.metadata import DeviceMetadata
 
 MACHINE = HostInfo(
@@ -50,13 +50,13 @@ def suite(name, *outcomes):
 
 def test_throughput_flattens_and_drops_or_is_still_rising():
     result = suite("database", *doubling_jobs("seq-read", 100, 190, 200, 100), *doubling_jobs("sync-write", 100, 200))
-    reads, writes = (finding.job_scaling for finding in findings_of(result))
-    assert (reads.knee.run.jobs, reads.still_rising, reads.drop) == (2, False, Drop(jobs=8, lost_share=0.5))
+    writes, reads = (finding.job_scaling for finding in findings_of(result))
+    assert (reads.plateau.run.jobs, reads.still_rising, reads.drop) == (2, False, Drop(jobs=8, lost_share=0.5))
     assert (writes.still_rising, writes.drop) == (True, None)
-    assert conclusions(result) == [
+    assert conclusions(result)[0] == [
+        "sync-write 8K: throughput is still rising at 2 users (200 IOPS, 2 MB/s, mean latency 2.0ms).",
         "seq-read 8K: throughput levels off at 2 users (190 IOPS, 2 MB/s, mean latency 2.0ms), "
         "and is 50% below its peak at 8 users.",
-        "sync-write 8K: throughput is still rising at 2 users (200 IOPS, 2 MB/s, mean latency 2.0ms).",
     ]
 
 
@@ -75,16 +75,19 @@ def test_a_target_rate_is_sustained_only_if_the_unlimited_run_reaches_it_too():
         RateTarget(2000, is_sustained=False, headroom_multiple=0.5),
     )
     assert capacity.steadiness == Steadiness(samples=4, dips_iops=(500,))
-    assert conclusions(result) == [
-        "One writer with O_SYNC: at most 2.0k commits/s (2.0ms each). "
-        "Target of 200/s: PASS (could do 5.0x as many). Target of 2000/s: FAIL. "
-        "The run with no rate limit averaged 1.0k/s and dipped in 1 of 4 intervals, as low as 500/s."
+    assert conclusions(result)[0] == [
+        "With O_SYNC, one writer made 1.0k commits/s (mean 2.0ms, p99 2.0ms). "
+        "The run dipped in 1 of 4 intervals, as low as 500/s. "
+        "The disk sustains 200/s (it could do 5.0x that) and cannot sustain 2000/s."
     ]
 
 
 def test_a_short_run_is_not_called_steady():
     (capacity,) = findings_of(suite("commit", outcome("durable", 1000, over_time=(1000, 1000, 1000))))
     assert capacity.steadiness is None
+    flat = suite("commit", outcome("durable", 1000, over_time=[1000] * 8))
+    assert "had no dip" in conclusions(flat)[0][0]
+    assert "too short to show whether it is steady" in conclusions(flat._replace(seconds=2))[0][0]
 
 
 @pytest.mark.parametrize(("peak_iops", "scales"), [(200, True), (190, False)])
@@ -99,10 +102,11 @@ def test_synchronous_and_asynchronous_writes_are_compared_at_their_peaks(peak_io
 
 
 def test_results_with_no_durable_runs_make_no_claim_about_commits():
-    warning, line = conclusions(suite("commit", outcome("commit", 200, rate_iops=200), outcome("commit", 4000)))
-    assert "do not flush" in warning
-    assert line.startswith("One writer at queue depth 1, not flushed: at most 4.0k writes/s")
-    assert "Target of 200/s: PASS" in line
+    result = suite("commit", outcome("commit", 200, rate_iops=200), outcome("commit", 4000))
+    warning, line = conclusions(result)[0]
+    assert "Nothing here shows the cost of a commit" in warning
+    assert line.startswith("With no flush, one writer at queue depth 1 made 4.0k writes/s")
+    assert [row[0] for row in tables(result)[0].rows] == ["no-flush"] * 2
 
 
 def test_a_step_that_fio_logs_no_line_for_is_zero(tmp_path):

@@ -65,6 +65,10 @@ def test_a_case_gives_its_expected_results(path):
         run = iosat("replay", path, "--plain")
         assert all(words in run.stdout for words in expected.get("plain_contains", ()))
         assert not (expected.get("stderr_empty") and run.stderr)
+    if "summary_contains" in expected or "summary_lacks" in expected:
+        summary = iosat("replay", path, "--summary").stdout
+        assert all(words in summary for words in expected.get("summary_contains", ()))
+        assert not any(words in summary for words in expected.get("summary_lacks", ()))
     if "problem_devices" in expected:
         assert [each["device"] for each in replayed(path.read_bytes())[-1]["problems"]] == expected["problem_devices"]
     assert len(samples) == expected.get("samples", len(samples))

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -37,7 +38,7 @@ def is_running(process):
 def test_each_suite_has_the_expected_number_of_runs():
     assert {suite: len({run.name for run in runs}) for suite, runs in SUITES.items()} == {
         "database": 22,
-        "commit": 18,
+        "commit": 20,
         "sync-async": 30,
     }
 
@@ -76,6 +77,26 @@ def test_a_sweep_that_finds_no_knee_still_saves_a_baseline(disk):
         swept(disk.mount, "--seconds", 0.5, "--depths", "1,2", "--operation", "write", "--keep")["knee_depth"] is None
     )
     assert "at 16K, probed" in iosat("baseline", "show").stdout
+
+
+def test_keep_shows_both_baselines_and_never_replaces_one_with_a_worse_one(disk):
+    def keep():
+        return iosat("sweep", disk.mount, "--file-size", "16M", "--seconds", 1, "--depths", 1, "--keep").stderr
+
+    disk.set(read_ms=20)
+    assert "(saved: none)\nKept" in keep()
+    saved = iosat("baseline", "show", "--json").stdout
+    disk.set(read_ms=40)
+    assert re.search(r"Baseline for reads: 4\dms \(saved: 2\dms at 16K.*\nNot kept", keep())
+    assert iosat("baseline", "show", "--json").stdout == saved
+    disk.set(read_ms=10)
+    assert "Kept for" in keep()
+
+
+def test_a_sweep_beside_a_deep_queue_says_that_it_is_too_noisy(disk, data_file):
+    with fio_running(data_file, iodepth=32):
+        result = swept(disk.mount, "--seconds", 0.5, "--depths", "1,4,16,64", "--force")
+    assert (result["too_noisy"], result["knee_depth"], result["safe_depth"]) == ("other-programs", None, None)
 
 
 def test_a_sweep_that_was_started_from_a_thread_stops_at_once(disk):
@@ -117,7 +138,7 @@ def test_no_child_outlives_iosat(disk, number):
 
 @pytest.mark.parametrize(
     ("suite", "conclusion"),
-    [("database", "levels off at"), ("commit", "One writer with O_SYNC: "), ("sync-async", "O_SYNC")],
+    [("database", "levels off at"), ("commit", "With fdatasync, the default of PostgreSQL"), ("sync-async", "O_SYNC")],
 )
 def test_each_suite_runs_in_directories_with_awkward_names(tmp_path, suite, conclusion):
     need_slow_disk()
@@ -140,7 +161,7 @@ def test_an_interrupted_suite_keeps_its_finished_runs_for_the_report(disk, tmp_p
     with started("bench", "commit", disk.mount, "--seconds", 1, "--file-size", "4M", "-o", folder) as process:
         eventually(lambda: "run 3" in process.stderr.readline())
         process.send_signal(signal.SIGINT)
-        assert "Interrupted after 2 of 18" in process.stdout.read()
+        assert "Interrupted after 2 of 20" in process.stdout.read()
     iosat("report", folder, "-o", tmp_path / "out.html")
-    assert "Interrupted after 2 of 18" in (tmp_path / "out.html").read_text("utf-8")
+    assert "Interrupted after 2 of 20" in (tmp_path / "out.html").read_text("utf-8")
     assert "not empty" in refusal("bench", "commit", disk.mount, "--file-size", "4M", "-o", folder)

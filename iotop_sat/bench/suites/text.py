@@ -93,7 +93,8 @@ def _describe_scaling(scaling: judged.JobScaling, job_noun: str) -> str:
     """Return the rest of a sentence whose subject is "throughput", such as "levels off at 8 users (...)"."""
     level, drop = scaling.plateau, scaling.drop
     jobs = units.plural(level.run.jobs, job_noun)
-    figures = f"{units.count(level.iops)} IOPS, {level.bytes_per_s / 1e6:.0f} MB/s, mean latency {units.latency(level.mean_ms)}"
+    rates = f"{units.count(level.iops)} IOPS, {level.bytes_per_s / 1e6:.0f} MB/s"
+    figures = f"{rates}, mean latency {units.latency(level.mean_ms)}"
     if scaling.still_rising:
         return f"is still rising at {jobs} ({figures})"
     then = f", and is {drop.lost_share:.0%} below its peak at {units.plural(drop.jobs, job_noun)}" if drop else ""

@@ -21,11 +21,17 @@ MAX_HEADER_CHARS = 1000
 
 def strip_markup(lines: Iterator[str]) -> Iterator[str]:
     """Remove mail quoting, grep's line numbers, code fences and similar markup from each line."""
+    start = ""  # of a line that a mail's quoted-printable encoding has broken with "="
     for line in lines:
         if line and ("<" in line or "*" in line or "`" in line or "[" in line or _MAY_HAVE_MARKUP.match(line)):
             prefix = _LINE_PREFIX.match(line)
             line = _MARKUP.sub("", line[prefix.end() :] if prefix else line) or "\n"
-        yield line
+        if line.endswith("=\n") and not line.endswith("==\n") and len(start) < MAX_HEADER_CHARS:
+            start += line[:-2]
+            continue
+        yield start + (line.replace("=20", " ") if line.endswith("=20\n") else line)
+        start = ""
+    yield from filter(None, [start])
 
 
 def _may_be_title(token: str) -> bool:

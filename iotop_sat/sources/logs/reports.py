@@ -26,6 +26,7 @@ BANNER = re.compile(r"Linux (?P<kernel>\d\S{0,99}) \((?P<host>\S{1,255})\)\s(?P<
 MIN_SPAN_S, MAX_SPAN_S = 0.001, 7 * DAY_S
 GAP_MULTIPLE = 5  # a step over 5 times the previous one may be a gap; iostat on a busy machine lags by less
 TOO_FEW_COLUMNS = "its table has too few columns to judge; keep await, with the queue depth or the requests per second"
+_LATENCIES = frozenset({"await", "r_await", "w_await"})
 NOMINAL_SPAN_S = 1.0  # assumed for a log with no timestamps
 
 
@@ -108,6 +109,8 @@ class Reports:
             if only := only_direction_of(row):
                 warn = self.line_counts.warn_of_loss if hides_requests(row) else self.line_counts.warn
                 warn(f"its table has been cut down, so only {'reads' if only == 'r' else 'writes'} are judged")
+            if _LATENCIES.isdisjoint(row):
+                self.line_counts.warn("its table has no await column, so latency is unknown")
             if has_rate(row):
                 rows[name] = row
             elif derived := with_derived_rate(row):

@@ -15,10 +15,10 @@ from iotop_sat.sources.logs.text import PAUSE
 from iotop_sat.sources.logs.timed_rows import TimedRows
 
 _LEADING_FIELDS = 3  # the host, the interval and the time
-_INTERVAL = re.compile(r"\d{1,8}")  # 8 digits of seconds is 3 years, so a longer number is corrupt
+_INTERVAL = re.compile(r"(\d{1,8})(?:[.,]0+)?")  # 8 digits of seconds is 3 years, so a longer number is corrupt
 # A spreadsheet may have changed the separator, and added quotes.
-_HEADER = re.compile(r'hostname"?([;,\t])"?interval"?\1"?timestamp')
-_DISKS = re.compile(r'[;,\t]"?DEV"?[;,\t]"?tps')
+_HEADER = re.compile(r'hostname"? ?([;,\t]) ?"?interval"? ?\1 ?"?timestamp')
+_DISKS = re.compile(r'[;,\t] ?"?DEV"? ?[;,\t] ?"?tps')
 _REPEAT_MARK = "[...]"  # follows the last title of the columns that -h repeats for each device
 _VALUE_LINE = re.compile(r"\s*(\S+)\s+(\d{1,8})\s+(\S.{0,40}?)\s+(\S+)\s+(\S+)\s+(\S+)\s*")
 
@@ -30,7 +30,7 @@ def is_header(line: str) -> bool:
 def _fields_of(line: str, separator: str) -> list[str]:
     line = line.strip().rstrip(separator)
     try:
-        return next(csv.reader([line], delimiter=separator)) if '"' in line else line.split(separator)
+        return [field.strip() for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
     except csv.Error:
         return []
 
@@ -70,14 +70,16 @@ def read(log: Log) -> Iterator[Interval]:
             titles = _disk_titles(_fields_of(line, separator)) if ";DEV;" in line else None
         elif titles and separator in line and "RESTART" not in line and f"{separator}COM " not in line:
             fields = _fields_of(line, separator)
+            if len(fields) > _LEADING_FIELDS and not (fields[2] or fields[3]):  # a spreadsheet's row of totals
+                continue
             devices = _devices_in(fields[_LEADING_FIELDS:], titles)
-            if devices is None or is_truncated(line, fields) or not _INTERVAL.fullmatch(fields[1]):
+            if devices is None or is_truncated(line, fields) or not (seconds := _INTERVAL.fullmatch(fields[1])):
                 log.line_counts.skipped_lines += 1
                 continue
-            host, interval, time = fields[:_LEADING_FIELDS]
+            host, _, time = fields[:_LEADING_FIELDS]
             yield from rows.switch_host(host)
             for name, row in devices:
-                yield from rows.add(time, name, row, elapsed_s=int(interval))
+                yield from rows.add(time, name, row, elapsed_s=int(seconds[1]))
         elif titles and line.strip() and separator not in line:
             log.line_counts.skipped_lines += 1
     yield from rows.end()

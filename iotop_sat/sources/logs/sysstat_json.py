@@ -140,8 +140,8 @@ class _Runs:
         if key == "hosts" or (key == "nodename" and not self._awaits_host):
             yield from self._flush()
             self._host, self._awaits_host, self._run_begins = {}, True, True
-        if key in ("nodename", "release"):
-            self._host[key] = str(value)
+        if key in ("nodename", "release") and isinstance(value, str):
+            self._host[key] = value
         elif key == "timestamp":
             self._timestamp = value
         elif key == "disk":

@@ -24,7 +24,6 @@ from iotop_sat.sources.logs.rows import (
 )
 from iotop_sat.sources.logs.stamps import starts_with_time
 
-MIN_UNNAMED_TITLES = 3  # without "Device", fewer titles are a phrase such as "await and %util"
 MIN_LOST_FRACTIONS = 3  # prose, and tools such as top and vmstat, seldom have this many decimal numbers in a row
 MAX_WIDTH_DIFF = 3  # in words, between another table's row and its header; allows for a time, or a name with spaces
 MAX_ROW_WORDS = 200
@@ -60,13 +59,10 @@ def header_of(line: str) -> Header | None:
     name = next((word for word in (*rest[:1], *rest[-1:]) if word in NAME_TITLES), None)
     titles = [word for word in rest if word != name]
     known = sum(map(is_title, titles))
-    if name is None and (known < max(MIN_UNNAMED_TITLES, len(titles)) or (lead and not starts_with_time(line))):
+    # A later sysstat may add a column, but a sentence has many other words.
+    if name is None or known < 2 or 4 * known < 3 * len(titles):
         return None
-    if known < 2 or 4 * known < 3 * len(
-        titles
-    ):  # a later sysstat may add a column, but a sentence has many other words
-        return None
-    return Header(lead, titles, name_is_last=rest[-1] == name, is_sar=name == "DEV" if name else "tps" in titles)
+    return Header(lead, titles, name_is_last=rest[-1] == name, is_sar=name == "DEV")
 
 
 def is_header(line: str) -> bool:
@@ -101,13 +97,14 @@ class TableReader:
         self._cpu_titles: list[str] = []  # of avg-cpu, whose values are still to come
         self._unfinished: list[str] = []  # the words of what may be the start of a wrapped row
         self._names: set[str] = set()
+        self._has_decimals = False  # the rows under this header have
 
     def read(self, line: str) -> Iterator[Item]:
         if not (words := line.split()):
             return
         if header := header_of(line):
             self.finish()
-            self._header, self._other, self._cpu_titles = header, None, []
+            self._header, self._other, self._cpu_titles, self._has_decimals = header, None, [], False
             yield header
         elif row := self._row_in(words, line):
             self.finish()
@@ -165,9 +162,11 @@ class TableReader:
                 is_damaged = has_extra_number or not (line.endswith("\n") or name in self._names)
             else:
                 is_damaged = run.stop == len(words) and is_truncated(line, numbers)
-            if is_damaged or self._is_in_other_table(name, len(words)):
+            # sysstat gives every row the same decimals, so a row of whole numbers among them is another tool's.
+            has_decimals = not "".join(numbers).isdigit()
+            if is_damaged or has_decimals < self._has_decimals or self._is_in_other_table(name, len(words)):
                 return None
-            self._other, self._cpu_titles = None, []
+            self._other, self._cpu_titles, self._has_decimals = None, [], has_decimals
             if len(self._names) < MAX_DEVICES:
                 self._names.add(name)
             return DiskRow(lead, name, values, len(line) - len(line.lstrip()) if name_at == 0 else None)
