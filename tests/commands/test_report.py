@@ -54,7 +54,8 @@ def test_two_suite_results_are_compared_in_one_section(tmp_path):
         shutil.copytree(SAMPLES / "suite-v1", tmp_path / name)
     page = page_of(tmp_path, tmp_path / "old", tmp_path / "new")
     assert page.count("<h2>Suite commit") == 1
-    assert page.count("One writer at queue depth 2") == 2
+    assert page.count("one writer at queue depth 2") == 2
+    assert page.index("MEASURED") < page.index("What differs between") < page.index("<table>")
     assert page.count("<img") == 12 + 2
 
 

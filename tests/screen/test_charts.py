@@ -127,7 +127,7 @@ def test_the_curve_is_flat_and_then_rises():
     assert rows[baseline].count("•") >= 2  # one thread, and four
     assert now < baseline
     assert rows[now].index("█") >= rows[baseline].rindex("•") - 1
-    assert re.search(r"knee: 1[23]\dk IOPS", rows[-3])
+    assert re.search(r"capacity: 1[23]\dk IOPS", rows[-3])
 
 
 latencies_ms = st.floats(0.001, 100_000)

@@ -50,7 +50,7 @@ async def test_tab_cycles_through_the_tabs_which_can_also_be_clicked(three_disks
             assert "Overview  Processes  Details  Curve  Events" in await screen.after("tab")
             assert screen.app.query_one(Tabs).active == name
         assert "Nothing has happened yet" in await screen.after("shift+tab")
-        assert "The knee is not known" in await screen.click(" Curve")
+        assert "The capacity is not known" in await screen.click(" Curve")
         assert "avgqu-sz" in await screen.click("Esc back")
 
 

@@ -115,8 +115,8 @@ async def test_f_asks_for_confirmation_and_then_interprets_the_probe_result(demo
         await screen.after("f", "enter")
         demo.run(6)
         text = await screen.after()
-        assert "Mean latency is closest to that of" in text
-        assert "etcd" in text
+        assert "fsync latency is closest to that of" in text
+        assert "With fsync, the default of MySQL" in text
 
 
 async def test_a_sweep_finds_the_knee_and_enter_keeps_it_as_the_capacity(demo):
@@ -124,9 +124,9 @@ async def test_a_sweep_finds_the_knee_and_enter_keeps_it_as_the_capacity(demo):
         await screen.after("s", "enter")
         demo.run(22)
         text = await screen.after()
-        assert "Knee: depth 64" in text
+        assert "Knee: queue depth 16" in text
         assert text.splitlines()[-1].count("Enter") == 1
-        assert "knee: 130k IOPS of 16K reads" in await screen.after("v")
+        assert "capacity: 130k IOPS of 16K reads" in await screen.after("v")
         await screen.after("v")
         await screen.after("enter")
         demo.run(3)

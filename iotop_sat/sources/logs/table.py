@@ -97,14 +97,13 @@ class TableReader:
         self._cpu_titles: list[str] = []  # of avg-cpu, whose values are still to come
         self._unfinished: list[str] = []  # the words of what may be the start of a wrapped row
         self._names: set[str] = set()
-        self._has_decimals = False  # the rows under this header have
 
     def read(self, line: str) -> Iterator[Item]:
         if not (words := line.split()):
             return
         if header := header_of(line):
             self.finish()
-            self._header, self._other, self._cpu_titles, self._has_decimals = header, None, [], False
+            self._header, self._other, self._cpu_titles = header, None, []
             yield header
         elif row := self._row_in(words, line):
             self.finish()
@@ -162,11 +161,11 @@ class TableReader:
                 is_damaged = has_extra_number or not (line.endswith("\n") or name in self._names)
             else:
                 is_damaged = run.stop == len(words) and is_truncated(line, numbers)
-            # sysstat gives every row the same decimals, so a row of whole numbers among them is another tool's.
-            has_decimals = not "".join(numbers).isdigit()
-            if is_damaged or has_decimals < self._has_decimals or self._is_in_other_table(name, len(words)):
+            # With neither sysstat's decimals nor its header's layout, it is another tool's row.
+            is_foreign = lead and not (header.lead or header.is_sar or count_fractions(numbers))
+            if is_damaged or is_foreign or self._is_in_other_table(name, len(words)):
                 return None
-            self._other, self._cpu_titles, self._has_decimals = None, [], has_decimals
+            self._other, self._cpu_titles = None, []
             if len(self._names) < MAX_DEVICES:
                 self._names.add(name)
             return DiskRow(lead, name, values, len(line) - len(line.lstrip()) if name_at == 0 else None)
