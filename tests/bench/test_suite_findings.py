@@ -78,7 +78,7 @@ def test_a_target_rate_is_sustained_only_if_the_unlimited_run_reaches_it_too():
     assert conclusions(result)[0] == [
         "With O_SYNC, one writer made 1.0k commits/s (mean 2.0ms, p99 2.0ms). "
         "The run dipped in 1 of 4 intervals, as low as 500/s. "
-        "The disk sustains 200/s (it could do 5.0x that) and cannot sustain 2000/s."
+        "In this mode, the disk sustains 200/s (it could do 5.0x that) and cannot sustain 2000/s."
     ]
 
 

@@ -96,10 +96,10 @@ def test_a_suite_passes_on_one_writer_unless_it_stalled_or_did_not_finish():
     [
         (320, 0.02, "None of 2 figures differs by more than noise."),
         (400, 0.9, "None of 2 figures differs by more than noise."),
-        (400, 0.02, "new is better than old in 1 of 2 figures, and worse in 0."),
-        (150, 0.02, "new is better than old in 0 of 2 figures, and worse in 1."),
+        (400, 0.02, "Of 2 figures, new is better in 1."),
+        (150, 0.02, "Of 2 figures, new is worse in 1."),
     ],
 )
 def test_two_results_differ_only_by_more_than_their_noise(iops, noise, words):
     found = comparison.differences(suite("commit", commits(300, noise)), suite("commit", commits(iops, noise, seed=1)))
-    assert comparison.comparison_headline(found, "old", "new").startswith(words)
+    assert comparison.comparison_headline(found, "new").startswith(words)

@@ -163,10 +163,12 @@ def test_a_spreadsheets_total_row_is_no_interval():
         (b"----total-cpu-usage---- -dsk/total-\nusr sys idl wai| read  writ\n", "dstat"),
         (b"ATOP - db  2024/03/14  03:00:00  ---  10s elapsed\nDSK | sda | busy 99% | read 4 |\n", "atop"),
         (b"\xef\xbe\xed\xfe" + bytes(range(256)), "atop"),
+        (random.Random(1).randbytes(4000), "a binary file"),
         (b" r  b   swpd   free   buff  cache   si   so\n 1 0 0 81234 5 9 0 0\n", "vmstat"),
         (b"device  r/s  w/s  kr/s  kw/s  ms/r  ms/w  ms/o  ms/t qlen  %b\nada0 1 2 3 4 5 6 7 8 9 10\n", "FreeBSD"),
         (b"Disks:  % tm_act  Kbps  tps  Kb_read  Kb_wrtn\nhdisk0 1.0 2.0 3.0 4 5\n", "AIX"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_another_tools_file_is_refused_by_name_with_a_command(tmp_path, content, name):
     (tmp_path / "log").write_bytes(content)

@@ -61,7 +61,7 @@ def differences(first: SuiteResult, second: SuiteResult) -> list[Difference]:
     return sorted((each for pair in pairs for each in _compared(*pair)), key=lambda each: -each.multiple)
 
 
-def comparison_headline(found: list[Difference], first_name: str, second_name: str) -> str:
+def comparison_headline(found: list[Difference], second_name: str) -> str:
     real = [each for each in found if each.is_beyond_noise]
     better, compared = (
         sum(each.is_second_better for each in real),
@@ -76,10 +76,9 @@ def comparison_headline(found: list[Difference], first_name: str, second_name: s
     )
     if not real:
         return f"None of {units.plural(compared, 'figure')} differs by more than noise.{rest}"
-    return (
-        f"{second_name} is better than {first_name} in {better} of {units.plural(compared, 'figure')}, and worse in "
-        f"{len(real) - better}. The others are within noise.{rest}"
-    )
+    counts = {"better": better, "worse": len(real) - better}
+    changes = " and ".join(f"{word} in {count}" for word, count in counts.items() if count)
+    return f"Of {units.plural(compared, 'figure')}, {second_name} is {changes}. The others are within noise.{rest}"
 
 
 def comparison_sentences(found: list[Difference], first: SuiteResult, second: SuiteResult) -> list[str]:

@@ -146,7 +146,7 @@ def _describe_commits(capacity: judged.CommitCapacity) -> str:
     latencies = f"mean {units.latency(run.mean_ms)}, p99 {units.latency(run.p99_ms)}"
     return (
         f"{subject} made {units.count(run.iops)} {unit} ({latencies}). "
-        f"The run {_describe_steadiness(capacity.steadiness)}.{f' The disk {targets}.' if targets else ''}"
+        f"The run {_describe_steadiness(capacity.steadiness)}.{f' In this mode, the disk {targets}.' if targets else ''}"
     )
 
 

@@ -238,7 +238,7 @@ def _comparison_section(first: tuple[str, SuiteResult], second: tuple[str, Suite
     ]
     return Section(
         f"What differs between {first_name} and {second_name}",
-        banner=Banner("compared", comparison.comparison_headline(found, first_name, second_name), "unknown"),
+        banner=Banner("compared", comparison.comparison_headline(found, second_name), "unknown"),
         sentences=comparison.comparison_sentences(found, one, other),
         tables=[Table(["run", "figure", first_name, second_name, "change"], rows)] if rows else [],
     )

@@ -13,7 +13,7 @@ from iotop_sat.base import units
 from iotop_sat.base.errors import IosatError
 from iotop_sat.sources.logs import sa_file
 from iotop_sat.sources.logs.log import LineCounts
-from iotop_sat.sources.logs.refusals import explain_binary_file
+from iotop_sat.sources.logs.refusals import MAKE_A_LOG, explain_binary_file
 from iotop_sat.sources.logs.unpacking import COMPRESSIONS, decompress_stream
 
 MAX_LINE_CHARS = 4 * units.MIB  # a whole line is kept in memory, so this limits memory use
@@ -26,6 +26,8 @@ PAUSE_S = 0.15
 
 _HEAD_BYTES = 8  # enough for any magic number or byte order mark
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,32}[ -/]?[@-~]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\))|[\ufeff\0]")
+_CONTROLS = re.compile(r"[\x01-\x06\x10-\x1a]")  # no terminal session has many of these, and random bytes have 7%
+MAX_CONTROL_SHARE = 0.02
 _NEWLINES = re.compile(r"\r{1,3}\n|\r")
 
 
@@ -82,6 +84,11 @@ def lines_of(chunks: Iterable[bytes], line_counts: LineCounts) -> Iterator[str]:
         raise IosatError(why)
 
     decoder = codecs.getincrementaldecoder(_encoding_of(head))(errors="replace")
+    if (
+        len(_CONTROLS.findall(sample := head.decode(_encoding_of(head), "replace")))
+        > MAX_CONTROL_SHARE * len(sample) + 8
+    ):
+        raise IosatError(f"it is a binary file, and not a recording or a log; {MAKE_A_LOG}")
     pieces, piece_chars = list[str](), 0
     for chunk in chunks:
         if not chunk:
