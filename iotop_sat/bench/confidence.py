@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import math
 import statistics
 from collections.abc import Iterable, Sequence
@@ -12,40 +14,55 @@ from iotop_sat.data.bench_results import Bounds
 # All the bounds are one-sided, at 95% confidence.
 _Z = 1.645
 _STUDENT_T = {4: 2.353, 5: 2.132, 6: 2.015, 7: 1.943, 8: 1.895, 9: 1.860, 10: 1.833}  # by the number of parts
+MAX_PARTS = max(_STUDENT_T)
 _TAIL_SHARE = 0.01
 MIN_CALLS_FOR_P99 = math.ceil(
     math.log(0.05) / math.log(1 - _TAIL_SHARE)
 )  # with fewer, even the slowest may be below it
 
 
-def relative_error(series: Sequence[float]) -> float | None:
-    """Return how far the true mean may be from that of a time series, as a share of it. None if it is too short.
-
-    Neighbouring values are not independent, as a disk is slow in spells. So compare the means of up to 10 parts.
-
-    >>> relative_error([5, 5, 5]), relative_error([5] * 40), round(relative_error([2] * 20 + [8] * 20), 2)
-    (None, 0.0, 0.37)
-    """
-    count = min(len(series), max(_STUDENT_T))
-    if count not in _STUDENT_T or not any(series):
-        return None
-    edges = [len(series) * part // count for part in range(count + 1)]
-    means = [statistics.fmean(series[start:end]) for start, end in zip(edges, edges[1:])]
-    return _STUDENT_T[count] * statistics.stdev(means) / math.sqrt(count) / statistics.fmean(means)
+def _part_means(series: Sequence[float]) -> list[float]:
+    count = min(len(series), MAX_PARTS)
+    return [
+        statistics.fmean(series[len(series) * at // count : len(series) * (at + 1) // count]) for at in range(count)
+    ]
 
 
 def rate_bounds(rate_per_s: float, rates_over_time: Sequence[float]) -> Bounds | None:
-    error = relative_error(rates_over_time)
-    return None if error is None else Bounds(rate_per_s * max(0.0, 1 - error), rate_per_s * (1 + error))
+    """Return the bounds of a run's mean rate, or None if it has too few intervals.
 
+    Neighbouring intervals are not independent, as a disk is slow in spells. So compare the means of up to 10 parts.
 
-def serial_rate_bounds(latencies_ns: Sequence[int]) -> Bounds | None:
-    """Return the bounds of the rate of calls that were made one after another. Give them in that order."""
-    error = relative_error(latencies_ns)
-    if error is None:
+    >>> rate_bounds(5, [5, 5, 5]), rate_bounds(5, [5] * 40), round(rate_bounds(5, [2] * 20 + [8] * 20).low, 1)
+    (None, Bounds(low=5.0, high=5.0), 3.2)
+    """
+    means = _part_means(rates_over_time)
+    if len(means) not in _STUDENT_T:
         return None
-    rate_per_s = 1e9 / statistics.fmean(latencies_ns)
-    return Bounds(rate_per_s / (1 + error), rate_per_s / (1 - error) if error < 1 else None)
+    error = _STUDENT_T[len(means)] * statistics.stdev(means) / math.sqrt(len(means))
+    return Bounds(max(0.0, rate_per_s - error), rate_per_s + error)
+
+
+def slowest_rate(rates_over_time: Sequence[float]) -> float | None:
+    """Return the rate in the slowest part of a run."""
+    return min(_part_means(rates_over_time), default=None)
+
+
+def serial_rates(latencies_ns: Sequence[int]) -> list[float]:
+    """Return the rate in each tenth of the time that consecutive calls took. A call that spans a boundary is divided.
+
+    >>> serial_rates([10**8] * 5 + [5 * 10**8])
+    [10.0, 10.0, 10.0, 10.0, 10.0, 2.0, 2.0, 2.0, 2.0, 2.0]
+    """
+    ends_ns = list(itertools.accumulate(latencies_ns))
+    part_ns = ends_ns[-1] / MAX_PARTS
+
+    def calls_by(time_ns: float) -> float:
+        at = min(bisect.bisect_left(ends_ns, time_ns), len(ends_ns) - 1)
+        return at + 1 - (ends_ns[at] - time_ns) / max(1, latencies_ns[at])
+
+    totals = [calls_by(part * part_ns) for part in range(MAX_PARTS + 1)]
+    return [round((later - earlier) * 1e9 / part_ns, 6) for earlier, later in zip(totals, totals[1:])]
 
 
 def p99_ranks(calls: int) -> tuple[int, int | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from iotop_sat.base.histogram import Histogram
-from iotop_sat.bench.confidence import p99_ranks, serial_rate_bounds
+from iotop_sat.bench.confidence import p99_ranks, rate_bounds, serial_rates, slowest_rate
 from iotop_sat.data.bench_results import Bounds, ProbeResult
 
 
@@ -30,7 +30,7 @@ def probe_result(
     direct: bool,
 ) -> ProbeResult:
     """Build a ProbeResult from latencies in the order of the calls. They may be only a subset of the `calls`."""
-    sorted_ns = sorted(latencies_ns)
+    sorted_ns, rates = sorted(latencies_ns), serial_rates(latencies_ns)
     lowest, highest = p99_ranks(len(sorted_ns))
     return ProbeResult(
         mode=mode,
@@ -44,6 +44,7 @@ def probe_result(
         histogram=histogram,
         flushes=flushes,
         direct=direct,
-        rate_bounds=serial_rate_bounds(latencies_ns),
+        rate_bounds=rate_bounds(1000 / mean_ms, rates),
+        slowest_rate_per_s=slowest_rate(rates),
         p99_bounds=Bounds(sorted_ns[lowest - 1] / 1e6, sorted_ns[highest - 1] / 1e6 if highest else None),
     )

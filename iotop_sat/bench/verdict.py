@@ -11,13 +11,16 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from iotop_sat.base import units
+from iotop_sat.base.histogram import Histogram, lower_edge_ms
 from iotop_sat.bench.confidence import MIN_CALLS_FOR_P99
 from iotop_sat.data.bench_results import Bounds, Limits
 from iotop_sat.measure.knee import is_stall
 
-MIN_CALLS = 20  # with fewer, not even a failure is certain
+MIN_CALLS, MIN_SLOW_CALLS = 20, 4  # the second is enough to fail a disk on which they took MIN_SECONDS
 # A pass needs this much time, or this many calls, which a very fast disk can make before the probe's limit on wear.
 MIN_SECONDS, ENOUGH_CALLS = 1.0, 10_000
+MAX_SLOW_TIME_SHARE = 0.25  # a disk makes few calls while it is slow, so even a long spell can be under 1% of them
+_FIND_OUT = "find out why, and run it again"
 
 
 class Outcome(enum.Enum):
@@ -40,6 +43,13 @@ class Measured(NamedTuple):
     p99_bounds: Bounds | None
     mean_ms: float
     max_ms: float
+    slowest_rate_per_s: float | None  # in any tenth of the run
+    histogram: Histogram
+
+    def time_share_above(self, limit_ms: float) -> float:
+        """Return the share of the time that went to calls slower than the limit."""
+        edges = ((lower_edge_ms(bucket), calls) for bucket, calls in self.histogram.buckets)
+        return sum(ms * calls for ms, calls in edges if ms > limit_ms) * 1e6 / max(1, self.histogram.total_ns)
 
 
 class Check(NamedTuple):
@@ -49,7 +59,7 @@ class Check(NamedTuple):
     figure: Literal["p99", "rate"]
     limit: float
     outcome: Outcome
-    doubt: Literal["too-short", "too-noisy", "stalled"] | None = None
+    doubt: Literal["too-short", "too-noisy", "stalled", "slow-spell"] | None = None
 
     @property
     def value(self) -> float:
@@ -73,7 +83,7 @@ class Verdict(NamedTuple):
 
 def check(measured: Measured, figure: Literal["p99", "rate"], limit: float) -> Check:
     undecided = Check(measured, figure, limit, Outcome.UNDECIDED, "too-short")
-    if measured.calls < MIN_CALLS or undecided.bounds is None:
+    if measured.calls < (MIN_CALLS if measured.seconds < MIN_SECONDS else MIN_SLOW_CALLS) or undecided.bounds is None:
         return undecided
     low, high = undecided.bounds.low, undecided.bounds.high or math.inf
     is_worse, is_better = (low > limit, high <= limit) if figure == "p99" else (high < limit, low >= limit)
@@ -84,7 +94,13 @@ def check(measured: Measured, figure: Literal["p99", "rate"], limit: float) -> C
     is_brief = measured.seconds < MIN_SECONDS and measured.calls < ENOUGH_CALLS
     if is_brief or (figure == "p99" and measured.calls < MIN_CALLS_FOR_P99):
         return undecided
-    return Check(measured, figure, limit, Outcome.PASS) if is_better else undecided._replace(doubt="too-noisy")
+    if not is_better:
+        return undecided._replace(doubt="too-noisy")
+    if figure == "p99":
+        had_slow_spell = measured.time_share_above(limit) > MAX_SLOW_TIME_SHARE
+    else:
+        had_slow_spell = measured.slowest_rate_per_s is not None and measured.slowest_rate_per_s < limit
+    return undecided._replace(doubt="slow-spell") if had_slow_spell else Check(measured, figure, limit, Outcome.PASS)
 
 
 def verdict_on(runs: Iterable[Measured], limits: Limits, obstacles: tuple[str, ...] = ()) -> Verdict | None:
@@ -112,7 +128,11 @@ def _amount(figure: str, value: float) -> str:
 def _describe_doubt(each: Check) -> str:
     run = each.measured
     if each.doubt == "stalled":
-        return f"one call stalled for {units.latency(run.max_ms)}; find out why, and run it again"
+        return f"one call stalled for {units.latency(run.max_ms)}; {_FIND_OUT}"
+    if each.doubt == "slow-spell" and each.figure == "p99":
+        return f"slower calls took {run.time_share_above(each.limit):.0%} of the time; {_FIND_OUT}"
+    if each.doubt == "slow-spell":
+        return f"a part of the run made only {_amount('rate', run.slowest_rate_per_s or 0)}; {_FIND_OUT}"
     if each.doubt == "too-noisy" and (bounds := each.bounds):
         high = f"to {_amount(each.figure, bounds.high)}" if bounds.high else "or more"
         span = f"{_amount(each.figure, bounds.low)} {high}"

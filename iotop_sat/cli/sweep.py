@@ -69,7 +69,7 @@ def _keep(sweep: SweepUpdate, roots: Roots, asks_first: bool) -> None:
         return
     changes, is_worse = replacement_of(baseline.saved_entry(found.device, roots), found, time.time())
     if sweep.steps[0].depth == 1 and knee.is_first_step_disturbed(sweep.steps):
-        changes.insert(0, "Baseline: not measured, as depth 1 shared the disk or was slower than a deeper step")
+        changes.insert(0, "Baseline: not measured, as depth 1 shared the disk or its speed varied")
     for line in changes:
         console.print_status(line)
     if is_worse:

@@ -38,6 +38,7 @@ class ProbeResult(NamedTuple):
     direct: bool = True
     rate_bounds: Optional[Bounds] = None
     p99_bounds: Optional[Bounds] = None
+    slowest_rate_per_s: Optional[float] = None  # in any tenth of the run
 
 
 class ProbeUpdate(NamedTuple):
@@ -69,6 +70,7 @@ class SweepStep(NamedTuple):
     p50_ms: Optional[float] = None
     max_ms: Optional[float] = None
     other_depth: Optional[float] = None  # the part of the queue depth that was other programs' requests
+    repeat_mean_ms: Optional[float] = None  # the first step is run again at the end, to show any change of speed
 
 
 class SweepUpdate(NamedTuple):

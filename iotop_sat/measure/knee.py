@@ -37,10 +37,18 @@ def _power(iops: float, mean_ms: float) -> float:
     return iops / mean_ms if mean_ms else 0
 
 
-MAX_OTHER_DEPTH_SHARE = 0.6  # beside a larger queue of other requests, the knee shows their depth and not the disk's
+# Beside a queue of other requests, power peaks at their depth and not the disk's. That can pull the knee to a step
+# twice as deep as they are. One such request cannot move it by more than a step.
+MAX_OTHER_DEPTH_SHARE = 0.35
 POWER_NOISE_MULTIPLE = 1.3  # a smaller difference between two steps is ordinary variation
+MAX_DRIFT_MULTIPLE = 2  # a smaller change of speed cannot move the knee by more than a step
 
 Noise = Literal["stalled", "other-programs", "uneven"]
+
+
+def _drift_multiple(first: SweepStep) -> float:
+    low_ms, high_ms = sorted((first.mean_ms, first.repeat_mean_ms or first.mean_ms))
+    return high_ms / low_ms if low_ms else 1
 
 
 def noise_in(steps: Sequence[SweepStep]) -> Noise | None:
@@ -50,8 +58,10 @@ def noise_in(steps: Sequence[SweepStep]) -> Noise | None:
     powers = [_power(step.iops, step.mean_ms) for step in steps]
     best = powers.index(max(powers)) if powers else 0
     deciding = (step for step in steps[best : best + 2] if step.depth > 1)
-    if any((step.other_depth or 0) > MAX_OTHER_DEPTH_SHARE * step.depth for step in deciding):
+    if any((step.other_depth or 0) > 1 + MAX_OTHER_DEPTH_SHARE * step.depth for step in deciding):
         return "other-programs"
+    if steps and _drift_multiple(steps[0]) > MAX_DRIFT_MULTIPLE:
+        return "uneven"
     # A disk of constant speed has a single peak of power. A valley shows that its speed changed between the steps.
     for at in range(1, len(powers) - 1):
         if POWER_NOISE_MULTIPLE * powers[at] < min(max(powers[:at]), max(powers[at + 1 :])):
@@ -129,10 +139,11 @@ WORSE_MULTIPLE = 1.25  # two undisturbed measurements of a disk differ by less t
 
 
 def is_first_step_disturbed(steps: Sequence[SweepStep]) -> bool:
-    """Return whether the first step shared the disk, or was slower than a deeper one, which no queue can explain."""
+    """Return whether the first step shared the disk, was slower than a deeper one, or differs from its repeat."""
     first = steps[0]
     is_shared = (first.other_depth or 0) > MAX_OTHER_DEPTH_AT_LOW_LOAD
-    return is_shared or first.mean_ms > WORSE_MULTIPLE * min(step.mean_ms for step in steps)
+    is_slow = first.mean_ms > WORSE_MULTIPLE * min(step.mean_ms for step in steps)
+    return is_shared or is_slow or _drift_multiple(first) > WORSE_MULTIPLE
 
 
 def results_to_save(sweep: SweepUpdate, wall_s: float | None) -> BaselinesSet | None:

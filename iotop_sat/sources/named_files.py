@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from typing import Optional
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.sources.logs.reader import LogReader, open_input
@@ -29,15 +30,16 @@ def files_and_targets(name: str, descriptor: int, words: Sequence[str]) -> tuple
     targets = [word for word in words if word == name or not _is_file(word)]
     if len(targets) == len(words):
         return {}, targets
-    files = {name: Rereadable(descriptor)}
-    first_s, is_recording = _start_of(name, files[name])
-    starts_s = {name: first_s}
-    for word in dict.fromkeys(word for word in words if word not in targets):
+    files, starts_s, has_recording = dict[str, Rereadable](), dict[str, Optional[float]](), False
+    for word in dict.fromkeys([name, *(word for word in words if word not in targets)]):
         try:
-            file = Rereadable(open_input(word))
-            starts_s[word], files[word] = _start_of(word, file)[0], file
+            file = Rereadable(descriptor if word == name else open_input(word))
+            if not (has_recording or any(file.chunks())):  # as a log is just after its rotation
+                continue
+            starts_s[word], is_recording = _start_of(word, file)
+            files[word], has_recording = file, has_recording or is_recording
         except IosatError:
-            if not (is_recording and is_path(word)):  # in a recording, any file's path names its disk
+            if not (has_recording and is_path(word)):  # in a recording, any file's path names its disk
                 raise
             targets.append(word)
     in_order = list(files) if None in starts_s.values() else sorted(files, key=lambda each: starts_s[each] or 0)

@@ -27,6 +27,13 @@ def test_with_noisy_steps_the_knee_is_next_to_the_slot_count_or_is_withheld(slot
     assert found.count(None) <= 20
 
 
+@pytest.mark.parametrize("slots", [1, 4, 16, 64])
+def test_no_depth_of_a_neighbour_moves_the_knee_by_more_than_a_step(slots):
+    found = [knee.knee_of(steps_on(slots, other_depth=depth)) for depth in range(300)]
+    assert all(slots / 4 <= step.depth <= slots * 4 for step in found if step)
+    assert all(found[:3])
+
+
 def test_the_knee_of_a_published_ssd():
     """Peter Zaitsev's Intel 750 (Percona, 2017), whose best concurrency he puts between 16 and 64."""
     figures = [(7113, 0.14), (26248, 0.15), (76846, 0.21), (127841, 0.5), (131559, 1.95)]
@@ -41,7 +48,11 @@ def test_a_little_more_throughput_at_far_more_latency_is_not_still_rising():
 
 @pytest.mark.parametrize(
     ("steps", "noise"),
-    [(steps_on(64, (1, 1, 5, 5, 5)), "uneven"), (steps_on(4, other_depth=64), "other-programs")],
+    [
+        (steps_on(64, (1, 1, 5, 5, 5)), "uneven"),
+        ([steps_on(8)[0]._replace(repeat_mean_ms=25), *steps_on(8, [5] * 5)[1:]], "uneven"),
+        (steps_on(4, other_depth=64), "other-programs"),
+    ],
 )
 def test_a_noisy_sweep_gives_no_knee_no_advice_and_nothing_to_keep(steps, noise):
     assert knee.noise_in(steps) == noise

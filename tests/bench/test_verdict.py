@@ -43,9 +43,11 @@ def test_the_verdict_gives_the_margin_of_the_check_that_decides():
         ([4] * 5, {"max_p99_ms": 1000}, "too short"),
         ([20] * 250, {"max_p99_ms": 1000}, "too short; use --seconds 8"),
         ([0.1] * 2000, {"min_rate_per_s": 1}, "too short"),
-        ([2] * 500 + [8] * 500, {"min_rate_per_s": 180}, "too noisy"),
+        ([2] * 1000 + [8] * 250, {"min_rate_per_s": 280}, "too noisy"),
         ([4] * 992 + [30] * 8, {"max_p99_ms": 10}, "too noisy"),
         ([1] * 5000 + [2000], {"max_p99_ms": 10}, "stalled for 2.0s"),
+        ([3] * 3000 + [400] * 12, {"max_p99_ms": 20}, "slower calls took 3"),
+        ([3] * 3000 + [400] * 12, {"min_rate_per_s": 50}, "a part of the run made only 2.5/s"),
     ],
 )
 def test_a_run_that_cannot_decide_says_why_and_does_not_pass(latencies_ms, limits, words):
@@ -62,6 +64,19 @@ def test_a_disk_that_is_exactly_at_its_limit_is_seldom_passed_or_failed(calls):
     for figure in ("p99", "rate"):
         outcomes = [each.outcome for run in runs for each in run.checks if each.figure == figure]
         assert max(outcomes.count(Outcome.PASS), outcomes.count(Outcome.FAIL)) <= 10
+
+
+def test_a_hopeless_disk_fails_although_it_made_few_calls():
+    assert [each.outcome for each in judged([400] * 13, max_p99_ms=10, min_rate_per_s=200).checks] == [Outcome.FAIL] * 2
+
+
+def test_calls_that_flush_no_volatile_cache_do_not_pass():
+    unflushed = mode([4] * 1000)._replace(flushes=0)
+    outcomes = [
+        probe_verdict(probe(unflushed, write_cache=each), Limits(10)).outcome
+        for each in ("write back", "write through")
+    ]
+    assert outcomes == [Outcome.UNDECIDED, Outcome.PASS]
 
 
 def test_every_durable_mode_must_pass():

@@ -89,9 +89,61 @@ def test_several_files_are_one_history_in_order_of_time_and_without_repeats(tmp_
     samples, whole = json_lines(run.stdout), replayed(timed(0, reports).encode())
     assert [(each["time"], each["state"]) for each in samples] == [(each["time"], each["state"]) for each in whole]
     assert by_name(samples[-1])["sda"]["r_saturation"] == 20
-    assert "overlap" in run.stderr
+    assert "repeat some intervals" in run.stderr
+    (tmp_path / "new.log").touch()
+    assert iosat("replay", "new.log", "a.log", "a.log.1.gz", "sda", "--json", cwd=tmp_path).stdout == run.stdout
     (tmp_path / "notes.txt").write_text("Dear all,\n")
     assert "cannot replay notes.txt" in refusal("replay", "a.log", "notes.txt", "--json", cwd=tmp_path)
+
+
+def test_files_of_the_same_time_with_other_figures_are_all_judged(tmp_path):
+    (tmp_path / "a").write_text(timed(0, [report(200, 1, 20)] * 9))
+    (tmp_path / "b").write_text(timed(0, [report(40, 800).replace("sda", "sdb")] * 9))
+    output = iosat("replay", "a", "b", "--summary", cwd=tmp_path).stdout
+    assert "sdb was slow" in output
+    assert re.findall("Note: .*: (.*),", output) == ["the files overlap in time with different figures"]
+
+
+SICK = "40.00 0.00 160.00 0.00 800.00 0.00 32.00 100.00"
+SAR = "10:00:01 DEV tps rkB/s wkB/s dkB/s areq-sz aqu-sz await %util\n"
+SAR += "10:10:01 sda 200.00 800.00 0.00 0.00 4.00 0.20 1.00 20.00\n"
+SICK_SAR = "".join(f"10:{n}0:01 sdb 40.00 160.00 0.00 0.00 4.00 32.00 800.00 100.00\n" for n in "234")
+MPSTAT = "10:00:01 CPU %usr %nice %sys %iowait %irq %soft %steal %guest %idle\n10:00:02 all" + " 1.00" * 9 + "\n"
+HEALTHY = report(200, 1, 20).rstrip() + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        (f"{SAR}Edit: now await and %util go up on this disk\n{SICK_SAR}", "SLOW"),
+        (f"{SAR}Note: rkB/s and wkB/s are low on the other disk\n{SICK_SAR}", "SLOW"),
+        (f"{HEALTHY}{MPSTAT}and this is the data disk:\nsdb {SICK}\n", "UNKNOWN"),
+        (f"{HEALTHY}sdb: {SICK}\n", "SLOW"),
+        (f"{HEALTHY}sdb {SICK} <-- was 1.5 to 2.0 ms yesterday\n", "SLOW"),
+        (f"{HEALTHY}sdb --> {SICK}\n", "UNKNOWN"),
+        (f"{HEALTHY}sdb 40.00 ... 800.00 32.00 ... 100.00\n", "UNKNOWN"),
+        (f"{HEADER.rstrip()} <-- see\nsdb {SICK}\n", "SLOW"),
+        (f"{HEALTHY}The load is 1.10 1.20 1.30 at the time\n{MPSTAT}", "OK"),
+    ],
+)
+def test_a_row_among_notes_is_read_or_counted_and_never_dropped(text, state):
+    assert summary(text).splitlines()[1].startswith(f"{state}:")
+
+
+def test_a_timestamp_may_have_figures_beside_it():
+    text = "".join(f"2024-03-04 10:0{minute}:00 load 0.52\n{report(20, 5)}" for minute in "12")
+    assert replayed(text.encode())[-1]["time"] == "2024-03-04T10:02:00.000"
+
+
+def test_a_run_that_follows_a_killed_one_is_read():
+    killed = as_json("db", 200, 1).rpartition('],\n    "nodename"')[0].rstrip()
+    samples = replayed(f"{killed}{as_json('db', 40, 800)}".encode())
+    assert [by_name(each)["sda"]["r_await_ms"] for each in samples] == [1] * 4 + [800] * 4
+
+
+def test_text_after_an_archive_is_not_dropped_silently(tmp_path):
+    (tmp_path / "log").write_bytes(lzma.compress(HEALTHY.encode()) + report(40, 800).encode())
+    assert "was not read" in iosat("replay", tmp_path / "log", "--summary").stdout
 
 
 def test_counters_are_not_subtracted_across_two_files(tmp_path):

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Union
 
 from iotop_sat.bench.confidence import histogram_p99_bounds
 from iotop_sat.bench.verdict import Check, Measured, Verdict, check, verdict_on
-from iotop_sat.data.bench_results import Limits, ProbeResult, ProbeUpdate
+from iotop_sat.data.bench_results import DEFAULT_PROBE_MODES, Limits, ProbeResult, ProbeUpdate
 
 MODE_TITLES = {"fsync": "fsync", "fdatasync": "fdatasync", "dsync": "O_DSYNC", "sync": "O_SYNC", "direct": "O_DIRECT"}
 
@@ -92,6 +92,8 @@ def _measured(result: ProbeResult) -> Measured:
         p99_bounds=result.p99_bounds or histogram_p99_bounds(result.histogram),
         mean_ms=result.mean_ms,
         max_ms=result.max_ms,
+        slowest_rate_per_s=result.slowest_rate_per_s,
+        histogram=result.histogram,
     )
 
 
@@ -104,7 +106,11 @@ def etcd_check(probe: ProbeUpdate) -> Check | None:
 
 def verdict_of(probe: ProbeUpdate, limits: Limits) -> Verdict | None:
     """Judge every durable mode. O_DIRECT alone is judged only if it is the only mode."""
-    return verdict_on(map(_measured, list(filter(is_durable, probe.results)) or probe.results), limits)
+    # fsync and fdatasync must flush a volatile cache. The other modes can write through it instead (FUA).
+    calls = (each for each in probe.results if each.mode in DEFAULT_PROBE_MODES)
+    is_unflushed = probe.write_cache == "write back" and any(_missing_flushes(each, probe) for each in calls)
+    obstacles = ("The calls did not flush the disk's cache, so they may not be commits.",) * is_unflushed
+    return verdict_on(map(_measured, list(filter(is_durable, probe.results)) or probe.results), limits, obstacles)
 
 
 # On a disk with a volatile cache, every durable call needs a cache flush. The limit is below 1 because several calls

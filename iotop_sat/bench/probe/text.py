@@ -100,7 +100,7 @@ def _describe_mode(result: ProbeResult, target_per_s: int) -> str:
     needed = units.plural(connections_needed(result.mean_ms, target_per_s), "connection")
     return (
         f"With {_title(result)}{users} a commit takes {units.latency(result.mean_ms)}, "
-        f"so {target_per_s} a second need at least {needed}."
+        f"so a target of {target_per_s}/s needs at least {needed}."
     )
 
 

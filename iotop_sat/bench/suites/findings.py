@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Union
 
-from iotop_sat.bench.confidence import histogram_p99_bounds, rate_bounds
+from iotop_sat.bench.confidence import histogram_p99_bounds, rate_bounds, slowest_rate
 from iotop_sat.bench.suites.matrices import JUDGED_RUNS
 from iotop_sat.bench.suites.results import CLASS_EDGES_MS, Run, RunResult, SuiteResult
 from iotop_sat.bench.verdict import Measured, Verdict, verdict_on
@@ -294,16 +294,19 @@ def findings_of(result: SuiteResult) -> list[SuiteFinding]:
 
 
 def measured_in(outcome: RunResult, result: SuiteResult) -> Measured:
+    rates = [iops for _, iops in outcome.iops_over_time]
     return Measured(
         outcome.run.name,
         calls=outcome.histogram.requests,
         seconds=result.seconds,
         rate_per_s=outcome.iops,
-        rate_bounds=rate_bounds(outcome.iops, [iops for _, iops in outcome.iops_over_time]),
+        rate_bounds=rate_bounds(outcome.iops, rates),
         p99_ms=outcome.p99_ms,
         p99_bounds=outcome.p99_bounds or histogram_p99_bounds(outcome.histogram),
         mean_ms=outcome.mean_ms,
         max_ms=outcome.max_ms,
+        slowest_rate_per_s=slowest_rate(rates),
+        histogram=outcome.histogram,
     )
 
 

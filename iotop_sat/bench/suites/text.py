@@ -146,7 +146,7 @@ def _describe_commits(capacity: judged.CommitCapacity) -> str:
     latencies = f"mean {units.latency(run.mean_ms)}, p99 {units.latency(run.p99_ms)}"
     return (
         f"{subject} made {units.count(run.iops)} {unit} ({latencies}). "
-        f"The run {_describe_steadiness(capacity.steadiness)}.{f' In this mode, the disk {targets}.' if targets else ''}"
+        f"The run {_describe_steadiness(capacity.steadiness)}." + f" In this mode, the disk {targets}." * bool(targets)
     )
 
 
@@ -185,11 +185,14 @@ def headline(result: SuiteResult) -> list[str]:
     """Return the verdict against the limits, or with none, the figures that limits would apply to."""
     if verdict := judged.verdict_of(result):
         return verdict_lines(verdict)
+    unlimited = [each for each in result.outcomes if each.run.jobs == 1 and not each.run.rate_iops]
     figures = [
         f"{units.count(each.iops)}/s of {each.run.label} (p99 {units.latency(each.p99_ms)})"
-        for each in judged.judged_outcomes(result)
+        for each in judged.judged_outcomes(result) or unlimited[:1]
     ]
-    reached = f"one connection reached {' and '.join(figures)}" if figures else "see the findings"
+    reached = (
+        f"one connection reached {' and '.join(figures)}" if figures else units.plural(len(result.outcomes), "run")
+    )
     return [f"MEASURED: {reached}. No limit was set with --max-p99 or --min-rate."]
 
 

@@ -23,6 +23,7 @@ from iotop_sat.data.samples import Delta
 from iotop_sat.measure.knee import DEPTHS
 
 WARM_UP_S = 0.3  # the start of each step is not measured, because the queue is still filling
+REPEAT_S = 2.0
 IF_LOADED = "wait until it is idle, or run `iosat sweep --force`"
 
 
@@ -164,6 +165,10 @@ def _sweep(plan: SweepPlan, update: SweepUpdate, send: Send) -> None:
             send(update)
             step = run_step(plan, scratch, depth)
             update = update._replace(steps=(*update.steps, step))
+        if len(plan.depths) > 1:
+            send(update._replace(doing=f"queue depth {plan.depths[0]} again"))
+            again = run_step(plan._replace(seconds=min(plan.seconds, REPEAT_S)), scratch, plan.depths[0])
+            update = update._replace(steps=(update.steps[0]._replace(repeat_mean_ms=again.mean_ms), *update.steps[1:]))
     send(update._replace(doing="", done=True))
 
 

@@ -44,7 +44,9 @@ class Reports:
         self.iowait_pct: float | None = None  # of the report being collected
         self.events: list[Event] = []
         self._keep_first = keep_first
-        self._origin = Origin(utc_offset_s=None)
+        # A later file of one host's history may have no banner.
+        self._origin = Origin(host=log.hosts.chosen if len(log.hosts.names) == 1 else None, utc_offset_s=None)
+        self._has_rows = False
         self._announced: Origin | None = None
         self._since_boot_is_next = False
         self._since_boot: dict[str, Delta] = {}
@@ -76,7 +78,7 @@ class Reports:
         if banner is None:
             return None
         ended = list(self.end_run())
-        if self._origin.host is None and self.line_counts.has_disks and not self._hosts.uses_line_prefixes:
+        if self._origin.host is None and self._has_rows and not self._hosts.uses_line_prefixes:
             treatment = "left out" if self._hosts.wanted else f"assumed to be from {banner['host']}"
             self.line_counts.warn(
                 f"the reports above its first 'Linux ...' line have no host name, and are {treatment}"
@@ -94,7 +96,7 @@ class Reports:
 
     def add(self, name: str, row: Row) -> None:
         self.rows.setdefault(name, {}).update(row)
-        self.is_open = self.line_counts.has_disks = True
+        self.is_open = self._has_rows = self.line_counts.has_disks = True
         check_device_count(len(self.rows))
 
     def discard(self) -> None:

@@ -22,6 +22,7 @@ from iotop_sat.sources.logs.text import MAX_LINE_CHARS, PAUSE
 MAX_HELD_ROWS = 100_000  # limits the rows buffered before their host's name has been read
 _START = re.compile(r'"(?:sysstat|disk)"\s*:\s*[\[{]')
 _KEY = re.compile(r'"(hosts|statistics)"\s*:\s*\[|"(nodename|release|timestamp|disk)"\s*:\s*(?=\S)')
+_NEW_RUN = re.compile(r'\{\s*"sysstat"')  # appended to the output of a run that was killed
 _SEPARATORS = re.compile(r"[\s,]*")
 _MAX_KEY_CHARS = 200
 _DECODER = json.JSONDecoder(parse_int=float)
@@ -72,7 +73,7 @@ class _Scanner:
         while True:
             if self._is_in_statistics:
                 key, begin = "entry", _SEPARATORS.match(text, at).end()  # type: ignore[union-attr]
-                self._is_in_statistics = text[begin : begin + 1] in ("{", "")
+                self._is_in_statistics = text[begin : begin + 1] in ("{", "") and not _NEW_RUN.match(text, begin)
                 if not self._is_in_statistics:
                     continue
             elif (found := _KEY.search(text, at)) is None:

@@ -24,7 +24,7 @@ from iotop_sat.sources.logs.rows import (
 )
 from iotop_sat.sources.logs.stamps import starts_with_time
 
-MIN_LOST_FRACTIONS = 3  # prose, and tools such as top and vmstat, seldom have this many decimal numbers in a row
+MIN_ROW_FRACTIONS = 4  # prose, and tools such as uptime and vmstat, seldom have this many decimal numbers
 MAX_WIDTH_DIFF = 3  # in words, between another table's row and its header; allows for a time, or a name with spaces
 MAX_ROW_WORDS = 200
 
@@ -58,6 +58,8 @@ def header_of(line: str) -> Header | None:
     lead, rest = words[:first], words[first:]
     name = next((word for word in (*rest[:1], *rest[-1:]) if word in NAME_TITLES), None)
     titles = [word for word in rest if word != name]
+    while titles and not is_title(titles[-1]):  # a note beside the header
+        titles.pop()
     known = sum(map(is_title, titles))
     # A later sysstat may add a column, but a sentence has many other words.
     if name is None or known < 2 or 4 * known < 3 * len(titles):
@@ -76,15 +78,11 @@ def _runs_of_numbers(words: list[str]) -> Iterator[range]:
             yield range(indexes[0], indexes[-1] + 1)
 
 
-def _is_name(word: str) -> bool:
-    return not (word in ("AM", "PM") or word.endswith(":") or is_number(word) or starts_with_time(word))
-
-
-class _OtherTable(NamedTuple):
-    """A table that is not of disks, such as sar's table of network interfaces."""
-
-    titles: list[str]
-    is_sars: bool  # it lasts until the next header, since sar prints one for every table
+def _is_other_header(words: list[str]) -> bool:
+    """Return whether the line may head a table that is not of disks, such as sar's table of network interfaces."""
+    has_label = words[0].endswith(":") or starts_with_time(" ".join(words[:2]))
+    has_titles = are_titles(words) or (has_label and sum(map(is_title, words)) > 1)
+    return has_titles and not any(is_number(word) or "await" in word or word == "%util" for word in words)
 
 
 class TableReader:
@@ -93,7 +91,7 @@ class TableReader:
     def __init__(self, line_counts: LineCounts) -> None:
         self._line_counts = line_counts
         self._header: Header | None = None
-        self._other: _OtherTable | None = None
+        self._other: list[str] = []  # the header of the other table that the lines are under
         self._cpu_titles: list[str] = []  # of avg-cpu, whose values are still to come
         self._unfinished: list[str] = []  # the words of what may be the start of a wrapped row
         self._names: set[str] = set()
@@ -103,7 +101,7 @@ class TableReader:
             return
         if header := header_of(line):
             self.finish()
-            self._header, self._other, self._cpu_titles = header, None, []
+            self._header, self._other, self._cpu_titles = header, [], []
             yield header
         elif row := self._row_in(words, line):
             self.finish()
@@ -127,7 +125,7 @@ class TableReader:
 
     def _read_other(self, words: list[str], line: str) -> Iterator[Item]:
         """Read a line that is not a row by itself."""
-        is_last_name = len(words) == 1 and _is_name(words[0]) and self._header and self._header.name_is_last
+        is_last_name = len(words) == 1 and self._is_name(words[0]) and self._header and self._header.name_is_last
         if not ((is_number(words[0]) or is_last_name) and len(self._unfinished) < MAX_ROW_WORDS):
             self.finish()
         joined = self._unfinished + words
@@ -136,13 +134,22 @@ class TableReader:
             yield row._replace(indent=None)
             return
         self._unfinished = joined
-        is_sars = starts_with_time(line) or (words[0].endswith(":") and bool(self._header and self._header.is_sar))
-        if not any(map(is_number, words)) and (are_titles(words) or (is_sars and sum(map(is_title, words)) > 1)):
-            self._other, self._unfinished = _OtherTable(words, is_sars), []
-        elif len(words) == 1 or not count_fractions(words):
+        if _is_other_header(words):
+            self._other, self._unfinished = words, []
+        elif not self._has_figures(words):
             yield " ".join(words)
 
     def _row_in(self, words: list[str], line: str) -> DiskRow | None:
+        row = self._parsed(words, line)
+        # Under another table's header, a new name may be that table's, unless the line is too wide for it.
+        if row is None or (row.name not in self._names and len(words) <= len(self._other) and are_titles(self._other)):
+            return None
+        self._other, self._cpu_titles = [], []
+        if len(self._names) < MAX_DEVICES:
+            self._names.add(row.name)
+        return row
+
+    def _parsed(self, words: list[str], line: str) -> DiskRow | None:
         header = self._header
         if header is None or not len(header.titles) < len(words) <= MAX_ROW_WORDS:
             return None
@@ -153,8 +160,8 @@ class TableReader:
             if len(run) != count or not 0 <= name_at < len(words):
                 continue
             name, numbers, lead = words[name_at], words[run.start : run.stop], words[: min(name_at, run.start)]
-            values = parse_row(header.titles, numbers) if name in self._names or _is_name(name) else None
-            if values is None or count_fractions(lead[len(header.lead) :] + words[max(name_at + 1, run.stop) :]) > 1:
+            values = parse_row(header.titles, numbers) if name in self._names or self._is_name(name) else None
+            if values is None or count_fractions(lead + words[max(name_at + 1, run.stop) :]) >= MIN_ROW_FRACTIONS:
                 continue
             if header.name_is_last:
                 has_extra_number = len(lead) > len(header.lead) and is_number(lead[-1])
@@ -163,30 +170,31 @@ class TableReader:
                 is_damaged = run.stop == len(words) and is_truncated(line, numbers)
             # With neither sysstat's decimals nor its header's layout, it is another tool's row.
             is_foreign = lead and not (header.lead or header.is_sar or count_fractions(numbers))
-            if is_damaged or is_foreign or self._is_in_other_table(name, len(words)):
-                return None
-            self._other, self._cpu_titles = None, []
-            if len(self._names) < MAX_DEVICES:
-                self._names.add(name)
-            return DiskRow(lead, name, values, len(line) - len(line.lstrip()) if name_at == 0 else None)
+            indent = len(line) - len(line.lstrip()) if name_at == 0 else None
+            return None if is_damaged or is_foreign else DiskRow(lead, name.rstrip(":"), values, indent)
         return None
 
-    def _is_in_other_table(self, name: str, width: int) -> bool:
-        """Return whether a line that would do as a disk's row belongs to another table."""
-        if self._other is None:
-            return False
-        fits, is_new = width == len(self._other.titles), name not in self._names
-        return fits or is_new if self._other.is_sars else fits and is_new
+    def _has_figures(self, words: list[str]) -> bool:
+        """Return whether the words have the figures of a disk's row, or of a part of one."""
+        numbers, fractions = sum(map(is_number, words)), count_fractions(words)
+        first = 1 + (len(self._header.lead) if self._header else 0)  # where a row's numbers begin
+        if count_fractions(words[first : first + 2]) == 2:
+            return True
+        if 0 < numbers >= len(words) - first:
+            return fractions > 1 or not self._names.isdisjoint(words)
+        longest = max(map(len, _runs_of_numbers(words)), default=0)
+        return fractions >= MIN_ROW_FRACTIONS and (2 * numbers > len(words) or longest > MIN_ROW_FRACTIONS)
 
     def _is_lost_row(self, words: list[str]) -> bool:
-        is_known_disk = not self._names.isdisjoint(words)
-        if self._other and (self._other.is_sars or abs(len(words) - len(self._other.titles)) <= MAX_WIDTH_DIFF):
+        if self._other and len(words) == len(self._other):
             return False
-        for run in _runs_of_numbers(words):
-            beside = [*words[max(0, run.start - 1) : run.start], *words[run.stop : run.stop + 1]]
-            is_bare = len(words) <= len(run) + 1 + (len(self._header.lead) if self._header else 0)
-            fractions = count_fractions(words[run.start : run.stop])
-            has_figures = fractions >= MIN_LOST_FRACTIONS or (is_bare and (is_known_disk or fractions > 1))
-            if has_figures and (any(map(_is_name, beside)) or (self._header and self._header.name_is_last)):
-                return True
-        return False
+        if self._parsed(words, "\n"):  # it was held back, in case it continued as a row of the other table
+            return True
+        is_near_other = self._other and abs(len(words) - len(self._other)) <= MAX_WIDTH_DIFF
+        may_be_a_disk = any(map(self._is_name, words)) or bool(self._header and self._header.name_is_last)
+        return not is_near_other and may_be_a_disk and self._has_figures(words)
+
+    def _is_name(self, word: str) -> bool:
+        is_time = word in ("AM", "PM") or starts_with_time(word)
+        is_average = word.endswith(":") and self._header is not None and self._header.is_sar
+        return (word[0].isalnum() or word[0] == "/") and not (is_time or is_average or is_number(word))

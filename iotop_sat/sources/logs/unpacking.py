@@ -34,7 +34,7 @@ class _ChunkFile(io.RawIOBase):
     """The chunks as a file, for the standard library to read."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self.bytes_read = 0
+        self.bytes_read, self.is_exhausted = 0, False
         self.failure: Exception | None = None  # of reading the input, as opposed to decompressing it
         self._chunks, self._chunk = filter(None, chunks), io.BytesIO()
 
@@ -49,7 +49,7 @@ class _ChunkFile(io.RawIOBase):
                 self.failure = error
                 raise
             count = self._chunk.readinto(buffer)
-        self.bytes_read += count
+        self.bytes_read, self.is_exhausted = self.bytes_read + count, not count
         return count
 
 
@@ -71,8 +71,10 @@ def decompress_stream(
             if packed.failure:
                 raise
             return on_damage(f"the {compression.name} stream is damaged, and was read only up to that point")
-        if not piece:
-            return None
+        if not piece:  # lzma and bz2 stop silently at anything that follows a stream and is not another
+            return (
+                None if packed.is_exhausted else on_damage(f"what follows the {compression.name} stream was not read")
+            )
         unpacked_bytes += len(piece)
         allowed_bytes = max(ALWAYS_ALLOWED_BYTES, compression.max_ratio * packed.bytes_read)
         if unpacked_bytes > min(MAX_DECOMPRESSED_BYTES, allowed_bytes):
