@@ -10,6 +10,8 @@ import shutil
 import subprocess
 import threading
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from benchmarks.measuring import IOSAT, print_table, spread_row
 from tests.support.slowdisk import slow_disk
@@ -84,8 +86,8 @@ NEIGHBOURS = {
 }
 
 
-def knees_found(slots, neighbour, seconds):
-    found = Counter()
+def knees_found(slots, seconds, name):
+    found, neighbour = Counter(), NEIGHBOURS[name]
     with slow_disk(read_ms=SERVICE_MS, write_ms=1, flush_ms=1, slots=slots, ext4=True) as disk, neighbour(disk):
         for _ in range(SWEEPS):
             sweep = iosat("sweep", disk.mount, "--seconds", seconds, "--file-size=16M", "--force")
@@ -97,12 +99,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("probe", "knee"))
     parser.add_argument("--slots", type=int, default=4)
-    parser.add_argument("--seconds", type=float, default=1, help="of each step of a sweep")
+    parser.add_argument("--seconds", type=float, default=5, help="of each step of a sweep")
     options = parser.parse_args()
     if options.part == "probe":
         compare_with_postgresql()
     else:
-        rows = [[name, knees_found(options.slots, each, options.seconds)] for name, each in NEIGHBOURS.items()]
+        with ProcessPoolExecutor(len(NEIGHBOURS)) as pool:  # each has its own disk
+            rows = zip(NEIGHBOURS, pool.map(partial(knees_found, options.slots, options.seconds), NEIGHBOURS))
         print_table(["neighbour", f"knee of a disk with {options.slots} slots"], rows)
 
 

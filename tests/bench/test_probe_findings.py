@@ -99,7 +99,7 @@ def test_the_page_highlights_cautions_and_nothing_else():
 def test_each_published_class_is_nearest_to_itself_and_is_described(published):
     update = probe(result(latency_ms=published.high_ms))
     assert nearest_class(published.high_ms) == published
-    assert "fsync latency is closest to that of a" in finding_sentences(update)[-1]
+    assert "fsync latency is closest to that of a" in finding_sentences(update)[2]
 
 
 def test_etcd_is_judged_by_fdatasync_alone():

@@ -51,8 +51,8 @@ def test_the_commit_suite_judges_by_durable_runs_and_reports_a_stall(disk, tmp_p
     with started(
         "bench", "commit", disk.mount, "--seconds", 1.5, "--file-size", "4M", "-o", tmp_path / "out"
     ) as process:
-        eventually(lambda: "run 3 of" in process.stderr.readline())
-        eventually(lambda: list(tmp_path.glob("out/fio/commit-16k-jobs1-depth1.fio")))
+        eventually(lambda: "run 11 of" in process.stderr.readline(), timeout_s=90)
+        eventually(lambda: list(tmp_path.glob("out/fio/no-flush-16k-jobs1-depth1.fio")))
         time.sleep(0.7)
         with disk.stalled():
             time.sleep(2)
@@ -61,11 +61,11 @@ def test_the_commit_suite_judges_by_durable_runs_and_reports_a_stall(disk, tmp_p
     def line_about(subject):
         return next(line for line in output.splitlines() if line.startswith(subject))
 
-    assert "Target of 200/s: FAIL" in line_about("One writer with O_SYNC: ")
-    assert 'The "commit" runs do not flush the disk cache' in output
-    assert "commit-16k-jobs1-depth1 STALLED" in output
-    assert "as low as 0/s" in line_about("One writer at queue depth 1, not flushed")
-    durable = [each for each in read_result(str(tmp_path / "out")).outcomes if each.run.test == "durable"]
+    assert "cannot sustain 200/s" in line_about("- With O_SYNC, one writer")
+    assert "so they are not commits" in output
+    assert "no-flush-16k-jobs1-depth1 STALLED" in output
+    assert "as low as 0/s" in line_about("- With no flush, one writer at queue depth 1")
+    durable = [each for each in read_result(str(tmp_path / "out")).outcomes if each.run.test != "commit"]
     assert min(each.min_ms for each in durable) >= 25
 
 

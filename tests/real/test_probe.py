@@ -56,6 +56,20 @@ def test_without_barriers_it_warns_that_no_flush_arrived(disk):
     assert "No flush reached the disk" in probed(disk.mount, "--count", 5)["notes"][-1]
 
 
+def test_limits_give_a_verdict_and_its_exit_status(disk):
+    disk.set(write_ms=10, flush_ms=10)
+
+    def verdict(status, *words):
+        return json.loads(iosat("probe", disk.mount, "--mode=fdatasync", "--json", *words, status=status).stdout)[
+            "verdict"
+        ]
+
+    assert verdict(0, "--seconds=3", "--min-rate=5")["checks"][0]["margin_pct"] > 100
+    assert verdict(1, "--seconds=2", "--max-p99=5ms")["result"] == "fail"
+    assert verdict(3, "--count=5", "--max-p99=1s")["checks"][0]["doubt"] == "too-short"
+    assert [each["mode"] for each in probed(disk.mount, "--count", 5)["results"]] == ["fsync", "fdatasync"]
+
+
 def test_a_result_too_fast_for_a_spinning_disk_gets_a_caution():
     result = ProbeResult("fsync", 100, 700, 1.4, 1.4, 2, 2, 3, Histogram(), flushes=100)
     assert (

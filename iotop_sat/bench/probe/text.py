@@ -116,14 +116,16 @@ def headline(probe: ProbeUpdate) -> str:
     return f"One connection {verb} at most {', and '.join(rates)}."
 
 
-def _findings(probe: ProbeUpdate, target_per_s: int) -> list[Span]:
-    """Return the main findings, and then any cautions."""
+def _findings(probe: ProbeUpdate, target_per_s: int) -> list[str]:
     sentences = [_describe_mode(each, target_per_s) for each in _main_results(probe)]
     if etcd := etcd_check(probe):
         fitness = {Outcome.PASS: "Fast enough for", Outcome.FAIL: "Too slow for", Outcome.UNDECIDED: "Undecided for"}
         sentences.append(f"{fitness[etcd.outcome]} etcd: {describe_check(etcd)}")
-    cautions = [(_describe_caution(each), NOTICE) for each in cautions_of(probe)]
-    return [*((sentence, PLAIN) for sentence in sentences), *cautions]
+    return sentences
+
+
+def _cautions(probe: ProbeUpdate) -> list[str]:
+    return list(map(_describe_caution, cautions_of(probe)))
 
 
 def _nearest_hardware(probe: ProbeUpdate) -> list[str]:
@@ -138,7 +140,7 @@ def finding_sentences(probe: ProbeUpdate, target_per_s: int = TARGET_COMMITS_PER
     """Return the findings as sentences without display styles."""
     if not probe.results:
         return []
-    return [headline(probe), *(sentence for sentence, _ in _findings(probe, target_per_s)), *_nearest_hardware(probe)]
+    return [headline(probe), *_findings(probe, target_per_s), *_nearest_hardware(probe), *_cautions(probe)]
 
 
 def problem_lines(probe: ProbeUpdate, width: int) -> list[Line]:
@@ -219,6 +221,7 @@ def probe_page(
     first, *others = verdict_lines(verdict) if verdict else [headline(probe)]
     opening = wrapped(first, width, STRONG)
     opening += [line for each in others for line in wrapped(each.strip(), width, indent="   ")]
-    opening += [line for sentence, role in _findings(probe, target_per_s) for line in wrapped(sentence, width, role)]
+    opening += [line for each in _cautions(probe) for line in wrapped(each, width, NOTICE)]
+    opening += [line for each in _findings(probe, target_per_s) for line in wrapped(each, width)]
     closing = [line for note in (*probe.notes, *_nearest_hardware(probe)) for line in wrapped(note, width)]
     return opening + figures + closing

@@ -24,6 +24,7 @@ from iotop_sat.measure.knee import DEPTHS
 
 WARM_UP_S = 0.3  # the start of each step is not measured, because the queue is still filling
 REPEAT_S = 2.0
+MAX_UNSPLIT_BYTES = 64 * units.KIB  # the kernel may split a larger request, so those are counted by their bytes
 IF_LOADED = "wait until it is idle, or run `iosat sweep --force`"
 
 
@@ -51,13 +52,14 @@ class SweepPlan(NamedTuple):
 
 
 def _other_depth(delta: Delta, elapsed_s: float, plan: SweepPlan, own_iops: float) -> float | None:
-    """Return the queue depth of other programs' requests. Compare bytes, as the kernel may split or merge requests."""
-    moved_bytes, latency_ms = (
-        (delta.read_bytes, delta.read_ms) if plan.operation == "read" else (delta.write_bytes, delta.write_ms)
-    )
-    if not moved_bytes or latency_ms is None or delta.total_latency_ms is None:
+    """Return the queue depth of other programs' requests, taking them to wait as long as the sweep's own."""
+    is_read = plan.operation == "read"
+    requests, latency_ms = (delta.reads, delta.read_ms) if is_read else (delta.writes, delta.write_ms)
+    if plan.size_bytes > MAX_UNSPLIT_BYTES:
+        requests = ((delta.read_bytes if is_read else delta.write_bytes) or 0) / plan.size_bytes
+    if not requests or latency_ms is None or delta.total_latency_ms is None:
         return None
-    own_ms = latency_ms * min(1.0, own_iops * elapsed_s * plan.size_bytes / moved_bytes)
+    own_ms = latency_ms * min(1.0, own_iops * elapsed_s / requests)
     return (delta.total_latency_ms - own_ms) / (1000 * elapsed_s)
 
 

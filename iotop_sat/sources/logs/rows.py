@@ -18,7 +18,7 @@ Row = dict[str, float]  # by canonical column name; sizes and throughputs are in
 
 NAME_TITLES = ("Device", "Device:", "DEV")
 
-_NUMBER = re.compile(r"(-?\d{1,30}(?:[.,]\d{1,20}(?:[eE][+-]?\d\d?)?)?)([BkMGTP%]?)")
+_NUMBER = re.compile(r"(-?\d{1,30}(?:[.,]\d{1,20})?(?:[eE][+-]\d\d?)?)([BkMGTP%]?)")
 _SUFFIXES = {"B": 1, "k": KIB, "M": MIB, "G": GIB, "T": GIB * KIB, "P": GIB * MIB}
 _THROUGHPUT = re.compile(r"([rwd]?)(?:d_|r_|c_)?(sec|kB|MB|GB)(?:/s)?")
 _UNITS = {"sec": SECTOR_BYTES, "kB": KIB, "MB": MIB, "GB": GIB}

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 
 from iotop_sat.base.errors import IosatError
 from iotop_sat.data.samples import Interval
+from iotop_sat.render.text import listed
 from iotop_sat.sources.logs.log import Log
-from iotop_sat.sources.logs.rows import Row, is_number, is_truncated, parse_row
+from iotop_sat.sources.logs.rows import Row, is_number, is_title, is_truncated, parse_row
 from iotop_sat.sources.logs.text import PAUSE
 from iotop_sat.sources.logs.timed_rows import TimedRows
 
 _LEADING_FIELDS = 3  # the host, the interval and the time
-_INTERVAL = re.compile(r"(\d{1,8})(?:[.,]0+)?")  # 8 digits of seconds is 3 years, so a longer number is corrupt
+_MAX_INTERVAL_S = 1e8  # 3 years; a larger number is corrupt
 # A spreadsheet may have changed the separator, and added quotes.
 _HEADER = re.compile(r'hostname"? ?([;,\t]) ?"?interval"? ?\1 ?"?timestamp')
 _DISKS = re.compile(r'[;,\t] ?"?DEV"? ?[;,\t] ?"?tps')
@@ -66,6 +67,8 @@ def read(log: Log) -> Iterator[Interval]:
             separator = header[1]
             fields = _fields_of(line, separator)
             titles = _disk_titles(fields) if "DEV" in fields[:-1] else None
+            if unknown := [title for title in titles or () if not is_title(title)]:
+                log.line_counts.warn(f"these columns are not sadf's, and are ignored: {listed(unknown)}")
         elif is_header(line):
             titles = _disk_titles(_fields_of(line, separator)) if ";DEV;" in line else None
         elif titles and separator in line and "RESTART" not in line and f"{separator}COM " not in line:
@@ -73,13 +76,14 @@ def read(log: Log) -> Iterator[Interval]:
             if len(fields) > _LEADING_FIELDS and not (fields[2] or fields[3]):  # a spreadsheet's row of totals
                 continue
             devices = _devices_in(fields[_LEADING_FIELDS:], titles)
-            if devices is None or is_truncated(line, fields) or not (seconds := _INTERVAL.fullmatch(fields[1])):
+            elapsed_s = (parse_row(["interval"], fields[1:2]) or {}).get("interval", -1)
+            if devices is None or is_truncated(line, fields) or not 0 <= elapsed_s < _MAX_INTERVAL_S:
                 log.line_counts.skipped_lines += 1
                 continue
             host, _, time = fields[:_LEADING_FIELDS]
             yield from rows.switch_host(host)
             for name, row in devices:
-                yield from rows.add(time, name, row, elapsed_s=int(seconds[1]))
+                yield from rows.add(time, name, row, int(elapsed_s))
         elif titles and line.strip() and separator not in line:
             log.line_counts.skipped_lines += 1
     yield from rows.end()
