@@ -81,7 +81,7 @@ def incident(work_dir):
         small.send("f")
         watch(1)
         small.send("\r")
-        watch(7)
+        watch(13)
         save_screenshot(small, "probe")
         small.send("\x1b")
         with as_program("backup_job", backup, rw="randwrite", bs="64k", iodepth=60):
@@ -121,7 +121,7 @@ def sweep():
         terminal.wait_for("Knee", timeout_s=180)
         save_screenshot(terminal, "sweep")
         terminal.send("v")
-        terminal.wait_for("knee: ")
+        terminal.wait_for("capacity: ")
         save_screenshot(terminal, "curve")
 
 

@@ -122,6 +122,7 @@ HEALTHY = report(200, 1, 20).rstrip() + "\n"
         (f"{HEALTHY}sdb {SICK} <-- was 1.5 to 2.0 ms yesterday\n", "SLOW"),
         (f"{HEALTHY}sdb --> {SICK}\n", "UNKNOWN"),
         (f"{HEALTHY}sdb 40.00 ... 800.00 32.00 ... 100.00\n", "UNKNOWN"),
+        (f"{HEALTHY}{HEADER.rstrip()} sdb {SICK}\n", "UNKNOWN"),
         (f"{HEADER.rstrip()} <-- see\nsdb {SICK}\n", "SLOW"),
         (f"{HEALTHY}The load is 1.10 1.20 1.30 at the time\n{MPSTAT}", "OK"),
     ],

@@ -215,11 +215,11 @@ def probe_page(
     probe: ProbeUpdate, width: int, target_per_s: int = TARGET_COMMITS_PER_S, verdict: Verdict | None = None
 ) -> list[Line]:
     """Return the full view: once the probe is done, the verdict and the findings; then a table and histograms."""
-    figures = _table(probe.results) + _histograms(probe.results, width) + problem_lines(probe, width)
+    problems, figures = problem_lines(probe, width), _table(probe.results) + _histograms(probe.results, width)
     if not (probe.done and probe.results):
-        return figures or [[_PREPARING]]
+        return figures + problems or [[_PREPARING]]
     first, *others = verdict_lines(verdict) if verdict else [headline(probe)]
-    opening = wrapped(first, width, STRONG)
+    opening = problems + wrapped(first, width, STRONG)
     opening += [line for each in others for line in wrapped(each.strip(), width, indent="   ")]
     opening += [line for each in _cautions(probe) for line in wrapped(each, width, NOTICE)]
     opening += [line for each in _findings(probe, target_per_s) for line in wrapped(each, width)]

@@ -62,7 +62,7 @@ def header_of(line: str) -> Header | None:
         titles.pop()
     known = sum(map(is_title, titles))
     # A later sysstat may add a column, but a sentence has many other words.
-    if name is None or known < 2 or 4 * known < 3 * len(titles):
+    if name is None or known < 2 or 4 * known < 3 * len(titles) or count_fractions(rest) > 1:
         return None
     return Header(lead, titles, name_is_last=rest[-1] == name, is_sar=name == "DEV")
 
