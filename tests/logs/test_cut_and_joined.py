@@ -122,7 +122,7 @@ HEALTHY = report(200, 1, 20).rstrip() + "\n"
         (f"{HEALTHY}sdb {SICK} <-- was 1.5 to 2.0 ms yesterday\n", "SLOW"),
         (f"{HEALTHY}sdb --> {SICK}\n", "UNKNOWN"),
         (f"{HEALTHY}sdb 40.00 ... 800.00 32.00 ... 100.00\n", "UNKNOWN"),
-        (f"{HEALTHY}{HEADER.rstrip()} sdb {SICK}\n", "UNKNOWN"),
+        (f"{HEALTHY}{HEADER.rstrip()} sdb {SICK}\n", "SLOW"),
         (f"{HEADER.rstrip()} <-- see\nsdb {SICK}\n", "SLOW"),
         (f"{HEALTHY}The load is 1.10 1.20 1.30 at the time\n{MPSTAT}", "OK"),
     ],
@@ -144,7 +144,7 @@ def test_a_run_that_follows_a_killed_one_is_read():
 
 def test_text_after_an_archive_is_not_dropped_silently(tmp_path):
     (tmp_path / "log").write_bytes(lzma.compress(HEALTHY.encode()) + report(40, 800).encode())
-    assert "was not read" in iosat("replay", tmp_path / "log", "--summary").stdout
+    assert "is damaged" in iosat("replay", tmp_path / "log", "--summary").stdout
 
 
 def test_counters_are_not_subtracted_across_two_files(tmp_path):
