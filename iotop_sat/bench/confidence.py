@@ -16,9 +16,8 @@ _Z = 1.645
 _STUDENT_T = {4: 2.353, 5: 2.132, 6: 2.015, 7: 1.943, 8: 1.895, 9: 1.860, 10: 1.833}  # by the number of parts
 MAX_PARTS = max(_STUDENT_T)
 _TAIL_SHARE = 0.01
-MIN_CALLS_FOR_P99 = math.ceil(
-    math.log(0.05) / math.log(1 - _TAIL_SHARE)
-)  # with fewer, even the slowest may be below it
+# With fewer calls, there is over a 5% chance that even the slowest is faster than the true p99.
+MIN_CALLS_FOR_P99 = math.ceil(math.log(0.05) / math.log(1 - _TAIL_SHARE))
 
 
 def _part_means(series: Sequence[float]) -> list[float]:

@@ -12,6 +12,7 @@ from iotop_sat.collect.diskstats import Diskstats
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.mounts import read_mounts
 from iotop_sat.data.samples import Counters, Delta
+from iotop_sat.measure.knee import MAX_IDLE_DEPTH
 from iotop_sat.measure.rates import delta_between
 from iotop_sat.measure.workload import queue_depth_of
 
@@ -38,7 +39,6 @@ class Meter:
 
 
 IDLE_CHECK_S = 1.0  # long enough to detect a steady load, and short enough not to annoy the user
-MAX_IDLE_DEPTH = 0.25  # mean queue depth; one busy reader produces about 1, and logs and journals far less
 
 
 def refuse_if_loaded(target: LoadTarget, remedy: str) -> None:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from iotop_sat.base import units
@@ -16,7 +16,8 @@ from iotop_sat.bench.confidence import MIN_CALLS_FOR_P99
 from iotop_sat.data.bench_results import Bounds, Limits
 from iotop_sat.measure.knee import is_stall
 
-MIN_CALLS, MIN_SLOW_CALLS = 20, 4  # the second is enough to fail a disk on which they took MIN_SECONDS
+MIN_CALLS = 20  # for any verdict
+MIN_SLOW_CALLS = 4  # replaces MIN_CALLS if the calls took MIN_SECONDS in all, so that a very slow disk can fail
 # A pass needs this much time, or this many calls, which a very fast disk can make before the probe's limit on wear.
 MIN_SECONDS, ENOUGH_CALLS = 1.0, 10_000
 MAX_SLOW_TIME_SHARE = 0.25  # a disk makes few calls while it is slow, so even a long spell can be under 1% of them
@@ -114,7 +115,7 @@ def verdict_on(runs: Iterable[Measured], limits: Limits, obstacles: tuple[str, .
     obstacles = obstacles if checks else (*obstacles, "No run that the limits apply to was completed.")
     worst_first = [Outcome.FAIL, Outcome.UNDECIDED, Outcome.PASS]
     checks.sort(key=lambda each: (worst_first.index(each.outcome), each.margin))
-    outcomes = [each.outcome for each in checks] + [Outcome.UNDECIDED] * bool(obstacles)
+    outcomes = [each.outcome for each in checks] + ([Outcome.UNDECIDED] if obstacles else [])
     return Verdict(min(outcomes, key=worst_first.index), tuple(checks), obstacles)
 
 
@@ -150,14 +151,9 @@ def describe_check(each: Check) -> str:
     return f"{figure}, {abs(each.margin):.0%} {'above' if each.value > each.limit else 'below'} {limit}."
 
 
-def verdict_sentences(verdict: Verdict) -> Iterator[tuple[Outcome, str]]:
-    """Yield a sentence for each check. The first gives the reason for the verdict."""
-    described = [(each.outcome, describe_check(each)) for each in verdict.checks]
-    obstacles = [(Outcome.UNDECIDED, sentence) for sentence in verdict.obstacles]
-    yield from sorted([*obstacles, *described], key=lambda each: each[0] is not verdict.outcome)
-
-
 def verdict_lines(verdict: Verdict) -> list[str]:
     """Return the verdict with its reason, and then the other checks, indented."""
-    (_, reason), *others = verdict_sentences(verdict)
+    sentences = [(Outcome.UNDECIDED, sentence) for sentence in verdict.obstacles]
+    sentences += [(each.outcome, describe_check(each)) for each in verdict.checks]
+    (_, reason), *others = sorted(sentences, key=lambda each: each[0] is not verdict.outcome)
     return [f"{verdict.outcome.name}: {reason}", *(f"  {outcome.name.lower()}: {text}" for outcome, text in others)]

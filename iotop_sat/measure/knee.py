@@ -37,8 +37,8 @@ def _power(iops: float, mean_ms: float) -> float:
     return iops / mean_ms if mean_ms else 0
 
 
-# Beside a queue of other requests, power peaks at their depth and not the disk's. That can pull the knee to a step
-# twice as deep as they are. One such request cannot move it by more than a step.
+# If other programs keep a queue on the disk, the knee moves towards their queue depth, and can land on a step of twice
+# that depth. So their depth must stay below this share of the step's, plus one request, which does no harm.
 MAX_OTHER_DEPTH_SHARE = 0.35
 POWER_NOISE_MULTIPLE = 1.3  # a smaller difference between two steps is ordinary variation
 MAX_DRIFT_MULTIPLE = 2  # a smaller change of speed cannot move the knee by more than a step
@@ -134,14 +134,14 @@ def p95_ratio_of(p95_ms: float, mean_ms: float, await_ms: float) -> float | None
     return p95_ms / mean_ms if 0 < mean_ms < MAX_MEAN_OVER_AWAIT * await_ms else None
 
 
-MAX_OTHER_DEPTH_AT_LOW_LOAD = 0.25  # the same as the load at which a sweep refuses to start
+MAX_IDLE_DEPTH = 0.25  # mean queue depth; one busy reader produces about 1, and logs and journals far less
 WORSE_MULTIPLE = 1.25  # two undisturbed measurements of a disk differ by less than this
 
 
 def is_first_step_disturbed(steps: Sequence[SweepStep]) -> bool:
     """Return whether the first step shared the disk, was slower than a deeper one, or differs from its repeat."""
     first = steps[0]
-    is_shared = (first.other_depth or 0) > MAX_OTHER_DEPTH_AT_LOW_LOAD
+    is_shared = (first.other_depth or 0) > MAX_IDLE_DEPTH
     is_slow = first.mean_ms > WORSE_MULTIPLE * min(step.mean_ms for step in steps)
     return is_shared or is_slow or _drift_multiple(first) > WORSE_MULTIPLE
 

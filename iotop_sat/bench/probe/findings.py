@@ -107,9 +107,9 @@ def etcd_check(probe: ProbeUpdate) -> Check | None:
 def verdict_of(probe: ProbeUpdate, limits: Limits) -> Verdict | None:
     """Judge every durable mode. O_DIRECT alone is judged only if it is the only mode."""
     # fsync and fdatasync must flush a volatile cache. The other modes can write through it instead (FUA).
-    calls = (each for each in probe.results if each.mode in DEFAULT_PROBE_MODES)
-    is_unflushed = probe.write_cache == "write back" and any(_missing_flushes(each, probe) for each in calls)
-    obstacles = ("The calls did not flush the disk's cache, so they may not be commits.",) * is_unflushed
+    must_flush = (each for each in probe.results if each.mode in DEFAULT_PROBE_MODES)
+    is_unflushed = probe.write_cache == "write back" and any(_missing_flushes(each, probe) for each in must_flush)
+    obstacles = ("The calls did not flush the disk's cache, so they may not be commits.",) if is_unflushed else ()
     return verdict_on(map(_measured, list(filter(is_durable, probe.results)) or probe.results), limits, obstacles)
 
 

@@ -63,17 +63,14 @@ def differences(first: SuiteResult, second: SuiteResult) -> list[Difference]:
 
 def comparison_headline(found: list[Difference], second_name: str) -> str:
     real = [each for each in found if each.is_beyond_noise]
-    better, compared = (
-        sum(each.is_second_better for each in real),
-        sum(each.is_beyond_noise is not None for each in found),
-    )
+    better = sum(each.is_second_better for each in real)
+    compared = sum(each.is_beyond_noise is not None for each in found)
     if not found:
         return "They have no run in common."
     if not compared:
         return "Their runs are too short to compare."
-    rest = f" {len(found) - compared} more could not be compared, as their runs are too short." * (
-        compared < len(found)
-    )
+    too_short = len(found) - compared
+    rest = f" {too_short} more could not be compared, as their runs are too short." if too_short else ""
     if not real:
         return f"None of {units.plural(compared, 'figure')} differs by more than noise.{rest}"
     counts = {"better": better, "worse": len(real) - better}

@@ -113,7 +113,8 @@ def _describe_single_user_read(read: judged.SingleUserRead) -> str:
 
 
 def _describe_rate_target(target: judged.RateTarget, jobs: int) -> str:
-    text = f"{'sustains' if target.is_sustained else 'cannot sustain'} {target.rate_iops}/s{' each' * (jobs > 1)}"
+    verb, per_job = "sustains" if target.is_sustained else "cannot sustain", " each" if jobs > 1 else ""
+    text = f"{verb} {target.rate_iops}/s{per_job}"
     if stall := target.stall:
         text += f" (no write completed in {len(stall.dips_iops)} of {stall.samples} intervals)"
     elif target.is_sustained and target.headroom_multiple is not None:
@@ -144,9 +145,10 @@ def _describe_commits(capacity: judged.CommitCapacity) -> str:
     if (run := capacity.unlimited) is None:
         return f"{subject}: the disk {targets}."
     latencies = f"mean {units.latency(run.mean_ms)}, p99 {units.latency(run.p99_ms)}"
+    on_targets = f" In this mode, the disk {targets}." if targets else ""
     return (
         f"{subject} made {units.count(run.iops)} {unit} ({latencies}). "
-        f"The run {_describe_steadiness(capacity.steadiness)}." + f" In this mode, the disk {targets}." * bool(targets)
+        f"The run {_describe_steadiness(capacity.steadiness)}.{on_targets}"
     )
 
 

@@ -22,7 +22,8 @@ def replacement_of(saved: SavedDevice | None, found: BaselinesSet, now_s: float)
     changes, is_worse = [], False
     for new in found.baselines:
         before = saved.baselines if saved else ()
-        replaced = [old for old in before if old not in with_baseline(before, new)[:-1]]
+        *unaffected, _ = with_baseline(before, new)
+        replaced = [old for old in before if old not in unaffected]
         was = " and ".join(describe_baseline(old, now_s) for old in replaced) or "none"
         changes.append(f"Baseline for {SUBJECTS[new.direction]}: {units.latency(new.await_ms)} (saved: {was})")
         is_worse |= any(new.await_ms > WORSE_MULTIPLE * old.await_ms for old in replaced)

@@ -23,7 +23,7 @@ from iotop_sat.data.samples import Delta
 from iotop_sat.measure.knee import DEPTHS
 
 WARM_UP_S = 0.3  # the start of each step is not measured, because the queue is still filling
-REPEAT_S = 2.0
+REPEAT_S = 2.0  # the first depth is run again at the end, for at most this long, to show whether the speed changed
 MAX_UNSPLIT_BYTES = 64 * units.KIB  # the kernel may split a larger request, so those are counted by their bytes
 IF_LOADED = "wait until it is idle, or run `iosat sweep --force`"
 

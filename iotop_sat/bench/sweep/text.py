@@ -51,9 +51,9 @@ def advice_sentences(sweep: SweepUpdate) -> list[str]:
     if safe is deepest:
         return [f"A queue depth of {safe.depth} is safe: {figures}. Add higher --depths to find the limit."]
     change = deepest.iops / safe.iops - 1 if safe.iops else 0
+    or_less = " or less" if safe.depth > 1 else ""
     return [
-        f"Keep the queue depth at {safe.depth}{' or less' * (safe.depth > 1)}. "
-        f"That gives {figures}; the peak is {units.count(peak.iops)}.",
+        f"Keep the queue depth at {safe.depth}{or_less}. That gives {figures}; the peak is {units.count(peak.iops)}.",
         f"Depth {deepest.depth} gives {abs(change):.0%} {'less' if change < 0 else 'more'} throughput, "
         f"at {units.multiple(deepest.mean_ms / safe.mean_ms)} the latency.",
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -15,16 +16,25 @@ from iotop_sat.bench.active_baseline import ActiveUpdate
 from iotop_sat.bench.meter import refuse_if_loaded
 from iotop_sat.bench.probe import run as probe
 from iotop_sat.bench.sweep import run as sweep
+from iotop_sat.bench.sweep.keeping import replacement_of, worse_than_saved
 from iotop_sat.bench.target import find_load_target
 from iotop_sat.data.bench_results import ProbeUpdate, SweepUpdate
 from iotop_sat.data.events import BaselinesSet, OwnLoad
 from iotop_sat.measure.knee import results_to_save
 from iotop_sat.sources.live.source import LiveSource
 from iotop_sat.sources.source import LoadKind, LoadOffer
+from iotop_sat.storage.baselines import SavedDevice
 
 Updates = Generator[Any, None, None]
 
 CLOSE_WAIT_S = 1.0  # time to remove the scratch file; short, so that a stalled disk cannot stop iosat from exiting
+
+
+def _is_no_worse(found: BaselinesSet, saved: SavedDevice | None) -> tuple[bool, str]:
+    """Return whether a sweep's results may replace the saved ones, and a message that gives both."""
+    changes, is_worse = replacement_of(saved, found, time.time())
+    opening = worse_than_saved(found.device) if is_worse else "Kept."
+    return not is_worse, " ".join([opening, *(f"{each}." for each in changes)])
 
 
 class BenchRunner:
@@ -66,7 +76,7 @@ class BenchRunner:
     def keep(self) -> None:
         found, self.keepable_result = self.keepable_result, None
         if found:
-            self._source.keep_sweep(found)
+            self._source.adopt_if(found, functools.partial(_is_no_worse, found))
 
     def _start(self, kind: LoadKind, loaded: tuple[str, ...], run: Callable[[], Updates]) -> None:
         if self.running is None:

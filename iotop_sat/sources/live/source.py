@@ -28,7 +28,7 @@ from iotop_sat.sources.live.archive import fetch_archive
 from iotop_sat.sources.live.earlier import history_folders, read_earlier, read_levels
 from iotop_sat.sources.live.sample_reader import SampleReader
 from iotop_sat.sources.live.scan_thread import Pace, ScanThread
-from iotop_sat.sources.live.stored_state import StoredState
+from iotop_sat.sources.live.stored_state import ShouldReplace, StoredState
 from iotop_sat.sources.live.topology_thread import TopologyThread
 from iotop_sat.sources.sampled import SampledSource
 from iotop_sat.sources.source import ProcessDetail
@@ -145,8 +145,8 @@ class LiveSource(SampledSource):
         self.post(found)
         self._stored.save(found)
 
-    def keep_sweep(self, found: BaselinesSet) -> None:
-        self._stored.keep_sweep(found)
+    def adopt_if(self, found: BaselinesSet, should_replace: ShouldReplace) -> None:
+        self._stored.replace_if(found, should_replace)
 
     def set_focus_hint(self, device: str | None, processes: ProcessDetail) -> None:
         self._selected, self._processes_shown = device, processes

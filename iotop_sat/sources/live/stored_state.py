@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import threading
-import time
 from collections.abc import Callable, Iterable
+from typing import Optional
 
 from iotop_sat.base.errors import IosatError, OutOfResourcesError
 from iotop_sat.base.isolation import Child, Send
 from iotop_sat.base.resource_limits import start_thread
-from iotop_sat.bench.sweep.keeping import replacement_of, worse_than_saved
 from iotop_sat.collect.files import Roots
 from iotop_sat.collect.identity import read_identities, virtio_last
 from iotop_sat.data.events import BaselinesSet, Event
+from iotop_sat.storage.baselines import SavedDevice
 from iotop_sat.storage.state_dirs import StateDirs, saved_for
 
 Notify = Callable[[str], None]
+# Is given what is saved for a device. Returns whether to replace it, and a message for the user.
+ShouldReplace = Callable[[Optional[SavedDevice]], tuple[bool, str]]
 
 MAX_CHILDREN = 8  # limits the child processes that can pile up if the state directory stalls
 _NOT_SAVED = "The baseline is in use but not saved"
@@ -55,16 +57,16 @@ class StoredState:
         self._reported.clear()
         self._in_child(lambda send: self._save(found, send), lambda shortage: self._notify(f"{_NOT_SAVED}: {shortage}"))
 
-    def keep_sweep(self, found: BaselinesSet) -> None:
-        """Use and save a sweep's results, unless they are worse than the saved ones. Tell the user both figures."""
+    def replace_if(self, found: BaselinesSet, should_replace: ShouldReplace) -> None:
+        """Use and save the baselines, if `should_replace` agrees."""
 
         def work(send: Send) -> None:
             saved = None
             with contextlib.suppress(IosatError):  # saving will report it
                 saved = saved_for(read_identities(found.device, self._roots), StateDirs().load())
-            changes, is_worse = replacement_of(saved, found, time.time())
-            send(" ".join([worse_than_saved(found.device) if is_worse else "Kept.", *(f"{each}." for each in changes)]))
-            if not is_worse:
+            is_accepted, message = should_replace(saved)
+            send(message)
+            if is_accepted:
                 send(found)
                 self._save(found, send)
 

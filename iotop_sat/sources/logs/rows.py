@@ -123,8 +123,10 @@ MAX_REQUEST_BYTES = GIB  # far larger than any driver accepts in one request
 
 def only_direction_of(row: Row) -> str | None:
     """Return "r" or "w" if the table was cut down to the rate and latency of one direction."""
-    whole = [each for each in "rw" if f"{each}/s" in row and f"{each}_await" in row]
-    return whole[0] if len(whole) == 1 and not ("await" in row and {"r/s", "w/s"} <= row.keys()) else None
+    has_reads, has_writes = "r/s" in row and "r_await" in row, "w/s" in row and "w_await" in row
+    if has_reads == has_writes or ("await" in row and "r/s" in row and "w/s" in row):
+        return None
+    return "r" if has_reads else "w"
 
 
 QUEUE_SLACK_SHARE = 0.2  # how far queue depth may exceed IOPS times latency by their different accounting alone
@@ -152,8 +154,7 @@ def with_derived_rate(row: Row) -> Row | None:
 
 def delta_of(row: Row, elapsed_s: float) -> Delta | None:
     """Convert a row to a delta. Return None if no device could produce the row, as after a counter reset."""
-    only = None if "r_await" in row and "w_await" in row and "r/s" in row and "w/s" in row else only_direction_of(row)
-    if only:  # the whole device's queue and util would mislead beside a part of its requests
+    if only := only_direction_of(row):  # the whole device's queue and util would mislead beside a part of its requests
         dropped = ("w/s" if only == "r" else "r/s", "tps", *(("aqu-sz", "util") if hides_requests(row) else ()))
         row = {title: value for title, value in row.items() if title not in dropped}
 
